@@ -1,0 +1,37 @@
+# One build with no recursion. Each folder lists its own files in a Makefile.inc.
+
+# Contraction is off so that a loop gives the same bits on every instruction set. Kernels turn it on.
+AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -pthread -ffp-contract=off -fno-math-errno -Wall -Wextra
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/include -DINSTALLED_PLUGINS='"$(plugindir)"' \
+	$(YAML_CFLAGS) $(JANSSON_CFLAGS) $(XXHASH_CFLAGS) $(ZLIB_CFLAGS) $(OPENBLAS_CFLAGS) $(CUNIT_CFLAGS)
+
+# Plugins are linked as programs with -shared, which needs no libtool.
+plugindir = $(libdir)/sspfw
+AS_PLUGIN = -shared -Wl,--as-needed
+
+CORE_LIBS = libcore.a $(YAML_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS)
+
+bin_PROGRAMS =
+plugin_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+noinst_LIBRARIES = libcore.a
+libcore_a_SOURCES =
+EXTRA_DIST = README.md bootstrap docs examples
+CLEANFILES =
+
+# The CUnit programs, which `make check` runs.
+UNIT_TESTS =
+
+pkginclude_HEADERS = include/sspfw/data.h include/sspfw/dataset.h include/sspfw/model.h \
+	include/sspfw/optimizer.h include/sspfw/plugin.h include/sspfw/policy.h include/sspfw/random.h
+
+include core/Makefile.inc
+include core/config/Makefile.inc
+include core/report/Makefile.inc
+include plugins/datasets/Makefile.inc
+include plugins/models/Makefile.inc
+include plugins/optimizers/Makefile.inc
+include plugins/policies/Makefile.inc
+include tests/Makefile.inc
+include tests/bench/Makefile.inc

@@ -1,0 +1,116 @@
+/* Arenas: a list of separate allocations, so that sanitizers still see each one's bounds. */
+#include "core/base/arena.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    ALIGNMENT = 64,
+    MAP_FROM = 256 << 10,
+    HUGE_PAGE = 2 << 20
+};
+
+/* Takes up the ALIGNMENT bytes before the memory that it describes. */
+struct arena_block {
+    struct arena_block *next, **link;
+    size_t mapped; /* 0 if it came from malloc */
+};
+
+uint64_t memory_installed(void) {
+    return (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+}
+
+void memory_exhausted(void) {
+    fputs("error: out of memory\n", stderr);
+    _exit(STATUS_FAILED);
+}
+
+static struct arena_block *new_block(size_t bytes) {
+    void *start = NULL;
+    if (bytes < MAP_FROM)
+        return posix_memalign(&start, ALIGNMENT, bytes) == 0 ? memset(start, 0, bytes) : NULL;
+    if (bytes > memory_installed())
+        return NULL;
+    start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (start == MAP_FAILED)
+        return NULL;
+    if (bytes >= HUGE_PAGE)
+        madvise(start, bytes, MADV_HUGEPAGE);
+    ((struct arena_block *)start)->mapped = bytes;
+    return start;
+}
+
+static void free_block(struct arena_block *block) {
+    if (block->mapped)
+        munmap(block, block->mapped);
+    else
+        free(block);
+}
+
+void *arena_try(arena *memory, uint64_t count, uint64_t size) {
+    size_t bytes = 0;
+    if (__builtin_mul_overflow(count, size, &bytes) || __builtin_add_overflow(bytes, ALIGNMENT, &bytes))
+        return NULL;
+    struct arena_block *block = new_block(bytes);
+    if (!block)
+        return NULL;
+    block->next = memory->blocks;
+    if (block->next)
+        block->next->link = &block->next;
+    memory->blocks = block;
+    return (char *)block + ALIGNMENT;
+}
+
+void *arena_take(arena *memory, uint64_t count, uint64_t size) {
+    void *result = arena_try(memory, count, size);
+    if (!result)
+        memory_exhausted();
+    return result;
+}
+
+void *arena_grow(arena *memory, void *array, uint64_t *capacity, uint64_t needed, uint64_t size) {
+    if (array && needed <= *capacity)
+        return array;
+    const uint64_t larger = needed > 2 * *capacity ? needed : 2 * *capacity;
+    void *moved = arena_take(memory, larger, size);
+    if (array) {
+        memcpy(moved, array, *capacity * size);
+        /* The new block is in front of it, so the old one has a link to undo. */
+        struct arena_block *old = (struct arena_block *)(void *)((char *)array - ALIGNMENT);
+        *old->link = old->next;
+        if (old->next)
+            old->next->link = old->link;
+        free_block(old);
+    }
+    *capacity = larger;
+    return moved;
+}
+
+char *arena_copy(arena *memory, const char *text) {
+    const size_t bytes = strlen(text) + 1;
+    return memcpy(arena_take(memory, bytes, 1), text, bytes);
+}
+
+char *arena_format(arena *memory, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    const int length = vsnprintf(NULL, 0, format, arguments);
+    va_end(arguments);
+    const size_t bytes = length < 0 ? 1 : (size_t)length + 1;
+    char *text = arena_take(memory, bytes, 1);
+    va_start(arguments, format);
+    vsnprintf(text, bytes, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void arena_free(arena *memory) {
+    while (memory->blocks) {
+        struct arena_block *block = memory->blocks;
+        memory->blocks = block->next;
+        free_block(block);
+    }
+}

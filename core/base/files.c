@@ -1,0 +1,133 @@
+/* Paths and files. */
+#include "core/base/files.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+char *path_absolute(arena *memory, const char *base, const char *path) {
+    if (path[0] == '/')
+        return arena_copy(memory, path);
+    char here[PATH_MAX];
+    if (!getcwd(here, sizeof here))
+        memcpy(here, ".", 2);
+    const char *folder = !base ? here : base[0] == '/' ? base : arena_format(memory, "%s/%s", here, base);
+    char *joined = arena_format(memory, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, path);
+    /* Only `.` is dropped: what `..` means depends on links. */
+    for (char *dot = strstr(joined, "/./"); dot; dot = strstr(dot, "/./"))
+        memmove(dot, dot + 2, strlen(dot + 2) + 1);
+    const size_t length = strlen(joined);
+    if (length > 2 && strcmp(joined + length - 2, "/.") == 0)
+        joined[length - 2] = '\0';
+    return joined;
+}
+
+char *path_parent(arena *memory, const char *path) {
+    const char *slash = strrchr(path, '/');
+    if (!slash)
+        return arena_copy(memory, ".");
+    return arena_format(memory, "%.*s", slash == path ? 1 : (int)(slash - path), path);
+}
+
+char *path_stem(arena *memory, const char *path) {
+    const char *slash = strrchr(path, '/');
+    char *stem = arena_copy(memory, slash ? slash + 1 : path);
+    char *dot = strrchr(stem, '.');
+    if (dot && dot != stem)
+        *dot = '\0';
+    return stem;
+}
+
+bool path_exists(const char *path) {
+    return access(path, F_OK) == 0;
+}
+
+bool folder_make(const char *path, failure *error) {
+    char partial[PATH_MAX];
+    const size_t length = strlen(path);
+    if (length == 0 || length >= sizeof partial)
+        return refuse(error, "cannot make the folder `%.200s`: its name is empty or too long", path);
+    for (size_t end = 1; end <= length; end++) {
+        if (end < length && path[end] != '/')
+            continue;
+        memcpy(partial, path, end);
+        partial[end] = '\0';
+        if (mkdir(partial, 0777) != 0 && errno != EEXIST)
+            return fail(error, "cannot make the folder %s: %s", partial, strerror(errno));
+    }
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISDIR(status.st_mode))
+        return refuse(error, "%s is not a folder", path);
+    return true;
+}
+
+char *file_read(arena *memory, const char *path, size_t limit, size_t *size, failure *error) {
+    FILE *stream = fopen(path, "rbe");
+    if (!stream) {
+        refuse(error, "cannot read %s: %s", path, strerror(errno));
+        return NULL;
+    }
+    char *bytes = NULL;
+    uint64_t capacity = 0;
+    size_t length = 0;
+    while (length <= limit && !feof(stream) && !ferror(stream)) {
+        bytes = arena_grow(memory, bytes, &capacity, length + 4096, 1);
+        length += fread(bytes + length, 1, capacity - length - 1, stream);
+    }
+    const int problem = ferror(stream) ? errno : 0;
+    fclose(stream);
+    if (problem)
+        refuse(error, "cannot read %s: %s", path, strerror(problem));
+    else if (length > limit)
+        refuse(error, "%s is larger than the limit of %zu bytes", path, limit);
+    if (size)
+        *size = length;
+    return problem || length > limit ? NULL : bytes;
+}
+
+static void output_forget(output *file) {
+    free(file->path);
+    free(file->temporary);
+    *file = (output){0};
+}
+
+bool output_open(output *file, const char *path, bool atomic, failure *error) {
+    *file = (output){.path = strdup(path)};
+    if (!file->path || (atomic && asprintf(&file->temporary, "%s.partial", path) < 0))
+        memory_exhausted();
+    file->stream = fopen(atomic ? file->temporary : path, "wbe");
+    if (file->stream)
+        return true;
+    fail(error, "cannot write %s: %s", path, strerror(errno));
+    output_forget(file);
+    return false;
+}
+
+static bool flush_stream(FILE *stream, const char *name, failure *error) {
+    if (fflush(stream) == 0 && !ferror(stream))
+        return true;
+    return fail(error, "cannot write %s: %s", name, strerror(errno ? errno : EIO));
+}
+
+bool output_flush(output *file, failure *error) {
+    return flush_stream(file->stream, file->path, error);
+}
+
+bool output_close(output *file, failure *error) {
+    if (!file->stream)
+        return true;
+    bool whole = output_flush(file, error);
+    if (fclose(file->stream) != 0 || (whole && file->temporary && rename(file->temporary, file->path) != 0))
+        whole = fail(error, "cannot write %s: %s", file->path, strerror(errno));
+    if (!whole && file->temporary)
+        unlink(file->temporary);
+    output_forget(file);
+    return whole;
+}
+
+bool stdout_flush(failure *error) {
+    return flush_stream(stdout, "to standard output", error);
+}

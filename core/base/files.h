@@ -1,0 +1,47 @@
+/* Paths, reading whole files, and writing files so that no error goes unnoticed. */
+#ifndef CORE_BASE_FILES_H
+#define CORE_BASE_FILES_H
+
+#include "core/base/arena.h"
+#include "core/base/failure.h"
+
+#include <stdio.h>
+
+/* `path` made absolute, from the folder `base` or, if that is NULL, the working directory. It need not exist.
+ */
+char *path_absolute(arena *memory, const char *base, const char *path);
+
+/* The folder that holds `path`. */
+char *path_parent(arena *memory, const char *path);
+
+/* The last part of `path`, less its extension. */
+char *path_stem(arena *memory, const char *path);
+
+bool path_exists(const char *path);
+
+/* Makes a folder, and those above it. */
+bool folder_make(const char *path, failure *error);
+
+/* The whole file with a NUL after it, or NULL if it is unreadable or over `limit` bytes. `size` may be NULL.
+ */
+char *file_read(arena *memory, const char *path, size_t limit, size_t *size, failure *error);
+
+/* A file being written. Write to `stream` with stdio and check nothing: output_close does. */
+typedef struct {
+    FILE *stream;
+    char *path, *temporary;
+} output;
+
+/* An `atomic` file appears under its name only once it is whole. Any other can be read as it grows. */
+bool output_open(output *file, const char *path, bool atomic, failure *error);
+
+/* Hands what is buffered to the system, and reports any write that has failed. */
+bool output_flush(output *file, failure *error);
+
+/* Does nothing if the file is not open. */
+bool output_close(output *file, failure *error);
+
+/* Reports a failed write to standard output. */
+bool stdout_flush(failure *error);
+
+#endif

@@ -1,0 +1,50 @@
+/* Edit distance, in which letter case is free and swapping two neighbours is one edit. */
+#include "core/base/spelling.h"
+
+#include <ctype.h>
+#include <string.h>
+
+enum {
+    LONGEST = 64
+};
+
+static size_t smaller(size_t a, size_t b) {
+    return a < b ? a : b;
+}
+
+static bool same(char a, char b) {
+    return tolower((unsigned char)a) == tolower((unsigned char)b);
+}
+
+static size_t distance(const char *a, const char *b) {
+    const size_t rows = strnlen(a, LONGEST);
+    const size_t columns = strnlen(b, LONGEST);
+    size_t cost[LONGEST + 1][LONGEST + 1];
+    for (size_t i = 0; i <= rows; i++)
+        for (size_t j = 0; j <= columns; j++) {
+            if (i == 0 || j == 0) {
+                cost[i][j] = i + j;
+                continue;
+            }
+            cost[i][j] = smaller(smaller(cost[i - 1][j], cost[i][j - 1]) + 1,
+                                 cost[i - 1][j - 1] + !same(a[i - 1], b[j - 1]));
+            if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1]))
+                cost[i][j] = smaller(cost[i][j], cost[i - 2][j - 2] + 1);
+        }
+    return cost[rows][columns];
+}
+
+void spelling_offer(spelling *search, const char *name) {
+    size_t edits = distance(search->word, name);
+    /* `batch` for `batch_size` is many edits, but a likely slip. */
+    if (edits > 2 && strlen(search->word) >= 4 && strstr(name, search->word))
+        edits = 2;
+    if (!search->nearest || edits < search->distance) {
+        search->nearest = name;
+        search->distance = edits;
+    }
+}
+
+bool spelling_is_close(const spelling *search) {
+    return search->nearest && search->distance <= 1 + strlen(search->word) / 4;
+}

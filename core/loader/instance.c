@@ -1,0 +1,123 @@
+/* The services of sspfw_host. */
+#include "core/loader/instance.h"
+
+#include "core/base/log.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MESSAGE_BYTES = 1600
+};
+
+static instance *owner(const sspfw_host *host) {
+    return (instance *)host;
+}
+
+static int32_t complain(const sspfw_host *host, const char *text) {
+    char *none = NULL;
+    char *copy = strdup(text);
+    if (!copy)
+        memory_exhausted();
+    if (!atomic_compare_exchange_strong(&owner(host)->complaint, &none, copy))
+        free(copy);
+    return SSPFW_FAILED;
+}
+
+PRINTF_LIKE(2, 3) static int32_t host_fail(const sspfw_host *host, const char *format, ...) {
+    char text[MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return complain(host, text);
+}
+
+PRINTF_LIKE(3, 4)
+static int32_t host_fail_at(const sspfw_host *host, const sspfw_value *where, const char *format, ...) {
+    char text[MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    failure located = {0};
+    config_blame(&located, where ? where : host->options, "%s", text);
+    return complain(host, located.message);
+}
+
+PRINTF_LIKE(3, 4) static void host_log(const sspfw_host *host, uint32_t level, const char *format, ...) {
+    (void)host;
+    char text[MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    log_once(level == SSPFW_WARNING, text);
+}
+
+static const sspfw_value *host_get(const sspfw_host *host, const sspfw_value *section, const char *name) {
+    const sspfw_value *value = config_find(section, name);
+    if (value)
+        return value;
+    const plugin *source = owner(host)->source;
+    host_fail(host, "%s `%s` asks for the option `%s`, which its table lacks", plugin_kind_name(source->kind),
+              source->name, name);
+    failure unused = {0};
+    return config_parse(&owner(host)->memory, "null", source->name, &unused);
+}
+
+static void *host_allocate(const sspfw_host *host, uint64_t count, uint64_t size) {
+    void *memory = arena_try(&owner(host)->memory, count, size);
+    const plugin *source = owner(host)->source;
+    if (!memory)
+        host_fail(host, "%s `%s` needs %.3g GB of memory in one piece, and that is not to be had",
+                  plugin_kind_name(source->kind), source->name, (double)count * (double)size / 1e9);
+    return memory;
+}
+
+static void host_parallel(const sspfw_host *host, uint64_t count, void (*task)(void *context, uint64_t index),
+                          void *context) {
+    if (owner(host)->parallel) {
+        owner(host)->parallel(host->cores, count, task, context);
+        return;
+    }
+    for (uint64_t index = 0; index < count; index++)
+        task(context, index);
+}
+
+void instance_start(instance *made, const plugin *source, const sspfw_value *options, uint64_t size,
+                    const environment *shared) {
+    *made = (instance){.host = {.revision = SSPFW_REVISION,
+                                .cores = shared->parallel ? shared->cores : 1,
+                                .seed = shared->seed,
+                                .options = options,
+                                .get = host_get,
+                                .fail = host_fail,
+                                .fail_at = host_fail_at,
+                                .log = host_log,
+                                .allocate = host_allocate,
+                                .parallel = host_parallel},
+                       .source = source,
+                       .parallel = shared->parallel};
+    made->self = arena_take(&made->memory, size, 1);
+}
+
+bool instance_created(const instance *made, int32_t result, failure *error) {
+    if (instance_failed(made))
+        return refuse(error, "%s", atomic_load(&made->complaint));
+    return result == SSPFW_OK || refuse(error, "%s `%s` failed to start, and gave no reason",
+                                        plugin_kind_name(made->source->kind), made->source->name);
+}
+
+bool instance_blame(const instance *running, failure *error) {
+    const char *reason = atomic_load(&running->complaint);
+    return fail(error, "%s `%s` failed: %s", plugin_kind_name(running->source->kind), running->source->name,
+                reason ? reason : "it gave no reason");
+}
+
+void instance_stop(instance *running) {
+    free(atomic_exchange(&running->complaint, NULL));
+    arena_free(&running->memory);
+    running->self = NULL;
+}

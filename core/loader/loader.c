@@ -1,0 +1,223 @@
+/* Opening a shared object, and making sure that it is a plugin which this host can run. */
+#include "core/loader/loader.h"
+
+#include "core/base/files.h"
+#include "core/base/hash.h"
+#include "core/base/spelling.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum {
+    MAX_TABLE_DEPTH = 16
+};
+static const size_t max_plugin_bytes = (size_t)4 << 30;
+
+const char *plugin_kind_name(uint32_t kind) {
+    static const char *const names[] = {NULL, "model", "dataset", "policy", "optimizer"};
+    return kind > 0 && kind < sizeof names / sizeof *names ? names[kind] : "plugin";
+}
+
+static const char *locate(arena *memory, uint32_t kind, const char *name, failure *error) {
+    const char *searched = "";
+    for (const char *const *folder = search_folders(memory); *folder; folder++) {
+        const char *path = arena_format(memory, "%s/%s.so", *folder, name);
+        if (path_exists(path))
+            return path;
+        searched = arena_format(memory, "%s%s%s", searched, *searched ? ", " : "", *folder);
+    }
+    spelling search = {.word = name};
+    for (const char *const *known = search_names(memory); *known; known++)
+        spelling_offer(&search, *known);
+    const char *hint = "Add its folder to SSPFW_PLUGIN_PATH, or give a path with a `/` in it";
+    if (spelling_is_close(&search))
+        hint = arena_format(memory, "Did you mean `%s`?", search.nearest);
+    refuse(error, "no %s named `%s`: there is no %s.so in %s. %s", plugin_kind_name(kind), name, name,
+           searched, hint);
+    return NULL;
+}
+
+/* dlopen maps a file that is cut short without complaint, and the process dies when it reads the gap. */
+static bool is_whole_library(const char *bytes, size_t size) {
+    Elf64_Ehdr header;
+    if (size < sizeof header)
+        return false;
+    memcpy(&header, bytes, sizeof header);
+    if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_phoff > size ||
+        header.e_phnum > (size - header.e_phoff) / sizeof(Elf64_Phdr))
+        return false;
+    for (size_t i = 0; i < header.e_phnum; i++) {
+        Elf64_Phdr segment;
+        memcpy(&segment, bytes + header.e_phoff + i * sizeof segment, sizeof segment);
+        if (segment.p_offset > size || segment.p_filesz > size - segment.p_offset)
+            return false;
+    }
+    return true;
+}
+
+static bool inspect_file(plugin *found, failure *error) {
+    arena scratch = {0};
+    size_t size = 0;
+    const char *bytes = file_read(&scratch, found->path, max_plugin_bytes, &size, error);
+    const bool whole = bytes && is_whole_library(bytes, size);
+    if (whole)
+        found->hash = hash_bytes(bytes, size, 0);
+    arena_free(&scratch);
+    return whole ||
+           refuse(error, "%s is not a plugin: it is no shared library, or is cut short", found->path);
+}
+
+/* The plugin's rows are `stride` bytes long, which is less than ours if its revision is older. */
+static const sspfw_option *copy_options(arena *memory, const sspfw_option *table, size_t stride, int depth) {
+    if (!table || depth > MAX_TABLE_DEPTH)
+        return NULL;
+    const char *rows = (const char *)table;
+    size_t count = 0;
+    while (*(const char *const *)(const void *)(rows + count * stride))
+        count++;
+    sspfw_option *copy = arena_take(memory, count + 1, sizeof *copy);
+    for (size_t i = 0; i < count; i++) {
+        memcpy(&copy[i], rows + i * stride, stride);
+        copy[i].fields = copy_options(memory, copy[i].fields, stride, depth + 1);
+    }
+    return copy;
+}
+
+static bool has_rate(const sspfw_option *table) {
+    for (; table && table->name; table++)
+        if (strcmp(table->name, "lr") == 0)
+            return table->type == SSPFW_NUMBER && (table->fallback || table->flags & SSPFW_REQUIRED);
+    return false;
+}
+
+/* What the plugin must have and lacks, or NULL. */
+static const char *missing_part(const plugin *found) {
+    const sspfw_model *model = &found->as.model;
+    const sspfw_dataset *dataset = &found->as.dataset;
+    const sspfw_optimizer *optimizer = &found->as.optimizer;
+    switch (found->kind) {
+    case SSPFW_KIND_MODEL:
+        return model->create && model->forward && model->backward ? NULL
+                                                                  : "`create`, `forward` and `backward`";
+    case SSPFW_KIND_DATASET:
+        if (!dataset->open != !dataset->next)
+            return "both `open` and `next`, or neither";
+        return dataset->create && dataset->read ? NULL : "`create` and `read`";
+    case SSPFW_KIND_POLICY:
+        return found->as.policy.push ? NULL : "`push`";
+    case SSPFW_KIND_OPTIMIZER:
+        return optimizer->create && optimizer->update && has_rate(found->options)
+                   ? NULL
+                   : "`create`, `update`, and a number option `lr` with a default";
+    default:
+        return "a kind that this sspfw knows";
+    }
+}
+
+static bool read_descriptor(loader *plugins, plugin *found, failure *error) {
+    const sspfw_plugin *(*entry)(void) = NULL;
+    const void *symbol = dlsym(found->library, "sspfw_plugin_entry");
+    memcpy(&entry, &symbol, sizeof entry);
+    const sspfw_plugin *descriptor = entry ? entry() : NULL;
+    if (!descriptor)
+        return refuse(error, "%s is not a plugin: it has no SSPFW_MODEL(...) line, nor that of another kind",
+                      found->path);
+    if (descriptor->revision > SSPFW_REVISION)
+        return refuse(
+            error,
+            "%s is built for plugin revision %u, which is newer than this sspfw's %d; update sspfw, "
+            "or rebuild the plugin with its headers",
+            found->path, descriptor->revision, SSPFW_REVISION);
+    if (!descriptor->table || descriptor->table_size > sizeof found->as ||
+        descriptor->option_size > sizeof(sspfw_option) || descriptor->option_size < sizeof(char *))
+        return refuse(error, "%s is not a plugin: its descriptor is damaged", found->path);
+    found->kind = descriptor->kind;
+    found->revision = descriptor->revision;
+    memcpy(&found->as, descriptor->table, descriptor->table_size);
+    /* The table of every kind starts with these two. */
+    found->help = found->as.model.help ? found->as.model.help : "";
+    found->options = copy_options(&plugins->memory, found->as.model.options, descriptor->option_size, 0);
+    const char *missing = missing_part(found);
+    return !missing ||
+           refuse(error, "%s: a %s must have %s", found->path, plugin_kind_name(found->kind), missing);
+}
+
+static const plugin *load(loader *plugins, plugin *found, const char *file, failure *error) {
+    found->library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+    if (!found->library) {
+        refuse(error, "cannot load the plugin %s", dlerror());
+        return NULL;
+    }
+    if (!read_descriptor(plugins, found, error)) {
+        dlclose(found->library);
+        return NULL;
+    }
+    plugin **last = &plugins->opened;
+    while (*last)
+        last = &(*last)->next;
+    return *last = found;
+}
+
+static const plugin *open_new(loader *plugins, uint32_t kind, const char *name, failure *error) {
+    arena *memory = &plugins->memory;
+    plugin *found = arena_take(memory, 1, sizeof *found);
+    found->name = arena_copy(memory, name);
+    if (!strchr(name, '/'))
+        found->path = locate(memory, kind, name, error);
+    else if (plugins->relocate && !path_exists(name))
+        found->path = locate(memory, kind, path_stem(memory, name), error);
+    else
+        found->path = path_absolute(memory, NULL, name);
+    return found->path && inspect_file(found, error) ? load(plugins, found, found->path, error) : NULL;
+}
+
+const plugin *loader_open(loader *plugins, uint32_t kind, const char *name, failure *error) {
+    const plugin *found = plugins->opened;
+    while (found && strcmp(found->name, name) != 0)
+        found = found->next;
+    if (!found)
+        found = open_new(plugins, kind, name, error);
+    if (!found || kind == ANY_KIND || found->kind == kind)
+        return found;
+    refuse(error, "%s is of the wrong kind: its kind is `%s`, and `%s` is needed here", found->path,
+           plugin_kind_name(found->kind), plugin_kind_name(kind));
+    return NULL;
+}
+
+const plugin *loader_open_copy(loader *plugins, const plugin *original, failure *error) {
+    size_t size = 0;
+    const char *bytes = file_read(&plugins->memory, original->path, max_plugin_bytes, &size, error);
+    if (!bytes)
+        return NULL;
+    /* It stays open: dlopen knows a library by its path, and another copy must not get this number. */
+    const int file = memfd_create("sspfw-plugin", MFD_CLOEXEC);
+    if (file < 0 || write(file, bytes, size) != (ssize_t)size) {
+        fail(error, "cannot copy %s into memory: %s", original->path, strerror(errno));
+        return NULL;
+    }
+    plugin *copy = arena_take(&plugins->memory, 1, sizeof *copy);
+    *copy = (plugin){.name = original->name, .path = original->path, .hash = original->hash};
+    return load(plugins, copy, arena_format(&plugins->memory, "/proc/self/fd/%d", file), error);
+}
+
+static bool find_options(void *context, uint32_t kind, const char *name, const sspfw_option **options,
+                         failure *error) {
+    const plugin *found = loader_open(context, kind, name, error);
+    if (found)
+        *options = found->options;
+    return found != NULL;
+}
+
+plugin_finder loader_finder(loader *plugins) {
+    return (plugin_finder){.find = find_options, .context = plugins};
+}
+
+/* Libraries stay loaded: unloading gains nothing just before the end, and costs debuggers their symbols. */
+void loader_close(loader *plugins) {
+    arena_free(&plugins->memory);
+    plugins->opened = NULL;
+}

@@ -1,0 +1,61 @@
+/* Finding and opening plugins. */
+#ifndef CORE_LOADER_LOADER_H
+#define CORE_LOADER_LOADER_H
+
+#include "core/config/config.h"
+
+#include <sspfw/dataset.h>
+#include <sspfw/model.h>
+#include <sspfw/optimizer.h>
+#include <sspfw/policy.h>
+
+/* An open plugin. Its tables are copies in the present revision's layout. */
+typedef struct plugin {
+    const char *name; /* as asked for: a name or a path */
+    const char *path;
+    uint32_t kind, revision;
+    uint64_t hash; /* of the file */
+    const char *help;
+    const sspfw_option *options;
+    union {
+        sspfw_model model;
+        sspfw_dataset dataset;
+        sspfw_policy policy;
+        sspfw_optimizer optimizer;
+    } as;
+    void *library;
+    struct plugin *next;
+} plugin;
+
+/* Start it as {0}. */
+typedef struct {
+    arena memory;
+    plugin *opened;
+    bool relocate; /* where a path leads nowhere, look for its file name in the search path */
+} loader;
+
+enum {
+    ANY_KIND = 0
+};
+
+/* "model", "dataset" ... */
+const char *plugin_kind_name(uint32_t kind);
+
+/* Opens a plugin by name, or by a path if `name` has a `/`. Asking again gives the same one. */
+const plugin *loader_open(loader *plugins, uint32_t kind, const char *name, failure *error);
+
+/* Opens a second copy that shares no globals with the first, as in another process. */
+const plugin *loader_open_copy(loader *plugins, const plugin *original, failure *error);
+
+/* For config_check. */
+plugin_finder loader_finder(loader *plugins);
+
+void loader_close(loader *plugins);
+
+/* The folders in which names are looked up, in order, and then NULL. */
+const char *const *search_folders(arena *memory);
+
+/* The names of the `.so` files in those folders, sorted and each once, and then NULL. */
+const char *const *search_names(arena *memory);
+
+#endif

@@ -1,0 +1,71 @@
+/* Where plugins are looked for. Never in the working directory: a plugin is native code. */
+#include "core/loader/loader.h"
+
+#include "core/base/files.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct {
+    const char **items;
+    uint64_t count, capacity;
+} name_list;
+
+/* Keeps a NULL after the last item. */
+static void append(arena *memory, name_list *list, const char *item) {
+    list->items = arena_grow(memory, list->items, &list->capacity, list->count + 2, sizeof *list->items);
+    if (item)
+        list->items[list->count++] = item;
+}
+
+/* The bundled plugins: `plugins` beside the program in a build tree, else where `make install` puts them. */
+static const char *bundled_folder(arena *memory) {
+    char program[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", program, sizeof program - 1) <= 0)
+        return INSTALLED_PLUGINS;
+    const char *folder = path_parent(memory, program);
+    const char *built = arena_format(memory, "%s/plugins", folder);
+    const char *moved = arena_format(memory, "%s/lib/sspfw", path_parent(memory, folder));
+    return path_exists(built) ? built : path_exists(moved) ? moved : INSTALLED_PLUGINS;
+}
+
+const char *const *search_folders(arena *memory) {
+    name_list folders = {0};
+    const char *setting = getenv("SSPFW_PLUGIN_PATH");
+    char *rest = NULL;
+    for (const char *folder = strtok_r(arena_copy(memory, setting ? setting : ""), ":", &rest); folder;
+         folder = strtok_r(NULL, ":", &rest))
+        append(memory, &folders, path_absolute(memory, NULL, folder));
+    append(memory, &folders, bundled_folder(memory));
+    return folders.items;
+}
+
+static int compare_names(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+const char *const *search_names(arena *memory) {
+    name_list names = {0};
+    append(memory, &names, NULL);
+    for (const char *const *folder = search_folders(memory); *folder; folder++) {
+        DIR *listing = opendir(*folder);
+        if (!listing)
+            continue;
+        for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
+            const char *dot = strrchr(entry->d_name, '.');
+            if (dot && dot != entry->d_name && strcmp(dot, ".so") == 0)
+                append(memory, &names, path_stem(memory, entry->d_name));
+        }
+        closedir(listing);
+    }
+    qsort(names.items, names.count, sizeof *names.items, compare_names);
+    uint64_t kept = 0;
+    for (uint64_t i = 0; i < names.count; i++)
+        if (kept == 0 || strcmp(names.items[kept - 1], names.items[i]) != 0)
+            names.items[kept++] = names.items[i];
+    names.items[kept] = NULL;
+    return names.items;
+}

@@ -1,0 +1,122 @@
+"""What end-to-end tests share: a scratch folder, the real program, and readers for what it writes.
+
+To run one file: SSPFW_BUILD=build python3 -m unittest discover -s tests/e2e -p test_config.py
+"""
+import csv
+import json
+import os
+import struct
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("SSPFW_BUILD", SOURCE / "build")).resolve()
+SSPFW = BUILD / "sspfw"
+TEST_PLUGINS = BUILD / "tests/plugins"
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+
+# Set by CI for builds with a sanitizer, which are slow and cannot run under a memory limit.
+SANITIZED = bool(os.environ.get("SSPFW_SANITIZED"))
+
+
+def read_csv(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def read_tensors(path):
+    """Returns ({name: (shape, values)}, metadata) from a float32 safetensors file."""
+    raw = Path(path).read_bytes()
+    size, = struct.unpack_from("<Q", raw)
+    header = json.loads(raw[8:8 + size])
+    metadata = header.pop("__metadata__", {})
+    tensors = {}
+    for name, entry in header.items():
+        start, end = entry["data_offsets"]
+        tensors[name] = entry["shape"], list(struct.unpack_from(f"<{(end - start) // 4}f", raw, 8 + size + start))
+    return tensors, metadata
+
+
+def write_tensors(path, tensors):
+    """Writes {name: (shape, values)} as float32 safetensors."""
+    header, body = {}, b""
+    for name, (shape, values) in tensors.items():
+        header[name] = {"dtype": "F32", "shape": shape, "data_offsets": [len(body), len(body) + 4 * len(values)]}
+        body += struct.pack(f"<{len(values)}f", *values)
+    text = json.dumps(header).encode()
+    Path(path).write_bytes(struct.pack("<Q", len(text)) + text + body)
+
+
+class Run:
+    """A finished run's folder."""
+
+    def __init__(self, folder, stderr=""):
+        self.folder, self.stderr = folder, stderr
+
+    @property
+    def summary(self):
+        return json.loads((self.folder / "summary.json").read_text())
+
+    @property
+    def metrics(self):
+        return read_csv(self.folder / "metrics.csv")
+
+    @property
+    def trace(self):
+        return read_csv(self.folder / "trace.csv")
+
+    @property
+    def tensors(self):
+        return read_tensors(self.folder / "model.safetensors")[0]
+
+    @property
+    def weights(self):
+        return [value for _, values in self.tensors.values() for value in values]
+
+
+class Case(unittest.TestCase):
+    def setUp(self):
+        scratch = tempfile.TemporaryDirectory(prefix="sspfw-test-")
+        self.addCleanup(scratch.cleanup)
+        self.folder = Path(scratch.name).resolve()
+        self.runs = 0
+
+    def write(self, name, content):
+        """Writes text, bytes, or a dict as JSON (which is YAML) to the scratch folder."""
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, dict):
+            content = json.dumps(content, indent=1, ensure_ascii=False, default=str)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    def sspfw(self, *arguments, status=0, env=None, **options):
+        """Runs the program in the scratch folder, and requires that exit status."""
+        done = subprocess.run([SSPFW, *map(str, arguments)], cwd=self.folder, capture_output=True,
+                              encoding="utf-8", errors="replace", timeout=600,
+                              env={**os.environ, "SSPFW_PLUGIN_PATH": str(TEST_PLUGINS), **(env or {})}, **options)
+        self.assertNotIn("Sanitizer", done.stderr)
+        self.assertNotIn("runtime error:", done.stderr)
+        self.assertEqual(done.returncode, status, done.stderr)
+        return done
+
+    def train(self, config, *arguments, **options):
+        self.runs += 1
+        out = self.folder / f"run{self.runs}"
+        done = self.sspfw("run", self.write(f"config{self.runs}.yaml", config), "--out", out, *arguments, **options)
+        return Run(out, done.stderr)
+
+    def refused(self, config, *fragments):
+        """Requires exit status 2 before any training, with each fragment in the message."""
+        run = self.train(config, status=2)
+        for fragment in fragments:
+            self.assertIn(fragment, run.stderr)
+        self.assertFalse(run.folder.exists())
+        return run.stderr
+
+    def assertClose(self, found, wanted, tolerance=1e-5):
+        self.assertEqual(len(found), len(wanted))
+        for index, (a, b) in enumerate(zip(found, wanted)):
+            self.assertLessEqual(abs(a - b), tolerance * max(1, abs(b)), f"at {index}: {a} is not {b}")

@@ -1,0 +1,17 @@
+/* The `loss` option, which all bundled models share. */
+#ifndef PLUGINS_NN_LOSS_H
+#define PLUGINS_NN_LOSS_H
+
+#include <sspfw/model.h>
+
+/* The choices are in the order of SSPFW_LOSS_*. */
+#define LOSS_OPTION                                                                                          \
+    {                                                                                                        \
+        .name = "loss", .type = SSPFW_CHOICE, .choices = "mse|cross_entropy|logistic",                       \
+        .help = "by default mse for regression and cross_entropy for classes"                                \
+    }
+
+/* Sets setup->loss and setup->outputs from the option. */
+int32_t loss_choose(const sspfw_host *host, sspfw_model_setup *setup);
+
+#endif

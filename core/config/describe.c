@@ -1,0 +1,116 @@
+/* Options in words, for help and for messages. */
+#include "core/config/check.h"
+
+#include <string.h>
+
+enum {
+    NAME_WIDTH = 22,
+    MAX_INDENT = 16 /* ends a table that contains itself */
+};
+
+const char *table_names(arena *memory, const sspfw_option *table) {
+    const char *names = "";
+    for (; table && table->name; table++)
+        names = arena_format(memory, "%s%s%s", names, *names ? "|" : "", table->name);
+    return names;
+}
+
+const char *names_for_people(arena *memory, const char *names) {
+    char *text = arena_take(memory, 2 * strlen(names) + 1, 1);
+    for (char *end = text; *names; names++) {
+        if (*names == '|')
+            end = stpcpy(end, ", ");
+        else
+            *end++ = *names;
+    }
+    return text;
+}
+
+static const char *range_text(arena *memory, const sspfw_option *option) {
+    const bool open_below = option->flags & SSPFW_ABOVE_MIN;
+    const bool open_above = option->flags & SSPFW_BELOW_MAX;
+    const bool has_min = option->min > -SSPFW_UNLIMITED;
+    const bool has_max = option->max < SSPFW_UNLIMITED;
+    if ((option->min == 0 && option->max == 0) || (!has_min && !has_max))
+        return "";
+    if (has_min && has_max && !open_below && !open_above)
+        return arena_format(memory, " from %.15g to %.15g", option->min, option->max);
+    const char *lower = arena_format(memory, " %s %.15g", open_below ? "above" : "of at least", option->min);
+    const char *at_most = has_min ? "at most" : "of at most";
+    const char *upper = arena_format(memory, " %s %.15g", open_above ? "below" : at_most, option->max);
+    return arena_format(memory, "%s%s%s", has_min ? lower : "", has_min && has_max ? " and" : "",
+                        has_max ? upper : "");
+}
+
+const char *option_expectation(arena *memory, const sspfw_option *option) {
+    const char *choices = names_for_people(memory, option->choices ? option->choices : "");
+    switch (option->type) {
+    case SSPFW_BOOL:
+        return "true or false";
+    case SSPFW_INT:
+        return arena_format(memory, "a whole number%s%s%s", range_text(memory, option),
+                            !*choices              ? ""
+                            : strchr(choices, ',') ? ", or one of "
+                                                   : ", or ",
+                            choices);
+    case SSPFW_NUMBER:
+        return arena_format(memory, "a number%s", range_text(memory, option));
+    case SSPFW_TEXT:
+        return "text";
+    case SSPFW_PATH:
+        return "a path";
+    case SSPFW_CHOICE:
+        return arena_format(memory, "one of %s", choices);
+    case SSPFW_SECTION:
+        return "a section";
+    case SSPFW_VARIANT:
+        return arena_format(memory, "one of %s",
+                            names_for_people(memory, table_names(memory, option->fields)));
+    case SSPFW_PLUGIN:
+        return "a plugin's name or path";
+    case SSPFW_ANY:
+        return "anything";
+    default:
+        return "of an unknown type";
+    }
+}
+
+static const char *shape_text(uint32_t flags) {
+    if (flags & SSPFW_LIST)
+        return flags & SSPFW_PAIR ? "a list of pairs, each part " : "a list, each item ";
+    return flags & SSPFW_PAIR ? "a pair, each part " : "";
+}
+
+static void write_line(FILE *stream, int indent, const char *name, const char *text) {
+    const int room = NAME_WIDTH - indent;
+    fprintf(stream, "%*s%-*s%s%s\n", indent, "", *text ? room : 0, name, *text ? "  " : "", text);
+}
+
+static void describe_table(FILE *stream, arena *memory, const sspfw_option *table, int indent) {
+    for (const sspfw_option *row = table; row && row->name && indent <= MAX_INDENT; row++) {
+        const bool required = row->flags & SSPFW_REQUIRED;
+        const bool has_default = row->fallback && !required && strcmp(row->fallback, "{}") != 0;
+        const char *facts = arena_format(memory, "%s%s%s%s%s", shape_text(row->flags),
+                                         option_expectation(memory, row), required ? "; required" : "",
+                                         has_default ? "; default " : "", has_default ? row->fallback : "");
+        write_line(stream, indent, row->name, row->help ? row->help : facts);
+        if (row->help && strcmp(facts, "a section") != 0)
+            write_line(stream, indent, "", arena_format(memory, "(%s)", facts));
+        if (row->type == SSPFW_SECTION)
+            describe_table(stream, memory, row->fields, indent + 2);
+        for (const sspfw_option *type = row->fields; row->type == SSPFW_VARIANT && type && type->name;
+             type++) {
+            write_line(stream, indent + 2, arena_format(memory, "type: %s", type->name),
+                       type->help ? type->help : "");
+            describe_table(stream, memory, type->fields, indent + 4);
+        }
+    }
+}
+
+void config_describe(FILE *stream, const sspfw_option *table) {
+    arena scratch = {0};
+    if (!table || !table->name)
+        fputs("  no options\n", stream);
+    describe_table(stream, &scratch, table, 2);
+    arena_free(&scratch);
+}

@@ -1,7 +1,7 @@
 /* A linear map of sparse rows. */
 #include "plugins/nn/sparse.h"
 
-sparse_map sparse_declare(sspfw_model_setup *setup, bool has_bias) {
+linear_map sparse_declare(sspfw_model_setup *setup, bool has_bias) {
     const uint64_t features = setup->data->features, outputs = setup->outputs;
     const sspfw_tensor weight = {.name = "weight",
                                  .flags = setup->data->sparse ? SSPFW_SPARSE : 0,
@@ -11,7 +11,7 @@ sparse_map sparse_declare(sspfw_model_setup *setup, bool has_bias) {
                                  .view_shape = {outputs, features},
                                  .view_strides = {1, outputs},
                                  .row_width = outputs};
-    sparse_map map = {.outputs = outputs, .weight = setup->add_tensor(setup, &weight), .has_bias = has_bias};
+    linear_map map = {.outputs = outputs, .weight = setup->add_tensor(setup, &weight), .has_bias = has_bias};
     if (has_bias)
         map.bias = setup->add_tensor(setup, &(sspfw_tensor){.name = "bias", .rank = 1, .shape = {outputs}});
     return map;
@@ -30,7 +30,7 @@ static inline void add_scaled(float *restrict sums, const float *restrict terms,
         sums[j] += scale * terms[j];
 }
 
-void sparse_forward(const sparse_map *map, const sspfw_pass *pass) {
+void sparse_forward(const linear_map *map, const sspfw_pass *pass) {
     const sspfw_batch *batch = pass->batch;
     const float *weight = pass->weights + map->weight;
     const uint64_t outputs = map->outputs;
@@ -48,7 +48,7 @@ void sparse_forward(const sparse_map *map, const sspfw_pass *pass) {
     }
 }
 
-void sparse_backward(const sparse_map *map, const sspfw_pass *pass) {
+void sparse_backward(const linear_map *map, const sspfw_pass *pass) {
     const sspfw_batch *batch = pass->batch;
     float *gradient = pass->gradient + map->weight;
     const uint64_t outputs = map->outputs;
@@ -63,8 +63,16 @@ void sparse_backward(const sparse_map *map, const sspfw_pass *pass) {
             for (uint32_t i = 0; i < length; i++)
                 add_scaled(gradient + columns[i] * outputs, slopes, values[i], outputs);
     }
-    if (map->has_bias)
-        sum_rows(pass->gradient + map->bias, pass->output_gradient, batch->rows, outputs);
+    linear_bias_gradient(map, pass);
+}
+
+void linear_bias_gradient(const linear_map *map, const sspfw_pass *pass) {
+    for (uint64_t j = 0; map->has_bias && j < map->outputs; j++) {
+        float sum = 0;
+        for (uint64_t r = 0; r < pass->batch->rows; r++)
+            sum += pass->output_gradient[r * map->outputs + j];
+        pass->gradient[map->bias + j] = sum;
+    }
 }
 
 void sparse_touch(uint64_t tensor, const sspfw_batch *batch, sspfw_rows *rows) {

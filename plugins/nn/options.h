@@ -1,8 +1,11 @@
-/* The `loss` option, which all bundled models share. */
-#ifndef PLUGINS_NN_LOSS_H
-#define PLUGINS_NN_LOSS_H
+/* The options that all bundled models share. */
+#ifndef PLUGINS_NN_OPTIONS_H
+#define PLUGINS_NN_OPTIONS_H
 
 #include <sspfw/model.h>
+
+#define BIAS_OPTION                                                                                          \
+    { .name = "bias", .type = SSPFW_BOOL, .fallback = "true", .help = "add a constant to each output" }
 
 /* The choices are in the order of SSPFW_LOSS_*. */
 #define LOSS_OPTION                                                                                          \

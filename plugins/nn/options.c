@@ -1,5 +1,5 @@
-/* The `loss` option, which all bundled models share. */
-#include "plugins/nn/loss.h"
+/* The options that all bundled models share. */
+#include "plugins/nn/options.h"
 
 #include <inttypes.h>
 

@@ -1,0 +1,53 @@
+/* A multilayer perceptron, with the tensor names of nn.Sequential(Linear, activation, Linear, ...). */
+#include "plugins/nn/network.h"
+#include "plugins/nn/options.h"
+
+static bool add_linear(network *net, const sspfw_value *where, uint64_t index, int64_t out) {
+    network_begin_layer(net, where, index, "linear");
+    if (!network_dense(net, net->prefix, out, true))
+        return false;
+    network_end_layer(net, "linear");
+    return true;
+}
+
+static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *setup) {
+    network *net = self;
+    const sspfw_value *hidden = sspfw_get(host, "hidden"), *function = sspfw_get(host, "activation");
+    if (!network_start(net, host, setup))
+        return SSPFW_FAILED;
+    network_flatten(net);
+    for (uint64_t i = 0; i < hidden->count; i++) {
+        if (!add_linear(net, hidden->items[i], 2 * i, hidden->items[i]->integer) ||
+            !network_activation(net, (activation)function->integer))
+            return SSPFW_FAILED;
+        network_end_layer(net, function->text);
+    }
+    const bool built =
+        add_linear(net, hidden, 2 * hidden->count, (int64_t)setup->outputs) && network_finish(net);
+    return built ? SSPFW_OK : SSPFW_FAILED;
+}
+
+/* The choices of `activation` are in the order of the enum. */
+static const sspfw_option options[] = {{.name = "hidden",
+                                        .type = SSPFW_INT,
+                                        .flags = SSPFW_LIST,
+                                        .fallback = "[128]",
+                                        .min = 1,
+                                        .max = MOST_UNITS,
+                                        .help = "the width of each hidden layer"},
+                                       {.name = "activation",
+                                        .type = SSPFW_CHOICE,
+                                        .fallback = "relu",
+                                        .choices = "relu|tanh|sigmoid",
+                                        .help = "the function after each hidden layer"},
+                                       LOSS_OPTION,
+                                       KERNELS_OPTION,
+                                       {0}};
+
+static const sspfw_model table = {.help = "a multilayer perceptron",
+                                  .options = options,
+                                  .size = sizeof(network),
+                                  .create = create,
+                                  .forward = network_forward,
+                                  .backward = network_backward};
+SSPFW_MODEL(table);

@@ -1,0 +1,221 @@
+/* A network from a list of layers, with the behaviour and the tensor names of PyTorch's nn.Sequential. */
+#include "plugins/nn/network.h"
+#include "plugins/nn/options.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* ---- The layers' options ---- */
+
+#define MOST_PIXELS 4096
+#define COUNT(key, most) .name = (key), .type = SSPFW_INT, .min = 1, .max = (most)
+#define OUT_CHANNELS                                                                                         \
+    { COUNT("out", MOST_UNITS), .flags = SSPFW_REQUIRED, .help = "the channels of the output" }
+#define KERNEL                                                                                               \
+    { COUNT("kernel", MOST_PIXELS), .flags = SSPFW_REQUIRED, .help = "the side of the square window" }
+#define STRIDE                                                                                               \
+    { COUNT("stride", MOST_PIXELS), .fallback = "1", .help = "the pixels from one window to the next" }
+
+static const sspfw_option no_options[] = {{0}};
+
+static const sspfw_option conv2d_options[] = {OUT_CHANNELS,
+                                              KERNEL,
+                                              STRIDE,
+                                              {.name = "padding",
+                                               .type = SSPFW_INT,
+                                               .fallback = "0",
+                                               .max = MOST_PIXELS,
+                                               .help = "the zeros on each side of the image"},
+                                              BIAS_OPTION,
+                                              {0}};
+
+static const sspfw_option linear_options[] = {
+    {COUNT("out", MOST_UNITS), .help = "the width of the output; by default what the data and the loss need"},
+    BIAS_OPTION,
+    {0}};
+
+static const sspfw_option pool_options[] = {
+    KERNEL,
+    {COUNT("stride", MOST_PIXELS), .help = "the pixels from one window to the next; by default `kernel`"},
+    {0}};
+
+static const sspfw_option dropout_options[] = {{.name = "p",
+                                                .type = SSPFW_NUMBER,
+                                                .flags = SSPFW_BELOW_MAX,
+                                                .fallback = "0.5",
+                                                .max = 1,
+                                                .help = "the chance of being dropped"},
+                                               {0}};
+
+static const sspfw_option residual_options[] = {
+    OUT_CHANNELS,
+    STRIDE,
+    {COUNT("shortcut_kernel", MOST_PIXELS), .fallback = "1",
+     .help = "the odd kernel of the shortcut, where the block changes the shape"},
+    {0}};
+
+typedef enum {
+    LAYER_CONV2D,
+    LAYER_MAX_POOL,
+    LAYER_AVG_POOL,
+    LAYER_GLOBAL_AVG_POOL,
+    LAYER_DROPOUT2D,
+    LAYER_RESIDUAL, /* the last that needs an image */
+    LAYER_LINEAR,
+    LAYER_RELU,
+    LAYER_TANH,
+    LAYER_SIGMOID,
+    LAYER_FLATTEN,
+    LAYER_DROPOUT,
+    LAYER_BATCH_NORM,
+    LAYER_TYPES
+} layer_type;
+
+#define LAYER(key, table, text)                                                                              \
+    { .name = (key), .type = SSPFW_SECTION, .fields = (table), .help = (text) }
+
+static const sspfw_option layer_types[LAYER_TYPES + 1] = {
+    [LAYER_CONV2D] = LAYER("conv2d", conv2d_options, "a convolution"),
+    [LAYER_MAX_POOL] = LAYER("max_pool", pool_options, "the largest value in each window"),
+    [LAYER_AVG_POOL] = LAYER("avg_pool", pool_options, "the mean of each window"),
+    [LAYER_GLOBAL_AVG_POOL] = LAYER("global_avg_pool", no_options, "the mean of each channel"),
+    [LAYER_DROPOUT2D] = LAYER("dropout2d", dropout_options, "zeroes whole channels at random in training"),
+    [LAYER_RESIDUAL] = LAYER("residual", residual_options, "the basic block of a ResNet"),
+    [LAYER_LINEAR] = LAYER("linear", linear_options, "a dense layer"),
+    [LAYER_RELU] = LAYER("relu", no_options, "max(x, 0)"),
+    [LAYER_TANH] = LAYER("tanh", no_options, "the hyperbolic tangent"),
+    [LAYER_SIGMOID] = LAYER("sigmoid", no_options, "1 / (1 + exp(-x))"),
+    [LAYER_FLATTEN] = LAYER("flatten", no_options, "turns an image into a vector"),
+    [LAYER_DROPOUT] = LAYER("dropout", dropout_options, "zeroes values at random in training"),
+    [LAYER_BATCH_NORM] =
+        LAYER("batch_norm", no_options, "normalizes each channel or feature over the batch")};
+
+/* ---- From a layer to steps ---- */
+
+static const sspfw_value *option(const network *net, const char *name) {
+    return net->host->get(net->host, net->where, name);
+}
+
+static int64_t integer(const network *net, const char *name) {
+    return option(net, name)->integer;
+}
+
+static int64_t integer_or(const network *net, const char *name, int64_t otherwise) {
+    return option(net, name)->type == SSPFW_VALUE_NULL ? otherwise : integer(net, name);
+}
+
+/* A convolution that keeps the image's size but for its stride, and then a batch norm. */
+static bool add_normalized(network *net, const char *convolution, const char *norm, filter spec,
+                           step *addend) {
+    char prefix[64];
+    spec.padding = spec.kernel / 2;
+    (void)snprintf(prefix, sizeof prefix, "%s%s.", net->prefix, convolution);
+    if (!network_convolution(net, prefix, spec))
+        return false;
+    (void)snprintf(prefix, sizeof prefix, "%s%s.", net->prefix, norm);
+    return network_batch_norm(net, prefix, addend);
+}
+
+static bool add_residual(network *net) {
+    const int64_t out = integer(net, "out"), stride = integer(net, "stride");
+    const filter projection = {.out = out, .kernel = integer(net, "shortcut_kernel"), .stride = stride};
+    const filter first = {.out = out, .kernel = 3, .stride = stride},
+                 second = {.out = out, .kernel = 3, .stride = 1};
+    if (projection.kernel % 2 == 0)
+        return network_refuse(net,
+                              "needs an odd `shortcut_kernel`, or its two branches would differ in size");
+    if (!network_interleave(net))
+        return false;
+    const junction input = net->tip;
+    if ((stride != 1 || out != input.form.channels) &&
+        !add_normalized(net, "downsample.0", "downsample.1", projection, NULL))
+        return false;
+    step *shortcut = net->tip.source;
+    net->tip = input;
+    return add_normalized(net, "conv1", "bn1", first, NULL) && network_activation(net, RELU) &&
+           add_normalized(net, "conv2", "bn2", second, shortcut) && network_activation(net, RELU);
+}
+
+static bool add_layer(network *net, layer_type type) {
+    switch (type) {
+    case LAYER_CONV2D:
+        return network_convolution(net, net->prefix,
+                                   (filter){integer(net, "out"), integer(net, "kernel"),
+                                            integer(net, "stride"), integer(net, "padding"),
+                                            integer(net, "bias")});
+    case LAYER_MAX_POOL:
+    case LAYER_AVG_POOL: {
+        const int64_t kernel = integer(net, "kernel");
+        return network_pool(net, type == LAYER_MAX_POOL, kernel, kernel, integer_or(net, "stride", kernel));
+    }
+    case LAYER_GLOBAL_AVG_POOL:
+        return network_pool(net, false, net->tip.form.height, net->tip.form.width, 1);
+    case LAYER_DROPOUT:
+    case LAYER_DROPOUT2D:
+        return network_dropout(net, option(net, "p")->number, type == LAYER_DROPOUT2D);
+    case LAYER_RESIDUAL:
+        return add_residual(net);
+    case LAYER_LINEAR:
+        return network_dense(net, net->prefix, integer_or(net, "out", (int64_t)net->setup->outputs),
+                             integer(net, "bias"));
+    case LAYER_RELU:
+    case LAYER_TANH:
+    case LAYER_SIGMOID:
+        return network_activation(net, type == LAYER_RELU ? RELU : type == LAYER_TANH ? TANH : SIGMOID);
+    case LAYER_BATCH_NORM:
+        return network_batch_norm(net, net->prefix, NULL);
+    default:
+        network_flatten(net);
+        return true;
+    }
+}
+
+static bool input_fits(const network *net, layer_type type) {
+    const shape form = net->tip.form;
+    if (type <= LAYER_RESIDUAL && form.flat)
+        return network_refuse(net,
+                              "needs an image, but its input is a vector of %" PRId64
+                              "; it must come before any `flatten`, with a dataset of images",
+                              shape_floats(form));
+    if (type == LAYER_LINEAR && !form.flat)
+        return network_refuse(net,
+                              "needs a vector, but its input is an image of %" PRId64 " x %" PRId64
+                              " x %" PRId64 "; put a `flatten` before it",
+                              form.channels, form.height, form.width);
+    return true;
+}
+
+static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *setup) {
+    network *net = self;
+    const sspfw_value *layers = sspfw_get(host, "layers");
+    if (layers->count == 0)
+        return host->fail_at(host, layers, "`layers` is empty; list at least one, such as `linear`");
+    if (!network_start(net, host, setup))
+        return SSPFW_FAILED;
+    for (uint64_t index = 0; index < layers->count; index++) {
+        const sspfw_value *layer = layers->items[index];
+        network_begin_layer(net, layer, index, layer->text);
+        if (!input_fits(net, (layer_type)layer->integer) || !add_layer(net, (layer_type)layer->integer))
+            return SSPFW_FAILED;
+        network_end_layer(net, layer->text);
+    }
+    return network_finish(net) ? SSPFW_OK : SSPFW_FAILED;
+}
+
+static const sspfw_option options[] = {{.name = "layers",
+                                        .type = SSPFW_VARIANT,
+                                        .flags = SSPFW_LIST | SSPFW_REQUIRED,
+                                        .fields = layer_types,
+                                        .help = "the layers, from the input to the output"},
+                                       LOSS_OPTION,
+                                       KERNELS_OPTION,
+                                       {0}};
+
+static const sspfw_model table = {
+    .help = "a network from a list of layers: convolutions, pooling, batch norm and more",
+    .options = options,
+    .size = sizeof(network),
+    .create = create,
+    .forward = network_forward,
+    .backward = network_backward};
+SSPFW_MODEL(table);

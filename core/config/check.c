@@ -153,9 +153,9 @@ static node *start_selected(const checker *check, const trail *path, const sspfw
                             const node *given, form *section) {
     arena *memory = check->memory;
     const char *key = option->type == SSPFW_PLUGIN ? "plugin" : "type";
+    section->given = node_is_scalar(given) ? node_new(memory, SSPFW_VALUE_SECTION, given->at) : given;
     if (node_is_null(given) || given->value.type == SSPFW_VALUE_LIST)
         return blame_mismatch(check, path, given, option_expectation(memory, option), "");
-    section->given = node_is_scalar(given) ? node_new(memory, SSPFW_VALUE_SECTION, given->at) : given;
     const node *word = find_selector(given, key);
     if (!word) {
         const node *fallback = read_default(check, path, option, given->at);

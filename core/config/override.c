@@ -17,7 +17,7 @@ static const node *as_container(const change *edit, const node *old) {
         return old;
     node *section = node_new(edit->memory, SSPFW_VALUE_SECTION, edit->value->at);
     uint64_t capacity = 0;
-    if (!node_is_null(old))
+    if (old && !node_is_null(old))
         node_append(edit->memory, section, &capacity, node_named(edit->memory, old, WORD_KEY, old->at));
     return section;
 }

@@ -1,0 +1,3 @@
+UNIT_TESTS += tests/unit/report_test
+tests_unit_report_test_SOURCES = $(UNIT_MAIN) tests/unit/report/report_test.c
+tests_unit_report_test_LDADD = $(UNIT_LIBS)

@@ -1,0 +1,106 @@
+/* Ranges and ticks. */
+#include "core/report/axis.h"
+
+#include <math.h>
+#include <stdio.h>
+
+enum {
+    MOST_INTERVALS = 6,
+    LOG_FROM_RATIO = 20
+};
+
+/* Values are held within these, so that no arithmetic on an axis overflows or underflows. */
+static const double largest = 1e300, smallest = 1e-290;
+
+void extent_add(extent *values, double value) {
+    if (!isfinite(value))
+        return;
+    value = fabs(value) < smallest ? 0 : fmin(fmax(value, -largest), largest);
+    values->least = values->count ? fmin(values->least, value) : value;
+    values->most = values->count ? fmax(values->most, value) : value;
+    if (value > 0 && (values->least_positive == 0 || value < values->least_positive))
+        values->least_positive = value;
+    values->count++;
+}
+
+/* `size` is the magnitude that picks the notation, so that the ticks of a linear axis share one. */
+static void add_tick(axis *scale, double value, double size, unsigned flags) {
+    if (scale->tick_count == AXIS_TICKS)
+        return;
+    axis_tick *tick = &scale->ticks[scale->tick_count++];
+    tick->value = value;
+    if (value == 0) {
+        snprintf(tick->label, sizeof tick->label, "0%s", flags & AXIS_PERCENT ? "%" : "");
+    } else if (flags & AXIS_PERCENT) {
+        snprintf(tick->label, sizeof tick->label, "%.6g%%", 100 * value);
+    } else if (size >= 1e9 || size < 1e-3) {
+        const double exponent = floor(log10(fabs(value)) + 1e-9);
+        snprintf(tick->label, sizeof tick->label, "%.6ge%.0f", value / pow(10, exponent), exponent);
+    } else {
+        const double unit = size >= 1e6 ? 1e6 : size >= 1e4 ? 1e3 : 1;
+        snprintf(tick->label, sizeof tick->label, "%.6g%s", value / unit,
+                 unit == 1e6   ? "M"
+                 : unit == 1e3 ? "k"
+                               : "");
+    }
+}
+
+/* The least of 1, 2 or 5 times a power of ten that is at least `size`. */
+static double round_step(double size) {
+    const double power = pow(10, floor(log10(size))), leading = size / power - 1e-9;
+    return power * (leading <= 1 ? 1 : leading <= 2 ? 2 : leading <= 5 ? 5 : 10);
+}
+
+static void fit_linear(axis *scale, double low, double high, unsigned flags) {
+    const double size = fmax(fabs(low), fabs(high));
+    if (size == 0) {
+        high = 1;
+    } else if (high - low < 1e-4 * size) {
+        low -= 0.01 * size;
+        high += 0.01 * size;
+    }
+    const double step = fmax(round_step((high - low) / MOST_INTERVALS), flags & AXIS_WHOLE ? 1 : 0);
+    scale->low = flags & AXIS_TIGHT ? low : step * floor(low / step + 1e-9);
+    scale->high = flags & AXIS_TIGHT ? high : step * ceil(high / step - 1e-9);
+    const long last = lround(floor(scale->high / step + 1e-9));
+    for (long i = lround(ceil(scale->low / step - 1e-9)); i <= last; i++)
+        add_tick(scale, (double)i * step, size, flags);
+}
+
+static void fit_logarithmic(axis *scale, double low, double high) {
+    static const double multiples[] = {1, 2, 5};
+    const double decades = log10(high) - log10(low), margin = pow(10, fmin(0.04 * decades, 1));
+    scale->logarithmic = true;
+    scale->low = low / margin;
+    scale->high = high * margin;
+    const long stride = lround(fmax(1, round_step(decades / MOST_INTERVALS)));
+    const long last = lround(floor(log10(scale->high)));
+    for (long exponent = lround(floor(log10(scale->low))); exponent <= last; exponent++)
+        for (size_t i = 0; i < (decades < 2.5 ? 3 : 1) && exponent % stride == 0; i++) {
+            const double value = multiples[i] * pow(10, (double)exponent);
+            if (value >= scale->low && value <= scale->high)
+                add_tick(scale, value, value, 0);
+        }
+}
+
+axis axis_fit(const char *title, extent values, unsigned flags) {
+    axis scale = {.title = title};
+    if (flags & AXIS_MAY_BE_LOG && values.least >= 0 &&
+        values.most > LOG_FROM_RATIO * values.least_positive) {
+        fit_logarithmic(&scale, values.least_positive, values.most);
+        return scale;
+    }
+    if (flags & AXIS_FROM_ZERO)
+        extent_add(&values, 0);
+    fit_linear(&scale, values.least, values.most, flags);
+    return scale;
+}
+
+double axis_position(const axis *scale, double value) {
+    if (scale->logarithmic && value <= 0)
+        return 0;
+    const double share = scale->logarithmic
+                             ? (log(value) - log(scale->low)) / (log(scale->high) - log(scale->low))
+                             : (value - scale->low) / (scale->high - scale->low);
+    return fmin(fmax(share, -20), 20);
+}

@@ -1,0 +1,49 @@
+/* Choosing the range and the ticks of an axis. */
+#ifndef CORE_REPORT_AXIS_H
+#define CORE_REPORT_AXIS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    AXIS_TICKS = 16
+};
+
+/* The values that an axis must cover. Start it as {0}. */
+typedef struct {
+    size_t count;
+    double least, most;
+    double least_positive; /* 0 if there is none */
+} extent;
+
+/* Flags for axis_fit. */
+enum {
+    AXIS_MAY_BE_LOG = 1, /* logarithmic if the values span a wide range and none is negative */
+    AXIS_FROM_ZERO = 2,
+    AXIS_WHOLE = 4,   /* ticks only at whole numbers */
+    AXIS_TIGHT = 8,   /* ends at the values, not at the ticks beyond them */
+    AXIS_PERCENT = 16 /* shares of 1, labelled as percentages */
+};
+
+typedef struct {
+    double value;
+    char label[32];
+} axis_tick;
+
+typedef struct {
+    const char *title;
+    double low, high; /* low < high */
+    bool logarithmic;
+    axis_tick ticks[AXIS_TICKS];
+    size_t tick_count;
+} axis;
+
+/* Ignores a value that is not finite. */
+void extent_add(extent *values, double value);
+
+axis axis_fit(const char *title, extent values, unsigned flags);
+
+/* 0 at `low` and 1 at `high`, and never far outside those. On a logarithmic axis zero stands at `low`. */
+double axis_position(const axis *scale, double value);
+
+#endif

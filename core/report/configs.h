@@ -1,0 +1,11 @@
+/* The part of a report that shows how its runs were configured. */
+#ifndef CORE_REPORT_CONFIGS_H
+#define CORE_REPORT_CONFIGS_H
+
+#include "core/report/sections.h"
+
+/* The first run's config.yaml, after a table of the settings in which the runs differ. A file that cannot be
+ * read gets a note. */
+void configs_section(page *out, const run_set *set);
+
+#endif

@@ -1,0 +1,113 @@
+/* Thinning metrics.csv in one pass, without knowing how many rows it has. */
+#include "core/report/curves.h"
+
+#include "core/base/files.h"
+#include "core/report/rows.h"
+
+#include <math.h>
+
+enum {
+    COLUMN_TIME,
+    COLUMN_STEPS,
+    COLUMN_CURVES /* then in the order of curve_kind */
+};
+
+static const char *const columns[] = {
+    "time", "steps", "train_loss", "test_loss", "validation_loss", "test_accuracy", "weight_norm", NULL};
+
+typedef struct {
+    curve_point point;
+    uint64_t order;
+} entry;
+
+typedef struct {
+    entry lowest, highest;
+} stretch;
+
+/* When the stretches run out, neighbours merge and each covers twice as many rows. */
+typedef struct {
+    stretch *stretches;
+    size_t capacity; /* even */
+    uint64_t seen, length;
+    entry first, last;
+} thinner;
+
+static stretch merge(stretch a, stretch b) {
+    return (stretch){b.lowest.point.value < a.lowest.point.value ? b.lowest : a.lowest,
+                     b.highest.point.value > a.highest.point.value ? b.highest : a.highest};
+}
+
+static void thinner_add(thinner *thin, curve_point point) {
+    if (thin->seen == thin->capacity * thin->length) {
+        for (size_t i = 0; i < thin->capacity / 2; i++)
+            thin->stretches[i] = merge(thin->stretches[2 * i], thin->stretches[2 * i + 1]);
+        thin->length *= 2;
+    }
+    thin->last = (entry){point, thin->seen};
+    if (thin->seen == 0)
+        thin->first = thin->last;
+    stretch *current = &thin->stretches[thin->seen / thin->length];
+    const stretch alone = {thin->last, thin->last};
+    *current = thin->seen % thin->length == 0 ? alone : merge(*current, alone);
+    thin->seen++;
+}
+
+static curve thinner_finish(arena *memory, const thinner *thin) {
+    curve result = {.points = arena_take(memory, 2 * thin->capacity + 2, sizeof(curve_point))};
+    if (thin->seen == 0)
+        return result;
+    result.points[result.count++] = thin->first.point;
+    uint64_t written = 0;
+    for (size_t i = 0; i * thin->length < thin->seen; i++) {
+        const entry pair[2] = {thin->stretches[i].lowest, thin->stretches[i].highest};
+        const size_t earlier = pair[1].order < pair[0].order;
+        for (size_t k = 0; k < 2; k++) {
+            const entry *next = &pair[k ^ earlier];
+            if (next->order > written) {
+                result.points[result.count++] = next->point;
+                written = next->order;
+            }
+        }
+    }
+    if (thin->last.order > written)
+        result.points[result.count++] = thin->last.point;
+    return result;
+}
+
+/* Also false for NaN. The margin lets an axis subtract one value from another. */
+static bool can_draw(double value) {
+    return fabs(value) < 1e300;
+}
+
+static bool read_rows(const char *path, uint64_t budget, thinner *thinners, double *share, failure *error) {
+    rows file;
+    if (rows_open(&file, path, columns, COLUMN_CURVES, error))
+        *share = rows_sample(&file, budget);
+    while (rows_next(&file)) {
+        curve_point point = {rows_number(&file, COLUMN_TIME), rows_number(&file, COLUMN_STEPS), 0};
+        for (size_t kind = 0; kind < CURVE_KINDS; kind++) {
+            point.value = rows_number(&file, COLUMN_CURVES + kind);
+            if (can_draw(point.time) && can_draw(point.steps) && can_draw(point.value))
+                thinner_add(&thinners[kind], point);
+        }
+    }
+    return rows_close(&file);
+}
+
+bool curves_read(arena *memory, const char *folder, size_t limit, uint64_t budget, run_curves *curves,
+                 failure *error) {
+    *curves = (run_curves){.share_read = 1};
+    const char *path = arena_format(memory, "%s/metrics.csv", folder);
+    if (!path_exists(path))
+        return true;
+    const size_t capacity = (limit - 2) / 4 * 2;
+    thinner thinners[CURVE_KINDS];
+    for (size_t kind = 0; kind < CURVE_KINDS; kind++)
+        thinners[kind] = (thinner){
+            .stretches = arena_take(memory, capacity, sizeof(stretch)), .capacity = capacity, .length = 1};
+    if (!read_rows(path, budget, thinners, &curves->share_read, error))
+        return false;
+    for (size_t kind = 0; kind < CURVE_KINDS; kind++)
+        curves->of[kind] = thinner_finish(memory, &thinners[kind]);
+    return true;
+}

@@ -1,0 +1,37 @@
+/* The columns of a run's metrics.csv, thinned to a bounded number of points. */
+#ifndef CORE_REPORT_CURVES_H
+#define CORE_REPORT_CURVES_H
+
+#include "core/base/arena.h"
+#include "core/base/failure.h"
+
+typedef enum {
+    CURVE_TRAIN_LOSS,
+    CURVE_TEST_LOSS,
+    CURVE_VALIDATION_LOSS,
+    CURVE_ACCURACY,
+    CURVE_NORM,
+    CURVE_KINDS
+} curve_kind;
+
+typedef struct {
+    double time, steps, value; /* all finite */
+} curve_point;
+
+typedef struct {
+    curve_point *points;
+    size_t count;
+} curve;
+
+typedef struct {
+    curve of[CURVE_KINDS];
+    double share_read; /* of the file */
+} run_curves;
+
+/* Each curve has at most `limit` points, which must be 6 or more: the first, the last, and the lowest and the
+ * highest of each stretch of rows, so that spikes survive. About `budget` bytes are read at most. With no
+ * metrics.csv the curves are empty. */
+bool curves_read(arena *memory, const char *folder, size_t limit, uint64_t budget, run_curves *curves,
+                 failure *error);
+
+#endif

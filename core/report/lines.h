@@ -1,0 +1,25 @@
+/* Line charts of curves. */
+#ifndef CORE_REPORT_LINES_H
+#define CORE_REPORT_LINES_H
+
+#include "core/report/curves.h"
+#include "core/report/page.h"
+
+typedef struct {
+    const char *label; /* NULL to leave it out of the legend */
+    curve values;
+    bool diverged;
+} line_series;
+
+typedef struct {
+    const char *heading, *y_title, *time_title;
+    unsigned y_flags; /* for axis_fit */
+    double target;    /* drawn as a level line; NaN for none */
+    const line_series *series;
+    size_t count; /* at most SERIES_STYLES */
+} line_charts;
+
+/* Writes a section with the series against time and against steps, or nothing if all are empty. */
+void lines_write(page *out, const line_charts *charts);
+
+#endif

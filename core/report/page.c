@@ -1,0 +1,177 @@
+/* The frame and the style sheet of a page. */
+#include "core/report/page.h"
+
+#include "core/report/text.h"
+
+#include <unistd.h>
+
+enum {
+    COLOURS = 7
+};
+
+typedef struct {
+    const char *paper, *panel, *ink, *faint, *rule;
+    const char *series[COLOURS];
+} theme;
+
+/* Okabe and Ito's colours for the colour-blind, less the yellow, which is lost on white. */
+static const theme light = {
+    "#fff",    "#f4f6f8", "#1c2128",
+    "#59636e", "#dde2e7", {"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#30363d"}};
+static const theme dark = {
+    "#11151b", "#1b212a", "#e6ebf0",
+    "#9aa5b1", "#303842", {"#4a9be0", "#f27a2b", "#1fbf92", "#dc90bb", "#f0cf42", "#a5dcf7", "#d8dee4"}};
+
+static const char *const dashes[] = {"none", "7 4", "2 3"};
+
+static const char markers[] = "<defs><circle id=\"m0\" r=\"3.4\"/><path id=\"m1\" d=\"M-3-3h6v6h-6z\"/>"
+                              "<path id=\"m2\" d=\"M0-4.4l4.2 7.4h-8.4z\"/>"
+                              "<path id=\"m3\" d=\"M0-4.5L4.5 0 0 4.5-4.5 0z\"/>"
+                              "<path id=\"m4\" d=\"M0 4.4l4.2-7.4h-8.4z\"/>"
+                              "<path id=\"m5\" d=\"M-1.4-4.4h2.8v3h3v2.8h-3v3h-2.8v-3h-3v-2.8h3z\"/>"
+                              "<path id=\"end\" d=\"M-4.5-4.5l9 9m0-9l-9 9\" stroke=\"currentColor\" "
+                              "stroke-width=\"2.5\"/></defs>";
+
+static const char drawing_rules[] =
+    "text{font:12px system-ui,'Segoe UI',Helvetica,Arial,sans-serif}"
+    ".mid{text-anchor:middle}.end{text-anchor:end}.name{font-size:13px}.title{font-size:16px;font-weight:600}"
+    "use,.bar{fill:currentColor}.pale{opacity:.55}"
+    ".line,.guide,.wasted{stroke:currentColor;vector-effect:non-scaling-stroke}.line,.guide{fill:none}"
+    ".line{stroke-width:1.7;stroke-linejoin:round}.guide{stroke-dasharray:4 3}.wasted{stroke-width:1.5}"
+    ".whisker{stroke:currentColor;stroke-width:1.5}.lane{stroke:currentColor}\n";
+
+static const char page_rules[] =
+    "body{font:15px/1.45 system-ui,'Segoe UI',Helvetica,Arial,sans-serif;max-width:1180px;margin:0 auto;"
+    "padding:24px 18px 48px;overflow-wrap:anywhere}"
+    "h1{font-size:26px;margin:0 0 2px}h2{font-size:19px;margin:36px 0 10px;padding-bottom:5px;"
+    "border-bottom:1px solid}h3{font-size:15px;margin:22px 0 4px}p{margin:6px 0}.note{font-size:13px}"
+    ".alert{border-left:4px solid;padding:8px 12px;margin:14px 0}"
+    "dl{display:grid;grid-template-columns:repeat(auto-fit,minmax(128px,1fr));gap:8px;margin:18px 0}"
+    "dl div{padding:9px 12px;border-radius:6px}dt{font-size:12px}dd{margin:0;font-size:20px;font-weight:600}"
+    ".pair{display:grid;grid-template-columns:repeat(auto-fit,minmax(min(100%,400px),1fr));gap:0 28px}"
+    ".pair>*{min-width:0}"
+    "figure{margin:0;padding:14px 18px 48px 64px;break-inside:avoid}figure.wide{padding-left:12px}"
+    "figure>svg{display:block;width:100%;overflow:visible}"
+    ".legend{display:flex;flex-wrap:wrap;gap:2px 18px;list-style:none;margin:8px 0;padding:0;font-size:13px}"
+    ".legend svg{width:34px;height:12px;margin-right:6px;vertical-align:-1px}"
+    ".scroll{overflow-x:auto;margin:10px 0}"
+    "table{border-collapse:collapse;width:100%;font-size:13px;font-variant-numeric:tabular-nums}"
+    "th,td{padding:5px 8px;text-align:right;border-bottom:1px solid;overflow-wrap:normal}"
+    "td{white-space:nowrap}th{font-weight:600;vertical-align:bottom}.t{text-align:left}"
+    "pre{font-size:12.5px;padding:12px 14px;border-radius:6px;overflow-x:auto}"
+    "summary{cursor:pointer;font-size:13px}\n";
+
+static void write_colours(FILE *stream, const theme *colours) {
+    fprintf(stream, "body{background:%s;color:%s}.paper,.wasted{fill:%s}", colours->paper, colours->ink,
+            colours->paper);
+    fprintf(stream, "dl div,pre,.alert,tr:hover td{background:%s}", colours->panel);
+    fprintf(stream, ".note,dt,th,summary,.faint{color:%s}text{fill:%s}", colours->faint, colours->faint);
+    fprintf(stream, ".name,.title{fill:%s}.ink{color:%s}", colours->ink, colours->ink);
+    fprintf(stream, "h2,th,td{border-color:%s}.grid{stroke:%s}", colours->rule, colours->rule);
+    fprintf(stream, ".base{stroke:%s}a{color:%s}", colours->faint, colours->series[0]);
+    fprintf(stream, ".alert{border-color:%s}", colours->series[1]);
+    fprintf(stream, ".halo text{stroke:%s;stroke-width:4px;stroke-linejoin:round;paint-order:stroke}",
+            colours->paper);
+    for (size_t i = 0; i < SERIES_STYLES; i++)
+        fprintf(stream, ".s%zu{color:%s}", i, colours->series[i % COLOURS]);
+}
+
+/* Colours are written out for each theme, since many programs that show SVG know no CSS variables. */
+static void write_drawing_style(FILE *stream) {
+    write_colours(stream, &light);
+    fputs("\n@media(prefers-color-scheme:dark){", stream);
+    write_colours(stream, &dark);
+    fprintf(stream, "}\n%s", drawing_rules);
+}
+
+static void write_series_style(FILE *stream) {
+    for (size_t i = COLOURS; i < SERIES_STYLES; i++)
+        fprintf(stream, ".s%zu .line{stroke-dasharray:%s}", i, dashes[i / COLOURS]);
+    /* Pointing at a legend's entry fades the other series. */
+    for (size_t i = 0; i < SERIES_STYLES; i++)
+        fprintf(stream, "section:has(li:hover .s%zu) .series:not(.s%zu){opacity:.1}", i, i);
+}
+
+static bool open_file(page *out, const char *path, failure *error) {
+    if (!output_open(&out->file, path, true, error))
+        return false;
+    out->stream = out->file.stream;
+    return true;
+}
+
+static bool close_file(page *out, const char *ending, failure *error) {
+    bool whole = error->status == STATUS_DONE;
+    if (out->stream) {
+        fputs(ending, out->stream);
+        /* Without its temporary file, closing has nothing to put in place. */
+        if (!whole)
+            unlink(out->file.temporary);
+        whole = output_close(&out->file, error) && whole;
+    }
+    arena_free(&out->memory);
+    out->stream = NULL;
+    return whole;
+}
+
+bool page_open(page *out, const char *path, const char *title, failure *error) {
+    if (!open_file(out, path, error))
+        return false;
+    fputs("<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8>\n"
+          "<meta name=viewport content=\"width=device-width,initial-scale=1\">\n"
+          "<meta name=color-scheme content=\"light dark\">\n"
+          "<meta http-equiv=Content-Security-Policy content=\"default-src 'none';style-src "
+          "'unsafe-inline'\">\n",
+          out->stream);
+    markup_element(out->stream, "title", title, LABEL_BYTES);
+    fprintf(out->stream, "\n<style>%s", page_rules);
+    write_drawing_style(out->stream);
+    write_series_style(out->stream);
+    fprintf(out->stream,
+            "</style></head>\n<body><svg width=0 height=0 style=\"position:absolute\">%s</svg>\n", markers);
+    markup_element(out->stream, "h1", title, LABEL_BYTES);
+    return true;
+}
+
+bool page_close(page *out, failure *error) {
+    return close_file(out, "</body></html>\n", error);
+}
+
+bool picture_open(page *out, const char *path, const char *title, const char *subtitle, int width, int height,
+                  failure *error) {
+    enum {
+        SIDE = 28,
+        TOP = 68,
+        BOTTOM = 56
+    };
+    if (!open_file(out, path, error))
+        return false;
+    const int full_width = width + 2 * SIDE, full_height = TOP + height + BOTTOM;
+    fprintf(out->stream,
+            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d "
+            "%d\">\n<style>",
+            full_width, full_height, full_width, full_height);
+    write_drawing_style(out->stream);
+    fputs("</style>\n<rect class=\"paper\" width=\"100%\" height=\"100%\" rx=\"8\"/>\n", out->stream);
+    fprintf(out->stream, "<text class=\"title\" x=\"%d\" y=\"32\">", SIDE);
+    markup_text(out->stream, title, LABEL_BYTES);
+    fprintf(out->stream, "</text><text x=\"%d\" y=\"52\">", SIDE);
+    markup_text(out->stream, subtitle, MESSAGE_BYTES);
+    fprintf(out->stream, "</text>\n<svg x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" overflow=\"visible\">\n",
+            SIDE, TOP, width, height);
+    return true;
+}
+
+bool picture_close(page *out, failure *error) {
+    return close_file(out, "</svg></svg>\n", error);
+}
+
+void page_note(page *out, const char *format, ...) {
+    char text[2 * MESSAGE_BYTES];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    fputs("<p class=note>", out->stream);
+    markup_text(out->stream, text, MESSAGE_BYTES);
+    fputs("</p>\n", out->stream);
+}

@@ -1,0 +1,35 @@
+/* A page being written, and its looks: the frame of the document, its colours, dashes and markers. */
+#ifndef CORE_REPORT_PAGE_H
+#define CORE_REPORT_PAGE_H
+
+#include "core/base/files.h"
+
+/* Series i has the class `si`. It differs from every other in at least two of colour, dashes and marker. */
+enum {
+    SERIES_STYLES = 20,
+    SERIES_MARKERS = 6
+};
+
+/* Start it as {0}. Write to `stream`; `memory` lasts until the page is closed. */
+typedef struct {
+    FILE *stream;
+    arena memory;
+    output file;
+} page;
+
+/* Starts an HTML file with a heading. Call page_close whatever the result. */
+bool page_open(page *out, const char *path, const char *title, failure *error);
+
+/* Puts the file in place, unless `error` already holds one: then the old file stays. */
+bool page_close(page *out, failure *error);
+
+/* The same for a stand-alone SVG file. It has its own background, and so can be read on a page of any colour.
+ * The drawing area of `width` by `height` pixels stands below the two lines of heading. */
+bool picture_open(page *out, const char *path, const char *title, const char *subtitle, int width, int height,
+                  failure *error);
+bool picture_close(page *out, failure *error);
+
+/* A paragraph of small print, which is escaped. */
+void page_note(page *out, const char *format, ...) PRINTF_LIKE(2, 3);
+
+#endif

@@ -1,0 +1,54 @@
+/* Reading the CSV files of a run folder, a row at a time. They have a header and no quoted fields. */
+#ifndef CORE_REPORT_ROWS_H
+#define CORE_REPORT_ROWS_H
+
+#include "core/base/failure.h"
+
+#include <stdint.h>
+#include <stdio.h>
+
+enum {
+    ROW_BYTES = 4096,
+    ROW_FIELDS = 128,
+    ROWS_WANTED = 16
+};
+
+typedef struct {
+    const char *path;
+    const char *const *names;
+    FILE *stream;
+    failure *error;
+    bool failed;
+    uint64_t size, offset;      /* of the file, and of the next row */
+    uint64_t line;              /* 0 once rows have been skipped */
+    uint64_t stride, piece_end; /* see rows_sample */
+    size_t width;               /* fields in a row */
+    int positions[ROWS_WANTED]; /* of each wanted column, or -1 */
+    char *fields[ROW_FIELDS + 1];
+    char text[ROW_BYTES];
+} rows;
+
+/* Refuses a pipe or a device, on which reading could wait for ever, and a folder. `size` may be NULL. */
+bool require_plain_file(const char *path, uint64_t *size, failure *error);
+
+/* `names` ends with NULL, and the first `required` of them must be there. Columns are then known by their
+ * position in `names`. Call rows_close whatever the result. */
+bool rows_open(rows *file, const char *path, const char *const *names, size_t required, failure *error);
+
+/* If the file has over `budget` bytes, reads only that many, in evenly spaced pieces that include both ends.
+ * Returns the share that will be read. */
+double rows_sample(rows *file, uint64_t budget);
+
+/* False at the end or after an error. A last row that was cut short is left out. */
+bool rows_next(rows *file);
+
+/* Empty if there is no such column. */
+const char *rows_text(const rows *file, size_t column);
+
+/* NaN if the field is empty. One that is not a number is an error. */
+double rows_number(rows *file, size_t column);
+
+/* False if there has been an error. */
+bool rows_close(rows *file);
+
+#endif

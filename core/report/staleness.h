@@ -1,0 +1,13 @@
+/* The staleness histogram and the table of workers. */
+#ifndef CORE_REPORT_STALENESS_H
+#define CORE_REPORT_STALENESS_H
+
+#include "core/report/page.h"
+#include "core/report/summary.h"
+
+void histogram_write(page *out, const run_summary *summary, int height);
+
+/* With over `limit` workers it lists the two extremes, by mean staleness. */
+void workers_write(page *out, const run_summary *summary, size_t limit);
+
+#endif

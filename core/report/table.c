@@ -1,0 +1,116 @@
+/* Writing tables. */
+#include "core/report/table.h"
+
+#include "core/report/text.h"
+
+#include <string.h>
+
+table_cell *table_text(table *grid, const char *title, const char *text) {
+    grid->cells = arena_grow(grid->memory, grid->cells, &grid->capacity, grid->count + 1, sizeof(table_cell));
+    grid->cells[grid->count] = (table_cell){.title = title, .text = text};
+    return &grid->cells[grid->count++];
+}
+
+void table_number(table *grid, const char *title, const char *text) {
+    table_text(grid, title, text)->is_number = true;
+}
+
+void table_end_row(table *grid) {
+    if (grid->rows++ == 0)
+        grid->columns = grid->count;
+}
+
+/* Line 0 is the header. */
+static table_cell cell_at(const table *grid, size_t line, size_t column) {
+    if (line > 0)
+        return grid->cells[(line - 1) * grid->columns + column];
+    return (table_cell){.text = grid->cells[column].title, .is_number = grid->cells[column].is_number};
+}
+
+/* In characters; 0 for a column with no values. */
+static size_t *measure_columns(const table *grid) {
+    size_t *widths = arena_take(grid->memory, grid->columns, sizeof *widths);
+    for (size_t column = 0; column < grid->columns; column++) {
+        size_t values = 0;
+        for (size_t line = 0; line <= grid->rows; line++) {
+            const char *text = cell_at(grid, line, column).text;
+            const size_t width = text ? terminal_text(NULL, text) : 0;
+            widths[column] = width > widths[column] ? width : widths[column];
+            values += line > 0 && text;
+        }
+        if (values == 0)
+            widths[column] = 0;
+    }
+    return widths;
+}
+
+static void write_html_cell(FILE *stream, const char *tag, table_cell cell) {
+    fprintf(stream, "<%s%s>", tag, cell.is_number ? "" : " class=t");
+    if (cell.link)
+        fprintf(stream, "<a href=\"%s\">", cell.link);
+    markup_text(stream, cell.text ? cell.text : cell.is_number ? "–" : "", LABEL_BYTES);
+    if (cell.link)
+        fputs("</a>", stream);
+}
+
+void table_write_html(FILE *stream, const table *grid) {
+    const size_t *widths = measure_columns(grid);
+    fputs("<div class=scroll><table>", stream);
+    for (size_t line = 0; line <= grid->rows; line++) {
+        fputs("\n<tr>", stream);
+        for (size_t column = 0; column < grid->columns; column++)
+            if (widths[column])
+                write_html_cell(stream, line ? "td" : "th", cell_at(grid, line, column));
+    }
+    fputs("</table></div>\n", stream);
+}
+
+void table_write_text(FILE *stream, const table *grid) {
+    const size_t *widths = measure_columns(grid);
+    for (size_t line = 0; line <= grid->rows; line++) {
+        size_t spaces = 0; /* owed before the next text, so that no line ends in spaces */
+        for (size_t column = 0; column < grid->columns; column++) {
+            if (widths[column] == 0)
+                continue;
+            const table_cell cell = cell_at(grid, line, column);
+            const char *text = cell.text ? cell.text : cell.is_number ? "-" : "";
+            const size_t slack = widths[column] - terminal_text(NULL, text);
+            if (*text) {
+                fprintf(stream, "%*s", (int)(spaces + (cell.is_number ? slack : 0)), "");
+                terminal_text(stream, text);
+                spaces = 0;
+            }
+            spaces += 2 + (cell.is_number && *text ? 0 : slack);
+        }
+        fputc('\n', stream);
+    }
+}
+
+static bool looks_like_formula(const char *text) {
+    text += strspn(text, " \t\r\n");
+    const bool is_negative_number = text[0] == '-' && text[1] >= '0' && text[1] <= '9' &&
+                                    text[strspn(text, "0123456789.e+-")] == '\0' &&
+                                    strpbrk(text + 1, "+-") == strpbrk(strchrnul(text, 'e'), "+-");
+    return *text && strchr("=+-@", *text) && !is_negative_number;
+}
+
+static void write_csv_field(FILE *stream, const char *text) {
+    const bool quoted = strpbrk(text, ",;\"\t\r\n") != NULL;
+    fprintf(stream, "%s%s", quoted ? "\"" : "", looks_like_formula(text) ? "'" : "");
+    for (; *text; text++) {
+        if (*text == '"')
+            fputc('"', stream);
+        fputc(*text, stream);
+    }
+    if (quoted)
+        fputc('"', stream);
+}
+
+void table_write_csv(FILE *stream, const table *grid) {
+    for (size_t line = 0; line <= grid->rows; line++)
+        for (size_t column = 0; column < grid->columns; column++) {
+            const char *text = cell_at(grid, line, column).text;
+            write_csv_field(stream, text ? text : "");
+            fputc(column + 1 < grid->columns ? ',' : '\n', stream);
+        }
+}

@@ -1,0 +1,18 @@
+/* The timeline of who computed and who waited, from the start of a run's trace.csv. */
+#ifndef CORE_REPORT_TIMELINE_H
+#define CORE_REPORT_TIMELINE_H
+
+#include "core/report/page.h"
+#include "core/report/summary.h"
+
+enum {
+    TIMELINE_WORKERS = 16
+};
+
+/* Shows the first `workers`, at most TIMELINE_WORKERS, for long enough that they average `pushes` each. */
+bool timeline_write(page *out, const char *folder, const run_summary *summary, size_t workers, size_t pushes,
+                    failure *error);
+
+void timeline_legend(page *out);
+
+#endif

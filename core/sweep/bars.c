@@ -1,0 +1,139 @@
+/* Drawing the main chart. A label stands above its bar, where it fits however narrow the window is. */
+#include "core/sweep/bars.h"
+
+#include "core/report/chart.h"
+#include "core/report/text.h"
+#include "core/sweep/results.h"
+
+#include <math.h>
+
+enum {
+    MOST_BARS = 24,
+    ROW_PIXELS = 38,
+    BAR_PIXELS = 12,
+    PICTURE_WIDTH = 664,
+    PICTURE_LABEL_BYTES = 64
+};
+
+typedef struct {
+    const ranking *results;
+    figure measure;
+    const standing *rows[MOST_BARS];
+    size_t count;
+    const char *subtitle;
+    chart plot;
+} bar_chart;
+
+/* Few seeds can give an interval many times the mean. It may then leave the chart. */
+static axis fit_axis(const bar_chart *bars, const char *title) {
+    extent values = {0};
+    for (size_t i = 0; i < bars->count; i++)
+        for (size_t seed = 0; seed < bars->results->plan->seed_count; seed++)
+            extent_add(&values, bars->rows[i]->outcomes[seed].figures[bars->measure]);
+    const double furthest = 1.25 * values.most;
+    for (size_t i = 0; i < bars->count; i++) {
+        const interval value = bars->rows[i]->figures[bars->measure];
+        if (isfinite(value.margin))
+            extent_add(&values, fmin(value.mean + value.margin, furthest));
+    }
+    return axis_fit(title, values,
+                    AXIS_FROM_ZERO | (bars->measure == FIGURE_TIME_TO_TARGET ? 0 : AXIS_MAY_BE_LOG));
+}
+
+static bar_chart lay_out(page *out, const ranking *results) {
+    const bool has_target = results->plan->goal != TARGET_NONE;
+    bar_chart bars = {.results = results,
+                      .measure = has_target ? FIGURE_TIME_TO_TARGET : results->final_loss,
+                      .subtitle = results_method(&out->memory, results)};
+    size_t families = 0;
+    for (size_t i = 0; i < results->plan->count; i++)
+        if (results->standings[i].is_best && families++ < MOST_BARS)
+            bars.rows[bars.count++] = &results->standings[i];
+    if (families > bars.count)
+        bars.subtitle =
+            arena_format(&out->memory, "%s The first %d of %zu.", bars.subtitle, MOST_BARS, families);
+    const char *title = has_target ? arena_format(&out->memory, "%s (s)", results->clock) : "loss";
+    bars.plot = (chart){.out = out, .height = ROW_PIXELS * (int)bars.count + 4, .x = fit_axis(&bars, title)};
+    return bars;
+}
+
+static const char *describe_row(const bar_chart *bars, const standing *entry) {
+    arena *memory = &bars->plot.out->memory;
+    const size_t seeds = bars->results->plan->seed_count;
+    const char *text = interval_text(memory, entry->figures[bars->measure], bars->measure);
+    const char *mishaps = mishaps_text(memory, entry);
+    if (bars->measure == FIGURE_TIME_TO_TARGET && entry->has_median)
+        text = !text ? "never reached"
+               : entry->reached == seeds
+                   ? arena_format(memory, "%s s", text)
+                   : arena_format(memory, "%s s; only %zu of %zu reached it", text, entry->reached, seeds);
+    if (text && mishaps)
+        return arena_format(memory, "%s; %s", text, mishaps);
+    return text ? text : mishaps ? mishaps : "";
+}
+
+static double percent_inside(const chart *plot, double value) {
+    return fmin(fmax(chart_percent(plot, value), 0), 100);
+}
+
+/* An end that is off the chart has no cap. */
+static void draw_interval(const chart *plot, interval value, int middle) {
+    const double ends[] = {value.mean - value.margin, value.mean + value.margin};
+    fprintf(plot->out->stream,
+            "<g class=\"whisker ink\"><line x1=\"%.4g%%\" x2=\"%.4g%%\" y1=\"%d\" y2=\"%d\"/>",
+            percent_inside(plot, ends[0]), percent_inside(plot, ends[1]), middle, middle);
+    for (size_t i = 0; i < 2; i++)
+        if (ends[i] >= plot->x.low && ends[i] <= plot->x.high)
+            fprintf(plot->out->stream, "<line x1=\"%.4g%%\" x2=\"%.4g%%\" y1=\"%d\" y2=\"%d\"/>",
+                    chart_percent(plot, ends[i]), chart_percent(plot, ends[i]), middle - 4, middle + 4);
+    fputs("</g>", plot->out->stream);
+}
+
+static void draw_bar(const bar_chart *bars, const standing *entry, int top) {
+    const chart *plot = &bars->plot;
+    const interval value = entry->figures[bars->measure];
+    if (!isfinite(value.mean))
+        return;
+    const size_t seeds = bars->results->plan->seed_count;
+    const size_t counted =
+        bars->measure == FIGURE_TIME_TO_TARGET ? entry->reached : entry->ended[ENDED_SOUND];
+    const double zero = percent_inside(plot, 0), end = percent_inside(plot, value.mean);
+    fprintf(plot->out->stream,
+            "<rect class=\"bar s0%s\" x=\"%.4g%%\" y=\"%d\" width=\"%.4g%%\" height=\"%d\"/>",
+            counted < seeds ? " pale" : "", fmin(zero, end), top, fabs(end - zero), BAR_PIXELS);
+    if (isfinite(value.margin))
+        draw_interval(plot, value, top + BAR_PIXELS / 2);
+}
+
+static void draw(const bar_chart *bars, size_t label_bytes) {
+    FILE *stream = bars->plot.out->stream;
+    chart_x_axis(&bars->plot);
+    for (size_t i = 0; i < bars->count; i++) {
+        const int top = ROW_PIXELS * (int)i;
+        fprintf(stream, "\n<g class=\"halo\"><text y=\"%d\"><tspan class=\"name\">", top + 16);
+        markup_text(stream, bars->rows[i]->of->label, label_bytes);
+        fprintf(stream, "</tspan><tspan dx=\"10\">%s</tspan></text></g>", describe_row(bars, bars->rows[i]));
+        draw_bar(bars, bars->rows[i], top + 22);
+    }
+}
+
+void bars_write(page *out, const ranking *results) {
+    const bar_chart bars = lay_out(out, results);
+    const char *title = results_title(&out->memory, results);
+    markup_element(out->stream, "h2", title, LABEL_BYTES);
+    page_note(out, "%s", bars.subtitle);
+    fputs("<div class=scroll>", out->stream);
+    chart_open(&bars.plot, title, true);
+    draw(&bars, LABEL_BYTES);
+    chart_close(&bars.plot);
+    fputs("</div>", out->stream);
+}
+
+bool bars_write_picture(const ranking *results, const char *path, failure *error) {
+    page out = {0};
+    const bar_chart bars = lay_out(&out, results);
+    if (picture_open(&out, path, results_title(&out.memory, results), bars.subtitle, PICTURE_WIDTH,
+                     bars.plot.height, error))
+        draw(&bars, PICTURE_LABEL_BYTES);
+    return picture_close(&out, error);
+}

@@ -1,0 +1,14 @@
+/* A sweep's main chart: a bar with its interval for each combination, of the figure that ranks them. */
+#ifndef CORE_SWEEP_BARS_H
+#define CORE_SWEEP_BARS_H
+
+#include "core/report/page.h"
+#include "core/sweep/ranking.h"
+
+/* As part of a page. */
+void bars_write(page *out, const ranking *results);
+
+/* As an SVG file of its own. */
+bool bars_write_picture(const ranking *results, const char *path, failure *error);
+
+#endif

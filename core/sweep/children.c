@@ -1,0 +1,163 @@
+/* Starting, awaiting and stopping child processes. */
+#include "core/sweep/children.h"
+
+#include "core/base/arena.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    GRACE_TICKS = 50, /* that a child has to end by itself */
+    TICK_MILLISECONDS = 10,
+    CANNOT_START = 127,
+    WATCHED = 4
+};
+
+static const int watched[WATCHED] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
+
+/* A handler may run on any thread that a library has started, so it wakes the main one through a pipe. */
+static int wake_pipe[2];
+static atomic_int stop_signal;
+
+typedef struct {
+    pid_t id; /* 0 if the slot is free */
+    size_t index;
+} slot;
+
+typedef struct {
+    const child_work *work;
+    slot *slots;
+    size_t running;
+    struct sigaction before[WATCHED];
+} pool;
+
+static void note_signal(int number) {
+    const int saved = errno;
+    if (number != SIGCHLD)
+        stop_signal = number;
+    /* If the pipe is full, the reader is sure to wake anyway. */
+    const ssize_t written = write(wake_pipe[1], "", 1);
+    (void)written;
+    errno = saved;
+}
+
+static bool watch_signals(pool *children, failure *error) {
+    if (pipe2(wake_pipe, O_CLOEXEC | O_NONBLOCK) != 0)
+        return fail(error, "cannot make a pipe: %s", strerror(errno));
+    stop_signal = 0;
+    const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
+    for (size_t i = 0; i < WATCHED; i++) {
+        sigaction(watched[i], NULL, &children->before[i]);
+        const bool under_nohup = watched[i] == SIGHUP && children->before[i].sa_handler == SIG_IGN;
+        if (!under_nohup)
+            sigaction(watched[i], &action, NULL);
+    }
+    return true;
+}
+
+static void restore_signals(const pool *children) {
+    for (size_t i = 0; i < WATCHED; i++)
+        sigaction(watched[i], &children->before[i], NULL);
+}
+
+static void await_signal(int milliseconds) {
+    char bytes[64];
+    poll(&(struct pollfd){.fd = wake_pipe[0], .events = POLLIN}, 1, milliseconds);
+    while (read(wake_pipe[0], bytes, sizeof bytes) > 0)
+        continue;
+}
+
+/* Between fork and exec, only what is safe in a signal handler. */
+static _Noreturn void become_child(const pool *children, const child_command *command, int log,
+                                   pid_t parent) {
+    restore_signals(children);
+    if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && dup2(log, STDOUT_FILENO) >= 0 &&
+        dup2(log, STDERR_FILENO) >= 0)
+        execv("/proc/self/exe", (char *const *)command->arguments);
+    _exit(CANNOT_START);
+}
+
+static bool start(pool *children, size_t index, failure *error) {
+    child_command command = {0};
+    if (!children->work->prepare(children->work->context, index, &command, error))
+        return false;
+    const int log = open(command.log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    if (log < 0)
+        return fail(error, "cannot write %s: %s", command.log, strerror(errno));
+    const pid_t parent = getpid(), id = fork();
+    if (id == 0)
+        become_child(children, &command, log, parent);
+    if (id < 0)
+        fail(error, "cannot start a run: %s; try a lower --jobs", strerror(errno));
+    close(log);
+    if (id < 0)
+        return false;
+    slot *free_slot = children->slots;
+    while (free_slot->id)
+        free_slot++;
+    *free_slot = (slot){id, index};
+    children->running++;
+    return true;
+}
+
+static void collect(pool *children, int wait_flags, bool tell) {
+    for (size_t i = 0; i < children->work->at_once; i++) {
+        slot *child = &children->slots[i];
+        int status = 0;
+        if (!child->id || waitpid(child->id, &status, wait_flags) == 0)
+            continue;
+        child->id = 0;
+        children->running--;
+        if (tell && !stop_signal)
+            children->work->ended(children->work->context, child->index, status);
+    }
+}
+
+static void signal_all(const pool *children, int number) {
+    for (size_t i = 0; i < children->work->at_once; i++)
+        if (children->slots[i].id)
+            kill(children->slots[i].id, number);
+}
+
+static void stop_all(pool *children) {
+    signal_all(children, SIGTERM);
+    for (int tick = 0; tick < GRACE_TICKS && children->running; tick++) {
+        await_signal(TICK_MILLISECONDS);
+        collect(children, WNOHANG, false);
+    }
+    signal_all(children, SIGKILL);
+    collect(children, 0, false);
+}
+
+bool children_run(const child_work *work, failure *error) {
+    pool children = {.work = work};
+    if (!watch_signals(&children, error))
+        return false;
+    arena memory = {0};
+    children.slots = arena_take(&memory, work->at_once, sizeof(slot));
+    bool going = true;
+    for (size_t next = 0; going && !stop_signal && (next < work->count || children.running);) {
+        if (next < work->count && children.running < work->at_once) {
+            going = start(&children, next++, error);
+        } else {
+            await_signal(-1);
+            collect(&children, WNOHANG, true);
+        }
+    }
+    stop_all(&children);
+    restore_signals(&children);
+    close(wake_pipe[0]);
+    close(wake_pipe[1]);
+    arena_free(&memory);
+    if (stop_signal)
+        failure_record(error, 128 + stop_signal,
+                       "interrupted; the same command continues the sweep from here");
+    return going && !stop_signal;
+}

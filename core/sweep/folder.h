@@ -1,0 +1,35 @@
+/* A sweep's folder: claiming it, and the record from which its report can be made again. */
+#ifndef CORE_SWEEP_FOLDER_H
+#define CORE_SWEEP_FOLDER_H
+
+#include "core/sweep/plan.h"
+
+#define SWEEP_RECORD "sweep.json"
+#define SWEEP_RESULTS "results.csv"
+#define SWEEP_RUNS "runs.csv"
+#define SWEEP_PLOT "plot.svg"
+#define SWEEP_REPORT "report.html"
+
+/* Makes the folder if need be, and locks it until *lock is closed; that is -1 if it was never opened. Results
+ * of anything but a sweep of this name are an error, unless `force`. */
+bool sweep_folder_claim(arena *memory, const char *folder, const char *name, bool force, int *lock,
+                        failure *error);
+
+/* Records the plan, and removes the tables and plots of any earlier one. */
+bool sweep_folder_begin(arena *memory, const char *folder, const sweep_plan *plan, failure *error);
+
+/* The plan that was last begun in the folder. */
+bool sweep_folder_read(arena *memory, const char *folder, sweep_plan *plan, failure *error);
+
+/* Text as part of a file name that cannot lead out of its folder. */
+const char *name_for_file(arena *memory, const char *text);
+
+/* What config_write writes. */
+const char *config_as_text(arena *memory, const sspfw_value *config);
+
+/* Succeeds too if there is no such file. */
+bool file_remove(const char *path, failure *error);
+
+bool file_write_text(const char *path, const char *text, failure *error);
+
+#endif

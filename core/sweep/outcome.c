@@ -1,0 +1,92 @@
+/* Reading a run's figures, and finding when it reached the target. */
+#include "core/sweep/outcome.h"
+
+#include "core/base/files.h"
+#include "core/report/rows.h"
+#include "core/report/summary.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    COLUMN_TIME,
+    COLUMN_STEPS,
+    COLUMN_MEASURE
+};
+
+outcome outcome_without_files(ending end, const char *message) {
+    outcome result = {
+        .end = end, .status = end == ENDED_FAILED ? "failed" : "unfinished", .message = message};
+    for (size_t i = 0; i < FIGURE_KINDS; i++)
+        result.figures[i] = NAN;
+    return result;
+}
+
+/* The first evaluation that meets the target counts. Nothing is interpolated. */
+static bool judge_by(const char *measure, const char *path, const sweep_plan *plan, outcome *result,
+                     failure *error) {
+    const char *const columns[] = {"time", "steps", measure, NULL};
+    rows file;
+    rows_open(&file, path, columns, COLUMN_MEASURE, error);
+    while (!result->reached && rows_next(&file)) {
+        const double value = rows_number(&file, COLUMN_MEASURE);
+        result->judged = result->judged || isfinite(value);
+        result->reached = plan->goal == TARGET_ACCURACY ? value >= plan->target : value <= plan->target;
+    }
+    if (result->reached) {
+        result->figures[FIGURE_TIME_TO_TARGET] = rows_number(&file, COLUMN_TIME);
+        result->figures[FIGURE_STEPS_TO_TARGET] = rows_number(&file, COLUMN_STEPS);
+    }
+    return rows_close(&file);
+}
+
+static bool judge(const char *path, const sweep_plan *plan, outcome *result, failure *error) {
+    if (plan->goal == TARGET_NONE)
+        return true;
+    if (plan->goal == TARGET_ACCURACY)
+        return judge_by("test_accuracy", path, plan, result, error);
+    return judge_by("test_loss", path, plan, result, error) &&
+           (result->judged || judge_by("train_loss", path, plan, result, error));
+}
+
+static outcome from_summary(arena *memory, const run_summary *summary) {
+    const bool sound = strcmp(summary->status, "completed") == 0 || strcmp(summary->status, "converged") == 0;
+    const ending end = sound                                         ? ENDED_SOUND
+                       : summary->diverged                           ? ENDED_DIVERGED
+                       : strcmp(summary->status, "interrupted") == 0 ? ENDED_NOT_YET
+                                                                     : ENDED_FAILED;
+    outcome result =
+        outcome_without_files(end, summary->message ? arena_copy(memory, summary->message) : NULL);
+    result.status = arena_copy(memory, summary->status);
+    result.virtual_time = summary->virtual_time;
+    if (outcome_is_finished(&result)) {
+        result.figures[FIGURE_STALENESS] = summary->staleness;
+        result.figures[FIGURE_WAITING] = summary->waiting_share;
+        result.figures[FIGURE_REJECTED] = summary->rejected_share;
+    }
+    if (sound) {
+        result.figures[FIGURE_TRAIN_LOSS] = summary->train_loss;
+        result.figures[FIGURE_TEST_LOSS] = summary->test_loss;
+        result.figures[FIGURE_ACCURACY] = summary->accuracy;
+        result.figures[FIGURE_NORM] = summary->weight_norm;
+        result.figures[FIGURE_SECONDS] = summary->seconds;
+    }
+    return result;
+}
+
+outcome outcome_read(arena *memory, const sweep_plan *plan, const char *sweep_folder, size_t run) {
+    arena scratch = {0};
+    failure problem = {0};
+    const char *folder = arena_format(&scratch, "%s/%s", sweep_folder, plan_run_folder(&scratch, plan, run));
+    outcome result = outcome_without_files(ENDED_NOT_YET, NULL);
+    run_summary summary;
+    if (path_exists(arena_format(&scratch, "%s/summary.json", folder)) &&
+        run_summary_read(&scratch, folder, &summary, &problem))
+        result = from_summary(memory, &summary);
+    if (outcome_is_finished(&result))
+        judge(arena_format(&scratch, "%s/metrics.csv", folder), plan, &result, &problem);
+    if (problem.status != STATUS_DONE)
+        result = outcome_without_files(ENDED_FAILED, arena_copy(memory, problem.message));
+    arena_free(&scratch);
+    return result;
+}

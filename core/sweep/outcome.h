@@ -1,0 +1,50 @@
+/* What came of one run of a sweep, read from its folder. */
+#ifndef CORE_SWEEP_OUTCOME_H
+#define CORE_SWEEP_OUTCOME_H
+
+#include "core/sweep/plan.h"
+
+typedef enum {
+    FIGURE_TIME_TO_TARGET,
+    FIGURE_STEPS_TO_TARGET,
+    FIGURE_TRAIN_LOSS,
+    FIGURE_TEST_LOSS,
+    FIGURE_ACCURACY,
+    FIGURE_NORM,
+    FIGURE_SECONDS,
+    FIGURE_STALENESS,
+    FIGURE_WAITING,
+    FIGURE_REJECTED,
+    FIGURE_KINDS
+} figure;
+
+/* From best to worst. The first two are finished, and need not run again. */
+typedef enum {
+    ENDED_SOUND,
+    ENDED_DIVERGED,
+    ENDED_FAILED,
+    ENDED_NOT_YET,
+    ENDED_KINDS
+} ending;
+
+typedef struct {
+    ending end;
+    const char *status;
+    const char *message; /* NULL if there is none */
+    bool virtual_time;
+    bool judged; /* some evaluation had a value to compare with the target */
+    bool reached;
+    double figures[FIGURE_KINDS]; /* NaN where one does not apply, as final metrics after diverging */
+} outcome;
+
+static inline bool outcome_is_finished(const outcome *result) {
+    return result->end <= ENDED_DIVERGED;
+}
+
+/* A run with no figures. */
+outcome outcome_without_files(ending end, const char *message);
+
+/* Files that are damaged make it a failed run. */
+outcome outcome_read(arena *memory, const sweep_plan *plan, const char *sweep_folder, size_t run);
+
+#endif

@@ -1,0 +1,172 @@
+/* Checking the `sweep` section. */
+#include "core/sweep/plan.h"
+
+#include "core/base/spelling.h"
+#include "core/sweep/expand.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#define LARGEST_SEED 9007199254740991.0
+
+static const sspfw_option target_options[] = {
+    {"accuracy", SSPFW_NUMBER, SSPFW_ABOVE_MIN, .min = 0, .max = 1,
+     .help = "the test accuracy to reach, as a share of 1"},
+    {"loss", SSPFW_NUMBER, .help = "the test loss to get down to, or the training loss with no test rows"},
+    {0}};
+
+const sspfw_option sweep_options[] = {
+    {"grid", SSPFW_ANY, .help = "dotted keys, each with a list of values; every combination is run"},
+    {"cases", SSPFW_ANY,
+     .help = "a list of mappings from dotted keys to values that go together, each with an optional `name`"},
+    {"seeds", SSPFW_INT, SSPFW_LIST, .min = 0, .max = LARGEST_SEED,
+     .help = "a list of seeds, or how many to take, counting up from `seed`"},
+    {"target", SSPFW_SECTION, .help = "combinations are ranked by their time to reach it",
+     .fields = target_options},
+    {"best_of", SSPFW_TEXT, SSPFW_LIST, .help = "keys of the grid of which only the best value is shown"},
+    {0}};
+
+/* NULL also for a value that is null. */
+static const sspfw_value *given(const sspfw_value *section, const char *key) {
+    const sspfw_value *value = config_find(section, key);
+    return value && value->type != SSPFW_VALUE_NULL ? value : NULL;
+}
+
+static bool check_key(const sspfw_value *item, failure *error) {
+    if (strcmp(item->name, "seed") == 0)
+        return refuse_at(error, item, "list seeds in `sweep.seeds`, so that results are averaged over them");
+    if (strcmp(item->name, "sweep") == 0 || key_is_under(item->name, "sweep"))
+        return refuse_at(error, item, "a sweep cannot vary its own section");
+    return true;
+}
+
+static bool check_grid(const sspfw_value *grid, failure *error) {
+    if (grid->type != SSPFW_VALUE_SECTION)
+        return refuse_at(error, grid,
+                         "`sweep.grid` must map keys to lists, as in `{optimizer.lr: [0.1, 0.01]}`");
+    for (uint64_t i = 0; i < grid->count; i++) {
+        const sspfw_value *values = grid->items[i];
+        if (!check_key(values, error))
+            return false;
+        if (values->type != SSPFW_VALUE_LIST || values->count == 0)
+            return refuse_at(error, values,
+                             "`%.100s` in `sweep.grid` needs a list of one or more values, as in "
+                             "`optimizer.lr: [0.1, 0.01]`",
+                             values->name);
+        for (uint64_t earlier = 0; earlier < i; earlier++)
+            if (key_is_under(grid->items[earlier]->name, values->name))
+                return refuse_at(error, values, "`%.100s` would undo `%.100s`; put it first in `sweep.grid`",
+                                 values->name, grid->items[earlier]->name);
+    }
+    return true;
+}
+
+static bool check_cases(const sspfw_value *cases, failure *error) {
+    if (cases->type != SSPFW_VALUE_LIST || cases->count == 0)
+        return refuse_at(error, cases, "`sweep.cases` must be a list of one or more mappings");
+    for (uint64_t i = 0; i < cases->count; i++) {
+        const sspfw_value *settings = cases->items[i], *name = given(settings, "name");
+        if (settings->type != SSPFW_VALUE_SECTION)
+            return refuse_at(error, settings, "a case must be a mapping, as in `{name: alone, workers: 1}`");
+        if (name && (!name->text || !*name->text))
+            return refuse_at(error, name, "the `name` of a case must be text");
+        for (uint64_t k = 0; k < settings->count; k++)
+            if (!check_key(settings->items[k], error))
+                return false;
+    }
+    return true;
+}
+
+static bool read_seeds(arena *memory, const sspfw_value *checked, sweep_plan *plan, failure *error) {
+    const sspfw_value *written = given(plan->config, "sweep.seeds"), *list = given(checked, "seeds");
+    const sspfw_value *first = given(plan->config, "seed");
+    const bool is_list = written && written->type == SSPFW_VALUE_LIST;
+    const uint64_t count = !written ? 1 : is_list ? written->count : (uint64_t)list->items[0]->integer;
+    if (count < 1 || count > MOST_SEEDS)
+        return refuse_at(error, written, "`sweep.seeds` must give from 1 to %d seeds, not %" PRIu64,
+                         MOST_SEEDS, count);
+    plan->seed_count = count;
+    plan->seeds = arena_take(memory, count, sizeof *plan->seeds);
+    /* A `seed` that is out of range is refused with the rest of the config. */
+    const uint64_t start = first ? (uint64_t)first->integer : 0;
+    for (uint64_t i = 0; i < count; i++) {
+        plan->seeds[i] = is_list ? list->items[i]->integer : (int64_t)(start + i);
+        for (uint64_t earlier = 0; is_list && earlier < i; earlier++)
+            if (plan->seeds[earlier] == plan->seeds[i])
+                return refuse_at(error, written->items[i], "seed %" PRId64 " is listed twice",
+                                 plan->seeds[i]);
+    }
+    return true;
+}
+
+static bool read_target(const sspfw_value *checked, sweep_plan *plan, failure *error) {
+    const sspfw_value *written = given(plan->config, "sweep.target");
+    const sspfw_value *accuracy = given(checked, "target.accuracy"), *loss = given(checked, "target.loss");
+    if (written && !accuracy == !loss)
+        return refuse_at(error, written, "`sweep.target` must be either `{accuracy: A}` or `{loss: L}`");
+    plan->goal = accuracy ? TARGET_ACCURACY : loss ? TARGET_LOSS : TARGET_NONE;
+    plan->target = accuracy ? accuracy->number : loss ? loss->number : 0;
+    return true;
+}
+
+/* Sets `tuned` for each key of the grid that `keys` lists. */
+static bool read_best_of(arena *memory, const sspfw_value *keys, sweep_plan *plan, bool *tuned,
+                         failure *error) {
+    for (uint64_t i = 0; keys && i < keys->count; i++) {
+        spelling search = {.word = keys->items[i]->text};
+        size_t key = 0;
+        for (; key < plan->key_count && strcmp(plan->grid->items[key]->name, search.word) != 0; key++)
+            spelling_offer(&search, plan->grid->items[key]->name);
+        if (key == plan->key_count)
+            return refuse_at(
+                error, keys->items[i], "`%.100s` in `sweep.best_of` is not a key of the grid%s", search.word,
+                search.nearest ? arena_format(memory, "; did you mean `%.100s`?", search.nearest) : "");
+        tuned[key] = true;
+        plan->best_of = i ? arena_format(memory, "%s and %s", plan->best_of, search.word) : search.word;
+    }
+    return true;
+}
+
+static bool check_size(const sspfw_value *section, const sspfw_value *cases, const sweep_plan *plan,
+                       failure *error) {
+    double count = cases ? (double)cases->count : 1;
+    for (size_t key = 0; key < plan->key_count; key++)
+        count *= (double)plan->grid->items[key]->count;
+    if (count <= MOST_COMBINATIONS && count * (double)plan->seed_count <= MOST_RUNS)
+        return true;
+    return refuse_at(
+        error, section,
+        "this sweep has %.15g combinations and %.15g runs, over the limits of %d and %d; split it up", count,
+        count * (double)plan->seed_count, MOST_COMBINATIONS, MOST_RUNS);
+}
+
+bool plan_read(arena *memory, const sspfw_value *config, sweep_plan *plan, failure *error) {
+    const sspfw_value *section = given(config, "sweep");
+    if (!section)
+        return refuse_at(error, config,
+                         "there is no `sweep` section; add one such as "
+                         "`sweep: {grid: {policy: [asgd, ssp]}, seeds: 3}`");
+    const sspfw_value *checked = config_check(memory, section, sweep_options, NULL, error);
+    if (!checked)
+        return false;
+    const sspfw_value *grid = given(section, "grid"), *cases = given(section, "cases");
+    if ((grid && !check_grid(grid, error)) || (cases && !check_cases(cases, error)))
+        return false;
+    *plan = (sweep_plan){.config = config, .grid = grid, .key_count = grid ? grid->count : 0};
+    bool *tuned = arena_take(memory, plan->key_count, sizeof *tuned);
+    return read_seeds(memory, checked, plan, error) && read_target(checked, plan, error) &&
+           read_best_of(memory, given(checked, "best_of"), plan, tuned, error) &&
+           check_size(section, cases, plan, error) && plan_expand(memory, plan, cases, tuned, error);
+}
+
+const char *plan_run_folder(arena *memory, const sweep_plan *plan, size_t run) {
+    return arena_format(memory, "runs/%s/seed-%" PRId64, plan->combinations[run / plan->seed_count].folder,
+                        plan->seeds[run % plan->seed_count]);
+}
+
+bool blame_combination(failure *error, const combination *culprit) {
+    const size_t length = strlen(error->message);
+    snprintf(error->message + length, sizeof error->message - length, "\n  in the combination `%.300s`",
+             culprit->label);
+    return false;
+}

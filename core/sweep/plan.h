@@ -1,0 +1,58 @@
+/* A config's `sweep` section, checked and multiplied out into combinations. */
+#ifndef CORE_SWEEP_PLAN_H
+#define CORE_SWEEP_PLAN_H
+
+#include "core/config/config.h"
+
+enum {
+    MOST_COMBINATIONS = 10000,
+    MOST_SEEDS = 1000,
+    MOST_RUNS = 100000
+};
+
+typedef enum {
+    TARGET_NONE,
+    TARGET_ACCURACY,
+    TARGET_LOSS
+} target_kind;
+
+typedef struct {
+    const char *label;
+    const char *case_label;    /* NULL if the sweep has no cases */
+    const char **values;       /* one for each key of the grid */
+    size_t family;             /* the same for combinations that differ only in `best_of` keys */
+    const sspfw_value *config; /* unchecked */
+    const char *folder;        /* under the sweep's runs/; whoever runs the plan chooses it */
+} combination;
+
+typedef struct {
+    const sspfw_value *config; /* as the user wrote it */
+    const char *name;          /* set by whoever runs the plan */
+    const sspfw_value *grid;   /* a section of lists; NULL for none */
+    size_t key_count;
+    const char *best_of; /* those keys as a phrase; NULL for none */
+    int64_t *seeds;
+    size_t seed_count;
+    target_kind goal;
+    double target;
+    combination *combinations;
+    size_t count;
+} sweep_plan;
+
+/* The options of the `sweep` section. */
+extern const sspfw_option sweep_options[];
+
+bool plan_read(arena *memory, const sspfw_value *config, sweep_plan *plan, failure *error);
+
+/* Runs are numbered by combination, then by seed. */
+static inline size_t plan_runs(const sweep_plan *plan) {
+    return plan->count * plan->seed_count;
+}
+
+/* A run's folder, from the sweep's. */
+const char *plan_run_folder(arena *memory, const sweep_plan *plan, size_t run);
+
+/* Puts the combination's label after an error that was found in it. Returns false. */
+bool blame_combination(failure *error, const combination *culprit);
+
+#endif

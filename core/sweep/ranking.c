@@ -1,0 +1,89 @@
+/* Ranking combinations. */
+#include "core/sweep/ranking.h"
+
+#include "core/report/sections.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* Lower first, and NaN last. */
+static int compare_numbers(double a, double b) {
+    return isnan(a) || isnan(b) ? (isnan(a) != 0) - (isnan(b) != 0) : (a > b) - (a < b);
+}
+
+static int compare_standings(const void *left, const void *right) {
+    const standing *a = left, *b = right;
+    const double keys[][2] = {
+        {(double)b->reached, (double)a->reached},
+        {(double)b->ended[ENDED_SOUND], (double)a->ended[ENDED_SOUND]},
+        {a->figures[FIGURE_TIME_TO_TARGET].mean, b->figures[FIGURE_TIME_TO_TARGET].mean},
+        {a->score, b->score},
+        {(double)a->median_run, (double)b->median_run}};
+    int order = 0;
+    for (size_t i = 0; i < sizeof keys / sizeof *keys && order == 0; i++)
+        order = compare_numbers(keys[i][0], keys[i][1]);
+    return order;
+}
+
+/* Sums up `seeds` runs, starting at `first`. */
+static standing sum_up(const ranking *table, size_t first, size_t seeds) {
+    const sweep_plan *plan = table->plan;
+    standing entry = {.of = &plan->combinations[first / plan->seed_count],
+                      .outcomes = &table->outcomes[first],
+                      .median_run = first};
+    for (size_t seed = 0; seed < seeds; seed++) {
+        entry.reached += entry.outcomes[seed].reached;
+        entry.ended[entry.outcomes[seed].end]++;
+    }
+    double values[MOST_SEEDS];
+    for (size_t kind = 0; kind < FIGURE_KINDS; kind++) {
+        for (size_t seed = 0; seed < seeds; seed++)
+            values[seed] = entry.outcomes[seed].figures[kind];
+        entry.figures[kind] = interval_of(values, seeds);
+    }
+    entry.score = plan->goal == TARGET_ACCURACY ? -entry.figures[FIGURE_ACCURACY].mean
+                                                : entry.figures[table->final_loss].mean;
+    return entry;
+}
+
+/* Seeds are ranked as combinations are. Of two in the middle, the worse one stands for all. */
+static void find_median(const ranking *table, standing *entry, standing *scratch) {
+    size_t finished = 0;
+    for (size_t seed = 0; seed < table->plan->seed_count; seed++)
+        if (outcome_is_finished(&entry->outcomes[seed]))
+            scratch[finished++] = sum_up(table, entry->median_run + seed, 1);
+    qsort(scratch, finished, sizeof *scratch, compare_standings);
+    entry->has_median = finished > 0;
+    if (entry->has_median)
+        entry->median_run = scratch[finished / 2].median_run;
+}
+
+ranking ranking_make(arena *memory, const sweep_plan *plan, const char *folder, const outcome *outcomes) {
+    ranking table = {.plan = plan,
+                     .folder = folder,
+                     .outcomes = outcomes,
+                     .standings = arena_take(memory, plan->count, sizeof(standing)),
+                     .final_loss = FIGURE_TRAIN_LOSS};
+    size_t finished = 0, virtual_runs = 0;
+    for (size_t run = 0; run < plan_runs(plan); run++) {
+        finished += outcome_is_finished(&outcomes[run]);
+        virtual_runs += outcome_is_finished(&outcomes[run]) && outcomes[run].virtual_time;
+        if (isfinite(outcomes[run].figures[FIGURE_TEST_LOSS]))
+            table.final_loss = FIGURE_TEST_LOSS;
+    }
+    table.clock = clock_name(virtual_runs, finished);
+
+    standing *scratch = arena_take(memory, plan->seed_count, sizeof *scratch);
+    for (size_t i = 0; i < plan->count; i++) {
+        table.standings[i] = sum_up(&table, i * plan->seed_count, plan->seed_count);
+        find_median(&table, &table.standings[i], scratch);
+    }
+    qsort(table.standings, plan->count, sizeof(standing), compare_standings);
+
+    bool *has_best = arena_take(memory, plan->count, sizeof *has_best);
+    for (size_t i = 0; i < plan->count; i++) {
+        table.standings[i].is_best = !has_best[table.standings[i].of->family];
+        has_best[table.standings[i].of->family] = true;
+    }
+    return table;
+}

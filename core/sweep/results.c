@@ -1,0 +1,166 @@
+/* Laying out results. */
+#include "core/sweep/results.h"
+
+#include "core/report/text.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <math.h>
+
+static const struct {
+    const char *column, *title;
+    bool is_share;
+} figures[FIGURE_KINDS] = {
+    [FIGURE_TIME_TO_TARGET] = {"time_to_target", "time to target (s)"},
+    [FIGURE_STEPS_TO_TARGET] = {"steps_to_target", "steps to target"},
+    [FIGURE_TRAIN_LOSS] = {"train_loss", "training loss"},
+    [FIGURE_TEST_LOSS] = {"test_loss", "test loss"},
+    [FIGURE_ACCURACY] = {"test_accuracy", "accuracy (%)", true},
+    [FIGURE_NORM] = {"weight_norm", "weight norm"},
+    [FIGURE_SECONDS] = {"train_seconds", "time (s)"},
+    [FIGURE_STALENESS] = {"staleness", "staleness"},
+    [FIGURE_WAITING] = {"waiting_share", "waiting (%)", true},
+    [FIGURE_REJECTED] = {"rejected_share", "rejected (%)", true},
+};
+
+const char *interval_text(arena *memory, interval value, figure kind) {
+    if (!isfinite(value.mean))
+        return NULL;
+    const double scale = figures[kind].is_share ? 100 : 1, mean = scale * value.mean;
+    const double margin = scale * value.margin, size = fmax(fabs(mean), margin);
+    const bool alone = !isfinite(margin);
+    if (!figures[kind].is_share && size > 0 && (size < 1e-3 || size >= 1e7))
+        return arena_format(memory, alone ? "%.2e" : "%.2e ± %.1e", mean, margin);
+    if (kind == FIGURE_STEPS_TO_TARGET || size >= 1000)
+        return arena_format(memory, alone ? "%s" : "%s ± %s", text_count(memory, mean),
+                            text_count(memory, margin));
+    /* Three significant digits, and the margin to the same place. */
+    const int places = figures[kind].is_share ? 1 : size == 0 ? 0 : 2 - (int)floor(log10(size));
+    return arena_format(memory, alone ? "%.*f" : "%.*f ± %.*f", places, mean, places, margin);
+}
+
+const char *mishaps_text(arena *memory, const standing *entry) {
+    static const char *const words[ENDED_KINDS] = {NULL, "diverged", "failed", "unfinished"};
+    const char *text = NULL;
+    for (size_t end = ENDED_DIVERGED; end < ENDED_KINDS; end++)
+        if (entry->ended[end])
+            text = arena_format(memory, "%s%s%zu %s", text ? text : "", text ? ", " : "", entry->ended[end],
+                                words[end]);
+    return text;
+}
+
+const char *results_title(arena *memory, const ranking *results) {
+    const sweep_plan *plan = results->plan;
+    const char *loss = results->final_loss == FIGURE_TEST_LOSS ? "test loss" : "training loss";
+    if (plan->goal == TARGET_NONE)
+        return arena_format(memory, "Final %s", loss);
+    char *title =
+        plan->goal == TARGET_ACCURACY
+            ? arena_format(memory, "%s to a test accuracy of %g%%", results->clock, 100 * plan->target)
+            : arena_format(memory, "%s to a %s of %g", results->clock, loss, plan->target);
+    title[0] = (char)toupper((unsigned char)title[0]);
+    return title;
+}
+
+const char *results_method(arena *memory, const ranking *results) {
+    const sweep_plan *plan = results->plan;
+    const char *seeds = plan->seed_count == 1 ? "One seed, so no intervals"
+                                              : arena_format(memory, "Means of %zu seeds with 95%% intervals",
+                                                             plan->seed_count);
+    return plan->best_of ? arena_format(memory, "%s; each at its best %s.", seeds, plan->best_of)
+                         : arena_format(memory, "%s.", seeds);
+}
+
+static void add_for_people(table *grid, const ranking *results, const standing *entry, bool links) {
+    arena *memory = grid->memory;
+    const sweep_plan *plan = results->plan;
+    const bool has_target = plan->goal != TARGET_NONE;
+    table_number(grid, "#", arena_format(memory, "%zu", grid->rows + 1));
+    table_cell *label = table_text(grid, "combination", entry->of->label);
+    if (links && entry->has_median)
+        label->link =
+            arena_format(memory, "%s/report.html", plan_run_folder(memory, plan, entry->median_run));
+    table_number(grid, "reached",
+                 has_target ? arena_format(memory, "%zu/%zu", entry->reached, plan->seed_count) : NULL);
+    for (figure kind = 0; kind < FIGURE_KINDS; kind++) {
+        const char *title = figures[kind].title, *text = interval_text(memory, entry->figures[kind], kind);
+        if (kind == FIGURE_TIME_TO_TARGET && has_target && entry->reached == 0 && entry->has_median)
+            text = "never";
+        if (kind == FIGURE_SECONDS)
+            title = arena_format(memory, "%s (s)", results->clock);
+        const bool spare = (kind == FIGURE_TRAIN_LOSS && results->final_loss != kind) ||
+                           (kind == FIGURE_SECONDS && has_target);
+        table_number(grid, title, spare ? NULL : text);
+    }
+    table_text(grid, "seeds lost", mishaps_text(memory, entry));
+    table_end_row(grid);
+}
+
+table results_for_people(arena *memory, const ranking *results, size_t limit, bool links) {
+    table grid = {.memory = memory};
+    for (size_t i = 0; i < results->plan->count && grid.rows < limit; i++)
+        if (results->standings[i].is_best)
+            add_for_people(&grid, results, &results->standings[i], links);
+    return grid;
+}
+
+static void add_exact(table *grid, const char *title, double value) {
+    table_number(grid, title, isfinite(value) ? arena_format(grid->memory, "%.10g", value) : NULL);
+}
+
+static void add_settings(table *grid, const sweep_plan *plan, const combination *of) {
+    table_text(grid, "combination", of->label);
+    if (of->case_label)
+        table_text(grid, "case", of->case_label);
+    for (size_t key = 0; key < plan->key_count; key++)
+        table_text(grid, plan->grid->items[key]->name, of->values[key]);
+}
+
+static const char *truth(bool value) {
+    return value ? "true" : "false";
+}
+
+table results_by_combination(arena *memory, const ranking *results) {
+    const sweep_plan *plan = results->plan;
+    const char *margin_columns[FIGURE_KINDS];
+    for (size_t kind = 0; kind < FIGURE_KINDS; kind++)
+        margin_columns[kind] = arena_format(memory, "%s_ci95", figures[kind].column);
+    table grid = {.memory = memory};
+    for (size_t i = 0; i < plan->count; i++) {
+        const standing *entry = &results->standings[i];
+        add_exact(&grid, "rank", (double)(i + 1));
+        table_text(&grid, "best", truth(entry->is_best));
+        add_settings(&grid, plan, entry->of);
+        add_exact(&grid, "seeds", (double)plan->seed_count);
+        add_exact(&grid, "reached", plan->goal == TARGET_NONE ? NAN : (double)entry->reached);
+        add_exact(&grid, "diverged", (double)entry->ended[ENDED_DIVERGED]);
+        add_exact(&grid, "failed", (double)(entry->ended[ENDED_FAILED] + entry->ended[ENDED_NOT_YET]));
+        table_text(&grid, "virtual_time",
+                   entry->has_median ? truth(results->outcomes[entry->median_run].virtual_time) : NULL);
+        for (size_t kind = 0; kind < FIGURE_KINDS; kind++) {
+            add_exact(&grid, figures[kind].column, entry->figures[kind].mean);
+            add_exact(&grid, margin_columns[kind], entry->figures[kind].margin);
+        }
+        table_end_row(&grid);
+    }
+    return grid;
+}
+
+table results_by_run(arena *memory, const ranking *results) {
+    const sweep_plan *plan = results->plan;
+    table grid = {.memory = memory};
+    for (size_t run = 0; run < plan_runs(plan); run++) {
+        const outcome *result = &results->outcomes[run];
+        add_settings(&grid, plan, &plan->combinations[run / plan->seed_count]);
+        table_number(&grid, "seed", arena_format(memory, "%" PRId64, plan->seeds[run % plan->seed_count]));
+        table_text(&grid, "status", result->status);
+        table_text(&grid, "reached", plan->goal == TARGET_NONE ? NULL : truth(result->reached));
+        table_text(&grid, "virtual_time", outcome_is_finished(result) ? truth(result->virtual_time) : NULL);
+        for (size_t kind = 0; kind < FIGURE_KINDS; kind++)
+            add_exact(&grid, figures[kind].column, result->figures[kind]);
+        table_text(&grid, "folder", plan_run_folder(memory, plan, run));
+        table_text(&grid, "message", result->message);
+        table_end_row(&grid);
+    }
+    return grid;
+}

@@ -1,0 +1,172 @@
+/* The parts of reports and sweeps that need no run: axes, text, tables, sampling and intervals. */
+#include "core/base/files.h"
+#include "core/report/axis.h"
+#include "core/report/curves.h"
+#include "core/report/table.h"
+#include "core/report/text.h"
+#include "core/sweep/interval.h"
+#include "tests/unit/unit.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static bool ticks_are(double least, double most, unsigned flags, const char *wanted) {
+    extent values = {0};
+    extent_add(&values, least);
+    extent_add(&values, most);
+    const axis scale = axis_fit("", values, flags);
+    arena memory = {0};
+    const char *found = "";
+    for (size_t i = 0; i < scale.tick_count; i++)
+        found = arena_format(&memory, "%s%s%s", found, i ? " " : "", scale.ticks[i].label);
+    const bool same = strcmp(found, wanted) == 0;
+    if (!same)
+        printf("found the ticks %s\n", found);
+    arena_free(&memory);
+    return same;
+}
+
+static void ticks_are_round_numbers(void) {
+    CU_ASSERT(ticks_are(0.31, 2.3, 0, "0 0.5 1 1.5 2 2.5"));
+    CU_ASSERT(ticks_are(-0.3, 0.3, 0, "-0.3 -0.2 -0.1 0 0.1 0.2 0.3"));
+    CU_ASSERT(ticks_are(5, 75000, AXIS_FROM_ZERO | AXIS_TIGHT, "0 20k 40k 60k"));
+    CU_ASSERT(ticks_are(0, 2, AXIS_WHOLE, "0 1 2"));
+    CU_ASSERT(ticks_are(0.62, 0.88, AXIS_PERCENT, "60% 65% 70% 75% 80% 85% 90%"));
+    CU_ASSERT(ticks_are(0, 4e-5, 0, "0 1e-5 2e-5 3e-5 4e-5"));
+}
+
+static void a_wide_range_is_logarithmic(void) {
+    CU_ASSERT(ticks_are(0.1, 10, AXIS_MAY_BE_LOG, "0.1 0.2 0.5 1 2 5 10"));
+    CU_ASSERT(ticks_are(1e-4, 10, AXIS_MAY_BE_LOG, "1e-4 0.001 0.01 0.1 1 10"));
+    CU_ASSERT(ticks_are(1, 1e30, AXIS_MAY_BE_LOG, "1 100k 1e10 1e15 1e20 1e25 1e30"));
+    CU_ASSERT(ticks_are(1, 5, AXIS_MAY_BE_LOG, "1 2 3 4 5"));
+    CU_ASSERT(ticks_are(-1, 500, AXIS_MAY_BE_LOG, "-100 0 100 200 300 400 500"));
+}
+
+static void every_range_has_ticks_and_holds_its_values(void) {
+    static const double values[] = {0, 5e-324, 1e-200, 0.999999999, 1, 1.0002, 21, -1, 1e15, 1e299, -1e299};
+    const size_t count = sizeof values / sizeof *values;
+    for (size_t pair = 0; pair < count * count; pair++)
+        for (unsigned flags = 0; flags <= (AXIS_MAY_BE_LOG | AXIS_FROM_ZERO); flags++) {
+            extent range = {0};
+            extent_add(&range, values[pair / count]);
+            extent_add(&range, values[pair % count]);
+            const axis scale = axis_fit("", range, flags);
+            const double position = axis_position(&scale, values[pair % count]);
+            CU_ASSERT(scale.low < scale.high && position > -1e-6 && position < 1 + 1e-6);
+            CU_ASSERT(scale.tick_count >= 2 && strcmp(scale.ticks[0].label, scale.ticks[1].label) != 0);
+        }
+}
+
+static bool markup_is(const char *text, size_t limit, const char *wanted) {
+    char found[256] = "";
+    FILE *stream = fmemopen(found, sizeof found, "w");
+    markup_text(stream, text, limit);
+    fclose(stream);
+    return strcmp(found, wanted) == 0;
+}
+
+static void markup_is_escaped_and_always_valid(void) {
+    CU_ASSERT(markup_is("<a b='c'>\"&", 100, "&lt;a b=&#39;c&#39;&gt;&#34;&amp;"));
+    CU_ASSERT(markup_is("é世😀\n", 100, "é世😀\n"));
+    CU_ASSERT(markup_is("\033x\xff", 100, "\ufffdx\ufffd"));
+    CU_ASSERT(markup_is("\xc0\xbc", 100, "\ufffd\ufffd"));           /* an overlong `<` */
+    CU_ASSERT(markup_is("\xed\xa0\x80", 100, "\ufffd\ufffd\ufffd")); /* a surrogate */
+    CU_ASSERT(markup_is("\xe4\xb8", 100, "\ufffd\ufffd"));           /* cut short */
+    CU_ASSERT(markup_is("a世界", 2, "a世…"));
+}
+
+static bool table_is(const table *grid, void (*write_table)(FILE *, const table *), const char *wanted) {
+    char found[512] = "";
+    FILE *stream = fmemopen(found, sizeof found, "w");
+    write_table(stream, grid);
+    fclose(stream);
+    return strcmp(found, wanted) == 0;
+}
+
+static void formulas_stay_text_in_csv(void) {
+    static const char *const texts[] = {"=1+1", " @x", "+1", "-1+1", "-0.5", "-1.0e-05", "a,\"b\"", "a;=1"};
+    arena memory = {0};
+    table grid = {.memory = &memory};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+        table_text(&grid, "=key", texts[i]);
+        table_end_row(&grid);
+    }
+    CU_ASSERT(table_is(&grid, table_write_csv,
+                       "'=key\n'=1+1\n' @x\n'+1\n'-1+1\n-0.5\n-1.0e-05\n\"a,\"\"b\"\"\"\n\"a;=1\"\n"));
+    arena_free(&memory);
+}
+
+static void text_tables_align_and_drop_empty_columns(void) {
+    arena memory = {0};
+    table grid = {.memory = &memory};
+    for (int row = 0; row < 2; row++) {
+        table_text(&grid, "name", row ? "\033[2Jx" : "a");
+        table_number(&grid, "empty", NULL);
+        table_number(&grid, "n", row ? NULL : "1 ± 2");
+        table_text(&grid, "note", row ? "b" : NULL);
+        table_end_row(&grid);
+    }
+    CU_ASSERT(table_is(&grid, table_write_text, "name       n  note\na      1 ± 2\n?[2Jx      -  b\n"));
+    arena_free(&memory);
+}
+
+static void a_long_file_is_sampled_from_end_to_end(void) {
+    enum {
+        ROWS = 60000
+    };
+    arena memory = {0};
+    failure error = {0};
+    char folder[] = "/tmp/sspfw-test-XXXXXX";
+    CU_ASSERT_PTR_NOT_NULL_FATAL(mkdtemp(folder));
+    const char *path = arena_format(&memory, "%s/metrics.csv", folder);
+    output file;
+    CU_ASSERT_FATAL(output_open(&file, path, false, &error));
+    fputs("time,steps,train_loss\n", file.stream);
+    for (int row = 0; row < ROWS; row++)
+        fprintf(file.stream, "%d,%d,%d\n", row, 2 * row, 3 * row);
+    CU_ASSERT(output_close(&file, &error));
+
+    run_curves curves;
+    CU_ASSERT(curves_read(&memory, folder, 50, 100000, &curves, &error));
+    const curve loss = curves.of[CURVE_TRAIN_LOSS];
+    CU_ASSERT(curves.share_read > 0.05 && curves.share_read < 0.15);
+    CU_ASSERT(loss.count > 20 && loss.count <= 50);
+    for (size_t i = 0; i < loss.count; i++) {
+        CU_ASSERT(loss.points[i].value == 3 * loss.points[i].time);
+        CU_ASSERT(i ? loss.points[i].time > loss.points[i - 1].time : loss.points[i].time == 0);
+        CU_ASSERT(i + 1 < loss.count || loss.points[i].time == ROWS - 1);
+    }
+    CU_ASSERT(unlink(path) == 0 && rmdir(folder) == 0);
+    arena_free(&memory);
+}
+
+static void t_quantiles_match_scipy(void) {
+    /* scipy.stats.t.ppf(0.975, degrees) */
+    static const double wanted[][2] = {{1, 12.7062047}, {2, 4.3026527},  {3, 3.1824463},  {4, 2.7764451},
+                                       {9, 2.2621572},  {30, 2.0422725}, {999, 1.9623415}};
+    for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++)
+        CU_ASSERT_DOUBLE_EQUAL(student_95((size_t)wanted[i][0]), wanted[i][1], 1e-6);
+}
+
+static void intervals_leave_out_missing_values(void) {
+    /* The standard deviation of 2, 4, 6 is 2, so the margin is 4.302653 * 2 / sqrt(3). */
+    const double values[] = {NAN, 2, 4, INFINITY, 6};
+    CU_ASSERT_DOUBLE_EQUAL(interval_of(values, 5).mean, 4, 1e-12);
+    CU_ASSERT_DOUBLE_EQUAL(interval_of(values, 5).margin, 4.968275, 1e-6);
+    CU_ASSERT(interval_of(values, 2).mean == 2 && isnan(interval_of(values, 2).margin));
+    CU_ASSERT(isnan(interval_of(values, 1).mean));
+}
+
+CU_TestInfo unit_tests[] = {UNIT_TEST(ticks_are_round_numbers),
+                            UNIT_TEST(a_wide_range_is_logarithmic),
+                            UNIT_TEST(every_range_has_ticks_and_holds_its_values),
+                            UNIT_TEST(markup_is_escaped_and_always_valid),
+                            UNIT_TEST(formulas_stay_text_in_csv),
+                            UNIT_TEST(text_tables_align_and_drop_empty_columns),
+                            UNIT_TEST(a_long_file_is_sampled_from_end_to_end),
+                            UNIT_TEST(t_quantiles_match_scipy),
+                            UNIT_TEST(intervals_leave_out_missing_values),
+                            CU_TEST_INFO_NULL};

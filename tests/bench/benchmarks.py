@@ -1,0 +1,164 @@
+"""The comparisons and their targets. Each function yields the rows of the table."""
+import shutil
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from measure import Bench, Result, median
+from workloads import (SPARSE_VALUES, WORKERS, WORKLOADS, Config, dense_config, flops_per_sample, sparse_config,
+                       write_clicks)
+
+TORCH_MODES = ["single", "hogwild", "ddp", "rpc", "manager"]
+POLICIES = {"asgd": "asgd", "ssp": {"plugin": "ssp", "staleness": 3}, "sync_avg": "sync_avg"}
+
+
+@dataclass(frozen=True)
+class Figure:
+    """`least` and `most` bound `ours / other`. `other` is None where the peer is not installed."""
+    what: str
+    ours: float
+    against: str
+    other: float | None
+    least: float | None = None
+    most: float | None = None
+
+
+def median_or_none(results: dict[str, list[Result]], side: str, key: str) -> float | None:
+    return median(results[side], key) if side in results else None
+
+
+def linear_config(bench: Bench, **train: Any) -> Config:
+    return dense_config(WORKLOADS["linear"], bench.scratch, **train)
+
+
+def compare_configs(bench: Bench, **configs: Config) -> dict[str, list[Result]]:
+    return bench.alternate({name: partial(bench.sspfw, config) for name, config in configs.items()})
+
+
+def race_torch(bench: Bench, name: str, modes: list[str], **others: Callable[[], Result]) -> dict[str, list[Result]]:
+    sides = {"sspfw": partial(bench.sspfw, dense_config(WORKLOADS[name], bench.scratch, seconds=bench.seconds))}
+    if bench.peer_has("torch"):
+        sides |= {mode: partial(bench.peer, "peer_torch.py", name, mode, bench.seconds) for mode in modes}
+    return bench.alternate(sides | others)
+
+
+def linear(bench: Bench) -> Iterator[Figure]:
+    key = "steps_per_second"
+    results = race_torch(bench, "linear", ["manager"])
+    yield Figure("steps/s", median(results["sspfw"], key), "PyTorch manager", median_or_none(results, "manager", key),
+                 least=300)
+
+
+def network(name: str, over_fastest: float, over_modes: dict[str, float], bench: Bench) -> Iterator[Figure]:
+    key = "samples_per_second"
+    results = race_torch(bench, name, TORCH_MODES,
+                         sgemm=partial(bench.peer, "peer_sgemm.py", WORKERS, python=sys.executable))
+    ours = median(results["sspfw"], key)
+    rates = {mode: median(results[mode], key) for mode in TORCH_MODES if mode in results}
+    for mode, rate in rates.items():
+        yield Figure("samples/s", ours, f"PyTorch {mode}", rate, least=over_modes.get(mode))
+    fastest = max(rates, key=rates.__getitem__, default="")
+    yield Figure("samples/s", ours, f"fastest PyTorch {fastest}", rates.get(fastest), least=over_fastest)
+    memory = None
+    if fastest:
+        memory = bench.peer("peer_torch.py", name, fastest, min(bench.seconds, 2), watch_memory=True)["megabytes"]
+    yield Figure("peak RSS, MB", median(results["sspfw"], "megabytes"), f"summed PSS of PyTorch {fastest}", memory,
+                 most=0.5)
+    yield Figure("GFLOP/s, by textbook count", ours * flops_per_sample(WORKLOADS[name]) / 1e9,
+                 "OpenBLAS sgemm, 1024 cubed", median(results["sgemm"], "gflops"))
+
+
+def events(bench: Bench) -> Iterator[Figure]:
+    logged = linear_config(bench, seconds=bench.seconds)
+    results = compare_configs(bench, on=logged, off={**logged, "output": {"events": False}})
+    on, off = (median(results[side], "microseconds_per_step") for side in ("on", "off"))
+    yield Figure("µs a step, with event log", on, "without", off, most=1.05)
+
+
+def sim_accuracy(bench: Bench) -> Iterator[Figure]:
+    """Eight workers, of which two are slow, with delays a thousand times as long as a step."""
+    delay = {"type": "exponential", "mean": 0.004, "slowdown": [1, 1, 1, 3]}
+    simulator = {"type": "sim", "step_time": 2e-6, "latency": 0, "bandwidth": 1e12}
+    for name, policy in POLICIES.items():
+        config = {**linear_config(bench, steps=max(80, int(500 * bench.seconds)), delay=delay),
+                  "workers": 8, "policy": policy}
+        results = compare_configs(bench, sim={**config, "executor": simulator}, real=config)
+        for what, key in ("seconds", "train_seconds"), ("mean staleness", "mean_staleness"):
+            yield Figure(f"{name}: {what} in sim", median(results["sim"], key), "on threads",
+                         median(results["real"], key), least=0.85, most=1.15)
+
+
+def sim_scale(bench: Bench) -> Iterator[Figure]:
+    steps = 10_000 * max(2, int(4 * bench.seconds))
+    for name, policy in POLICIES.items():
+        # The rate is low enough to be stable at a staleness of 10,000.
+        config = {**linear_config(bench, steps=steps), "policy": policy, "executor": "sim",
+                  "optimizer": {"plugin": "sgd", "lr": 1e-7}}
+        results = compare_configs(bench, many={**config, "workers": 10_000}, few={**config, "workers": 1000})
+        many, few = (1e6 / median(results[side], "pushes_per_second") for side in ("many", "few"))
+        yield Figure(f"{name}: µs a push, 10,000 workers", many, "1,000 workers", few, most=2)
+        yield Figure(f"{name}: peak RSS, MB", median(results["many"], "megabytes"), "the limit", 500, most=1)
+
+
+def sim_speed(bench: Bench) -> Iterator[Figure]:
+    config = {**linear_config(bench, steps=max(1000, int(400_000 * bench.seconds))), "workers": 10}
+    results = compare_configs(bench, sim={**config, "executor": "sim"},
+                              real={**config, "executor": {"type": "threads", "threads": 1}})
+    yield Figure("pushes/s in sim, 10 workers", median(results["sim"], "pushes_per_second"), "on one thread",
+                 median(results["real"], "pushes_per_second"), least=0.5)
+
+
+def clicks(bench: Bench, values: int = SPARSE_VALUES) -> Path:
+    folder = bench.scratch / f"clicks-{values}"
+    if not folder.exists():
+        # The kernel counts a parent's peak RSS in its child's, so this process must stay small.
+        with ProcessPoolExecutor(1) as pool:
+            pool.submit(write_clicks, folder, bench.sparse_rows, values).result()
+    return folder
+
+
+def sparse(bench: Bench) -> Iterator[Figure]:
+    """Vowpal Wabbit's time leaves out its interpreter's start and its test; sspfw's is the whole process."""
+    folder = clicks(bench)
+    sides = {"sspfw": partial(bench.sspfw, sparse_config(folder))}
+    if bench.peer_has("vowpalwabbit"):
+        sides["wabbit"] = partial(bench.peer, "peer_wabbit.py", folder)
+    results = bench.alternate(sides)
+    seconds = median_or_none(results, "wabbit", "seconds")
+    yield Figure("rows/s, whole process", bench.sparse_rows / median(results["sspfw"], "process_seconds"),
+                 "Vowpal Wabbit", seconds and bench.sparse_rows / seconds, least=3)
+    yield Figure("test loss", median(results["sspfw"], "test_loss"), "Vowpal Wabbit",
+                 median_or_none(results, "wabbit", "test_loss"), most=1.01)
+
+
+def sparse_scale(bench: Bench) -> Iterator[Figure]:
+    folder = clicks(bench)
+    with open(folder / "tenfold.svm", "wb") as tenfold:
+        for _ in range(10):
+            with open(folder / "train.svm", "rb") as once:
+                shutil.copyfileobj(once, tenfold)
+    results = compare_configs(bench, base=sparse_config(folder), tall=sparse_config(folder, "tenfold.svm"),
+                              wide=sparse_config(clicks(bench, 16 * SPARSE_VALUES)))
+    (folder / "tenfold.svm").unlink()
+    for what, side, key, most in [("seconds, 10 times the rows", "tall", "process_seconds", 12),
+                                  ("peak RSS, 10 times the rows", "tall", "megabytes", 12),
+                                  ("µs a step, 16 times the features", "wide", "microseconds_per_step", 2)]:
+        yield Figure(what, median(results[side], key), "the sparse workload", median(results["base"], key), most=most)
+
+
+BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
+    "linear": linear,
+    "mlp": partial(network, "mlp", 1.6, {"hogwild": 1.2, "rpc": 2.5}),
+    "cnn": partial(network, "cnn", 1.5, {}),
+    "resnet": partial(network, "resnet", 1.25, {}),
+    "events": events,
+    "sim-accuracy": sim_accuracy,
+    "sim-scale": sim_scale,
+    "sim-speed": sim_speed,
+    "sparse": sparse,
+    "sparse-scale": sparse_scale,
+}

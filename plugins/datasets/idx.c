@@ -1,0 +1,222 @@
+/* The dataset `idx`: images and labels in the four files of MNIST and its kin. */
+#include "plugins/datasets/common/images.h"
+#include "plugins/datasets/common/source.h"
+
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    UNSIGNED_BYTES = 8 /* the format's code for that type */
+};
+
+/* The two files of a split. */
+typedef struct {
+    source pixels, labels;
+    uint32_t rows, height, width;
+} file_pair;
+
+typedef struct {
+    images set;
+    file_pair files[2]; /* by split; prediction uses the first */
+    uint8_t *image;     /* the one being predicted */
+    uint32_t rows_read;
+} idx;
+
+/* Reads the sizes of an array with `rank` dimensions, and checks that the file can hold it. */
+static bool read_header(source *from, uint32_t rank, const char *contents, uint32_t *sizes) {
+    uint8_t word[4];
+    if (!source_read_exactly(from, word, sizeof word, "its header"))
+        return false;
+    if (word[0] || word[1])
+        return refuse(from->host, "%s: this is not an IDX file, which starts with two zero bytes",
+                      from->path);
+    if (word[2] != UNSIGNED_BYTES || word[3] != rank)
+        return refuse(from->host,
+                      "%s: %s are unsigned bytes (type 8) in %u dimension%s, but this file has type %u in %u",
+                      from->path, contents, rank, plural(rank), word[2], word[3]);
+    double bytes = 1;
+    for (uint32_t axis = 0; axis < rank; axis++) {
+        if (!source_read_exactly(from, word, sizeof word, "its header"))
+            return false;
+        sizes[axis] = (uint32_t)word[0] << 24 | (uint32_t)word[1] << 16 | (uint32_t)word[2] << 8 | word[3];
+        if (axis > 0 && (sizes[axis] == 0 || sizes[axis] > LONGEST_SIDE))
+            return refuse(from->host, "%s: the header is corrupt: it gives the images a side of %u pixels",
+                          from->path, sizes[axis]);
+        bytes *= sizes[axis];
+    }
+    return bytes + 4 * (rank + 1) <= (double)from->most ||
+           refuse(from->host, "%s: the file is cut short or corrupt: it cannot hold the %u %s of its header",
+                  from->path, sizes[0], contents);
+}
+
+/* `labels_path` may be NULL. */
+static bool open_pair(file_pair *pair, const sspfw_host *host, const char *path, const char *labels_path) {
+    uint32_t sizes[3] = {0}, labels = 0;
+    if (!source_open(&pair->pixels, host, path) || !read_header(&pair->pixels, 3, "images", sizes))
+        return false;
+    pair->rows = sizes[0];
+    pair->height = sizes[1];
+    pair->width = sizes[2];
+    if (!labels_path)
+        return true;
+    if (!source_open(&pair->labels, host, labels_path) || !read_header(&pair->labels, 1, "labels", &labels))
+        return false;
+    return labels == pair->rows ||
+           refuse(host, "%s has %u images, but %s has %u labels", path, pair->rows, labels_path, labels);
+}
+
+static bool check_size(const images *set, const file_pair *pair) {
+    return (pair->height == set->height && pair->width == set->width) ||
+           refuse(set->host, "%s: these images are %u x %u, but the training images are %u x %u",
+                  pair->pixels.path, pair->height, pair->width, set->height, set->width);
+}
+
+/* Some mirrors put a dot before `idx`. */
+static const char *find_file(const sspfw_host *host, const char *stem, uint32_t rank) {
+    const char *folder = sspfw_text(host, "dir");
+    for (uint32_t form = 0; form < 4; form++) {
+        const char *path = lasting_text(host, "%s/%s%cidx%u-ubyte%s", folder, stem, form & 2 ? '.' : '-',
+                                        rank, form & 1 ? ".gz" : "");
+        if (!path || access(path, F_OK) == 0)
+            return path;
+    }
+    if (access(folder, F_OK) != 0)
+        (void)refuse_option(host, "dir", "there is no folder %s", folder);
+    else
+        (void)refuse_option(host, "dir", "%s has no file %s-idx%u-ubyte, gzipped or not", folder, stem, rank);
+    return NULL;
+}
+
+static bool prepare_split(idx *data, uint32_t split, const char *images_stem, const char *labels_stem) {
+    images *set = &data->set;
+    const sspfw_host *host = set->host;
+    file_pair *pair = &data->files[split];
+    const char *path = find_file(host, images_stem, 3), *labels_path = find_file(host, labels_stem, 1);
+    if (!path || !labels_path || !open_pair(pair, host, path, labels_path))
+        return false;
+    if (split == SSPFW_TRAIN) {
+        if (pair->rows == 0)
+            return refuse(host, "%s: there are no images in it", path);
+        set->channels = 1;
+        set->height = pair->height;
+        set->width = pair->width;
+    }
+    if (!check_size(set, pair))
+        return false;
+    set->splits[split] = (image_split){.pixels = host->allocate(host, pair->rows, image_bytes(set)),
+                                       .labels = host->allocate(host, pair->rows, 1),
+                                       .rows = pair->rows};
+    return set->splits[split].pixels && set->splits[split].labels;
+}
+
+static bool read_rows(const images *set, file_pair *pair, const image_split *into) {
+    return source_read_exactly(&pair->pixels, into->pixels, into->rows * image_bytes(set), "the images") &&
+           (!pair->labels.file || source_read_exactly(&pair->labels, into->labels, into->rows, "the labels"));
+}
+
+static bool finish_pair(file_pair *pair) {
+    return source_finish(&pair->pixels, "the images that its header counts") &&
+           (!pair->labels.file || source_finish(&pair->labels, "the labels that its header counts"));
+}
+
+typedef struct {
+    idx *data;
+    bool loaded[2];
+} loading;
+
+static void load_split(void *context, uint64_t split) {
+    loading *job = context;
+    file_pair *pair = &job->data->files[split];
+    job->loaded[split] = read_rows(&job->data->set, pair, &job->data->set.splits[split]) && finish_pair(pair);
+}
+
+static void close_files(void *self) {
+    idx *data = self;
+    for (uint32_t split = 0; split < 2; split++) {
+        source_close(&data->files[split].pixels);
+        source_close(&data->files[split].labels);
+    }
+}
+
+static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
+    idx *data = self;
+    images *set = &data->set;
+    set->host = host;
+    if (!prepare_split(data, SSPFW_TRAIN, "train-images", "train-labels") ||
+        !prepare_split(data, SSPFW_TEST, "t10k-images", "t10k-labels"))
+        return SSPFW_FAILED;
+    loading job = {.data = data};
+    host->parallel(host, 2, load_split, &job);
+    close_files(data);
+    if (!job.loaded[SSPFW_TRAIN] || !job.loaded[SSPFW_TEST])
+        return SSPFW_FAILED;
+    set->classes = 2;
+    for (uint32_t split = 0; split < 2; split++)
+        for (uint64_t row = 0; row < set->splits[split].rows; row++)
+            if (set->splits[split].labels[row] >= set->classes)
+                set->classes = set->splits[split].labels[row] + 1U;
+    setup->test_path = data->files[SSPFW_TEST].pixels.path;
+    return status_of(images_describe(set, "idx", setup));
+}
+
+/* The same name with `labels` for `images` and `idx1` for `idx3`. Either file may be the gzipped one. */
+static const char *find_labels(const sspfw_host *host, const char *images_path) {
+    char *path = lasting_text(host, "%s.gz", images_path);
+    if (!path)
+        return NULL;
+    char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    char *word = strstr(name, "images"), *rank = strstr(name, "idx3");
+    if (rank)
+        rank[3] = '1';
+    for (size_t i = 0; word && i < strlen("labels"); i++)
+        word[i] = "labels"[i];
+    for (size_t length = strlen(path); word || rank; length -= 3) {
+        if (access(path, F_OK) == 0)
+            return path;
+        if (length < 3 || strcmp(path + length - 3, ".gz") != 0)
+            break;
+        path[length - 3] = '\0';
+    }
+    host->fail(host,
+               "%s: its labels are needed, in a file beside it whose name has `labels` for `images` and "
+               "`idx1` for `idx3`",
+               images_path);
+    return NULL;
+}
+
+static int32_t open_input(void *self, const sspfw_host *host, const sspfw_input *input) {
+    idx *data = self;
+    if (!images_restore(&data->set, host, "idx", input))
+        return SSPFW_FAILED;
+    const char *labels_path = input->targets ? find_labels(host, input->path) : NULL;
+    data->image = host->allocate(host, image_bytes(&data->set), 1);
+    return status_of(data->image && (labels_path || !input->targets) &&
+                     open_pair(data->files, host, input->path, labels_path) &&
+                     check_size(&data->set, data->files));
+}
+
+static int32_t next_rows(void *self, sspfw_batch *batch) {
+    idx *data = self;
+    file_pair *pair = data->files;
+    uint64_t row = 0;
+    for (; row < batch->rows && data->rows_read < pair->rows; row++, data->rows_read++) {
+        uint8_t label = 0;
+        if (!read_rows(&data->set, pair, &(image_split){.pixels = data->image, .labels = &label, .rows = 1}))
+            return SSPFW_FAILED;
+        images_convert(&data->set, data->image, batch->x + row * image_bytes(&data->set));
+        batch->y[row] = pair->labels.file ? images_target(&data->set, label) : NAN;
+    }
+    batch->rows = row;
+    return status_of(row > 0 || finish_pair(pair));
+}
+
+static const sspfw_dataset table = {.help = "images in the four IDX files of MNIST or Fashion-MNIST",
+                                    .options = image_options,
+                                    .size = sizeof(idx),
+                                    .create = create,
+                                    .read = images_read,
+                                    .open = open_input,
+                                    .next = next_rows,
+                                    .destroy = close_files};
+SSPFW_DATASET(table);

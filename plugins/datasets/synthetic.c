@@ -1,0 +1,122 @@
+/* The dataset `synthetic`: a regression problem drawn at random, y = sum of w[j] * x[j]^p[j], plus noise. */
+#include "plugins/datasets/common/split.h"
+
+#include <sspfw/random.h>
+#include <string.h>
+
+enum {
+    HIGHEST_DEGREE = 16,
+    ROWS_PER_TASK = 4096
+};
+
+/* What a random stream is for. */
+enum {
+    FOR_TERMS = 0x73796e74,
+    FOR_ROWS
+};
+
+typedef struct {
+    double weight;
+    uint32_t power;
+} term;
+
+typedef struct {
+    uint64_t features, rows, train_rows; /* the test rows come last */
+    uint64_t row_key;
+    double noise;
+    term *terms; /* [features] */
+    float *x;    /* [rows, features] */
+    float *y;
+} synthetic;
+
+static const sspfw_option options[] = {
+    {.name = "rows",
+     .type = SSPFW_INT,
+     .fallback = "1000",
+     .min = 1,
+     .max = 1e12,
+     .help = "rows in all, before any are held out"},
+    {.name = "features",
+     .type = SSPFW_INT,
+     .fallback = "10",
+     .min = 1,
+     .max = 1e9,
+     .help = "inputs in a row"},
+    {.name = "noise",
+     .type = SSPFW_NUMBER,
+     .fallback = "0",
+     .max = 1e12,
+     .help = "standard deviation of the normal noise that is added to the target"},
+    {.name = "degree",
+     .type = SSPFW_INT,
+     .fallback = "1",
+     .min = 1,
+     .max = HIGHEST_DEGREE,
+     .help = "each input is raised to its own random power from 1 to this"},
+    TEST_FRACTION_OPTION,
+    {.name = "seed",
+     .type = SSPFW_INT,
+     .help = "fixes the data whatever the run's seed, which is the default"},
+    {0}};
+
+/* Each row has its own stream, so the data does not depend on the number of threads. */
+static void draw_rows(void *context, uint64_t task) {
+    const synthetic *set = context;
+    for (uint64_t row = task * ROWS_PER_TASK; row < (task + 1) * ROWS_PER_TASK && row < set->rows; row++) {
+        uint64_t stream = sspfw_random_key(set->row_key, row);
+        double target = 0;
+        for (uint64_t feature = 0; feature < set->features; feature++) {
+            const float input = (float)(6 * sspfw_random_open(&stream) - 3);
+            double product = set->terms[feature].weight;
+            for (uint32_t power = 0; power < set->terms[feature].power; power++)
+                product *= input;
+            set->x[row * set->features + feature] = input;
+            target += product;
+        }
+        set->y[row] = (float)(target + set->noise * sspfw_random_normal(&stream));
+    }
+}
+
+static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
+    synthetic *set = self;
+    set->rows = (uint64_t)sspfw_integer(host, "rows");
+    set->features = (uint64_t)sspfw_integer(host, "features");
+    set->noise = sspfw_number(host, "noise");
+    set->x = host->allocate(host, set->rows, set->features * sizeof *set->x);
+    set->y = host->allocate(host, set->rows, sizeof *set->y);
+    set->terms = host->allocate(host, set->features, sizeof *set->terms);
+    if (!set->x || !set->y || !set->terms || !split_count_held_out(host, set->rows, &setup->test_rows))
+        return SSPFW_FAILED;
+    setup->train_rows = set->train_rows = set->rows - setup->test_rows;
+    *setup->data = (sspfw_data){.task = SSPFW_REGRESSION, .features = set->features, .outputs = 1};
+
+    const sspfw_value *own_seed = sspfw_get(host, "seed");
+    const uint64_t seed = own_seed->type == SSPFW_VALUE_NULL ? host->seed : (uint64_t)own_seed->integer;
+    const uint64_t degree = (uint64_t)sspfw_integer(host, "degree");
+    uint64_t stream = sspfw_random_key(seed, FOR_TERMS);
+    for (uint64_t feature = 0; feature < set->features; feature++) {
+        set->terms[feature].weight = sspfw_random_normal(&stream);
+        set->terms[feature].power = 1 + (uint32_t)sspfw_random_below(&stream, degree);
+    }
+    set->row_key = sspfw_random_key(seed, FOR_ROWS);
+    host->parallel(host, (set->rows + ROWS_PER_TASK - 1) / ROWS_PER_TASK, draw_rows, set);
+    return SSPFW_OK;
+}
+
+static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
+    const synthetic *set = self;
+    const uint64_t features = set->features, first = split == SSPFW_TEST ? set->train_rows : 0;
+    for (uint64_t row = 0; row < batch->rows; row++) {
+        memcpy(batch->x + row * features, set->x + (first + indices[row]) * features,
+               features * sizeof(float));
+        batch->y[row] = set->y[first + indices[row]];
+    }
+    return SSPFW_OK;
+}
+
+static const sspfw_dataset table = {.help = "a random regression problem, linear or polynomial",
+                                    .options = options,
+                                    .size = sizeof(synthetic),
+                                    .create = create,
+                                    .read = read_rows};
+SSPFW_DATASET(table);

@@ -26,7 +26,7 @@ class Bootstrap(Case):
 
     def pretend(self, user, missing):
         self.command("id", f"echo {user}")
-        self.command("dpkg-query", f"case $3 in {missing}) exit 1 ;; esac; echo installed")
+        self.command("dpkg-query", f"case $4 in {missing}) exit 1 ;; esac; echo installed")
 
     def bootstrap(self, *arguments, status=0):
         """Returns its messages, and the commands that it ran."""

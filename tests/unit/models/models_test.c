@@ -1,0 +1,334 @@
+/* The bundled models, through the loader. */
+#include "tests/unit/models/trial.h"
+#include "tests/unit/unit.h"
+
+#include <math.h>
+#include <string.h>
+
+#define NET(layers) "{plugin: net, layers: [" layers "]}"
+#define CONV(options) "{type: conv2d, " options "}, "
+#define PLAN(text, classes, batch, ...)                                                                      \
+    {                                                                                                        \
+        .model = (text), .outputs = (classes), .rows = (batch), .shape = { __VA_ARGS__ }                     \
+    }
+#define EACH_PLAN(plan, plans)                                                                               \
+    for (const trial_plan *plan = (plans); (plan) < (plans) + sizeof(plans) / sizeof *(plans); (plan)++)
+
+/* Every model and layer, each after some weights so that its backward pass runs. */
+static const trial_plan small_models[] = {
+    PLAN("linear", 1, 10, 110),
+    PLAN("{plugin: linear, loss: logistic, bias: false}", 2, 3, 5),
+    PLAN("linear", 19, 4, 2, 3, 3),
+    PLAN("{plugin: fm, factors: 3}", 1, 4, 7),
+    PLAN("{plugin: fm, factors: 5, bias: false}", 3, 4, 6),
+    PLAN("{plugin: mlp, hidden: [9, 18]}", 3, 5, 2, 3, 4),
+    PLAN("{plugin: mlp, hidden: [], loss: mse}", 3, 2, 7),
+    PLAN("{plugin: mlp, hidden: [40, 33], activation: sigmoid}", 1, 2, 7),
+    PLAN(NET("dropout, {type: linear, out: 20}, batch_norm, tanh, relu, dropout, linear"), 3, 6, 7),
+    PLAN(NET("{type: linear, out: 5}, batch_norm, linear"), 2, 1, 4),
+    PLAN(NET(CONV(
+             "out: 5, kernel: 3") "relu, {type: max_pool, kernel: 3, stride: 2}, dropout2d, flatten, linear"),
+         3, 3, 3, 9, 8),
+    PLAN(NET("dropout2d, " CONV("out: 3, kernel: 1") "relu, {type: avg_pool, kernel: 2}, " CONV(
+             "out: 4, kernel: 4, stride: 2, padding: 2") "global_avg_pool"),
+         4, 3, 5, 9, 7),
+    PLAN(NET("{type: residual, out: 1}, {type: residual, out: 4, stride: 2}, {type: residual, out: 4}, "
+             "flatten, linear"),
+         2, 3, 1, 5, 6),
+};
+
+static double objective(trial *running) {
+    trial_forward(running);
+    double sum = 0;
+    for (uint64_t i = 0; i < running->batch.rows * running->setup.outputs; i++)
+        sum += (double)running->pass.output[i] * running->pass.output_gradient[i];
+    return sum;
+}
+
+/* False if a kink lies so near that the slopes on the two sides differ. */
+static bool check_slope(trial *running, uint64_t place, double here) {
+    const float step = 2e-3F, weight = running->weights[place];
+    running->weights[place] = weight + step;
+    const double right = (objective(running) - here) / step;
+    running->weights[place] = weight - step;
+    const double left = (here - objective(running)) / step;
+    running->weights[place] = weight;
+    const double tolerance = 0.01 * (0.5 + fabs(right));
+    if (fabs(right - left) > tolerance)
+        return false;
+    CU_ASSERT_DOUBLE_EQUAL(running->pass.gradient[place], (left + right) / 2, tolerance);
+    return true;
+}
+
+static void test_gradients_match_finite_differences(void) {
+    EACH_PLAN(plan, small_models) {
+        trial *running = trial_start(*plan);
+        trial_train(running);
+        const double here = objective(running);
+        uint64_t checked = 0;
+        for (uint64_t place = 0; place < running->weight_count; place++)
+            checked += check_slope(running, place, here);
+        CU_ASSERT(checked > running->weight_count * 3 / 4);
+        trial_stop(running);
+    }
+}
+
+static void expect_same(const char *what, const trial *found, const trial *wanted, double tolerance) {
+    const sspfw_pass *ours = &found->pass, *theirs = &wanted->pass;
+    CU_ASSERT(
+        all_close(what, ours->output, theirs->output, wanted->batch.rows * wanted->setup.outputs, tolerance));
+    CU_ASSERT(all_close(what, ours->gradient, theirs->gradient, wanted->weight_count, tolerance));
+}
+
+/* These are large enough for several groups of rows, and for both ways to the input's gradient. */
+static void test_every_path_matches_the_reference(void) {
+    static const trial_plan plans[] = {
+        PLAN("linear", 4, 7, 131),
+        PLAN("{plugin: mlp, hidden: [131, 83], activation: tanh}", 11, 19, 301),
+        PLAN("{plugin: mlp, hidden: [7, 49], activation: sigmoid}", 5, 1300, 3),
+        PLAN(NET(CONV("out: 17, kernel: 3, padding: 1") "batch_norm, tanh, " CONV(
+                 "out: 3, kernel: 2, stride: 2") "dropout2d, flatten, dropout, linear"),
+             3, 5, 3, 41, 37),
+        PLAN(NET(CONV(
+                 "out: 35, kernel: 1") "relu, {type: max_pool, kernel: 2}, {type: residual, out: 35}, {type: "
+                                       "residual, out: 50, stride: 2, shortcut_kernel: 3}, flatten, linear"),
+             3, 17, 2, 6, 4),
+    };
+    EACH_PLAN(each, plans) {
+        trial_plan plan = *each;
+        plan.kernels = "reference";
+        trial *wanted = trial_start(plan);
+        trial_train(wanted);
+        for (const char *const *path = kernel_paths(); strcmp(*path, "reference") != 0; path++) {
+            plan.kernels = *path;
+            trial *found = trial_start(plan);
+            trial_train(found);
+            expect_same(*path, found, wanted, 1e-4);
+            trial_stop(found);
+        }
+        trial_stop(wanted);
+    }
+}
+
+/* A batch's gradient is the sum of its rows', though a large batch and a lone row take different routes. */
+static void test_a_batch_is_the_sum_of_its_rows(void) {
+    static const trial_plan plans[] = {
+        PLAN(NET(CONV("out: 40, kernel: 1") "relu, " CONV(
+                 "out: 60, kernel: 5, stride: 2, padding: 2") "flatten, linear"),
+             3, 17, 2, 4, 3),
+        PLAN(NET(CONV("out: 9, kernel: 1") "tanh, " CONV("out: 5, kernel: 3") "global_avg_pool"), 5, 7, 1, 44,
+             40),
+    };
+    EACH_PLAN(plan, plans) {
+        trial *whole = trial_start(*plan), *single = trial_start(*plan);
+        trial_train(whole);
+        float *sum = arena_take(&single->memory, single->weight_count, sizeof(float));
+        single->batch.rows = 1;
+        for (uint64_t row = 0; row < plan->rows; row++) {
+            trial_train(single);
+            for (uint64_t i = 0; i < single->weight_count; i++)
+                sum[i] += single->pass.gradient[i];
+            single->batch.x += single->data.features;
+            single->pass.output_gradient += plan->outputs;
+        }
+        CU_ASSERT(all_close("the sum", whole->pass.gradient, sum, whole->weight_count, 1e-4));
+        trial_stop(whole);
+        trial_stop(single);
+    }
+}
+
+static void test_nan_gets_through_and_leaves_no_trace(void) {
+    EACH_PLAN(plan, small_models) {
+        trial *fresh = trial_start(*plan), *used = trial_start(*plan);
+        for (uint64_t i = 0; i < plan->rows * used->data.features; i++)
+            used->batch.x[i] = NAN;
+        trial_train(used);
+        CU_ASSERT(isnan(used->pass.output[0]));
+        used->batch.x = fresh->batch.x;
+        memcpy(used->pass.buffers, fresh->pass.buffers, used->buffer_count * sizeof(float));
+        used->batch.rows = fresh->batch.rows = (plan->rows + 1) / 2;
+        trial_train(used);
+        trial_train(fresh);
+        expect_same(plan->model, used, fresh, 0);
+        trial_stop(used);
+        trial_stop(fresh);
+    }
+}
+
+static void test_one_nan_survives_relu_and_max_pool(void) {
+    trial_plan plan =
+        PLAN(NET(CONV("out: 1, kernel: 1") "relu, {type: max_pool, kernel: 2}, relu"), 1, 4, 1, 2, 2);
+    for (const char *const *path = kernel_paths(); *path; path++) {
+        plan.kernels = *path;
+        trial *running = trial_start(plan);
+        for (uint64_t row = 0; row < 4; row++)
+            running->batch.x[4 * row + row] = NAN;
+        trial_forward(running);
+        for (uint64_t row = 0; row < 4; row++)
+            CU_ASSERT(isnan(running->pass.output[row]));
+        trial_stop(running);
+    }
+}
+
+/* The batch norm in front has a weight of 0 and a bias of 1, so the outputs are the mask itself. */
+static void check_dropout(const char *model, uint64_t together) {
+    enum {
+        ROWS = 200,
+        OUTPUTS = 50 * 4,
+        COUNT = ROWS * OUTPUTS
+    };
+    trial *running = trial_start((trial_plan)PLAN(model, OUTPUTS, ROWS, 50, 2, 2));
+    for (uint64_t c = 0; c < 50; c++) {
+        running->weights[trial_place(trial_find(running, "0.weight"), c)] = 0;
+        running->weights[trial_place(trial_find(running, "0.bias"), c)] = 1;
+    }
+    float *masks = arena_take(&running->memory, 3, COUNT * sizeof(float));
+    for (uint64_t i = 0; i < 3; i++) {
+        running->pass.output = masks + i * COUNT;
+        running->pass.random = i;
+        running->pass.training = i < 2;
+        trial_forward(running);
+    }
+    double dropped = 0, in_both_steps = 0, with_next = 0, with_next_row = 0, wrong = 0;
+    for (uint64_t i = 0; i < COUNT; i++) {
+        const bool gone = masks[i] == 0;
+        dropped += gone;
+        in_both_steps += gone && masks[COUNT + i] == 0;
+        with_next += gone && masks[(i + together) % COUNT] == 0;
+        with_next_row += gone && masks[(i + OUTPUTS) % COUNT] == 0;
+        wrong +=
+            (!gone && masks[i] != 1.25F) || masks[i] != masks[i - i % together] || masks[2 * COUNT + i] != 1;
+    }
+    CU_ASSERT_EQUAL(wrong, 0);
+    CU_ASSERT_DOUBLE_EQUAL(dropped / COUNT, 0.2, 0.015);
+    CU_ASSERT_DOUBLE_EQUAL(in_both_steps / COUNT, 0.04, 0.008);
+    CU_ASSERT_DOUBLE_EQUAL(with_next / COUNT, 0.04, 0.008);
+    CU_ASSERT_DOUBLE_EQUAL(with_next_row / COUNT, 0.04, 0.008);
+    trial_stop(running);
+}
+
+static void test_dropout_has_its_rate_and_scale(void) {
+    check_dropout(NET("batch_norm, {type: dropout, p: 0.2}"), 1);
+    check_dropout(NET("batch_norm, {type: dropout2d, p: 0.2}"), 4);
+}
+
+static void test_batch_norm_is_accurate_far_from_zero(void) {
+    trial *running = trial_start((trial_plan)PLAN(NET("batch_norm"), 1, 1000, 1));
+    for (uint64_t i = 0; i < 1000; i++)
+        running->batch.x[i] = i % 2 ? 100001 : 99999;
+    float *variance = running->pass.buffers + trial_find(running, "0.running_var")->offset;
+    *variance = 0;
+    trial_forward(running);
+    CU_ASSERT_DOUBLE_EQUAL(*variance, 0.1 * 1000 / 999, 1e-6);
+
+    const float before = *variance;
+    running->batch.rows = 1;
+    trial_train(running);
+    CU_ASSERT_EQUAL(*variance, before);
+    CU_ASSERT(isfinite(running->pass.output[0]) && isfinite(running->pass.gradient[0]));
+    trial_stop(running);
+}
+
+static void test_first_weights_follow_pytorch(void) {
+    trial *running = trial_start(
+        (trial_plan)PLAN(NET(CONV("out: 4, kernel: 3") "batch_norm, flatten, linear"), 2, 1, 9, 7, 7));
+    CU_ASSERT_DOUBLE_EQUAL(trial_find(running, "0.weight")->declared.init_uniform, 1.0 / 9, 1e-12);
+    CU_ASSERT_DOUBLE_EQUAL(trial_find(running, "0.bias")->declared.init_uniform, 1.0 / 9, 1e-12);
+    CU_ASSERT_DOUBLE_EQUAL(trial_find(running, "3.weight")->declared.init_uniform, 1.0 / 10, 1e-12);
+    CU_ASSERT_EQUAL(trial_find(running, "1.weight")->declared.init_mean, 1);
+    CU_ASSERT_EQUAL(trial_find(running, "1.running_var")->declared.init_mean, 1);
+    trial_stop(running);
+}
+
+typedef struct {
+    sspfw_rows rows;
+    uint64_t columns; /* a bit for each */
+    uint64_t entries;
+} marks;
+
+static void mark(sspfw_rows *rows, uint64_t tensor, const uint32_t *indices, uint64_t count) {
+    (void)tensor;
+    marks *seen = (marks *)rows;
+    seen->entries += count;
+    for (uint64_t i = 0; i < count; i++)
+        seen->columns |= 1U << indices[i];
+}
+
+/* The rows have unsorted columns, a repeated one, and none. */
+static void check_sparse(trial_plan plan, uint64_t sparse_tensors) {
+    const uint32_t *columns[] = {(uint32_t[]){6, 1, 4}, (uint32_t[]){2, 4, 2, 0}, NULL};
+    const float *values[] = {(float[]){1, -2, 0.5F}, (float[]){0.25F, 3, -1, 2}, NULL};
+    float x[3][8] = {{0, -2, 0, 0, 0.5F, 0, 1}, {2, 0, -0.75F, 0, 3}};
+    trial *dense = trial_start(plan);
+    plan.sparse = true;
+    trial *sparse = trial_start(plan);
+    dense->batch.x = x[0];
+    sparse->batch =
+        (sspfw_batch){.rows = 3, .columns = columns, .values = values, .lengths = (uint32_t[]){3, 4, 0}};
+    for (uint64_t t = 0; t < dense->tensor_count; t++)
+        for (uint64_t i = 0; i < dense->tensors[t].count; i++)
+            sparse->weights[trial_place(&sparse->tensors[t], i)] =
+                dense->weights[trial_place(&dense->tensors[t], i)];
+    trial_train(dense);
+    trial_train(sparse);
+    CU_ASSERT(all_close(plan.model, sparse->pass.output, dense->pass.output, 3 * plan.outputs, 1e-5));
+    for (uint64_t t = 0; t < dense->tensor_count; t++)
+        for (uint64_t i = 0; i < dense->tensors[t].count; i++)
+            CU_ASSERT_DOUBLE_EQUAL(sparse->pass.gradient[trial_place(&sparse->tensors[t], i)],
+                                   dense->pass.gradient[trial_place(&dense->tensors[t], i)], 1e-5);
+    marks seen = {.rows.mark = mark};
+    sparse->model.source->as.model.touch(sparse->model.self, &sparse->batch, &seen.rows);
+    CU_ASSERT_EQUAL(seen.columns, 1 | 1 << 1 | 1 << 2 | 1 << 4 | 1 << 6);
+    CU_ASSERT_EQUAL(seen.entries, 7 * sparse_tensors);
+    CU_ASSERT_EQUAL(trial_find(sparse, "weight")->declared.row_width, plan.outputs);
+    trial_stop(dense);
+    trial_stop(sparse);
+}
+
+static void test_sparse_rows_equal_dense_ones(void) {
+    for (uint64_t outputs = 1; outputs < 9; outputs += 3) {
+        check_sparse((trial_plan)PLAN("linear", outputs, 3, 8), 1);
+        check_sparse((trial_plan)PLAN("fm", outputs, 3, 8), 2);
+    }
+}
+
+static void expect_refusal(trial_plan plan, const char *fragment) {
+    trial *running = trial_try(plan);
+    const bool said = running->error.status == STATUS_BAD_INPUT && strstr(running->error.message, fragment);
+    CU_assertImplementation(said, __LINE__, fragment, __FILE__, "", CU_FALSE);
+    trial_stop(running);
+}
+
+static void test_models_that_do_not_fit_are_refused(void) {
+    static const char *const cases[][2] = {
+        {NET("linear"), "layer 0 (linear) needs a vector, but its input is an image of 2 x 6 x 4"},
+        {NET("flatten, dropout2d"), "layer 1 (dropout2d) needs an image"},
+        {NET(CONV("out: 1, kernel: 7, padding: 1") "relu"), "layer 0 (conv2d) has a kernel of 7"},
+        {NET("relu, {type: avg_pool, kernel: 5}"), "layer 1 (avg_pool) has a kernel of 5"},
+        {NET("{type: residual, out: 3, shortcut_kernel: 2}"), "odd `shortcut_kernel`"},
+        {NET("flatten, {type: linear, out: 4}, relu"), "layer 2 (relu) ends the network with 4 values"},
+        {NET("{type: max_pool, kernel: 2, stride: 9}, flatten"), "ends the network with 2 values"},
+        {NET(CONV("out: 16000000, kernel: 1, padding: 4000") "relu"), "would give over"},
+        {NET(""), "`layers` is empty"},
+        {"{plugin: mlp, loss: logistic}", "needs two classes, but the data has 3"}};
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
+        expect_refusal((trial_plan)PLAN(cases[i][0], 3, 1, 2, 6, 4), cases[i][1]);
+    expect_refusal((trial_plan)PLAN(NET("relu"), 3, 1, 3), "no weights");
+    expect_refusal((trial_plan)PLAN("{plugin: fm, loss: cross_entropy}", 1, 1, 3), "the task is regression");
+    const bool has_neon = strcmp(kernel_paths()[0], "neon") == 0;
+    expect_refusal((trial_plan){"{plugin: mlp}", {3}, 1, 1, .kernels = has_neon ? "avx2" : "neon"},
+                   "cannot run");
+}
+
+CU_TestInfo unit_tests[] = {UNIT_TEST(test_models_match_pytorch),
+                            UNIT_TEST(test_gradients_match_finite_differences),
+                            UNIT_TEST(test_every_path_matches_the_reference),
+                            UNIT_TEST(test_a_batch_is_the_sum_of_its_rows),
+                            UNIT_TEST(test_nan_gets_through_and_leaves_no_trace),
+                            UNIT_TEST(test_one_nan_survives_relu_and_max_pool),
+                            UNIT_TEST(test_dropout_has_its_rate_and_scale),
+                            UNIT_TEST(test_batch_norm_is_accurate_far_from_zero),
+                            UNIT_TEST(test_first_weights_follow_pytorch),
+                            UNIT_TEST(test_sparse_rows_equal_dense_ones),
+                            UNIT_TEST(test_models_that_do_not_fit_are_refused),
+                            CU_TEST_INFO_NULL};

@@ -1,0 +1,54 @@
+/* What the text of one cell can mean. */
+#ifndef DATASETS_CSV_CELLS_H
+#define DATASETS_CSV_CELLS_H
+
+#include "plugins/datasets/common/vocabulary.h"
+
+typedef enum {
+    CELL_MISSING,
+    CELL_GAP, /* such as `-` or `None`: missing among numbers, but a value among words */
+    CELL_WORD,
+    CELL_NUMBER,    /* the same whichever the decimal mark is */
+    CELL_POINT,     /* a number only if the mark is a point */
+    CELL_COMMA,     /* only if it is a comma */
+    CELL_AMBIGUOUS, /* a number with either, but not the same: 1,234 */
+    CELL_KINDS
+} cell_kind;
+
+typedef struct {
+    cell_kind kind;
+    double with_point, with_comma;
+} cell_reading;
+
+/* The words that stand for a missing value. */
+typedef struct {
+    bool custom; /* if not, the usual ones */
+    vocabulary words;
+} missing_words;
+
+cell_reading cell_read(const char *text, const missing_words *missing);
+
+/* Whether a cell of a text column is missing. */
+bool cell_is_missing(const char *text, const missing_words *missing);
+
+static inline bool is_numeric(cell_kind kind) {
+    return kind >= CELL_NUMBER;
+}
+
+/* The cells of each kind in a column, or in a file. */
+typedef struct {
+    uint64_t of[CELL_KINDS];
+} cell_counts;
+
+static inline uint64_t count_numeric(const cell_counts *counts) {
+    return counts->of[CELL_NUMBER] + counts->of[CELL_POINT] + counts->of[CELL_COMMA] +
+           counts->of[CELL_AMBIGUOUS];
+}
+
+/* The form in which a category is compared: programs rewrite `3` as `3.0`, and `true` as `TRUE`. */
+const char *category_key(const char *text, size_t *length);
+
+/* The bytes of the blank that `text` starts with, no-break spaces included; 0 if there is none. */
+size_t blank_length(const char *text);
+
+#endif

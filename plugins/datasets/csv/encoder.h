@@ -1,0 +1,58 @@
+/* Turning the rows of one file into inputs and targets, by a layout. */
+#ifndef DATASETS_CSV_ENCODER_H
+#define DATASETS_CSV_ENCODER_H
+
+#include "plugins/datasets/csv/layout.h"
+
+#define NO_POSITION UINT32_MAX
+
+/* Cells of one sort that deserve a mention, and the first of them. */
+typedef struct {
+    uint64_t count, line;
+    uint32_t column;
+    excerpt text;
+} mention;
+
+/* A column of the layout as this file has it. */
+typedef struct {
+    uint32_t position;
+    cell_counts counts; /* of the cells that were surveyed */
+    char mark;          /* the decimal one, or 0 if nothing showed it */
+} binding;
+
+typedef struct {
+    const layout *form;
+    const char *path;
+    char delimiter;
+    bool learning;     /* this is the training file */
+    binding *bindings; /* [form->width] */
+
+    /* The current row. */
+    const char *const *cells;
+    uint64_t line;
+
+    mention filled, unseen, grouped;
+} encoder;
+
+/* Starts with each column at its position in the training file. */
+bool encoder_start(encoder *coder, const layout *form, const char *path, char delimiter);
+
+/* Gives each column the decimal mark that its surveyed cells show, else that which the other columns of
+ * numbers agree on, else `otherwise`. Returns the file's. */
+char encoder_settle_marks(encoder *coder, char otherwise);
+
+static inline const char *encoder_cell(const encoder *coder, uint32_t index) {
+    return coder->cells[coder->bindings[index].position];
+}
+
+/* A cell of a column of numbers; NaN if it is missing. */
+bool encoder_number(encoder *coder, uint32_t index, double *value);
+
+bool encode_inputs(encoder *coder, packed_cell *into);
+
+/* NaN if the target is missing, in which case *present is false, or if its class is unknown. */
+bool encode_target(encoder *coder, float *y, bool *present);
+
+void encoder_report(const encoder *coder);
+
+#endif

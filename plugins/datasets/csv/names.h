@@ -1,0 +1,25 @@
+/* Column names, which are compared without regard to letter case, blanks and underscores. */
+#ifndef DATASETS_CSV_NAMES_H
+#define DATASETS_CSV_NAMES_H
+
+#include "plugins/datasets/common/vocabulary.h"
+
+#include <locale.h>
+
+/* Start it as {.host = host}. Names that compare equal share a number. */
+typedef struct {
+    const sspfw_host *host;
+    vocabulary folded;
+    buffer scratch;
+    locale_t unicode; /* for the case of letters beyond ASCII */
+} name_set;
+
+/* The name's number, or NO_WORD on failure. */
+uint32_t names_add(name_set *names, const char *name);
+
+/* The name's number, or NO_WORD. */
+uint32_t names_find(name_set *names, const char *name);
+
+void names_free(name_set *names);
+
+#endif

@@ -1,0 +1,128 @@
+/* Opening a table, and sorting its rows of data from the rest. */
+#include "plugins/datasets/csv/sheet.h"
+
+#include <string.h>
+
+/* With nothing in the preview, reading on says what is wrong: a quote, or that the file is empty. */
+static bool refuse_empty(sheet *table) {
+    table->reader.sampling = false;
+    const record_status status = records_next(&table->reader, &table->row);
+    return status != RECORD_FAILED &&
+           refuse(table->host, "%s: %s", table->path,
+                  status == RECORD_END ? "the file is empty" : "no table starts in its first lines");
+}
+
+static bool find_table(sheet *table, const dialect_hints *hints, preview *seen) {
+    uint32_t first = 0;
+    if (!delimiter_detect(&table->reader, hints, seen))
+        return false;
+    if (seen->count == 0)
+        return refuse_empty(table);
+    if (!header_detect(&table->reader.text.from, hints, seen, &first, &table->has_header))
+        return false;
+    table->titles = first;
+    table->reader.at = seen->starts[first];
+    if (table->has_header) {
+        /* Not sampling, so that a broken header is an error. */
+        table->reader.sampling = false;
+        if (records_next(&table->reader, &table->header) != RECORD_READ)
+            return false;
+        table->reader.sampling = true;
+        table->width = table->header.width;
+        table->extent = table->header.extent;
+        return true;
+    }
+    table->width = seen->width;
+    for (uint32_t row = first; row < seen->count; row++)
+        if (seen->rows[row].width == seen->width && seen->rows[row].extent > table->extent)
+            table->extent = seen->rows[row].extent;
+    return record_pad(&table->header, table->host, table->width);
+}
+
+bool sheet_open(sheet *table, const sspfw_host *host, const char *path, const char *legacy,
+                const dialect_hints *hints) {
+    *table = (sheet){.host = host, .path = path};
+    preview seen = {0};
+    const bool found = records_open(&table->reader, host, path, legacy) && find_table(table, hints, &seen);
+    preview_free(&seen);
+    return found;
+}
+
+static bool repeats_header(const sheet *table) {
+    const buffer *row = &table->row.text, *header = &table->header.text;
+    return table->has_header && row->used == header->used &&
+           memcmp(row->start, header->start, row->used) == 0;
+}
+
+static bool refuse_width(const sheet *table, uint64_t line, uint32_t width) {
+    return refuse(
+        table->host, "%s:%" PRIu64 ": this row has %u cell%s, but %s %u; %s", table->path, line, width,
+        plural(width), table->has_header ? "the header has" : "the others have", table->width,
+        width > table->width ? "put a cell in quotes if it holds the delimiter"
+                             : "complete it, or set `ragged: true` if its last cells are just empty");
+}
+
+/* A line of prose: harmless below the table, but a broken row within it. */
+static bool is_footnote(const sheet *table) {
+    const missing_words usual = {0};
+    return table->row.width == 1 && table->extent > 1 && !table->ragged &&
+           cell_read(table->row.cells[0], &usual).kind == CELL_WORD;
+}
+
+bool sheet_next(sheet *table, bool *found) {
+    const record *row = &table->row;
+    for (;;) {
+        const record_status status = records_next(&table->reader, &table->row);
+        *found = status == RECORD_READ;
+        if (!*found)
+            return status != RECORD_FAILED;
+        const bool fits = row->extent <= table->width && row->width >= table->extent;
+        if (repeats_header(table)) {
+            table->repeated_headers++;
+        } else if (!fits && row->cells[0][0] == '#' && (row->width == 1 || row->cells[0][1] == ' ')) {
+            table->comments++;
+        } else if (is_footnote(table)) {
+            table->first_footnote = table->footnotes++ ? table->first_footnote : row->line;
+        } else if (table->footnotes) {
+            return refuse_width(table, table->first_footnote, 1);
+        } else if (fits || (table->ragged && row->extent <= table->width)) {
+            return row->width >= table->width || record_pad(&table->row, table->host, table->width);
+        } else {
+            return refuse_width(table, row->line, row->width);
+        }
+    }
+}
+
+static void report_skipped(const sheet *table, uint32_t level, uint64_t count, const char *noun,
+                           const char *where) {
+    if (count)
+        table->host->log(table->host, level, "%s: skipped %" PRIu64 " %s%s%s", table->path, count, noun,
+                         plural(count), where);
+}
+
+void sheet_report(const sheet *table) {
+    const sspfw_host *host = table->host;
+    const lines *text = &table->reader.text;
+    const char delimiter = table->reader.delimiter, quoted[] = {'`', delimiter, '`', '\0'};
+    if (text->encoding)
+        host->log(host, SSPFW_NOTE, "%s: read as %s%s", table->path, text->encoding,
+                  text->wide ? "" : ", since it is not UTF-8 (`encoding` settles it)");
+    if (delimiter != ',' && delimiter != NO_DELIMITER)
+        host->log(host, SSPFW_NOTE, "%s: cells are separated by %s", table->path,
+                  delimiter == '\t'  ? "tabs"
+                  : delimiter == ' ' ? "spaces"
+                                     : quoted);
+    if (!table->has_header)
+        host->log(host, SSPFW_NOTE, "%s: there is no header, so columns go by their position", table->path);
+    report_skipped(table, SSPFW_NOTE, table->titles, "line", " above the table");
+    report_skipped(table, SSPFW_NOTE, table->reader.empty_rows, "row", " of empty cells");
+    report_skipped(table, SSPFW_NOTE, table->comments, "comment", "");
+    report_skipped(table, SSPFW_NOTE, table->repeated_headers, "repeat", " of the header");
+    report_skipped(table, SSPFW_WARNING, table->footnotes, "line", " of text below the table");
+}
+
+void sheet_close(sheet *table) {
+    records_close(&table->reader);
+    record_free(&table->header);
+    record_free(&table->row);
+}

@@ -1,0 +1,35 @@
+/* The table in a file: its column names, and its rows of data, all of one width. */
+#ifndef DATASETS_CSV_SHEET_H
+#define DATASETS_CSV_SHEET_H
+
+#include "plugins/datasets/csv/dialect.h"
+
+typedef struct {
+    const sspfw_host *host;
+    const char *path;
+    record_reader reader;
+    bool has_header;
+    record header; /* the cells are empty if there is none */
+    uint32_t width;
+    uint32_t extent; /* the width less any last columns that have no name, or in the sample no value */
+    bool ragged;     /* rows may be short */
+    record row;      /* the current one */
+
+    /* Lines that are not data. */
+    uint64_t titles, comments, repeated_headers, footnotes, first_footnote;
+} sheet;
+
+/* Leaves the reader sampling, before the first row of data. */
+bool sheet_open(sheet *table, const sspfw_host *host, const char *path, const char *legacy,
+                const dialect_hints *hints);
+
+/* Moves to the next row, or sets *found to false. */
+bool sheet_next(sheet *table, bool *found);
+
+/* Tells the user what was unusual about the file, once it has been read. */
+void sheet_report(const sheet *table);
+
+/* Fine on a zeroed sheet. */
+void sheet_close(sheet *table);
+
+#endif

@@ -1,0 +1,108 @@
+/* Sets of columns. As text, each word of 64 bits is 11 letters of 6 bits, lowest first, and a run of empty
+ * words is its length in brackets. */
+#include "plugins/datasets/libsvm/columns.h"
+
+#include "plugins/datasets/common/number.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum {
+    LETTERS_PER_WORD = 11
+};
+
+static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+static size_t word_count(const column_set *set) {
+    return set->words.used / sizeof(uint64_t);
+}
+
+bool columns_cover(column_set *set, const sspfw_host *host, uint64_t limit) {
+    const size_t bytes = (limit + 63) / 64 * sizeof(uint64_t);
+    if (bytes <= set->words.used)
+        return true;
+    if (!buffer_reserve(&set->words, host, bytes - set->words.used))
+        return false;
+    memset(buffer_end(&set->words), 0, bytes - set->words.used);
+    set->words.used = bytes;
+    return true;
+}
+
+bool columns_merge(column_set *set, const sspfw_host *host, const column_set *other) {
+    if (!columns_cover(set, host, word_count(other) * 64))
+        return false;
+    uint64_t *words = set->words.start;
+    const uint64_t *others = other->words.start;
+    for (size_t word = 0; word < word_count(other); word++)
+        words[word] |= others[word];
+    return true;
+}
+
+uint32_t columns_limit(const column_set *set) {
+    const uint64_t *words = set->words.start;
+    for (size_t count = word_count(set); count > 0; count--)
+        if (words[count - 1])
+            return (uint32_t)(count * 64) - (uint32_t)__builtin_clzll(words[count - 1]);
+    return 0;
+}
+
+uint32_t columns_filter(const column_set *set, uint32_t *columns, float *values, uint32_t count) {
+    const uint64_t *words = set->words.start;
+    const size_t covered = word_count(set);
+    uint32_t kept = 0;
+    for (uint32_t entry = 0; entry < count; entry++) {
+        const uint32_t column = columns[entry];
+        columns[kept] = column;
+        if (values)
+            values[kept] = values[entry];
+        kept += column / 64 < covered ? (uint32_t)(words[column / 64] >> (column % 64) & 1) : 0;
+    }
+    return kept;
+}
+
+json_t *columns_to_json(const column_set *set, const sspfw_host *host) {
+    const uint64_t *words = set->words.start;
+    buffer text = {0};
+    if (!buffer_reserve(&text, host, word_count(set) * LETTERS_PER_WORD))
+        return NULL;
+    char *end = text.start;
+    for (size_t word = 0, empty = 0; word < word_count(set); word++) {
+        if (words[word] == 0) {
+            empty++;
+            continue;
+        }
+        if (empty)
+            end += snprintf(end, LETTERS_PER_WORD, "(%zu)", empty);
+        empty = 0;
+        for (uint32_t shift = 0; shift < 64; shift += 6)
+            *end++ = letters[words[word] >> shift & 63];
+    }
+    json_t *string = json_stringn_nocheck(text.start, (size_t)(end - (char *)text.start));
+    buffer_free(&text);
+    return string;
+}
+
+bool columns_restore(column_set *set, const sspfw_host *host, const char *text, uint64_t features) {
+    if (features > MOST_FEATURES)
+        return schema_damaged(host, "there are too many features");
+    if (!columns_cover(set, host, features))
+        return false;
+    uint64_t *words = set->words.start;
+    for (uint64_t word = 0; *text; word++) {
+        uint64_t empty = 0;
+        if (*text == '(') {
+            text = scan_digits(text + 1, &empty);
+            text += *text == ')';
+        }
+        if (empty >= word_count(set) - word)
+            return schema_damaged(host, "`seen` has more features than the model");
+        word += empty;
+        for (uint32_t shift = 0; shift < 64; shift += 6, text++) {
+            const char *letter = memchr(letters, *text, sizeof letters - 1);
+            if (!letter)
+                return schema_damaged(host, "`seen` is not a set of features");
+            words[word] |= (uint64_t)(letter - letters) << shift;
+        }
+    }
+    return columns_limit(set) <= features || schema_damaged(host, "`seen` has more features than the model");
+}

@@ -1,0 +1,45 @@
+/* The column of each index, and the set of columns that occur in training. */
+#ifndef DATASETS_LIBSVM_COLUMNS_H
+#define DATASETS_LIBSVM_COLUMNS_H
+
+#include "plugins/datasets/common/buffer.h"
+#include "plugins/datasets/common/schema.h"
+
+#include <sspfw/random.h>
+
+#define MOST_FEATURE_BITS 28
+#define MOST_FEATURES (UINT32_C(1) << MOST_FEATURE_BITS)
+
+/* An index is its own column, so files that count from 0 and from 1 agree with no guessing. One that is too
+ * large becomes MOST_FEATURES, which is in no set. */
+static inline uint32_t column_of(uint64_t index, uint32_t hash_bits) {
+    if (hash_bits)
+        return (uint32_t)(sspfw_random_bits(&index) >> (64 - hash_bits));
+    return index < MOST_FEATURES ? (uint32_t)index : MOST_FEATURES;
+}
+
+/* A bit for each column. Start it as {0}. */
+typedef struct {
+    buffer words;
+} column_set;
+
+/* Makes room for the columns below `limit`. */
+bool columns_cover(column_set *set, const sspfw_host *host, uint64_t limit);
+
+static inline void columns_add(uint64_t *words, uint32_t column) {
+    words[column / 64] |= UINT64_C(1) << (column % 64);
+}
+
+bool columns_merge(column_set *set, const sspfw_host *host, const column_set *other);
+
+/* One more than the highest column; 0 if there is none. */
+uint32_t columns_limit(const column_set *set);
+
+/* Moves the entries whose columns are in the set to the front, and counts them. `values` may be NULL. */
+uint32_t columns_filter(const column_set *set, uint32_t *columns, float *values, uint32_t count);
+
+/* A JSON string, and the way back from it for a model with so many features. */
+json_t *columns_to_json(const column_set *set, const sspfw_host *host);
+bool columns_restore(column_set *set, const sspfw_host *host, const char *text, uint64_t features);
+
+#endif

@@ -1,0 +1,224 @@
+/* Parsing a line. This loop sets the speed of a whole run on sparse data. */
+#include "plugins/datasets/libsvm/line.h"
+
+#include "plugins/datasets/common/number.h"
+#include "plugins/datasets/common/utf8.h"
+
+#include <math.h>
+#include <string.h>
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
+               "digits are read eight at a time, lowest byte first");
+
+#define EVERY_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
+#define LIKELY(condition) __builtin_expect(condition, 1)
+
+enum {
+    SHORTEST_ENTRY = sizeof "1:1",
+    SLOTS_PER_ENTRY = 4 /* at most, in the table that finds repeats */
+};
+
+bool line_reserve(parsed_line *line, const sspfw_host *host, size_t length) {
+    const size_t most = length / SHORTEST_ENTRY + 1;
+    if (!buffer_reserve(&line->index_memory, host, most * sizeof *line->indices) ||
+        !buffer_reserve(&line->value_memory, host, most * sizeof *line->values) ||
+        !buffer_reserve(&line->sightings, host, most * SLOTS_PER_ENTRY * sizeof(uint32_t)))
+        return false;
+    line->indices = line->index_memory.start;
+    line->values = line->value_memory.start;
+    return true;
+}
+
+static inline bool is_blank(char character) {
+    return character == ' ' || character == '\t';
+}
+
+static inline bool ends_entries(char character) {
+    return character == '\n' || character == '\r' || character == '\0' || character == '#';
+}
+
+static inline const char *skip_blanks(const char *at) {
+    while (is_blank(*at))
+        at++;
+    return at;
+}
+
+static inline const char *end_of_word(const char *at) {
+    while (!is_blank(*at) && !ends_entries(*at))
+        at++;
+    return at;
+}
+
+static const char *blame(parsed_line *line, const char *culprit, const char *problem) {
+    line->culprit = culprit;
+    line->problem = problem;
+    return NULL;
+}
+
+/* Reads the digits among the next eight bytes, all at once, and returns how many there are. */
+static inline uint32_t scan_short_index(const char *at, uint64_t *index) {
+    uint64_t word;
+    memcpy(&word, at, sizeof word);
+    word ^= EVERY_BYTE('0');
+    /* Only a digit is now below 10. A carry comes from a byte that is none, so it spoils only later bytes. */
+    const uint64_t others = ((word + EVERY_BYTE(0x76)) | word) & EVERY_BYTE(0x80);
+    const uint32_t digits = others ? (uint32_t)__builtin_ctzll(others) / 8 : 8;
+    word <<= (64 - 8 * digits) % 64;
+    word = (word * (10 << 8 | 1) >> 8) & UINT64_C(0x00ff00ff00ff00ff);
+    word = (word * (100 << 16 | 1) >> 16) & UINT64_C(0x0000ffff0000ffff);
+    *index = word * (UINT64_C(10000) << 32 | 1) >> 32;
+    return digits;
+}
+
+/* Whether `:1 ` comes next, which in files of categories or words it nearly always does. */
+static inline bool one_follows(const char *at) {
+    uint32_t word;
+    memcpy(&word, at, sizeof word);
+    return (word & 0xffffff) == (':' | '1' << 8 | ' ' << 16);
+}
+
+/* The rest of any other entry, after the first `digits` of its index. */
+__attribute__((always_inline)) static inline const char *
+scan_rest(parsed_line *line, const char *entry, uint32_t digits, uint64_t *index, float *value) {
+    const char *at = entry + digits;
+    for (; is_digit(*at); at++)
+        if (__builtin_mul_overflow(*index, 10, index) || __builtin_add_overflow(*index, *at - '0', index))
+            return blame(line, entry, "has an index that does not fit in 64 bits");
+    at = skip_blanks(at);
+    if (*at != ':')
+        return blame(line, entry, "is not `index:value`");
+    double number = 0;
+    at = number_scan(skip_blanks(at + 1), &number);
+    if (!at || !(is_blank(*at) || ends_entries(*at)))
+        return blame(line, entry, "has a value that is not a number such as 0.5 or 1e-3");
+    if (fabs(number) > LARGEST_VALUE)
+        return blame(line, entry, "has a value beyond the limit of 1e30");
+    *value = (float)number;
+    line->all_ones &= *value == 1;
+    return at + (*at == ' ');
+}
+
+/* Stops at the end of the line or at a comment. *sorted says whether the indices rise throughout. */
+static const char *scan_entries(parsed_line *line, const char *at, bool *sorted) {
+    uint64_t *restrict indices = line->indices;
+    float *restrict values = line->values;
+    size_t count = 0, rises = 0;
+    uint64_t previous = 0;
+    for (;;) {
+        uint64_t index;
+        float value = 1;
+        const uint32_t digits = scan_short_index(at, &index);
+        if (LIKELY(digits > 0 && one_follows(at + digits))) {
+            at += digits + strlen(":1 ");
+        } else if (digits > 0) {
+            at = scan_rest(line, at, digits, &index, &value);
+            if (!at)
+                return NULL;
+        } else if (ends_entries(*at)) {
+            break;
+        } else if (is_blank(*at) || strncmp(at, "qid:", strlen("qid:")) == 0) {
+            at = skip_blanks(end_of_word(at));
+            continue;
+        } else {
+            return blame(line, at, "is not `index:value` with a whole index from 0 up");
+        }
+        rises += index > previous;
+        previous = indices[count] = index;
+        values[count++] = value;
+    }
+    line->count = (uint32_t)count;
+    line->highest = previous;
+    *sorted = count == 0 || rises + (indices[0] == 0) == count;
+    return at;
+}
+
+/* For a line that is not sorted: finds the highest index, and the first entry that repeats one, or `count`.
+ */
+static uint32_t find_repeat(parsed_line *line) {
+    const uint32_t bits = 33 - (uint32_t)__builtin_clz(line->count), mask = (1U << bits) - 1;
+    uint32_t *slots = memset(line->sightings.start, 0xff, sizeof *slots << bits);
+    for (uint32_t entry = 0; entry < line->count; entry++) {
+        const uint64_t index = line->indices[entry];
+        uint32_t slot = (uint32_t)(index * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits));
+        for (; slots[slot] != UINT32_MAX; slot = (slot + 1) & mask)
+            if (line->indices[slots[slot]] == index)
+                return entry;
+        slots[slot] = entry;
+        line->highest = index > line->highest ? index : line->highest;
+    }
+    return line->count;
+}
+
+/* The text of an entry that has been parsed already. */
+static const char *find_entry(const char *at, uint32_t entry) {
+    for (;; entry--) {
+        while (*(at = skip_blanks(at)) == 'q')
+            at = end_of_word(at);
+        if (entry == 0)
+            return at;
+        at = end_of_word(skip_blanks(strchr(at, ':') + 1));
+    }
+}
+
+static const char *scan_label(parsed_line *line, const char *at) {
+    const char *number_end = number_scan(at, &line->target), *end = end_of_word(number_end ? number_end : at);
+    line->label_is_number = end == number_end && fabs(line->target) <= LARGEST_VALUE;
+    if (end != number_end && memchr(at, ':', (size_t)(end - at)))
+        end = at;
+    line->label = at;
+    line->label_length = (size_t)(end - at);
+    return end + (*end == ' ');
+}
+
+const char *line_parse(parsed_line *line, const char *text) {
+    const char *at = skip_blanks(text);
+    line->is_row = !ends_entries(*at);
+    if (line->is_row) {
+        const char *entries = scan_label(line, at);
+        bool sorted = false;
+        line->all_ones = true;
+        at = scan_entries(line, entries, &sorted);
+        if (!at)
+            return NULL;
+        const uint32_t repeat = sorted ? line->count : find_repeat(line);
+        if (repeat < line->count)
+            return blame(line, find_entry(entries, repeat),
+                         "has a duplicate index; give each once in a line");
+    }
+    while (*at != '\n' && *at != '\r' && *at != '\0')
+        at++;
+    return at;
+}
+
+static bool refuse_word(const lines *reader, const char *word, const char *problem) {
+    return refuse(reader->from.host, "%s:%" PRIu64 ": `%s` %s", reader->from.path, reader->number,
+                  excerpt_of_bytes(word, (size_t)(end_of_word(word) - word)).text, problem);
+}
+
+bool line_read_row(parsed_line *line, lines *reader) {
+    for (line->is_row = false; !line->is_row;) {
+        if (!lines_next(reader))
+            return false;
+        if (!reader->line)
+            break;
+        if (!line_reserve(line, reader->from.host, reader->length))
+            return false;
+        if (!line_parse(line, reader->line))
+            return refuse_word(reader, line->culprit, line->problem);
+    }
+    return true;
+}
+
+bool line_check_label(const parsed_line *line, const lines *reader) {
+    return line->label_is_number ||
+           refuse_word(reader, line->label,
+                       line->label_length
+                           ? "is not a label, which is one finite number; for a table, use the dataset `csv`"
+                           : "starts the line, where a label is needed");
+}
+
+void line_free(parsed_line *line) {
+    buffer_free(&line->index_memory);
+    buffer_free(&line->value_memory);
+    buffer_free(&line->sightings);
+}

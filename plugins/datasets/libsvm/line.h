@@ -1,0 +1,42 @@
+/* One line of a LIBSVM file: `label qid:N index:value index:value ... # comment`. */
+#ifndef DATASETS_LIBSVM_LINE_H
+#define DATASETS_LIBSVM_LINE_H
+
+#include "plugins/datasets/common/lines.h"
+
+/* Start it as {0}. */
+typedef struct {
+    bool is_row; /* and not blank or a comment */
+    const char *label;
+    size_t label_length; /* 0 if there is none */
+    bool label_is_number;
+    double target;
+
+    uint32_t count;
+    uint64_t *indices; /* in the line's order */
+    float *values;
+    uint64_t highest; /* of the indices */
+    bool all_ones;
+
+    /* If parsing fails: the piece of text at fault, and what is wrong with it. */
+    const char *culprit, *problem;
+
+    buffer index_memory, value_memory, sightings;
+} parsed_line;
+
+/* Makes room for the entries of any line of up to `length` bytes. */
+bool line_reserve(parsed_line *line, const sspfw_host *host, size_t length);
+
+/* Parses up to a CR, an LF or a zero byte, and returns where that is; NULL on failure. LINE_PADDING bytes
+ * after it must be readable. */
+const char *line_parse(parsed_line *line, const char *text);
+
+/* Parses the next line that is a row, or leaves `is_row` false at the end. Reports what is wrong. */
+bool line_read_row(parsed_line *line, lines *reader);
+
+/* Requires that the row's label is a number. */
+bool line_check_label(const parsed_line *line, const lines *reader);
+
+void line_free(parsed_line *line);
+
+#endif

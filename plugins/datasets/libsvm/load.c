@@ -1,0 +1,257 @@
+/* Two ways through a file. The quick one parses parts of a plain file at once, and gives up at anything
+ * unusual. The careful one then goes line by line, so an error has its line and is the file's first. */
+#include "plugins/datasets/libsvm/load.h"
+
+#include "plugins/datasets/common/utf8.h"
+#include "plugins/datasets/libsvm/line.h"
+
+#include <stdatomic.h>
+#include <string.h>
+
+enum {
+    BLOCK = 128 << 10, /* read at a time; it stays in the cache until it is parsed */
+    SMALLEST_PART = 64 << 10,
+    LARGEST_PART = 64 << 20,
+    PARTS_PER_CORE = 4,
+    FIRST_SLAB = 4 << 10, /* in words, for the entries of the careful way */
+    LARGEST_SLAB = 8 << 20
+};
+
+static bool is_absurd(const loaded_file *file, const parsed_line *line) {
+    return file->training && !file->hash_bits && line->highest >= MOST_FEATURES;
+}
+
+static void store_columns(const loaded_file *file, const parsed_line *line, uint64_t *seen,
+                          uint32_t *columns) {
+    const uint64_t *indices = line->indices;
+    const uint32_t count = line->count, hash_bits = file->hash_bits;
+    if (file->training && !hash_bits) {
+        for (uint32_t entry = 0; entry < count; entry++)
+            columns_add(seen, columns[entry] = (uint32_t)indices[entry]);
+        return;
+    }
+    for (uint32_t entry = 0; entry < count; entry++) {
+        columns[entry] = column_of(indices[entry], hash_bits);
+        if (file->training)
+            columns_add(seen, columns[entry]);
+    }
+}
+
+/* part->space must have room for two words an entry. */
+static bool store_row(const loaded_file *file, const parsed_line *line, file_part *part, column_set *seen) {
+    const uint64_t limit = file->hash_bits ? UINT64_C(1) << file->hash_bits : line->highest + 1;
+    if (!buffer_reserve(&part->rows, file->host, sizeof(loaded_row)) ||
+        (file->training &&
+         !(columns_cover(seen, file->host, limit) &&
+           labels_add_number(&part->targets, line->target, line->label, line->label_length))))
+        return false;
+    loaded_row *row = (void *)buffer_end(&part->rows);
+    part->rows.used += sizeof *row;
+    *row = (loaded_row){
+        .entries = {.columns = part->space, .length = line->count & INT32_MAX, .valued = !line->all_ones},
+        .label = line->target};
+    store_columns(file, line, seen->words.start, part->space);
+    if (!line->all_ones)
+        memcpy(row_values(&row->entries), line->values, line->count * sizeof *line->values);
+    part->space += line->all_ones ? line->count : 2 * line->count;
+    part->longest = line->count > part->longest ? line->count : part->longest;
+    return true;
+}
+
+/* ---- The quick way ---- */
+
+typedef struct {
+    loaded_file *file;
+    source from;
+    column_set *seen; /* one for each task */
+    atomic_uint_fast64_t next_part;
+} quick_load;
+
+/* What a task reuses from part to part. */
+typedef struct {
+    buffer text;
+    parsed_line line;
+    column_set seen;
+} workspace;
+
+/* `end` follows an LF. */
+static bool parse_lines(const loaded_file *file, const char *at, const char *end, file_part *part,
+                        workspace *own) {
+    parsed_line *line = &own->line;
+    while (at < end) {
+        if (memcmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+            at += strlen(BYTE_ORDER_MARK);
+        at = line_parse(line, at);
+        if (!at || *at++ == '\0')
+            return false;
+        if (line->is_row &&
+            !(line->label_is_number && !is_absurd(file, line) && store_row(file, line, part, &own->seen)))
+            return false;
+    }
+    return true;
+}
+
+static bool parse_part(const quick_load *job, file_part *part, workspace *own) {
+    const sspfw_host *host = job->file->host;
+    buffer *text = &own->text;
+    text->used = 0;
+    for (uint64_t offset = part->start; offset < part->end;) {
+        const size_t wanted = part->end - offset < BLOCK ? part->end - offset : BLOCK;
+        if (text->used > LONGEST_LINE || !buffer_reserve(text, host, wanted + 1 + LINE_PADDING) ||
+            !source_read_at(&job->from, offset, buffer_end(text), wanted))
+            return false;
+        offset += wanted;
+        char *fresh = buffer_end(text);
+        text->used += wanted;
+        memset(buffer_end(text), '\n', 1 + LINE_PADDING);
+        text->used += offset == part->end;
+        const char *last = memrchr(fresh, '\n', (size_t)(buffer_end(text) - fresh));
+        if (!last)
+            continue;
+        if (!line_reserve(&own->line, host, text->used) ||
+            !parse_lines(job->file, text->start, last + 1, part, own))
+            return false;
+        text->used = (size_t)(buffer_end(text) - (last + 1));
+        memmove(text->start, last + 1, text->used);
+    }
+    return true;
+}
+
+static void parse_parts(void *context, uint64_t task) {
+    quick_load *job = context;
+    loaded_file *file = job->file;
+    workspace own = {0};
+    for (uint64_t index; (index = atomic_fetch_add(&job->next_part, 1)) < file->part_count;) {
+        /* A copy, since neighbours in the array share cache lines. */
+        file_part part = file->parts[index];
+        part.parsed = parse_part(job, &part, &own);
+        file->parts[index] = part;
+        if (!part.parsed)
+            atomic_store(&job->next_part, file->part_count);
+    }
+    job->seen[task] = own.seen;
+    buffer_free(&own.text);
+    line_free(&own.line);
+}
+
+/* Moves *offset past the next LF, or to the end of the file. */
+static bool find_line_start(const source *from, uint64_t *offset) {
+    char text[4096];
+    while (*offset < from->most) {
+        const size_t count = from->most - *offset < sizeof text ? from->most - *offset : sizeof text;
+        if (!source_read_at(from, *offset, text, count))
+            return false;
+        const char *found = memchr(text, '\n', count);
+        *offset += found ? (size_t)(found - text) + 1 : count;
+        if (found)
+            return true;
+    }
+    *offset = from->most;
+    return true;
+}
+
+/* Each part gets room for the most entries that its text could hold. Only what is used costs memory. */
+static bool cut_into_parts(loaded_file *file, const source *from) {
+    const sspfw_host *host = file->host;
+    uint64_t size = from->most / host->cores / PARTS_PER_CORE;
+    size = size < SMALLEST_PART ? SMALLEST_PART : size > LARGEST_PART ? LARGEST_PART : size;
+    file->parts = host->allocate(host, from->most / size + 1, sizeof *file->parts);
+    for (uint64_t start = 0; file->parts && start < from->most;) {
+        file_part *part = &file->parts[file->part_count++];
+        *part = (file_part){.start = start, .end = start + size, .targets = labels_start(host)};
+        if (!find_line_start(from, &part->end))
+            return false;
+        part->space = host->allocate(host, (part->end - start) / 2 + 2, sizeof *part->space);
+        if (!part->space)
+            return false;
+        start = part->end;
+    }
+    return file->parts != NULL;
+}
+
+/* Sets *parsed to false if the careful way is needed. */
+static bool load_quickly(loaded_file *file, const source *from, bool *parsed) {
+    const sspfw_host *host = file->host;
+    quick_load job = {
+        .file = file, .from = *from, .seen = host->allocate(host, host->cores, sizeof(column_set))};
+    if (!job.seen || !cut_into_parts(file, from))
+        return false;
+    const uint64_t tasks = file->part_count < host->cores ? file->part_count : host->cores;
+    host->parallel(host, tasks, parse_parts, &job);
+    bool merged = true;
+    for (uint64_t task = 0; task < tasks; task++) {
+        merged = merged && columns_merge(&file->seen, host, &job.seen[task]);
+        buffer_free(&job.seen[task].words);
+    }
+    *parsed = true;
+    for (uint64_t index = 0; index < file->part_count; index++)
+        *parsed = *parsed && file->parts[index].parsed;
+    return merged;
+}
+
+/* ---- The careful way ---- */
+
+static bool read_rows(loaded_file *file, lines *reader, parsed_line *line) {
+    const sspfw_host *host = file->host;
+    file_part *part = file->parts;
+    const uint32_t *slab_end = NULL;
+    for (size_t slab = FIRST_SLAB; line_read_row(line, reader);) {
+        if (!line->is_row)
+            return true;
+        if (!line_check_label(line, reader))
+            return false;
+        if (is_absurd(file, line))
+            return refuse(host,
+                          "%s:%" PRIu64 ": the index %" PRIu64
+                          " is beyond the limit of %u; set `hash_bits` (22, say) to fold indices into a "
+                          "table of fixed size",
+                          file->path, reader->number, line->highest, MOST_FEATURES - 1);
+        const size_t needed = 2 * (size_t)line->count;
+        if (!slab_end || (size_t)(slab_end - part->space) < needed) {
+            part->space = host->allocate(host, slab + needed, sizeof *part->space);
+            if (!part->space)
+                return false;
+            slab_end = part->space + slab + needed;
+            slab *= slab < LARGEST_SLAB ? 2 : 1;
+        }
+        if (!store_row(file, line, part, &file->seen))
+            return false;
+    }
+    return false;
+}
+
+static bool load_carefully(loaded_file *file, lines *reader) {
+    file_free(file);
+    file->parts = file->host->allocate(file->host, 1, sizeof *file->parts);
+    if (!file->parts)
+        return false;
+    file->parts[file->part_count++].targets = labels_start(file->host);
+    parsed_line line = {0};
+    const bool loaded = read_rows(file, reader, &line);
+    line_free(&line);
+    return loaded;
+}
+
+bool file_load(loaded_file *file) {
+    lines reader;
+    bool parsed = false;
+    const bool loaded = lines_open(&reader, file->host, file->path, NULL) &&
+                        (!reader.from.plain || reader.wide || load_quickly(file, &reader.from, &parsed)) &&
+                        (parsed || load_carefully(file, &reader));
+    lines_close(&reader);
+    for (uint64_t index = 0; loaded && index < file->part_count; index++) {
+        file->rows += file->parts[index].rows.used / sizeof(loaded_row);
+        file->longest =
+            file->parts[index].longest > file->longest ? file->parts[index].longest : file->longest;
+    }
+    return loaded && (file->rows > 0 || refuse(file->host, "%s: there are no rows in it", file->path));
+}
+
+void file_free(loaded_file *file) {
+    for (uint64_t index = 0; index < file->part_count; index++) {
+        buffer_free(&file->parts[index].rows);
+        labels_free(&file->parts[index].targets);
+    }
+    file->part_count = 0;
+    buffer_free(&file->seen.words);
+}

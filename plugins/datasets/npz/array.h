@@ -1,0 +1,43 @@
+/* A NumPy array in an archive, read a row at a time. */
+#ifndef DATASETS_NPZ_ARRAY_H
+#define DATASETS_NPZ_ARRAY_H
+
+#include "plugins/datasets/npz/zip.h"
+
+typedef struct {
+    const sspfw_host *host;
+    const char *path, *name;
+    zip_member member;
+
+    char kind; /* NumPy's letter: f, i, u, b, or U or S for text */
+    size_t item_size;
+    bool big_endian, fortran;
+    uint32_t rank;
+    uint64_t shape[SSPFW_MAX_RANK + 1]; /* rows first */
+    uint64_t items;                     /* in a row */
+
+    uint64_t rows_read;
+    buffer row;   /* the current one, in C's order */
+    buffer whole; /* an array in Fortran's order, where every row is spread over all of it */
+    buffer text;
+} array;
+
+/* Opens NAME.npy, in either letter case. */
+bool array_open(array *values, const zip_archive *archive, const char *name);
+
+static inline bool array_is_text(const array *values) {
+    return values->kind == 'U' || values->kind == 'S';
+}
+
+/* Moves to the next row, of which there must be one. */
+bool array_next_row(array *values);
+
+double array_number(const array *values, uint64_t item);
+
+/* The row's first item as UTF-8, or NULL on failure. */
+const char *array_text(array *values);
+
+/* Fine on a zeroed array. */
+void array_close(array *values);
+
+#endif

@@ -1,0 +1,135 @@
+/* Checking shapes, and converting rows. Messages count rows from 0, as NumPy does. */
+#include "plugins/datasets/npz/pair.h"
+
+#include "plugins/datasets/common/number.h"
+
+#include <math.h>
+#include <string.h>
+
+bool pair_open(array_pair *pair, const sspfw_host *host, const char *path, bool targets) {
+    *pair = (array_pair){.has_targets = targets};
+    if (!zip_open(&pair->archive, host, path) || !array_open(&pair->x, &pair->archive, "x"))
+        return false;
+    pair->rows = pair->x.shape[0];
+    if (array_is_text(&pair->x))
+        return refuse(
+            host, "%s: array `x` holds text; convert it with astype(float), or use the dataset `csv`", path);
+    if (!targets)
+        return true;
+    if (!array_open(&pair->y, &pair->archive, "y"))
+        return false;
+    if (pair->y.shape[0] != pair->rows)
+        return refuse(host, "%s: `x` has %" PRIu64 " rows, but `y` has %" PRIu64, path, pair->rows,
+                      pair->y.shape[0]);
+    return pair->y.items == 1 || !array_is_text(&pair->y) ||
+           refuse(host, "%s: array `y` holds text, so it must have one label a row", path);
+}
+
+void pair_describe(const array_pair *pair, sspfw_data *form) {
+    const array *x = &pair->x;
+    form->features = x->items;
+    form->rank = 0;
+    if (x->rank == 3) /* grey images */
+        form->shape[form->rank++] = 1;
+    for (uint32_t axis = 1; x->rank > 2 && axis < x->rank; axis++)
+        form->shape[form->rank++] = x->shape[axis];
+}
+
+bool pair_check(const array_pair *pair, const sspfw_data *form, const labels *known) {
+    const sspfw_host *host = pair->x.host;
+    const char *path = pair->x.path;
+    sspfw_data found = {0};
+    pair_describe(pair, &found);
+    if (found.features != form->features)
+        return refuse(host, "%s: a row of `x` has %" PRIu64 " values, but in training it had %" PRIu64, path,
+                      found.features, form->features);
+    if (found.rank && form->rank &&
+        (found.rank != form->rank || memcmp(found.shape, form->shape, found.rank * sizeof *found.shape) != 0))
+        return refuse(
+            host, "%s: the rows of `x` have another shape than in training; are its axes in the same order?",
+            path);
+    if (!pair->has_targets)
+        return true;
+    if (pair->y.items != targets_per_row(form))
+        return refuse(host, "%s: a row of `y` has %" PRIu64 " values, but in training it had %" PRIu64, path,
+                      pair->y.items, targets_per_row(form));
+    return array_is_text(&pair->y) == known->textual ||
+           refuse(host, "%s: `y` holds %s, unlike in training", path, known->textual ? "numbers" : "text");
+}
+
+static bool refuse_value(const array *values, uint64_t item, double value) {
+    return refuse(values->host,
+                  "%s: array `%s` has %g in row %" PRIu64 ", column %" PRIu64
+                  " (counting from 0); values must be finite and within %g, so replace it or drop the row",
+                  values->path, values->name, value, values->rows_read - 1, item, LARGEST_VALUE);
+}
+
+static bool add_label(array *y, labels *seen) {
+    if (array_is_text(y)) {
+        const char *text = array_text(y);
+        return text && labels_add_text(seen, text);
+    }
+    const double value = array_number(y, 0);
+    if (seen->task == SSPFW_REGRESSION)
+        return true;
+    char spelling[32];
+    int length = snprintf(spelling, sizeof spelling, "%.*g", y->item_size == 8 ? 15 : 10, value);
+    double read_back = 0;
+    if (y->item_size == 8 && !(number_parse(spelling, &read_back) && read_back == value))
+        length = snprintf(spelling, sizeof spelling, "%.17g", value);
+    if (y->kind == 'b')
+        length = snprintf(spelling, sizeof spelling, "%s", value != 0 ? "True" : "False");
+    return labels_add_number(seen, value, spelling, (size_t)length);
+}
+
+bool pair_gather_labels(array_pair *pair, const uint8_t *splits, labels *seen) {
+    array *y = &pair->y;
+    for (uint64_t row = 0; row < pair->rows; row++) {
+        if (!array_next_row(y))
+            return false;
+        for (uint64_t item = 0; !array_is_text(y) && item < y->items; item++)
+            if (!(fabs(array_number(y, item)) <= LARGEST_VALUE))
+                return refuse_value(y, item, array_number(y, item));
+        if (splits[row] == SSPFW_TRAIN && !add_label(y, seen))
+            return false;
+    }
+    array_close(y);
+    return array_open(y, &pair->archive, "y");
+}
+
+static bool next_targets(array *from, const labels *known, float *y) {
+    if (!array_next_row(from))
+        return false;
+    if (array_is_text(from)) {
+        const char *text = array_text(from);
+        *y = text ? labels_of_text(known, text) : NAN;
+        return text != NULL;
+    }
+    for (uint64_t item = 0; item < from->items; item++) {
+        const double value = array_number(from, item);
+        if (fabs(value) > LARGEST_VALUE)
+            return refuse_value(from, item, value);
+        y[item] = labels_of_number(known, value);
+    }
+    return true;
+}
+
+bool pair_next(array_pair *pair, double scale, const labels *known, uint64_t targets, float *x, float *y) {
+    if (!array_next_row(&pair->x))
+        return false;
+    for (uint64_t item = 0; item < pair->x.items; item++) {
+        const double value = array_number(&pair->x, item) * scale;
+        if (!(fabs(value) <= LARGEST_VALUE))
+            return refuse_value(&pair->x, item, value);
+        x[item] = (float)value;
+    }
+    for (uint64_t item = 0; item < targets; item++)
+        y[item] = NAN;
+    return !pair->has_targets || next_targets(&pair->y, known, y);
+}
+
+void pair_close(array_pair *pair) {
+    array_close(&pair->x);
+    array_close(&pair->y);
+    zip_close(&pair->archive);
+}

@@ -192,6 +192,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
         return host->fail_at(host, layers, "`layers` is empty; list at least one, such as `linear`");
     if (!network_start(net, host, setup))
         return SSPFW_FAILED;
+    net->winograd = sspfw_integer(host, "winograd") && net->table.multiply != multiply_reference;
     for (uint64_t index = 0; index < layers->count; index++) {
         const sspfw_value *layer = layers->items[index];
         network_begin_layer(net, layer, index, layer->text);
@@ -202,14 +203,19 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
     return network_finish(net) ? SSPFW_OK : SSPFW_FAILED;
 }
 
-static const sspfw_option options[] = {{.name = "layers",
-                                        .type = SSPFW_VARIANT,
-                                        .flags = SSPFW_LIST | SSPFW_REQUIRED,
-                                        .fields = layer_types,
-                                        .help = "the layers, from the input to the output"},
-                                       LOSS_OPTION,
-                                       KERNELS_OPTION,
-                                       {0}};
+static const sspfw_option options[] = {
+    {.name = "layers",
+     .type = SSPFW_VARIANT,
+     .flags = SSPFW_LIST | SSPFW_REQUIRED,
+     .fields = layer_types,
+     .help = "the layers, from the input to the output"},
+    LOSS_OPTION,
+    KERNELS_OPTION,
+    {.name = "winograd",
+     .type = SSPFW_BOOL,
+     .fallback = "true",
+     .help = "do most 3 x 3 convolutions in a quarter of the multiplications, with more rounding error"},
+    {0}};
 
 static const sspfw_model table = {
     .help = "a network from a list of layers: convolutions, pooling, batch norm and more",

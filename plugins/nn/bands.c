@@ -35,7 +35,7 @@ static band lone_input(const side *along, int64_t input) {
     return terms > 0 ? (band){1, terms, input, output, tap} : (band){.members = 1, .input = input};
 }
 
-int64_t bands_find(const side *along, purpose pass, band *bands) {
+int64_t bands_find(const side *along, band_kind pass, band *bands) {
     band (*const lone[])(const side *, int64_t) = {lone_output, lone_tap, lone_input};
     const int64_t members[] = {along->outputs, along->taps, along->inputs};
     const int64_t spacing = pass == FOR_INPUTS ? along->stride : 1;

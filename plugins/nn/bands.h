@@ -20,8 +20,8 @@ typedef enum {
     FOR_OUTPUTS,
     FOR_TAPS,
     FOR_INPUTS,
-    PURPOSES
-} purpose;
+    BAND_KINDS
+} band_kind;
 
 typedef struct {
     int64_t inputs, outputs, taps, stride, padding;
@@ -33,6 +33,6 @@ typedef struct {
 } band;
 
 /* Returns how many there are. `bands` may be NULL, to count them. */
-int64_t bands_find(const side *along, purpose pass, band *bands);
+int64_t bands_find(const side *along, band_kind pass, band *bands);
 
 #endif

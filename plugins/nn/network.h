@@ -30,9 +30,10 @@ typedef struct {
     const sspfw_host *host;
     sspfw_model_setup *setup; /* while building */
     kernels table;
+    bool winograd;      /* convolutions may use that method */
     step *first, *last; /* the first stands for the batch, and does nothing */
     junction tip;
-    float *scratch; /* for any step, during one backward call */
+    float *scratch; /* for any step, during one call */
     int64_t scratch_floats;
 
     /* The layer being built, for messages and for the names of its tensors. */

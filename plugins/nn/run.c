@@ -66,12 +66,12 @@ static bool keep_outputs(const network *net) {
 
 bool network_allocate(network *net) {
     buffer *shared = network_memory(net, SHARED_BUFFERS, sizeof(buffer));
-    if (!shared)
+    net->scratch = network_memory(net, net->scratch_floats + 1, sizeof(float));
+    if (!shared || !net->scratch)
         return false;
     if (net->setup->training) {
         share_gradients(net, shared);
-        net->scratch = network_memory(net, net->scratch_floats + 1, sizeof(float));
-        if (!net->scratch || !keep_outputs(net))
+        if (!keep_outputs(net))
             return false;
     } else {
         share_outputs(net, shared);
@@ -92,7 +92,8 @@ static flow flow_through(const network *net, const step *at, const sspfw_pass *p
                   .rows = (int64_t)pass->batch->rows,
                   .input = output_of(at->source, pass),
                   .addend = at->addend ? output_of(at->addend, pass) : NULL,
-                  .output = at->output ? at->output->data : pass->output};
+                  .output = at->output ? at->output->data : pass->output,
+                  .scratch = net->scratch};
 }
 
 int32_t network_forward(void *self, const sspfw_pass *pass) {
@@ -112,7 +113,6 @@ int32_t network_backward(void *self, const sspfw_pass *pass) {
         now.input_gradient = at->input_gradient ? at->input_gradient->data : NULL;
         now.carried = at->carried ? at->carried->data : NULL;
         now.gate = at->source->relu ? now.input : NULL;
-        now.scratch = net->scratch;
         at->kind->backward(at, &now);
         if (now.gate && !at->kind->fuses_gate)
             net->table.maps->slope(RELU, now.input_gradient, now.input_gradient, NULL, now.gate,

@@ -10,7 +10,7 @@ typedef struct {
     const kernels *table;
     int64_t rows;
     const float *input, *addend;
-    float *output;
+    float *output, *scratch;
 
     /* In the backward pass. A step with `relu` finds its gradient gated already, by the steps that read it.
      */
@@ -18,7 +18,6 @@ typedef struct {
     float *input_gradient; /* NULL if nothing before it learns */
     const float *carried;  /* to add to that: what other readers of the input gave. Only for convolutions */
     const float *gate;     /* the input, if it came from a step with `relu` */
-    float *scratch;
 } flow;
 
 typedef struct {
@@ -61,6 +60,11 @@ bool network_allocate(network *net);
 
 /* Declares a tensor whose name is `prefix` and then tensor.name. */
 uint64_t network_tensor(const network *net, const char *prefix, sspfw_tensor tensor);
+
+static inline void network_need_scratch(network *net, int64_t floats) {
+    if (net->scratch_floats < floats)
+        net->scratch_floats = floats;
+}
 
 static inline void *network_memory(const network *net, int64_t count, uint64_t size) {
     return net->host->allocate(net->host, (uint64_t)count, size);

@@ -44,6 +44,32 @@ typedef struct {
     double rate;
 } dropping;
 
+/* Winograd's method. A tile of outputs needs a square of inputs that is 2 larger. */
+enum {
+    TILE_SIDE = 4,
+    TILE_POINTS = (TILE_SIDE + 2) * (TILE_SIDE + 2),
+    TILE_CHANNELS = 16 /* channels are a multiple of this: a cache line, and the widest vector */
+};
+
+typedef enum {
+    OF_INPUTS, /* from points, they are added to the images */
+    OF_OUTPUTS,
+    OF_TAPS /* the weights, as one image of 3 x 3 */
+} tile_role;
+
+/* Some tiles of a batch of images, and their points: [TILE_POINTS][count][channels]. */
+typedef struct {
+    tile_role role;
+    int64_t channels, height, width, padding;
+    int64_t down, across; /* the tiles of an image */
+    int64_t first, count; /* of the tiles, numbered through the batch */
+    int64_t plane;        /* floats from one point to the next */
+    const float *bias;    /* these two are for outputs from points */
+    bool relu;
+} tiling;
+
+typedef void tile_transform(const tiling *job, float *out, const float *in);
+
 /* The operations that memory limits. `out` never overlaps an input, unless a comment allows it. */
 typedef struct {
     void (*activate)(activation function, float *out, const float *x, int64_t count);
@@ -58,6 +84,8 @@ typedef struct {
     void (*pool)(const pooling *job, float *out, const float *x);
     void (*unpool)(const pooling *job, float *out, const float *gradient);
     void (*drop)(const dropping *job, float *out, const float *x);
+
+    tile_transform *to_points, *from_points;
 
     /* out[j][i] = x[i][j] */
     void (*transpose)(float *out, const float *x, int64_t rows, int64_t columns);
@@ -93,6 +121,7 @@ int32_t kernels_choose(kernels *table, const sspfw_host *host, sspfw_model_setup
 
 /* What it chooses from. A number is the bytes in a vector. */
 multiplier multiply_64, multiply_32, multiply_16, multiply_reference;
+tile_transform to_points_64, to_points_32, to_points_16, from_points_64, from_points_32, from_points_16;
 extern const map_kernels maps_64, maps_32, maps_16;
 int32_t openblas_start(kernels *table, const sspfw_host *host, sspfw_model_setup *setup);
 

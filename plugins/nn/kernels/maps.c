@@ -280,6 +280,8 @@ const map_kernels FOR_THIS_WIDTH(maps) = {.activate = activate,
                                           .pool = pool,
                                           .unpool = unpool,
                                           .drop = drop,
+                                          .to_points = FOR_THIS_WIDTH(to_points),
+                                          .from_points = FOR_THIS_WIDTH(from_points),
                                           .transpose = transpose,
                                           .dot_rows = dot_rows,
                                           .mix_rows = mix_rows};

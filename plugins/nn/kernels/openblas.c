@@ -67,7 +67,9 @@ static void multiply(const kernels *table, const product *job) {
         product_find_rows(&whole, first, rows, work->rows_in_a, work->rows_in_c);
         product part;
         for (int64_t done = 0; product_next_part(&whole, BLOCK, &done, &part);)
-            multiply_block(work, &part, rows);
+            do
+                multiply_block(work, &part, rows);
+            while (product_repeat(&part));
     }
 }
 

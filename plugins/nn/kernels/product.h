@@ -22,12 +22,16 @@ typedef struct {
     int64_t a, b, c;
 } axis;
 
+#define ONCE                                                                                                 \
+    { .count = 1 }
+
 typedef struct {
     const float *a, *b;
     float *c;
     axis rows[AXES];  /* outermost first; they step through a and c */
     axis depth[AXES]; /* these step through a and b. With a count of 0 the sum is 0 */
     int64_t columns;  /* adjacent in b and c */
+    axis repeats;     /* more products like this one, each a step further on */
 
     /* Each may be NULL. `addend` and `gate` are laid out as c is, and `addend` may be c. */
     const float *bias, *addend;
@@ -55,6 +59,21 @@ void product_find_rows(const product *whole, int64_t first, int64_t count, int64
 /* Cuts the sum into products of at most `most` terms which, done in order, equal the whole. Start `*done` at
  * 0, and call again until it returns false; there is always one part. Needs a simplified product. */
 bool product_next_part(const product *whole, int64_t most, int64_t *done, product *part);
+
+/* Moves on to the next repeat, if there is one. */
+static inline bool product_repeat(product *job) {
+    if (job->repeats.count == 0)
+        return false;
+    job->repeats.count--;
+    job->a += job->repeats.a;
+    job->b += job->repeats.b;
+    job->c += job->repeats.c;
+    if (job->addend)
+        job->addend += job->repeats.c;
+    if (job->gate)
+        job->gate += job->repeats.c;
+    return true;
+}
 
 /* Completes element `column` of the row that starts at `row` in c, given its sum. */
 static inline void product_finish(const product *part, int64_t row, int64_t column, float sum) {

@@ -12,8 +12,7 @@ static double sum_terms(const product *job, int64_t row, int64_t column) {
     return sum;
 }
 
-void multiply_reference(const kernels *table, const product *job) {
-    (void)table;
+static void multiply_once(const product *job) {
     const axis *rows = job->rows;
     for (int64_t i = 0; i < rows[0].count; i++)
         for (int64_t j = 0; j < rows[1].count; j++)
@@ -23,4 +22,12 @@ void multiply_reference(const kernels *table, const product *job) {
                 for (int64_t column = 0; column < job->columns; column++)
                     product_finish(job, in_c, column, (float)sum_terms(job, in_a, column));
             }
+}
+
+void multiply_reference(const kernels *table, const product *job) {
+    (void)table;
+    product each = *job;
+    do
+        multiply_once(&each);
+    while (product_repeat(&each));
 }

@@ -26,8 +26,8 @@ enum {
     PANEL_FLOATS = 4096,
     ROWS_TO_PACK = 24,
 #endif
-    TALLEST = 10, /* each row of a tile takes a general register */
-    BLOCK_ROWS = 240
+    TALLEST = 9, /* each row of a tile takes a general register */
+    BLOCK_ROWS = 216
 };
 
 /* A width for the last columns, which do not fill a vector. */
@@ -46,8 +46,10 @@ INLINE int tallest(int width) {
 }
 
 /* From here to `tile`, `height` and `width` are constants, so that loops over them unroll. */
-#define EACH_ACCUMULATOR(i, j)                                                                               \
-    UNROLLED for (int i = 0; i < height; i++) UNROLLED for (int j = 0; j < width; j++)
+#define FOR_EACH_I_AND_J UNROLLED for (int i = 0; i < height; i++) UNROLLED for (int j = 0; j < width; j++)
+
+/* Hides where a value came from. GCC would rewrite the addresses into a form that needs more registers. */
+#define OPAQUE(value) __asm__("" : "+r"(value))
 
 INLINE void accumulate(vector sums[TALLEST][WIDEST], const panel *job, const int64_t *in_a, int height,
                        int width, int64_t lanes) {
@@ -56,13 +58,16 @@ INLINE void accumulate(vector sums[TALLEST][WIDEST], const panel *job, const int
     const float *rows[TALLEST];
     UNROLLED for (int i = 0; i < height; i++) {
         rows[i] = job->part->a + in_a[i];
+        OPAQUE(rows[i]);
     }
     for (int64_t outer = 0; outer < depth[0].count; outer++)
         for (int64_t middle = 0; middle < depth[1].count; middle++) {
             int64_t at = outer * depth[0].a + middle * depth[1].a;
             const float *b = job->b + outer * job->b_steps[0] + middle * job->b_steps[1];
             for (int64_t left = terms; left > 0; left--, at += a_step, b += b_step) {
-                EACH_ACCUMULATOR(i, j) {
+                OPAQUE(at);
+                OPAQUE(b);
+                FOR_EACH_I_AND_J {
                     sums[i][j] += rows[i][at] * load(b + j * LANES, lanes);
                 }
             }
@@ -74,23 +79,23 @@ INLINE void finish(vector sums[TALLEST][WIDEST], const panel *job, const int64_t
     const product *part = job->part;
     const int64_t column = job->column;
     if (part->bias)
-        EACH_ACCUMULATOR(i, j) {
+        FOR_EACH_I_AND_J {
             sums[i][j] += load(part->bias + column + j * LANES, lanes);
         }
     if (part->addend)
-        EACH_ACCUMULATOR(i, j) {
+        FOR_EACH_I_AND_J {
             sums[i][j] += load(part->addend + column + in_c[i] + j * LANES, lanes);
         }
     if (part->relu)
-        EACH_ACCUMULATOR(i, j) {
+        FOR_EACH_I_AND_J {
             sums[i][j] = rectify(sums[i][j]);
         }
     if (part->gate)
-        EACH_ACCUMULATOR(i, j) {
+        FOR_EACH_I_AND_J {
             sums[i][j] = gate(sums[i][j], load(part->gate + column + in_c[i] + j * LANES, lanes));
         }
     float *c = part->c + column;
-    EACH_ACCUMULATOR(i, j) {
+    FOR_EACH_I_AND_J {
         store(c + in_c[i] + j * LANES, sums[i][j], lanes);
     }
 }
@@ -101,7 +106,7 @@ INLINE void tile(const panel *job, const int64_t *in_a, const int64_t *in_c, int
     const int width = kind == RAGGED ? 1 : kind;
     const int64_t lanes = kind == RAGGED ? job->part->columns & (LANES - 1) : LANES;
     vector sums[TALLEST][WIDEST];
-    EACH_ACCUMULATOR(i, j) {
+    FOR_EACH_I_AND_J {
         sums[i][j] = splat(0);
     }
     accumulate(sums, job, in_a, height, width, lanes);
@@ -110,10 +115,7 @@ INLINE void tile(const panel *job, const int64_t *in_a, const int64_t *in_c, int
 
 typedef void tile_function(const panel *job, const int64_t *in_a, const int64_t *in_c);
 
-#define EACH_HEIGHT(X, width)                                                                                \
-    X(1, width)                                                                                              \
-    X(2, width) X(3, width) X(4, width) X(5, width) X(6, width) X(7, width) X(8, width) X(9, width)          \
-        X(10, width)
+#define EACH_HEIGHT(X, w) X(1, w) X(2, w) X(3, w) X(4, w) X(5, w) X(6, w) X(7, w) X(8, w) X(9, w)
 #define EACH_TILE(X) EACH_HEIGHT(X, 0) EACH_HEIGHT(X, 1) EACH_HEIGHT(X, 2) EACH_HEIGHT(X, 3) EACH_HEIGHT(X, 4)
 #define DEFINE_TILE(height, width)                                                                           \
     static void tile_##height##_by_##width(const panel *job, const int64_t *in_a, const int64_t *in_c) {     \
@@ -172,6 +174,8 @@ void FOR_THIS_WIDTH(multiply)(const kernels *table, const product *job) {
         product_find_rows(&whole, first, rows, in_a, in_c);
         product part;
         for (int64_t done = 0; product_next_part(&whole, most_terms, &done, &part);)
-            multiply_block(&part, rows, in_a, in_c);
+            do
+                multiply_block(&part, rows, in_a, in_c);
+            while (product_repeat(&part));
     }
 }

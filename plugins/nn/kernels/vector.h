@@ -30,7 +30,7 @@
 
 #ifdef __clang__
 #define SHUFFLE(first, second, lanes) __builtin_shufflevector(first, second, lanes)
-#define UNROLLED _Pragma("unroll")
+#define UNROLLED _Pragma("clang loop unroll(full)")
 #else
 #define SHUFFLE(first, second, lanes) __builtin_shuffle(first, second, (integers){lanes})
 #define UNROLLED _Pragma("GCC unroll 16")

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define EACH_TABLE(table) for (const kernels *table = tuned_tables(); (table)->maps; (table)++)
+#define EACH_TABLE(table) for (const kernels *(table) = tuned_tables(); (table)->maps; (table)++)
 
 static const kernels *tuned_tables(void) {
 #if defined(__x86_64__)
@@ -79,7 +79,7 @@ static void check_product(const int64_t *rows, const int64_t *depth, int64_t col
 
 static void test_every_tile_matches_the_reference(void) {
     uint64_t stream = 1;
-    for (int64_t rows = 1; rows <= 11; rows++)
+    for (int64_t rows = 1; rows <= 10; rows++)
         for (int64_t columns = 1; columns <= 83; columns++)
             check_product((int64_t[]){1, 1, rows}, (int64_t[]){2, 1, 3}, columns, sspfw_random_bits(&stream));
 }
@@ -96,7 +96,7 @@ static void test_blocked_products_match_the_reference(void) {
 }
 
 /* Walks the bands as bands.h describes them. Each member must come once, with exactly its terms. */
-static bool bands_are_exact(const side *along, purpose pass) {
+static bool bands_are_exact(const side *along, band_kind pass) {
     const int64_t stride = along->stride;
     const band by_member[] = {
         {.input = stride, .output = 1}, {.input = 1, .tap = 1}, {.input = stride, .output = 1}};

@@ -12,7 +12,7 @@
         .model = (text), .outputs = (classes), .rows = (batch), .shape = { __VA_ARGS__ }                     \
     }
 #define EACH_PLAN(plan, plans)                                                                               \
-    for (const trial_plan *plan = (plans); (plan) < (plans) + sizeof(plans) / sizeof *(plans); (plan)++)
+    for (const trial_plan *(plan) = (plans); (plan) < (plans) + sizeof(plans) / sizeof *(plans); (plan)++)
 
 /* Every model and layer, each after some weights so that its backward pass runs. */
 static const trial_plan small_models[] = {
@@ -93,6 +93,15 @@ static void test_every_path_matches_the_reference(void) {
                  "out: 35, kernel: 1") "relu, {type: max_pool, kernel: 2}, {type: residual, out: 35}, {type: "
                                        "residual, out: 50, stride: 2, shortcut_kernel: 3}, flatten, linear"),
              3, 17, 2, 6, 4),
+        /* Winograd's method: each padding, tiles that overhang, and groups that end within an image. */
+        PLAN(NET(CONV("out: 16, kernel: 1") CONV("out: 32, kernel: 3, padding: 2") "tanh, " CONV(
+                 "out: 16, kernel: 3, bias: false") "flatten, linear"),
+             3, 7, 2, 14, 10),
+        PLAN(NET(CONV("out: 16, kernel: 1") "relu, {type: residual, out: 16}, " CONV(
+                 "out: 48, kernel: 3, padding: 1") "relu, global_avg_pool"),
+             48, 2, 1, 7, 8),
+        PLAN(NET("relu, " CONV("out: 16, kernel: 1") "{type: residual, out: 16}, global_avg_pool"), 16, 2, 1,
+             23, 21),
     };
     EACH_PLAN(each, plans) {
         trial_plan plan = *each;

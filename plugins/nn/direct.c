@@ -1,9 +1,6 @@
-/* Convolutions, and dense layers as the case of one pixel. Weights are [tap y][tap x][in][out] in memory. */
+/* Convolutions as products read straight from the images, and dense layers as the case of one pixel. */
 #include "plugins/nn/bands.h"
-#include "plugins/nn/step.h"
-
-#include <inttypes.h>
-#include <math.h>
+#include "plugins/nn/filter.h"
 
 enum {
     /* Rows go in groups whose inputs and outputs stay in the second-level cache from one band to the next. */
@@ -26,15 +23,14 @@ typedef struct {
 typedef struct {
     int64_t inputs, outputs, stride; /* the first two are channels */
     strides in, out, taps;           /* taps.row is the number of weights */
-    uint64_t weight, bias;
-    bool has_bias;
+    filter_tensors tensors;
     int64_t group;
-    patch *patches[PURPOSES];
-    int64_t patch_count[PURPOSES];
+    patch *patches[BAND_KINDS];
+    int64_t patch_count[BAND_KINDS];
 } convolution;
 
 #define EACH_PATCH(at, layer, pass)                                                                          \
-    for (const patch *at = (layer)->patches[pass];                                                           \
+    for (const patch *(at) = (layer)->patches[pass];                                                         \
          (at) < (layer)->patches[pass] + (layer)->patch_count[pass]; (at)++)
 
 static int64_t input_at(const convolution *layer, int64_t row, const patch *at) {
@@ -56,7 +52,7 @@ static void forward(const step *self, const flow *now) {
         rows = next_share(now->rows - first, layer->group);
         EACH_PATCH(at, layer, FOR_OUTPUTS) {
             const product job = {.a = now->input + input_at(layer, first, at),
-                                 .b = now->pass->weights + layer->weight + tap_at(layer, at),
+                                 .b = now->pass->weights + layer->tensors.weight + tap_at(layer, at),
                                  .c = now->output + output_at(layer, first, at),
                                  .rows = {{rows, .a = in.row, .c = out.row},
                                           {at->y.members, .a = layer->stride * in.y, .c = out.y},
@@ -65,7 +61,8 @@ static void forward(const step *self, const flow *now) {
                                            {at->x.terms, .a = in.x, .b = taps.x},
                                            {layer->inputs, .a = in.channel, .b = taps.channel}},
                                  .columns = layer->outputs,
-                                 .bias = layer->has_bias ? now->pass->weights + layer->bias : NULL,
+                                 .bias = layer->tensors.has_bias ? now->pass->weights + layer->tensors.bias
+                                                                 : NULL,
                                  .relu = self->relu};
             now->table->multiply(now->table, &job);
         }
@@ -75,7 +72,7 @@ static void forward(const step *self, const flow *now) {
 static void weight_gradient(const convolution *layer, const flow *now, int64_t first, int64_t rows) {
     const strides in = layer->in, out = layer->out, taps = layer->taps;
     EACH_PATCH(at, layer, FOR_TAPS) {
-        float *gradient = now->pass->gradient + layer->weight + tap_at(layer, at);
+        float *gradient = now->pass->gradient + layer->tensors.weight + tap_at(layer, at);
         const product job = {.a = now->input + input_at(layer, first, at),
                              .b = now->output_gradient + output_at(layer, first, at),
                              .c = gradient,
@@ -89,21 +86,6 @@ static void weight_gradient(const convolution *layer, const flow *now, int64_t f
                              .addend = first > 0 ? gradient : NULL};
         now->table->multiply(now->table, &job);
     }
-}
-
-/* A bias is a weight whose input is always 1. */
-static void bias_gradient(const convolution *layer, const flow *now, int64_t first, int64_t rows) {
-    static const float one = 1;
-    float *gradient = now->pass->gradient + layer->bias;
-    const product job = {
-        .a = &one,
-        .b = now->output_gradient + first * layer->out.row,
-        .c = gradient,
-        .rows = {{.count = 1}, {.count = 1}, {.count = 1}},
-        .depth = {{.count = 1}, {.count = 1}, {rows * layer->out.row / layer->outputs, .b = layer->outputs}},
-        .columns = layer->outputs,
-        .addend = first > 0 ? gradient : NULL};
-    now->table->multiply(now->table, &job);
 }
 
 /* The scratch holds the weights as [tap y][tap x][out][in]. */
@@ -137,15 +119,15 @@ static void input_gradient_across_rows(const convolution *layer, const flow *now
     EACH_PATCH(at, layer, FOR_INPUTS) {
         for (int64_t pixel = 0; pixel < at->y.members * at->x.members; pixel++) {
             const int64_t y = pixel / at->x.members, x = pixel % at->x.members;
-            const product job = {
-                .a = now->pass->weights + layer->weight + tap_at(layer, at),
-                .b = outputs + (output_at(layer, 0, at) + y * out.y + x * out.x) * rows,
-                .c = inputs + (input_at(layer, 0, at) + (y * in.y + x * in.x) * stride) * rows,
-                .rows = {{.count = 1}, {.count = 1}, {layer->inputs, .a = taps.channel, .c = rows}},
-                .depth = {{at->y.terms, .a = stride * taps.y, .b = -out.y * rows},
-                          {at->x.terms, .a = stride * taps.x, .b = -out.x * rows},
-                          {layer->outputs, .a = 1, .b = rows}},
-                .columns = rows};
+            const product job = {.a = now->pass->weights + layer->tensors.weight + tap_at(layer, at),
+                                 .b = outputs + (output_at(layer, 0, at) + y * out.y + x * out.x) * rows,
+                                 .c = inputs +
+                                      (input_at(layer, 0, at) + (y * in.y + x * in.x) * stride) * rows,
+                                 .rows = {ONCE, ONCE, {layer->inputs, .a = taps.channel, .c = rows}},
+                                 .depth = {{at->y.terms, .a = stride * taps.y, .b = -out.y * rows},
+                                           {at->x.terms, .a = stride * taps.x, .b = -out.x * rows},
+                                           {layer->outputs, .a = 1, .b = rows}},
+                                 .columns = rows};
             now->table->multiply(now->table, &job);
         }
     }
@@ -156,20 +138,19 @@ static void input_gradient_across_rows(const convolution *layer, const flow *now
 
 static void backward(const step *self, const flow *now) {
     const convolution *layer = self->state;
+    const int64_t pixels = self->out.height * self->out.width;
     const bool weights_are_larger = now->rows * (layer->in.row + layer->out.row) < layer->taps.row;
-    const bool across_rows =
-        weights_are_larger && (now->rows >= ROWS_TO_FILL_A_VECTOR || layer->out.row == layer->outputs);
+    const bool across_rows = weights_are_larger && (now->rows >= ROWS_TO_FILL_A_VECTOR || pixels == 1);
     const bool by_groups = now->input_gradient && !across_rows;
-    for (int64_t tap = 0; by_groups && tap < layer->taps.row; tap += layer->taps.x)
-        now->table->maps->transpose(now->scratch + tap, now->pass->weights + layer->weight + tap,
-                                    layer->inputs, layer->outputs);
+    if (by_groups)
+        filter_transpose(now, now->scratch, &layer->tensors, layer->taps.row / layer->taps.x, layer->inputs,
+                         layer->outputs);
     if (now->input_gradient && across_rows)
         input_gradient_across_rows(layer, now);
     for (int64_t first = 0, rows = 0; first < now->rows; first += rows) {
         rows = next_share(now->rows - first, layer->group);
         weight_gradient(layer, now, first, rows);
-        if (layer->has_bias)
-            bias_gradient(layer, now, first, rows);
+        filter_bias_gradient(now, &layer->tensors, first * pixels, rows * pixels, layer->outputs);
         if (by_groups)
             input_gradient(layer, now, first, rows);
     }
@@ -188,7 +169,8 @@ static strides strides_of(shape form) {
     return (strides){shape_floats(form), form.width * form.channels, form.channels, 1};
 }
 
-static bool find_patches(const network *net, convolution *layer, const side *y, const side *x, purpose pass) {
+static bool find_patches(const network *net, convolution *layer, const side *y, const side *x,
+                         band_kind pass) {
     const int64_t down = bands_find(y, pass, NULL), across = bands_find(x, pass, NULL);
     band *bands = network_memory(net, down + across, sizeof(band));
     layer->patches[pass] = network_memory(net, down * across, sizeof(patch));
@@ -202,28 +184,10 @@ static bool find_patches(const network *net, convolution *layer, const side *y, 
     return true;
 }
 
-static void declare(const network *net, convolution *layer, const char *prefix, sspfw_tensor weight) {
-    weight.name = "weight";
-    weight.init_uniform = sqrt((double)layer->outputs / (double)layer->taps.row);
-    layer->weight = network_tensor(net, prefix, weight);
-    const sspfw_tensor bias = {
-        .name = "bias", .rank = 1, .shape = {(uint64_t)layer->outputs}, .init_uniform = weight.init_uniform};
-    if (layer->has_bias)
-        layer->bias = network_tensor(net, prefix, bias);
-}
-
-/* `weight` has the shape in files, and the view. */
-static bool add(network *net, const char *prefix, shape in, filter spec, sspfw_tensor weight) {
-    const int64_t reach = 2 * spec.padding - spec.kernel;
-    const side y = {in.height, (in.height + reach) / spec.stride + 1, spec.kernel, spec.stride, spec.padding};
-    const side x = {in.width, (in.width + reach) / spec.stride + 1, spec.kernel, spec.stride, spec.padding};
-    const shape out = {spec.out, y.outputs, x.outputs, .flat = in.flat};
-    if ((double)in.channels * (double)spec.out * (double)(spec.kernel * spec.kernel) > 1e12)
-        return network_refuse(net, "would have over 10^12 weights; make it smaller");
+bool direct_add(network *net, shape in, shape out, filter spec, filter_tensors tensors) {
     const step *made = network_add(net, &kind, out);
     if (!made)
         return false;
-
     convolution *layer = made->state;
     const int64_t tap = in.channels * spec.out, weights = spec.kernel * spec.kernel * tap;
     *layer = (convolution){.inputs = in.channels,
@@ -232,45 +196,16 @@ static bool add(network *net, const char *prefix, shape in, filter spec, sspfw_t
                            .in = strides_of(in),
                            .out = strides_of(out),
                            .taps = {weights, spec.kernel * tap, tap, spec.out},
-                           .has_bias = spec.bias};
+                           .tensors = tensors};
 
     /* Each group reads all the weights, so large ones call for large groups. */
     const int64_t group =
         (weights > GROUP_FLOATS ? weights : GROUP_FLOATS) / (layer->in.row + layer->out.row);
     layer->group = group > 0 ? group : 1;
-    if (made->source->learns && net->scratch_floats < weights)
-        net->scratch_floats = weights;
-    declare(net, layer, prefix, weight);
+    if (made->source->learns && net->setup->training)
+        network_need_scratch(net, weights);
+    const side y = {in.height, out.height, spec.kernel, spec.stride, spec.padding};
+    const side x = {in.width, out.width, spec.kernel, spec.stride, spec.padding};
     return find_patches(net, layer, &y, &x, FOR_OUTPUTS) && find_patches(net, layer, &y, &x, FOR_TAPS) &&
            find_patches(net, layer, &y, &x, FOR_INPUTS);
-}
-
-bool network_convolution(network *net, const char *prefix, filter spec) {
-    const shape form = net->tip.form;
-    if (spec.kernel > (form.height < form.width ? form.height : form.width) + 2 * spec.padding)
-        return network_refuse(net,
-                              "has a kernel of %" PRId64 ", but its input is only %" PRId64 " x %" PRId64
-                              "; use a smaller `kernel` or more `padding`",
-                              spec.kernel, form.height, form.width);
-    const uint64_t in = (uint64_t)form.channels, out = (uint64_t)spec.out, taps = (uint64_t)spec.kernel;
-    const sspfw_tensor weight = {.rank = 4,
-                                 .shape = {out, in, taps, taps},
-                                 .view_rank = 3,
-                                 .view_shape = {out, in, taps * taps},
-                                 .view_strides = {1, out, in * out}};
-    return add(net, prefix, form, spec, weight);
-}
-
-/* After a flatten the inputs still lie pixel by pixel, so the view puts the weights in that order too. */
-bool network_dense(network *net, const char *prefix, int64_t out, bool bias) {
-    const shape form = net->tip.form;
-    const uint64_t units = (uint64_t)out, channels = (uint64_t)form.channels;
-    const uint64_t pixels = (uint64_t)(form.height * form.width);
-    const sspfw_tensor weight = {.rank = 2,
-                                 .shape = {units, channels * pixels},
-                                 .view_rank = 3,
-                                 .view_shape = {units, channels, pixels},
-                                 .view_strides = {1, units, channels * units}};
-    const filter spec = {.out = out, .kernel = 1, .stride = 1, .bias = bias};
-    return add(net, prefix, (shape){shape_floats(form), 1, 1, .flat = true}, spec, weight);
 }

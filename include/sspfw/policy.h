@@ -73,6 +73,9 @@ struct sspfw_server {
      * or, if `weights` is not NULL, those in their place. */
     void (*answer)(sspfw_server *server, uint32_t worker, const float *weights);
 
+    /* Lets a waiting worker go on with the weights that it has. Not under SSPFW_POLICY_SPARSE. */
+    void (*dismiss)(sspfw_server *server, uint32_t worker);
+
     /* Ends the run as converged. Workers push what they have, and leave. */
     void (*stop)(sspfw_server *server);
 
@@ -110,7 +113,7 @@ struct sspfw_local {
     double rate_factor; /* the scheduled rate at this push's base version, over base_rate */
 
     /* Adds the latest gradient to this push's total, and returns the total. It is the host's memory, and
-     * keeps its values until the first `accumulate` of the next push. */
+     * keeps its values until the next push takes a step. */
     float *(*accumulate)(sspfw_local *local);
 
     /* Under SSPFW_POLICY_LOCAL_OPTIMIZER: one step of this worker's optimizer on `weights`. */
@@ -206,6 +209,17 @@ static inline void sspfw_round(sspfw_server *server, sspfw_vector *sum) {
     }
     if (pushes > 0)
         server->optimize(server, sum, 1);
+}
+
+/* A `step` and a `pack` for workers that train with their own optimizer, and push their weights. */
+static inline void sspfw_step_locally(void *self, sspfw_local *local) {
+    (void)self;
+    local->optimize(local);
+}
+
+static inline const float *sspfw_pack_weights(void *self, sspfw_local *local) {
+    (void)self;
+    return local->weights;
 }
 
 /* y += factor * x */

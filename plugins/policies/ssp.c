@@ -1,0 +1,69 @@
+/* Stale synchronous parallel (Ho et al. 2013). Every gradient is applied, but a worker that has pushed c
+ * times gets new weights only once every remaining worker has pushed at least c - staleness times. */
+#include <sspfw/policy.h>
+
+typedef struct {
+    uint64_t staleness;
+    uint64_t slowest; /* the lowest clock among the remaining workers */
+    uint32_t behind;  /* how many of them have it */
+} ssp;
+
+static const sspfw_option options[] = {
+    {"staleness", SSPFW_INT, .fallback = "3", .min = 0, .max = 1e9,
+     .help = "how many pushes a worker may be ahead of the slowest"},
+    {0},
+};
+
+static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
+    *(ssp *)self = (ssp){.staleness = (uint64_t)sspfw_integer(host, "staleness"), .behind = server->workers};
+    return SSPFW_OK;
+}
+
+static int32_t apply(void *self, sspfw_server *server, const sspfw_push *push) {
+    (void)self;
+    server->optimize(server, push->vector, 1);
+    return SSPFW_ACCEPTED;
+}
+
+static void find_slowest(ssp *state, const sspfw_server *server) {
+    state->slowest = UINT64_MAX;
+    for (uint32_t worker = 0; worker < server->workers; worker++) {
+        const sspfw_peer *peer = server->peer(server, worker);
+        if (peer->left || peer->clock > state->slowest)
+            continue;
+        state->behind = peer->clock < state->slowest ? 1 : state->behind + 1;
+        state->slowest = peer->clock;
+    }
+}
+
+static void release_if_near(const ssp *state, sspfw_server *server, uint32_t worker) {
+    const sspfw_peer *peer = server->peer(server, worker);
+    if (peer->waiting && peer->clock - state->slowest <= state->staleness)
+        server->answer(server, worker, NULL);
+}
+
+/* All workers are looked at only when the slowest clock moves, so a push costs the same however many there
+ * are. */
+static void turn(void *self, sspfw_server *server, uint32_t worker) {
+    ssp *state = self;
+    const sspfw_peer *peer = server->peer(server, worker);
+    const uint64_t clock_before = peer->left ? peer->clock : peer->clock - 1;
+    if (clock_before != state->slowest || --state->behind > 0) {
+        release_if_near(state, server, worker);
+        return;
+    }
+    find_slowest(state, server);
+    for (uint32_t other = 0; other < server->workers; other++)
+        release_if_near(state, server, other);
+}
+
+static const sspfw_policy policy = {
+    .help = "stale synchronous parallel: fast workers wait once they are too far ahead",
+    .options = options,
+    .size = sizeof(ssp),
+    .flags = SSPFW_POLICY_SPARSE,
+    .create = create,
+    .push = apply,
+    .turn = turn,
+};
+SSPFW_POLICY(policy);

@@ -31,4 +31,11 @@ static inline bool failure_result(void) {
     return false;
 }
 
+/* Hands on the error in `from`, if there is one, and is then false. */
+static inline bool failure_pass(failure *error, const failure *from) {
+    if (from->status != STATUS_DONE)
+        failure_record(error, from->status, "%s", from->message);
+    return from->status == STATUS_DONE;
+}
+
 #endif

@@ -45,6 +45,12 @@ bool path_exists(const char *path) {
     return access(path, F_OK) == 0;
 }
 
+bool path_same(const char *a, const char *b) {
+    struct stat first, second;
+    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 bool folder_make(const char *path, failure *error) {
     char partial[PATH_MAX];
     const size_t length = strlen(path);

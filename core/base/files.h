@@ -19,6 +19,9 @@ char *path_stem(arena *memory, const char *path);
 
 bool path_exists(const char *path);
 
+/* Whether both exist, and are one file or folder. */
+bool path_same(const char *a, const char *b);
+
 /* Makes a folder, and those above it. */
 bool folder_make(const char *path, failure *error);
 

@@ -76,14 +76,19 @@ static void *host_allocate(const sspfw_host *host, uint64_t count, uint64_t size
     return memory;
 }
 
-static void host_parallel(const sspfw_host *host, uint64_t count, void (*task)(void *context, uint64_t index),
-                          void *context) {
-    if (owner(host)->parallel) {
-        owner(host)->parallel(host->cores, count, task, context);
+void environment_run(const environment *shared, uint32_t threads, uint64_t count,
+                     void (*task)(void *context, uint64_t index), void *context) {
+    if (shared->parallel) {
+        shared->parallel(threads, count, task, context);
         return;
     }
     for (uint64_t index = 0; index < count; index++)
         task(context, index);
+}
+
+static void host_parallel(const sspfw_host *host, uint64_t count, void (*task)(void *context, uint64_t index),
+                          void *context) {
+    environment_run(&owner(host)->shared, host->cores, count, task, context);
 }
 
 void instance_start(instance *made, const plugin *source, const sspfw_value *options, uint64_t size,
@@ -99,7 +104,7 @@ void instance_start(instance *made, const plugin *source, const sspfw_value *opt
                                 .allocate = host_allocate,
                                 .parallel = host_parallel},
                        .source = source,
-                       .parallel = shared->parallel};
+                       .shared = *shared};
     made->self = arena_take(&made->memory, size, 1);
 }
 

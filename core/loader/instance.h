@@ -17,12 +17,16 @@ typedef struct {
     parallel_runner *parallel; /* NULL to run tasks one after another */
 } environment;
 
+/* Runs tasks on up to `threads` threads, if the environment has any. */
+void environment_run(const environment *shared, uint32_t threads, uint64_t count,
+                     void (*task)(void *context, uint64_t index), void *context);
+
 /* Must not move once started. */
 typedef struct {
     sspfw_host host; /* first, so that a service finds the instance from it */
     const plugin *source;
     void *self;
-    parallel_runner *parallel;
+    environment shared;
     arena memory;
     _Atomic(char *) complaint; /* why it failed, or NULL */
 } instance;
@@ -34,6 +38,9 @@ void instance_start(instance *made, const plugin *source, const sspfw_value *opt
 static inline bool instance_failed(const instance *running) {
     return atomic_load_explicit(&running->complaint, memory_order_acquire) != NULL;
 }
+
+/* Fails the instance for something that it did, as if it had called host->fail. */
+#define instance_fail(running, ...) ((running)->host.fail)(&(running)->host, __VA_ARGS__)
 
 /* Judges the `result` of the call that creates an instance. What fails there is the user's input. */
 bool instance_created(const instance *made, int32_t result, failure *error);

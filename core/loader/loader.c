@@ -172,13 +172,19 @@ static const plugin *open_new(loader *plugins, uint32_t kind, const char *name, 
         found->path = locate(memory, kind, path_stem(memory, name), error);
     else
         found->path = path_absolute(memory, NULL, name);
+    found->bundled = found->path && strcmp(path_parent(memory, found->path), bundled_folder(memory)) == 0;
     return found->path && inspect_file(found, error) ? load(plugins, found, found->path, error) : NULL;
 }
 
-const plugin *loader_open(loader *plugins, uint32_t kind, const char *name, failure *error) {
+const plugin *loader_find(const loader *plugins, const char *name) {
     const plugin *found = plugins->opened;
     while (found && strcmp(found->name, name) != 0)
         found = found->next;
+    return found;
+}
+
+const plugin *loader_open(loader *plugins, uint32_t kind, const char *name, failure *error) {
+    const plugin *found = loader_find(plugins, name);
     if (!found)
         found = open_new(plugins, kind, name, error);
     if (!found || kind == ANY_KIND || found->kind == kind)

@@ -15,6 +15,7 @@ typedef struct plugin {
     const char *path;
     uint32_t kind, revision;
     uint64_t hash; /* of the file */
+    bool bundled;
     const char *help;
     const sspfw_option *options;
     union {
@@ -44,6 +45,9 @@ const char *plugin_kind_name(uint32_t kind);
 /* Opens a plugin by name, or by a path if `name` has a `/`. Asking again gives the same one. */
 const plugin *loader_open(loader *plugins, uint32_t kind, const char *name, failure *error);
 
+/* The plugin that was opened by this name, or NULL. */
+const plugin *loader_find(const loader *plugins, const char *name);
+
 /* Opens a second copy that shares no globals with the first, as in another process. */
 const plugin *loader_open_copy(loader *plugins, const plugin *original, failure *error);
 
@@ -51,6 +55,9 @@ const plugin *loader_open_copy(loader *plugins, const plugin *original, failure 
 plugin_finder loader_finder(loader *plugins);
 
 void loader_close(loader *plugins);
+
+/* The folder of the plugins that come with sspfw. */
+const char *bundled_folder(arena *memory);
 
 /* The folders in which names are looked up, in order, and then NULL. */
 const char *const *search_folders(arena *memory);

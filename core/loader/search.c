@@ -21,8 +21,8 @@ static void append(arena *memory, name_list *list, const char *item) {
         list->items[list->count++] = item;
 }
 
-/* The bundled plugins: `plugins` beside the program in a build tree, else where `make install` puts them. */
-static const char *bundled_folder(arena *memory) {
+/* `plugins` beside the program in a build tree, else where `make install` puts them. */
+const char *bundled_folder(arena *memory) {
     char program[PATH_MAX] = "";
     if (readlink("/proc/self/exe", program, sizeof program - 1) <= 0)
         return INSTALLED_PLUGINS;

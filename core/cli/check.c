@@ -1,0 +1,41 @@
+/* sspfw check. What it prints is a config: the figures about it are comments. */
+#include "core/cli/cli.h"
+
+#include "core/engine/job.h"
+#include "core/exec/parallel.h"
+#include "core/store/safetensors.h"
+
+#include <inttypes.h>
+
+static void describe_job(const job *work, arena *memory) {
+    const layout *plan = work->plan;
+    const sspfw_data *form = &work->data.form;
+    printf("\n# %" PRIu64 " training rows and %" PRIu64 " test rows of shape %s; %" PRIu64 " %s\n",
+           work->data.setup.train_rows, work->data.setup.test_rows,
+           form->rank ? shape_text(memory, form->rank, form->shape) : shape_text(memory, 1, &form->features),
+           form->outputs,
+           form->task == SSPFW_CLASSIFICATION ? "classes"
+           : form->outputs == 1               ? "target"
+                                              : "targets");
+    if (work->planned_steps != NO_LIMIT)
+        printf("# %" PRIu64 " steps planned, %" PRIu64 " in an epoch\n", work->planned_steps,
+               work->epoch_steps);
+    printf("#\n# %-24s %-20s %12s\n", "layer", "output", "parameters");
+    for (const layer *each = plan->layers; each < plan->layers + plan->layer_count; each++)
+        printf("# %-24s %-20s %12" PRIu64 "\n", each->name, shape_text(memory, each->rank, each->shape),
+               each->parameters);
+    printf("# %-45s %12" PRIu64 "\n", "total", plan->parameters);
+}
+
+int command_check(arguments *given, failure *error) {
+    const environment shared = environment_here();
+    const sspfw_value *config = arguments_config(given, error);
+    job work = {0};
+    if (config && job_create(&work, config, path_stem(&given->memory, given->operands[0]), &shared, error) &&
+        job_rehearse(&work, error)) {
+        config_write(stdout, work.set.config);
+        describe_job(&work, &given->memory);
+    }
+    job_destroy(&work);
+    return error->status;
+}

@@ -1,0 +1,57 @@
+/* The commands, and how each reads its arguments. */
+#ifndef CORE_CLI_CLI_H
+#define CORE_CLI_CLI_H
+
+#include "core/config/config.h"
+
+/* Flags that a command may accept. */
+enum {
+    FLAG_SET = 1,
+    FLAG_OUT = 2,
+    FLAG_FORCE = 4,
+    FLAG_QUIET = 8,
+    FLAG_UNTIL = 16,
+    FLAG_PROBABILITIES = 32,
+    FLAG_JOBS = 64
+};
+
+/* A command line, taken apart. */
+typedef struct {
+    const char **operands;
+    size_t operand_count;
+    const char **assignments; /* of each --set */
+    size_t assignment_count;
+    const char *out;
+    uint64_t until; /* UINT64_MAX if not given */
+    uint64_t jobs;  /* 0 if not given */
+    unsigned given; /* FLAG_* */
+    arena memory;   /* for the command too */
+} arguments;
+
+typedef struct {
+    const char *name;
+    const char *operands; /* for the usage line */
+    size_t least, most;   /* operands */
+    unsigned flags;
+    const char *help;
+
+    /* Returns the exit status. An error is shown by the caller, and its status then stands. */
+    int (*run)(arguments *given, failure *error);
+} command;
+
+bool arguments_parse(arguments *given, const command *chosen, int count, char *const *words, failure *error);
+
+/* The command's usage line and, if `full`, what it and its flags do. */
+void command_describe(FILE *stream, const command *chosen, bool full);
+
+/* Reads the config that the first operand names, and applies each --set. */
+const sspfw_value *arguments_config(arguments *given, failure *error);
+
+int command_run(arguments *given, failure *error);
+int command_check(arguments *given, failure *error);
+int command_eval(arguments *given, failure *error);
+int command_predict(arguments *given, failure *error);
+int command_replay(arguments *given, failure *error);
+int command_plugin(arguments *given, failure *error);
+
+#endif

@@ -1,0 +1,104 @@
+/* The few lines that end a run. */
+#include "core/cli/training.h"
+
+#include "core/base/log.h"
+#include "core/exec/progress.h"
+#include "core/exec/roster.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+    MAX_BINS = 8,
+    BAR_WIDTH = 36,
+    ENOUGH_PUSHES = 10
+};
+static const double hardly_any = 0.05;
+
+static void warn_of_waste(const results *outcome, const run *all) {
+    roster shut_out = {0};
+    for (uint32_t index = 0; index < all->work->set.workers; index++) {
+        const uint64_t *pushes = all->hub.seats[index].pushes;
+        const uint64_t judged = pushes[VERDICT_ACCEPTED] + pushes[VERDICT_REJECTED];
+        if (judged >= ENOUGH_PUSHES && (double)pushes[VERDICT_ACCEPTED] <= hardly_any * (double)judged)
+            roster_add(&shut_out, index);
+    }
+    const bool all_have_all = setting(&all->work->set, "train.partition")->integer == PARTITION_FULL;
+    if (shut_out.count > 0)
+        log_warning("nearly all pushes of %s were rejected, so %s %s", roster_text(&shut_out),
+                    shut_out.count == 1 ? "its" : "their",
+                    all_have_all ? "work was wasted"
+                                 : "rows went unused; allow more staleness, or set train.partition to full");
+    if (outcome->invalid_steps > 0 && outcome->status != ENDED_DIVERGED)
+        log_warning("%" PRIu64 " of %" PRIu64 " steps gave a NaN or an infinity, and %s skipped",
+                    outcome->invalid_steps, all->hub.steps, outcome->invalid_steps == 1 ? "was" : "were");
+}
+
+static void show_scores(const results *outcome, const run *all) {
+    const scores *test = &outcome->test;
+    if (isfinite(test->accuracy) && isfinite(test->auc))
+        log_note("test       accuracy %.2f%%, AUC %.4f, loss %.4g", 100 * test->accuracy, test->auc,
+                 test->loss);
+    else if (isfinite(test->accuracy))
+        log_note("test       accuracy %.2f%%, loss %.4g", 100 * test->accuracy, test->loss);
+    else if (isfinite(test->r2))
+        log_note("test       RMSE %.4g, R2 %.4f, loss %.4g", test->rmse, test->r2, test->loss);
+    else if (isfinite(test->loss))
+        log_note("test       loss %.4g", test->loss);
+    else if (isfinite(all->last_row.train_loss))
+        log_note("training   loss %.4g", all->last_row.train_loss);
+    if (outcome->values == &all->watch.kept)
+        log_note("kept       version %" PRIu64 " of %" PRIu64 ", %s", outcome->version, all->hub.face.version,
+                 all->watch.reached ? "which reached the target" : "the best on the held-out rows");
+}
+
+/* The first and the last bin also take the rarest hundredth at each end, so that outliers do not flatten the
+ * rest. */
+static void show_histogram(const bar *bars, uint32_t count, uint64_t total) {
+    uint32_t low = 0, high = count - 1;
+    for (uint64_t passed = 0; low < high && (passed += bars[low].pushes) < total / 100;)
+        low++;
+    for (uint64_t passed = 0; low < high && (passed += bars[high].pushes) < total / 100;)
+        high--;
+    const bool few = bars[count - 1].staleness - bars[0].staleness < MAX_BINS;
+    const uint64_t first = bars[few ? 0 : low].staleness, last = bars[few ? count - 1 : high].staleness;
+    const uint64_t width = (last - first) / MAX_BINS + 1, bins = (last - first) / width + 1;
+    uint64_t pushes[MAX_BINS] = {0}, tallest = 1;
+    for (uint32_t i = 0; i < count; i++) {
+        const uint64_t staleness = bars[i].staleness < first  ? first
+                                   : bars[i].staleness > last ? last
+                                                              : bars[i].staleness;
+        uint64_t *bin = &pushes[(staleness - first) / width];
+        *bin += bars[i].pushes;
+        tallest = *bin > tallest ? *bin : tallest;
+    }
+    for (uint64_t bin = 0; bin < bins; bin++) {
+        const uint64_t from = bin == 0 ? bars[0].staleness : first + bin * width;
+        const uint64_t to = bin + 1 == bins ? bars[count - 1].staleness : first + (bin + 1) * width - 1;
+        char range[48];
+        snprintf(range, sizeof range, from == to ? "%" PRIu64 : "%" PRIu64 "-%" PRIu64, from, to);
+        log_note("%17s %5.1f%% %.*s", range, 100 * (double)pushes[bin] / (double)total,
+                 (int)round(BAR_WIDTH * (double)pushes[bin] / (double)tallest),
+                 "####################################");
+    }
+}
+
+void digest_show(const results *outcome, const run *all) {
+    char duration[FIGURE_BYTES], speed[FIGURE_BYTES];
+    const uint64_t *pushes = outcome->pushes;
+    const uint64_t total = pushes[VERDICT_ACCEPTED] + pushes[VERDICT_REJECTED] + pushes[VERDICT_INVALID];
+    log_note("%-10s %" PRIu64 " steps in %s%s, %s samples/s", ending_names[outcome->status], all->hub.steps,
+             duration_text(duration, all->seconds), all->virtual_time ? " of virtual time" : "",
+             count_text(speed, total ? (double)all->hub.samples / all->seconds : 0));
+    if (total == 0)
+        return;
+    show_scores(outcome, all);
+    log_note("pushes     %" PRIu64 " accepted, %" PRIu64 " rejected; workers waited %.0f%% of the time",
+             pushes[VERDICT_ACCEPTED], pushes[VERDICT_REJECTED], 100 * outcome->waiting_share);
+    const staleness_figures figures = histogram_figures(&outcome->staleness, all->hub.face.bound);
+    log_note("staleness  mean %.2f, median %g, max %.0f", figures.mean, figures.median, figures.highest);
+    arena scratch = {0};
+    show_histogram(histogram_bars(&outcome->staleness, &scratch), outcome->staleness.used, total);
+    arena_free(&scratch);
+    warn_of_waste(outcome, all);
+}

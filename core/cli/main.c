@@ -1,0 +1,96 @@
+/* The program: the table of commands, help, and what the whole process needs set up. */
+#include "core/cli/cli.h"
+
+#include "core/base/files.h"
+#include "core/base/log.h"
+#include "core/base/spelling.h"
+#include "core/exec/parallel.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const command commands[] = {
+    {"run", "CONFIG", 1, 1, FLAG_SET | FLAG_OUT | FLAG_FORCE | FLAG_QUIET,
+     "train; the results go to a new folder under runs/", command_run},
+    {"check", "CONFIG", 1, 1, FLAG_SET | FLAG_QUIET,
+     "check a config and its data, and print it with every default", command_check},
+    {"eval", "RUN [INPUT]", 1, 2, FLAG_QUIET, "score a trained model on a file, or on its test rows, as JSON",
+     command_eval},
+    {"predict", "RUN INPUT", 2, 2, FLAG_PROBABILITIES | FLAG_QUIET,
+     "print a prediction for each row of a file, as CSV", command_predict},
+    {"replay", "RUN", 1, 1, FLAG_OUT | FLAG_UNTIL | FLAG_FORCE | FLAG_QUIET,
+     "repeat a recorded run, to the same weights bit for bit", command_replay},
+    {"plugin", "list | show NAME", 1, 2, 0, "list the plugins, or show one's options", command_plugin},
+    {0},
+};
+
+static void describe_all(FILE *stream) {
+    fputs("sspfw trains a model on a parameter server, with the plugins that a YAML file names.\n\n", stream);
+    for (const command *each = commands; each->name; each++)
+        command_describe(stream, each, false);
+    fputs("sspfw --version\n\n"
+          "Exit status: 0 done, 1 the run failed or diverged, 2 bad usage, config or data,\n"
+          "128 + the signal if interrupted. SSPFW_PLUGIN_PATH lists more folders of plugins.\n",
+          stream);
+}
+
+static bool is_help(const char *word) {
+    return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
+}
+
+static const command *find_command(const char *name, failure *error) {
+    spelling search = {.word = name};
+    for (const command *each = commands; each->name; each++) {
+        if (strcmp(each->name, name) == 0)
+            return each;
+        spelling_offer(&search, each->name);
+    }
+    if (spelling_is_close(&search))
+        refuse(error, "there is no command `%s`; did you mean `%s`?", name, search.nearest);
+    else
+        refuse(error, "there is no command `%s`; see `sspfw --help`", name);
+    return NULL;
+}
+
+static int dispatch(int count, char *const *words, failure *error) {
+    if (is_help(words[0]) || strcmp(words[0], "help") == 0) {
+        describe_all(stdout);
+        return STATUS_DONE;
+    }
+    if (strcmp(words[0], "--version") == 0) {
+        printf("sspfw %s (plugin revision %d)\n", PACKAGE_VERSION, SSPFW_REVISION);
+        return STATUS_DONE;
+    }
+    const command *chosen = find_command(words[0], error);
+    if (!chosen)
+        return error->status;
+    for (int i = 1; i < count && strcmp(words[i], "--") != 0; i++)
+        if (is_help(words[i])) {
+            command_describe(stdout, chosen, true);
+            return STATUS_DONE;
+        }
+    arguments given = {0};
+    int status = STATUS_BAD_INPUT;
+    if (arguments_parse(&given, chosen, count - 1, words + 1, error)) {
+        log_set_quiet(given.given & FLAG_QUIET);
+        status = chosen->run(&given, error);
+    }
+    arena_free(&given.memory);
+    return status;
+}
+
+int main(int argc, char **argv) {
+    if (argc < 2) {
+        describe_all(stderr);
+        return STATUS_BAD_INPUT;
+    }
+    /* The cores are the workers'. OpenBLAS reads this when a plugin loads it. */
+    setenv("OPENBLAS_NUM_THREADS", "1", 1);
+    signal(SIGXFSZ, SIG_IGN); /* so that a write over the file size limit is an error, as on a full disk */
+    flush_denormals();
+    failure error = {0};
+    const int status = dispatch(argc - 1, argv + 1, &error);
+    stdout_flush(&error);
+    return error.status != STATUS_DONE ? log_failure(&error) : status;
+}

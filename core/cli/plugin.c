@@ -1,0 +1,40 @@
+/* sspfw plugin list and sspfw plugin show */
+#include "core/cli/cli.h"
+
+#include "core/base/log.h"
+#include "core/loader/loader.h"
+
+#include <string.h>
+
+static void list(loader *plugins, arena *memory) {
+    for (const char *const *name = search_names(memory); *name; name++) {
+        failure problem = {0};
+        if (!loader_open(plugins, ANY_KIND, *name, &problem))
+            log_warning("%s", problem.message);
+    }
+    for (uint32_t kind = SSPFW_KIND_MODEL; kind <= SSPFW_KIND_OPTIMIZER; kind++)
+        for (const plugin *each = plugins->opened; each; each = each->next)
+            if (each->kind == kind)
+                printf("%-10s %-13s %s\n", plugin_kind_name(kind), each->name, each->help);
+}
+
+static void show(loader *plugins, const char *name, failure *error) {
+    const plugin *found = loader_open(plugins, ANY_KIND, name, error);
+    if (!found)
+        return;
+    printf("%s %s: %s\n%s, revision %u\n\n", plugin_kind_name(found->kind), found->name, found->help,
+           found->path, found->revision);
+    config_describe(stdout, found->options);
+}
+
+int command_plugin(arguments *given, failure *error) {
+    loader plugins = {0};
+    if (given->operand_count == 1 && strcmp(given->operands[0], "list") == 0)
+        list(&plugins, &given->memory);
+    else if (given->operand_count == 2 && strcmp(given->operands[0], "show") == 0)
+        show(&plugins, given->operands[1], error);
+    else
+        refuse(error, "usage: sspfw plugin list, or sspfw plugin show NAME");
+    loader_close(&plugins);
+    return error->status;
+}

@@ -1,0 +1,24 @@
+/* `train.delay`: the time added to a step. The engine only draws it; an executor lets it pass. */
+#ifndef CORE_ENGINE_DELAY_H
+#define CORE_ENGINE_DELAY_H
+
+#include "core/engine/settings.h"
+
+typedef struct {
+    delay_type type;
+    double mean; /* 0 if there is no delay */
+    double sigma, shape;
+    const sspfw_value *slowdown;
+    uint64_t key;
+} delay;
+
+delay delay_read(const settings *set);
+
+double delay_seconds(const delay *added, uint32_t worker, uint64_t step);
+
+/* A worker's factor in a `slowdown` list. */
+static inline double slowdown_of(const sspfw_value *list, uint32_t worker) {
+    return list->items[list->count == 1 ? 0 : worker % list->count]->number;
+}
+
+#endif

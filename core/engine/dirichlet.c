@@ -1,0 +1,105 @@
+/* Drawing a worker for each row, by the odds of its class. */
+#include "core/engine/dirichlet.h"
+
+#include <sspfw/random.h>
+
+/* The logarithm of a gamma variate (Marsaglia and Tsang 2000). For a small alpha the variate itself
+ * underflows. */
+static double log_gamma_variate(uint64_t *stream, double alpha) {
+    const double d = alpha + 1 - 1.0 / 3;
+    for (;;) {
+        const double x = sspfw_random_normal(stream);
+        const double v = pow(1 + x / sqrt(9 * d), 3);
+        if (v > 0 && log(sspfw_random_open(stream)) < x * x / 2 + d - d * v + d * log(v))
+            return log(d * v) + log(sspfw_random_open(stream)) / alpha;
+    }
+}
+
+/* Running totals of one class's odds. */
+static void draw_odds(double *totals, uint32_t workers, uint64_t *stream, double alpha) {
+    double highest = -INFINITY;
+    for (uint32_t worker = 0; worker < workers; worker++) {
+        totals[worker] = log_gamma_variate(stream, alpha);
+        highest = fmax(highest, totals[worker]);
+    }
+    for (uint32_t worker = 0; worker < workers; worker++)
+        totals[worker] = exp(totals[worker] - highest) + (worker ? totals[worker - 1] : 0);
+}
+
+static uint32_t draw_worker(const double *totals, uint32_t workers, uint64_t *stream) {
+    const double drawn = sspfw_random_open(stream) * totals[workers - 1];
+    uint32_t low = 0, high = workers - 1;
+    while (low < high) {
+        const uint32_t middle = (low + high) / 2;
+        if (totals[middle] > drawn)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static bool draw_owners(uint32_t *owners, arena *scratch, const settings *set, const dataset *data,
+                        const share *pool, failure *error) {
+    /* A linked list of each class's rows, counted from 1. */
+    uint64_t *first = arena_take(scratch, data->form.outputs, sizeof *first);
+    uint64_t *next = arena_take(scratch, pool->count, sizeof *next);
+    sspfw_batch batch;
+    if (!batch_allocate(&batch, scratch, &data->form, 1, error))
+        return false;
+    for (uint64_t i = 0; i < pool->count; i++) {
+        const uint64_t row = share_row(pool, i);
+        if (!dataset_read(data, SSPFW_TRAIN, &row, &batch, error))
+            return false;
+        const uint64_t label = is_class(&data->form, batch.y[0]) ? (uint64_t)batch.y[0] : 0;
+        next[i] = first[label];
+        first[label] = i + 1;
+    }
+    double *totals = arena_take(scratch, set->workers, sizeof *totals);
+    uint64_t stream = sspfw_random_key(set->seed, FOR_PARTITION);
+    for (uint64_t label = 0; label < data->form.outputs; label++) {
+        draw_odds(totals, set->workers, &stream, setting(set, "train.partition.alpha")->number);
+        for (uint64_t i = first[label]; i; i = next[i - 1])
+            owners[i - 1] = draw_worker(totals, set->workers, &stream);
+    }
+    return true;
+}
+
+static void collect(share *shares, uint32_t workers, uint32_t *owners, const share *pool, uint64_t *list) {
+    for (uint64_t i = 0; i < pool->count; i++)
+        shares[owners[i]].count++;
+    /* A worker with no row takes one from a worker with several. */
+    uint64_t spare = 0;
+    for (uint32_t worker = 0; worker < workers; worker++) {
+        if (shares[worker].count > 0)
+            continue;
+        while (shares[owners[spare]].count < 2)
+            spare++;
+        shares[owners[spare]].count--;
+        owners[spare] = worker;
+        shares[worker].count = 1;
+    }
+    for (uint64_t worker = 0, first = 0; worker < workers; worker++) {
+        const uint64_t count = shares[worker].count;
+        shares[worker] = (share){.list = list, .first = first, .stride = 1};
+        first += count;
+    }
+    for (uint64_t i = 0; i < pool->count; i++) {
+        share *own = &shares[owners[i]];
+        list[own->first + own->count++] = share_row(pool, i);
+    }
+}
+
+bool dirichlet_deal(share *shares, arena *memory, const settings *set, const dataset *data, const share *pool,
+                    failure *error) {
+    if (data->form.task != SSPFW_CLASSIFICATION)
+        return refuse_at(error, setting(set, "train.partition"),
+                         "a `dirichlet` partition needs classes, and the dataset's task is regression");
+    arena scratch = {0};
+    uint32_t *owners = arena_take(&scratch, pool->count, sizeof *owners);
+    const bool drawn = draw_owners(owners, &scratch, set, data, pool, error);
+    if (drawn)
+        collect(shares, set->workers, owners, pool, arena_take(memory, pool->count, sizeof(uint64_t)));
+    arena_free(&scratch);
+    return drawn;
+}

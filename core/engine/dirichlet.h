@@ -1,0 +1,12 @@
+/* The uneven partition of federated learning: each class has its own Dirichlet-distributed odds for the
+ * workers. */
+#ifndef CORE_ENGINE_DIRICHLET_H
+#define CORE_ENGINE_DIRICHLET_H
+
+#include "core/engine/partition.h"
+
+/* `pool` has at least a row for each worker, and each gets at least one. */
+bool dirichlet_deal(share *shares, arena *memory, const settings *set, const dataset *data, const share *pool,
+                    failure *error);
+
+#endif

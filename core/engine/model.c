@@ -1,0 +1,113 @@
+/* Creating a model instance and running batches through it. */
+#include "core/engine/model.h"
+
+#include "core/engine/loss.h"
+#include "core/engine/vector.h"
+
+#include <inttypes.h>
+
+static uint64_t add_tensor(sspfw_model_setup *setup, const sspfw_tensor *declared) {
+    model *net = (model *)setup;
+    const char *fault = layout_add_tensor(&net->plan, &net->plugin.memory, declared);
+    if (!fault)
+        return net->plan.tensors[net->plan.tensor_count - 1].offset;
+    const sspfw_host *host = &net->plugin.host;
+    host->fail_at(host, host->options, "model `%s`: tensor `%s` %s", net->plugin.source->name,
+                  declared->name ? declared->name : "", fault);
+    return 0;
+}
+
+static void add_layer(sspfw_model_setup *setup, const char *name, uint32_t rank, const uint64_t *shape) {
+    model *net = (model *)setup;
+    layout_add_layer(&net->plan, &net->plugin.memory, name, rank, shape);
+}
+
+static const char *misfit(const model *net, const layout *like) {
+    const sspfw_model *calls = &net->plugin.source->as.model;
+    const sspfw_data *form = net->setup.data;
+    if (form->sparse && !net->setup.accepts_sparse)
+        return "it takes only dense rows, and the dataset's are sparse (`libsvm` has an option `dense`)";
+    if (net->plan.weights == 0)
+        return "it has no weights to train";
+    if (net->plan.has_sparse && !calls->touch)
+        return "it has a sparse tensor and no `touch`";
+    if (like && like->hash != net->plan.hash)
+        return "its instances do not all declare the same tensors";
+    if (net->setup.outputs == 0)
+        return "it has no outputs";
+    return calls->loss ? NULL : loss_misfit(net->setup.loss, form, net->setup.outputs);
+}
+
+bool model_create(model *made, const model_recipe *recipe, uint64_t max_rows, bool training,
+                  const layout *like, failure *error) {
+    const sspfw_model *calls = &recipe->source->as.model;
+    const sspfw_data *form = recipe->form;
+    made->setup = (sspfw_model_setup){.data = form,
+                                      .max_rows = max_rows,
+                                      .training = training,
+                                      .add_tensor = add_tensor,
+                                      .add_layer = add_layer,
+                                      .outputs = form->outputs};
+    instance_start(&made->plugin, recipe->source, recipe->section, calls->size, recipe->shared);
+    if (!instance_created(&made->plugin, calls->create(made->plugin.self, &made->plugin.host, &made->setup),
+                          error))
+        return false;
+    if (made->setup.loss == SSPFW_LOSS_DEFAULT)
+        made->setup.loss = form->task == SSPFW_REGRESSION ? SSPFW_LOSS_MSE : SSPFW_LOSS_CROSS_ENTROPY;
+    const char *fault = misfit(made, like);
+    if (fault)
+        return refuse_at(error, recipe->section, "model `%s` cannot be used: %s", recipe->section->text,
+                         fault);
+    made->loss_unit = calls->loss ? 1 : target_scale(form) * target_scale(form);
+
+    arena *memory = &made->plugin.memory;
+    made->indices = arena_try(memory, max_rows, sizeof *made->indices);
+    made->output = arena_try(memory, max_rows, made->setup.outputs * sizeof(float));
+    made->output_gradient = arena_try(memory, training ? max_rows : 0, made->setup.outputs * sizeof(float));
+    if (!made->indices || !made->output || !made->output_gradient)
+        return refuse(error, "the outputs for a batch of %" PRIu64 " rows do not fit in memory", max_rows);
+    return batch_allocate(&made->batch, memory, form, max_rows, error);
+}
+
+static bool forward(model *net, const sspfw_pass *pass, double *loss, failure *error) {
+    const sspfw_model *calls = &net->plugin.source->as.model;
+    const sspfw_data *form = net->setup.data;
+    if (!instance_succeeded(&net->plugin, calls->forward(net->plugin.self, pass), error))
+        return false;
+    if (!loss)
+        return true;
+    for (uint64_t row = 0; form->task == SSPFW_CLASSIFICATION && row < net->batch.rows; row++)
+        if (!is_class(form, net->batch.y[row]))
+            return fail(error, "the dataset gave the class number %g, and has %" PRIu64 " classes",
+                        (double)net->batch.y[row], form->outputs);
+    *loss = calls->loss ? calls->loss(net->plugin.self, pass) : loss_compute(net->setup.loss, form, pass);
+    *loss *= net->loss_unit;
+    return instance_succeeded(&net->plugin, SSPFW_OK, error);
+}
+
+bool model_infer(model *net, const parameters *values, double *loss, failure *error) {
+    const sspfw_pass pass = {
+        .batch = &net->batch, .weights = values->weights, .buffers = values->buffers, .output = net->output};
+    return forward(net, &pass, loss, error);
+}
+
+bool model_differentiate(model *net, const parameters *values, uint64_t random, float *gradient, double *loss,
+                         failure *error) {
+    const sspfw_pass pass = {.batch = &net->batch,
+                             .training = 1,
+                             .random = random,
+                             .weights = values->weights,
+                             .buffers = values->buffers,
+                             .output = net->output,
+                             .output_gradient = net->output_gradient,
+                             .gradient = gradient};
+    return forward(net, &pass, loss, error) &&
+           instance_succeeded(&net->plugin, net->plugin.source->as.model.backward(net->plugin.self, &pass),
+                              error);
+}
+
+void model_destroy(model *net) {
+    if (net->plugin.self && net->plugin.source->as.model.destroy)
+        net->plugin.source->as.model.destroy(net->plugin.self);
+    instance_stop(&net->plugin);
+}

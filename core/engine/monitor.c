@@ -1,0 +1,85 @@
+/* The evaluation schedule, targets and early stopping. All go by steps and versions, so a replay repeats
+ * them. */
+#include "core/engine/monitor.h"
+
+#include <math.h>
+
+enum {
+    AUTOMATIC_EVALUATIONS = 20
+};
+
+static uint64_t larger(uint64_t a, uint64_t b) {
+    return a > b ? a : b;
+}
+
+static void plan_evaluations(monitor *watch, const job *work) {
+    const sspfw_value *every = setting(&work->set, "eval.every");
+    watch->period = every->type == SSPFW_VALUE_INT ? EVERY_STEPS : (evaluation_period)every->integer;
+    /* Left to itself, it never evaluates more rows than it trains on. */
+    watch->shortest = larger(1, (work->data.setup.test_rows + work->parts.held_out.count) / work->batch_rows);
+    if (watch->period == EVERY_STEPS)
+        watch->interval = (uint64_t)every->integer;
+    else if (watch->period == EVERY_EPOCH || (watch->period == EVERY_AUTO && watch->patience > 0))
+        watch->interval = work->epoch_steps;
+    else if (watch->period == EVERY_END)
+        watch->interval = NO_LIMIT;
+    else if (isinf(work->set.seconds) && isinf(work->set.tolerance) && work->planned_steps != NO_LIMIT)
+        watch->interval = larger(watch->shortest, work->planned_steps / AUTOMATIC_EVALUATIONS);
+    watch->next_steps = watch->interval ? watch->interval : watch->shortest;
+}
+
+static bool check_target(const monitor *watch, const job *work, failure *error) {
+    const sspfw_value *target = setting(&work->set, "eval.target");
+    if (!target)
+        return true;
+    if (isnan(watch->target_accuracy) == isnan(watch->target_loss))
+        return refuse_at(error, target, "`target` needs one of `accuracy` and `loss`");
+    if (work->data.setup.test_rows == 0)
+        return refuse_at(error, target, "`target` is judged on test rows, and the dataset has none");
+    if (!isnan(watch->target_accuracy) && work->data.form.task != SSPFW_CLASSIFICATION)
+        return refuse_at(error, target, "`accuracy` needs classes, and the dataset's task is regression");
+    return true;
+}
+
+bool monitor_create(monitor *made, const job *work, failure *error) {
+    const settings *set = &work->set;
+    *made = (monitor){.target_accuracy = setting_or(set, "eval.target.accuracy", NAN),
+                      .target_loss = setting_or(set, "eval.target.loss", NAN),
+                      .patience = (uint64_t)setting_or(set, "train.early_stopping.patience", 0),
+                      .min_delta = setting_or(set, "train.early_stopping.min_delta", 0),
+                      .best_row.validation_loss = INFINITY};
+    plan_evaluations(made, work);
+    if (made->patience > 0 && made->period == EVERY_END)
+        return refuse_at(error, setting(set, "eval.every"),
+                         "early stopping needs evaluations before the `end`");
+    return check_target(made, work, error) &&
+           parameters_allocate(&made->kept, &made->memory, work->plan, error);
+}
+
+void monitor_advance(monitor *watch, const server *hub) {
+    watch->last_version = hub->face.version;
+    if (watch->interval == 0)
+        watch->next_steps = hub->steps + larger(watch->shortest, hub->steps / 4);
+    else
+        watch->next_steps = (hub->steps / watch->interval + 1) * watch->interval;
+}
+
+void monitor_record(monitor *watch, const server *hub, const metrics_row *row) {
+    if (watch->reached || monitor_out_of_patience(watch))
+        return;
+    watch->reached = row->test_accuracy >= watch->target_accuracy || row->test_loss <= watch->target_loss;
+    const double best = watch->best_row.validation_loss;
+    const bool better = row->validation_loss < best;
+    watch->disappointments = row->validation_loss < best - watch->min_delta ? 0 : watch->disappointments + 1;
+    if (better)
+        watch->best_row = *row;
+    if (better || watch->reached) {
+        watch->has_kept = true;
+        watch->kept_version = hub->face.version;
+        parameters_copy(&watch->kept, &hub->values, hub->work->plan);
+    }
+}
+
+void monitor_destroy(monitor *watch) {
+    arena_free(&watch->memory);
+}

@@ -1,0 +1,26 @@
+/* An optimizer plugin in use, with its state for each weight. */
+#ifndef CORE_ENGINE_OPTIMIZER_H
+#define CORE_ENGINE_OPTIMIZER_H
+
+#include "core/loader/instance.h"
+
+/* Start it as {0}. Must not move once created. */
+typedef struct {
+    instance plugin;
+    sspfw_optimizer_setup setup;
+    uint64_t count;
+    float *slots[SSPFW_MAX_SLOTS];
+    float *spread; /* zeros, over which a sparse gradient is laid if no weight may be skipped */
+    uint64_t steps;
+} optimizer;
+
+/* For `count` weights. `section` is a checked optimizer section. */
+bool optimizer_create(optimizer *made, const plugin *source, const sspfw_value *section, uint64_t count,
+                      const environment *shared, failure *error);
+
+bool optimizer_step(optimizer *rule, float *weights, const sspfw_vector *gradient, double rate,
+                    failure *error);
+
+void optimizer_destroy(optimizer *rule);
+
+#endif

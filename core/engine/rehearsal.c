@@ -1,0 +1,23 @@
+/* Checking a job without running it. */
+#include "core/engine/job.h"
+#include "core/engine/monitor.h"
+#include "core/engine/worker.h"
+
+bool job_rehearse(const job *work, failure *error) {
+    server hub = {0};
+    worker first = {0};
+    monitor watch = {0};
+    const bool sound = server_create(&hub, work, error) && worker_create(&first, work, 0, error) &&
+                       monitor_create(&watch, work, error);
+    monitor_destroy(&watch);
+    worker_destroy(&first);
+    server_destroy(&hub);
+    return sound;
+}
+
+bool job_check(const sspfw_value *unchecked, const environment *shared, failure *error) {
+    job work = {0};
+    const bool sound = job_create(&work, unchecked, "run", shared, error) && job_rehearse(&work, error);
+    job_destroy(&work);
+    return sound;
+}

@@ -1,0 +1,72 @@
+/* The six schedules, and the warm-up. */
+#include "core/engine/schedule.h"
+
+#include <math.h>
+
+static double point_steps(const sspfw_value *points, uint64_t index) {
+    return points->items[index]->items[0]->number;
+}
+
+static double point_factor(const sspfw_value *points, uint64_t index) {
+    return points->items[index]->items[1]->number;
+}
+
+bool schedule_read(schedule *rates, const settings *set, uint64_t planned_steps, failure *error) {
+    const sspfw_value *section = setting(set, "schedule");
+    *rates = (schedule){.type = (schedule_type)section->integer,
+                        .rate = set->rate,
+                        .final = setting_or(set, "schedule.final", 0),
+                        .factor = setting_or(set, "schedule.factor", 1),
+                        .every = setting_or(set, "schedule.every", 1),
+                        .steps = setting_or(set, "schedule.steps", (double)planned_steps),
+                        .warmup = setting_or(set, "schedule.warmup", 0),
+                        .points = setting(set, "schedule.points")};
+    if ((rates->type == SCHEDULE_LINEAR || rates->type == SCHEDULE_COSINE) && planned_steps == NO_LIMIT &&
+        !setting(set, "schedule.steps"))
+        return refuse_at(error, section,
+                         "a `%s` schedule needs `steps` when the only budget is `train.seconds`",
+                         section->text);
+    for (uint64_t i = 1; rates->points && i < rates->points->count; i++)
+        if (point_steps(rates->points, i) <= point_steps(rates->points, i - 1))
+            return refuse_at(error, rates->points->items[i], "`points` must be in rising order of steps");
+    return true;
+}
+
+static double interpolate(const sspfw_value *points, double steps) {
+    uint64_t low = 0, high = points->count - 1;
+    if (steps <= point_steps(points, low))
+        return point_factor(points, low);
+    if (steps >= point_steps(points, high))
+        return point_factor(points, high);
+    while (high - low > 1) {
+        const uint64_t middle = (low + high) / 2;
+        *(point_steps(points, middle) <= steps ? &low : &high) = middle;
+    }
+    const double share =
+        (steps - point_steps(points, low)) / (point_steps(points, high) - point_steps(points, low));
+    return point_factor(points, low) + share * (point_factor(points, high) - point_factor(points, low));
+}
+
+static double before_warmup(const schedule *rates, double steps) {
+    const double span = rates->rate - rates->final;
+    switch (rates->type) {
+    case SCHEDULE_STEP:
+        return rates->rate * pow(rates->factor, floor(steps / rates->every));
+    case SCHEDULE_EXPONENTIAL:
+        return rates->rate * pow(rates->factor, steps / rates->every);
+    case SCHEDULE_LINEAR:
+        return rates->final + span * (1 - fmin(1, steps / rates->steps));
+    case SCHEDULE_COSINE:
+        return rates->final + span * (1 + cos(M_PI * fmin(1, steps / rates->steps))) / 2;
+    case SCHEDULE_TABLE:
+        return rates->rate * interpolate(rates->points, steps);
+    default:
+        return rates->rate;
+    }
+}
+
+double schedule_rate(const schedule *rates, uint64_t steps) {
+    const double done = (double)steps;
+    const double rate = before_warmup(rates, done);
+    return done + 1 < rates->warmup ? rate * (done + 1) / rates->warmup : rate;
+}

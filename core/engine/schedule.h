@@ -1,0 +1,18 @@
+/* The learning rate as a function of the steps of all workers. */
+#ifndef CORE_ENGINE_SCHEDULE_H
+#define CORE_ENGINE_SCHEDULE_H
+
+#include "core/engine/settings.h"
+
+typedef struct {
+    schedule_type type;
+    double rate, final, factor, every, steps, warmup;
+    const sspfw_value *points;
+} schedule;
+
+/* `planned_steps` is NO_LIMIT if that is unknown. */
+bool schedule_read(schedule *rates, const settings *set, uint64_t planned_steps, failure *error);
+
+double schedule_rate(const schedule *rates, uint64_t steps);
+
+#endif

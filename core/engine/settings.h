@@ -1,0 +1,85 @@
+/* The config's own keys: their table, and their values once checked. */
+#ifndef CORE_ENGINE_SETTINGS_H
+#define CORE_ENGINE_SETTINGS_H
+
+#include "core/loader/loader.h"
+
+#define NO_LIMIT UINT64_MAX
+
+enum {
+    MAX_WORKERS = 1000000
+};
+
+/* In the order of their choices in the table. */
+typedef enum {
+    PARTITION_SPLIT,
+    PARTITION_FULL,
+    PARTITION_DIRICHLET,
+    PARTITION_DATASET
+} partition_type;
+typedef enum {
+    DELAY_CONSTANT,
+    DELAY_EXPONENTIAL,
+    DELAY_LOGNORMAL,
+    DELAY_PARETO
+} delay_type;
+typedef enum {
+    EVERY_AUTO,
+    EVERY_UPDATE,
+    EVERY_EPOCH,
+    EVERY_END,
+    EVERY_STEPS
+} evaluation_period;
+typedef enum {
+    EXECUTOR_AUTO,
+    EXECUTOR_THREADS,
+    EXECUTOR_SIM
+} executor_type;
+typedef enum {
+    SCHEDULE_CONSTANT,
+    SCHEDULE_STEP,
+    SCHEDULE_EXPONENTIAL,
+    SCHEDULE_LINEAR,
+    SCHEDULE_COSINE,
+    SCHEDULE_TABLE
+} schedule_type;
+
+/* What a random stream is for; mixed into its key. The numbers decide results, so they never change. */
+enum {
+    FOR_WEIGHTS = 1,
+    FOR_HOLDOUT,
+    FOR_PARTITION,
+    FOR_SHUFFLE,
+    FOR_STEPS,
+    FOR_DELAY,
+    FOR_MODEL
+};
+
+typedef struct {
+    const char *name;
+    uint64_t seed;
+    uint32_t workers;
+    uint64_t batch_size;
+    uint64_t epochs, steps_per_worker, steps; /* NO_LIMIT if not set */
+    double seconds;                           /* infinite if not set */
+    double tolerance;                         /* minus infinity if not set */
+    double clip_norm;                         /* 0 if not set */
+    bool shuffle, drop_last;
+    double rate; /* the optimizer's `lr` */
+    const sspfw_value *config;
+} settings;
+
+/* Checks a config and reads it. `name` and `cores` are the defaults of `name` and `workers`. */
+bool settings_read(settings *set, arena *memory, const sspfw_value *unchecked, loader *plugins,
+                   const char *name, uint32_t cores, failure *error);
+
+/* The checked value at a dotted key, or NULL if it is unset. */
+const sspfw_value *setting(const settings *set, const char *key);
+
+/* The number there, or `otherwise`. */
+double setting_or(const settings *set, const char *key, double otherwise);
+
+/* The table of all keys. */
+extern const sspfw_option settings_table[];
+
+#endif

@@ -1,0 +1,169 @@
+/* The metadata of model.safetensors: `version`, and `sspfw`, a JSON object that docs/output.md describes. */
+#include "core/engine/trained.h"
+
+#include "core/base/log.h"
+#include "core/store/folder.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum {
+    FORMAT = 1
+};
+
+json_t *json_hash(uint64_t hash) {
+    return json_sprintf("%016" PRIx64, hash);
+}
+
+bool json_hash_is(const json_t *stored, uint64_t hash) {
+    return json_is_string(stored) && strtoull(json_string_value(stored), NULL, 16) == hash;
+}
+
+static json_t *describe_form(const sspfw_data *form) {
+    json_t *shape = json_array();
+    for (uint32_t i = 0; i < form->rank; i++)
+        json_array_append_new(shape, json_integer((json_int_t)form->shape[i]));
+    json_t *classes = form->task == SSPFW_CLASSIFICATION && form->classes ? json_array() : json_null();
+    for (uint64_t i = 0; json_is_array(classes) && i < form->outputs; i++)
+        if (json_array_append_new(classes, json_string(form->classes[i])) != 0) {
+            json_decref(classes);
+            classes = NULL;
+        }
+    return json_pack("{s:s, s:b, s:I, s:o, s:I, s:o, s:f, s:f}", "task",
+                     form->task == SSPFW_REGRESSION ? "regression" : "classification", "sparse",
+                     form->sparse != 0, "features", (json_int_t)form->features, "shape", shape, "outputs",
+                     (json_int_t)form->outputs, "classes", classes, "target_mean", form->target_mean,
+                     "target_scale", target_scale(form));
+}
+
+static json_t *describe(const job *work) {
+    arena scratch = {0};
+    const sspfw_dataset_setup *setup = &work->data.setup;
+    const char *config = arena_format(&scratch, "{seed: %" PRIu64 ", dataset: %s, model: %s}", work->set.seed,
+                                      config_inline(&scratch, setting(&work->set, "dataset")),
+                                      config_inline(&scratch, work->recipe.section));
+    json_t *description =
+        json_pack("{s:i, s:s, s:o, s:s, s:o*, s:o, s:o}", "format", FORMAT, "config", config, "data",
+                  describe_form(&work->data.form), "schema", setup->schema ? setup->schema : "", "test_path",
+                  json_string(setup->test_path), "model_hash", json_hash(work->recipe.source->hash),
+                  "dataset_hash", json_hash(work->data.plugin.source->hash));
+    arena_free(&scratch);
+    return description;
+}
+
+bool trained_save(const job *work, const parameters *values, uint64_t version, const char *path,
+                  failure *error) {
+    json_t *description = describe(work);
+    char *text = json_dumps(description, JSON_COMPACT);
+    /* Other tools read `format` to learn whose names and layouts the tensors have. */
+    json_t *metadata = json_pack("{s:s, s:o, s:s*}", "format", "pt", "version",
+                                 json_sprintf("%" PRIu64, version), "sspfw", text);
+    if (!text)
+        log_warning("a path, a label or the dataset's schema is not UTF-8, so `sspfw predict` cannot use "
+                    "these weights");
+    const bool saved = weights_save(work->plan, values, metadata, path, error);
+    free(text);
+    json_decref(metadata);
+    json_decref(description);
+    return saved;
+}
+
+static bool read_form(trained *loaded, json_t *stored) {
+    sspfw_data *form = &loaded->form;
+    const char *task = "";
+    int sparse = 0;
+    json_int_t features = 0, outputs = 0;
+    json_t *shape = NULL, *classes = NULL;
+    if (json_unpack(stored, "{s:s, s:b, s:I, s:o, s:I, s:o, s:F, s:F}", "task", &task, "sparse", &sparse,
+                    "features", &features, "shape", &shape, "outputs", &outputs, "classes", &classes,
+                    "target_mean", &form->target_mean, "target_scale", &form->target_scale) != 0 ||
+        json_array_size(shape) > SSPFW_MAX_RANK)
+        return false;
+    form->task = strcmp(task, "regression") == 0 ? SSPFW_REGRESSION : SSPFW_CLASSIFICATION;
+    form->sparse = sparse != 0;
+    form->features = (uint64_t)features;
+    form->outputs = (uint64_t)outputs;
+    form->rank = (uint32_t)json_array_size(shape);
+    for (uint32_t i = 0; i < form->rank; i++)
+        form->shape[i] = (uint64_t)json_integer_value(json_array_get(shape, i));
+    if (form_fault(form) || (json_is_array(classes) && json_array_size(classes) != form->outputs))
+        return false;
+    if (!json_is_array(classes))
+        return true;
+    const char **labels = arena_take(&loaded->memory, form->outputs, sizeof *labels);
+    form->classes = labels;
+    for (uint64_t i = 0; i < form->outputs; i++) {
+        labels[i] = json_string_value(json_array_get(classes, i));
+        if (!labels[i])
+            return false;
+    }
+    return true;
+}
+
+static const sspfw_value *read_description(trained *loaded, failure *error) {
+    static const sspfw_option table[] = {
+        {"seed", SSPFW_INT, .flags = SSPFW_REQUIRED},
+        {"dataset", SSPFW_PLUGIN, SSPFW_REQUIRED, .kind = SSPFW_KIND_DATASET},
+        {"model", SSPFW_PLUGIN, SSPFW_REQUIRED, .kind = SSPFW_KIND_MODEL},
+        {0},
+    };
+    const char *path = loaded->file.path;
+    const char *text = json_string_value(json_object_get(loaded->file.metadata, "sspfw"));
+    json_t *description = loaded->description = text ? json_loads(text, 0, NULL) : NULL;
+    const json_int_t format = json_integer_value(json_object_get(description, "format"));
+    const char *config = json_string_value(json_object_get(description, "config"));
+    loaded->schema = json_string_value(json_object_get(description, "schema"));
+    loaded->test_path = json_string_value(json_object_get(description, "test_path"));
+    if (!text) {
+        refuse(error, "%s was not written by sspfw: it does not say what its model is", path);
+    } else if (format > FORMAT) {
+        refuse(error, "%s has format %lld, and this sspfw reads format %d", path, format, FORMAT);
+    } else if (format != FORMAT || !config || !loaded->schema ||
+               !read_form(loaded, json_object_get(description, "data"))) {
+        refuse(error, "%s: its metadata is damaged", path);
+    } else {
+        const plugin_finder finder = loader_finder(&loaded->plugins);
+        const sspfw_value *unchecked = config_parse(&loaded->memory, config, path, error);
+        return unchecked ? config_check(&loaded->memory, unchecked, table, &finder, error) : NULL;
+    }
+    return NULL;
+}
+
+/* The bundled plugins change with every release, and keep their meaning. A user's own may not have. */
+static void warn_if_changed(const trained *loaded, const plugin *source, const char *key) {
+    if (!source->bundled && !json_hash_is(json_object_get(loaded->description, key), source->hash))
+        log_warning("%s has changed since this model was trained", source->path);
+}
+
+bool trained_open(trained *loaded, const char *path, uint64_t max_rows, const environment *shared,
+                  failure *error) {
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        path = arena_format(&loaded->memory, "%s/%s", path, WEIGHTS_FILE);
+    loaded->plugins.relocate = true;
+    const sspfw_value *config =
+        safetensors_open(&loaded->file, path, error) ? read_description(loaded, error) : NULL;
+    if (!config)
+        return false;
+    loaded->shared = *shared;
+    loaded->shared.seed = (uint64_t)config_find(config, "seed")->integer;
+    loaded->dataset_section = config_find(config, "dataset");
+    const sspfw_value *section = config_find(config, "model");
+    loaded->recipe =
+        (model_recipe){loader_find(&loaded->plugins, section->text), section, &loaded->form, &loaded->shared};
+    warn_if_changed(loaded, loaded->recipe.source, "model_hash");
+    warn_if_changed(loaded, loader_find(&loaded->plugins, loaded->dataset_section->text), "dataset_hash");
+    return model_create(&loaded->net, &loaded->recipe, max_rows, false, NULL, error) &&
+           parameters_allocate(&loaded->values, &loaded->memory, &loaded->net.plan, error) &&
+           weights_load(&loaded->net.plan, &loaded->file, &loaded->values, error);
+}
+
+void trained_close(trained *loaded) {
+    model_destroy(&loaded->net);
+    json_decref(loaded->description);
+    safetensors_close(&loaded->file);
+    loader_close(&loaded->plugins);
+    arena_free(&loaded->memory);
+}

@@ -1,0 +1,69 @@
+/* Evaluations during a run, and their rows in metrics.csv. */
+#include "core/exec/run.h"
+
+#include "core/engine/vector.h"
+#include "core/exec/clock.h"
+#include "core/exec/interrupt.h"
+
+#include <math.h>
+
+/* How long the last evaluation may take once the user has asked to stop. */
+static const double grace_seconds = 0.3;
+
+static bool past(const void *deadline) {
+    return interrupt_signal() && clock_now() > *(const double *)deadline;
+}
+
+static bool score(run *all, evaluation wanted, bool final, scores *result) {
+    const double deadline = final ? clock_now() + grace_seconds : 0;
+    wanted.with_auc = final;
+    wanted.cancelled = past;
+    wanted.context = &deadline;
+    return evaluate(&all->judge, &wanted, result, &all->error);
+}
+
+bool run_test(run *all, const parameters *values, bool final, scores *result) {
+    const share rows = {.stride = 1, .count = all->work->data.setup.test_rows};
+    return score(all, (evaluation){.split = SSPFW_TEST, .rows = rows, .values = values}, final, result);
+}
+
+bool run_record_metrics(run *all, double now, const scores *test, bool counts) {
+    const server *hub = &all->hub;
+    const evaluation held_out = {
+        .split = SSPFW_TRAIN, .rows = all->work->parts.held_out, .values = &hub->values};
+    scores validation;
+    if (!score(all, held_out, false, &validation))
+        return false;
+    if (counts &&
+        interrupt_signal()) { /* it may have been cut short, so neither it nor a later one may count */
+        all->evaluation_limit = all->evaluations;
+        return true;
+    }
+    all->last_row = (metrics_row){.time = now,
+                                  .steps = hub->steps,
+                                  .version = hub->face.version,
+                                  .rate = hub->rate,
+                                  .train_loss = all->since_evaluation.sum / all->since_evaluation.steps,
+                                  .test_loss = test->loss,
+                                  .test_accuracy = test->accuracy,
+                                  .validation_loss = validation.loss,
+                                  .weight_norm = floats_norm(hub->values.weights, hub->face.count)};
+    all->since_evaluation = (loss_window){0};
+    if (counts) {
+        all->evaluations++;
+        monitor_record(&all->watch, hub, &all->last_row);
+    }
+    return metrics_append(&all->files.metrics, &all->last_row, &all->error);
+}
+
+bool run_evaluate(run *all, double now) {
+    monitor_advance(&all->watch, &all->hub);
+    server_inspect(&all->hub);
+    scores test;
+    if (all->evaluations < all->evaluation_limit && !all->hub.diverged &&
+        !(run_test(all, &all->hub.values, false, &test) && run_record_metrics(all, now, &test, true)))
+        return false;
+    if (all->hub.diverged || all->watch.reached || monitor_out_of_patience(&all->watch))
+        all->stopping = true;
+    return true;
+}

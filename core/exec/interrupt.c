@@ -1,0 +1,33 @@
+/* The signal handler. */
+#include "core/exec/interrupt.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+
+static atomic_int caught;
+static atomic_llong caught_at; /* in milliseconds */
+
+/* A signal often comes twice at once, to the process and to its group, and that is not the user insisting. */
+static void note(int number) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    const long long milliseconds = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    if (!caught) {
+        caught_at = milliseconds;
+        caught = number;
+    } else if (milliseconds - caught_at >= 1000) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+}
+
+void interrupt_catch(void) {
+    const struct sigaction action = {.sa_handler = note, .sa_flags = SA_RESTART};
+    sigaction(SIGINT, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+}
+
+int interrupt_signal(void) {
+    return atomic_load_explicit(&caught, memory_order_relaxed);
+}

@@ -1,0 +1,35 @@
+/* Showing how far a run is: one changing line on a terminal, and now and then a plain line elsewhere. */
+#ifndef CORE_EXEC_PROGRESS_H
+#define CORE_EXEC_PROGRESS_H
+
+#include "core/exec/run.h"
+
+typedef struct {
+    bool terminal;
+    double began, next; /* real times */
+    double loss, test_loss, test_accuracy;
+    double share, speed;
+    uint64_t steps;
+} progress;
+
+progress progress_start(void);
+
+bool progress_due(const progress *shown);
+
+/* Takes the figures. `now` is the training time. */
+void progress_read(progress *shown, run *all, double now);
+
+/* Shows them. This may block, and needs no lock. */
+void progress_show(progress *shown);
+
+/* For executors with one thread: notices Ctrl-C, and shows progress when it is due. */
+void progress_poll(progress *shown, run *all, double now);
+
+/* "52.7k" and "1m 05s". Both return `text`. */
+enum {
+    FIGURE_BYTES = 32
+};
+const char *count_text(char text[static FIGURE_BYTES], double count);
+const char *duration_text(char text[static FIGURE_BYTES], double seconds);
+
+#endif

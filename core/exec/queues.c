@@ -1,0 +1,44 @@
+/* A ring and a binary heap. */
+#include "core/exec/queues.h"
+
+#include "core/engine/settings.h"
+
+_Static_assert(MAX_WORKERS <= 1 << WORKER_BITS, "a worker's number must fit in a tag");
+
+line line_create(arena *memory, uint32_t workers) {
+    return (line){.entries = arena_take(memory, workers, sizeof(appointment)), .capacity = workers};
+}
+
+timers timers_create(arena *memory, uint32_t workers) {
+    return (timers){.entries = arena_take(memory, workers, sizeof(appointment))};
+}
+
+static bool earlier(appointment a, appointment b) {
+    return a.time < b.time || (a.time == b.time && a.tag < b.tag);
+}
+
+static void rise(appointment *entries, uint32_t place, appointment entry) {
+    for (; place > 0 && earlier(entry, entries[(place - 1) / 2]); place = (place - 1) / 2)
+        entries[place] = entries[(place - 1) / 2];
+    entries[place] = entry;
+}
+
+void timers_add(timers *queue, double time, uint32_t index) {
+    rise(queue->entries, queue->count++, (appointment){time, queue->added++ << WORKER_BITS | index});
+}
+
+/* The gap sinks all the way before the last entry fills it. That entry is usually late, so this halves the
+ * comparisons. */
+uint32_t timers_take(timers *queue) {
+    appointment *entries = queue->entries;
+    const uint32_t index = appointed_worker(entries[0]);
+    const uint32_t count = --queue->count;
+    uint32_t gap = 0;
+    for (uint32_t child = 1; child < count; child = 2 * gap + 1) {
+        child += child + 1 < count && earlier(entries[child + 1], entries[child]);
+        entries[gap] = entries[child];
+        gap = child;
+    }
+    rise(entries, gap, entries[count]);
+    return index;
+}

@@ -1,0 +1,44 @@
+/* The files that grow while a run goes on: the trace, the event log and the metrics. */
+#ifndef CORE_EXEC_RECORDER_H
+#define CORE_EXEC_RECORDER_H
+
+#include "core/engine/job.h"
+#include "core/store/events.h"
+#include "core/store/folder.h"
+#include "core/store/tables.h"
+
+enum {
+    TRACE_BUFFER_ROWS = 1024
+};
+
+/* Start it as {0}. */
+typedef struct {
+    uint64_t trace_room; /* rows that may yet be added */
+    size_t buffered;
+    event_writer events;
+    output trace, metrics;
+    _Alignas(64) trace_row rows[TRACE_BUFFER_ROWS];
+} recorder;
+
+/* Writes config.yaml, and starts the three files. */
+bool recorder_start(recorder *files, const job *work, run_folder *folder, failure *error);
+
+bool recorder_flush(recorder *files, failure *error);
+
+static inline bool recorder_event(recorder *files, const event *happened, failure *error) {
+    return !files->events.file.stream || events_add(&files->events, happened, error);
+}
+
+/* Only while there is trace_room. */
+static inline bool recorder_push(recorder *files, const trace_row *row, failure *error) {
+    files->rows[files->buffered++] = *row;
+    files->trace_room--;
+    return files->buffered < TRACE_BUFFER_ROWS || recorder_flush(files, error);
+}
+
+bool recorder_finish(recorder *files, failure *error);
+
+/* Hashes of all that a run's result depends on, other than the order of events. NULL with an error. */
+json_t *job_fingerprints(const job *work, failure *error);
+
+#endif

@@ -1,0 +1,66 @@
+/* The replay executor: each worker takes just the steps that the log says that it took, and the server gets
+ * the requests in the log's order. Nothing else in a run depends on timing, so the result is the same. */
+#include "core/exec/executors.h"
+
+#include "core/exec/clock.h"
+#include "core/exec/interrupt.h"
+#include "core/exec/progress.h"
+
+#include <inttypes.h>
+
+static uint64_t steps_in(const event *happened, const worker *self) {
+    return happened->kind == EVENT_PUSH ? self->face.steps_per_push : happened->steps;
+}
+
+static bool is_possible(const run *all, const event *happened) {
+    if (happened->kind > EVENT_LEAVE || happened->worker >= all->work->set.workers)
+        return false;
+    const worker *self = &all->members[happened->worker].self;
+    if (self->waiting || all->hub.seats[happened->worker].peer.left)
+        return false;
+    const uint64_t steps = steps_in(happened, self);
+    return happened->kind == EVENT_LEAVE ||
+           (steps > 0 && steps <= self->face.steps_per_push && steps <= self->budget - self->steps);
+}
+
+static bool repeat(run *all, lane *on, const event *happened, double *origin) {
+    member *mover = &all->members[happened->worker];
+    const bool leaves = happened->kind == EVENT_LEAVE;
+    mover->started = clock_now() - *origin;
+    for (uint64_t step = 0;
+         !leaves && step < steps_in(happened, &mover->self) && (step == 0 || !interrupt_signal()); step++)
+        if (!worker_step(&mover->self, on, &all->error))
+            return false;
+    const double now = all->seconds = mover->sent = mover->finished = clock_now() - *origin;
+    if (!member_ask(mover, leaves ? ACTION_LEAVE : ACTION_PUSH, on, &all->error) ||
+        !run_exchange(all, &mover->self.asked, &mover->self.reply, now))
+        return false;
+    for (uint32_t i = 0; i < all->hub.answered_count; i++)
+        member_receive(&all->members[all->hub.answered[i]], now);
+    if (!run_evaluation_due(all))
+        return true;
+    const bool evaluated = run_evaluate(all, now);
+    *origin = clock_now() - now;
+    return evaluated;
+}
+
+bool replay_execute(run *all, lane *on, event_reader *log, uint64_t until) {
+    all->executor = "replay";
+    if (!run_join(all, on))
+        return false;
+    progress shown = progress_start();
+    double origin = clock_now();
+    event happened;
+    while (all->hub.face.version < until && !interrupt_signal() && events_next(log, &happened) &&
+           happened.kind != EVENT_END) {
+        if (!is_possible(all, &happened))
+            return refuse(&all->error,
+                          "event %" PRIu64 " of the log cannot happen in this run: the log is damaged, "
+                          "or the config or the policy has changed",
+                          log->count);
+        if (!repeat(all, on, &happened, &origin))
+            return false;
+        progress_poll(&shown, all, all->seconds);
+    }
+    return true;
+}

@@ -1,0 +1,32 @@
+/* A lock and a bell that spin before they sleep. An exchange with a small model takes a tenth of a
+ * microsecond, and going to sleep and waking takes fifty. Start both as {0}. */
+#ifndef CORE_EXEC_SYNC_H
+#define CORE_EXEC_SYNC_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+    _Alignas(64) atomic_uint state;
+} lock;
+
+void lock_take(lock *guard);
+void lock_release(lock *guard);
+
+typedef struct {
+    _Alignas(64) atomic_uint rings;
+    atomic_uint sleepers;
+} bell;
+
+/* To miss no ring: read the count, check what you wait for, then wait with that count. */
+static inline unsigned bell_count(bell *signal) {
+    return atomic_load(&signal->rings);
+}
+
+/* Returns after a ring, after `seconds`, or early for no reason. */
+void bell_wait(bell *signal, unsigned count, double seconds, bool spin);
+
+void bell_ring(bell *signal, bool everyone);
+
+#endif

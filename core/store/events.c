@@ -1,0 +1,111 @@
+/* Writing and reading events.bin. */
+#include "core/store/events.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    FORMAT = 1,
+    KIND_BITS = 3,
+    LONGEST_EVENT = 32,
+    MAX_HEADER_BYTES = 1 << 20
+};
+static const char magic[] = "sspfw events\n";
+
+/* Seven bits a byte, lowest first; the top bit says that more follow. */
+static void put(event_writer *log, uint64_t number) {
+    for (; number >= 0x80; number >>= 7)
+        log->buffer[log->used++] = (unsigned char)(number | 0x80);
+    log->buffer[log->used++] = (unsigned char)number;
+}
+
+static bool get(FILE *stream, uint64_t *number) {
+    *number = 0;
+    for (int shift = 0; shift < 64; shift += 7) {
+        const int byte = getc_unlocked(stream);
+        if (byte == EOF)
+            return false;
+        *number |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            return true;
+    }
+    return false;
+}
+
+bool events_flush(event_writer *log, failure *error) {
+    fwrite(log->buffer, 1, log->used, log->file.stream);
+    log->used = 0;
+    return output_flush(&log->file, error);
+}
+
+bool events_create(event_writer *log, const char *path, const json_t *header, failure *error) {
+    log->used = 0;
+    if (!output_open(&log->file, path, false, error))
+        return false;
+    fputs(magic, log->file.stream);
+    put(log, FORMAT);
+    put(log, json_dumpb(header, NULL, 0, JSON_COMPACT));
+    if (!events_flush(log, error))
+        return false;
+    json_dumpf(header, log->file.stream, JSON_COMPACT);
+    return output_flush(&log->file, error);
+}
+
+bool events_add(event_writer *log, const event *happened, failure *error) {
+    put(log, happened->worker << KIND_BITS | happened->kind);
+    if (happened->kind == EVENT_SHORT_PUSH)
+        put(log, happened->steps);
+    if (happened->kind == EVENT_END) {
+        put(log, happened->status);
+        put(log, happened->evaluations);
+        put(log, happened->weights_hash);
+    }
+    return log->used + LONGEST_EVENT <= sizeof log->buffer || events_flush(log, error);
+}
+
+bool events_finish(event_writer *log, failure *error) {
+    const bool flushed = !log->file.stream || events_flush(log, error);
+    return output_close(&log->file, error) && flushed;
+}
+
+bool events_open(event_reader *log, const char *path, failure *error) {
+    *log = (event_reader){.stream = fopen(path, "rbe")};
+    if (!log->stream)
+        return refuse(error, "cannot read %s: %s%s", path, strerror(errno),
+                      errno == ENOENT ? "; a run writes it unless `output.events` is false" : "");
+    char start[sizeof magic] = "";
+    uint64_t format = 0, length = 0;
+    if (!fread(start, sizeof magic - 1, 1, log->stream) || strcmp(start, magic) != 0 ||
+        !get(log->stream, &format))
+        return refuse(error, "%s is not an event log, or is cut short at its very start", path);
+    if (format != FORMAT)
+        return refuse(error, "%s has format %" PRIu64 ", and this sspfw reads format %d", path, format,
+                      FORMAT);
+    arena scratch = {0};
+    if (get(log->stream, &length) && length <= MAX_HEADER_BYTES) {
+        char *text = arena_take(&scratch, length, 1);
+        log->header = json_loadb(text, fread(text, 1, length, log->stream), 0, NULL);
+    }
+    arena_free(&scratch);
+    return json_is_object(log->header) || refuse(error, "%s is cut short or damaged in its header", path);
+}
+
+bool events_next(event_reader *log, event *happened) {
+    uint64_t code = 0;
+    if (!get(log->stream, &code))
+        return false;
+    log->count++;
+    *happened = (event){.kind = (event_kind)(code & ((1 << KIND_BITS) - 1)), .worker = code >> KIND_BITS};
+    if (happened->kind == EVENT_END)
+        return get(log->stream, &happened->status) && get(log->stream, &happened->evaluations) &&
+               get(log->stream, &happened->weights_hash);
+    return happened->kind != EVENT_SHORT_PUSH || get(log->stream, &happened->steps);
+}
+
+void events_close(event_reader *log) {
+    if (log->stream)
+        fclose(log->stream);
+    json_decref(log->header);
+    *log = (event_reader){0};
+}

@@ -1,0 +1,65 @@
+/* Claiming a run folder. */
+#include "core/store/folder.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* The summary goes first, so that a folder which is half cleared never looks like a finished run. */
+static const char *const results[] = {SUMMARY_FILE, REPORT_FILE, WEIGHTS_FILE, METRICS_FILE,
+                                      TRACE_FILE,   EVENTS_FILE, CONFIG_FILE};
+
+const char *folder_file(run_folder *folder, const char *name) {
+    return arena_format(&folder->memory, "%s/%s", folder->path, name);
+}
+
+/* runs/NAME, runs/NAME-2 ... The name is the user's text, and must not lead out of runs/. */
+static bool make_new(run_folder *folder, const char *name, failure *error) {
+    char *safe = arena_format(&folder->memory, "%.100s", *name ? name : "run");
+    for (char *c = safe; *c; c++)
+        if (!isalnum((unsigned char)*c) && (unsigned char)*c < 0x80 && (c == safe || !strchr("-.", *c)))
+            *c = '_';
+    if (!folder_make("runs", error))
+        return false;
+    folder->path = arena_format(&folder->memory, "runs/%s", safe);
+    for (unsigned number = 2; mkdir(folder->path, 0777) != 0; number++) {
+        if (errno != EEXIST)
+            return fail(error, "cannot make the folder %s: %s", folder->path, strerror(errno));
+        folder->path = arena_format(&folder->memory, "runs/%s-%u", safe, number);
+    }
+    return true;
+}
+
+bool folder_open(run_folder *folder, const char *wanted, const char *name, bool force, failure *error) {
+    *folder = (run_folder){.path = wanted, .lock = -1};
+    if (!(wanted ? folder_make(wanted, error) : make_new(folder, name, error)))
+        return false;
+    folder->lock = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder->lock < 0)
+        return fail(error, "cannot open %s: %s", folder->path, strerror(errno));
+    /* Some network file systems have no locks. The run then goes on without one. */
+    if (flock(folder->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        return refuse(error, "another run is writing to %s", folder->path);
+    for (size_t i = 0; i < sizeof results / sizeof *results; i++) {
+        const char *path = folder_file(folder, results[i]);
+        if (!path_exists(path))
+            continue;
+        if (!force)
+            return refuse(error, "%s already has a %s; choose another --out, or pass --force to replace it",
+                          folder->path, results[i]);
+        if (unlink(path) != 0)
+            return fail(error, "cannot remove %s: %s", path, strerror(errno));
+    }
+    return true;
+}
+
+void folder_close(run_folder *folder) {
+    if (folder->path && folder->lock >= 0)
+        close(folder->lock);
+    arena_free(&folder->memory);
+    *folder = (run_folder){0};
+}

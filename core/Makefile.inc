@@ -32,4 +32,5 @@ sspfw_LDADD = $(CORE_LIBS)
 sspfw_SOURCES = \
 	core/cli/arguments.c core/cli/check.c core/cli/cli.h core/cli/digest.c \
 	core/cli/eval.c core/cli/main.c core/cli/plugin.c core/cli/predict.c \
-	core/cli/replay.c core/cli/run.c core/cli/training.c core/cli/training.h
+	core/cli/replay.c core/cli/report.c core/cli/run.c core/cli/sweep.c \
+	core/cli/training.c core/cli/training.h

@@ -52,6 +52,8 @@ int command_check(arguments *given, failure *error);
 int command_eval(arguments *given, failure *error);
 int command_predict(arguments *given, failure *error);
 int command_replay(arguments *given, failure *error);
+int command_sweep(arguments *given, failure *error);
+int command_report(arguments *given, failure *error);
 int command_plugin(arguments *given, failure *error);
 
 #endif

@@ -21,6 +21,10 @@ static const command commands[] = {
      "print a prediction for each row of a file, as CSV", command_predict},
     {"replay", "RUN", 1, 1, FLAG_OUT | FLAG_UNTIL | FLAG_FORCE | FLAG_QUIET,
      "repeat a recorded run, to the same weights bit for bit", command_replay},
+    {"sweep", "CONFIG", 1, 1, FLAG_SET | FLAG_OUT | FLAG_JOBS | FLAG_FORCE | FLAG_QUIET,
+     "run every combination in the config's `sweep` section, and rank them", command_sweep},
+    {"report", "RUN...", 1, SIZE_MAX, FLAG_OUT | FLAG_QUIET,
+     "write the report of a run or a sweep, or one that compares several", command_report},
     {"plugin", "list | show NAME", 1, 2, 0, "list the plugins, or show one's options", command_plugin},
     {0},
 };

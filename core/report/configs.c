@@ -5,6 +5,7 @@
 #include "core/report/rows.h"
 #include "core/report/table.h"
 #include "core/report/text.h"
+#include "core/store/folder.h"
 
 #include <string.h>
 
@@ -17,6 +18,7 @@ enum {
 typedef struct {
     arena *memory;
     const sspfw_value *roots[SERIES_STYLES];
+    const char *labels[SERIES_STYLES];
     size_t count;
     const char *keys[MOST_KEYS];
     size_t key_count;
@@ -24,7 +26,7 @@ typedef struct {
 } differences;
 
 static const char *read_text(arena *memory, const char *folder, failure *error) {
-    const char *path = arena_format(memory, "%s/config.yaml", folder);
+    const char *path = arena_format(memory, "%s/" CONFIG_FILE, folder);
     return require_plain_file(path, NULL, error) ? file_read(memory, path, FILE_BYTES, NULL, error) : NULL;
 }
 
@@ -65,13 +67,12 @@ static void walk(differences *found, const sspfw_value *section, const char *pre
 
 static void write_differences(page *out, const run_set *set) {
     differences found = {.memory = &out->memory};
-    const char *labels[SERIES_STYLES];
     for (size_t i = 0; i < set->count && i < SERIES_STYLES; i++) {
         failure problem = {0};
         const char *text = read_text(&out->memory, set->runs[i].folder, &problem);
         const sspfw_value *root = text ? config_parse(&out->memory, text, "config.yaml", &problem) : NULL;
         if (root && root->type == SSPFW_VALUE_SECTION) {
-            labels[found.count] = set->runs[i].label;
+            found.labels[found.count] = set->runs[i].label;
             found.roots[found.count++] = root;
         } else {
             page_note(out, "The config of %.100s is missing or damaged.", set->runs[i].label);
@@ -83,7 +84,7 @@ static void write_differences(page *out, const run_set *set) {
         return;
     table grid = {.memory = &out->memory};
     for (size_t run = 0; run < found.count; run++) {
-        table_text(&grid, "run", labels[run]);
+        table_text(&grid, "run", found.labels[run]);
         for (size_t i = 0; i < found.key_count; i++)
             table_text(&grid, found.keys[i], value_at(&found, run, found.keys[i]));
         table_end_row(&grid);

@@ -3,6 +3,7 @@
 
 #include "core/base/files.h"
 #include "core/report/rows.h"
+#include "core/store/folder.h"
 
 #include <math.h>
 
@@ -97,7 +98,7 @@ static bool read_rows(const char *path, uint64_t budget, thinner *thinners, doub
 bool curves_read(arena *memory, const char *folder, size_t limit, uint64_t budget, run_curves *curves,
                  failure *error) {
     *curves = (run_curves){.share_read = 1};
-    const char *path = arena_format(memory, "%s/metrics.csv", folder);
+    const char *path = arena_format(memory, "%s/" METRICS_FILE, folder);
     if (!path_exists(path))
         return true;
     const size_t capacity = (limit - 2) / 4 * 2;

@@ -140,10 +140,8 @@ static bool write_report(const char *const *folders, const char *const *labels, 
 bool report_write(const char *const *folders, size_t count, const char *path, failure *error) {
     /* The run's own failure may be in `error` already, and that is no reason to drop its report. */
     failure problem = {0};
-    if (write_report(folders, NULL, count, QUICK_BYTES, path, &problem))
-        return true;
-    failure_record(error, problem.status, "%s", problem.message);
-    return false;
+    write_report(folders, NULL, count, QUICK_BYTES, path, &problem);
+    return failure_pass(error, &problem);
 }
 
 bool report_write_in_full(const char *const *folders, const char *const *labels, size_t count,

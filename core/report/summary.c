@@ -3,6 +3,7 @@
 
 #include "core/base/files.h"
 #include "core/report/rows.h"
+#include "core/store/folder.h"
 
 #include <math.h>
 #include <string.h>
@@ -97,7 +98,7 @@ static run_summary read_totals(arena *memory, const json_t *root) {
 }
 
 bool run_summary_read(arena *memory, const char *folder, run_summary *summary, failure *error) {
-    const char *path = arena_format(memory, "%s/summary.json", folder);
+    const char *path = arena_format(memory, "%s/" SUMMARY_FILE, folder);
     if (!path_exists(folder))
         return refuse(error, "there is no folder %s", folder);
     if (!path_exists(path))

@@ -1,9 +1,8 @@
 /* Writing tables. */
 #include "core/report/table.h"
 
+#include "core/base/csv.h"
 #include "core/report/text.h"
-
-#include <string.h>
 
 table_cell *table_text(table *grid, const char *title, const char *text) {
     grid->cells = arena_grow(grid->memory, grid->cells, &grid->capacity, grid->count + 1, sizeof(table_cell));
@@ -86,31 +85,12 @@ void table_write_text(FILE *stream, const table *grid) {
     }
 }
 
-static bool looks_like_formula(const char *text) {
-    text += strspn(text, " \t\r\n");
-    const bool is_negative_number = text[0] == '-' && text[1] >= '0' && text[1] <= '9' &&
-                                    text[strspn(text, "0123456789.e+-")] == '\0' &&
-                                    strpbrk(text + 1, "+-") == strpbrk(strchrnul(text, 'e'), "+-");
-    return *text && strchr("=+-@", *text) && !is_negative_number;
-}
-
-static void write_csv_field(FILE *stream, const char *text) {
-    const bool quoted = strpbrk(text, ",;\"\t\r\n") != NULL;
-    fprintf(stream, "%s%s", quoted ? "\"" : "", looks_like_formula(text) ? "'" : "");
-    for (; *text; text++) {
-        if (*text == '"')
-            fputc('"', stream);
-        fputc(*text, stream);
-    }
-    if (quoted)
-        fputc('"', stream);
-}
-
 void table_write_csv(FILE *stream, const table *grid) {
     for (size_t line = 0; line <= grid->rows; line++)
         for (size_t column = 0; column < grid->columns; column++) {
             const char *text = cell_at(grid, line, column).text;
-            write_csv_field(stream, text ? text : "");
+            if (text)
+                csv_write_text(stream, text);
             fputc(column + 1 < grid->columns ? ',' : '\n', stream);
         }
 }

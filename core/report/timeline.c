@@ -4,6 +4,7 @@
 #include "core/report/chart.h"
 #include "core/report/rows.h"
 #include "core/report/text.h"
+#include "core/store/folder.h"
 
 #include <math.h>
 #include <string.h>
@@ -141,7 +142,7 @@ static void draw_window(page *out, const window *view, bool virtual_time) {
 
 bool timeline_write(page *out, const char *folder, const run_summary *summary, size_t workers, size_t pushes,
                     failure *error) {
-    const char *path = arena_format(&out->memory, "%s/trace.csv", folder);
+    const char *path = arena_format(&out->memory, "%s/" TRACE_FILE, folder);
     window view = {.workers = (size_t)fmax(1, fmin(summary->workers, (double)workers))};
     const size_t wanted = view.workers * pushes, capacity = 2 * wanted;
     view.pushes = arena_take(&out->memory, capacity, sizeof(push));

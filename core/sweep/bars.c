@@ -3,7 +3,7 @@
 
 #include "core/report/chart.h"
 #include "core/report/text.h"
-#include "core/sweep/results.h"
+#include "core/sweep/listing.h"
 
 #include <math.h>
 
@@ -44,7 +44,7 @@ static bar_chart lay_out(page *out, const ranking *results) {
     const bool has_target = results->plan->goal != TARGET_NONE;
     bar_chart bars = {.results = results,
                       .measure = has_target ? FIGURE_TIME_TO_TARGET : results->final_loss,
-                      .subtitle = results_method(&out->memory, results)};
+                      .subtitle = listing_method(&out->memory, results)};
     size_t families = 0;
     for (size_t i = 0; i < results->plan->count; i++)
         if (results->standings[i].is_best && families++ < MOST_BARS)
@@ -95,8 +95,7 @@ static void draw_bar(const bar_chart *bars, const standing *entry, int top) {
     if (!isfinite(value.mean))
         return;
     const size_t seeds = bars->results->plan->seed_count;
-    const size_t counted =
-        bars->measure == FIGURE_TIME_TO_TARGET ? entry->reached : entry->ended[ENDED_SOUND];
+    const size_t counted = bars->measure == FIGURE_TIME_TO_TARGET ? entry->reached : entry->ended[FATE_SOUND];
     const double zero = percent_inside(plot, 0), end = percent_inside(plot, value.mean);
     fprintf(plot->out->stream,
             "<rect class=\"bar s0%s\" x=\"%.4g%%\" y=\"%d\" width=\"%.4g%%\" height=\"%d\"/>",
@@ -119,7 +118,7 @@ static void draw(const bar_chart *bars, size_t label_bytes) {
 
 void bars_write(page *out, const ranking *results) {
     const bar_chart bars = lay_out(out, results);
-    const char *title = results_title(&out->memory, results);
+    const char *title = listing_title(&out->memory, results);
     markup_element(out->stream, "h2", title, LABEL_BYTES);
     page_note(out, "%s", bars.subtitle);
     fputs("<div class=scroll>", out->stream);
@@ -132,7 +131,7 @@ void bars_write(page *out, const ranking *results) {
 bool bars_write_picture(const ranking *results, const char *path, failure *error) {
     page out = {0};
     const bar_chart bars = lay_out(&out, results);
-    if (picture_open(&out, path, results_title(&out.memory, results), bars.subtitle, PICTURE_WIDTH,
+    if (picture_open(&out, path, listing_title(&out.memory, results), bars.subtitle, PICTURE_WIDTH,
                      bars.plot.height, error))
         draw(&bars, PICTURE_LABEL_BYTES);
     return picture_close(&out, error);

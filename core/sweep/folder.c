@@ -3,6 +3,7 @@
 
 #include "core/base/files.h"
 #include "core/report/summary.h"
+#include "core/store/folder.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -12,7 +13,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-static const char *const published[] = {SWEEP_RESULTS, SWEEP_RUNS, SWEEP_PLOT, SWEEP_REPORT, NULL};
+static const char *const published[] = {SWEEP_RESULTS, SWEEP_RUNS, SWEEP_PLOT, REPORT_FILE, NULL};
 
 const char *name_for_file(arena *memory, const char *text) {
     char *name = arena_format(memory, "%.100s", *text ? text : "_");
@@ -36,7 +37,8 @@ const char *config_as_text(arena *memory, const sspfw_value *config) {
 }
 
 bool file_remove(const char *path, failure *error) {
-    return unlink(path) == 0 || errno == ENOENT || fail(error, "cannot remove %s: %s", path, strerror(errno));
+    return unlink(path) == 0 || errno == ENOENT || errno == ENOTDIR ||
+           fail(error, "cannot remove %s: %s", path, strerror(errno));
 }
 
 bool file_write_text(const char *path, const char *text, failure *error) {
@@ -83,7 +85,7 @@ bool sweep_folder_claim(arena *memory, const char *folder, const char *name, boo
     /* On a file system with no locks the sweep goes on without one. */
     if (flock(*lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return refuse(error, "another sweep or run is writing to %s", folder);
-    if (path_exists(arena_format(memory, "%s/summary.json", folder)))
+    if (path_exists(arena_format(memory, "%s/" SUMMARY_FILE, folder)))
         return refuse(error, "%s is the folder of a run; choose another --out", folder);
     return force || check_owner(memory, folder, name, error);
 }

@@ -8,7 +8,6 @@
 #define SWEEP_RESULTS "results.csv"
 #define SWEEP_RUNS "runs.csv"
 #define SWEEP_PLOT "plot.svg"
-#define SWEEP_REPORT "report.html"
 
 /* Makes the folder if need be, and locks it until *lock is closed; that is -1 if it was never opened. Results
  * of anything but a sweep of this name are an error, unless `force`. */

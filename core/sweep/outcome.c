@@ -4,6 +4,7 @@
 #include "core/base/files.h"
 #include "core/report/rows.h"
 #include "core/report/summary.h"
+#include "core/store/folder.h"
 
 #include <math.h>
 #include <string.h>
@@ -14,9 +15,8 @@ enum {
     COLUMN_MEASURE
 };
 
-outcome outcome_without_files(ending end, const char *message) {
-    outcome result = {
-        .end = end, .status = end == ENDED_FAILED ? "failed" : "unfinished", .message = message};
+outcome outcome_without_files(fate end, const char *message) {
+    outcome result = {.end = end, .status = end == FATE_FAILED ? "failed" : "unfinished", .message = message};
     for (size_t i = 0; i < FIGURE_KINDS; i++)
         result.figures[i] = NAN;
     return result;
@@ -51,10 +51,10 @@ static bool judge(const char *path, const sweep_plan *plan, outcome *result, fai
 
 static outcome from_summary(arena *memory, const run_summary *summary) {
     const bool sound = strcmp(summary->status, "completed") == 0 || strcmp(summary->status, "converged") == 0;
-    const ending end = sound                                         ? ENDED_SOUND
-                       : summary->diverged                           ? ENDED_DIVERGED
-                       : strcmp(summary->status, "interrupted") == 0 ? ENDED_NOT_YET
-                                                                     : ENDED_FAILED;
+    const fate end = sound                                         ? FATE_SOUND
+                     : summary->diverged                           ? FATE_DIVERGED
+                     : strcmp(summary->status, "interrupted") == 0 ? FATE_UNFINISHED
+                                                                   : FATE_FAILED;
     outcome result =
         outcome_without_files(end, summary->message ? arena_copy(memory, summary->message) : NULL);
     result.status = arena_copy(memory, summary->status);
@@ -78,15 +78,15 @@ outcome outcome_read(arena *memory, const sweep_plan *plan, const char *sweep_fo
     arena scratch = {0};
     failure problem = {0};
     const char *folder = arena_format(&scratch, "%s/%s", sweep_folder, plan_run_folder(&scratch, plan, run));
-    outcome result = outcome_without_files(ENDED_NOT_YET, NULL);
+    outcome result = outcome_without_files(FATE_UNFINISHED, NULL);
     run_summary summary;
-    if (path_exists(arena_format(&scratch, "%s/summary.json", folder)) &&
+    if (path_exists(arena_format(&scratch, "%s/" SUMMARY_FILE, folder)) &&
         run_summary_read(&scratch, folder, &summary, &problem))
         result = from_summary(memory, &summary);
     if (outcome_is_finished(&result))
-        judge(arena_format(&scratch, "%s/metrics.csv", folder), plan, &result, &problem);
+        judge(arena_format(&scratch, "%s/" METRICS_FILE, folder), plan, &result, &problem);
     if (problem.status != STATUS_DONE)
-        result = outcome_without_files(ENDED_FAILED, arena_copy(memory, problem.message));
+        result = outcome_without_files(FATE_FAILED, arena_copy(memory, problem.message));
     arena_free(&scratch);
     return result;
 }

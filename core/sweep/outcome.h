@@ -20,15 +20,15 @@ typedef enum {
 
 /* From best to worst. The first two are finished, and need not run again. */
 typedef enum {
-    ENDED_SOUND,
-    ENDED_DIVERGED,
-    ENDED_FAILED,
-    ENDED_NOT_YET,
-    ENDED_KINDS
-} ending;
+    FATE_SOUND,
+    FATE_DIVERGED,
+    FATE_FAILED,
+    FATE_UNFINISHED,
+    FATE_KINDS
+} fate;
 
 typedef struct {
-    ending end;
+    fate end;
     const char *status;
     const char *message; /* NULL if there is none */
     bool virtual_time;
@@ -38,11 +38,11 @@ typedef struct {
 } outcome;
 
 static inline bool outcome_is_finished(const outcome *result) {
-    return result->end <= ENDED_DIVERGED;
+    return result->end <= FATE_DIVERGED;
 }
 
 /* A run with no figures. */
-outcome outcome_without_files(ending end, const char *message);
+outcome outcome_without_files(fate end, const char *message);
 
 /* Files that are damaged make it a failed run. */
 outcome outcome_read(arena *memory, const sweep_plan *plan, const char *sweep_folder, size_t run);

@@ -7,8 +7,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define LARGEST_SEED 9007199254740991.0
-
 static const sspfw_option target_options[] = {
     {"accuracy", SSPFW_NUMBER, SSPFW_ABOVE_MIN, .min = 0, .max = 1,
      .help = "the test accuracy to reach, as a share of 1"},
@@ -19,7 +17,7 @@ const sspfw_option sweep_options[] = {
     {"grid", SSPFW_ANY, .help = "dotted keys, each with a list of values; every combination is run"},
     {"cases", SSPFW_ANY,
      .help = "a list of mappings from dotted keys to values that go together, each with an optional `name`"},
-    {"seeds", SSPFW_INT, SSPFW_LIST, .min = 0, .max = LARGEST_SEED,
+    {"seeds", SSPFW_INT, SSPFW_LIST, .min = 0, .max = SSPFW_UNLIMITED,
      .help = "a list of seeds, or how many to take, counting up from `seed`"},
     {"target", SSPFW_SECTION, .help = "combinations are ranked by their time to reach it",
      .fields = target_options},

@@ -3,11 +3,11 @@
 
 #include "core/report/sections.h"
 #include "core/report/text.h"
+#include "core/store/folder.h"
 #include "core/sweep/bars.h"
 #include "core/sweep/folder.h"
-#include "core/sweep/results.h"
+#include "core/sweep/listing.h"
 
-#include <inttypes.h>
 #include <math.h>
 
 static void write_overview(page *out, const ranking *results, bool links) {
@@ -17,11 +17,11 @@ static void write_overview(page *out, const ranking *results, bool links) {
             text_amount(memory, (double)plan->count, "combination"),
             text_amount(memory, (double)plan->seed_count, "seed"));
     fputs("<h2>Ranking</h2>", out->stream);
-    const table grid = results_for_people(memory, results, LISTED_RUNS, links);
+    const table grid = listing_for_people(memory, results, LISTED_RUNS, links);
     table_write_html(out->stream, &grid);
     page_note(
         out, "%s %sFinal metrics leave out seeds that diverged. results.csv has every combination%s.",
-        results_method(memory, results),
+        listing_method(memory, results),
         plan->goal == TARGET_NONE
             ? ""
             : arena_format(memory, "The %s and steps to the target are those of the seeds that reached it. ",
@@ -46,8 +46,7 @@ static bool choose_runs(arena *memory, const ranking *results, run_set *set, fai
             continue;
         shown_run *run = &runs[set->count++];
         run->label = entry->of->label;
-        run->folder =
-            arena_format(memory, "%s/%s", results->folder, plan_run_folder(memory, plan, entry->median_run));
+        run->folder = ranking_median_folder(memory, results, entry);
         if (!run_summary_read(memory, run->folder, &run->summary, error))
             return false;
     }
@@ -57,7 +56,7 @@ static bool choose_runs(arena *memory, const ranking *results, run_set *set, fai
 static bool write_page(page *out, const ranking *results, const char *path, failure *error) {
     run_set set;
     if (!choose_runs(&out->memory, results, &set, error) ||
-        !page_open(out, path ? path : arena_format(&out->memory, "%s/" SWEEP_REPORT, results->folder),
+        !page_open(out, path ? path : arena_format(&out->memory, "%s/" REPORT_FILE, results->folder),
                    results->plan->name, error))
         return false;
     write_overview(out, results, !path);
@@ -91,9 +90,9 @@ static bool write_csv(const ranking *results, const char *name, table (*make)(ar
 }
 
 static bool print_ranking(arena *memory, const ranking *results, failure *error) {
-    const table grid = results_for_people(memory, results, SIZE_MAX, false);
-    terminal_text(stdout, arena_format(memory, "%s. %s", results_title(memory, results),
-                                       results_method(memory, results)));
+    const table grid = listing_for_people(memory, results, SIZE_MAX, false);
+    terminal_text(stdout, arena_format(memory, "%s. %s", listing_title(memory, results),
+                                       listing_method(memory, results)));
     fputs("\n\n", stdout);
     table_write_text(stdout, &grid);
     return stdout_flush(error);
@@ -103,8 +102,8 @@ bool publish_results(const ranking *results, failure *error) {
     arena memory = {0};
     /* The files come first: printing ends the program if the reader of a pipe has gone. */
     const bool written =
-        write_csv(results, SWEEP_RESULTS, results_by_combination, error) &&
-        write_csv(results, SWEEP_RUNS, results_by_run, error) &&
+        write_csv(results, SWEEP_RESULTS, listing_by_combination, error) &&
+        write_csv(results, SWEEP_RUNS, listing_by_run, error) &&
         bars_write_picture(results, arena_format(&memory, "%s/" SWEEP_PLOT, results->folder), error) &&
         publish_report(results, NULL, error);
     const bool printed = print_ranking(&memory, results, error);

@@ -15,7 +15,7 @@ static int compare_standings(const void *left, const void *right) {
     const standing *a = left, *b = right;
     const double keys[][2] = {
         {(double)b->reached, (double)a->reached},
-        {(double)b->ended[ENDED_SOUND], (double)a->ended[ENDED_SOUND]},
+        {(double)b->ended[FATE_SOUND], (double)a->ended[FATE_SOUND]},
         {a->figures[FIGURE_TIME_TO_TARGET].mean, b->figures[FIGURE_TIME_TO_TARGET].mean},
         {a->score, b->score},
         {(double)a->median_run, (double)b->median_run}};
@@ -86,4 +86,9 @@ ranking ranking_make(arena *memory, const sweep_plan *plan, const char *folder, 
         has_best[table.standings[i].of->family] = true;
     }
     return table;
+}
+
+const char *ranking_median_folder(arena *memory, const ranking *results, const standing *entry) {
+    return arena_format(memory, "%s/%s", results->folder,
+                        plan_run_folder(memory, results->plan, entry->median_run));
 }

@@ -9,7 +9,7 @@ typedef struct {
     const combination *of;
     const outcome *outcomes; /* one for each seed */
     size_t reached;
-    size_t ended[ENDED_KINDS];
+    size_t ended[FATE_KINDS];
     interval figures[FIGURE_KINDS]; /* each over the seeds that have it */
     double score;                   /* the final metric that breaks ties; lower is better */
     bool is_best;                   /* of its family */
@@ -29,5 +29,8 @@ typedef struct {
 /* More seeds at the target come first, then more seeds that ended soundly, then the shorter mean time to the
  * target, then the better final metric. */
 ranking ranking_make(arena *memory, const sweep_plan *plan, const char *folder, const outcome *outcomes);
+
+/* The folder of the run that stands for a combination. */
+const char *ranking_median_folder(arena *memory, const ranking *results, const standing *entry);
 
 #endif

@@ -1,23 +1,23 @@
 /* A sweep's results as tables and phrases. */
-#ifndef CORE_SWEEP_RESULTS_H
-#define CORE_SWEEP_RESULTS_H
+#ifndef CORE_SWEEP_LISTING_H
+#define CORE_SWEEP_LISTING_H
 
 #include "core/report/table.h"
 #include "core/sweep/ranking.h"
 
 /* For people: the first `limit` of those that are the best of their family. With `links`, a label leads to
  * the median run's report from the sweep's folder. */
-table results_for_people(arena *memory, const ranking *results, size_t limit, bool links);
+table listing_for_people(arena *memory, const ranking *results, size_t limit, bool links);
 
 /* results.csv and runs.csv. */
-table results_by_combination(arena *memory, const ranking *results);
-table results_by_run(arena *memory, const ranking *results);
+table listing_by_combination(arena *memory, const ranking *results);
+table listing_by_run(arena *memory, const ranking *results);
 
 /* What the combinations are ranked by: "Virtual time to a test accuracy of 85%". */
-const char *results_title(arena *memory, const ranking *results);
+const char *listing_title(arena *memory, const ranking *results);
 
 /* How to read the figures: "Means over 3 seeds, with 95% intervals." */
-const char *results_method(arena *memory, const ranking *results);
+const char *listing_method(arena *memory, const ranking *results);
 
 /* "0.35 ± 0.02", or NULL if there is no value. */
 const char *interval_text(arena *memory, interval value, figure kind);

@@ -1,7 +1,8 @@
 /* Laying out results. */
-#include "core/sweep/results.h"
+#include "core/sweep/listing.h"
 
 #include "core/report/text.h"
+#include "core/store/folder.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -40,16 +41,16 @@ const char *interval_text(arena *memory, interval value, figure kind) {
 }
 
 const char *mishaps_text(arena *memory, const standing *entry) {
-    static const char *const words[ENDED_KINDS] = {NULL, "diverged", "failed", "unfinished"};
+    static const char *const words[FATE_KINDS] = {NULL, "diverged", "failed", "unfinished"};
     const char *text = NULL;
-    for (size_t end = ENDED_DIVERGED; end < ENDED_KINDS; end++)
+    for (size_t end = FATE_DIVERGED; end < FATE_KINDS; end++)
         if (entry->ended[end])
             text = arena_format(memory, "%s%s%zu %s", text ? text : "", text ? ", " : "", entry->ended[end],
                                 words[end]);
     return text;
 }
 
-const char *results_title(arena *memory, const ranking *results) {
+const char *listing_title(arena *memory, const ranking *results) {
     const sweep_plan *plan = results->plan;
     const char *loss = results->final_loss == FIGURE_TEST_LOSS ? "test loss" : "training loss";
     if (plan->goal == TARGET_NONE)
@@ -62,7 +63,7 @@ const char *results_title(arena *memory, const ranking *results) {
     return title;
 }
 
-const char *results_method(arena *memory, const ranking *results) {
+const char *listing_method(arena *memory, const ranking *results) {
     const sweep_plan *plan = results->plan;
     const char *seeds = plan->seed_count == 1 ? "One seed, so no intervals"
                                               : arena_format(memory, "Means of %zu seeds with 95%% intervals",
@@ -79,7 +80,7 @@ static void add_for_people(table *grid, const ranking *results, const standing *
     table_cell *label = table_text(grid, "combination", entry->of->label);
     if (links && entry->has_median)
         label->link =
-            arena_format(memory, "%s/report.html", plan_run_folder(memory, plan, entry->median_run));
+            arena_format(memory, "%s/" REPORT_FILE, plan_run_folder(memory, plan, entry->median_run));
     table_number(grid, "reached",
                  has_target ? arena_format(memory, "%zu/%zu", entry->reached, plan->seed_count) : NULL);
     for (figure kind = 0; kind < FIGURE_KINDS; kind++) {
@@ -96,7 +97,7 @@ static void add_for_people(table *grid, const ranking *results, const standing *
     table_end_row(grid);
 }
 
-table results_for_people(arena *memory, const ranking *results, size_t limit, bool links) {
+table listing_for_people(arena *memory, const ranking *results, size_t limit, bool links) {
     table grid = {.memory = memory};
     for (size_t i = 0; i < results->plan->count && grid.rows < limit; i++)
         if (results->standings[i].is_best)
@@ -120,7 +121,7 @@ static const char *truth(bool value) {
     return value ? "true" : "false";
 }
 
-table results_by_combination(arena *memory, const ranking *results) {
+table listing_by_combination(arena *memory, const ranking *results) {
     const sweep_plan *plan = results->plan;
     const char *margin_columns[FIGURE_KINDS];
     for (size_t kind = 0; kind < FIGURE_KINDS; kind++)
@@ -133,8 +134,8 @@ table results_by_combination(arena *memory, const ranking *results) {
         add_settings(&grid, plan, entry->of);
         add_exact(&grid, "seeds", (double)plan->seed_count);
         add_exact(&grid, "reached", plan->goal == TARGET_NONE ? NAN : (double)entry->reached);
-        add_exact(&grid, "diverged", (double)entry->ended[ENDED_DIVERGED]);
-        add_exact(&grid, "failed", (double)(entry->ended[ENDED_FAILED] + entry->ended[ENDED_NOT_YET]));
+        add_exact(&grid, "diverged", (double)entry->ended[FATE_DIVERGED]);
+        add_exact(&grid, "failed", (double)(entry->ended[FATE_FAILED] + entry->ended[FATE_UNFINISHED]));
         table_text(&grid, "virtual_time",
                    entry->has_median ? truth(results->outcomes[entry->median_run].virtual_time) : NULL);
         for (size_t kind = 0; kind < FIGURE_KINDS; kind++) {
@@ -146,7 +147,7 @@ table results_by_combination(arena *memory, const ranking *results) {
     return grid;
 }
 
-table results_by_run(arena *memory, const ranking *results) {
+table listing_by_run(arena *memory, const ranking *results) {
     const sweep_plan *plan = results->plan;
     table grid = {.memory = memory};
     for (size_t run = 0; run < plan_runs(plan); run++) {

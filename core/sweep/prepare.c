@@ -1,0 +1,101 @@
+/* Where a sweep meets the engine. */
+#include "core/sweep/prepare.h"
+
+#include "core/base/files.h"
+#include "core/base/hash.h"
+#include "core/engine/job.h"
+#include "core/sweep/folder.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static const sspfw_value *with_seed(arena *memory, const sspfw_value *config, int64_t seed, failure *error) {
+    return config ? config_assign(memory, config, arena_format(memory, "seed=%" PRId64, seed), error) : NULL;
+}
+
+/* The combination's checked config as text, with that seed and no `sweep` section. NULL after an error. */
+static const char *render(arena *memory, preparation *work, const combination *which, int64_t seed,
+                          settings *set, failure *error) {
+    const sspfw_value *config = config_assign(memory, which->config, "sweep=null", error);
+    if (config &&
+        settings_read(set, memory, config, &work->plugins, work->name, work->shared->cores, error)) {
+        config = with_seed(memory, set->config, seed, error);
+        if (config)
+            return config_as_text(memory, config);
+    }
+    blame_combination(error, which);
+    return NULL;
+}
+
+static bool name_folder(arena *memory, preparation *work, combination *which, failure *error) {
+    arena scratch = {0};
+    settings set;
+    const char *text = render(&scratch, work, which, 0, &set, error);
+    if (text) {
+        const char *policy = name_for_file(&scratch, path_stem(&scratch, setting(&set, "policy")->text));
+        which->folder =
+            arena_format(memory, "%s-%012" PRIx64, policy, hash_bytes(text, strlen(text), 0) >> 16);
+        work->all_simulated = work->all_simulated && setting(&set, "executor")->integer == EXECUTOR_SIM;
+        if (!work->plan->name)
+            work->plan->name = arena_copy(memory, set.name);
+    }
+    arena_free(&scratch);
+    return text != NULL;
+}
+
+static bool check_distinct(const sweep_plan *plan, const combination *which, failure *error) {
+    const sspfw_value *section = config_find(plan->config, "sweep");
+    for (const combination *earlier = plan->combinations; earlier < which; earlier++) {
+        if (strcmp(earlier->folder, which->folder) == 0)
+            return refuse_at(error, section,
+                             "the combinations `%.300s` and `%.300s` come to the same config; drop one",
+                             earlier->label, which->label);
+        if (strcmp(earlier->label, which->label) == 0)
+            return refuse_at(error, section,
+                             "two combinations are called `%.300s`; give each case its own `name`",
+                             which->label);
+    }
+    return true;
+}
+
+bool prepare_settings(arena *memory, preparation *work, failure *error) {
+    work->all_simulated = true;
+    for (size_t i = 0; i < work->plan->count; i++) {
+        combination *which = &work->plan->combinations[i];
+        if (!name_folder(memory, work, which, error) || !check_distinct(work->plan, which, error))
+            return false;
+    }
+    return true;
+}
+
+static bool check_target(const sweep_plan *plan, const job *made, failure *error) {
+    const sspfw_value *target = config_find(plan->config, "sweep.target");
+    if (plan->goal != TARGET_ACCURACY)
+        return true;
+    if (made->data.form.task != SSPFW_CLASSIFICATION)
+        return refuse_at(error, target, "the task is regression, which has no accuracy; aim at a `loss`");
+    return made->data.setup.test_rows > 0 ||
+           refuse_at(error, target, "accuracy is measured on test rows, and the dataset has none");
+}
+
+bool prepare_job(const preparation *work, const combination *which, failure *error) {
+    arena scratch = {0};
+    job made = {0};
+    const sspfw_value *config = with_seed(&scratch, which->config, work->plan->seeds[0], error);
+    const bool sound = config && job_create(&made, config, work->name, work->shared, error) &&
+                       job_rehearse(&made, error) && check_target(work->plan, &made, error);
+    job_destroy(&made);
+    arena_free(&scratch);
+    return sound || blame_combination(error, which);
+}
+
+bool prepare_config(preparation *work, size_t run, const char *path, failure *error) {
+    const sweep_plan *plan = work->plan;
+    arena scratch = {0};
+    settings set;
+    const char *text = render(&scratch, work, &plan->combinations[run / plan->seed_count],
+                              plan->seeds[run % plan->seed_count], &set, error);
+    const bool written = text && file_write_text(path, text, error);
+    arena_free(&scratch);
+    return written;
+}

@@ -1,0 +1,27 @@
+/* Checking a sweep's combinations as runs, and making the config of each run. */
+#ifndef CORE_SWEEP_PREPARE_H
+#define CORE_SWEEP_PREPARE_H
+
+#include "core/loader/instance.h"
+#include "core/sweep/plan.h"
+
+/* Start it with `plan`, `shared` and `name`, and end with loader_close on `plugins`. */
+typedef struct {
+    sweep_plan *plan;
+    const environment *shared;
+    const char *name; /* for a config that gives none */
+    loader plugins;
+    bool all_simulated; /* set by prepare_settings */
+} preparation;
+
+/* Checks every combination's settings, and names the plan and the combinations' folders. A folder's name
+ * follows from the checked config alone, which is how a later sweep finds the runs that it can keep. */
+bool prepare_settings(arena *memory, preparation *work, failure *error);
+
+/* The slower checks: loads a combination's data and starts its plugins. */
+bool prepare_job(const preparation *work, const combination *which, failure *error);
+
+/* Writes a run's config, with every default filled in and every path absolute. */
+bool prepare_config(preparation *work, size_t run, const char *path, failure *error);
+
+#endif

@@ -36,6 +36,8 @@ static const char *owner_text(arena *memory, const trail *path, const form *sect
 
 static const char *hint_for_key(arena *memory, const node *item, const sspfw_option *table) {
     const char *key = item->value.name;
+    if (strstr(key, NO_BREAK_SPACE))
+        return "; it has a no-break space, so retype the spaces on this line";
     /* In braces, `lr:0.1` is all one key, and `lr: 0,1` has a second key `1`. */
     if (node_is_null(item) && strpbrk(key, ":="))
         return "; write `key: value`, with a space after the colon";

@@ -41,6 +41,23 @@ static void soften_idle_tabs(char *text) {
     }
 }
 
+const char *unseen_cause(const char *text, size_t line) {
+    const char *previous = text;
+    for (; line > 0 && strchr(text, '\n'); line--) {
+        previous = text;
+        text = strchr(text, '\n') + 1;
+    }
+    if (text[strspn(text, " ")] == '\t')
+        return "this line is indented with a tab, which YAML forbids; use spaces";
+    if (strncmp(text, "```", 3) == 0)
+        return "this line is Markdown's, not YAML; remove it";
+    const char *space = strstr(previous, NO_BREAK_SPACE);
+    if (space && space < strchrnul(text, '\n'))
+        return "this is not valid YAML, and here or on the line before is a no-break space; retype its "
+               "spaces";
+    return NULL;
+}
+
 place place_in_text(place file, const char *text, size_t offset) {
     file.line = file.column = 1;
     for (size_t i = 0; i < offset && text[i]; i++) {

@@ -14,6 +14,8 @@ enum {
 /* Where config_with keeps a bare word when it makes a section of it. YAML 1.1 has this key for that use. */
 #define WORD_KEY "="
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 typedef struct {
     const char *origin;    /* a file as the user named it, or a `--set` */
     const char *folder;    /* where relative paths start; NULL for the working directory */
@@ -74,6 +76,10 @@ const char *excerpt(arena *memory, const char *text);
 
 /* The bytes of a file as UTF-8 that libyaml can take. */
 char *decode_text(arena *memory, const char *path, char *bytes, size_t size, failure *error);
+
+/* Why the line numbered `line` from 0 is not valid YAML, if that is an accident of typing or pasting; or
+ * NULL. */
+const char *unseen_cause(const char *text, size_t line);
 
 /* The place of the byte at `offset`. */
 place place_in_text(place file, const char *text, size_t offset);

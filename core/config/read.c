@@ -72,14 +72,6 @@ static place here(const reader *in) {
     return place_of(in, in->event.start_mark);
 }
 
-static bool is_indented_with_tab(const char *text, size_t line) {
-    for (; text && line > 0; line--) {
-        text = strchr(text, '\n');
-        text = text ? text + 1 : NULL;
-    }
-    return text && text[strspn(text, " ")] == '\t';
-}
-
 static void blame_syntax(const reader *in) {
     const yaml_parser_t *parser = &in->parser;
     if (parser->error == YAML_MEMORY_ERROR)
@@ -87,8 +79,9 @@ static void blame_syntax(const reader *in) {
     place at = place_of(in, parser->problem_mark);
     if (parser->error == YAML_READER_ERROR && in->numbered)
         at = place_in_text(in->source, in->text, parser->problem_offset);
-    if (parser->error == YAML_SCANNER_ERROR && is_indented_with_tab(in->text, parser->problem_mark.line))
-        place_blame(in->error, at, "this line is indented with a tab, which YAML forbids; use spaces");
+    const char *cause = unseen_cause(in->text, parser->problem_mark.line);
+    if (cause)
+        place_blame(in->error, at, "%s", cause);
     else if (parser->context && in->numbered)
         place_blame(in->error, at, "this is not valid YAML: %s, %s that starts on line %zu", parser->problem,
                     parser->context, parser->context_mark.line + 1);

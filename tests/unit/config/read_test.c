@@ -45,6 +45,9 @@ void bad_yaml_is_located(void) {
     expect_refused("train: {shuffle: no, \"shuffle\": no}", "c.yaml:1:22: duplicate key `shuffle`");
     expect_refused("train:\n\tshuffle: no", "c.yaml:2:1: this line is indented with a tab");
     expect_refused("train:\n  shuffle: no\n\tbatch_size: 1", "c.yaml:3:1: this line is indented with a tab");
+    expect_refused("seed: 1\nname:\u00a0a\nflag: no", "a no-break space");
+    expect_refused("train:\n\u00a0\u00a0shuffle: no", "a no-break space");
+    expect_refused("```yaml\nseed: 1\n```", "c.yaml:1:1: this line is Markdown's");
     expect_refused("hidden: [1, 2\nseed: 3", "flow sequence that starts on line 1");
     expect_refused("seed: 1\n---\nseed: 2", "c.yaml:2:1: a second YAML document");
     expect_value("---\nseed: 1\n---\n", "seed", "1");

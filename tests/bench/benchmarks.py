@@ -15,6 +15,9 @@ from workloads import (SPARSE_VALUES, WORKERS, WORKLOADS, Config, dense_config, 
 TORCH_MODES = ["single", "hogwild", "ddp", "rpc", "manager"]
 POLICIES = {"asgd": "asgd", "ssp": {"plugin": "ssp", "staleness": 3}, "sync_avg": "sync_avg"}
 
+# Where a whole process is timed on both sides, writing the trace would hide a difference between them.
+NO_TRACE = {"output": {"trace": False}}
+
 
 @dataclass(frozen=True)
 class Figure:
@@ -93,10 +96,10 @@ def sim_accuracy(bench: Bench) -> Iterator[Figure]:
 
 
 def sim_scale(bench: Bench) -> Iterator[Figure]:
-    steps = 10_000 * max(2, int(4 * bench.seconds))
+    steps = 10_000 * max(2, int(40 * bench.seconds))
     for name, policy in POLICIES.items():
         # The rate is low enough to be stable at a staleness of 10,000.
-        config = {**linear_config(bench, steps=steps), "policy": policy, "executor": "sim",
+        config = {**linear_config(bench, steps=steps), "policy": policy, "executor": "sim", **NO_TRACE,
                   "optimizer": {"plugin": "sgd", "lr": 1e-7}}
         results = compare_configs(bench, many={**config, "workers": 10_000}, few={**config, "workers": 1000})
         many, few = (1e6 / median(results[side], "pushes_per_second") for side in ("many", "few"))
@@ -105,7 +108,7 @@ def sim_scale(bench: Bench) -> Iterator[Figure]:
 
 
 def sim_speed(bench: Bench) -> Iterator[Figure]:
-    config = {**linear_config(bench, steps=max(1000, int(400_000 * bench.seconds))), "workers": 10}
+    config = {**linear_config(bench, steps=max(1000, int(400_000 * bench.seconds))), "workers": 10, **NO_TRACE}
     results = compare_configs(bench, sim={**config, "executor": "sim"},
                               real={**config, "executor": {"type": "threads", "threads": 1}})
     yield Figure("pushes/s in sim, 10 workers", median(results["sim"], "pushes_per_second"), "on one thread",

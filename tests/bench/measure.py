@@ -66,7 +66,10 @@ class Bench:
         return {"process_seconds": seconds, "megabytes": (peak or usage.ru_maxrss * 1024) / MEGABYTE}
 
     def sspfw(self, config: Config) -> Result:
-        """The run's summary, with a few figures drawn from it, its process's time, and its peak RSS."""
+        """The run's summary, with a few figures drawn from it, its process's time, and its peak RSS.
+
+        `pushes_per_second` is over the whole process, since a simulated run's summary has only virtual times.
+        """
         folder = self.scratch / "run"
         (self.scratch / "config.yaml").write_text(json.dumps(config))
         process = self.run([self.program, "run", self.scratch / "config.yaml", "--out", folder, "--quiet"])
@@ -74,7 +77,7 @@ class Bench:
         shutil.rmtree(folder)
         staleness = summary.pop("staleness")["combined"]["mean"]
         return {**summary, **process, "mean_staleness": staleness, "test_loss": (summary["test"] or {}).get("loss"),
-                "pushes_per_second": sum(summary["pushes"].values()) / summary["wall_seconds"],
+                "pushes_per_second": sum(summary["pushes"].values()) / process["process_seconds"],
                 "microseconds_per_step": 1e6 / summary["steps_per_second"]}
 
     def peer(self, script: str, *arguments: Any, watch_memory: bool = False, python: str | None = None) -> Result:

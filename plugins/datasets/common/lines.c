@@ -48,9 +48,9 @@ static const char *unmarked_utf16(const buffer *text) {
     size_t zeros[2] = {0};
     for (size_t i = 0; i < text->used; i++)
         zeros[i % 2] += bytes[i] == '\0';
-    if (zeros[1] > text->used / 4 && zeros[0] <= text->used / 64)
+    if (zeros[1] > text->used / 4 && zeros[0] <= zeros[1] / 4)
         return "UTF-16LE";
-    return zeros[0] > text->used / 4 && zeros[1] <= text->used / 64 ? "UTF-16BE" : NULL;
+    return zeros[0] > text->used / 4 && zeros[1] <= zeros[0] / 4 ? "UTF-16BE" : NULL;
 }
 
 static bool start_converter(lines *reader, const char *encoding) {

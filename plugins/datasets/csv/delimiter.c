@@ -36,8 +36,9 @@ static void find_names(preview *seen, name_set *names) {
         uint32_t matches = 0;
         for (uint32_t cell = 0; cell < row->extent; cell++)
             matches += *row->cells[cell] && names_find(names, header_name(row, cell)) != NO_WORD;
+        seen->matching_rows += matches > 0;
         if (matches > seen->matches ||
-            (matches && matches == seen->matches && row->filled > 2 * seen->rows[seen->named].filled - 1)) {
+            (matches && matches == seen->matches && row->filled >= 2 * seen->rows[seen->named].filled)) {
             seen->matches = matches;
             seen->named = index;
         }
@@ -47,10 +48,13 @@ static void find_names(preview *seen, name_set *names) {
 static bool take_preview(record_reader *reader, place start, char delimiter, name_set *names, preview *seen) {
     reader->at = start;
     reader->delimiter = delimiter;
-    seen->count = seen->broken = seen->width = seen->agreeing = seen->named = seen->matches = 0;
-    while (seen->count < PREVIEW_RECORDS) {
-        seen->starts[seen->count] = reader->at;
-        const record_status status = records_next(reader, &seen->rows[seen->count]);
+    seen->count = seen->broken = seen->width = seen->agreeing = seen->named = seen->matches =
+        seen->matching_rows = 0;
+    for (record_status status = RECORD_READ; seen->count < PREVIEW_RECORDS;) {
+        /* A row starts before any broken ones above it, so that reading from there reports them. */
+        if (status != RECORD_BROKEN)
+            seen->starts[seen->count] = reader->at;
+        status = records_next(reader, &seen->rows[seen->count]);
         if (status == RECORD_FAILED)
             return false;
         if (status == RECORD_END)

@@ -37,7 +37,7 @@ typedef struct {
     uint32_t width;    /* the most common one */
     uint32_t agreeing; /* rows of that width */
     uint32_t named;    /* the row with the most of the expected names, if `matches` is not 0 */
-    uint32_t matches;
+    uint32_t matches, matching_rows;
 } preview;
 
 /* Sets the reader's delimiter, and fills in a zeroed preview with it. */

@@ -168,6 +168,11 @@ bool feed_next(feed *rows) {
     if (rows->ended) {
         sheet_report(&rows->table);
         encoder_report(&rows->coder);
+        if (sheet_ends_in_totals(&rows->table))
+            rows->table.host->log(
+                rows->table.host, SSPFW_WARNING,
+                "%s:%" PRIu64 ": the last row seems to hold totals, and was read as data; remove it if so",
+                rows->table.path, rows->coder.line);
         return true;
     }
     rows->coder.cells = rows->table.row.cells;

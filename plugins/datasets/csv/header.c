@@ -46,10 +46,10 @@ static void compare_cell(const preview *seen, const missing_words *missing, uint
     }
 }
 
-static header_state judge(const preview *seen, const missing_words *missing, uint32_t row) {
+static header_state judge(const preview *seen, const dialect_hints *hints, uint32_t row) {
     comparison found = {0};
     for (uint32_t column = 0; column < seen->rows[row].width; column++)
-        compare_cell(seen, missing, row, column, &found);
+        compare_cell(seen, hints->missing, row, column, &found);
     /* pandas names columns 0, 1, 2 ..., and many tables have a column for each year. */
     const bool numbered = found.counting == found.numbers &&
                           found.numbers >= (found.years || found.words || found.unique ? 2 : 3);
@@ -57,6 +57,9 @@ static header_state judge(const preview *seen, const missing_words *missing, uin
         return found.numbers == 0 || numbered ? HEADER_PRESENT : HEADER_UNKNOWN;
     if (found.numbers)
         return numbered ? HEADER_UNKNOWN : HEADER_ABSENT;
+    /* Text above text says little, so a training file without a header is the better guide. */
+    if (hints->header == HEADER_ABSENT)
+        return HEADER_ABSENT;
     if (found.recurring == 0)
         return found.unique ? HEADER_PRESENT : HEADER_ABSENT;
     return found.recurring >= found.unique ? HEADER_ABSENT : HEADER_UNKNOWN;
@@ -73,7 +76,10 @@ static uint32_t table_extent(const preview *seen) {
 
 /* Spreadsheets pad a title with delimiters to the width of the table. */
 static bool looks_like_title(const preview *seen, const record *row, uint32_t extent) {
-    return row->width < extent || row->extent > seen->width ||
+    uint32_t as_wide = 0;
+    for (uint32_t other = 0; other < seen->count; other++)
+        as_wide += seen->rows[other].width == row->width;
+    return row->width < extent || (row->extent > seen->width && as_wide == 1) ||
            (2 * row->filled <= extent && row->extent < extent);
 }
 
@@ -113,7 +119,10 @@ bool header_detect(const source *from, const dialect_hints *hints, const preview
     header_state state = hints->binding ? hints->header : HEADER_UNKNOWN;
     *first = 0;
     *is_header = true;
-    if (seen->matches && state != HEADER_ABSENT) {
+    /* The target's name may also be a value: `y` among `y` and `n`. */
+    const bool coincidence =
+        hints->binding && seen->matching_rows > 1 && judge(seen, hints, seen->named) == HEADER_ABSENT;
+    if (seen->matches && !coincidence && state != HEADER_ABSENT) {
         *first = hints->skip_given ? 0 : seen->named;
         return true;
     }
@@ -122,11 +131,14 @@ bool header_detect(const source *from, const dialect_hints *hints, const preview
         ++*first;
     *first = *first == seen->count ? 0 : *first;
     if (state == HEADER_UNKNOWN)
-        state = judge(seen, hints->missing, *first);
-    /* A few rows of text say little, so for them the training file is the better guide. */
-    if (!hints->binding && hints->header == HEADER_ABSENT && state == HEADER_PRESENT &&
-        seen->count == *first + 1)
-        state = HEADER_ABSENT;
+        state = judge(seen, hints, *first);
+    /* A header is wider than its rows if most of those stop short. */
+    if (hints->header != HEADER_ABSENT && *first > 0 && seen->rows[*first - 1].extent > seen->width &&
+        seen->rows[*first - 1].cells[0][0] != '#' && judge(seen, hints, *first) == HEADER_ABSENT &&
+        judge(seen, hints, *first - 1) == HEADER_PRESENT) {
+        --*first;
+        state = HEADER_PRESENT;
+    }
     if (state == HEADER_UNKNOWN)
         state = hints->header;
     if (state == HEADER_UNKNOWN)

@@ -83,6 +83,11 @@ static bool ends_cell(const cutter *cut, char character) {
 static void copy_plain(cutter *cut) {
     char *into = buffer_end(&cut->row->text);
     const char *at = cut->at;
+    /* The `# ` before a header is no column, even where spaces separate them. */
+    if (cut->row->width == 0 && at[0] == '#' && at[1] == ' ') {
+        *into++ = *at++;
+        *into++ = *at++;
+    }
     while (!ends_cell(cut, *at))
         *into++ = *at++;
     cut->row->text.used += (size_t)(at - cut->at);

@@ -1,7 +1,10 @@
 /* Opening a table, and sorting its rows of data from the rest. */
 #include "plugins/datasets/csv/sheet.h"
 
+#include "plugins/datasets/common/number.h"
+
 #include <string.h>
+#include <strings.h>
 
 /* With nothing in the preview, reading on says what is wrong: a quote, or that the file is empty. */
 static bool refuse_empty(sheet *table) {
@@ -69,6 +72,33 @@ static bool is_footnote(const sheet *table) {
            cell_read(table->row.cells[0], &usual).kind == CELL_WORD;
 }
 
+/* Right below the header: `[kg]`, `(m)`, and a dash for none. */
+static bool gives_units(const sheet *table) {
+    const record *row = &table->row;
+    if (!table->has_header || row->line != table->header.line + 1 || row->width < 2)
+        return false;
+    const missing_words usual = {0};
+    for (uint32_t index = 0; index < row->extent; index++) {
+        const char *text = row->cells[index];
+        const bool bracketed = (*text == '[' || *text == '(') && strchr("])", text[strlen(text) - 1]) &&
+                               !strchr(text, ',') && cell_read(text, &usual).kind == CELL_WORD;
+        if (*text && !bracketed && strcmp(text, "-") != 0)
+            return false;
+    }
+    return true;
+}
+
+static bool accept_row(sheet *table) {
+    static const char *const words[] = {"total", "total:", "totals", "grand total", "sum", "summe", "gesamt"};
+    table->rows++;
+    for (size_t index = 0; !is_digit(*table->row.cells[0]) && index < sizeof words / sizeof *words; index++)
+        if (strcasecmp(table->row.cells[0], words[index]) == 0) {
+            table->total_rows++;
+            table->last_total = table->rows;
+        }
+    return table->row.width >= table->width || record_pad(&table->row, table->host, table->width);
+}
+
 bool sheet_next(sheet *table, bool *found) {
     const record *row = &table->row;
     for (;;) {
@@ -79,6 +109,8 @@ bool sheet_next(sheet *table, bool *found) {
         const bool fits = row->extent <= table->width && row->width >= table->extent;
         if (repeats_header(table)) {
             table->repeated_headers++;
+        } else if (gives_units(table)) {
+            table->units++;
         } else if (!fits && row->cells[0][0] == '#' && (row->width == 1 || row->cells[0][1] == ' ')) {
             table->comments++;
         } else if (is_footnote(table)) {
@@ -86,7 +118,7 @@ bool sheet_next(sheet *table, bool *found) {
         } else if (table->footnotes) {
             return refuse_width(table, table->first_footnote, 1);
         } else if (fits || (table->ragged && row->extent <= table->width)) {
-            return row->width >= table->width || record_pad(&table->row, table->host, table->width);
+            return accept_row(table);
         } else {
             return refuse_width(table, row->line, row->width);
         }
@@ -116,6 +148,7 @@ void sheet_report(const sheet *table) {
         host->log(host, SSPFW_NOTE, "%s: there is no header, so columns go by their position", table->path);
     report_skipped(table, SSPFW_NOTE, table->titles, "line", " above the table");
     report_skipped(table, SSPFW_NOTE, table->reader.empty_rows, "row", " of empty cells");
+    report_skipped(table, SSPFW_WARNING, table->units, "row", " of units below the header");
     report_skipped(table, SSPFW_NOTE, table->comments, "comment", "");
     report_skipped(table, SSPFW_NOTE, table->repeated_headers, "repeat", " of the header");
     report_skipped(table, SSPFW_WARNING, table->footnotes, "line", " of text below the table");

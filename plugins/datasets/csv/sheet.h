@@ -16,7 +16,11 @@ typedef struct {
     record row;      /* the current one */
 
     /* Lines that are not data. */
-    uint64_t titles, comments, repeated_headers, footnotes, first_footnote;
+    uint64_t titles, units, comments, repeated_headers, footnotes, first_footnote;
+
+    uint64_t rows;
+    uint64_t total_rows,
+        last_total; /* those that start with a word such as `Total`, and the last one's number */
 } sheet;
 
 /* Leaves the reader sampling, before the first row of data. */
@@ -25,6 +29,11 @@ bool sheet_open(sheet *table, const sspfw_host *host, const char *path, const ch
 
 /* Moves to the next row, or sets *found to false. */
 bool sheet_next(sheet *table, bool *found);
+
+/* Whether the last row, alone of all, starts with a word such as `Total`. */
+static inline bool sheet_ends_in_totals(const sheet *table) {
+    return table->total_rows == 1 && table->last_total == table->rows && table->rows > 2;
+}
 
 /* Tells the user what was unusual about the file, once it has been read. */
 void sheet_report(const sheet *table);

@@ -92,6 +92,10 @@ static bool store_rows(training_file *file) {
     }
     file->rows = file->stored.start;
     form->width = extent;
+    if (sheet_ends_in_totals(table))
+        form->host->log(form->host, SSPFW_WARNING,
+                        "%s:%" PRIu64 ": skipped the last row, which seems to hold totals", table->path,
+                        file->rows[--file->count].line);
     if (file->count == 0)
         return refuse(form->host, "%s: there are no rows below the header", table->path);
     return form->width >= 2 || refuse(form->host,

@@ -1,0 +1,79 @@
+/* A quick run of every fuzz target on seeded mutations of its samples. */
+#include "tests/fuzz/targets.h"
+#include "tests/unit/datasets/rig.h"
+#include "tests/unit/unit.h"
+
+#include <glob.h>
+#include <sspfw/random.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    RUNS_PER_TARGET = 2000,
+    MOST_CHANGES = 4,
+    LONGEST_PIECE = 16
+};
+
+/* Returns the new size, which is at most LONGEST_PIECE more. */
+static size_t mutate(uint8_t *bytes, size_t size, uint64_t *stream) {
+    static const char telling[] = "\0\1\xff\x80\n\r\t ,;:.\"#-e09";
+    if (size == 0)
+        return 0;
+    const size_t at = sspfw_random_below(stream, size), from = sspfw_random_below(stream, size);
+    const size_t room = size - (at > from ? at : from);
+    const size_t piece = 1 + sspfw_random_below(stream, room < LONGEST_PIECE ? room : LONGEST_PIECE);
+    switch (sspfw_random_below(stream, 8)) {
+    case 0:
+        return at;
+    case 1:
+        memmove(bytes + at, bytes + at + piece, size - at - piece);
+        return size - piece;
+    case 2:
+        memmove(bytes + at + piece, bytes + at, size - at);
+        memmove(bytes + at, bytes + from, piece);
+        return size + piece;
+    case 3:
+    case 4:
+        bytes[at] ^= (uint8_t)(1 << sspfw_random_below(stream, 8));
+        return size;
+    default:
+        bytes[at] = (uint8_t)telling[sspfw_random_below(stream, sizeof telling - 1)];
+        return size;
+    }
+}
+
+/* Returns how many inputs the target accepted. */
+static uint32_t run_mutations(const fuzz_target *target, const glob_t *samples) {
+    uint64_t stream = 1;
+    uint32_t accepted = 0;
+    for (uint32_t run = 0; run < RUNS_PER_TARGET; run++) {
+        arena memory = {0};
+        size_t size = 0;
+        const char *name = strrchr(samples->gl_pathv[run % samples->gl_pathc], '/');
+        const char *sample = sample_read(&memory, arena_format(&memory, "%s%s", target->name, name), &size);
+        uint8_t *bytes = memcpy(arena_take(&memory, size + MOST_CHANGES * LONGEST_PIECE, 1), sample, size);
+        for (uint64_t changes = 1 + sspfw_random_below(&stream, MOST_CHANGES); changes > 0; changes--)
+            size = mutate(bytes, size, &stream);
+        accepted += target->run(bytes, size);
+        arena_free(&memory);
+    }
+    return accepted;
+}
+
+static void parsers_survive_mutations(void) {
+    for (const fuzz_target *target = fuzz_targets; target->name; target++) {
+        arena memory = {0};
+        glob_t samples;
+        const char *pattern =
+            arena_format(&memory, "%s/tests/data/%s/*", getenv("SSPFW_SOURCE"), target->name);
+        CU_ASSERT_EQUAL_FATAL(glob(pattern, 0, NULL, &samples), 0);
+        const uint32_t accepted = run_mutations(target, &samples);
+        printf("%s accepted %u of %d\n", target->name, accepted, RUNS_PER_TARGET);
+        /* Otherwise the mutations would not get far into the parser, or would not be noticed. */
+        CU_ASSERT(accepted > 0 && accepted < RUNS_PER_TARGET);
+        globfree(&samples);
+        arena_free(&memory);
+    }
+}
+
+CU_TestInfo unit_tests[] = {UNIT_TEST(parsers_survive_mutations), CU_TEST_INFO_NULL};

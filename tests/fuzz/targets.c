@@ -1,0 +1,7 @@
+/* The list of fuzz targets. */
+#include "tests/fuzz/targets.h"
+
+const fuzz_target fuzz_targets[] = {
+    {"cifar", fuzz_cifar},   {"csv", fuzz_csv}, {"idx", fuzz_idx},
+    {"libsvm", fuzz_libsvm}, {"npz", fuzz_npz}, {0},
+};

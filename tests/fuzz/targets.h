@@ -1,0 +1,22 @@
+/* The parsers that are fuzzed. To add one, write its function and give it a row in targets.c. */
+#ifndef TESTS_FUZZ_TARGETS_H
+#define TESTS_FUZZ_TARGETS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Takes any bytes, and calls abort() if the parser breaks a promise. Returns whether they were accepted. */
+typedef bool fuzz_function(const uint8_t *bytes, size_t size);
+
+typedef struct {
+    const char *name; /* also the folder of tests/data whose files the mutations start from */
+    fuzz_function *run;
+} fuzz_target;
+
+/* Ends with a row that has no name. */
+extern const fuzz_target fuzz_targets[];
+
+fuzz_function fuzz_cifar, fuzz_csv, fuzz_idx, fuzz_libsvm, fuzz_npz;
+
+#endif

@@ -1,0 +1,32 @@
+/* A test of a dataset as data: its files and options, and what must come of them. */
+#ifndef TESTS_UNIT_DATASETS_EXAMPLE_H
+#define TESTS_UNIT_DATASETS_EXAMPLE_H
+
+#include "tests/unit/datasets/rig.h"
+#include "tests/unit/unit.h"
+
+/* Fields that are NULL are not written, or not checked. */
+typedef struct {
+    const char *train;   /* written to the scratch file `train` */
+    const char *options; /* after the common ones */
+    const char *test;    /* written to `test`, and named in the options */
+    const char *input;   /* written to `input`, and predicted */
+    bool targets;        /* whether that wants them */
+
+    const char *rows; /* of the input, else of the test file, else of training; as rig_rows writes them */
+    const char *classes;
+    const char *says;  /* a part of the log */
+    const char *error; /* a part of the message; with none there must be no error */
+} example;
+
+void example_check(const char *dataset, const char *common_options, const example *wanted);
+
+#define CHECK_EXAMPLES(dataset, common_options, examples)                                                    \
+    for (size_t index = 0; index < sizeof(examples) / sizeof *(examples); index++)                           \
+    example_check(dataset, common_options, &(examples)[index])
+
+/* Both print what they found if it is wrong. */
+bool same_text(const char *found, const char *wanted);
+bool holds_text(const char *found, const char *wanted);
+
+#endif

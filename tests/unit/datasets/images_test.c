@@ -1,0 +1,154 @@
+/* The datasets `idx` and `cifar`. */
+#include "tests/unit/datasets/example.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#define IMAGES "train-images-idx3-ubyte"
+#define LABELS "train-labels-idx1-ubyte"
+
+/* The sample's pixels are 0, 15, 30 ..., so with this `std` they come out as 0, 1, 2 ... */
+#define COUNTING "dir: ., std: 0.058823529411764705"
+#define ROWS "0 1 2 3 4 5 > 2; 6 7 8 9 10 11 > 0; 12 13 14 15 16 17 > 1"
+
+static void write_idx_files(void) {
+    sample_copy("idx/images", IMAGES);
+    sample_copy("idx/labels", LABELS);
+    sample_copy("idx/images.gz", "t10k-images.idx3-ubyte.gz");
+    sample_copy("idx/labels", "t10k-labels.idx1-ubyte");
+}
+
+static void idx_reads_and_predicts(void) {
+    rig test = {0}, predicting = {0};
+    write_idx_files();
+    CU_ASSERT_FATAL(rig_create(&test, "idx", COUNTING ", crop: 1, flip: true", 1));
+    CU_ASSERT(test.data.rank == 3 && test.data.shape[0] == 1 && test.data.shape[1] == 2 &&
+              test.data.shape[2] == 3 && test.data.outputs == 3);
+    CU_ASSERT(same_text(rig_rows(&test, SSPFW_TRAIN), ROWS) && same_text(rig_rows(&test, SSPFW_TEST), ROWS));
+    CU_ASSERT(rig_open(&predicting, &test, test.setup.test_path, true, NULL) &&
+              same_text(rig_predict(&predicting), ROWS));
+    rig_stop(&predicting);
+    sample_copy("idx/images", "input");
+    CU_ASSERT(rig_open(&predicting, &test, "input", false, NULL) &&
+              holds_text(rig_predict(&predicting), "16 17 > nan"));
+    rig_stop(&predicting);
+    CU_ASSERT(!rig_open(&predicting, &test, "input", true, NULL) &&
+              holds_text(predicting.error.message, "its labels are needed"));
+    rig_stop(&predicting);
+    rig_stop(&test);
+}
+
+static void check_idx_refused(const char *name, const void *bytes, size_t size, const char *error) {
+    write_idx_files();
+    scratch_write(name, bytes, size);
+    example_check("idx", "dir: .", &(example){.error = error});
+}
+
+static void idx_refuses_damage(void) {
+    check_idx_refused(IMAGES, "\0\0\10\3\0\0", 6, "ends within its header");
+    check_idx_refused(IMAGES, "<html>", 6, "not an IDX file");
+    check_idx_refused(IMAGES, "\0\0\15\3", 4, "this file has type 13");
+    check_idx_refused(IMAGES, "\0\0\10\3\377\377\377\377\0\0\20\0\0\0\20\0", 16,
+                      "cannot hold the 4294967295 images");
+    check_idx_refused(IMAGES, "\0\0\10\3\0\0\0\3\377\0\0\0\0\0\0\1", 16, "a side of 4278190080 pixels");
+    check_idx_refused(IMAGES, "\0\0\10\3\0\0\0\3\0\0\0\1\0\0\0\1abc", 19,
+                      "are 2 x 3, but the training images are 1 x 1");
+    check_idx_refused(LABELS, "\0\0\10\1\0\0\0\2\1\0", 10, "has 3 images, but");
+    check_idx_refused(LABELS, "\0\0\10\1\0\0\0\3\1\0\1\1", 12, "goes on after the labels");
+    arena memory = {0};
+    size_t size = 0;
+    char *packed = (char *)sample_read(&memory, "idx/images.gz", &size);
+    for (size_t cut = 2; cut < size; cut++)
+        check_idx_refused(IMAGES, packed, cut, "the gzip data is cut short");
+    packed[size - 6] ^= 1;
+    check_idx_refused(IMAGES, packed, size, "the gzip data is corrupt");
+    arena_free(&memory);
+    write_idx_files();
+    example_check("idx", "dir: ., mean: [1, 2]", &(example){.error = "the images have 1 channel"});
+    example_check("idx", "dir: ., crop: 2", &(example){.error = "`crop` is the padding"});
+    example_check("idx", "dir: nowhere", &(example){.error = "there is no folder"});
+    unlink(scratch_path(LABELS));
+    example_check("idx", "dir: .", &(example){.error = "has no file " LABELS});
+}
+
+static const double means[] = {0.5, 0.25, 0}, deviations[] = {1, 0.5, 2};
+#define CIFAR "dir: ., mean: [0.5, 0.25, 0], std: [1, 0.5, 2]"
+
+/* Whether `x` is the sample's image of this label, moved and mirrored so. */
+static bool is_view(const float *x, int label, int down, int across, bool mirrored) {
+    for (int i = 0; i < 3072; i++) {
+        const int channel = i / 1024, row = i / 32 % 32 + down, place = i % 32 + across;
+        const int column = mirrored ? 31 - place : place;
+        const int pixel = row < 0 || row > 31 || column < 0 || column > 31
+                              ? 0
+                              : (label + channel * 1024 + row * 32 + column) % 251;
+        if (fabs(x[i] - (pixel / 255.0 - means[channel]) / deviations[channel]) > 1e-6)
+            return false;
+    }
+    return true;
+}
+
+static void write_cifar_files(void) {
+    sample_copy("cifar/batch.bin", "data_batch_1.bin");
+    sample_copy("cifar/batch.bin", "data_batch_2.bin");
+    sample_copy("cifar/batch.bin", "test_batch.bin");
+}
+
+static void cifar_reads_and_predicts(void) {
+    rig test = {0}, predicting = {0};
+    write_cifar_files();
+    CU_ASSERT_FATAL(rig_create(&test, "cifar", CIFAR, 1));
+    CU_ASSERT(test.setup.train_rows == 4 && test.setup.test_rows == 2 && test.data.outputs == 10 &&
+              test.data.shape[0] == 3);
+    CU_ASSERT(holds_text(test.log, "only 2 of CIFAR-10's 5 training files"));
+    rig_read(&test, SSPFW_TRAIN, (const uint64_t[]){3, 0}, 2, 7);
+    CU_ASSERT(test.batch.y[0] == 4 && is_view(test.batch.x, 4, 0, 0, false));
+    CU_ASSERT(test.batch.y[1] == 9 && is_view(test.batch.x + 3072, 9, 0, 0, false));
+    CU_ASSERT(rig_open(&predicting, &test, test.setup.test_path, true, NULL) &&
+              same_text(rig_predict(&predicting), rig_rows(&test, SSPFW_TEST)));
+    rig_stop(&predicting);
+    rig_stop(&test);
+}
+
+static void cifar_refuses_damage(void) {
+    static const uint8_t record[3073] = {10};
+    write_cifar_files();
+    scratch_write("data_batch_2.bin", record, sizeof record);
+    example_check("cifar", "dir: .", &(example){.error = "data_batch_2.bin: image 1 has the label 10"});
+    scratch_write("data_batch_2.bin", record, sizeof record - 1);
+    example_check("cifar", "dir: .", &(example){.error = "cut short"});
+    example_check("cifar", "dir: nowhere", &(example){.error = "unpack the binary version"});
+}
+
+/* Which of the 5 x 5 x 2 views `x` is, or 50 if none. */
+static int find_view(const float *x) {
+    int view = 0;
+    while (view < 50 && !is_view(x, 9, view % 5 - 2, view / 5 % 5 - 2, view >= 25))
+        view++;
+    return view;
+}
+
+static void crops_and_flips_cover_every_view(void) {
+    rig test = {0};
+    write_cifar_files();
+    CU_ASSERT_FATAL(rig_create(&test, "cifar", CIFAR ", crop: 2, flip: true", 1));
+    const uint64_t same_image[2] = {0};
+    uint32_t counts[51] = {0}, alike = 0;
+    for (uint64_t key = 1; key <= 300; key++) {
+        rig_read(&test, SSPFW_TRAIN, same_image, 2, key);
+        const int view = find_view(test.batch.x), second = find_view(test.batch.x + 3072);
+        counts[view]++;
+        counts[second]++;
+        alike += view == second;
+        rig_read(&test, SSPFW_TRAIN, same_image, 2, key);
+        CU_ASSERT_EQUAL(find_view(test.batch.x), view);
+    }
+    for (int view = 0; view <= 50; view++)
+        CU_ASSERT_EQUAL(counts[view] > 0, view < 50);
+    CU_ASSERT(alike < 20);
+    rig_stop(&test);
+}
+
+CU_TestInfo unit_tests[] = {UNIT_TEST(idx_reads_and_predicts),           UNIT_TEST(idx_refuses_damage),
+                            UNIT_TEST(cifar_reads_and_predicts),         UNIT_TEST(cifar_refuses_damage),
+                            UNIT_TEST(crops_and_flips_cover_every_view), CU_TEST_INFO_NULL};

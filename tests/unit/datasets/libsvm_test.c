@@ -1,0 +1,159 @@
+/* The dataset `libsvm`. */
+#include "tests/unit/datasets/example.h"
+
+#include <sspfw/random.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define PLAIN "+1 1:1 3:0.5\n-1\n-1 2:1 70:1\n"
+#define ROWS "1:1 3:0.5 > 1; > 0; 2:1 70:1 > 0"
+
+static void every_form_reads_the_same(void) {
+    static const char *const forms[] = {
+        PLAIN,
+        "\xef\xbb\xbf"
+        "1 1:1 3:0.5 \r\n-1 \r\n-1 2:1 70:1 \r\n\r\n",
+        "1.0 1:1.0 3:5e-1\r-1.0\r-1.0 2:+1 70:1.",
+        "# made by hand\n\n 1\tqid:7  1:1\t3:.5 # 4:1\n-1 qid:7#\n-1 qid:8 2: 1 0000000070 :1#\xe9\n\x1a",
+    };
+    for (size_t index = 0; index < sizeof forms / sizeof *forms; index++) {
+        example_check("libsvm", "train: train", &(example){forms[index], .rows = ROWS});
+        example_check("libsvm", "train: train", &(example){PLAIN, .test = forms[index], .rows = ROWS});
+        example_check("libsvm", "train: train",
+                      &(example){PLAIN, .input = forms[index], .targets = true, .rows = ROWS});
+        scratch_gzip("train", forms[index], strlen(forms[index]));
+        example_check("libsvm", "train: train", &(example){.rows = ROWS, .says = "71 features"});
+    }
+    static const uint16_t wide[] = u"\ufeff" PLAIN;
+    scratch_write("train", wide, sizeof wide - 2);
+    example_check("libsvm", "train: train", &(example){.rows = ROWS, .classes = "-1|+1"});
+}
+
+static void labels_and_features(void) {
+    static const example examples[] = {
+        {"10 1:1\n2 1:1\n-0 1:1\n0 1:1\n2 1:1\n", .rows = "1:1 > 2; 1:1 > 1; 1:1 > 0; 1:1 > 0; 1:1 > 1",
+         .classes = "-0|2|10"},
+        {"1 1:1\n0.5 1:1\n", .rows = "1:1 > 1; 1:1 > 0.5", .classes = "regression"},
+        {"1 3:2 0:1 1:4\n0 0:1\n", .rows = "3:2 0:1 1:4 > 1; 0:1 > 0"},
+        {"1 3:2 0:1\n0 1:1\n", "dense: true", .rows = "1 0 0 2 > 1; 0 1 0 0 > 0"},
+        {"1 3:2 0:1\n0 1:1\n", "dense: true", .input = "3:5 2:1\n", .rows = "0 0 0 5 > nan"},
+        {PLAIN, .test = "1 0:9 1:2 5:9 3:4 71:9 99999999999:9\n7 1:1\n", .rows = "1:2 3:4 > 1",
+         .says = "ignored 4 values of features unseen in training"},
+        {PLAIN, .input = "? 0:9 1:2 5:9 70:4 99999999999:9\n3:1\n0\n1 4:1\n",
+         .rows = "1:2 70:4 > nan; 3:1 > nan; > nan; > nan", .says = "ignored 4 values"},
+        {PLAIN, .input = "7 1:1\n2:1\n", .targets = true, .rows = "1:1 > nan; 2:1 > nan"},
+        {PLAIN, .input = "a,b\n1,2\n", .error = "input:1: `a,b` is not a label"},
+    };
+    CHECK_EXAMPLES("libsvm", "train: train", examples);
+}
+
+static void errors_name_the_line(void) {
+    static const example examples[] = {
+        {"1 1:1\n\n0 2:1 2:3\n", .error = "train:3: `2:3` has a duplicate index"},
+        {"1 1:1\n0 qid:1 5: 1 0:1 9:1 5:7 1:1\n", .error = "train:2: `5:7` has a duplicate index"},
+        {"1 0:1 0:1 \n", .error = "train:1: `0:1` has a duplicate index"},
+        {"1 1:1\n0 268435456:1 3:1\n", .error = "train:2: the index 268435456 is beyond the limit"},
+        {"1 18446744073709551616:1\n", "hash_bits: 8", .error = "does not fit in 64 bits"},
+        {"1 -3:1\n", .error = "train:1: `-3:1` is not `index:value`"},
+        {"1 3\n", .error = "train:1: `3` is not `index:value`"},
+        {"1 3: 4:1\n", .error = "train:1: `3:` has a value that is not a number"},
+        {"1 3:0,5\n", .error = "`3:0,5` has a value that is not a number"},
+        {"1 3:nan\n", .error = "`3:nan` has a value that is not a number"},
+        {"1 3:1e999\n", .error = "beyond the limit of 1e30"},
+        {"1 1:1\n1,2 3:1\n", .error = "train:2: `1,2` is not a label"},
+        {"1:1 2:1\n", .error = "train:1: `1:1` starts the line, where a label is needed"},
+        {"# nothing\n", .error = "there are no rows"},
+        {"1\n0\n", .error = "no training row has a feature"},
+        {"BZh91AY&SY", .error = "bunzip2"},
+    };
+    CHECK_EXAMPLES("libsvm", "train: train", examples);
+}
+
+static void hashing_is_the_same_in_every_file(void) {
+    rig test = {0}, predicting = {0};
+    scratch_text("train", "1 18446744073709551615:1 7:2\n0 4294967303:3\n");
+    CU_ASSERT_FATAL(rig_create(&test, "libsvm", "train: train, test: train, hash_bits: 12", 1) &&
+                    rig_open(&predicting, &test, "train", true, NULL));
+    CU_ASSERT_EQUAL(test.data.features, 4096);
+    CU_ASSERT(same_text(rig_rows(&test, SSPFW_TEST), rig_rows(&test, SSPFW_TRAIN)));
+    CU_ASSERT(same_text(rig_predict(&predicting), rig_rows(&test, SSPFW_TRAIN)));
+    rig_read(&test, SSPFW_TRAIN, (const uint64_t[]){0, 1}, 2, 0);
+    CU_ASSERT_NOT_EQUAL(test.batch.columns[0][1], test.batch.columns[1][0]); /* equal in their low 32 bits */
+    rig_stop(&predicting);
+    rig_stop(&test);
+}
+
+static void held_out_rows_leave_no_trace(void) {
+    rig test = {0};
+    scratch_text("train", "1 0:5 1:1\n0 0:5 2:1\n1 0:5 3:1\n0 0:5 4:1\n1 0:5 5:1\n0 0:5 6:1\n");
+    CU_ASSERT_FATAL(rig_create(&test, "libsvm", "train: train, test_fraction: 0.33", 1));
+    CU_ASSERT(test.setup.train_rows == 4 && test.setup.test_rows == 2);
+    rig_read(&test, SSPFW_TEST, (const uint64_t[]){0, 1}, 2, 0);
+    for (size_t row = 0; row < 2; row++)
+        CU_ASSERT(test.batch.lengths[row] == 1 && test.batch.columns[row][0] == 0 &&
+                  test.batch.values[row][0] == 5);
+    CU_ASSERT(holds_text(test.log, "ignored 2 values"));
+    rig_stop(&test);
+}
+
+enum {
+    LONG_FILE_ROWS = 4000,
+    LONG_ROW = 30000 /* entries: more than one block and one part */
+};
+
+/* Indices of 1 to 8 digits, and values in every notation. */
+static char *write_random_row(char *end, uint32_t entries, uint64_t *stream) {
+    end += sprintf(end, "%d", (int)sspfw_random_below(stream, 3));
+    const bool ones = sspfw_random_below(stream, 2);
+    for (uint32_t entry = 0, index = 0; entry < entries; entry++) {
+        index += 1 + (uint32_t)sspfw_random_below(
+                         stream, entries == LONG_ROW ? 9 : UINT64_C(1) << sspfw_random_below(stream, 24));
+        const double value =
+            sspfw_random_normal(stream) * pow(10, (double)sspfw_random_below(stream, 55) - 30);
+        const int digits = (int)sspfw_random_below(stream, 25);
+        end += ones ? sprintf(end, " %u:1", index)
+                    : sprintf(end, digits % 2 ? " %u:%.*e" : " %u:%.*f", index, digits, value);
+    }
+    return stpcpy(end, "\n");
+}
+
+/* The C library is the judge of what the text says. */
+static bool matches_the_text(rig *test, const char *text) {
+    char *at = (char *)text;
+    bool same = test->setup.train_rows == LONG_FILE_ROWS;
+    for (uint64_t row = 0; same && row < LONG_FILE_ROWS; row++) {
+        rig_read(test, SSPFW_TRAIN, &row, 1, 0);
+        same = test->batch.y[0] == strtof(at, &at);
+        for (uint32_t entry = 0; same && entry < test->batch.lengths[0]; entry++)
+            same = test->batch.columns[0][entry] == strtoul(at, &at, 10) &&
+                   test->batch.values[0][entry] == (float)strtod(at + 1, &at);
+        same = same && *at == '\n';
+    }
+    return same;
+}
+
+static void a_long_file_is_read_in_parts(void) {
+    arena memory = {0};
+    char *text = arena_take(&memory, 8 << 20, 1), *end = text, *starts[LONG_FILE_ROWS];
+    uint64_t stream = 5;
+    for (uint32_t row = 0; row < LONG_FILE_ROWS; row++)
+        end = write_random_row(starts[row] = end, row == 1500 ? LONG_ROW : row % 12, &stream);
+    for (uint32_t packed = 0; packed < 2; packed++) {
+        rig test = {0};
+        (packed ? scratch_gzip : scratch_write)("train", text, (size_t)(end - text) - 1);
+        CU_ASSERT(rig_create(&test, "libsvm", "train: train", 1) && matches_the_text(&test, text));
+        rig_stop(&test);
+    }
+    *starts[3900] = 'y';
+    *starts[1499] = 'x';
+    example_check("libsvm", "train: train", &(example){text, .error = "train:1500: `x` is not a label"});
+    arena_free(&memory);
+}
+
+CU_TestInfo unit_tests[] = {UNIT_TEST(every_form_reads_the_same),
+                            UNIT_TEST(labels_and_features),
+                            UNIT_TEST(errors_name_the_line),
+                            UNIT_TEST(hashing_is_the_same_in_every_file),
+                            UNIT_TEST(held_out_rows_leave_no_trace),
+                            UNIT_TEST(a_long_file_is_read_in_parts),
+                            CU_TEST_INFO_NULL};

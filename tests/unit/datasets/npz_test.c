@@ -1,0 +1,113 @@
+/* The dataset `npz`, on archives that NumPy wrote through tests/data/make.py. */
+#include "tests/unit/datasets/example.h"
+
+#define QUARTERS "-0.25 -0.5 -0.75 > 1; -1 -1.25 -1.5 > 0; -1.75 -2 -2.25 > 0; -2.5 -2.75 -30 > 1"
+
+static void use(const char *sample, const char *scratch_name) {
+    char name[64];
+    snprintf(name, sizeof name, "npz/%s.npz", sample);
+    sample_copy(name, scratch_name);
+}
+
+static void check_prediction(const char *options, bool targets, const char *rows, const char *error) {
+    rig test = {0}, predicting = {0};
+    CU_ASSERT_FATAL(rig_create(&test, "npz", options, 1));
+    const char *found =
+        rig_open(&predicting, &test, "input", targets, NULL) ? rig_predict(&predicting) : NULL;
+    CU_ASSERT(rows ? same_text(found, rows) : holds_text(predicting.error.message, error));
+    rig_stop(&predicting);
+    rig_stop(&test);
+}
+
+static void types_and_orders(void) {
+    static const char *const samples[][3] = {
+        {"f4", QUARTERS, "3|7"},
+        {"f8-deflated", QUARTERS, "3|7"},
+        {"f2-fortran", QUARTERS, "3|7"},
+        {"f8-big-endian", QUARTERS, "3|7"},
+        {"zip64", QUARTERS, "3|7"},
+        {"i1-text", "-1 -2 -3 > 1; -4 -5 -6 > 2; -7 -8 -9 > 1; -10 -11 -120 > 0", "a|né|日本"},
+        {"u2-bytes", "500 1000 1500 > 0; 2000 2500 3000 > 1; 3500 4000 4500 > 1; 5000 5500 60000 > 0",
+         "cat|ox"},
+        {"bool", "0 1 0 > 1; 1 0 1 > 0; 0 1 0 > 0; 1 0 1 > 1", "False|True"},
+        {"images-fortran", "0 1 2 3 4 5 > 0.5 1; 6 7 8 9 10 11 > 2 3", "regression"},
+        {"vector", "1.5 > 0.25; 2.5 > 8", "regression"}};
+    for (size_t index = 0; index < sizeof samples / sizeof *samples; index++) {
+        use(samples[index][0], "train");
+        use(samples[index][0], "input");
+        example_check("npz", "train: train",
+                      &(example){.rows = samples[index][1], .classes = samples[index][2]});
+        check_prediction("train: train", true, samples[index][1], NULL);
+    }
+}
+
+static void shapes_and_splits(void) {
+    rig test = {0};
+    use("images-fortran", "train");
+    CU_ASSERT_FATAL(rig_create(&test, "npz", "train: train, test_fraction: 0.5", 1));
+    CU_ASSERT(test.data.rank == 3 && test.data.shape[0] == 1 && test.data.shape[1] == 2 &&
+              test.data.shape[2] == 3);
+    CU_ASSERT(test.setup.train_rows == 1 && test.setup.test_rows == 1);
+    CU_ASSERT_STRING_NOT_EQUAL(rig_rows(&test, SSPFW_TRAIN), rig_rows(&test, SSPFW_TEST));
+    rig_stop(&test);
+    use("f4", "train");
+    use("f2-fortran", "test");
+    CU_ASSERT_FATAL(rig_create(&test, "npz", "train: train, test: test", 1));
+    CU_ASSERT(same_text(rig_rows(&test, SSPFW_TEST), QUARTERS));
+    rig_stop(&test);
+}
+
+static void other_files_must_be_like_training(void) {
+    use("f4", "train");
+    use("only-x", "input");
+    check_prediction("train: train, scale: 2", false, "1 2 3 > nan; 4 5 6 > nan", NULL);
+    check_prediction("train: train", true, NULL, "there is no array `y` in it, but x.npy");
+    use("vector", "input");
+    check_prediction("train: train", false, NULL, "in training it had 3");
+    use("i1-text", "input");
+    check_prediction("train: train", true, NULL, "`y` holds text, unlike in training");
+}
+
+static void unusable_arrays(void) {
+    static const char *const samples[][2] = {{"nan", "array `x` has nan in row 1, column 1"},
+                                             {"objects", "array `y` holds Python objects"},
+                                             {"complex", "has the type '<c16'"},
+                                             {"short-y", "`x` has 4 rows, but `y` has 3"},
+                                             {"absurd", "its shape does not match its 0 bytes"}};
+    for (size_t index = 0; index < sizeof samples / sizeof *samples; index++) {
+        use(samples[index][0], "train");
+        example_check("npz", "train: train", &(example){.error = samples[index][1]});
+    }
+    use("images-fortran", "train");
+    example_check("npz", "train: train, task: classification", &(example){.error = "y.argmax(1)"});
+    example_check("npz", "train: train", &(example){"\x93NUMPY\1", .error = "a single array"});
+    example_check("npz", "train: train", &(example){"x,y\n", .error = "not an .npz archive"});
+}
+
+/* No cut passes, and no flipped bit changes the data unnoticed. */
+static void damage_is_noticed(void) {
+    static const char *const samples[] = {"npz/f4.npz", "npz/f8-deflated.npz"};
+    for (size_t index = 0; index < 2; index++) {
+        arena memory = {0};
+        size_t size = 0;
+        char *bytes = (char *)sample_read(&memory, samples[index], &size);
+        for (size_t at = 2; at < size; at += 3) {
+            scratch_write("train", bytes, at);
+            example_check("npz", "train: train", &(example){.error = "cut short or corrupt"});
+            rig test = {0};
+            bytes[at] ^= 4;
+            scratch_write("train", bytes, size);
+            bytes[at] ^= 4;
+            CU_ASSERT(!rig_create(&test, "npz", "train: train", 1) ||
+                      same_text(rig_rows(&test, SSPFW_TRAIN), QUARTERS));
+            rig_stop(&test);
+        }
+        scratch_gzip("train", bytes, size);
+        example_check("npz", "train: train", &(example){.rows = QUARTERS});
+        arena_free(&memory);
+    }
+}
+
+CU_TestInfo unit_tests[] = {
+    UNIT_TEST(types_and_orders), UNIT_TEST(shapes_and_splits), UNIT_TEST(other_files_must_be_like_training),
+    UNIT_TEST(unusable_arrays),  UNIT_TEST(damage_is_noticed), CU_TEST_INFO_NULL};

@@ -1,0 +1,284 @@
+/* The host's side of a dataset, for tests. */
+#include "tests/unit/datasets/rig.h"
+
+#include <ftw.h>
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum {
+    THREADS = 3,
+    BATCH_ROWS = 3
+};
+
+static char folder[256];
+static loader plugins;
+
+static void require(bool holds, const char *what) {
+    if (holds)
+        return;
+    fprintf(stderr, "dataset rig: %s\n", what);
+    abort();
+}
+
+static int remove_entry(const char *path, const struct stat *facts, int type, struct FTW *walk) {
+    (void)facts, (void)type, (void)walk;
+    return remove(path);
+}
+
+static void remove_folder(void) {
+    nftw(folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+}
+
+const char *scratch_path(const char *name) {
+    static char path[512];
+    if (!*folder) {
+        snprintf(folder, sizeof folder, "%s/sspfw-data-XXXXXX", getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
+        require(mkdtemp(folder) && atexit(remove_folder) == 0, "cannot make the scratch folder");
+    }
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    return path;
+}
+
+void scratch_write(const char *name, const void *bytes, size_t size) {
+    unlink(scratch_path(name)); /* some file systems flush a file that is written over */
+    FILE *file = fopen(scratch_path(name), "wb");
+    require(file && fwrite(bytes, 1, size, file) == size && fclose(file) == 0, name);
+}
+
+void scratch_text(const char *name, const char *text) {
+    scratch_write(name, text, strlen(text));
+}
+
+void scratch_gzip(const char *name, const void *bytes, size_t size) {
+    gzFile file = gzopen(scratch_path(name), "wb1");
+    require(file && gzwrite(file, bytes, (unsigned)size) == (int)size && gzclose(file) == Z_OK, name);
+}
+
+const char *sample_read(arena *memory, const char *name, size_t *size) {
+    require(getenv("SSPFW_SOURCE") != NULL, "SSPFW_SOURCE must name the source tree");
+    FILE *file = fopen(arena_format(memory, "%s/tests/data/%s", getenv("SSPFW_SOURCE"), name), "rb");
+    require(file && fseek(file, 0, SEEK_END) == 0, name);
+    *size = (size_t)ftell(file);
+    char *bytes = arena_take(memory, *size + 1, 1);
+    require(fseek(file, 0, SEEK_SET) == 0 && fread(bytes, 1, *size, file) == *size && fclose(file) == 0,
+            name);
+    return bytes;
+}
+
+void sample_copy(const char *name, const char *scratch_name) {
+    arena memory = {0};
+    size_t size = 0;
+    const char *bytes = sample_read(&memory, name, &size);
+    scratch_write(scratch_name, bytes, size);
+    arena_free(&memory);
+}
+
+typedef struct {
+    void (*task)(void *context, uint64_t index);
+    void *context;
+    uint64_t count;
+    atomic_uint_fast64_t next;
+} task_queue;
+
+static void *run_tasks(void *context) {
+    task_queue *queue = context;
+    for (uint64_t index; (index = atomic_fetch_add(&queue->next, 1)) < queue->count;)
+        queue->task(queue->context, index);
+    return NULL;
+}
+
+static void run_on_threads(uint32_t threads, uint64_t count, void (*task)(void *context, uint64_t index),
+                           void *context) {
+    task_queue queue = {.task = task, .context = context, .count = count};
+    pthread_t others[THREADS];
+    for (uint32_t index = 1; index < threads && index < count; index++)
+        require(pthread_create(&others[index], NULL, run_tasks, &queue) == 0, "cannot start a thread");
+    run_tasks(&queue);
+    for (uint32_t index = 1; index < threads && index < count; index++)
+        pthread_join(others[index], NULL);
+}
+
+PRINTF_LIKE(3, 4) static void keep_line(const sspfw_host *host, uint32_t level, const char *format, ...) {
+    rig *test = (rig *)host;
+    char line[1600];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    const size_t used = strlen(test->log);
+    snprintf(test->log + used, sizeof test->log - used, "%s%s\n", level == SSPFW_WARNING ? "warning: " : "",
+             line);
+}
+
+static void start(rig *test, const plugin *source, uint64_t seed) {
+    const environment shared = {
+        .seed = seed, .cores = THREADS, .parallel = test->terse ? NULL : run_on_threads};
+    instance_start(&test->running, source, test->options, source->as.dataset.size, &shared);
+    test->running.host.log = keep_line;
+}
+
+static bool started(rig *test, int32_t result) {
+    require((result == SSPFW_OK) != instance_failed(&test->running), "the result disagrees with host->fail");
+    return instance_created(&test->running, result, &test->error);
+}
+
+typedef struct checked_options {
+    const plugin *source;
+    const char *text;
+    const sspfw_value *options;
+    struct checked_options *next;
+} checked_options;
+
+/* Remembers its results, or a fuzzer would spend its time on YAML. */
+static const sspfw_value *check_options(const plugin *source, const char *text, failure *error) {
+    static arena memory;
+    static checked_options *known;
+    for (const checked_options *each = known; each; each = each->next)
+        if (each->options && each->source == source && strcmp(each->text, text) == 0)
+            return each->options;
+    scratch_text("dataset.yaml", arena_format(&memory, "{%s}", text));
+    const sspfw_value *given = config_read(&memory, scratch_path("dataset.yaml"), error);
+    const plugin_finder finder = loader_finder(&plugins);
+    checked_options *added = arena_take(&memory, 1, sizeof *added);
+    *added = (checked_options){source, arena_copy(&memory, text),
+                               given ? config_check(&memory, given, source->options, &finder, error) : NULL,
+                               known};
+    known = added;
+    return added->options;
+}
+
+bool rig_create(rig *test, const char *name, const char *options, uint64_t seed) {
+    const plugin *source = loader_open(&plugins, SSPFW_KIND_DATASET, name, &test->error);
+    require(source != NULL, test->error.message);
+    test->options = check_options(source, options, &test->error);
+    if (!test->options)
+        return false;
+    start(test, source, seed);
+    test->setup.data = &test->data;
+    if (!started(test, source->as.dataset.create(test->running.self, &test->running.host, &test->setup)))
+        return false;
+    require(test->setup.train_rows > 0 && test->data.features > 0 && test->data.outputs > 0,
+            "the data is empty");
+    return true;
+}
+
+bool rig_open(rig *test, const rig *trained, const char *name, bool targets, const char *schema) {
+    test->options = trained->options;
+    test->data = trained->data;
+    start(test, trained->running.source, 0);
+    sspfw_input *input = arena_take(&test->memory, 1, sizeof *input);
+    *input = (sspfw_input){.path = arena_copy(&test->memory, *name == '/' ? name : scratch_path(name)),
+                           .data = &test->data,
+                           .schema = schema ? schema : trained->setup.schema,
+                           .targets = targets};
+    return started(test,
+                   test->running.source->as.dataset.open(test->running.self, &test->running.host, input));
+}
+
+static uint64_t targets_per_row(const rig *test) {
+    return test->data.task == SSPFW_REGRESSION ? test->data.outputs : 1;
+}
+
+/* The arrays are of just the right size, so that a sanitizer sees any overrun. */
+static void prepare_batch(rig *test, uint64_t rows) {
+    arena *memory = &test->memory;
+    test->batch =
+        (sspfw_batch){.rows = rows, .y = arena_take(memory, rows * targets_per_row(test), sizeof(float))};
+    if (test->data.sparse) {
+        test->batch.columns = arena_take(memory, rows, sizeof(void *));
+        test->batch.values = arena_take(memory, rows, sizeof(void *));
+        test->batch.lengths = arena_take(memory, rows, sizeof(uint32_t));
+        return;
+    }
+    test->batch.x = arena_take(memory, rows * test->data.features, sizeof(float));
+    memset(test->batch.x, 0xff, rows * test->data.features * sizeof(float));
+}
+
+/* `text` may be NULL. */
+static void check_row(const rig *test, uint64_t row, bool predicting, FILE *text) {
+    const sspfw_batch *batch = &test->batch;
+    const sspfw_data *data = &test->data;
+    for (uint64_t i = 0; i < (data->sparse ? batch->lengths[row] : data->features); i++) {
+        const float value = data->sparse ? batch->values[row][i] : batch->x[row * data->features + i];
+        require(isfinite(value), "an input is not finite");
+        require(!data->sparse || batch->columns[row][i] < data->features, "a column is out of range");
+        if (text && data->sparse)
+            fprintf(text, "%u:", batch->columns[row][i]);
+        if (text)
+            fprintf(text, "%.6g ", (double)value + 0.0);
+    }
+    for (uint64_t i = 0; i < targets_per_row(test); i++) {
+        const float y = batch->y[row * targets_per_row(test) + i];
+        const bool valid = data->task == SSPFW_REGRESSION
+                               ? isfinite(y)
+                               : y >= 0 && y < (float)data->outputs && y == floorf(y);
+        require(valid || (predicting && isnan(y)), "a target is out of range");
+        if (text)
+            fprintf(text, "%s %.6g", i ? "" : ">", isnan(y) ? NAN : (double)y + 0.0);
+    }
+}
+
+void rig_read(rig *test, uint32_t split, const uint64_t *indices, uint64_t rows, uint64_t random) {
+    if (test->batch.rows != rows)
+        prepare_batch(test, rows);
+    test->batch.training = random != 0;
+    test->batch.random = random;
+    require(test->running.source->as.dataset.read(test->running.self, split, indices, &test->batch) ==
+                SSPFW_OK,
+            "read failed");
+    for (uint64_t row = 0; row < rows; row++)
+        check_row(test, row, false, NULL);
+}
+
+/* Reads a split, or with `predicting` the input. */
+static const char *write_rows(rig *test, uint32_t split, bool predicting) {
+    char *bytes = NULL;
+    size_t size = 0;
+    FILE *text = open_memstream(&bytes, &size);
+    const uint64_t total = split == SSPFW_TRAIN ? test->setup.train_rows : test->setup.test_rows;
+    bool sound = true;
+    prepare_batch(test, BATCH_ROWS);
+    for (uint64_t done = 0; sound && test->batch.rows > 0; done += test->batch.rows) {
+        test->batch.rows = predicting || total - done > BATCH_ROWS ? BATCH_ROWS : total - done;
+        if (predicting)
+            sound = started(test, test->running.source->as.dataset.next(test->running.self, &test->batch));
+        else
+            rig_read(test, split, (const uint64_t[BATCH_ROWS]){done, done + 1, done + 2}, test->batch.rows,
+                     test->terse ? done : 0);
+        for (uint64_t row = 0; sound && row < test->batch.rows; row++) {
+            fputs(done + row && !test->terse ? "; " : "", text);
+            check_row(test, row, predicting, test->terse ? NULL : text);
+        }
+    }
+    fclose(text);
+    const char *copy = sound ? arena_copy(&test->memory, bytes) : NULL;
+    free(bytes);
+    return copy;
+}
+
+const char *rig_rows(rig *test, uint32_t split) {
+    return write_rows(test, split, false);
+}
+
+const char *rig_predict(rig *test) {
+    return write_rows(test, SSPFW_TEST, true);
+}
+
+const char *rig_classes(rig *test) {
+    const char *text = test->data.task == SSPFW_REGRESSION ? "regression" : "";
+    for (uint64_t index = 0; test->data.classes && index < test->data.outputs; index++)
+        text = arena_format(&test->memory, "%s%s%s", text, index ? "|" : "", test->data.classes[index]);
+    return text;
+}
+
+void rig_stop(rig *test) {
+    if (test->running.self && test->running.source->as.dataset.destroy)
+        test->running.source->as.dataset.destroy(test->running.self);
+    instance_stop(&test->running);
+    arena_free(&test->memory);
+    *test = (rig){.terse = test->terse};
+}

@@ -6,7 +6,7 @@
 
 enum {
     MOST_INTERVALS = 6,
-    LOG_FROM_RATIO = 20
+    LOG_FROM_RATIO = 10
 };
 
 /* Values are held within these, so that no arithmetic on an axis overflows or underflows. */

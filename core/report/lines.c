@@ -5,6 +5,7 @@
 #include "core/report/text.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     HEIGHT = 240,
@@ -18,14 +19,42 @@ static double x_of(const curve_point *point, bool by_time) {
     return by_time ? point->time : point->steps;
 }
 
+static int ascending(const void *left, const void *right) {
+    const double a = *(const double *)left, b = *(const double *)right;
+    return (a > b) - (a < b);
+}
+
+/* How poor a value the chart has room for, times `worse`: the poorest of the typical series, and the last of
+ * three in four. Early noise or one bad run would otherwise squeeze the rest into a line. */
+static double poorest_shown(const line_charts *charts) {
+    double poorest[SERIES_STYLES], last[SERIES_STYLES];
+    size_t count = 0;
+    for (size_t i = 0; i < charts->count; i++) {
+        const curve *values = &charts->series[i].values;
+        if (charts->series[i].diverged || values->count == 0)
+            continue;
+        poorest[count] = last[count] = charts->worse * values->points[values->count - 1].value;
+        for (size_t k = 0; k < values->count; k++)
+            poorest[count] = fmax(poorest[count], charts->worse * values->points[k].value);
+        count++;
+    }
+    if (count <= CROWD)
+        return INFINITY;
+    qsort(poorest, count, sizeof *poorest, ascending);
+    qsort(last, count, sizeof *last, ascending);
+    return fmax(poorest[count / 2], last[3 * count / 4]);
+}
+
 /* A run that diverged would flatten the others, so it may leave the chart unless it is alone. */
 static axis fit_y(const line_charts *charts) {
+    const double limit = poorest_shown(charts);
     extent sound = {0}, all = {0};
     for (size_t i = 0; i < charts->count; i++)
         for (size_t k = 0; k < charts->series[i].values.count; k++) {
-            extent_add(&all, charts->series[i].values.points[k].value);
-            if (!charts->series[i].diverged)
-                extent_add(&sound, charts->series[i].values.points[k].value);
+            const double value = charts->series[i].values.points[k].value;
+            extent_add(&all, value);
+            if (!charts->series[i].diverged && charts->worse * value <= limit)
+                extent_add(&sound, value);
         }
     extent values = sound.count ? sound : all;
     extent_add(&values, charts->target);
@@ -100,19 +129,25 @@ static void draw_chart(page *out, const line_charts *charts, bool by_time) {
 }
 
 static void write_legend(page *out, const line_charts *charts) {
+    const axis scale = fit_y(charts);
     bool diverged = false;
     fputs("<ul class=legend>", out->stream);
     for (size_t i = 0; i < charts->count; i++) {
         if (charts->series[i].values.count == 0)
             continue;
         diverged = diverged || charts->series[i].diverged;
+        const curve *values = &charts->series[i].values;
+        const double end = axis_position(&scale, values->points[values->count - 1].value);
+        const char *suffix = end < -1e-6      ? " (ends below the chart)"
+                             : end > 1 + 1e-6 ? " (ends above the chart)"
+                                              : "";
         if (charts->series[i].label)
             legend_entry(out,
                          arena_format(&out->memory,
                                       "<g class=s%zu><path class=line d=\"M0 6h34\"/>"
                                       "<use href=\"#m%zu\" x=17 y=\"6\"/></g>",
                                       i, i % SERIES_MARKERS),
-                         charts->series[i].label);
+                         arena_format(&out->memory, "%s%s", charts->series[i].label, suffix));
     }
     if (isfinite(charts->target))
         legend_entry(out, "<path class=\"guide ink\" d=\"M0 6h34\"/>", "target");

@@ -17,6 +17,7 @@ typedef struct {
     double target;    /* drawn as a level line; NaN for none */
     const line_series *series;
     size_t count; /* at most SERIES_STYLES */
+    int worse;    /* 1 if higher values are worse, -1 if lower are, 0 to show all values */
 } line_charts;
 
 /* Writes a section with the series against time and against steps, or nothing if all are empty. */

@@ -3,6 +3,7 @@
 
 #include "core/report/text.h"
 
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -35,7 +36,7 @@ static const char markers[] = "<defs><circle id=\"m0\" r=\"3.4\"/><path id=\"m1\
 static const char drawing_rules[] =
     "text{font:12px system-ui,'Segoe UI',Helvetica,Arial,sans-serif}"
     ".mid{text-anchor:middle}.end{text-anchor:end}.name{font-size:13px}.title{font-size:16px;font-weight:600}"
-    "use,.bar{fill:currentColor}.pale{opacity:.55}"
+    "use,.bar{fill:currentColor}.pale{opacity:.6}.partial{opacity:.22}"
     ".line,.guide,.wasted{stroke:currentColor;vector-effect:non-scaling-stroke}.line,.guide{fill:none}"
     ".line{stroke-width:1.7;stroke-linejoin:round}.guide{stroke-dasharray:4 3}.wasted{stroke-width:1.5}"
     ".whisker{stroke:currentColor;stroke-width:1.5}.lane{stroke:currentColor}\n";
@@ -93,6 +94,10 @@ static void write_series_style(FILE *stream) {
 }
 
 static bool open_file(page *out, const char *path, failure *error) {
+    /* The page is renamed into place, which would replace a device or a link and not write through it. */
+    struct stat status;
+    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        return refuse(error, "cannot write %s: it is there already, and is not a plain file", path);
     if (!output_open(&out->file, path, true, error))
         return false;
     out->stream = out->file.stream;

@@ -18,11 +18,12 @@ static const struct {
     curve_kind kind;
     const char *heading, *title;
     unsigned flags;
+    int worse;
 } topics[] = {
-    {CURVE_TEST_LOSS, "Test loss", "test loss", AXIS_MAY_BE_LOG},
-    {CURVE_ACCURACY, "Test accuracy", "test accuracy", AXIS_PERCENT},
-    {CURVE_TRAIN_LOSS, "Training loss", "training loss", AXIS_MAY_BE_LOG},
-    {CURVE_NORM, "Norm of the weights", "Euclidean norm", AXIS_MAY_BE_LOG},
+    {CURVE_TEST_LOSS, "Test loss", "test loss", AXIS_MAY_BE_LOG, 1},
+    {CURVE_ACCURACY, "Test accuracy", "test accuracy", AXIS_PERCENT, -1},
+    {CURVE_TRAIN_LOSS, "Training loss", "training loss", AXIS_MAY_BE_LOG, 1},
+    {CURVE_NORM, "Norm of the weights", "Euclidean norm", AXIS_MAY_BE_LOG, 0},
 };
 
 const char *clock_name(size_t virtual_runs, size_t runs) {
@@ -33,7 +34,7 @@ static void write_losses(page *out, const run_curves *curves, bool diverged, con
     const line_series series[] = {{"test", curves->of[CURVE_TEST_LOSS], diverged},
                                   {"training", curves->of[CURVE_TRAIN_LOSS], diverged},
                                   {"validation", curves->of[CURVE_VALIDATION_LOSS], diverged}};
-    lines_write(out, &(line_charts){"Loss", "loss", time_title, AXIS_MAY_BE_LOG, NAN, series, 3});
+    lines_write(out, &(line_charts){"Loss", "loss", time_title, AXIS_MAY_BE_LOG, NAN, series, 3, 0});
 }
 
 static void write_topics(page *out, const run_set *set, const run_curves *curves, size_t count) {
@@ -60,7 +61,7 @@ static void write_topics(page *out, const run_set *set, const run_curves *curves
             series[0].label = NULL;
         lines_write(out, &(line_charts){topics[topic].heading, topics[topic].title, time_title,
                                         topics[topic].flags, kind == set->target_kind ? set->target : NAN,
-                                        series, count});
+                                        series, count, topics[topic].worse});
     }
 }
 

@@ -9,7 +9,8 @@
 
 enum {
     MOST_BARS = 24,
-    ROW_PIXELS = 38,
+    LABEL_PIXELS = 23,
+    ROW_PIXELS = 42, /* with a bar */
     BAR_PIXELS = 12,
     PICTURE_WIDTH = 664,
     PICTURE_LABEL_BYTES = 64
@@ -40,6 +41,10 @@ static axis fit_axis(const bar_chart *bars, const char *title) {
                     AXIS_FROM_ZERO | (bars->measure == FIGURE_TIME_TO_TARGET ? 0 : AXIS_MAY_BE_LOG));
 }
 
+static int row_pixels(const bar_chart *bars, size_t row) {
+    return isfinite(bars->rows[row]->figures[bars->measure].mean) ? ROW_PIXELS : LABEL_PIXELS;
+}
+
 static bar_chart lay_out(page *out, const ranking *results) {
     const bool has_target = results->plan->goal != TARGET_NONE;
     bar_chart bars = {.results = results,
@@ -53,8 +58,17 @@ static bar_chart lay_out(page *out, const ranking *results) {
         bars.subtitle =
             arena_format(&out->memory, "%s The first %d of %zu.", bars.subtitle, MOST_BARS, families);
     const char *title = has_target ? arena_format(&out->memory, "%s (s)", results->clock) : "loss";
-    bars.plot = (chart){.out = out, .height = ROW_PIXELS * (int)bars.count + 4, .x = fit_axis(&bars, title)};
+    bars.plot = (chart){.out = out, .height = 4, .x = fit_axis(&bars, title)};
+    for (size_t i = 0; i < bars.count; i++)
+        bars.plot.height += row_pixels(&bars, i);
     return bars;
+}
+
+static const char *describe_miss(arena *memory, const ranking *results, const standing *entry) {
+    const char *end = results->plan->goal == TARGET_ACCURACY
+                          ? text_percent(memory, entry->figures[FIGURE_ACCURACY].mean)
+                          : text_number(memory, entry->figures[results->final_loss].mean);
+    return end ? arena_format(memory, "never reached; ended at %s", end) : "never reached";
 }
 
 static const char *describe_row(const bar_chart *bars, const standing *entry) {
@@ -63,7 +77,7 @@ static const char *describe_row(const bar_chart *bars, const standing *entry) {
     const char *text = interval_text(memory, entry->figures[bars->measure], bars->measure);
     const char *mishaps = mishaps_text(memory, entry);
     if (bars->measure == FIGURE_TIME_TO_TARGET && entry->has_median)
-        text = !text ? "never reached"
+        text = !text ? describe_miss(memory, bars->results, entry)
                : entry->reached == seeds
                    ? arena_format(memory, "%s s", text)
                    : arena_format(memory, "%s s; only %zu of %zu reached it", text, entry->reached, seeds);
@@ -98,8 +112,8 @@ static void draw_bar(const bar_chart *bars, const standing *entry, int top) {
     const size_t counted = bars->measure == FIGURE_TIME_TO_TARGET ? entry->reached : entry->ended[FATE_SOUND];
     const double zero = percent_inside(plot, 0), end = percent_inside(plot, value.mean);
     fprintf(plot->out->stream,
-            "<rect class=\"bar s0%s\" x=\"%.4g%%\" y=\"%d\" width=\"%.4g%%\" height=\"%d\"/>",
-            counted < seeds ? " pale" : "", fmin(zero, end), top, fabs(end - zero), BAR_PIXELS);
+            "<rect class=\"bar s0 %s\" x=\"%.4g%%\" y=\"%d\" width=\"%.4g%%\" height=\"%d\"/>",
+            counted < seeds ? "partial" : "pale", fmin(zero, end), top, fabs(end - zero), BAR_PIXELS);
     if (isfinite(value.margin))
         draw_interval(plot, value, top + BAR_PIXELS / 2);
 }
@@ -107,12 +121,13 @@ static void draw_bar(const bar_chart *bars, const standing *entry, int top) {
 static void draw(const bar_chart *bars, size_t label_bytes) {
     FILE *stream = bars->plot.out->stream;
     chart_x_axis(&bars->plot);
+    int top = 0;
     for (size_t i = 0; i < bars->count; i++) {
-        const int top = ROW_PIXELS * (int)i;
         fprintf(stream, "\n<g class=\"halo\"><text y=\"%d\"><tspan class=\"name\">", top + 16);
         markup_text(stream, bars->rows[i]->of->label, label_bytes);
         fprintf(stream, "</tspan><tspan dx=\"10\">%s</tspan></text></g>", describe_row(bars, bars->rows[i]));
         draw_bar(bars, bars->rows[i], top + 22);
+        top += row_pixels(bars, i);
     }
 }
 

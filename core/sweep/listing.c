@@ -29,7 +29,7 @@ const char *interval_text(arena *memory, interval value, figure kind) {
         return NULL;
     const double scale = figures[kind].is_share ? 100 : 1, mean = scale * value.mean;
     const double margin = scale * value.margin, size = fmax(fabs(mean), margin);
-    const bool alone = !isfinite(margin);
+    const bool alone = !isfinite(margin) || size == 0;
     if (!figures[kind].is_share && size > 0 && (size < 1e-3 || size >= 1e7))
         return arena_format(memory, alone ? "%.2e" : "%.2e ± %.1e", mean, margin);
     if (kind == FIGURE_STEPS_TO_TARGET || size >= 1000)

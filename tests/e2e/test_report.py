@@ -204,6 +204,19 @@ class OneRun(ReportCase):
         self.assertEqual(len(read_curve(self.report(folder).chart("Loss"), 0)), 3)
 
 
+class RealRun(Case):
+    def test_a_run_writes_a_page_that_agrees_with_its_files(self):
+        run = self.train({"workers": 3, "model": "linear", "policy": "asgd", "executor": "sim", "train": {"steps": 90},
+                          "eval": {"every": 10}, "dataset": {"plugin": "synthetic", "test_fraction": 0.2, "noise": 1}})
+        page = read_page(run.folder / "report.html")
+        self.assertClose([y for _, y in read_curve(page.chart("Loss against virtual time"), 0)],
+                         [float(row["test_loss"]) for row in run.metrics], 0.03)
+        self.assertEqual([int(row["steps"]) for row in page.table()],
+                         [worker["steps"] for worker in run.summary["staleness"]["per_worker"]])
+        self.assertEqual(sum(path.attributes["d"].count("h") for path in page.chart("Timeline").all("path")), 90)
+        self.assertEqual(page.all("pre")[0].text, (run.folder / "config.yaml").read_text())
+
+
 class Comparison(ReportCase):
     def test_runs_are_told_apart_by_folder_and_by_setting(self):
         first = self.fake("x/out", config="optimizer: {plugin: sgd, lr: 0.1}\nseed: 1\n")
@@ -218,6 +231,12 @@ class Comparison(ReportCase):
     def test_a_diverged_run_does_not_flatten_the_others(self):
         wild = self.fake("wild", [(0, 0, 2, 2, "", 1), (1, 10, 1e30, 1e30, "", 1)], status="diverged")
         self.assertNotIn("log scale", self.report(self.fake("calm"), wild).chart("Test loss").text)
+
+    def test_in_a_crowd_one_bad_run_leaves_the_chart_and_is_named(self):
+        bad = self.fake("bad", [(0, 0, 9, 9, "", 1), (1, 10, 8, 8, "", 1)])
+        page = self.report(*[self.fake(f"good{index}") for index in range(7)], bad)
+        self.assertLess(read_axis(page.chart("Test loss"), "end", "y1")(0), 3)
+        self.assertEqual([item.text for item in page.all("ul")[0].all("li")][-2:], ["good6", "bad (ends above the chart)"])
 
     def test_very_many_runs_give_a_small_page(self):
         rows = [(i, i, *[1 + i * 7919 % 101] * 4) for i in range(400)]
@@ -269,6 +288,7 @@ class BadInput(ReportCase):
         folder = self.fake("a")
         self.assertIn("cannot write", self.sspfw("report", folder, "--out", "no/such/page.html", status=1).stderr)
         os.mkfifo(folder / "trace.csv")
+        self.assertIn("is there already", self.sspfw("report", folder, "--out", folder / "trace.csv", status=2).stderr)
         self.assertIn("not a plain file", self.sspfw("report", folder, status=2).stderr)
 
 

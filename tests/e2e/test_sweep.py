@@ -18,7 +18,7 @@ BASE = {"name": "study", "workers": 3, "model": "linear", "policy": "asgd", "exe
         "dataset": {"plugin": "synthetic", "rows": 200, "features": 4, "noise": 0.1, "test_fraction": 0.2, "seed": 1},
         "train": {"steps": 150, "batch_size": 4, "delay": {"type": "exponential", "mean": 0.01}}}
 # Real delays, so that it waits and does not compute.
-ENDLESS = {"name": "endless", "executor": "threads", "train.steps": 10 ** 9}
+ENDLESS = {"name": "endless", "executor": "threads", "train.steps": 10 ** 9, "train.seconds": 200}
 
 
 class SweepCase(Case):

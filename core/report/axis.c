@@ -73,7 +73,7 @@ static void fit_logarithmic(axis *scale, double low, double high) {
     scale->logarithmic = true;
     scale->low = low / margin;
     scale->high = high * margin;
-    const long stride = lround(fmax(1, round_step(decades / MOST_INTERVALS)));
+    const long stride = lround(fmax(1, round_step(decades / (MOST_INTERVALS + 2))));
     const long last = lround(floor(log10(scale->high)));
     for (long exponent = lround(floor(log10(scale->low))); exponent <= last; exponent++)
         for (size_t i = 0; i < (decades < 2.5 ? 3 : 1) && exponent % stride == 0; i++) {

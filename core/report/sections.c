@@ -91,11 +91,10 @@ bool curves_section(page *out, const run_set *set, failure *error) {
 }
 
 static bool write_lone_run(page *out, const shown_run *run, failure *error) {
-    fputs("<h2>Staleness and workers</h2><div class=pair><div>", out->stream);
-    histogram_write(out, &run->summary, 220);
-    fputs("</div><div>", out->stream);
+    fputs("<h2>Staleness and workers</h2>", out->stream);
+    histogram_write(out, &run->summary, 180);
     workers_write(out, &run->summary, 32);
-    fputs("</div></div>\n<h2>Timeline</h2>", out->stream);
+    fputs("<h2>Timeline</h2>", out->stream);
     timeline_legend(out);
     return timeline_write(out, run->folder, &run->summary, TIMELINE_WORKERS, 36, error);
 }

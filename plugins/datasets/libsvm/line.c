@@ -160,10 +160,15 @@ static const char *find_entry(const char *at, uint32_t entry) {
     }
 }
 
+static bool is_number(const char *word, const char *end, double *value) {
+    const char *number_end = number_scan(word, value);
+    return number_end && number_end == end;
+}
+
 static const char *scan_label(parsed_line *line, const char *at) {
-    const char *number_end = number_scan(at, &line->target), *end = end_of_word(number_end ? number_end : at);
-    line->label_is_number = end == number_end && fabs(line->target) <= LARGEST_VALUE;
-    if (end != number_end && memchr(at, ':', (size_t)(end - at)))
+    const char *end = end_of_word(at);
+    line->label_is_number = is_number(at, end, &line->target) && fabs(line->target) <= LARGEST_VALUE;
+    if (!line->label_is_number && memchr(at, ':', (size_t)(end - at)))
         end = at;
     line->label = at;
     line->label_length = (size_t)(end - at);

@@ -11,8 +11,7 @@
 static void every_form_reads_the_same(void) {
     static const char *const forms[] = {
         PLAIN,
-        "\xef\xbb\xbf"
-        "1 1:1 3:0.5 \r\n-1 \r\n-1 2:1 70:1 \r\n\r\n",
+        "\ufeff1 1:1 3:0.5 \r\n-1 \r\n-1 2:1 70:1 \r\n\r\n",
         "1.0 1:1.0 3:5e-1\r-1.0\r-1.0 2:+1 70:1.",
         "# made by hand\n\n 1\tqid:7  1:1\t3:.5 # 4:1\n-1 qid:7#\n-1 qid:8 2: 1 0000000070 :1#\xe9\n\x1a",
     };

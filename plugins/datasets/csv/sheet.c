@@ -58,11 +58,13 @@ static bool repeats_header(const sheet *table) {
 }
 
 static bool refuse_width(const sheet *table, uint64_t line, uint32_t width) {
+    const bool first = !table->has_header && table->rows == 0;
     return refuse(
-        table->host, "%s:%" PRIu64 ": this row has %u cell%s, but %s %u; %s", table->path, line, width,
+        table->host, "%s:%" PRIu64 ": this row has %u cell%s, but %s %u; %s%s", table->path, line, width,
         plural(width), table->has_header ? "the header has" : "the others have", table->width,
         width > table->width ? "put a cell in quotes if it holds the delimiter"
-                             : "complete it, or set `ragged: true` if its last cells are just empty");
+                             : "complete it, or set `ragged: true` if its last cells are just empty",
+        first ? "; if it is a title, set `skip`" : "");
 }
 
 /* A line of prose: harmless below the table, but a broken row within it. */

@@ -135,6 +135,7 @@ static void rows_that_do_not_fit(void) {
         {"a,b,y\n1,2,3\n4,5,6,7\n6,7,8\n", "ragged: true", .error = "train:3: this row has 4 cells"},
         {"y,a,b\n0.5,2,3\n4,5\n6,7\n", "ragged: true, target: 1", .rows = "2 3 > 0.5; 5 3 > 4; 7 3 > 6"},
         {"a,b,y\n1,2,3\nsome words\n6,7,8\n", .error = "train:3: this row has 1 cell"},
+        {"2,3\n1,2,3\n4,5,6\n", .error = "if it is a title, set `skip`"},
         {"a,b,y\n1,2,3\n4,5,6\n7", .error = "train:4: this row has 1 cell"},
         {"k,x,y\na,1,0.5\na,2,1\nTotal,3,1.5\n", .rows = "1 1 > 0.5; 1 2 > 1",
          .says = "train:4: skipped the last"},

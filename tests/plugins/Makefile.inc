@@ -1,0 +1,25 @@
+# Plugins for the tests. Those in broken/ cannot be loaded, so they are kept off the search path.
+check_PROGRAMS += tests/plugins/blocks.so tests/plugins/faulty_model.so tests/plugins/faulty_policy.so \
+	tests/plugins/shared_global.so tests/plugins/broken/incomplete.so tests/plugins/broken/library.so \
+	tests/plugins/broken/newer.so
+
+tests_plugins_blocks_so_SOURCES = tests/plugins/blocks.c
+tests_plugins_blocks_so_LDFLAGS = $(AS_PLUGIN)
+
+tests_plugins_faulty_model_so_SOURCES = tests/plugins/faulty_model.c
+tests_plugins_faulty_model_so_LDFLAGS = $(AS_PLUGIN)
+
+tests_plugins_faulty_policy_so_SOURCES = tests/plugins/faulty_policy.c
+tests_plugins_faulty_policy_so_LDFLAGS = $(AS_PLUGIN)
+
+tests_plugins_shared_global_so_SOURCES = tests/plugins/shared_global.c
+tests_plugins_shared_global_so_LDFLAGS = $(AS_PLUGIN)
+
+tests_plugins_broken_incomplete_so_SOURCES = tests/plugins/broken/incomplete.c
+tests_plugins_broken_incomplete_so_LDFLAGS = $(AS_PLUGIN)
+
+tests_plugins_broken_library_so_SOURCES = tests/plugins/broken/library.c
+tests_plugins_broken_library_so_LDFLAGS = $(AS_PLUGIN)
+
+tests_plugins_broken_newer_so_SOURCES = tests/plugins/broken/newer.c
+tests_plugins_broken_newer_so_LDFLAGS = $(AS_PLUGIN)

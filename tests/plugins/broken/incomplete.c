@@ -1,0 +1,5 @@
+/* A policy with no `push`. */
+#include <sspfw/policy.h>
+
+static const sspfw_policy policy = {.help = "does nothing"};
+SSPFW_POLICY(policy);

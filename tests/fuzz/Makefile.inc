@@ -1,4 +1,4 @@
-FUZZ_TARGETS = tests/fuzz/datasets.c tests/fuzz/targets.c tests/fuzz/targets.h $(DATASET_RIG)
+FUZZ_TARGETS = tests/fuzz/datasets.c tests/fuzz/results.c tests/fuzz/targets.c tests/fuzz/targets.h $(DATASET_RIG)
 
 UNIT_TESTS += tests/fuzz/mutation_test
 tests_fuzz_mutation_test_SOURCES = $(UNIT_MAIN) tests/fuzz/mutation_test.c $(FUZZ_TARGETS)
@@ -9,7 +9,8 @@ EXTRA_PROGRAMS += tests/fuzz/fuzzer
 tests_fuzz_fuzzer_SOURCES = tests/fuzz/libfuzzer.c $(FUZZ_TARGETS)
 tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer
 tests_fuzz_fuzzer_LDADD = $(CORE_LIBS) $(ZLIB_LIBS)
-fuzz-programs: tests/fuzz/fuzzer plugins/cifar.so plugins/csv.so plugins/idx.so plugins/libsvm.so plugins/npz.so
+fuzz-programs: tests/fuzz/fuzzer plugins/cifar.so plugins/csv.so plugins/idx.so plugins/libsvm.so plugins/npz.so \
+	plugins/linear.so plugins/mlp.so plugins/synthetic.so
 
 fuzz:
 	env -u MAKEFLAGS $(srcdir)/tests/fuzz/run

@@ -1,0 +1,134 @@
+"""The configs in examples/, and the code and configs printed in the docs, work as they stand."""
+import csv
+import io
+import json
+import math
+import os
+import re
+import shlex
+import subprocess
+import unittest
+
+from harness import FASHION, SANITIZED, SOURCE, Case, Run, read_csv
+
+EXAMPLES = SOURCE / "examples"
+TABLE = EXAMPLES / "table"
+CIFAR_FILES = [f"data_batch_{number}.bin" for number in range(1, 6)] + ["test_batch.bin"]
+IDX_FILES = {"train": 64, "t10k": 16}
+
+slow = unittest.skipIf(SANITIZED, "too slow under a sanitizer")
+needs_fashion = unittest.skipUnless(FASHION.is_dir(), "needs Debian's dataset-fashion-mnist")
+
+
+def code_blocks(page, language):
+    text = (SOURCE / "docs" / page).read_text(encoding="utf-8")
+    return [body for name, body in re.findall(r"^```(\w*)\n(.*?)^```", text, re.M | re.S) if name == language]
+
+
+class ExampleCase(Case):
+    def run_example(self, path, *assignments):
+        out = self.folder / path.stem
+        done = self.sspfw("run", path, "--out", out, *(f"--set={each}" for each in assignments))
+        return Run(out, done.stderr)
+
+
+class Configs(ExampleCase):
+    def write_images(self):
+        """A few blank images in both formats, so that a check costs no real data."""
+        for name in CIFAR_FILES:
+            self.write(f"images/{name}", b"".join(bytes([label]) + bytes(3 * 32 * 32) for label in range(10)))
+        for name, rows in IDX_FILES.items():
+            count, side = rows.to_bytes(4, "big"), (28).to_bytes(4, "big")
+            self.write(f"images/{name}-images-idx3-ubyte", b"\0\0\x08\x03" + count + 2 * side + bytes(rows * 28 * 28))
+            self.write(f"images/{name}-labels-idx1-ubyte", b"\0\0\x08\x01" + count + bytes(i % 10 for i in range(rows)))
+
+    def test_every_example_passes_check(self):
+        self.write_images()
+        paths = sorted(EXAMPLES.rglob("*.yaml"))
+        self.assertIn(EXAMPLES / "fashion-ssp.yaml", paths)
+        for path in paths:
+            with self.subTest(path.name):
+                has_images = re.search(r"plugin: (idx|cifar)\b", path.read_text(encoding="utf-8"))
+                done = self.sspfw("check", path, *(["--set", "dataset.dir=images"] if has_images else []))
+                self.assertNotIn("warning", done.stderr)
+
+    def test_every_combination_of_the_straggler_study_runs(self):
+        self.write_images()
+        self.sspfw("sweep", EXAMPLES / "study-stragglers.yaml", "--out", "study", "--set", "dataset.dir=images",
+                   "--set", "train.steps=16", "--set", "sweep.seeds=1", "--set", "sweep.grid={optimizer.lr: [0.03]}")
+        runs = read_csv(self.folder / "study/runs.csv")
+        self.assertEqual([run["status"] for run in runs], 13 * ["completed"])
+
+    def test_whole_configs_in_the_docs_learn(self):
+        for page in "config.md", "simulator.md":
+            with self.subTest(page):
+                self.assertGreater(self.train(code_blocks(page, "yaml")[0]).summary["test"]["r2"], 0.99)
+
+
+class Learning(ExampleCase):
+    @slow
+    @needs_fashion
+    def test_each_fashion_example_learns(self):
+        # Guessing scores 10%. The simulator makes the order of pushes, and so the result, the same every time.
+        for policy in "asgd", "ssp", "ssp_reject", "sync_avg", "grad_server", "model_server":
+            with self.subTest(policy):
+                summary = self.run_example(EXAMPLES / f"fashion-{policy}.yaml", "train.steps=600", "eval.every=end",
+                                           "executor=sim", "output.events=false").summary
+                self.assertEqual(summary["policy"], policy)
+                self.assertGreater(summary["test"]["accuracy"], 0.65)
+
+    @slow
+    def test_the_regression_reaches_its_tolerance(self):
+        # In the simulator the delays cost no real time.
+        summary = self.run_example(EXAMPLES / "regression.yaml", "executor={type: sim, step_time: 1e-5}",
+                                   "output.trace=false").summary
+        self.assertEqual(summary["status"], "converged")
+        self.assertLess(summary["train_loss"], 1e-6)
+
+    @slow
+    def test_rules_that_scale_gradients_find_the_solution_of_one_worker(self):
+        # Their updates stay in the span of the rows, where only one point fits them all.
+        self.sspfw("sweep", EXAMPLES / "study-staleness.yaml", "--out", "study", "--set", "sweep.seeds=1",
+                   "--set", "sweep.grid={optimizer.lr: [0.006]}")
+        results = {row["case"]: row for row in read_csv(self.folder / "study/results.csv")}
+        for case in "asgd", "ssp_reject", "asap", "dasgd":
+            for figure in "test_loss", "weight_norm":
+                self.assertClose([float(results[case][figure])], [float(results["one worker"][figure])], 1e-3)
+        for row in results.values():
+            self.assertLess(float(row["train_loss"]), 1e-3)
+
+
+class Table(ExampleCase):
+    def test_it_goes_from_a_table_to_predictions(self):
+        run = self.run_example(TABLE / "deliveries.yaml")
+        self.assertEqual(run.summary["status"], "converged")
+        self.assertEqual(run.summary["version"], run.summary["early_stopping"]["version"])
+        scores = json.loads(self.sspfw("eval", run.folder).stdout)
+        self.assertEqual(scores["rows"], 100)
+        self.assertGreater(scores["auc"], 0.9)
+
+        output = self.sspfw("predict", run.folder, TABLE / "new.csv", "--probabilities").stdout
+        rows = list(csv.DictReader(io.StringIO(output)))
+        self.assertEqual(len(rows), len(read_csv(TABLE / "new.csv")))
+        for row in rows:
+            self.assertTrue(math.isclose(float(row["probability_late"]) + float(row["probability_on time"]), 1,
+                                         abs_tol=1e-5))
+        # By make.py's formula their risks are 7.1 and 0.3, and a parcel is late above 6.
+        self.assertEqual([rows[2]["prediction"], rows[6]["prediction"]], ["late", "on time"])
+
+
+class Guide(ExampleCase):
+    def test_the_plugins_in_the_guide_compile_and_train(self):
+        for source in code_blocks("plugins.md", "c"):
+            self.write(re.match(r"/\* (\w+\.c):", source)[1], source)
+        (self.folder / "include").symlink_to(SOURCE / "include")
+        commands = re.findall(r"^cc (.*)", "".join(code_blocks("plugins.md", "")), re.M)
+        self.assertEqual(len(commands), 2)
+        for command in commands:
+            subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-Wall", "-Werror", *command.split()],
+                           cwd=self.folder, check=True)
+        self.assertIn("half_life", self.sspfw("plugin", "show", "./fading.so").stdout)
+        config, = code_blocks("plugins.md", "yaml")
+        summary = self.run_example(self.write("custom.yaml", config), "executor=sim").summary
+        # The targets are a sum of just such terms, with no noise.
+        self.assertLess(summary["test"]["loss"], 1e-4)

@@ -17,7 +17,7 @@ check_PROGRAMS =
 EXTRA_PROGRAMS =
 noinst_LIBRARIES = libcore.a
 libcore_a_SOURCES =
-EXTRA_DIST = README.md bootstrap docs examples
+EXTRA_DIST = .ci .clang-format .clang-tidy README.md bootstrap docs examples
 CLEANFILES =
 
 # The CUnit programs, which `make check` runs.

@@ -21,6 +21,15 @@ PKG_CHECK_MODULES([XXHASH], [libxxhash >= 0.8])
 PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([OPENBLAS], [openblas])
 PKG_CHECK_MODULES([CUNIT], [cunit], [], [AC_MSG_NOTICE([CUnit is missing: make check will not build])])
+AC_ARG_WITH([mpi], [AS_HELP_STRING([--without-mpi], [leave out the MPI module, even if MPI is found])], [], [with_mpi=check])
+have_mpi=no
+AS_IF([test "$with_mpi" != no],
+      [for package in mpi-c ompi-c mpich; do
+           PKG_CHECK_EXISTS([$package], [have_mpi=$package; break])
+       done])
+AS_IF([test "$have_mpi" != no], [PKG_CHECK_MODULES([MPI], [$have_mpi])],
+      [test "$with_mpi" = yes], [AC_MSG_ERROR([pkg-config finds none of mpi-c, ompi-c and mpich])])
+AM_CONDITIONAL([MPI], [test "$have_mpi" != no])
 AC_PATH_PROG([PYTHON], [python3], [python3])
 
 AC_CONFIG_FILES([Makefile])

@@ -13,4 +13,4 @@ check_PROGRAMS += $(UNIT_TESTS)
 EXTRA_DIST += tests/run.py tests/e2e
 
 check-local: $(check_PROGRAMS) all
-	$(PYTHON) $(srcdir)/tests/run.py $(abs_builddir) $(UNIT_TESTS)
+	$(PYTHON) $(srcdir)/tests/run.py . $(UNIT_TESTS)

@@ -41,6 +41,11 @@ char *path_stem(arena *memory, const char *path) {
     return stem;
 }
 
+char *program_path(arena *memory) {
+    char path[PATH_MAX] = "";
+    return arena_copy(memory, readlink("/proc/self/exe", path, sizeof path - 1) > 0 ? path : "");
+}
+
 bool path_exists(const char *path) {
     return access(path, F_OK) == 0;
 }
@@ -122,6 +127,23 @@ bool output_flush(output *file, failure *error) {
     return flush_stream(file->stream, file->path, error);
 }
 
+bool output_continue(output *file, const char *path, uint64_t size, failure *error) {
+    *file = (output){.path = strdup(path), .stream = fopen(path, "r+be")};
+    if (file->path && file->stream && ftruncate(fileno(file->stream), (off_t)size) == 0 &&
+        fseeko(file->stream, 0, SEEK_END) == 0)
+        return true;
+    fail(error, "cannot write %s: %s", path, strerror(errno));
+    if (file->stream)
+        fclose(file->stream);
+    output_forget(file);
+    return false;
+}
+
+bool output_sync(output *file, failure *error) {
+    return output_flush(file, error) && (fdatasync(fileno(file->stream)) == 0 ||
+                                         fail(error, "cannot write %s: %s", file->path, strerror(errno)));
+}
+
 bool output_close(output *file, failure *error) {
     if (!file->stream)
         return true;
@@ -132,6 +154,12 @@ bool output_close(output *file, failure *error) {
         unlink(file->temporary);
     output_forget(file);
     return whole;
+}
+
+void output_discard(output *file) {
+    fclose(file->stream);
+    unlink(file->temporary);
+    output_forget(file);
 }
 
 bool stdout_flush(failure *error) {

@@ -17,6 +17,9 @@ char *path_parent(arena *memory, const char *path);
 /* The last part of `path`, less its extension. */
 char *path_stem(arena *memory, const char *path);
 
+/* This program's own file, or "" if that cannot be found. */
+char *program_path(arena *memory);
+
 bool path_exists(const char *path);
 
 /* Whether both exist, and are one file or folder. */
@@ -38,11 +41,20 @@ typedef struct {
 /* An `atomic` file appears under its name only once it is whole. Any other can be read as it grows. */
 bool output_open(output *file, const char *path, bool atomic, failure *error);
 
+/* Goes on with a file that grows, after cutting it to `size` bytes. */
+bool output_continue(output *file, const char *path, uint64_t size, failure *error);
+
+/* As output_flush, and then waits until the disk has it. */
+bool output_sync(output *file, failure *error);
+
 /* Hands what is buffered to the system, and reports any write that has failed. */
 bool output_flush(output *file, failure *error);
 
 /* Does nothing if the file is not open. */
 bool output_close(output *file, failure *error);
+
+/* Closes an atomic file, and leaves what was there before. */
+void output_discard(output *file);
 
 /* Reports a failed write to standard output. */
 bool stdout_flush(failure *error);

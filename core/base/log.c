@@ -13,13 +13,17 @@ enum {
     REMEMBERED = 256
 };
 
-static bool quiet_mode;
+static bool quiet_mode, muted;
 static bool progress_shown;
 static uint64_t shown[REMEMBERED];
 static size_t shown_count;
 
 void log_set_quiet(bool quiet) {
     quiet_mode = quiet;
+}
+
+void log_mute(void) {
+    quiet_mode = muted = true;
 }
 
 bool log_is_terminal(void) {
@@ -55,12 +59,13 @@ void log_note(const char *format, ...) {
 void log_warning(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    write_list("warning: ", format, arguments);
+    if (!muted)
+        write_list("warning: ", format, arguments);
     va_end(arguments);
 }
 
 void log_once(bool warning, const char *text) {
-    if (quiet_mode && !warning)
+    if (warning ? muted : quiet_mode)
         return;
     const uint64_t hash = hash_bytes(text, strlen(text), 0);
     flockfile(stderr);

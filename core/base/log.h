@@ -8,6 +8,9 @@
 /* Hides notes and the progress line. Warnings and errors still show. */
 void log_set_quiet(bool quiet);
 
+/* Hides warnings too, for all ranks but the one that speaks. */
+void log_mute(void);
+
 bool log_is_terminal(void);
 
 void log_note(const char *format, ...) PRINTF_LIKE(1, 2);

@@ -15,11 +15,14 @@ typedef struct {
 } flag;
 
 static const flag flags[] = {
+    {FLAG_RANKS, "-n", "RANKS", "how many ranks to start: the shards, and those for the workers"},
+    {FLAG_RESTARTS, "--restarts", "N", "how often to start again after a failure; by default 3"},
     {FLAG_SET, "--set", "KEY=VALUE", "change a key of the config, as in optimizer.lr=0.1; may be repeated"},
     {FLAG_OUT, "--out", "PATH", "where the results go"},
     {FLAG_UNTIL, "--until", "VERSION", "stop once the server has this version"},
     {FLAG_JOBS, "--jobs", "N", "how many runs go at once"},
     {FLAG_PROBABILITIES, "--probabilities", NULL, "add a column for each class"},
+    {FLAG_RESUME, "--resume", NULL, "go on from the checkpoint in --out, or start if there is none"},
     {FLAG_FORCE, "--force", NULL, "replace results that are already there"},
     {FLAG_QUIET, "--quiet", NULL, "show only warnings and errors"},
     {0},
@@ -28,7 +31,7 @@ static const flag flags[] = {
 void command_describe(FILE *stream, const command *chosen, bool full) {
     fprintf(stream, "sspfw %s %s", chosen->name, chosen->operands);
     for (const flag *each = flags; each->name; each++)
-        if (chosen->flags & each->bit)
+        if (chosen->flags & each->bit && !strstr(chosen->operands, each->name))
             fprintf(stream, " [%s%s%s]", each->name, each->value ? " " : "", each->value ? each->value : "");
     fprintf(stream, "\n    %s\n%s", chosen->help, full && chosen->flags ? "\n" : "");
     for (const flag *each = flags; full && each->name; each++)
@@ -67,6 +70,10 @@ static bool take_value(arguments *given, const flag *which, const char *value, f
         return refuse(error, "%s needs a value: %s %s", which->name, which->name, which->value);
     if (which->bit == FLAG_UNTIL)
         return read_count(which, value, 0, &given->until, error);
+    if (which->bit == FLAG_RANKS)
+        return read_count(which, value, 2, &given->ranks, error);
+    if (which->bit == FLAG_RESTARTS)
+        return read_count(which, value, 0, &given->restarts, error);
     if (which->bit == FLAG_JOBS)
         return read_count(which, value, 1, &given->jobs, error);
     if (which->bit == FLAG_OUT)
@@ -85,6 +92,7 @@ bool arguments_parse(arguments *given, const command *chosen, int count, char *c
         const char *word = words[i];
         if (only_operands || word[0] != '-' || !word[1]) {
             given->operands[given->operand_count++] = word;
+            given->own_operands += !only_operands;
             continue;
         }
         only_operands = strcmp(word, "--") == 0;

@@ -12,7 +12,10 @@ enum {
     FLAG_QUIET = 8,
     FLAG_UNTIL = 16,
     FLAG_PROBABILITIES = 32,
-    FLAG_JOBS = 64
+    FLAG_JOBS = 64,
+    FLAG_RESUME = 128,
+    FLAG_RANKS = 256,
+    FLAG_RESTARTS = 512
 };
 
 /* A command line, taken apart. */
@@ -24,8 +27,10 @@ typedef struct {
     const char *out;
     uint64_t until; /* UINT64_MAX if not given */
     uint64_t jobs;  /* 0 if not given */
-    unsigned given; /* FLAG_* */
-    arena memory;   /* for the command too */
+    uint64_t ranks, restarts;
+    size_t own_operands; /* those before `--` */
+    unsigned given;      /* FLAG_* */
+    arena memory;        /* for the command too */
 } arguments;
 
 typedef struct {
@@ -48,6 +53,7 @@ void command_describe(FILE *stream, const command *chosen, bool full);
 const sspfw_value *arguments_config(arguments *given, failure *error);
 
 int command_run(arguments *given, failure *error);
+int command_launch(arguments *given, failure *error);
 int command_check(arguments *given, failure *error);
 int command_eval(arguments *given, failure *error);
 int command_predict(arguments *given, failure *error);

@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 enum {
     MAX_BINS = 8,
@@ -29,9 +30,43 @@ static void warn_of_waste(const results *outcome, const run *all) {
                     shut_out.count == 1 ? "its" : "their",
                     all_have_all ? "work was wasted"
                                  : "rows went unused; allow more staleness, or set train.partition to full");
-    if (outcome->invalid_steps > 0 && outcome->status != ENDED_DIVERGED)
+    if (outcome->total.invalid_steps > 0 && outcome->status != ENDED_DIVERGED)
         log_warning("%" PRIu64 " of %" PRIu64 " steps gave a NaN or an infinity, and %s skipped",
-                    outcome->invalid_steps, all->hub.steps, outcome->invalid_steps == 1 ? "was" : "were");
+                    outcome->total.invalid_steps, all->hub.steps,
+                    outcome->total.invalid_steps == 1 ? "was" : "were");
+}
+
+static double step_seconds(const run *all, uint32_t index) {
+    return all->members[index].compute_seconds / fmax(1, (double)all->hub.seats[index].steps);
+}
+
+static int compare_seconds(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* Sharing a core can make the last worker of a round look twice as slow as the middle one, so it takes more
+ * than that. */
+static void warn_of_stragglers(const results *outcome, const run *all) {
+    const double much_waiting = 0.2, much_slower = 2.2;
+    const uint32_t workers = all->work->set.workers;
+    if (!(outcome->waiting_share > much_waiting))
+        return;
+    arena scratch = {0};
+    double *sorted = arena_take(&scratch, workers, sizeof *sorted);
+    for (uint32_t index = 0; index < workers; index++)
+        sorted[index] = step_seconds(all, index);
+    qsort(sorted, workers, sizeof *sorted, compare_seconds);
+    const double usual = sorted[(workers - 1) / 2], slowest = sorted[workers - 1];
+    arena_free(&scratch);
+    roster slow = {0};
+    for (uint32_t index = 0; index < workers; index++)
+        if (step_seconds(all, index) > much_slower * usual && all->members[index].compute_seconds > 0.1 &&
+            all->members[index].wait_seconds < all->members[index].compute_seconds &&
+            all->hub.seats[index].steps >= ENOUGH_PUSHES)
+            roster_add(&slow, index);
+    if (slow.count > 0 && usual > 0)
+        log_warning("%s held the others up, with steps up to %.1f times as long as the usual",
+                    roster_text(&slow), slowest / usual);
 }
 
 static void show_scores(const results *outcome, const run *all) {
@@ -85,7 +120,7 @@ static void show_histogram(const bar *bars, uint32_t count, uint64_t total) {
 
 void digest_show(const results *outcome, const run *all) {
     char duration[FIGURE_BYTES], speed[FIGURE_BYTES];
-    const uint64_t *pushes = outcome->pushes;
+    const uint64_t *pushes = outcome->total.pushes;
     const uint64_t total = pushes[VERDICT_ACCEPTED] + pushes[VERDICT_REJECTED] + pushes[VERDICT_INVALID];
     log_note("%-10s %" PRIu64 " steps in %s%s, %s samples/s", ending_names[outcome->status], all->hub.steps,
              duration_text(duration, all->seconds), all->virtual_time ? " of virtual time" : "",
@@ -95,10 +130,14 @@ void digest_show(const results *outcome, const run *all) {
     show_scores(outcome, all);
     log_note("pushes     %" PRIu64 " accepted, %" PRIu64 " rejected; workers waited %.0f%% of the time",
              pushes[VERDICT_ACCEPTED], pushes[VERDICT_REJECTED], 100 * outcome->waiting_share);
-    const staleness_figures figures = histogram_figures(&outcome->staleness, all->hub.face.bound);
+    if (all->work->set.compression != COMPRESSION_NONE || all->ranks)
+        log_note("bytes      %s pushed, %s pulled", count_text(duration, (double)outcome->total.bytes_pushed),
+                 count_text(speed, (double)outcome->total.bytes_pulled));
+    const staleness_figures figures = histogram_figures(&outcome->total.staleness, all->hub.face.bound);
     log_note("staleness  mean %.2f, median %g, max %.0f", figures.mean, figures.median, figures.highest);
     arena scratch = {0};
-    show_histogram(histogram_bars(&outcome->staleness, &scratch), outcome->staleness.used, total);
+    show_histogram(histogram_bars(&outcome->total.staleness, &scratch), outcome->total.staleness.used, total);
     arena_free(&scratch);
     warn_of_waste(outcome, all);
+    warn_of_stragglers(outcome, all);
 }

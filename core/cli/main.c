@@ -11,7 +11,7 @@
 #include <string.h>
 
 static const command commands[] = {
-    {"run", "CONFIG", 1, 1, FLAG_SET | FLAG_OUT | FLAG_FORCE | FLAG_QUIET,
+    {"run", "CONFIG", 1, 1, FLAG_SET | FLAG_OUT | FLAG_RESUME | FLAG_FORCE | FLAG_QUIET,
      "train; the results go to a new folder under runs/", command_run},
     {"check", "CONFIG", 1, 1, FLAG_SET | FLAG_QUIET,
      "check a config and its data, and print it with every default", command_check},
@@ -25,6 +25,9 @@ static const command commands[] = {
      "run every combination in the config's `sweep` section, and rank them", command_sweep},
     {"report", "RUN...", 1, SIZE_MAX, FLAG_OUT | FLAG_QUIET,
      "write the report of a run or a sweep, or one that compares several", command_report},
+    {"launch", "CONFIG -n RANKS [-- MPIRUN-FLAGS]", 1, SIZE_MAX,
+     FLAG_RANKS | FLAG_RESTARTS | FLAG_SET | FLAG_OUT | FLAG_FORCE | FLAG_QUIET,
+     "train on MPI, and start again from the last checkpoint after a failure", command_launch},
     {"plugin", "list | show NAME", 1, 2, 0, "list the plugins, or show one's options", command_plugin},
     {0},
 };

@@ -7,6 +7,7 @@
 #include "core/exec/executors.h"
 #include "core/exec/interrupt.h"
 #include "core/exec/parallel.h"
+#include "core/exec/snapshot.h"
 
 #include <inttypes.h>
 
@@ -15,6 +16,8 @@ typedef struct {
     event_reader log;
     bool whole; /* the log has its last event */
     event end;
+    const sspfw_value *config;
+    json_t *last_header;
 } recording;
 
 /* The end says how many evaluations counted, which the replay must know from its start. */
@@ -22,6 +25,7 @@ static bool open_recording(recording *past, failure *error) {
     if (events_open(&past->log, past->log_path, error))
         while (!past->whole && events_next(&past->log, &past->end))
             past->whole = past->end.kind == EVENT_END;
+    past->last_header = json_incref(past->log.header);
     events_close(&past->log);
     if (past->whole && past->end.status >= ENDINGS)
         return refuse(error, "%s is damaged", past->log_path);
@@ -33,13 +37,10 @@ static bool same(const json_t *then, const json_t *now, const char *key) {
 }
 
 /* A changed plugin or config is only a warning: adding a print to a plugin is a good reason to replay. */
-static bool compare_inputs(const recording *past, const job *work, failure *error) {
+static bool compare_inputs(const recording *past, const json_t *now, failure *error) {
     const json_t *then = past->log.header;
-    json_t *now = job_fingerprints(work, error);
-    if (!now)
-        return false;
-    if (!same(then, now, "config"))
-        log_warning("%s/%s has changed since the run", past->folder, CONFIG_FILE);
+    if (same(past->last_header, now, "extent") && !same(past->last_header, now, "config"))
+        log_once(true, CONFIG_FILE " has changed since the run");
     const char *name = NULL;
     json_t *hash = NULL;
     json_t *plugins = json_object_get(now, "plugins");
@@ -52,7 +53,7 @@ static bool compare_inputs(const recording *past, const job *work, failure *erro
     else if (!same(then, now, "first_weights"))
         refuse(error, "the first weights have changed since the run (`train.init`, or the model), so it "
                       "cannot be replayed");
-    json_decref(now);
+
     return error->status == STATUS_DONE;
 }
 
@@ -75,43 +76,86 @@ static int judge(const recording *past, const training *session, uint64_t until,
     return error->status;
 }
 
-static int replay(recording *past, const job *work, arguments *given, failure *error) {
+/* The config, with the workers and the budget that the log says the run then had. */
+static const sspfw_value *config_at(const recording *past, arena *memory, failure *error) {
+    const sspfw_value *config = past->config;
+    const json_t *extent = json_object_get(past->log.header, "extent");
+    for (size_t i = 0; config && i < json_array_size(extent); i++) {
+        const char *assignment = json_string_value(json_array_get(extent, i));
+        config = config_assign(memory, config, assignment ? assignment : "", error);
+    }
+    return config;
+}
+
+/* Starts the stretch of the run that the log has come to, from `saved` if it is not the first. */
+static bool start_stretch(training *session, job *work, recording *past, piece saved, arguments *given,
+                          failure *error) {
+    const environment shared = environment_here();
+    const sspfw_value *config = config_at(past, &given->memory, error);
+    work->plugins.relocate = true;
+    if (!config || !job_create(work, config, "run", &shared, error) ||
+        !training_prepare(session, work, NULL, error) || !compare_inputs(past, session->prints, error) ||
+        !training_adopt(session, saved, error) ||
+        !training_build(session, work, role_alone(work, 1), error) ||
+        !training_open(session, given, arena_format(&given->memory, "%s-replay", work->set.name), error))
+        return false;
+    run *all = session->all;
+    all->keep_last = given->until != NO_LIMIT;
+    all->evaluation_limit = past->whole ? past->end.evaluations : NO_LIMIT;
+    all->replayed_end = past->whole ? (ending)past->end.status : ENDED_INTERRUPTED;
+    return true;
+}
+
+/* Where the run was resumed with other workers or another budget, so is the replay: from a checkpoint in
+ * memory. */
+static bool follow(training *session, job *work, recording *past, arguments *given, checkpoint *between,
+                   failure *error) {
+    for (piece saved = {0}; start_stretch(session, work, past, saved, given, error);) {
+        bool resumed = false;
+        if (!replay_execute(session->all, session->lanes, &past->log, given->until, &resumed) || !resumed)
+            return true;
+        checkpoint_free(between);
+        if (!run_save(session->all, between, json_is_true(json_object_get(past->log.header, "lost"))))
+            return true;
+        saved.bytes = checkpoint_encode(between, &saved.size);
+        training_reset(session);
+        job_destroy(work);
+        *work = (job){0};
+    }
+    return false;
+}
+
+static int replay(recording *past, arguments *given, failure *error) {
     training session = {0};
+    job work = {0};
+    checkpoint between = {0};
     int status = STATUS_FAILED;
-    if (training_start(&session, work, 1, given, arena_format(&given->memory, "%s-replay", work->set.name),
-                       error)) {
-        run *all = session.all;
-        all->keep_last = given->until != NO_LIMIT;
-        all->evaluation_limit = past->whole ? past->end.evaluations : NO_LIMIT;
-        all->replayed_end = past->whole ? (ending)past->end.status : ENDED_INTERRUPTED;
-        replay_execute(all, session.lanes, &past->log, given->until);
+    if (follow(&session, &work, past, given, &between, error)) {
         /* A replayed divergence is still one, but whether the replay was faithful is said first. */
         failure own = {0};
         status = training_finish(&session, &own);
-        if (all->error.status == STATUS_DONE && !interrupt_signal())
+        if (session.all->error.status == STATUS_DONE && !interrupt_signal())
             judge(past, &session, given->until, error);
         failure_pass(error, &own);
     }
     training_destroy(&session);
+    job_destroy(&work);
+    checkpoint_free(&between);
     return status;
 }
 
 int command_replay(arguments *given, failure *error) {
-    const environment shared = environment_here();
     recording past = {.folder = given->operands[0]};
     past.log_path = arena_format(&given->memory, "%s/%s", past.folder, EVENTS_FILE);
     if (given->out && path_same(given->out, past.folder)) {
         refuse(error, "a replay cannot write to the folder that it reads; choose another --out");
         return error->status;
     }
-    const sspfw_value *config =
+    past.config =
         config_read(&given->memory, arena_format(&given->memory, "%s/%s", past.folder, CONFIG_FILE), error);
-    job work = {.plugins.relocate = true};
-    int status = STATUS_BAD_INPUT;
-    if (config && open_recording(&past, error) && job_create(&work, config, "run", &shared, error) &&
-        compare_inputs(&past, &work, error))
-        status = replay(&past, &work, given, error);
+    const int status =
+        past.config && open_recording(&past, error) ? replay(&past, given, error) : error->status;
+    json_decref(past.last_header);
     events_close(&past.log);
-    job_destroy(&work);
     return status;
 }

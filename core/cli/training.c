@@ -4,29 +4,99 @@
 #include "core/base/log.h"
 #include "core/exec/interrupt.h"
 #include "core/exec/progress.h"
+#include "core/exec/snapshot.h"
 #include "core/report/report.h"
 
+#include <inttypes.h>
 #include <signal.h>
 
-bool training_start(training *session, const job *work, uint32_t threads, const arguments *given,
-                    const char *name, failure *error) {
+bool training_prepare(training *session, const job *work, const arguments *given, failure *error) {
+    session->prints = job_fingerprints(work, error);
+    if (!session->prints || !given || !(given->given & FLAG_RESUME))
+        return session->prints != NULL;
+    return folder_lock(&session->folder, given->out, NULL, error) &&
+           checkpoint_read(&session->state, &session->folder, &session->saved.bytes, &session->saved.size,
+                           error);
+}
+
+bool training_adopt(training *session, piece saved, failure *error) {
+    if (saved.size == 0)
+        return true;
+    session->saved = saved;
+    const char *fault = checkpoint_decode(&session->state, saved.bytes, saved.size);
+    return !fault || fail(error, "cannot use the checkpoint: %s", fault);
+}
+
+bool training_build(training *session, job *work, role cast, failure *error) {
+    const bool resumes = session->saved.bytes != NULL;
+    if (resumes && !resumption_plan(&session->how, work, session->state.facts, session->prints, error))
+        return false;
     run *all = session->all = arena_take(&session->memory, 1, sizeof *session->all);
-    if (!run_create(all, work, threads, error))
+    all->prints = session->prints;
+    if (!run_create(all, work, cast, error))
         return false;
     session->lanes = arena_take(&session->memory, all->threads, sizeof *session->lanes);
     for (uint32_t i = 0; i < all->threads; i++)
         if (!lane_create(&session->lanes[i], work, error))
             return false;
+    return !resumes || run_load(all, &session->state, &session->how, &session->marks, error);
+}
+
+bool training_open(training *session, const arguments *given, const char *name, failure *error) {
+    run_folder *folder = &session->folder;
+    const bool resumes = session->saved.bytes != NULL;
     interrupt_catch();
     signal(SIGPIPE, SIG_IGN); /* a run outlives whatever reads its messages */
-    if (!folder_open(&session->folder, given->out, name, given->given & FLAG_FORCE, error) ||
-        !recorder_start(&all->files, work, &session->folder, error))
+    if ((!folder->path && !folder_lock(folder, given->out, name, error)) ||
+        !(resumes ? folder_reopen(folder, error)
+                  : folder_clear(folder, given->given & (FLAG_FORCE | FLAG_RESUME), error)))
         return false;
+    if (session->how.lost)
+        json_object_set_new(session->prints, "lost", json_true());
+    return recorder_start(&session->all->files, session->all->work, folder, session->prints,
+                          resumes ? &session->marks : NULL, error);
+}
+
+static const char *plural(uint64_t count) {
+    return count == 1 ? "" : "s";
+}
+
+void training_announce(training *session) {
+    run *all = session->all;
+    const job *work = all->work;
+    const settings *set = &work->set;
     char figure[FIGURE_BYTES];
-    log_note("%s: %s with %s weights, %s, %u worker%s on %u thread%s", work->set.name,
-             work->recipe.source->name, count_text(figure, (double)work->plan->parameters),
-             work->policy->name, work->set.workers, work->set.workers == 1 ? "" : "s", all->threads,
-             all->threads == 1 ? "" : "s");
+    const char *where = arena_format(&session->memory, "on %u thread%s", all->threads, plural(all->threads));
+    if (work->shared.ranks > 0)
+        where = arena_format(&session->memory, "and %u server%s on %u ranks", set->shards,
+                             plural(set->shards), work->shared.ranks);
+    else if (setting(set, "executor")->integer == EXECUTOR_SIM)
+        where = "in the simulator";
+    log_note("%s: %s with %s weights, %s, %u worker%s %s", set->name, work->recipe.source->name,
+             count_text(figure, (double)work->plan->parameters), work->policy->name, set->workers,
+             plural(set->workers), where);
+    if (session->saved.bytes)
+        log_note("resuming at version %" PRIu64 ", after %" PRIu64 " steps", all->hub.face.version,
+                 all->hub.steps);
+    if (session->how.new_workers)
+        log_warning("the checkpoint has %u worker%s, and this run %u. The server's state is kept, the "
+                    "workers start afresh, "
+                    "and the remaining budget is divided among them",
+                    session->how.old_workers, plural(session->how.old_workers), set->workers);
+    run_start_checkpoints(all, &session->folder);
+}
+
+/* A run's own config.yaml is written again with the same content, so --resume may read it. */
+bool training_spares_inputs(arguments *given, const job *work, failure *error) {
+    const sspfw_value *init = setting(&work->set, "train.init");
+    const bool own_config = given->given & FLAG_RESUME &&
+                            path_exists(arena_format(&given->memory, "%s/%s", given->out, METRICS_FILE));
+    const char *const inputs[][2] = {{own_config ? "" : given->operands[0], CONFIG_FILE},
+                                     {init ? init->text : "", WEIGHTS_FILE}};
+    for (size_t i = 0; given->out && i < sizeof inputs / sizeof *inputs; i++)
+        if (path_same(inputs[i][0], arena_format(&given->memory, "%s/%s", given->out, inputs[i][1])))
+            return refuse(error, "the results would replace %s, which this run reads; choose another --out",
+                          inputs[i][0]);
     return true;
 }
 
@@ -39,6 +109,8 @@ int training_finish(training *session, failure *error) {
         report_write(&session->folder.path, 1, folder_file(&session->folder, REPORT_FILE), &all->error);
     if (outcome->saved)
         log_note("results    %s", session->folder.path);
+    if (outcome->status == ENDED_INTERRUPTED && all->folder)
+        log_note("to go on, run it again with --out %s --resume", session->folder.path);
     if (!failure_pass(error, &all->error))
         return error->status;
     if (outcome->status == ENDED_DIVERGED)
@@ -46,12 +118,19 @@ int training_finish(training *session, failure *error) {
     return interrupt_signal() ? 128 + interrupt_signal() : error->status;
 }
 
-void training_destroy(training *session) {
+void training_reset(training *session) {
     for (uint32_t i = 0; session->lanes && i < session->all->threads; i++)
         lane_destroy(&session->lanes[i]);
     if (session->all)
         run_destroy(session->all);
     results_free(&session->outcome);
-    folder_close(&session->folder);
+    checkpoint_free(&session->state);
+    json_decref(session->prints);
     arena_free(&session->memory);
+    *session = (training){.folder = session->folder};
+}
+
+void training_destroy(training *session) {
+    training_reset(session);
+    folder_close(&session->folder);
 }

@@ -8,10 +8,26 @@ static uint64_t smaller(uint64_t a, uint64_t b) {
     return a < b ? a : b;
 }
 
+static uint64_t times(uint64_t limit, uint64_t factor) {
+    uint64_t product = 0;
+    return __builtin_mul_overflow(limit, factor, &product) ? NO_LIMIT : product;
+}
+
 uint64_t job_budget(const job *work, uint32_t worker) {
     const settings *set = &work->set;
-    const uint64_t batches = batches_per_pass(set, &work->parts.shares[worker]);
-    return smaller(set->steps_per_worker, set->epochs == NO_LIMIT ? NO_LIMIT : set->epochs * batches);
+    if (work->first_workers == 0)
+        return smaller(set->steps_per_worker,
+                       times(set->epochs, batches_per_pass(set, &work->parts.shares[worker])));
+    const uint64_t total =
+        smaller(times(set->steps_per_worker, work->first_workers), times(set->epochs, work->epoch_steps));
+    const uint64_t left = total - smaller(total, work->steps_before);
+    return total == NO_LIMIT ? NO_LIMIT : left / set->workers + (worker < left % set->workers);
+}
+
+slice job_slice(const job *work, uint32_t shard, uint32_t shards) {
+    const uint64_t first = work->plan->weights * shard / shards;
+    return (slice){first, work->plan->weights * (shard + 1) / shards - first,
+                   shard == 0 ? work->plan->buffers : 0};
 }
 
 static bool open_plugins(job *work, failure *error) {
@@ -32,15 +48,19 @@ static bool open_plugins(job *work, failure *error) {
     return work->worker_policy != NULL;
 }
 
-static bool plan_steps(job *work, failure *error) {
-    const settings *set = &work->set;
-    uint64_t budgets = 0;
-    for (uint32_t worker = 0; worker < set->workers; worker++) {
-        work->epoch_steps += batches_per_pass(set, &work->parts.shares[worker]);
+void job_count_steps(job *work) {
+    uint64_t budgets = work->steps_before;
+    for (uint32_t worker = 0; worker < work->set.workers; worker++)
         if (__builtin_add_overflow(budgets, job_budget(work, worker), &budgets))
             budgets = NO_LIMIT;
-    }
-    work->planned_steps = smaller(budgets, set->steps);
+    work->planned_steps = smaller(budgets, work->set.steps);
+}
+
+static bool plan_steps(job *work, failure *error) {
+    const settings *set = &work->set;
+    for (uint32_t worker = 0; worker < set->workers; worker++)
+        work->epoch_steps += batches_per_pass(set, &work->parts.shares[worker]);
+    job_count_steps(work);
     work->batch_rows = smaller(set->batch_size, work->parts.largest);
     work->added = delay_read(set);
     return schedule_read(&work->rates, set, work->planned_steps, error);
@@ -48,7 +68,8 @@ static bool plan_steps(job *work, failure *error) {
 
 /* Memory is handed out before it is touched, so without this check the system would kill the run later. */
 static bool check_memory(const job *work, failure *error) {
-    const double copies = work->sparse ? 4 : 3 + 2.0 * work->set.workers;
+    const bool spread = work->shared.ranks > 0 || setting(&work->set, "executor")->integer == EXECUTOR_MPI;
+    const double copies = work->sparse || spread ? 4 : 3 + 2.0 * work->set.workers;
     const double needed = copies * (double)work->plan->weights * sizeof(float);
     const double installed = (double)memory_installed();
     return needed <= installed ||
@@ -56,6 +77,29 @@ static bool check_memory(const job *work, failure *error) {
                error, work->recipe.section,
                "%u workers with %.3g weights need at least %.3g GB of memory, and this machine has %.3g GB",
                work->set.workers, (double)work->plan->weights, needed / 1e9, installed / 1e9);
+}
+
+static bool check_transport(const job *work, failure *error) {
+    const settings *set = &work->set;
+    const uint32_t flags = work->policy->as.policy.flags;
+    const sspfw_value *compression = setting(set, "compression"), *shards = setting(set, "executor.shards");
+    if (set->compression != COMPRESSION_NONE && flags & SSPFW_POLICY_PUSHES_WEIGHTS)
+        return refuse_at(error, compression, "policy `%s` pushes weights, which cannot be compressed",
+                         work->policy->name);
+    if (set->compression == COMPRESSION_TOPK && (work->sparse || work->plan->weights > UINT32_MAX))
+        return refuse_at(error, compression,
+                         "`topk` needs dense pushes of at most 4,294,967,295 weights; try `bf16`");
+    if (set->shards > 1 && flags & SSPFW_POLICY_WHOLE_VECTORS)
+        return refuse_at(error, shards, "policy `%s` needs whole vectors, so it runs on one shard only",
+                         work->policy->name);
+    return set->shards <= work->plan->weights ||
+           refuse_at(error, shards, "there are more shards than weights");
+}
+
+static uint32_t default_workers(const sspfw_value *unchecked, const environment *shared) {
+    const sspfw_value *given = config_find(unchecked, "executor.shards");
+    const double shards = given && given->number >= 1 ? given->number : 1;
+    return shared->ranks == 0 ? shared->cores : shared->ranks > shards ? shared->ranks - (uint32_t)shards : 1;
 }
 
 static bool make_first_weights(job *work, failure *error) {
@@ -73,7 +117,8 @@ static bool make_first_weights(job *work, failure *error) {
 
 bool job_create(job *made, const sspfw_value *unchecked, const char *name, const environment *shared,
                 failure *error) {
-    if (!settings_read(&made->set, &made->memory, unchecked, &made->plugins, name, shared->cores, error))
+    if (!settings_read(&made->set, &made->memory, unchecked, &made->plugins, name,
+                       default_workers(unchecked, shared), error))
         return false;
     made->shared = *shared;
     made->shared.seed = made->set.seed;
@@ -87,7 +132,7 @@ bool job_create(job *made, const sspfw_value *unchecked, const char *name, const
     made->overlap = flags & SSPFW_POLICY_OVERLAP;
     made->sparse = made->plan->has_sparse && flags & SSPFW_POLICY_SPARSE &&
                    !(flags & (SSPFW_POLICY_OVERLAP | SSPFW_POLICY_LOCAL_OPTIMIZER));
-    return check_memory(made, error) && make_first_weights(made, error);
+    return check_transport(made, error) && check_memory(made, error) && make_first_weights(made, error);
 }
 
 void job_destroy(job *work) {

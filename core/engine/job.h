@@ -29,11 +29,25 @@ typedef struct {
     uint64_t batch_rows;    /* in the largest batch */
     uint64_t epoch_steps;   /* in one pass of all workers */
     uint64_t planned_steps; /* of all workers, or NO_LIMIT */
+
+    /* If it was resumed with another number of workers: how many it first had, and the steps taken before. */
+    uint32_t first_workers;
+    uint64_t steps_before;
 } job;
+
+/* A server's part of the weights. The buffers are the first one's. */
+typedef struct {
+    uint64_t first, count, buffers;
+} slice;
+
+slice job_slice(const job *work, uint32_t shard, uint32_t shards);
 
 /* `name` is the run's if the config gives none. Destroy the job whatever the result. */
 bool job_create(job *made, const sspfw_value *unchecked, const char *name, const environment *shared,
                 failure *error);
+
+/* Works out `planned_steps` from the workers' budgets. */
+void job_count_steps(job *work);
 
 /* The most steps that a worker takes, or NO_LIMIT. */
 uint64_t job_budget(const job *work, uint32_t worker);
@@ -42,8 +56,5 @@ void job_destroy(job *work);
 
 /* Starts and stops a server, a worker and a monitor, to find what only they can refuse. */
 bool job_rehearse(const job *work, failure *error);
-
-/* Whether a run of this config would start. */
-bool job_check(const sspfw_value *unchecked, const environment *shared, failure *error);
 
 #endif

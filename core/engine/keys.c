@@ -137,6 +137,40 @@ static const sspfw_option outputs[] = {
     {0},
 };
 
+static const sspfw_option checkpoints[] = {
+    {"enabled", SSPFW_BOOL, .fallback = "true", .help = "write checkpoints, which --resume needs"},
+    {"every_seconds", SSPFW_NUMBER, SSPFW_ABOVE_MIN, "60", DURATION,
+     .help = "of real time; one is also written at the end and on a signal"},
+    {0},
+};
+
+static const sspfw_option topk[] = {
+    {"fraction", SSPFW_NUMBER, SSPFW_ABOVE_MIN, "0.01", .min = 0, .max = 1,
+     .help = "the share of the values that is sent"},
+    {0},
+};
+
+static const sspfw_option compressions[] = {
+    {"none", SSPFW_SECTION, .fields = no_options, .help = "four bytes a value"},
+    {"bf16", SSPFW_SECTION, .fields = no_options, .help = "two bytes a value, rounded to the nearest"},
+    {"topk", SSPFW_SECTION, .fields = topk,
+     .help = "only the largest values; the rest is added to later pushes"},
+    {0},
+};
+
+#define SHARDS                                                                                               \
+    {                                                                                                        \
+        "shards", SSPFW_INT, .fallback = "1", .min = 1, .max = 4096,                                         \
+                             .help = "servers, each with a part of the weights"                              \
+    }
+
+static const sspfw_option mpi[] = {
+    SHARDS,
+    {"timeout", SSPFW_NUMBER, .fallback = "60", .min = 0.2, .max = 1e9,
+     .help = "seconds of silence from a rank that end the job"},
+    {0},
+};
+
 static const sspfw_option threads[] = {
     {"threads", SSPFW_INT, .min = 1, .max = 4096, .help = "by default, the cores that the process may use"},
     {0},
@@ -149,15 +183,18 @@ static const sspfw_option sim[] = {
     {"latency", SSPFW_NUMBER, .fallback = "5e-5", DURATION, .help = "seconds that a message takes one way"},
     {"bandwidth", SSPFW_NUMBER, .fallback = "1.25e9", .min = 1, .max = SSPFW_UNLIMITED,
      .help = "bytes a second each way on the server's link, which all workers share"},
+    SHARDS,
     {"serialize", SSPFW_BOOL, .fallback = "false",
      .help = "pass every message as bytes, between two copies of the policy that share no memory"},
     {0},
 };
 
 static const sspfw_option executors[] = {
-    {"auto", SSPFW_SECTION, .fields = no_options, .help = "threads"},
+    {"auto", SSPFW_SECTION, .fields = no_options,
+     .help = "`mpi` under an MPI launcher, and otherwise `threads`"},
     {"threads", SSPFW_SECTION, .fields = threads, .help = "all workers in this process, in real time"},
     {"sim", SSPFW_SECTION, .fields = sim, .help = "real gradients in virtual time"},
+    {"mpi", SSPFW_SECTION, .fields = mpi, .help = "the first ranks serve, and the others run the workers"},
     {0},
 };
 
@@ -165,7 +202,7 @@ const sspfw_option settings_table[] = {
     {"name", SSPFW_TEXT, .help = "of the run; by default the config's file name"},
     {"seed", SSPFW_INT, .fallback = "0", .min = 0, .max = SSPFW_UNLIMITED, .help = "of everything random"},
     {"workers", SSPFW_INT, .min = 1, .max = MAX_WORKERS,
-     .help = "by default, the cores that the process may use"},
+     .help = "by default one for each core or, on MPI, each rank that does not serve"},
     {"dataset", SSPFW_PLUGIN, SSPFW_REQUIRED, .kind = SSPFW_KIND_DATASET, .help = "the rows to learn from"},
     {"model", SSPFW_PLUGIN, SSPFW_REQUIRED, .kind = SSPFW_KIND_MODEL, .help = "what is trained"},
     {"policy", SSPFW_PLUGIN, .fallback = "sync_avg", .kind = SSPFW_KIND_POLICY,
@@ -176,7 +213,10 @@ const sspfw_option settings_table[] = {
      .help = "how the rate changes with the steps of all workers"},
     {"train", SSPFW_SECTION, .fallback = "{}", .fields = train,
      .help = "batches and budgets; one budget is required"},
+    {"compression", SSPFW_VARIANT, .fallback = "none", .fields = compressions, .help = "of pushes"},
     {"eval", SSPFW_SECTION, .fallback = "{}", .fields = eval, .help = "evaluation during the run"},
+    {"checkpoint", SSPFW_SECTION, .fallback = "{}", .fields = checkpoints,
+     .help = "saving all that --resume needs"},
     {"output", SSPFW_SECTION, .fallback = "{}", .fields = outputs, .help = "what the run folder gets"},
     {"executor", SSPFW_VARIANT, .fallback = "auto", .fields = executors, .help = "where the workers run"},
     {"sweep", SSPFW_ANY, .help = "what `sspfw sweep` varies; `sspfw run` ignores it"},

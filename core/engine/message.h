@@ -7,7 +7,7 @@
 #include <sspfw/policy.h>
 
 typedef enum {
-    REQUEST_JOIN, /* the first: it asks for version 0, and the policy does not see it */
+    REQUEST_JOIN, /* the first: it asks for the weights to start from */
     REQUEST_PUSH,
     REQUEST_LEAVE /* the last: it gets no answer */
 } request_kind;
@@ -23,6 +23,10 @@ typedef struct {
     uint64_t base_version, samples;
     uint64_t steps_left; /* of the worker's own budget */
     double loss;         /* summed over the finite steps */
+
+    /* Of the whole request, of which a shard sees a part. */
+    uint64_t values, wanted; /* how many it sends, and how many its answer has */
+    uint64_t bytes;          /* on a network */
 } request_header;
 
 /* It and its arrays stay as they are until it is answered. */
@@ -45,6 +49,10 @@ typedef struct {
 typedef struct {
     answer_header head;
     parameters values;
+
+    /* If the answer will be on its way before the server's weights next change, they need not be copied. */
+    bool may_borrow;
+    const float *weights; /* values.weights, or the server's own */
 } answer;
 
 #endif

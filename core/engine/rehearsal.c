@@ -14,10 +14,3 @@ bool job_rehearse(const job *work, failure *error) {
     server_destroy(&hub);
     return sound;
 }
-
-bool job_check(const sspfw_value *unchecked, const environment *shared, failure *error) {
-    job work = {0};
-    const bool sound = job_create(&work, unchecked, "run", shared, error) && job_rehearse(&work, error);
-    job_destroy(&work);
-    return sound;
-}

@@ -3,6 +3,8 @@
 
 #include "core/base/log.h"
 #include "core/engine/services.h"
+#include "core/engine/vector.h"
+#include "core/engine/wire.h"
 
 #include <string.h>
 
@@ -26,7 +28,7 @@ static bool start_policy(server *hub, failure *error) {
         return false;
     if (hub->rule.plugin.self || calls->flags & SSPFW_POLICY_LOCAL_OPTIMIZER)
         return true;
-    return optimizer_create(&hub->rule, work->optimizer, work->optimizer_section, work->plan->weights,
+    return optimizer_create(&hub->rule, work->optimizer, work->optimizer_section, hub->part.count,
                             &work->shared, error);
 }
 
@@ -48,26 +50,42 @@ static void note_sparse_costs(const server *hub) {
     log_once(false, note);
 }
 
+static bool allocate_values(server *hub, failure *error) {
+    const job *work = hub->work;
+    if (hub->part.first > 0) {
+        hub->values.weights = floats_allocate(&hub->memory, hub->part.count, error);
+        if (hub->values.weights)
+            memcpy(hub->values.weights, work->first.weights + hub->part.first,
+                   hub->part.count * sizeof(float));
+        return hub->values.weights != NULL;
+    }
+    if (!parameters_allocate(&hub->values, &hub->memory, work->plan, error) ||
+        !parameters_allocate(&hub->spare, &hub->memory, work->plan, error))
+        return false;
+    parameters_copy(&hub->values, &work->first, work->plan);
+    hub->sound = work->first;
+    return true;
+}
+
 bool server_create(server *made, const job *work, failure *error) {
+    return server_create_shard(made, work, job_slice(work, 0, 1), error);
+}
+
+bool server_create_shard(server *made, const job *work, slice part, failure *error) {
     const uint32_t workers = work->set.workers;
     made->work = work;
+    made->part = part;
     made->own_rate = -1;
-    made->ungranted = work->set.steps;
     made->rate = schedule_rate(&work->rates, 0);
-    made->seats = arena_take(&made->memory, workers, sizeof *made->seats);
+    made->seats = arena_take(&made->memory, workers + 1, sizeof *made->seats);
+    for (uint32_t worker = 0; worker < workers; worker++)
+        made->seats[worker] = (seat){.peer.left = 1, .joining = true};
     made->answered = arena_take(&made->memory, workers, sizeof *made->answered);
-    made->buffer_sums = arena_take(&made->memory, work->plan->buffers, sizeof *made->buffer_sums);
-    if (!parameters_allocate(&made->values, &made->memory, work->plan, error))
+    made->buffer_sums = arena_take(&made->memory, part.buffers, sizeof *made->buffer_sums);
+    if (!allocate_values(made, error))
         return false;
-    parameters_copy(&made->values, &work->first, work->plan);
-    made->sound = work->first;
-    if (!parameters_allocate(&made->spare, &made->memory, work->plan, error))
-        return false;
-    made->face = (sspfw_server){.count = work->plan->weights,
-                                .weights = made->values.weights,
-                                .workers = workers,
-                                .remaining = workers,
-                                .bound = -1};
+    made->face =
+        (sspfw_server){.count = part.count, .weights = made->values.weights, .workers = workers, .bound = -1};
     services_attach(made);
     if (!start_policy(made, error))
         return false;
@@ -75,9 +93,21 @@ bool server_create(server *made, const job *work, failure *error) {
     return true;
 }
 
+void seat_add(seat *total, const seat *other) {
+    total->steps += other->steps;
+    total->invalid_steps += other->invalid_steps;
+    total->rejected_steps += other->rejected_steps;
+    total->bytes_pushed += other->bytes_pushed;
+    total->bytes_pulled += other->bytes_pulled;
+    for (size_t kind = 0; kind < VERDICT_KINDS; kind++)
+        total->pushes[kind] += other->pushes[kind];
+    histogram_merge(&total->staleness, &other->staleness);
+}
+
 void server_inspect(server *hub) {
     const layout *plan = hub->work->plan;
     hub->unchecked = 0;
+    hub->inspection_due = false;
     if (hub->sound_version == hub->face.version)
         return;
     if (!parameters_finite(&hub->values, plan)) {
@@ -96,14 +126,14 @@ static void commit(server *hub) {
     hub->face.version++;
     hub->rate = schedule_rate(&hub->work->rates, hub->steps);
     if (hub->buffer_pushes > 0) {
-        for (uint64_t i = 0; i < hub->work->plan->buffers; i++) {
+        for (uint64_t i = 0; i < hub->part.buffers; i++) {
             hub->values.buffers[i] = (float)(hub->buffer_sums[i] / hub->buffer_pushes);
             hub->buffer_sums[i] = 0;
         }
         hub->buffer_pushes = 0;
     }
-    if (hub->unchecked >= INSPECTION_PERIOD * hub->face.count)
-        server_inspect(hub);
+    if (hub->unchecked >= INSPECTION_PERIOD * hub->work->plan->weights)
+        hub->inspection_due = true;
 }
 
 static bool judge(server *hub, seat *from, verdict *judged, failure *error) {
@@ -121,10 +151,10 @@ static bool judge(server *hub, seat *from, verdict *judged, failure *error) {
     *judged = result == SSPFW_ACCEPTED ? VERDICT_ACCEPTED : VERDICT_REJECTED;
     if (*judged == VERDICT_ACCEPTED) {
         from->peer.push = from->peer.waiting ? &from->push : NULL;
-        hub->unchecked += asked->vector.count;
-        for (uint64_t i = 0; i < hub->work->plan->buffers; i++)
+        hub->unchecked += hub->work->sparse ? asked->head.values : hub->work->plan->weights;
+        for (uint64_t i = 0; i < hub->part.buffers; i++)
             hub->buffer_sums[i] += (double)asked->buffers[i];
-        hub->buffer_pushes += hub->work->plan->buffers > 0;
+        hub->buffer_pushes += hub->part.buffers > 0;
     }
     return policy_sound(hub, result, error);
 }
@@ -138,10 +168,30 @@ static bool take_push(server *hub, seat *from, verdict *judged, failure *error) 
     if (!judge(hub, from, judged, error))
         return false;
     from->pushes[*judged]++;
+    from->bytes_pushed += head->bytes;
     from->invalid_steps += head->steps - head->finite_steps;
     from->rejected_steps += *judged == VERDICT_REJECTED ? head->steps : 0;
     histogram_add(&from->staleness, from->push.staleness, 1);
     return true;
+}
+
+static void take_departure(server *hub, seat *from) {
+    from->peer.left = 1;
+    from->converged = from->asked->head.converged;
+    hub->face.remaining--;
+    hub->converged += from->converged;
+    if (from->allowance > from->steps) {
+        hub->granted -= from->allowance - from->steps;
+        from->allowance = from->steps;
+    }
+}
+
+static void take_arrival(server *hub, seat *from) {
+    from->joining = false;
+    from->peer.left = 0;
+    hub->face.remaining++;
+    if (hub->work->policy->as.policy.join)
+        hub->work->policy->as.policy.join(hub->policy.self, &hub->face, from->asked->head.worker);
 }
 
 bool server_handle(server *hub, const request *asked, answer *reply, verdict *judged, failure *error) {
@@ -150,11 +200,11 @@ bool server_handle(server *hub, const request *asked, answer *reply, verdict *ju
     seat *from = &hub->seats[head->worker];
     from->asked = asked;
     from->reply = reply;
+    from->requests++;
+    if (head->kind == REQUEST_JOIN)
+        take_arrival(hub, from);
     if (head->kind == REQUEST_LEAVE) {
-        from->peer.left = 1;
-        hub->face.remaining--;
-        hub->converged += head->converged;
-        hub->ungranted += from->allowance > from->steps ? from->allowance - from->steps : 0;
+        take_departure(hub, from);
     } else {
         from->peer.waiting = 1;
         hub->face.waiting++;
@@ -167,7 +217,7 @@ bool server_handle(server *hub, const request *asked, answer *reply, verdict *ju
         hub->face.answer(&hub->face, head->worker, NULL);
     commit(hub);
     if (head->finite_steps < head->steps)
-        server_inspect(hub);
+        hub->inspection_due = true;
     if (head->invalid_streak >= MAX_INVALID_STREAK && !hub->diverged)
         hub->diverged = DIVERGED_STREAK;
     return policy_sound(hub, SSPFW_OK, error);
@@ -181,21 +231,26 @@ static uint64_t grant(server *hub, seat *to) {
     const request_header *head = &to->asked->head;
     const uint64_t ahead = (uint64_t)head->steps_per_push * (hub->work->overlap ? 2 : 1);
     const uint64_t wanted = to->steps + (ahead < head->steps_left ? ahead : head->steps_left);
+    const uint64_t left = hub->work->set.steps > hub->granted ? hub->work->set.steps - hub->granted : 0;
     uint64_t more = wanted > to->allowance ? wanted - to->allowance : 0;
-    more = more < hub->ungranted ? more : hub->ungranted;
-    hub->ungranted -= more;
+    more = more < left ? more : left;
+    hub->granted += more;
     return to->allowance += more;
 }
 
 void server_answer(server *hub, uint32_t worker) {
     seat *to = &hub->seats[worker];
-    if (!to->reply_has_weights)
+    answer *reply = to->reply;
+    const bool borrows = reply->may_borrow && !to->reply_has_weights && !to->asked->wanted;
+    reply->weights = borrows ? hub->values.weights : reply->values.weights;
+    if (!to->reply_has_weights && !borrows)
         seat_send_weights(to, hub->values.weights, hub->face.count);
-    if (hub->work->plan->buffers > 0)
-        memcpy(to->reply->values.buffers, hub->values.buffers, hub->work->plan->buffers * sizeof(float));
-    to->reply->head.version = hub->face.version;
-    to->reply->head.rate = hub->rate;
-    to->reply->head.allowance = grant(hub, to);
+    if (hub->part.buffers > 0)
+        memcpy(reply->values.buffers, hub->values.buffers, hub->part.buffers * sizeof(float));
+    reply->head.version = hub->face.version;
+    reply->head.rate = hub->rate;
+    reply->head.allowance = grant(hub, to);
+    to->bytes_pulled += answer_bytes(reply, to->asked, hub->work->plan);
 }
 
 bool server_finish(server *hub, failure *error) {
@@ -203,7 +258,7 @@ bool server_finish(server *hub, failure *error) {
         hub->work->policy->as.policy.finish(hub->policy.self, &hub->face);
     commit(hub);
     uint64_t invalid_steps = 0;
-    for (uint32_t worker = 0; worker < hub->face.workers; worker++)
+    for (uint32_t worker = 0; worker <= hub->face.workers; worker++)
         invalid_steps += hub->seats[worker].invalid_steps;
     if (invalid_steps > hub->steps / 2 && !hub->diverged)
         hub->diverged = DIVERGED_MOSTLY;
@@ -211,7 +266,7 @@ bool server_finish(server *hub, failure *error) {
 }
 
 void server_destroy(server *hub) {
-    for (uint32_t worker = 0; hub->seats && worker < hub->work->set.workers; worker++)
+    for (uint32_t worker = 0; hub->seats && worker <= hub->work->set.workers; worker++)
         histogram_free(&hub->seats[worker].staleness);
     optimizer_destroy(&hub->rule);
     instance_stop(&hub->policy);

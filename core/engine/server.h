@@ -28,8 +28,12 @@ typedef struct {
     const request *asked;
     answer *reply;
     bool reply_has_weights; /* the policy gave its own, or none */
+    bool joining;           /* its REQUEST_JOIN is expected */
+    bool converged;         /* it left because it reached the tolerance */
+    uint64_t requests;      /* handled */
     uint64_t allowance;
     uint64_t steps, invalid_steps, rejected_steps, pushes[VERDICT_KINDS];
+    uint64_t bytes_pushed, bytes_pulled;
     histogram staleness;
 } seat;
 
@@ -40,9 +44,12 @@ typedef struct {
     arena memory;
     instance policy;
     optimizer rule;
-    double own_rate; /* of the policy's own optimizer; negative if the schedule rules */
-    parameters values;
-    seat *seats;
+    double own_rate;   /* of the policy's own optimizer; negative if the schedule rules */
+    slice part;        /* of the weights, which is this server's */
+    parameters values; /* the first shard has room for all weights, to gather the others' parts into */
+    seat *seats;       /* one more than workers: the last has the statistics of those from before a resume */
+    sspfw_vector **sums;
+    uint64_t sum_count, sum_capacity;
     uint32_t *answered; /* workers whose answers are due; the executor takes them and resets the count */
     double *buffer_sums;
 
@@ -58,14 +65,19 @@ typedef struct {
     /* What changes with every push shares one cache line. */
     _Alignas(64) uint64_t steps;
     uint64_t samples;
-    uint64_t ungranted; /* of `train.steps` */
+    uint64_t granted;   /* of `train.steps` */
     uint64_t unchecked; /* floats pushed since `sound` was taken */
     double rate;
     uint32_t answered_count, buffer_pushes;
     bool changed;
+    bool inspection_due;
 } server;
 
 bool server_create(server *made, const job *work, failure *error);
+bool server_create_shard(server *made, const job *work, slice part, failure *error);
+
+/* Adds one seat's statistics to another's. */
+void seat_add(seat *total, const seat *other);
 
 /* Handles a request. The workers that may now go on join `answered`, this one perhaps not among them. `asked`
  * and `reply` must stay until it is. `judged` gets a push's verdict. */
@@ -74,7 +86,8 @@ bool server_handle(server *hub, const request *asked, answer *reply, verdict *ju
 /* Writes the answer of a worker in `answered`. Call it before the next request is handled. */
 void server_answer(server *hub, uint32_t worker);
 
-/* Looks at the weights. If they are not finite, the run has diverged. */
+/* Looks at all the weights, when `inspection_due` says so or at any other time. If they are not finite, the
+ * run has diverged. */
 void server_inspect(server *hub);
 
 /* All workers have left. */

@@ -80,9 +80,13 @@ static void stop(sspfw_server *face) {
 static sspfw_vector *new_sum(sspfw_server *face) {
     server *hub = behind(face);
     sspfw_vector *sum = sum_create(&hub->memory, face->count, hub->work->sparse);
-    if (!sum)
+    if (!sum) {
         instance_fail(&hub->policy, "out of memory for the policy's sum of pushes");
-    return sum;
+        return NULL;
+    }
+    hub->sums =
+        arena_grow(&hub->memory, hub->sums, &hub->sum_capacity, hub->sum_count + 1, sizeof *hub->sums);
+    return hub->sums[hub->sum_count++] = sum;
 }
 
 static int32_t use_optimizer(sspfw_server *face, const sspfw_value *section) {

@@ -38,14 +38,14 @@ static const char *quoted(arena *memory, const char *text) {
 }
 
 static const sspfw_value *check(arena *memory, const sspfw_value *unchecked, loader *plugins,
-                                const char *name, uint32_t cores, failure *error) {
+                                const char *name, uint32_t workers, failure *error) {
     size_t rows = 0;
     while (settings_table[rows].name)
         rows++;
     sspfw_option *table =
         memcpy(arena_take(memory, rows + 1, sizeof *table), settings_table, rows * sizeof *table);
     row_named(table, "name")->fallback = quoted(memory, name);
-    row_named(table, "workers")->fallback = arena_format(memory, "%u", cores);
+    row_named(table, "workers")->fallback = arena_format(memory, "%u", workers);
 
     /* The policy may bring the optimizer's default, so a first pass leaves the optimizer out. */
     const plugin_finder finder = loader_finder(plugins);
@@ -73,8 +73,8 @@ static bool check_lists(const settings *set, failure *error) {
 }
 
 bool settings_read(settings *set, arena *memory, const sspfw_value *unchecked, loader *plugins,
-                   const char *name, uint32_t cores, failure *error) {
-    *set = (settings){.config = check(memory, unchecked, plugins, name, cores, error)};
+                   const char *name, uint32_t workers, failure *error) {
+    *set = (settings){.config = check(memory, unchecked, plugins, name, workers, error)};
     if (!set->config)
         return false;
     set->name = setting(set, "name")->text;
@@ -89,6 +89,8 @@ bool settings_read(settings *set, arena *memory, const sspfw_value *unchecked, l
     set->clip_norm = setting_or(set, "train.clip_norm", 0);
     set->shuffle = setting(set, "train.shuffle")->integer;
     set->drop_last = setting(set, "train.drop_last")->integer;
+    set->compression = (compression_type)setting(set, "compression")->integer;
+    set->shards = (uint32_t)setting_or(set, "executor.shards", 1);
     set->rate = setting_or(set, "optimizer.lr", 0);
     if (set->epochs == NO_LIMIT && set->steps_per_worker == NO_LIMIT && set->steps == NO_LIMIT &&
         isinf(set->seconds))

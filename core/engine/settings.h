@@ -33,8 +33,14 @@ typedef enum {
 typedef enum {
     EXECUTOR_AUTO,
     EXECUTOR_THREADS,
-    EXECUTOR_SIM
+    EXECUTOR_SIM,
+    EXECUTOR_MPI
 } executor_type;
+typedef enum {
+    COMPRESSION_NONE,
+    COMPRESSION_BF16,
+    COMPRESSION_TOPK
+} compression_type;
 typedef enum {
     SCHEDULE_CONSTANT,
     SCHEDULE_STEP,
@@ -65,13 +71,15 @@ typedef struct {
     double tolerance;                         /* minus infinity if not set */
     double clip_norm;                         /* 0 if not set */
     bool shuffle, drop_last;
+    compression_type compression;
+    uint32_t shards;
     double rate; /* the optimizer's `lr` */
     const sspfw_value *config;
 } settings;
 
-/* Checks a config and reads it. `name` and `cores` are the defaults of `name` and `workers`. */
+/* Checks a config and reads it. `name` and `workers` are the defaults of those keys. */
 bool settings_read(settings *set, arena *memory, const sspfw_value *unchecked, loader *plugins,
-                   const char *name, uint32_t cores, failure *error);
+                   const char *name, uint32_t workers, failure *error);
 
 /* The checked value at a dotted key, or NULL if it is unset. */
 const sspfw_value *setting(const settings *set, const char *key);

@@ -128,3 +128,30 @@ void sum_clear(sspfw_vector *total) {
         ((sum *)total)->places[total->indices[i]] = 0;
     total->count = 0;
 }
+
+static const uint32_t absent = 0x7fc0ab5e;
+
+void sum_export(const sspfw_vector *total, float *row) {
+    for (uint64_t i = 0; i < ((const sum *)total)->size; i++)
+        memcpy(&row[i], &absent, sizeof absent);
+    if (total->indices)
+        floats_scatter(row, total->values, total->indices, total->count);
+    else
+        memcpy(row, total->values, total->count * sizeof(float));
+}
+
+void sum_import(sspfw_vector *total, const float *row) {
+    sum *whole = (sum *)total;
+    sum_clear(total);
+    for (uint64_t i = 0; i < whole->size; i++) {
+        uint32_t bits = 0;
+        memcpy(&bits, &row[i], sizeof bits);
+        if (bits == absent)
+            continue;
+        whole->values[total->count++] = row[i];
+        if (whole->indices) {
+            whole->indices[total->count - 1] = i;
+            whole->places[i] = total->count;
+        }
+    }
+}

@@ -27,4 +27,8 @@ void sum_add(sspfw_vector *total, const sspfw_vector *vector, float factor);
 void sum_scale(sspfw_vector *total, float factor);
 void sum_clear(sspfw_vector *total);
 
+/* To and from a float for every weight, in which one particular NaN marks those that the sum lacks. */
+void sum_export(const sspfw_vector *total, float *row);
+void sum_import(sspfw_vector *total, const float *row);
+
 #endif

@@ -1,90 +1,175 @@
-/* A request is its frame, the indices of its vector, those wanted, the vector's values, and the buffers.
- * An answer is its header, the weights, and the buffers. */
+/* A request is its frame, the indices of its vector, those that it wants, the buffers, and the vector's
+ * values. Indices count from the start of the shard's part. Values are floats; or their upper halves, for
+ * bf16; or, for topk, pairs of a 32-bit index and a float. */
 #include "core/engine/wire.h"
 
 #include <string.h>
 
 typedef struct {
-    request_header head;
-    uint64_t count, wanted_count;
-    uint64_t sparse;
-} frame;
+    uint32_t index;
+    float value;
+} entry;
 
-static frame frame_of(const request *asked) {
-    return (frame){.head = asked->head,
-                   .count = asked->head.valid ? asked->vector.count : 0,
-                   .wanted_count = asked->wanted ? asked->wanted_count : 0,
-                   .sparse = asked->wanted != NULL};
+static uint64_t value_bytes(const job *work) {
+    const compression_type type = work->set.compression;
+    return type == COMPRESSION_NONE   ? sizeof(float)
+           : type == COMPRESSION_BF16 ? sizeof(uint16_t)
+                                      : sizeof(entry);
 }
 
-static uint64_t frame_bytes(const frame *framed, const layout *plan) {
-    const uint64_t indices = framed->sparse ? framed->count + framed->wanted_count : 0;
-    const uint64_t floats = framed->count + (framed->head.valid ? plan->buffers : 0);
-    return sizeof *framed + indices * sizeof(uint64_t) + floats * sizeof(float);
+static uint64_t frame_bytes(const request_header *head, uint64_t values, uint64_t wanted, uint64_t buffers,
+                            const job *work) {
+    const uint64_t indices = work->sparse ? values + wanted : 0;
+    return sizeof(request_frame) + indices * sizeof(uint64_t) + (head->valid ? buffers : 0) * sizeof(float) +
+           values * value_bytes(work);
 }
 
-static char *put(char *at, const void *from, uint64_t count, uint64_t size) {
-    return count ? mempcpy(at, from, count * size) : at;
+uint64_t request_bytes(const request *asked, const job *work) {
+    return frame_bytes(&asked->head, asked->head.values, asked->wanted_count, work->plan->buffers, work);
 }
 
-uint64_t request_bytes(const request *asked, const layout *plan) {
-    const frame framed = frame_of(asked);
-    return frame_bytes(&framed, plan);
+static bool inside(slice part, uint64_t index) {
+    return index - part.first < part.count;
 }
 
-void request_encode(const request *asked, const layout *plan, void *bytes) {
-    const frame framed = frame_of(asked);
-    char *at = put(bytes, &framed, 1, sizeof framed);
-    at = put(at, asked->vector.indices, framed.sparse ? framed.count : 0, sizeof(uint64_t));
-    at = put(at, asked->wanted, framed.wanted_count, sizeof(uint64_t));
-    at = put(at, asked->vector.values, framed.count, sizeof(float));
-    put(at, asked->buffers, framed.head.valid ? plan->buffers : 0, sizeof(float));
+/* The entries of a sparse vector that lie in the part. It may have no values. */
+static sspfw_vector narrow(sspfw_vector whole, slice part, room *indices, room *values, arena *memory) {
+    uint64_t *kept = room_for(indices, memory, whole.count * sizeof *kept);
+    float *kept_values = whole.values ? room_for(values, memory, whole.count * sizeof(float)) : NULL;
+    uint64_t count = 0;
+    for (uint64_t i = 0; i < whole.count; i++) {
+        kept[count] = whole.indices[i] - part.first;
+        if (kept_values)
+            kept_values[count] = whole.values[i];
+        count += inside(part, whole.indices[i]);
+    }
+    return (sspfw_vector){count, kept_values, kept};
 }
 
-bool request_decode(request *asked, const layout *plan, const void *bytes, uint64_t size) {
-    const frame *framed = bytes;
-    if (size < sizeof *framed || framed->count > plan->weights || framed->wanted_count > plan->weights ||
-        frame_bytes(framed, plan) != size ||
-        (framed->head.valid && !framed->sparse && framed->count != plan->weights))
+/* Returns how many values it sends. */
+static uint64_t encode(parcel *packed, arena *memory, sspfw_vector vector, compression_type type,
+                       uint64_t most) {
+    if (type == COMPRESSION_BF16) {
+        uint16_t *halves = room_for(&packed->encoded, memory, vector.count * sizeof *halves);
+        for (uint64_t i = 0; i < vector.count; i++)
+            memcpy(&halves[i], (const char *)&vector.values[i] + sizeof *halves, sizeof *halves);
+        return vector.count;
+    }
+    entry *entries = room_for(&packed->encoded, memory, most * sizeof *entries);
+    uint64_t count = 0;
+    for (uint64_t i = 0; i < vector.count && count < most; i++)
+        if (vector.values[i] != 0)
+            entries[count++] = (entry){(uint32_t)i, vector.values[i]};
+    return count;
+}
+
+void request_pack(parcel *packed, arena *memory, const request *asked, const job *work, slice part) {
+    const bool valid = asked->head.valid;
+    sspfw_vector vector = valid ? asked->vector : (sspfw_vector){0};
+    sspfw_vector wanted = {.count = asked->wanted_count, .indices = asked->wanted};
+    if (work->sparse && part.count < work->plan->weights) {
+        vector = narrow(vector, part, &packed->indices, &packed->values, memory);
+        wanted = narrow(wanted, part, &packed->wanted, NULL, memory);
+    } else if (!work->sparse && valid) {
+        vector = (sspfw_vector){.count = part.count, .values = vector.values + part.first};
+    }
+    const bool plain = work->set.compression == COMPRESSION_NONE;
+    const uint64_t values =
+        plain ? vector.count : encode(packed, memory, vector, work->set.compression, asked->head.values);
+    packed->frame = (request_frame){asked->head, values, wanted.count};
+    packed->pieces[0] = (piece){&packed->frame, sizeof packed->frame};
+    packed->pieces[1] = (piece){vector.indices, work->sparse ? values * sizeof(uint64_t) : 0};
+    packed->pieces[2] = (piece){wanted.indices, wanted.count * sizeof(uint64_t)};
+    packed->pieces[3] = (piece){asked->buffers, valid ? part.buffers * sizeof(float) : 0};
+    packed->pieces[4] =
+        (piece){plain ? (const void *)vector.values : packed->encoded.bytes, values * value_bytes(work)};
+}
+
+/* NULL if an index is out of range. */
+static const float *decode(inbox *box, arena *memory, const void *bytes, uint64_t sent, uint64_t count,
+                           compression_type type) {
+    if (type == COMPRESSION_NONE)
+        return bytes;
+    float *values = memset(room_for(&box->decoded, memory, count * sizeof(float)), 0, count * sizeof(float));
+    for (uint64_t i = 0; type == COMPRESSION_BF16 && i < sent; i++)
+        memcpy((char *)&values[i] + sizeof(uint16_t), (const uint16_t *)bytes + i, sizeof(uint16_t));
+    for (const entry *each = bytes; type == COMPRESSION_TOPK && each < (const entry *)bytes + sent; each++) {
+        if (each->index >= count)
+            return NULL;
+        values[each->index] = each->value;
+    }
+    return values;
+}
+
+static bool frame_fits(const request_frame *frame, uint64_t size, const job *work, slice part) {
+    if (size < sizeof *frame)
         return false;
-    const uint64_t *indices = (const uint64_t *)(framed + 1);
-    const uint64_t index_count = framed->sparse ? framed->count + framed->wanted_count : 0;
+    const request_header *head = &frame->head;
+    const bool any_number = work->sparse || work->set.compression == COMPRESSION_TOPK;
+    return head->kind <= REQUEST_LEAVE && head->worker < work->set.workers && frame->values <= part.count &&
+           frame->wanted <= (work->sparse ? part.count : 0) &&
+           (head->valid ? any_number || frame->values == part.count : frame->values == 0) &&
+           frame_bytes(head, frame->values, frame->wanted, part.buffers, work) == size;
+}
+
+bool request_unpack(inbox *box, arena *memory, uint64_t size, const job *work, slice part) {
+    const request_frame *frame = box->bytes.bytes;
+    if (!frame_fits(frame, size, work, part))
+        return false;
+    const uint64_t *indices = (const uint64_t *)(frame + 1);
+    const uint64_t index_count = work->sparse ? frame->values + frame->wanted : 0;
     for (uint64_t i = 0; i < index_count; i++)
-        if (indices[i] >= plan->weights)
+        if (indices[i] >= part.count)
             return false;
-    const float *values = (const void *)(indices + index_count);
-    *asked = (request){.head = framed->head,
-                       .vector = {framed->count, values, framed->sparse ? indices : NULL},
-                       .buffers = values + framed->count,
-                       .wanted = framed->sparse ? indices + framed->count : NULL,
-                       .wanted_count = framed->wanted_count};
-    return true;
+    request *asked = &box->asked;
+    *asked = (request){
+        .head = frame->head, .buffers = (const void *)(indices + index_count), .wanted_count = frame->wanted};
+    if (work->sparse) {
+        asked->vector.indices = indices;
+        asked->wanted = indices + frame->values;
+    }
+    box->reply.values.weights =
+        room_for(&box->weights, memory, (work->sparse ? frame->wanted : part.count) * sizeof(float));
+    box->reply.values.buffers = room_for(&box->buffers, memory, part.buffers * sizeof(float));
+    if (!frame->head.valid)
+        return true;
+    asked->vector.count = work->sparse ? frame->values : part.count;
+    asked->vector.values = decode(box, memory, asked->buffers + part.buffers, frame->values,
+                                  asked->vector.count, work->set.compression);
+    return asked->vector.values != NULL;
 }
 
-static uint64_t weights_in(const answer *given, const request *asked, const layout *plan) {
-    return given->head.kept ? 0 : asked->wanted ? asked->wanted_count : plan->weights;
+bool request_carry(inbox *box, arena *memory, const request *asked, const job *work, slice part) {
+    arena scratch = {0};
+    parcel packed = {0};
+    request_pack(&packed, &scratch, asked, work, part);
+    const uint64_t size =
+        frame_bytes(&asked->head, packed.frame.values, packed.frame.wanted, part.buffers, work);
+    char *at = room_for(&box->bytes, memory, size);
+    for (size_t i = 0; i < REQUEST_PIECES; i++)
+        if (packed.pieces[i].size > 0)
+            at = mempcpy(at, packed.pieces[i].bytes, packed.pieces[i].size);
+    arena_free(&scratch);
+    return request_unpack(box, memory, size, work, part);
 }
 
-uint64_t answer_bytes(const answer *given, const request *asked, const layout *plan) {
-    return sizeof given->head + (weights_in(given, asked, plan) + plan->buffers) * sizeof(float);
+void answer_pack(piece pieces[static ANSWER_PIECES], const inbox *box, slice part) {
+    const answer *given = &box->reply;
+    const uint64_t weights = given->head.kept ? 0 : box->asked.wanted ? box->asked.wanted_count : part.count;
+    pieces[0] = (piece){&given->head, sizeof given->head};
+    pieces[1] = (piece){given->values.buffers, part.buffers * sizeof(float)};
+    pieces[2] = (piece){given->weights, weights * sizeof(float)};
 }
 
-void answer_encode(const answer *given, const request *asked, const layout *plan, void *bytes) {
-    char *at = put(bytes, &given->head, 1, sizeof given->head);
-    at = put(at, given->values.weights, weights_in(given, asked, plan), sizeof(float));
-    put(at, given->values.buffers, plan->buffers, sizeof(float));
+uint64_t wanted_from(const request *asked, const job *work, slice part) {
+    uint64_t count = 0;
+    for (uint64_t i = 0; work->sparse && i < asked->wanted_count; i++)
+        count += inside(part, asked->wanted[i]);
+    return work->sparse ? count : part.count;
 }
 
-bool answer_decode(answer *given, const request *asked, const layout *plan, const void *bytes,
-                   uint64_t size) {
-    if (size < sizeof given->head)
-        return false;
-    memcpy(&given->head, bytes, sizeof given->head);
-    if (answer_bytes(given, asked, plan) != size)
-        return false;
-    const char *weights = (const char *)bytes + sizeof given->head;
-    const uint64_t weight_bytes = weights_in(given, asked, plan) * sizeof(float);
-    memcpy(given->values.weights, weights, weight_bytes);
-    memcpy(given->values.buffers, weights + weight_bytes, plan->buffers * sizeof(float));
-    return true;
+void answer_merge(const answer *whole, const request *asked, slice part, const float *weights) {
+    for (uint64_t i = 0; i < asked->wanted_count; i++)
+        if (inside(part, asked->wanted[i]))
+            whole->values.weights[i] = *weights++;
 }

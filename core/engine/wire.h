@@ -1,18 +1,73 @@
-/* Messages as bytes, for when a worker and the server share no memory. */
+/* Messages as bytes, for when a worker and a server share no memory. Each shard gets its own part of a
+ * request. */
 #ifndef CORE_ENGINE_WIRE_H
 #define CORE_ENGINE_WIRE_H
 
+#include "core/engine/job.h"
 #include "core/engine/message.h"
 
-uint64_t request_bytes(const request *asked, const layout *plan);
-void request_encode(const request *asked, const layout *plan, void *bytes);
+typedef struct {
+    const void *bytes;
+    uint64_t size;
+} piece;
 
-/* The request then points into `bytes`, which must be aligned to 8. False if they are no whole request. */
-bool request_decode(request *asked, const layout *plan, const void *bytes, uint64_t size);
+/* Memory that grows at need. Start it as {0}. */
+typedef struct {
+    void *bytes;
+    uint64_t capacity;
+} room;
 
-/* An answer has as many weights as its request wanted. */
-uint64_t answer_bytes(const answer *given, const request *asked, const layout *plan);
-void answer_encode(const answer *given, const request *asked, const layout *plan, void *bytes);
-bool answer_decode(answer *given, const request *asked, const layout *plan, const void *bytes, uint64_t size);
+static inline void *room_for(room *space, arena *memory, uint64_t size) {
+    return space->bytes = arena_grow(memory, space->bytes, &space->capacity, size, 1);
+}
+
+typedef struct {
+    request_header head;
+    uint64_t values, wanted; /* in this part */
+} request_frame;
+
+enum {
+    REQUEST_PIECES = 5,
+    ANSWER_PIECES = 3
+};
+
+/* A request on its way out: its bytes are the pieces, one after another. They point into the request where
+ * they can, so that large vectors are not copied. Start it as {0}. */
+typedef struct {
+    piece pieces[REQUEST_PIECES];
+    request_frame frame;
+    room indices, wanted, values, encoded;
+} parcel;
+
+void request_pack(parcel *packed, arena *memory, const request *asked, const job *work, slice part);
+
+/* A request that has come in, with room for its answer. Start it as {0}. */
+typedef struct {
+    request asked;
+    answer reply;
+    room bytes, decoded, weights, buffers;
+} inbox;
+
+/* Reads the `size` bytes in box->bytes. False if they are no whole request for this part of this job. */
+bool request_unpack(inbox *box, arena *memory, uint64_t size, const job *work, slice part);
+
+/* Packs and unpacks, as if there were a network between. */
+bool request_carry(inbox *box, arena *memory, const request *asked, const job *work, slice part);
+
+/* The size of a whole request, and of a whole answer. */
+uint64_t request_bytes(const request *asked, const job *work);
+
+static inline uint64_t answer_bytes(const answer *given, const request *asked, const layout *plan) {
+    return sizeof given->head + ((given->head.kept ? 0 : asked->head.wanted) + plan->buffers) * sizeof(float);
+}
+
+/* The header, the buffers and the weights of the answer in a server's inbox. */
+void answer_pack(piece pieces[static ANSWER_PIECES], const inbox *box, slice part);
+
+/* How many of the weights that a request wants lie in this part. */
+uint64_t wanted_from(const request *asked, const job *work, slice part);
+
+/* Puts those weights, from a shard's answer to a sparse request, in their places in the whole answer. */
+void answer_merge(const answer *whole, const request *asked, slice part, const float *weights);
 
 #endif

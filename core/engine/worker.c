@@ -2,6 +2,7 @@
 #include "core/engine/worker.h"
 
 #include "core/engine/vector.h"
+#include "core/engine/wire.h"
 
 #include <sspfw/random.h>
 #include <string.h>
@@ -10,15 +11,14 @@ static const sspfw_policy *calls_of(const worker *self) {
     return &self->work->worker_policy->as.policy;
 }
 
-static float *accumulate(sspfw_local *face) {
+static void accumulate(sspfw_local *face) {
     worker *self = (worker *)face;
     if (face->steps_per_push == 1)
-        return self->gradient;
-    if (face->steps == 1)
-        memcpy(self->total, self->gradient, face->count * sizeof(float));
+        face->total = self->gradient;
+    else if (!face->total)
+        face->total = memcpy(self->total, self->gradient, face->count * sizeof(float));
     else
-        sspfw_add_scaled(self->total, self->gradient, 1, face->count);
-    return self->total;
+        sspfw_add_scaled(face->total, self->gradient, 1, face->count);
 }
 
 static void optimize(sspfw_local *face) {
@@ -74,9 +74,10 @@ bool worker_create(worker *made, const job *work, uint32_t index, failure *error
                                .base_rate = work->set.rate,
                                .accumulate = accumulate,
                                .optimize = optimize};
+    made->joining = true;
     made->budget = job_budget(work, index);
     made->key = sspfw_random_key(sspfw_random_key(work->set.seed, FOR_STEPS), index);
-    if (!start_policy(made, error))
+    if (!start_policy(made, error) || !compressor_create(&made->squeeze, &made->memory, work, error))
         return false;
     sampler_start(&made->order, &made->memory, &work->set, &work->parts, index);
     if (!work->sparse)
@@ -87,6 +88,8 @@ bool worker_create(worker *made, const job *work, uint32_t index, failure *error
 }
 
 action worker_next(const worker *self, bool stopping) {
+    if (self->unsent)
+        return self->left ? ACTION_LEAVE : ACTION_PUSH;
     if (self->waiting && !self->work->overlap)
         return ACTION_WAIT;
     const uint32_t steps = self->gathered.steps;
@@ -113,6 +116,7 @@ static void begin(worker *self) {
         self->covered = self->next;
         self->next = spent;
         self->face.count = self->covered.count;
+        self->face.total = NULL;
     }
     self->begun = true;
     self->gathered.base_version = self->reply.head.version;
@@ -123,6 +127,7 @@ static void begin(worker *self) {
     self->face.gradient = self->gradient;
     if (calls_of(self)->begin)
         calls_of(self)->begin(self->policy.self, &self->face);
+    self->face.total = NULL;
 }
 
 static bool read_batch(worker *self, lane *on, uint64_t step, failure *error) {
@@ -168,11 +173,11 @@ bool worker_step(worker *self, lane *on, failure *error) {
            instance_succeeded(&self->policy, SSPFW_OK, error);
 }
 
-/* Finds the weights that the next push will touch, so that the answer can bring just those. */
+/* Finds the weights that the next push will touch, so that the answer can bring just those. The budget is no
+ * limit here, since a resumed run may have a larger one. */
 static bool look_ahead(worker *self, lane *on, failure *error) {
     lane_begin_footprint(on, &self->next, &self->memory);
-    for (uint64_t step = self->steps; step < self->budget && step - self->steps < self->face.steps_per_push;
-         step++)
+    for (uint64_t step = self->steps; step - self->steps < self->face.steps_per_push; step++)
         if (!read_batch(self, on, step, error) || !lane_touch(on, error))
             return false;
     lane_end_footprint(on);
@@ -182,20 +187,19 @@ static bool look_ahead(worker *self, lane *on, failure *error) {
     return true;
 }
 
-/* The answer may bring more weights than the vectors hold. They keep their contents, which are yet to be
- * pushed. */
-static void make_room(worker *self, const float **pushed) {
+/* The vectors keep their contents, which may be yet to be pushed. */
+const float *worker_make_room(worker *self, uint64_t count, const float *pushed) {
     float **vectors[] = {&self->own.weights, &self->gradient, &self->total};
     uint64_t capacity = 0;
     for (size_t i = 0; i < sizeof vectors / sizeof *vectors; i++) {
-        const bool is_pushed = *pushed && *pushed == *vectors[i];
+        const bool is_pushed = pushed && pushed == *vectors[i];
         capacity = self->capacity;
-        *vectors[i] = arena_grow(&self->memory, *vectors[i], &capacity, self->next.count, sizeof(float));
-        if (is_pushed)
-            *pushed = *vectors[i];
+        *vectors[i] = arena_grow(&self->memory, *vectors[i], &capacity, count, sizeof(float));
+        pushed = is_pushed ? *vectors[i] : pushed;
     }
     self->capacity = capacity;
     self->reply.values.weights = self->own.weights;
+    return pushed;
 }
 
 /* NULL if there is nothing sound to push. */
@@ -205,6 +209,23 @@ static const float *pack(worker *self) {
     return self->gathered.finite_steps > 0 ? calls_of(self)->pack(self->policy.self, &self->face) : NULL;
 }
 
+static void make_push(worker *self) {
+    const job *work = self->work;
+    request *asked = &self->asked;
+    asked->vector = (sspfw_vector){self->face.count, pack(self), self->covered.indices};
+    if (!asked->vector.values)
+        return;
+    asked->head.valid = 1;
+    asked->head.values = self->face.count;
+    if (work->set.compression != COMPRESSION_NONE)
+        compress_push(&self->squeeze, &self->memory, &asked->vector, &asked->head.values);
+    else if (work->overlap)
+        asked->vector.values =
+            memcpy(self->sent.weights, asked->vector.values, work->plan->weights * sizeof(float));
+    if (work->overlap)
+        asked->buffers = memcpy(self->sent.buffers, asked->buffers, work->plan->buffers * sizeof(float));
+}
+
 bool worker_ask(worker *self, request_kind kind, lane *on, failure *error) {
     const job *work = self->work;
     request *asked = &self->asked;
@@ -212,26 +233,31 @@ bool worker_ask(worker *self, request_kind kind, lane *on, failure *error) {
     asked->head.kind = kind;
     asked->head.worker = self->face.worker;
     asked->head.steps_per_push = self->face.steps_per_push;
-    asked->head.steps_left = self->budget - self->steps;
+    asked->head.steps_left = self->budget > self->steps ? self->budget - self->steps : 0;
+    self->requests++;
+    self->joining = false;
+    self->left = kind == REQUEST_LEAVE;
+    self->waiting = !self->left;
     if (kind == REQUEST_PUSH)
-        asked->vector = (sspfw_vector){self->face.count, pack(self), self->covered.indices};
-    asked->head.valid = asked->vector.values != NULL;
-    self->gathered = (request_header){.converged = self->gathered.converged};
-    self->waiting = kind != REQUEST_LEAVE;
-    self->begun = false;
+        make_push(self);
+    if (kind == REQUEST_JOIN) {
+        self->gone = false;
+        self->allowance = 0;
+        self->face.total = NULL;
+    }
+    if (kind != REQUEST_LEAVE) {
+        self->gathered = (request_header){.converged = self->gathered.converged};
+        self->begun = false;
+    }
     if (work->sparse && kind != REQUEST_LEAVE) {
         if (!look_ahead(self, on, error))
             return false;
-        make_room(self, &asked->vector.values);
+        asked->vector.values = worker_make_room(self, self->next.count, asked->vector.values);
     }
-    if (work->overlap && kind == REQUEST_PUSH) {
-        if (asked->head.valid) {
-            asked->vector.values =
-                memcpy(self->sent.weights, asked->vector.values, work->plan->weights * sizeof(float));
-            asked->buffers = memcpy(self->sent.buffers, asked->buffers, work->plan->buffers * sizeof(float));
-        }
+    asked->head.wanted = work->sparse ? asked->wanted_count : work->plan->weights;
+    asked->head.bytes = request_bytes(asked, work);
+    if (work->overlap && kind == REQUEST_PUSH)
         begin(self); /* now, before the server can write the next answer over the last */
-    }
     return instance_succeeded(&self->policy, SSPFW_OK, error);
 }
 

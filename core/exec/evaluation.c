@@ -57,13 +57,15 @@ bool run_record_metrics(run *all, double now, const scores *test, bool counts) {
 }
 
 bool run_evaluate(run *all, double now) {
-    monitor_advance(&all->watch, &all->hub);
-    server_inspect(&all->hub);
+    const uint64_t before = all->evaluations;
     scores test;
-    if (all->evaluations < all->evaluation_limit && !all->hub.diverged &&
-        !(run_test(all, &all->hub.values, false, &test) && run_record_metrics(all, now, &test, true)))
+    if (!run_inspect(all) ||
+        (all->evaluations < all->evaluation_limit && !all->hub.diverged &&
+         !(run_test(all, &all->hub.values, false, &test) && run_record_metrics(all, now, &test, true))))
         return false;
-    if (all->hub.diverged || all->watch.reached || monitor_out_of_patience(&all->watch))
+    if (all->evaluations > before || !interrupt_signal()) /* otherwise it is still due when the run resumes */
+        monitor_advance(&all->watch, &all->hub);
+    if (run_is_decided(all))
         all->stopping = true;
     return true;
 }

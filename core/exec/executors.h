@@ -1,5 +1,5 @@
-/* The executors. Each takes a run that has been created, moves it until all workers have left, and sets its
- * `seconds`. False means that run->error says what went wrong. */
+/* The executors. Each takes a run that has been created, moves it until all workers have left or a signal
+ * comes, and sets its `seconds`. False means that run->error says what went wrong. */
 #ifndef CORE_EXEC_EXECUTORS_H
 #define CORE_EXEC_EXECUTORS_H
 
@@ -8,9 +8,11 @@
 /* `lanes` has run->threads lanes. */
 bool threads_execute(run *all, lane *lanes);
 
-bool sim_execute(run *all, lane *on);
+/* `from` is the checkpoint that the run was loaded from, if nothing has changed since; otherwise NULL. */
+bool sim_execute(run *all, lane *on, checkpoint *from);
 
-/* Follows the log until it ends, or until the server has version `until`. */
-bool replay_execute(run *all, lane *on, event_reader *log, uint64_t until);
+/* Follows the log until it ends, or until the server has version `until`. It also stops, and sets *resumed,
+ * where the run was resumed with other workers or another budget; log->header then says which. */
+bool replay_execute(run *all, lane *on, event_reader *log, uint64_t until, bool *resumed);
 
 #endif

@@ -16,7 +16,7 @@ static void note(int number) {
     if (!caught) {
         caught_at = milliseconds;
         caught = number;
-    } else if (milliseconds - caught_at >= 1000) {
+    } else if (number == SIGINT && milliseconds - caught_at >= 1000) {
         signal(number, SIG_DFL);
         raise(number);
     }
@@ -26,6 +26,12 @@ void interrupt_catch(void) {
     const struct sigaction action = {.sa_handler = note, .sa_flags = SA_RESTART};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGUSR1, &action, NULL);
+}
+
+void interrupt_relay(int number) {
+    if (!caught)
+        note(number);
 }
 
 int interrupt_signal(void) {

@@ -3,10 +3,10 @@
 
 #include "core/base/log.h"
 #include "core/exec/clock.h"
-#include "core/exec/interrupt.h"
 
 #include <math.h>
 
+static const double stall_seconds = 10;
 static const double terminal_period = 0.2, shortest_plain_period = 2, longest_plain_period = 60;
 
 const char *count_text(char text[static FIGURE_BYTES], double count) {
@@ -30,26 +30,50 @@ const char *duration_text(char text[static FIGURE_BYTES], double seconds) {
     return text;
 }
 
-progress progress_start(void) {
+static double share_done(const run *all, double now) {
+    return fmin(
+        1, fmax((double)all->hub.steps / (double)all->work->planned_steps, now / all->work->set.seconds));
+}
+
+progress progress_start(const run *all) {
     const double now = clock_roughly();
     const bool terminal = log_is_terminal();
     return (progress){.terminal = terminal,
                       .began = now,
                       .next = now + (terminal ? terminal_period : shortest_plain_period),
-                      .loss = NAN};
+                      .loss = NAN,
+                      .first_share = share_done(all, all->seconds),
+                      .first_samples = all->hub.samples,
+                      .steps = all->hub.steps,
+                      .quiet_since = all->seconds};
 }
 
 bool progress_due(const progress *shown) {
     return clock_roughly() >= shown->next;
 }
 
+static void watch_for_stall(progress *shown, const run *all, double now) {
+    shown->awaited = (roster){0};
+    if (all->hub.steps != shown->steps || all->hub.face.waiting == 0 || all->virtual_time) {
+        shown->quiet_since = now;
+        shown->warned = false;
+    }
+    if (shown->warned || now - shown->quiet_since < stall_seconds)
+        return;
+    shown->warned = true;
+    for (uint32_t index = 0; index < all->hub.face.workers; index++)
+        if (!all->hub.seats[index].peer.left && !all->hub.seats[index].peer.waiting)
+            roster_add(&shown->awaited, index);
+}
+
 void progress_read(progress *shown, run *all, double now) {
-    const job *work = all->work;
     const bool evaluated = all->last_row.steps != NO_LIMIT;
+    watch_for_stall(shown, all, now);
     shown->steps = all->hub.steps;
-    shown->share =
-        fmin(1, fmax((double)all->hub.steps / (double)work->planned_steps, now / work->set.seconds));
-    shown->speed = (double)all->hub.samples / (all->virtual_time ? clock_roughly() - shown->began : now);
+    shown->share = share_done(all, now);
+    shown->speed = all->virtual_time
+                       ? (double)(all->hub.samples - shown->first_samples) / (clock_roughly() - shown->began)
+                       : (double)all->hub.samples / now;
     if (all->since_progress.steps > 0)
         shown->loss = all->since_progress.sum / all->since_progress.steps;
     all->since_progress = (loss_window){0};
@@ -70,9 +94,13 @@ void progress_show(progress *shown) {
         at += snprintf(at, (size_t)(end - at), "  test accuracy %.1f%%", 100 * shown->test_accuracy);
     else if (isfinite(shown->test_loss))
         at += snprintf(at, (size_t)(end - at), "  test loss %#.4g", shown->test_loss);
-    if (shown->steps > 0 && shown->share > 0)
+    if (shown->steps > 0 && shown->share > shown->first_share)
         snprintf(at, (size_t)(end - at), "  %s left",
-                 duration_text(figure, fmax(1, elapsed / shown->share - elapsed)));
+                 duration_text(figure,
+                               fmax(1, elapsed * (1 - shown->share) / (shown->share - shown->first_share))));
+    if (shown->awaited.count > 0)
+        log_warning("the others have been waiting for %s for over %.0f s", roster_text(&shown->awaited),
+                    stall_seconds);
     if (shown->terminal)
         log_progress(line);
     else
@@ -83,8 +111,7 @@ void progress_show(progress *shown) {
 }
 
 void progress_poll(progress *shown, run *all, double now) {
-    if (interrupt_signal())
-        all->stopping = true;
+
     if (!progress_due(shown))
         return;
     progress_read(shown, all, now);

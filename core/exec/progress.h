@@ -2,6 +2,7 @@
 #ifndef CORE_EXEC_PROGRESS_H
 #define CORE_EXEC_PROGRESS_H
 
+#include "core/exec/roster.h"
 #include "core/exec/run.h"
 
 typedef struct {
@@ -10,9 +11,18 @@ typedef struct {
     double loss, test_loss, test_accuracy;
     double share, speed;
     uint64_t steps;
+
+    /* When it first looked: a resumed run does not start from nothing. */
+    double first_share;
+    uint64_t first_samples;
+
+    /* Since when, in training time, no push has come; and who is then being waited for. */
+    double quiet_since;
+    bool warned;
+    roster awaited;
 } progress;
 
-progress progress_start(void);
+progress progress_start(const run *all);
 
 bool progress_due(const progress *shown);
 
@@ -22,7 +32,7 @@ void progress_read(progress *shown, run *all, double now);
 /* Shows them. This may block, and needs no lock. */
 void progress_show(progress *shown);
 
-/* For executors with one thread: notices Ctrl-C, and shows progress when it is due. */
+/* For executors with one thread: shows progress when it is due. */
 void progress_poll(progress *shown, run *all, double now);
 
 /* "52.7k" and "1m 05s". Both return `text`. */

@@ -1,27 +1,9 @@
 /* Opening, flushing and closing a run's growing files. */
 #include "core/exec/recorder.h"
 
-#include "core/base/hash.h"
-#include "core/engine/trained.h"
+#include "core/base/log.h"
 
-#include <string.h>
-
-json_t *job_fingerprints(const job *work, failure *error) {
-    uint64_t data = 0;
-    if (!dataset_fingerprint(&work->data, &work->shared, &data, error))
-        return NULL;
-    arena scratch = {0};
-    json_t *plugins = json_object();
-    for (const plugin *source = work->plugins.opened; source; source = source->next)
-        json_object_set_new(plugins, path_stem(&scratch, source->path), json_hash(source->hash));
-    const char *config = config_inline(&scratch, work->set.config);
-    json_t *prints =
-        json_pack("{s:o, s:o, s:o, s:o}", "config", json_hash(hash_bytes(config, strlen(config), 0)), "data",
-                  json_hash(data), "first_weights", json_hash(parameters_hash(&work->first, work->plan)),
-                  "plugins", plugins);
-    arena_free(&scratch);
-    return prints;
-}
+#include <sys/stat.h>
 
 static bool write_config(const job *work, const char *path, failure *error) {
     output file;
@@ -31,21 +13,60 @@ static bool write_config(const job *work, const char *path, failure *error) {
     return output_close(&file, error);
 }
 
-static bool start_events(recorder *files, const job *work, const char *path, failure *error) {
-    json_t *header = job_fingerprints(work, error);
-    const bool started = header && events_create(&files->events, path, header, error);
-    json_decref(header);
-    return started;
+static bool reaches(const char *path, uint64_t size) {
+    struct stat status;
+    return size > 0 && stat(path, &status) == 0 && (uint64_t)status.st_size >= size;
 }
 
-bool recorder_start(recorder *files, const job *work, run_folder *folder, failure *error) {
+static bool open_table(output *file, const char *path, const uint64_t *size,
+                       bool (*create)(output *, const char *, failure *), failure *error) {
+    if (size && reaches(path, *size))
+        return output_continue(file, path, *size, error);
+    if (size)
+        log_warning("%s is shorter than at the checkpoint, so it starts again from here", path);
+    return create(file, path, error);
+}
+
+static bool open_events(recorder *files, const char *path, const json_t *header, const recorder_marks *marks,
+                        failure *error) {
+    if (!marks)
+        return events_create(&files->events, path, header, error);
+    if (reaches(path, marks->event_bytes))
+        return events_resume(&files->events, path, marks->event_bytes, header, error);
+    log_warning("%s is shorter than at the checkpoint, so this run cannot be replayed", path);
+    remove(path);
+    return true;
+}
+
+bool recorder_start(recorder *files, const job *work, run_folder *folder, const json_t *header,
+                    const recorder_marks *marks, failure *error) {
     const bool trace = setting(&work->set, "output.trace")->integer;
     const bool events = setting(&work->set, "output.events")->integer;
-    files->trace_room = trace ? (uint64_t)setting(&work->set, "output.trace_limit")->integer : 0;
+    const uint64_t limit = trace ? (uint64_t)setting(&work->set, "output.trace_limit")->integer : 0;
+    const uint64_t written = marks ? marks->trace_rows : 0;
+    files->trace_limit = limit > written ? limit : written;
+    files->trace_room = files->trace_limit - written;
     return write_config(work, folder_file(folder, CONFIG_FILE), error) &&
-           metrics_create(&files->metrics, folder_file(folder, METRICS_FILE), error) &&
-           (!trace || trace_create(&files->trace, folder_file(folder, TRACE_FILE), error)) &&
-           (!events || start_events(files, work, folder_file(folder, EVENTS_FILE), error));
+           open_table(&files->metrics, folder_file(folder, METRICS_FILE),
+                      marks ? &marks->metrics_bytes : NULL, metrics_create, error) &&
+           (!trace || open_table(&files->trace, folder_file(folder, TRACE_FILE),
+                                 marks ? &marks->trace_bytes : NULL, trace_create, error)) &&
+           (!events || open_events(files, folder_file(folder, EVENTS_FILE), header, marks, error));
+}
+
+static uint64_t size_of(const output *file) {
+    return file->stream ? (uint64_t)ftello(file->stream) : 0;
+}
+
+/* The trace is not waited for. It can be large, and nothing else depends on it. */
+bool recorder_mark(recorder *files, recorder_marks *marks, bool durably, failure *error) {
+    output *events = &files->events.file;
+    if (!recorder_flush(files, error) || (events->stream && !events_flush(&files->events, error)))
+        return false;
+    *marks = (recorder_marks){size_of(&files->trace), files->trace_limit - files->trace_room,
+                              size_of(&files->metrics), size_of(events)};
+    return !durably ||
+           (output_sync(&files->metrics, error) && (!events->stream || output_sync(events, error)));
 }
 
 bool recorder_flush(recorder *files, failure *error) {

@@ -14,14 +14,25 @@ enum {
 /* Start it as {0}. */
 typedef struct {
     uint64_t trace_room; /* rows that may yet be added */
+    uint64_t trace_limit;
     size_t buffered;
     event_writer events;
     output trace, metrics;
     _Alignas(64) trace_row rows[TRACE_BUFFER_ROWS];
 } recorder;
 
-/* Writes config.yaml, and starts the three files. */
-bool recorder_start(recorder *files, const job *work, run_folder *folder, failure *error);
+/* How far the files had got. */
+typedef struct {
+    uint64_t trace_bytes, trace_rows, metrics_bytes, event_bytes;
+} recorder_marks;
+
+/* Writes config.yaml, and starts the three files or, given `marks`, cuts them back to there and goes on.
+ * `header` is for the event log. */
+bool recorder_start(recorder *files, const job *work, run_folder *folder, const json_t *header,
+                    const recorder_marks *marks, failure *error);
+
+/* Writes out all that is buffered. With `durably`, waits for the disk to have the metrics and the events. */
+bool recorder_mark(recorder *files, recorder_marks *marks, bool durably, failure *error);
 
 bool recorder_flush(recorder *files, failure *error);
 
@@ -37,8 +48,5 @@ static inline bool recorder_push(recorder *files, const trace_row *row, failure 
 }
 
 bool recorder_finish(recorder *files, failure *error);
-
-/* Hashes of all that a run's result depends on, other than the order of events. NULL with an error. */
-json_t *job_fingerprints(const job *work, failure *error);
 
 #endif

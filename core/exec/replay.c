@@ -19,8 +19,7 @@ static bool is_possible(const run *all, const event *happened) {
     if (self->waiting || all->hub.seats[happened->worker].peer.left)
         return false;
     const uint64_t steps = steps_in(happened, self);
-    return happened->kind == EVENT_LEAVE ||
-           (steps > 0 && steps <= self->face.steps_per_push && steps <= self->budget - self->steps);
+    return happened->kind == EVENT_LEAVE || (steps > 0 && steps <= self->face.steps_per_push);
 }
 
 static bool repeat(run *all, lane *on, const event *happened, double *origin) {
@@ -44,15 +43,24 @@ static bool repeat(run *all, lane *on, const event *happened, double *origin) {
     return evaluated;
 }
 
-bool replay_execute(run *all, lane *on, event_reader *log, uint64_t until) {
+bool replay_execute(run *all, lane *on, event_reader *log, uint64_t until, bool *resumed) {
+    *resumed = false;
     all->executor = "replay";
     if (!run_join(all, on))
         return false;
-    progress shown = progress_start();
-    double origin = clock_now();
+    progress shown = progress_start(all);
+    double origin = clock_now() - all->seconds;
     event happened;
     while (all->hub.face.version < until && !interrupt_signal() && events_next(log, &happened) &&
            happened.kind != EVENT_END) {
+        if (happened.kind == EVENT_RESUME) {
+            *resumed =
+                !json_equal(json_object_get(log->header, "extent"), json_object_get(all->prints, "extent")) ||
+                json_is_true(json_object_get(log->header, "lost"));
+            if (*resumed)
+                return true;
+            continue;
+        }
         if (!is_possible(all, &happened))
             return refuse(&all->error,
                           "event %" PRIu64 " of the log cannot happen in this run: the log is damaged, "

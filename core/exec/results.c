@@ -10,15 +10,11 @@
 static void add_up(results *outcome, const run *all) {
     double waiting = 0, computing = 0;
     for (uint32_t index = 0; index < all->work->set.workers; index++) {
-        const seat *of = &all->hub.seats[index];
-        histogram_merge(&outcome->staleness, &of->staleness);
-        for (size_t kind = 0; kind < VERDICT_KINDS; kind++)
-            outcome->pushes[kind] += of->pushes[kind];
-        outcome->invalid_steps += of->invalid_steps;
-        outcome->rejected_steps += of->rejected_steps;
+        seat_add(&outcome->total, &all->hub.seats[index]);
         waiting += all->members[index].wait_seconds;
         computing += all->members[index].compute_seconds;
     }
+    seat_add(&outcome->total, &all->hub.seats[all->work->set.workers]);
     outcome->waiting_share = waiting / (waiting + computing);
 }
 
@@ -30,8 +26,7 @@ static ending how_it_ended(const run *all) {
         return ENDED_DIVERGED;
     if (interrupt_signal() || hub->face.remaining > 0 || all->replayed_end == ENDED_INTERRUPTED)
         return ENDED_INTERRUPTED;
-    const bool converged = hub->stopped || hub->converged == hub->face.workers || all->watch.reached ||
-                           monitor_out_of_patience(&all->watch);
+    const bool converged = run_is_decided(all) || hub->converged == hub->face.workers;
     return converged ? ENDED_CONVERGED : ENDED_COMPLETED;
 }
 
@@ -74,9 +69,10 @@ static void evaluate_last(results *outcome, run *all) {
 void results_write(results *outcome, run *all, run_folder *folder) {
     failure *error = &all->error;
     log_progress(NULL);
-    if (error->status == STATUS_DONE && all->hub.face.remaining == 0)
-        server_finish(&all->hub, error);
-    server_inspect(&all->hub);
+    if (error->status == STATUS_DONE && all->hub.face.remaining == 0 && server_finish(&all->hub, error) &&
+        all->ranks)
+        all->ranks->gather(all->ranks, true);
+    run_inspect(all);
     *outcome = (results){.status = how_it_ended(all), .test = scores_none()};
     add_up(outcome, all);
     evaluate_last(outcome, all);
@@ -102,5 +98,5 @@ void results_write(results *outcome, run *all, run_folder *folder) {
 }
 
 void results_free(results *outcome) {
-    histogram_free(&outcome->staleness);
+    histogram_free(&outcome->total.staleness);
 }

@@ -10,8 +10,7 @@ typedef struct {
     const parameters *values;
     uint64_t version, weights_hash;
     scores test;
-    histogram staleness;
-    uint64_t pushes[VERDICT_KINDS], invalid_steps, rejected_steps;
+    seat total; /* the statistics of all workers */
     double waiting_share;
     bool saved; /* the weights are on disk */
 } results;

@@ -19,23 +19,36 @@ static uint32_t smaller(uint32_t a, uint32_t b) {
     return a < b ? a : b;
 }
 
-bool run_create(run *made, const job *work, uint32_t threads, failure *error) {
+role role_alone(const job *work, uint32_t threads) {
+    return (role){
+        .threads = threads, .workers = work->set.workers, .serves = true, .part = job_slice(work, 0, 1)};
+}
+
+static bool create_judges(run *all, uint32_t threads, failure *error) {
+    const job *work = all->work;
+    const uint64_t test_rows = work->data.setup.test_rows, held_rows = work->parts.held_out.count;
+    return monitor_create(&all->watch, work, error) &&
+           evaluator_create(&all->judge, &work->data, &work->recipe, work->plan,
+                            test_rows > held_rows ? test_rows : held_rows, threads, error);
+}
+
+bool run_create(run *made, const job *work, role cast, failure *error) {
     const uint32_t allowed = work->probe.setup.max_threads ? work->probe.setup.max_threads : UINT32_MAX;
     made->work = work;
-    made->threads = smaller(smaller(threads, work->set.workers), allowed);
+    made->cast = cast;
+    made->threads = smaller(smaller(cast.threads, cast.workers), allowed);
     made->time_every = work->plan->weights < WORTH_TIMING ? SAMPLING_PERIOD : 1;
     made->evaluation_limit = NO_LIMIT;
     made->replayed_end = ENDINGS;
+    made->next_checkpoint = INFINITY;
     made->last_row = (metrics_row){.steps = NO_LIMIT, .train_loss = NAN};
     made->members = arena_take(&made->memory, work->set.workers, sizeof *made->members);
-    const uint64_t test_rows = work->data.setup.test_rows, held_rows = work->parts.held_out.count;
     /* One of the training threads evaluates, while the others may still be in a step. */
-    const uint32_t judges = smaller(work->shared.cores, allowed - (made->threads - 1));
-    if (!server_create(&made->hub, work, error) || !monitor_create(&made->watch, work, error) ||
-        !evaluator_create(&made->judge, &work->data, &work->recipe, work->plan,
-                          test_rows > held_rows ? test_rows : held_rows, judges, error))
+    const uint32_t judges = smaller(work->shared.cores, allowed - (made->threads ? made->threads - 1 : 0));
+    if ((cast.serves && !server_create_shard(&made->hub, work, cast.part, error)) ||
+        (role_leads(&cast) && !create_judges(made, judges, error)))
         return false;
-    for (uint32_t index = 0; index < work->set.workers; index++)
+    for (uint32_t index = cast.first_worker; index < cast.first_worker + cast.workers; index++)
         if (!worker_create(&made->members[index].self, work, index, error))
             return false;
     return true;
@@ -43,19 +56,42 @@ bool run_create(run *made, const job *work, uint32_t threads, failure *error) {
 
 bool run_join(run *all, lane *on) {
     for (uint32_t index = 0; index < all->work->set.workers; index++) {
-        worker *joiner = &all->members[index].self;
+        member *joiner = &all->members[index];
+        worker *self = &joiner->self;
         verdict unused = VERDICT_INVALID;
-        if (!worker_ask(joiner, REQUEST_JOIN, on, &all->error) ||
-            !server_handle(&all->hub, &joiner->asked, &joiner->reply, &unused, &all->error))
-            return false;
-        server_answer(&all->hub, index);
-        all->hub.answered_count = 0;
-        worker_receive(joiner);
+        if (self->joining) {
+            if (!worker_ask(self, REQUEST_JOIN, on, &all->error) ||
+                !server_handle(&all->hub, &self->asked, &self->reply, &unused, &all->error))
+                return false;
+            server_answer(&all->hub, index);
+            all->hub.answered_count = 0;
+            joiner->started = joiner->finished = all->seconds;
+            joiner->answer_due = true;
+        }
+        if (joiner->answer_due)
+            member_receive(joiner, all->seconds);
     }
+    return !run_evaluation_due(all) || run_evaluate(all, all->seconds);
+}
+
+bool run_is_decided(const run *all) {
+    return all->hub.diverged || all->hub.stopped || all->watch.reached ||
+           monitor_out_of_patience(&all->watch);
+}
+
+bool run_inspect(run *all) {
+    if (all->ranks && all->hub.sound_version != all->hub.face.version &&
+        !all->ranks->gather(all->ranks, false))
+        return false;
+    server_inspect(&all->hub);
     return true;
 }
 
 bool member_ask(member *asker, action next, lane *on, failure *error) {
+    if (asker->self.unsent) {
+        asker->self.unsent = false;
+        return true;
+    }
     if (next == ACTION_LEAVE)
         return worker_ask(&asker->self, REQUEST_LEAVE, on, error);
     asker->sent_started = asker->started;
@@ -64,8 +100,14 @@ bool member_ask(member *asker, action next, lane *on, failure *error) {
 }
 
 void member_receive(member *asker, double now) {
+    asker->answer_due = false;
     worker_receive(&asker->self);
-    if (asker->self.work->overlap)
+    member_note_answer(asker, asker->self.work->overlap, now);
+}
+
+void member_note_answer(member *asker, bool overlap, double now) {
+    asker->answered_at = now;
+    if (overlap)
         return;
     asker->wait_seconds += now - asker->finished;
     asker->started = now;
@@ -73,12 +115,12 @@ void member_receive(member *asker, double now) {
 
 /* Times that a thread read while the clock was stopped for an evaluation lie ahead of it, and are put right
  * here. */
-static void account_for_push(member *asker, double now) {
+static void account_for_push(member *asker, bool overlap, double now) {
     asker->sent = fmin(asker->sent, now);
     asker->sent_finished = fmin(asker->sent_finished, asker->sent);
     asker->sent_started = fmin(asker->sent_started, asker->sent_finished);
     asker->compute_seconds += asker->sent_finished - asker->sent_started;
-    if (asker->self.work->overlap) {
+    if (overlap) {
         asker->wait_seconds += asker->sent - asker->sent_finished;
         asker->started = asker->sent;
     } else {
@@ -88,10 +130,10 @@ static void account_for_push(member *asker, double now) {
 
 static bool record(run *all, const request_header *head, uint64_t version, verdict judged, double now) {
     event happened = {.kind = EVENT_LEAVE, .worker = head->worker, .steps = head->steps};
-    if (head->kind == REQUEST_LEAVE)
-        return recorder_event(&all->files, &happened, &all->error);
+    if (head->kind != REQUEST_PUSH)
+        return head->kind == REQUEST_JOIN || recorder_event(&all->files, &happened, &all->error);
     member *asker = &all->members[head->worker];
-    account_for_push(asker, now);
+    account_for_push(asker, all->work->overlap, now);
     all->since_evaluation.sum += head->loss;
     all->since_evaluation.steps += head->finite_steps;
     all->since_progress.sum += head->loss;
@@ -132,9 +174,13 @@ bool run_exchange(run *all, const request *asked, answer *reply, double now) {
         all->pull_seconds += (clock_now() - handled) * period;
         all->untimed = period - 1;
     }
+    if (!role_leads(&all->cast))
+        return true;
+    const bool sound =
+        record(all, &asked->head, version, judged, now) && (!hub->inspection_due || run_inspect(all));
     if (hub->diverged || hub->stopped)
         all->stopping = true;
-    return record(all, &asked->head, version, judged, now);
+    return sound;
 }
 
 bool run_deadlock(run *all) {

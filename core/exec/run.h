@@ -4,8 +4,7 @@
 #define CORE_EXEC_RUN_H
 
 #include "core/engine/evaluator.h"
-#include "core/engine/monitor.h"
-#include "core/engine/worker.h"
+#include "core/engine/state.h"
 #include "core/exec/recorder.h"
 
 /* Stored in the event log, so the numbers never change. */
@@ -25,8 +24,29 @@ typedef struct {
     worker self;
     double started, finished, sent;     /* of the present push; the executor sets the last two */
     double sent_started, sent_finished; /* of the push that is on its way */
+    double answered_at;
     double compute_seconds, wait_seconds;
+    bool answer_due; /* after a resume: its answer is written, and was still on its way */
+    inbox *held;     /* after a resume: its open request */
 } member;
+
+/* The part of a run that one process plays. */
+typedef struct {
+    uint32_t threads; /* the most that may take steps */
+    uint32_t first_worker, workers;
+    bool serves;
+    slice part; /* the server whose part starts at 0 leads: it evaluates, and keeps the records */
+} role;
+
+/* How the leader reaches other processes. */
+typedef struct others others;
+struct others {
+    /* Brings the other shards' weights into the leader's. With `finish`, their policies finish first. */
+    bool (*gather)(others *ranks, bool finish);
+
+    /* Adds their state to a checkpoint. */
+    bool (*collect)(others *ranks, checkpoint *state);
+};
 
 /* Batch losses since someone last looked. */
 typedef struct {
@@ -39,6 +59,11 @@ typedef struct {
     const job *work;
     arena memory;
     member *members;
+    role cast;
+    others *ranks;      /* NULL in a single process */
+    run_folder *folder; /* NULL if it writes no checkpoints */
+    const json_t *prints;
+    double checkpoint_period, next_checkpoint; /* in real time */
     const char *executor;
     bool virtual_time;
     uint32_t threads;    /* that take steps */
@@ -55,18 +80,31 @@ typedef struct {
     uint64_t evaluations,
         evaluation_limit; /* past the limit, as after Ctrl-C, none is made during training */
     metrics_row last_row;
-    double seconds;      /* of training, which the executor sets at the end */
+    double seconds;      /* of training; the executor sets it whenever it stops */
     ending replayed_end; /* how the run that is being replayed ended; otherwise ENDINGS */
     bool keep_last;      /* save the last weights, not the best */
     failure error;
     recorder files;
 } run;
 
-/* Makes the server and the workers, for `threads` threads at most. Destroy the run whatever the result. */
-bool run_create(run *made, const job *work, uint32_t threads, failure *error);
+/* The role of a process that does it all. */
+role role_alone(const job *work, uint32_t threads);
 
-/* Gives every worker version 0. */
+static inline bool role_leads(const role *cast) {
+    return cast->serves && cast->part.first == 0;
+}
+
+/* Makes the server and the workers. Destroy the run whatever the result. */
+bool run_create(run *made, const job *work, role cast, failure *error);
+
+/* In a single process: gives workers that join their weights, and does what a checkpoint caught half done. */
 bool run_join(run *all, lane *on);
+
+/* Whether something other than a budget has ended the training. */
+bool run_is_decided(const run *all);
+
+/* Looks for divergence, with all shards' weights at hand. */
+bool run_inspect(run *all);
 
 /* Makes a worker's next request, at its `sent` time. It needs no lock. */
 bool member_ask(member *asker, action next, lane *on, failure *error);
@@ -77,6 +115,9 @@ bool run_exchange(run *all, const request *asked, answer *reply, double now);
 
 /* An answer has reached a worker. */
 void member_receive(member *asker, double now);
+
+/* Only the timing of that, for a worker in another process. */
+void member_note_answer(member *asker, bool overlap, double now);
 
 static inline bool run_evaluation_due(const run *all) {
     return monitor_due(&all->watch, &all->hub);

@@ -1,49 +1,79 @@
 /* The sim executor: real gradients in virtual time, on one thread.
  *
  * A step takes `step_time` and its delay. A message takes `latency`, and its turn on the server's link, which
- * carries one message at a time each way at `bandwidth`. The server itself takes no time. */
+ * carries one message at a time each way at `bandwidth`. With several shards, each has such a link and
+ * carries its share of the message, but no message is faster than its worker's own link. The server itself
+ * takes no time. */
 #include "core/exec/executors.h"
 
-#include "core/engine/wire.h"
-#include "core/exec/courier.h"
+#include "core/exec/clock.h"
+#include "core/exec/interrupt.h"
 #include "core/exec/progress.h"
 #include "core/exec/queues.h"
+#include "core/exec/snapshot.h"
+
+#include <string.h>
 
 /* One direction of the server's link. Messages leave it in the order that they entered, so it needs no heap.
  */
 typedef struct {
     line messages;
     double free_at;
-    double busy; /* in all */
+    double through_at; /* of the latest message */
+    double busy;       /* in all */
 } channel;
 
 typedef struct {
     run *all;
     lane *on;
     double now;
-    double step_time, latency, bandwidth;
+    double step_time, latency, bandwidth, shards;
     const sspfw_value *slowdown;
     timers stepping;
     channel inbound, outbound;
     bool *blocked;
-    courier *couriers; /* NULL unless messages are serialized */
+    inbox *boxes; /* the server's copy of each worker's messages; NULL unless they are serialized */
 } world;
+
+static double later(double a, double b) {
+    return a > b ? a : b;
+}
 
 /* Returns when the message is through. */
 static double transmit(const world *sim, channel *way, double ready, uint64_t bytes) {
-    const double seconds = (double)bytes / sim->bandwidth;
+    const double alone = (double)bytes / sim->bandwidth, seconds = alone / sim->shards;
     way->busy += seconds;
-    return way->free_at = (ready > way->free_at ? ready : way->free_at) + seconds;
+    way->free_at = later(ready, way->free_at) + seconds;
+    return way->through_at = later(later(way->free_at, ready + alone), way->through_at);
+}
+
+static bool carry_request(world *sim, uint32_t index) {
+    run *all = sim->all;
+    return request_carry(&sim->boxes[index], &all->memory, &all->members[index].self.asked, all->work,
+                         all->cast.part) ||
+           fail(&all->error, "worker %u made a request that does not decode", index);
+}
+
+/* Then spoils the server's copy of the request, which is no longer its to read. */
+static void carry_answer(world *sim, uint32_t index) {
+    inbox *box = &sim->boxes[index];
+    answer *reply = &sim->all->members[index].self.reply;
+    void *const destinations[ANSWER_PIECES] = {&reply->head, reply->values.buffers, reply->values.weights};
+    piece pieces[ANSWER_PIECES];
+    answer_pack(pieces, box, sim->all->cast.part);
+    for (size_t i = 0; i < ANSWER_PIECES; i++)
+        memcpy(destinations[i], pieces[i].bytes, pieces[i].size);
+    const int not_a_number = 0xff;
+    memset(box->bytes.bytes, not_a_number, box->bytes.capacity);
 }
 
 static bool dispatch(world *sim, uint32_t index, action next) {
     run *all = sim->all;
     member *mover = &all->members[index];
     mover->sent = sim->now;
-    if (!member_ask(mover, next, sim->on, &all->error) ||
-        (sim->couriers && !courier_send(&sim->couriers[index], &all->memory, &mover->self, &all->error)))
+    if (!member_ask(mover, next, sim->on, &all->error))
         return false;
-    const uint64_t bytes = request_bytes(&mover->self.asked, all->work->plan);
+    const uint64_t bytes = mover->self.asked.head.bytes;
     line_add(&sim->inbound.messages, transmit(sim, &sim->inbound, sim->now + sim->latency, bytes), index);
     return true;
 }
@@ -75,9 +105,9 @@ static bool move(world *sim, uint32_t index) {
 static bool reach_server(world *sim, uint32_t index) {
     run *all = sim->all;
     worker *self = &all->members[index].self;
-    courier *carrier = sim->couriers ? &sim->couriers[index] : NULL;
-    if (!run_exchange(all, carrier ? &carrier->asked : &self->asked, carrier ? &carrier->reply : &self->reply,
-                      sim->now))
+    inbox *box = sim->boxes ? &sim->boxes[index] : NULL;
+    if ((box && !carry_request(sim, index)) ||
+        !run_exchange(all, box ? &box->asked : &self->asked, box ? &box->reply : &self->reply, sim->now))
         return false;
     for (uint32_t i = 0; i < all->hub.answered_count; i++) {
         const uint32_t answered = all->hub.answered[i];
@@ -85,16 +115,14 @@ static bool reach_server(world *sim, uint32_t index) {
         const uint64_t bytes = answer_bytes(to->reply, to->asked, all->work->plan);
         line_add(&sim->outbound.messages, transmit(sim, &sim->outbound, sim->now, bytes) + sim->latency,
                  answered);
+        if (box)
+            carry_answer(sim, answered);
     }
     return !run_evaluation_due(all) || run_evaluate(all, sim->now);
 }
 
 static bool reach_worker(world *sim, uint32_t index) {
-    run *all = sim->all;
-    member *mover = &all->members[index];
-    if (sim->couriers && !courier_return(&sim->couriers[index], &all->memory, &mover->self, &all->error))
-        return false;
-    member_receive(mover, sim->now);
+    member_receive(&sim->all->members[index], sim->now);
     return !sim->blocked[index] || move(sim, index);
 }
 
@@ -117,11 +145,66 @@ static bool next_event(world *sim) {
     return move(sim, timers_take(&sim->stepping));
 }
 
-bool sim_execute(run *all, lane *on) {
+static void archive_channel(channel *way, archive *part) {
+    ARCHIVE(part, way->free_at);
+    ARCHIVE(part, way->through_at);
+    ARCHIVE(part, way->messages.first);
+    ARCHIVE(part, way->messages.count);
+    archive_bytes(part, way->messages.entries, way->messages.capacity * sizeof(appointment));
+}
+
+static void archive_world(void *context, checkpoint *state) {
+    world *sim = context;
+    const uint32_t workers = sim->all->work->set.workers;
+    archive *part = checkpoint_part(state, "sim");
+    archive_channel(&sim->inbound, part);
+    archive_channel(&sim->outbound, part);
+    ARCHIVE(part, sim->stepping.count);
+    ARCHIVE(part, sim->stepping.added);
+    archive_bytes(part, sim->stepping.entries, workers * sizeof(appointment));
+    archive_bytes(part, sim->blocked, workers * sizeof(bool));
+}
+
+static bool take_stock(world *sim) {
+    sim->all->seconds = sim->now;
+    sim->all->push_seconds = sim->inbound.busy;
+    sim->all->pull_seconds = sim->outbound.busy;
+    return run_checkpoint(sim->all, archive_world, sim);
+}
+
+/* From a checkpoint of its own, all that was under way goes on as it would have. Otherwise it all happens at
+ * once. */
+static bool start(world *sim, checkpoint *from) {
+    run *all = sim->all;
+    const bool exact = from && checkpoint_part(from, "sim")->size > 0;
+    if (exact)
+        archive_world(sim, from);
+    else if (!run_join(all, sim->on))
+        return false;
+    for (uint32_t index = 0; index < all->work->set.workers; index++) {
+        worker *self = &all->members[index].self;
+        if (exact)
+            self->unsent = false;
+        else if (!self->left || self->unsent)
+            timers_add(&sim->stepping, sim->now, index);
+        if (!sim->boxes || !all->hub.seats[index].peer.waiting)
+            continue;
+        if (!carry_request(sim, index))
+            return false;
+        server_reseat(&all->hub, index, &sim->boxes[index].asked, &sim->boxes[index].reply);
+    }
+    return !exact || !run_evaluation_due(all) || run_evaluate(all, sim->now);
+}
+
+bool sim_execute(run *all, lane *on, checkpoint *from) {
     const settings *set = &all->work->set;
     arena *memory = &all->memory;
     world sim = {.all = all,
                  .on = on,
+                 .now = all->seconds,
+                 .shards = set->shards,
+                 .inbound.busy = all->push_seconds,
+                 .outbound.busy = all->pull_seconds,
                  .step_time = setting(set, "executor.step_time")->number,
                  .latency = setting(set, "executor.latency")->number,
                  .bandwidth = setting(set, "executor.bandwidth")->number,
@@ -131,22 +214,20 @@ bool sim_execute(run *all, lane *on) {
                  .outbound.messages = line_create(memory, set->workers),
                  .blocked = arena_take(memory, set->workers, sizeof(bool))};
     if (setting(set, "executor.serialize")->integer)
-        sim.couriers = arena_take(memory, set->workers, sizeof(courier));
+        sim.boxes = arena_take(memory, set->workers, sizeof(inbox));
     all->executor = "sim";
     all->virtual_time = true;
     all->time_every = 0;
-    progress shown = progress_start();
-    bool sound = run_join(all, on);
-    for (uint32_t index = 0; sound && index < set->workers; index++) {
-        sound = move(&sim, index);
-        progress_poll(&shown, all, sim.now);
-    }
-    while (sound && all->hub.face.remaining > 0) {
+    progress shown = progress_start(all);
+    bool sound = start(&sim, from);
+    for (double looked = 0; sound && all->hub.face.remaining > 0 && !interrupt_signal();) {
         sound = next_event(&sim);
+        const double real_time = clock_roughly();
+        if (real_time == looked)
+            continue;
+        looked = real_time;
         progress_poll(&shown, all, sim.now);
+        sound = sound && (!run_checkpoint_due(all) || take_stock(&sim));
     }
-    all->seconds = sim.now;
-    all->push_seconds = sim.inbound.busy;
-    all->pull_seconds = sim.outbound.busy;
-    return sound;
+    return take_stock(&sim);
 }

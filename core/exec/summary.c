@@ -51,10 +51,10 @@ static json_t *describe_worker(const run *all, uint32_t index) {
 static json_t *describe_staleness(const results *outcome, const run *all) {
     const int64_t bound = all->hub.face.bound;
     arena scratch = {0};
-    const bar *bars = histogram_bars(&outcome->staleness, &scratch);
+    const bar *bars = histogram_bars(&outcome->total.staleness, &scratch);
     json_t *counts = json_array(), *workers = json_array(), *object = json_object();
     uint64_t overflow = 0;
-    for (const bar *each = bars; each < bars + outcome->staleness.used; each++) {
+    for (const bar *each = bars; each < bars + outcome->total.staleness.used; each++) {
         if (each->staleness >= MAX_HISTOGRAM_ENTRIES) {
             overflow += each->pushes;
             continue;
@@ -67,7 +67,7 @@ static json_t *describe_staleness(const results *outcome, const run *all) {
     for (uint32_t index = 0; index < all->work->set.workers; index++)
         json_array_append_new(workers, describe_worker(all, index));
     put(object, "bound", bound < 0 ? NULL : json_integer(bound));
-    put(object, "combined", describe_figures(&outcome->staleness, bound));
+    put(object, "combined", describe_figures(&outcome->total.staleness, bound));
     put(object, "per_worker", workers);
     put(object, "histogram", counts);
     put_count(object, "histogram_overflow", overflow);
@@ -94,15 +94,18 @@ static json_t *describe_run(const results *outcome, const run *all) {
     put_count(object, "seed", work->set.seed);
     put_count(object, "version", outcome->version);
     put_count(object, "steps", hub->steps);
-    put_count(object, "invalid_steps", outcome->invalid_steps);
-    put_count(object, "rejected_steps", outcome->rejected_steps);
+    put_count(object, "invalid_steps", outcome->total.invalid_steps);
+    put_count(object, "rejected_steps", outcome->total.rejected_steps);
     put_count(object, "samples", hub->samples);
     put_figure(object, "train_seconds", all->seconds);
     put_figure(object, "samples_per_second", (double)hub->samples / all->seconds);
     put_figure(object, "steps_per_second", (double)hub->steps / all->seconds);
     put_figure(object, "waiting_share", outcome->waiting_share);
-    put_figure(object, "rejected_share", (double)outcome->rejected_steps / (double)hub->steps);
-    put(object, "pushes", with_verdicts(json_object(), outcome->pushes));
+    put_figure(object, "rejected_share", (double)outcome->total.rejected_steps / (double)hub->steps);
+    put(object, "pushes", with_verdicts(json_object(), outcome->total.pushes));
+    put(object, "bytes",
+        json_pack("{s:I, s:I}", "pushed", (json_int_t)outcome->total.bytes_pushed, "pulled",
+                  (json_int_t)outcome->total.bytes_pulled));
     put_figure(object, "train_loss", all->last_row.train_loss);
     put_figure(object, "weight_norm", floats_norm(outcome->values->weights, hub->face.count));
     put(object, "test", scores_json(&outcome->test, &work->data.form));

@@ -6,6 +6,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <math.h>
+#include <sched.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -81,4 +82,13 @@ void bell_ring(bell *signal, bool everyone) {
     signal->rings++;
     if (signal->sleepers > 0)
         futex(&signal->rings, FUTEX_WAKE, everyone ? INT_MAX : 1, NULL);
+}
+
+void pause_between_polls(double idle, double longest) {
+    const double longest_nap = 2e-3;
+    if (idle < longest_spin || longest <= 0) {
+        sched_yield();
+        return;
+    }
+    nanosleep(&(struct timespec){.tv_nsec = (long)(1e9 * fmin(fmin(idle / 16, longest_nap), longest))}, NULL);
 }

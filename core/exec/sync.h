@@ -29,4 +29,9 @@ void bell_wait(bell *signal, unsigned count, double seconds, bool spin);
 
 void bell_ring(bell *signal, bool everyone);
 
+/* For what can only be polled. It gives way to other processes at first, and then sleeps for a growing share
+ * of the time `idle` so far, though never over `longest`. So an idle rank costs little, and a busy one loses
+ * little. */
+void pause_between_polls(double idle, double longest);
+
 #endif

@@ -76,6 +76,23 @@ static void *host_allocate(const sspfw_host *host, uint64_t count, uint64_t size
     return memory;
 }
 
+static void *host_keep(const sspfw_host *host, const char *name, uint64_t count, uint64_t size,
+                       uint32_t flags) {
+    instance *keeper = owner(host);
+    for (const kept_memory *other = keeper->kept; other; other = other->next)
+        if (strcmp(other->name, name) == 0) {
+            host_fail(host, "`%s` keeps two things under the name `%s`", keeper->source->name, name);
+            return NULL;
+        }
+    void *bytes = host_allocate(host, count, size);
+    if (!bytes)
+        return NULL;
+    kept_memory *kept = arena_take(&keeper->memory, 1, sizeof *kept);
+    *kept = (kept_memory){arena_copy(&keeper->memory, name), bytes, count * size, flags, keeper->kept};
+    keeper->kept = kept;
+    return bytes;
+}
+
 void environment_run(const environment *shared, uint32_t threads, uint64_t count,
                      void (*task)(void *context, uint64_t index), void *context) {
     if (shared->parallel) {
@@ -102,6 +119,7 @@ void instance_start(instance *made, const plugin *source, const sspfw_value *opt
                                 .fail_at = host_fail_at,
                                 .log = host_log,
                                 .allocate = host_allocate,
+                                .keep = host_keep,
                                 .parallel = host_parallel},
                        .source = source,
                        .shared = *shared};

@@ -14,12 +14,22 @@ typedef void parallel_runner(uint32_t threads, uint64_t count, void (*task)(void
 typedef struct {
     uint64_t seed;
     uint32_t cores;
+    uint32_t ranks;            /* of the MPI job; 0 if there is none */
     parallel_runner *parallel; /* NULL to run tasks one after another */
 } environment;
 
 /* Runs tasks on up to `threads` threads, if the environment has any. */
 void environment_run(const environment *shared, uint32_t threads, uint64_t count,
                      void (*task)(void *context, uint64_t index), void *context);
+
+/* Memory that a plugin has asked checkpoints to save. */
+typedef struct kept_memory {
+    const char *name;
+    void *bytes;
+    uint64_t size;
+    uint32_t flags;
+    struct kept_memory *next;
+} kept_memory;
 
 /* Must not move once started. */
 typedef struct {
@@ -28,6 +38,7 @@ typedef struct {
     void *self;
     environment shared;
     arena memory;
+    kept_memory *kept;
     _Atomic(char *) complaint; /* why it failed, or NULL */
 } instance;
 

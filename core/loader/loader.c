@@ -210,6 +210,19 @@ const plugin *loader_open_copy(loader *plugins, const plugin *original, failure 
     return load(plugins, copy, arena_format(&plugins->memory, "/proc/self/fd/%d", file), error);
 }
 
+const void *module_open(const char *name, const char *symbol, failure *error) {
+    arena scratch = {0};
+    const char *path = arena_format(&scratch, "%s/modules/%s.so", bundled_folder(&scratch), name);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const void *table = library ? dlsym(library, symbol) : NULL;
+    if (!path_exists(path))
+        refuse(error, "this sspfw was built without %s: there is no %s", name, path);
+    else if (!table)
+        refuse(error, "cannot load %s", dlerror());
+    arena_free(&scratch);
+    return table;
+}
+
 static bool find_options(void *context, uint32_t kind, const char *name, const sspfw_option **options,
                          failure *error) {
     const plugin *found = loader_open(context, kind, name, error);

@@ -51,6 +51,9 @@ const plugin *loader_find(const loader *plugins, const char *name);
 /* Opens a second copy that shares no globals with the first, as in another process. */
 const plugin *loader_open_copy(loader *plugins, const plugin *original, failure *error);
 
+/* The table that one of sspfw's own optional modules exports as `symbol`. NULL with an error. */
+const void *module_open(const char *name, const char *symbol, failure *error);
+
 /* For config_check. */
 plugin_finder loader_finder(loader *plugins);
 

@@ -4,10 +4,9 @@
 #include "core/base/files.h"
 
 #include <dirent.h>
-#include <limits.h>
+
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct {
     const char **items;
@@ -23,8 +22,8 @@ static void append(arena *memory, name_list *list, const char *item) {
 
 /* `plugins` beside the program in a build tree, else where `make install` puts them. */
 const char *bundled_folder(arena *memory) {
-    char program[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", program, sizeof program - 1) <= 0)
+    const char *program = program_path(memory);
+    if (!*program)
         return INSTALLED_PLUGINS;
     const char *folder = path_parent(memory, program);
     const char *built = arena_format(memory, "%s/plugins", folder);

@@ -39,17 +39,41 @@ bool events_flush(event_writer *log, failure *error) {
     return output_flush(&log->file, error);
 }
 
+static bool put_header(event_writer *log, const json_t *header, failure *error) {
+    put(log, json_dumpb(header, NULL, 0, JSON_COMPACT));
+    if (!events_flush(log, error))
+        return false;
+    json_dumpf(header, log->file.stream, JSON_COMPACT);
+    return output_flush(&log->file, error);
+}
+
+static bool get_header(event_reader *log) {
+    uint64_t length = 0;
+    if (!get(log->stream, &length) || length > MAX_HEADER_BYTES)
+        return false;
+    arena scratch = {0};
+    char *text = arena_take(&scratch, length, 1);
+    json_decref(log->header);
+    log->header = json_loadb(text, fread(text, 1, length, log->stream), 0, NULL);
+    arena_free(&scratch);
+    return json_is_object(log->header);
+}
+
 bool events_create(event_writer *log, const char *path, const json_t *header, failure *error) {
     log->used = 0;
     if (!output_open(&log->file, path, false, error))
         return false;
     fputs(magic, log->file.stream);
     put(log, FORMAT);
-    put(log, json_dumpb(header, NULL, 0, JSON_COMPACT));
-    if (!events_flush(log, error))
+    return put_header(log, header, error);
+}
+
+bool events_resume(event_writer *log, const char *path, uint64_t size, const json_t *header, failure *error) {
+    log->used = 0;
+    if (!output_continue(&log->file, path, size, error))
         return false;
-    json_dumpf(header, log->file.stream, JSON_COMPACT);
-    return output_flush(&log->file, error);
+    put(log, EVENT_RESUME);
+    return put_header(log, header, error);
 }
 
 bool events_add(event_writer *log, const event *happened, failure *error) {
@@ -75,20 +99,14 @@ bool events_open(event_reader *log, const char *path, failure *error) {
         return refuse(error, "cannot read %s: %s%s", path, strerror(errno),
                       errno == ENOENT ? "; a run writes it unless `output.events` is false" : "");
     char start[sizeof magic] = "";
-    uint64_t format = 0, length = 0;
+    uint64_t format = 0;
     if (!fread(start, sizeof magic - 1, 1, log->stream) || strcmp(start, magic) != 0 ||
         !get(log->stream, &format))
         return refuse(error, "%s is not an event log, or is cut short at its very start", path);
     if (format != FORMAT)
         return refuse(error, "%s has format %" PRIu64 ", and this sspfw reads format %d", path, format,
                       FORMAT);
-    arena scratch = {0};
-    if (get(log->stream, &length) && length <= MAX_HEADER_BYTES) {
-        char *text = arena_take(&scratch, length, 1);
-        log->header = json_loadb(text, fread(text, 1, length, log->stream), 0, NULL);
-    }
-    arena_free(&scratch);
-    return json_is_object(log->header) || refuse(error, "%s is cut short or damaged in its header", path);
+    return get_header(log) || refuse(error, "%s is cut short or damaged in its header", path);
 }
 
 bool events_next(event_reader *log, event *happened) {
@@ -97,6 +115,8 @@ bool events_next(event_reader *log, event *happened) {
         return false;
     log->count++;
     *happened = (event){.kind = (event_kind)(code & ((1 << KIND_BITS) - 1)), .worker = code >> KIND_BITS};
+    if (happened->kind == EVENT_RESUME)
+        return get_header(log);
     if (happened->kind == EVENT_END)
         return get(log->stream, &happened->status) && get(log->stream, &happened->evaluations) &&
                get(log->stream, &happened->weights_hash);

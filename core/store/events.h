@@ -11,7 +11,8 @@ typedef enum {
     EVENT_PUSH,       /* with as many steps as the policy allows */
     EVENT_SHORT_PUSH, /* with `steps` steps */
     EVENT_LEAVE,
-    EVENT_END /* with `status`; at most `evaluations` counted, and it saved weights with `weights_hash` */
+    EVENT_END,   /* with `status`; at most `evaluations` counted, and it saved weights with `weights_hash` */
+    EVENT_RESUME /* from a checkpoint; a new header follows */
 } event_kind;
 
 typedef struct {
@@ -31,13 +32,17 @@ typedef struct {
 
 /* `header` says what the run depended on. */
 bool events_create(event_writer *log, const char *path, const json_t *header, failure *error);
+
+/* Goes on with a log from where it had `size` bytes. */
+bool events_resume(event_writer *log, const char *path, uint64_t size, const json_t *header, failure *error);
+
 bool events_add(event_writer *log, const event *happened, failure *error);
 bool events_flush(event_writer *log, failure *error);
 bool events_finish(event_writer *log, failure *error);
 
 typedef struct {
     FILE *stream;
-    json_t *header;
+    json_t *header; /* the latest that was read */
     uint64_t count; /* of events read */
 } event_reader;
 

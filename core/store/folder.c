@@ -9,9 +9,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The summary goes first, so that a folder which is half cleared never looks like a finished run. */
-static const char *const results[] = {SUMMARY_FILE, REPORT_FILE, WEIGHTS_FILE, METRICS_FILE,
-                                      TRACE_FILE,   EVENTS_FILE, CONFIG_FILE};
+/* In the order of their removal, so that a folder which is half cleared looks neither finished nor resumable.
+ */
+static const char *const results[] = {SUMMARY_FILE,    REPORT_FILE,  PREVIOUS_CHECKPOINT_FILE,
+                                      CHECKPOINT_FILE, WEIGHTS_FILE, METRICS_FILE,
+                                      TRACE_FILE,      EVENTS_FILE,  CONFIG_FILE};
+enum {
+    FINAL_RESULTS = 2
+};
 
 const char *folder_file(run_folder *folder, const char *name) {
     return arena_format(&folder->memory, "%s/%s", folder->path, name);
@@ -34,7 +39,7 @@ static bool make_new(run_folder *folder, const char *name, failure *error) {
     return true;
 }
 
-bool folder_open(run_folder *folder, const char *wanted, const char *name, bool force, failure *error) {
+bool folder_lock(run_folder *folder, const char *wanted, const char *name, failure *error) {
     *folder = (run_folder){.path = wanted, .lock = -1};
     if (!(wanted ? folder_make(wanted, error) : make_new(folder, name, error)))
         return false;
@@ -44,7 +49,11 @@ bool folder_open(run_folder *folder, const char *wanted, const char *name, bool 
     /* Some network file systems have no locks. The run then goes on without one. */
     if (flock(folder->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return refuse(error, "another run is writing to %s", folder->path);
-    for (size_t i = 0; i < sizeof results / sizeof *results; i++) {
+    return true;
+}
+
+static bool remove_results(run_folder *folder, size_t count, bool force, failure *error) {
+    for (size_t i = 0; i < count; i++) {
         const char *path = folder_file(folder, results[i]);
         if (!path_exists(path))
             continue;
@@ -55,6 +64,18 @@ bool folder_open(run_folder *folder, const char *wanted, const char *name, bool 
             return fail(error, "cannot remove %s: %s", path, strerror(errno));
     }
     return true;
+}
+
+bool folder_clear(run_folder *folder, bool force, failure *error) {
+    return remove_results(folder, sizeof results / sizeof *results, force, error);
+}
+
+bool folder_reopen(run_folder *folder, failure *error) {
+    return remove_results(folder, FINAL_RESULTS, true, error);
+}
+
+bool folder_open(run_folder *folder, const char *wanted, const char *name, bool force, failure *error) {
+    return folder_lock(folder, wanted, name, error) && folder_clear(folder, force, error);
 }
 
 void folder_close(run_folder *folder) {

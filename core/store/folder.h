@@ -11,6 +11,8 @@
 #define EVENTS_FILE "events.bin"
 #define SUMMARY_FILE "summary.json"
 #define REPORT_FILE "report.html"
+#define CHECKPOINT_FILE "checkpoint.safetensors"
+#define PREVIOUS_CHECKPOINT_FILE "checkpoint.previous.safetensors"
 
 typedef struct {
     const char *path;
@@ -21,6 +23,15 @@ typedef struct {
 /* Takes the folder `wanted` or, if that is NULL, a new one under runs/ that is named after `name`. Results in
  * it are an error, or with `force` are removed. Close the folder whatever the result. */
 bool folder_open(run_folder *folder, const char *wanted, const char *name, bool force, failure *error);
+
+/* The first half of that: it leaves the results alone. */
+bool folder_lock(run_folder *folder, const char *wanted, const char *name, failure *error);
+
+/* The second half. */
+bool folder_clear(run_folder *folder, bool force, failure *error);
+
+/* Removes only what says that the run has ended, before it goes on. */
+bool folder_reopen(run_folder *folder, failure *error);
 
 const char *folder_file(run_folder *folder, const char *name);
 

@@ -118,6 +118,16 @@ enum {
     SSPFW_WARNING
 };
 
+/* Flags of host->keep, for a policy's server half. */
+enum {
+    /* Rows of floats, each with one float for every weight of this server. They then fit any number of
+     * shards. */
+    SSPFW_PER_WEIGHT = 1,
+
+    /* It describes the present workers. It starts again as zeros if a run resumes with new ones. */
+    SSPFW_OF_WORKERS = 2
+};
+
 /* An instance's link to the host. Keep the pointer: it is good for the life of the instance. */
 typedef struct sspfw_host sspfw_host;
 struct sspfw_host {
@@ -143,6 +153,11 @@ struct sspfw_host {
     /* Zeroed memory for `count` items, aligned to 64 bytes and freed with the instance. Pages that are never
      * touched cost nothing. NULL, with the instance failed, if there is not that much. */
     void *(*allocate)(const sspfw_host *host, uint64_t count, uint64_t size);
+
+    /* As `allocate`, for a policy's `create` and `create_worker`. Checkpoints save this memory under `name`,
+     * and put it back after those calls when a run resumes. All that changes during a run belongs here, not
+     * in `self`. It must hold no pointers. */
+    void *(*keep)(const sspfw_host *host, const char *name, uint64_t count, uint64_t size, uint32_t flags);
 
     /* Runs task(context, i) for each i below `count` on all cores, and returns when all are done. It is for
      * loading data: during training the cores are busy. Of the host's services, a task may call only `fail`.

@@ -45,7 +45,7 @@ typedef struct sspfw_push {
 /* What the server knows of one worker. */
 typedef struct sspfw_peer {
     uint64_t clock;         /* its pushes so far, whatever their verdict */
-    uint32_t left;          /* it has finished, and will push no more */
+    uint32_t left;          /* it has finished, or has yet to join */
     uint32_t waiting;       /* it has pushed, and has had no answer */
     const sspfw_push *push; /* the push that it waits with, if that was accepted; otherwise NULL */
 } sspfw_peer;
@@ -54,11 +54,11 @@ typedef struct sspfw_peer {
  * departure is handled, that makes one new version. */
 typedef struct sspfw_server sspfw_server;
 struct sspfw_server {
-    uint64_t count; /* of weights */
+    uint64_t count; /* of weights. With several shards, each runs the policy on its own part of them */
     const float *weights;
     uint64_t version;
     uint32_t workers;
-    uint32_t remaining; /* workers that have not left */
+    uint32_t remaining; /* workers that have joined and not left */
     uint32_t waiting;   /* workers that wait for an answer */
 
     const sspfw_peer *(*peer)(const sspfw_server *server, uint32_t worker);
@@ -79,7 +79,8 @@ struct sspfw_server {
     /* Ends the run as converged. Workers push what they have, and leave. */
     void (*stop)(sspfw_server *server);
 
-    /* Sums of vectors, dense or sparse. `new_sum` gives an empty one, or NULL with the instance failed. */
+    /* Sums of vectors, dense or sparse. `new_sum`, for `create`, gives an empty one that checkpoints save, or
+     * NULL with the instance failed. */
     sspfw_vector *(*new_sum)(sspfw_server *server);
     void (*add)(sspfw_vector *sum, const sspfw_vector *vector, float factor);
     void (*scale)(sspfw_vector *sum, float factor);
@@ -112,9 +113,10 @@ struct sspfw_local {
     double base_rate;   /* the optimizer's `lr` */
     double rate_factor; /* the scheduled rate at this push's base version, over base_rate */
 
-    /* Adds the latest gradient to this push's total, and returns the total. It is the host's memory, and
-     * keeps its values until the next push takes a step. */
-    float *(*accumulate)(sspfw_local *local);
+    /* `accumulate` adds the latest gradient to `total`, which is NULL until then. In `begin`, `total` is
+     * still that of the push before. */
+    void (*accumulate)(sspfw_local *local);
+    float *total;
 
     /* Under SSPFW_POLICY_LOCAL_OPTIMIZER: one step of this worker's optimizer on `weights`. */
     void (*optimize)(sspfw_local *local);
@@ -138,7 +140,14 @@ enum {
 
     /* Workers compute while they wait. The next push begins as soon as one is sent, from the answer before.
      */
-    SSPFW_POLICY_OVERLAP = 4
+    SSPFW_POLICY_OVERLAP = 4,
+
+    /* A push holds weights, not a change to them, so `compression` is refused. */
+    SSPFW_POLICY_PUSHES_WEIGHTS = 8,
+
+    /* The server half needs all of a vector at once, to take its norm for instance, so shards are refused.
+     * Without this flag, nothing that it decides may depend on the values in a vector. */
+    SSPFW_POLICY_WHOLE_VECTORS = 16
 };
 
 typedef struct sspfw_policy {
@@ -151,6 +160,10 @@ typedef struct sspfw_policy {
 
     /* Optional. */
     int32_t (*create)(void *self, const sspfw_host *host, sspfw_server *server);
+
+    /* Optional. A worker is given the present weights to start from: each is at first, and some are on
+     * resuming. */
+    void (*join)(void *self, sspfw_server *server, uint32_t worker);
 
     /* Judges a push, and returns SSPFW_ACCEPTED or SSPFW_REJECTED. One with a NaN or an infinity in every
      * step never comes here, but it is a turn all the same. */
@@ -220,6 +233,12 @@ static inline void sspfw_step_locally(void *self, sspfw_local *local) {
 static inline const float *sspfw_pack_weights(void *self, sspfw_local *local) {
     (void)self;
     return local->weights;
+}
+
+/* A `pack` for workers that `accumulate`. */
+static inline const float *sspfw_pack_total(void *self, sspfw_local *local) {
+    (void)self;
+    return local->total;
 }
 
 /* y += factor * x */

@@ -6,7 +6,7 @@
 typedef struct {
     double amplitude;
     uint64_t *counts; /* by staleness, up to the bound */
-    uint64_t total;
+    uint64_t *total;
 } asap;
 
 static const sspfw_option options[] = {
@@ -19,8 +19,10 @@ static const sspfw_option options[] = {
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
     server->bound = sspfw_integer(host, "staleness");
-    *(asap *)self = (asap){.amplitude = sspfw_number(host, "amplitude"),
-                           .counts = host->allocate(host, (uint64_t)server->bound + 1, sizeof(uint64_t))};
+    *(asap *)self =
+        (asap){.amplitude = sspfw_number(host, "amplitude"),
+               .counts = host->keep(host, "counts", (uint64_t)server->bound + 1, sizeof(uint64_t), 0),
+               .total = host->keep(host, "total", 1, sizeof(uint64_t), 0)};
     return SSPFW_OK;
 }
 
@@ -29,11 +31,12 @@ static int32_t judge(void *self, sspfw_server *server, const sspfw_push *push) {
     if (push->staleness > (uint64_t)server->bound)
         return SSPFW_REJECTED;
     state->counts[push->staleness]++;
-    state->total++;
+    ++*state->total;
     uint64_t fresher = 0;
     for (uint64_t staleness = 0; staleness < push->staleness; staleness++)
         fresher += state->counts[staleness];
-    const double rank = ((double)fresher + (double)state->counts[push->staleness] / 2) / (double)state->total;
+    const double rank =
+        ((double)fresher + (double)state->counts[push->staleness] / 2) / (double)*state->total;
     server->optimize(server, push->vector, 1 + state->amplitude * (1 - 2 * rank));
     return SSPFW_ACCEPTED;
 }

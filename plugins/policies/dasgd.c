@@ -11,8 +11,9 @@ typedef struct {
 } dasgd;
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
-    *(dasgd *)self = (dasgd){.before = host->allocate(host, server->count, sizeof(float)),
-                             .change = host->allocate(host, server->count, sizeof(float))};
+    *(dasgd *)self =
+        (dasgd){.before = host->allocate(host, server->count, sizeof(float)),
+                .change = host->keep(host, "change", server->count, sizeof(float), SSPFW_PER_WEIGHT)};
     return SSPFW_OK;
 }
 

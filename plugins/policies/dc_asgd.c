@@ -20,8 +20,9 @@ static const sspfw_option options[] = {
     {0},
 };
 
-static void remember(const dc_asgd *state, const sspfw_server *server, uint32_t worker) {
-    memcpy(state->pulled + worker * server->count, server->weights, server->count * sizeof(float));
+static void remember(void *self, sspfw_server *server, uint32_t worker) {
+    memcpy(((dc_asgd *)self)->pulled + worker * server->count, server->weights,
+           server->count * sizeof(float));
 }
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
@@ -30,12 +31,9 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) 
     state->decay = (float)sspfw_number(host, "decay");
     state->corrected = host->allocate(host, server->count, sizeof(float));
     if (sspfw_integer(host, "adaptive"))
-        state->mean_square = host->allocate(host, server->count, sizeof(float));
-    state->pulled = host->allocate(host, server->workers * server->count, sizeof(float));
-    if (!state->pulled)
-        return SSPFW_FAILED;
-    for (uint32_t worker = 0; worker < server->workers; worker++)
-        remember(state, server, worker);
+        state->mean_square = host->keep(host, "mean_square", server->count, sizeof(float), SSPFW_PER_WEIGHT);
+    state->pulled = host->keep(host, "pulled", server->workers * server->count, sizeof(float),
+                               SSPFW_PER_WEIGHT | SSPFW_OF_WORKERS);
     return SSPFW_OK;
 }
 
@@ -72,6 +70,7 @@ static const sspfw_policy policy = {
     .options = options,
     .size = sizeof(dc_asgd),
     .create = create,
+    .join = remember,
     .push = compensate,
     .turn = turn,
 };

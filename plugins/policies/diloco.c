@@ -32,7 +32,7 @@ typedef struct {
 } worker_half;
 
 static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *local) {
-    ((worker_half *)self)->start = host->allocate(host, local->count, sizeof(float));
+    ((worker_half *)self)->start = host->keep(host, "start", local->count, sizeof(float), 0);
     local->steps_per_push = (uint32_t)sspfw_integer(host, "local_steps");
     return SSPFW_OK;
 }

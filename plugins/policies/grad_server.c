@@ -17,39 +17,41 @@ static const sspfw_option options[] = {
 };
 
 typedef struct {
-    int64_t reduce, batch, queued;
+    int64_t reduce, batch;
+    int64_t *queued;
     sspfw_vector *sum;
 } server_half;
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
     *(server_half *)self = (server_half){.reduce = sspfw_integer(host, "reduce"),
                                          .batch = sspfw_integer(host, "reduce_batch"),
+                                         .queued = host->keep(host, "queued", 1, sizeof(int64_t), 0),
                                          .sum = server->new_sum(server)};
     return SSPFW_OK;
 }
 
 static void flush(void *self, sspfw_server *server) {
     server_half *half = self;
-    if (half->queued == 0)
+    if (*half->queued == 0)
         return;
     if (half->reduce == MEAN)
-        server->scale(half->sum, 1.0F / (float)half->queued);
+        server->scale(half->sum, 1.0F / (float)*half->queued);
     server->optimize(server, half->sum, 1);
     server->clear(half->sum);
-    half->queued = 0;
+    *half->queued = 0;
 }
 
 static int32_t enqueue(void *self, sspfw_server *server, const sspfw_push *push) {
     server_half *half = self;
     server->add(half->sum, push->vector, 1);
-    if (++half->queued == half->batch)
+    if (++*half->queued == half->batch)
         flush(half, server);
     return SSPFW_ACCEPTED;
 }
 
 typedef struct {
     int64_t reduce;
-    float *total;
+
 } worker_half;
 
 static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *local) {
@@ -59,15 +61,16 @@ static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *lo
 }
 
 static void step(void *self, sspfw_local *local) {
-    ((worker_half *)self)->total = local->accumulate(local);
+    (void)self;
+    local->accumulate(local);
 }
 
 static const float *pack(void *self, sspfw_local *local) {
     const worker_half *half = self;
     if (half->reduce == MEAN && local->steps > 1)
         for (uint64_t i = 0; i < local->count; i++)
-            half->total[i] /= (float)local->steps;
-    return half->total;
+            local->total[i] /= (float)local->steps;
+    return local->total;
 }
 
 static const sspfw_policy policy = {

@@ -29,7 +29,6 @@ static void turn(void *self, sspfw_server *server, uint32_t worker) {
 
 typedef struct {
     double rate, compensation;
-    const float *total; /* G; NULL until this push has a step */
 } worker_half;
 
 static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *local) {
@@ -45,26 +44,18 @@ static void descend(sspfw_local *local, const float *gradient, double rate) {
 }
 
 static void begin(void *self, sspfw_local *local) {
-    worker_half *half = self;
-    if (half->total)
-        descend(local, half->total, half->compensation);
-    half->total = NULL;
+    if (local->total)
+        descend(local, local->total, ((worker_half *)self)->compensation);
 }
 
 static void step(void *self, sspfw_local *local) {
-    worker_half *half = self;
-    half->total = local->accumulate(local);
-    descend(local, local->gradient, half->rate);
+    local->accumulate(local);
+    descend(local, local->gradient, ((worker_half *)self)->rate);
 }
 
 static uint32_t next(const void *self, const sspfw_local *local, uint32_t waiting) {
     (void)self, (void)local;
     return waiting ? SSPFW_STEP : SSPFW_SEND;
-}
-
-static const float *pack(void *self, sspfw_local *local) {
-    (void)local;
-    return ((worker_half *)self)->total;
 }
 
 static const sspfw_policy policy = {
@@ -79,7 +70,7 @@ static const sspfw_policy policy = {
     .create_worker = create_worker,
     .begin = begin,
     .step = step,
-    .pack = pack,
+    .pack = sspfw_pack_total,
     .next = next,
 };
 SSPFW_POLICY(policy);

@@ -32,7 +32,7 @@ static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *lo
 static const sspfw_policy policy = {
     .help = "a model server: takes a worker's weights if they grew from the newest version",
     .options = options,
-    .flags = SSPFW_POLICY_LOCAL_OPTIMIZER,
+    .flags = SSPFW_POLICY_LOCAL_OPTIMIZER | SSPFW_POLICY_PUSHES_WEIGHTS,
     .create = create,
     .push = replace,
     .create_worker = create_worker,

@@ -2,7 +2,8 @@
 #include <sspfw/policy.h>
 
 typedef struct {
-    int64_t batch, queued;
+    int64_t batch;
+    int64_t *queued;
     sspfw_vector *sum;
 } sa_asgd;
 
@@ -13,25 +14,26 @@ static const sspfw_option options[] = {
 };
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
-    *(sa_asgd *)self =
-        (sa_asgd){.batch = sspfw_integer(host, "reduce_batch"), .sum = server->new_sum(server)};
+    *(sa_asgd *)self = (sa_asgd){.batch = sspfw_integer(host, "reduce_batch"),
+                                 .queued = host->keep(host, "queued", 1, sizeof(int64_t), 0),
+                                 .sum = server->new_sum(server)};
     return SSPFW_OK;
 }
 
 static void flush(void *self, sspfw_server *server) {
     sa_asgd *state = self;
-    if (state->queued == 0)
+    if (*state->queued == 0)
         return;
-    server->scale(state->sum, 1.0F / (float)state->queued);
+    server->scale(state->sum, 1.0F / (float)*state->queued);
     server->optimize(server, state->sum, 1);
     server->clear(state->sum);
-    state->queued = 0;
+    *state->queued = 0;
 }
 
 static int32_t enqueue(void *self, sspfw_server *server, const sspfw_push *push) {
     sa_asgd *state = self;
     server->add(state->sum, push->vector, push->staleness > 1 ? 1.0F / (float)push->staleness : 1.0F);
-    if (++state->queued == state->batch)
+    if (++*state->queued == state->batch)
         flush(state, server);
     return SSPFW_ACCEPTED;
 }

@@ -3,9 +3,13 @@
 #include <sspfw/policy.h>
 
 typedef struct {
+    uint64_t clock;   /* the lowest among the remaining workers */
+    uint64_t workers; /* how many of them have it */
+} rear;
+
+typedef struct {
     uint64_t staleness;
-    uint64_t slowest; /* the lowest clock among the remaining workers */
-    uint32_t behind;  /* how many of them have it */
+    rear *slowest;
 } ssp;
 
 static const sspfw_option options[] = {
@@ -15,7 +19,9 @@ static const sspfw_option options[] = {
 };
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
-    *(ssp *)self = (ssp){.staleness = (uint64_t)sspfw_integer(host, "staleness"), .behind = server->workers};
+    (void)server;
+    *(ssp *)self = (ssp){.staleness = (uint64_t)sspfw_integer(host, "staleness"),
+                         .slowest = host->keep(host, "slowest", 1, sizeof(rear), SSPFW_OF_WORKERS)};
     return SSPFW_OK;
 }
 
@@ -25,20 +31,19 @@ static int32_t apply(void *self, sspfw_server *server, const sspfw_push *push) {
     return SSPFW_ACCEPTED;
 }
 
-static void find_slowest(ssp *state, const sspfw_server *server) {
-    state->slowest = UINT64_MAX;
-    for (uint32_t worker = 0; worker < server->workers; worker++) {
-        const sspfw_peer *peer = server->peer(server, worker);
-        if (peer->left || peer->clock > state->slowest)
-            continue;
-        state->behind = peer->clock < state->slowest ? 1 : state->behind + 1;
-        state->slowest = peer->clock;
-    }
+static void count_in(void *self, sspfw_server *server, uint32_t worker) {
+    rear *slowest = ((ssp *)self)->slowest;
+    const sspfw_peer *peer = server->peer(server, worker);
+    if (peer->left)
+        return;
+    if (slowest->workers == 0 || peer->clock < slowest->clock)
+        *slowest = (rear){.clock = peer->clock};
+    slowest->workers += peer->clock == slowest->clock;
 }
 
 static void release_if_near(const ssp *state, sspfw_server *server, uint32_t worker) {
     const sspfw_peer *peer = server->peer(server, worker);
-    if (peer->waiting && peer->clock - state->slowest <= state->staleness)
+    if (peer->waiting && peer->clock - state->slowest->clock <= state->staleness)
         server->answer(server, worker, NULL);
 }
 
@@ -48,11 +53,12 @@ static void turn(void *self, sspfw_server *server, uint32_t worker) {
     ssp *state = self;
     const sspfw_peer *peer = server->peer(server, worker);
     const uint64_t clock_before = peer->left ? peer->clock : peer->clock - 1;
-    if (clock_before != state->slowest || --state->behind > 0) {
+    if (clock_before != state->slowest->clock || --state->slowest->workers > 0) {
         release_if_near(state, server, worker);
         return;
     }
-    find_slowest(state, server);
+    for (uint32_t other = 0; other < server->workers; other++)
+        count_in(state, server, other);
     for (uint32_t other = 0; other < server->workers; other++)
         release_if_near(state, server, other);
 }
@@ -63,6 +69,7 @@ static const sspfw_policy policy = {
     .size = sizeof(ssp),
     .flags = SSPFW_POLICY_SPARSE,
     .create = create,
+    .join = count_in,
     .push = apply,
     .turn = turn,
 };

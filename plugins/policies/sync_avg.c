@@ -27,7 +27,7 @@ static void turn(void *self, sspfw_server *server, uint32_t worker) {
 
 typedef struct {
     double rate;
-    const float *total;
+
 } worker_half;
 
 static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *local) {
@@ -37,16 +37,11 @@ static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *lo
 }
 
 static void step(void *self, sspfw_local *local) {
-    worker_half *half = self;
-    half->total = local->accumulate(local);
+    const worker_half *half = self;
+    local->accumulate(local);
     if (local->steps < local->steps_per_push) /* the last step's result would never be read */
         sspfw_add_scaled(local->weights, local->gradient, (float)(-half->rate * local->rate_factor),
                          local->count);
-}
-
-static const float *pack(void *self, sspfw_local *local) {
-    (void)local;
-    return ((worker_half *)self)->total;
 }
 
 static const sspfw_policy policy = {
@@ -60,6 +55,6 @@ static const sspfw_policy policy = {
     .turn = turn,
     .create_worker = create_worker,
     .step = step,
-    .pack = pack,
+    .pack = sspfw_pack_total,
 };
 SSPFW_POLICY(policy);

@@ -1,0 +1,112 @@
+/* sspfw launch: runs the job under mpirun until it has finished. A launcher's exit status cannot be trusted
+ * once a rank or a host is lost, so an attempt is judged by the summary.json that it wrote. */
+#include "core/cli/cli.h"
+
+#include "core/base/log.h"
+#include "core/exec/interrupt.h"
+#include "core/exec/mpi/launcher.h"
+#include "core/store/folder.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    DEFAULT_RESTARTS = 3,
+    LONGEST_PAUSE = 30
+};
+
+/* A folder with a checkpoint is gone on with. Any other results need --force, as for `sspfw run`. */
+static const char *claim_folder(arguments *given, const sspfw_value *config, failure *error) {
+    const sspfw_value *name = config_find(config, "name");
+    const bool force = given->given & FLAG_FORCE;
+    run_folder folder;
+    const char *path = NULL;
+    if (folder_lock(&folder, given->out,
+                    name && name->text ? name->text : path_stem(&given->memory, given->operands[0]), error)) {
+        const bool resumable = path_exists(folder_file(&folder, CHECKPOINT_FILE)) ||
+                               path_exists(folder_file(&folder, PREVIOUS_CHECKPOINT_FILE));
+        if (force && path_same(given->operands[0], folder_file(&folder, CONFIG_FILE)))
+            refuse(error, "the results would replace %s, which this run reads; choose another --out",
+                   given->operands[0]);
+        else if ((resumable && !force) || folder_clear(&folder, force, error))
+            path = arena_copy(&given->memory, folder.path);
+    }
+    folder_close(&folder);
+    return path;
+}
+
+static const char **command_line(arguments *given, const char *folder) {
+    arena *memory = &given->memory;
+    const char **words =
+        arena_take(memory, 16 + given->operand_count + 2 * given->assignment_count, sizeof *words);
+    const char **at = words;
+    *at++ = launcher_program();
+    for (size_t i = 1; i < given->operand_count; i++)
+        *at++ = given->operands[i];
+    *at++ = "-n";
+    *at++ = arena_format(memory, "%" PRIu64, given->ranks);
+    *at++ = program_path(memory);
+    *at++ = "run";
+    *at++ = path_absolute(memory, NULL, given->operands[0]);
+    *at++ = arena_format(memory, "--out=%s", folder);
+    *at++ = "--resume";
+    for (size_t i = 0; i < given->assignment_count; i++)
+        *at++ = arena_format(memory, "--set=%s", given->assignments[i]);
+    if (given->given & FLAG_QUIET)
+        *at = "--quiet";
+    return words;
+}
+
+/* The exit status if the attempt is the last, or -1 if another may do better. */
+static int judge(const attempt *ended, const char *summary_path) {
+    json_t *summary = ended->wrote ? json_load_file(summary_path, 0, NULL) : NULL;
+    const char *status = json_string_value(json_object_get(summary, "status"));
+    int result = ended->status == STATUS_BAD_INPUT ? STATUS_BAD_INPUT : -1;
+    if (status && (strcmp(status, "completed") == 0 || strcmp(status, "converged") == 0))
+        result = STATUS_DONE;
+    else if (status && strcmp(status, "diverged") == 0)
+        result = STATUS_FAILED;
+    json_decref(summary);
+    return result;
+}
+
+static int supervise(const char *const *words, const char *summary, uint64_t restarts, failure *error) {
+    for (uint64_t restart = 1; !interrupt_signal(); restart++) {
+        attempt ended;
+        if (!launcher_run(words, summary, &ended, error))
+            return error->status;
+        const int status = judge(&ended, summary);
+        if (status >= 0)
+            return status;
+        if (interrupt_signal())
+            break;
+        if (restart > restarts) {
+            fail(error, "the job did not finish, after %" PRIu64 " restart%s", restarts,
+                 restarts == 1 ? "" : "s");
+            return error->status;
+        }
+        /* A link or a host may need a while to come back. */
+        const unsigned pause = restart > 5 ? LONGEST_PAUSE : 1U << (restart - 1);
+        log_warning("the job did not finish; restart %" PRIu64 " of %" PRIu64
+                    ", from the last checkpoint, in %u s",
+                    restart, restarts, pause);
+        sleep(pause);
+    }
+    return 128 + interrupt_signal();
+}
+
+int command_launch(arguments *given, failure *error) {
+    if (!(given->given & FLAG_RANKS) || given->own_operands != 1) {
+        refuse(error, "usage: sspfw launch CONFIG -n RANKS [-- MPIRUN-FLAGS]; see `sspfw launch --help`");
+        return error->status;
+    }
+    const sspfw_value *config = arguments_config(given, error);
+    const char *folder = config ? claim_folder(given, config, error) : NULL;
+    if (!folder)
+        return error->status;
+    interrupt_catch();
+    return supervise(command_line(given, folder), arena_format(&given->memory, "%s/%s", folder, SUMMARY_FILE),
+                     given->given & FLAG_RESTARTS ? given->restarts : DEFAULT_RESTARTS, error);
+}

@@ -1,0 +1,87 @@
+/* bf16, and top-k with error feedback. */
+#include "core/engine/compression.h"
+
+#include "core/engine/vector.h"
+
+#include <math.h>
+#include <string.h>
+
+bool compressor_create(compressor *made, arena *memory, const job *work, failure *error) {
+    *made = (compressor){.type = work->set.compression};
+    if (made->type != COMPRESSION_TOPK)
+        return true;
+    made->keep =
+        (uint64_t)ceil(setting(&work->set, "compression.fraction")->number * (double)work->plan->parameters);
+    made->residual = floats_allocate(memory, work->plan->weights, error);
+    return made->residual != NULL;
+}
+
+static uint32_t bits_of(float value) {
+    uint32_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+/* To the nearest, and to the even one in a tie. */
+SSPFW_VECTORIZED static void round_to_bf16(float *restrict to, const float *restrict from, uint64_t count) {
+    for (uint64_t i = 0; i < count; i++) {
+        const uint32_t bits = bits_of(from[i]);
+        const uint32_t rounded = (bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000;
+        memcpy(&to[i], &rounded, sizeof rounded);
+    }
+}
+
+/* As integers, magnitudes are in the order of their floats. */
+static uint32_t magnitude(float value) {
+    return bits_of(value) & 0x7fffffff;
+}
+
+/* The magnitude of the `rank`th largest value, found a digit at a time. Leaves in `rank` how many values of
+ * just that magnitude belong to the largest. */
+static uint32_t threshold(const float *values, uint64_t count, uint64_t *rank) {
+    enum {
+        DIGIT_BITS = 11,
+        DIGITS = 1 << DIGIT_BITS
+    };
+    uint64_t prefix = 0;
+    for (int shift = 2 * DIGIT_BITS; shift >= 0; shift -= DIGIT_BITS) {
+        uint32_t counts[DIGITS] = {0};
+        for (uint64_t i = 0; i < count; i++) {
+            const uint32_t upper = magnitude(values[i]) >> shift;
+            if (upper >> DIGIT_BITS == prefix)
+                counts[upper % DIGITS]++;
+        }
+        uint32_t digit = DIGITS - 1;
+        for (; digit > 0 && counts[digit] < *rank; digit--)
+            *rank -= counts[digit];
+        prefix = prefix << DIGIT_BITS | digit;
+    }
+    return (uint32_t)prefix;
+}
+
+static uint64_t keep_largest(const compressor *squeeze, const float *values, uint64_t count) {
+    float *residual = squeeze->residual;
+    sspfw_add_scaled(residual, values, 1, count);
+    uint64_t ties = squeeze->keep, sent = 0;
+    const uint32_t least = threshold(residual, count, &ties);
+    memset(squeeze->values, 0, count * sizeof(float));
+    for (uint64_t i = 0; i < count; i++) {
+        const uint32_t size = magnitude(residual[i]);
+        if (size < least || size == 0 || (size == least && ties == 0))
+            continue;
+        ties -= size == least;
+        squeeze->values[i] = residual[i];
+        residual[i] = 0;
+        sent++;
+    }
+    return sent;
+}
+
+void compress_push(compressor *squeeze, arena *memory, sspfw_vector *vector, uint64_t *sent) {
+    squeeze->values = arena_grow(memory, squeeze->values, &squeeze->capacity, vector->count, sizeof(float));
+    if (squeeze->type == COMPRESSION_TOPK)
+        *sent = keep_largest(squeeze, vector->values, vector->count);
+    else
+        round_to_bf16(squeeze->values, vector->values, vector->count);
+    vector->values = squeeze->values;
+}

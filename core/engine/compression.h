@@ -1,0 +1,22 @@
+/* Lossy compression of a worker's pushes. The result is still an ordinary vector, with values rounded or
+ * zeroed, so every policy and executor handles it alike. Only the wire format knows how to send it in fewer
+ * bytes. */
+#ifndef CORE_ENGINE_COMPRESSION_H
+#define CORE_ENGINE_COMPRESSION_H
+
+#include "core/engine/job.h"
+
+typedef struct {
+    compression_type type;
+    uint64_t keep;   /* topk: how many values */
+    float *residual; /* topk: what has been held back so far */
+    float *values;
+    uint64_t capacity;
+} compressor;
+
+bool compressor_create(compressor *made, arena *memory, const job *work, failure *error);
+
+/* Points the vector at its compressed values. `sent` gets how many of them must travel. */
+void compress_push(compressor *squeeze, arena *memory, sspfw_vector *vector, uint64_t *sent);
+
+#endif

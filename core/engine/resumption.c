@@ -1,0 +1,138 @@
+/* Comparing a job with the one that wrote a checkpoint. */
+#include "core/engine/resumption.h"
+
+#include "core/base/hash.h"
+#include "core/engine/trained.h"
+
+#include <string.h>
+
+static const char *const budget_keys[] = {"train.epochs", "train.steps_per_worker", "train.steps",
+                                          "train.seconds", NULL};
+
+/* The dataset is not among them: its rows are compared instead, so its files may move. */
+static const char *const fixed_keys[] = {"model",
+                                         "seed",
+                                         "policy",
+                                         "optimizer",
+                                         "schedule",
+                                         "compression",
+                                         "eval",
+                                         "train.batch_size",
+                                         "train.tolerance",
+                                         "train.partition",
+                                         "train.shuffle",
+                                         "train.drop_last",
+                                         "train.clip_norm",
+                                         "train.early_stopping",
+                                         "output.trace",
+                                         "output.events",
+                                         NULL};
+
+static json_t *job_extent(const job *work) {
+    arena scratch = {0};
+    json_t *assignments = json_pack("[o]", json_sprintf("workers=%u", work->set.workers));
+    for (const char *const *key = budget_keys; *key; key++)
+        json_array_append_new(
+            assignments,
+            json_sprintf("%s=%s", *key, config_inline(&scratch, config_find(work->set.config, *key))));
+    arena_free(&scratch);
+    return assignments;
+}
+
+json_t *job_fingerprints(const job *work, failure *error) {
+    uint64_t data = 0;
+    if (!dataset_fingerprint(&work->data, &work->shared, &data, error))
+        return NULL;
+    arena scratch = {0};
+    json_t *plugins = json_object();
+    for (const plugin *source = work->plugins.opened; source; source = source->next)
+        json_object_set_new(plugins, path_stem(&scratch, source->path), json_hash(source->hash));
+    const char *config = config_inline(&scratch, work->set.config);
+    json_t *prints = json_pack("{s:s, s:o, s:o, s:o, s:o, s:o}", "release", PACKAGE_VERSION, "config",
+                               json_hash(hash_bytes(config, strlen(config), 0)), "data", json_hash(data),
+                               "first_weights", json_hash(parameters_hash(&work->first, work->plan)),
+                               "plugins", plugins, "extent", job_extent(work));
+    arena_free(&scratch);
+    return prints;
+}
+
+json_t *resumption_facts(const job *work, const json_t *prints, uint64_t steps, bool lost) {
+    arena scratch = {0};
+    json_t *facts = json_pack("{s:o, s:O, s:o, s:I, s:I, s:I, s:f, s:b, s:I}", "config",
+                              json_string_nocheck(config_inline(&scratch, work->set.config)), "data",
+                              json_object_get(prints, "data"), "layout", json_hash(work->plan->hash),
+                              "workers", (json_int_t)work->set.workers, "first_workers",
+                              (json_int_t)work->first_workers, "steps_before", (json_int_t)work->steps_before,
+                              "schedule_steps", work->rates.steps, "lost", lost, "steps", (json_int_t)steps);
+    arena_free(&scratch);
+    return facts;
+}
+
+static bool alike(arena *memory, const sspfw_value *then, const sspfw_value *now) {
+    return then && now && strcmp(config_inline(memory, then), config_inline(memory, now)) == 0;
+}
+
+/* Goes by the keys that the checkpoint has, since a later release may have more. */
+static bool compare(arena *memory, const char *key, const sspfw_value *then, const sspfw_value *now,
+                    failure *error) {
+    if (!then || !now)
+        return true;
+    if (then->type == now->type && (then->type == SSPFW_VALUE_SECTION ||
+                                    (then->type == SSPFW_VALUE_LIST && then->count == now->count))) {
+        for (uint64_t i = 0; i < then->count; i++) {
+            const char *name = then->type == SSPFW_VALUE_LIST ? arena_format(memory, "%u", (unsigned)i)
+                                                              : then->items[i]->name;
+            if (!compare(memory, arena_format(memory, "%s.%s", key, name), then->items[i],
+                         config_find(now, name), error))
+                return false;
+        }
+        return true;
+    }
+    return alike(memory, then, now) ||
+           refuse_at(error, now, "cannot resume: `%s` is %.300s, and the checkpoint was made with %.300s",
+                     key, config_inline(memory, now), config_inline(memory, then));
+}
+
+static bool compare_configs(resumption *how, const job *work, const char *text, arena *memory,
+                            failure *error) {
+    const sspfw_value *then = config_parse(memory, text, CHECKPOINT_FILE, error), *now = work->set.config;
+    if (!then)
+        return false;
+    for (const char *const *key = fixed_keys; *key; key++)
+        if (!compare(memory, *key, config_find(then, *key), config_find(now, *key), error))
+            return false;
+    for (const char *const *key = budget_keys; *key; key++)
+        how->reopened = how->reopened || !alike(memory, config_find(then, *key), config_find(now, *key));
+    return true;
+}
+
+bool resumption_plan(resumption *how, job *work, const json_t *facts, const json_t *prints, failure *error) {
+    const char *config = NULL;
+    json_int_t workers = 0, first_workers = 0, steps_before = 0, steps = 0;
+    int lost = 0;
+    if (json_unpack((json_t *)facts, "{s:s, s:I, s:I, s:I, s:F, s:b, s:I}", "config", &config, "workers",
+                    &workers, "first_workers", &first_workers, "steps_before", &steps_before,
+                    "schedule_steps", &work->rates.steps, "lost", &lost, "steps", &steps) != 0 ||
+        workers < 1 || workers > MAX_WORKERS)
+        return refuse(error, "cannot resume: the checkpoint does not say what it is of");
+    *how = (resumption){
+        .old_workers = (uint32_t)workers, .new_workers = workers != work->set.workers, .lost = lost};
+    arena scratch = {0};
+    const bool same = compare_configs(how, work, config, &scratch, error);
+    arena_free(&scratch);
+    if (!same)
+        return false;
+    if (!json_equal(json_object_get(facts, "data"), json_object_get(prints, "data")))
+        return refuse_at(error, setting(&work->set, "dataset"),
+                         "cannot resume: dataset `%s` has other rows than when the checkpoint was made",
+                         work->data.plugin.source->name);
+    if (!json_hash_is(json_object_get(facts, "layout"), work->plan->hash))
+        return refuse_at(error, work->recipe.section,
+                         "cannot resume: model `%s` has other tensors than when the checkpoint was made",
+                         work->recipe.source->name);
+    work->first_workers = (uint32_t)(first_workers || !how->new_workers ? first_workers : workers);
+    work->steps_before = (uint64_t)(how->new_workers ? steps : steps_before);
+    if (work->first_workers > 0)
+        job_count_steps(work);
+    return true;
+}

@@ -1,0 +1,62 @@
+/* The mpi executor. The first `shards` ranks serve, and the others run the workers.
+ *
+ * A worker sends each shard its part of a request. The leader, rank 0, takes requests as they come and tells
+ * the other shards that order. Each runs the policy on its own part, so all reach the same verdicts, and the
+ * result is that of one server. */
+#ifndef CORE_EXEC_MPI_CLUSTER_H
+#define CORE_EXEC_MPI_CLUSTER_H
+
+#include "core/exec/mpi/net.h"
+#include "core/exec/queues.h"
+#include "core/exec/run.h"
+
+/* Workers are dealt out in blocks. */
+static inline uint32_t first_worker_of(const job *work, uint32_t rank) {
+    const uint32_t shards = work->set.shards;
+    return (uint32_t)((uint64_t)work->set.workers * (rank - shards) / (work->shared.ranks - shards));
+}
+
+static inline int rank_of_worker(const job *work, uint32_t index) {
+    const uint64_t ranks = work->shared.ranks - work->set.shards;
+    return (int)(work->set.shards + ((index + 1) * ranks - 1) / work->set.workers);
+}
+
+/* A request's times, in seconds after its worker's last answer. Hosts' clocks cannot be compared. */
+typedef struct {
+    double started, finished, sent;
+} request_times;
+
+/* What the leader and the other shards have in common. */
+typedef struct {
+    others ranks; /* first, so that the leader finds the whole from it */
+    run *all;
+    net *link;
+    inbox *boxes;
+    request_times *times;
+    bool *arrived;      /* the worker's request is in its box, and has not been handled */
+    line order;         /* workers whose requests are to be handled */
+    uint32_t joins_due; /* on the leader: REQUEST_JOINs that have yet to arrive */
+} shard;
+
+/* `from` is the checkpoint that the run was loaded from, or NULL. */
+bool shard_create(shard *made, run *all, net *link, checkpoint *from);
+
+/* Takes a LETTER_REQUEST into its worker's box. */
+bool shard_receive(shard *self, letter *arrived);
+
+/* Handles that request, and sends the answers that follow. */
+bool shard_handle(shard *self, uint32_t index, double now);
+
+/* Tells the workers' ranks that no more answers come from here until the checkpoint is taken. */
+void shard_send_markers(shard *self);
+
+/* Sends the leader what this rank has of the run. */
+bool send_state(run *all, net *link);
+
+/* The three kinds of rank. Each returns when the job ends or fails; run->error then says which. The leader's
+ * shard must last until its results are written. */
+void leader_execute(shard *self);
+void follower_execute(shard *self);
+void crew_execute(run *all, net *link, lane *lanes);
+
+#endif

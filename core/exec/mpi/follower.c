@@ -1,0 +1,42 @@
+/* A shard other than the first. It does as the leader says, in the order that it says it. */
+#include "core/exec/mpi/cluster.h"
+
+static bool obey(shard *self, const envelope *command) {
+    run *all = self->all;
+    if (command->kind == LETTER_SAVE) {
+        shard_send_markers(self);
+        return send_state(all, self->link);
+    }
+    if (command->number == 1 && !server_finish(&all->hub, &all->error))
+        return false;
+    const piece weights = {all->hub.values.weights, all->cast.part.count * sizeof(float)};
+    net_send(self->link, LEADER, LETTER_WEIGHTS, 0, &weights, 1);
+    return net_flush(self->link);
+}
+
+/* The leader waits for the reply to a command, so there is at most one, and it comes after all orders so far.
+ */
+void follower_execute(shard *self) {
+    const uint32_t workers = self->all->work->set.workers;
+    line *order = &self->order;
+    envelope command = {0};
+    bool commanded = false, sound = true;
+    for (letter arrived; sound && net_wait(self->link, &arrived);) {
+        const envelope *head = &arrived.head;
+        if (head->kind == LETTER_ORDER && head->number < workers && order->count < workers) {
+            line_add(order, 0, head->number);
+        } else if (head->kind == LETTER_GATHER || head->kind == LETTER_SAVE) {
+            command = *head;
+            commanded = true;
+        } else {
+            sound = shard_receive(self, &arrived);
+        }
+        while (sound && order->count > 0 && self->arrived[appointed_worker(order->entries[order->first])])
+            sound = shard_handle(self, line_take(order), 0);
+        if (sound && commanded && order->count == 0) {
+            commanded = false;
+            sound = obey(self, &command);
+        }
+    }
+    failure_pass(&self->all->error, &self->link->error);
+}

@@ -1,0 +1,128 @@
+/* The child process. */
+#include "core/exec/mpi/launcher.h"
+
+#include "core/exec/clock.h"
+#include "core/exec/interrupt.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static const double time_to_leave = 10, time_to_save = 120;
+
+const char *launcher_program(void) {
+    const char *chosen = getenv("SSPFW_MPIRUN");
+    return chosen && *chosen ? chosen : "mpirun";
+}
+
+/* As variables, which other launchers ignore and a user's own flags override. More ranks than cores are
+ * allowed, and then give way when idle; and no rank is pinned to one core, since it may have several workers.
+ */
+static void choose_defaults(const char *const *words) {
+    static const char *const defaults[][2] = {{"OMPI_MCA_rmaps_base_oversubscribe", "1"},
+                                              {"OMPI_MCA_hwloc_base_binding_policy", "none"},
+                                              {"PRTE_MCA_rmaps_default_mapping_policy", ":oversubscribe"},
+                                              {"PRTE_MCA_hwloc_default_binding_policy", "none"},
+                                              {"OMPI_ALLOW_RUN_AS_ROOT", "1"},
+                                              {"OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1"}};
+    for (size_t i = 0; i < sizeof defaults / sizeof *defaults; i++)
+        setenv(defaults[i][0], defaults[i][1], 0);
+    while (*words && strcmp(*words, "-x") != 0) /* Open MPI refuses to have both */
+        words++;
+    if (!*words && getenv("SSPFW_PLUGIN_PATH"))
+        setenv("OMPI_MCA_mca_base_env_list", "SSPFW_PLUGIN_PATH", 0);
+}
+
+/* Returns -1 with errno set if the program cannot be run. */
+static pid_t start(const char *const *words) {
+    int report[2];
+    if (pipe2(report, O_CLOEXEC) != 0)
+        return -1;
+    const pid_t child = fork();
+    int problem = errno;
+    if (child == 0) {
+        /* Out of the terminal's reach: on Ctrl-C mpirun would kill the ranks before they have saved. */
+        setsid();
+        prctl(PR_SET_PDEATHSIG, SIGTERM);
+        dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+        execvp(words[0], (char *const *)words);
+        problem = errno;
+        _exit(write(report[1], &problem, sizeof problem) > 0 ? 127 : 126);
+    }
+    close(report[1]);
+    const bool started = child > 0 && read(report[0], &problem, sizeof problem) == 0;
+    close(report[0]);
+    errno = problem;
+    return started ? child : -1;
+}
+
+static bool is_child(const char *process) {
+    char path[300], line[512] = "";
+    snprintf(path, sizeof path, "/proc/%s/stat", process);
+    FILE *status = fopen(path, "re");
+    if (!status)
+        return false;
+    /* After the name, in brackets, come one letter of state and the parent. */
+    const char *name_end = fgets(line, sizeof line, status) ? strrchr(line, ')') : NULL;
+    fclose(status);
+    return name_end && strlen(name_end) > 4 && strtol(name_end + 4, NULL, 10) == getpid();
+}
+
+/* This process adopts the orphans among its descendants, so killing its children until it has none kills them
+ * all. */
+static void kill_descendants(void) {
+    for (bool killed = true; killed;) {
+        DIR *processes = opendir("/proc");
+        if (!processes)
+            return;
+        killed = false;
+        for (const struct dirent *entry = readdir(processes); entry; entry = readdir(processes)) {
+            const pid_t process = (pid_t)strtol(entry->d_name, NULL, 10);
+            if (process > 0 && is_child(entry->d_name) && kill(process, SIGKILL) == 0)
+                killed = waitpid(process, NULL, 0) > 0 || killed;
+        }
+        closedir(processes);
+    }
+}
+
+static bool is_new(const char *path, const struct stat *before) {
+    struct stat now;
+    return stat(path, &now) == 0 &&
+           (now.st_mtim.tv_sec != before->st_mtim.tv_sec || now.st_mtim.tv_nsec != before->st_mtim.tv_nsec);
+}
+
+bool launcher_run(const char *const *words, const char *watched, attempt *ended, failure *error) {
+    struct stat before = {0};
+    stat(watched, &before);
+    choose_defaults(words);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    const pid_t child = start(words);
+    if (child < 0)
+        return refuse(error, "cannot run `%s`: %s. Install MPI, or set SSPFW_MPIRUN to its launcher",
+                      words[0], strerror(errno));
+    int status = SIGKILL;
+    bool told = false;
+    for (double deadline = INFINITY; waitpid(child, &status, WNOHANG) == 0 && clock_now() < deadline;) {
+        if (interrupt_signal() && !told) {
+            told = true;
+            kill(child, SIGUSR1);
+            deadline = fmin(deadline, clock_now() + time_to_save);
+        }
+        if (is_new(watched, &before))
+            deadline = fmin(deadline, clock_now() + time_to_leave);
+        nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+    }
+    kill_descendants();
+    *ended =
+        (attempt){WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), is_new(watched, &before)};
+    return true;
+}

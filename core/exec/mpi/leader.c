@@ -1,0 +1,187 @@
+/* Rank 0. It fixes the order of requests, evaluates, keeps the records, and takes the checkpoints. */
+#include "core/exec/mpi/cluster.h"
+
+#include "core/base/log.h"
+#include "core/exec/clock.h"
+#include "core/exec/interrupt.h"
+#include "core/exec/progress.h"
+#include "core/exec/snapshot.h"
+
+static bool enqueue(shard *self, letter *arrived) {
+    if (!shard_receive(self, arrived))
+        return false;
+    const uint32_t index = arrived->head.number;
+    const bool joins = self->boxes[index].asked.head.kind == REQUEST_JOIN;
+    if (joins != self->all->hub.seats[index].joining)
+        return net_reject(self->link, arrived);
+    if (joins)
+        self->joins_due--;
+    else
+        line_add(&self->order, 0, index);
+    return true;
+}
+
+/* Waits for a letter of one kind. Requests that come meanwhile wait their turn. */
+static bool expect(shard *self, letter_kind kind, letter *arrived) {
+    while (net_wait(self->link, arrived))
+        if (arrived->head.kind == kind || !enqueue(self, arrived))
+            return arrived->head.kind == kind;
+    return false;
+}
+
+static void tell_shards(shard *self, letter_kind kind, uint32_t number) {
+    for (int rank = 1; rank < (int)self->all->work->set.shards; rank++)
+        net_send(self->link, rank, kind, number, NULL, 0);
+}
+
+/* Makes a failure of the network the run's own. Always false. */
+static bool give_up(shard *self) {
+    const job *work = self->all->work;
+    const uint32_t rank = (uint32_t)self->link->beats.silent;
+    roster hosted = {0};
+    for (uint32_t index = 0; rank > 0 && index < work->set.workers; index++)
+        if (rank_of_worker(work, index) == (int)rank)
+            roster_add(&hosted, index);
+    if (rank > 0)
+        fail(&self->all->error, "rank %u (%s, on %s) has been silent for over %g s, so the job ends", rank,
+             rank < work->set.shards ? "a server"
+             : hosted.count          ? roster_text(&hosted)
+                                     : "no workers",
+             self->link->hosts[rank], self->link->beats.timeout);
+    failure_pass(&self->all->error, &self->link->error);
+    return false;
+}
+
+static bool gather(others *ranks, bool finish) {
+    shard *self = (shard *)ranks;
+    const job *work = self->all->work;
+    if (work->set.shards > 1 && self->all->error.status != STATUS_DONE)
+        return false;
+    tell_shards(self, LETTER_GATHER, finish);
+    for (uint32_t due = work->set.shards - 1; due > 0; due--) {
+        letter arrived;
+        if (!expect(self, LETTER_WEIGHTS, &arrived) ||
+            ((uint32_t)arrived.from >= work->set.shards && !net_reject(self->link, &arrived)))
+            return give_up(self);
+        const slice part = job_slice(work, (uint32_t)arrived.from, work->set.shards);
+        if (!net_take(self->link, &arrived, self->all->hub.values.weights + part.first,
+                      part.count * sizeof(float)))
+            return give_up(self);
+    }
+    return true;
+}
+
+/* The parts of a vector must be merged in the order of the shards, whatever order they come in. */
+static bool collect(others *ranks, checkpoint *state) {
+    shard *self = (shard *)ranks;
+    const int size = self->link->mpi.size;
+    tell_shards(self, LETTER_SAVE, 0);
+    shard_send_markers(self);
+    arena scratch = {0};
+    piece *states = arena_take(&scratch, (uint64_t)size, sizeof *states);
+    bool sound = true;
+    for (int due = size - 1; sound && due > 0; due--) {
+        letter arrived;
+        sound = expect(self, LETTER_STATE, &arrived);
+        if (sound)
+            states[arrived.from].bytes =
+                net_take_any(self->link, &arrived, &scratch, &states[arrived.from].size);
+        sound = sound && states[arrived.from].bytes;
+    }
+    for (int rank = 1; sound && rank < size; rank++) {
+        checkpoint part = {0};
+        sound = !checkpoint_decode(&part, states[rank].bytes, states[rank].size) ||
+                fail(&self->all->error, "the state that rank %d sent is damaged", rank);
+        checkpoint_merge(state, &part);
+        checkpoint_free(&part);
+    }
+    arena_free(&scratch);
+    return sound || give_up(self);
+}
+
+static bool handle(shard *self, uint32_t index, double now) {
+    tell_shards(self, LETTER_ORDER, index);
+    return shard_handle(self, index, now);
+}
+
+static void pass_on_stop(shard *self, bool *told) {
+    for (int rank = (int)self->all->work->set.shards;
+         !*told && self->all->stopping && rank < self->link->mpi.size; rank++)
+        net_send(self->link, rank, LETTER_STOP, 0, NULL, 0);
+    *told = self->all->stopping;
+}
+
+/* All start together, and before any push that a checkpoint caught on its way. */
+static bool let_join(shard *self) {
+    run *all = self->all;
+    for (letter arrived; self->joins_due > 0;)
+        if (!net_wait(self->link, &arrived) || !enqueue(self, &arrived))
+            return false;
+    for (uint32_t index = 0; index < all->work->set.workers; index++)
+        if (all->hub.seats[index].joining && !handle(self, index, all->seconds))
+            return false;
+    return true;
+}
+
+/* One thing to do, or one pause. The clock stands still for evaluations and checkpoints. */
+static bool move(shard *self, double *origin, double *active_at) {
+    run *all = self->all;
+    const double now = all->seconds = clock_now() - *origin;
+    letter arrived;
+    bool sound = true;
+    if (run_evaluation_due(all) || (run_checkpoint_due(all) && self->order.count == 0)) {
+        sound = run_evaluation_due(all) ? run_evaluate(all, now) : run_checkpoint(all, NULL, NULL);
+        *origin = clock_now() - now;
+        return sound;
+    }
+    if (self->order.count > 0) {
+        sound = handle(self, line_take(&self->order), now);
+    } else if (all->hub.face.waiting == all->hub.face.remaining) {
+        return run_deadlock(all);
+    } else if (net_poll(self->link, &arrived)) {
+        sound = enqueue(self, &arrived);
+    } else {
+        pause_between_polls(now - *active_at,
+                            all->stopping ? (double)INFINITY : all->work->set.seconds - now);
+        return true;
+    }
+    *active_at = clock_now() - *origin;
+    return sound;
+}
+
+static void save_what_is_left(shard *self) {
+    run *all = self->all;
+    failure error = {0};
+    if (all->work->set.shards == 1 && run_checkpoint_without_workers(all, &error))
+        log_warning("saved a checkpoint of the server at version %llu; on resuming, the workers start again "
+                    "from its weights",
+                    (unsigned long long)all->hub.face.version);
+    else if (error.status != STATUS_DONE)
+        log_warning("%s", error.message);
+}
+
+void leader_execute(shard *self) {
+    run *all = self->all;
+    self->ranks = (others){.gather = gather, .collect = collect};
+    all->ranks = &self->ranks;
+    bool told = false;
+    pass_on_stop(self, &told);
+    const bool joined = let_join(self);
+    progress shown = progress_start(all);
+    double origin = clock_now() - all->seconds, active_at = all->seconds;
+    bool sound = joined;
+    while (sound && all->hub.face.remaining > 0 && !interrupt_signal()) {
+        sound = move(self, &origin, &active_at) && net_sound(self->link);
+        if (all->seconds >= all->work->set.seconds)
+            all->stopping = true;
+        pass_on_stop(self, &told);
+        progress_poll(&shown, all, all->seconds);
+    }
+    if (sound && !interrupt_signal() && run_evaluation_due(all))
+        sound = run_evaluate(all, all->seconds);
+    if (sound && run_checkpoint(all, NULL, NULL))
+        return;
+    give_up(self);
+    if (self->link->beats.silent && joined)
+        save_what_is_left(self);
+}

@@ -1,0 +1,105 @@
+/* The letters before training. */
+#include "core/exec/mpi/meeting.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+bool cluster_role(role *cast, const job *work, int rank, failure *error) {
+    const uint32_t shards = work->set.shards, own = (uint32_t)rank;
+    if (work->shared.ranks <= shards)
+        return refuse_at(error, setting(&work->set, "executor"),
+                         "%u shard%s and the workers need at least %u ranks, and there are %u", shards,
+                         shards == 1 ? "" : "s", shards + 1, work->shared.ranks);
+    if (own < shards) {
+        *cast = (role){.serves = true, .part = job_slice(work, own, shards)};
+        return true;
+    }
+    const uint32_t first = first_worker_of(work, own);
+    *cast = (role){.threads = work->shared.cores,
+                   .first_worker = first,
+                   .workers = first_worker_of(work, own + 1) - first};
+    return true;
+}
+
+static bool same(const json_t *ours, const json_t *theirs, const char *key) {
+    return json_equal(json_object_get(ours, key), json_object_get(theirs, key));
+}
+
+/* What another rank has that is not as here, or NULL. */
+static const char *difference(const json_t *ours, const json_t *theirs, arena *memory) {
+    if (!same(ours, theirs, "release"))
+        return "another release of sspfw";
+    if (!same(ours, theirs, "config"))
+        return "another config, or the same in another folder,";
+    json_t *plugins = json_object_get(ours, "plugins"), *hash = NULL;
+    const char *name = NULL;
+    json_object_foreach(plugins, name, hash) {
+        if (!json_equal(hash, json_object_get(json_object_get(theirs, "plugins"), name)))
+            return arena_format(memory, "another build of the plugin `%s`", name);
+    }
+    if (!same(ours, theirs, "data"))
+        return "other data";
+    return same(ours, theirs, "first_weights") ? NULL : "other first weights";
+}
+
+static bool hear_all(net *link, const json_t *ours, failure *error) {
+    link->hosts = arena_take(&link->memory, (uint64_t)link->mpi.size, sizeof *link->hosts);
+    for (int due = link->mpi.size - 1; due > 0; due--) {
+        letter arrived;
+        uint64_t size = 0;
+        const bool came =
+            net_wait(link, &arrived) && (arrived.head.kind == LETTER_HELLO || net_reject(link, &arrived));
+        const char *text = came ? net_take_any(link, &arrived, &link->memory, &size) : NULL;
+        const char *host = text ? net_take_any(link, &arrived, &link->memory, &size) : NULL;
+        if (!host) {
+            failure_pass(error, &link->error);
+            return false;
+        }
+        link->hosts[arrived.from] = host;
+        json_t *theirs = json_loads(text, 0, NULL);
+        const char *other = difference(ours, theirs, &link->memory);
+        json_decref(theirs);
+        if (other)
+            return refuse(error, "rank %d, on %s, has %s than rank 0; all ranks must run the same job",
+                          arrived.from, host, other);
+    }
+    return true;
+}
+
+bool cluster_agree(net *link, const json_t *prints, failure *error) {
+    if (link->mpi.rank == LEADER)
+        return hear_all(link, prints, error);
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    char *text = json_dumps(prints, JSON_COMPACT);
+    if (!text)
+        memory_exhausted();
+    net_send(link, LEADER, LETTER_HELLO, 0,
+             (piece[]){{arena_copy(&link->memory, text), strlen(text)}, {host, strlen(host)}}, 2);
+    free(text);
+    return true;
+}
+
+static bool wait_for_start(net *link, letter *arrived) {
+    return net_wait(link, arrived) && (arrived->head.kind == LETTER_START || net_reject(link, arrived));
+}
+
+/* The shards say that they have started before any worker does, so that no request reaches one ahead of its
+ * start. */
+bool cluster_start(net *link, uint32_t shards, piece *saved, arena *memory, failure *error) {
+    letter arrived;
+    bool sound = true;
+    for (int rank = 1; link->mpi.rank == LEADER && sound && rank < link->mpi.size; rank++) {
+        net_send(link, rank, LETTER_START, 0, saved, 1);
+        sound = net_flush(link) && ((uint32_t)rank >= shards || wait_for_start(link, &arrived));
+    }
+    if (link->mpi.rank != LEADER) {
+        saved->bytes =
+            wait_for_start(link, &arrived) ? net_take_any(link, &arrived, memory, &saved->size) : NULL;
+        sound = saved->bytes != NULL;
+        if (sound && (uint32_t)link->mpi.rank < shards)
+            net_send(link, LEADER, LETTER_START, 0, NULL, 0);
+    }
+    return failure_pass(error, &link->error) && sound;
+}

@@ -1,0 +1,18 @@
+/* How the ranks start: they make sure that they would all run the same job, and the leader hands round the
+ * checkpoint. */
+#ifndef CORE_EXEC_MPI_MEETING_H
+#define CORE_EXEC_MPI_MEETING_H
+
+#include "core/exec/mpi/cluster.h"
+
+/* The part that this rank plays, or false if the job does not fit the ranks. */
+bool cluster_role(role *cast, const job *work, int rank, failure *error);
+
+/* The leader compares each rank's fingerprints with its own. Another rank only sends them. */
+bool cluster_agree(net *link, const json_t *prints, failure *error);
+
+/* The leader sends `saved`, which may be empty; another rank waits for it. False, perhaps with no error, if
+ * the job has ended. */
+bool cluster_start(net *link, uint32_t shards, piece *saved, arena *memory, failure *error);
+
+#endif

@@ -1,0 +1,44 @@
+/* Heartbeats. MPI never reports a rank that is stopped or cut off, so a thread on each rank tells the leader
+ * that the process is alive, however long its steps take, and the leader's tells all. The beats also carry
+ * signals to the leader. */
+#ifndef CORE_EXEC_MPI_PULSE_H
+#define CORE_EXEC_MPI_PULSE_H
+
+#include "core/base/arena.h"
+#include "core/exec/mpi/transport.h"
+#include "core/exec/sync.h"
+
+#include <pthread.h>
+
+enum {
+    TAG_LETTER = 1,
+    TAG_BULK,
+    TAG_BEAT
+};
+
+/* The transport, with the lock that every call on it needs. */
+typedef struct {
+    lock guard;
+    const transport *calls;
+    int rank, size;
+} mpi_world;
+
+/* Start it as {0}. */
+typedef struct {
+    bell wake;
+    mpi_world *mpi;
+    pthread_t thread;
+    struct contact *contacts;
+    _Atomic double timeout;
+    atomic_int silent; /* on the leader: the rank that has been silent for too long, or 0 */
+    atomic_bool stopping;
+} pulse;
+
+/* A rank other than the leader that finds the leader silent says so, and aborts the job. */
+bool pulse_start(pulse *beats, mpi_world *mpi, arena *memory, failure *error);
+void pulse_stop(pulse *beats);
+
+/* Ends all ranks at once. */
+_Noreturn void world_abort(mpi_world *mpi, int status);
+
+#endif

@@ -1,0 +1,107 @@
+/* A server rank's traffic with the workers. */
+#include "core/exec/mpi/cluster.h"
+
+#include "core/exec/snapshot.h"
+
+#include <sys/prctl.h>
+
+bool shard_create(shard *made, run *all, net *link, checkpoint *from) {
+    const job *work = all->work;
+    const uint32_t workers = work->set.workers;
+    *made = (shard){.all = all,
+                    .link = link,
+                    .boxes = arena_take(&all->memory, workers, sizeof(inbox)),
+                    .times = arena_take(&all->memory, workers, sizeof(request_times)),
+                    .arrived = arena_take(&all->memory, workers, sizeof(bool)),
+                    .order = line_create(&all->memory, workers)};
+    all->executor = "mpi";
+    prctl(PR_SET_TIMERSLACK, 1); /* or every nap between polls would be 50 microseconds longer */
+    for (uint32_t index = 0; index < workers; index++) {
+        inbox *box = &made->boxes[index];
+        box->reply.may_borrow = true;
+        made->joins_due += all->hub.seats[index].joining;
+        if (!all->hub.seats[index].peer.waiting)
+            continue;
+        arena scratch = {0};
+        inbox whole = {0};
+        request_load(&whole, &scratch, from, work, index);
+        const bool sound =
+            !from->damaged && request_carry(box, &all->memory, &whole.asked, work, all->cast.part);
+        arena_free(&scratch);
+        if (!sound)
+            return refuse(&all->error, "cannot resume: the checkpoint lacks the push of worker %u", index);
+        server_reseat(&all->hub, index, &box->asked, &box->reply);
+    }
+    return true;
+}
+
+bool shard_receive(shard *self, letter *arrived) {
+    run *all = self->all;
+    const envelope *head = &arrived->head;
+    const uint32_t index = head->number;
+    if (head->kind != LETTER_REQUEST || head->count != 1 + REQUEST_PIECES ||
+        index >= all->work->set.workers || arrived->from != rank_of_worker(all->work, index) ||
+        self->arrived[index] || all->hub.seats[index].peer.waiting)
+        return net_reject(self->link, arrived);
+    const uint64_t largest_piece =
+        sizeof(request_frame) + (all->cast.part.count + all->cast.part.buffers) * sizeof(uint64_t);
+    uint64_t size = 0;
+    for (size_t i = 1; i <= REQUEST_PIECES; i++) {
+        if (head->sizes[i] > largest_piece)
+            return net_reject(self->link, arrived);
+        size += head->sizes[i];
+    }
+    inbox *box = &self->boxes[index];
+    char *at = room_for(&box->bytes, &all->memory, size);
+    if (!net_take(self->link, arrived, &self->times[index], sizeof(request_times)))
+        return false;
+    for (size_t i = 1; i <= REQUEST_PIECES; at += head->sizes[i++])
+        if (!net_take(self->link, arrived, at, head->sizes[i]))
+            return false;
+    self->arrived[index] = true;
+    return (request_unpack(box, &all->memory, size, all->work, all->cast.part) &&
+            box->asked.head.worker == index) ||
+           net_reject(self->link, arrived);
+}
+
+bool shard_handle(shard *self, uint32_t index, double now) {
+    run *all = self->all;
+    member *asker = &all->members[index];
+    inbox *box = &self->boxes[index];
+    const request_times *times = &self->times[index];
+    asker->sent = fmax(0, asker->answered_at + times->sent);
+    asker->sent_started = fmax(0, asker->answered_at + times->started);
+    asker->sent_finished = fmax(0, asker->answered_at + times->finished);
+    if (box->asked.head.kind == REQUEST_JOIN)
+        asker->finished = now;
+    self->arrived[index] = false;
+    if (!run_exchange(all, &box->asked, &box->reply, now))
+        return false;
+    for (uint32_t i = 0; i < all->hub.answered_count; i++) {
+        const uint32_t answered = all->hub.answered[i];
+        piece pieces[ANSWER_PIECES];
+        answer_pack(pieces, &self->boxes[answered], all->cast.part);
+        net_send(self->link, rank_of_worker(all->work, answered), LETTER_ANSWER, answered, pieces,
+                 ANSWER_PIECES);
+        member_note_answer(&all->members[answered], all->work->overlap, now);
+    }
+    return net_flush(self->link); /* the answers borrow the weights */
+}
+
+void shard_send_markers(shard *self) {
+    for (int rank = (int)self->all->work->set.shards; rank < self->link->mpi.size; rank++)
+        net_send(self->link, rank, LETTER_MARKER, 0, NULL, 0);
+}
+
+bool send_state(run *all, net *link) {
+    checkpoint state = {0};
+    bool sent = run_save(all, &state, false);
+    if (sent) {
+        piece whole = {0};
+        whole.bytes = checkpoint_encode(&state, &whole.size);
+        net_send(link, LEADER, LETTER_STATE, 0, &whole, 1);
+        sent = net_flush(link);
+    }
+    checkpoint_free(&state);
+    return sent;
+}

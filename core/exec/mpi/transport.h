@@ -1,0 +1,31 @@
+/* All that sspfw needs of MPI. module.c implements it in a module that is loaded at need, so the program
+ * itself runs where there is no MPI. Calls must not overlap. None blocks, but `start` and `stop`. */
+#ifndef CORE_EXEC_MPI_TRANSPORT_H
+#define CORE_EXEC_MPI_TRANSPORT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    ANY_RANK = -1
+};
+
+/* A send, receive or barrier that is under way. */
+typedef struct {
+    uint64_t handle[2];
+    int source, size; /* of a receive, once it is done */
+} transfer;
+
+typedef struct {
+    /* Returns what is wrong, or NULL. */
+    const char *(*start)(int *rank, int *size);
+    void (*send)(transfer *job, const void *bytes, int size, int rank, int tag);
+    void (*receive)(transfer *job, void *bytes, int size, int rank, int tag);
+    void (*barrier)(transfer *job);
+    bool (*done)(transfer *job);
+    void (*abandon)(transfer *job, bool is_receive);
+    void (*stop)(void);
+    void (*abort)(int status);
+} transport;
+
+#endif

@@ -1,0 +1,62 @@
+/* Any number of workers on a few threads. A thread takes a ready worker, computes with no lock, and then
+ * under the one lock submits its request: to the server itself, or to the network.
+ *
+ * Ready workers take turns, so ten workers on two cores see the staleness that they would see on ten. An
+ * injected delay is a timer, and holds no thread. */
+#ifndef CORE_EXEC_POOL_H
+#define CORE_EXEC_POOL_H
+
+#include "core/exec/clock.h"
+#include "core/exec/queues.h"
+#include "core/exec/run.h"
+#include "core/exec/sync.h"
+
+typedef struct pool pool;
+struct pool {
+    run *all;
+
+    /* Both are called under the lock. Either may call pool_answered and pool_halt. `poll` is NULL if answers
+     * come only from `submit`; it returns whether anything came. */
+    void (*submit)(pool *team, uint32_t index, double now);
+    bool (*poll)(pool *team, double now);
+
+    struct place *places;
+    struct thread *threads;
+    uint32_t started;
+    _Atomic double origin; /* the real time at which the training clock read 0 */
+    atomic_bool halted;
+
+    /* The lock guards these, `places` and the run. */
+    _Alignas(64) line ready;
+    timers delayed;
+    uint32_t idle; /* threads */
+    bool polling;  /* one of them is */
+
+    lock guard;
+    bell wake, done;
+};
+
+/* Sets up a pool whose `all`, `submit` and `poll` are filled in. `lanes` has run->threads lanes. */
+void pool_create(pool *team, lane *lanes);
+
+/* Starts the threads, and the training clock from run->seconds. */
+void pool_start(pool *team);
+
+/* Under the lock: makes each thread end after its present step. A request that is made by then stays unsent.
+ */
+void pool_halt(pool *team);
+
+/* Waits up to `seconds` for that, and returns whether it has happened. */
+bool pool_wait(pool *team, double seconds);
+
+/* After pool_halt: waits for the threads, and sets run->seconds. The pool can then be started again. */
+void pool_join(pool *team);
+
+/* Under the lock: a worker's answer is written. */
+void pool_answered(pool *team, uint32_t index, double now);
+
+static inline double pool_time(const pool *team) {
+    return clock_now() - atomic_load_explicit(&team->origin, memory_order_relaxed);
+}
+
+#endif

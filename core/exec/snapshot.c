@@ -1,0 +1,102 @@
+/* Saving and loading a run. A change to what is archived here is a new checkpoint format. */
+#include "core/exec/snapshot.h"
+
+#include "core/exec/clock.h"
+
+#include <math.h>
+
+static void archive_leader(run *all, checkpoint *state, recorder_marks *marks, bool same_workers) {
+    archive *part = checkpoint_part(state, "run");
+    ARCHIVE(part, *marks);
+    ARCHIVE(part, all->seconds);
+    ARCHIVE(part, all->push_seconds);
+    ARCHIVE(part, all->pull_seconds);
+    ARCHIVE(part, all->since_evaluation);
+    ARCHIVE(part, all->evaluations);
+    ARCHIVE(part, all->last_row);
+    for (member *each = all->members; same_workers && each < all->members + all->work->set.workers; each++) {
+        double *const times[] = {&each->started,         &each->finished,      &each->sent,
+                                 &each->sent_started,    &each->sent_finished, &each->answered_at,
+                                 &each->compute_seconds, &each->wait_seconds};
+        for (size_t i = 0; i < sizeof times / sizeof *times; i++)
+            ARCHIVE(part, *times[i]);
+    }
+    monitor_archive(&all->watch, all->work->plan, state);
+}
+
+static bool save(run *all, checkpoint *state, bool lost, failure *error) {
+    const role *cast = &all->cast;
+    if (role_leads(cast)) {
+        recorder_marks marks;
+        if (!recorder_mark(&all->files, &marks, all->folder != NULL, error))
+            return false;
+        state->facts = resumption_facts(all->work, all->prints, all->hub.steps, lost);
+        archive_leader(all, state, &marks, true);
+    }
+    if (cast->serves)
+        server_archive(&all->hub, state, NULL);
+    for (uint32_t index = cast->first_worker; !lost && index < cast->first_worker + cast->workers; index++) {
+        worker *self = &all->members[index].self;
+        self->gone = self->gone || (cast->serves && all->hub.seats[index].peer.left);
+        worker_archive(self, NULL, state, NULL);
+    }
+    return true;
+}
+
+bool run_save(run *all, checkpoint *state, bool lost) {
+    return save(all, state, lost, &all->error);
+}
+
+bool run_load(run *all, checkpoint *state, const resumption *how, recorder_marks *marks, failure *error) {
+    const role *cast = &all->cast;
+    if (role_leads(cast))
+        archive_leader(all, state, marks, !how->new_workers);
+    if (cast->serves)
+        server_archive(&all->hub, state, how);
+    for (uint32_t index = cast->first_worker; index < cast->first_worker + cast->workers; index++) {
+        member *each = &all->members[index];
+        each->held = arena_take(&all->memory, 1, sizeof *each->held);
+        each->answer_due = worker_archive(&each->self, each->held, state, how);
+        if (cast->serves && all->hub.seats[index].peer.waiting)
+            server_reseat(&all->hub, index, &each->self.asked, &each->self.reply);
+    }
+    all->stopping = run_is_decided(all);
+    return !state->damaged ||
+           refuse(error,
+                  "cannot resume: the checkpoint lacks state that this run needs; has a plugin changed?");
+}
+
+void run_start_checkpoints(run *all, run_folder *folder) {
+    if (!setting(&all->work->set, "checkpoint.enabled")->integer)
+        return;
+    all->folder = folder;
+    all->checkpoint_period = setting(&all->work->set, "checkpoint.every_seconds")->number;
+    all->next_checkpoint = clock_roughly() + all->checkpoint_period;
+}
+
+bool run_checkpoint_due(const run *all) {
+    return clock_roughly() >= all->next_checkpoint;
+}
+
+bool run_checkpoint(run *all, void (*extra)(void *context, checkpoint *state), void *context) {
+    if (all->error.status != STATUS_DONE || !all->folder || all->hub.diverged) {
+        all->next_checkpoint = INFINITY;
+        return all->error.status == STATUS_DONE;
+    }
+    checkpoint state = {0};
+    bool written = run_save(all, &state, false) && (!all->ranks || all->ranks->collect(all->ranks, &state));
+    if (extra)
+        extra(context, &state);
+    written = written && checkpoint_write(&state, all->folder, &all->error);
+    checkpoint_free(&state);
+    all->next_checkpoint = clock_roughly() + all->checkpoint_period;
+    return written;
+}
+
+bool run_checkpoint_without_workers(run *all, failure *error) {
+    checkpoint state = {0};
+    const bool written = all->folder && !all->hub.diverged && save(all, &state, true, error) &&
+                         checkpoint_write(&state, all->folder, error);
+    checkpoint_free(&state);
+    return written;
+}

@@ -1,0 +1,199 @@
+/* Checkpoints in memory and on disk. */
+#include "core/store/checkpoint.h"
+
+#include "core/base/hash.h"
+#include "core/base/log.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    WORD = sizeof(uint64_t)
+};
+static const char format_number[] = "1";
+static const char too_new[] = "it has a newer format than this sspfw reads";
+
+static archive *add_part(checkpoint *state, const char *name) {
+    if (!state->index)
+        state->index = json_object();
+    json_object_set_new(state->index, name, json_integer((json_int_t)state->count));
+    state->parts =
+        arena_grow(&state->memory, state->parts, &state->capacity, state->count + 1, sizeof *state->parts);
+    archive *part = state->parts[state->count++] = arena_take(&state->memory, 1, sizeof *part);
+    *part = (archive){.owner = state, .name = arena_copy(&state->memory, name)};
+    return part;
+}
+
+archive *checkpoint_part(checkpoint *state, const char *format, ...) {
+    char name[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(name, sizeof name, format, arguments);
+    va_end(arguments);
+    const json_t *place = json_object_get(state->index, name);
+    archive *part = place ? state->parts[json_integer_value(place)] : add_part(state, name);
+    part->position = 0;
+    return part;
+}
+
+void archive_bytes(archive *part, void *bytes, uint64_t size) {
+    if (size == 0)
+        return;
+    if (!part->owner->loading) {
+        part->bytes = arena_grow(&part->owner->memory, part->bytes, &part->capacity, part->size + size, 1);
+        memcpy(part->bytes + part->size, bytes, size);
+        part->size += size;
+    } else if (part->position > part->size || size > part->size - part->position) {
+        memset(bytes, 0, size);
+        part->owner->damaged = true;
+    } else {
+        memcpy(bytes, part->bytes + part->position, size);
+        part->position += size;
+    }
+}
+
+void archive_count(archive *part, uint64_t *count, uint64_t limit) {
+    ARCHIVE(part, *count);
+    if (part->owner->loading && *count > limit) {
+        *count = 0;
+        part->owner->damaged = true;
+    }
+}
+
+void checkpoint_merge(checkpoint *into, const checkpoint *from) {
+    for (uint64_t i = 0; i < from->count; i++)
+        archive_bytes(checkpoint_part(into, "%s", from->parts[i]->name), from->parts[i]->bytes,
+                      from->parts[i]->size);
+}
+
+static void describe_part(json_t *header, const char *name, uint64_t *offset, uint64_t size) {
+    json_object_set_new(header, name,
+                        json_pack("{s:s, s:[I], s:[II]}", "dtype", "U8", "shape", (json_int_t)size,
+                                  "data_offsets", (json_int_t)*offset, (json_int_t)(*offset + size)));
+    *offset += size;
+}
+
+const void *checkpoint_encode(checkpoint *state, uint64_t *size) {
+    char *facts = state->facts ? json_dumps(state->facts, JSON_COMPACT) : NULL;
+    json_t *header = json_pack("{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint", format_number, "facts",
+                               facts ? facts : "{}");
+    free(facts);
+    uint64_t body = 0;
+    for (uint64_t i = 0; i < state->count; i++)
+        describe_part(header, state->parts[i]->name, &body, state->parts[i]->size);
+    describe_part(header, "checksum", &body, WORD);
+    const uint64_t length = json_dumpb(header, NULL, 0, JSON_COMPACT);
+    *size = WORD + length + body;
+    char *bytes = arena_take(&state->memory, *size, 1);
+    char *at = mempcpy(bytes, &length, WORD);
+    at += json_dumpb(header, at, length, JSON_COMPACT);
+    json_decref(header);
+    for (uint64_t i = 0; i < state->count; i++)
+        if (state->parts[i]->size > 0)
+            at = mempcpy(at, state->parts[i]->bytes, state->parts[i]->size);
+    const uint64_t checksum = hash_bytes(bytes, *size - WORD, 0);
+    memcpy(at, &checksum, WORD);
+    return bytes;
+}
+
+static const char *read_header(checkpoint *state, json_t *header, const unsigned char *body, uint64_t size) {
+    const char *format = NULL, *facts = NULL, *name = NULL;
+    if (json_unpack(header, "{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint", &format, "facts", &facts) !=
+        0)
+        return "it is no checkpoint";
+    if (strcmp(format, format_number) != 0)
+        return too_new;
+    state->facts = json_loads(facts, 0, NULL);
+    json_t *entry = NULL;
+    json_object_foreach(header, name, entry) {
+        json_int_t first = 0, end = 0;
+        if (strcmp(name, "__metadata__") == 0 || strcmp(name, "checksum") == 0)
+            continue;
+        if (json_unpack(entry, "{s:[II]}", "data_offsets", &first, &end) != 0 || first < 0 || end < first ||
+            (uint64_t)end > size)
+            return "its header is wrong";
+        archive *part = add_part(state, name);
+        part->bytes = (unsigned char *)body + first;
+        part->size = (uint64_t)(end - first);
+    }
+    return NULL;
+}
+
+const char *checkpoint_decode(checkpoint *state, const void *bytes, uint64_t size) {
+    const unsigned char *file = bytes;
+    uint64_t length = 0, checksum = 0;
+    if (size < 2 * WORD)
+        return "it is cut short";
+    memcpy(&length, file, WORD);
+    memcpy(&checksum, file + size - WORD, WORD);
+    if (length > size - 2 * WORD || checksum != hash_bytes(file, size - WORD, 0))
+        return "it is damaged or cut short";
+    state->loading = true;
+    json_t *header = json_loadb((const char *)file + WORD, length, 0, NULL);
+    const char *fault = read_header(state, header, file + WORD + length, size - WORD - length);
+    json_decref(header);
+    return fault;
+}
+
+bool checkpoint_write(checkpoint *state, run_folder *folder, failure *error) {
+    const char *newest = arena_format(&state->memory, "%s/%s", folder->path, CHECKPOINT_FILE);
+    const char *previous = arena_format(&state->memory, "%s/%s", folder->path, PREVIOUS_CHECKPOINT_FILE);
+    uint64_t size = 0;
+    const void *bytes = checkpoint_encode(state, &size);
+    output file;
+    if (!output_open(&file, newest, true, error))
+        return false;
+    fwrite(bytes, 1, size, file.stream);
+    if (!output_sync(&file, error)) {
+        output_discard(&file);
+        return false;
+    }
+    if (rename(newest, previous) != 0 && errno != ENOENT)
+        log_warning("cannot keep %s: %s", previous, strerror(errno));
+    if (!output_close(&file, error))
+        return false;
+    fsync(folder->lock); /* the new names too, where the file system can */
+    return true;
+}
+
+bool checkpoint_read(checkpoint *state, run_folder *folder, const void **bytes, uint64_t *size,
+                     failure *error) {
+    const char *paths[] = {folder_file(folder, CHECKPOINT_FILE),
+                           folder_file(folder, PREVIOUS_CHECKPOINT_FILE)};
+    const char *faults[] = {NULL, NULL};
+    for (size_t i = 0; i < 2; i++) {
+        if (!path_exists(paths[i]))
+            continue;
+        size_t length = 0;
+        *bytes = file_read(&state->memory, paths[i], memory_installed(), &length, error);
+        if (!*bytes)
+            return false;
+        *size = length;
+        faults[i] = checkpoint_decode(state, *bytes, *size);
+        if (faults[i] == too_new)
+            return refuse(error, "cannot resume from %s: %s", paths[i], too_new);
+        if (faults[i]) {
+            checkpoint_free(state);
+            continue;
+        }
+        if (faults[0]) {
+            log_warning("cannot use %s, as %s; resuming from the checkpoint before it", paths[0], faults[0]);
+            unlink(paths[0]); /* or the next checkpoint would put it in the place of the sound one */
+        }
+        return true;
+    }
+    *bytes = NULL;
+    return (!faults[0] && !faults[1]) ||
+           refuse(error,
+                  "cannot resume from %s: %s, and there is no other to fall back on. --force starts again",
+                  paths[!faults[0]], faults[!faults[0]]);
+}
+
+void checkpoint_free(checkpoint *state) {
+    json_decref(state->facts);
+    json_decref(state->index);
+    arena_free(&state->memory);
+    *state = (checkpoint){0};
+}

@@ -36,6 +36,14 @@ static void warn_of_waste(const results *outcome, const run *all) {
                     outcome->total.invalid_steps == 1 ? "was" : "were");
 }
 
+/* A loss can grow enormous and stay finite to the end, and the run then does not count as diverged. */
+static void warn_of_growth(const results *outcome, const run *all) {
+    const double enormous = 1000, first = all->first_loss, last = all->last_row.train_loss;
+    if (outcome->status != ENDED_DIVERGED && first > 0 && last > enormous * first)
+        log_warning("the training loss grew from %.4g to %.4g; try a learning rate below optimizer.lr = %g",
+                    first, last, all->work->set.rate);
+}
+
 static double step_seconds(const run *all, uint32_t index) {
     return all->members[index].compute_seconds / fmax(1, (double)all->hub.seats[index].steps);
 }
@@ -77,7 +85,7 @@ static void show_scores(const results *outcome, const run *all) {
     else if (isfinite(test->accuracy))
         log_note("test       accuracy %.2f%%, loss %.4g", 100 * test->accuracy, test->loss);
     else if (isfinite(test->r2))
-        log_note("test       RMSE %.4g, R2 %.4f, loss %.4g", test->rmse, test->r2, test->loss);
+        log_note("test       RMSE %.4g, R2 %.4g, loss %.4g", test->rmse, test->r2, test->loss);
     else if (isfinite(test->loss))
         log_note("test       loss %.4g", test->loss);
     else if (isfinite(all->last_row.train_loss))
@@ -128,8 +136,13 @@ void digest_show(const results *outcome, const run *all) {
     if (total == 0)
         return;
     show_scores(outcome, all);
-    log_note("pushes     %" PRIu64 " accepted, %" PRIu64 " rejected; workers waited %.0f%% of the time",
-             pushes[VERDICT_ACCEPTED], pushes[VERDICT_REJECTED], 100 * outcome->waiting_share);
+    char invalid[64] = "", waited[64] = "";
+    if (pushes[VERDICT_INVALID] > 0)
+        snprintf(invalid, sizeof invalid, ", %" PRIu64 " invalid", pushes[VERDICT_INVALID]);
+    if (isfinite(outcome->waiting_share))
+        snprintf(waited, sizeof waited, "; workers waited %.0f%% of the time", 100 * outcome->waiting_share);
+    log_note("pushes     %" PRIu64 " accepted, %" PRIu64 " rejected%s%s", pushes[VERDICT_ACCEPTED],
+             pushes[VERDICT_REJECTED], invalid, waited);
     if (all->work->set.compression != COMPRESSION_NONE || all->ranks)
         log_note("bytes      %s pushed, %s pulled", count_text(duration, (double)outcome->total.bytes_pushed),
                  count_text(speed, (double)outcome->total.bytes_pulled));
@@ -139,5 +152,6 @@ void digest_show(const results *outcome, const run *all) {
     show_histogram(histogram_bars(&outcome->total.staleness, &scratch), outcome->total.staleness.used, total);
     arena_free(&scratch);
     warn_of_waste(outcome, all);
+    warn_of_growth(outcome, all);
     warn_of_stragglers(outcome, all);
 }

@@ -6,6 +6,7 @@
 #include "core/engine/vector.h"
 #include "core/engine/wire.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 /* The weights are inspected once in this many of their size in pushes, which keeps the cost to a few percent.
@@ -36,15 +37,15 @@ static void note_sparse_costs(const server *hub) {
     const job *work = hub->work;
     char note[512];
     if (work->sparse && !hub->rule.setup.skips_zeros)
-        snprintf(
-            note, sizeof note,
-            "note: with these options `%s` changes all %.3g weights in every update, though a batch touches "
-            "few; `lazy: true` under `optimizer` changes only those, which is faster and not the same",
-            work->optimizer->name, (double)work->plan->parameters);
+        snprintf(note, sizeof note,
+                 "note: with these options `%s` changes all %" PRIu64
+                 " weights in every update, though a batch touches "
+                 "few; `lazy: true` under `optimizer` changes only those, which is faster and not the same",
+                 work->optimizer->name, work->plan->parameters);
     else if (work->plan->has_sparse && !work->sparse)
         snprintf(note, sizeof note,
-                 "note: policy `%s` takes only dense pushes, so each one moves all %.3g weights",
-                 work->policy->name, (double)work->plan->parameters);
+                 "note: policy `%s` takes only dense pushes, so each one moves all %" PRIu64 " weights",
+                 work->policy->name, work->plan->parameters);
     else
         return;
     log_once(false, note);

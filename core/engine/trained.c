@@ -21,21 +21,28 @@ bool json_hash_is(const json_t *stored, uint64_t hash) {
     return json_is_string(stored) && strtoull(json_string_value(stored), NULL, 16) == hash;
 }
 
+/* NULL if a label is not UTF-8. */
+static json_t *describe_classes(const sspfw_data *form) {
+    if (form->task != SSPFW_CLASSIFICATION || !form->classes)
+        return json_null();
+    json_t *classes = json_array();
+    for (uint64_t i = 0; i < form->outputs; i++)
+        if (json_array_append_new(classes, json_string(form->classes[i])) != 0) {
+            json_decref(classes);
+            return NULL;
+        }
+    return classes;
+}
+
 static json_t *describe_form(const sspfw_data *form) {
     json_t *shape = json_array();
     for (uint32_t i = 0; i < form->rank; i++)
         json_array_append_new(shape, json_integer((json_int_t)form->shape[i]));
-    json_t *classes = form->task == SSPFW_CLASSIFICATION && form->classes ? json_array() : json_null();
-    for (uint64_t i = 0; json_is_array(classes) && i < form->outputs; i++)
-        if (json_array_append_new(classes, json_string(form->classes[i])) != 0) {
-            json_decref(classes);
-            classes = NULL;
-        }
     return json_pack("{s:s, s:b, s:I, s:o, s:I, s:o, s:f, s:f}", "task",
                      form->task == SSPFW_REGRESSION ? "regression" : "classification", "sparse",
                      form->sparse != 0, "features", (json_int_t)form->features, "shape", shape, "outputs",
-                     (json_int_t)form->outputs, "classes", classes, "target_mean", form->target_mean,
-                     "target_scale", target_scale(form));
+                     (json_int_t)form->outputs, "classes", describe_classes(form), "target_mean",
+                     form->target_mean, "target_scale", target_scale(form));
 }
 
 static json_t *describe(const job *work) {

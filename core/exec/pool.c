@@ -128,13 +128,15 @@ static void rest(pool *team, double now, double since) {
     const unsigned rings = bell_count(&team->wake);
     const double limit = team->poll || all->stopping ? (double)INFINITY : all->work->set.seconds;
     const double until = fmin(timers_next_time(&team->delayed), limit);
+    /* Only a thread that is at work can ring soon. */
+    const bool spins = !team->poll && team->idle + 1 < all->threads;
     team->polling = team->polling || polls;
     team->idle++;
     lock_release(&team->guard);
     if (polls)
         pause_between_polls(now - since, until - now);
     else
-        bell_wait(&team->wake, rings, until - now, !team->poll);
+        bell_wait(&team->wake, rings, until - now, spins);
     lock_take(&team->guard);
     team->idle--;
     team->polling = team->polling && !polls;

@@ -6,6 +6,7 @@
 #include "core/exec/interrupt.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 static void add_up(results *outcome, const run *all) {
     double waiting = 0, computing = 0;
@@ -15,7 +16,8 @@ static void add_up(results *outcome, const run *all) {
         computing += all->members[index].compute_seconds;
     }
     seat_add(&outcome->total, &all->hub.seats[all->work->set.workers]);
-    outcome->waiting_share = waiting / (waiting + computing);
+    /* In a replay, workers wait only for their turn in the log. */
+    outcome->waiting_share = all->replayed_end == ENDINGS ? waiting / (waiting + computing) : (double)NAN;
 }
 
 static ending how_it_ended(const run *all) {

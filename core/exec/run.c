@@ -15,6 +15,10 @@ enum {
     SAMPLING_PERIOD = 61
 };
 
+enum {
+    FIRST_FEW = 4
+};
+
 static uint32_t smaller(uint32_t a, uint32_t b) {
     return a < b ? a : b;
 }
@@ -134,6 +138,8 @@ static bool record(run *all, const request_header *head, uint64_t version, verdi
         return head->kind == REQUEST_JOIN || recorder_event(&all->files, &happened, &all->error);
     member *asker = &all->members[head->worker];
     account_for_push(asker, all->work->overlap, now);
+    if (all->hub.steps <= FIRST_FEW * (uint64_t)head->steps_per_push)
+        all->first_loss = fmax(all->first_loss, head->loss / head->finite_steps);
     all->since_evaluation.sum += head->loss;
     all->since_evaluation.steps += head->finite_steps;
     all->since_progress.sum += head->loss;

@@ -80,6 +80,7 @@ typedef struct {
     uint64_t evaluations,
         evaluation_limit; /* past the limit, as after Ctrl-C, none is made during training */
     metrics_row last_row;
+    double first_loss;   /* the highest among the first few pushes */
     double seconds;      /* of training; the executor sets it whenever it stops */
     ending replayed_end; /* how the run that is being replayed ended; otherwise ENDINGS */
     bool keep_last;      /* save the last weights, not the best */

@@ -162,6 +162,16 @@ static const plugin *load(loader *plugins, plugin *found, const char *file, fail
     return *last = found;
 }
 
+/* For a path that a run recorded, and that now leads nowhere. */
+static const char *relocate(arena *memory, uint32_t kind, const char *path, failure *error) {
+    failure unfound = {0};
+    const char *name = path_stem(memory, path), *found = locate(memory, kind, name, &unfound);
+    if (!found)
+        refuse(error, "the %s %s is gone; set SSPFW_PLUGIN_PATH to a folder that has %s.so",
+               plugin_kind_name(kind), path, name);
+    return found;
+}
+
 static const plugin *open_new(loader *plugins, uint32_t kind, const char *name, failure *error) {
     arena *memory = &plugins->memory;
     plugin *found = arena_take(memory, 1, sizeof *found);
@@ -169,7 +179,7 @@ static const plugin *open_new(loader *plugins, uint32_t kind, const char *name, 
     if (!strchr(name, '/'))
         found->path = locate(memory, kind, name, error);
     else if (plugins->relocate && !path_exists(name))
-        found->path = locate(memory, kind, path_stem(memory, name), error);
+        found->path = relocate(memory, kind, name, error);
     else
         found->path = path_absolute(memory, NULL, name);
     found->bundled = found->path && strcmp(path_parent(memory, found->path), bundled_folder(memory)) == 0;

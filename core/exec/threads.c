@@ -24,13 +24,21 @@ static void exchange(pool *team, uint32_t index, double now) {
         pool_halt(team);
 }
 
+/* Every thread may be in a long push when the time is up. Only under the lock is the answer sure, since an
+ * evaluation stops the clock. */
+static bool overdue(const pool *team) {
+    return !team->all->stopping && pool_time(team) >= team->all->work->set.seconds;
+}
+
 /* What the main thread does meanwhile. It takes the lock only when it has something to do. */
 static void watch(pool *team, progress *shown) {
     while (!pool_wait(team, fmin(watch_period, team->all->next_checkpoint - clock_roughly() + 1e-3))) {
         const bool halts = interrupt_signal() || run_checkpoint_due(team->all), shows = progress_due(shown);
-        if (!halts && !shows)
+        if (!halts && !shows && !overdue(team))
             continue;
         lock_take(&team->guard);
+        if (overdue(team))
+            team->all->stopping = true;
         if (halts)
             pool_halt(team);
         if (shows)

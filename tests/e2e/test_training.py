@@ -15,7 +15,8 @@ def steps_by_worker(run):
 
 def losses_by_worker(run):
     trace = run.trace
-    return [[float(row["loss"]) for row in trace if row["worker"] == str(index)] for index in range(run.summary["workers"])]
+    return [[float(row["loss"]) for row in trace if row["worker"] == str(index)]
+            for index in range(run.summary["workers"])]
 
 
 class Budgets(Training):
@@ -24,7 +25,8 @@ class Budgets(Training):
                                       ({"epochs": 2, "drop_last": True}, [4, 4, 4], 48),
                                       ({"epochs": 2, "batch_size": 1000}, [2, 2, 2], 50),
                                       ({"epochs": None, "steps_per_worker": 7}, [7, 7, 7], 22 + 28 + 28),
-                                      ({"epochs": 2, "steps_per_worker": 5, "steps": 99, "seconds": 999}, [5, 4, 4], 49)]:
+                                      ({"epochs": 2, "steps_per_worker": 5, "steps": 99, "seconds": 999}, [5, 4, 4],
+                                       49)]:
             with self.subTest(train=train):
                 run = self.train(self.regression(train=train))
                 self.assertEqual((steps_by_worker(run), run.summary["samples"]), (steps, samples))
@@ -45,6 +47,12 @@ class Budgets(Training):
         self.assertGreaterEqual(run.summary["train_seconds"], 0.05)
         self.assertLessEqual(max(steps_by_worker(run)), 7)
         self.assertEqual(steps_by_worker(self.train({**config, "executor": {"type": "sim", "latency": 0}})), [6, 6, 6])
+
+    def test_seconds_cut_a_long_push_short(self):
+        run = self.train(self.network(workers=1, model={"plugin": "mlp", "hidden": [128, 128]},
+                                      policy={"plugin": "diloco", "local_steps": 10**6},
+                                      train={"epochs": None, "seconds": 0.01}))
+        self.assertLess(run.summary["steps"], 10**6)
 
     def test_tolerance_ends_each_worker_at_its_first_small_loss(self):
         run = self.train(self.regression(train={"epochs": 1000, "tolerance": 0.05}))
@@ -91,7 +99,8 @@ class Rows(Training):
         write_tensors(self.folder / "start.safetensors", {"weight": ([4, 3], [0] * 12), "bias": ([4], [0, 1, 2, 3])})
         for alpha, least, most in (1e6, 0.25, 0.38), (0.02, 0.7, 1):
             config["train"].update(batch_size=1, epochs=1, partition={"type": "dirichlet", "alpha": alpha})
-            held = [Counter(map(round, losses)) for losses in losses_by_worker(self.train(config))]  # a loss tells the class
+            # A loss tells its row's class.
+            held = [Counter(map(round, losses)) for losses in losses_by_worker(self.train(config))]
             self.assertEqual(sum(held, Counter()), dict.fromkeys(range(4), 100))
             largest_share = statistics.mean(max(counts[kind] for counts in held) / 100 for kind in range(4))
             self.assertTrue(least <= largest_share <= most, largest_share)
@@ -126,7 +135,8 @@ class Evaluation(Training):
     TEST = linear_rows(9, seed=1)
 
     def test_every(self):
-        for every, steps in [(10, [10, 20, 28]), ("epoch", [7, 14, 21, 28]), ("end", [28]), ("update", [*range(1, 29)])]:
+        for every, steps in [(10, [10, 20, 28]), ("epoch", [7, 14, 21, 28]), ("end", [28]),
+                             ("update", [*range(1, 29)])]:
             run = self.train(self.regression(test=self.TEST, eval={"every": every}))
             self.assertEqual(column(run.metrics, "steps", int), steps)
         self.assertEqual(len(self.train(self.regression(train={"epochs": 100})).metrics), 20)
@@ -134,7 +144,8 @@ class Evaluation(Training):
     def test_the_columns_of_metrics(self):
         run = self.train(self.regression(test=self.TEST, eval={"every": 14}))
         losses, last = column(run.trace, "loss"), run.metrics[-1]
-        self.assertClose(column(run.metrics, "train_loss"), [statistics.mean(losses[:14]), statistics.mean(losses[14:])])
+        self.assertClose(column(run.metrics, "train_loss"),
+                         [statistics.mean(losses[:14]), statistics.mean(losses[14:])])
         self.assertClose([losses[0]], [mean_squared_error(START, self.rows[int(run.trace[0]["worker"]):12:3])])
         wanted = [mean_squared_error(run.weights, self.TEST), math.hypot(*run.weights)]
         self.assertClose([float(last["test_loss"]), float(last["weight_norm"])], wanted)
@@ -142,7 +153,8 @@ class Evaluation(Training):
         self.assertEqual((last["test_accuracy"], last["validation_loss"]), ("", ""))
 
     def test_a_target_keeps_the_weights_that_reached_it(self):
-        run = self.train(self.regression(test=self.TEST, train={"epochs": 500}, eval={"every": 5, "target": {"loss": 0.3}}))
+        run = self.train(self.regression(test=self.TEST, train={"epochs": 500},
+                                         eval={"every": 5, "target": {"loss": 0.3}}))
         first = next(row for row in run.metrics if float(row["test_loss"]) <= 0.3)
         self.assertEqual((run.summary["status"], run.summary["version"]), ("converged", int(first["version"])))
         self.assertClose([mean_squared_error(run.weights, self.TEST)], [float(first["test_loss"])])
@@ -162,7 +174,8 @@ class Evaluation(Training):
         best = losses.index(min(losses))
         self.assertIn(len(losses) - best - 1, (4, 5))  # and one for the pushes that were under way
         self.assertEqual(run.summary["status"], "converged")
-        self.assertEqual([run.summary["version"], run.summary["early_stopping"]["version"]], [int(run.metrics[best]["version"])] * 2)
+        self.assertEqual([run.summary["version"], run.summary["early_stopping"]["version"]],
+                         [int(run.metrics[best]["version"])] * 2)
         self.assertClose([math.hypot(*run.weights), run.summary["test"]["loss"]],
                          [float(run.metrics[best][key]) for key in ("weight_norm", "test_loss")])
         demanding = self.train(config, "--set", "train.early_stopping.min_delta=1000")

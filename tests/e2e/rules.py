@@ -126,7 +126,7 @@ class Server:
         if staleness > self.policy["staleness"]:
             return True
         self.counted.append(staleness)
-        share = (sum(other < staleness for other in self.counted) + self.counted.count(staleness) / 2) / len(self.counted)
+        share = sum((other < staleness) + (other == staleness) / 2 for other in self.counted) / len(self.counted)
         return self.optimize(vector, 1 + self.policy["amplitude"] * (1 - 2 * share))
 
     def dasgd(self, vector, staleness, _):

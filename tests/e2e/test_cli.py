@@ -24,7 +24,8 @@ class Usage(Training):
                                ("run a b", "usage: sspfw run CONFIG"), ("run a --froce", "did you mean `--force`?"),
                                ("run a --out", "--out needs a value"), ("run a --out --force", "--out needs a value"),
                                ("run a --force=no", "--force takes no value"), ("check a --out b", "no flag `--out`"),
-                               ("replay a --until -1", "needs a whole number"), ("run -- --help", "--help: No such file")]:
+                               ("replay a --until -1", "needs a whole number"),
+                               ("run -- --help", "--help: No such file")]:
             done = self.sspfw(*words.split(), status=2)
             self.assertIn(problem, done.stderr)
             self.assertEqual(done.stdout, "")
@@ -39,7 +40,8 @@ class Usage(Training):
         self.assertSameFile(self.train(printed), self.train(config))
 
     def test_a_runs_own_config_repeats_it_from_anywhere(self):
-        first = self.train(self.regression(executor="sim", train={"shuffle": True}), "--set", "seed=7", "--set=optimizer.lr=0.03")
+        first = self.train(self.regression(executor="sim", train={"shuffle": True}), "--set", "seed=7",
+                           "--set=optimizer.lr=0.03")
         self.sspfw("run", self.write("far/away.yaml", (first.folder / "config.yaml").read_text()), "--out=again")
         for name in "model.safetensors", "config.yaml", "trace.csv":
             self.assertSameFile(first, Run(self.folder / "again"), name)
@@ -67,7 +69,8 @@ class Folders(Training):
     def test_force_spares_what_the_run_reads_and_what_a_bad_config_would_lose(self):
         run = self.train(self.regression())
         for words in ["run1/config.yaml"], ["config1.yaml", "--set", "train.init=run1/model.safetensors"]:
-            self.assertIn("which this run reads", self.sspfw("run", *words, "--out", "run1", "--force", status=2).stderr)
+            self.assertIn("which this run reads",
+                          self.sspfw("run", *words, "--out", "run1", "--force", status=2).stderr)
         self.sspfw("run", "config1.yaml", "--set", "workers=99", "--out", "run1", "--force", status=2)
         self.assertEqual(run.summary["steps"], 28)
 
@@ -82,13 +85,14 @@ class Messages(Training):
     def test_a_run_ends_with_a_short_summary_on_stderr(self):
         done = self.sspfw("run", self.write("job.yaml", self.network(executor="sim")), "--out", "here")
         self.assertEqual(done.stdout, "")
-        for pattern in r"completed +96 steps .* virtual", r"test +RMSE", r"staleness +mean 2\.9", r" 3 +9\d\.\d% #+\n", r"results +here\n":
+        for pattern in (r"completed +96 steps .* virtual", r"test +RMSE", r"staleness +mean 2\.9", r" 3 +9\d\.\d% #+\n",
+                        r"results +here\n"):
             self.assertRegex(done.stderr, pattern)
         self.assertEqual(self.train(self.network(), "--quiet").stderr, "")
 
     def test_a_pipe_gets_plain_lines(self):
         process, run = self.start(self.network(train=SLOW, eval={"every": 4}), encoding=None)
-        line = next(line for line in process.stderr if b"%" in line)
+        line = next(line for line in process.stderr if b"test loss" in line)
         self.assertRegex(line.decode(), f"^ *{PROGRESS}\n$")
         process.stderr.close()  # and the run outlives its reader
         process.send_signal(signal.SIGINT)
@@ -100,7 +104,7 @@ class Messages(Training):
         process, run = self.start(self.network(train=SLOW, eval={"every": 4}), stderr=theirs)
         os.close(theirs)
         shown = ""
-        while shown.count("left\033[K") < 2:
+        while shown.count("test loss") < 2:
             shown += os.read(ours, 4096).decode()
         self.assertRegex(shown, f"\r *{PROGRESS}\033\\[K\r *\\d+%")
         self.interrupt(process, run, signal.SIGINT)

@@ -39,13 +39,15 @@ class Faults(Training):
     def test_a_deadlock_names_who_waits(self):
         for executor in "sim", {"type": "threads", "threads": 1}, {"type": "threads", "threads": 4}:
             for delay in None, {"type": "constant", "mean": 1e-4}:
-                self.failed(self.regression(workers=6, policy=faulty("hold", 0), executor=executor, train={"delay": delay}),
+                self.failed(self.regression(workers=6, policy=faulty("hold", 0), executor=executor,
+                                            train={"delay": delay}),
                             "failed", "deadlock", "`faulty_policy` leaves workers 1, 3 and 5 waiting")
 
     def test_a_starved_worker_is_named(self):
         config = self.regression(policy={"plugin": "ssp_reject", "staleness": 3}, train={"epochs": None, "steps": 300},
                                  executor={"type": "sim", "slowdown": [1, 8, 1]})
-        self.assertRegex(self.train(config, "--quiet").stderr, "^warning: .* worker 1 were rejected, so its rows went unused")
+        self.assertRegex(self.train(config, "--quiet").stderr,
+                         "^warning: .* worker 1 were rejected, so its rows went unused")
         self.assertEqual(self.train(config, "--quiet", "--set", "policy.staleness=30").stderr, "")
 
     def test_divergence_leaves_finite_weights_and_a_hint(self):
@@ -63,17 +65,22 @@ class Faults(Training):
         rows = linear_rows(100)
         rows[70][0] = TRIGGER
         for executor in EXECUTORS:
-            run = self.failed(self.regression(rows, model={"plugin": "faulty_model", "fault": "fail"}, policy="sync_avg",
-                                              executor=executor), "failed", "faulty_model", "this batch has the trigger")
+            run = self.failed(self.regression(rows, model={"plugin": "faulty_model", "fault": "fail"},
+                                              policy="sync_avg",
+                                              executor=executor), "failed", "faulty_model",
+                              "this batch has the trigger")
             self.assertEqual(run.summary["version"], 5)
-            run = self.failed(self.regression(policy=faulty("fail"), executor=executor), "failed", "faulty_policy", "gave up")
+            run = self.failed(self.regression(policy=faulty("fail"), executor=executor), "failed", "faulty_policy",
+                              "gave up")
             self.assertEqual(len(run.trace), 5)
-            self.failed({"workers": 2, "dataset": {"plugin": "blocks", "unreadable": 4}, "model": "linear", "executor": executor,
+            self.failed({"workers": 2, "dataset": {"plugin": "blocks", "unreadable": 4}, "model": "linear",
+                         "executor": executor,
                          "train": {"batch_size": 1, "epochs": 1}}, "failed", "blocks", "this row is unreadable")
 
     def test_a_policy_may_end_the_run(self):
         for executor in EXECUTORS:
-            summary = self.train(self.regression(policy=faulty("stop"), executor=executor, train={"epochs": 999})).summary
+            summary = self.train(self.regression(policy=faulty("stop"), executor=executor,
+                                                 train={"epochs": 999})).summary
             self.assertEqual(summary["status"], "converged")
             self.assertIn(summary["steps"], (6, 7, 8))
 
@@ -82,8 +89,10 @@ class Faults(Training):
         for executor in EXECUTORS:
             for number, policy in (signal.SIGINT, "asgd"), (signal.SIGTERM, "sync_avg"), (signal.SIGINT, "losp"):
                 with self.subTest(executor=executor, policy=policy):
-                    run = self.interrupted(self.regression(test=test, executor=executor, policy=policy, eval={"every": 500},
-                                                           train={"epochs": None, **FOREVER}, output={"trace_limit": 900}), number)
+                    run = self.interrupted(self.regression(test=test, executor=executor, policy=policy,
+                                                           eval={"every": 500},
+                                                           train={"epochs": None, **FOREVER},
+                                                           output={"trace_limit": 900}), number)
                     self.assertEqual(len(run.trace), min(900, sum(run.summary["pushes"].values())))
                     self.assertLess(mean_squared_error(run.weights, test), 0.2)
                     self.assertEqual(int(run.metrics[-1]["version"]), run.summary["version"])
@@ -113,7 +122,8 @@ class Faults(Training):
                         self.assertSameFile(run, whole, name)
 
     def test_a_thousand_workers_equal_one_with_all_their_rows(self):
-        for model in "linear", {"plugin": "mlp", "hidden": [8]}, {"plugin": "mlp", "hidden": [8], "kernels": "openblas"}:
+        for model in ["linear", {"plugin": "mlp", "hidden": [8]},
+                      {"plugin": "mlp", "hidden": [8], "kernels": "openblas"}]:
             config = {"dataset": {"plugin": "synthetic", "rows": 2000}, "model": model, "policy": "sync_avg",
                       "optimizer": {"plugin": "sgd", "lr": 0.05}, "train": {"batch_size": 2000, "epochs": 4}}
             with self.subTest(model=model):

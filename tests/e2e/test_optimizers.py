@@ -25,7 +25,8 @@ class Optimizers(Training):
         for case in fixture["cases"]:
             for policy in "asgd", {"plugin": "model_server", "local_steps": 3}:
                 with self.subTest(optimizer=case["optimizer"], policy=policy):
-                    train = {"batch_size": fixture["batch_size"], "epochs": fixture["epochs"], "clip_norm": case["clip_norm"]}
+                    train = {"batch_size": fixture["batch_size"], "epochs": fixture["epochs"],
+                             "clip_norm": case["clip_norm"]}
                     run = self.train(self.regression(fixture["rows"], start=fixture["start"], workers=1, policy=policy,
                                                      optimizer=case["optimizer"], train=train))
                     self.assertClose(run.weights, case["weights"], 3e-6)
@@ -50,4 +51,5 @@ class Optimizers(Training):
         self.assertSameFile(self.train(config), stated)
 
     def test_nesterov_needs_momentum(self):
-        self.refused(self.regression(optimizer={"plugin": "sgd", "nesterov": True}), "config1.yaml:", "needs a `momentum`")
+        self.refused(self.regression(optimizer={"plugin": "sgd", "nesterov": True}), "config1.yaml:",
+                     "needs a `momentum`")

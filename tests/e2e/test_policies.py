@@ -47,10 +47,12 @@ class Rules(Training):
     def test_one_bad_gradient_is_counted_and_dropped(self):
         rows = linear_rows(100)
         rows[40][0] = TRIGGER
-        for fault, where, train in ("nan", THREADS, {}), ("nan", SIM, {"clip_norm": 2}), ("infinity", SIM, {"clip_norm": 2}):
+        for fault, where, train in [("nan", THREADS, {}), ("nan", SIM, {"clip_norm": 2}),
+                                    ("infinity", SIM, {"clip_norm": 2})]:
             for policy in POLICIES.values():
                 with self.subTest(policy=policy, fault=fault, train=train):
-                    run = self.follow(policy, where, rows, {"plugin": "faulty_model", "fault": fault}, epochs=1, **train)
+                    run = self.follow(policy, where, rows, {"plugin": "faulty_model", "fault": fault}, epochs=1,
+                                      **train)
                     self.assertEqual(run.summary["invalid_steps"], 1)
                     self.assertIn("1 of 27 steps gave a NaN or an infinity", run.stderr)
 
@@ -84,14 +86,17 @@ class Orders(Training):
         for seed in range(seeds):
             draw = random.Random(seed)
             workers = draw.randint(2, 9)
-            delay = {"type": "lognormal", "mean": 1e-3, "sigma": 2, "slowdown": [draw.choice([1, 1, 8]) for _ in range(3)]}
+            delay = {"type": "lognormal", "mean": 1e-3, "sigma": 2,
+                     "slowdown": [draw.choice([1, 1, 8]) for _ in range(3)]}
             self.config = self.regression(
-                linear_rows(4 * workers + draw.randrange(workers)), seed=seed, workers=workers, policy=make_policy(draw),
+                linear_rows(4 * workers + draw.randrange(workers)), seed=seed, workers=workers,
+                policy=make_policy(draw),
                 optimizer={"plugin": "sgd", "lr": 0.002}, train={"batch_size": 2, "delay": delay, **train},
                 executor={"type": "sim", "step_time": 1e-6, "latency": draw.choice([0, 1e-4, 1e-2])})
             run = self.train(self.config)
             self.assertEqual(run.summary["status"], "completed")
-            self.pushes = [{key: int(row[key]) for key in ("worker", "steps", "base_version", "version")} for row in run.trace]
+            self.pushes = [{key: int(row[key]) for key in ("worker", "steps", "base_version", "version")}
+                           for row in run.trace]
             self.own = [[push for push in self.pushes if push["worker"] == index] for index in range(workers)]
             yield run
 
@@ -143,7 +148,8 @@ class Orders(Training):
     def test_staleness_statistics(self):
         for run in self.orders(lambda _: POLICIES["ssp_reject"], seeds=4):
             found, trace = run.summary["staleness"], run.trace
-            for figures, pushes in zip([found["combined"], *found["per_worker"]], [self.pushes, *self.own], strict=True):
+            for figures, pushes in zip([found["combined"], *found["per_worker"]], [self.pushes, *self.own],
+                                       strict=True):
                 ages = [push["version"] - push["base_version"] for push in pushes]
                 self.assertClose([figures[key] for key in ("mean", "median", "std", "max", "pct_over_bound")],
                                  [statistics.mean(ages), statistics.median(ages), statistics.pstdev(ages), max(ages),
@@ -152,5 +158,6 @@ class Orders(Training):
             self.assertEqual(found["histogram"], [counts[age] for age in range(max(counts) + 1)])
             self.assertEqual(found["bound"], 2)
             verdicts = column(trace, "verdict", str)
-            self.assertEqual(run.summary["pushes"], {key: verdicts.count(key) for key in ("accepted", "rejected", "invalid")})
+            self.assertEqual(run.summary["pushes"],
+                             {key: verdicts.count(key) for key in ("accepted", "rejected", "invalid")})
             self.assertTrue(math.isclose(run.summary["rejected_share"], verdicts.count("rejected") / len(trace)))

@@ -81,15 +81,18 @@ class Prediction(Training):
     def test_labels_are_as_written_and_never_formulas(self):
         for label, shown in [("=1+1", "'=1+1"), ("@SUM(A1)", "'@SUM(A1)"), ("-1", "-1"), ("+x", "'+x"),
                              ('say "é", then', 'say "é", then'), ("007", "007")]:
-            rows = [[a, b, c, '"' + label.replace('"', '""') + '"' if a > 0 else "zebra"] for a, b, c, _ in linear_rows(20)]
+            rows = [[a, b, c, '"' + label.replace('"', '""') + '"' if a > 0 else "zebra"]
+                    for a, b, c, _ in linear_rows(20)]
             run = self.classifier(rows, {"weight": ([2, 3], [0] * 6), "bias": ([2], [1, 0])})
             self.assertEqual(column(self.predict(run.folder, "train.csv"), "prediction", str), [shown] * 20)
 
     def test_a_custom_model_is_found_again_and_a_change_is_noticed(self):
         plugin = self.write("first/faulty_model.so", (TEST_PLUGINS / "faulty_model.so").read_bytes())
         run = self.train(self.regression(model="first/faulty_model.so"))
-        words, nowhere, second = ("predict", run.folder, "train.csv"), {"SSPFW_PLUGIN_PATH": ""}, {"SSPFW_PLUGIN_PATH": "second"}
-        self.assertClose(column(self.predict(*words[1:], env=nowhere), "prediction"), [predict(run.weights, row) for row in self.rows])
+        words = "predict", run.folder, "train.csv"
+        nowhere, second = {"SSPFW_PLUGIN_PATH": ""}, {"SSPFW_PLUGIN_PATH": "second"}
+        self.assertClose(column(self.predict(*words[1:], env=nowhere), "prediction"),
+                         [predict(run.weights, row) for row in self.rows])
         wanted = self.sspfw(*words).stdout
         plugin = plugin.parent.rename(self.folder / "second") / plugin.name
         self.assertIn("SSPFW_PLUGIN_PATH", self.sspfw(*words, env=nowhere, status=2).stderr)
@@ -102,7 +105,8 @@ class Prediction(Training):
 
     def test_what_cannot_be_predicted(self):
         run, drawn = self.train(self.regression()), self.train(self.network())
-        damaged = self.write("damaged.safetensors", (run.folder / "model.safetensors").read_bytes().replace(b"features", b"creature"))
+        damaged = self.write("damaged.safetensors",
+                             (run.folder / "model.safetensors").read_bytes().replace(b"features", b"creature"))
         for words, problem in [((run.folder, self.table("few.csv", [[1, 2]], "a,c")), "`b`"),
                                ((run.folder, "absent.csv"), "absent.csv"),
                                ((run.folder, "train.csv", "--probabilities"), "needs a model of classes"),

@@ -31,7 +31,8 @@ class Replay(Training):
     def test_runs_that_the_clock_or_a_signal_ended(self):
         for name in "asgd", "ssp", "sync_avg", "losp", "easgd":
             with self.subTest(policy=name):
-                config = self.network(policy=POLICIES[name], train={"epochs": None, **FOREVER, **JITTER}, eval={"every": 20})
+                config = self.network(policy=POLICIES[name], train={"epochs": None, **FOREVER, **JITTER},
+                                      eval={"every": 20})
                 self.assertReplays(self.train(config, "--set", "train.seconds=0.01"))
                 self.assertReplays(self.interrupted(config, signal.SIGINT))
 

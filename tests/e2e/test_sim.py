@@ -40,7 +40,8 @@ class Times(Training):
         self.assertTrue(run.summary["virtual_time"])
 
     def test_a_round_lasts_as_long_as_its_slowest_worker(self):
-        summary = self.timed("sync_avg", slowdown=[1, 4], delay={"type": "constant", "mean": 0.005, "slowdown": [1, 1, 3]}).summary
+        summary = self.timed("sync_avg", slowdown=[1, 4],
+                             delay={"type": "constant", "mean": 0.005, "slowdown": [1, 1, 3]}).summary
         workers = summary["staleness"]["per_worker"]
         self.assertClose([summary["train_seconds"]], [0.45])
         self.assertClose([each["compute_seconds"] for each in workers], [0.15, 0.45, 0.25])

@@ -20,13 +20,15 @@ class Sparse(Training):
         draw = random.Random(3)
         lines = [f"+1 1:1 {FEATURES}:1", "-1"]
         while len(lines) < ROWS:
-            entries = {index: round(draw.uniform(0.2, 2), 3) for index in sorted(draw.sample(range(1, FEATURES + 1), 4))}
+            entries = {index: round(draw.uniform(0.2, 2), 3)
+                       for index in sorted(draw.sample(range(1, FEATURES + 1), 4))}
             score = sum(value * (-1) ** index for index, value in entries.items()) + draw.gauss(0, 1)
-            lines.append(" ".join(["+1" if score > 0 else "-1", *(f"{index}:{value}" for index, value in entries.items())]))
+            lines.append(" ".join(["+1" if score > 0 else "-1",
+                                   *(f"{index}:{value}" for index, value in entries.items())]))
         self.write("rows.svm", "\n".join(lines) + "\n")
         self.config = {"workers": 3, "dataset": {"plugin": "libsvm", "train": "rows.svm"}, "policy": "asgd",
                        "model": {"plugin": "linear", "loss": "logistic"}, "optimizer": {"plugin": "sgd", "lr": 0.2},
-                       "executor": {"type": "sim", "bandwidth": 1e300},  # so that the size of a message changes no order
+                       "executor": {"type": "sim", "bandwidth": 1e300},  # so that message sizes change no order
                        "train": {"batch_size": 3, "epochs": 3, "delay": {"type": "exponential", "mean": 1e-3}}}
 
     def both(self, **changes):
@@ -35,7 +37,8 @@ class Sparse(Training):
         if not (self.folder / "first.safetensors").exists():
             tensors, draw = self.train(config).tensors, random.Random(4)
             write_tensors(self.folder / "first.safetensors",
-                          {name: (shape, [draw.gauss(0, 0.1) for _ in values]) for name, (shape, values) in tensors.items()})
+                          {name: (shape, [draw.gauss(0, 0.1) for _ in values])
+                           for name, (shape, values) in tensors.items()})
         config["train"]["init"] = "first.safetensors"
         return self.train(config), self.train(config, "--set", "dataset.dense=true", "--set", "optimizer.lazy=false")
 
@@ -89,11 +92,13 @@ class Sparse(Training):
         if not shutil.which("liblinear-train"):
             self.skipTest("needs Debian's liblinear-tools")
         cost = 2  # it minimizes |w|^2 / 2 + cost * the sum of losses
-        subprocess.run(["liblinear-train", "-q", "-s", "0", "-c", str(cost), "-e", "1e-9", "rows.svm", "peer"], cwd=self.folder, check=True)
+        subprocess.run(["liblinear-train", "-q", "-s", "0", "-c", str(cost), "-e", "1e-9", "rows.svm", "peer"],
+                       cwd=self.folder, check=True)
         head, weights = (self.folder / "peer").read_text().split("\nw\n")
         self.assertIn("label 1 -1", head)
         run = self.train(merged(self.config, {
-            "model": {"plugin": "linear", "loss": "logistic", "bias": False}, "policy": "sync_avg", "executor": "threads",
+            "model": {"plugin": "linear", "loss": "logistic", "bias": False}, "policy": "sync_avg",
+            "executor": "threads",
             "optimizer": {"plugin": "sgd", "lr": 2, "momentum": 0.8, "weight_decay": 1 / (cost * ROWS)},
             "train": {"batch_size": ROWS, "epochs": 300, "delay": None}}))
         self.assertClose(run.weights[-FEATURES:], [float(word) for word in weights.split()], 1e-3)

@@ -27,7 +27,8 @@ class Weights(Training):
                             ("F16", struct.pack("<4e", *values)),
                             ("BF16", b"".join(struct.pack("<f", value)[2:] for value in values))]:
             width = len(body) // 4
-            content = file_of(body, weight=entry([1, 3], 0, 3 * width, dtype), bias=entry([1], 3 * width, 4 * width, dtype))
+            content = file_of(body, weight=entry([1, 3], 0, 3 * width, dtype),
+                              bias=entry([1], 3 * width, 4 * width, dtype))
             self.assertEqual(self.train(self.config(content)).weights, values, dtype)
 
     def test_a_run_goes_on_from_the_weights_of_another(self):
@@ -43,7 +44,8 @@ class Weights(Training):
             (file_of(extra=entry([1], 12, 16)), "has a tensor `extra`, which the model lacks"),
             (file_of(bias=entry([1], 12, 16, "I32")), "has type I32"),
             (file_of(struct.pack("<4f", 1, math.nan, 1, 1)), "`weight` holds a NaN"),
-            (file_of(bytes(12) + struct.pack("<d", 1e300), bias=entry([1], 12, 20, "F64")), "`bias` holds a NaN or an infinity"),
+            (file_of(bytes(12) + struct.pack("<d", 1e300), bias=entry([1], 12, 20, "F64")),
+             "`bias` holds a NaN or an infinity"),
         ]:
             self.refused(self.config(content), "first.bin", problem)
 

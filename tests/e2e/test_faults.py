@@ -108,7 +108,7 @@ class Faults(Training):
                               optimizer={"plugin": "sgd", "lr": 1e-4})
         whole = self.train(config)
         sizes = {path.name: path.stat().st_size for path in whole.folder.iterdir()}
-        for limit in [0, *(size - 20 for size in sizes.values())]:
+        for limit in [1, *(size - 20 for size in sizes.values())]:
             with self.subTest(limit=limit, sizes=sizes):
                 run = self.train(config, status=1,
                                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))

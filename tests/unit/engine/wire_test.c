@@ -1,81 +1,85 @@
-/* Messages come back from their bytes, and bytes that are no whole message are refused. */
+/* Requests come back from their bytes, and bytes that are no whole request are refused. */
 #include "core/engine/wire.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>
 
 static const layout plan = {.weights = 5, .buffers = 2};
-static const float values[] = {1, 2, 3, 4, 5}, buffers[] = {6, 7};
+static const slice whole = {.count = 5, .buffers = 2}, last_three = {.first = 2, .count = 3};
+static const job dense = {.plan = &plan, .set.workers = 10},
+                 sparse = {.plan = &plan, .set.workers = 10, .sparse = true};
+static const float values[] = {1, 2, 0, 4, 0}, buffers[] = {6, 7};
 static const uint64_t touched[] = {4, 0, 2}, wanted[] = {3, 1};
 
-#define HEAD(is_valid)                                                                                       \
-    .head = {.kind = REQUEST_PUSH, .worker = 9, .valid = (is_valid), .base_version = 1ULL << 40}
+#define HEAD(sent) .head = {.kind = REQUEST_PUSH, .worker = 9, .valid = (sent) > 0, .values = (sent)}
 
-static const request requests[] = {
-    {HEAD(1), .vector = {5, values, NULL}, .buffers = buffers},
-    {HEAD(1), .vector = {3, values, touched}, .buffers = buffers, .wanted = wanted, .wanted_count = 2},
-    {HEAD(1), .vector = {0, values, touched}, .buffers = buffers, .wanted = wanted, .wanted_count = 0},
-    {HEAD(0)},
-    {HEAD(0), .wanted = wanted, .wanted_count = 2},
-};
-static const request *const requests_end = requests + sizeof requests / sizeof *requests;
+static const request dense_push = {HEAD(5), .vector = {5, values, NULL}, .buffers = buffers};
+static const request sparse_push = {HEAD(3), .vector = {3, values, touched}, .buffers = buffers,
+                                    .wanted = wanted, .wanted_count = 2};
 
 static bool same(const void *found, const void *sent, uint64_t count, size_t size) {
     return !sent || (found && memcmp(found, sent, count * size) == 0);
 }
 
+static void check_request(const request *sent, const job *work) {
+    arena memory = {0};
+    inbox box = {0};
+    const request *found = &box.asked;
+    CU_ASSERT_FATAL(request_carry(&box, &memory, sent, work, whole));
+    const uint64_t size = request_bytes(sent, work);
+    for (uint64_t other = 0; other < 2 * size; other++)
+        CU_ASSERT_EQUAL(request_unpack(&box, &memory, other, work, whole), other == size);
+    CU_ASSERT(found->head.worker == 9 && found->head.valid == sent->head.valid);
+    CU_ASSERT(found->vector.count == sent->vector.count && found->wanted_count == sent->wanted_count);
+    CU_ASSERT(same(found->vector.values, sent->vector.values, sent->vector.count, sizeof(float)));
+    CU_ASSERT(same(found->vector.indices, sent->vector.indices, sent->vector.count, sizeof(uint64_t)));
+    CU_ASSERT(same(found->wanted, sent->wanted, sent->wanted_count, sizeof(uint64_t)));
+    CU_ASSERT(same(found->buffers, sent->buffers, plan.buffers, sizeof(float)));
+    arena_free(&memory);
+}
+
 static void requests_come_back_only_at_their_own_length(void) {
-    for (const request *sent = requests; sent < requests_end; sent++) {
-        uint64_t bytes[64] = {0};
-        const uint64_t size = request_bytes(sent, &plan);
-        request found = {0};
-        request_encode(sent, &plan, bytes);
-        for (uint64_t other = 0; other <= sizeof bytes; other++)
-            CU_ASSERT(other == size || !request_decode(&found, &plan, bytes, other));
-        CU_ASSERT_FATAL(request_decode(&found, &plan, bytes, size));
-        CU_ASSERT(found.head.worker == 9 && found.head.base_version == 1ULL << 40);
-        CU_ASSERT(found.vector.count == sent->vector.count && found.wanted_count == sent->wanted_count);
-        CU_ASSERT_EQUAL(found.wanted == NULL, sent->wanted == NULL);
-        CU_ASSERT(same(found.vector.values, sent->vector.values, sent->vector.count, sizeof(float)));
-        CU_ASSERT(same(found.vector.indices, sent->vector.indices, sent->vector.count, sizeof(uint64_t)));
-        CU_ASSERT(same(found.wanted, sent->wanted, sent->wanted_count, sizeof(uint64_t)));
-        CU_ASSERT(same(found.buffers, sent->buffers, plan.buffers, sizeof(float)));
-    }
+    check_request(&dense_push, &dense);
+    check_request(&sparse_push, &sparse);
+    check_request(&(request){HEAD(0)}, &dense);
+    check_request(&(request){HEAD(0), .wanted = wanted, .wanted_count = 2}, &sparse);
+    check_request(&dense_push,
+                  &(job){.plan = &plan, .set = {.workers = 10, .compression = COMPRESSION_BF16}});
+    check_request(&(request){HEAD(3), .vector = dense_push.vector, .buffers = buffers},
+                  &(job){.plan = &plan, .set = {.workers = 10, .compression = COMPRESSION_TOPK}});
 }
 
-static void requests_for_another_model_are_refused(void) {
-    uint64_t bytes[64];
-    request found;
-    for (const request *sent = requests; sent < requests + 2; sent++) {
-        const layout other = {.weights = sent->wanted ? 4 : 6, .buffers = plan.buffers};
-        request_encode(sent, &plan, bytes);
-        CU_ASSERT_FALSE(request_decode(&found, &other, bytes, request_bytes(sent, &plan)));
-    }
+static void requests_of_another_job_are_refused(void) {
+    arena memory = {0};
+    inbox box = {0};
+    CU_ASSERT(request_carry(&box, &memory, &dense_push, &dense, whole));
+    CU_ASSERT_FALSE(
+        request_unpack(&box, &memory, request_bytes(&dense_push, &dense), &dense, (slice){0, 6, 2}));
+    CU_ASSERT(request_carry(&box, &memory, &sparse_push, &sparse, whole));
+    CU_ASSERT_FALSE(
+        request_unpack(&box, &memory, request_bytes(&sparse_push, &sparse), &sparse, (slice){0, 4, 2}));
+    CU_ASSERT_FALSE(
+        request_carry(&box, &memory, &dense_push, &(job){.plan = &plan, .set.workers = 9}, whole));
+    arena_free(&memory);
 }
 
-static void check_answer(const request *asked, bool kept) {
-    float weights[5], statistics[2], room[6] = {0}, more_room[2] = {0};
-    const answer sent = {
-        .head = {.version = 7, .rate = 0.1, .kept = kept},
-        .values = {memcpy(weights, values, sizeof weights), memcpy(statistics, buffers, sizeof statistics)}};
-    answer found = {.values = {room, more_room}};
-    uint64_t bytes[32] = {0};
-    const uint64_t size = answer_bytes(&sent, asked, &plan);
-    const uint64_t count = kept ? 0 : asked->wanted ? asked->wanted_count : plan.weights;
-    answer_encode(&sent, asked, &plan, bytes);
-    for (uint64_t other = 0; other <= sizeof bytes; other++)
-        CU_ASSERT_EQUAL(answer_decode(&found, asked, &plan, bytes, other), other == size);
-    CU_ASSERT(found.head.version == 7 && found.head.rate == 0.1 && found.head.kept == kept);
-    CU_ASSERT(same(room, values, count, sizeof(float)) && room[count] == 0);
-    CU_ASSERT(same(more_room, buffers, plan.buffers, sizeof(float)));
-}
-
-static void answers_bring_just_the_weights_wanted(void) {
-    for (const request *asked = requests; asked < requests_end; asked++)
-        check_answer(asked, false);
-    check_answer(requests, true);
+static void a_shard_gets_and_answers_its_own_part(void) {
+    arena memory = {0};
+    inbox box = {0};
+    const sspfw_vector *found = &box.asked.vector;
+    CU_ASSERT_FATAL(request_carry(&box, &memory, &dense_push, &dense, last_three));
+    CU_ASSERT(found->count == 3 && same(found->values, values + 2, 3, sizeof(float)));
+    CU_ASSERT_FATAL(request_carry(&box, &memory, &sparse_push, &sparse, last_three));
+    CU_ASSERT(found->count == 2 && same(found->indices, (uint64_t[]){2, 0}, 2, sizeof(uint64_t)));
+    CU_ASSERT(same(found->values, (float[]){1, 0}, 2, sizeof(float)));
+    CU_ASSERT(box.asked.wanted_count == 1 && box.asked.wanted[0] == 1);
+    CU_ASSERT_EQUAL(wanted_from(&sparse_push, &sparse, last_three), 1);
+    float merged[] = {-1, -1};
+    answer_merge(&(answer){.values.weights = merged}, &sparse_push, last_three, (float[]){8});
+    CU_ASSERT(merged[0] == 8 && merged[1] == -1);
+    arena_free(&memory);
 }
 
 CU_TestInfo unit_tests[] = {UNIT_TEST(requests_come_back_only_at_their_own_length),
-                            UNIT_TEST(requests_for_another_model_are_refused),
-                            UNIT_TEST(answers_bring_just_the_weights_wanted), CU_TEST_INFO_NULL};
+                            UNIT_TEST(requests_of_another_job_are_refused),
+                            UNIT_TEST(a_shard_gets_and_answers_its_own_part), CU_TEST_INFO_NULL};

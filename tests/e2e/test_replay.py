@@ -1,4 +1,5 @@
 """A replay gives the run's weights bit for bit, or says why it cannot."""
+import json
 import signal
 
 from harness import BUILD, Run
@@ -84,14 +85,14 @@ class Replay(Training):
         text = config.read_text()
         config.write_text(text.replace("lr: 0.02", "lr: 0.03"))
         self.assertRegex(self.replay(run, status=1).stderr, "(?s)config.yaml has changed.*weights differ")
-        config.write_text(text.replace("workers: 3", "workers: 2"))
+        config.write_text(text.replace("batch_size: 4", "batch_size: 9"))
         self.assertIn("cannot happen in this run", self.replay(run, status=2).stderr)
 
     def test_a_log_that_is_cut_damaged_or_absent(self):
         run = self.train(self.regression(executor="sim"))
         log = run.folder / "events.bin"
         whole = log.read_bytes()
-        events = whole.index(b"}}") + 2
+        events = json.JSONDecoder().raw_decode(whole.decode("latin-1"), whole.index(b'{"'))[1]
         for content, problem in [(b"", "cut short"), (whole[:events - 5], "cut short"), (whole[:-1], "cut short"),
                                  (whole[:events + 10], "cut short: it ends at version 10"),
                                  (whole[:events] + b"\x78" + whole[events + 1:], "event 1 of the log cannot happen"),

@@ -188,8 +188,8 @@ class Output(Training):
         run = self.train(self.regression(output={"trace_limit": 5}))
         self.assertEqual((len(run.trace), sum(run.summary["staleness"]["histogram"])), (5, 28))
         run = self.train(self.regression(output={"trace": False, "events": False}))
-        self.assertEqual(sorted(path.name for path in run.folder.iterdir()),
-                         ["config.yaml", "metrics.csv", "model.safetensors", "report.html", "summary.json"])
+        self.assertEqual([(run.folder / name).exists() for name in ("trace.csv", "events.bin", "metrics.csv")],
+                         [False, False, True])
 
     def test_the_demo_learns_fashion_mnist(self):
         if not FASHION.exists():

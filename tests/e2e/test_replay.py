@@ -80,12 +80,12 @@ class Replay(Training):
         self.assertIn("the replayed weights differ", self.replay(run, status=1).stderr)
 
     def test_a_changed_config(self):
-        run = self.train(self.regression())
+        run = self.train(self.regression(executor={"type": "sim", "slowdown": [1, 5]}))
         config = run.folder / "config.yaml"
         text = config.read_text()
         config.write_text(text.replace("lr: 0.02", "lr: 0.03"))
         self.assertRegex(self.replay(run, status=1).stderr, "(?s)config.yaml has changed.*weights differ")
-        config.write_text(text.replace("batch_size: 4", "batch_size: 9"))
+        config.write_text(text.replace("asgd", "sync_avg"))
         self.assertIn("cannot happen in this run", self.replay(run, status=2).stderr)
 
     def test_a_log_that_is_cut_damaged_or_absent(self):

@@ -69,10 +69,11 @@ void checkpoint_merge(checkpoint *into, const checkpoint *from) {
 }
 
 static void describe_part(json_t *header, const char *name, uint64_t *offset, uint64_t size) {
+ const uint64_t first = *offset;
+ *offset += size;
     json_object_set_new(header, name,
                         json_pack("{s:s, s:[I], s:[II]}", "dtype", "U8", "shape", (json_int_t)size,
-                                  "data_offsets", (json_int_t)*offset, (json_int_t)(*offset + size)));
-    *offset += size;
+                                  "data_offsets", (json_int_t)first, (json_int_t)*offset));
 }
 
 const void *checkpoint_encode(checkpoint *state, uint64_t *size) {

@@ -12,14 +12,14 @@ static const struct {
     const char *column, *title;
     bool is_share;
 } figures[FIGURE_KINDS] = {
-    [FIGURE_TIME_TO_TARGET] = {"time_to_target", "time to target (s)"},
-    [FIGURE_STEPS_TO_TARGET] = {"steps_to_target", "steps to target"},
-    [FIGURE_TRAIN_LOSS] = {"train_loss", "training loss"},
-    [FIGURE_TEST_LOSS] = {"test_loss", "test loss"},
+    [FIGURE_TIME_TO_TARGET] = {"time_to_target", "time to target (s)", false},
+    [FIGURE_STEPS_TO_TARGET] = {"steps_to_target", "steps to target", false},
+    [FIGURE_TRAIN_LOSS] = {"train_loss", "training loss", false},
+    [FIGURE_TEST_LOSS] = {"test_loss", "test loss", false},
     [FIGURE_ACCURACY] = {"test_accuracy", "accuracy (%)", true},
-    [FIGURE_NORM] = {"weight_norm", "weight norm"},
-    [FIGURE_SECONDS] = {"train_seconds", "time (s)"},
-    [FIGURE_STALENESS] = {"staleness", "staleness"},
+    [FIGURE_NORM] = {"weight_norm", "weight norm", false},
+    [FIGURE_SECONDS] = {"train_seconds", "time (s)", false},
+    [FIGURE_STALENESS] = {"staleness", "staleness", false},
     [FIGURE_WAITING] = {"waiting_share", "waiting (%)", true},
     [FIGURE_REJECTED] = {"rejected_share", "rejected (%)", true},
 };

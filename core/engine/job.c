@@ -18,8 +18,8 @@ uint64_t job_budget(const job *work, uint32_t worker) {
     if (work->first_workers == 0)
         return smaller(set->steps_per_worker,
                        times(set->epochs, batches_per_pass(set, &work->parts.shares[worker])));
-    const uint64_t total =
-        smaller(times(set->steps_per_worker, work->first_workers), times(set->epochs, work->epoch_steps));
+    const uint64_t total = smaller(times(set->steps_per_worker, work->first_workers),
+                                   times(set->epochs, work->first_epoch_steps));
     const uint64_t left = total - smaller(total, work->steps_before);
     return total == NO_LIMIT ? NO_LIMIT : left / set->workers + (worker < left % set->workers);
 }

@@ -30,9 +30,10 @@ typedef struct {
     uint64_t epoch_steps;   /* in one pass of all workers */
     uint64_t planned_steps; /* of all workers, or NO_LIMIT */
 
-    /* If it was resumed with another number of workers: how many it first had, and the steps taken before. */
+    /* If it was resumed with another number of workers: how many it first had, the steps in one pass of
+     * those, and the steps taken before. */
     uint32_t first_workers;
-    uint64_t steps_before;
+    uint64_t first_epoch_steps, steps_before;
 } job;
 
 /* A server's part of the weights. The buffers are the first one's. */

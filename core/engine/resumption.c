@@ -58,12 +58,14 @@ json_t *job_fingerprints(const job *work, failure *error) {
 
 json_t *resumption_facts(const job *work, const json_t *prints, uint64_t steps, bool lost) {
     arena scratch = {0};
-    json_t *facts = json_pack("{s:o, s:O, s:o, s:I, s:I, s:I, s:f, s:b, s:I}", "config",
-                              json_string_nocheck(config_inline(&scratch, work->set.config)), "data",
-                              json_object_get(prints, "data"), "layout", json_hash(work->plan->hash),
-                              "workers", (json_int_t)work->set.workers, "first_workers",
-                              (json_int_t)work->first_workers, "steps_before", (json_int_t)work->steps_before,
-                              "schedule_steps", work->rates.steps, "lost", lost, "steps", (json_int_t)steps);
+    const uint64_t epoch_steps = work->first_workers > 0 ? work->first_epoch_steps : work->epoch_steps;
+    json_t *facts =
+        json_pack("{s:o, s:O, s:o, s:I, s:I, s:I, s:I, s:f, s:b, s:I}", "config",
+                  json_string_nocheck(config_inline(&scratch, work->set.config)), "data",
+                  json_object_get(prints, "data"), "layout", json_hash(work->plan->hash), "workers",
+                  (json_int_t)work->set.workers, "first_workers", (json_int_t)work->first_workers,
+                  "epoch_steps", (json_int_t)epoch_steps, "steps_before", (json_int_t)work->steps_before,
+                  "schedule_steps", work->rates.steps, "lost", lost, "steps", (json_int_t)steps);
     arena_free(&scratch);
     return facts;
 }
@@ -108,11 +110,12 @@ static bool compare_configs(resumption *how, const job *work, const char *text, 
 
 bool resumption_plan(resumption *how, job *work, const json_t *facts, const json_t *prints, failure *error) {
     const char *config = NULL;
-    json_int_t workers = 0, first_workers = 0, steps_before = 0, steps = 0;
+    json_int_t workers = 0, first_workers = 0, epoch_steps = 0, steps_before = 0, steps = 0;
     int lost = 0;
-    if (json_unpack((json_t *)facts, "{s:s, s:I, s:I, s:I, s:F, s:b, s:I}", "config", &config, "workers",
-                    &workers, "first_workers", &first_workers, "steps_before", &steps_before,
-                    "schedule_steps", &work->rates.steps, "lost", &lost, "steps", &steps) != 0 ||
+    if (json_unpack((json_t *)facts, "{s:s, s:I, s:I, s:I, s:I, s:F, s:b, s:I}", "config", &config, "workers",
+                    &workers, "first_workers", &first_workers, "epoch_steps", &epoch_steps, "steps_before",
+                    &steps_before, "schedule_steps", &work->rates.steps, "lost", &lost, "steps",
+                    &steps) != 0 ||
         workers < 1 || workers > MAX_WORKERS)
         return refuse(error, "cannot resume: the checkpoint does not say what it is of");
     *how = (resumption){
@@ -131,6 +134,7 @@ bool resumption_plan(resumption *how, job *work, const json_t *facts, const json
                          "cannot resume: model `%s` has other tensors than when the checkpoint was made",
                          work->recipe.source->name);
     work->first_workers = (uint32_t)(first_workers || !how->new_workers ? first_workers : workers);
+    work->first_epoch_steps = (uint64_t)epoch_steps;
     work->steps_before = (uint64_t)(how->new_workers ? steps : steps_before);
     if (work->first_workers > 0)
         job_count_steps(work);

@@ -105,6 +105,9 @@ static bool compare_configs(resumption *how, const job *work, const char *text, 
             return false;
     for (const char *const *key = budget_keys; *key; key++)
         how->reopened = how->reopened || !alike(memory, config_find(then, *key), config_find(now, *key));
+    const sspfw_value *steps = config_find(then, "train.steps");
+    if (steps && steps->type == SSPFW_VALUE_INT && (uint64_t)steps->integer < work->set.steps)
+        how->added_steps = work->set.steps - (uint64_t)steps->integer;
     return true;
 }
 

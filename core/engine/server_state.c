@@ -100,6 +100,7 @@ static void take_up(server *hub, uint32_t index, const standing *was, const resu
     of->requests = was->requests;
     of->converged = was->converged;
     of->allowance = of->peer.left || was->allowance < was->steps ? was->steps : was->allowance;
+    of->allowance += standing_gains_step(was, how, index);
     hub->face.remaining += !of->peer.left;
     hub->face.waiting += of->peer.waiting;
     hub->converged += of->converged;

@@ -21,6 +21,13 @@ static inline bool standing_joins(const standing *was, const resumption *how) {
     return was->left ? how->reopened && !was->converged : how->lost;
 }
 
+/* Whether that worker had been told that `train.steps` was spent, and now gets one more step. Otherwise it
+ * would leave with no push, and so never hear of the larger budget. */
+static inline bool standing_gains_step(const standing *was, const resumption *how, uint32_t index) {
+    return !was->left && !was->waiting && !how->lost && was->allowance <= was->steps &&
+           index < how->added_steps;
+}
+
 /* Shards after the first save only their part of each vector, to be added to the first one's with
  * checkpoint_merge. */
 void server_archive(server *hub, checkpoint *state, const resumption *how);

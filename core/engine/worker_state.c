@@ -110,6 +110,8 @@ static bool load(worker *self, inbox *held, checkpoint *state, const resumption 
     if (self->gone)
         return false;
     archive_push(self, part);
+    if (standing_gains_step(&was, how, index))
+        self->allowance = self->reply.head.allowance = was.steps + 1;
     self->unsent = self->requests != was.requests;
     if (self->unsent && self->left && how->reopened) { /* it had only been about to leave */
         self->unsent = self->left = false;

@@ -35,3 +35,4 @@ include plugins/optimizers/Makefile.inc
 include plugins/policies/Makefile.inc
 include tests/Makefile.inc
 include tests/bench/Makefile.inc
+include tests/soak/Makefile.inc

@@ -1,7 +1,7 @@
 # Plugins for the tests. Those in broken/ cannot be loaded, so they are kept off the search path.
 check_PROGRAMS += tests/plugins/blocks.so tests/plugins/faulty_model.so tests/plugins/faulty_policy.so \
 	tests/plugins/shared_global.so tests/plugins/broken/incomplete.so tests/plugins/broken/library.so \
-	tests/plugins/broken/newer.so
+	tests/plugins/broken/newer.so tests/plugins/stopping.so
 
 tests_plugins_blocks_so_SOURCES = tests/plugins/blocks.c
 tests_plugins_blocks_so_LDFLAGS = $(AS_PLUGIN)
@@ -14,6 +14,9 @@ tests_plugins_faulty_policy_so_LDFLAGS = $(AS_PLUGIN)
 
 tests_plugins_shared_global_so_SOURCES = tests/plugins/shared_global.c
 tests_plugins_shared_global_so_LDFLAGS = $(AS_PLUGIN)
+
+tests_plugins_stopping_so_SOURCES = tests/plugins/stopping.c
+tests_plugins_stopping_so_LDFLAGS = $(AS_PLUGIN)
 
 tests_plugins_broken_incomplete_so_SOURCES = tests/plugins/broken/incomplete.c
 tests_plugins_broken_incomplete_so_LDFLAGS = $(AS_PLUGIN)

@@ -12,6 +12,13 @@ static uint64_t larger(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
 
+/* Rounded up, so that the last evaluation is the one at the end, and not one a few steps before it. */
+static uint64_t even_interval(uint64_t steps, uint64_t shortest) {
+    const uint64_t count =
+        larger(1, steps / shortest < AUTOMATIC_EVALUATIONS ? steps / shortest : AUTOMATIC_EVALUATIONS);
+    return steps / count + (steps % count > 0);
+}
+
 static void plan_evaluations(monitor *watch, const job *work) {
     const sspfw_value *every = setting(&work->set, "eval.every");
     watch->period = every->type == SSPFW_VALUE_INT ? EVERY_STEPS : (evaluation_period)every->integer;
@@ -24,7 +31,7 @@ static void plan_evaluations(monitor *watch, const job *work) {
     else if (watch->period == EVERY_END)
         watch->interval = NO_LIMIT;
     else if (isinf(work->set.seconds) && isinf(work->set.tolerance) && work->planned_steps != NO_LIMIT)
-        watch->interval = larger(watch->shortest, work->planned_steps / AUTOMATIC_EVALUATIONS);
+        watch->interval = even_interval(work->planned_steps, watch->shortest);
     watch->next_steps = watch->interval ? watch->interval : watch->shortest;
 }
 

@@ -28,8 +28,9 @@ static void warn_of_waste(const results *outcome, const run *all) {
     if (shut_out.count > 0)
         log_warning("nearly all pushes of %s were rejected, so %s %s", roster_text(&shut_out),
                     shut_out.count == 1 ? "its" : "their",
-                    all_have_all ? "work was wasted"
-                                 : "rows went unused; allow more staleness, or set train.partition to full");
+                    all_have_all
+                        ? "work was wasted"
+                        : "rows went unused; with train.partition set to full, every worker has all rows");
     if (outcome->total.invalid_steps > 0 && outcome->status != ENDED_DIVERGED)
         log_warning("%" PRIu64 " of %" PRIu64 " steps gave a NaN or an infinity, and %s skipped",
                     outcome->total.invalid_steps, all->hub.steps,
@@ -130,8 +131,9 @@ void digest_show(const results *outcome, const run *all) {
     char duration[FIGURE_BYTES], speed[FIGURE_BYTES];
     const uint64_t *pushes = outcome->total.pushes;
     const uint64_t total = pushes[VERDICT_ACCEPTED] + pushes[VERDICT_REJECTED] + pushes[VERDICT_INVALID];
-    log_note("%-10s %" PRIu64 " steps in %s%s, %s samples/s", ending_names[outcome->status], all->hub.steps,
-             duration_text(duration, all->seconds), all->virtual_time ? " of virtual time" : "",
+    log_note("%-10s %" PRIu64 " step%s in %s%s, %s samples/s", ending_names[outcome->status], all->hub.steps,
+             all->hub.steps == 1 ? "" : "s", duration_text(duration, all->seconds),
+             all->virtual_time ? " of virtual time" : "",
              count_text(speed, total ? (double)all->hub.samples / all->seconds : 0));
     if (total == 0)
         return;

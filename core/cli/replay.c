@@ -72,6 +72,9 @@ static int judge(const recording *past, const training *session, uint64_t until,
                     "the same kind of CPU, and plugins whose results depend only on their inputs");
     } else {
         log_note("the weights are identical to those of %s", past->folder);
+        if (past->end.status == ENDED_FAILED)
+            log_warning(
+                "the run failed at this point; its summary.json says why, and the replay stops just before");
     }
     return error->status;
 }

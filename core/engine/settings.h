@@ -7,7 +7,7 @@
 #define NO_LIMIT UINT64_MAX
 
 enum {
-    MAX_WORKERS = 1000000
+    MAX_WORKERS = 100000
 };
 
 /* In the order of their choices in the table. */

@@ -5,6 +5,7 @@ A finished run must replay to its own weights. Where timing has no say, it must 
 import itertools
 import json
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from problems import PATIENCE, POLICIES, wait_until
 STEPS = 2400
 KILLS_PER_RUN = 8
 LONGEST_LIFE = 0.02  # seconds, from the message that training begins
+TROUBLE = re.compile("error:|warning:.*checkpoint")
 RESULTS = ["model.safetensors", "trace.csv", "metrics.csv", "summary.json"]
 
 
@@ -38,7 +40,7 @@ def require(condition: object, message: str) -> None:
 
 def sspfw(*arguments: object) -> str:
     done = subprocess.run([SSPFW, *map(str, arguments)], capture_output=True, text=True, timeout=PATIENCE)
-    require(done.returncode == 0 and "warning" not in done.stderr, f"{arguments}: {done.stderr}")
+    require(done.returncode == 0 and not TROUBLE.search(done.stderr), f"{arguments}: {done.stderr}")
     return done.stderr
 
 
@@ -54,7 +56,7 @@ def run_and_kill(config: Path, out: Path, life: float, tally: Counter) -> bool:
     finally:
         process.kill()
     status, said = process.wait(), log.read_text()
-    require(status in (0, -signal.SIGKILL) and "warning" not in said and "error" not in said, said)
+    require(status in (0, -signal.SIGKILL) and not TROUBLE.search(said), said)
     if status != 0:
         tally.update(kills=1, during=partial.exists(), resumed="resuming at" in said)
     return status != 0

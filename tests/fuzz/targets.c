@@ -2,6 +2,13 @@
 #include "tests/fuzz/targets.h"
 
 const fuzz_target fuzz_targets[] = {
-    {"cifar", fuzz_cifar},   {"csv", fuzz_csv}, {"events", fuzz_events},   {"idx", fuzz_idx},
-    {"libsvm", fuzz_libsvm}, {"npz", fuzz_npz}, {"weights", fuzz_weights}, {0},
+    {"checkpoint", fuzz_checkpoint},
+    {"cifar", fuzz_cifar},
+    {"csv", fuzz_csv},
+    {"events", fuzz_events},
+    {"idx", fuzz_idx},
+    {"libsvm", fuzz_libsvm},
+    {"npz", fuzz_npz},
+    {"weights", fuzz_weights},
+    {0},
 };

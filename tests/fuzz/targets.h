@@ -17,6 +17,7 @@ typedef struct {
 /* Ends with a row that has no name. */
 extern const fuzz_target fuzz_targets[];
 
-fuzz_function fuzz_cifar, fuzz_csv, fuzz_events, fuzz_idx, fuzz_libsvm, fuzz_npz, fuzz_weights;
+fuzz_function fuzz_checkpoint, fuzz_cifar, fuzz_csv, fuzz_events, fuzz_idx, fuzz_libsvm, fuzz_npz,
+    fuzz_weights;
 
 #endif

@@ -1,0 +1,37 @@
+/* The fuzz target for a checkpoint's container. What the parts hold is guarded by the checksum alone. */
+#include "core/store/checkpoint.h"
+#include "core/base/hash.h"
+#include "tests/fuzz/targets.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Once a file is accepted, every part lies inside it. */
+static bool decodes(const uint8_t *bytes, size_t size) {
+    checkpoint state = {0};
+    const bool accepted = checkpoint_decode(&state, bytes, size) == NULL;
+    for (uint64_t i = 0; accepted && i < state.count; i++) {
+        const archive *part = state.parts[i];
+        if (part->bytes < bytes || part->bytes > bytes + size ||
+            part->size > (uint64_t)(bytes + size - part->bytes))
+            abort();
+    }
+    checkpoint_free(&state);
+    return accepted;
+}
+
+/* The checksum is put right, or no mutation would reach the header. */
+bool fuzz_checkpoint(const uint8_t *bytes, size_t size) {
+    uint64_t checksum = 0;
+    if (size < sizeof checksum)
+        return decodes(bytes, size);
+    arena memory = {0};
+    uint8_t *sealed = memcpy(arena_take(&memory, size, 1), bytes, size);
+    checksum = hash_bytes(sealed, size - sizeof checksum, 0);
+    memcpy(sealed + size - sizeof checksum, &checksum, sizeof checksum);
+    if (memcmp(sealed, bytes, size) != 0 && decodes(bytes, size))
+        abort();
+    const bool accepted = decodes(sealed, size);
+    arena_free(&memory);
+    return accepted;
+}

@@ -1,6 +1,7 @@
 /* The child process. */
 #include "core/exec/mpi/launcher.h"
 
+#include "core/base/arena.h"
 #include "core/exec/clock.h"
 #include "core/exec/interrupt.h"
 
@@ -77,20 +78,43 @@ static bool is_child(const char *process) {
     return name_end && strlen(name_end) > 4 && strtol(name_end + 4, NULL, 10) == getpid();
 }
 
+typedef struct {
+    pid_t *ids;
+    uint64_t count, capacity;
+} processes;
+
+static bool is_among(const processes *list, pid_t id) {
+    for (uint64_t i = 0; i < list->count; i++)
+        if (list->ids[i] == id)
+            return true;
+    return false;
+}
+
+static processes children(arena *memory) {
+    processes found = {0};
+    DIR *all = opendir("/proc");
+    if (!all)
+        return found;
+    for (const struct dirent *entry = readdir(all); entry; entry = readdir(all)) {
+        const pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (id <= 0 || !is_child(entry->d_name))
+            continue;
+        found.ids = arena_grow(memory, found.ids, &found.capacity, found.count + 1, sizeof id);
+        found.ids[found.count++] = id;
+    }
+    closedir(all);
+    return found;
+}
+
 /* This process adopts the orphans among its descendants, so killing its children until it has none kills them
  * all. */
-static void kill_descendants(void) {
+static void kill_descendants(const processes *spared, arena *memory) {
     for (bool killed = true; killed;) {
-        DIR *processes = opendir("/proc");
-        if (!processes)
-            return;
+        const processes left = children(memory);
         killed = false;
-        for (const struct dirent *entry = readdir(processes); entry; entry = readdir(processes)) {
-            const pid_t process = (pid_t)strtol(entry->d_name, NULL, 10);
-            if (process > 0 && is_child(entry->d_name) && kill(process, SIGKILL) == 0)
-                killed = waitpid(process, NULL, 0) > 0 || killed;
-        }
-        closedir(processes);
+        for (uint64_t i = 0; i < left.count; i++)
+            if (!is_among(spared, left.ids[i]) && kill(left.ids[i], SIGKILL) == 0)
+                killed = waitpid(left.ids[i], NULL, 0) > 0 || killed;
     }
 }
 
@@ -105,10 +129,15 @@ bool launcher_run(const char *const *words, const char *watched, attempt *ended,
     stat(watched, &before);
     choose_defaults(words);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    arena scratch = {0};
+    const processes inherited = children(&scratch); /* from a shell, as for `2> >(tee log)` */
     const pid_t child = start(words);
-    if (child < 0)
-        return refuse(error, "cannot run `%s`: %s. Install MPI, or set SSPFW_MPIRUN to its launcher",
-                      words[0], strerror(errno));
+    if (child < 0) {
+        refuse(error, "cannot run `%s`: %s. Install MPI, or set SSPFW_MPIRUN to its launcher", words[0],
+               strerror(errno));
+        arena_free(&scratch);
+        return false;
+    }
     int status = SIGKILL;
     bool told = false;
     for (double deadline = INFINITY; waitpid(child, &status, WNOHANG) == 0 && clock_now() < deadline;) {
@@ -121,7 +150,8 @@ bool launcher_run(const char *const *words, const char *watched, attempt *ended,
             deadline = fmin(deadline, clock_now() + time_to_leave);
         nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
     }
-    kill_descendants();
+    kill_descendants(&inherited, &scratch);
+    arena_free(&scratch);
     *ended =
         (attempt){WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), is_new(watched, &before)};
     return true;

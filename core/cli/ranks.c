@@ -18,7 +18,7 @@ static bool create_job(job *work, role *cast, net *link, arguments *given, failu
         return refuse_at(error, executor,
                          "under an MPI launcher the executor must be `mpi` or `auto`, not `%s`",
                          executor->text);
-    link->beats.timeout = setting_or(&work->set, "executor.timeout", link->beats.timeout);
+    pulse_set_timeout(&link->beats, setting_or(&work->set, "executor.timeout", link->beats.timeout));
     return cluster_role(cast, work, link->mpi.rank, error);
 }
 

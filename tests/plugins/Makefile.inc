@@ -26,3 +26,11 @@ tests_plugins_broken_library_so_LDFLAGS = $(AS_PLUGIN)
 
 tests_plugins_broken_newer_so_SOURCES = tests/plugins/broken/newer.c
 tests_plugins_broken_newer_so_LDFLAGS = $(AS_PLUGIN)
+
+check_PROGRAMS += tests/plugins/idle_model.so tests/plugins/unit_steps.so
+
+tests_plugins_idle_model_so_SOURCES = tests/plugins/idle_model.c
+tests_plugins_idle_model_so_LDFLAGS = $(AS_PLUGIN)
+
+tests_plugins_unit_steps_so_SOURCES = tests/plugins/unit_steps.c
+tests_plugins_unit_steps_so_LDFLAGS = $(AS_PLUGIN)

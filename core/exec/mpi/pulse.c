@@ -35,7 +35,7 @@ static void beat(pulse *beats, int rank, double now) {
     contact *to = &beats->contacts[rank];
     if (to->busy && !calls->done(&to->sending))
         return;
-    to->busy = now - to->sent_at >= fmin(1, beats->timeout / 8) || to->signal != interrupt_signal();
+    to->busy = now - to->sent_at >= beats->period || to->signal != interrupt_signal();
     if (!to->busy)
         return;
     to->sent_at = now;
@@ -94,11 +94,17 @@ static void *keep_beating(void *argument) {
 bool pulse_start(pulse *beats, mpi_world *mpi, arena *memory, failure *error) {
     beats->mpi = mpi;
     beats->timeout = first_timeout;
+    beats->period = tick;
     beats->contacts = arena_take(memory, (uint64_t)mpi->size, sizeof *beats->contacts);
     for (int rank = 0; rank < mpi->size; rank++)
         beats->contacts[rank].heard_at = clock_now();
     const int problem = pthread_create(&beats->thread, NULL, keep_beating, beats);
     return problem == 0 || fail(error, "cannot start a thread: %s", strerror(problem));
+}
+
+void pulse_set_timeout(pulse *beats, double seconds) {
+    beats->timeout = seconds;
+    beats->period = fmin(1, seconds / 8);
 }
 
 void pulse_stop(pulse *beats) {

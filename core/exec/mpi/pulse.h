@@ -29,7 +29,7 @@ typedef struct {
     mpi_world *mpi;
     pthread_t thread;
     struct contact *contacts;
-    _Atomic double timeout;
+    _Atomic double timeout, period;
     atomic_int silent; /* on the leader: the rank that has been silent for too long, or 0 */
     atomic_bool stopping;
 } pulse;
@@ -37,6 +37,9 @@ typedef struct {
 /* A rank other than the leader that finds the leader silent says so, and aborts the job. */
 bool pulse_start(pulse *beats, mpi_world *mpi, arena *memory, failure *error);
 void pulse_stop(pulse *beats);
+
+/* Until this is called a rank beats often enough for any timeout, since another may already know it. */
+void pulse_set_timeout(pulse *beats, double seconds);
 
 /* Ends all ranks at once. */
 _Noreturn void world_abort(mpi_world *mpi, int status);

@@ -33,9 +33,8 @@ typedef struct {
     net *link;
     inbox *boxes;
     request_times *times;
-    bool *arrived;      /* the worker's request is in its box, and has not been handled */
-    line order;         /* workers whose requests are to be handled */
-    uint32_t joins_due; /* on the leader: REQUEST_JOINs that have yet to arrive */
+    bool *arrived; /* the worker's request is in its box, and has not been handled */
+    line order;    /* workers whose requests are to be handled */
 } shard;
 
 /* `from` is the checkpoint that the run was loaded from, or NULL. */

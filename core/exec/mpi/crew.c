@@ -82,7 +82,7 @@ static bool read_letters(pool *team, double now) {
  * read. */
 static void listen_until_halted(crew *self) {
     pool *team = &self->team;
-    const bool reads_for_itself = team->all->cast.workers == 1 && !team->all->work->overlap;
+    const bool reads_for_itself = team->all->cast.workers <= (team->all->work->overlap ? 0 : 1);
     const double period = reads_for_itself ? 0.02 : 1e-3, while_sending = 5e-5;
     for (bool sending = false; !pool_wait(team, sending && !reads_for_itself ? while_sending : period);) {
         lock_take(&team->guard);
@@ -119,6 +119,8 @@ void crew_execute(run *all, net *link, lane *lanes) {
                  .parcels = arena_take(&all->memory, all->cast.workers, sizeof(parcel *)),
                  .parts_come = arena_take(&all->memory, all->cast.workers, sizeof(uint32_t))};
     bool sound = join(&self, lanes);
+    if (sound)
+        net_send(link, LEADER, LETTER_START, 0, NULL, 0);
     pool_create(&self.team, lanes);
     while (sound) {
         pool_start(&self.team);

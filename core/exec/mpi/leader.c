@@ -14,9 +14,7 @@ static bool enqueue(shard *self, letter *arrived) {
     const bool joins = self->boxes[index].asked.head.kind == REQUEST_JOIN;
     if (joins != self->all->hub.seats[index].joining)
         return net_reject(self->link, arrived);
-    if (joins)
-        self->joins_due--;
-    else
+    if (!joins)
         line_add(&self->order, 0, index);
     return true;
 }
@@ -111,11 +109,13 @@ static void pass_on_stop(shard *self, bool *told) {
     *told = self->all->stopping;
 }
 
-/* All start together, and before any push that a checkpoint caught on its way. */
+/* All start together, and before any push that a checkpoint caught on its way. A rank whose workers need not
+ * join is waited for too, or another shard's answer could reach it ahead of its start. */
 static bool let_join(shard *self) {
     run *all = self->all;
-    for (letter arrived; self->joins_due > 0;)
-        if (!net_wait(self->link, &arrived) || !enqueue(self, &arrived))
+    letter arrived;
+    for (uint32_t due = all->work->shared.ranks - all->work->set.shards; due > 0; due--)
+        if (!expect(self, LETTER_START, &arrived))
             return false;
     for (uint32_t index = 0; index < all->work->set.workers; index++)
         if (all->hub.seats[index].joining && !handle(self, index, all->seconds))

@@ -20,8 +20,7 @@ typedef enum {
     LETTER_END,
 
     LETTER_HELLO, /* to the leader: a rank's fingerprints, and its host's name */
-    LETTER_START, /* from the leader: the checkpoint to resume from, or no bytes. A shard sends it back, empty
-                   */
+    LETTER_START, /* from the leader: the checkpoint to resume from, or no bytes. Each sends it back, empty */
 
     LETTER_REQUEST, /* from the worker of that number to each shard: its times, and the request */
     LETTER_ANSWER,  /* and back */

@@ -19,7 +19,6 @@ bool shard_create(shard *made, run *all, net *link, checkpoint *from) {
     for (uint32_t index = 0; index < workers; index++) {
         inbox *box = &made->boxes[index];
         box->reply.may_borrow = true;
-        made->joins_due += all->hub.seats[index].joining;
         if (!all->hub.seats[index].peer.waiting)
             continue;
         arena scratch = {0};

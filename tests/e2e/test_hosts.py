@@ -1,0 +1,94 @@
+"""Three hosts, which are network namespaces on a bridge, talking TCP. A rank or a link fails, and the run completes."""
+import secrets
+import shutil
+import signal
+import subprocess
+
+from cluster import QUICK, Cluster, descendants, is_alive, on_shards, signal_rank, slow
+
+# It exists only inside the namespaces, which have no way out.
+SUBNET = "10.77.0"
+
+# Stands in for ssh. Open MPI tells hosts apart by their names.
+AGENT = """#!/bin/sh
+host=$1
+shift
+exec ip netns exec "$host" unshare --uts sh -c "echo $host >/proc/sys/kernel/hostname; $*"
+"""
+
+
+def ip(command):
+    subprocess.run(["ip", *command.split()], check=True, capture_output=True, text=True)
+
+
+@slow
+class Hosts(Cluster):
+    def setUp(self):
+        super().setUp()
+        if not shutil.which("ip"):
+            self.skipTest("iproute2 is not installed")
+        self.hub = f"sspfw{secrets.token_hex(4)}"
+        self.hosts = [self.hub + letter for letter in "abc"]
+        self.agent = self.write("agent", AGENT)
+        self.agent.chmod(0o755)
+        try:
+            self.wire_up()
+        except subprocess.CalledProcessError as refusal:
+            self.skipTest(f"cannot make network namespaces: {refusal.stderr.strip()}")
+
+    def wire_up(self):
+        for name in self.hub, *self.hosts:
+            ip(f"netns add {name}")
+            self.addCleanup(ip, f"netns delete {name}")
+            ip(f"-n {name} link set lo up")
+        ip(f"-n {self.hub} link add switch up type bridge")
+        ip(f"-n {self.hub} address add {SUBNET}.100/24 dev switch")
+        for index, name in enumerate(self.hosts):
+            ip(f"-n {self.hub} link add port{index} up master switch type veth peer name cable netns {name}")
+            ip(f"-n {name} address add {SUBNET}.{index + 1}/24 dev cable")
+            ip(f"-n {name} link set cable up")
+        named = subprocess.run([self.agent, self.hosts[0], "uname -n"], check=True, capture_output=True, text=True)
+        if named.stdout.strip() != self.hosts[0]:
+            self.skipTest(f"cannot name a host: {named.stderr.strip()}")
+
+    def launched(self, **changes):
+        """A job with the server on the first host and a worker on each other, once it has a checkpoint."""
+        self.config = self.paced(executor=on_shards(1, timeout=1.5), **changes)
+        settings = {"plm_rsh_agent": self.agent, "plm_rsh_no_tree_spawn": 1, "btl": "self,tcp", "if_base_do_not_resolve": 1,
+                    "oob_tcp_if_include": f"{SUBNET}.0/24", "btl_tcp_if_include": f"{SUBNET}.0/24"}
+        flags = [word for setting in settings.items() for word in ("--mca", *setting)]
+        job = self.until_checkpoint(self.start_launch(3, self.config, through=["ip", "netns", "exec", self.hub],
+                                                      mpirun=[*QUICK, *flags, "-H", ",".join(self.hosts)]))
+        self.processes = descendants(job.pid)
+        return job
+
+    def completed(self, job):
+        run = self.finish(job)
+        self.assertRegex(run.stderr, "(?s)restart 1 of 3.*resuming at version")
+        self.assertEqual((run.summary["status"], run.summary["steps"]), ("completed", 600))
+        self.assertEqual(list(filter(is_alive, self.processes)), [])
+        self.assertReplays(run)
+        return run
+
+    def survives_killing(self, rank):
+        job = self.launched()
+        signal_rank(job, rank, signal.SIGKILL)
+        self.assertSameFile(self.completed(job), self.undisturbed(self.config))
+
+    def test_a_killed_worker(self):
+        self.survives_killing(2)
+
+    def test_a_killed_server(self):
+        self.survives_killing(0)
+
+    def test_a_stopped_rank(self):
+        job = self.launched(policy="asgd")
+        signal_rank(job, 1, signal.SIGSTOP)
+        self.assertIn(f"rank 1 (worker 0, on {self.hosts[1]}) has been silent", self.completed(job).stderr)
+
+    def test_a_link_that_is_cut_for_a_while(self):
+        job = self.launched()
+        ip(f"-n {self.hub} link set port2 down")
+        self.until(job, lambda: "restart 1" in job.messages())
+        ip(f"-n {self.hub} link set port2 up")
+        self.assertIn(f"rank 2 (worker 1, on {self.hosts[2]}) has been silent", self.completed(job).stderr)

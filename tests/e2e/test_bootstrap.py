@@ -54,6 +54,13 @@ class Bootstrap(Case):
         self.assertNotIn("sudo", calls)
         self.assertRegex(calls, r"make .* check\n$")
 
+    def test_mpi_is_installed_only_on_request_and_noticed_when_it_arrives(self):
+        self.pretend(user=0, missing="*openmpi*")
+        self.assertNotIn("apt-get", self.bootstrap("demo")[1])
+        self.assertIn("Installing: libopenmpi-dev openmpi-bin\n", self.bootstrap("mpi")[0])
+        self.command("pkg-config", '[ "$2" = ompi-c ] && echo 4.1.4')
+        self.assertIn("configure", self.bootstrap()[1])
+
     def test_without_apt_it_lists_what_is_needed(self):
         (self.folder / "bin/apt-get").unlink()
         self.pretend(user=0, missing="zlib1g-dev | make")

@@ -60,6 +60,10 @@ bool run_load(run *all, checkpoint *state, const resumption *how, recorder_marks
         if (cast->serves && all->hub.seats[index].peer.waiting)
             server_reseat(&all->hub, index, &each->self.asked, &each->self.reply);
     }
+    /* A new interval applies from here, whether the last evaluation was made, as in a replay, or a signal
+     * cut it short and it is still due. */
+    if (role_leads(cast) && (how->new_workers || how->reopened) && !run_evaluation_due(all))
+        monitor_advance(&all->watch, &all->hub);
     all->stopping = run_is_decided(all);
     return !state->damaged ||
            refuse(error,

@@ -59,6 +59,7 @@ class Resuming(Training):
         for table in run.trace, run.metrics:
             self.assertEqual(column(table, "version", int), sorted(column(table, "version", int)))
         self.assertEqual(column(run.trace, "loss", str), column(again.trace, "loss", str))
+        self.assertEqual(column(run.metrics, "steps"), column(again.metrics, "steps"))
         moments = [(row["steps"], row["version"]) for row in run.metrics]
         self.assertEqual(len(moments), len(set(moments)))
 
@@ -166,6 +167,11 @@ class Changes(Resuming):
             run = self.stretch(merged(config, {"train": {"steps": 100}}), 0, self.stretch(config, stop))
             self.assertReplays(run, 100)
             self.assertGreater(min(worker["steps"] for worker in run.summary["staleness"]["per_worker"]), 15)
+
+    def test_an_evaluation_that_a_stop_cut_short_is_replayed_alike(self):
+        config = self.simulated(eval={"every": "epoch"})
+        for stop in range(16, 23):
+            self.assertReplays(self.stretch({**config, "workers": 7}, 0, self.stretch(config, stop)), 96)
 
     def test_more_seconds(self):
         config = self.network(executor=SIM, train={"epochs": None, "seconds": 0.05})

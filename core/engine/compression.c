@@ -10,8 +10,8 @@ bool compressor_create(compressor *made, arena *memory, const job *work, failure
     *made = (compressor){.type = work->set.compression};
     if (made->type != COMPRESSION_TOPK)
         return true;
-    const double share = setting(&work->set, "compression.fraction")->number * (double)work->plan->parameters;
-    made->keep = (uint64_t)ceil(share * (1 - 1e-12)); /* 0.07 * 100 comes out just above 7 */
+    const double exact = setting(&work->set, "compression.fraction")->number * (double)work->plan->parameters;
+    made->keep = (uint64_t)ceil(exact * (1 - 1e-12)); /* 0.07 * 100 comes out just above 7 */
     made->residual = floats_allocate(memory, work->plan->weights, error);
     return made->residual != NULL;
 }

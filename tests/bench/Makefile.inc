@@ -1,7 +1,15 @@
 EXTRA_DIST += tests/bench/bench.py tests/bench/benchmarks.py tests/bench/measure.py tests/bench/workloads.py \
-	tests/bench/peer_sgemm.py tests/bench/peer_torch.py tests/bench/peer_wabbit.py
+	tests/bench/network.py tests/bench/peer_sgemm.py tests/bench/peer_torch.py tests/bench/peer_wabbit.py
+
+if MPI
+PING_PONG = tests/bench/ping_pong
+check_PROGRAMS += tests/bench/ping_pong
+tests_bench_ping_pong_SOURCES = tests/bench/ping_pong.c
+tests_bench_ping_pong_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
+tests_bench_ping_pong_LDADD = $(MPI_LIBS)
+endif
 
 # make bench BENCH="linear mlp --repeats 5 --seconds 10"
 .PHONY: bench
-bench: all
+bench: all tests/plugins/idle_model.so $(PING_PONG)
 	@$(PYTHON) -B $(srcdir)/tests/bench/bench.py --program ./sspfw $(BENCH)

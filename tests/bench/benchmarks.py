@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from measure import Bench, Result, median
+from network import MLP_WEIGHTS, print_forecast, race_ping_pong
 from workloads import (SPARSE_VALUES, WORKERS, WORKLOADS, Config, dense_config, flops_per_sample, sparse_config,
                        write_clicks)
 
@@ -153,6 +154,19 @@ def sparse_scale(bench: Bench) -> Iterator[Figure]:
         yield Figure(what, median(results[side], key), "the sparse workload", median(results["base"], key), most=most)
 
 
+def exchange(bench: Bench) -> Iterator[Figure]:
+    for floats, least in (111, 0.6), (MLP_WEIGHTS, 0.7), (2_500_000, 0.7):
+        results = race_ping_pong(bench, floats)
+        yield Figure(f"exchanges/s, {floats:,} floats", median(results["sspfw"], "steps_per_second"),
+                     "MPI ping-pong, loopback TCP", median(results["bare"], "steps_per_second"), least=least)
+
+
+def forecast(bench: Bench) -> Iterator[Figure]:
+    """It has no target, and prints a table of its own."""
+    print_forecast(bench)
+    yield from ()
+
+
 BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "linear": linear,
     "mlp": partial(network, "mlp", 1.6, {"hogwild": 1.2, "rpc": 2.5}),
@@ -164,4 +178,6 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "sim-speed": sim_speed,
     "sparse": sparse,
     "sparse-scale": sparse_scale,
+    "exchange": exchange,
+    "forecast": forecast,
 }

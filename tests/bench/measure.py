@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -65,14 +65,14 @@ class Bench:
             raise RunFailed(f"{' '.join(map(str, command))} failed:\n{(self.scratch / 'stderr').read_text()}")
         return {"process_seconds": seconds, "megabytes": (peak or usage.ru_maxrss * 1024) / MEGABYTE}
 
-    def sspfw(self, config: Config) -> Result:
+    def sspfw(self, config: Config, launcher: Sequence[str] = ()) -> Result:
         """The run's summary, with a few figures drawn from it, its process's time, and its peak RSS.
 
         `pushes_per_second` is over the whole process, since a simulated run's summary has only virtual times.
         """
         folder = self.scratch / "run"
         (self.scratch / "config.yaml").write_text(json.dumps(config))
-        process = self.run([self.program, "run", self.scratch / "config.yaml", "--out", folder, "--quiet"])
+        process = self.run([*launcher, self.program, "run", self.scratch / "config.yaml", "--out", folder, "--quiet"])
         summary = json.loads((folder / "summary.json").read_text())
         shutil.rmtree(folder)
         staleness = summary.pop("staleness")["combined"]["mean"]
@@ -81,8 +81,11 @@ class Bench:
                 "microseconds_per_step": 1e6 / summary["steps_per_second"]}
 
     def peer(self, script: str, *arguments: Any, watch_memory: bool = False, python: str | None = None) -> Result:
-        """What the script prints on its last line, as JSON."""
-        process = self.run([python or self.peer_python, "-B", HERE / script, *arguments], watch_memory)
+        return self.printed([python or self.peer_python, "-B", HERE / script, *arguments], watch_memory)
+
+    def printed(self, command: list[Any], watch_memory: bool = False) -> Result:
+        """What the command prints on its last line, as JSON."""
+        process = self.run(command, watch_memory)
         return {**process, **json.loads((self.scratch / "stdout").read_text().splitlines()[-1])}
 
     def peer_has(self, module: str) -> bool:

@@ -9,29 +9,26 @@
 
 #include <inttypes.h>
 #include <signal.h>
-#include <string.h>
 
-/* With no checkpoint, --resume starts again. That must not cost a run's results, unless the run failed. */
-static bool may_start_again(run_folder *folder, failure *error) {
-    json_t *summary = json_load_file(folder_file(folder, SUMMARY_FILE), 0, NULL);
-    const char *status = json_string_value(json_object_get(summary, "status"));
-    const bool expendable = !status || strcmp(status, ending_names[ENDED_FAILED]) == 0;
-    json_decref(summary);
-    if (!expendable)
-        return refuse(error, "cannot resume: %s has results and no checkpoint. --force starts again",
-                      folder->path);
-    log_note("%s has no checkpoint, so the run starts from the beginning", folder->path);
-    return true;
+static void note_fresh_start(run_folder *folder) {
+    if (path_exists(folder_file(folder, SUMMARY_FILE)))
+        log_warning("%s has no checkpoint, so the run starts from the beginning and replaces its results",
+                    folder->path);
+    else if (path_exists(folder_file(folder, CONFIG_FILE)))
+        log_note("%s has no checkpoint, so the run starts from the beginning", folder->path);
 }
 
 bool training_prepare(training *session, const job *work, const arguments *given, failure *error) {
     session->prints = job_fingerprints(work, error);
     if (!session->prints || !given || !(given->given & FLAG_RESUME))
         return session->prints != NULL;
-    return folder_lock(&session->folder, given->out, NULL, error) &&
-           checkpoint_read(&session->state, &session->folder, &session->saved.bytes, &session->saved.size,
-                           error) &&
-           (session->saved.bytes || may_start_again(&session->folder, error));
+    if (!folder_lock(&session->folder, given->out, NULL, error) ||
+        !checkpoint_read(&session->state, &session->folder, &session->saved.bytes, &session->saved.size,
+                         error))
+        return false;
+    if (!session->saved.bytes)
+        note_fresh_start(&session->folder);
+    return true;
 }
 
 bool training_adopt(training *session, piece saved, failure *error) {

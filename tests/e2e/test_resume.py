@@ -236,13 +236,13 @@ class Folders(Resuming):
         for name in RESULTS:
             self.assertSameFile(whole, run, name)
 
-    def test_results_with_no_checkpoint_are_not_replaced(self):
+    def test_results_with_no_checkpoint_are_replaced_with_a_warning(self):
         config = self.simulated(checkpoint={"enabled": False})
-        run = self.stretch(config)
-        before = self.contents(run)
-        self.assertNotIn(NEWEST, before)
-        self.assertIn("--force", self.stretch(config, 0, run, status=2).stderr)
-        self.assertEqual(self.contents(run), before)
+        whole, run = self.stretch(config), self.stretch(config, 20)
+        self.assertNotIn(NEWEST, self.contents(run))
+        self.assertRegex(self.stretch(config, 0, run).stderr, "warning: .* no checkpoint.* replaces its results")
+        for name in RESULTS:
+            self.assertSameFile(whole, run, name)
 
     def test_damage(self):
         config = self.simulated()

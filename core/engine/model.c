@@ -29,8 +29,12 @@ static const char *misfit(const model *net, const layout *like) {
         return "it takes only dense rows, and the dataset's are sparse (`libsvm` has an option `dense`)";
     if (net->plan.weights == 0)
         return "it has no weights to train";
-    if (net->plan.has_sparse && !calls->touch)
-        return "it has a sparse tensor and no `touch`";
+    for (const tensor *which = net->plan.tensors;
+         !calls->touch && which < net->plan.tensors + net->plan.tensor_count; which++)
+        if (which->declared.flags & SSPFW_SPARSE &&
+            (!form->sparse || which->extent / which->declared.row_width != form->features))
+            return "it has a sparse tensor and no `touch`, so it needs sparse data and a row for each "
+                   "feature";
     if (like && like->hash != net->plan.hash)
         return "its instances do not all declare the same tensors";
     if (net->setup.outputs == 0)

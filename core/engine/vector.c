@@ -59,7 +59,10 @@ void floats_scale(float *values, uint64_t count, float factor) {
         multiply(values, values, count, factor);
 }
 
+/* Asking for all first keeps more cache misses under way at once than the copy alone does. */
 void floats_gather(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count) {
+    for (uint64_t i = 0; i < count; i++)
+        __builtin_prefetch(&from[indices[i]]);
     for (uint64_t i = 0; i < count; i++)
         to[i] = from[indices[i]];
 }

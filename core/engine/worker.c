@@ -137,6 +137,29 @@ static bool read_batch(worker *self, lane *on, uint64_t step, failure *error) {
     return dataset_read(&self->work->data, SSPFW_TRAIN, net->indices, &net->batch, error);
 }
 
+/* Of the push that starts with that step. The budget is no limit here, since a resumed run may have a larger
+ * one. */
+static bool find_footprint(worker *self, lane *on, footprint *found, uint64_t first, failure *error) {
+    footprint_begin(&on->finder, found, &self->memory);
+    for (uint64_t step = first; step - first < self->face.steps_per_push; step++)
+        if (!read_batch(self, on, step, error) || !footprint_add(&on->finder, error))
+            return false;
+    footprint_end(&on->finder);
+    return true;
+}
+
+static bool fetch_batch(worker *self, lane *on, failure *error) {
+    const bool renumbered = self->work->sparse && model_is_renumbered(&on->net);
+    if (renumbered && self->covered.steps == 0 &&
+        !find_footprint(self, on, &self->covered, self->steps - self->gathered.steps, error))
+        return false;
+    if (!read_batch(self, on, self->steps, error))
+        return false;
+    if (renumbered)
+        footprint_renumber(&self->covered, self->gathered.steps, &on->net.batch);
+    return true;
+}
+
 static bool use_gradient(worker *self, double loss, failure *error) {
     const settings *set = &self->work->set;
     if (set->clip_norm > 0) {
@@ -158,7 +181,7 @@ bool worker_step(worker *self, lane *on, failure *error) {
     if (!self->begun)
         begin(self);
     double loss = 0;
-    if (!read_batch(self, on, self->steps, error) ||
+    if (!fetch_batch(self, on, error) ||
         !lane_differentiate(on, &self->own, self->work->sparse ? &self->covered : NULL,
                             sspfw_random_key(on->net.batch.random, FOR_MODEL), self->gradient, &loss,
                             &self->last_finite, error))
@@ -173,14 +196,10 @@ bool worker_step(worker *self, lane *on, failure *error) {
            instance_succeeded(&self->policy, SSPFW_OK, error);
 }
 
-/* Finds the weights that the next push will touch, so that the answer can bring just those. The budget is no
- * limit here, since a resumed run may have a larger one. */
+/* Finds the weights that the next push will touch, so that the answer can bring just those. */
 static bool look_ahead(worker *self, lane *on, failure *error) {
-    lane_begin_footprint(on, &self->next, &self->memory);
-    for (uint64_t step = self->steps; step - self->steps < self->face.steps_per_push; step++)
-        if (!read_batch(self, on, step, error) || !lane_touch(on, error))
-            return false;
-    lane_end_footprint(on);
+    if (!find_footprint(self, on, &self->next, self->steps, error))
+        return false;
     self->asked.wanted = self->next.indices;
     self->asked.wanted_count = self->next.count;
 

@@ -22,7 +22,7 @@ enum {
      * The server sets it to the mean of what the workers push. Batch-norm statistics are buffers. */
     SSPFW_BUFFER = 1,
 
-    /* A batch uses only a few rows of `row_width` floats each, and `touch` says which. The host then moves
+    /* A batch uses only a few rows of `row_width` floats each, and the host then moves
      * and updates only those, where the policy allows. */
     SSPFW_SPARSE = 2
 };
@@ -112,7 +112,9 @@ typedef struct sspfw_model {
      * and writes pass->output_gradient if that is not NULL. */
     double (*loss)(void *self, const sspfw_pass *pass);
 
-    /* Needed with sparse tensors: marks each row that `forward` or `backward` would use for this batch. */
+    /* Optional: marks each row of the sparse tensors that `forward` or `backward` would use for this batch.
+     * Without it, row r of each belongs to column r of sparse data. That is faster, since the host may then
+     * renumber columns and rows together; so use a column's number for nothing but to find its rows. */
     void (*touch)(void *self, const sspfw_batch *batch, sspfw_rows *rows);
 
     /* Optional: changes the first values, where the `init_` fields of a tensor cannot express them. */

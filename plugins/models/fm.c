@@ -153,14 +153,6 @@ static int32_t backward(void *self, const sspfw_pass *given) {
     return SSPFW_OK;
 }
 
-static void touch(void *self, const sspfw_batch *batch, sspfw_rows *rows) {
-    const fm *model = self;
-    if (model->dense.values)
-        return;
-    sparse_touch(model->map.weight, batch, rows);
-    sparse_touch(model->v, batch, rows);
-}
-
 static const sspfw_option options[] = {{.name = "factors",
                                         .type = SSPFW_INT,
                                         .fallback = "8",
@@ -183,6 +175,5 @@ static const sspfw_model table = {
     .size = sizeof(fm),
     .create = create,
     .forward = forward,
-    .backward = backward,
-    .touch = touch};
+    .backward = backward};
 SSPFW_MODEL(table);

@@ -97,12 +97,6 @@ static int32_t backward(void *self, const sspfw_pass *pass) {
     return SSPFW_OK;
 }
 
-static void touch(void *self, const sspfw_batch *batch, sspfw_rows *rows) {
-    const linear *model = self;
-    if (model->method == BY_ENTRIES)
-        sparse_touch(model->map.weight, batch, rows);
-}
-
 static const sspfw_option options[] = {BIAS_OPTION, LOSS_OPTION, KERNELS_OPTION, {0}};
 
 static const sspfw_model table = {.help = "linear, logistic or softmax regression, on dense or sparse rows",
@@ -110,6 +104,5 @@ static const sspfw_model table = {.help = "linear, logistic or softmax regressio
                                   .size = sizeof(linear),
                                   .create = create,
                                   .forward = forward,
-                                  .backward = backward,
-                                  .touch = touch};
+                                  .backward = backward};
 SSPFW_MODEL(table);

@@ -74,8 +74,3 @@ void linear_bias_gradient(const linear_map *map, const sspfw_pass *pass) {
         pass->gradient[map->bias + j] = sum;
     }
 }
-
-void sparse_touch(uint64_t tensor, const sspfw_batch *batch, sspfw_rows *rows) {
-    for (uint64_t r = 0; r < batch->rows; r++)
-        rows->mark(rows, tensor, batch->columns[r], batch->lengths[r]);
-}

@@ -21,9 +21,6 @@ void sparse_forward(const linear_map *map, const sspfw_pass *pass);
 /* Adds to the gradient of `weight`, and writes that of `bias`. */
 void sparse_backward(const linear_map *map, const sspfw_pass *pass);
 
-/* Marks the batch's columns as rows of `tensor`. */
-void sparse_touch(uint64_t tensor, const sspfw_batch *batch, sspfw_rows *rows);
-
 /* Writes the gradient of `bias`, if there is one. */
 void linear_bias_gradient(const linear_map *map, const sspfw_pass *pass);
 

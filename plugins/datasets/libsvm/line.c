@@ -55,19 +55,23 @@ static const char *blame(parsed_line *line, const char *culprit, const char *pro
     return NULL;
 }
 
-/* Reads the digits among the next eight bytes, all at once, and returns how many there are. */
-static inline uint32_t scan_short_index(const char *at, uint64_t *index) {
+/* The next eight bytes, less '0' each. */
+static inline uint64_t load_digits(const char *at) {
     uint64_t word;
     memcpy(&word, at, sizeof word);
-    word ^= EVERY_BYTE('0');
-    /* Only a digit is now below 10. A carry comes from a byte that is none, so it spoils only later bytes. */
-    const uint64_t others = ((word + EVERY_BYTE(0x76)) | word) & EVERY_BYTE(0x80);
-    const uint32_t digits = others ? (uint32_t)__builtin_ctzll(others) / 8 : 8;
+    return word ^ EVERY_BYTE('0');
+}
+
+/* The top bit of each byte that is no digit. A carry comes from such a byte, so it spoils only later ones. */
+static inline uint64_t non_digits(uint64_t word) {
+    return ((word + EVERY_BYTE(0x76)) | word) & EVERY_BYTE(0x80);
+}
+
+static inline uint64_t value_of_digits(uint64_t word, uint32_t digits) {
     word <<= (64 - 8 * digits) % 64;
     word = (word * (10 << 8 | 1) >> 8) & UINT64_C(0x00ff00ff00ff00ff);
     word = (word * (100 << 16 | 1) >> 16) & UINT64_C(0x0000ffff0000ffff);
-    *index = word * (UINT64_C(10000) << 32 | 1) >> 32;
-    return digits;
+    return word * (UINT64_C(10000) << 32 | 1) >> 32;
 }
 
 /* Whether `:1 ` comes next, which in files of categories or words it nearly always does. */
@@ -105,11 +109,23 @@ static const char *scan_entries(parsed_line *line, const char *at, bool *sorted)
     size_t count = 0, rises = 0;
     uint64_t previous = 0;
     for (;;) {
-        uint64_t index;
+        const uint64_t word = load_digits(at), others = non_digits(word);
+        const uint32_t digits = others ? (uint32_t)__builtin_ctzll(others) / 8 : 8;
+        uint64_t index = value_of_digits(word, digits);
         float value = 1;
-        const uint32_t digits = scan_short_index(at, &index);
-        if (LIKELY(digits > 0 && one_follows(at + digits))) {
-            at += digits + strlen(":1 ");
+        if (digits > 0 && one_follows(at + digits)) {
+            /* Rising indices come in runs of one length. Stepping by that length, the processor need not wait
+             * for one entry to find the next. */
+            const uint64_t those_digits = EVERY_BYTE(0x80) >> (64 - 8 * digits);
+            const size_t stride = digits + strlen(":1 ");
+            for (at += stride;
+                 LIKELY(!(non_digits(load_digits(at)) & those_digits) && one_follows(at + digits));
+                 at += stride) {
+                rises += index > previous;
+                previous = indices[count] = index;
+                values[count++] = 1;
+                index = value_of_digits(load_digits(at), digits);
+            }
         } else if (digits > 0) {
             at = scan_rest(line, at, digits, &index, &value);
             if (!at)

@@ -16,6 +16,7 @@ enum {
 /* Takes up the ALIGNMENT bytes before the memory that it describes. */
 struct arena_block {
     struct arena_block *next, **link;
+    void *start;   /* as it came from malloc */
     size_t mapped; /* 0 if it came from malloc */
 };
 
@@ -28,13 +29,30 @@ void memory_exhausted(void) {
     _exit(STATUS_FAILED);
 }
 
-static struct arena_block *new_block(size_t bytes) {
+/* posix_memalign would leave a scrap beside each block, and with ten thousand workers' scraps malloc crawls.
+ * But the slack of aligning by hand would hide a write past the end from a sanitizer, or from the fuzzers,
+ * which clang builds. */
+static struct arena_block *new_small_block(size_t bytes) {
     void *start = NULL;
+#if defined(__SANITIZE_ADDRESS__) || defined(__clang__)
+    if (posix_memalign(&start, ALIGNMENT, bytes) != 0)
+        return NULL;
+#else
+    start = malloc(bytes + ALIGNMENT - _Alignof(max_align_t));
+    if (!start)
+        return NULL;
+#endif
+    struct arena_block *block = memset((char *)start + -(uintptr_t)start % ALIGNMENT, 0, bytes);
+    block->start = start;
+    return block;
+}
+
+static struct arena_block *new_block(size_t bytes) {
     if (bytes < MAP_FROM)
-        return posix_memalign(&start, ALIGNMENT, bytes) == 0 ? memset(start, 0, bytes) : NULL;
+        return new_small_block(bytes);
     if (bytes > memory_installed())
         return NULL;
-    start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
         return NULL;
     if (bytes >= HUGE_PAGE)
@@ -47,7 +65,7 @@ static void free_block(struct arena_block *block) {
     if (block->mapped)
         munmap(block, block->mapped);
     else
-        free(block);
+        free(block->start);
 }
 
 void *arena_try(arena *memory, uint64_t count, uint64_t size) {

@@ -10,8 +10,8 @@ typedef struct {
     sspfw_optimizer_setup setup;
     uint64_t count;
     float *slots[SSPFW_MAX_SLOTS];
-    float *spread; /* zeros, over which a sparse gradient is laid if no weight may be skipped */
-    uint64_t steps;
+    float *spread;               /* zeros, over which a sparse gradient is laid if no weight may be skipped */
+    _Alignas(64) uint64_t steps; /* apart from what threads only read */
 } optimizer;
 
 /* For `count` weights. `section` is a checked optimizer section. */

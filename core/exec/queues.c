@@ -10,7 +10,8 @@ line line_create(arena *memory, uint32_t workers) {
 }
 
 timers timers_create(arena *memory, uint32_t workers) {
-    return (timers){.entries = arena_take(memory, workers, sizeof(appointment))};
+    return (timers){.rising = line_create(memory, workers),
+                    .heap = arena_take(memory, workers, sizeof(appointment))};
 }
 
 static bool earlier(appointment a, appointment b) {
@@ -24,15 +25,26 @@ static void rise(appointment *entries, uint32_t place, appointment entry) {
 }
 
 void timers_add(timers *queue, double time, uint32_t index) {
-    rise(queue->entries, queue->count++, (appointment){time, queue->added++ << WORKER_BITS | index});
+    const appointment entry = {time, queue->added++ << WORKER_BITS | index};
+    queue->count++;
+    if (queue->rising.count > 0 && time < queue->latest) {
+        rise(queue->heap, queue->heap_count++, entry);
+        return;
+    }
+    queue->latest = time;
+    line_add(&queue->rising, time, entry.tag);
 }
 
 /* The gap sinks all the way before the last entry fills it. That entry is usually late, so this halves the
  * comparisons. */
 uint32_t timers_take(timers *queue) {
-    appointment *entries = queue->entries;
+    appointment *entries = queue->heap;
+    line *rising = &queue->rising;
+    queue->count--;
+    if (queue->heap_count == 0 || (rising->count > 0 && earlier(rising->entries[rising->first], entries[0])))
+        return line_take(rising);
     const uint32_t index = appointed_worker(entries[0]);
-    const uint32_t count = --queue->count;
+    const uint32_t count = --queue->heap_count;
     uint32_t gap = 0;
     for (uint32_t child = 1; child < count; child = 2 * gap + 1) {
         child += child + 1 < count && earlier(entries[child + 1], entries[child]);

@@ -27,14 +27,20 @@ typedef struct {
 
 line line_create(arena *memory, uint32_t workers);
 
-static inline void line_add(line *queue, double time, uint32_t index) {
+static inline void line_add(line *queue, double time, uint64_t tag) {
     const uint32_t place = queue->first + queue->count++;
-    queue->entries[place < queue->capacity ? place : place - queue->capacity] = (appointment){time, index};
+    queue->entries[place < queue->capacity ? place : place - queue->capacity] = (appointment){time, tag};
 }
 
 /* The first entry's time, or infinity. */
 static inline double line_next_time(const line *queue) {
     return queue->count ? queue->entries[queue->first].time : (double)INFINITY;
+}
+
+/* The worker with `ahead` others before it, which must be fewer than `count`. */
+static inline uint32_t line_peek(const line *queue, uint32_t ahead) {
+    const uint32_t place = queue->first + ahead;
+    return appointed_worker(queue->entries[place < queue->capacity ? place : place - queue->capacity]);
 }
 
 static inline uint32_t line_take(line *queue) {
@@ -44,11 +50,14 @@ static inline uint32_t line_take(line *queue) {
     return index;
 }
 
-/* Earliest first. */
+/* Earliest first. Times that come in rising order, as they do when all steps take equally long, need no heap.
+ */
 typedef struct {
-    appointment *entries;
-    uint32_t count;
+    line rising;
+    appointment *heap;
+    uint32_t heap_count, count;
     uint64_t added;
+    double latest; /* in `rising` */
 } timers;
 
 timers timers_create(arena *memory, uint32_t workers);
@@ -56,7 +65,8 @@ void timers_add(timers *queue, double time, uint32_t index);
 uint32_t timers_take(timers *queue);
 
 static inline double timers_next_time(const timers *queue) {
-    return queue->count ? queue->entries[0].time : (double)INFINITY;
+    const double first = line_next_time(&queue->rising);
+    return queue->heap_count && queue->heap[0].time < first ? queue->heap[0].time : first;
 }
 
 #endif

@@ -26,8 +26,9 @@ typedef struct {
     double sent_started, sent_finished; /* of the push that is on its way */
     double answered_at;
     double compute_seconds, wait_seconds;
-    bool answer_due; /* after a resume: its answer is written, and was still on its way */
-    inbox *held;     /* after a resume: its open request */
+    size_t events_used; /* where in the log's buffer its last event went, and so about where the next will */
+    bool answer_due;    /* after a resume: its answer is written, and was still on its way */
+    inbox *held;        /* after a resume: its open request */
 } member;
 
 /* The part of a run that one process plays. */

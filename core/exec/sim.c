@@ -6,6 +6,7 @@
  * takes no time. */
 #include "core/exec/executors.h"
 
+#include "core/base/prefetch.h"
 #include "core/exec/clock.h"
 #include "core/exec/interrupt.h"
 #include "core/exec/progress.h"
@@ -126,6 +127,38 @@ static bool reach_worker(world *sim, uint32_t index) {
     return !sim->blocked[index] || move(sim, index);
 }
 
+/* Thousands of workers do not fit in the cache, but the queues say whose turn comes soon. First come the
+ * worker's records, and a little later what they point to. */
+enum {
+    MANY_WORKERS = 256,
+    SOON = 3
+};
+
+static void fetch_records(const run *all, uint32_t index) {
+    const member *coming = &all->members[index];
+    prefetch(coming, offsetof(worker, policy.shared));
+    prefetch(&coming->self.policy.complaint, 1);
+    prefetch(&coming->started, sizeof *coming - offsetof(member, started));
+}
+
+static void fetch_ahead(const run *all, const line *queue, bool for_step) {
+    if (all->work->set.workers < MANY_WORKERS || queue->count <= 2 * SOON)
+        return;
+    fetch_records(all, line_peek(queue, 2 * SOON));
+    const uint32_t index = line_peek(queue, SOON);
+    const worker *self = &all->members[index].self;
+    prefetch(self->own.weights, self->face.count * sizeof(float));
+    prefetch(self->gradient, self->face.count * sizeof(float));
+    if (for_step && self->order.order)
+        prefetch(self->order.order + self->steps % self->order.batches * self->order.batch_size,
+                 2 * CACHE_LINE);
+    if (for_step)
+        return;
+    const histogram *counts = &all->hub.seats[index].staleness;
+    prefetch(counts->cells, counts->capacity <= 64 ? counts->capacity * sizeof *counts->cells : 0);
+    prefetch(&all->hub.seats[line_peek(queue, 2 * SOON)], sizeof(seat));
+}
+
 /* Of events at one time, answers come first, then requests, then the ends of steps. */
 static bool next_event(world *sim) {
     const double answer_at = line_next_time(&sim->outbound.messages);
@@ -133,24 +166,35 @@ static bool next_event(world *sim) {
     const double step_at = timers_next_time(&sim->stepping);
     if (sim->outbound.messages.count > 0 && answer_at <= request_at && answer_at <= step_at) {
         sim->now = answer_at;
+        fetch_ahead(sim->all, &sim->outbound.messages, true);
         return reach_worker(sim, line_take(&sim->outbound.messages));
     }
     if (sim->inbound.messages.count > 0 && request_at <= step_at) {
         sim->now = request_at;
+        fetch_ahead(sim->all, &sim->inbound.messages, false);
         return reach_server(sim, line_take(&sim->inbound.messages));
     }
     if (sim->stepping.count == 0)
         return run_deadlock(sim->all);
     sim->now = step_at;
+    if (sim->stepping.rising.count >= MANY_WORKERS)
+        fetch_records(sim->all, line_peek(&sim->stepping.rising, SOON));
+    else if (sim->stepping.heap_count >= MANY_WORKERS)
+        for (uint32_t child = 1; child <= 2; child++)
+            fetch_records(sim->all, appointed_worker(sim->stepping.heap[child]));
     return move(sim, timers_take(&sim->stepping));
+}
+
+static void archive_line(line *queue, archive *part) {
+    ARCHIVE(part, queue->first);
+    ARCHIVE(part, queue->count);
+    archive_bytes(part, queue->entries, queue->capacity * sizeof(appointment));
 }
 
 static void archive_channel(channel *way, archive *part) {
     ARCHIVE(part, way->free_at);
     ARCHIVE(part, way->through_at);
-    ARCHIVE(part, way->messages.first);
-    ARCHIVE(part, way->messages.count);
-    archive_bytes(part, way->messages.entries, way->messages.capacity * sizeof(appointment));
+    archive_line(&way->messages, part);
 }
 
 static void archive_world(void *context, checkpoint *state) {
@@ -161,7 +205,10 @@ static void archive_world(void *context, checkpoint *state) {
     archive_channel(&sim->outbound, part);
     ARCHIVE(part, sim->stepping.count);
     ARCHIVE(part, sim->stepping.added);
-    archive_bytes(part, sim->stepping.entries, workers * sizeof(appointment));
+    ARCHIVE(part, sim->stepping.heap_count);
+    ARCHIVE(part, sim->stepping.latest);
+    archive_line(&sim->stepping.rising, part);
+    archive_bytes(part, sim->stepping.heap, workers * sizeof(appointment));
     archive_bytes(part, sim->blocked, workers * sizeof(bool));
 }
 

@@ -16,6 +16,7 @@ enum {
     CONTESTED
 };
 enum {
+    EAGER_SPINS = 8,
     SPINS_PER_LOOK = 64
 };
 static const double longest_spin = 200e-6;
@@ -48,12 +49,15 @@ static bool try_take(lock *guard) {
                                                  memory_order_relaxed);
 }
 
+/* Looking before trying spares the holder, but moves the lock's cache line once more. In a short wait that is
+ * a loss. */
 void lock_take(lock *guard) {
     if (try_take(guard))
         return;
     double until = 0;
     for (unsigned spins = 1; patient(spins, longest_spin, &until); spins++)
-        if (atomic_load_explicit(&guard->state, memory_order_relaxed) == FREE && try_take(guard))
+        if ((spins <= EAGER_SPINS || atomic_load_explicit(&guard->state, memory_order_relaxed) == FREE) &&
+            try_take(guard))
             return;
     while (atomic_exchange_explicit(&guard->state, CONTESTED, memory_order_acquire) != FREE)
         futex(&guard->state, FUTEX_WAIT, CONTESTED, NULL);

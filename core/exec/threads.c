@@ -2,6 +2,7 @@
  * the pool's lock. For a checkpoint the pool is halted, and started again. */
 #include "core/exec/executors.h"
 
+#include "core/base/prefetch.h"
 #include "core/exec/interrupt.h"
 #include "core/exec/pool.h"
 #include "core/exec/progress.h"
@@ -9,10 +10,28 @@
 
 static const double watch_period = 0.02;
 
+/* What every exchange writes is in the cache of the core that made the last one. Fetched a line at a time, as
+ * it is needed, that would take longer than a small model's whole step. */
+static void fetch_shared(const run *all, const member *mover) {
+    const server *hub = &all->hub;
+    prefetch(&hub->face, 1);
+    prefetch(&hub->steps, 1);
+    prefetch(&hub->rule.steps, 1);
+    prefetch(&all->since_evaluation, 1);
+    prefetch(&all->files, 1);
+    prefetch(all->files.events.buffer + mover->events_used, 1);
+    prefetch(hub->answered, 1);
+    prefetch(hub->values.weights, hub->part.count * sizeof(float));
+    for (uint32_t slot = 0; slot < hub->rule.setup.slots; slot++)
+        prefetch(hub->rule.slots[slot], hub->part.count * sizeof(float));
+}
+
 static void exchange(pool *team, uint32_t index, double now) {
     run *all = team->all;
     worker *self = &all->members[index].self;
+    fetch_shared(all, &all->members[index]);
     bool sound = run_exchange(all, &self->asked, &self->reply, now);
+    all->members[index].events_used = all->files.events.used;
     for (uint32_t i = 0; sound && i < all->hub.answered_count; i++)
         pool_answered(team, all->hub.answered[i], now);
     if (sound && run_evaluation_due(all)) {

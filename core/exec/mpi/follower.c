@@ -31,7 +31,7 @@ void follower_execute(shard *self) {
         } else {
             sound = shard_receive(self, &arrived);
         }
-        while (sound && order->count > 0 && self->arrived[appointed_worker(order->entries[order->first])])
+        while (sound && order->count > 0 && self->arrived[line_peek(order, 0)])
             sound = shard_handle(self, line_take(order), 0);
         if (sound && commanded && order->count == 0) {
             commanded = false;

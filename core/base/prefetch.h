@@ -1,0 +1,24 @@
+/* Asking for memory ahead of its use, so that several cache misses pass at once. */
+#ifndef CORE_BASE_PREFETCH_H
+#define CORE_BASE_PREFETCH_H
+
+#include <stddef.h>
+
+enum {
+    CACHE_LINE = 64,
+    MOST_PREFETCHED = 2048
+};
+
+/* For writing. Does nothing for a long stretch, which the processor fetches well enough by itself. */
+static inline void prefetch(const void *start, size_t size) {
+    for (size_t offset = 0; size <= MOST_PREFETCHED && offset < size; offset += CACHE_LINE) {
+#if defined(__x86_64__)
+        /* The builtin would ask only to read, unless the whole program were built for newer processors. */
+        __asm__ volatile("prefetchw (%0)" : : "r"((const char *)start + offset));
+#else
+        __builtin_prefetch((const char *)start + offset, 1);
+#endif
+    }
+}
+
+#endif

@@ -130,11 +130,13 @@ static void rest(pool *team, double now, double since) {
     const double until = fmin(timers_next_time(&team->delayed), limit);
     /* Only a thread that is at work can ring soon. */
     const bool spins = !team->poll && team->idle + 1 < all->threads;
+    team->sending_at = team->sending ? now : team->sending_at;
+    const double idle = team->sending ? now - since - TRANSFER_PATIENCE : now - fmax(since, team->sending_at);
     team->polling = team->polling || polls;
     team->idle++;
     lock_release(&team->guard);
     if (polls)
-        pause_between_polls(now - since, until - now);
+        pause_between_polls(idle, until - now);
     else
         bell_wait(&team->wake, rings, until - now, spins);
     lock_take(&team->guard);

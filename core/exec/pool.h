@@ -29,8 +29,10 @@ struct pool {
     /* The lock guards these, `places` and the run. */
     _Alignas(64) line ready;
     timers delayed;
-    uint32_t idle; /* threads */
-    bool polling;  /* one of them is */
+    uint32_t idle;     /* threads */
+    double sending_at; /* when the next was last true */
+    bool sending;      /* `poll` sets it while a transfer needs polling to move */
+    bool polling;      /* one of them is */
 
     lock guard;
     bell wake, done;

@@ -89,8 +89,8 @@ void bell_ring(bell *signal, bool everyone) {
 }
 
 void pause_between_polls(double idle, double longest) {
-    const double longest_nap = 2e-3;
-    if (idle < longest_spin || longest <= 0) {
+    const double alert = 1e-3, longest_nap = 2e-3;
+    if (idle < alert || longest <= 0) {
         sched_yield();
         return;
     }

@@ -29,6 +29,10 @@ void bell_wait(bell *signal, unsigned count, double seconds, bool spin);
 
 void bell_ring(bell *signal, bool everyone);
 
+/* A large transfer moves only while both ends poll, so they do not sleep until it has taken this many
+ * seconds. */
+#define TRANSFER_PATIENCE 0.05
+
 /* For what can only be polled. It gives way to other processes at first, and then sleeps for a growing share
  * of the time `idle` so far, though never over `longest`. So an idle rank costs little, and a busy one loses
  * little. */

@@ -73,6 +73,7 @@ static bool read_letters(pool *team, double now) {
         self->markers++;
     else if (came)
         net_reject(self->link, &arrived);
+    team->sending = net_is_sending(self->link);
     if (!team->halted && (self->markers == shards || !net_sound(self->link)))
         pool_halt(team);
     return came;
@@ -91,7 +92,7 @@ static void listen_until_halted(crew *self) {
             came = true;
         if (came)
             bell_ring(&team->wake, true);
-        sending = net_is_sending(self->link);
+        sending = team->sending;
         lock_release(&team->guard);
     }
 }

@@ -14,9 +14,6 @@ enum {
     CHUNK_BYTES = 1 << 30
 };
 
-/* A transfer moves only while both ends poll, so they do not sleep unless it has taken this long. */
-static const double patience = 0.05;
-
 typedef struct posting {
     transfer sending;
     room copy;
@@ -73,7 +70,7 @@ static bool await(net *link, transfer *moving) {
     for (const double since = clock_now(); !is_done(link, moving);) {
         if (!nobody_silent(link))
             return false;
-        pause_between_polls(clock_now() - since - patience, 1e-4);
+        pause_between_polls(clock_now() - since - TRANSFER_PATIENCE, 1e-4);
     }
     return true;
 }
@@ -191,8 +188,8 @@ bool net_wait(net *link, letter *arrived) {
     for (const double since = clock_now(); net_sound(link);) {
         if (net_poll(link, arrived))
             return true;
-        pause_between_polls(net_is_sending(link) ? clock_now() - since - patience : clock_now() - since,
-                            INFINITY);
+        pause_between_polls(
+            net_is_sending(link) ? clock_now() - since - TRANSFER_PATIENCE : clock_now() - since, INFINITY);
     }
     return false;
 }

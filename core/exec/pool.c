@@ -123,7 +123,7 @@ static void rest(pool *team, double now, double since) {
         return;
     }
     const bool polls = team->poll && !team->polling;
-    if (polls && team->poll(team, now))
+    if (polls && team->poll(team))
         return;
     const unsigned rings = bell_count(&team->wake);
     const double limit = team->poll || all->stopping ? (double)INFINITY : all->work->set.seconds;
@@ -147,7 +147,7 @@ static void rest(pool *team, double now, double since) {
 /* The next worker to move, or NOBODY once the pool is halted. `again` is the last one, if it is ready. */
 static int64_t choose(pool *team, int64_t again, double now) {
     if (team->poll && (again != NOBODY || team->ready.count > 0))
-        team->poll(team, now);
+        team->poll(team);
     mind_the_time(team, now);
     if (again != NOBODY && (team->ready.count > 0 || is_set(&team->halted))) {
         line_add(&team->ready, now, (uint32_t)again);

@@ -18,7 +18,7 @@ struct pool {
     /* Both are called under the lock. Either may call pool_answered and pool_halt. `poll` is NULL if answers
      * come only from `submit`; it returns whether anything came. */
     void (*submit)(pool *team, uint32_t index, double now);
-    bool (*poll)(pool *team, double now);
+    bool (*poll)(pool *team);
 
     struct place *places;
     struct thread *threads;

@@ -33,7 +33,7 @@ static void send_request(pool *team, uint32_t index, double now) {
         all->members[index].started = asker->sent;
 }
 
-static bool take_answer(crew *self, letter *arrived, double now) {
+static bool take_answer(crew *self, letter *arrived) {
     run *all = self->team.all;
     const job *work = all->work;
     const uint32_t index = arrived->head.number, local = index - all->cast.first_worker;
@@ -55,18 +55,18 @@ static bool take_answer(crew *self, letter *arrived, double now) {
         answer_merge(reply, &asker->asked, part, into);
     if (++self->parts_come[local] == work->set.shards) {
         self->parts_come[local] = 0;
-        pool_answered(&self->team, index, now);
+        pool_answered(&self->team, index, pool_time(&self->team));
     }
     return true;
 }
 
-static bool read_letters(pool *team, double now) {
+static bool read_letters(pool *team) {
     crew *self = (crew *)team;
     const uint32_t shards = team->all->work->set.shards;
     letter arrived;
     const bool came = net_poll(self->link, &arrived);
     if (came && arrived.head.kind == LETTER_ANSWER)
-        take_answer(self, &arrived, now);
+        take_answer(self, &arrived);
     else if (came && arrived.head.kind == LETTER_STOP)
         team->all->stopping = true;
     else if (came && arrived.head.kind == LETTER_MARKER)
@@ -88,7 +88,7 @@ static void listen_until_halted(crew *self) {
     for (bool sending = false; !pool_wait(team, sending && !reads_for_itself ? while_sending : period);) {
         lock_take(&team->guard);
         bool came = false;
-        while (read_letters(team, pool_time(team)))
+        while (read_letters(team))
             came = true;
         if (came)
             bell_ring(&team->wake, true);

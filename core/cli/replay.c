@@ -67,9 +67,9 @@ static int judge(const recording *past, const training *session, uint64_t until,
     } else if (until != NO_LIMIT) {
         refuse(error, "the run ended at version %" PRIu64 ", before --until %" PRIu64, version, until);
     } else if (session->outcome.weights_hash != past->end.weights_hash) {
-        fail(error, "the replayed weights differ from the run's. A replay needs the same build of sspfw and "
-                    "its plugins, "
-                    "the same kind of CPU, and plugins whose results depend only on their inputs");
+        fail(error,
+             "the replayed weights differ from the run's. A replay needs the same build of sspfw and its "
+             "plugins, the same kind of CPU, and plugins whose results depend only on their inputs");
     } else {
         log_note("the weights are identical to those of %s", past->folder);
         if (past->end.status == ENDED_FAILED)

@@ -92,8 +92,7 @@ void training_announce(training *session) {
                  all->hub.steps);
     if (session->how.new_workers)
         log_warning("the checkpoint has %u worker%s, and this run %u. The server's state is kept, the "
-                    "workers start afresh, "
-                    "and the remaining budget is divided among them",
+                    "workers start afresh, and the remaining budget is divided among them",
                     session->how.old_workers, plural(session->how.old_workers), set->workers);
     run_start_checkpoints(all, &session->folder);
 }

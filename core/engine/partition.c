@@ -68,10 +68,11 @@ static bool deal(partition *parts, arena *memory, const settings *set, const dat
     if (type == PARTITION_DATASET)
         return ask_dataset(parts, memory, set, data, error);
     if (type != PARTITION_FULL && pool->count < set->workers)
-        return refuse_at(error, setting(set, "workers"),
-                         "cannot split %" PRIu64 " training rows among %u workers; use fewer workers, or "
-                         "`partition: full` under `train`",
-                         pool->count, set->workers);
+        return refuse_at(
+            error, setting(set, "workers"),
+            "cannot split %" PRIu64
+            " training rows among %u workers; use fewer workers, or `partition: full` under `train`",
+            pool->count, set->workers);
     if (type == PARTITION_DIRICHLET)
         return dirichlet_deal(parts->shares, memory, set, data, pool, error);
     for (uint32_t worker = 0; worker < set->workers; worker++) {

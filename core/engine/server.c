@@ -39,8 +39,8 @@ static void note_sparse_costs(const server *hub) {
     if (work->sparse && !hub->rule.setup.skips_zeros)
         snprintf(note, sizeof note,
                  "note: with these options `%s` changes all %" PRIu64
-                 " weights in every update, though a batch touches "
-                 "few; `lazy: true` under `optimizer` changes only those, which is faster and not the same",
+                 " weights in every update, though a batch touches few; `lazy: true` under `optimizer` "
+                 "changes only those, which is faster and not the same",
                  work->optimizer->name, work->plan->parameters);
     else if (work->plan->has_sparse && !work->sparse)
         snprintf(note, sizeof note,

@@ -28,8 +28,9 @@ static void optimize(sspfw_local *face) {
                        &(sspfw_vector){.count = face->count, .values = self->gradient}, self->rate,
                        self->error);
     else
-        instance_fail(&self->policy, "a worker half may call `optimize` only in `step`, and under "
-                                     "SSPFW_POLICY_LOCAL_OPTIMIZER");
+        instance_fail(
+            &self->policy,
+            "a worker half may call `optimize` only in `step`, and under SSPFW_POLICY_LOCAL_OPTIMIZER");
 }
 
 static bool start_policy(worker *self, failure *error) {

@@ -63,8 +63,8 @@ bool replay_execute(run *all, lane *on, event_reader *log, uint64_t until, bool 
         }
         if (!is_possible(all, &happened))
             return refuse(&all->error,
-                          "event %" PRIu64 " of the log cannot happen in this run: the log is damaged, "
-                          "or the config or the policy has changed",
+                          "event %" PRIu64 " of the log cannot happen in this run: the log is damaged, or "
+                          "the config or the policy has changed",
                           log->count);
         if (!repeat(all, on, &happened, &origin))
             return false;

@@ -40,8 +40,8 @@ static void explain_divergence(results *outcome, const run *all) {
     else if (all->hub.diverged == DIVERGED_MOSTLY)
         snprintf(cause, sizeof cause, "most gradients were not finite");
     snprintf(outcome->message, sizeof outcome->message,
-             "the run diverged: %s. Try a learning rate below optimizer.lr = %g, or set train.clip_norm. "
-             "The saved weights are those of version %" PRIu64 ", which are finite",
+             "the run diverged: %s. Try a learning rate below optimizer.lr = %g, or set train.clip_norm. The "
+             "saved weights are those of version %" PRIu64 ", which are finite",
              cause, all->work->set.rate, outcome->version);
 }
 

@@ -127,11 +127,10 @@ static bool read_descriptor(loader *plugins, plugin *found, failure *error) {
         return refuse(error, "%s is not a plugin: it has no SSPFW_MODEL(...) line, nor that of another kind",
                       found->path);
     if (descriptor->revision > SSPFW_REVISION)
-        return refuse(
-            error,
-            "%s is built for plugin revision %u, which is newer than this sspfw's %d; update sspfw, "
-            "or rebuild the plugin with its headers",
-            found->path, descriptor->revision, SSPFW_REVISION);
+        return refuse(error,
+                      "%s is built for plugin revision %u, which is newer than this sspfw's %d; update "
+                      "sspfw, or rebuild the plugin with its headers",
+                      found->path, descriptor->revision, SSPFW_REVISION);
     if (!descriptor->table || descriptor->table_size > sizeof found->as ||
         descriptor->option_size > sizeof(sspfw_option) || descriptor->option_size < sizeof(char *))
         return refuse(error, "%s is not a plugin: its descriptor is damaged", found->path);

@@ -57,6 +57,11 @@ class Faults(Training):
                     self.failed(self.regression(policy=policy, executor=executor, train={"epochs": None, **FOREVER},
                                                 optimizer={"plugin": "sgd", "lr": 50}), "diverged", "optimizer.lr = 50")
 
+    def test_a_loss_that_explodes_and_stays_finite_gets_a_warning(self):
+        config = self.regression(executor="sim", optimizer={"plugin": "sgd", "lr": 2})
+        self.assertRegex(self.train(config).stderr, "warning: the training loss grew .* optimizer.lr = 2")
+        self.assertNotIn("warning", self.train(self.regression(executor="sim")).stderr)
+
     def test_weights_spoilt_by_the_last_push_are_not_saved(self):
         run = self.failed(self.regression(policy=faulty("poison", 27)), "diverged", "no longer finite")
         self.assertLess(run.summary["version"], 28)

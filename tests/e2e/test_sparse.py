@@ -57,6 +57,29 @@ class Sparse(Training):
                                       executor={**self.config["executor"], "serialize": True})
             self.assertClose(sparse.weights, dense.weights)
 
+    def test_pushes_whose_columns_outgrow_their_first_batch(self):
+        """Rows of very different lengths, so that the table of a push's columns grows between its steps."""
+        draw = random.Random(5)
+        self.write("rows.svm", "".join(
+            f"{row % 2} " + " ".join(f"{index}:0.1" for index in draw.sample(range(1, 900), [1, 3, 200][row % 3])) + "\n"
+            for row in range(ROWS)))
+        sparse, dense = self.both(workers=2, policy={"plugin": "sync_avg", "local_steps": 7}, train={"batch_size": 1})
+        self.assertClose(sparse.weights, dense.weights)
+
+    def test_a_model_that_says_which_rows_it_touches(self):
+        draw = random.Random(6)
+        rows = "".join(f"{draw.randrange(50)},{draw.randrange(50)},{draw.random()}\n" for _ in range(ROWS))
+        self.write("ratings.csv", "user,item,y\n" + rows)
+        config = {**self.config, "model": "ratings",
+                  "dataset": {"plugin": "csv", "train": "ratings.csv", "standardize": False}}
+        sparse = self.train(config)
+        dense = self.train({**config, "policy": {"plugin": "ssp_reject", "staleness": 10 ** 6}})
+        self.assertClose(sparse.weights, dense.weights)
+        self.assertLess(sparse.summary["bytes"]["pulled"], dense.summary["bytes"]["pulled"] / 5)
+
+        self.write("ratings.csv", "user,item,y\n" + rows + "50,0,0.5\n")
+        self.assertIn("marks a row that no sparse tensor has", self.train(config, status=1).stderr)
+
     def test_the_default_is_exact_and_lazy_is_a_choice(self):
         for optimizer in INEXACT_IF_LAZY:
             with self.subTest(optimizer=optimizer):

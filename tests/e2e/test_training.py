@@ -141,6 +141,10 @@ class Evaluation(Training):
             self.assertEqual(column(run.metrics, "steps", int), steps)
         self.assertEqual(len(self.train(self.regression(train={"epochs": 100})).metrics), 20)
 
+    def test_automatic_evaluations_end_with_the_run(self):
+        run = self.train(self.regression(train={"epochs": None, "steps": 203}))
+        self.assertEqual(column(run.metrics, "steps", int), [*range(11, 203, 11), 203])
+
     def test_the_columns_of_metrics(self):
         run = self.train(self.regression(test=self.TEST, eval={"every": 14}))
         losses, last = column(run.trace, "loss"), run.metrics[-1]

@@ -34,3 +34,7 @@ tests_plugins_idle_model_so_LDFLAGS = $(AS_PLUGIN)
 
 tests_plugins_unit_steps_so_SOURCES = tests/plugins/unit_steps.c
 tests_plugins_unit_steps_so_LDFLAGS = $(AS_PLUGIN)
+
+check_PROGRAMS += tests/plugins/ratings.so
+tests_plugins_ratings_so_SOURCES = tests/plugins/ratings.c
+tests_plugins_ratings_so_LDFLAGS = $(AS_PLUGIN)

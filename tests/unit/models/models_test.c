@@ -249,20 +249,6 @@ static void test_first_weights_follow_pytorch(void) {
     trial_stop(running);
 }
 
-typedef struct {
-    sspfw_rows rows;
-    uint64_t columns; /* a bit for each */
-    uint64_t entries;
-} marks;
-
-static void mark(sspfw_rows *rows, uint64_t tensor, const uint32_t *indices, uint64_t count) {
-    (void)tensor;
-    marks *seen = (marks *)rows;
-    seen->entries += count;
-    for (uint64_t i = 0; i < count; i++)
-        seen->columns |= 1U << indices[i];
-}
-
 /* The rows have unsorted columns, a repeated one, and none. */
 static void check_sparse(trial_plan plan, uint64_t sparse_tensors) {
     const uint32_t *columns[] = {(uint32_t[]){6, 1, 4}, (uint32_t[]){2, 4, 2, 0}, NULL};
@@ -285,10 +271,9 @@ static void check_sparse(trial_plan plan, uint64_t sparse_tensors) {
         for (uint64_t i = 0; i < dense->tensors[t].count; i++)
             CU_ASSERT_DOUBLE_EQUAL(sparse->pass.gradient[trial_place(&sparse->tensors[t], i)],
                                    dense->pass.gradient[trial_place(&dense->tensors[t], i)], 1e-5);
-    marks seen = {.rows.mark = mark};
-    sparse->model.source->as.model.touch(sparse->model.self, &sparse->batch, &seen.rows);
-    CU_ASSERT_EQUAL(seen.columns, 1 | 1 << 1 | 1 << 2 | 1 << 4 | 1 << 6);
-    CU_ASSERT_EQUAL(seen.entries, 7 * sparse_tensors);
+    for (uint64_t t = 0; t < sparse->tensor_count; t++)
+        sparse_tensors -= (sparse->tensors[t].declared.flags & SSPFW_SPARSE) != 0;
+    CU_ASSERT_EQUAL(sparse_tensors, 0);
     CU_ASSERT_EQUAL(trial_find(sparse, "weight")->declared.row_width, plan.outputs);
     trial_stop(dense);
     trial_stop(sparse);

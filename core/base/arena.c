@@ -55,8 +55,7 @@ static struct arena_block *new_block(size_t bytes) {
     void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
         return NULL;
-    if (bytes >= HUGE_PAGE)
-        madvise(start, bytes, MADV_HUGEPAGE);
+
     ((struct arena_block *)start)->mapped = bytes;
     return start;
 }
@@ -80,6 +79,13 @@ void *arena_try(arena *memory, uint64_t count, uint64_t size) {
         block->next->link = &block->next;
     memory->blocks = block;
     return (char *)block + ALIGNMENT;
+}
+
+void *arena_try_hot(arena *memory, uint64_t count, uint64_t size) {
+    void *result = arena_try(memory, count, size);
+    if (result && memory->blocks->mapped >= HUGE_PAGE)
+        madvise(memory->blocks, memory->blocks->mapped, MADV_HUGEPAGE);
+    return result;
 }
 
 void *arena_take(arena *memory, uint64_t count, uint64_t size) {

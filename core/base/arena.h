@@ -15,7 +15,12 @@ typedef struct {
 /* Zeroed and aligned to 64 bytes. For sizes that come from users: NULL if there is not that much. */
 void *arena_try(arena *memory, uint64_t count, uint64_t size);
 
-/* The same for small bookkeeping. It never returns NULL: without memory the program ends with a message. */
+/* The same on huge pages, for what is used all over and all the time. They are slower to get, and faster to
+ * use. */
+void *arena_try_hot(arena *memory, uint64_t count, uint64_t size);
+
+/* As arena_try, for small bookkeeping. It never returns NULL: without memory the program ends with a message.
+ */
 void *arena_take(arena *memory, uint64_t count, uint64_t size) __attribute__((returns_nonnull));
 
 /* Makes room for `needed` items in an array, which may move, keeping its contents. As arena_take. */

@@ -84,8 +84,11 @@ char *file_read(arena *memory, const char *path, size_t limit, size_t *size, fai
     char *bytes = NULL;
     uint64_t capacity = 0;
     size_t length = 0;
+    struct stat status;
+    const size_t expected =
+        fstat(fileno(stream), &status) == 0 && (size_t)status.st_size <= limit ? (size_t)status.st_size : 0;
     while (length <= limit && !feof(stream) && !ferror(stream)) {
-        bytes = arena_grow(memory, bytes, &capacity, length + 4096, 1);
+        bytes = arena_grow(memory, bytes, &capacity, (length > expected ? length : expected) + 4096, 1);
         length += fread(bytes + length, 1, capacity - length - 1, stream);
     }
     const int problem = ferror(stream) ? errno : 0;

@@ -9,7 +9,7 @@ enum {
 };
 
 float *floats_allocate(arena *memory, uint64_t count, failure *error) {
-    float *values = arena_try(memory, count, sizeof(float));
+    float *values = arena_try_hot(memory, count, sizeof(float));
     if (!values)
         refuse(error, "out of memory for another copy of the weights, of %.3g GB", (double)count * 4e-9);
     return values;

@@ -69,14 +69,15 @@ void checkpoint_merge(checkpoint *into, const checkpoint *from) {
 }
 
 static void describe_part(json_t *header, const char *name, uint64_t *offset, uint64_t size) {
- const uint64_t first = *offset;
- *offset += size;
+    const uint64_t first = *offset;
+    *offset += size;
     json_object_set_new(header, name,
                         json_pack("{s:s, s:[I], s:[II]}", "dtype", "U8", "shape", (json_int_t)size,
                                   "data_offsets", (json_int_t)first, (json_int_t)*offset));
 }
 
-const void *checkpoint_encode(checkpoint *state, uint64_t *size) {
+/* The file's start: the header's length, and the header. `size` gets that of the whole file. */
+static archive encode_header(checkpoint *state, uint64_t *size) {
     char *facts = state->facts ? json_dumps(state->facts, JSON_COMPACT) : NULL;
     json_t *header = json_pack("{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint", format_number, "facts",
                                facts ? facts : "{}");
@@ -85,17 +86,45 @@ const void *checkpoint_encode(checkpoint *state, uint64_t *size) {
     for (uint64_t i = 0; i < state->count; i++)
         describe_part(header, state->parts[i]->name, &body, state->parts[i]->size);
     describe_part(header, "checksum", &body, WORD);
-    const uint64_t length = json_dumpb(header, NULL, 0, JSON_COMPACT);
-    *size = WORD + length + body;
-    char *bytes = arena_take(&state->memory, *size, 1);
-    char *at = mempcpy(bytes, &length, WORD);
-    at += json_dumpb(header, at, length, JSON_COMPACT);
+    char *text = json_dumps(header, JSON_COMPACT);
     json_decref(header);
-    for (uint64_t i = 0; i < state->count; i++)
-        if (state->parts[i]->size > 0)
-            at = mempcpy(at, state->parts[i]->bytes, state->parts[i]->size);
-    const uint64_t checksum = hash_bytes(bytes, *size - WORD, 0);
-    memcpy(at, &checksum, WORD);
+    if (!text)
+        memory_exhausted();
+    const uint64_t length = strlen(text);
+    archive start = {.bytes = arena_take(&state->memory, WORD + length, 1), .size = WORD + length};
+    memcpy(mempcpy(start.bytes, &length, WORD), text, length);
+    free(text);
+    *size = start.size + body;
+    return start;
+}
+
+/* Writes to `stream` or, if that is NULL, to `bytes`. */
+static void emit(const checkpoint *state, const archive *start, FILE *stream, char *bytes) {
+    XXH3_state_t *hash = XXH3_createState();
+    if (!hash)
+        memory_exhausted();
+    XXH3_64bits_reset(hash);
+    uint64_t checksum = 0;
+    const archive end = {.bytes = (unsigned char *)&checksum, .size = WORD};
+    for (uint64_t i = 0; i < state->count + 2; i++) {
+        const archive *part = i == 0 ? start : i <= state->count ? state->parts[i - 1] : &end;
+        if (part->size == 0)
+            continue;
+        if (part == &end)
+            checksum = XXH3_64bits_digest(hash);
+        XXH3_64bits_update(hash, part->bytes, part->size);
+        if (stream)
+            fwrite(part->bytes, 1, part->size, stream);
+        else
+            bytes = mempcpy(bytes, part->bytes, part->size);
+    }
+    XXH3_freeState(hash);
+}
+
+const void *checkpoint_encode(checkpoint *state, uint64_t *size) {
+    const archive start = encode_header(state, size);
+    char *bytes = arena_take(&state->memory, *size, 1);
+    emit(state, &start, NULL, bytes);
     return bytes;
 }
 
@@ -142,11 +171,11 @@ bool checkpoint_write(checkpoint *state, run_folder *folder, failure *error) {
     const char *newest = arena_format(&state->memory, "%s/%s", folder->path, CHECKPOINT_FILE);
     const char *previous = arena_format(&state->memory, "%s/%s", folder->path, PREVIOUS_CHECKPOINT_FILE);
     uint64_t size = 0;
-    const void *bytes = checkpoint_encode(state, &size);
+    const archive start = encode_header(state, &size);
     output file;
     if (!output_open(&file, newest, true, error))
         return false;
-    fwrite(bytes, 1, size, file.stream);
+    emit(state, &start, file.stream, NULL);
     if (!output_sync(&file, error)) {
         output_discard(&file);
         return false;

@@ -27,9 +27,7 @@ typedef struct {
 bool columns_cover(column_set *set, const sspfw_host *host, uint64_t limit);
 
 static inline void columns_add(uint64_t *words, uint32_t column) {
-    const uint64_t bit = UINT64_C(1) << (column % 64);
-    if (!(words[column / 64] & bit)) /* most are there, and a write would hold up the next read */
-        words[column / 64] |= bit;
+    words[column / 64] |= UINT64_C(1) << (column % 64);
 }
 
 bool columns_merge(column_set *set, const sspfw_host *host, const column_set *other);

@@ -98,7 +98,7 @@ static archive encode_header(checkpoint *state, uint64_t *size) {
     return start;
 }
 
-/* Writes to `stream` or, if that is NULL, to `bytes`. */
+/* Writes to `bytes` or, if that is NULL, to `stream`. */
 static void emit(const checkpoint *state, const archive *start, FILE *stream, char *bytes) {
     XXH3_state_t *hash = XXH3_createState();
     if (!hash)
@@ -113,10 +113,10 @@ static void emit(const checkpoint *state, const archive *start, FILE *stream, ch
         if (part == &end)
             checksum = XXH3_64bits_digest(hash);
         XXH3_64bits_update(hash, part->bytes, part->size);
-        if (stream)
-            fwrite(part->bytes, 1, part->size, stream);
-        else
+        if (bytes)
             bytes = mempcpy(bytes, part->bytes, part->size);
+        else
+            fwrite(part->bytes, 1, part->size, stream);
     }
     XXH3_freeState(hash);
 }

@@ -24,7 +24,8 @@ CLEANFILES =
 UNIT_TESTS =
 
 pkginclude_HEADERS = include/sspfw/data.h include/sspfw/dataset.h include/sspfw/model.h \
-	include/sspfw/optimizer.h include/sspfw/plugin.h include/sspfw/policy.h include/sspfw/random.h
+	include/sspfw/optimizer.h include/sspfw/plugin.h include/sspfw/policy.h include/sspfw/random.h \
+	include/sspfw/worker.h
 
 include core/Makefile.inc
 include core/config/Makefile.inc

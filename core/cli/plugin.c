@@ -12,7 +12,7 @@ static void list(loader *plugins, arena *memory) {
         if (!loader_open(plugins, ANY_KIND, *name, &problem))
             log_warning("%s", problem.message);
     }
-    for (uint32_t kind = SSPFW_KIND_MODEL; kind <= SSPFW_KIND_OPTIMIZER; kind++)
+    for (uint32_t kind = SSPFW_KIND_MODEL; kind <= SSPFW_KIND_WORKER; kind++)
         for (const plugin *each = plugins->opened; each; each = each->next)
             if (each->kind == kind)
                 printf("%-10s %-13s %s\n", plugin_kind_name(kind), each->name, each->help);

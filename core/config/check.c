@@ -1,6 +1,7 @@
 /* Checking sections, lists, variants and plugins against option tables, and filling in defaults. */
 #include "core/config/check.h"
 
+#include <ctype.h>
 #include <string.h>
 
 /* A section to check. */
@@ -263,6 +264,35 @@ static const node *check_shape(const checker *check, const trail *path, const ss
     return result;
 }
 
+static const node *check_named(const checker *check, const trail *path, const sspfw_option *option,
+                               const node *given) {
+    arena *memory = check->memory;
+    if (given->value.type != SSPFW_VALUE_SECTION || node_get(given, WORD_KEY))
+        return blame_mismatch(check, path, given, "a section of `name: value` pairs", "");
+    sspfw_option *table = arena_take(memory, given->value.count + 1, sizeof *table);
+    if (given->value.count > CONFIG_MAX_NAMES)
+        return place_blame(check->error, given->at, "`%s` has more entries than the limit of %d",
+                           trail_text(memory, path), CONFIG_MAX_NAMES);
+    for (uint64_t i = 0; i < given->value.count; i++) {
+        const node *item = node_item(given, i);
+        if (!config_is_name(item->value.name))
+            return place_blame(check->error, item->key_at, "`%s` cannot be a name in `%s`: " CONFIG_NAME_RULE,
+                               excerpt(memory, item->value.name), trail_text(memory, path));
+        table[i] = *option;
+        table[i].name = item->value.name;
+        table[i].fallback = option->type == SSPFW_SECTION ? "{}" : NULL;
+        table[i].flags = (option->flags & ~(uint32_t)(SSPFW_NAMED | SSPFW_REQUIRED)) |
+                         (table[i].fallback ? 0 : SSPFW_REQUIRED);
+    }
+    return check_form(check, path, &(form){.given = given, .table = table});
+}
+
+bool config_is_name(const char *text) {
+    const size_t length = strlen(text);
+    return length <= CONFIG_MAX_NAME && isalpha((unsigned char)*text) &&
+           strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-") == length;
+}
+
 /* `given` is NULL if the section lacks the option. */
 static const node *check_option(const checker *check, const trail *path, const sspfw_option *option,
                                 const node *given, place section_at) {
@@ -274,6 +304,8 @@ static const node *check_option(const checker *check, const trail *path, const s
         given = read_default(check, path, option, given ? given->key_at : section_at);
     if (node_is_null(given))
         return given;
+    if (option->flags & SSPFW_NAMED)
+        return check_named(check, path, option, given);
     return check_shape(check, path, option, given, option->flags & (SSPFW_LIST | SSPFW_PAIR));
 }
 

@@ -41,6 +41,14 @@ typedef struct {
 const sspfw_value *config_check(arena *memory, const sspfw_value *section, const sspfw_option *table,
                                 const plugin_finder *plugins, failure *error);
 
+/* The keys of an SSPFW_NAMED section. They are safe in file names, in CSV and in dotted keys. */
+enum {
+    CONFIG_MAX_NAME = 64,
+    CONFIG_MAX_NAMES = 4096
+};
+#define CONFIG_NAME_RULE "a name starts with a letter, and has up to 64 letters, digits, `_` and `-`"
+bool config_is_name(const char *text);
+
 /* The value at a dotted key, or NULL if there is none. `section` may be NULL. */
 const sspfw_value *config_find(const sspfw_value *section, const char *key);
 

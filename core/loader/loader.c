@@ -18,7 +18,7 @@ enum {
 static const size_t max_plugin_bytes = (size_t)4 << 30;
 
 const char *plugin_kind_name(uint32_t kind) {
-    static const char *const names[] = {NULL, "model", "dataset", "policy", "optimizer"};
+    static const char *const names[] = {NULL, "model", "dataset", "policy", "optimizer", "worker"};
     return kind > 0 && kind < sizeof names / sizeof *names ? names[kind] : "plugin";
 }
 
@@ -113,6 +113,8 @@ static const char *missing_part(const plugin *found) {
         return optimizer->create && optimizer->update && has_rate(found->options)
                    ? NULL
                    : "`create`, `update`, and a number option `lr` with a default";
+    case SSPFW_KIND_WORKER:
+        return found->as.worker.create && found->as.worker.step ? NULL : "`create` and `step`";
     default:
         return "a kind that this sspfw knows";
     }

@@ -8,6 +8,7 @@
 #include <sspfw/model.h>
 #include <sspfw/optimizer.h>
 #include <sspfw/policy.h>
+#include <sspfw/worker.h>
 
 /* An open plugin. Its tables are copies in the present revision's layout. */
 typedef struct plugin {
@@ -23,6 +24,7 @@ typedef struct plugin {
         sspfw_dataset dataset;
         sspfw_policy policy;
         sspfw_optimizer optimizer;
+        sspfw_worker worker;
     } as;
     void *library;
     struct plugin *next;

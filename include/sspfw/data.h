@@ -9,6 +9,12 @@ enum {
     SSPFW_CLASSIFICATION
 };
 
+/* The splits of a dataset. */
+enum {
+    SSPFW_TRAIN,
+    SSPFW_TEST
+};
+
 #define SSPFW_MAX_RANK 8
 
 /* The form of every row. It is stored with the weights, so a model sees the same one in prediction. */

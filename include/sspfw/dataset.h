@@ -7,11 +7,6 @@
 #include <sspfw/data.h>
 #include <sspfw/plugin.h>
 
-enum {
-    SSPFW_TRAIN,
-    SSPFW_TEST
-};
-
 /* What `create` fills in. Anything pointed to must live as long as the instance. */
 typedef struct sspfw_dataset_setup {
     sspfw_data *data; /* the host's, zeroed */

@@ -1,8 +1,8 @@
 /* What every plugin shares: its descriptor, its options and the host's services.
  *
  * A plugin is one shared object, built with `cc -shared -fPIC`. It links to nothing of sspfw's. Include the
- * header of your kind (model.h, dataset.h, policy.h, optimizer.h), fill in its table, and export that with
- * the kind's macro.
+ * header of your kind (model.h, dataset.h, policy.h, optimizer.h, worker.h), fill in its table, and export
+ * that with the kind's macro.
  *
  * Rules for all kinds:
  *  - The host may make many instances. Each has `size` zeroed bytes of its own, passed as `self`.
@@ -43,7 +43,8 @@ enum {
     SSPFW_KIND_MODEL = 1,
     SSPFW_KIND_DATASET,
     SSPFW_KIND_POLICY,
-    SSPFW_KIND_OPTIMIZER
+    SSPFW_KIND_OPTIMIZER,
+    SSPFW_KIND_WORKER
 };
 
 /* ---- Options ---- */
@@ -70,7 +71,8 @@ enum {
     SSPFW_LIST = 2,      /* a list of the type, in `items`; a lone value counts as a list of one */
     SSPFW_PAIR = 4,      /* exactly two of the type, in `items`; with SSPFW_LIST, a list of pairs */
     SSPFW_ABOVE_MIN = 8, /* `min` itself is out of range */
-    SSPFW_BELOW_MAX = 16 /* `max` itself is out of range */
+    SSPFW_BELOW_MAX = 16, /* `max` itself is out of range */
+    SSPFW_NAMED = 32 /* a section whose keys the user chooses, each with a value of the type, in `items` */
 };
 
 /* A `max` for numbers that have only a lower limit. */
@@ -154,7 +156,7 @@ struct sspfw_host {
      * touched cost nothing. NULL, with the instance failed, if there is not that much. */
     void *(*allocate)(const sspfw_host *host, uint64_t count, uint64_t size);
 
-    /* As `allocate`, for a policy's `create` and `create_worker`. Checkpoints save this memory under `name`,
+    /* As `allocate`, for the calls that create a policy or a worker. Checkpoints save this memory under `name`,
      * and put it back after those calls when a run resumes. All that changes during a run belongs here, not
      * in `self`. It must hold no pointers. */
     void *(*keep)(const sspfw_host *host, const char *name, uint64_t count, uint64_t size, uint32_t flags);

@@ -120,7 +120,8 @@ class Table(ExampleCase):
 class Guide(ExampleCase):
     def test_the_plugins_in_the_guide_compile_and_train(self):
         for source in code_blocks("plugins.md", "c"):
-            self.write(re.match(r"/\* (\w+\.c):", source)[1], source)
+            if whole_file := re.match(r"/\* (\w+\.c):", source):
+                self.write(whole_file[1], source)
         (self.folder / "include").symlink_to(SOURCE / "include")
         commands = re.findall(r"^cc (.*)", "".join(code_blocks("plugins.md", "")), re.M)
         self.assertEqual(len(commands), 2)

@@ -29,6 +29,7 @@ pkginclude_HEADERS = include/sspfw/data.h include/sspfw/dataset.h include/sspfw/
 
 include core/Makefile.inc
 include core/config/Makefile.inc
+include core/kit/Makefile.inc
 include core/report/Makefile.inc
 include plugins/datasets/Makefile.inc
 include plugins/models/Makefile.inc

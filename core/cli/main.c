@@ -28,7 +28,9 @@ static const command commands[] = {
     {"launch", "CONFIG -n RANKS [-- MPIRUN-FLAGS]", 1, SIZE_MAX,
      FLAG_RANKS | FLAG_RESTARTS | FLAG_SET | FLAG_OUT | FLAG_FORCE | FLAG_QUIET,
      "train on MPI, and start again from the last checkpoint after a failure", command_launch},
-    {"plugin", "list | show NAME", 1, 2, 0, "list the plugins, or show one's options", command_plugin},
+    {"plugin", "list | show NAME | new KIND NAME", 1, 3, 0,
+     "list the plugins, show one's options, or start a model, dataset, policy, optimizer or worker",
+     command_plugin},
     {0},
 };
 

@@ -1,7 +1,8 @@
-/* sspfw plugin list and sspfw plugin show */
+/* sspfw plugin list, show and new */
 #include "core/cli/cli.h"
 
 #include "core/base/log.h"
+#include "core/kit/scaffold.h"
 #include "core/loader/loader.h"
 
 #include <string.h>
@@ -27,14 +28,21 @@ static void show(loader *plugins, const char *name, failure *error) {
     config_describe(stdout, found->options);
 }
 
+static void start(arena *memory, const char *kind, const char *name, failure *error) {
+    if (scaffold_make(memory, kind, name, error))
+        scaffold_advise(stdout, memory, kind, name);
+}
+
 int command_plugin(arguments *given, failure *error) {
     loader plugins = {0};
     if (given->operand_count == 1 && strcmp(given->operands[0], "list") == 0)
         list(&plugins, &given->memory);
     else if (given->operand_count == 2 && strcmp(given->operands[0], "show") == 0)
         show(&plugins, given->operands[1], error);
+    else if (given->operand_count == 3 && strcmp(given->operands[0], "new") == 0)
+        start(&given->memory, given->operands[1], given->operands[2], error);
     else
-        refuse(error, "usage: sspfw plugin list, or sspfw plugin show NAME");
+        refuse(error, "usage: sspfw plugin list, sspfw plugin show NAME, or sspfw plugin new KIND NAME");
     loader_close(&plugins);
     return error->status;
 }

@@ -1,0 +1,117 @@
+"""`sspfw plugin new`: each kind's folder builds and trains as it stands, and nothing is ever overwritten."""
+import os
+import resource
+import shlex
+import shutil
+import subprocess
+
+from harness import BUILD, SOURCE, SSPFW, Case, Run
+from problems import POLICIES
+
+STRICT = "CFLAGS=-O2 -std=c11 -Wall -Wextra -Wpedantic -Werror"
+
+
+class KitCase(Case):
+    def command(self, *words, folder, **env):
+        """Runs with nothing in the environment but PATH and `env`."""
+        done = subprocess.run(words, cwd=self.folder / folder, capture_output=True, text=True, timeout=600,
+                              env={"PATH": os.environ["PATH"], "PKG_CONFIG_LIBDIR": "/absent", **env})
+        self.assertEqual(done.returncode, 0, done.stderr)
+        return done.stdout
+
+    def start(self, kind):
+        self.sspfw("plugin", "new", kind, "my-own_1")
+        self.command("make", STRICT, folder="my-own_1")
+
+    def run_config(self, *assignments):
+        self.runs += 1
+        out = self.folder / f"run{self.runs}"
+        self.sspfw("run", "my-own_1/config.yaml", "--out", out, *(f"--set={each}" for each in assignments))
+        return Run(out)
+
+    def last(self, run, column):
+        return float(run.metrics[-1][column])
+
+
+class Templates(KitCase):
+    def test_the_printed_commands_lead_to_predictions(self):
+        advice = self.sspfw("plugin", "new", "model", "mine").stdout
+        commands = [shlex.split(line) for line in advice.splitlines() if line.startswith("    ")]
+        self.assertEqual(commands[:2], [["cd", "mine"], ["make"]])
+        printed = [self.command(*words, folder="mine") for words in commands[1:] if "check" not in words]
+        points = [line.split(",") for line in (self.folder / "mine/new.csv").read_text().split()[1:]]
+        self.assertEqual(printed[-1].split()[1:],
+                         ["inside" if float(x) ** 2 + float(y) ** 2 < 1 else "outside" for x, y in points])
+
+    def test_the_model_learns_under_every_policy(self):
+        self.start("model")
+        for policy in POLICIES:
+            with self.subTest(policy):
+                self.assertGreater(self.last(self.run_config(f"policy={policy}", "executor=sim"), "test_accuracy"), 0.85)
+
+    def test_the_model_learns_a_regression(self):
+        self.start("model")
+        run = self.run_config("dataset={plugin: synthetic, features: 3, degree: 2, test_fraction: 0.2}")
+        self.assertLess(self.last(run, "test_loss"), float(run.metrics[0]["test_loss"]) / 10)
+
+    def test_the_dataset_can_be_learnt(self):
+        self.start("dataset")
+        self.assertGreater(self.last(self.run_config(), "test_accuracy"), 0.97)
+
+    def test_the_policy_reaches_the_noise_and_keeps_its_limit(self):
+        self.start("policy")
+        run = self.run_config()
+        self.assertLess(self.last(run, "test_loss"), 1.2 * 0.1 ** 2)
+        verdicts = {(int(push["version"]) - int(push["base_version"]) <= 20, push["verdict"]) for push in run.trace}
+        self.assertEqual(verdicts, {(True, "accepted"), (False, "rejected")})
+
+    def test_the_optimizer_is_momentum_at_a_lower_rate(self):
+        self.start("optimizer")
+        self.assertLess(self.last(self.run_config(), "test_loss"), 1.2 * 0.1 ** 2)
+        self.assertClose(self.run_config("train.epochs=1").weights,
+                         self.run_config("train.epochs=1", "optimizer={plugin: sgd, lr: 0.0003, momentum: 0.9}").weights)
+
+
+class Headers(KitCase):
+    def test_an_installed_program_names_its_own_headers_and_is_called_by_name(self):
+        prefix = self.folder / "it's $5 #1"
+        shutil.copytree(SOURCE / "include", prefix / "include")
+        shutil.copytree(BUILD / "plugins", prefix / "lib/sspfw", ignore=shutil.ignore_patterns("*.o", "*.a", ".deps"))
+        (prefix / "bin").mkdir()
+        shutil.copy(SSPFW, prefix / "bin")
+        advice = self.command("sspfw", "plugin", "new", "policy", "mine", folder=".",
+                              PATH=f"{prefix}/bin:{os.environ['PATH']}")
+        self.assertIn("\n    sspfw run config.yaml\n", advice)
+        self.assertIn(f"-I{prefix}/include", shlex.split(self.command("make", folder="mine")))
+
+    def test_pkg_config_comes_first_and_a_variable_replaces_both(self):
+        self.sspfw("plugin", "new", "policy", "mine")
+        self.write("pc/sspfw.pc", "Name: sspfw\nDescription: x\nVersion: 1\nCflags: -I/known\n")
+        for flags, wanted in ([], ["-I/known", f"-I{SOURCE}/include"]), (["SSPFW_CFLAGS=-I/given"], ["-I/given"]):
+            printed = self.command("make", "-n", *flags, folder="mine", PKG_CONFIG_LIBDIR=str(self.folder / "pc"))
+            self.assertEqual([word for word in shlex.split(printed) if word.startswith("-I")], wanted)
+
+
+class Refusals(Case):
+    def test_a_bad_kind_or_name_makes_nothing(self):
+        self.assertIn("model, dataset, policy, optimizer, worker",
+                      self.sspfw("plugin", "new", "modle", "mine", status=2).stderr)
+        for name in "", ".", "../up", "a/b", "a b", "1st", "mine.c", "x" * 65:
+            self.assertIn("cannot be a plugin's name", self.sspfw("plugin", "new", "model", name, status=2).stderr)
+        self.assertIn("new KIND NAME", self.sspfw("plugin", "new", "model", status=2).stderr)
+        self.assertEqual(list(self.folder.iterdir()), [])
+
+    def test_what_is_there_stays(self):
+        kept = [self.write("folder/Makefile", "mine"), self.write("file", "mine")]
+        (self.folder / "link").symlink_to("nowhere")
+        before = sorted(self.folder.rglob("*"))
+        for name in "folder", "file", "link":
+            self.assertIn("already here", self.sspfw("plugin", "new", "model", name, status=2).stderr)
+        self.assertEqual(sorted(self.folder.rglob("*")), before)
+        self.assertEqual([path.read_text() for path in kept], ["mine", "mine"])
+
+    def test_a_failed_write_leaves_no_folder(self):
+        done = self.sspfw("plugin", "new", "model", "mine", status=1,
+                          preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)))
+        self.assertIn("cannot write", done.stderr)
+        self.assertEqual(list(self.folder.iterdir()), [])

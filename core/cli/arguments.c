@@ -22,6 +22,7 @@ static const flag flags[] = {
     {FLAG_UNTIL, "--until", "VERSION", "stop once the server has this version"},
     {FLAG_JOBS, "--jobs", "N", "how many runs go at once"},
     {FLAG_PROBABILITIES, "--probabilities", NULL, "add a column for each class"},
+    {FLAG_MARKDOWN, "--markdown", NULL, "print a page on the keys and the bundled plugins' options instead"},
     {FLAG_RESUME, "--resume", NULL, "go on from the checkpoint in --out, or start if there is none"},
     {FLAG_FORCE, "--force", NULL, "replace results that are already there"},
     {FLAG_QUIET, "--quiet", NULL, "show only warnings and errors"},
@@ -29,7 +30,7 @@ static const flag flags[] = {
 };
 
 void command_describe(FILE *stream, const command *chosen, bool full) {
-    fprintf(stream, "sspfw %s %s", chosen->name, chosen->operands);
+    fprintf(stream, "sspfw %s%s%s", chosen->name, *chosen->operands ? " " : "", chosen->operands);
     for (const flag *each = flags; each->name; each++)
         if (chosen->flags & each->bit && !strstr(chosen->operands, each->name))
             fprintf(stream, " [%s%s%s]", each->name, each->value ? " " : "", each->value ? each->value : "");
@@ -110,8 +111,8 @@ bool arguments_parse(arguments *given, const command *chosen, int count, char *c
         given->given |= which->bit;
     }
     return (given->operand_count >= chosen->least && given->operand_count <= chosen->most) ||
-           refuse(error, "usage: sspfw %s %s; see `sspfw %s --help`", chosen->name, chosen->operands,
-                  chosen->name);
+           refuse(error, "usage: sspfw %s%s%s; see `sspfw %s --help`", chosen->name,
+                  *chosen->operands ? " " : "", chosen->operands, chosen->name);
 }
 
 const sspfw_value *arguments_config(arguments *given, failure *error) {

@@ -2,7 +2,7 @@
 #ifndef CORE_CLI_CLI_H
 #define CORE_CLI_CLI_H
 
-#include "core/config/config.h"
+#include "core/loader/loader.h"
 
 /* Flags that a command may accept. */
 enum {
@@ -15,7 +15,8 @@ enum {
     FLAG_JOBS = 64,
     FLAG_RESUME = 128,
     FLAG_RANKS = 256,
-    FLAG_RESTARTS = 512
+    FLAG_RESTARTS = 512,
+    FLAG_MARKDOWN = 1024
 };
 
 /* A command line, taken apart. */
@@ -52,6 +53,9 @@ void command_describe(FILE *stream, const command *chosen, bool full);
 /* Reads the config that the first operand names, and applies each --set. */
 const sspfw_value *arguments_config(arguments *given, failure *error);
 
+/* Opens every plugin that can be found by name, with a warning for each file that is none. */
+void plugins_open_all(loader *plugins, arena *memory);
+
 int command_run(arguments *given, failure *error);
 int command_launch(arguments *given, failure *error);
 int command_check(arguments *given, failure *error);
@@ -61,5 +65,6 @@ int command_replay(arguments *given, failure *error);
 int command_sweep(arguments *given, failure *error);
 int command_report(arguments *given, failure *error);
 int command_plugin(arguments *given, failure *error);
+int command_schema(arguments *given, failure *error);
 
 #endif

@@ -31,6 +31,7 @@ static const command commands[] = {
     {"plugin", "list | show NAME | new KIND NAME", 1, 3, 0,
      "list the plugins, show one's options, or start a model, dataset, policy, optimizer or worker",
      command_plugin},
+    {"schema", "", 0, 0, FLAG_MARKDOWN, "print a JSON Schema of configs, for editors", command_schema},
     {0},
 };
 

@@ -7,12 +7,16 @@
 
 #include <string.h>
 
-static void list(loader *plugins, arena *memory) {
+void plugins_open_all(loader *plugins, arena *memory) {
     for (const char *const *name = search_names(memory); *name; name++) {
         failure problem = {0};
         if (!loader_open(plugins, ANY_KIND, *name, &problem))
             log_warning("%s", problem.message);
     }
+}
+
+static void list(loader *plugins, arena *memory) {
+    plugins_open_all(plugins, memory);
     for (uint32_t kind = SSPFW_KIND_MODEL; kind <= SSPFW_KIND_WORKER; kind++)
         for (const plugin *each = plugins->opened; each; each = each->next)
             if (each->kind == kind)

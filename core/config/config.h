@@ -62,6 +62,9 @@ void config_write(FILE *stream, const sspfw_value *root);
 /* A value as one line of YAML. */
 const char *config_inline(arena *memory, const sspfw_value *value);
 
+/* What an option must be, in words: "a list, each item a number above 0". */
+const char *config_expectation(arena *memory, const sspfw_option *option);
+
 /* Writes a table for people: each option's name, type, default, range and help. `table` may be NULL. */
 void config_describe(FILE *stream, const sspfw_option *table);
 

@@ -81,6 +81,12 @@ static const char *shape_text(uint32_t flags) {
     return flags & SSPFW_PAIR ? "a pair, each part " : "";
 }
 
+const char *config_expectation(arena *memory, const sspfw_option *option) {
+    return arena_format(memory, "%s%s%s",
+                        option->flags & SSPFW_NAMED ? "names of your choice, each with " : "",
+                        shape_text(option->flags), option_expectation(memory, option));
+}
+
 static void write_line(FILE *stream, int indent, const char *name, const char *text) {
     const int room = NAME_WIDTH - indent;
     fprintf(stream, "%*s%-*s%s%s\n", indent, "", *text ? room : 0, name, *text ? "  " : "", text);
@@ -90,19 +96,23 @@ static void describe_table(FILE *stream, arena *memory, const sspfw_option *tabl
     for (const sspfw_option *row = table; row && row->name && indent <= MAX_INDENT; row++) {
         const bool required = row->flags & SSPFW_REQUIRED;
         const bool has_default = row->fallback && !required && strcmp(row->fallback, "{}") != 0;
-        const char *facts = arena_format(memory, "%s%s%s%s%s", shape_text(row->flags),
-                                         option_expectation(memory, row), required ? "; required" : "",
-                                         has_default ? "; default " : "", has_default ? row->fallback : "");
+        const char *facts =
+            arena_format(memory, "%s%s%s%s", config_expectation(memory, row), required ? "; required" : "",
+                         has_default ? "; default " : "", has_default ? row->fallback : "");
         write_line(stream, indent, row->name, row->help ? row->help : facts);
         if (row->help && strcmp(facts, "a section") != 0)
             write_line(stream, indent, "", arena_format(memory, "(%s)", facts));
+        const bool has_fields = row->type == SSPFW_SECTION || row->type == SSPFW_VARIANT;
+        const int inner = indent + (row->flags & SSPFW_NAMED ? 4 : 2);
+        if (has_fields && row->flags & SSPFW_NAMED)
+            write_line(stream, indent + 2, "NAME", "");
         if (row->type == SSPFW_SECTION)
-            describe_table(stream, memory, row->fields, indent + 2);
+            describe_table(stream, memory, row->fields, inner);
         for (const sspfw_option *type = row->fields; row->type == SSPFW_VARIANT && type && type->name;
              type++) {
-            write_line(stream, indent + 2, arena_format(memory, "type: %s", type->name),
+            write_line(stream, inner, arena_format(memory, "type: %s", type->name),
                        type->help ? type->help : "");
-            describe_table(stream, memory, type->fields, indent + 4);
+            describe_table(stream, memory, type->fields, inner + 2);
         }
     }
 }

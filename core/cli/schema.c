@@ -1,0 +1,47 @@
+/* sspfw schema */
+#include "core/cli/cli.h"
+
+#include "core/base/files.h"
+#include "core/engine/settings.h"
+#include "core/kit/reference.h"
+#include "core/sweep/plan.h"
+
+#include <string.h>
+
+/* The config's keys, with those of `sweep`, which a run leaves unchecked. */
+static const sspfw_option *all_keys(arena *memory) {
+    size_t rows = 0;
+    while (settings_table[rows].name)
+        rows++;
+    sspfw_option *table = arena_take(memory, rows + 1, sizeof *table);
+    for (size_t i = 0; i < rows; i++) {
+        table[i] = settings_table[i];
+        if (strcmp(table[i].name, "sweep") == 0) {
+            table[i].type = SSPFW_SECTION;
+            table[i].fields = sweep_options;
+        }
+    }
+    return table;
+}
+
+/* By path, so that none is hidden by a plugin of its name in SSPFW_PLUGIN_PATH. */
+static bool open_bundled(loader *plugins, arena *memory, failure *error) {
+    for (const char *const *name = search_names(memory); *name; name++) {
+        const char *path = arena_format(memory, "%s/%s.so", bundled_folder(memory), *name);
+        if (path_exists(path) && !loader_open(plugins, ANY_KIND, path, error))
+            return false;
+    }
+    return true;
+}
+
+int command_schema(arguments *given, failure *error) {
+    loader plugins = {0};
+    if (!(given->given & FLAG_MARKDOWN)) {
+        plugins_open_all(&plugins, &given->memory);
+        reference_write_schema(stdout, all_keys(&given->memory), plugins.opened);
+    } else if (open_bundled(&plugins, &given->memory, error)) {
+        reference_write_markdown(stdout, all_keys(&given->memory), plugins.opened);
+    }
+    loader_close(&plugins);
+    return error->status;
+}

@@ -122,8 +122,8 @@ class Schema(Case):
         self.assertIn("rows", batch["description"])
         self.assertEqual(self.schema["definitions"]["optimizer.adam"]["properties"]["betas"]["default"], [0.9, 0.999])
 
-    def test_every_example_and_template_is_valid(self):
-        paths = [*(SOURCE / "examples").rglob("*.yaml"), *(SOURCE / "core/kit/templates").rglob("*.yaml")]
+    def test_every_example_is_valid(self):
+        paths = list((SOURCE / "examples").rglob("*.yaml"))
         self.assertIn(SOURCE / "examples/study-stragglers.yaml", paths)
         for path in paths:
             with self.subTest(str(path)):

@@ -44,7 +44,7 @@ class Configs(ExampleCase):
 
     def test_every_example_passes_check(self):
         self.write_images()
-        paths = sorted(EXAMPLES.rglob("*.yaml"))
+        paths = sorted(set(EXAMPLES.rglob("*.yaml")) - set(EXAMPLES.glob("custom/*")))  # those need building
         self.assertIn(EXAMPLES / "fashion-ssp.yaml", paths)
         for path in paths:
             with self.subTest(path.name):

@@ -27,6 +27,8 @@ tests_plugins_broken_library_so_LDFLAGS = $(AS_PLUGIN)
 tests_plugins_broken_newer_so_SOURCES = tests/plugins/broken/newer.c
 tests_plugins_broken_newer_so_LDFLAGS = $(AS_PLUGIN)
 
+EXTRA_DIST += tests/plugins/scaled.cpp
+
 check_PROGRAMS += tests/plugins/every_option.so
 tests_plugins_every_option_so_SOURCES = tests/plugins/every_option.c
 tests_plugins_every_option_so_LDFLAGS = $(AS_PLUGIN)

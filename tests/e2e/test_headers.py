@@ -1,0 +1,48 @@
+"""The public headers, each alone, in C and in C++; and a plugin written in C++."""
+import itertools
+import shutil
+import subprocess
+
+from harness import SOURCE
+from problems import START, Training, linear_rows
+from rules import add, gradient
+
+INCLUDE = SOURCE / "include"
+STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Wconversion", "-Wsign-conversion", "-Wshadow", "-Wcast-qual", "-Wundef",
+          "-Wdouble-promotion", "-Wmissing-declarations", "-Werror"]
+KINDS = {"model", "dataset", "policy", "optimizer", "worker"}
+
+
+class Headers(Training):
+    def compile(self, compiler, *arguments):
+        done = subprocess.run([compiler, *STRICT, f"-I{INCLUDE}", *arguments], cwd=self.folder, capture_output=True,
+                              text=True, timeout=600)
+        self.assertEqual((done.returncode, done.stderr), (0, ""))
+
+    def compile_each_header(self, compilers, standards, suffix):
+        """Each is included twice, and a kind's macro is used too."""
+        names = [path.stem for path in (INCLUDE / "sspfw").glob("*.h")]
+        self.assertLess(KINDS, set(names))
+        for name in names:
+            use = f"extern const sspfw_{name} table;\nSSPFW_{name.upper()}(table);\n" if name in KINDS else ""
+            self.write(name + suffix, 2 * f"#include <sspfw/{name}.h>\n" + use)
+        for compiler, standard in itertools.product(compilers, standards):
+            with self.subTest(compiler=compiler, standard=standard):
+                self.compile(compiler, f"-std={standard}", "-fsyntax-only", *(name + suffix for name in names))
+
+    def test_each_compiles_as_c(self):
+        self.compile_each_header(["cc", *filter(shutil.which, ["clang"])], ["c11"], ".c")
+
+    def test_each_compiles_as_c_plus_plus(self):
+        self.compile_each_header(["c++", *filter(shutil.which, ["clang++"])], ["c++11", "c++17"], ".cpp")
+
+    def test_a_model_in_c_plus_plus_takes_the_steps_of_gradient_descent(self):
+        self.compile("c++", "-std=c++11", "-O1", "-shared", "-fPIC", "-fvisibility=hidden",
+                     SOURCE / "tests/plugins/scaled.cpp", "-o", "scaled.so")
+        rows = linear_rows(8)
+        run = self.train(self.regression(rows, workers=1, model={"plugin": "./scaled.so", "scale": 2},
+                                         train={"batch_size": 8, "epochs": 5}))
+        weights = START
+        for _ in range(5):
+            weights = add(weights, gradient(weights, [[2 * a, 2 * b, 2 * c, y] for a, b, c, y in rows]), -0.02)
+        self.assertClose(run.tensors["weight"][1] + run.tensors["bias"][1], weights)

@@ -34,8 +34,9 @@ static const char *quote_for_make(arena *memory, const char *word) {
  * install` puts them. */
 static const char *headers_folder(arena *memory) {
     const char *folder = path_parent(memory, program_path(memory));
-    const bool in_build_tree = path_same(path_parent(memory, bundled_folder(memory)), folder);
-    const char *near = path_absolute(memory, folder, in_build_tree ? SOURCE_HEADERS : "../include");
+    const char *near = path_absolute(memory, folder, "../include");
+    if (path_same(path_parent(memory, bundled_folder(memory)), folder))
+        near = path_absolute(memory, folder, SOURCE_HEADERS);
     char resolved[PATH_MAX];
     if (path_exists(arena_format(memory, "%s/sspfw/plugin.h", near)) && realpath(near, resolved))
         return arena_copy(memory, resolved);

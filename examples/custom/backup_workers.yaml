@@ -8,5 +8,5 @@ dataset: {plugin: synthetic, rows: 4000, features: 20, noise: 0.1, test_fraction
 model: linear
 policy: {plugin: ./backup_workers.so, backups: 1}
 optimizer: {plugin: sgd, lr: 0.01}
-train: {steps: 4000}
+train: {steps: 4000, partition: full}  # or the slow worker's rows would go unused
 executor: {type: sim, step_time: 0.01, slowdown: [1, 1, 1, 1, 1, 1, 1, 10]}

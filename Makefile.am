@@ -2,7 +2,8 @@
 
 # Contraction is off so that a loop gives the same bits on every instruction set. Kernels turn it on.
 AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -pthread -ffp-contract=off -fno-math-errno -Wall -Wextra
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/include -DINSTALLED_PLUGINS='"$(plugindir)"' \
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/include \
+	-DINSTALLED_PROGRAMS='"$(bindir)"' -DINSTALLED_PLUGINS='"$(plugindir)"' \
 	$(YAML_CFLAGS) $(JANSSON_CFLAGS) $(XXHASH_CFLAGS) $(ZLIB_CFLAGS) $(OPENBLAS_CFLAGS) $(CUNIT_CFLAGS)
 
 # Plugins are linked as programs with -shared, which needs no libtool.
@@ -17,7 +18,7 @@ check_PROGRAMS =
 EXTRA_PROGRAMS =
 noinst_LIBRARIES = libcore.a
 libcore_a_SOURCES =
-EXTRA_DIST = .ci .clang-format .clang-tidy README.md bootstrap docs examples
+EXTRA_DIST = .clang-format .clang-tidy .gitignore bootstrap
 CLEANFILES =
 
 # The CUnit programs, which `make check` runs.
@@ -29,6 +30,7 @@ pkginclude_HEADERS = include/sspfw/data.h include/sspfw/dataset.h include/sspfw/
 
 include core/Makefile.inc
 include core/config/Makefile.inc
+include core/install/Makefile.inc
 include core/kit/Makefile.inc
 include core/report/Makefile.inc
 include plugins/datasets/Makefile.inc

@@ -20,15 +20,29 @@ static void append(arena *memory, name_list *list, const char *item) {
         list->items[list->count++] = item;
 }
 
-/* `plugins` beside the program in a build tree, else where `make install` puts them. */
+/* The folder that is to `programs` what INSTALLED_PLUGINS is to INSTALLED_PROGRAMS. */
+static const char *moved_folder(arena *memory, const char *programs) {
+    const char *plugins = INSTALLED_PLUGINS;
+    for (const char *shared = INSTALLED_PROGRAMS; strlen(shared) > 1; shared = path_parent(memory, shared)) {
+        const size_t length = strlen(shared);
+        if (strncmp(plugins, shared, length) == 0 && plugins[length] == '/')
+            return path_absolute(memory, programs, plugins + length + 1);
+        programs = path_parent(memory, programs);
+    }
+    return path_absolute(memory, programs, plugins + 1);
+}
+
+/* `plugins` beside the program in a build tree, else where `make install` put them. A folder of that name
+ * beside an installed program may well be another program's. */
 const char *bundled_folder(arena *memory) {
     const char *program = program_path(memory);
     if (!*program)
         return INSTALLED_PLUGINS;
     const char *folder = path_parent(memory, program);
-    const char *built = arena_format(memory, "%s/plugins", folder);
-    const char *moved = arena_format(memory, "%s/lib/sspfw", path_parent(memory, folder));
-    return path_exists(built) ? built : path_exists(moved) ? moved : INSTALLED_PLUGINS;
+    if (path_exists(arena_format(memory, "%s/plugins/linear.so", folder)))
+        return arena_format(memory, "%s/plugins", folder);
+    const char *moved = moved_folder(memory, folder);
+    return path_exists(moved) ? moved : INSTALLED_PLUGINS;
 }
 
 const char *const *search_folders(arena *memory) {

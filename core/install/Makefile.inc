@@ -1,0 +1,34 @@
+# What is installed besides the program, the plugins and the headers, and what goes into the tarball.
+FILES = $(SHELL) $(srcdir)/core/install/files
+
+# They keep their places relative to each other, so the links between them work.
+DOCUMENTS = README.md docs examples
+
+man_MANS = core/install/sspfw.1
+pkgconfigdir = $(libdir)/pkgconfig
+completiondir = $(datadir)/bash-completion/completions
+
+# sspfw.pc is written here, so that it is right after `make install prefix=...` too.
+install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(pkgconfigdir)" "$(DESTDIR)$(completiondir)"
+	$(SHELL) $(srcdir)/core/install/pkgconfig $(VERSION) "$(prefix)" "$(includedir)" "$(plugindir)" \
+		>"$(DESTDIR)$(pkgconfigdir)/sspfw.pc"
+	chmod 644 "$(DESTDIR)$(pkgconfigdir)/sspfw.pc"
+	$(INSTALL_DATA) $(srcdir)/core/install/completion.bash "$(DESTDIR)$(completiondir)/sspfw"
+	$(FILES) copy $(srcdir) "$(DESTDIR)$(docdir)" $(DOCUMENTS)
+
+uninstall-local:
+	rm -f "$(DESTDIR)$(pkgconfigdir)/sspfw.pc" "$(DESTDIR)$(completiondir)/sspfw"
+	$(FILES) remove $(srcdir) "$(DESTDIR)$(docdir)" $(DOCUMENTS)
+
+uninstall-hook:
+	for folder in "$(plugindir)/modules" "$(plugindir)" "$(pkgincludedir)" "$(docdir)"; do \
+		rmdir "$(DESTDIR)$$folder" 2>/dev/null || true; \
+	done
+
+# Whole folders, so a new file needs no line in EXTRA_DIST.
+dist-hook:
+	$(FILES) copy $(srcdir) "$(distdir)" .ci core include plugins tests $(DOCUMENTS)
+
+# It has the prefix compiled in.
+core/loader/search.$(OBJEXT): config.status

@@ -1,0 +1,82 @@
+"""What `make install` gives, that it works wherever it is put, and that `make uninstall` takes it away."""
+import os
+import shlex
+import shutil
+import subprocess
+import unittest
+
+from harness import BUILD, SANITIZED, SOURCE, SSPFW, Case
+
+
+def files_below(folder):
+    return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
+
+
+@unittest.skipIf(SANITIZED, "the same files are installed from a plain build")
+class Install(Case):
+    def command(self, *words, **variables):
+        inherited = {name: value for name, value in os.environ.items()
+                     if name not in ("MAKEFLAGS", "SSPFW_PLUGIN_PATH")}
+        done = subprocess.run(words, cwd=self.folder, env={**inherited, **variables}, capture_output=True, text=True,
+                              timeout=600)
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        return done.stdout
+
+    def make(self, goal):
+        """Everything goes below the scratch folder, whatever folders the build was configured with."""
+        self.command("make", "-C", BUILD, goal, f"DESTDIR={self.folder}/the stage", "prefix=/opt/my tools")
+        return self.folder / "the stage"
+
+    def only(self, folder, pattern):
+        found, = folder.rglob(pattern)
+        return found
+
+    def test_everything_is_installed_and_uninstalled(self):
+        stage = self.make("install")
+        plugins = self.only(stage, "ssp.so").parent
+        self.assertEqual(files_below(plugins), {str(path.relative_to(BUILD / "plugins"))
+                                                for path in (BUILD / "plugins").rglob("*.so")})
+        self.assertEqual(files_below(self.only(stage, "include/sspfw")), files_below(SOURCE / "include/sspfw"))
+        documents = self.only(stage, "doc/sspfw")
+        for pattern in ("README.md", "docs/*.md", "examples/**/*.yaml", "examples/**/*.c", "examples/**/*.csv"):
+            for name in (path.relative_to(SOURCE) for path in SOURCE.glob(pattern)):
+                self.assertTrue("runs" in name.parts or (documents / name).is_file(), name)
+        for name in ("man1/sspfw.1", "bash-completion/completions/sspfw", "pkgconfig/sspfw.pc"):
+            self.assertEqual(self.only(stage, name).stat().st_mode & 0o777, 0o644)
+
+        (plugins / "mine.so").touch()
+        self.make("uninstall")
+        self.assertEqual(files_below(stage), {str((plugins / "mine.so").relative_to(stage))})
+        self.assertFalse(documents.exists())
+
+    def test_pkg_config_names_the_folders_without_destdir(self):
+        stage = self.make("install")
+        path = str(self.only(stage, "sspfw.pc").parent)
+
+        def ask(question):
+            return shlex.split(self.command("pkg-config", question, "sspfw", PKG_CONFIG_PATH=path,
+                                            PKG_CONFIG_ALLOW_SYSTEM_CFLAGS="1"))
+
+        self.assertEqual(ask("--cflags"), [f"-I/{self.only(stage, 'include/sspfw').parent.relative_to(stage)}"])
+        self.assertEqual(ask("--variable=plugindir"), [f"/{self.only(stage, 'ssp.so').parent.relative_to(stage)}"])
+        self.assertIn(f" {ask('--modversion')[0]} ", self.sspfw("--version").stdout)
+
+    def test_a_moved_tree_trains_with_its_own_plugins(self):
+        moved = self.make("install").rename(self.folder / "elsewhere")
+        program = self.only(moved, "bin/sspfw")
+        (program.parent / "plugins").mkdir()
+        link = self.folder / "link"
+        link.symlink_to(program)
+        self.assertIn(f"\n{self.only(moved, 'ssp.so')},", self.command(link, "plugin", "show", "ssp"))
+        self.command(link, "run", self.only(moved, "deliveries.yaml"), "--out", "run")
+        self.assertGreater(len(self.command(link, "predict", "run", self.only(moved, "table/new.csv")).split()), 1)
+
+    def test_build_products_are_left_out_of_a_copied_folder(self):
+        sources = {"examples/new/a b.c", "examples/new/Makefile", "examples/new/script"}
+        for name in (*sources, "examples/new/a.o", "examples/new/a.so", "examples/runs/a/config.yaml"):
+            self.write(f"source/{name}", "text").chmod(0o500 if name.endswith("script") else 0o400)
+        shutil.copy(SSPFW, self.folder / "source/examples/new/program")
+        self.command("sh", SOURCE / "core/install/files", "copy", "source", "target", "examples")
+        self.assertEqual(files_below(self.folder / "target"), sources)
+        modes = [(self.folder / "target" / name).stat().st_mode & 0o777 for name in sorted(sources)]
+        self.assertEqual(modes, [0o644, 0o644, 0o755])

@@ -1,0 +1,93 @@
+"""The man page and the bash completion have every command and flag that the program's help has."""
+import os
+import re
+import subprocess
+
+from harness import SOURCE, SSPFW, Case
+
+PAGE = SOURCE / "core/install/sspfw.1"
+
+# Calls the function that is registered for sspfw, as bash does when Tab is pressed after the last word.
+PRESS_TAB = """
+source "$0"
+read -r _ _ function _ < <(complete -p sspfw)
+COMP_WORDS=("$@") COMP_CWORD=$(($# - 1))
+"$function" "$1" "${COMP_WORDS[-1]}" "${COMP_WORDS[-2]}"
+for word in "${COMPREPLY[@]}"; do printf '%s\\n' "$word"; done
+"""
+
+
+def flags_in(text):
+    return set(re.findall(r"(?<![\w-])--?[a-z][a-z-]*", text))
+
+
+class Shell(Case):
+    def commands(self):
+        """{command: (its subcommands, its flags)}, from the help."""
+        found = {}
+        for name in set(re.findall(r"^sspfw ([a-z]+)", self.sspfw("--help").stdout.split("\n", 1)[1], re.M)):
+            text = self.sspfw(name, "--help").stdout
+            usage = " | ".join(re.findall(rf"^sspfw {name} (.*)", text, re.M))
+            listed = " ".join(re.findall(r"^  (-\S+)", text, re.M))
+            found[name] = set(re.findall(r"(?:^|\| )([a-z]+)", usage)), flags_in(f"{usage} {listed}")
+        self.assertIn("--resume", found["run"][1])
+        self.assertIn("show", found["plugin"][0])
+        return found
+
+    def page(self, width=1000):
+        done = subprocess.run(["groff", "-man", "-ww", "-Tascii", "-P-cbou", f"-rLL={width}n", PAGE],
+                              capture_output=True, text=True)
+        self.assertEqual((done.returncode, done.stderr), (0, ""))
+        return done.stdout
+
+    def offered(self, *words):
+        done = subprocess.run(["bash", "-c", PRESS_TAB, SOURCE / "core/install/completion.bash", "sspfw", *words],
+                              cwd=self.folder, capture_output=True, text=True, timeout=60,
+                              env={**os.environ, "PATH": f"{SSPFW.parent}:{os.environ['PATH']}"})
+        self.assertEqual((done.returncode, done.stderr), (0, ""))
+        return set(done.stdout.splitlines())
+
+    def test_the_man_page_fits_a_terminal_without_warnings(self):
+        self.assertLessEqual(max(map(len, self.page(78).splitlines())), 80)
+
+    def test_the_man_page_has_every_command_and_flag(self):
+        sections = dict(re.findall(r"^([A-Z ]+)\n((?: .*\n|\n)+)", self.page(), re.M))
+        explained = flags_in(" ".join(re.findall(r"^ {1,7}(-\S+)", sections["OPTIONS"], re.M)))
+        self.assertLessEqual({"--help", "--version"}, explained)
+        for name, (subcommands, flags) in self.commands().items():
+            with self.subTest(name):
+                usages = re.findall(rf"^ +sspfw {name}\b(.*)", sections["COMMANDS"], re.M)
+                self.assertTrue(usages)
+                self.assertLessEqual(subcommands, {word for usage in usages for word in usage.split()[:1]})
+                self.assertLessEqual(flags, flags_in(" ".join(usages)))
+                self.assertLessEqual(flags, explained)
+
+    def test_every_command_and_flag_is_offered(self):
+        commands = self.commands()
+        self.assertEqual(self.offered(""), {*commands, "--help", "--version"})
+        for name, (subcommands, flags) in commands.items():
+            with self.subTest(name):
+                self.assertEqual(self.offered(name, "-"), flags | {"--help"})
+                self.assertEqual(self.offered(name, ""), subcommands)
+
+    def test_operands_and_values_are_offered(self):
+        for name in ("a b.yaml", "rows.csv", "runs/first/summary.json"):
+            self.write(name, "")
+        everything = {"a b.yaml", "rows.csv", "runs"}
+        for words, wanted in {
+            ("re",): {"replay", "report"},
+            ("run", ""): {"a b.yaml", "runs"},
+            ("run", "--quiet", "a"): {"a b.yaml"},
+            ("run", "--out", ""): everything,
+            ("run", "--out", "=", "ru"): {"runs"},
+            ("run", "--set", ""): set(),
+            ("run", "--set", "dataset.train", "=", "ro"): {"rows.csv"},
+            ("launch", "-n", ""): set(),
+            ("predict", "runs/"): {"runs/first"},
+            ("predict", "runs/first", "ro"): {"rows.csv"},
+            ("plugin", "show", "ssp"): {"ssp", "ssp_reject"},
+            ("plugin", "new", ""): {"model", "dataset", "policy", "optimizer", "worker"},
+            ("plugin", "new", "model", ""): set(),
+            ("nothing", ""): set(),
+        }.items():
+            self.assertEqual(self.offered(*words), wanted, words)

@@ -1,13 +1,20 @@
-"""Runs the CUnit programs and the end-to-end tests, a file to a core: run.py BUILD [UNIT-PROGRAM]..."""
+"""Runs the CUnit programs and the end-to-end tests, a file to a core: run.py BUILD [UNIT-PROGRAM]...
+
+The variable ONLY picks some of them by name or pattern, as in: make check ONLY="test_cli csv_*"
+"""
 import os
 import re
 import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from fnmatch import fnmatch
 from pathlib import Path
 
 E2E = Path(__file__).resolve().parent / "e2e"
+
+# These start first, so that no core is left with one of them at the end.
+SLOWEST = ["test_mpi", "test_hosts", "test_resume", "test_examples"]
 
 
 def count(pattern, text):
@@ -33,6 +40,13 @@ def run(job):
     return max(0, ran - failed - skipped), failed, skipped
 
 
+def chosen(jobs, patterns):
+    for pattern in patterns:
+        if not any(fnmatch(Path(name).stem, pattern) for name, _ in jobs):
+            sys.exit(f"ONLY: no test is named {pattern}")
+    return [job for job in jobs if any(fnmatch(Path(job[0]).stem, pattern) for pattern in patterns)]
+
+
 def main():
     build = Path(sys.argv[1]).resolve()
     os.environ.update(SSPFW_BUILD=str(build), SSPFW_SOURCE=str(E2E.parents[1]), PYTHONDONTWRITEBYTECODE="1",
@@ -40,6 +54,8 @@ def main():
     jobs = [(f"e2e/{path.name}", [sys.executable, "-m", "unittest", "discover", "-v", "-s", E2E, "-p", path.name])
             for path in sorted(E2E.glob("test_*.py"))]
     jobs += [(name, [build / name]) for name in sys.argv[2:]]
+    jobs = chosen(jobs, os.environ.get("ONLY", "").split() or ["*"])
+    jobs.sort(key=lambda job: Path(job[0]).stem not in SLOWEST)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         passed, failed, skipped = map(sum, zip(*pool.map(run, jobs)))
     print(f"{passed} passed, {failed} failed, {skipped} skipped")

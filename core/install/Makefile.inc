@@ -30,5 +30,5 @@ uninstall-hook:
 dist-hook:
 	$(FILES) copy $(srcdir) "$(distdir)" .ci core include plugins tests $(DOCUMENTS)
 
-# It has the prefix compiled in.
-core/loader/search.$(OBJEXT): config.status
+# They have the prefix compiled in.
+core/kit/scaffold.$(OBJEXT) core/loader/search.$(OBJEXT): config.status

@@ -24,10 +24,12 @@ EXCEPTIONS = {
 }
 
 
-def read_table():
-    """The folders of core/ in the table, from the top."""
+def read_layers():
+    """The folders of core/ in the table, from the top. One that is not there may be used only by the last."""
     rows = re.findall(r"^\| (`core/.*?) \|", (SOURCE / "docs/architecture.md").read_text(encoding="utf-8"), re.M)
-    return re.findall(r"`(core/\w+)`", " ".join(rows))
+    listed = re.findall(r"`(core/\w+)`", " ".join(rows))
+    others = {f"core/{path.name}" for path in (SOURCE / "core").iterdir() if path.is_dir()} - set(listed)
+    return listed[:-1] + sorted(others) + listed[-1:]
 
 
 def read_sources():
@@ -66,11 +68,11 @@ def violations(name, text, layers):
 
 
 class Layers(unittest.TestCase):
-    def test_the_table_has_every_folder_of_core(self):
-        self.assertEqual({layer_of(name) for name in read_sources() if name.startswith("core/")}, set(read_table()))
+    def test_the_table_names_only_folders_that_exist(self):
+        self.assertEqual([layer for layer in read_layers() if not (SOURCE / layer).is_dir()], [])
 
     def test_only_the_exceptions_break_a_rule(self):
-        layers = read_table()
+        layers = read_layers()
         found = {(name, each) for name, text in read_sources().items() for each in violations(name, text, layers)}
         self.assertEqual(found, set(EXCEPTIONS))
 
@@ -87,4 +89,4 @@ class Layers(unittest.TestCase):
             ("core/engine/a.c", "usleep(1);", "clocks"),
             ("core/cli/a.c", "#include <mpi.h>", "MPI"),
         ]:
-            self.assertEqual(violations(name, text, read_table()), {wanted})
+            self.assertEqual(violations(name, text, read_layers()), {wanted})

@@ -29,6 +29,7 @@ uninstall-hook:
 # Whole folders, so a new file needs no line in EXTRA_DIST.
 dist-hook:
 	$(FILES) copy $(srcdir) "$(distdir)" .ci core include plugins tests $(DOCUMENTS)
+	cd "$(distdir)" && rm -f $(CLEANFILES)
 
 # They have the prefix compiled in.
 core/kit/scaffold.$(OBJEXT) core/loader/search.$(OBJEXT): config.status

@@ -38,7 +38,7 @@ class Install(Case):
                                                 for path in (BUILD / "plugins").rglob("*.so")})
         self.assertEqual(files_below(self.only(stage, "include/sspfw")), files_below(SOURCE / "include/sspfw"))
         documents = self.only(stage, "doc/sspfw")
-        for pattern in ("README.md", "docs/*.md", "examples/**/*.yaml", "examples/**/*.c", "examples/**/*.csv"):
+        for pattern in ("README.md", "docs/*.md", "examples/**/*.yaml", "examples/**/*.c"):
             for name in (path.relative_to(SOURCE) for path in SOURCE.glob(pattern)):
                 self.assertTrue("runs" in name.parts or (documents / name).is_file(), name)
         for name in ("man1/sspfw.1", "bash-completion/completions/sspfw", "pkgconfig/sspfw.pc"):
@@ -72,9 +72,9 @@ class Install(Case):
         self.assertGreater(len(self.command(link, "predict", "run", self.only(moved, "table/new.csv")).split()), 1)
 
     def test_build_products_are_left_out_of_a_copied_folder(self):
-        sources = {"examples/new/a b.c", "examples/new/Makefile", "examples/new/script"}
-        for name in (*sources, "examples/new/a.o", "examples/new/a.so", "examples/runs/a/config.yaml"):
-            self.write(f"source/{name}", "text").chmod(0o500 if name.endswith("script") else 0o400)
+        sources = {"examples/new/a b.c", "examples/new/.gitignore", "examples/new/script"}
+        for name in (*sources, "examples/new/a.o", "examples/new/a.so", "examples/new/made.csv", "examples/runs/a"):
+            self.write(f"source/{name}", "made.csv\n").chmod(0o500 if name.endswith("script") else 0o400)
         shutil.copy(SSPFW, self.folder / "source/examples/new/program")
         self.command("sh", SOURCE / "core/install/files", "copy", "source", "target", "examples")
         self.assertEqual(files_below(self.folder / "target"), sources)

@@ -21,6 +21,9 @@ libcore_a_SOURCES =
 EXTRA_DIST = .clang-format .clang-tidy .gitignore bootstrap
 CLEANFILES =
 
+# configure stops tidying up when it cannot remove `core`, which it takes for a core dump.
+DISTCLEANFILES = confdefs.h
+
 # The CUnit programs, which `make check` runs.
 UNIT_TESTS =
 

@@ -74,7 +74,7 @@ class Install(Case):
     def test_build_products_are_left_out_of_a_copied_folder(self):
         sources = {"examples/new/a b.c", "examples/new/.gitignore", "examples/new/script"}
         for name in (*sources, "examples/new/a.o", "examples/new/a.so", "examples/new/made.csv", "examples/runs/a"):
-            self.write(f"source/{name}", "made.csv\n").chmod(0o500 if name.endswith("script") else 0o400)
+            self.write(f"source/{name}", "*.csv\n").chmod(0o500 if name.endswith("script") else 0o400)
         shutil.copy(SSPFW, self.folder / "source/examples/new/program")
         self.command("sh", SOURCE / "core/install/files", "copy", "source", "target", "examples")
         self.assertEqual(files_below(self.folder / "target"), sources)

@@ -7,8 +7,7 @@
 
 #include <inttypes.h>
 
-static void describe_job(const job *work, arena *memory) {
-    const layout *plan = work->plan;
+static void describe_data(const job *work, arena *memory) {
     const sspfw_data *form = &work->data.form;
     printf("\n# %" PRIu64 " training rows and %" PRIu64 " test rows of shape %s; %" PRIu64 " %s\n",
            work->data.setup.train_rows, work->data.setup.test_rows,
@@ -17,10 +16,17 @@ static void describe_job(const job *work, arena *memory) {
            form->task == SSPFW_CLASSIFICATION ? "classes"
            : form->outputs == 1               ? "target"
                                               : "targets");
-    if (work->planned_steps != NO_LIMIT)
+    if (work->planned_steps != NO_LIMIT && work->built_in)
         printf("# %" PRIu64 " steps planned, %" PRIu64 " in an epoch\n", work->planned_steps,
                work->epoch_steps);
-    printf("#\n# %-24s %-20s %12s\n", "layer", "output", "parameters");
+}
+
+static void describe_model(const server_spec *spec, arena *memory) {
+    const layout *plan = spec->plan;
+    printf("#\n");
+    if (spec->work->named)
+        printf("# server `%s`, to which %u of the workers push\n", spec->name, spec->pushers);
+    printf("# %-24s %-20s %12s\n", "layer", "output", "parameters");
     for (const layer *each = plan->layers; each < plan->layers + plan->layer_count; each++)
         printf("# %-24s %-20s %12" PRIu64 "\n", each->name, shape_text(memory, each->rank, each->shape),
                each->parameters);
@@ -34,7 +40,10 @@ int command_check(arguments *given, failure *error) {
     if (config && job_create(&work, config, path_stem(&given->memory, given->operands[0]), &shared, error) &&
         job_rehearse(&work, error)) {
         config_write(stdout, work.set.config);
-        describe_job(&work, &given->memory);
+        if (work.has_data)
+            describe_data(&work, &given->memory);
+        for (uint32_t i = 0; i < work.server_count; i++)
+            describe_model(&work.servers[i], &given->memory);
     }
     job_destroy(&work);
     return error->status;

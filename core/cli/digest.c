@@ -16,37 +16,38 @@ enum {
 };
 static const double hardly_any = 0.05;
 
-static void warn_of_waste(const results *outcome, const run *all) {
+static void warn_of_waste(const results *outcome, const run *all, const server *hub) {
+    const seat *total = &outcome->servers[hub->spec->index].total;
     roster shut_out = {0};
-    for (uint32_t index = 0; index < all->work->set.workers; index++) {
-        const uint64_t *pushes = all->hub.seats[index].pushes;
-        const uint64_t judged = pushes[VERDICT_ACCEPTED] + pushes[VERDICT_REJECTED];
-        if (judged >= ENOUGH_PUSHES && (double)pushes[VERDICT_ACCEPTED] <= hardly_any * (double)judged)
-            roster_add(&shut_out, index);
+    for (const seat *each = hub->seats; each < hub->seats + hub->face.workers; each++) {
+        const uint64_t judged = each->pushes[VERDICT_ACCEPTED] + each->pushes[VERDICT_REJECTED];
+        if (judged >= ENOUGH_PUSHES && (double)each->pushes[VERDICT_ACCEPTED] <= hardly_any * (double)judged)
+            roster_add(&shut_out, each->worker);
     }
-    const bool all_have_all = setting(&all->work->set, "train.partition")->integer == PARTITION_FULL;
+    const bool all_have_all = !all->work->built_in || hub != all->post.main ||
+                              setting(&all->work->set, "train.partition")->integer == PARTITION_FULL;
     if (shut_out.count > 0)
         log_warning("nearly all pushes of %s were rejected, so %s %s", roster_text(&shut_out),
                     shut_out.count == 1 ? "its" : "their",
                     all_have_all
                         ? "work was wasted"
                         : "rows went unused; with train.partition set to full, every worker has all rows");
-    if (outcome->total.invalid_steps > 0 && outcome->status != ENDED_DIVERGED)
+    if (total->invalid_steps > 0 && outcome->status != ENDED_DIVERGED)
         log_warning("%" PRIu64 " of %" PRIu64 " steps gave a NaN or an infinity, and %s skipped",
-                    outcome->total.invalid_steps, all->hub.steps,
-                    outcome->total.invalid_steps == 1 ? "was" : "were");
+                    total->invalid_steps, hub->steps, total->invalid_steps == 1 ? "was" : "were");
 }
 
 /* A loss can grow enormous and stay finite to the end, and the run then does not count as diverged. */
 static void warn_of_growth(const results *outcome, const run *all) {
-    const double enormous = 1000, first = all->first_loss, last = all->last_row.train_loss;
+    const server_spec *spec = all->work->main;
+    const double enormous = 1000, first = all->ledgers[spec->index].first_loss, last = all->last_row.train_loss;
     if (outcome->status != ENDED_DIVERGED && first > 0 && last > enormous * first)
-        log_warning("the training loss grew from %.4g to %.4g; try a learning rate below optimizer.lr = %g",
-                    first, last, all->work->set.rate);
+        log_warning("the training loss grew from %.4g to %.4g; try a learning rate below %soptimizer.lr = %g",
+                    first, last, spec->prefix, spec->rates.rate);
 }
 
 static double step_seconds(const run *all, uint32_t index) {
-    return all->members[index].compute_seconds / fmax(1, (double)all->hub.seats[index].steps);
+    return all->members[index].compute_seconds / fmax(1, (double)all->post.desks[index].steps);
 }
 
 static int compare_seconds(const void *a, const void *b) {
@@ -58,7 +59,7 @@ static int compare_seconds(const void *a, const void *b) {
 static void warn_of_stragglers(const results *outcome, const run *all) {
     const double much_waiting = 0.2, much_slower = 2.2;
     const uint32_t workers = all->work->set.workers;
-    if (!(outcome->waiting_share > much_waiting))
+    if (all->work->role_count > 1 || !(outcome->waiting_share > much_waiting))
         return;
     arena scratch = {0};
     double *sorted = arena_take(&scratch, workers, sizeof *sorted);
@@ -71,7 +72,7 @@ static void warn_of_stragglers(const results *outcome, const run *all) {
     for (uint32_t index = 0; index < workers; index++)
         if (step_seconds(all, index) > much_slower * usual && all->members[index].compute_seconds > 0.1 &&
             all->members[index].wait_seconds < all->members[index].compute_seconds &&
-            all->hub.seats[index].steps >= ENOUGH_PUSHES)
+            all->post.desks[index].steps >= ENOUGH_PUSHES)
             roster_add(&slow, index);
     if (slow.count > 0 && usual > 0)
         log_warning("%s held the others up, with steps up to %.1f times as long as the usual",
@@ -89,11 +90,12 @@ static void show_scores(const results *outcome, const run *all) {
         log_note("test       RMSE %.4g, R2 %.4g, loss %.4g", test->rmse, test->r2, test->loss);
     else if (isfinite(test->loss))
         log_note("test       loss %.4g", test->loss);
-    else if (isfinite(all->last_row.train_loss))
+    else if (isfinite(all->last_row.train_loss) && all->work->server_count == 1)
         log_note("training   loss %.4g", all->last_row.train_loss);
-    if (outcome->values == &all->watch.kept)
-        log_note("kept       version %" PRIu64 " of %" PRIu64 ", %s", outcome->version, all->hub.face.version,
-                 all->watch.reached ? "which reached the target" : "the best on the held-out rows");
+    for (uint32_t i = 0; i < all->work->metric_count; i++)
+        if (all->post.gauges[i].count > 0)
+            log_note("metric     %s %.4g at last, and %.4g on average", all->work->metrics[i],
+                     all->post.gauges[i].last, all->post.gauges[i].sum / (double)all->post.gauges[i].count);
 }
 
 /* The first and the last bin also take the rarest hundredth at each end, so that outliers do not flatten the
@@ -127,33 +129,60 @@ static void show_histogram(const bar *bars, uint32_t count, uint64_t total) {
     }
 }
 
-void digest_show(const results *outcome, const run *all) {
-    char duration[FIGURE_BYTES], speed[FIGURE_BYTES];
-    const uint64_t *pushes = outcome->total.pushes;
+static void show_staleness(const histogram *counts, const server *hub, uint64_t pushes) {
+    const staleness_figures figures = histogram_figures(counts, hub->face.bound);
+    log_note("staleness  mean %.2f, median %g, max %.0f", figures.mean, figures.median, figures.highest);
+    arena scratch = {0};
+    if (hub->spec->work->server_count == 1)
+        show_histogram(histogram_bars(counts, &scratch), counts->used, pushes);
+    arena_free(&scratch);
+}
+
+static void show_server(const results *outcome, const run *all, const server *hub) {
+    const server_results *own = &outcome->servers[hub->spec->index];
+    const uint64_t *pushes = own->total.pushes;
     const uint64_t total = pushes[VERDICT_ACCEPTED] + pushes[VERDICT_REJECTED] + pushes[VERDICT_INVALID];
-    log_note("%-10s %" PRIu64 " step%s in %s%s, %s samples/s", ending_names[outcome->status], all->hub.steps,
-             all->hub.steps == 1 ? "" : "s", duration_text(duration, all->seconds),
-             all->virtual_time ? " of virtual time" : "",
-             count_text(speed, total ? (double)all->hub.samples / all->seconds : 0));
+    if (all->work->named)
+        log_note("server     %s, at version %" PRIu64, hub->spec->name, hub->face.version);
+    if (own->values == &hub->kept)
+        log_note("kept       version %" PRIu64 " of %" PRIu64 ", %s", own->version, hub->face.version,
+                 hub == all->post.main && all->watch.reached        ? "which reached the target"
+                 : hub == all->post.main && all->watch.patience > 0 ? "the best on the held-out rows"
+                                                                    : "as a worker saved it");
     if (total == 0)
         return;
-    show_scores(outcome, all);
-    char invalid[64] = "", waited[64] = "";
+    char invalid[64] = "", waited[64] = "", pushed[FIGURE_BYTES], pulled[FIGURE_BYTES];
     if (pushes[VERDICT_INVALID] > 0)
         snprintf(invalid, sizeof invalid, ", %" PRIu64 " invalid", pushes[VERDICT_INVALID]);
-    if (isfinite(outcome->waiting_share))
+    if (isfinite(outcome->waiting_share) && all->work->server_count == 1)
         snprintf(waited, sizeof waited, "; workers waited %.0f%% of the time", 100 * outcome->waiting_share);
     log_note("pushes     %" PRIu64 " accepted, %" PRIu64 " rejected%s%s", pushes[VERDICT_ACCEPTED],
              pushes[VERDICT_REJECTED], invalid, waited);
     if (all->work->set.compression != COMPRESSION_NONE || all->ranks)
-        log_note("bytes      %s pushed, %s pulled", count_text(duration, (double)outcome->total.bytes_pushed),
-                 count_text(speed, (double)outcome->total.bytes_pulled));
-    const staleness_figures figures = histogram_figures(&outcome->total.staleness, all->hub.face.bound);
-    log_note("staleness  mean %.2f, median %g, max %.0f", figures.mean, figures.median, figures.highest);
-    arena scratch = {0};
-    show_histogram(histogram_bars(&outcome->total.staleness, &scratch), outcome->total.staleness.used, total);
-    arena_free(&scratch);
-    warn_of_waste(outcome, all);
-    warn_of_growth(outcome, all);
+        log_note("bytes      %s pushed, %s pulled", count_text(pushed, (double)own->total.bytes_pushed),
+                 count_text(pulled, (double)own->total.bytes_pulled));
+    show_staleness(&own->total.staleness, hub, total);
+    warn_of_waste(outcome, all, hub);
+}
+
+void digest_show(const results *outcome, const run *all) {
+    const job *work = all->work;
+    const station *post = &all->post;
+    char duration[FIGURE_BYTES], speed[FIGURE_BYTES];
+    const uint64_t done = work->built_in ? post->samples : post->steps;
+    log_note("%-10s %" PRIu64 " step%s in %s%s, %s %s/s", ending_names[outcome->status], post->steps,
+             post->steps == 1 ? "" : "s", duration_text(duration, all->seconds),
+             all->virtual_time ? " of virtual time" : "", count_text(speed, done ? (double)done / all->seconds : 0),
+             work->built_in ? "samples" : "steps");
+    if (post->steps == 0)
+        return;
+    show_scores(outcome, all);
+    for (const queue *each = post->queues; each < post->queues + work->queue_count; each++)
+        log_note("queue      %s: %" PRIu64 " records put, %" PRIu64 " taken, %" PRIu64 " dropped", each->spec->name,
+                 each->put, each->taken, each->dropped);
+    for (uint32_t i = 0; i < work->server_count; i++)
+        show_server(outcome, all, &post->servers[i]);
+    if (work->built_in)
+        warn_of_growth(outcome, all);
     warn_of_stragglers(outcome, all);
 }

@@ -7,7 +7,7 @@
 #include "core/exec/mpi/meeting.h"
 #include "core/exec/parallel.h"
 
-static bool create_job(job *work, role *cast, net *link, arguments *given, failure *error) {
+static bool create_job(job *work, duty *cast, net *link, arguments *given, failure *error) {
     environment shared = environment_here();
     shared.ranks = (uint32_t)link->mpi.size;
     const sspfw_value *config = arguments_config(given, error);
@@ -19,14 +19,14 @@ static bool create_job(job *work, role *cast, net *link, arguments *given, failu
                          "under an MPI launcher the executor must be `mpi` or `auto`, not `%s`",
                          executor->text);
     pulse_set_timeout(&link->beats, setting_or(&work->set, "executor.timeout", link->beats.timeout));
-    return cluster_role(cast, work, link->mpi.rank, error);
+    return cluster_duty(cast, work, link->mpi.rank, error);
 }
 
-static int lead(training *session, job *work, role cast, net *link, arguments *given, failure *error) {
+static int lead(training *session, job *work, duty cast, net *link, arguments *given, failure *error) {
     if (!training_spares_inputs(given, work, error) || !training_prepare(session, work, given, error) ||
         !cluster_agree(link, session->prints, error) || !training_build(session, work, cast, error) ||
         !training_open(session, given, work->set.name, error) ||
-        !cluster_start(link, work->set.shards, &session->saved, &session->memory, error))
+        !cluster_start(link, work->serving_ranks, &session->saved, &session->memory, error))
         return error->status;
     training_announce(session);
     shard self;
@@ -35,11 +35,11 @@ static int lead(training *session, job *work, role cast, net *link, arguments *g
     return training_finish(session, error);
 }
 
-static void take_part(training *session, job *work, role cast, net *link, failure *error) {
+static void take_part(training *session, job *work, duty cast, net *link, failure *error) {
     piece saved = {0};
     interrupt_catch();
     if (!training_prepare(session, work, NULL, error) || !cluster_agree(link, session->prints, error) ||
-        !cluster_start(link, work->set.shards, &saved, &session->memory, error) ||
+        !cluster_start(link, work->serving_ranks, &saved, &session->memory, error) ||
         !training_adopt(session, saved, error) || !training_build(session, work, cast, error))
         return;
     shard self;
@@ -59,7 +59,7 @@ int run_on_cluster(arguments *given, failure *error) {
         log_mute();
     job work = {0};
     training session = {0};
-    role cast;
+    duty cast;
     failure own = {0};
     int status = STATUS_DONE;
     const bool created = create_job(&work, &cast, &link, given, &own);

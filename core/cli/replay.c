@@ -58,7 +58,7 @@ static bool compare_inputs(const recording *past, const json_t *now, failure *er
 }
 
 static int judge(const recording *past, const training *session, uint64_t until, failure *error) {
-    const uint64_t version = session->all->hub.face.version;
+    const uint64_t version = session->all->post.main->face.version;
     if (until != NO_LIMIT && version == until) {
         log_note("stopped at version %" PRIu64 ", as asked", until);
     } else if (!past->whole) {
@@ -99,7 +99,7 @@ static bool start_stretch(training *session, job *work, recording *past, piece s
     if (!config || !job_create(work, config, "run", &shared, error) ||
         !training_prepare(session, work, NULL, error) || !compare_inputs(past, session->prints, error) ||
         !training_adopt(session, saved, error) ||
-        !training_build(session, work, role_alone(work, 1), error) ||
+        !training_build(session, work, duty_alone(work, 1), error) ||
         !training_open(session, given, arena_format(&given->memory, "%s-replay", work->set.name), error))
         return false;
     run *all = session->all;

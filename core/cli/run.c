@@ -18,7 +18,7 @@ static int train(job *work, arguments *given, failure *error) {
     training session = {0};
     int status = STATUS_FAILED;
     if (training_spares_inputs(given, work, error) && training_prepare(&session, work, given, error) &&
-        training_build(&session, work, role_alone(work, threads), error) &&
+        training_build(&session, work, duty_alone(work, threads), error) &&
         training_open(&session, given, work->set.name, error)) {
         const resumption *how = &session.how;
         const bool unchanged = session.saved.bytes && !how->new_workers && !how->lost && !how->reopened;

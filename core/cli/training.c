@@ -39,7 +39,7 @@ bool training_adopt(training *session, piece saved, failure *error) {
     return !fault || fail(error, "cannot use the checkpoint: %s", fault);
 }
 
-bool training_build(training *session, job *work, role cast, failure *error) {
+bool training_build(training *session, job *work, duty cast, failure *error) {
     const bool resumes = session->saved.bytes != NULL;
     if (resumes && !resumption_plan(&session->how, work, session->state.facts, session->prints, error))
         return false;
@@ -51,7 +51,15 @@ bool training_build(training *session, job *work, role cast, failure *error) {
     for (uint32_t i = 0; i < all->threads; i++)
         if (!lane_create(&session->lanes[i], work, error))
             return false;
-    return !resumes || run_load(all, &session->state, &session->how, &session->marks, error);
+    return (!resumes || run_load(all, &session->state, &session->how, &session->marks, error)) &&
+           (!cast.serves || station_admit(&all->post, error));
+}
+
+static bool clear_folder(run_folder *folder, const job *work, bool force, failure *error) {
+    bool cleared = folder_clear(folder, force, error);
+    for (uint32_t i = 0; cleared && i < work->server_count; i++)
+        cleared = folder_clear_weights(folder, work->servers[i].name, force, error);
+    return cleared;
 }
 
 bool training_open(training *session, const arguments *given, const char *name, failure *error) {
@@ -61,7 +69,7 @@ bool training_open(training *session, const arguments *given, const char *name, 
     signal(SIGPIPE, SIG_IGN); /* a run outlives whatever reads its messages */
     if ((!folder->path && !folder_lock(folder, given->out, name, error)) ||
         !(resumes ? folder_reopen(folder, error)
-                  : folder_clear(folder, given->given & (FLAG_FORCE | FLAG_RESUME), error)))
+                  : clear_folder(folder, session->all->work, given->given & (FLAG_FORCE | FLAG_RESUME), error)))
         return false;
     if (session->how.lost)
         json_object_set_new(session->prints, "lost", json_true());
@@ -77,19 +85,26 @@ void training_announce(training *session) {
     run *all = session->all;
     const job *work = all->work;
     const settings *set = &work->set;
-    char figure[FIGURE_BYTES];
     const char *where = arena_format(&session->memory, "on %u thread%s", all->threads, plural(all->threads));
     if (work->shared.ranks > 0)
-        where = arena_format(&session->memory, "and %u server%s on %u ranks", set->shards,
-                             plural(set->shards), work->shared.ranks);
+        where = arena_format(&session->memory, "and %u server%s on %u ranks", work->serving_ranks,
+                             plural(work->serving_ranks), work->shared.ranks);
     else if (setting(set, "executor")->integer == EXECUTOR_SIM)
         where = "in the simulator";
-    log_note("%s: %s with %s weights, %s, %u worker%s %s", set->name, work->recipe.source->name,
-             count_text(figure, (double)work->plan->parameters), work->policy->name, set->workers,
-             plural(set->workers), where);
+    if (work->named)
+        log_note("%s: %u worker%s %s", set->name, set->workers, plural(set->workers), where);
+    for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
+        char figure[FIGURE_BYTES];
+        const char *what = arena_format(&session->memory, "%s with %s weights, %s", spec->recipe.source->name,
+                                        count_text(figure, (double)spec->plan->parameters), spec->policy->name);
+        if (work->named)
+            log_note("  %s: %s", spec->name, what);
+        else
+            log_note("%s: %s, %u worker%s %s", set->name, what, set->workers, plural(set->workers), where);
+    }
     if (session->saved.bytes)
-        log_note("resuming at version %" PRIu64 ", after %" PRIu64 " steps", all->hub.face.version,
-                 all->hub.steps);
+        log_note("resuming at version %" PRIu64 ", after %" PRIu64 " steps", all->post.main->face.version,
+                 all->post.steps);
     if (session->how.new_workers)
         log_warning("the checkpoint has %u worker%s, and this run %u. The server's state is kept, the "
                     "workers start afresh, and the remaining budget is divided among them",
@@ -97,18 +112,21 @@ void training_announce(training *session) {
     run_start_checkpoints(all, &session->folder);
 }
 
+static bool spares(arguments *given, const char *input, const char *result, failure *error) {
+    return !given->out || !path_same(input, arena_format(&given->memory, "%s/%s", given->out, result)) ||
+           refuse(error, "the results would replace %s, which this run reads; choose another --out", input);
+}
+
 /* A run's own config.yaml is written again with the same content, so --resume may read it. */
 bool training_spares_inputs(arguments *given, const job *work, failure *error) {
-    const sspfw_value *init = setting(&work->set, "train.init");
     const bool own_config = given->given & FLAG_RESUME &&
                             path_exists(arena_format(&given->memory, "%s/%s", given->out, METRICS_FILE));
-    const char *const inputs[][2] = {{own_config ? "" : given->operands[0], CONFIG_FILE},
-                                     {init ? init->text : "", WEIGHTS_FILE}};
-    for (size_t i = 0; given->out && i < sizeof inputs / sizeof *inputs; i++)
-        if (path_same(inputs[i][0], arena_format(&given->memory, "%s/%s", given->out, inputs[i][1])))
-            return refuse(error, "the results would replace %s, which this run reads; choose another --out",
-                          inputs[i][0]);
-    return true;
+    bool spared = own_config || spares(given, given->operands[0], CONFIG_FILE, error);
+    for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++)
+        for (uint32_t i = 0; spared && spec->init && i < work->server_count; i++)
+            spared = spares(given, spec->init->text,
+                            arena_format(&given->memory, "%s.safetensors", work->servers[i].name), error);
+    return spared;
 }
 
 int training_finish(training *session, failure *error) {
@@ -132,9 +150,9 @@ int training_finish(training *session, failure *error) {
 void training_reset(training *session) {
     for (uint32_t i = 0; session->lanes && i < session->all->threads; i++)
         lane_destroy(&session->lanes[i]);
+    results_free(&session->outcome);
     if (session->all)
         run_destroy(session->all);
-    results_free(&session->outcome);
     checkpoint_free(&session->state);
     json_decref(session->prints);
     arena_free(&session->memory);

@@ -31,7 +31,7 @@ bool training_prepare(training *session, const job *work, const arguments *given
 bool training_adopt(training *session, piece saved, failure *error);
 
 /* Makes the run, from the checkpoint if there is one, which may change the job. */
-bool training_build(training *session, job *work, role cast, failure *error);
+bool training_build(training *session, job *work, duty cast, failure *error);
 
 /* Opens the records. `name` is for a new folder. */
 bool training_open(training *session, const arguments *given, const char *name, failure *error);

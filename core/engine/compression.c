@@ -6,13 +6,14 @@
 #include <math.h>
 #include <string.h>
 
-bool compressor_create(compressor *made, arena *memory, const job *work, failure *error) {
+bool compressor_create(compressor *made, arena *memory, const server_spec *spec, failure *error) {
+    const job *work = spec->work;
     *made = (compressor){.type = work->set.compression};
     if (made->type != COMPRESSION_TOPK)
         return true;
-    const double exact = setting(&work->set, "compression.fraction")->number * (double)work->plan->parameters;
+    const double exact = setting(&work->set, "compression.fraction")->number * (double)spec->plan->parameters;
     made->keep = (uint64_t)ceil(exact * (1 - 1e-12)); /* 0.07 * 100 comes out just above 7 */
-    made->residual = floats_allocate(memory, work->plan->weights, error);
+    made->residual = floats_allocate(memory, spec->plan->weights, error);
     return made->residual != NULL;
 }
 

@@ -14,7 +14,7 @@ typedef struct {
     uint64_t capacity;
 } compressor;
 
-bool compressor_create(compressor *made, arena *memory, const job *work, failure *error);
+bool compressor_create(compressor *made, arena *memory, const server_spec *spec, failure *error);
 
 /* Points the vector at its compressed values. `sent` gets how many of them must travel. */
 void compress_push(compressor *squeeze, arena *memory, sspfw_vector *vector, uint64_t *sent);

@@ -55,12 +55,12 @@ static bool draw_owners(uint32_t *owners, arena *scratch, const settings *set, c
         next[i] = first[label];
         first[label] = i + 1;
     }
-    double *totals = arena_take(scratch, set->workers, sizeof *totals);
+    double *totals = arena_take(scratch, set->trainers, sizeof *totals);
     uint64_t stream = sspfw_random_key(set->seed, FOR_PARTITION);
     for (uint64_t label = 0; label < data->form.outputs; label++) {
-        draw_odds(totals, set->workers, &stream, setting(set, "train.partition.alpha")->number);
+        draw_odds(totals, set->trainers, &stream, setting(set, "train.partition.alpha")->number);
         for (uint64_t i = first[label]; i; i = next[i - 1])
-            owners[i - 1] = draw_worker(totals, set->workers, &stream);
+            owners[i - 1] = draw_worker(totals, set->trainers, &stream);
     }
     return true;
 }
@@ -99,7 +99,7 @@ bool dirichlet_deal(share *shares, arena *memory, const settings *set, const dat
     uint32_t *owners = arena_take(&scratch, pool->count, sizeof *owners);
     const bool drawn = draw_owners(owners, &scratch, set, data, pool, error);
     if (drawn)
-        collect(shares, set->workers, owners, pool, arena_take(memory, pool->count, sizeof(uint64_t)));
+        collect(shares, set->trainers, owners, pool, arena_take(memory, pool->count, sizeof(uint64_t)));
     arena_free(&scratch);
     return drawn;
 }

@@ -1,4 +1,5 @@
-/* A job: all that follows from a config, and stays as it is while the run goes on. */
+/* A job: all that follows from a config, and stays as it is while the run goes on. It has servers, roles and
+ * queues. A config that names none has one server, `model`, and one role, with the built-in worker. */
 #ifndef CORE_ENGINE_JOB_H
 #define CORE_ENGINE_JOB_H
 
@@ -7,41 +8,87 @@
 #include "core/engine/partition.h"
 #include "core/engine/schedule.h"
 
-/* Start it as {0}. Must not move once created. */
+typedef struct job job;
+
+#define NONE UINT32_MAX
+
+enum {
+    MAX_METRICS = 1024
+};
+
 typedef struct {
+    const job *work;
+    const layout *plan;
+    bool sparse;  /* pushes and answers carry only the weights that a batch touches */
+    bool overlap; /* workers compute while they wait */
+    bool on_data; /* its model takes the dataset's rows */
+    bool opened;  /* by a worker plugin */
+    uint32_t index;
+    uint32_t rank;    /* that hosts it on MPI; NONE if it is spread over the shards */
+    uint32_t pushers; /* its policy knows only these workers, by the numbers of their seats */
+    uint32_t users;   /* workers that have a copy of its model */
+    const plugin *policy, *optimizer;
+    const plugin *worker_policy; /* the copy of the policy that workers use */
+    schedule rates;
+    const char *name;
+    const char *prefix; /* of its keys in the config */
+    const sspfw_value *section, *policy_section, *optimizer_section;
+    const sspfw_value *init; /* or NULL */
+    sspfw_data form;         /* unless it is `on_data` */
+    model_recipe recipe;
+    model probe;          /* an instance that is only asked about itself */
+    parameters first;     /* version 0 */
+    uint64_t plugin_rows; /* the most that a worker plugin gives to `forward` */
+} server_spec;
+
+typedef struct {
+    uint32_t first, count; /* of its workers, among all */
+    uint32_t *first_seat;  /* at each server; NONE where it does not push */
+    bool overlap;
+    const char *name;
+    const plugin *source; /* NULL for the built-in worker */
+    const sspfw_value *section;
+    uint64_t opened; /* a hash of what its workers open */
+} role_spec;
+
+typedef struct {
+    const char *name;
+    const sspfw_value *section;
+    uint64_t capacity, record_size;
+    bool drops_oldest;
+    uint32_t uses; /* of all roles together */
+} queue_spec;
+
+/* Start it as {0}. Must not move once created. */
+struct job {
     arena memory;
     loader plugins;
     environment shared;
     settings set;
-    const plugin *policy, *optimizer;
-    const plugin *worker_policy; /* the copy of the policy that workers use */
-    const sspfw_value *policy_section, *optimizer_section;
+
+    server_spec *servers;
+    role_spec *roles;
+    queue_spec *queues;
+    const char **metrics;
+    uint32_t server_count, role_count, queue_count, metric_count;
+    const role_spec *built_in; /* or NULL */
+    const server_spec *main;   /* the built-in worker's server, or else the first. Test rows score this one */
+    bool named;                /* the config has `servers` */
+    uint32_t serving_ranks;    /* on MPI; the others run the workers */
+
+    bool has_data;
     dataset data;
-    model_recipe recipe;
-    model probe; /* an instance that is only asked about itself */
-    const layout *plan;
-    parameters first; /* version 0 */
     partition parts;
-    schedule rates;
     delay added;
-    bool sparse;            /* pushes and answers carry only the weights that a batch touches */
-    bool overlap;           /* workers compute while they wait */
-    uint64_t batch_rows;    /* in the largest batch */
-    uint64_t epoch_steps;   /* in one pass of all workers */
+    uint64_t batch_rows;    /* in the built-in worker's largest batch */
+    uint64_t epoch_steps;   /* in one pass of all of those */
     uint64_t planned_steps; /* of all workers, or NO_LIMIT */
 
     /* If it was resumed with another number of workers: how many it first had, the steps in one pass of
      * those, and the steps taken before. */
     uint32_t first_workers;
     uint64_t first_epoch_steps, steps_before;
-} job;
-
-/* A server's part of the weights. The buffers are the first one's. */
-typedef struct {
-    uint64_t first, count, buffers;
-} slice;
-
-slice job_slice(const job *work, uint32_t shard, uint32_t shards);
+};
 
 /* `name` is the run's if the config gives none. Destroy the job whatever the result. */
 bool job_create(job *made, const sspfw_value *unchecked, const char *name, const environment *shared,
@@ -53,9 +100,22 @@ void job_count_steps(job *work);
 /* The most steps that a worker takes, or NO_LIMIT. */
 uint64_t job_budget(const job *work, uint32_t worker);
 
+/* The number of the metric with that name, or NONE. */
+uint32_t job_metric(const job *work, const char *name);
+
+const role_spec *job_role(const job *work, uint32_t worker);
+
+static inline uint32_t role_seat(const role_spec *role, uint32_t server, uint32_t worker) {
+    return role->first_seat[server] == NONE ? NONE : role->first_seat[server] + (worker - role->first);
+}
+
+static inline uint64_t job_test_rows(const job *work) {
+    return work->main->on_data ? work->data.setup.test_rows : 0;
+}
+
 void job_destroy(job *work);
 
-/* Starts and stops a server, a worker and a monitor, to find what only they can refuse. */
+/* Starts and stops the servers, a worker of each role and a monitor, to find what only they can refuse. */
 bool job_rehearse(const job *work, failure *error);
 
 #endif

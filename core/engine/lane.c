@@ -6,27 +6,46 @@
 #include <math.h>
 #include <string.h>
 
-bool lane_create(lane *made, const job *work, failure *error) {
+/* A worker plugin's `infer` goes through a model in batches of at least this many rows. */
+enum {
+    INFERENCE_ROWS = 64
+};
 
-    made->work = work;
-    made->saved_buffers = arena_take(&made->memory, work->plan->buffers, sizeof(float));
-    if (!model_create(&made->net, &work->recipe, work->batch_rows, true, work->plan, error))
+static bool prepare_built_in(lane *on, const server_spec *spec, failure *error) {
+    on->saved_buffers = arena_take(&on->memory, spec->plan->buffers, sizeof(float));
+    if (!model_create(&on->net, &spec->recipe, on->work->batch_rows, true, spec->plan, error))
         return false;
-    made->net.batch.training = 1;
-    if (!work->sparse)
+    on->net.batch.training = 1;
+    if (!spec->sparse)
         return true;
-    made->weights = floats_allocate(&made->memory, work->plan->weights, error);
-    made->gradient = floats_allocate(&made->memory, work->plan->weights, error);
-    surveyor_create(&made->finder, &made->net);
-    return made->weights && made->gradient;
+    on->weights = floats_allocate(&on->memory, spec->plan->weights, error);
+    on->gradient = floats_allocate(&on->memory, spec->plan->weights, error);
+    surveyor_create(&on->finder, &on->net);
+    return on->weights && on->gradient;
+}
+
+bool lane_create(lane *made, const job *work, failure *error) {
+    made->work = work;
+    made->opened = arena_take(&made->memory, work->server_count, sizeof(model));
+    for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
+        const uint64_t rows = spec->plugin_rows > INFERENCE_ROWS ? spec->plugin_rows : INFERENCE_ROWS;
+        if (spec->opened &&
+            !model_create(&made->opened[spec->index], &spec->recipe, rows, spec->plugin_rows > 0, spec->plan, error))
+            return false;
+    }
+    return !work->built_in || prepare_built_in(made, work->main, error);
+}
+
+float *lane_align(lane *on, const float *weights, uint64_t count) {
+    if ((uintptr_t)weights % 64 == 0)
+        return (float *)weights;
+    on->aligned = arena_grow(&on->memory, on->aligned, &on->aligned_capacity, count, sizeof(float));
+    return memcpy(on->aligned, weights, count * sizeof(float));
 }
 
 static bool differentiate_all(lane *on, const parameters *values, uint64_t random, float *gradient,
                               double *loss, failure *error) {
-    const layout *plan = &on->net.plan;
-    for (uint64_t i = 0; plan->has_sparse && i < plan->tensor_count; i++)
-        if (plan->tensors[i].declared.flags & SSPFW_SPARSE)
-            memset(gradient + plan->tensors[i].offset, 0, plan->tensors[i].extent * sizeof(float));
+    layout_clear_sparse(&on->net.plan, gradient);
     return model_differentiate(&on->net, values, random, gradient, loss, error);
 }
 
@@ -83,6 +102,8 @@ bool lane_differentiate(lane *on, const parameters *values, const footprint *cov
 }
 
 void lane_destroy(lane *on) {
+    for (uint32_t i = 0; on->opened && i < on->work->server_count; i++)
+        model_destroy(&on->opened[i]);
     surveyor_destroy(&on->finder);
     model_destroy(&on->net);
     arena_free(&on->memory);

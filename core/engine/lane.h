@@ -9,8 +9,13 @@
 typedef struct {
     const job *work;
     arena memory;
-    model net;
+    model net; /* the built-in worker's */
     float *saved_buffers;
+
+    /* For worker plugins: a model for each server that they open, and room for weights that are not aligned. */
+    model *opened;
+    float *aligned;
+    uint64_t aligned_capacity;
 
     /* For sparse pushes. The model always sees vectors of full size; a step fills in only what it touches. */
     float *weights, *gradient;
@@ -23,6 +28,9 @@ bool lane_create(lane *made, const job *work, failure *error);
  * those entries. Sets *finite; if that is false, the buffers are as they were. */
 bool lane_differentiate(lane *on, const parameters *values, const footprint *covered, uint64_t random,
                         float *gradient, double *loss, bool *finite, failure *error);
+
+/* The same floats on a 64-byte boundary, as a model needs them: a copy if they are not on one. */
+float *lane_align(lane *on, const float *weights, uint64_t count);
 
 void lane_destroy(lane *on);
 

@@ -94,6 +94,12 @@ void layout_add_layer(layout *plan, arena *memory, const char *name, uint32_t ra
     plan->layers[plan->layer_count++] = added;
 }
 
+void layout_clear_sparse(const layout *plan, float *gradient) {
+    for (uint64_t i = 0; plan->has_sparse && i < plan->tensor_count; i++)
+        if (plan->tensors[i].declared.flags & SSPFW_SPARSE)
+            memset(gradient + plan->tensors[i].offset, 0, plan->tensors[i].extent * sizeof(float));
+}
+
 bool parameters_allocate(parameters *values, arena *memory, const layout *plan, failure *error) {
     values->weights = floats_allocate(memory, plan->weights, error);
     values->buffers = floats_allocate(memory, plan->buffers, error);

@@ -36,6 +36,9 @@ const char *layout_add_tensor(layout *plan, arena *memory, const sspfw_tensor *d
 
 void layout_add_layer(layout *plan, arena *memory, const char *name, uint32_t rank, const uint64_t *shape);
 
+/* Zeroes the sparse tensors' part of a whole gradient, which a model only adds to. */
+void layout_clear_sparse(const layout *plan, float *gradient);
+
 /* A model's two vectors. */
 typedef struct {
     float *weights, *buffers;

@@ -73,10 +73,18 @@ bool model_create(model *made, const model_recipe *recipe, uint64_t max_rows, bo
     return batch_allocate(&made->batch, memory, form, max_rows, error);
 }
 
+bool model_forward(model *net, const sspfw_pass *pass, failure *error) {
+    return instance_succeeded(&net->plugin, net->plugin.source->as.model.forward(net->plugin.self, pass), error);
+}
+
+bool model_backward(model *net, const sspfw_pass *pass, failure *error) {
+    return instance_succeeded(&net->plugin, net->plugin.source->as.model.backward(net->plugin.self, pass), error);
+}
+
 static bool forward(model *net, const sspfw_pass *pass, double *loss, failure *error) {
     const sspfw_model *calls = &net->plugin.source->as.model;
     const sspfw_data *form = net->setup.data;
-    if (!instance_succeeded(&net->plugin, calls->forward(net->plugin.self, pass), error))
+    if (!model_forward(net, pass, error))
         return false;
     if (!loss)
         return true;
@@ -95,19 +103,21 @@ bool model_infer(model *net, const parameters *values, double *loss, failure *er
     return forward(net, &pass, loss, error);
 }
 
+sspfw_pass model_training_pass(model *net, const parameters *values, uint64_t random, float *gradient) {
+    return (sspfw_pass){.batch = &net->batch,
+                        .training = 1,
+                        .random = random,
+                        .weights = values->weights,
+                        .buffers = values->buffers,
+                        .output = net->output,
+                        .output_gradient = net->output_gradient,
+                        .gradient = gradient};
+}
+
 bool model_differentiate(model *net, const parameters *values, uint64_t random, float *gradient, double *loss,
                          failure *error) {
-    const sspfw_pass pass = {.batch = &net->batch,
-                             .training = 1,
-                             .random = random,
-                             .weights = values->weights,
-                             .buffers = values->buffers,
-                             .output = net->output,
-                             .output_gradient = net->output_gradient,
-                             .gradient = gradient};
-    return forward(net, &pass, loss, error) &&
-           instance_succeeded(&net->plugin, net->plugin.source->as.model.backward(net->plugin.self, &pass),
-                              error);
+    const sspfw_pass pass = model_training_pass(net, values, random, gradient);
+    return forward(net, &pass, loss, error) && model_backward(net, &pass, error);
 }
 
 void model_destroy(model *net) {

@@ -36,6 +36,11 @@ bool model_infer(model *net, const parameters *values, double *loss, failure *er
 bool model_differentiate(model *net, const parameters *values, uint64_t random, float *gradient, double *loss,
                          failure *error);
 
+/* The pieces of that, for a caller that writes model->output_gradient itself. */
+sspfw_pass model_training_pass(model *net, const parameters *values, uint64_t random, float *gradient);
+bool model_forward(model *net, const sspfw_pass *pass, failure *error);
+bool model_backward(model *net, const sspfw_pass *pass, failure *error);
+
 void model_destroy(model *net);
 
 #endif

@@ -23,14 +23,18 @@ static void plan_evaluations(monitor *watch, const job *work) {
     const sspfw_value *every = setting(&work->set, "eval.every");
     watch->period = every->type == SSPFW_VALUE_INT ? EVERY_STEPS : (evaluation_period)every->integer;
     /* Left to itself, it never evaluates more rows than it trains on. */
-    watch->shortest = larger(1, (work->data.setup.test_rows + work->parts.held_out.count) / work->batch_rows);
+    watch->shortest = larger(1, (job_test_rows(work) + work->parts.held_out.count) / work->batch_rows);
+    /* With no rows to score, an evaluation is only a row of metrics, so there can be many. */
+    const bool for_plugins = !work->built_in && job_test_rows(work) == 0;
+    watch->growth = for_plugins ? 32 : 4;
+    watch->shortest = for_plugins ? work->set.workers : watch->shortest;
     if (watch->period == EVERY_STEPS)
         watch->interval = (uint64_t)every->integer;
     else if (watch->period == EVERY_EPOCH || (watch->period == EVERY_AUTO && watch->patience > 0))
         watch->interval = work->epoch_steps;
     else if (watch->period == EVERY_END)
         watch->interval = NO_LIMIT;
-    else if (isinf(work->set.seconds) && isinf(work->set.tolerance) && work->planned_steps != NO_LIMIT)
+    else if (!for_plugins && isinf(work->set.seconds) && isinf(work->set.tolerance) && work->planned_steps != NO_LIMIT)
         watch->interval = even_interval(work->planned_steps, watch->shortest);
     watch->next_steps = watch->interval ? watch->interval : watch->shortest;
 }
@@ -41,7 +45,7 @@ static bool check_target(const monitor *watch, const job *work, failure *error) 
         return true;
     if (isnan(watch->target_accuracy) == isnan(watch->target_loss))
         return refuse_at(error, target, "`target` needs one of `accuracy` and `loss`");
-    if (work->data.setup.test_rows == 0)
+    if (job_test_rows(work) == 0)
         return refuse_at(error, target, "`target` is judged on test rows, and the dataset has none");
     if (!isnan(watch->target_accuracy) && work->data.form.task != SSPFW_CLASSIFICATION)
         return refuse_at(error, target, "`accuracy` needs classes, and the dataset's task is regression");
@@ -59,19 +63,20 @@ bool monitor_create(monitor *made, const job *work, failure *error) {
     if (made->patience > 0 && made->period == EVERY_END)
         return refuse_at(error, setting(set, "eval.every"),
                          "early stopping needs evaluations before the `end`");
-    return check_target(made, work, error) &&
-           parameters_allocate(&made->kept, &made->memory, work->plan, error);
+    if (made->period == EVERY_EPOCH && !work->built_in)
+        return refuse_at(error, setting(set, "eval.every"), "only the built-in worker has epochs");
+    return check_target(made, work, error);
 }
 
-void monitor_advance(monitor *watch, const server *hub) {
-    watch->last_version = hub->face.version;
+void monitor_advance(monitor *watch, const station *post) {
+    watch->last_update = post->updates;
     if (watch->interval == 0)
-        watch->next_steps = hub->steps + larger(watch->shortest, hub->steps / 4);
+        watch->next_steps = post->steps + larger(watch->shortest, post->steps / watch->growth);
     else
-        watch->next_steps = (hub->steps / watch->interval + 1) * watch->interval;
+        watch->next_steps = (post->steps / watch->interval + 1) * watch->interval;
 }
 
-void monitor_record(monitor *watch, const server *hub, const metrics_row *row) {
+void monitor_record(monitor *watch, server *hub, const metrics_row *row) {
     if (watch->reached || monitor_out_of_patience(watch))
         return;
     watch->reached = row->test_accuracy >= watch->target_accuracy || row->test_loss <= watch->target_loss;
@@ -80,13 +85,6 @@ void monitor_record(monitor *watch, const server *hub, const metrics_row *row) {
     watch->disappointments = row->validation_loss < best - watch->min_delta ? 0 : watch->disappointments + 1;
     if (better)
         watch->best_row = *row;
-    if (better || watch->reached) {
-        watch->has_kept = true;
-        watch->kept_version = hub->face.version;
-        parameters_copy(&watch->kept, &hub->values, hub->work->plan);
-    }
-}
-
-void monitor_destroy(monitor *watch) {
-    arena_free(&watch->memory);
+    if (better || watch->reached)
+        server_keep(hub, &hub->values, hub->face.version);
 }

@@ -2,15 +2,16 @@
 #ifndef CORE_ENGINE_MONITOR_H
 #define CORE_ENGINE_MONITOR_H
 
-#include "core/engine/server.h"
+#include "core/engine/station.h"
 
 /* Start it as {0}. */
 typedef struct {
     evaluation_period period;
     uint64_t interval;   /* in steps; 0 if it grows as the run goes on */
     uint64_t shortest;   /* interval that it may grow from */
+    uint64_t growth;     /* it is then the steps so far, divided by this */
     uint64_t next_steps; /* at which an evaluation is due */
-    uint64_t last_version;
+    uint64_t last_update;
     double target_accuracy, target_loss; /* NaN if not set */
     bool reached;
 
@@ -18,31 +19,23 @@ typedef struct {
     uint64_t patience, disappointments;
     double min_delta;
     metrics_row best_row; /* its validation loss is infinite until there is one */
-
-    /* The values to save in place of the last ones: the best, or those that reached the target. */
-    bool has_kept;
-    parameters kept;
-    uint64_t kept_version;
-    arena memory;
 } monitor;
 
 bool monitor_create(monitor *made, const job *work, failure *error);
 
-static inline bool monitor_due(const monitor *watch, const server *hub) {
-    return watch->period == EVERY_UPDATE ? hub->face.version != watch->last_version
-                                         : hub->steps >= watch->next_steps;
+static inline bool monitor_due(const monitor *watch, const station *post) {
+    return watch->period == EVERY_UPDATE ? post->updates != watch->last_update
+                                         : post->steps >= watch->next_steps;
 }
 
 /* Moves on to the evaluation after the one that is due. */
-void monitor_advance(monitor *watch, const server *hub);
+void monitor_advance(monitor *watch, const station *post);
 
 /* Takes note of an evaluation of the server's present weights. */
-void monitor_record(monitor *watch, const server *hub, const metrics_row *row);
+void monitor_record(monitor *watch, server *hub, const metrics_row *row);
 
 static inline bool monitor_out_of_patience(const monitor *watch) {
     return watch->patience > 0 && watch->disappointments >= watch->patience;
 }
-
-void monitor_destroy(monitor *watch);
 
 #endif

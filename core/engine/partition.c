@@ -41,8 +41,8 @@ static bool ask_dataset(partition *parts, arena *memory, const settings *set, co
         return refuse_at(error, where, "dataset `%s` has no partition of its own", source->name);
     const share *held = &parts->held_out;
     uint64_t *offered = arena_take(memory, data->setup.train_rows, sizeof *offered);
-    for (uint32_t worker = 0; worker < set->workers; worker++) {
-        const uint64_t count = source->as.dataset.partition(data->plugin.self, worker, set->workers, offered);
+    for (uint32_t worker = 0; worker < set->trainers; worker++) {
+        const uint64_t count = source->as.dataset.partition(data->plugin.self, worker, set->trainers, offered);
         if (!instance_created(&data->plugin, SSPFW_OK, error))
             return false;
         if (count > data->setup.train_rows)
@@ -67,17 +67,17 @@ static bool deal(partition *parts, arena *memory, const settings *set, const dat
     const partition_type type = (partition_type)setting(set, "train.partition")->integer;
     if (type == PARTITION_DATASET)
         return ask_dataset(parts, memory, set, data, error);
-    if (type != PARTITION_FULL && pool->count < set->workers)
+    if (type != PARTITION_FULL && pool->count < set->trainers)
         return refuse_at(
-            error, setting(set, "workers"),
+            error, setting(set, setting(set, "roles") ? "roles" : "workers"),
             "cannot split %" PRIu64
             " training rows among %u workers; use fewer workers, or `partition: full` under `train`",
-            pool->count, set->workers);
+            pool->count, set->trainers);
     if (type == PARTITION_DIRICHLET)
         return dirichlet_deal(parts->shares, memory, set, data, pool, error);
-    for (uint32_t worker = 0; worker < set->workers; worker++) {
-        const uint64_t count = (pool->count + set->workers - 1 - worker) / set->workers;
-        const share split = {.list = pool->list, .first = worker, .stride = set->workers, .count = count};
+    for (uint32_t worker = 0; worker < set->trainers; worker++) {
+        const uint64_t count = (pool->count + set->trainers - 1 - worker) / set->trainers;
+        const share split = {.list = pool->list, .first = worker, .stride = set->trainers, .count = count};
         parts->shares[worker] = type == PARTITION_FULL ? *pool : split;
     }
     return true;
@@ -85,11 +85,11 @@ static bool deal(partition *parts, arena *memory, const settings *set, const dat
 
 bool partition_make(partition *parts, arena *memory, const settings *set, const dataset *data,
                     failure *error) {
-    *parts = (partition){.shares = arena_take(memory, set->workers, sizeof(share))};
+    *parts = (partition){.shares = arena_take(memory, set->trainers, sizeof(share))};
     share pool = {.stride = 1, .count = data->setup.train_rows};
     if (!hold_out(parts, memory, set, &pool, error) || !deal(parts, memory, set, data, &pool, error))
         return false;
-    for (uint32_t worker = 0; worker < set->workers; worker++) {
+    for (uint32_t worker = 0; worker < set->trainers; worker++) {
         const uint64_t count = parts->shares[worker].count;
         if (count == 0)
             return refuse_at(error, setting(set, "train.partition"), "worker %u gets no rows", worker);

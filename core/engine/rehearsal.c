@@ -4,13 +4,14 @@
 #include "core/engine/worker.h"
 
 bool job_rehearse(const job *work, failure *error) {
-    server hub = {0};
-    worker first = {0};
+    station post = {0};
     monitor watch = {0};
-    const bool sound = server_create(&hub, work, error) && worker_create(&first, work, 0, error) &&
-                       monitor_create(&watch, work, error);
-    monitor_destroy(&watch);
-    worker_destroy(&first);
-    server_destroy(&hub);
+    bool sound = station_create(&post, work, ALONE, error) && monitor_create(&watch, work, error);
+    for (uint32_t i = 0; sound && i < work->role_count; i++) {
+        worker last = {0};
+        sound = worker_create(&last, work, work->roles[i].first + work->roles[i].count - 1, error);
+        worker_destroy(&last);
+    }
+    station_destroy(&post);
     return sound;
 }

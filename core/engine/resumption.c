@@ -10,7 +10,7 @@ static const char *const budget_keys[] = {"train.epochs", "train.steps_per_worke
                                           "train.seconds", NULL};
 
 /* The dataset is not among them: its rows are compared instead, so its files may move. */
-static const char *const fixed_keys[] = {"model",
+static const char *const fixed_keys[] = {"model", "servers", "roles", "queues",
                                          "seed",
                                          "policy",
                                          "optimizer",
@@ -28,9 +28,43 @@ static const char *const fixed_keys[] = {"model",
                                          "output.events",
                                          NULL};
 
+/* As arguments for --set. */
+static json_t *describe_workers(const job *work) {
+    if (!setting(&work->set, "roles"))
+        return json_pack("[o]", json_sprintf("workers=%u", work->set.workers));
+    json_t *counts = json_array();
+    for (const role_spec *role = work->roles; role < work->roles + work->role_count; role++)
+        json_array_append_new(counts, json_sprintf("roles.%s.count=%u", role->name, role->count));
+    return counts;
+}
+
+static uint64_t with_name(uint64_t hash, const char *name, uint64_t number) {
+    return hash_bytes(&number, sizeof number, hash_bytes(name, strlen(name), hash));
+}
+
+/* Of the servers, roles and queues in their order, and of what each role opens. */
+static uint64_t hash_structure(const job *work) {
+    uint64_t hash = 0;
+    for (uint32_t i = 0; i < work->server_count; i++)
+        hash = with_name(hash, work->servers[i].name, 0);
+    for (uint32_t i = 0; i < work->role_count; i++)
+        hash = with_name(hash, work->roles[i].name, work->roles[i].opened);
+    for (uint32_t i = 0; i < work->queue_count; i++)
+        hash = with_name(hash, work->queues[i].name, 0);
+    return hash;
+}
+
+static json_t *describe_servers(const job *work) {
+    json_t *servers = json_array();
+    for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++)
+        json_array_append_new(servers, json_pack("{s:o, s:f}", "layout", json_hash(spec->plan->hash),
+                                                 "schedule_steps", spec->rates.steps));
+    return servers;
+}
+
 static json_t *job_extent(const job *work) {
     arena scratch = {0};
-    json_t *assignments = json_pack("[o]", json_sprintf("workers=%u", work->set.workers));
+    json_t *assignments = describe_workers(work);
     for (const char *const *key = budget_keys; *key; key++)
         json_array_append_new(
             assignments,
@@ -40,8 +74,10 @@ static json_t *job_extent(const job *work) {
 }
 
 json_t *job_fingerprints(const job *work, failure *error) {
-    uint64_t data = 0;
-    if (!dataset_fingerprint(&work->data, &work->shared, &data, error))
+    uint64_t data = 0, first = 0;
+    for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++)
+        first = with_name(first, spec->name, parameters_hash(&spec->first, spec->plan));
+    if (work->has_data && !dataset_fingerprint(&work->data, &work->shared, &data, error))
         return NULL;
     arena scratch = {0};
     json_t *plugins = json_object();
@@ -50,7 +86,7 @@ json_t *job_fingerprints(const job *work, failure *error) {
     const char *config = config_inline(&scratch, work->set.config);
     json_t *prints = json_pack("{s:s, s:o, s:o, s:o, s:o, s:o}", "release", PACKAGE_VERSION, "config",
                                json_hash(hash_bytes(config, strlen(config), 0)), "data", json_hash(data),
-                               "first_weights", json_hash(parameters_hash(&work->first, work->plan)),
+                               "first_weights", json_hash(first),
                                "plugins", plugins, "extent", job_extent(work));
     arena_free(&scratch);
     return prints;
@@ -60,12 +96,12 @@ json_t *resumption_facts(const job *work, const json_t *prints, uint64_t steps, 
     arena scratch = {0};
     const uint64_t epoch_steps = work->first_workers > 0 ? work->first_epoch_steps : work->epoch_steps;
     json_t *facts =
-        json_pack("{s:o, s:O, s:o, s:I, s:I, s:I, s:I, s:f, s:b, s:I}", "config",
+        json_pack("{s:o, s:O, s:o, s:I, s:I, s:I, s:I, s:o, s:o, s:b, s:I}", "config",
                   json_string_nocheck(config_inline(&scratch, work->set.config)), "data",
-                  json_object_get(prints, "data"), "layout", json_hash(work->plan->hash), "workers",
+                  json_object_get(prints, "data"), "structure", json_hash(hash_structure(work)), "workers",
                   (json_int_t)work->set.workers, "first_workers", (json_int_t)work->first_workers,
                   "epoch_steps", (json_int_t)epoch_steps, "steps_before", (json_int_t)work->steps_before,
-                  "schedule_steps", work->rates.steps, "lost", lost, "steps", (json_int_t)steps);
+                  "servers", describe_servers(work), "counts", describe_workers(work), "lost", lost, "steps", (json_int_t)steps);
     arena_free(&scratch);
     return facts;
 }
@@ -74,10 +110,19 @@ static bool alike(arena *memory, const sspfw_value *then, const sspfw_value *now
     return then && now && strcmp(config_inline(memory, then), config_inline(memory, now)) == 0;
 }
 
+/* A role's `count`, and a server's `rank` and `init`. */
+static bool may_change(const char *key) {
+    const char *first = strchr(key, '.'), *last = first ? strchr(first + 1, '.') : NULL;
+    if (last && strncmp(key, "roles.", strlen("roles.")) == 0)
+        return strcmp(last, ".count") == 0;
+    return last && strncmp(key, "servers.", strlen("servers.")) == 0 &&
+           (strcmp(last, ".rank") == 0 || strcmp(last, ".init") == 0);
+}
+
 /* Goes by the keys that the checkpoint has, since a later release may have more. */
 static bool compare(arena *memory, const char *key, const sspfw_value *then, const sspfw_value *now,
                     failure *error) {
-    if (!then || !now)
+    if (!then || !now || may_change(key))
         return true;
     if (then->type == now->type && (then->type == SSPFW_VALUE_SECTION ||
                                     (then->type == SSPFW_VALUE_LIST && then->count == now->count))) {
@@ -111,31 +156,51 @@ static bool compare_configs(resumption *how, const job *work, const char *text, 
     return true;
 }
 
+static bool adopt_servers(job *work, const json_t *facts, failure *error) {
+    if (!json_hash_is(json_object_get(facts, "structure"), hash_structure(work)))
+        return refuse(error, "cannot resume: the servers, roles and queues, their order, or what the workers "
+                             "open, are not as when the checkpoint was made");
+    for (uint32_t i = 0; i < work->server_count; i++) {
+        const json_t *then = json_array_get(json_object_get(facts, "servers"), i);
+        server_spec *spec = &work->servers[i];
+        if (!json_hash_is(json_object_get(then, "layout"), spec->plan->hash))
+            return refuse_at(error, spec->recipe.section,
+                             "cannot resume: model `%s` has other tensors than when the checkpoint was made",
+                             spec->recipe.source->name);
+        spec->rates.steps = json_number_value(json_object_get(then, "schedule_steps"));
+    }
+    return true;
+}
+
 bool resumption_plan(resumption *how, job *work, const json_t *facts, const json_t *prints, failure *error) {
     const char *config = NULL;
     json_int_t workers = 0, first_workers = 0, epoch_steps = 0, steps_before = 0, steps = 0;
     int lost = 0;
-    if (json_unpack((json_t *)facts, "{s:s, s:I, s:I, s:I, s:I, s:F, s:b, s:I}", "config", &config, "workers",
+    if (json_unpack((json_t *)facts, "{s:s, s:I, s:I, s:I, s:I, s:b, s:I}", "config", &config, "workers",
                     &workers, "first_workers", &first_workers, "epoch_steps", &epoch_steps, "steps_before",
-                    &steps_before, "schedule_steps", &work->rates.steps, "lost", &lost, "steps",
+                    &steps_before, "lost", &lost, "steps",
                     &steps) != 0 ||
         workers < 1 || workers > MAX_WORKERS)
         return refuse(error, "cannot resume: the checkpoint does not say what it is of");
-    *how = (resumption){
-        .old_workers = (uint32_t)workers, .new_workers = workers != work->set.workers, .lost = lost};
+    json_t *counts = describe_workers(work);
+    *how = (resumption){.old_workers = (uint32_t)workers,
+                        .new_workers = !json_equal(counts, json_object_get(facts, "counts")),
+                        .lost = lost};
+    json_decref(counts);
     arena scratch = {0};
     const bool same = compare_configs(how, work, config, &scratch, error);
     arena_free(&scratch);
     if (!same)
         return false;
     if (!json_equal(json_object_get(facts, "data"), json_object_get(prints, "data")))
-        return refuse_at(error, setting(&work->set, "dataset"),
+        return refuse_at(error, config_find(work->set.config, "dataset"),
                          "cannot resume: dataset `%s` has other rows than when the checkpoint was made",
-                         work->data.plugin.source->name);
-    if (!json_hash_is(json_object_get(facts, "layout"), work->plan->hash))
-        return refuse_at(error, work->recipe.section,
-                         "cannot resume: model `%s` has other tensors than when the checkpoint was made",
-                         work->recipe.source->name);
+                         work->has_data ? work->data.plugin.source->name : "none");
+    if (!adopt_servers(work, facts, error))
+        return false;
+    if (how->new_workers && work->built_in && work->role_count > 1)
+        return refuse_at(error, setting(&work->set, "roles"),
+                         "cannot resume with other counts: built-in workers and plugins have unlike budgets");
     work->first_workers = (uint32_t)(first_workers || !how->new_workers ? first_workers : workers);
     work->first_epoch_steps = (uint64_t)epoch_steps;
     work->steps_before = (uint64_t)(how->new_workers ? steps : steps_before);

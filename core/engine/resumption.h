@@ -7,7 +7,7 @@
 
 typedef struct {
     uint32_t old_workers;
-    bool new_workers;     /* there is another number of them, so nothing of the old ones carries over */
+    bool new_workers;     /* some role has another number of them, so nothing of the old ones carries over */
     bool lost;            /* the checkpoint has only what the server knew of the workers */
     bool reopened;        /* the budget has changed, so those that had left join again */
     uint64_t added_steps; /* to `train.steps` */

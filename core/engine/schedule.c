@@ -11,21 +11,23 @@ static double point_factor(const sspfw_value *points, uint64_t index) {
     return points->items[index]->items[1]->number;
 }
 
-bool schedule_read(schedule *rates, const settings *set, uint64_t planned_steps, failure *error) {
-    const sspfw_value *section = setting(set, "schedule");
+bool schedule_read(schedule *rates, const sspfw_value *server, uint64_t planned_steps, failure *error) {
+    const sspfw_value *section = section_value(server, "schedule");
     *rates = (schedule){.type = (schedule_type)section->integer,
-                        .rate = set->rate,
-                        .final = setting_or(set, "schedule.final", 0),
-                        .factor = setting_or(set, "schedule.factor", 1),
-                        .every = setting_or(set, "schedule.every", 1),
-                        .steps = setting_or(set, "schedule.steps", (double)planned_steps),
-                        .warmup = setting_or(set, "schedule.warmup", 0),
-                        .points = setting(set, "schedule.points")};
+                        .rate = section_number(server, "optimizer.lr", 0),
+                        .final = section_number(server, "schedule.final", 0),
+                        .factor = section_number(server, "schedule.factor", 1),
+                        .every = section_number(server, "schedule.every", 1),
+                        .steps = section_number(server, "schedule.steps", (double)planned_steps),
+                        .warmup = section_number(server, "schedule.warmup", 0),
+                        .points = section_value(server, "schedule.points")};
     if ((rates->type == SCHEDULE_LINEAR || rates->type == SCHEDULE_COSINE) && planned_steps == NO_LIMIT &&
-        !setting(set, "schedule.steps"))
+        !section_value(server, "schedule.steps"))
         return refuse_at(error, section,
                          "a `%s` schedule needs `steps` when the only budget is `train.seconds`",
                          section->text);
+    if (rates->points && rates->points->count == 0)
+        return refuse_at(error, rates->points, "`schedule.points` needs at least one entry");
     for (uint64_t i = 1; rates->points && i < rates->points->count; i++)
         if (point_steps(rates->points, i) <= point_steps(rates->points, i - 1))
             return refuse_at(error, rates->points->items[i], "`points` must be in rising order of steps");

@@ -1,4 +1,4 @@
-/* The learning rate as a function of the steps of all workers. */
+/* The learning rate as a function of the steps in all pushes to a server. */
 #ifndef CORE_ENGINE_SCHEDULE_H
 #define CORE_ENGINE_SCHEDULE_H
 
@@ -10,8 +10,8 @@ typedef struct {
     const sspfw_value *points;
 } schedule;
 
-/* `planned_steps` is NO_LIMIT if that is unknown. */
-bool schedule_read(schedule *rates, const settings *set, uint64_t planned_steps, failure *error);
+/* `server` is the section with its `schedule` and `optimizer`. `planned_steps` is NO_LIMIT if that is unknown. */
+bool schedule_read(schedule *rates, const sspfw_value *server, uint64_t planned_steps, failure *error);
 
 double schedule_rate(const schedule *rates, uint64_t steps);
 

@@ -20,74 +20,81 @@ static bool policy_sound(const server *hub, int32_t result, failure *error) {
 }
 
 static bool start_policy(server *hub, failure *error) {
-    const job *work = hub->work;
-    const sspfw_policy *calls = &work->policy->as.policy;
-    instance_start(&hub->policy, work->policy, work->policy_section, calls->size, &work->shared);
+    const server_spec *spec = hub->spec;
+    const sspfw_policy *calls = &spec->policy->as.policy;
+    instance_start(&hub->policy, spec->policy, spec->policy_section, calls->size, &spec->work->shared);
     const int32_t result =
         calls->create ? calls->create(hub->policy.self, &hub->policy.host, &hub->face) : SSPFW_OK;
     if (!failure_pass(error, &hub->error) || !instance_created(&hub->policy, result, error))
         return false;
     if (hub->rule.plugin.self || calls->flags & SSPFW_POLICY_LOCAL_OPTIMIZER)
         return true;
-    return optimizer_create(&hub->rule, work->optimizer, work->optimizer_section, hub->part.count,
-                            &work->shared, error);
+    return optimizer_create(&hub->rule, spec->optimizer, spec->optimizer_section, hub->part.count,
+                            &spec->work->shared, error);
 }
 
 static void note_sparse_costs(const server *hub) {
-    const job *work = hub->work;
+    const server_spec *spec = hub->spec;
     char note[512];
-    if (work->sparse && !hub->rule.setup.skips_zeros)
+    if (spec->sparse && !hub->rule.setup.skips_zeros)
         snprintf(note, sizeof note,
                  "note: with these options `%s` changes all %" PRIu64
                  " weights in every update, though a batch touches few; `lazy: true` under `optimizer` "
                  "changes only those, which is faster and not the same",
-                 work->optimizer->name, work->plan->parameters);
-    else if (work->plan->has_sparse && !work->sparse)
+                 spec->optimizer->name, spec->plan->parameters);
+    else if (spec->plan->has_sparse && !spec->sparse && !spec->opened)
         snprintf(note, sizeof note,
                  "note: policy `%s` takes only dense pushes, so each one moves all %" PRIu64 " weights",
-                 work->policy->name, work->plan->parameters);
+                 spec->policy->name, spec->plan->parameters);
     else
         return;
     log_once(false, note);
 }
 
 static bool allocate_values(server *hub, failure *error) {
-    const job *work = hub->work;
-    if (hub->part.first > 0) {
+    const server_spec *spec = hub->spec;
+    if (!hub->leads) {
         hub->values.weights = floats_allocate(&hub->memory, hub->part.count, error);
         if (hub->values.weights)
-            memcpy(hub->values.weights, work->first.weights + hub->part.first,
+            memcpy(hub->values.weights, spec->first.weights + hub->part.first,
                    hub->part.count * sizeof(float));
         return hub->values.weights != NULL;
     }
-    if (!parameters_allocate(&hub->values, &hub->memory, work->plan, error) ||
-        !parameters_allocate(&hub->spare, &hub->memory, work->plan, error))
+    if (!parameters_allocate(&hub->values, &hub->memory, spec->plan, error) ||
+        !parameters_allocate(&hub->spare, &hub->memory, spec->plan, error) ||
+        !parameters_allocate(&hub->kept, &hub->memory, spec->plan, error))
         return false;
-    parameters_copy(&hub->values, &work->first, work->plan);
-    hub->sound = work->first;
+    parameters_copy(&hub->values, &spec->first, spec->plan);
+    hub->sound = spec->first;
     return true;
 }
 
-bool server_create(server *made, const job *work, failure *error) {
-    return server_create_shard(made, work, job_slice(work, 0, 1), error);
+static void set_out_seats(server *hub) {
+    const job *work = hub->spec->work;
+    hub->seats = arena_take(&hub->memory, hub->spec->pushers + 1, sizeof *hub->seats);
+    for (const role_spec *role = work->roles; role < work->roles + work->role_count; role++) {
+        const uint32_t first = role->first_seat[hub->spec->index];
+        for (uint32_t i = 0; first != NONE && i < role->count; i++)
+            hub->seats[first + i] = (seat){.peer.left = 1, .worker = role->first + i};
+    }
 }
 
-bool server_create_shard(server *made, const job *work, slice part, failure *error) {
-    const uint32_t workers = work->set.workers;
-    made->work = work;
-    made->part = part;
+bool server_create(server *made, const server_spec *spec, uint32_t rank, roll *due, failure *error) {
+    made->spec = spec;
+    made->due = due;
+    made->part = rank_slice(rank, spec);
+    made->leads = rank_leads(rank);
     made->own_rate = -1;
-    made->rate = schedule_rate(&work->rates, 0);
-    made->seats = arena_take(&made->memory, workers + 1, sizeof *made->seats);
-    for (uint32_t worker = 0; worker < workers; worker++)
-        made->seats[worker] = (seat){.peer.left = 1, .joining = true};
-    made->answered = arena_take(&made->memory, workers, sizeof *made->answered);
-    made->buffer_sums = arena_take(&made->memory, part.buffers, sizeof *made->buffer_sums);
+    made->rate = schedule_rate(&spec->rates, 0);
+    made->buffer_sums = arena_take(&made->memory, made->part.buffers, sizeof *made->buffer_sums);
+    set_out_seats(made);
     if (!allocate_values(made, error))
         return false;
-    made->face =
-        (sspfw_server){.count = part.count, .weights = made->values.weights, .workers = workers, .bound = -1};
+    made->face = (sspfw_server){
+        .count = made->part.count, .weights = made->values.weights, .workers = spec->pushers, .bound = -1};
     services_attach(made);
+    if (spec->pushers == 0) /* nothing will ever come to a policy */
+        return true;
     if (!start_policy(made, error))
         return false;
     note_sparse_costs(made);
@@ -106,7 +113,7 @@ void seat_add(seat *total, const seat *other) {
 }
 
 void server_inspect(server *hub) {
-    const layout *plan = hub->work->plan;
+    const layout *plan = hub->spec->plan;
     hub->unchecked = 0;
     hub->inspection_due = false;
     if (hub->sound_version == hub->face.version)
@@ -125,7 +132,7 @@ static void commit(server *hub) {
         return;
     hub->changed = false;
     hub->face.version++;
-    hub->rate = schedule_rate(&hub->work->rates, hub->steps);
+    hub->rate = schedule_rate(&hub->spec->rates, hub->steps);
     if (hub->buffer_pushes > 0) {
         for (uint64_t i = 0; i < hub->part.buffers; i++) {
             hub->values.buffers[i] = (float)(hub->buffer_sums[i] / hub->buffer_pushes);
@@ -133,13 +140,13 @@ static void commit(server *hub) {
         }
         hub->buffer_pushes = 0;
     }
-    if (hub->unchecked >= INSPECTION_PERIOD * hub->work->plan->weights)
+    if (hub->unchecked >= INSPECTION_PERIOD * hub->spec->plan->weights)
         hub->inspection_due = true;
 }
 
 static bool judge(server *hub, seat *from, verdict *judged, failure *error) {
     const request *asked = from->asked;
-    from->push = (sspfw_push){.worker = asked->head.worker,
+    from->push = (sspfw_push){.worker = (uint32_t)(from - hub->seats),
                               .steps = asked->head.steps,
                               .base_version = asked->head.base_version,
                               .staleness = hub->face.version - asked->head.base_version,
@@ -148,11 +155,11 @@ static bool judge(server *hub, seat *from, verdict *judged, failure *error) {
     *judged = VERDICT_INVALID;
     if (!asked->head.valid)
         return true;
-    const int32_t result = hub->work->policy->as.policy.push(hub->policy.self, &hub->face, &from->push);
+    const int32_t result = hub->spec->policy->as.policy.push(hub->policy.self, &hub->face, &from->push);
     *judged = result == SSPFW_ACCEPTED ? VERDICT_ACCEPTED : VERDICT_REJECTED;
     if (*judged == VERDICT_ACCEPTED) {
         from->peer.push = from->peer.waiting ? &from->push : NULL;
-        hub->unchecked += hub->work->sparse ? asked->head.values : hub->work->plan->weights;
+        hub->unchecked += hub->spec->sparse ? asked->head.values : hub->spec->plan->weights;
         for (uint64_t i = 0; i < hub->part.buffers; i++)
             hub->buffer_sums[i] += (double)asked->buffers[i];
         hub->buffer_pushes += hub->part.buffers > 0;
@@ -168,6 +175,7 @@ static bool take_push(server *hub, seat *from, verdict *judged, failure *error) 
     hub->samples += head->samples;
     if (!judge(hub, from, judged, error))
         return false;
+    from->accepted = *judged == VERDICT_ACCEPTED;
     from->pushes[*judged]++;
     from->bytes_pushed += head->bytes;
     from->invalid_steps += head->steps - head->finite_steps;
@@ -176,46 +184,62 @@ static bool take_push(server *hub, seat *from, verdict *judged, failure *error) 
     return true;
 }
 
-static void take_departure(server *hub, seat *from) {
-    from->peer.left = 1;
-    from->converged = from->asked->head.converged;
-    hub->face.remaining--;
-    hub->converged += from->converged;
-    if (from->allowance > from->steps) {
-        hub->granted -= from->allowance - from->steps;
-        from->allowance = from->steps;
-    }
-}
-
-static void take_arrival(server *hub, seat *from) {
-    from->joining = false;
-    from->peer.left = 0;
+static void take_arrival(server *hub, uint32_t place) {
+    hub->seats[place].peer.left = 0;
     hub->face.remaining++;
-    if (hub->work->policy->as.policy.join)
-        hub->work->policy->as.policy.join(hub->policy.self, &hub->face, from->asked->head.worker);
+    if (hub->spec->policy->as.policy.join)
+        hub->spec->policy->as.policy.join(hub->policy.self, &hub->face, place);
 }
 
-bool server_handle(server *hub, const request *asked, answer *reply, verdict *judged, failure *error) {
-    const request_header *head = &asked->head;
-    const sspfw_policy *calls = &hub->work->policy->as.policy;
-    seat *from = &hub->seats[head->worker];
-    from->asked = asked;
-    from->reply = reply;
-    from->requests++;
-    if (head->kind == REQUEST_JOIN)
-        take_arrival(hub, from);
-    if (head->kind == REQUEST_LEAVE) {
-        take_departure(hub, from);
+bool server_admit(server *hub, uint32_t place, failure *error) {
+    take_arrival(hub, place);
+    commit(hub);
+    return policy_sound(hub, SSPFW_OK, error);
+}
+
+static void take_pull(server *hub, uint32_t place, const request *asked, answer *reply) {
+    const sspfw_policy *calls = &hub->spec->policy->as.policy;
+    reply->head.kept = asked->head.base_version == hub->face.version;
+    hub->pulls++;
+    hub->renewals += !reply->head.kept;
+    if (!reply->head.kept && place != NONE && calls->pull)
+        calls->pull(hub->policy.self, &hub->face, place);
+    roll_add(hub->due, asked->head.worker);
+}
+
+static bool take_turn(server *hub, uint32_t place, verdict *judged, failure *error) {
+    const sspfw_policy *calls = &hub->spec->policy->as.policy;
+    seat *from = &hub->seats[place];
+    const request_kind kind = (request_kind)from->asked->head.kind;
+    if (kind == REQUEST_JOIN)
+        take_arrival(hub, place);
+    if (kind == REQUEST_LEAVE) {
+        from->peer.left = 1;
+        hub->face.remaining--;
     } else {
         from->peer.waiting = 1;
         hub->face.waiting++;
     }
-    if (head->kind == REQUEST_PUSH && !take_push(hub, from, judged, error))
+    if (kind == REQUEST_PUSH && !take_push(hub, from, judged, error))
         return false;
-    if (calls->turn && head->kind != REQUEST_JOIN)
-        calls->turn(hub->policy.self, &hub->face, head->worker);
+    if (calls->turn && kind != REQUEST_JOIN)
+        calls->turn(hub->policy.self, &hub->face, place);
     else if (from->peer.waiting)
-        hub->face.answer(&hub->face, head->worker, NULL);
+        hub->face.answer(&hub->face, place, NULL);
+    return true;
+}
+
+bool server_handle(server *hub, uint32_t place, const request *asked, answer *reply, verdict *judged,
+                   failure *error) {
+    const request_header *head = &asked->head;
+    if (head->kind == REQUEST_PULL) {
+        take_pull(hub, place, asked, reply);
+    } else {
+        hub->seats[place].asked = asked;
+        hub->seats[place].reply = reply;
+        if (!take_turn(hub, place, judged, error))
+            return false;
+    }
     commit(hub);
     if (head->finite_steps < head->steps)
         hub->inspection_due = true;
@@ -224,39 +248,30 @@ bool server_handle(server *hub, const request *asked, answer *reply, verdict *ju
     return policy_sound(hub, SSPFW_OK, error);
 }
 
-/* `train.steps` is handed out with the answers, a push's worth at a time. So the total is exact, though no
- * worker knows what the others do. */
-static uint64_t grant(server *hub, seat *to) {
-    if (hub->work->set.steps == NO_LIMIT)
-        return NO_LIMIT;
-    const request_header *head = &to->asked->head;
-    const uint64_t ahead = (uint64_t)head->steps_per_push * (hub->work->overlap ? 2 : 1);
-    const uint64_t wanted = to->steps + (ahead < head->steps_left ? ahead : head->steps_left);
-    const uint64_t left = hub->work->set.steps > hub->granted ? hub->work->set.steps - hub->granted : 0;
-    uint64_t more = wanted > to->allowance ? wanted - to->allowance : 0;
-    more = more < left ? more : left;
-    hub->granted += more;
-    return to->allowance += more;
-}
-
-void server_answer(server *hub, uint32_t worker) {
-    seat *to = &hub->seats[worker];
-    answer *reply = to->reply;
-    const bool borrows = reply->may_borrow && !to->reply_has_weights && !to->asked->wanted;
+void server_answer(server *hub, uint32_t place, const request *asked, answer *reply) {
+    seat *to = asked->head.kind == REQUEST_PULL ? NULL : &hub->seats[place];
+    const bool settled = to ? to->reply_has_weights : reply->head.kept;
+    const bool borrows = reply->may_borrow && !settled && !asked->wanted;
     reply->weights = borrows ? hub->values.weights : reply->values.weights;
-    if (!to->reply_has_weights && !borrows)
-        seat_send_weights(to, hub->values.weights, hub->face.count);
+    if (!settled && !borrows)
+        send_weights(asked, reply, hub->values.weights, hub->face.count);
     if (hub->part.buffers > 0)
         memcpy(reply->values.buffers, hub->values.buffers, hub->part.buffers * sizeof(float));
     reply->head.version = hub->face.version;
     reply->head.rate = hub->rate;
-    reply->head.allowance = grant(hub, to);
-    to->bytes_pulled += answer_bytes(reply, to->asked, hub->work->plan);
+    reply->head.outcome = to && to->accepted;
+    *(to ? &to->bytes_pulled : &hub->bytes_pulled) += answer_bytes(reply, asked, hub->spec->work);
+}
+
+void server_keep(server *hub, const parameters *values, uint64_t version) {
+    hub->has_kept = true;
+    hub->kept_version = version;
+    parameters_copy(&hub->kept, values, hub->spec->plan);
 }
 
 bool server_finish(server *hub, failure *error) {
-    if (hub->work->policy->as.policy.finish)
-        hub->work->policy->as.policy.finish(hub->policy.self, &hub->face);
+    if (hub->policy.self && hub->spec->policy->as.policy.finish)
+        hub->spec->policy->as.policy.finish(hub->policy.self, &hub->face);
     commit(hub);
     uint64_t invalid_steps = 0;
     for (uint32_t worker = 0; worker <= hub->face.workers; worker++)
@@ -267,7 +282,7 @@ bool server_finish(server *hub, failure *error) {
 }
 
 void server_destroy(server *hub) {
-    for (uint32_t worker = 0; hub->seats && worker <= hub->work->set.workers; worker++)
+    for (uint32_t worker = 0; hub->seats && worker <= hub->spec->pushers; worker++)
         histogram_free(&hub->seats[worker].staleness);
     optimizer_destroy(&hub->rule);
     instance_stop(&hub->policy);

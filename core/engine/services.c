@@ -39,11 +39,11 @@ static float *edit(sspfw_server *face) {
     return behind(face)->values.weights;
 }
 
-void seat_send_weights(const seat *to, const float *weights, uint64_t count) {
-    if (to->asked->wanted)
-        floats_gather(to->reply->values.weights, weights, to->asked->wanted, to->asked->wanted_count);
+void send_weights(const request *asked, const answer *reply, const float *weights, uint64_t count) {
+    if (asked->wanted)
+        floats_gather(reply->values.weights, weights, asked->wanted, asked->wanted_count);
     else
-        memmove(to->reply->values.weights, weights, count * sizeof(float));
+        memmove(reply->values.weights, weights, count * sizeof(float));
 }
 
 static void release(server *hub, uint32_t worker, const float *weights, bool kept) {
@@ -57,9 +57,9 @@ static void release(server *hub, uint32_t worker, const float *weights, bool kep
     to->reply_has_weights = weights || kept;
     to->reply->head.kept = kept;
     if (weights)
-        seat_send_weights(to, weights, hub->face.count);
+        send_weights(to->asked, to->reply, weights, hub->face.count);
     hub->face.waiting--;
-    hub->answered[hub->answered_count++] = worker;
+    roll_add(hub->due, to->worker);
 }
 
 static void answer_worker(sspfw_server *face, uint32_t worker, const float *weights) {
@@ -67,7 +67,7 @@ static void answer_worker(sspfw_server *face, uint32_t worker, const float *weig
 }
 
 static void dismiss(sspfw_server *face, uint32_t worker) {
-    if (behind(face)->work->sparse)
+    if (behind(face)->spec->sparse)
         instance_fail(&behind(face)->policy, "it called `dismiss`, which needs dense pushes");
     else
         release(behind(face), worker, NULL, true);
@@ -79,7 +79,7 @@ static void stop(sspfw_server *face) {
 
 static sspfw_vector *new_sum(sspfw_server *face) {
     server *hub = behind(face);
-    sspfw_vector *sum = sum_create(&hub->memory, face->count, hub->work->sparse);
+    sspfw_vector *sum = sum_create(&hub->memory, face->count, hub->spec->sparse);
     if (!sum) {
         instance_fail(&hub->policy, "out of memory for the policy's sum of pushes");
         return NULL;
@@ -91,12 +91,12 @@ static sspfw_vector *new_sum(sspfw_server *face) {
 
 static int32_t use_optimizer(sspfw_server *face, const sspfw_value *section) {
     server *hub = behind(face);
-    const plugin *source = loader_find(&hub->work->plugins, section->text ? section->text : "");
+    const plugin *source = loader_find(&hub->spec->work->plugins, section->text ? section->text : "");
     if (!source || source->kind != SSPFW_KIND_OPTIMIZER || hub->rule.plugin.self)
         return instance_fail(
             &hub->policy, "a policy may call `use_optimizer` once, in `create`, with an optimizer's section");
     hub->own_rate = config_find(section, "lr")->number;
-    return optimizer_create(&hub->rule, source, section, face->count, &hub->work->shared, &hub->error)
+    return optimizer_create(&hub->rule, source, section, face->count, &hub->spec->work->shared, &hub->error)
                ? SSPFW_OK
                : SSPFW_FAILED;
 }

@@ -7,7 +7,7 @@
 /* Fills in the calls of hub->face. */
 void services_attach(server *hub);
 
-/* Copies to a seat's answer those of the `count` weights that it asked for. */
-void seat_send_weights(const seat *to, const float *weights, uint64_t count);
+/* Copies to an answer those of the `count` weights that were asked for. */
+void send_weights(const request *asked, const answer *reply, const float *weights, uint64_t count);
 
 #endif

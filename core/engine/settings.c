@@ -6,14 +6,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-const sspfw_value *setting(const settings *set, const char *key) {
-    const sspfw_value *value = config_find(set->config, key);
+const sspfw_value *section_value(const sspfw_value *section, const char *key) {
+    const sspfw_value *value = config_find(section, key);
     return value && value->type != SSPFW_VALUE_NULL ? value : NULL;
 }
 
-double setting_or(const settings *set, const char *key, double otherwise) {
-    const sspfw_value *value = setting(set, key);
+double section_number(const sspfw_value *section, const char *key, double otherwise) {
+    const sspfw_value *value = section_value(section, key);
     return value ? value->number : otherwise;
+}
+
+const sspfw_value *setting(const settings *set, const char *key) {
+    return section_value(set->config, key);
+}
+
+double setting_or(const settings *set, const char *key, double otherwise) {
+    return section_number(set->config, key, otherwise);
 }
 
 static uint64_t limit(const settings *set, const char *key) {
@@ -37,33 +45,111 @@ static const char *quoted(arena *memory, const char *text) {
     return result;
 }
 
+static sspfw_option *copy_table(arena *memory, const sspfw_option *table) {
+    size_t rows = 0;
+    while (table[rows].name)
+        rows++;
+    return memcpy(arena_take(memory, rows + 1, sizeof *table), table, rows * sizeof *table);
+}
+
+/* Which keys are needed, and which have no default, depends on whether there are `servers` and `roles`. */
+static bool fit_table(sspfw_option *table, const sspfw_value *unchecked, failure *error) {
+    static const char *const of_a_server[] = {"model", "policy", "optimizer", "schedule", "train.init"};
+    const bool named = section_value(unchecked, "servers"), has_roles = section_value(unchecked, "roles");
+    for (size_t i = 0; named && i < sizeof of_a_server / sizeof *of_a_server; i++) {
+        const char *key = of_a_server[i], *dot = strchr(key, '.');
+        if (section_value(unchecked, key))
+            return refuse_at(error, section_value(unchecked, key),
+                             "with `servers`, each server has its own `%s`; move this under one",
+                             dot ? dot + 1 : key);
+        if (!dot)
+            row_named(table, key)->fallback = NULL;
+    }
+    row_named(table, "model")->flags = named ? 0 : SSPFW_REQUIRED;
+    row_named(table, "dataset")->flags = has_roles ? 0 : SSPFW_REQUIRED;
+    if (has_roles)
+        row_named(table, "workers")->fallback = NULL;
+    return !has_roles || !section_value(unchecked, "workers") ||
+           refuse_at(error, section_value(unchecked, "workers"),
+                     "with `roles`, each role has its own `count` in place of `workers`");
+}
+
+/* `section` is a server's, from a first pass. */
+static bool ask_policy(sspfw_option *table, const sspfw_value *section, loader *plugins, failure *error) {
+    const plugin *policy = loader_open(plugins, SSPFW_KIND_POLICY, config_find(section, "policy")->text, error);
+    sspfw_option *optimizer = row_named(table, "optimizer");
+    optimizer->type = SSPFW_PLUGIN;
+    if (policy && policy->as.policy.optimizer)
+        optimizer->fallback = policy->as.policy.optimizer;
+    return policy != NULL;
+}
+
+/* A policy may bring its optimizer's default. So a first pass leaves optimizers out, and then each server gets
+ * a table of its own. */
 static const sspfw_value *check(arena *memory, const sspfw_value *unchecked, loader *plugins,
                                 const char *name, uint32_t workers, failure *error) {
-    size_t rows = 0;
-    while (settings_table[rows].name)
-        rows++;
-    sspfw_option *table =
-        memcpy(arena_take(memory, rows + 1, sizeof *table), settings_table, rows * sizeof *table);
+    sspfw_option *table = copy_table(memory, settings_table), *servers = row_named(table, "servers");
+    sspfw_option *of_each = copy_table(memory, servers->fields);
+    servers->fields = of_each;
     row_named(table, "name")->fallback = quoted(memory, name);
     row_named(table, "workers")->fallback = arena_format(memory, "%u", workers);
-
-    /* The policy may bring the optimizer's default, so a first pass leaves the optimizer out. */
+    row_named(table, "optimizer")->type = row_named(of_each, "optimizer")->type = SSPFW_ANY;
     const plugin_finder finder = loader_finder(plugins);
-    sspfw_option *optimizer = row_named(table, "optimizer");
-    optimizer->type = SSPFW_ANY;
-    const sspfw_value *first = config_check(memory, unchecked, table, &finder, error);
-    const plugin *policy =
-        first ? loader_open(plugins, SSPFW_KIND_POLICY, config_find(first, "policy")->text, error) : NULL;
-    if (!policy)
+    const sspfw_value *first =
+        fit_table(table, unchecked, error) ? config_check(memory, unchecked, table, &finder, error) : NULL;
+    const sspfw_value *named = section_value(first, "servers");
+    if (!first || (!named && !ask_policy(table, first, plugins, error)))
         return NULL;
-    optimizer->type = SSPFW_PLUGIN;
-    if (policy->as.policy.optimizer)
-        optimizer->fallback = policy->as.policy.optimizer;
+    sspfw_option *rows = arena_take(memory, named ? named->count + 1 : 1, sizeof *rows);
+    for (uint64_t i = 0; named && i < named->count; i++) {
+        sspfw_option *own = copy_table(memory, of_each);
+        rows[i] = (sspfw_option){.name = named->items[i]->name, .type = SSPFW_SECTION, .fields = own};
+        if (!ask_policy(own, named->items[i], plugins, error))
+            return NULL;
+    }
+    servers->flags = 0;
+    servers->fields = rows;
     return config_check(memory, unchecked, table, &finder, error);
 }
 
+static bool count_workers(settings *set, failure *error) {
+    const sspfw_value *roles = setting(set, "roles");
+    set->workers = set->trainers = (uint32_t)setting_or(set, "workers", 0);
+    for (uint64_t i = 0; roles && i < roles->count; i++) {
+        const sspfw_value *role = roles->items[i], *count = section_value(role, "count");
+        const bool built_in = !section_value(role, "worker");
+        if (built_in && set->trainers > 0)
+            return refuse_at(error, role, "role `%s` needs a `worker`: only one role can have the built-in one",
+                             role->name);
+        if (built_in && !setting(set, "dataset"))
+            return refuse_at(error, role, "role `%s` needs a `worker` plugin, or the config a `dataset`",
+                             role->name);
+        if (!built_in && section_value(role, "server"))
+            return refuse_at(error, section_value(role, "server"),
+                             "`server` is for the built-in worker; a plugin opens its own by name");
+        set->trainers += built_in ? (uint32_t)count->integer : 0;
+        set->workers += (uint32_t)count->integer;
+        if (set->workers > MAX_WORKERS)
+            return refuse_at(error, count, "the roles have more workers than the limit of %d", MAX_WORKERS);
+    }
+    return true;
+}
+
+static bool check_budget(const settings *set, failure *error) {
+    static const char *const for_trainers[] = {"train.epochs", "train.tolerance", "train.early_stopping"};
+    for (size_t i = 0; set->trainers == 0 && i < sizeof for_trainers / sizeof *for_trainers; i++)
+        if (setting(set, for_trainers[i]))
+            return refuse_at(error, setting(set, for_trainers[i]),
+                             "`%s` is for the built-in worker, and every role here has a plugin", for_trainers[i]);
+    return set->epochs != NO_LIMIT || set->steps_per_worker != NO_LIMIT || set->steps != NO_LIMIT ||
+           !isinf(set->seconds) ||
+           refuse_at(error, setting(set, "train"),
+                     "`train` needs a budget: one of %s`steps_per_worker`, `steps` and `seconds`",
+                     set->trainers > 0 ? "`epochs`, " : "");
+}
+
 static bool check_lists(const settings *set, failure *error) {
-    static const char *const lists[] = {"train.delay.slowdown", "executor.slowdown", "schedule.points"};
+    static const char *const lists[] = {"train.delay.slowdown", "executor.slowdown", "servers", "roles"};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
         const sspfw_value *list = setting(set, lists[i]);
         if (list && list->count == 0)
@@ -79,7 +165,6 @@ bool settings_read(settings *set, arena *memory, const sspfw_value *unchecked, l
         return false;
     set->name = setting(set, "name")->text;
     set->seed = (uint64_t)setting(set, "seed")->integer;
-    set->workers = (uint32_t)setting(set, "workers")->integer;
     set->batch_size = limit(set, "train.batch_size");
     set->epochs = limit(set, "train.epochs");
     set->steps_per_worker = limit(set, "train.steps_per_worker");
@@ -91,11 +176,5 @@ bool settings_read(settings *set, arena *memory, const sspfw_value *unchecked, l
     set->drop_last = setting(set, "train.drop_last")->integer;
     set->compression = (compression_type)setting(set, "compression")->integer;
     set->shards = (uint32_t)setting_or(set, "executor.shards", 1);
-    set->rate = setting_or(set, "optimizer.lr", 0);
-    if (set->epochs == NO_LIMIT && set->steps_per_worker == NO_LIMIT && set->steps == NO_LIMIT &&
-        isinf(set->seconds))
-        return refuse_at(
-            error, setting(set, "train"),
-            "`train` needs a budget: one of `epochs`, `steps_per_worker`, `steps` and `seconds`");
-    return check_lists(set, error);
+    return check_lists(set, error) && count_workers(set, error) && check_budget(set, error);
 }

@@ -65,6 +65,7 @@ typedef struct {
     const char *name;
     uint64_t seed;
     uint32_t workers;
+    uint32_t trainers; /* those of them that are built in */
     uint64_t batch_size;
     uint64_t epochs, steps_per_worker, steps; /* NO_LIMIT if not set */
     double seconds;                           /* infinite if not set */
@@ -73,7 +74,6 @@ typedef struct {
     bool shuffle, drop_last;
     compression_type compression;
     uint32_t shards;
-    double rate; /* the optimizer's `lr` */
     const sspfw_value *config;
 } settings;
 
@@ -86,6 +86,10 @@ const sspfw_value *setting(const settings *set, const char *key);
 
 /* The number there, or `otherwise`. */
 double setting_or(const settings *set, const char *key, double otherwise);
+
+/* The same two, from a section. It may be NULL. */
+const sspfw_value *section_value(const sspfw_value *section, const char *key);
+double section_number(const sspfw_value *section, const char *key, double otherwise);
 
 /* The table of all keys. */
 extern const sspfw_option settings_table[];

@@ -45,24 +45,25 @@ static json_t *describe_form(const sspfw_data *form) {
                      form->target_mean, "target_scale", target_scale(form));
 }
 
-static json_t *describe(const job *work) {
+static json_t *describe(const server_spec *spec) {
     arena scratch = {0};
-    const sspfw_dataset_setup *setup = &work->data.setup;
+    const job *work = spec->work;
+    const sspfw_dataset_setup *setup = spec->on_data ? &work->data.setup : &(sspfw_dataset_setup){0};
     const char *config = arena_format(&scratch, "{seed: %" PRIu64 ", dataset: %s, model: %s}", work->set.seed,
-                                      config_inline(&scratch, setting(&work->set, "dataset")),
-                                      config_inline(&scratch, work->recipe.section));
+                                      spec->on_data ? config_inline(&scratch, setting(&work->set, "dataset")) : "null",
+                                      config_inline(&scratch, spec->recipe.section));
     json_t *description =
-        json_pack("{s:i, s:s, s:o, s:s, s:o*, s:o, s:o}", "format", FORMAT, "config", config, "data",
-                  describe_form(&work->data.form), "schema", setup->schema ? setup->schema : "", "test_path",
-                  json_string(setup->test_path), "model_hash", json_hash(work->recipe.source->hash),
-                  "dataset_hash", json_hash(work->data.plugin.source->hash));
+        json_pack("{s:i, s:s, s:o, s:s, s:o*, s:o, s:o*}", "format", FORMAT, "config", config, "data",
+                  describe_form(spec->recipe.form), "schema", setup->schema ? setup->schema : "", "test_path",
+                  json_string(setup->test_path), "model_hash", json_hash(spec->recipe.source->hash),
+                  "dataset_hash", spec->on_data ? json_hash(work->data.plugin.source->hash) : NULL);
     arena_free(&scratch);
     return description;
 }
 
-bool trained_save(const job *work, const parameters *values, uint64_t version, const char *path,
+bool trained_save(const server_spec *spec, const parameters *values, uint64_t version, const char *path,
                   failure *error) {
-    json_t *description = describe(work);
+    json_t *description = describe(spec);
     char *text = json_dumps(description, JSON_COMPACT);
     /* Other tools read `format` to learn whose names and layouts the tensors have. */
     json_t *metadata = json_pack("{s:s, s:o, s:s*}", "format", "pt", "version",
@@ -70,7 +71,7 @@ bool trained_save(const job *work, const parameters *values, uint64_t version, c
     if (!text)
         log_warning("a path, a label or the dataset's schema is not UTF-8, so `sspfw predict` cannot use "
                     "these weights");
-    const bool saved = weights_save(work->plan, values, metadata, path, error);
+    const bool saved = weights_save(spec->plan, values, metadata, path, error);
     free(text);
     json_decref(metadata);
     json_decref(description);
@@ -112,7 +113,7 @@ static bool read_form(trained *loaded, json_t *stored) {
 static const sspfw_value *read_description(trained *loaded, failure *error) {
     static const sspfw_option table[] = {
         {"seed", SSPFW_INT, .flags = SSPFW_REQUIRED},
-        {"dataset", SSPFW_PLUGIN, SSPFW_REQUIRED, .kind = SSPFW_KIND_DATASET},
+        {"dataset", SSPFW_PLUGIN, .kind = SSPFW_KIND_DATASET},
         {"model", SSPFW_PLUGIN, SSPFW_REQUIRED, .kind = SSPFW_KIND_MODEL},
         {0},
     };
@@ -156,7 +157,9 @@ bool trained_open(trained *loaded, const char *path, uint64_t max_rows, const en
         return false;
     loaded->shared = *shared;
     loaded->shared.seed = (uint64_t)config_find(config, "seed")->integer;
-    loaded->dataset_section = config_find(config, "dataset");
+    loaded->dataset_section = section_value(config, "dataset");
+    if (!loaded->dataset_section)
+        return refuse(error, "%s was trained on no dataset, so sspfw does not know how to read rows for it", path);
     const sspfw_value *section = config_find(config, "model");
     loaded->recipe =
         (model_recipe){loader_find(&loaded->plugins, section->text), section, &loaded->form, &loaded->shared};

@@ -6,7 +6,7 @@
 #include "core/engine/job.h"
 #include "core/engine/weights.h"
 
-bool trained_save(const job *work, const parameters *values, uint64_t version, const char *path,
+bool trained_save(const server_spec *spec, const parameters *values, uint64_t version, const char *path,
                   failure *error);
 
 /* Start it as {0}. Must not move once opened. */

@@ -1,6 +1,6 @@
-/* A request is its frame, the indices of its vector, those that it wants, the buffers, and the vector's
+/* A request to a server is its frame, the indices of its vector, those that it wants, the buffers, and the vector's
  * values. Indices count from the start of the shard's part. Values are floats; or their upper halves, for
- * bf16; or, for topk, pairs of a 32-bit index and a float. */
+ * bf16; or, for topk, pairs of a 32-bit index and a float. Any other request is its frame and its cargo. */
 #include "core/engine/wire.h"
 
 #include <string.h>
@@ -18,14 +18,26 @@ static uint64_t value_bytes(const job *work) {
 }
 
 static uint64_t frame_bytes(const request_header *head, uint64_t values, uint64_t wanted, uint64_t buffers,
-                            const job *work) {
-    const uint64_t indices = work->sparse ? values + wanted : 0;
+                            const server_spec *spec) {
+    const uint64_t indices = spec->sparse ? values + wanted : 0;
     return sizeof(request_frame) + indices * sizeof(uint64_t) + (head->valid ? buffers : 0) * sizeof(float) +
-           values * value_bytes(work);
+           values * value_bytes(spec->work);
+}
+
+/* The bytes in each of the `values` that a request's cargo has. */
+static uint64_t cargo_unit(const request_header *head, const job *work) {
+    return head->kind == REQUEST_PUT      ? work->queues[head->target].record_size
+           : head->kind == REQUEST_REPORT ? sizeof(reading)
+           : head->kind == REQUEST_SAVE   ? sizeof(float)
+                                          : 0;
 }
 
 uint64_t request_bytes(const request *asked, const job *work) {
-    return frame_bytes(&asked->head, asked->head.values, asked->wanted_count, work->plan->buffers, work);
+    const request_header *head = &asked->head;
+    if (!is_for_server(head))
+        return sizeof(request_frame) + head->values * cargo_unit(head, work);
+    const server_spec *spec = &work->servers[head->target];
+    return frame_bytes(head, head->values, asked->wanted_count, spec->plan->buffers, spec);
 }
 
 static bool inside(slice part, uint64_t index) {
@@ -63,26 +75,38 @@ static uint64_t encode(parcel *packed, arena *memory, sspfw_vector vector, compr
     return count;
 }
 
-void request_pack(parcel *packed, arena *memory, const request *asked, const job *work, slice part) {
+static void pack_for_server(parcel *packed, arena *memory, const request *asked, const server_spec *spec, slice part) {
+    const job *work = spec->work;
     const bool valid = asked->head.valid;
     sspfw_vector vector = valid ? asked->vector : (sspfw_vector){0};
     sspfw_vector wanted = {.count = asked->wanted_count, .indices = asked->wanted};
-    if (work->sparse && part.count < work->plan->weights) {
+    if (spec->sparse && part.count < spec->plan->weights) {
         vector = narrow(vector, part, &packed->indices, &packed->values, memory);
         wanted = narrow(wanted, part, &packed->wanted, NULL, memory);
-    } else if (!work->sparse && valid) {
+    } else if (!spec->sparse && valid) {
         vector = (sspfw_vector){.count = part.count, .values = vector.values + part.first};
     }
     const bool plain = work->set.compression == COMPRESSION_NONE;
     const uint64_t values =
         plain ? vector.count : encode(packed, memory, vector, work->set.compression, asked->head.values);
     packed->frame = (request_frame){asked->head, values, wanted.count};
-    packed->pieces[0] = (piece){&packed->frame, sizeof packed->frame};
-    packed->pieces[1] = (piece){vector.indices, work->sparse ? values * sizeof(uint64_t) : 0};
+    packed->pieces[1] = (piece){vector.indices, spec->sparse ? values * sizeof(uint64_t) : 0};
     packed->pieces[2] = (piece){wanted.indices, wanted.count * sizeof(uint64_t)};
     packed->pieces[3] = (piece){asked->buffers, valid ? part.buffers * sizeof(float) : 0};
     packed->pieces[4] =
         (piece){plain ? (const void *)vector.values : packed->encoded.bytes, values * value_bytes(work)};
+}
+
+void request_pack(parcel *packed, arena *memory, const request *asked, const job *work, uint32_t rank) {
+    const request_header *head = &asked->head;
+    memset(packed->pieces, 0, sizeof packed->pieces);
+    packed->frame = (request_frame){.head = *head};
+    packed->pieces[0] = (piece){&packed->frame, sizeof packed->frame};
+    if (is_for_server(head))
+        pack_for_server(packed, memory, asked, &work->servers[head->target],
+                        rank_slice(rank, &work->servers[head->target]));
+    else
+        packed->pieces[1] = (piece){asked->cargo, head->values * cargo_unit(head, work)};
 }
 
 /* NULL if an index is out of range. */
@@ -101,71 +125,110 @@ static const float *decode(inbox *box, arena *memory, const void *bytes, uint64_
     return values;
 }
 
-static bool frame_fits(const request_frame *frame, uint64_t size, const job *work, slice part) {
-    if (size < sizeof *frame)
-        return false;
+static bool frame_fits(const request_frame *frame, uint64_t size, const server_spec *spec, slice part) {
     const request_header *head = &frame->head;
-    const bool any_number = work->sparse || work->set.compression == COMPRESSION_TOPK;
-    return head->kind <= REQUEST_LEAVE && head->worker < work->set.workers && frame->values <= part.count &&
-           frame->wanted <= (work->sparse ? part.count : 0) &&
+    const bool any_number = spec->sparse || spec->work->set.compression == COMPRESSION_TOPK;
+    return frame->values <= part.count && frame->wanted <= (spec->sparse ? part.count : 0) &&
            (head->valid ? any_number || frame->values == part.count : frame->values == 0) &&
-           frame_bytes(head, frame->values, frame->wanted, part.buffers, work) == size;
+           frame_bytes(head, frame->values, frame->wanted, part.buffers, spec) == size;
 }
 
-bool request_unpack(inbox *box, arena *memory, uint64_t size, const job *work, slice part) {
+static bool unpack_for_server(inbox *box, arena *memory, uint64_t size, const server_spec *spec, slice part) {
     const request_frame *frame = box->bytes.bytes;
-    if (!frame_fits(frame, size, work, part))
+    if (!frame_fits(frame, size, spec, part))
         return false;
     const uint64_t *indices = (const uint64_t *)(frame + 1);
-    const uint64_t index_count = work->sparse ? frame->values + frame->wanted : 0;
+    const uint64_t index_count = spec->sparse ? frame->values + frame->wanted : 0;
     for (uint64_t i = 0; i < index_count; i++)
         if (indices[i] >= part.count)
             return false;
     request *asked = &box->asked;
     *asked = (request){
         .head = frame->head, .buffers = (const void *)(indices + index_count), .wanted_count = frame->wanted};
-    if (work->sparse) {
+    if (spec->sparse) {
         asked->vector.indices = indices;
         asked->wanted = indices + frame->values;
     }
     box->reply.values.weights =
-        room_for(&box->weights, memory, (work->sparse ? frame->wanted : part.count) * sizeof(float));
+        room_for(&box->weights, memory, (spec->sparse ? frame->wanted : part.count) * sizeof(float));
     box->reply.values.buffers = room_for(&box->buffers, memory, part.buffers * sizeof(float));
     if (!frame->head.valid)
         return true;
-    asked->vector.count = work->sparse ? frame->values : part.count;
+    asked->vector.count = spec->sparse ? frame->values : part.count;
     asked->vector.values = decode(box, memory, asked->buffers + part.buffers, frame->values,
-                                  asked->vector.count, work->set.compression);
+                                  asked->vector.count, spec->work->set.compression);
     return asked->vector.values != NULL;
 }
 
-bool request_carry(inbox *box, arena *memory, const request *asked, const job *work, slice part) {
+static bool unpack_cargo(inbox *box, arena *memory, uint64_t size, const job *work) {
+    const request_frame *frame = box->bytes.bytes;
+    const request_header *head = &frame->head;
+    uint64_t cargo = 0;
+    if (__builtin_mul_overflow(head->values, cargo_unit(head, work), &cargo) || cargo != size - sizeof *frame)
+        return false;
+    box->asked = (request){.head = *head, .cargo = frame + 1};
+    for (uint64_t i = 0; head->kind == REQUEST_REPORT && i < head->values; i++)
+        if (((const reading *)box->asked.cargo)[i].metric >= work->metric_count)
+            return false;
+    if (head->kind == REQUEST_SAVE)
+        return head->values == work->servers[head->target].plan->weights + work->servers[head->target].plan->buffers;
+    if (head->kind != REQUEST_TAKE)
+        return true;
+    const queue_spec *spec = &work->queues[head->target];
+    if (head->wanted > spec->capacity)
+        return false;
+    box->reply.records = room_for(&box->weights, memory, head->wanted * spec->record_size);
+    return true;
+}
+
+bool request_unpack(inbox *box, arena *memory, uint64_t size, const job *work, uint32_t rank) {
+    const request_header *head = box->bytes.bytes;
+    if (size < sizeof(request_frame) || head->kind >= REQUEST_KINDS || head->worker >= work->set.workers)
+        return false;
+    const bool for_queue = head->kind == REQUEST_PUT || head->kind == REQUEST_TAKE;
+    if (head->target >= (for_queue ? work->queue_count : work->server_count) || !request_reaches(head, work, rank))
+        return false;
+    if (!is_for_server(head))
+        return unpack_cargo(box, memory, size, work);
+    const server_spec *spec = &work->servers[head->target];
+    return (head->kind == REQUEST_PULL || job_role(work, head->worker)->first_seat[head->target] != NONE) &&
+           unpack_for_server(box, memory, size, spec, rank_slice(rank, spec));
+}
+
+bool request_carry(inbox *box, arena *memory, const request *asked, const job *work, uint32_t rank) {
     arena scratch = {0};
     parcel packed = {0};
-    request_pack(&packed, &scratch, asked, work, part);
-    const uint64_t size =
-        frame_bytes(&asked->head, packed.frame.values, packed.frame.wanted, part.buffers, work);
+    request_pack(&packed, &scratch, asked, work, rank);
+    uint64_t size = 0;
+    for (size_t i = 0; i < REQUEST_PIECES; i++)
+        size += packed.pieces[i].size;
     char *at = room_for(&box->bytes, memory, size);
     for (size_t i = 0; i < REQUEST_PIECES; i++)
         if (packed.pieces[i].size > 0)
             at = mempcpy(at, packed.pieces[i].bytes, packed.pieces[i].size);
     arena_free(&scratch);
-    return request_unpack(box, memory, size, work, part);
+    return request_unpack(box, memory, size, work, rank);
 }
 
-void answer_pack(piece pieces[static ANSWER_PIECES], const inbox *box, slice part) {
+void answer_pack(piece pieces[static ANSWER_PIECES], const inbox *box, const job *work, uint32_t rank) {
     const answer *given = &box->reply;
-    const uint64_t weights = given->head.kept ? 0 : box->asked.wanted ? box->asked.wanted_count : part.count;
     pieces[0] = (piece){&given->head, sizeof given->head};
+    if (!is_for_server(&box->asked.head)) {
+        pieces[1] = (piece){0};
+        pieces[2] = (piece){given->records, answer_bytes(given, &box->asked, work) - sizeof given->head};
+        return;
+    }
+    const slice part = rank_slice(rank, &work->servers[box->asked.head.target]);
+    const uint64_t weights = given->head.kept ? 0 : box->asked.wanted ? box->asked.wanted_count : part.count;
     pieces[1] = (piece){given->values.buffers, part.buffers * sizeof(float)};
     pieces[2] = (piece){given->weights, weights * sizeof(float)};
 }
 
-uint64_t wanted_from(const request *asked, const job *work, slice part) {
+uint64_t wanted_from(const request *asked, const server_spec *spec, slice part) {
     uint64_t count = 0;
-    for (uint64_t i = 0; work->sparse && i < asked->wanted_count; i++)
+    for (uint64_t i = 0; spec->sparse && i < asked->wanted_count; i++)
         count += inside(part, asked->wanted[i]);
-    return work->sparse ? count : part.count;
+    return spec->sparse ? count : part.count;
 }
 
 void answer_merge(const answer *whole, const request *asked, slice part, const float *weights) {

@@ -1,69 +1,52 @@
-/* A worker: a state machine that says what it would do next, and does it when an executor lets it. */
+/* A worker: a state machine that says what it would do next, and does it when an executor lets it. What a
+ * step is, and what follows from one, is up to its trainer or, if its role has a plugin, its agent. */
 #ifndef CORE_ENGINE_WORKER_H
 #define CORE_ENGINE_WORKER_H
 
-#include "core/engine/compression.h"
-#include "core/engine/lane.h"
-#include "core/engine/message.h"
-#include "core/engine/optimizer.h"
-#include "core/engine/sampler.h"
+#include "core/engine/agent.h"
+#include "core/engine/trainer.h"
 
 typedef enum {
     ACTION_STEP,
-    ACTION_PUSH,
+    ACTION_ASK,
     ACTION_LEAVE,
     ACTION_WAIT
 } action;
 
 /* Start it as {0}. Must not move once created. */
 typedef struct {
-    _Alignas(64) sspfw_local face; /* first, so that a policy's calls find the worker from it */
-    const job *work;
-    request_header gathered; /* of the push that it is working on */
-    bool waiting;            /* for an answer */
+    _Alignas(64) const job *work;
+    agent *custom; /* NULL if it is built in */
+    uint32_t index;
+    bool overlap; /* it computes while it waits */
+    bool waiting; /* for an answer */
     bool left;
-    bool gone;        /* the server is known to have seen it leave, so a checkpoint needs little of it */
-    bool joining;     /* it must make a REQUEST_JOIN before all else */
-    bool unsent;      /* its request is made, and the server has yet to see it */
-    bool begun;       /* this push has its starting weights */
-    bool last_finite; /* of its steps */
-    uint32_t invalid_streak;
+    bool gone;      /* it is known to have been seen leaving, so a checkpoint needs little of it */
+    bool joining;   /* it must call worker_join before all else */
+    bool unsent;    /* its request is made, and has yet to be seen */
+    bool converged; /* it has reached the tolerance, or its plugin has chosen to leave */
     uint64_t steps, budget, allowance, requests;
     uint64_t key;
-    double rate; /* of the base version */
-    sampler order;
-    parameters own;
-    float *gradient, *total;
 
-    /* The open request, and where its answer goes. While it is open they are the server's. */
+    /* The open request, and where its answer goes. While it is open they are not the worker's. */
+    answer *reply;
     request asked;
-    answer reply;
 
-    instance policy;
-    arena memory;
-    optimizer *rule;         /* its own, under some policies */
-    failure *error;          /* of the call that the policy is running in */
-    parameters sent;         /* with overlap, a copy of the open push */
-    footprint covered, next; /* with sparse pushes: of this push, and of the one after */
-    uint64_t capacity;       /* with sparse pushes: floats in each vector */
-    compressor squeeze;
+    trainer built_in;
 } worker;
 
 bool worker_create(worker *made, const job *work, uint32_t index, failure *error);
 
-/* With `stopping` it takes no more steps, but still pushes those that it has. */
+/* With `stopping` it takes no more steps, but still sends what those so far have given. */
 action worker_next(const worker *self, bool stopping);
 
 bool worker_step(worker *self, lane *on, failure *error);
 
-/* Makes self->asked, for the executor to hand to the server with self->reply. */
-bool worker_ask(worker *self, request_kind kind, lane *on, failure *error);
+/* Both make self->asked, for the executor to hand over with self->reply. */
+bool worker_join(worker *self, lane *on, failure *error);
+bool worker_ask(worker *self, action next, lane *on, failure *error);
 
-/* With sparse pushes: makes the vectors hold `count` floats. Returns where `pushed`, if it is one of them,
- * now is. */
-const float *worker_make_room(worker *self, uint64_t count, const float *pushed);
-
-/* The server has written self->reply. */
+/* self->reply has been written. */
 void worker_receive(worker *self);
 
 void worker_destroy(worker *self);

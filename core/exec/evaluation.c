@@ -23,12 +23,34 @@ static bool score(run *all, evaluation wanted, bool final, scores *result) {
 }
 
 bool run_test(run *all, const parameters *values, bool final, scores *result) {
-    const share rows = {.stride = 1, .count = all->work->data.setup.test_rows};
+    const share rows = {.stride = 1, .count = job_test_rows(all->work)};
     return score(all, (evaluation){.split = SSPFW_TEST, .rows = rows, .values = values}, final, result);
 }
 
+/* Fills in the further columns with the means since the row before, and starts those again. */
+static void close_windows(run *all) {
+    const job *work = all->work;
+    double *cell = all->files.more.values;
+    for (gauge *each = all->post.gauges; each < all->post.gauges + work->metric_count; each++) {
+        *cell++ = each->recent_count > 0 ? each->latest_mean : (double)NAN;
+        each->recent_count = 0;
+        each->recent_sum = 0;
+    }
+    for (uint32_t i = 0; i < work->server_count; i++) {
+        loss_window *losses = &all->ledgers[i].since_evaluation;
+        if (work->named) {
+            cell[COLUMN_VERSION] = (double)all->post.servers[i].face.version;
+            cell[COLUMN_RATE] = all->post.servers[i].rate;
+            cell[COLUMN_LOSS] = losses->sum / losses->steps;
+            cell += SERVER_COLUMNS;
+        }
+        *losses = (loss_window){0};
+    }
+}
+
 bool run_record_metrics(run *all, double now, const scores *test, bool counts) {
-    const server *hub = &all->hub;
+    server *hub = all->post.main;
+    const loss_window losses = all->ledgers[hub->spec->index].since_evaluation;
     const evaluation held_out = {
         .split = SSPFW_TRAIN, .rows = all->work->parts.held_out, .values = &hub->values};
     scores validation;
@@ -40,31 +62,31 @@ bool run_record_metrics(run *all, double now, const scores *test, bool counts) {
         return true;
     }
     all->last_row = (metrics_row){.time = now,
-                                  .steps = hub->steps,
+                                  .steps = all->post.steps,
                                   .version = hub->face.version,
                                   .rate = hub->rate,
-                                  .train_loss = all->since_evaluation.sum / all->since_evaluation.steps,
+                                  .train_loss = losses.sum / losses.steps,
                                   .test_loss = test->loss,
                                   .test_accuracy = test->accuracy,
                                   .validation_loss = validation.loss,
-                                  .weight_norm = floats_norm(hub->values.weights, hub->face.count)};
-    all->since_evaluation = (loss_window){0};
+                                  .weight_norm = floats_norm(hub->values.weights, hub->spec->plan->weights)};
+    close_windows(all);
     if (counts) {
         all->evaluations++;
         monitor_record(&all->watch, hub, &all->last_row);
     }
-    return metrics_append(&all->files.metrics, &all->last_row, &all->error);
+    return metrics_append(&all->files.metrics, &all->last_row, &all->files.more, &all->error);
 }
 
 bool run_evaluate(run *all, double now) {
     const uint64_t before = all->evaluations;
     scores test;
     if (!run_inspect(all) ||
-        (all->evaluations < all->evaluation_limit && !all->hub.diverged &&
-         !(run_test(all, &all->hub.values, false, &test) && run_record_metrics(all, now, &test, true))))
+        (all->evaluations < all->evaluation_limit && !station_diverged(&all->post) &&
+         !(run_test(all, &all->post.main->values, false, &test) && run_record_metrics(all, now, &test, true))))
         return false;
     if (all->evaluations > before || !interrupt_signal()) /* otherwise it is still due when the run resumes */
-        monitor_advance(&all->watch, &all->hub);
+        monitor_advance(&all->watch, &all->post);
     if (run_is_decided(all))
         all->stopping = true;
     return true;

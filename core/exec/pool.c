@@ -45,8 +45,8 @@ static void take_turn(pool *team, member *mover, lane *on, turn *result) {
         if (!worker_step(self, on, &result->error))
             return;
         stepped = true;
-        result->delay = delay_seconds(&work->added, self->face.worker, self->steps);
-        if (result->delay > 0 || work->overlap || is_set(&team->halted))
+        result->delay = delay_seconds(&work->added, self->index, self->steps);
+        if (result->delay > 0 || self->overlap || is_set(&team->halted))
             return;
     }
     if (result->last == ACTION_WAIT)
@@ -98,7 +98,7 @@ static bool settle(pool *team, uint32_t index, const turn *result, double now) {
         if (mover->self.unsent)
             return true;
         team->submit(team, index, now);
-        if (result->last == ACTION_LEAVE || team->all->work->overlap)
+        if (result->last == ACTION_LEAVE || mover->overlap)
             return result->last != ACTION_LEAVE;
     }
     own->blocked = !own->answered;
@@ -188,7 +188,7 @@ static void *serve(void *argument) {
 
 void pool_create(pool *team, lane *lanes) {
     run *all = team->all;
-    const role *cast = &all->cast;
+    const duty *cast = &all->cast;
     team->places = arena_take(&all->memory, all->work->set.workers, sizeof(place));
     team->ready = line_create(&all->memory, cast->workers);
     team->delayed = timers_create(&all->memory, cast->workers);

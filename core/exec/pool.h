@@ -1,5 +1,5 @@
 /* Any number of workers on a few threads. A thread takes a ready worker, computes with no lock, and then
- * under the one lock submits its request: to the server itself, or to the network.
+ * under the one lock submits its request: to the station itself, or to the network.
  *
  * Ready workers take turns, so ten workers on two cores see the staleness that they would see on ten. An
  * injected delay is a timer, and holds no thread. */
@@ -7,7 +7,7 @@
 #define CORE_EXEC_POOL_H
 
 #include "core/exec/clock.h"
-#include "core/exec/queues.h"
+#include "core/exec/agenda.h"
 #include "core/exec/run.h"
 #include "core/exec/sync.h"
 

@@ -5,6 +5,7 @@
 #include "core/exec/clock.h"
 
 #include <math.h>
+#include <string.h>
 
 static const double stall_seconds = 10;
 static const double terminal_period = 0.2, shortest_plain_period = 2, longest_plain_period = 60;
@@ -32,7 +33,12 @@ const char *duration_text(char text[static FIGURE_BYTES], double seconds) {
 
 static double share_done(const run *all, double now) {
     return fmin(
-        1, fmax((double)all->hub.steps / (double)all->work->planned_steps, now / all->work->set.seconds));
+        1, fmax((double)all->post.steps / (double)all->work->planned_steps, now / all->work->set.seconds));
+}
+
+/* Worker plugins may never take a gradient, so where there are only those, it is steps that count. */
+static uint64_t work_done(const run *all) {
+    return all->work->built_in ? all->post.samples : all->post.steps;
 }
 
 progress progress_start(const run *all) {
@@ -43,8 +49,9 @@ progress progress_start(const run *all) {
                       .next = now + (terminal ? terminal_period : shortest_plain_period),
                       .loss = NAN,
                       .first_share = share_done(all, all->seconds),
-                      .first_samples = all->hub.samples,
-                      .steps = all->hub.steps,
+                      .unit = all->work->built_in ? "samples" : "steps",
+.first_done = work_done(all),
+                      .steps = all->post.steps,
                       .quiet_since = all->seconds};
 }
 
@@ -54,46 +61,62 @@ bool progress_due(const progress *shown) {
 
 static void watch_for_stall(progress *shown, const run *all, double now) {
     shown->awaited = (roster){0};
-    if (all->hub.steps != shown->steps || all->hub.face.waiting == 0 || all->virtual_time) {
+    if (all->post.steps != shown->steps || all->post.waiting == 0 || all->virtual_time) {
         shown->quiet_since = now;
         shown->warned = false;
     }
     if (shown->warned || now - shown->quiet_since < stall_seconds)
         return;
     shown->warned = true;
-    for (uint32_t index = 0; index < all->hub.face.workers; index++)
-        if (!all->hub.seats[index].peer.left && !all->hub.seats[index].peer.waiting)
+    for (uint32_t index = 0; index < all->work->set.workers; index++)
+        if (!all->post.desks[index].left && !all->post.desks[index].waiting)
             roster_add(&shown->awaited, index);
+}
+
+static void read_metrics(progress *shown, const run *all) {
+    char *at = shown->metrics;
+    *at = 0;
+    for (uint32_t i = 0; i < all->work->metric_count; i++) {
+        const size_t space = (size_t)(shown->metrics + sizeof shown->metrics - at);
+        if (all->post.gauges[i].count == 0)
+            continue;
+        const int length = snprintf(at, space, "  %s %.4g", all->work->metrics[i], all->post.gauges[i].latest_mean);
+        at += (size_t)length < space ? length : 0;
+        *at = 0;
+    }
 }
 
 void progress_read(progress *shown, run *all, double now) {
     const bool evaluated = all->last_row.steps != NO_LIMIT;
     watch_for_stall(shown, all, now);
-    shown->steps = all->hub.steps;
+    shown->steps = all->post.steps;
     shown->share = share_done(all, now);
     shown->speed = all->virtual_time
-                       ? (double)(all->hub.samples - shown->first_samples) / (clock_roughly() - shown->began)
-                       : (double)all->hub.samples / now;
-    if (all->since_progress.steps > 0)
-        shown->loss = all->since_progress.sum / all->since_progress.steps;
-    all->since_progress = (loss_window){0};
+                       ? (double)(work_done(all) - shown->first_done) / (clock_roughly() - shown->began)
+                       : (double)work_done(all) / now;
+    loss_window *losses = &all->ledgers[all->work->main->index].since_progress;
+    if (losses->steps > 0 && all->work->server_count == 1)
+        shown->loss = losses->sum / losses->steps;
+    *losses = (loss_window){0};
+    read_metrics(shown, all);
     shown->test_loss = evaluated ? all->last_row.test_loss : (double)NAN;
     shown->test_accuracy = evaluated ? all->last_row.test_accuracy : (double)NAN;
 }
 
 void progress_show(progress *shown) {
     const double now = clock_roughly(), elapsed = now - shown->began;
-    char line[256], figure[FIGURE_BYTES];
+    char line[256 + sizeof shown->metrics], figure[FIGURE_BYTES];
     char *at = line;
     const char *end = line + sizeof line;
-    at += snprintf(at, (size_t)(end - at), "%3.0f%%  %s samples/s", floor(100 * shown->share),
-                   count_text(figure, shown->speed));
+    at += snprintf(at, (size_t)(end - at), "%3.0f%%  %s %s/s", floor(100 * shown->share),
+                   count_text(figure, shown->speed), shown->unit);
     if (isfinite(shown->loss))
         at += snprintf(at, (size_t)(end - at), "  loss %#.4g", shown->loss);
     if (isfinite(shown->test_accuracy))
         at += snprintf(at, (size_t)(end - at), "  test accuracy %.1f%%", 100 * shown->test_accuracy);
     else if (isfinite(shown->test_loss))
         at += snprintf(at, (size_t)(end - at), "  test loss %#.4g", shown->test_loss);
+    at = stpcpy(at, shown->metrics);
     if (shown->steps > 0 && shown->share > shown->first_share)
         snprintf(at, (size_t)(end - at), "  %s left",
                  duration_text(figure,
@@ -111,7 +134,6 @@ void progress_show(progress *shown) {
 }
 
 void progress_poll(progress *shown, run *all, double now) {
-
     if (!progress_due(shown))
         return;
     progress_read(shown, all, now);

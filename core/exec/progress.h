@@ -10,11 +10,13 @@ typedef struct {
     double began, next; /* real times */
     double loss, test_loss, test_accuracy;
     double share, speed;
+    const char *unit; /* of the speed */
     uint64_t steps;
+    char metrics[96]; /* as many of the workers' own as fit */
 
     /* When it first looked: a resumed run does not start from nothing. */
     double first_share;
-    uint64_t first_samples;
+    uint64_t first_done;
 
     /* Since when, in training time, no push has come; and who is then being waited for. */
     double quiet_since;

@@ -18,13 +18,27 @@ static bool reaches(const char *path, uint64_t size) {
     return size > 0 && stat(path, &status) == 0 && (uint64_t)status.st_size >= size;
 }
 
-static bool open_table(output *file, const char *path, const uint64_t *size,
-                       bool (*create)(output *, const char *, failure *), failure *error) {
+void recorder_create(recorder *files, const job *work, arena *memory) {
+    static const char *const suffixes[SERVER_COLUMNS] = {"version", "lr", "loss"};
+    const size_t count = work->metric_count + (work->named ? (size_t)work->server_count * SERVER_COLUMNS : 0);
+    files->more = (more_columns){arena_take(memory, count, sizeof(char *)), arena_take(memory, count, sizeof(double)), count};
+    files->servers = arena_take(memory, work->server_count, sizeof(char *));
+    for (uint32_t i = 0; i < work->server_count; i++)
+        files->servers[i] = work->servers[i].name;
+    for (size_t i = 0; i < count; i++) {
+        const size_t own = i - work->metric_count;
+        files->more.names[i] = i < work->metric_count ? work->metrics[i]
+                                                      : arena_format(memory, "%s.%s", files->servers[own / SERVER_COLUMNS],
+                                                                     suffixes[own % SERVER_COLUMNS]);
+    }
+}
+
+static bool open_table(recorder *files, output *file, const char *path, const uint64_t *size, failure *error) {
     if (size && reaches(path, *size))
         return output_continue(file, path, *size, error);
     if (size)
         log_warning("%s is shorter than at the checkpoint, so it starts again from here", path);
-    return create(file, path, error);
+    return file == &files->trace ? trace_create(file, path, error) : metrics_create(file, path, &files->more, error);
 }
 
 static bool open_events(recorder *files, const char *path, const json_t *header, const recorder_marks *marks,
@@ -47,10 +61,10 @@ bool recorder_start(recorder *files, const job *work, run_folder *folder, const 
     files->trace_limit = limit > written ? limit : written;
     files->trace_room = files->trace_limit - written;
     return write_config(work, folder_file(folder, CONFIG_FILE), error) &&
-           open_table(&files->metrics, folder_file(folder, METRICS_FILE),
-                      marks ? &marks->metrics_bytes : NULL, metrics_create, error) &&
-           (!trace || open_table(&files->trace, folder_file(folder, TRACE_FILE),
-                                 marks ? &marks->trace_bytes : NULL, trace_create, error)) &&
+           open_table(files, &files->metrics, folder_file(folder, METRICS_FILE),
+                      marks ? &marks->metrics_bytes : NULL, error) &&
+           (!trace || open_table(files, &files->trace, folder_file(folder, TRACE_FILE),
+                                 marks ? &marks->trace_bytes : NULL, error)) &&
            (!events || open_events(files, folder_file(folder, EVENTS_FILE), header, marks, error));
 }
 
@@ -72,7 +86,7 @@ bool recorder_mark(recorder *files, recorder_marks *marks, bool durably, failure
 bool recorder_flush(recorder *files, failure *error) {
     const size_t rows = files->buffered;
     files->buffered = 0;
-    return rows == 0 || trace_append(&files->trace, files->rows, rows, error);
+    return rows == 0 || trace_append(&files->trace, files->rows, rows, files->servers, error);
 }
 
 bool recorder_finish(recorder *files, failure *error) {

@@ -18,6 +18,8 @@ typedef struct {
     size_t buffered;
     event_writer events;
     output trace, metrics;
+    const char **servers; /* their names */
+    more_columns more;    /* of the metrics: the workers' own, and then those of each named server */
     _Alignas(64) trace_row rows[TRACE_BUFFER_ROWS];
 } recorder;
 
@@ -25,6 +27,17 @@ typedef struct {
 typedef struct {
     uint64_t trace_bytes, trace_rows, metrics_bytes, event_bytes;
 } recorder_marks;
+
+/* Each named server has these in metrics.csv, in this order. */
+enum {
+    COLUMN_VERSION,
+    COLUMN_RATE,
+    COLUMN_LOSS,
+    SERVER_COLUMNS
+};
+
+/* Names the columns. */
+void recorder_create(recorder *files, const job *work, arena *memory);
 
 /* Writes config.yaml, and starts the three files or, given `marks`, cuts them back to there and goes on.
  * `header` is for the event log. */

@@ -1,4 +1,4 @@
-/* The replay executor: each worker takes just the steps that the log says that it took, and the server gets
+/* The replay executor: each worker takes just the steps that the log says that it took, and the station gets
  * the requests in the log's order. Nothing else in a run depends on timing, so the result is the same. */
 #include "core/exec/executors.h"
 
@@ -9,17 +9,25 @@
 #include <inttypes.h>
 
 static uint64_t steps_in(const event *happened, const worker *self) {
-    return happened->kind == EVENT_PUSH ? self->face.steps_per_push : happened->steps;
+    if (self->custom)
+        return happened->kind == EVENT_STEP;
+    return happened->kind == EVENT_PUSH ? self->built_in.link.face.steps_per_push : happened->steps;
 }
 
 static bool is_possible(const run *all, const event *happened) {
-    if (happened->kind > EVENT_LEAVE || happened->worker >= all->work->set.workers)
+    if (happened->worker >= all->work->set.workers)
         return false;
     const worker *self = &all->members[happened->worker].self;
-    if (self->waiting || all->hub.seats[happened->worker].peer.left)
+    if (self->waiting || all->post.desks[happened->worker].left)
         return false;
+    if (happened->kind == EVENT_LEAVE)
+        return true;
+    if (self->custom && happened->kind == EVENT_STEP)
+        return !agent_has_errand(self->custom, false);
+    if (self->custom)
+        return happened->kind == EVENT_REQUEST && agent_has_errand(self->custom, true);
     const uint64_t steps = steps_in(happened, self);
-    return happened->kind == EVENT_LEAVE || (steps > 0 && steps <= self->face.steps_per_push);
+    return happened->kind < EVENT_LEAVE && steps > 0 && steps <= self->built_in.link.face.steps_per_push;
 }
 
 static bool repeat(run *all, lane *on, const event *happened, double *origin) {
@@ -31,11 +39,11 @@ static bool repeat(run *all, lane *on, const event *happened, double *origin) {
         if (!worker_step(&mover->self, on, &all->error))
             return false;
     const double now = all->seconds = mover->sent = mover->finished = clock_now() - *origin;
-    if (!member_ask(mover, leaves ? ACTION_LEAVE : ACTION_PUSH, on, &all->error) ||
-        !run_exchange(all, &mover->self.asked, &mover->self.reply, now))
+    if (!member_ask(mover, leaves ? ACTION_LEAVE : ACTION_ASK, on, &all->error) ||
+        !run_exchange(all, &mover->self.asked, mover->self.reply, now))
         return false;
-    for (uint32_t i = 0; i < all->hub.answered_count; i++)
-        member_receive(&all->members[all->hub.answered[i]], now);
+    for (uint32_t i = 0; i < all->post.due.count; i++)
+        member_receive(&all->members[all->post.due.workers[i]], now);
     if (!run_evaluation_due(all))
         return true;
     const bool evaluated = run_evaluate(all, now);
@@ -51,7 +59,7 @@ bool replay_execute(run *all, lane *on, event_reader *log, uint64_t until, bool 
     progress shown = progress_start(all);
     double origin = clock_now() - all->seconds;
     event happened;
-    while (all->hub.face.version < until && !interrupt_signal() && events_next(log, &happened) &&
+    while (all->post.main->face.version < until && !interrupt_signal() && events_next(log, &happened) &&
            happened.kind != EVENT_END) {
         if (happened.kind == EVENT_RESUME) {
             *resumed =
@@ -64,7 +72,7 @@ bool replay_execute(run *all, lane *on, event_reader *log, uint64_t until, bool 
         if (!is_possible(all, &happened))
             return refuse(&all->error,
                           "event %" PRIu64 " of the log cannot happen in this run: the log is damaged, or "
-                          "the config or the policy has changed",
+                          "the config or a plugin has changed",
                           log->count);
         if (!repeat(all, on, &happened, &origin))
             return false;

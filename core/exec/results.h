@@ -4,13 +4,20 @@
 
 #include "core/exec/run.h"
 
+/* What is a server's own. */
+typedef struct {
+    const parameters *values; /* that are saved */
+    uint64_t version;
+    seat total; /* the statistics of all its workers */
+} server_results;
+
 typedef struct {
     ending status;
     char message[2048]; /* empty unless it diverged or failed */
-    const parameters *values;
-    uint64_t version, weights_hash;
-    scores test;
-    seat total; /* the statistics of all workers */
+    server_results *servers;
+    uint32_t server_count;
+    uint64_t weights_hash; /* of all that are saved */
+    scores test;           /* of the main server */
     double waiting_share;
     bool saved; /* the weights are on disk */
 } results;

@@ -1,4 +1,4 @@
-/* Exchanges between a worker and the server, and their records. */
+/* Exchanges between a worker and the station, and their records. */
 #include "core/exec/run.h"
 
 #include "core/exec/clock.h"
@@ -23,34 +23,41 @@ static uint32_t smaller(uint32_t a, uint32_t b) {
     return a < b ? a : b;
 }
 
-role role_alone(const job *work, uint32_t threads) {
-    return (role){
-        .threads = threads, .workers = work->set.workers, .serves = true, .part = job_slice(work, 0, 1)};
+duty duty_alone(const job *work, uint32_t threads) {
+    return (duty){.threads = threads, .workers = work->set.workers, .serves = true, .rank = ALONE};
 }
 
 static bool create_judges(run *all, uint32_t threads, failure *error) {
     const job *work = all->work;
-    const uint64_t test_rows = work->data.setup.test_rows, held_rows = work->parts.held_out.count;
+    const uint64_t test_rows = job_test_rows(work), held_rows = work->parts.held_out.count;
     return monitor_create(&all->watch, work, error) &&
-           evaluator_create(&all->judge, &work->data, &work->recipe, work->plan,
+           evaluator_create(&all->judge, &work->data, &work->main->recipe, work->main->plan,
                             test_rows > held_rows ? test_rows : held_rows, threads, error);
 }
 
-bool run_create(run *made, const job *work, role cast, failure *error) {
-    const uint32_t allowed = work->probe.setup.max_threads ? work->probe.setup.max_threads : UINT32_MAX;
+bool run_create(run *made, const job *work, duty cast, failure *error) {
+    uint32_t allowed = UINT32_MAX;
+    made->ledgers = arena_take(&made->memory, work->server_count, sizeof(ledger));
+    for (uint32_t i = 0; i < work->server_count; i++) {
+        const server_spec *spec = &work->servers[i];
+        allowed = spec->probe.setup.max_threads ? smaller(allowed, spec->probe.setup.max_threads) : allowed;
+        made->ledgers[i].time_every = spec->plan->weights < WORTH_TIMING ? SAMPLING_PERIOD : 1;
+    }
     made->work = work;
     made->cast = cast;
     made->threads = smaller(smaller(cast.threads, cast.workers), allowed);
-    made->time_every = work->plan->weights < WORTH_TIMING ? SAMPLING_PERIOD : 1;
     made->evaluation_limit = NO_LIMIT;
     made->replayed_end = ENDINGS;
     made->next_checkpoint = INFINITY;
     made->last_row = (metrics_row){.steps = NO_LIMIT, .train_loss = NAN};
     made->members = arena_take(&made->memory, work->set.workers, sizeof *made->members);
+    for (uint32_t index = 0; index < work->set.workers; index++)
+        made->members[index].overlap = job_role(work, index)->overlap;
+    recorder_create(&made->files, work, &made->memory);
     /* One of the training threads evaluates, while the others may still be in a step. */
     const uint32_t judges = smaller(work->shared.cores, allowed - (made->threads ? made->threads - 1 : 0));
-    if ((cast.serves && !server_create_shard(&made->hub, work, cast.part, error)) ||
-        (role_leads(&cast) && !create_judges(made, judges, error)))
+    if ((cast.serves && !station_create(&made->post, work, cast.rank, error)) ||
+        (duty_leads(&cast) && !create_judges(made, judges, error)))
         return false;
     for (uint32_t index = cast.first_worker; index < cast.first_worker + cast.workers; index++)
         if (!worker_create(&made->members[index].self, work, index, error))
@@ -64,11 +71,11 @@ bool run_join(run *all, lane *on) {
         worker *self = &joiner->self;
         verdict unused = VERDICT_INVALID;
         if (self->joining) {
-            if (!worker_ask(self, REQUEST_JOIN, on, &all->error) ||
-                !server_handle(&all->hub, &self->asked, &self->reply, &unused, &all->error))
+            all->post.due.count = 0;
+            if (!worker_join(self, on, &all->error) ||
+                !station_handle(&all->post, &self->asked, self->reply, &unused, &all->error))
                 return false;
-            server_answer(&all->hub, index);
-            all->hub.answered_count = 0;
+            station_answer(&all->post, index);
             joiner->started = joiner->finished = all->seconds;
             joiner->answer_due = true;
         }
@@ -79,16 +86,22 @@ bool run_join(run *all, lane *on) {
 }
 
 bool run_is_decided(const run *all) {
-    return all->hub.diverged || all->hub.stopped || all->watch.reached ||
+    return station_diverged(&all->post) || all->post.stopped || all->watch.reached ||
            monitor_out_of_patience(&all->watch);
 }
 
-bool run_inspect(run *all) {
-    if (all->ranks && all->hub.sound_version != all->hub.face.version &&
-        !all->ranks->gather(all->ranks, false))
+static bool inspect(run *all, server *hub) {
+    if (all->ranks && hub->sound_version != hub->face.version && !all->ranks->gather(all->ranks, hub, false))
         return false;
-    server_inspect(&all->hub);
+    server_inspect(hub);
     return true;
+}
+
+bool run_inspect(run *all) {
+    bool sound = true;
+    for (uint32_t i = 0; i < all->work->server_count; i++)
+        sound = inspect(all, &all->post.servers[i]) && sound;
+    return sound;
 }
 
 bool member_ask(member *asker, action next, lane *on, failure *error) {
@@ -96,35 +109,35 @@ bool member_ask(member *asker, action next, lane *on, failure *error) {
         asker->self.unsent = false;
         return true;
     }
-    if (next == ACTION_LEAVE)
-        return worker_ask(&asker->self, REQUEST_LEAVE, on, error);
-    asker->sent_started = asker->started;
-    asker->sent_finished = asker->finished;
-    return worker_ask(&asker->self, REQUEST_PUSH, on, error);
+    if (next != ACTION_LEAVE) {
+        asker->sent_started = asker->started;
+        asker->sent_finished = asker->finished;
+    }
+    return worker_ask(&asker->self, next, on, error);
 }
 
 void member_receive(member *asker, double now) {
     asker->answer_due = false;
     worker_receive(&asker->self);
-    member_note_answer(asker, asker->self.work->overlap, now);
+    member_note_answer(asker, now);
 }
 
-void member_note_answer(member *asker, bool overlap, double now) {
+void member_note_answer(member *asker, double now) {
     asker->answered_at = now;
-    if (overlap)
+    if (asker->overlap)
         return;
     asker->wait_seconds += now - asker->finished;
-    asker->started = now;
+    asker->started = asker->finished = now;
 }
 
 /* Times that a thread read while the clock was stopped for an evaluation lie ahead of it, and are put right
  * here. */
-static void account_for_push(member *asker, bool overlap, double now) {
+static void account_for_request(member *asker, double now) {
     asker->sent = fmin(asker->sent, now);
     asker->sent_finished = fmin(asker->sent_finished, asker->sent);
     asker->sent_started = fmin(asker->sent_started, asker->sent_finished);
     asker->compute_seconds += asker->sent_finished - asker->sent_started;
-    if (overlap) {
+    if (asker->overlap) {
         asker->wait_seconds += asker->sent - asker->sent_finished;
         asker->started = asker->sent;
     } else {
@@ -132,71 +145,127 @@ static void account_for_push(member *asker, bool overlap, double now) {
     }
 }
 
+static bool record_push(run *all, const request_header *head, uint64_t version, verdict judged, double now) {
+    const member *asker = &all->members[head->worker];
+    ledger *book = &all->ledgers[head->target];
+    if (all->post.servers[head->target].steps <= FIRST_FEW * (uint64_t)head->steps_per_push)
+        book->first_loss = fmax(book->first_loss, head->loss / head->finite_steps);
+    if (!isnan(head->loss)) {
+        book->since_evaluation.sum += head->loss;
+        book->since_evaluation.steps += head->finite_steps;
+        book->since_progress.sum += head->loss;
+        book->since_progress.steps += head->finite_steps;
+    }
+    return all->files.trace_room == 0 ||
+           recorder_push(&all->files,
+                         &(trace_row){.time = now,
+                                      .transit = now - asker->sent,
+                                      .started = asker->sent_started,
+                                      .finished = asker->sent_finished,
+                                      .base_version = head->base_version,
+                                      .version = version,
+                                      .worker = head->worker,
+                                      .steps = head->steps,
+                                      .loss = (float)(head->loss / head->finite_steps),
+                                      .verdict = (uint16_t)judged,
+                                      .server = (uint16_t)head->target},
+                         &all->error);
+}
+
+static event_kind event_of(const run *all, const request_header *head) {
+    if (head->kind == REQUEST_LEAVE)
+        return EVENT_LEAVE;
+    if (all->post.desks[head->worker].role->source)
+        return head->worked ? EVENT_STEP : EVENT_REQUEST;
+    return head->steps == head->steps_per_push ? EVENT_PUSH : EVENT_SHORT_PUSH;
+}
+
 static bool record(run *all, const request_header *head, uint64_t version, verdict judged, double now) {
-    event happened = {.kind = EVENT_LEAVE, .worker = head->worker, .steps = head->steps};
-    if (head->kind != REQUEST_PUSH)
-        return head->kind == REQUEST_JOIN || recorder_event(&all->files, &happened, &all->error);
-    member *asker = &all->members[head->worker];
-    account_for_push(asker, all->work->overlap, now);
-    if (all->hub.steps <= FIRST_FEW * (uint64_t)head->steps_per_push)
-        all->first_loss = fmax(all->first_loss, head->loss / head->finite_steps);
-    all->since_evaluation.sum += head->loss;
-    all->since_evaluation.steps += head->finite_steps;
-    all->since_progress.sum += head->loss;
-    all->since_progress.steps += head->finite_steps;
-    happened.kind = head->steps == head->steps_per_push ? EVENT_PUSH : EVENT_SHORT_PUSH;
+    if (head->kind == REQUEST_JOIN)
+        return true;
+    if (head->kind != REQUEST_LEAVE)
+        account_for_request(&all->members[head->worker], now);
+    const event happened = {.kind = event_of(all, head), .worker = head->worker, .steps = head->steps};
     return recorder_event(&all->files, &happened, &all->error) &&
-           (all->files.trace_room == 0 ||
-            recorder_push(&all->files,
-                          &(trace_row){.time = now,
-                                       .transit = now - asker->sent,
-                                       .started = asker->sent_started,
-                                       .finished = asker->sent_finished,
-                                       .base_version = head->base_version,
-                                       .version = version,
-                                       .worker = head->worker,
-                                       .steps = head->steps,
-                                       .loss = (float)(head->loss / head->finite_steps),
-                                       .verdict = judged},
-                          &all->error));
+           (head->kind != REQUEST_PUSH || record_push(all, head, version, judged, now));
+}
+
+/* What follows for the leader, from a request that may have changed the servers from `first` to `last`. */
+static bool look_after(run *all, server *first, const server *last) {
+    bool ends = all->post.stopped || station_is_through(&all->post);
+    for (server *hub = first; hub <= last; hub++) {
+        if (hub->inspection_due && !inspect(all, hub))
+            return false;
+        ends = ends || hub->diverged;
+    }
+    if (ends)
+        all->stopping = true;
+    return true;
 }
 
 bool run_exchange(run *all, const request *asked, answer *reply, double now) {
-    server *hub = &all->hub;
+    const request_header *head = &asked->head;
+    station *post = &all->post;
+    const uint32_t target = is_for_server(head) ? head->target : 0;
+    server *hub = &post->servers[target];
+    ledger *book = &all->ledgers[target];
     const uint64_t version = hub->face.version;
-    const bool timed = all->time_every > 0 && all->untimed-- == 0;
+    const bool timed = is_for_server(head) && book->time_every > 0 && book->untimed-- == 0;
     const double start = timed ? clock_now() : 0;
     verdict judged = VERDICT_INVALID;
-    hub->answered_count = 0;
-    if (!server_handle(hub, asked, reply, &judged, &all->error))
+    post->due.count = 0;
+    if (!station_handle(post, asked, reply, &judged, &all->error))
         return false;
     const double handled = timed ? clock_now() : 0;
-    for (uint32_t i = 0; i < hub->answered_count; i++)
-        server_answer(hub, hub->answered[i]);
+    for (uint32_t i = 0; i < post->due.count; i++)
+        station_answer(post, post->due.workers[i]);
     if (timed) {
         /* The first exchanges are slow, so they stand only for themselves. */
-        const uint32_t period = hub->steps < 16 * SAMPLING_PERIOD ? 1 : all->time_every;
-        all->push_seconds += (handled - start) * period;
-        all->pull_seconds += (clock_now() - handled) * period;
-        all->untimed = period - 1;
+        const uint32_t period = post->steps < 16 * SAMPLING_PERIOD ? 1 : book->time_every;
+        book->push_seconds += (handled - start) * period;
+        book->pull_seconds += (clock_now() - handled) * period;
+        book->untimed = period - 1;
     }
-    if (!role_leads(&all->cast))
-        return true;
-    const bool sound =
-        record(all, &asked->head, version, judged, now) && (!hub->inspection_due || run_inspect(all));
-    if (hub->diverged || hub->stopped)
-        all->stopping = true;
-    return sound;
+    return !post->leads ||
+           (record(all, head, version, judged, now) &&
+            look_after(all, hub, head->kind == REQUEST_LEAVE ? hub + all->work->server_count - 1 : hub));
+}
+
+static bool wait_alike(const desk *one, const desk *other) {
+    return one->waiting && other->waiting && one->asked->head.kind == other->asked->head.kind &&
+           one->asked->head.target == other->asked->head.target;
+}
+
+/* Who waits as `first` does, and for what. */
+static const char *describe_wait(run *all, const desk *first, bool *told) {
+    const job *work = all->work;
+    const request_header *head = &first->asked->head;
+    roster names = {0};
+    for (uint32_t index = 0; index < work->set.workers; index++)
+        if (wait_alike(first, &all->post.desks[index])) {
+            roster_add(&names, index);
+            told[index] = true;
+        }
+    if (!is_for_server(head))
+        return arena_format(&all->memory, "queue `%s` keeps %s (`%s`) waiting for %s", work->queues[head->target].name,
+                            roster_text(&names), first->role->name, head->kind == REQUEST_PUT ? "room" : "records");
+    const server_spec *spec = &work->servers[head->target];
+    return arena_format(&all->memory, "policy `%s`%s leaves %s waiting", spec->policy->name,
+                        work->named ? arena_format(&all->memory, " of server `%s`", spec->name) : "",
+                        roster_text(&names));
 }
 
 bool run_deadlock(run *all) {
-    roster waiting = {0};
-    for (uint32_t index = 0; index < all->work->set.workers; index++)
-        if (all->hub.seats[index].peer.waiting)
-            roster_add(&waiting, index);
-    return fail(&all->error,
-                "deadlock at version %llu: policy `%s` leaves %s waiting, and nobody else can push",
-                (unsigned long long)all->hub.face.version, all->work->policy->name, roster_text(&waiting));
+    const uint32_t workers = all->work->set.workers;
+    bool *told = arena_take(&all->memory, workers, sizeof *told);
+    const char *waits = "";
+    for (uint32_t index = 0, count = 0; index < workers && count < FIRST_FEW; index++)
+        if (all->post.desks[index].waiting && !told[index])
+            waits = arena_format(&all->memory, "%s%s%s", waits, count++ ? "; " : "",
+                                 describe_wait(all, &all->post.desks[index], told));
+    return fail(&all->error, "deadlock at version %llu: %s, and nobody else can %s",
+                (unsigned long long)all->post.main->face.version, waits,
+                all->work->set.trainers == workers ? "push" : "move");
 }
 
 void run_destroy(run *all) {
@@ -205,7 +274,6 @@ void run_destroy(run *all) {
     for (uint32_t index = 0; all->members && index < all->work->set.workers; index++)
         worker_destroy(&all->members[index].self);
     evaluator_destroy(&all->judge);
-    monitor_destroy(&all->watch);
-    server_destroy(&all->hub);
+    station_destroy(&all->post);
     arena_free(&all->memory);
 }

@@ -1,4 +1,4 @@
-/* A run: the server, the workers and the records, with the steps that every executor takes in the same way.
+/* A run: the station, the workers and the records, with the steps that every executor takes in the same way.
  * An executor decides only when each worker moves, and what the time is. */
 #ifndef CORE_EXEC_RUN_H
 #define CORE_EXEC_RUN_H
@@ -27,6 +27,7 @@ typedef struct {
     double answered_at;
     double compute_seconds, wait_seconds;
     size_t events_used; /* where in the log's buffer its last event went, and so about where the next will */
+    bool overlap;       /* as its worker has it, which may be in another process */
     bool answer_due;    /* after a resume: its answer is written, and was still on its way */
     inbox *held;        /* after a resume: its open request */
 } member;
@@ -36,14 +37,14 @@ typedef struct {
     uint32_t threads; /* the most that may take steps */
     uint32_t first_worker, workers;
     bool serves;
-    slice part; /* the server whose part starts at 0 leads: it evaluates, and keeps the records */
-} role;
+    uint32_t rank; /* or ALONE. The leader evaluates, and keeps the records */
+} duty;
 
 /* How the leader reaches other processes. */
 typedef struct others others;
 struct others {
-    /* Brings the other shards' weights into the leader's. With `finish`, their policies finish first. */
-    bool (*gather)(others *ranks, bool finish);
+    /* Brings their parts of a server's weights into the leader's. With `finish`, their policies finish first. */
+    bool (*gather)(others *ranks, server *hub, bool finish);
 
     /* Adds their state to a checkpoint. */
     bool (*collect)(others *ranks, checkpoint *state);
@@ -54,13 +55,22 @@ typedef struct {
     double sum, steps;
 } loss_window;
 
+/* What is measured of one server. One cache line. */
+typedef struct {
+    _Alignas(64) loss_window since_evaluation, since_progress;
+    double push_seconds, pull_seconds;
+    double first_loss;   /* the highest among the first few pushes */
+    uint32_t time_every; /* exchanges, of which one is timed; 0 for none */
+    uint32_t untimed;
+} ledger;
+
 /* Start it as {0}, in aligned memory. Must not move once created. Only one thread at a time may use the
- * server, the records or the functions below; other threads may be taking steps meanwhile. */
+ * station, the records or the functions below; other threads may be taking steps meanwhile. */
 typedef struct {
     const job *work;
     arena memory;
     member *members;
-    role cast;
+    duty cast;
     others *ranks;      /* NULL in a single process */
     run_folder *folder; /* NULL if it writes no checkpoints */
     const json_t *prints;
@@ -68,20 +78,16 @@ typedef struct {
     const char *executor;
     bool virtual_time;
     uint32_t threads;    /* that take steps */
-    uint32_t time_every; /* pushes, of which one is timed; 0 for none */
     atomic_bool stopping;
     monitor watch;
 
-    _Alignas(64) loss_window since_evaluation, since_progress;
-    uint32_t untimed;
-    double push_seconds, pull_seconds;
+    ledger *ledgers;
 
-    server hub;
+    station post;
     evaluator judge;
     uint64_t evaluations,
         evaluation_limit; /* past the limit, as after Ctrl-C, none is made during training */
     metrics_row last_row;
-    double first_loss;   /* the highest among the first few pushes */
     double seconds;      /* of training; the executor sets it whenever it stops */
     ending replayed_end; /* how the run that is being replayed ended; otherwise ENDINGS */
     bool keep_last;      /* save the last weights, not the best */
@@ -89,15 +95,14 @@ typedef struct {
     recorder files;
 } run;
 
-/* The role of a process that does it all. */
-role role_alone(const job *work, uint32_t threads);
+duty duty_alone(const job *work, uint32_t threads);
 
-static inline bool role_leads(const role *cast) {
-    return cast->serves && cast->part.first == 0;
+static inline bool duty_leads(const duty *cast) {
+    return cast->serves && rank_leads(cast->rank);
 }
 
-/* Makes the server and the workers. Destroy the run whatever the result. */
-bool run_create(run *made, const job *work, role cast, failure *error);
+/* Makes the station and the workers. Destroy the run whatever the result. */
+bool run_create(run *made, const job *work, duty cast, failure *error);
 
 /* In a single process: gives workers that join their weights, and does what a checkpoint caught half done. */
 bool run_join(run *all, lane *on);
@@ -105,24 +110,29 @@ bool run_join(run *all, lane *on);
 /* Whether something other than a budget has ended the training. */
 bool run_is_decided(const run *all);
 
-/* Looks for divergence, with all shards' weights at hand. */
+/* Whether the workers must take no more steps, for that or another reason. */
+static inline bool run_should_stop(const run *all) {
+    return run_is_decided(all) || station_is_through(&all->post);
+}
+
+/* Looks for divergence in every server, with all ranks' weights at hand. */
 bool run_inspect(run *all);
 
 /* Makes a worker's next request, at its `sent` time. It needs no lock. */
 bool member_ask(member *asker, action next, lane *on, failure *error);
 
 /* Handles a request at time `now`, and writes the answers that follow. Their workers are left in
- * hub.answered. */
+ * post.due. */
 bool run_exchange(run *all, const request *asked, answer *reply, double now);
 
 /* An answer has reached a worker. */
 void member_receive(member *asker, double now);
 
 /* Only the timing of that, for a worker in another process. */
-void member_note_answer(member *asker, bool overlap, double now);
+void member_note_answer(member *asker, double now);
 
 static inline bool run_evaluation_due(const run *all) {
-    return monitor_due(&all->watch, &all->hub);
+    return monitor_due(&all->watch, &all->post);
 }
 
 bool run_evaluate(run *all, double now);
@@ -130,7 +140,7 @@ bool run_evaluate(run *all, double now);
 /* Scores values on the test rows. After Ctrl-C it gives up soon, and the result has no rows. */
 bool run_test(run *all, const parameters *values, bool final, scores *result);
 
-/* Adds a row to metrics.csv for the server's present weights, whose test scores are `test`. */
+/* Adds a row to metrics.csv for the present weights. `test` has the main server's scores. */
 bool run_record_metrics(run *all, double now, const scores *test, bool counts);
 
 /* Records that nobody can move, naming who waits. Always false. */

@@ -2,15 +2,15 @@
  *
  * A step takes `step_time` and its delay. A message takes `latency`, and its turn on the server's link, which
  * carries one message at a time each way at `bandwidth`. With several shards, each has such a link and
- * carries its share of the message, but no message is faster than its worker's own link. The server itself
- * takes no time. */
+ * carries its share of the message, but no message is faster than its worker's own link. Named servers and
+ * queues all share that link, and themselves take no time. */
 #include "core/exec/executors.h"
 
 #include "core/base/prefetch.h"
 #include "core/exec/clock.h"
 #include "core/exec/interrupt.h"
 #include "core/exec/progress.h"
-#include "core/exec/queues.h"
+#include "core/exec/agenda.h"
 #include "core/exec/snapshot.h"
 
 #include <string.h>
@@ -21,7 +21,6 @@ typedef struct {
     line messages;
     double free_at;
     double through_at; /* of the latest message */
-    double busy;       /* in all */
 } channel;
 
 typedef struct {
@@ -40,10 +39,13 @@ static double later(double a, double b) {
     return a > b ? a : b;
 }
 
-/* Returns when the message is through. */
-static double transmit(const world *sim, channel *way, double ready, uint64_t bytes) {
+/* Of the request with that header, or of its answer. Returns when the message is through. */
+static double transmit(const world *sim, channel *way, const request_header *head, double ready, uint64_t bytes) {
     const double alone = (double)bytes / sim->bandwidth, seconds = alone / sim->shards;
-    way->busy += seconds;
+    if (is_for_server(head)) {
+        ledger *book = &sim->all->ledgers[head->target];
+        *(way == &sim->inbound ? &book->push_seconds : &book->pull_seconds) += seconds;
+    }
     way->free_at = later(ready, way->free_at) + seconds;
     return way->through_at = later(later(way->free_at, ready + alone), way->through_at);
 }
@@ -51,19 +53,21 @@ static double transmit(const world *sim, channel *way, double ready, uint64_t by
 static bool carry_request(world *sim, uint32_t index) {
     run *all = sim->all;
     return request_carry(&sim->boxes[index], &all->memory, &all->members[index].self.asked, all->work,
-                         all->cast.part) ||
+                         ALONE) ||
            fail(&all->error, "worker %u made a request that does not decode", index);
 }
 
 /* Then spoils the server's copy of the request, which is no longer its to read. */
 static void carry_answer(world *sim, uint32_t index) {
     inbox *box = &sim->boxes[index];
-    answer *reply = &sim->all->members[index].self.reply;
-    void *const destinations[ANSWER_PIECES] = {&reply->head, reply->values.buffers, reply->values.weights};
+    answer *reply = sim->all->members[index].self.reply;
+    void *const destinations[ANSWER_PIECES] = {&reply->head, reply->values.buffers,
+                                               is_for_server(&box->asked.head) ? reply->values.weights : reply->records};
     piece pieces[ANSWER_PIECES];
-    answer_pack(pieces, box, sim->all->cast.part);
+    answer_pack(pieces, box, sim->all->work, ALONE);
     for (size_t i = 0; i < ANSWER_PIECES; i++)
-        memcpy(destinations[i], pieces[i].bytes, pieces[i].size);
+        if (pieces[i].size > 0)
+            memcpy(destinations[i], pieces[i].bytes, pieces[i].size);
     const int not_a_number = 0xff;
     memset(box->bytes.bytes, not_a_number, box->bytes.capacity);
 }
@@ -74,8 +78,8 @@ static bool dispatch(world *sim, uint32_t index, action next) {
     mover->sent = sim->now;
     if (!member_ask(mover, next, sim->on, &all->error))
         return false;
-    const uint64_t bytes = mover->self.asked.head.bytes;
-    line_add(&sim->inbound.messages, transmit(sim, &sim->inbound, sim->now + sim->latency, bytes), index);
+    const request_header *head = &mover->self.asked.head;
+    line_add(&sim->inbound.messages, transmit(sim, &sim->inbound, head, sim->now + sim->latency, head->bytes), index);
     return true;
 }
 
@@ -108,13 +112,13 @@ static bool reach_server(world *sim, uint32_t index) {
     worker *self = &all->members[index].self;
     inbox *box = sim->boxes ? &sim->boxes[index] : NULL;
     if ((box && !carry_request(sim, index)) ||
-        !run_exchange(all, box ? &box->asked : &self->asked, box ? &box->reply : &self->reply, sim->now))
+        !run_exchange(all, box ? &box->asked : &self->asked, box ? &box->reply : self->reply, sim->now))
         return false;
-    for (uint32_t i = 0; i < all->hub.answered_count; i++) {
-        const uint32_t answered = all->hub.answered[i];
-        const seat *to = &all->hub.seats[answered];
-        const uint64_t bytes = answer_bytes(to->reply, to->asked, all->work->plan);
-        line_add(&sim->outbound.messages, transmit(sim, &sim->outbound, sim->now, bytes) + sim->latency,
+    for (uint32_t i = 0; i < all->post.due.count; i++) {
+        const uint32_t answered = all->post.due.workers[i];
+        const desk *to = &all->post.desks[answered];
+        const uint64_t bytes = answer_bytes(to->reply, to->asked, all->work);
+        line_add(&sim->outbound.messages, transmit(sim, &sim->outbound, &to->asked->head, sim->now, bytes) + sim->latency,
                  answered);
         if (box)
             carry_answer(sim, answered);
@@ -136,27 +140,29 @@ enum {
 
 static void fetch_records(const run *all, uint32_t index) {
     const member *coming = &all->members[index];
-    prefetch(coming, offsetof(worker, policy.shared));
-    prefetch(&coming->self.policy.complaint, 1);
+    prefetch(coming, offsetof(worker, built_in.link.policy.shared));
+    prefetch(&coming->self.built_in.link.policy.complaint, 1);
     prefetch(&coming->started, sizeof *coming - offsetof(member, started));
 }
 
-static void fetch_ahead(const run *all, const line *queue, bool for_step) {
-    if (all->work->set.workers < MANY_WORKERS || queue->count <= 2 * SOON)
+static void fetch_ahead(const run *all, const line *turns, bool for_step) {
+    if (all->work->set.workers < MANY_WORKERS || turns->count <= 2 * SOON)
         return;
-    fetch_records(all, line_peek(queue, 2 * SOON));
-    const uint32_t index = line_peek(queue, SOON);
+    fetch_records(all, line_peek(turns, 2 * SOON));
+    const uint32_t index = line_peek(turns, SOON);
     const worker *self = &all->members[index].self;
-    prefetch(self->own.weights, self->face.count * sizeof(float));
-    prefetch(self->gradient, self->face.count * sizeof(float));
-    if (for_step && self->order.order)
-        prefetch(self->order.order + self->steps % self->order.batches * self->order.batch_size,
-                 2 * CACHE_LINE);
-    if (for_step)
+    const client *link = &self->built_in.link;
+    const sampler *order = &self->built_in.order;
+    prefetch(link->own.weights, link->face.count * sizeof(float));
+    prefetch(link->gradient, link->face.count * sizeof(float));
+    if (for_step && order->order)
+        prefetch(order->order + self->steps % order->batches * order->batch_size, 2 * CACHE_LINE);
+    if (for_step || all->work->main->pushers < all->work->set.workers)
         return;
-    const histogram *counts = &all->hub.seats[index].staleness;
+    const histogram *counts = &all->post.main->seats[index].staleness;
     prefetch(counts->cells, counts->capacity <= 64 ? counts->capacity * sizeof *counts->cells : 0);
-    prefetch(&all->hub.seats[line_peek(queue, 2 * SOON)], sizeof(seat));
+    prefetch(&all->post.main->seats[line_peek(turns, 2 * SOON)], sizeof(seat));
+    prefetch(&all->post.desks[line_peek(turns, 2 * SOON)], sizeof(desk));
 }
 
 /* Of events at one time, answers come first, then requests, then the ends of steps. */
@@ -185,10 +191,10 @@ static bool next_event(world *sim) {
     return move(sim, timers_take(&sim->stepping));
 }
 
-static void archive_line(line *queue, archive *part) {
-    ARCHIVE(part, queue->first);
-    ARCHIVE(part, queue->count);
-    archive_bytes(part, queue->entries, queue->capacity * sizeof(appointment));
+static void archive_line(line *turns, archive *part) {
+    ARCHIVE(part, turns->first);
+    ARCHIVE(part, turns->count);
+    archive_bytes(part, turns->entries, turns->capacity * sizeof(appointment));
 }
 
 static void archive_channel(channel *way, archive *part) {
@@ -214,8 +220,6 @@ static void archive_world(void *context, checkpoint *state) {
 
 static bool take_stock(world *sim) {
     sim->all->seconds = sim->now;
-    sim->all->push_seconds = sim->inbound.busy;
-    sim->all->pull_seconds = sim->outbound.busy;
     return run_checkpoint(sim->all, archive_world, sim);
 }
 
@@ -234,11 +238,11 @@ static bool start(world *sim, checkpoint *from) {
             self->unsent = false;
         else if (!self->left || self->unsent)
             timers_add(&sim->stepping, sim->now, index);
-        if (!sim->boxes || !all->hub.seats[index].peer.waiting)
+        if (!sim->boxes || !all->post.desks[index].waiting)
             continue;
         if (!carry_request(sim, index))
             return false;
-        server_reseat(&all->hub, index, &sim->boxes[index].asked, &sim->boxes[index].reply);
+        station_reseat(&all->post, &sim->boxes[index].asked, &sim->boxes[index].reply);
     }
     return !exact || !run_evaluation_due(all) || run_evaluate(all, sim->now);
 }
@@ -250,8 +254,6 @@ bool sim_execute(run *all, lane *on, checkpoint *from) {
                  .on = on,
                  .now = all->seconds,
                  .shards = set->shards,
-                 .inbound.busy = all->push_seconds,
-                 .outbound.busy = all->pull_seconds,
                  .step_time = setting(set, "executor.step_time")->number,
                  .latency = setting(set, "executor.latency")->number,
                  .bandwidth = setting(set, "executor.bandwidth")->number,
@@ -264,10 +266,11 @@ bool sim_execute(run *all, lane *on, checkpoint *from) {
         sim.boxes = arena_take(memory, set->workers, sizeof(inbox));
     all->executor = "sim";
     all->virtual_time = true;
-    all->time_every = 0;
+    for (uint32_t i = 0; i < all->work->server_count; i++)
+        all->ledgers[i].time_every = 0;
     progress shown = progress_start(all);
     bool sound = start(&sim, from);
-    for (double looked = 0; sound && all->hub.face.remaining > 0 && !interrupt_signal();) {
+    for (double looked = 0; sound && all->post.remaining > 0 && !interrupt_signal();) {
         sound = next_event(&sim);
         const double real_time = clock_roughly();
         if (real_time == looked)

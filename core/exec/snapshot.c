@@ -9,9 +9,11 @@ static void archive_leader(run *all, checkpoint *state, recorder_marks *marks, b
     archive *part = checkpoint_part(state, "run");
     ARCHIVE(part, *marks);
     ARCHIVE(part, all->seconds);
-    ARCHIVE(part, all->push_seconds);
-    ARCHIVE(part, all->pull_seconds);
-    ARCHIVE(part, all->since_evaluation);
+    for (ledger *book = all->ledgers; book < all->ledgers + all->work->server_count; book++) {
+        ARCHIVE(part, book->push_seconds);
+        ARCHIVE(part, book->pull_seconds);
+        ARCHIVE(part, book->since_evaluation);
+    }
     ARCHIVE(part, all->evaluations);
     ARCHIVE(part, all->last_row);
     for (member *each = all->members; same_workers && each < all->members + all->work->set.workers; each++) {
@@ -21,23 +23,23 @@ static void archive_leader(run *all, checkpoint *state, recorder_marks *marks, b
         for (size_t i = 0; i < sizeof times / sizeof *times; i++)
             ARCHIVE(part, *times[i]);
     }
-    monitor_archive(&all->watch, all->work->plan, state);
+    monitor_archive(&all->watch, state);
 }
 
 static bool save(run *all, checkpoint *state, bool lost, failure *error) {
-    const role *cast = &all->cast;
-    if (role_leads(cast)) {
+    const duty *cast = &all->cast;
+    if (duty_leads(cast)) {
         recorder_marks marks;
         if (!recorder_mark(&all->files, &marks, all->folder != NULL, error))
             return false;
-        state->facts = resumption_facts(all->work, all->prints, all->hub.steps, lost);
+        state->facts = resumption_facts(all->work, all->prints, all->post.steps, lost);
         archive_leader(all, state, &marks, true);
     }
     if (cast->serves)
-        server_archive(&all->hub, state, NULL);
+        station_archive(&all->post, state, NULL);
     for (uint32_t index = cast->first_worker; !lost && index < cast->first_worker + cast->workers; index++) {
         worker *self = &all->members[index].self;
-        self->gone = self->gone || (cast->serves && all->hub.seats[index].peer.left);
+        self->gone = self->gone || (cast->serves && all->post.desks[index].left);
         worker_archive(self, NULL, state, NULL);
     }
     return true;
@@ -48,23 +50,23 @@ bool run_save(run *all, checkpoint *state, bool lost) {
 }
 
 bool run_load(run *all, checkpoint *state, const resumption *how, recorder_marks *marks, failure *error) {
-    const role *cast = &all->cast;
-    if (role_leads(cast))
+    const duty *cast = &all->cast;
+    if (duty_leads(cast))
         archive_leader(all, state, marks, !how->new_workers);
     if (cast->serves)
-        server_archive(&all->hub, state, how);
+        station_archive(&all->post, state, how);
     for (uint32_t index = cast->first_worker; index < cast->first_worker + cast->workers; index++) {
         member *each = &all->members[index];
         each->held = arena_take(&all->memory, 1, sizeof *each->held);
         each->answer_due = worker_archive(&each->self, each->held, state, how);
-        if (cast->serves && all->hub.seats[index].peer.waiting)
-            server_reseat(&all->hub, index, &each->self.asked, &each->self.reply);
+        if (cast->serves && all->post.desks[index].waiting && !state->damaged)
+            state->damaged = !each->self.waiting || !station_reseat(&all->post, &each->self.asked, each->self.reply);
     }
     /* A new interval applies from here, whether the last evaluation was made, as in a replay, or a signal
      * cut it short and it is still due. */
-    if (role_leads(cast) && (how->new_workers || how->reopened) && !run_evaluation_due(all))
-        monitor_advance(&all->watch, &all->hub);
-    all->stopping = run_is_decided(all);
+    if (duty_leads(cast) && (how->new_workers || how->reopened) && !run_evaluation_due(all))
+        monitor_advance(&all->watch, &all->post);
+    all->stopping = cast->serves && run_should_stop(all);
     return !state->damaged ||
            refuse(error,
                   "cannot resume: the checkpoint lacks state that this run needs; has a plugin changed?");
@@ -83,7 +85,7 @@ bool run_checkpoint_due(const run *all) {
 }
 
 bool run_checkpoint(run *all, void (*extra)(void *context, checkpoint *state), void *context) {
-    if (all->error.status != STATUS_DONE || !all->folder || all->hub.diverged) {
+    if (all->error.status != STATUS_DONE || !all->folder || station_diverged(&all->post)) {
         all->next_checkpoint = INFINITY;
         return all->error.status == STATUS_DONE;
     }
@@ -99,7 +101,7 @@ bool run_checkpoint(run *all, void (*extra)(void *context, checkpoint *state), v
 
 bool run_checkpoint_without_workers(run *all, failure *error) {
     checkpoint state = {0};
-    const bool written = all->folder && !all->hub.diverged && save(all, &state, true, error) &&
+    const bool written = all->folder && !station_diverged(&all->post) && save(all, &state, true, error) &&
                          checkpoint_write(&state, all->folder, error);
     checkpoint_free(&state);
     return written;

@@ -4,7 +4,7 @@
 
 #include "core/exec/run.h"
 
-/* Saves what this process has of the run. With `lost`, nothing of the workers but what the server knows. */
+/* Saves what this process has of the run. With `lost`, nothing of the workers but what the station knows. */
 bool run_save(run *all, checkpoint *state, bool lost);
 
 /* Loads it into a run that is newly created. `marks` gets how far the records had got. */

@@ -39,17 +39,17 @@ static json_t *describe_figures(const histogram *counts, int64_t bound) {
     return object;
 }
 
-static json_t *describe_worker(const run *all, uint32_t index) {
-    const seat *of = &all->hub.seats[index];
-    json_t *object = with_verdicts(describe_figures(&of->staleness, all->hub.face.bound), of->pushes);
+static json_t *describe_worker(const run *all, const server *hub, const seat *of) {
+    json_t *object = with_verdicts(describe_figures(&of->staleness, hub->face.bound), of->pushes);
+    put_count(object, "worker", of->worker);
     put_count(object, "steps", of->steps);
-    put_figure(object, "compute_seconds", all->members[index].compute_seconds);
-    put_figure(object, "wait_seconds", all->members[index].wait_seconds);
+    put_figure(object, "compute_seconds", all->members[of->worker].compute_seconds);
+    put_figure(object, "wait_seconds", all->members[of->worker].wait_seconds);
     return object;
 }
 
-static json_t *describe_staleness(const results *outcome, const run *all) {
-    const int64_t bound = all->hub.face.bound;
+static json_t *describe_staleness(const server_results *outcome, const run *all, const server *hub) {
+    const int64_t bound = hub->face.bound;
     arena scratch = {0};
     const bar *bars = histogram_bars(&outcome->total.staleness, &scratch);
     json_t *counts = json_array(), *workers = json_array(), *object = json_object();
@@ -64,8 +64,8 @@ static json_t *describe_staleness(const results *outcome, const run *all) {
         json_array_append_new(counts, json_integer((json_int_t)each->pushes));
     }
     arena_free(&scratch);
-    for (uint32_t index = 0; index < all->work->set.workers; index++)
-        json_array_append_new(workers, describe_worker(all, index));
+    for (uint32_t index = 0; index < hub->face.workers; index++)
+        json_array_append_new(workers, describe_worker(all, hub, &hub->seats[index]));
     put(object, "bound", bound < 0 ? NULL : json_integer(bound));
     put(object, "combined", describe_figures(&outcome->total.staleness, bound));
     put(object, "per_worker", workers);
@@ -81,39 +81,107 @@ static json_t *describe_best(const metrics_row *best) {
                      (json_int_t)best->steps, "validation_loss", best->validation_loss);
 }
 
+static void put_server(json_t *object, const server_results *own, const run *all, const server *hub) {
+    const ledger *book = &all->ledgers[hub->spec->index];
+    const seat *total = &own->total;
+    put(object, "policy", json_string(hub->spec->policy->name));
+    put_count(object, "version", own->version);
+    put_count(object, "invalid_steps", total->invalid_steps);
+    put_count(object, "rejected_steps", total->rejected_steps);
+    put_figure(object, "rejected_share", (double)total->rejected_steps / (double)hub->steps);
+    put(object, "pushes", with_verdicts(json_object(), total->pushes));
+    put(object, "pulls", json_pack("{s:I, s:I}", "renewed", (json_int_t)hub->renewals, "unchanged",
+                                   (json_int_t)(hub->pulls - hub->renewals)));
+    put(object, "bytes",
+        json_pack("{s:I, s:I}", "pushed", (json_int_t)total->bytes_pushed, "pulled", (json_int_t)total->bytes_pulled));
+    put_figure(object, "weight_norm", floats_norm(own->values->weights, hub->spec->plan->weights));
+    put(object, "server",
+        json_pack("{s:o, s:o}", "push_seconds", json_figure(book->push_seconds), "pull_seconds",
+                  json_figure(book->pull_seconds)));
+    put(object, "staleness", describe_staleness(own, all, hub));
+}
+
+static json_t *describe_servers(const results *outcome, const run *all) {
+    json_t *servers = json_object();
+    for (uint32_t i = 0; i < outcome->server_count; i++) {
+        const server *hub = &all->post.servers[i];
+        json_t *object = json_object();
+        put_count(object, "steps", hub->steps);
+        put_count(object, "samples", hub->samples);
+        put_server(object, &outcome->servers[i], all, hub);
+        put(servers, hub->spec->name, object);
+    }
+    return servers;
+}
+
+static json_t *describe_roles(const run *all) {
+    json_t *roles = json_object();
+    for (const role_spec *role = all->work->roles; role < all->work->roles + all->work->role_count; role++) {
+        uint64_t steps = 0;
+        double computing = 0, waiting = 0;
+        for (uint32_t index = role->first; index < role->first + role->count; index++) {
+            steps += all->post.desks[index].steps;
+            computing += all->members[index].compute_seconds;
+            waiting += all->members[index].wait_seconds;
+        }
+        put(roles, role->name,
+            json_pack("{s:I, s:I, s:I, s:o, s:o}", "first_worker", (json_int_t)role->first, "count",
+                      (json_int_t)role->count, "steps", (json_int_t)steps, "compute_seconds",
+                      json_figure(computing), "wait_seconds", json_figure(waiting)));
+    }
+    return roles;
+}
+
+static json_t *describe_queues(const run *all) {
+    json_t *queues = json_object();
+    for (const queue *each = all->post.queues; each < all->post.queues + all->work->queue_count; each++)
+        put(queues, each->spec->name,
+            json_pack("{s:I, s:I, s:I, s:I}", "put", (json_int_t)each->put, "taken", (json_int_t)each->taken,
+                      "dropped", (json_int_t)each->dropped, "left", (json_int_t)each->count));
+    return queues;
+}
+
+static json_t *describe_metrics(const run *all) {
+    json_t *metrics = json_object();
+    for (uint32_t i = 0; i < all->work->metric_count; i++) {
+        const gauge *each = &all->post.gauges[i];
+        json_t *object = json_object();
+        put_count(object, "count", each->count);
+        put_figure(object, "mean", each->sum / (double)each->count);
+        put_figure(object, "last", each->count > 0 ? each->last : (double)NAN);
+        put(metrics, all->work->metrics[i], object);
+    }
+    return metrics;
+}
+
 static json_t *describe_run(const results *outcome, const run *all) {
     const job *work = all->work;
-    const server *hub = &all->hub;
+    const station *post = &all->post;
     json_t *object = json_pack("{s:i, s:s}", "format", FORMAT, "status", ending_names[outcome->status]);
     put(object, "message", *outcome->message ? json_string(outcome->message) : NULL);
     put(object, "name", json_string(work->set.name));
-    put(object, "policy", json_string(work->policy->name));
     put(object, "executor", json_string(all->executor));
     put(object, "virtual_time", json_boolean(all->virtual_time));
     put_count(object, "workers", work->set.workers);
     put_count(object, "seed", work->set.seed);
-    put_count(object, "version", outcome->version);
-    put_count(object, "steps", hub->steps);
-    put_count(object, "invalid_steps", outcome->total.invalid_steps);
-    put_count(object, "rejected_steps", outcome->total.rejected_steps);
-    put_count(object, "samples", hub->samples);
+    put_count(object, "steps", post->steps);
+    put_count(object, "samples", post->samples);
     put_figure(object, "train_seconds", all->seconds);
-    put_figure(object, "samples_per_second", (double)hub->samples / all->seconds);
-    put_figure(object, "steps_per_second", (double)hub->steps / all->seconds);
+    put_figure(object, "samples_per_second", (double)post->samples / all->seconds);
+    put_figure(object, "steps_per_second", (double)post->steps / all->seconds);
     put_figure(object, "waiting_share", outcome->waiting_share);
-    put_figure(object, "rejected_share", (double)outcome->total.rejected_steps / (double)hub->steps);
-    put(object, "pushes", with_verdicts(json_object(), outcome->total.pushes));
-    put(object, "bytes",
-        json_pack("{s:I, s:I}", "pushed", (json_int_t)outcome->total.bytes_pushed, "pulled",
-                  (json_int_t)outcome->total.bytes_pulled));
     put_figure(object, "train_loss", all->last_row.train_loss);
-    put_figure(object, "weight_norm", floats_norm(outcome->values->weights, hub->face.count));
-    put(object, "test", scores_json(&outcome->test, &work->data.form));
+    put(object, "test", scores_json(&outcome->test, work->main->recipe.form));
     put(object, "early_stopping", describe_best(&all->watch.best_row));
-    put(object, "server",
-        json_pack("{s:o, s:o}", "push_seconds", json_figure(all->push_seconds), "pull_seconds",
-                  json_figure(all->pull_seconds)));
-    put(object, "staleness", describe_staleness(outcome, all));
+    if (setting(&work->set, "roles")) {
+        put(object, "metrics", describe_metrics(all));
+        put(object, "roles", describe_roles(all));
+        put(object, "queues", describe_queues(all));
+    }
+    if (work->named)
+        put(object, "servers", describe_servers(outcome, all));
+    else
+        put_server(object, outcome->servers, all, post->main);
     return object;
 }
 

@@ -13,14 +13,18 @@ static const double watch_period = 0.02;
 /* What every exchange writes is in the cache of the core that made the last one. Fetched a line at a time, as
  * it is needed, that would take longer than a small model's whole step. */
 static void fetch_shared(const run *all, const member *mover) {
-    const server *hub = &all->hub;
+    const request_header *head = &mover->self.asked.head;
+    prefetch(&all->post.steps, 1);
+    prefetch(&all->files, 1);
+    prefetch(all->files.events.buffer + mover->events_used, 1);
+    if (!is_for_server(head))
+        return;
+    const server *hub = &all->post.servers[head->target];
     prefetch(&hub->face, 1);
     prefetch(&hub->steps, 1);
     prefetch(&hub->rule.steps, 1);
-    prefetch(&all->since_evaluation, 1);
-    prefetch(&all->files, 1);
-    prefetch(all->files.events.buffer + mover->events_used, 1);
-    prefetch(hub->answered, 1);
+    prefetch(&all->ledgers[head->target], 1);
+    prefetch(all->post.due.workers, 1);
     prefetch(hub->values.weights, hub->part.count * sizeof(float));
     for (uint32_t slot = 0; slot < hub->rule.setup.slots; slot++)
         prefetch(hub->rule.slots[slot], hub->part.count * sizeof(float));
@@ -30,16 +34,16 @@ static void exchange(pool *team, uint32_t index, double now) {
     run *all = team->all;
     worker *self = &all->members[index].self;
     fetch_shared(all, &all->members[index]);
-    bool sound = run_exchange(all, &self->asked, &self->reply, now);
+    bool sound = run_exchange(all, &self->asked, self->reply, now);
     all->members[index].events_used = all->files.events.used;
-    for (uint32_t i = 0; sound && i < all->hub.answered_count; i++)
-        pool_answered(team, all->hub.answered[i], now);
+    for (uint32_t i = 0; sound && i < all->post.due.count; i++)
+        pool_answered(team, all->post.due.workers[i], now);
     if (sound && run_evaluation_due(all)) {
         const double paused = clock_now();
         sound = run_evaluate(all, now);
         team->origin = team->origin + (clock_now() - paused);
     }
-    if (!sound || all->hub.face.remaining == 0 || interrupt_signal())
+    if (!sound || all->post.remaining == 0 || interrupt_signal())
         pool_halt(team);
 }
 
@@ -69,7 +73,7 @@ static void watch(pool *team, progress *shown) {
 }
 
 static bool goes_on(const run *all) {
-    return all->hub.face.remaining > 0 && !interrupt_signal();
+    return all->post.remaining > 0 && !interrupt_signal();
 }
 
 bool threads_execute(run *all, lane *lanes) {

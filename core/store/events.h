@@ -1,4 +1,4 @@
-/* The event log: the order in which the server handled requests, which is all that a replay needs.
+/* The event log: the order in which requests were handled, which is all that a replay needs.
  * docs/replay.md has the format. */
 #ifndef CORE_STORE_EVENTS_H
 #define CORE_STORE_EVENTS_H
@@ -12,7 +12,9 @@ typedef enum {
     EVENT_SHORT_PUSH, /* with `steps` steps */
     EVENT_LEAVE,
     EVENT_END,   /* with `status`; at most `evaluations` counted, and it saved weights with `weights_hash` */
-    EVENT_RESUME /* from a checkpoint; a new header follows */
+    EVENT_RESUME, /* from a checkpoint; a new header follows */
+    EVENT_STEP,   /* of a worker plugin, and the first request that follows from it */
+    EVENT_REQUEST /* a further one */
 } event_kind;
 
 typedef struct {

@@ -22,6 +22,10 @@ const char *folder_file(run_folder *folder, const char *name) {
     return arena_format(&folder->memory, "%s/%s", folder->path, name);
 }
 
+const char *folder_weights(run_folder *folder, const char *server) {
+    return arena_format(&folder->memory, "%s/%s.safetensors", folder->path, server);
+}
+
 /* runs/NAME, runs/NAME-2 ... The name is the user's text, and must not lead out of runs/. */
 static bool make_new(run_folder *folder, const char *name, failure *error) {
     char *safe = arena_format(&folder->memory, "%.100s", *name ? name : "run");
@@ -52,18 +56,24 @@ bool folder_lock(run_folder *folder, const char *wanted, const char *name, failu
     return true;
 }
 
+static bool remove_result(run_folder *folder, const char *path, bool force, failure *error) {
+    if (!path_exists(path))
+        return true;
+    if (!force)
+        return refuse(error, "%s already has a %s; choose another --out, or pass --force to replace it",
+                      folder->path, strrchr(path, '/') + 1);
+    return unlink(path) == 0 || fail(error, "cannot remove %s: %s", path, strerror(errno));
+}
+
 static bool remove_results(run_folder *folder, size_t count, bool force, failure *error) {
-    for (size_t i = 0; i < count; i++) {
-        const char *path = folder_file(folder, results[i]);
-        if (!path_exists(path))
-            continue;
-        if (!force)
-            return refuse(error, "%s already has a %s; choose another --out, or pass --force to replace it",
-                          folder->path, results[i]);
-        if (unlink(path) != 0)
-            return fail(error, "cannot remove %s: %s", path, strerror(errno));
-    }
+    for (size_t i = 0; i < count; i++)
+        if (!remove_result(folder, folder_file(folder, results[i]), force, error))
+            return false;
     return true;
+}
+
+bool folder_clear_weights(run_folder *folder, const char *server, bool force, failure *error) {
+    return remove_result(folder, folder_weights(folder, server), force, error);
 }
 
 bool folder_clear(run_folder *folder, bool force, failure *error) {

@@ -30,10 +30,15 @@ bool folder_lock(run_folder *folder, const char *wanted, const char *name, failu
 /* The second half. */
 bool folder_clear(run_folder *folder, bool force, failure *error);
 
+/* The same for the weights file of a named server. */
+bool folder_clear_weights(run_folder *folder, const char *server, bool force, failure *error);
+
 /* Removes only what says that the run has ended, before it goes on. */
 bool folder_reopen(run_folder *folder, failure *error);
 
 const char *folder_file(run_folder *folder, const char *name);
+
+const char *folder_weights(run_folder *folder, const char *server);
 
 void folder_close(run_folder *folder);
 

@@ -11,25 +11,19 @@ enum {
 
 const char *const verdict_names[VERDICT_KINDS] = {"accepted", "rejected", "invalid"};
 
-static bool create(output *file, const char *path, const char *header, failure *error) {
-    if (!output_open(file, path, false, error))
-        return false;
-    fputs(header, file->stream);
-    return output_flush(file, error);
-}
-
 static char *comma(char *at) {
     *at = ',';
     return at + 1;
 }
 
 bool trace_create(output *file, const char *path, failure *error) {
-    return create(file, path,
-                  "time,worker,base_version,version,steps,verdict,loss,transit,server,started,finished\n",
-                  error);
+    if (!output_open(file, path, false, error))
+        return false;
+    fputs("time,worker,base_version,version,steps,verdict,loss,transit,server,started,finished\n", file->stream);
+    return output_flush(file, error);
 }
 
-static char *put_trace_row(char *at, const trace_row *row) {
+static char *put_trace_row(char *at, const trace_row *row, const char *server) {
     at = comma(put_seconds(at, row->time));
     at = comma(put_integer(at, row->worker));
     at = comma(put_integer(at, row->base_version));
@@ -38,18 +32,18 @@ static char *put_trace_row(char *at, const trace_row *row) {
     at = comma(stpcpy(at, verdict_names[row->verdict]));
     at = comma(put_number(at, row->loss));
     at = comma(put_seconds(at, row->transit));
-    at = comma(stpcpy(at, "model"));
+    at = comma(stpcpy(at, server));
     at = comma(put_seconds(at, row->started));
     at = put_seconds(at, row->finished);
     *at = '\n';
     return at + 1;
 }
 
-bool trace_append(output *file, const trace_row *rows, size_t count, failure *error) {
+bool trace_append(output *file, const trace_row *rows, size_t count, const char *const *servers, failure *error) {
     char text[65536];
     char *at = text;
     for (size_t i = 0; i < count; i++) {
-        at = put_trace_row(at, &rows[i]);
+        at = put_trace_row(at, &rows[i], servers[rows[i].server]);
         if (i + 1 == count || at + LONGEST_ROW > text + sizeof text) {
             fwrite(text, 1, (size_t)(at - text), file->stream);
             at = text;
@@ -58,13 +52,27 @@ bool trace_append(output *file, const trace_row *rows, size_t count, failure *er
     return output_flush(file, error);
 }
 
-bool metrics_create(output *file, const char *path, failure *error) {
-    return create(file, path,
-                  "time,steps,version,lr,train_loss,test_loss,test_accuracy,validation_loss,weight_norm\n",
-                  error);
+static const char *const metrics_columns[] = {"time", "steps", "version", "lr", "train_loss", "test_loss", "test_accuracy", "validation_loss", "weight_norm", NULL};
+
+bool metrics_have_column(const char *name) {
+    const char *const *column = metrics_columns;
+    while (*column && strcmp(*column, name) != 0)
+        column++;
+    return *column != NULL;
 }
 
-bool metrics_append(output *file, const metrics_row *row, failure *error) {
+bool metrics_create(output *file, const char *path, const more_columns *more, failure *error) {
+    if (!output_open(file, path, false, error))
+        return false;
+    for (const char *const *column = metrics_columns; *column; column++)
+        fprintf(file->stream, "%s%s", column == metrics_columns ? "" : ",", *column);
+    for (size_t i = 0; i < more->count; i++)
+        fprintf(file->stream, ",%s", more->names[i]);
+    fputc('\n', file->stream);
+    return output_flush(file, error);
+}
+
+bool metrics_append(output *file, const metrics_row *row, const more_columns *more, failure *error) {
     char text[LONGEST_ROW];
     char *at = comma(put_seconds(text, row->time));
     at = comma(put_integer(at, row->steps));
@@ -73,7 +81,13 @@ bool metrics_append(output *file, const metrics_row *row, failure *error) {
                               row->test_accuracy, row->validation_loss, row->weight_norm};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         at = put_number(comma(at), numbers[i]);
-    *at++ = '\n';
     fwrite(text, 1, (size_t)(at - text), file->stream);
+    for (size_t i = 0; i < more->count; i++) {
+        const double value = more->values[i];
+        const bool whole = value >= 0 && value < 1e15 && value == (double)(uint64_t)value;
+        at = whole ? put_integer(comma(text), (uint64_t)value) : put_number(comma(text), value);
+        fwrite(text, 1, (size_t)(at - text), file->stream);
+    }
+    fputc('\n', file->stream);
     return output_flush(file, error);
 }

@@ -19,11 +19,13 @@ typedef struct {
     uint64_t base_version, version;
     uint32_t worker, steps;
     float loss;
-    verdict verdict;
+    uint16_t verdict, server;
 } trace_row;
 
 bool trace_create(output *file, const char *path, failure *error);
-bool trace_append(output *file, const trace_row *rows, size_t count, failure *error);
+
+/* `servers` has their names. */
+bool trace_append(output *file, const trace_row *rows, size_t count, const char *const *servers, failure *error);
 
 typedef struct {
     double time;
@@ -31,7 +33,17 @@ typedef struct {
     double rate, train_loss, test_loss, test_accuracy, validation_loss, weight_norm;
 } metrics_row;
 
-bool metrics_create(output *file, const char *path, failure *error);
-bool metrics_append(output *file, const metrics_row *row, failure *error);
+/* Whether every metrics.csv has that column. */
+bool metrics_have_column(const char *name);
+
+/* Columns that follow those of a metrics_row. Their names need no quoting. */
+typedef struct {
+    const char **names;
+    double *values;
+    size_t count;
+} more_columns;
+
+bool metrics_create(output *file, const char *path, const more_columns *more, failure *error);
+bool metrics_append(output *file, const metrics_row *row, const more_columns *more, failure *error);
 
 #endif

@@ -54,10 +54,10 @@ typedef struct sspfw_peer {
  * departure is handled, that makes one new version. */
 typedef struct sspfw_server sspfw_server;
 struct sspfw_server {
-    uint64_t count; /* of weights. With several shards, each runs the policy on its own part of them */
+    uint64_t count; /* of weights. On MPI each of several ranks may run the policy on a part, or on none */
     const float *weights;
     uint64_t version;
-    uint32_t workers;
+    uint32_t workers;   /* that push to this server. A policy sees only them, numbered from 0 */
     uint32_t remaining; /* workers that have joined and not left */
     uint32_t waiting;   /* workers that wait for an answer */
 
@@ -192,6 +192,10 @@ typedef struct sspfw_policy {
     /* Says what comes next, when this push has at least one step and room for another: SSPFW_STEP, SSPFW_SEND
      * (only if not `waiting` for an answer) or SSPFW_WAIT (only if so). Without it, SSPFW_STEP. */
     uint32_t (*next)(const void *self, const sspfw_local *local, uint32_t waiting);
+
+    /* Optional, of the server half: a worker plugin that pushes here is given the present weights between its
+     * pushes, because it pulled. It must not change them, nor answer anyone. */
+    void (*pull)(void *self, sspfw_server *server, uint32_t worker);
 } sspfw_policy;
 
 #define SSPFW_POLICY(table) SSPFW_DEFINE_PLUGIN(SSPFW_KIND_POLICY, sspfw_policy, table)

@@ -166,7 +166,7 @@ static const sspfw_option options[] = {{.name = "factors",
                                         .max = SSPFW_UNLIMITED,
                                         .help = "the standard deviation of the first factors"},
                                        BIAS_OPTION,
-                                       LOSS_OPTION,
+                                       LOSS_OPTION, SIZE_OPTIONS,
                                        {0}};
 
 static const sspfw_model table = {

@@ -97,7 +97,7 @@ static int32_t backward(void *self, const sspfw_pass *pass) {
     return SSPFW_OK;
 }
 
-static const sspfw_option options[] = {BIAS_OPTION, LOSS_OPTION, KERNELS_OPTION, {0}};
+static const sspfw_option options[] = {BIAS_OPTION, LOSS_OPTION, SIZE_OPTIONS, KERNELS_OPTION, {0}};
 
 static const sspfw_model table = {.help = "linear, logistic or softmax regression, on dense or sparse rows",
                                   .options = options,

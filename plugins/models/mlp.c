@@ -40,7 +40,7 @@ static const sspfw_option options[] = {{.name = "hidden",
                                         .fallback = "relu",
                                         .choices = "relu|tanh|sigmoid",
                                         .help = "the function after each hidden layer"},
-                                       LOSS_OPTION,
+                                       LOSS_OPTION, SIZE_OPTIONS,
                                        KERNELS_OPTION,
                                        {0}};
 

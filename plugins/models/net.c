@@ -209,7 +209,7 @@ static const sspfw_option options[] = {
      .flags = SSPFW_LIST | SSPFW_REQUIRED,
      .fields = layer_types,
      .help = "the layers, from the input to the output"},
-    LOSS_OPTION,
+    LOSS_OPTION, SIZE_OPTIONS,
     KERNELS_OPTION,
     {.name = "winograd",
      .type = SSPFW_BOOL,

@@ -71,6 +71,7 @@ static const sspfw_policy policy = {
     .size = sizeof(dc_asgd),
     .create = create,
     .join = remember,
+    .pull = remember,
     .push = compensate,
     .turn = turn,
 };

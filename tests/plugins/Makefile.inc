@@ -44,3 +44,9 @@ tests_plugins_unit_steps_so_LDFLAGS = $(AS_PLUGIN)
 check_PROGRAMS += tests/plugins/ratings.so
 tests_plugins_ratings_so_SOURCES = tests/plugins/ratings.c
 tests_plugins_ratings_so_LDFLAGS = $(AS_PLUGIN)
+
+check_PROGRAMS += tests/plugins/puppet.so tests/plugins/faulty_worker.so
+tests_plugins_puppet_so_SOURCES = tests/plugins/puppet.c
+tests_plugins_puppet_so_LDFLAGS = $(AS_PLUGIN)
+tests_plugins_faulty_worker_so_SOURCES = tests/plugins/faulty_worker.c
+tests_plugins_faulty_worker_so_LDFLAGS = $(AS_PLUGIN)

@@ -1,24 +1,24 @@
-/* The mpi executor. The first `shards` ranks serve, and the others run the workers.
+/* The mpi executor. The first ranks serve, and the others run the workers.
  *
- * A worker sends each shard its part of a request. The leader, rank 0, takes requests as they come and tells
- * the other shards that order. Each runs the policy on its own part, so all reach the same verdicts, and the
- * result is that of one server. */
+ * A worker sends each rank that hosts a server its part of a request. The leader, rank 0, takes requests as
+ * they come and tells those ranks that order. Each runs the policy on its own part, so all reach the same
+ * verdicts, and the result is that of one process. */
 #ifndef CORE_EXEC_MPI_CLUSTER_H
 #define CORE_EXEC_MPI_CLUSTER_H
 
 #include "core/exec/mpi/net.h"
-#include "core/exec/queues.h"
+#include "core/exec/agenda.h"
 #include "core/exec/run.h"
 
 /* Workers are dealt out in blocks. */
 static inline uint32_t first_worker_of(const job *work, uint32_t rank) {
-    const uint32_t shards = work->set.shards;
-    return (uint32_t)((uint64_t)work->set.workers * (rank - shards) / (work->shared.ranks - shards));
+    const uint32_t serving = work->serving_ranks;
+    return (uint32_t)((uint64_t)work->set.workers * (rank - serving) / (work->shared.ranks - serving));
 }
 
 static inline int rank_of_worker(const job *work, uint32_t index) {
-    const uint64_t ranks = work->shared.ranks - work->set.shards;
-    return (int)(work->set.shards + ((index + 1) * ranks - 1) / work->set.workers);
+    const uint64_t ranks = work->shared.ranks - work->serving_ranks;
+    return (int)(work->serving_ranks + ((index + 1) * ranks - 1) / work->set.workers);
 }
 
 /* A request's times, in seconds after its worker's last answer. Hosts' clocks cannot be compared. */
@@ -26,11 +26,12 @@ typedef struct {
     double started, finished, sent;
 } request_times;
 
-/* What the leader and the other shards have in common. */
+/* What the leader and the other serving ranks have in common. */
 typedef struct {
     others ranks; /* first, so that the leader finds the whole from it */
     run *all;
     net *link;
+    uint64_t largest_piece;
     inbox *boxes;
     request_times *times;
     bool *arrived; /* the worker's request is in its box, and has not been handled */

@@ -7,8 +7,8 @@
 typedef struct {
     pool team; /* first, so that its calls find the crew from it */
     net *link;
-    parcel **parcels;     /* for each of this rank's workers, one for each shard */
-    uint32_t *parts_come; /* of each one's answer */
+    parcel **parcels;     /* for each of this rank's workers, one for each serving rank */
+    uint32_t *parts_due; /* of each one's answer */
     uint32_t markers;
     room weights; /* of one shard's answer to a sparse request */
 } crew;
@@ -18,51 +18,74 @@ static void send_request(pool *team, uint32_t index, double now) {
     crew *self = (crew *)team;
     run *all = team->all;
     const member *asker = &all->members[index];
+    const uint32_t local = index - all->cast.first_worker;
     const request_times times = {asker->sent_started - asker->answered_at,
                                  asker->sent_finished - asker->answered_at, asker->sent - asker->answered_at};
-    for (uint32_t to = 0; to < all->work->set.shards; to++) {
-        parcel *packed = &self->parcels[index - all->cast.first_worker][to];
-        request_pack(packed, &all->memory, &asker->self.asked, all->work,
-                     job_slice(all->work, to, all->work->set.shards));
+    for (uint32_t to = 0; to < all->work->serving_ranks; to++) {
+        if (!request_reaches(&asker->self.asked.head, all->work, to))
+            continue;
+        parcel *packed = &self->parcels[local][to];
+        self->parts_due[local] += asker->self.waiting;
+        request_pack(packed, &all->memory, &asker->self.asked, all->work, to);
         piece pieces[1 + REQUEST_PIECES] = {{&times, sizeof times}};
         for (size_t i = 0; i < REQUEST_PIECES; i++)
             pieces[1 + i] = packed->pieces[i];
         net_send(self->link, (int)to, LETTER_REQUEST, index, pieces, 1 + REQUEST_PIECES);
     }
-    if (all->work->overlap)
+    if (asker->overlap)
         all->members[index].started = asker->sent;
 }
 
-static bool take_answer(crew *self, letter *arrived) {
+static bool take_weights(crew *self, letter *arrived, const worker *asker, bool kept) {
     run *all = self->team.all;
-    const job *work = all->work;
-    const uint32_t index = arrived->head.number, local = index - all->cast.first_worker;
-    if (local >= all->cast.workers || (uint32_t)arrived->from >= work->set.shards)
-        return net_reject(self->link, arrived);
-    worker *asker = &all->members[index].self;
-    answer *reply = &asker->reply;
-    const slice part = job_slice(work, (uint32_t)arrived->from, work->set.shards);
-    const bool scattered = work->sparse && work->set.shards > 1;
-    if (!net_take(self->link, arrived, &reply->head, sizeof reply->head) ||
-        !net_take(self->link, arrived, reply->values.buffers, part.buffers * sizeof(float)))
-        return false;
-    const uint64_t size = reply->head.kept ? 0 : wanted_from(&asker->asked, work, part) * sizeof(float);
+    const server_spec *spec = &all->work->servers[asker->asked.head.target];
+    const answer *reply = asker->reply;
+    const slice part = rank_slice((uint32_t)arrived->from, spec);
+    const bool scattered = spec->sparse && part.count < spec->plan->weights;
+    const uint64_t size = kept ? 0 : wanted_from(&asker->asked, spec, part) * sizeof(float);
     float *into =
         scattered ? room_for(&self->weights, &all->memory, size) : reply->values.weights + part.first;
-    if (!net_take(self->link, arrived, into, size))
+    if (!net_take(self->link, arrived, reply->values.buffers, part.buffers * sizeof(float)) ||
+        !net_take(self->link, arrived, into, size))
         return false;
     if (scattered)
         answer_merge(reply, &asker->asked, part, into);
-    if (++self->parts_come[local] == work->set.shards) {
-        self->parts_come[local] = 0;
+    return true;
+}
+
+static bool take_records(crew *self, letter *arrived, const worker *asker) {
+    const answer *reply = asker->reply;
+    if (asker->asked.head.kind == REQUEST_TAKE && reply->head.outcome > asker->asked.head.wanted)
+        return net_reject(self->link, arrived);
+    return net_take(self->link, arrived, NULL, 0) &&
+           net_take(self->link, arrived, reply->records,
+                    answer_bytes(reply, &asker->asked, asker->work) - sizeof reply->head);
+}
+
+/* Only the leader knows a worker's allowance, so its header is the one that counts. */
+static bool take_answer(crew *self, letter *arrived) {
+    run *all = self->team.all;
+    const uint32_t index = arrived->head.number, local = index - all->cast.first_worker;
+    const worker *asker = local < all->cast.workers ? &all->members[index].self : NULL;
+    if (!asker || self->parts_due[local] == 0 ||
+        !request_reaches(&asker->asked.head, all->work, (uint32_t)arrived->from))
+        return net_reject(self->link, arrived);
+    answer_header head;
+    if (!net_take(self->link, arrived, &head, sizeof head))
+        return false;
+    if (arrived->from == LEADER)
+        asker->reply->head = head;
+    if (!(is_for_server(&asker->asked.head) ? take_weights(self, arrived, asker, head.kept)
+                                            : take_records(self, arrived, asker)))
+        return false;
+    if (--self->parts_due[local] == 0)
         pool_answered(&self->team, index, pool_time(&self->team));
-    }
     return true;
 }
 
 static bool read_letters(pool *team) {
     crew *self = (crew *)team;
-    const uint32_t shards = team->all->work->set.shards;
+    const uint32_t serving = team->all->work->serving_ranks;
     letter arrived;
     const bool came = net_poll(self->link, &arrived);
     if (came && arrived.head.kind == LETTER_ANSWER)
@@ -74,7 +97,7 @@ static bool read_letters(pool *team) {
     else if (came)
         net_reject(self->link, &arrived);
     team->sending = net_is_sending(self->link);
-    if (!team->halted && (self->markers == shards || !net_sound(self->link)))
+    if (!team->halted && (self->markers == serving || !net_sound(self->link)))
         pool_halt(team);
     return came;
 }
@@ -83,7 +106,7 @@ static bool read_letters(pool *team) {
  * read. */
 static void listen_until_halted(crew *self) {
     pool *team = &self->team;
-    const bool reads_for_itself = team->all->cast.workers <= (team->all->work->overlap ? 0 : 1);
+    const bool reads_for_itself = team->all->cast.workers <= (team->all->work->main->overlap ? 0 : 1);
     const double period = reads_for_itself ? 0.02 : 1e-3, while_sending = 5e-5;
     for (bool sending = false; !pool_wait(team, sending && !reads_for_itself ? while_sending : period);) {
         lock_take(&team->guard);
@@ -102,12 +125,14 @@ static bool join(crew *self, lane *on) {
     for (uint32_t local = 0; local < all->cast.workers; local++) {
         const uint32_t index = all->cast.first_worker + local;
         member *joiner = &all->members[index];
-        self->parcels[local] = arena_take(&all->memory, all->work->set.shards, sizeof(parcel));
+        self->parcels[local] = arena_take(&all->memory, all->work->serving_ranks, sizeof(parcel));
         if (joiner->answer_due)
             member_receive(joiner, 0);
+        for (uint32_t rank = 0; joiner->self.waiting && !joiner->self.unsent && rank < all->work->serving_ranks; rank++)
+            self->parts_due[local] += request_reaches(&joiner->self.asked.head, all->work, rank);
         if (!joiner->self.joining)
             continue;
-        if (!worker_ask(&joiner->self, REQUEST_JOIN, on, &all->error))
+        if (!worker_join(&joiner->self, on, &all->error))
             return false;
         send_request(&self->team, index, 0);
     }
@@ -118,7 +143,7 @@ void crew_execute(run *all, net *link, lane *lanes) {
     crew self = {.team = {.all = all, .submit = send_request, .poll = read_letters},
                  .link = link,
                  .parcels = arena_take(&all->memory, all->cast.workers, sizeof(parcel *)),
-                 .parts_come = arena_take(&all->memory, all->cast.workers, sizeof(uint32_t))};
+                 .parts_due = arena_take(&all->memory, all->cast.workers, sizeof(uint32_t))};
     bool sound = join(&self, lanes);
     if (sound)
         net_send(link, LEADER, LETTER_START, 0, NULL, 0);

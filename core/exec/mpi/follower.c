@@ -1,4 +1,4 @@
-/* A shard other than the first. It does as the leader says, in the order that it says it. */
+/* A serving rank other than the first. It does as the leader says, in the order that it says it. */
 #include "core/exec/mpi/cluster.h"
 
 static bool obey(shard *self, const envelope *command) {
@@ -7,9 +7,12 @@ static bool obey(shard *self, const envelope *command) {
         shard_send_markers(self);
         return send_state(all, self->link);
     }
-    if (command->number == 1 && !server_finish(&all->hub, &all->error))
+    server *hub = command->number / 2 < all->work->server_count ? &all->post.servers[command->number / 2] : NULL;
+    if (!hub || !hub->spec)
+        return fail(&all->error, "it was asked for the weights of a server that it does not host");
+    if (command->number % 2 == 1 && !server_finish(hub, &all->error))
         return false;
-    const piece weights = {all->hub.values.weights, all->cast.part.count * sizeof(float)};
+    const piece weights = {hub->values.weights, hub->part.count * sizeof(float)};
     net_send(self->link, LEADER, LETTER_WEIGHTS, 0, &weights, 1);
     return net_flush(self->link);
 }

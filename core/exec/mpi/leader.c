@@ -12,7 +12,7 @@ static bool enqueue(shard *self, letter *arrived) {
         return false;
     const uint32_t index = arrived->head.number;
     const bool joins = self->boxes[index].asked.head.kind == REQUEST_JOIN;
-    if (joins != self->all->hub.seats[index].joining)
+    if (joins != self->all->post.desks[index].joining)
         return net_reject(self->link, arrived);
     if (!joins)
         line_add(&self->order, 0, index);
@@ -27,11 +27,6 @@ static bool expect(shard *self, letter_kind kind, letter *arrived) {
     return false;
 }
 
-static void tell_shards(shard *self, letter_kind kind, uint32_t number) {
-    for (int rank = 1; rank < (int)self->all->work->set.shards; rank++)
-        net_send(self->link, rank, kind, number, NULL, 0);
-}
-
 /* Makes a failure of the network the run's own. Always false. */
 static bool give_up(shard *self) {
     const job *work = self->all->work;
@@ -42,7 +37,7 @@ static bool give_up(shard *self) {
             roster_add(&hosted, index);
     if (rank > 0)
         fail(&self->all->error, "rank %u (%s, on %s) has been silent for over %g s, so the job ends", rank,
-             rank < work->set.shards ? "a server"
+             rank < work->serving_ranks ? "a server"
              : hosted.count          ? roster_text(&hosted)
                                      : "no workers",
              self->link->hosts[rank], self->link->beats.timeout);
@@ -50,20 +45,26 @@ static bool give_up(shard *self) {
     return false;
 }
 
-static bool gather(others *ranks, bool finish) {
+static bool gather(others *ranks, server *hub, bool finish) {
     shard *self = (shard *)ranks;
-    const job *work = self->all->work;
-    if (work->set.shards > 1 && self->all->error.status != STATUS_DONE)
-        return false;
-    tell_shards(self, LETTER_GATHER, finish);
-    for (uint32_t due = work->set.shards - 1; due > 0; due--) {
+    const server_spec *spec = hub->spec;
+    const uint32_t serving = spec->work->serving_ranks;
+    uint32_t due = 0;
+    for (uint32_t rank = 1; rank < serving; rank++) {
+        if (!rank_hosts(rank, spec))
+            continue;
+        if (self->all->error.status != STATUS_DONE)
+            return false;
+        net_send(self->link, (int)rank, LETTER_GATHER, 2 * spec->index + finish, NULL, 0);
+        due++;
+    }
+    for (; due > 0; due--) {
         letter arrived;
         if (!expect(self, LETTER_WEIGHTS, &arrived) ||
-            ((uint32_t)arrived.from >= work->set.shards && !net_reject(self->link, &arrived)))
+            (!rank_hosts((uint32_t)arrived.from, spec) && !net_reject(self->link, &arrived)))
             return give_up(self);
-        const slice part = job_slice(work, (uint32_t)arrived.from, work->set.shards);
-        if (!net_take(self->link, &arrived, self->all->hub.values.weights + part.first,
-                      part.count * sizeof(float)))
+        const slice part = rank_slice((uint32_t)arrived.from, spec);
+        if (!net_take(self->link, &arrived, hub->values.weights + part.first, part.count * sizeof(float)))
             return give_up(self);
     }
     return true;
@@ -73,7 +74,8 @@ static bool gather(others *ranks, bool finish) {
 static bool collect(others *ranks, checkpoint *state) {
     shard *self = (shard *)ranks;
     const int size = self->link->mpi.size;
-    tell_shards(self, LETTER_SAVE, 0);
+    for (int rank = 1; rank < (int)self->all->work->serving_ranks; rank++)
+        net_send(self->link, rank, LETTER_SAVE, 0, NULL, 0);
     shard_send_markers(self);
     arena scratch = {0};
     piece *states = arena_take(&scratch, (uint64_t)size, sizeof *states);
@@ -98,12 +100,15 @@ static bool collect(others *ranks, checkpoint *state) {
 }
 
 static bool handle(shard *self, uint32_t index, double now) {
-    tell_shards(self, LETTER_ORDER, index);
+    const job *work = self->all->work;
+    for (uint32_t rank = 1; rank < work->serving_ranks; rank++)
+        if (request_reaches(&self->boxes[index].asked.head, work, rank))
+            net_send(self->link, (int)rank, LETTER_ORDER, index, NULL, 0);
     return shard_handle(self, index, now);
 }
 
 static void pass_on_stop(shard *self, bool *told) {
-    for (int rank = (int)self->all->work->set.shards;
+    for (int rank = (int)self->all->work->serving_ranks;
          !*told && self->all->stopping && rank < self->link->mpi.size; rank++)
         net_send(self->link, rank, LETTER_STOP, 0, NULL, 0);
     *told = self->all->stopping;
@@ -114,11 +119,11 @@ static void pass_on_stop(shard *self, bool *told) {
 static bool let_join(shard *self) {
     run *all = self->all;
     letter arrived;
-    for (uint32_t due = all->work->shared.ranks - all->work->set.shards; due > 0; due--)
+    for (uint32_t due = all->work->shared.ranks - all->work->serving_ranks; due > 0; due--)
         if (!expect(self, LETTER_START, &arrived))
             return false;
     for (uint32_t index = 0; index < all->work->set.workers; index++)
-        if (all->hub.seats[index].joining && !handle(self, index, all->seconds))
+        if (all->post.desks[index].joining && !handle(self, index, all->seconds))
             return false;
     return true;
 }
@@ -136,7 +141,7 @@ static bool move(shard *self, double *origin, double *active_at) {
     }
     if (self->order.count > 0) {
         sound = handle(self, line_take(&self->order), now);
-    } else if (all->hub.face.waiting == all->hub.face.remaining) {
+    } else if (all->post.waiting == all->post.remaining) {
         return run_deadlock(all);
     } else if (net_poll(self->link, &arrived)) {
         sound = enqueue(self, &arrived);
@@ -152,10 +157,10 @@ static bool move(shard *self, double *origin, double *active_at) {
 static void save_what_is_left(shard *self) {
     run *all = self->all;
     failure error = {0};
-    if (all->work->set.shards == 1 && run_checkpoint_without_workers(all, &error))
+    if (all->work->serving_ranks == 1 && run_checkpoint_without_workers(all, &error))
         log_warning("saved a checkpoint of the server at version %llu; on resuming, the workers start again "
                     "from its weights",
-                    (unsigned long long)all->hub.face.version);
+                    (unsigned long long)all->post.main->face.version);
     else if (error.status != STATUS_DONE)
         log_warning("%s", error.message);
 }
@@ -170,7 +175,7 @@ void leader_execute(shard *self) {
     progress shown = progress_start(all);
     double origin = clock_now() - all->seconds, active_at = all->seconds;
     bool sound = joined;
-    while (sound && all->hub.face.remaining > 0 && !interrupt_signal()) {
+    while (sound && all->post.remaining > 0 && !interrupt_signal()) {
         sound = move(self, &origin, &active_at) && net_sound(self->link);
         if (all->seconds >= all->work->set.seconds)
             all->stopping = true;

@@ -5,18 +5,18 @@
 #include <string.h>
 #include <unistd.h>
 
-bool cluster_role(role *cast, const job *work, int rank, failure *error) {
-    const uint32_t shards = work->set.shards, own = (uint32_t)rank;
-    if (work->shared.ranks <= shards)
+bool cluster_duty(duty *cast, const job *work, int rank, failure *error) {
+    const uint32_t serving = work->serving_ranks, own = (uint32_t)rank;
+    if (work->shared.ranks <= serving)
         return refuse_at(error, setting(&work->set, "executor"),
-                         "%u shard%s and the workers need at least %u ranks, and there are %u", shards,
-                         shards == 1 ? "" : "s", shards + 1, work->shared.ranks);
-    if (own < shards) {
-        *cast = (role){.serves = true, .part = job_slice(work, own, shards)};
+                         "%u %s%s and the workers need at least %u ranks, and there are %u", serving,
+                         serving == work->set.shards ? "shard" : "serving rank", serving == 1 ? "" : "s", serving + 1, work->shared.ranks);
+    if (own < serving) {
+        *cast = (duty){.serves = true, .rank = own};
         return true;
     }
     const uint32_t first = first_worker_of(work, own);
-    *cast = (role){.threads = work->shared.cores,
+    *cast = (duty){.rank = own, .threads = work->shared.cores,
                    .first_worker = first,
                    .workers = first_worker_of(work, own + 1) - first};
     return true;
@@ -85,20 +85,20 @@ static bool wait_for_start(net *link, letter *arrived) {
     return net_wait(link, arrived) && (arrived->head.kind == LETTER_START || net_reject(link, arrived));
 }
 
-/* The shards say that they have started before any worker does, so that no request reaches one ahead of its
+/* The serving ranks say that they have started before any worker does, so that no request reaches one ahead of its
  * start. */
-bool cluster_start(net *link, uint32_t shards, piece *saved, arena *memory, failure *error) {
+bool cluster_start(net *link, uint32_t serving, piece *saved, arena *memory, failure *error) {
     letter arrived;
     bool sound = true;
     for (int rank = 1; link->mpi.rank == LEADER && sound && rank < link->mpi.size; rank++) {
         net_send(link, rank, LETTER_START, 0, saved, 1);
-        sound = net_flush(link) && ((uint32_t)rank >= shards || wait_for_start(link, &arrived));
+        sound = net_flush(link) && ((uint32_t)rank >= serving || wait_for_start(link, &arrived));
     }
     if (link->mpi.rank != LEADER) {
         saved->bytes =
             wait_for_start(link, &arrived) ? net_take_any(link, &arrived, memory, &saved->size) : NULL;
         sound = saved->bytes != NULL;
-        if (sound && (uint32_t)link->mpi.rank < shards)
+        if (sound && (uint32_t)link->mpi.rank < serving)
             net_send(link, LEADER, LETTER_START, 0, NULL, 0);
     }
     return failure_pass(error, &link->error) && sound;

@@ -6,13 +6,13 @@
 #include "core/exec/mpi/cluster.h"
 
 /* The part that this rank plays, or false if the job does not fit the ranks. */
-bool cluster_role(role *cast, const job *work, int rank, failure *error);
+bool cluster_duty(duty *cast, const job *work, int rank, failure *error);
 
 /* The leader compares each rank's fingerprints with its own. Another rank only sends them. */
 bool cluster_agree(net *link, const json_t *prints, failure *error);
 
 /* The leader sends `saved`, which may be empty; another rank waits for it. False, perhaps with no error, if
  * the job has ended. */
-bool cluster_start(net *link, uint32_t shards, piece *saved, arena *memory, failure *error);
+bool cluster_start(net *link, uint32_t serving, piece *saved, arena *memory, failure *error);
 
 #endif

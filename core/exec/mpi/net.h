@@ -28,7 +28,7 @@ typedef enum {
 
     /* From the leader to the other shards, which obey them in order. */
     LETTER_ORDER,  /* handle the request of that worker */
-    LETTER_GATHER, /* send back LETTER_WEIGHTS; first finish the policy if the number is 1 */
+    LETTER_GATHER, /* send back LETTER_WEIGHTS of server number / 2; first finish it if the number is odd */
     LETTER_SAVE,   /* send back LETTER_STATE */
     LETTER_WEIGHTS,
 

@@ -10,6 +10,7 @@ bool shard_create(shard *made, run *all, net *link, checkpoint *from) {
     const uint32_t workers = work->set.workers;
     *made = (shard){.all = all,
                     .link = link,
+                    .largest_piece = memory_installed(),
                     .boxes = arena_take(&all->memory, workers, sizeof(inbox)),
                     .times = arena_take(&all->memory, workers, sizeof(request_times)),
                     .arrived = arena_take(&all->memory, workers, sizeof(bool)),
@@ -19,17 +20,18 @@ bool shard_create(shard *made, run *all, net *link, checkpoint *from) {
     for (uint32_t index = 0; index < workers; index++) {
         inbox *box = &made->boxes[index];
         box->reply.may_borrow = true;
-        if (!all->hub.seats[index].peer.waiting)
+        if (!all->post.desks[index].waiting)
             continue;
         arena scratch = {0};
         inbox whole = {0};
         request_load(&whole, &scratch, from, work, index);
-        const bool sound =
-            !from->damaged && request_carry(box, &all->memory, &whole.asked, work, all->cast.part);
+        all->post.desks[index].waiting = request_reaches(&whole.asked.head, work, all->cast.rank);
+        const bool sound = !from->damaged && (!all->post.desks[index].waiting ||
+                                              (request_carry(box, &all->memory, &whole.asked, work, all->cast.rank) &&
+                                               station_reseat(&all->post, &box->asked, &box->reply)));
         arena_free(&scratch);
         if (!sound)
-            return refuse(&all->error, "cannot resume: the checkpoint lacks the push of worker %u", index);
-        server_reseat(&all->hub, index, &box->asked, &box->reply);
+            return refuse(&all->error, "cannot resume: the checkpoint lacks the request of worker %u", index);
     }
     return true;
 }
@@ -40,13 +42,11 @@ bool shard_receive(shard *self, letter *arrived) {
     const uint32_t index = head->number;
     if (head->kind != LETTER_REQUEST || head->count != 1 + REQUEST_PIECES ||
         index >= all->work->set.workers || arrived->from != rank_of_worker(all->work, index) ||
-        self->arrived[index] || all->hub.seats[index].peer.waiting)
+        self->arrived[index] || all->post.desks[index].waiting)
         return net_reject(self->link, arrived);
-    const uint64_t largest_piece =
-        sizeof(request_frame) + (all->cast.part.count + all->cast.part.buffers) * sizeof(uint64_t);
     uint64_t size = 0;
     for (size_t i = 1; i <= REQUEST_PIECES; i++) {
-        if (head->sizes[i] > largest_piece)
+        if (head->sizes[i] > self->largest_piece)
             return net_reject(self->link, arrived);
         size += head->sizes[i];
     }
@@ -58,7 +58,7 @@ bool shard_receive(shard *self, letter *arrived) {
         if (!net_take(self->link, arrived, at, head->sizes[i]))
             return false;
     self->arrived[index] = true;
-    return (request_unpack(box, &all->memory, size, all->work, all->cast.part) &&
+    return (request_unpack(box, &all->memory, size, all->work, all->cast.rank) &&
             box->asked.head.worker == index) ||
            net_reject(self->link, arrived);
 }
@@ -76,19 +76,19 @@ bool shard_handle(shard *self, uint32_t index, double now) {
     self->arrived[index] = false;
     if (!run_exchange(all, &box->asked, &box->reply, now))
         return false;
-    for (uint32_t i = 0; i < all->hub.answered_count; i++) {
-        const uint32_t answered = all->hub.answered[i];
+    for (uint32_t i = 0; i < all->post.due.count; i++) {
+        const uint32_t answered = all->post.due.workers[i];
         piece pieces[ANSWER_PIECES];
-        answer_pack(pieces, &self->boxes[answered], all->cast.part);
+        answer_pack(pieces, &self->boxes[answered], all->work, all->cast.rank);
         net_send(self->link, rank_of_worker(all->work, answered), LETTER_ANSWER, answered, pieces,
                  ANSWER_PIECES);
-        member_note_answer(&all->members[answered], all->work->overlap, now);
+        member_note_answer(&all->members[answered], now);
     }
     return net_flush(self->link); /* the answers borrow the weights */
 }
 
 void shard_send_markers(shard *self) {
-    for (int rank = (int)self->all->work->set.shards; rank < self->link->mpi.size; rank++)
+    for (int rank = (int)self->all->work->serving_ranks; rank < self->link->mpi.size; rank++)
         net_send(self->link, rank, LETTER_MARKER, 0, NULL, 0);
 }
 

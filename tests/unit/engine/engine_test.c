@@ -2,7 +2,7 @@
 #include "core/engine/sampler.h"
 #include "core/engine/staleness.h"
 #include "core/engine/vector.h"
-#include "core/exec/queues.h"
+#include "core/exec/agenda.h"
 #include "tests/unit/unit.h"
 
 #include <float.h>

@@ -1,5 +1,5 @@
 /* A ring and a binary heap. */
-#include "core/exec/queues.h"
+#include "core/exec/agenda.h"
 
 #include "core/engine/settings.h"
 
@@ -24,27 +24,27 @@ static void rise(appointment *entries, uint32_t place, appointment entry) {
     entries[place] = entry;
 }
 
-void timers_add(timers *queue, double time, uint32_t index) {
-    const appointment entry = {time, queue->added++ << WORKER_BITS | index};
-    queue->count++;
-    if (queue->rising.count > 0 && time < queue->latest) {
-        rise(queue->heap, queue->heap_count++, entry);
+void timers_add(timers *turns, double time, uint32_t index) {
+    const appointment entry = {time, turns->added++ << WORKER_BITS | index};
+    turns->count++;
+    if (turns->rising.count > 0 && time < turns->latest) {
+        rise(turns->heap, turns->heap_count++, entry);
         return;
     }
-    queue->latest = time;
-    line_add(&queue->rising, time, entry.tag);
+    turns->latest = time;
+    line_add(&turns->rising, time, entry.tag);
 }
 
 /* The gap sinks all the way before the last entry fills it. That entry is usually late, so this halves the
  * comparisons. */
-uint32_t timers_take(timers *queue) {
-    appointment *entries = queue->heap;
-    line *rising = &queue->rising;
-    queue->count--;
-    if (queue->heap_count == 0 || (rising->count > 0 && earlier(rising->entries[rising->first], entries[0])))
+uint32_t timers_take(timers *turns) {
+    appointment *entries = turns->heap;
+    line *rising = &turns->rising;
+    turns->count--;
+    if (turns->heap_count == 0 || (rising->count > 0 && earlier(rising->entries[rising->first], entries[0])))
         return line_take(rising);
     const uint32_t index = appointed_worker(entries[0]);
-    const uint32_t count = --queue->heap_count;
+    const uint32_t count = --turns->heap_count;
     uint32_t gap = 0;
     for (uint32_t child = 1; child < count; child = 2 * gap + 1) {
         child += child + 1 < count && earlier(entries[child + 1], entries[child]);

@@ -1,0 +1,237 @@
+/* What a worker plugin opens in `create`, and its calls on queues, updaters and metrics. A call that fails
+ * still gives a handle, whose own calls do nothing. */
+#include "core/engine/agent.h"
+
+#include "core/base/hash.h"
+#include "core/store/tables.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MAX_RECORD_BYTES = 1 << 30
+};
+
+#define blame(self, ...) ((self)->plugin.host.fail_at)(&(self)->plugin.host, NULL, __VA_ARGS__)
+
+static void *start_opening(agent *self, const char *kind, const char *name, uint64_t uses, uint64_t size,
+                           uint64_t handle_size) {
+    const uint64_t numbers[] = {(uint64_t)*kind, uses, size};
+    self->opened = hash_bytes(name, strlen(name), hash_bytes(numbers, sizeof numbers, self->opened));
+    if (self->created)
+        instance_fail(&self->plugin, "it opens the %s `%s` after `create`", kind, name);
+    return arena_take(&self->plugin.memory, 1, handle_size);
+}
+
+static void blame_config(agent *self, const char *kind, const char *name, const sspfw_value *section) {
+    arena *memory = &self->plugin.memory;
+    const char *known = section ? "" : *kind == 's' ? "`model`" : "none";
+    for (uint64_t i = 0; section && i < section->count; i++)
+        known = arena_format(memory, "%s%s`%s`", known, i ? ", " : "", section->items[i]->name);
+    blame(self, "role `%s` needs a %s named `%s`, and the config has %s%s; add it under `%ss`", self->setup.role,
+          kind, name, *known == '`' ? "only " : "", *known ? known : "none", kind);
+}
+
+/* What is wrong with such pushes to that server, or NULL. */
+static const char *misuse(const server_spec *spec, uint32_t uses) {
+    const uint32_t flags = spec->policy->as.policy.flags;
+    if (uses & ~(uint32_t)(SSPFW_PUSHES_GRADIENTS | SSPFW_PUSHES_WEIGHTS))
+        return "cannot take what the role's `uses` ask for";
+    if (uses && spec->overlap)
+        return "has workers compute while they wait, which only the built-in worker does";
+    if (uses & SSPFW_PUSHES_WEIGHTS && !(flags & SSPFW_POLICY_PUSHES_WEIGHTS))
+        return "takes gradients, and the role pushes weights; try `model_server`";
+    return NULL;
+}
+
+static sspfw_replica *open_server(sspfw_worker_setup *setup, const char *name, uint32_t uses,
+                                  uint64_t max_rows) {
+    agent *self = (agent *)setup;
+    const job *work = self->work;
+    replica *copy = start_opening(self, "server", name, uses, max_rows, sizeof *copy);
+    *copy = (replica){.owner = self, .uses = uses, .max_rows = max_rows};
+    copy->face.weights = copy->face.gradient = arena_take(&self->plugin.memory, 1, sizeof(float));
+    replica_attach(copy);
+    const server_spec *spec = work->servers;
+    while (spec < work->servers + work->server_count && strcmp(spec->name, name) != 0)
+        spec++;
+    if (spec == work->servers + work->server_count)
+        blame_config(self, "server", name, setting(&work->set, "servers"));
+    else if (self->replicas[spec->index])
+        blame(self, "role `%s` opens the server `%s` twice", setup->role, name);
+    else if (misuse(spec, uses))
+        self->plugin.host.fail_at(&self->plugin.host, spec->policy_section,
+                                  "role `%s` cannot push to server `%s`: policy `%s` %s", setup->role, name,
+                                  spec->policy->name, misuse(spec, uses));
+    if (instance_failed(&self->plugin))
+        return &copy->face;
+    self->replicas[spec->index] = copy;
+    failure error = {0};
+    if (!client_create(&copy->link, spec, &error)) {
+        blame(self, "%s", error.message);
+        return &copy->face;
+    }
+    parameters_copy(&copy->link.own, &spec->first, spec->plan);
+    copy->face.inputs = spec->recipe.form->features;
+    copy->face.outputs = spec->probe.setup.outputs;
+    copy->face.count = spec->plan->weights;
+    copy->face.weights = copy->link.own.weights;
+    copy->face.gradient = copy->link.gradient;
+    copy->face.rate = schedule_rate(&spec->rates, 0);
+    return &copy->face;
+}
+
+static void put(sspfw_queue *face, const void *records, uint64_t count) {
+    queue_end *end = (queue_end *)face;
+    agent *self = end->owner;
+    if (!agent_allows(self, "put") || count == 0)
+        return;
+    uint64_t size = 0;
+    if (__builtin_mul_overflow(count, end->record_size, &size))
+        size = UINT64_MAX;
+    if (!(end->uses & SSPFW_PUTS)) {
+        instance_fail(&self->plugin, "it puts into queue `%s`, which it did not open with SSPFW_PUTS",
+                      self->work->queues[end->index].name);
+        return;
+    }
+    void *cargo = agent_add_errand(self, (errand){.kind = REQUEST_PUT, .target = end->index, .values = count}, size);
+    if (cargo)
+        memcpy(cargo, records, size);
+}
+
+static void take(sspfw_queue *face, uint64_t fewest, uint64_t most) {
+    queue_end *end = (queue_end *)face;
+    agent *self = end->owner;
+    if (!agent_allows(self, "take"))
+        return;
+    const queue_spec *spec = &self->work->queues[end->index];
+    if (!(end->uses & SSPFW_TAKES))
+        instance_fail(&self->plugin, "it takes from queue `%s`, which it did not open with SSPFW_TAKES",
+                      spec->name);
+    else if (end->asked)
+        instance_fail(&self->plugin, "it takes from queue `%s` twice in one step", spec->name);
+    else if (fewest > most || fewest > spec->capacity)
+        instance_fail(&self->plugin,
+                      "it asks queue `%s` for %" PRIu64 " to %" PRIu64 " records, and the `capacity` is %" PRIu64,
+                      spec->name, fewest, most, spec->capacity);
+    else
+        agent_add_errand(self,
+                         (errand){.kind = REQUEST_TAKE,
+                                  .target = end->index,
+                                  .values = fewest,
+                                  .wanted = most < spec->capacity ? most : spec->capacity},
+                         0);
+    end->asked = true;
+}
+
+static sspfw_queue *open_queue(sspfw_worker_setup *setup, const char *name, uint32_t uses,
+                               uint64_t record_size) {
+    agent *self = (agent *)setup;
+    const job *work = self->work;
+    queue_end *end = start_opening(self, "queue", name, uses, record_size, sizeof *end);
+    *end = (queue_end){.face = {.put = put, .take = take}, .owner = self, .uses = uses, .record_size = record_size};
+    while (end->index < work->queue_count && strcmp(work->queues[end->index].name, name) != 0)
+        end->index++;
+    if (end->index == work->queue_count)
+        blame_config(self, "queue", name, setting(&work->set, "queues"));
+    else if (self->ends[end->index])
+        blame(self, "role `%s` opens the queue `%s` twice", setup->role, name);
+    else if (uses == 0 || uses > (SSPFW_PUTS | SSPFW_TAKES) || record_size == 0 || record_size > MAX_RECORD_BYTES)
+        blame(self, "role `%s` must open queue `%s` with SSPFW_PUTS or SSPFW_TAKES, and records of 1 byte to 1 GB",
+              setup->role, name);
+    if (instance_failed(&self->plugin))
+        return &end->face;
+    self->ends[end->index] = end;
+    end->face.capacity = work->queues[end->index].capacity;
+    queue_end_make_room(end, 0);
+    return &end->face;
+}
+
+static void update(sspfw_updater *face, float *weights, const float *gradient, double factor) {
+    updater *own = (updater *)face;
+    if (agent_allows(own->owner, "update"))
+        optimizer_step(&own->rule, weights, &(sspfw_vector){.count = own->rule.count, .values = gradient},
+                       factor * own->rate, own->owner->error);
+}
+
+static sspfw_updater *new_updater(sspfw_worker_setup *setup, const sspfw_value *section, uint64_t count) {
+    agent *self = (agent *)setup;
+    updater *own = arena_take(&self->plugin.memory, 1, sizeof *own);
+    *own = (updater){.face.update = update, .owner = self, .next = self->updaters};
+    const plugin *source = section && section->text ? loader_find(&self->work->plugins, section->text) : NULL;
+    if (!source || source->kind != SSPFW_KIND_OPTIMIZER || section->type != SSPFW_VALUE_SECTION || self->created) {
+        blame(self, "role `%s` may call `new_updater` only in `create`, with an optimizer's section", setup->role);
+        return &own->face;
+    }
+    self->updaters = own;
+    own->rate = section_number(section, "lr", 0);
+    failure error = {0};
+    if (!optimizer_create(&own->rule, source, section, count, &self->work->shared, &error))
+        instance_fail(&self->plugin, "%s", error.message);
+    return &own->face;
+}
+
+static void report(sspfw_metric *face, double value) {
+    meter *own = (meter *)face;
+    if (!agent_allows(own->owner, "report"))
+        return;
+    own->seen.count++;
+    own->seen.sum += value;
+    own->seen.last = value;
+}
+
+static sspfw_metric *open_metric(sspfw_worker_setup *setup, const char *name) {
+    agent *self = (agent *)setup;
+    meter *own = start_opening(self, "metric", name, 0, 0, sizeof *own);
+    *own = (meter){.face.report = report, .owner = self, .name = arena_copy(&self->plugin.memory, name)};
+    if (!config_is_name(name))
+        blame(self, "role `%s` cannot have a metric `%s`: " CONFIG_NAME_RULE, setup->role, name);
+    else if (metrics_have_column(name))
+        blame(self, "role `%s` cannot have a metric `%s`: that column is sspfw's own", setup->role, name);
+    meter **last = &self->meters;
+    for (; *last; last = &(*last)->next)
+        if (strcmp((*last)->name, name) == 0)
+            return &(*last)->face;
+    return &(*last = own)->face;
+}
+
+bool agent_open(agent *made, const job *work, const role_spec *role, uint32_t index, failure *error) {
+    const sspfw_worker *calls = &role->source->as.worker;
+    made->work = work;
+    made->setup = (sspfw_worker_setup){.role = role->name,
+                                       .index = index,
+                                       .count = role->count,
+                                       .data = work->has_data ? &work->data.form : NULL,
+                                       .train_rows = work->data.setup.train_rows,
+                                       .test_rows = work->data.setup.test_rows,
+                                       .open_server = open_server,
+                                       .open_queue = open_queue,
+                                       .new_updater = new_updater,
+                                       .open_metric = open_metric};
+    instance_start(&made->plugin, role->source, role->section, calls->size, &work->shared);
+    made->replicas = arena_take(&made->plugin.memory, work->server_count, sizeof(replica *));
+    made->ends = arena_take(&made->plugin.memory, work->queue_count, sizeof(queue_end *));
+    const int32_t result = calls->create(made->plugin.self, &made->plugin.host, &made->setup);
+    made->created = true;
+    return instance_created(&made->plugin, result, error);
+}
+
+bool agent_create(agent *made, const job *work, const role_spec *role, uint32_t index, failure *error) {
+    if (!agent_open(made, work, role, index, error))
+        return false;
+    if (made->opened != role->opened)
+        return refuse_at(error, role->section,
+                         "worker %u of role `%s` opens other servers, queues or metrics than its worker 0, or in "
+                         "another way; give it a role of its own",
+                         index, role->name);
+    for (meter *each = made->meters; each; each = each->next)
+        each->seen.metric = job_metric(work, each->name);
+    for (uint32_t i = 0; i < work->server_count; i++) {
+        replica *copy = made->replicas[i];
+        if (copy && copy->uses & SSPFW_PUSHES_GRADIENTS &&
+            !client_enrol(&copy->link, role->first_seat[i] + index, error))
+            return false;
+    }
+    agent_join(made);
+    return true;
+}

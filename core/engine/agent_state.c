@@ -1,0 +1,82 @@
+/* An agent in a checkpoint, wherever it stands between two of its plugin's steps. */
+#include "core/engine/state.h"
+
+_Static_assert(sizeof(errand) == 32, "it is stored as it is");
+
+typedef struct {
+    sspfw_archive face; /* first, so that `transfer` finds the whole from it */
+    archive *part;
+} plugin_archive;
+
+static void transfer(sspfw_archive *face, void *bytes, uint64_t size) {
+    archive_bytes(((plugin_archive *)face)->part, bytes, size);
+}
+
+static void archive_replica(replica *copy, archive *part) {
+    ARCHIVE(part, copy->face.version);
+    ARCHIVE(part, copy->face.rate);
+    ARCHIVE(part, copy->face.renewed);
+    ARCHIVE(part, copy->face.accepted);
+    ARCHIVE(part, copy->rows);
+    client_archive_lasting(&copy->link, part);
+    client_archive_push(&copy->link, part);
+    if (copy->link.gathered.steps == 0) /* the plugin may want it all the same */
+        floats_archive(copy->face.gradient, copy->face.count, part);
+}
+
+/* Records that have come and are not yet received count in the answer alone. */
+static void archive_end(agent *self, queue_end *end, archive *part) {
+    uint64_t count = end->face.count > self->reply.head.outcome ? end->face.count : self->reply.head.outcome;
+    count = count < end->room ? count : end->room;
+    archive_count(part, &count, end->face.capacity);
+    archive_count(part, &end->face.count, count);
+    queue_end_make_room(end, count);
+    archive_bytes(part, end->records, count * end->record_size);
+}
+
+static bool is_possible(const agent *self, const errand *each) {
+    const job *work = self->work;
+    const bool for_queue = each->kind == REQUEST_PUT || each->kind == REQUEST_TAKE;
+    if (each->kind >= REQUEST_KINDS || each->target >= (for_queue ? work->queue_count : work->server_count))
+        return false;
+    const request asked = {.head = {.kind = (uint8_t)each->kind, .target = each->target, .values = each->values}};
+    if (is_for_server(&asked.head))
+        return self->replicas[each->target] != NULL;
+    return (!for_queue || self->ends[each->target]) && each->cargo <= self->cargo_size &&
+           request_bytes(&asked, work) - sizeof(request_frame) <= self->cargo_size - each->cargo;
+}
+
+static void archive_errands(agent *self, archive *part) {
+    arena *memory = &self->plugin.memory;
+    const bool loading = part->owner->loading;
+    ARCHIVE(part, self->worked);
+    archive_count(part, &self->errand_count, loading ? part->size / sizeof(errand) : NO_LIMIT);
+    archive_count(part, &self->errands_done, self->errand_count);
+    archive_count(part, &self->cargo_size, loading ? part->size : NO_LIMIT);
+    self->errands = arena_grow(memory, self->errands, &self->errand_capacity, self->errand_count, sizeof(errand));
+    self->cargo = arena_grow(memory, self->cargo, &self->cargo_capacity, self->cargo_size, 1);
+    archive_bytes(part, self->errands, self->errand_count * sizeof(errand));
+    archive_bytes(part, self->cargo, self->cargo_size);
+    for (uint64_t i = 0; i < self->errand_count; i++)
+        part->owner->damaged = part->owner->damaged || !is_possible(self, &self->errands[i]);
+}
+
+void agent_archive(agent *self, archive *part) {
+    const sspfw_worker *calls = &self->plugin.source->as.worker;
+    ARCHIVE(part, self->reply.head);
+    archive_errands(self, part);
+    for (uint32_t i = 0; i < self->work->server_count; i++)
+        if (self->replicas[i])
+            archive_replica(self->replicas[i], part);
+    for (uint32_t i = 0; i < self->work->queue_count; i++)
+        if (self->ends[i])
+            archive_end(self, self->ends[i], part);
+    for (updater *each = self->updaters; each; each = each->next)
+        optimizer_archive(&each->rule, part);
+    kept_archive(&self->plugin, part);
+    plugin_archive own = {{part->owner->loading, transfer}, part};
+    if (calls->archive)
+        calls->archive(self->plugin.self, &own.face);
+    if (part->owner->loading && (part->position != part->size || instance_failed(&self->plugin)))
+        part->owner->damaged = true;
+}

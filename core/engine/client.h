@@ -1,0 +1,70 @@
+/* A client: one worker's dealings with one server. It has the worker's copy of the weights, runs the worker
+ * half of the policy on the gradients that it is given, and makes the pushes. */
+#ifndef CORE_ENGINE_CLIENT_H
+#define CORE_ENGINE_CLIENT_H
+
+#include "core/engine/compression.h"
+#include "core/engine/footprint.h"
+#include "core/engine/message.h"
+#include "core/engine/optimizer.h"
+
+/* Start it as {0}. Must not move once created. */
+typedef struct {
+    sspfw_local face; /* first, so that a policy's calls find the client from it */
+    const server_spec *spec;
+    request_header gathered; /* of the push that it is working on */
+    bool begun;              /* this push has its starting weights */
+    bool last_finite;        /* of its steps */
+    uint32_t invalid_streak;
+    double rate; /* of the base version */
+    parameters own;
+    float *gradient, *total;
+    answer reply; /* the server's, while a request to it is open */
+
+    instance policy;
+    arena memory;
+    optimizer *rule;         /* its own, under some policies */
+    failure *error;          /* of the call that the policy is running in */
+    parameters sent;         /* with overlap, a copy of the open push */
+    footprint covered, next; /* with sparse pushes: of this push, and of the one after */
+    uint64_t capacity;       /* with sparse pushes: floats in each vector */
+    compressor squeeze;
+} client;
+
+bool client_create(client *made, const server_spec *spec, failure *error);
+
+/* For one that will push gradients: starts the policy's worker half. */
+bool client_enrol(client *self, uint32_t place, failure *error);
+
+/* Whether the policy would have another step in this push. */
+static inline bool client_has_room(const client *self, bool waiting) {
+    const sspfw_policy *calls = &self->spec->worker_policy->as.policy;
+    const uint32_t steps = self->gathered.steps;
+    return steps < self->face.steps_per_push &&
+           (steps == 0 || !calls->next || calls->next(self->policy.self, &self->face, waiting) == SSPFW_STEP);
+}
+
+/* Starts a push from the newest answer. */
+void client_begin(client *self);
+
+/* Counts a step in this push. */
+void client_count(client *self, bool finite, double loss, uint64_t rows);
+
+/* The same, and hands self->gradient to the policy. */
+bool client_step(client *self, bool finite, double loss, uint64_t rows, failure *error);
+
+/* Ends the push, and writes it to `asked`: the worker's weights if `of_weights`, and else what the policy
+ * packs. */
+void client_push(client *self, request *asked, bool of_weights);
+
+/* With sparse pushes: makes the vectors hold `count` floats. Returns where `pushed`, if it is one of them,
+ * now is. */
+const float *client_make_room(client *self, uint64_t count, const float *pushed);
+
+static inline bool client_sound(const client *self, failure *error) {
+    return instance_succeeded(&self->policy, SSPFW_OK, error);
+}
+
+void client_destroy(client *self);
+
+#endif

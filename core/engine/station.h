@@ -1,0 +1,77 @@
+/* The station: all that answers requests in one process. It has the servers, the queues and the metrics,
+ * knows who is there and who waits, and hands out `train.steps`. It never waits and reads no clock, so the
+ * order of requests decides all that it does. */
+#ifndef CORE_ENGINE_STATION_H
+#define CORE_ENGINE_STATION_H
+
+#include "core/engine/queue.h"
+#include "core/engine/server.h"
+
+/* What it keeps for one worker. */
+typedef struct {
+    _Alignas(64) const request *asked;
+    answer *reply;
+    const role_spec *role;
+    uint64_t steps, allowance;
+    uint64_t requests; /* handled */
+    bool left;         /* or has yet to join */
+    bool waiting;
+    bool joining; /* it is expected */
+    bool converged;
+} desk;
+
+/* What all workers have reported of one metric. Checkpoints store it as it is. */
+typedef struct {
+    uint64_t count, recent_count; /* the recent ones are for the next row of metrics.csv */
+    double sum, recent_sum, last;
+    double latest_mean; /* of the recent ones, or of those in the row before */
+} gauge;
+
+/* Start it as {0}. Must not move once created. */
+typedef struct {
+    const job *work;
+    arena memory;
+    bool leads;      /* only then does it see every request, and have the queues and the metrics */
+    server *servers; /* one that this rank does not host has no `spec` */
+    server *main;
+    queue *queues;
+    waiter *waiters;
+    gauge *gauges;
+    desk *desks;
+    uint32_t converged;        /* built-in workers that left because they reached the tolerance */
+    uint32_t trainers_through; /* built-in workers that have left for good */
+    bool stopped;              /* by a worker or a policy */
+
+    /* What changes with every request shares one cache line. */
+    _Alignas(64) uint64_t steps;
+    uint64_t samples;
+    uint64_t granted; /* of `train.steps` */
+    uint64_t updates; /* of all servers */
+    uint32_t remaining, waiting;
+    roll due; /* the executor takes them, and resets the count */
+} station;
+
+/* `rank` is one that serves, or ALONE. */
+bool station_create(station *made, const job *work, uint32_t rank, failure *error);
+
+/* Seats the expected workers that have a plugin. They send no REQUEST_JOIN. */
+bool station_admit(station *self, failure *error);
+
+/* Handles a request. The workers that may now go on join `due`, this one perhaps not among them. `asked` and
+ * `reply` must stay until it is. `judged` gets a push's verdict. */
+bool station_handle(station *self, const request *asked, answer *reply, verdict *judged, failure *error);
+
+/* Writes the answer of a worker in `due`. Call it before the next request is handled. */
+void station_answer(station *self, uint32_t worker);
+
+/* The first server that has diverged, or NULL. */
+const server *station_diverged(const station *self);
+
+/* Whether those that are still there are worker plugins, and the built-in workers have finished. */
+static inline bool station_is_through(const station *self) {
+    return self->trainers_through > 0 && self->trainers_through == self->work->set.trainers;
+}
+
+void station_destroy(station *self);
+
+#endif

@@ -40,7 +40,8 @@ static void warn_of_waste(const results *outcome, const run *all, const server *
 /* A loss can grow enormous and stay finite to the end, and the run then does not count as diverged. */
 static void warn_of_growth(const results *outcome, const run *all) {
     const server_spec *spec = all->work->main;
-    const double enormous = 1000, first = all->ledgers[spec->index].first_loss, last = all->last_row.train_loss;
+    const double enormous = 1000, first = all->ledgers[spec->index].first_loss,
+                 last = all->last_row.train_loss;
     if (outcome->status != ENDED_DIVERGED && first > 0 && last > enormous * first)
         log_warning("the training loss grew from %.4g to %.4g; try a learning rate below %soptimizer.lr = %g",
                     first, last, spec->prefix, spec->rates.rate);
@@ -172,14 +173,14 @@ void digest_show(const results *outcome, const run *all) {
     const uint64_t done = work->built_in ? post->samples : post->steps;
     log_note("%-10s %" PRIu64 " step%s in %s%s, %s %s/s", ending_names[outcome->status], post->steps,
              post->steps == 1 ? "" : "s", duration_text(duration, all->seconds),
-             all->virtual_time ? " of virtual time" : "", count_text(speed, done ? (double)done / all->seconds : 0),
-             work->built_in ? "samples" : "steps");
+             all->virtual_time ? " of virtual time" : "",
+             count_text(speed, done ? (double)done / all->seconds : 0), work->built_in ? "samples" : "steps");
     if (post->steps == 0)
         return;
     show_scores(outcome, all);
     for (const queue *each = post->queues; each < post->queues + work->queue_count; each++)
-        log_note("queue      %s: %" PRIu64 " records put, %" PRIu64 " taken, %" PRIu64 " dropped", each->spec->name,
-                 each->put, each->taken, each->dropped);
+        log_note("queue      %s: %" PRIu64 " records put, %" PRIu64 " taken, %" PRIu64 " dropped",
+                 each->spec->name, each->put, each->taken, each->dropped);
     for (uint32_t i = 0; i < work->server_count; i++)
         show_server(outcome, all, &post->servers[i]);
     if (work->built_in)

@@ -68,8 +68,9 @@ bool training_open(training *session, const arguments *given, const char *name, 
     interrupt_catch();
     signal(SIGPIPE, SIG_IGN); /* a run outlives whatever reads its messages */
     if ((!folder->path && !folder_lock(folder, given->out, name, error)) ||
-        !(resumes ? folder_reopen(folder, error)
-                  : clear_folder(folder, session->all->work, given->given & (FLAG_FORCE | FLAG_RESUME), error)))
+        !(resumes
+              ? folder_reopen(folder, error)
+              : clear_folder(folder, session->all->work, given->given & (FLAG_FORCE | FLAG_RESUME), error)))
         return false;
     if (session->how.lost)
         json_object_set_new(session->prints, "lost", json_true());
@@ -95,8 +96,9 @@ void training_announce(training *session) {
         log_note("%s: %u worker%s %s", set->name, set->workers, plural(set->workers), where);
     for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
         char figure[FIGURE_BYTES];
-        const char *what = arena_format(&session->memory, "%s with %s weights, %s", spec->recipe.source->name,
-                                        count_text(figure, (double)spec->plan->parameters), spec->policy->name);
+        const char *what =
+            arena_format(&session->memory, "%s with %s weights, %s", spec->recipe.source->name,
+                         count_text(figure, (double)spec->plan->parameters), spec->policy->name);
         if (work->named)
             log_note("  %s: %s", spec->name, what);
         else

@@ -20,7 +20,8 @@ void *agent_add_errand(agent *self, errand added, uint64_t size) {
     arena *memory = &self->plugin.memory;
     added.cargo = (self->cargo_size + CARGO_ALIGNMENT - 1) / CARGO_ALIGNMENT * CARGO_ALIGNMENT;
     if (self->errand_count == MAX_ERRANDS || (size > UINT32_MAX && size > memory_installed() / 2)) {
-        instance_fail(&self->plugin, "the requests of one step are over %d, or do not fit in memory", MAX_ERRANDS);
+        instance_fail(&self->plugin, "the requests of one step are over %d, or do not fit in memory",
+                      MAX_ERRANDS);
         return NULL;
     }
     self->cargo_size = added.cargo + size;
@@ -62,7 +63,8 @@ static void read_rows(sspfw_step *face, uint32_t split, const uint64_t *indices,
         if (split > SSPFW_TEST || indices[i] >= limit)
             instance_fail(&self->plugin, "it reads row %" PRIu64 " of a split that has %" PRIu64, indices[i],
                           split > SSPFW_TEST ? 0 : limit);
-    sspfw_batch batch = {.rows = rows, .training = split == SSPFW_TRAIN, .random = sspfw_random_bits(&self->random)};
+    sspfw_batch batch = {
+        .rows = rows, .training = split == SSPFW_TRAIN, .random = sspfw_random_bits(&self->random)};
     batch.x = x;
     batch.y = y;
     if (agent_allows(self, "read") && rows > 0)

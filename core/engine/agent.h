@@ -14,9 +14,9 @@ typedef struct {
     agent *owner;
     uint32_t uses;
     uint64_t max_rows;
-    uint64_t rows;    /* that `backward` has seen since the last gradient was handed in */
-    bool forwarded;   /* `backward` may follow */
-    bool pushed;      /* in this step */
+    uint64_t rows;  /* that `backward` has seen since the last gradient was handed in */
+    bool forwarded; /* `backward` may follow */
+    bool pushed;    /* in this step */
     sspfw_pass pass;
     client link;
 } replica;
@@ -80,7 +80,8 @@ struct agent {
     answer reply;    /* to what is not for a server */
 };
 
-/* Runs the plugin's `create`, and no more. `index` is its place in its role. Destroy it whatever the result. */
+/* Runs the plugin's `create`, and no more. `index` is its place in its role. Destroy it whatever the result.
+ */
 bool agent_open(agent *made, const job *work, const role_spec *role, uint32_t index, failure *error);
 
 /* The same, in a job that is whole, and makes it ready to work. */
@@ -109,7 +110,8 @@ void agent_destroy(agent *self);
 /* Whether `call` may go ahead: it is made in a step, and nothing has failed. If not, the plugin has. */
 bool agent_allows(agent *self, const char *call);
 
-/* Adds an errand, and returns room for `size` bytes of cargo. NULL, with the plugin failed, if there is none. */
+/* Adds an errand, and returns room for `size` bytes of cargo. NULL, with the plugin failed, if there is none.
+ */
 void *agent_add_errand(agent *self, errand added, uint64_t size);
 
 /* Makes a queue's end hold that many records. */

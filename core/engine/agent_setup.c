@@ -28,8 +28,8 @@ static void blame_config(agent *self, const char *kind, const char *name, const 
     const char *known = section ? "" : *kind == 's' ? "`model`" : "none";
     for (uint64_t i = 0; section && i < section->count; i++)
         known = arena_format(memory, "%s%s`%s`", known, i ? ", " : "", section->items[i]->name);
-    blame(self, "role `%s` needs a %s named `%s`, and the config has %s%s; add it under `%ss`", self->setup.role,
-          kind, name, *known == '`' ? "only " : "", *known ? known : "none", kind);
+    blame(self, "role `%s` needs a %s named `%s`, and the config has %s%s; add it under `%ss`",
+          self->setup.role, kind, name, *known == '`' ? "only " : "", *known ? known : "none", kind);
 }
 
 /* What is wrong with such pushes to that server, or NULL. */
@@ -94,7 +94,8 @@ static void put(sspfw_queue *face, const void *records, uint64_t count) {
                       self->work->queues[end->index].name);
         return;
     }
-    void *cargo = agent_add_errand(self, (errand){.kind = REQUEST_PUT, .target = end->index, .values = count}, size);
+    void *cargo =
+        agent_add_errand(self, (errand){.kind = REQUEST_PUT, .target = end->index, .values = count}, size);
     if (cargo)
         memcpy(cargo, records, size);
 }
@@ -112,7 +113,8 @@ static void take(sspfw_queue *face, uint64_t fewest, uint64_t most) {
         instance_fail(&self->plugin, "it takes from queue `%s` twice in one step", spec->name);
     else if (fewest > most || fewest > spec->capacity)
         instance_fail(&self->plugin,
-                      "it asks queue `%s` for %" PRIu64 " to %" PRIu64 " records, and the `capacity` is %" PRIu64,
+                      "it asks queue `%s` for %" PRIu64 " to %" PRIu64
+                      " records, and the `capacity` is %" PRIu64,
                       spec->name, fewest, most, spec->capacity);
     else
         agent_add_errand(self,
@@ -129,15 +131,18 @@ static sspfw_queue *open_queue(sspfw_worker_setup *setup, const char *name, uint
     agent *self = (agent *)setup;
     const job *work = self->work;
     queue_end *end = start_opening(self, "queue", name, uses, record_size, sizeof *end);
-    *end = (queue_end){.face = {.put = put, .take = take}, .owner = self, .uses = uses, .record_size = record_size};
+    *end = (queue_end){
+        .face = {.put = put, .take = take}, .owner = self, .uses = uses, .record_size = record_size};
     while (end->index < work->queue_count && strcmp(work->queues[end->index].name, name) != 0)
         end->index++;
     if (end->index == work->queue_count)
         blame_config(self, "queue", name, setting(&work->set, "queues"));
     else if (self->ends[end->index])
         blame(self, "role `%s` opens the queue `%s` twice", setup->role, name);
-    else if (uses == 0 || uses > (SSPFW_PUTS | SSPFW_TAKES) || record_size == 0 || record_size > MAX_RECORD_BYTES)
-        blame(self, "role `%s` must open queue `%s` with SSPFW_PUTS or SSPFW_TAKES, and records of 1 byte to 1 GB",
+    else if (uses == 0 || uses > (SSPFW_PUTS | SSPFW_TAKES) || record_size == 0 ||
+             record_size > MAX_RECORD_BYTES)
+        blame(self,
+              "role `%s` must open queue `%s` with SSPFW_PUTS or SSPFW_TAKES, and records of 1 byte to 1 GB",
               setup->role, name);
     if (instance_failed(&self->plugin))
         return &end->face;
@@ -159,8 +164,10 @@ static sspfw_updater *new_updater(sspfw_worker_setup *setup, const sspfw_value *
     updater *own = arena_take(&self->plugin.memory, 1, sizeof *own);
     *own = (updater){.face.update = update, .owner = self, .next = self->updaters};
     const plugin *source = section && section->text ? loader_find(&self->work->plugins, section->text) : NULL;
-    if (!source || source->kind != SSPFW_KIND_OPTIMIZER || section->type != SSPFW_VALUE_SECTION || self->created) {
-        blame(self, "role `%s` may call `new_updater` only in `create`, with an optimizer's section", setup->role);
+    if (!source || source->kind != SSPFW_KIND_OPTIMIZER || section->type != SSPFW_VALUE_SECTION ||
+        self->created) {
+        blame(self, "role `%s` may call `new_updater` only in `create`, with an optimizer's section",
+              setup->role);
         return &own->face;
     }
     self->updaters = own;
@@ -220,10 +227,11 @@ bool agent_create(agent *made, const job *work, const role_spec *role, uint32_t 
     if (!agent_open(made, work, role, index, error))
         return false;
     if (made->opened != role->opened)
-        return refuse_at(error, role->section,
-                         "worker %u of role `%s` opens other servers, queues or metrics than its worker 0, or in "
-                         "another way; give it a role of its own",
-                         index, role->name);
+        return refuse_at(
+            error, role->section,
+            "worker %u of role `%s` opens other servers, queues or metrics than its worker 0, or in "
+            "another way; give it a role of its own",
+            index, role->name);
     for (meter *each = made->meters; each; each = each->next)
         each->seen.metric = job_metric(work, each->name);
     for (uint32_t i = 0; i < work->server_count; i++) {

@@ -39,7 +39,8 @@ static bool is_possible(const agent *self, const errand *each) {
     const bool for_queue = each->kind == REQUEST_PUT || each->kind == REQUEST_TAKE;
     if (each->kind >= REQUEST_KINDS || each->target >= (for_queue ? work->queue_count : work->server_count))
         return false;
-    const request asked = {.head = {.kind = (uint8_t)each->kind, .target = each->target, .values = each->values}};
+    const request asked = {
+        .head = {.kind = (uint8_t)each->kind, .target = each->target, .values = each->values}};
     if (is_for_server(&asked.head))
         return self->replicas[each->target] != NULL;
     return (!for_queue || self->ends[each->target]) && each->cargo <= self->cargo_size &&
@@ -53,7 +54,8 @@ static void archive_errands(agent *self, archive *part) {
     archive_count(part, &self->errand_count, loading ? part->size / sizeof(errand) : NO_LIMIT);
     archive_count(part, &self->errands_done, self->errand_count);
     archive_count(part, &self->cargo_size, loading ? part->size : NO_LIMIT);
-    self->errands = arena_grow(memory, self->errands, &self->errand_capacity, self->errand_count, sizeof(errand));
+    self->errands =
+        arena_grow(memory, self->errands, &self->errand_capacity, self->errand_count, sizeof(errand));
     self->cargo = arena_grow(memory, self->cargo, &self->cargo_capacity, self->cargo_size, 1);
     archive_bytes(part, self->errands, self->errand_count * sizeof(errand));
     archive_bytes(part, self->cargo, self->cargo_size);

@@ -22,10 +22,11 @@ uint64_t job_budget(const job *work, uint32_t worker) {
     const settings *set = &work->set;
     const role_spec *role = job_role(work, worker);
     if (work->first_workers == 0)
-        return role->source ? set->steps_per_worker
-                            : smaller(set->steps_per_worker,
-                                      times(set->epochs,
-                                            batches_per_pass(set, &work->parts.shares[worker - role->first])));
+        return role->source
+                   ? set->steps_per_worker
+                   : smaller(set->steps_per_worker,
+                             times(set->epochs,
+                                   batches_per_pass(set, &work->parts.shares[worker - role->first])));
     const uint64_t total = smaller(times(set->steps_per_worker, work->first_workers),
                                    role->source ? NO_LIMIT : times(set->epochs, work->first_epoch_steps));
     const uint64_t left = total - smaller(total, work->steps_before);
@@ -65,7 +66,9 @@ static uint32_t default_workers(const sspfw_value *unchecked, const environment 
         const double after = section_number(servers->items[i], "rank", 0) + 1;
         serving = after > serving ? after : serving;
     }
-    return shared->ranks == 0 ? shared->cores : shared->ranks > serving ? shared->ranks - (uint32_t)serving : 1;
+    return shared->ranks == 0        ? shared->cores
+           : shared->ranks > serving ? shared->ranks - (uint32_t)serving
+                                     : 1;
 }
 
 bool job_create(job *made, const sspfw_value *unchecked, const char *name, const environment *shared,

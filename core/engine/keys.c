@@ -198,9 +198,21 @@ static const sspfw_option executors[] = {
     {0},
 };
 
-#define POLICY { "policy", SSPFW_PLUGIN, .fallback = "sync_avg", .kind = SSPFW_KIND_POLICY, .help = "how pushes are handled" }
-#define OPTIMIZER { "optimizer", SSPFW_PLUGIN, .fallback = "{plugin: sgd, lr: 0.01}", .kind = SSPFW_KIND_OPTIMIZER, .help = "the server's or, under some policies, each worker's own" }
-#define SCHEDULE { "schedule", SSPFW_VARIANT, .fallback = "constant", .fields = schedules, .help = "how the rate changes with the steps that are pushed" }
+#define POLICY                                                                                               \
+    {                                                                                                        \
+        "policy", SSPFW_PLUGIN, .fallback = "sync_avg", .kind = SSPFW_KIND_POLICY,                           \
+                                .help = "how pushes are handled"                                             \
+    }
+#define OPTIMIZER                                                                                            \
+    {                                                                                                        \
+        "optimizer", SSPFW_PLUGIN, .fallback = "{plugin: sgd, lr: 0.01}", .kind = SSPFW_KIND_OPTIMIZER,      \
+                                   .help = "the server's or, under some policies, each worker's own"         \
+    }
+#define SCHEDULE                                                                                             \
+    {                                                                                                        \
+        "schedule", SSPFW_VARIANT, .fallback = "constant", .fields = schedules,                              \
+                                   .help = "how the rate changes with the steps that are pushed"             \
+    }
 
 static const sspfw_option server[] = {
     {"model", SSPFW_PLUGIN, SSPFW_REQUIRED, .kind = SSPFW_KIND_MODEL, .help = "what it holds"},
@@ -215,8 +227,10 @@ static const sspfw_option server[] = {
 
 static const sspfw_option role[] = {
     {"count", SSPFW_INT, .fallback = "1", .min = 1, .max = MAX_WORKERS, .help = "workers with this role"},
-    {"worker", SSPFW_PLUGIN, .kind = SSPFW_KIND_WORKER, .help = "what each does; by default the built-in training loop"},
-    {"server", SSPFW_TEXT, .help = "the one that the built-in loop trains; by default the only one, or `model`"},
+    {"worker", SSPFW_PLUGIN, .kind = SSPFW_KIND_WORKER,
+     .help = "what each does; by default the built-in training loop"},
+    {"server", SSPFW_TEXT,
+     .help = "the one that the built-in loop trains; by default the only one, or `model`"},
     {0},
 };
 
@@ -232,14 +246,16 @@ const sspfw_option settings_table[] = {
     {"seed", SSPFW_INT, .fallback = "0", .min = 0, .max = SSPFW_UNLIMITED, .help = "of everything random"},
     {"workers", SSPFW_INT, .min = 1, .max = MAX_WORKERS,
      .help = "by default one for each core or, on MPI, each rank that does not serve"},
-    {"dataset", SSPFW_PLUGIN, .kind = SSPFW_KIND_DATASET, .help = "the rows to learn from; only `roles` can do without"},
+    {"dataset", SSPFW_PLUGIN, .kind = SSPFW_KIND_DATASET,
+     .help = "the rows to learn from; only `roles` can do without"},
     {"model", SSPFW_PLUGIN, .kind = SSPFW_KIND_MODEL, .help = "what is trained, unless there are `servers`"},
     POLICY,
     OPTIMIZER,
     SCHEDULE,
     {"servers", SSPFW_SECTION, SSPFW_NAMED, .fields = server,
      .help = "several models, in place of `model`, `policy`, `optimizer` and `schedule`"},
-    {"roles", SSPFW_SECTION, SSPFW_NAMED, .fields = role, .help = "workers with different jobs, in place of `workers`"},
+    {"roles", SSPFW_SECTION, SSPFW_NAMED, .fields = role,
+     .help = "workers with different jobs, in place of `workers`"},
     {"queues", SSPFW_SECTION, SSPFW_NAMED, .fields = queue, .help = "they carry records between roles"},
     {"train", SSPFW_SECTION, .fallback = "{}", .fields = train,
      .help = "batches and budgets; one budget is required"},

@@ -29,8 +29,8 @@ bool lane_create(lane *made, const job *work, failure *error) {
     made->opened = arena_take(&made->memory, work->server_count, sizeof(model));
     for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
         const uint64_t rows = spec->plugin_rows > INFERENCE_ROWS ? spec->plugin_rows : INFERENCE_ROWS;
-        if (spec->opened &&
-            !model_create(&made->opened[spec->index], &spec->recipe, rows, spec->plugin_rows > 0, spec->plan, error))
+        if (spec->opened && !model_create(&made->opened[spec->index], &spec->recipe, rows,
+                                          spec->plugin_rows > 0, spec->plan, error))
             return false;
     }
     return !work->built_in || prepare_built_in(made, work->main, error);

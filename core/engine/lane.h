@@ -12,7 +12,8 @@ typedef struct {
     model net; /* the built-in worker's */
     float *saved_buffers;
 
-    /* For worker plugins: a model for each server that they open, and room for weights that are not aligned. */
+    /* For worker plugins: a model for each server that they open, and room for weights that are not aligned.
+     */
     model *opened;
     float *aligned;
     uint64_t aligned_capacity;

@@ -13,11 +13,11 @@ typedef enum {
     REQUEST_PUSH,
     REQUEST_PULL,
 
-    REQUEST_LEAVE, /* the last: it gets no answer */
-    REQUEST_PUT,   /* `values` records for the queue `target` */
-    REQUEST_TAKE,  /* from `values` to `wanted` records of it */
+    REQUEST_LEAVE,  /* the last: it gets no answer */
+    REQUEST_PUT,    /* `values` records for the queue `target` */
+    REQUEST_TAKE,   /* from `values` to `wanted` records of it */
     REQUEST_REPORT, /* `values` readings. With none it only counts a step, or asks for an allowance */
-    REQUEST_SAVE,  /* the weights and the buffers for the file of the server `target` */
+    REQUEST_SAVE,   /* the weights and the buffers for the file of the server `target` */
     REQUEST_STOP,
     REQUEST_KINDS
 } request_kind;

@@ -74,11 +74,13 @@ bool model_create(model *made, const model_recipe *recipe, uint64_t max_rows, bo
 }
 
 bool model_forward(model *net, const sspfw_pass *pass, failure *error) {
-    return instance_succeeded(&net->plugin, net->plugin.source->as.model.forward(net->plugin.self, pass), error);
+    return instance_succeeded(&net->plugin, net->plugin.source->as.model.forward(net->plugin.self, pass),
+                              error);
 }
 
 bool model_backward(model *net, const sspfw_pass *pass, failure *error) {
-    return instance_succeeded(&net->plugin, net->plugin.source->as.model.backward(net->plugin.self, pass), error);
+    return instance_succeeded(&net->plugin, net->plugin.source->as.model.backward(net->plugin.self, pass),
+                              error);
 }
 
 static bool forward(model *net, const sspfw_pass *pass, double *loss, failure *error) {

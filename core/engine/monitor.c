@@ -34,7 +34,8 @@ static void plan_evaluations(monitor *watch, const job *work) {
         watch->interval = work->epoch_steps;
     else if (watch->period == EVERY_END)
         watch->interval = NO_LIMIT;
-    else if (!for_plugins && isinf(work->set.seconds) && isinf(work->set.tolerance) && work->planned_steps != NO_LIMIT)
+    else if (!for_plugins && isinf(work->set.seconds) && isinf(work->set.tolerance) &&
+             work->planned_steps != NO_LIMIT)
         watch->interval = even_interval(work->planned_steps, watch->shortest);
     watch->next_steps = watch->interval ? watch->interval : watch->shortest;
 }

@@ -42,7 +42,8 @@ static bool ask_dataset(partition *parts, arena *memory, const settings *set, co
     const share *held = &parts->held_out;
     uint64_t *offered = arena_take(memory, data->setup.train_rows, sizeof *offered);
     for (uint32_t worker = 0; worker < set->trainers; worker++) {
-        const uint64_t count = source->as.dataset.partition(data->plugin.self, worker, set->trainers, offered);
+        const uint64_t count =
+            source->as.dataset.partition(data->plugin.self, worker, set->trainers, offered);
         if (!instance_created(&data->plugin, SSPFW_OK, error))
             return false;
         if (count > data->setup.train_rows)

@@ -10,13 +10,15 @@ static uint64_t smaller(uint64_t a, uint64_t b) {
 
 bool queue_create(queue *made, arena *memory, const queue_spec *spec, waiter *waiters, roll *due,
                   failure *error) {
-    *made = (queue){.spec = spec, .waiters = waiters, .due = due, .putters.first = NONE, .takers.first = NONE};
+    *made =
+        (queue){.spec = spec, .waiters = waiters, .due = due, .putters.first = NONE, .takers.first = NONE};
     const double bytes = (double)spec->capacity * (double)spec->record_size;
     if (bytes <= (double)memory_installed())
         made->records = arena_try(memory, spec->capacity, spec->record_size);
     return made->records ||
-           refuse_at(error, spec->section, "queue `%s` needs %.3g GB for %" PRIu64 " records; lower its `capacity`",
-                     spec->name, bytes / 1e9, spec->capacity);
+           refuse_at(error, spec->section,
+                     "queue `%s` needs %.3g GB for %" PRIu64 " records; lower its `capacity`", spec->name,
+                     bytes / 1e9, spec->capacity);
 }
 
 static void line_up(queue *self, waiting_line *side, uint32_t worker) {
@@ -41,7 +43,8 @@ static bool feed(queue *self) {
     waiter *from = &self->waiters[self->putters.first];
     const uint64_t size = self->spec->record_size, total = from->asked->head.values;
     for (; from->placed < total && self->count < self->spec->capacity; from->placed++, self->put++)
-        memcpy(queue_record(self, self->count++), (const char *)from->asked->cargo + from->placed * size, size);
+        memcpy(queue_record(self, self->count++), (const char *)from->asked->cargo + from->placed * size,
+               size);
     if (from->placed >= total)
         let_go(self, &self->putters);
     return true;

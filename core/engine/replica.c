@@ -9,7 +9,8 @@
 
 static bool insist(replica *copy, bool condition, const char *call, const char *fault) {
     if (!condition)
-        instance_fail(&copy->owner->plugin, "it calls `%s` on server `%s`%s", call, copy->link.spec->name, fault);
+        instance_fail(&copy->owner->plugin, "it calls `%s` on server `%s`%s", call, copy->link.spec->name,
+                      fault);
     return condition;
 }
 
@@ -34,7 +35,8 @@ static void infer(sspfw_replica *face, const float *weights, const float *x, uin
         values.weights = lane_align(self->on, weights, face->count);
     const uint64_t most = self->on->opened[copy->link.spec->index].setup.max_rows;
     for (uint64_t done = 0; done < rows; done += most) {
-        model *net = load_rows(copy, "infer", x + done * face->inputs, rows - done < most ? rows - done : most);
+        model *net =
+            load_rows(copy, "infer", x + done * face->inputs, rows - done < most ? rows - done : most);
         if (!net)
             return;
         net->batch.training = 0;
@@ -47,11 +49,13 @@ static void infer(sspfw_replica *face, const float *weights, const float *x, uin
 static void forward(sspfw_replica *face, const float *x, uint64_t rows, float *output) {
     replica *copy = (replica *)face;
     agent *self = copy->owner;
-    if (!agent_allows(self, "forward") || !insist(copy, !copy->pushed, "forward", " after a push in that step"))
+    if (!agent_allows(self, "forward") ||
+        !insist(copy, !copy->pushed, "forward", " after a push in that step"))
         return;
     if (rows == 0 || rows > copy->max_rows) {
         instance_fail(&self->plugin,
-                      "it calls `forward` on server `%s` with %" PRIu64 " rows, and opened it for 1 to %" PRIu64,
+                      "it calls `forward` on server `%s` with %" PRIu64
+                      " rows, and opened it for 1 to %" PRIu64,
                       copy->link.spec->name, rows, copy->max_rows);
         return;
     }
@@ -60,7 +64,8 @@ static void forward(sspfw_replica *face, const float *x, uint64_t rows, float *o
         return;
     net->batch.training = 1;
     net->batch.random = sspfw_random_bits(&self->random);
-    copy->pass = model_training_pass(net, &copy->link.own, sspfw_random_bits(&self->random), copy->link.gradient);
+    copy->pass =
+        model_training_pass(net, &copy->link.own, sspfw_random_bits(&self->random), copy->link.gradient);
     copy->forwarded = model_forward(net, &copy->pass, self->error);
     memcpy(output, net->output, rows * face->outputs * sizeof(float));
 }
@@ -90,8 +95,8 @@ static void push(replica *copy, bool of_weights, double loss) {
     client *link = &copy->link;
     if (!agent_allows(copy->owner, call) ||
         !insist(copy, copy->uses & (of_weights ? SSPFW_PUSHES_WEIGHTS : SSPFW_PUSHES_GRADIENTS), call,
-                  of_weights ? ", which it did not open with SSPFW_PUSHES_WEIGHTS"
-                             : ", which it did not open with SSPFW_PUSHES_GRADIENTS") ||
+                of_weights ? ", which it did not open with SSPFW_PUSHES_WEIGHTS"
+                           : ", which it did not open with SSPFW_PUSHES_GRADIENTS") ||
         !insist(copy, !copy->pushed, call, " after a push in that step"))
         return;
     const layout *plan = link->spec->plan;
@@ -106,7 +111,8 @@ static void push(replica *copy, bool of_weights, double loss) {
     copy->rows = 0;
     if (of_weights || !client_has_room(link, false))
         agent_add_errand(copy->owner,
-                         (errand){.kind = REQUEST_PUSH, .target = link->spec->index, .values = of_weights}, 0);
+                         (errand){.kind = REQUEST_PUSH, .target = link->spec->index, .values = of_weights},
+                         0);
 }
 
 static void push_gradient(sspfw_replica *face, double loss) {
@@ -120,9 +126,8 @@ static void push_weights(sspfw_replica *face, double loss) {
 static void save(sspfw_replica *face) {
     replica *copy = (replica *)face;
     const client *link = &copy->link;
-    if (!agent_allows(copy->owner, "save") ||
-        !insist(copy, parameters_finite(&link->own, link->spec->plan), "save",
-                  " with weights that are not finite"))
+    if (!agent_allows(copy->owner, "save") || !insist(copy, parameters_finite(&link->own, link->spec->plan),
+                                                      "save", " with weights that are not finite"))
         return;
     const layout *plan = link->spec->plan;
     const errand saving = {.kind = REQUEST_SAVE,

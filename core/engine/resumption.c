@@ -10,7 +10,10 @@ static const char *const budget_keys[] = {"train.epochs", "train.steps_per_worke
                                           "train.seconds", NULL};
 
 /* The dataset is not among them: its rows are compared instead, so its files may move. */
-static const char *const fixed_keys[] = {"model", "servers", "roles", "queues",
+static const char *const fixed_keys[] = {"model",
+                                         "servers",
+                                         "roles",
+                                         "queues",
                                          "seed",
                                          "policy",
                                          "optimizer",
@@ -84,10 +87,10 @@ json_t *job_fingerprints(const job *work, failure *error) {
     for (const plugin *source = work->plugins.opened; source; source = source->next)
         json_object_set_new(plugins, path_stem(&scratch, source->path), json_hash(source->hash));
     const char *config = config_inline(&scratch, work->set.config);
-    json_t *prints = json_pack("{s:s, s:o, s:o, s:o, s:o, s:o}", "release", PACKAGE_VERSION, "config",
-                               json_hash(hash_bytes(config, strlen(config), 0)), "data", json_hash(data),
-                               "first_weights", json_hash(first),
-                               "plugins", plugins, "extent", job_extent(work));
+    json_t *prints =
+        json_pack("{s:s, s:o, s:o, s:o, s:o, s:o}", "release", PACKAGE_VERSION, "config",
+                  json_hash(hash_bytes(config, strlen(config), 0)), "data", json_hash(data), "first_weights",
+                  json_hash(first), "plugins", plugins, "extent", job_extent(work));
     arena_free(&scratch);
     return prints;
 }
@@ -95,13 +98,13 @@ json_t *job_fingerprints(const job *work, failure *error) {
 json_t *resumption_facts(const job *work, const json_t *prints, uint64_t steps, bool lost) {
     arena scratch = {0};
     const uint64_t epoch_steps = work->first_workers > 0 ? work->first_epoch_steps : work->epoch_steps;
-    json_t *facts =
-        json_pack("{s:o, s:O, s:o, s:I, s:I, s:I, s:I, s:o, s:o, s:b, s:I}", "config",
-                  json_string_nocheck(config_inline(&scratch, work->set.config)), "data",
-                  json_object_get(prints, "data"), "structure", json_hash(hash_structure(work)), "workers",
-                  (json_int_t)work->set.workers, "first_workers", (json_int_t)work->first_workers,
-                  "epoch_steps", (json_int_t)epoch_steps, "steps_before", (json_int_t)work->steps_before,
-                  "servers", describe_servers(work), "counts", describe_workers(work), "lost", lost, "steps", (json_int_t)steps);
+    json_t *facts = json_pack(
+        "{s:o, s:O, s:o, s:I, s:I, s:I, s:I, s:o, s:o, s:b, s:I}", "config",
+        json_string_nocheck(config_inline(&scratch, work->set.config)), "data",
+        json_object_get(prints, "data"), "structure", json_hash(hash_structure(work)), "workers",
+        (json_int_t)work->set.workers, "first_workers", (json_int_t)work->first_workers, "epoch_steps",
+        (json_int_t)epoch_steps, "steps_before", (json_int_t)work->steps_before, "servers",
+        describe_servers(work), "counts", describe_workers(work), "lost", lost, "steps", (json_int_t)steps);
     arena_free(&scratch);
     return facts;
 }
@@ -178,8 +181,7 @@ bool resumption_plan(resumption *how, job *work, const json_t *facts, const json
     int lost = 0;
     if (json_unpack((json_t *)facts, "{s:s, s:I, s:I, s:I, s:I, s:b, s:I}", "config", &config, "workers",
                     &workers, "first_workers", &first_workers, "epoch_steps", &epoch_steps, "steps_before",
-                    &steps_before, "lost", &lost, "steps",
-                    &steps) != 0 ||
+                    &steps_before, "lost", &lost, "steps", &steps) != 0 ||
         workers < 1 || workers > MAX_WORKERS)
         return refuse(error, "cannot resume: the checkpoint does not say what it is of");
     json_t *counts = describe_workers(work);

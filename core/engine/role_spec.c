@@ -62,7 +62,8 @@ bool roles_read(job *work, failure *error) {
             role->first_seat[server] = NONE;
         if (role->section)
             role->source = loader_open(&work->plugins, SSPFW_KIND_WORKER, role->section->text, error);
-        if (role->section ? !role->source : !seat_built_in(work, role, section_value(section, "server"), error))
+        if (role->section ? !role->source
+                          : !seat_built_in(work, role, section_value(section, "server"), error))
             return false;
     }
     return true;
@@ -137,8 +138,8 @@ bool roles_survey(job *work, failure *error) {
         if (!role->source)
             continue;
         agent probe = {0};
-        const bool sound = agent_open(&probe, work, role, 0, error) && note_queues(work, role, &probe, error) &&
-                           note_metrics(work, role, &probe, error);
+        const bool sound = agent_open(&probe, work, role, 0, error) &&
+                           note_queues(work, role, &probe, error) && note_metrics(work, role, &probe, error);
         if (sound)
             note_servers(work, role, &probe);
         role->opened = probe.opened;

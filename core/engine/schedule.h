@@ -10,7 +10,8 @@ typedef struct {
     const sspfw_value *points;
 } schedule;
 
-/* `server` is the section with its `schedule` and `optimizer`. `planned_steps` is NO_LIMIT if that is unknown. */
+/* `server` is the section with its `schedule` and `optimizer`. `planned_steps` is NO_LIMIT if that is
+ * unknown. */
 bool schedule_read(schedule *rates, const sspfw_value *server, uint64_t planned_steps, failure *error);
 
 double schedule_rate(const schedule *rates, uint64_t steps);

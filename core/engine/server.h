@@ -42,8 +42,8 @@ typedef struct {
     arena memory;
     instance policy;
     optimizer rule;
-    double own_rate;   /* of the policy's own optimizer; negative if the schedule rules */
-    slice part;        /* of the weights, which is this server's */
+    double own_rate; /* of the policy's own optimizer; negative if the schedule rules */
+    slice part;      /* of the weights, which is this server's */
     bool leads;
     parameters values; /* the leader has room for all weights, to gather the others' parts into */
     seat *seats;       /* one more than pushers: the last has the statistics of those from before a resume */
@@ -64,7 +64,7 @@ typedef struct {
     uint64_t bytes_pulled;    /* by those */
 
     divergence diverged;
-    bool stopped;       /* by the policy */
+    bool stopped; /* by the policy */
     failure error;
 
     /* What changes with every push shares one cache line. */

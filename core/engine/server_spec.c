@@ -33,14 +33,15 @@ bool servers_read(job *work, failure *error) {
     for (uint32_t index = 0; index < work->server_count; index++) {
         server_spec *spec = &work->servers[index];
         const sspfw_value *section = servers ? servers->items[index] : work->set.config;
-        *spec = (server_spec){.work = work,
-                              .plan = &spec->probe.plan,
-                              .index = index,
-                              .rank = (uint32_t)section_number(section, "rank", NONE),
-                              .name = servers ? section->name : "model",
-                              .prefix = servers ? arena_format(&work->memory, "servers.%s.", section->name) : "",
-                              .section = section,
-                              .init = section_value(section, servers ? "init" : "train.init")};
+        *spec =
+            (server_spec){.work = work,
+                          .plan = &spec->probe.plan,
+                          .index = index,
+                          .rank = (uint32_t)section_number(section, "rank", NONE),
+                          .name = servers ? section->name : "model",
+                          .prefix = servers ? arena_format(&work->memory, "servers.%s.", section->name) : "",
+                          .section = section,
+                          .init = section_value(section, servers ? "init" : "train.init")};
         if (strcasecmp(spec->name, "checkpoint") == 0)
             return refuse_at(error, section, "a server cannot be named `%s`: that file is the checkpoint's",
                              spec->name);
@@ -64,16 +65,18 @@ static bool read_inputs(sspfw_data *form, const sspfw_value *inputs, failure *er
         form->shape[i] = rank > 1 ? (uint64_t)size : 0;
     }
     form->rank = rank > 1 ? (uint32_t)rank : 0;
-    return sound || refuse_at(error, inputs, "`inputs` must be a size, or a shape of 1 to %d sizes", SSPFW_MAX_RANK);
+    return sound ||
+           refuse_at(error, inputs, "`inputs` must be a size, or a shape of 1 to %d sizes", SSPFW_MAX_RANK);
 }
 
 static bool choose_form(const job *work, server_spec *spec, failure *error) {
     const sspfw_value *section = spec->recipe.section;
-    const sspfw_value *inputs = section_value(section, "inputs"), *outputs = section_value(section, "outputs");
+    const sspfw_value *inputs = section_value(section, "inputs"),
+                      *outputs = section_value(section, "outputs");
     const sspfw_data *rows = &work->data.form;
     if (!work->has_data && !(inputs && outputs))
-        return refuse_at(error, section, "there is no `dataset`, so model `%s` needs `inputs` and `outputs`%s",
-                         section->text,
+        return refuse_at(error, section,
+                         "there is no `dataset`, so model `%s` needs `inputs` and `outputs`%s", section->text,
                          config_find(section, "inputs") && config_find(section, "outputs")
                              ? ""
                              : ", and its option table lacks them");

@@ -25,13 +25,15 @@ static void archive_policy(server *hub, checkpoint *state, bool same_workers, bo
     for (const kept_memory *kept = hub->policy.kept; kept; kept = kept->next) {
         if (kept->flags & SSPFW_OF_WORKERS && !same_workers)
             continue;
-        const uint64_t rows =
-            kept->flags & SSPFW_PER_WEIGHT && hub->part.count > 0 ? kept->size / sizeof(float) / hub->part.count : 0;
+        const uint64_t rows = kept->flags & SSPFW_PER_WEIGHT && hub->part.count > 0
+                                  ? kept->size / sizeof(float) / hub->part.count
+                                  : 0;
         for (unsigned row = 0; row < rows; row++)
             archive_row(hub, checkpoint_part(state, "policy.%s.%s.%u", hub->spec->name, kept->name, row),
                         (float *)kept->bytes + row * hub->part.count);
         if (!(kept->flags & SSPFW_PER_WEIGHT) && with_scalars)
-            archive_bytes(checkpoint_part(state, "policy.%s.%s", hub->spec->name, kept->name), kept->bytes, kept->size);
+            archive_bytes(checkpoint_part(state, "policy.%s.%s", hub->spec->name, kept->name), kept->bytes,
+                          kept->size);
     }
 }
 

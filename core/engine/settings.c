@@ -76,7 +76,8 @@ static bool fit_table(sspfw_option *table, const sspfw_value *unchecked, failure
 
 /* `section` is a server's, from a first pass. */
 static bool ask_policy(sspfw_option *table, const sspfw_value *section, loader *plugins, failure *error) {
-    const plugin *policy = loader_open(plugins, SSPFW_KIND_POLICY, config_find(section, "policy")->text, error);
+    const plugin *policy =
+        loader_open(plugins, SSPFW_KIND_POLICY, config_find(section, "policy")->text, error);
     sspfw_option *optimizer = row_named(table, "optimizer");
     optimizer->type = SSPFW_PLUGIN;
     if (policy && policy->as.policy.optimizer)
@@ -84,8 +85,8 @@ static bool ask_policy(sspfw_option *table, const sspfw_value *section, loader *
     return policy != NULL;
 }
 
-/* A policy may bring its optimizer's default. So a first pass leaves optimizers out, and then each server gets
- * a table of its own. */
+/* A policy may bring its optimizer's default. So a first pass leaves optimizers out, and then each server
+ * gets a table of its own. */
 static const sspfw_value *check(arena *memory, const sspfw_value *unchecked, loader *plugins,
                                 const char *name, uint32_t workers, failure *error) {
     sspfw_option *table = copy_table(memory, settings_table), *servers = row_named(table, "servers");
@@ -119,7 +120,8 @@ static bool count_workers(settings *set, failure *error) {
         const sspfw_value *role = roles->items[i], *count = section_value(role, "count");
         const bool built_in = !section_value(role, "worker");
         if (built_in && set->trainers > 0)
-            return refuse_at(error, role, "role `%s` needs a `worker`: only one role can have the built-in one",
+            return refuse_at(error, role,
+                             "role `%s` needs a `worker`: only one role can have the built-in one",
                              role->name);
         if (built_in && !setting(set, "dataset"))
             return refuse_at(error, role, "role `%s` needs a `worker` plugin, or the config a `dataset`",
@@ -140,7 +142,8 @@ static bool check_budget(const settings *set, failure *error) {
     for (size_t i = 0; set->trainers == 0 && i < sizeof for_trainers / sizeof *for_trainers; i++)
         if (setting(set, for_trainers[i]))
             return refuse_at(error, setting(set, for_trainers[i]),
-                             "`%s` is for the built-in worker, and every role here has a plugin", for_trainers[i]);
+                             "`%s` is for the built-in worker, and every role here has a plugin",
+                             for_trainers[i]);
     return set->epochs != NO_LIMIT || set->steps_per_worker != NO_LIMIT || set->steps != NO_LIMIT ||
            !isinf(set->seconds) ||
            refuse_at(error, setting(set, "train"),

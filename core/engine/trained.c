@@ -49,9 +49,10 @@ static json_t *describe(const server_spec *spec) {
     arena scratch = {0};
     const job *work = spec->work;
     const sspfw_dataset_setup *setup = spec->on_data ? &work->data.setup : &(sspfw_dataset_setup){0};
-    const char *config = arena_format(&scratch, "{seed: %" PRIu64 ", dataset: %s, model: %s}", work->set.seed,
-                                      spec->on_data ? config_inline(&scratch, setting(&work->set, "dataset")) : "null",
-                                      config_inline(&scratch, spec->recipe.section));
+    const char *config =
+        arena_format(&scratch, "{seed: %" PRIu64 ", dataset: %s, model: %s}", work->set.seed,
+                     spec->on_data ? config_inline(&scratch, setting(&work->set, "dataset")) : "null",
+                     config_inline(&scratch, spec->recipe.section));
     json_t *description =
         json_pack("{s:i, s:s, s:o, s:s, s:o*, s:o, s:o*}", "format", FORMAT, "config", config, "data",
                   describe_form(spec->recipe.form), "schema", setup->schema ? setup->schema : "", "test_path",
@@ -145,11 +146,27 @@ static void warn_if_changed(const trained *loaded, const plugin *source, const c
         log_warning("%s has changed since this model was trained", source->path);
 }
 
+/* A run with named servers may have no model.safetensors. Its summary then says what it has. */
+static const char *weights_in(arena *memory, const char *folder, failure *error) {
+    const char *path = arena_format(memory, "%s/%s", folder, WEIGHTS_FILE);
+    json_t *summary = path_exists(path)
+                          ? NULL
+                          : json_load_file(arena_format(memory, "%s/%s", folder, SUMMARY_FILE), 0, NULL);
+    const char *first = json_object_iter_key(json_object_iter(json_object_get(summary, "servers")));
+    if (first)
+        refuse(error, "%s has named servers; give the file of one, such as %s/%s.safetensors", folder, folder,
+               first);
+    json_decref(summary);
+    return first ? NULL : path;
+}
+
 bool trained_open(trained *loaded, const char *path, uint64_t max_rows, const environment *shared,
                   failure *error) {
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        path = arena_format(&loaded->memory, "%s/%s", path, WEIGHTS_FILE);
+        path = weights_in(&loaded->memory, path, error);
+    if (!path)
+        return false;
     loaded->plugins.relocate = true;
     const sspfw_value *config =
         safetensors_open(&loaded->file, path, error) ? read_description(loaded, error) : NULL;
@@ -159,7 +176,8 @@ bool trained_open(trained *loaded, const char *path, uint64_t max_rows, const en
     loaded->shared.seed = (uint64_t)config_find(config, "seed")->integer;
     loaded->dataset_section = section_value(config, "dataset");
     if (!loaded->dataset_section)
-        return refuse(error, "%s was trained on no dataset, so sspfw does not know how to read rows for it", path);
+        return refuse(error, "%s was trained on no dataset, so sspfw does not know how to read rows for it",
+                      path);
     const sspfw_value *section = config_find(config, "model");
     loaded->recipe =
         (model_recipe){loader_find(&loaded->plugins, section->text), section, &loaded->form, &loaded->shared};

@@ -48,13 +48,14 @@ bool trainer_step(trainer *self, lane *on, uint64_t key, uint64_t steps, double 
     bool finite = false;
     return fetch_batch(self, on, key, steps, error) &&
            lane_differentiate(on, &link->own, link->spec->sparse ? &link->covered : NULL,
-                              sspfw_random_key(on->net.batch.random, FOR_MODEL), link->gradient, loss, &finite,
-                              error) &&
+                              sspfw_random_key(on->net.batch.random, FOR_MODEL), link->gradient, loss,
+                              &finite, error) &&
            client_step(link, finite, *loss, on->net.batch.rows, error);
 }
 
 /* Finds the weights that the next push will touch, so that the answer can bring just those. */
-static bool look_ahead(trainer *self, request *asked, lane *on, uint64_t key, uint64_t steps, failure *error) {
+static bool look_ahead(trainer *self, request *asked, lane *on, uint64_t key, uint64_t steps,
+                       failure *error) {
     client *link = &self->link;
     if (!find_footprint(self, on, &link->next, key, steps, error))
         return false;

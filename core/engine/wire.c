@@ -1,6 +1,7 @@
-/* A request to a server is its frame, the indices of its vector, those that it wants, the buffers, and the vector's
- * values. Indices count from the start of the shard's part. Values are floats; or their upper halves, for
- * bf16; or, for topk, pairs of a 32-bit index and a float. Any other request is its frame and its cargo. */
+/* A request to a server is its frame, the indices of its vector, those that it wants, the buffers, and the
+ * vector's values. Indices count from the start of the shard's part. Values are floats; or their upper
+ * halves, for bf16; or, for topk, pairs of a 32-bit index and a float. Any other request is its frame and its
+ * cargo. */
 #include "core/engine/wire.h"
 
 #include <string.h>
@@ -75,7 +76,8 @@ static uint64_t encode(parcel *packed, arena *memory, sspfw_vector vector, compr
     return count;
 }
 
-static void pack_for_server(parcel *packed, arena *memory, const request *asked, const server_spec *spec, slice part) {
+static void pack_for_server(parcel *packed, arena *memory, const request *asked, const server_spec *spec,
+                            slice part) {
     const job *work = spec->work;
     const bool valid = asked->head.valid;
     sspfw_vector vector = valid ? asked->vector : (sspfw_vector){0};
@@ -171,7 +173,8 @@ static bool unpack_cargo(inbox *box, arena *memory, uint64_t size, const job *wo
         if (((const reading *)box->asked.cargo)[i].metric >= work->metric_count)
             return false;
     if (head->kind == REQUEST_SAVE)
-        return head->values == work->servers[head->target].plan->weights + work->servers[head->target].plan->buffers;
+        return head->values ==
+               work->servers[head->target].plan->weights + work->servers[head->target].plan->buffers;
     if (head->kind != REQUEST_TAKE)
         return true;
     const queue_spec *spec = &work->queues[head->target];
@@ -186,7 +189,8 @@ bool request_unpack(inbox *box, arena *memory, uint64_t size, const job *work, u
     if (size < sizeof(request_frame) || head->kind >= REQUEST_KINDS || head->worker >= work->set.workers)
         return false;
     const bool for_queue = head->kind == REQUEST_PUT || head->kind == REQUEST_TAKE;
-    if (head->target >= (for_queue ? work->queue_count : work->server_count) || !request_reaches(head, work, rank))
+    if (head->target >= (for_queue ? work->queue_count : work->server_count) ||
+        !request_reaches(head, work, rank))
         return false;
     if (!is_for_server(head))
         return unpack_cargo(box, memory, size, work);

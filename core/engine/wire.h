@@ -66,7 +66,8 @@ static inline uint64_t answer_bytes(const answer *given, const request *asked, c
     const request_header *head = &asked->head;
     if (is_for_server(head))
         return sizeof given->head +
-               ((given->head.kept ? 0 : head->wanted) + work->servers[head->target].plan->buffers) * sizeof(float);
+               ((given->head.kept ? 0 : head->wanted) + work->servers[head->target].plan->buffers) *
+                   sizeof(float);
     return sizeof given->head +
            (head->kind == REQUEST_TAKE ? given->head.outcome * work->queues[head->target].record_size : 0);
 }

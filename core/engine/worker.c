@@ -51,7 +51,8 @@ static void sign(worker *self) {
     request_header *head = &self->asked.head;
     head->worker = self->index;
     head->converged = self->converged;
-    head->steps_left = self->budget > self->steps && !(self->custom && self->converged) ? self->budget - self->steps : 0;
+    head->steps_left =
+        self->budget > self->steps && !(self->custom && self->converged) ? self->budget - self->steps : 0;
     head->bytes = request_bytes(&self->asked, self->work);
     self->requests++;
     self->left = head->kind == REQUEST_LEAVE;
@@ -71,8 +72,8 @@ bool worker_ask(worker *self, action next, lane *on, failure *error) {
     if (next == ACTION_LEAVE)
         self->asked = (request){.head.kind = REQUEST_LEAVE};
     else if (self->custom ? !agent_ask(self->custom, &self->asked, error)
-                          : !trainer_ask(&self->built_in, &self->asked, REQUEST_PUSH, on, self->key, self->steps,
-                                         error))
+                          : !trainer_ask(&self->built_in, &self->asked, REQUEST_PUSH, on, self->key,
+                                         self->steps, error))
         return false;
     if (self->custom)
         self->reply = agent_reply(self->custom, &self->asked.head);

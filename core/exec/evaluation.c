@@ -81,9 +81,9 @@ bool run_record_metrics(run *all, double now, const scores *test, bool counts) {
 bool run_evaluate(run *all, double now) {
     const uint64_t before = all->evaluations;
     scores test;
-    if (!run_inspect(all) ||
-        (all->evaluations < all->evaluation_limit && !station_diverged(&all->post) &&
-         !(run_test(all, &all->post.main->values, false, &test) && run_record_metrics(all, now, &test, true))))
+    if (!run_inspect(all) || (all->evaluations < all->evaluation_limit && !station_diverged(&all->post) &&
+                              !(run_test(all, &all->post.main->values, false, &test) &&
+                                run_record_metrics(all, now, &test, true))))
         return false;
     if (all->evaluations > before || !interrupt_signal()) /* otherwise it is still due when the run resumes */
         monitor_advance(&all->watch, &all->post);

@@ -6,8 +6,8 @@
 #ifndef CORE_EXEC_POOL_H
 #define CORE_EXEC_POOL_H
 
-#include "core/exec/clock.h"
 #include "core/exec/agenda.h"
+#include "core/exec/clock.h"
 #include "core/exec/run.h"
 #include "core/exec/sync.h"
 

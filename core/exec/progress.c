@@ -50,7 +50,7 @@ progress progress_start(const run *all) {
                       .loss = NAN,
                       .first_share = share_done(all, all->seconds),
                       .unit = all->work->built_in ? "samples" : "steps",
-.first_done = work_done(all),
+                      .first_done = work_done(all),
                       .steps = all->post.steps,
                       .quiet_since = all->seconds};
 }
@@ -80,7 +80,8 @@ static void read_metrics(progress *shown, const run *all) {
         const size_t space = (size_t)(shown->metrics + sizeof shown->metrics - at);
         if (all->post.gauges[i].count == 0)
             continue;
-        const int length = snprintf(at, space, "  %s %.4g", all->work->metrics[i], all->post.gauges[i].latest_mean);
+        const int length =
+            snprintf(at, space, "  %s %.4g", all->work->metrics[i], all->post.gauges[i].latest_mean);
         at += (size_t)length < space ? length : 0;
         *at = 0;
     }

@@ -21,24 +21,28 @@ static bool reaches(const char *path, uint64_t size) {
 void recorder_create(recorder *files, const job *work, arena *memory) {
     static const char *const suffixes[SERVER_COLUMNS] = {"version", "lr", "loss"};
     const size_t count = work->metric_count + (work->named ? (size_t)work->server_count * SERVER_COLUMNS : 0);
-    files->more = (more_columns){arena_take(memory, count, sizeof(char *)), arena_take(memory, count, sizeof(double)), count};
+    files->more = (more_columns){arena_take(memory, count, sizeof(char *)),
+                                 arena_take(memory, count, sizeof(double)), count};
     files->servers = arena_take(memory, work->server_count, sizeof(char *));
     for (uint32_t i = 0; i < work->server_count; i++)
         files->servers[i] = work->servers[i].name;
     for (size_t i = 0; i < count; i++) {
         const size_t own = i - work->metric_count;
-        files->more.names[i] = i < work->metric_count ? work->metrics[i]
-                                                      : arena_format(memory, "%s.%s", files->servers[own / SERVER_COLUMNS],
-                                                                     suffixes[own % SERVER_COLUMNS]);
+        files->more.names[i] = i < work->metric_count
+                                   ? work->metrics[i]
+                                   : arena_format(memory, "%s.%s", files->servers[own / SERVER_COLUMNS],
+                                                  suffixes[own % SERVER_COLUMNS]);
     }
 }
 
-static bool open_table(recorder *files, output *file, const char *path, const uint64_t *size, failure *error) {
+static bool open_table(recorder *files, output *file, const char *path, const uint64_t *size,
+                       failure *error) {
     if (size && reaches(path, *size))
         return output_continue(file, path, *size, error);
     if (size)
         log_warning("%s is shorter than at the checkpoint, so it starts again from here", path);
-    return file == &files->trace ? trace_create(file, path, error) : metrics_create(file, path, &files->more, error);
+    return file == &files->trace ? trace_create(file, path, error)
+                                 : metrics_create(file, path, &files->more, error);
 }
 
 static bool open_events(recorder *files, const char *path, const json_t *header, const recorder_marks *marks,

@@ -35,7 +35,8 @@ static ending how_it_ended(const run *all) {
         return ENDED_DIVERGED;
     if (interrupt_signal() || post->remaining > 0 || all->replayed_end == ENDED_INTERRUPTED)
         return ENDED_INTERRUPTED;
-    const bool converged = run_is_decided(all) || (post->converged > 0 && post->converged == all->work->set.trainers);
+    const bool converged =
+        run_is_decided(all) || (post->converged > 0 && post->converged == all->work->set.trainers);
     return converged ? ENDED_CONVERGED : ENDED_COMPLETED;
 }
 
@@ -48,11 +49,12 @@ static void explain_divergence(results *outcome, run *all) {
                  MAX_INVALID_STREAK);
     else if (hub->diverged == DIVERGED_MOSTLY)
         snprintf(cause, sizeof cause, "most gradients were not finite");
-    snprintf(outcome->message, sizeof outcome->message,
-             "the run diverged%s: %s. Try a learning rate below %soptimizer.lr = %g, or set train.clip_norm. The "
-             "saved weights are those of version %" PRIu64 ", which are finite",
-             all->work->named ? arena_format(&all->memory, " at server `%s`", spec->name) : "", cause, spec->prefix,
-             spec->rates.rate, outcome->servers[spec->index].version);
+    snprintf(
+        outcome->message, sizeof outcome->message,
+        "the run diverged%s: %s. Try a learning rate below %soptimizer.lr = %g, or set train.clip_norm. The "
+        "saved weights are those of version %" PRIu64 ", which are finite",
+        all->work->named ? arena_format(&all->memory, " at server `%s`", spec->name) : "", cause,
+        spec->prefix, spec->rates.rate, outcome->servers[spec->index].version);
 }
 
 /* The last row of metrics.csv. */
@@ -62,8 +64,8 @@ static void evaluate_last(results *outcome, run *all) {
     const bool new_row = all->last_row.steps != all->post.steps || all->last_row.version != hub->face.version;
     if (outcome->status == ENDED_INTERRUPTED && all->evaluations < all->evaluation_limit)
         all->evaluation_limit = all->evaluations;
-    if (all->error.status == STATUS_DONE && run_test(all, &hub->sound, true, &outcome->test) && last_is_sound &&
-        new_row)
+    if (all->error.status == STATUS_DONE && run_test(all, &hub->sound, true, &outcome->test) &&
+        last_is_sound && new_row)
         run_record_metrics(all, all->seconds, &outcome->test,
                            all->evaluations < all->evaluation_limit && !station_diverged(&all->post));
 }
@@ -90,7 +92,8 @@ void results_write(results *outcome, run *all, run_folder *folder) {
     server *const servers = all->post.servers, *const after = servers + all->work->server_count;
     log_progress(NULL);
     for (server *hub = servers; hub < after; hub++)
-        if (error->status == STATUS_DONE && all->post.remaining == 0 && server_finish(hub, error) && all->ranks)
+        if (error->status == STATUS_DONE && all->post.remaining == 0 && server_finish(hub, error) &&
+            all->ranks)
             all->ranks->gather(all->ranks, hub, true);
     run_inspect(all);
     *outcome = (results){.status = how_it_ended(all), .test = scores_none(), .saved = true};

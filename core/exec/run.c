@@ -247,8 +247,9 @@ static const char *describe_wait(run *all, const desk *first, bool *told) {
             told[index] = true;
         }
     if (!is_for_server(head))
-        return arena_format(&all->memory, "queue `%s` keeps %s (`%s`) waiting for %s", work->queues[head->target].name,
-                            roster_text(&names), first->role->name, head->kind == REQUEST_PUT ? "room" : "records");
+        return arena_format(&all->memory, "queue `%s` keeps %s (`%s`) waiting for %s",
+                            work->queues[head->target].name, roster_text(&names), first->role->name,
+                            head->kind == REQUEST_PUT ? "room" : "records");
     const server_spec *spec = &work->servers[head->target];
     return arena_format(&all->memory, "policy `%s`%s leaves %s waiting", spec->policy->name,
                         work->named ? arena_format(&all->memory, " of server `%s`", spec->name) : "",

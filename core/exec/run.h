@@ -43,7 +43,8 @@ typedef struct {
 /* How the leader reaches other processes. */
 typedef struct others others;
 struct others {
-    /* Brings their parts of a server's weights into the leader's. With `finish`, their policies finish first. */
+    /* Brings their parts of a server's weights into the leader's. With `finish`, their policies finish first.
+     */
     bool (*gather)(others *ranks, server *hub, bool finish);
 
     /* Adds their state to a checkpoint. */
@@ -77,7 +78,7 @@ typedef struct {
     double checkpoint_period, next_checkpoint; /* in real time */
     const char *executor;
     bool virtual_time;
-    uint32_t threads;    /* that take steps */
+    uint32_t threads; /* that take steps */
     atomic_bool stopping;
     monitor watch;
 

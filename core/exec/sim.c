@@ -7,10 +7,10 @@
 #include "core/exec/executors.h"
 
 #include "core/base/prefetch.h"
+#include "core/exec/agenda.h"
 #include "core/exec/clock.h"
 #include "core/exec/interrupt.h"
 #include "core/exec/progress.h"
-#include "core/exec/agenda.h"
 #include "core/exec/snapshot.h"
 
 #include <string.h>
@@ -40,7 +40,8 @@ static double later(double a, double b) {
 }
 
 /* Of the request with that header, or of its answer. Returns when the message is through. */
-static double transmit(const world *sim, channel *way, const request_header *head, double ready, uint64_t bytes) {
+static double transmit(const world *sim, channel *way, const request_header *head, double ready,
+                       uint64_t bytes) {
     const double alone = (double)bytes / sim->bandwidth, seconds = alone / sim->shards;
     if (is_for_server(head)) {
         ledger *book = &sim->all->ledgers[head->target];
@@ -62,7 +63,8 @@ static void carry_answer(world *sim, uint32_t index) {
     inbox *box = &sim->boxes[index];
     answer *reply = sim->all->members[index].self.reply;
     void *const destinations[ANSWER_PIECES] = {&reply->head, reply->values.buffers,
-                                               is_for_server(&box->asked.head) ? reply->values.weights : reply->records};
+                                               is_for_server(&box->asked.head) ? reply->values.weights
+                                                                               : reply->records};
     piece pieces[ANSWER_PIECES];
     answer_pack(pieces, box, sim->all->work, ALONE);
     for (size_t i = 0; i < ANSWER_PIECES; i++)
@@ -79,7 +81,8 @@ static bool dispatch(world *sim, uint32_t index, action next) {
     if (!member_ask(mover, next, sim->on, &all->error))
         return false;
     const request_header *head = &mover->self.asked.head;
-    line_add(&sim->inbound.messages, transmit(sim, &sim->inbound, head, sim->now + sim->latency, head->bytes), index);
+    line_add(&sim->inbound.messages, transmit(sim, &sim->inbound, head, sim->now + sim->latency, head->bytes),
+             index);
     return true;
 }
 
@@ -118,8 +121,8 @@ static bool reach_server(world *sim, uint32_t index) {
         const uint32_t answered = all->post.due.workers[i];
         const desk *to = &all->post.desks[answered];
         const uint64_t bytes = answer_bytes(to->reply, to->asked, all->work);
-        line_add(&sim->outbound.messages, transmit(sim, &sim->outbound, &to->asked->head, sim->now, bytes) + sim->latency,
-                 answered);
+        line_add(&sim->outbound.messages,
+                 transmit(sim, &sim->outbound, &to->asked->head, sim->now, bytes) + sim->latency, answered);
         if (box)
             carry_answer(sim, answered);
     }

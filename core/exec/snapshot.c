@@ -60,7 +60,8 @@ bool run_load(run *all, checkpoint *state, const resumption *how, recorder_marks
         each->held = arena_take(&all->memory, 1, sizeof *each->held);
         each->answer_due = worker_archive(&each->self, each->held, state, how);
         if (cast->serves && all->post.desks[index].waiting && !state->damaged)
-            state->damaged = !each->self.waiting || !station_reseat(&all->post, &each->self.asked, each->self.reply);
+            state->damaged =
+                !each->self.waiting || !station_reseat(&all->post, &each->self.asked, each->self.reply);
     }
     /* A new interval applies from here, whether the last evaluation was made, as in a replay, or a signal
      * cut it short and it is still due. */

@@ -90,10 +90,12 @@ static void put_server(json_t *object, const server_results *own, const run *all
     put_count(object, "rejected_steps", total->rejected_steps);
     put_figure(object, "rejected_share", (double)total->rejected_steps / (double)hub->steps);
     put(object, "pushes", with_verdicts(json_object(), total->pushes));
-    put(object, "pulls", json_pack("{s:I, s:I}", "renewed", (json_int_t)hub->renewals, "unchanged",
-                                   (json_int_t)(hub->pulls - hub->renewals)));
+    put(object, "pulls",
+        json_pack("{s:I, s:I}", "renewed", (json_int_t)hub->renewals, "unchanged",
+                  (json_int_t)(hub->pulls - hub->renewals)));
     put(object, "bytes",
-        json_pack("{s:I, s:I}", "pushed", (json_int_t)total->bytes_pushed, "pulled", (json_int_t)total->bytes_pulled));
+        json_pack("{s:I, s:I}", "pushed", (json_int_t)total->bytes_pushed, "pulled",
+                  (json_int_t)total->bytes_pulled));
     put_figure(object, "weight_norm", floats_norm(own->values->weights, hub->spec->plan->weights));
     put(object, "server",
         json_pack("{s:o, s:o}", "push_seconds", json_figure(book->push_seconds), "pull_seconds",

@@ -11,7 +11,7 @@ typedef enum {
     EVENT_PUSH,       /* with as many steps as the policy allows */
     EVENT_SHORT_PUSH, /* with `steps` steps */
     EVENT_LEAVE,
-    EVENT_END,   /* with `status`; at most `evaluations` counted, and it saved weights with `weights_hash` */
+    EVENT_END,    /* with `status`; at most `evaluations` counted, and it saved weights with `weights_hash` */
     EVENT_RESUME, /* from a checkpoint; a new header follows */
     EVENT_STEP,   /* of a worker plugin, and the first request that follows from it */
     EVENT_REQUEST /* a further one */

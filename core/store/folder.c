@@ -60,7 +60,7 @@ static bool remove_result(run_folder *folder, const char *path, bool force, fail
     if (!path_exists(path))
         return true;
     if (!force)
-        return refuse(error, "%s already has a %s; choose another --out, or pass --force to replace it",
+        return refuse(error, "%s already has %s; choose another --out, or pass --force to replace it",
                       folder->path, strrchr(path, '/') + 1);
     return unlink(path) == 0 || fail(error, "cannot remove %s: %s", path, strerror(errno));
 }

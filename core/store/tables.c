@@ -19,7 +19,8 @@ static char *comma(char *at) {
 bool trace_create(output *file, const char *path, failure *error) {
     if (!output_open(file, path, false, error))
         return false;
-    fputs("time,worker,base_version,version,steps,verdict,loss,transit,server,started,finished\n", file->stream);
+    fputs("time,worker,base_version,version,steps,verdict,loss,transit,server,started,finished\n",
+          file->stream);
     return output_flush(file, error);
 }
 
@@ -39,7 +40,8 @@ static char *put_trace_row(char *at, const trace_row *row, const char *server) {
     return at + 1;
 }
 
-bool trace_append(output *file, const trace_row *rows, size_t count, const char *const *servers, failure *error) {
+bool trace_append(output *file, const trace_row *rows, size_t count, const char *const *servers,
+                  failure *error) {
     char text[65536];
     char *at = text;
     for (size_t i = 0; i < count; i++) {
@@ -52,7 +54,9 @@ bool trace_append(output *file, const trace_row *rows, size_t count, const char 
     return output_flush(file, error);
 }
 
-static const char *const metrics_columns[] = {"time", "steps", "version", "lr", "train_loss", "test_loss", "test_accuracy", "validation_loss", "weight_norm", NULL};
+static const char *const metrics_columns[] = {"time",        "steps",     "version",       "lr",
+                                              "train_loss",  "test_loss", "test_accuracy", "validation_loss",
+                                              "weight_norm", NULL};
 
 bool metrics_have_column(const char *name) {
     const char *const *column = metrics_columns;

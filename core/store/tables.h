@@ -25,7 +25,8 @@ typedef struct {
 bool trace_create(output *file, const char *path, failure *error);
 
 /* `servers` has their names. */
-bool trace_append(output *file, const trace_row *rows, size_t count, const char *const *servers, failure *error);
+bool trace_append(output *file, const trace_row *rows, size_t count, const char *const *servers,
+                  failure *error);
 
 typedef struct {
     double time;

@@ -7,8 +7,8 @@
  *     forward:   pass->output[r] = the dot product of pass->weights + m->w with row r of pass->batch->x
  *     backward:  pass->gradient[m->w + i] = the sum over r of pass->output_gradient[r] * x[r][i]
  *
- * To be of use with no dataset, as to a worker plugin, a model needs only two SSPFW_INT options with no default,
- * `inputs` and `outputs`. The host reads them, and describes the rows as those of a regression.
+ * To be of use with no dataset, as to a worker plugin, a model needs only two SSPFW_INT options with no
+ * default, `inputs` and `outputs`. The host reads them, and describes the rows as those of a regression.
  *
  * There is an instance for each thread, not for each worker. So it holds only scratch memory: nothing may
  * carry over from one batch to the next, except from a `forward` to its `backward`.

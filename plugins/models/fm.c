@@ -166,7 +166,8 @@ static const sspfw_option options[] = {{.name = "factors",
                                         .max = SSPFW_UNLIMITED,
                                         .help = "the standard deviation of the first factors"},
                                        BIAS_OPTION,
-                                       LOSS_OPTION, SIZE_OPTIONS,
+                                       LOSS_OPTION,
+                                       SIZE_OPTIONS,
                                        {0}};
 
 static const sspfw_model table = {

@@ -40,7 +40,8 @@ static const sspfw_option options[] = {{.name = "hidden",
                                         .fallback = "relu",
                                         .choices = "relu|tanh|sigmoid",
                                         .help = "the function after each hidden layer"},
-                                       LOSS_OPTION, SIZE_OPTIONS,
+                                       LOSS_OPTION,
+                                       SIZE_OPTIONS,
                                        KERNELS_OPTION,
                                        {0}};
 

@@ -15,9 +15,17 @@
     }
 
 /* The host reads these two, and gives the model rows of that form. */
-#define SIZE_OPTIONS \
-    {.name = "inputs", .type = SSPFW_INT, .flags = SSPFW_LIST, .min = 1, .max = 4e9, .help = "the size or the shape of a row, where no dataset gives it"}, \
-    {.name = "outputs", .type = SSPFW_INT, .min = 1, .max = 1e9, .help = "floats in a row of output, likewise"}
+#define SIZE_OPTIONS                                                                                         \
+    {.name = "inputs",                                                                                       \
+     .type = SSPFW_INT,                                                                                      \
+     .flags = SSPFW_LIST,                                                                                    \
+     .min = 1,                                                                                               \
+     .max = 4e9,                                                                                             \
+     .help = "the size or the shape of a row, where no dataset gives it"},                                   \
+    {                                                                                                        \
+        .name = "outputs", .type = SSPFW_INT, .min = 1, .max = 1e9,                                          \
+        .help = "floats in a row of output, likewise"                                                        \
+    }
 
 /* Sets setup->loss and setup->outputs from the option. */
 int32_t loss_choose(const sspfw_host *host, sspfw_model_setup *setup);

@@ -279,7 +279,7 @@ class Folders(Resuming):
         self.assertEqual(header.pop("__metadata__")["sspfw_checkpoint"], "1")
         edges = [edge for entry in header.values() for edge in entry["data_offsets"]]
         self.assertEqual([0, *edges[1::2]], [*edges[::2], len(raw) - 8 - size])
-        start, end = header["server.weights"]["data_offsets"]
+        start, end = header["server.model.weights"]["data_offsets"]
         floats = struct.unpack_from(f"<{(end - start) // 4}f", raw, 8 + size + start)
         self.assertEqual([value for value in floats if value], run.weights)
 

@@ -45,18 +45,26 @@ typedef struct {
     uint64_t *digest;  /* in memory of its own, which `archive` saves */
 } puppet;
 
-#define NAME {"name", SSPFW_TEXT, .fallback = "model"}
-#define FROM {"from", SSPFW_INT, .fallback = "0", .help = "the first step in which it does so"}
+#define NAME                                                                                                 \
+    { "name", SSPFW_TEXT, .fallback = "model" }
+#define FROM                                                                                                 \
+    { "from", SSPFW_INT, .fallback = "0", .help = "the first step in which it does so" }
 static const sspfw_option plain[] = {NAME, FROM, {0}};
-static const sspfw_option counted[] = {NAME, FROM, {"count", SSPFW_INT, .fallback = "1"}, {"most", SSPFW_INT, .flags = 0}, {0}};
+static const sspfw_option counted[] = {
+    NAME, FROM, {"count", SSPFW_INT, .fallback = "1"}, {"most", SSPFW_INT, .flags = 0}, {0}};
 static const sspfw_option with_optimizer[] = {
-    NAME, FROM, {"optimizer", SSPFW_PLUGIN, .fallback = "{plugin: adam, lr: 0.05}", .kind = SSPFW_KIND_OPTIMIZER}, {0}};
+    NAME,
+    FROM,
+    {"optimizer", SSPFW_PLUGIN, .fallback = "{plugin: adam, lr: 0.05}", .kind = SSPFW_KIND_OPTIMIZER},
+    {0}};
 static const sspfw_option acts[] = {
     {"pull", SSPFW_SECTION, .fields = plain},
     {"constant", SSPFW_SECTION, .fields = plain, .help = "pushes a gradient that is index + 1 everywhere"},
     {"claim", SSPFW_SECTION, .fields = plain, .help = "pushes weights that are index + 1 everywhere"},
-    {"learn", SSPFW_SECTION, .fields = plain, .help = "pushes a gradient towards the dataset, or the sum of x"},
-    {"learn_alone", SSPFW_SECTION, .fields = with_optimizer, .help = "applies that itself, and pushes weights"},
+    {"learn", SSPFW_SECTION, .fields = plain,
+     .help = "pushes a gradient towards the dataset, or the sum of x"},
+    {"learn_alone", SSPFW_SECTION, .fields = with_optimizer,
+     .help = "applies that itself, and pushes weights"},
     {"save", SSPFW_SECTION, .fields = plain},
     {"put", SSPFW_SECTION, .fields = counted},
     {"take", SSPFW_SECTION, .fields = counted},
@@ -79,8 +87,11 @@ static void open_act(puppet *self, act *made, const sspfw_host *host, sspfw_work
         made->model = made[-1].model; /* that of the act before */
     } else if (type < SAVE) {
         const bool of_weights = type == CLAIM || type == LEARN_ALONE;
-        made->model = setup->open_server(
-            setup, name, type == PULL ? 0 : of_weights ? SSPFW_PUSHES_WEIGHTS : SSPFW_PUSHES_GRADIENTS, ROWS);
+        made->model = setup->open_server(setup, name,
+                                         type == PULL ? 0
+                                         : of_weights ? SSPFW_PUSHES_WEIGHTS
+                                                      : SSPFW_PUSHES_GRADIENTS,
+                                         ROWS);
     }
     if (type == LEARN_ALONE)
         made->updater = setup->new_updater(setup, host->get(host, section, "optimizer"), made->model->count);

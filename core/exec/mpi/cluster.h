@@ -6,8 +6,8 @@
 #ifndef CORE_EXEC_MPI_CLUSTER_H
 #define CORE_EXEC_MPI_CLUSTER_H
 
-#include "core/exec/mpi/net.h"
 #include "core/exec/agenda.h"
+#include "core/exec/mpi/net.h"
 #include "core/exec/run.h"
 
 /* Workers are dealt out in blocks. */

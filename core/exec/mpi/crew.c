@@ -7,7 +7,7 @@
 typedef struct {
     pool team; /* first, so that its calls find the crew from it */
     net *link;
-    parcel **parcels;     /* for each of this rank's workers, one for each serving rank */
+    parcel **parcels;    /* for each of this rank's workers, one for each serving rank */
     uint32_t *parts_due; /* of each one's answer */
     uint32_t markers;
     room weights; /* of one shard's answer to a sparse request */
@@ -128,7 +128,8 @@ static bool join(crew *self, lane *on) {
         self->parcels[local] = arena_take(&all->memory, all->work->serving_ranks, sizeof(parcel));
         if (joiner->answer_due)
             member_receive(joiner, 0);
-        for (uint32_t rank = 0; joiner->self.waiting && !joiner->self.unsent && rank < all->work->serving_ranks; rank++)
+        for (uint32_t rank = 0;
+             joiner->self.waiting && !joiner->self.unsent && rank < all->work->serving_ranks; rank++)
             self->parts_due[local] += request_reaches(&joiner->self.asked.head, all->work, rank);
         if (!joiner->self.joining)
             continue;

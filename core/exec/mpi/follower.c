@@ -7,7 +7,8 @@ static bool obey(shard *self, const envelope *command) {
         shard_send_markers(self);
         return send_state(all, self->link);
     }
-    server *hub = command->number / 2 < all->work->server_count ? &all->post.servers[command->number / 2] : NULL;
+    server *hub =
+        command->number / 2 < all->work->server_count ? &all->post.servers[command->number / 2] : NULL;
     if (!hub || !hub->spec)
         return fail(&all->error, "it was asked for the weights of a server that it does not host");
     if (command->number % 2 == 1 && !server_finish(hub, &all->error))

@@ -38,8 +38,8 @@ static bool give_up(shard *self) {
     if (rank > 0)
         fail(&self->all->error, "rank %u (%s, on %s) has been silent for over %g s, so the job ends", rank,
              rank < work->serving_ranks ? "a server"
-             : hosted.count          ? roster_text(&hosted)
-                                     : "no workers",
+             : hosted.count             ? roster_text(&hosted)
+                                        : "no workers",
              self->link->hosts[rank], self->link->beats.timeout);
     failure_pass(&self->all->error, &self->link->error);
     return false;

@@ -10,13 +10,15 @@ bool cluster_duty(duty *cast, const job *work, int rank, failure *error) {
     if (work->shared.ranks <= serving)
         return refuse_at(error, setting(&work->set, "executor"),
                          "%u %s%s and the workers need at least %u ranks, and there are %u", serving,
-                         serving == work->set.shards ? "shard" : "serving rank", serving == 1 ? "" : "s", serving + 1, work->shared.ranks);
+                         serving == work->set.shards ? "shard" : "serving rank", serving == 1 ? "" : "s",
+                         serving + 1, work->shared.ranks);
     if (own < serving) {
         *cast = (duty){.serves = true, .rank = own};
         return true;
     }
     const uint32_t first = first_worker_of(work, own);
-    *cast = (duty){.rank = own, .threads = work->shared.cores,
+    *cast = (duty){.rank = own,
+                   .threads = work->shared.cores,
                    .first_worker = first,
                    .workers = first_worker_of(work, own + 1) - first};
     return true;
@@ -85,8 +87,8 @@ static bool wait_for_start(net *link, letter *arrived) {
     return net_wait(link, arrived) && (arrived->head.kind == LETTER_START || net_reject(link, arrived));
 }
 
-/* The serving ranks say that they have started before any worker does, so that no request reaches one ahead of its
- * start. */
+/* The serving ranks say that they have started before any worker does, so that no request reaches one ahead
+ * of its start. */
 bool cluster_start(net *link, uint32_t serving, piece *saved, arena *memory, failure *error) {
     letter arrived;
     bool sound = true;

@@ -26,9 +26,10 @@ bool shard_create(shard *made, run *all, net *link, checkpoint *from) {
         inbox whole = {0};
         request_load(&whole, &scratch, from, work, index);
         all->post.desks[index].waiting = request_reaches(&whole.asked.head, work, all->cast.rank);
-        const bool sound = !from->damaged && (!all->post.desks[index].waiting ||
-                                              (request_carry(box, &all->memory, &whole.asked, work, all->cast.rank) &&
-                                               station_reseat(&all->post, &box->asked, &box->reply)));
+        const bool sound =
+            !from->damaged && (!all->post.desks[index].waiting ||
+                               (request_carry(box, &all->memory, &whole.asked, work, all->cast.rank) &&
+                                station_reseat(&all->post, &box->asked, &box->reply)));
         arena_free(&scratch);
         if (!sound)
             return refuse(&all->error, "cannot resume: the checkpoint lacks the request of worker %u", index);

@@ -14,7 +14,10 @@ static job *job_with(arena *memory, bool is_sparse, compression_type compression
                   .servers = arena_take(memory, 1, sizeof(server_spec)),
                   .roles = arena_take(memory, 1, sizeof(role_spec)),
                   .queues = arena_take(memory, 1, sizeof(queue_spec)),
-                  .server_count = 1, .role_count = 1, .queue_count = 1, .metric_count = 1};
+                  .server_count = 1,
+                  .role_count = 1,
+                  .queue_count = 1,
+                  .metric_count = 1};
     *work->servers = (server_spec){.work = work, .plan = &plan, .sparse = is_sparse, .rank = NONE};
     *work->roles = (role_spec){.count = 10, .first_seat = arena_take(memory, 1, sizeof(uint32_t))};
     *work->queues = (queue_spec){.capacity = 4, .record_size = 3};
@@ -59,14 +62,17 @@ static void requests_come_back_only_at_their_own_length(void) {
     check_request(&(request){HEAD(0)}, false, COMPRESSION_NONE);
     check_request(&(request){HEAD(0), .wanted = wanted, .wanted_count = 2}, true, COMPRESSION_NONE);
     check_request(&dense_push, false, COMPRESSION_BF16);
-    check_request(&(request){HEAD(3), .vector = dense_push.vector, .buffers = buffers}, false, COMPRESSION_TOPK);
-    check_request(&(request){{.kind = REQUEST_PUT, .worker = 9, .values = 2}, .cargo = "abcdef"}, false, COMPRESSION_NONE);
+    check_request(&(request){HEAD(3), .vector = dense_push.vector, .buffers = buffers}, false,
+                  COMPRESSION_TOPK);
+    check_request(&(request){{.kind = REQUEST_PUT, .worker = 9, .values = 2}, .cargo = "abcdef"}, false,
+                  COMPRESSION_NONE);
 }
 
 static void requests_of_another_job_are_refused(void) {
     arena memory = {0};
     inbox box = {0};
-    job *dense = job_with(&memory, false, COMPRESSION_NONE), *sparse = job_with(&memory, true, COMPRESSION_NONE);
+    job *dense = job_with(&memory, false, COMPRESSION_NONE),
+        *sparse = job_with(&memory, true, COMPRESSION_NONE);
     CU_ASSERT(request_carry(&box, &memory, &dense_push, dense, ALONE));
     dense->servers->plan = &(layout){.weights = 6, .buffers = 2};
     CU_ASSERT_FALSE(request_unpack(&box, &memory, request_bytes(&dense_push, dense), dense, ALONE));
@@ -75,7 +81,8 @@ static void requests_of_another_job_are_refused(void) {
     CU_ASSERT_FALSE(request_unpack(&box, &memory, request_bytes(&sparse_push, sparse), sparse, ALONE));
     dense->servers->plan = &plan;
     const request take = {{.kind = REQUEST_TAKE, .wanted = 4}, .cargo = NULL};
-    CU_ASSERT(request_carry(&box, &memory, &take, dense, 0) && !request_carry(&box, &memory, &take, dense, 1));
+    CU_ASSERT(request_carry(&box, &memory, &take, dense, 0) &&
+              !request_carry(&box, &memory, &take, dense, 1));
     dense->queues->capacity = 3;
     CU_ASSERT_FALSE(request_carry(&box, &memory, &take, dense, 0));
     const request report = {{.kind = REQUEST_REPORT, .values = 1}, .cargo = &(reading){.metric = 1}};
@@ -88,7 +95,8 @@ static void requests_of_another_job_are_refused(void) {
 static void a_shard_gets_and_answers_its_own_part(void) {
     arena memory = {0};
     inbox box = {0};
-    const job *dense = job_with(&memory, false, COMPRESSION_NONE), *sparse = job_with(&memory, true, COMPRESSION_NONE);
+    const job *dense = job_with(&memory, false, COMPRESSION_NONE),
+              *sparse = job_with(&memory, true, COMPRESSION_NONE);
     const sspfw_vector *found = &box.asked.vector;
     CU_ASSERT_FATAL(request_carry(&box, &memory, &dense_push, dense, 1));
     CU_ASSERT(found->count == 3 && same(found->values, values + 2, 3, sizeof(float)));

@@ -16,6 +16,7 @@ typedef struct topic {
 typedef struct {
     FILE *stream;
     arena memory;
+    const plugin *plugins;
     topic *topics;
 } page;
 
@@ -72,13 +73,19 @@ static const topic *topic_for(page *out, const char *owner, const sspfw_option *
     return *place;
 }
 
+static bool has_kind(const page *out, uint32_t kind) {
+    const plugin *found = out->plugins;
+    while (found && found->kind != kind)
+        found = found->next;
+    return found != NULL;
+}
+
 /* The four cells of an option. */
 static void write_option(page *out, const char *owner, const sspfw_option *option) {
     const char *name = arena_format(&out->memory, "`%s`", option->name);
     if ((option->type == SSPFW_SECTION || option->type == SSPFW_VARIANT) && option->fields)
         name = link_to(out, name, topic_for(out, owner, option)->key);
-    else if (option->type == SSPFW_PLUGIN && option->kind >= SSPFW_KIND_MODEL &&
-             option->kind <= SSPFW_KIND_WORKER)
+    else if (option->type == SSPFW_PLUGIN && has_kind(out, option->kind))
         name = link_to(out, name, kind_titles[option->kind]);
     const bool has_default = option->fallback && strcmp(option->fallback, "{}") != 0;
     write_cell(out, name);
@@ -132,7 +139,7 @@ static void write_tables(page *out, const char *key, const sspfw_option *table, 
 }
 
 void reference_write_markdown(FILE *stream, const sspfw_option *table, const plugin *plugins) {
-    page out = {.stream = stream};
+    page out = {.stream = stream, .plugins = plugins};
     fputs("# Options\n\n"
           "Every key of a [config](config.md), and every option of the bundled plugins. `sspfw schema "
           "--markdown`\n"
@@ -141,13 +148,11 @@ void reference_write_markdown(FILE *stream, const sspfw_option *table, const plu
     write_heading(&out, "##", "The config", NULL);
     write_tables(&out, "", table, "###");
     for (uint32_t kind = SSPFW_KIND_MODEL; kind <= SSPFW_KIND_WORKER; kind++) {
-        bool started = false;
+        if (has_kind(&out, kind))
+            write_heading(&out, "##", kind_titles[kind], NULL);
         for (const plugin *each = plugins; each; each = each->next) {
             if (each->kind != kind)
                 continue;
-            if (!started)
-                write_heading(&out, "##", kind_titles[kind], NULL);
-            started = true;
             const char *name = path_stem(&out.memory, each->path);
             write_heading(&out, "###", name, each->help);
             write_tables(&out, name, each->options, "####");

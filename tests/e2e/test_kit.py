@@ -1,4 +1,5 @@
 """`sspfw plugin new`: each kind's folder builds and trains as it stands, and nothing is ever overwritten."""
+import math
 import os
 import resource
 import shlex
@@ -70,6 +71,16 @@ class Templates(KitCase):
         self.assertLess(self.last(self.run_config(), "test_loss"), 1.2 * 0.1 ** 2)
         self.assertClose(self.run_config("train.epochs=1").weights,
                          self.run_config("train.epochs=1", "optimizer={plugin: sgd, lr: 0.0003, momentum: 0.9}").weights)
+
+    def test_the_worker_teaches_its_model_the_sine(self):
+        self.start("worker")
+        run = self.run_config()
+        tensors = {name: values for name, (_, values) in run.tensors.items()}
+        for x in -2, -0.5, 1, 2.5:
+            hidden = [math.tanh(weight * x + bias) for weight, bias in zip(tensors["0.weight"], tensors["0.bias"])]
+            output = sum(weight * unit for weight, unit in zip(tensors["2.weight"], hidden)) + tensors["2.bias"][0]
+            self.assertAlmostEqual(output, math.sin(x), delta=0.1)
+        self.assertLess(self.last(run, "mean_miss"), 0.1)
 
 
 class Headers(KitCase):

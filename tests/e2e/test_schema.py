@@ -42,6 +42,8 @@ train: {steps: 1e2, delay: {type: pareto, mean: 0, slowdown: 2}, early_stopping:
 eval: {every: epoch}
 eval: {every: 3}
 eval: null
+model: null ; servers: {a: {model: linear, policy: grad_server, optimizer: {betas: [0.5, 0.9]}, schedule: cosine}}
+roles: {a: null}
 policy: {plugin: every_option, members: {a-1: {size: 9, tuner: adam}}, labels: {b: null}, extra: [{}, null]}
 policy: {plugin: every_option, shares: {a: 0, b: [0.5, 0.25]}, level: 2, inner: {plugin: every_option, level: off}}
 """
@@ -86,6 +88,11 @@ schedule: {type: table, points: [[0, 1], 2]}
 train: 4
 train: {steps: 4, delay: {mean: 1}}
 eval: {every: often}
+model: null ; servers: {a: {policy: asgd}}
+model: null ; servers: {a: {model: linear, policy: {plugin: ssp, stalenes: 1}}}
+roles: {a: {count: 0}}
+roles: {a: {worker: sgd}}
+queues: {a: {when_full: grow}}
 policy: {plugin: every_option, members: {1a: {size: 1}}}
 policy: {plugin: every_option, members: {a: null}}
 policy: {plugin: every_option, members: {a: {size: 10}}}
@@ -122,8 +129,8 @@ class Schema(Case):
         self.assertIn("rows", batch["description"])
         self.assertEqual(self.schema["definitions"]["optimizer.adam"]["properties"]["betas"]["default"], [0.9, 0.999])
 
-    def test_every_example_is_valid(self):
-        paths = list((SOURCE / "examples").rglob("*.yaml"))
+    def test_every_example_and_template_is_valid(self):
+        paths = [*(SOURCE / "examples").rglob("*.yaml"), *(SOURCE / "core/kit/templates").rglob("*.yaml")]
         self.assertIn(SOURCE / "examples/study-stragglers.yaml", paths)
         for path in paths:
             with self.subTest(str(path)):

@@ -41,7 +41,7 @@ static inline bool client_has_room(const client *self, bool waiting) {
     const sspfw_policy *calls = &self->spec->worker_policy->as.policy;
     const uint32_t steps = self->gathered.steps;
     return steps < self->face.steps_per_push &&
-           (steps == 0 || !calls->next || calls->next(self->policy.self, &self->face, waiting) == SSPFW_STEP);
+           (steps == 0 || !calls->ready || !calls->ready(self->policy.self, &self->face, waiting));
 }
 
 /* Starts a push from the newest answer. */

@@ -122,10 +122,18 @@ static bool may_change(const char *key) {
            (strcmp(last, ".rank") == 0 || strcmp(last, ".init") == 0);
 }
 
+/* A plugin's file may move, as when a project is copied to another machine. */
+static bool same_plugin(arena *memory, const char *key, const sspfw_value *then, const sspfw_value *now) {
+    const char *last = strrchr(key, '.');
+    return last && strcmp(last, ".plugin") == 0 && then->text && now->text &&
+           (strchr(then->text, '/') || strchr(now->text, '/')) &&
+           strcmp(path_stem(memory, then->text), path_stem(memory, now->text)) == 0;
+}
+
 /* Goes by the keys that the checkpoint has, since a later release may have more. */
 static bool compare(arena *memory, const char *key, const sspfw_value *then, const sspfw_value *now,
                     failure *error) {
-    if (!then || !now || may_change(key))
+    if (!then || !now || may_change(key) || same_plugin(memory, key, then, now))
         return true;
     if (then->type == now->type && (then->type == SSPFW_VALUE_SECTION ||
                                     (then->type == SSPFW_VALUE_LIST && then->count == now->count))) {

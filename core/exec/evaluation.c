@@ -61,15 +61,16 @@ bool run_record_metrics(run *all, double now, const scores *test, bool counts) {
         all->evaluation_limit = all->evaluations;
         return true;
     }
-    all->last_row = (metrics_row){.time = now,
-                                  .steps = all->post.steps,
-                                  .version = hub->face.version,
-                                  .rate = hub->rate,
-                                  .train_loss = losses.sum / losses.steps,
-                                  .test_loss = test->loss,
-                                  .test_accuracy = test->accuracy,
-                                  .validation_loss = validation.loss,
-                                  .weight_norm = floats_norm(hub->values.weights, hub->spec->plan->weights)};
+    all->last_row =
+        (metrics_row){.time = now,
+                      .steps = all->post.steps,
+                      .version = hub->face.version,
+                      .rate = hub->rate,
+                      .train_loss = losses.steps > 0 ? losses.sum / losses.steps : all->last_row.train_loss,
+                      .test_loss = test->loss,
+                      .test_accuracy = test->accuracy,
+                      .validation_loss = validation.loss,
+                      .weight_norm = floats_norm(hub->values.weights, hub->spec->plan->weights)};
     close_windows(all);
     if (counts) {
         all->evaluations++;

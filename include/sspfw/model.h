@@ -9,6 +9,7 @@
  *
  * To be of use with no dataset, as to a worker plugin, a model needs only two SSPFW_INT options with no
  * default, `inputs` and `outputs`. The host reads them, and describes the rows as those of a regression.
+ * `inputs` may be an SSPFW_LIST, to give a shape.
  *
  * There is an instance for each thread, not for each worker. So it holds only scratch memory: nothing may
  * carry over from one batch to the next, except from a `forward` to its `backward`.
@@ -93,7 +94,8 @@ typedef struct sspfw_pass {
 
 typedef struct sspfw_rows sspfw_rows;
 struct sspfw_rows {
-    /* Marks rows of the sparse tensor at offset `tensor` as used. They may repeat. */
+    /* Marks rows of the sparse tensor at offset `tensor` as used. They may repeat. One that the tensor lacks
+     * fails the instance. */
     void (*mark)(sspfw_rows *rows, uint64_t tensor, const uint32_t *indices, uint64_t count);
 };
 
@@ -112,7 +114,8 @@ typedef struct sspfw_model {
     int32_t (*backward)(void *self, const sspfw_pass *pass);
 
     /* Optional, in place of the host's losses. Called after `forward`. Returns the mean loss over the batch,
-     * and writes pass->output_gradient if that is not NULL. */
+     * and writes pass->output_gradient if that is not NULL. It is reported as it is, whatever the data's
+     * `target_scale`. */
     double (*loss)(void *self, const sspfw_pass *pass);
 
     /* Optional: marks each row of the sparse tensors that `forward` or `backward` would use for this batch.

@@ -32,7 +32,7 @@ enum {
     SSPFW_REJECTED
 };
 
-/* Good until its worker is answered. */
+/* Good until its worker is answered, so read it and its vector before calling `answer`. */
 typedef struct sspfw_push {
     uint32_t worker;
     uint32_t steps;
@@ -58,8 +58,8 @@ struct sspfw_server {
     const float *weights;
     uint64_t version;
     uint32_t workers;   /* that push to this server. A policy sees only them, numbered from 0 */
-    uint32_t remaining; /* workers that have joined and not left */
-    uint32_t waiting;   /* workers that wait for an answer */
+    uint32_t remaining; /* workers that have joined and not left, those that wait among them */
+    uint32_t waiting;   /* workers that wait for an answer; `answer` lowers it at once */
 
     const sspfw_peer *(*peer)(const sspfw_server *server, uint32_t worker);
 
@@ -122,12 +122,6 @@ struct sspfw_local {
     void (*optimize)(sspfw_local *local);
 };
 
-enum {
-    SSPFW_STEP,
-    SSPFW_SEND,
-    SSPFW_WAIT
-};
-
 /* sspfw_policy.flags */
 enum {
     /* Pushes may be sparse: the server half hands vectors only to `optimize` and `add`, and the worker half
@@ -165,6 +159,10 @@ typedef struct sspfw_policy {
      * resuming. */
     void (*join)(void *self, sspfw_server *server, uint32_t worker);
 
+    /* Optional. A worker plugin that pushes here is given the present weights between its pushes, because it
+     * pulled. Do not change them here. */
+    void (*pull)(void *self, sspfw_server *server, uint32_t worker);
+
     /* Judges a push, and returns SSPFW_ACCEPTED or SSPFW_REJECTED. One with a NaN or an infinity in every
      * step never comes here, but it is a turn all the same. */
     int32_t (*push)(void *self, sspfw_server *server, const sspfw_push *push);
@@ -189,13 +187,9 @@ typedef struct sspfw_policy {
      * until the next `begin`. Not called if no step was finite. */
     const float *(*pack)(void *self, sspfw_local *local);
 
-    /* Says what comes next, when this push has at least one step and room for another: SSPFW_STEP, SSPFW_SEND
-     * (only if not `waiting` for an answer) or SSPFW_WAIT (only if so). Without it, SSPFW_STEP. */
-    uint32_t (*next)(const void *self, const sspfw_local *local, uint32_t waiting);
-
-    /* Optional, of the server half: a worker plugin that pushes here is given the present weights between its
-     * pushes, because it pulled. It must not change them, nor answer anyone. */
-    void (*pull)(void *self, sspfw_server *server, uint32_t worker);
+    /* Asked when this push has at least one step and room for another. Returns 1 if it is to have no more: it
+     * is then sent, as soon as the worker is not `waiting` for an answer. Without it, a push is filled. */
+    uint32_t (*ready)(const void *self, const sspfw_local *local, uint32_t waiting);
 } sspfw_policy;
 
 #define SSPFW_POLICY(table) SSPFW_DEFINE_PLUGIN(SSPFW_KIND_POLICY, sspfw_policy, table)

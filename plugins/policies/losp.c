@@ -53,9 +53,9 @@ static void step(void *self, sspfw_local *local) {
     descend(local, local->gradient, ((worker_half *)self)->rate);
 }
 
-static uint32_t next(const void *self, const sspfw_local *local, uint32_t waiting) {
+static uint32_t ready(const void *self, const sspfw_local *local, uint32_t waiting) {
     (void)self, (void)local;
-    return waiting ? SSPFW_STEP : SSPFW_SEND;
+    return !waiting;
 }
 
 static const sspfw_policy policy = {
@@ -71,6 +71,6 @@ static const sspfw_policy policy = {
     .begin = begin,
     .step = step,
     .pack = sspfw_pack_total,
-    .next = next,
+    .ready = ready,
 };
 SSPFW_POLICY(policy);

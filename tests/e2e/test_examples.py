@@ -1,20 +1,16 @@
-"""The configs in examples/, and the code and configs printed in the docs, work as they stand."""
+"""The configs in examples/, and the whole ones in the docs, learn as they stand."""
 import csv
 import io
 import json
 import math
-import os
 import re
-import shlex
-import subprocess
 import unittest
 
 from harness import FASHION, SANITIZED, SOURCE, Case, Run, read_csv
+from images import write_images
 
 EXAMPLES = SOURCE / "examples"
 TABLE = EXAMPLES / "table"
-CIFAR_FILES = [f"data_batch_{number}.bin" for number in range(1, 6)] + ["test_batch.bin"]
-IDX_FILES = {"train": 64, "t10k": 16}
 
 slow = unittest.skipIf(SANITIZED, "too slow under a sanitizer")
 needs_fashion = unittest.skipUnless(FASHION.is_dir(), "needs Debian's dataset-fashion-mnist")
@@ -33,17 +29,8 @@ class ExampleCase(Case):
 
 
 class Configs(ExampleCase):
-    def write_images(self):
-        """A few blank images in both formats, so that a check costs no real data."""
-        for name in CIFAR_FILES:
-            self.write(f"images/{name}", b"".join(bytes([label]) + bytes(3 * 32 * 32) for label in range(10)))
-        for name, rows in IDX_FILES.items():
-            count, side = rows.to_bytes(4, "big"), (28).to_bytes(4, "big")
-            self.write(f"images/{name}-images-idx3-ubyte", b"\0\0\x08\x03" + count + 2 * side + bytes(rows * 28 * 28))
-            self.write(f"images/{name}-labels-idx1-ubyte", b"\0\0\x08\x01" + count + bytes(i % 10 for i in range(rows)))
-
     def test_every_example_passes_check(self):
-        self.write_images()
+        write_images(self)
         paths = sorted(set(EXAMPLES.rglob("*.yaml")) - set(EXAMPLES.glob("custom/*")))  # those need building
         self.assertIn(EXAMPLES / "fashion-ssp.yaml", paths)
         for path in paths:
@@ -53,7 +40,7 @@ class Configs(ExampleCase):
                 self.assertNotIn("warning", done.stderr)
 
     def test_every_combination_of_the_straggler_study_runs(self):
-        self.write_images()
+        write_images(self)
         self.sspfw("sweep", EXAMPLES / "study-stragglers.yaml", "--out", "study", "--set", "dataset.dir=images",
                    "--set", "train.steps=16", "--set", "sweep.seeds=1", "--set", "sweep.grid={optimizer.lr: [0.03]}")
         runs = read_csv(self.folder / "study/runs.csv")
@@ -115,21 +102,3 @@ class Table(ExampleCase):
                                          abs_tol=1e-5))
         # By make.py's formula their risks are 7.1 and 0.3, and a parcel is late above 6.
         self.assertEqual([rows[2]["prediction"], rows[6]["prediction"]], ["late", "on time"])
-
-
-class Guide(ExampleCase):
-    def test_the_plugins_in_the_guide_compile_and_train(self):
-        for source in code_blocks("plugins.md", "c"):
-            if whole_file := re.match(r"/\* (\w+\.c):", source):
-                self.write(whole_file[1], source)
-        (self.folder / "include").symlink_to(SOURCE / "include")
-        commands = re.findall(r"^cc (.*)", "".join(code_blocks("plugins.md", "")), re.M)
-        self.assertEqual(len(commands), 2)
-        for command in commands:
-            subprocess.run([*shlex.split(os.environ.get("CC", "cc")), "-Wall", "-Werror", *command.split()],
-                           cwd=self.folder, check=True)
-        self.assertIn("half_life", self.sspfw("plugin", "show", "./fading.so").stdout)
-        config, = code_blocks("plugins.md", "yaml")
-        summary = self.run_example(self.write("custom.yaml", config), "executor=sim").summary
-        # The targets are a sum of just such terms, with no noise.
-        self.assertLess(summary["test"]["loss"], 1e-4)

@@ -283,6 +283,14 @@ class Folders(Resuming):
         floats = struct.unpack_from(f"<{(end - start) // 4}f", raw, 8 + size + start)
         self.assertEqual([value for value in floats if value], run.weights)
 
+    def test_a_plugin_may_move_but_not_be_another(self):
+        for path in "here/rule.so", "there/rule.so", "there/other.so":
+            self.write(path, (BUILD / "plugins/asgd.so").read_bytes())
+        run = self.train(self.simulated(policy="./here/rule.so"))
+        resume = ["run", "config1.yaml", "--out", run.folder, "--resume", "--set"]
+        self.assertIn("`policy.plugin`", self.sspfw(*resume, "policy=./there/other.so", status=2).stderr)
+        self.assertIn("resuming", self.sspfw(*resume, "policy=./there/rule.so").stderr)
+
     def test_the_folders_own_config_and_data_that_has_moved(self):
         run = self.train(self.regression(linear_rows(24), policy="sync_avg", train={"epochs": 2}))
         whole = self.train(self.regression(linear_rows(24), policy="sync_avg"))

@@ -224,6 +224,11 @@ class Metrics(Roles):
         self.assertEqual(column(run.metrics, "error", str), ["", ""])
         self.assertIn("serial", (run.folder / "report.html").read_text())
 
+    def test_a_row_with_no_new_push_keeps_the_training_loss(self):
+        run = self.train({"model": server()["model"], "executor": "sim", "eval": {"every": 5}, "train": {"steps_per_worker": 20},
+                          "roles": {"learner": role(1, act("learn"), act("leave")), "reader": role(1, act("pull"))}})
+        self.assertClose(column(run.metrics, "train_loss"), [float(run.trace[0]["loss"])] * 5)
+
     def test_they_reach_the_progress_line(self):
         log = self.folder / "log"
         with open(log, "w") as messages:

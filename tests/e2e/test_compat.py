@@ -1,0 +1,137 @@
+"""What was built against a release, or stored by one, still works. tests/compat has a folder for each."""
+import csv
+import io
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from harness import SOURCE, SSPFW, Case, Run, read_csv, read_tensors
+
+RELEASES = sorted(path.parent for path in SOURCE.glob("tests/compat/*/include"))
+
+
+def compile_c(headers, source, made, *flags):
+    subprocess.run(["cc", "-std=c11", "-O1", "-Wall", "-Werror", f"-I{headers}", *flags, source, "-o", made, "-lm"], check=True)
+
+
+def declared_in(headers):
+    """A C expression for the place and size of each field, and for each constant."""
+    text = re.sub(r"/\*.*?\*/", "", "".join(path.read_text() for path in sorted(headers.glob("sspfw/*.h"))), flags=re.S)
+    for name, body in re.findall(r"^(?:typedef )?struct (\w+) \{(.*?)^\}", text, re.M | re.S):
+        for line in body.split(";")[:-1]:
+            for field in re.findall(r"\(\*(\w+)\)", line)[:1] or re.findall(r"(\w+)(?:\[\w+\])?\s*(?:,|$)", line):
+                yield from (f"offsetof({name}, {field})", f"sizeof((({name} *)0)->{field})")
+    for body in re.findall(r"^enum \{(.*?)\}", text, re.M | re.S):
+        yield from re.findall(r"SSPFW_\w+", body)
+
+
+def paths_in(value, prefix=""):
+    if isinstance(value, list):
+        return paths_in(value[0], prefix) if value else set()
+    if not isinstance(value, dict):
+        return set()
+    return {path for key, inner in value.items() for path in {f"{prefix}.{key}", *paths_in(inner, f"{prefix}.{key}")}}
+
+
+class Releases(Case):
+    @classmethod
+    def setUpClass(cls):
+        scratch = tempfile.TemporaryDirectory(prefix="sspfw-test-")
+        cls.addClassCleanup(scratch.cleanup)
+        cls.built = {}
+        for release in RELEASES:
+            for kind, headers in ("binary", release / "include"), ("source", SOURCE / "include"):
+                folder = Path(scratch.name, release.name, kind)
+                folder.mkdir(parents=True)
+                for source in release.glob("plugins/*.c"):
+                    compile_c(headers, source, folder / f"{source.stem}.so", "-shared", "-fPIC")
+                cls.built[release, kind] = {"SSPFW_PLUGIN_PATH": str(folder)}
+
+    def stored_runs(self):
+        """Yields each one, copied with its inputs to the scratch folder."""
+        self.assertTrue(RELEASES)
+        for release in RELEASES:
+            for stored in sorted(release.glob("stored/*")):
+                shutil.rmtree(self.folder)
+                (self.folder / "run").mkdir(parents=True)
+                for path in release.glob("inputs/*"):
+                    shutil.copyfile(path, self.folder / path.name)
+                for path in stored.iterdir():
+                    shutil.copyfile(path, self.folder / "run" / path.name)
+                self.env, self.expected = self.built[release, "binary"], release / "expected" / stored.name
+                yield Run(stored), Run(self.folder / "run")
+
+    def assertCloseWeights(self, folder, wanted):
+        for name, (shape, values) in read_tensors(wanted)[0].items():
+            found = read_tensors(folder / wanted.name)[0][name]
+            self.assertEqual(found[0], shape)
+            self.assertClose(found[1], values, 1e-3)
+
+    def test_no_field_has_moved_and_no_constant_changed(self):
+        for release in RELEASES:
+            expressions = list(declared_in(release / "include"))
+            self.assertIn("offsetof(sspfw_host, parallel)", expressions)
+            lines = [f"#include <sspfw/{path.name}>" for path in release.glob("include/sspfw/*.h")]
+            lines += ["#include <stdio.h>", "int main(void) {", *(f'printf("{each} %ld\\n", (long)({each}));' for each in expressions), "}"]
+            printed = []
+            for headers in release / "include", SOURCE / "include":
+                compile_c(headers, self.write("layout.c", "\n".join(lines)), self.folder / "layout")
+                printed.append(subprocess.check_output(self.folder / "layout", text=True).splitlines())
+            self.assertEqual(*printed)
+
+    def test_old_plugins_of_every_kind_learn_as_built_and_rebuilt(self):
+        five = {"dataset": "old_dataset", "model": "old_model", "policy": "old_policy", "optimizer": "old_optimizer",
+                "workers": 3, "train": {"steps": 9000}}
+        sine = {"model": {"plugin": "mlp", "inputs": 1, "outputs": 1, "activation": "tanh", "hidden": 16},
+                "optimizer": {"plugin": "adam", "lr": 0.01}, "roles": {"learner": {"count": 2, "worker": "old_worker"}},
+                "train": {"steps": 3000}}
+        for key, env in self.built.items():
+            for config in five, sine:
+                with self.subTest(key):
+                    metrics = self.train({**config, "executor": "sim", "eval": {"every": 30}}, env=env).metrics
+                    self.assertLess(float(metrics[-1]["train_loss"]), float(metrics[0]["train_loss"]) / 2)
+
+    def test_stored_weights_predict_as_they_did(self):
+        for stored, run in self.stored_runs():
+            if not (self.expected / "predictions.csv").exists():
+                continue
+            rows = "train.svm" if stored.folder.name == "sparse" else "train.csv"
+            output = self.sspfw("predict", run.folder, rows, "--probabilities", env=self.env).stdout
+            found, wanted = list(csv.DictReader(io.StringIO(output))), read_csv(self.expected / "predictions.csv")
+            self.assertEqual([row.pop("prediction") for row in found], [row.pop("prediction") for row in wanted])
+            self.assertClose([float(a[key]) for a, b in zip(found, wanted) for key in b],
+                             [float(value) for row in wanted for value in row.values()], 1e-4)
+
+    def test_stored_checkpoints_resume_and_no_output_field_is_lost(self):
+        for stored, run in self.stored_runs():
+            with self.subTest(stored.folder.name):
+                steps = stored.summary["steps"] + 100
+                done = self.sspfw("run", f"{stored.folder.name}.yaml", "--out", run.folder, "--resume",
+                                  "--set", f"train.steps={steps}", env=self.env)
+                self.assertIn(f"after {steps - 100} steps", done.stderr)
+                self.assertEqual(run.summary["status"], "completed")
+                for wanted in self.expected.glob("*.safetensors"):
+                    self.assertCloseWeights(run.folder, wanted)
+                self.assertEqual(run.trace, stored.trace)
+                self.assertEqual(run.metrics[0], stored.metrics[0])
+                self.assertLessEqual(paths_in(stored.summary), paths_in(run.summary))
+
+    def test_stored_folders_make_reports_and_their_logs_and_configs_still_run(self):
+        for stored, run in self.stored_runs():
+            with self.subTest(stored.folder.name):
+                self.sspfw("report", run.folder)
+                self.assertIn("<svg", (run.folder / "report.html").read_text())
+                config = run.folder / "config.yaml"
+                config.write_text(re.sub(r"/[\w/-]+/(?=train\.)", f"{self.folder}/", config.read_text()))
+                # Another build or CPU may round differently, and the replay then ends with status 1.
+                status = subprocess.run([SSPFW, "replay", run.folder, "--out", self.folder / "again"],
+                                        env={**os.environ, **self.env}, capture_output=True, text=True)
+                self.assertRegex(status.stderr, "weights are identical|replayed weights differ")
+                again = Run(self.folder / "again")
+                self.assertEqual(again.summary["steps"], stored.summary["steps"])
+                for table, old in (again.trace, stored.trace), (again.metrics, stored.metrics):
+                    self.assertEqual(list(table[0])[:len(old[0])], list(old[0]))
+                    self.assertEqual([row["version"] for row in table], [row["version"] for row in old])

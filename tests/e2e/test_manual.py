@@ -1,0 +1,119 @@
+"""Runs the manual, each page in an empty folder with a copy of examples/ whose runs are cut short.
+
+An `sh` block is run, unless the line before it is `<!-- not run: REASON -->`. A command that ends with `# exits with N` must.
+A `c` or `yaml` block that starts by naming a file is written there. Any other `yaml` block is laid over a small config, and
+checked or, if it is a whole one, run.
+"""
+import os
+import re
+import shutil
+import subprocess
+import unittest
+import urllib.parse
+
+import yaml
+
+from cluster import why_not
+from harness import BUILD, SANITIZED, SOURCE, Case
+from images import write_images
+
+PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md")), *sorted(SOURCE.glob("examples/*/*.md"))]
+BLOCK = re.compile(r"^(<!-- not run: .+ -->\n)?```(\w*)\n((?s:.*?))^```", re.M)
+SMALL = {"dataset": {"plugin": "synthetic", "rows": 64, "features": 4}, "model": "linear", "train": {"steps": 10}}
+MPI_SETTINGS = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_MCA_pml": "ob1",
+                "OMPI_MCA_btl": "self,vader", "OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_rmaps_base_oversubscribe": "1"}
+
+
+def anchors(page):
+    text = BLOCK.sub("", page.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w\- ]", "", title).lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M)}
+
+
+class Text(unittest.TestCase):
+    def test_links_lead_somewhere(self):
+        for page in PAGES:
+            for link in re.findall(r"\]\((?!https?:)([^)]+)\)", BLOCK.sub("", page.read_text(encoding="utf-8"))):
+                with self.subTest(page=page.name, link=link):
+                    path, _, anchor = urllib.parse.unquote(link).partition("#")
+                    target = page.parent / path if path else page
+                    self.assertTrue(target.exists())
+                    self.assertTrue(not anchor or anchor in anchors(target))
+
+    def test_the_readme_lists_every_page(self):
+        for page in SOURCE.glob("docs/*.md"):
+            self.assertIn(f"(docs/{page.name})", PAGES[0].read_text(encoding="utf-8"))
+
+    def test_no_command_hides_in_a_block_that_is_not_run(self):
+        for page in PAGES:
+            for _, language, body in BLOCK.findall(page.read_text(encoding="utf-8")):
+                for line in body.splitlines() if not language else []:
+                    if re.match(r"(\$ )?(sspfw|cc|make|mpirun) ", line):
+                        self.assertRegex(line, r"\b(CONFIG|RUN)\b", f"{page.name}: only a usage line may stand here")
+
+
+@unittest.skipIf(SANITIZED, "the tests of each command run under the sanitizers")
+class Pages(Case):
+    def shorten(self, config):
+        if config.get("dataset", {}).get("plugin") in ("idx", "cifar"):
+            config["dataset"]["dir"] = str(self.folder / "images")
+            config["train"]["steps"] = 24
+        config["train"].setdefault("steps", 10**9)
+        config["train"]["steps"] = min(int(float(config["train"]["steps"])), 2000)
+        if "sweep" in config:
+            config["sweep"]["seeds"] = 1
+        return config
+
+    def prepare(self):
+        write_images(self)
+        shutil.copytree(SOURCE / "examples", self.folder / "examples", copy_function=shutil.copyfile)
+        for path in [self.folder / "examples", *self.folder.glob("examples/*/")]:
+            path.chmod(0o755)
+        for path in [*self.folder.glob("examples/*.yaml"), *self.folder.glob("examples/rl/*.yaml")]:
+            path.write_text(yaml.safe_dump(self.shorten(yaml.safe_load(path.read_text(encoding="utf-8"))), sort_keys=False))
+        self.write("config.yaml", SMALL)
+        self.write("sspfw.pc", f"Name: sspfw\nDescription: unbuilt\nVersion: 0\nCflags: -I{SOURCE}/include\n")
+        (self.folder / "build").symlink_to(BUILD)
+        self.here = self.folder
+
+    def run_commands(self, body):
+        if re.search(r"\b(mpirun|launch)\b", body) and why_not():
+            return
+        script = re.sub(r"^(.*?) +# exits with (\d+)$", r"code=0; \1 || code=$?; [ $code = \2 ]", body, flags=re.M)
+        done = subprocess.run(["bash", "-ec", f"{script}\npwd >{self.folder}/here"], cwd=self.here, timeout=600,
+                              stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8",
+                              env={**os.environ, **MPI_SETTINGS, "PATH": f"{BUILD}:{os.environ['PATH']}", "MAKEFLAGS": "",
+                                   "PKG_CONFIG_PATH": str(self.folder), "TMPDIR": str(self.folder)})
+        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
+        self.here = self.folder / (self.folder / "here").read_text().strip()
+
+    def try_config(self, body):
+        given = yaml.safe_load(body)
+        whole = "train" in given and ("model" in given or "servers" in given)
+        config = given if whole else {**SMALL, **given}
+        dataset = config.get("dataset", {})
+        if dataset.get("plugin") in ("idx", "cifar"):
+            dataset["dir"] = "images"
+        if dataset.get("plugin") == "csv":
+            rows = [f"{row},{row % 7},{500 + 10 * (row % 7)}\n" for row in range(40)]
+            self.write("flats.csv", "id,rooms,rent\n" + "".join(rows))
+            shutil.copy(SOURCE / "examples/table/deliveries.csv", self.folder)
+        if not whole and "conv2d" in body:
+            config["dataset"] = {"plugin": "idx", "dir": "images"}
+        command = "check" if not whole else "sweep" if "sweep" in given else "run"
+        self.sspfw(command, self.write("block.yaml", self.shorten(config)))
+
+    def follow(self, page):
+        self.prepare()
+        for skipped, language, body in BLOCK.findall(page.read_text(encoding="utf-8")):
+            named = re.match(r"/\* (\w+\.c):|# ([\w-]+\.yaml)\n", body)
+            with self.subTest(body.splitlines()[0]):
+                if named:
+                    (self.here / (named[1] or named[2])).write_text(body)
+                elif language == "sh" and not skipped:
+                    self.run_commands(body)
+                elif language == "yaml" and not skipped:
+                    self.try_config(body)
+
+
+for each in PAGES:
+    setattr(Pages, f"test_{each.parent.name if each.parent != SOURCE else 'top'}_{each.stem}", lambda self, page=each: self.follow(page))

@@ -17,6 +17,16 @@ enum {
     LONGEST_PAUSE = 30
 };
 
+/* Under --force it is the run that replaces them, once it knows that it does not read them. */
+static bool has_no_weights(run_folder *folder, const sspfw_value *config, failure *error) {
+    const sspfw_value *servers = config_find(config, "servers");
+    for (uint64_t i = 0; servers && servers->type == SSPFW_VALUE_SECTION && i < servers->count; i++)
+        if (config_is_name(servers->items[i]->name) &&
+            !folder_clear_weights(folder, servers->items[i]->name, false, error))
+            return false;
+    return true;
+}
+
 /* A folder with a checkpoint is gone on with. Any other results need --force, as for `sspfw run`. */
 static const char *claim_folder(arguments *given, const sspfw_value *config, failure *error) {
     const sspfw_value *name = config_find(config, "name");
@@ -30,7 +40,8 @@ static const char *claim_folder(arguments *given, const sspfw_value *config, fai
         if (force && path_same(given->operands[0], folder_file(&folder, CONFIG_FILE)))
             refuse(error, "the results would replace %s, which this run reads; choose another --out",
                    given->operands[0]);
-        else if ((resumable && !force) || folder_clear(&folder, force, error))
+        else if ((resumable && !force) ||
+                 (folder_clear(&folder, force, error) && (force || has_no_weights(&folder, config, error))))
             path = arena_copy(&given->memory, folder.path);
     }
     folder_close(&folder);

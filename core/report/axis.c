@@ -52,9 +52,9 @@ static double round_step(double size) {
 }
 
 static void fit_linear(axis *scale, double low, double high, unsigned flags) {
-    const double size = fmax(fabs(low), fabs(high));
+    double size = fmax(fabs(low), fabs(high));
     if (size == 0) {
-        high = 1;
+        size = high = 1;
     } else if (high - low < 1e-4 * size) {
         low -= 0.01 * size;
         high += 0.01 * size;

@@ -30,6 +30,18 @@ static const char *read_text(arena *memory, const char *folder, failure *error) 
     return require_plain_file(path, NULL, error) ? file_read(memory, path, FILE_BYTES, NULL, error) : NULL;
 }
 
+bool configs_have_dataset(const char *folder) {
+    arena memory = {0};
+    failure problem = {0};
+    const char *text = read_text(&memory, folder, &problem);
+    const sspfw_value *root = text ? config_parse(&memory, text, CONFIG_FILE, &problem) : NULL;
+    const sspfw_value *dataset =
+        root && root->type == SSPFW_VALUE_SECTION ? config_find(root, "dataset") : NULL;
+    const bool found = dataset && dataset->type != SSPFW_VALUE_NULL;
+    arena_free(&memory);
+    return found;
+}
+
 static const char *value_at(const differences *found, size_t run, const char *key) {
     const sspfw_value *value = config_find(found->roots[run], key);
     if (!value || value->type == SSPFW_VALUE_NULL)
@@ -58,8 +70,11 @@ static void walk(differences *found, const sspfw_value *section, const char *pre
     for (uint64_t i = 0; i < section->count && !found->more; i++) {
         const sspfw_value *item = section->items[i];
         const char *key = arena_format(found->memory, "%s%s", prefix, item->name);
+        /* A server or a role has sections as a whole config does, two levels further down. */
+        const bool holds_named =
+            strcmp(key, "servers") == 0 || strcmp(key, "roles") == 0 || strcmp(key, "queues") == 0;
         if (item->type == SSPFW_VALUE_SECTION && depth < DEEPEST)
-            walk(found, item, arena_format(found->memory, "%s.", key), depth + 1);
+            walk(found, item, arena_format(found->memory, "%s.", key), holds_named ? depth - 1 : depth + 1);
         else
             consider(found, key);
     }

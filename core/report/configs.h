@@ -8,4 +8,7 @@
  * read gets a note. */
 void configs_section(page *out, const run_set *set);
 
+/* False also if the run's config cannot be read. */
+bool configs_have_dataset(const char *folder);
+
 #endif

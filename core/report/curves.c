@@ -6,6 +6,7 @@
 #include "core/store/folder.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     COLUMN_TIME,
@@ -13,8 +14,13 @@ enum {
     COLUMN_CURVES /* then in the order of curve_kind */
 };
 
-static const char *const columns[] = {
-    "time", "steps", "train_loss", "test_loss", "validation_loss", "test_accuracy", "weight_norm", NULL};
+enum {
+    MOST_CURVES = CURVE_KINDS + MOST_FURTHER_CURVES,
+    SPARSE_VALUES = 200 /* in a sample; with fewer, a column is read in full */
+};
+
+static const char *const usual_columns[] = {
+    "time", "steps", "train_loss", "test_loss", "validation_loss", "test_accuracy", "weight_norm"};
 
 typedef struct {
     curve_point point;
@@ -80,35 +86,61 @@ static bool can_draw(double value) {
     return fabs(value) < 1e300;
 }
 
-static bool read_rows(const char *path, uint64_t budget, thinner *thinners, double *share, failure *error) {
+/* The curves that one pass over the file fills. */
+typedef struct {
+    const char *columns[COLUMN_CURVES + MOST_CURVES + 1];
+    thinner *thinners[MOST_CURVES];
+    size_t count;
+    double share_read;
+} pass;
+
+static void pass_add(pass *over, const char *column, thinner *thin) {
+    thin->seen = 0;
+    thin->length = 1;
+    over->columns[COLUMN_CURVES + over->count] = column;
+    over->thinners[over->count++] = thin;
+}
+
+static bool pass_read(pass *over, const char *path, uint64_t budget, failure *error) {
+    memcpy(over->columns, usual_columns, COLUMN_CURVES * sizeof *usual_columns);
     rows file;
-    if (rows_open(&file, path, columns, COLUMN_CURVES, error))
-        *share = rows_sample(&file, budget);
+    over->share_read =
+        rows_open(&file, path, over->columns, COLUMN_CURVES, error) ? rows_sample(&file, budget) : 1;
     while (rows_next(&file)) {
         curve_point point = {rows_number(&file, COLUMN_TIME), rows_number(&file, COLUMN_STEPS), 0};
-        for (size_t kind = 0; kind < CURVE_KINDS; kind++) {
-            point.value = rows_number(&file, COLUMN_CURVES + kind);
+        for (size_t i = 0; i < over->count; i++) {
+            point.value = rows_number(&file, COLUMN_CURVES + i);
             if (can_draw(point.time) && can_draw(point.steps) && can_draw(point.value))
-                thinner_add(&thinners[kind], point);
+                thinner_add(over->thinners[i], point);
         }
     }
     return rows_close(&file);
 }
 
-bool curves_read(arena *memory, const char *folder, size_t limit, uint64_t budget, run_curves *curves,
-                 failure *error) {
+bool curves_read(arena *memory, const char *folder, const further_columns *further, size_t limit,
+                 uint64_t budget, run_curves *curves, failure *error) {
     *curves = (run_curves){.share_read = 1};
     const char *path = arena_format(memory, "%s/" METRICS_FILE, folder);
     if (!path_exists(path))
         return true;
-    const size_t capacity = (limit - 2) / 4 * 2;
-    thinner thinners[CURVE_KINDS];
-    for (size_t kind = 0; kind < CURVE_KINDS; kind++)
-        thinners[kind] = (thinner){
-            .stretches = arena_take(memory, capacity, sizeof(stretch)), .capacity = capacity, .length = 1};
-    if (!read_rows(path, budget, thinners, &curves->share_read, error))
+    const size_t capacity = (limit - 2) / 4 * 2, count = CURVE_KINDS + further->count;
+    thinner thinners[MOST_CURVES];
+    pass all = {0}, sparse = {0};
+    for (size_t i = 0; i < count; i++) {
+        thinners[i] =
+            (thinner){.stretches = arena_take(memory, capacity, sizeof(stretch)), .capacity = capacity};
+        pass_add(&all, i < CURVE_KINDS ? usual_columns[COLUMN_CURVES + i] : further->names[i - CURVE_KINDS],
+                 &thinners[i]);
+    }
+    if (!pass_read(&all, path, budget, error))
         return false;
-    for (size_t kind = 0; kind < CURVE_KINDS; kind++)
-        curves->of[kind] = thinner_finish(memory, &thinners[kind]);
+    curves->share_read = all.share_read;
+    for (size_t i = CURVE_KINDS; i < count && all.share_read < 1; i++)
+        if (thinners[i].seen < SPARSE_VALUES)
+            pass_add(&sparse, further->names[i - CURVE_KINDS], &thinners[i]);
+    if (sparse.count > 0 && !pass_read(&sparse, path, UINT64_MAX, error))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        curves->of[i] = thinner_finish(memory, &thinners[i]);
     return true;
 }

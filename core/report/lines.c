@@ -163,7 +163,8 @@ void lines_write(page *out, const line_charts *charts) {
     if (points == 0)
         return;
     fputs("<section>", out->stream);
-    markup_element(out->stream, "h2", charts->heading, LABEL_BYTES);
+    if (!charts->bare)
+        markup_element(out->stream, "h2", charts->heading, LABEL_BYTES);
     write_legend(out, charts);
     fputs("<div class=pair>", out->stream);
     draw_chart(out, charts, true);

@@ -18,6 +18,7 @@ typedef struct {
     const line_series *series;
     size_t count; /* at most SERIES_STYLES */
     int worse;    /* 1 if higher values are worse, -1 if lower are, 0 to show all values */
+    bool bare;    /* it stands under a heading that is there already */
 } line_charts;
 
 /* Writes a section with the series against time and against steps, or nothing if all are empty. */

@@ -170,6 +170,15 @@ bool picture_close(page *out, failure *error) {
     return close_file(out, "</svg></svg>\n", error);
 }
 
+void page_figure(page *out, const char *title, const char *value) {
+    if (!value)
+        return;
+    fputs("<div>", out->stream);
+    markup_element(out->stream, "dt", title, LABEL_BYTES);
+    markup_element(out->stream, "dd", value, LABEL_BYTES);
+    fputs("</div>", out->stream);
+}
+
 void page_note(page *out, const char *format, ...) {
     char text[2 * MESSAGE_BYTES];
     va_list arguments;

@@ -29,6 +29,9 @@ bool picture_open(page *out, const char *path, const char *title, const char *su
                   failure *error);
 bool picture_close(page *out, failure *error);
 
+/* A tile of a <dl>, or nothing if `value` is NULL. */
+void page_figure(page *out, const char *title, const char *value);
+
 /* A paragraph of small print, which is escaped. */
 void page_note(page *out, const char *format, ...) PRINTF_LIKE(2, 3);
 

@@ -2,6 +2,7 @@
 #include "core/report/report.h"
 
 #include "core/report/configs.h"
+#include "core/report/subjects.h"
 #include "core/report/table.h"
 #include "core/report/text.h"
 
@@ -9,15 +10,25 @@
 #include <string.h>
 
 enum {
-    QUICK_BYTES = 12 << 20
+    QUICK_BYTES = 12 << 20,
+    LEADING_METRICS = 4 /* whose last values stand at the top */
 };
 
-static void write_figure(page *out, const char *title, const char *value) {
-    if (value)
-        fprintf(out->stream, "<div><dt>%s</dt><dd>%s</dd></div>", title, value);
+static const char *last_title(arena *memory, const char *metric) {
+    return arena_format(memory, "last %s", metric);
 }
 
-static void write_headline(page *out, const run_summary *run) {
+static const char *last_value(arena *memory, const run_summary *run, const char *name) {
+    const metric_summary *metric = run_metric(run, name);
+    return metric ? text_number(memory, metric->last) : NULL;
+}
+
+/* With no dataset, that of the whole run is only its first server's. */
+static const char *training_loss(arena *memory, const run_summary *run) {
+    return run->named && run->no_dataset ? NULL : text_number(memory, run->train_loss);
+}
+
+static void write_headline(page *out, const run_summary *run, const name_list *metrics) {
     arena *memory = &out->memory;
     markup_element(out->stream, "p",
                    arena_format(memory, "%.40s · policy %.200s · %s · executor %.40s · seed %s", run->status,
@@ -32,23 +43,29 @@ static void write_headline(page *out, const run_summary *run) {
         fputs("</p>", out->stream);
     }
     fputs("<dl>", out->stream);
-    write_figure(out, "test accuracy", text_percent(memory, run->accuracy));
-    write_figure(out, "test AUC", text_number(memory, run->auc));
-    write_figure(out, "test R²", text_number(memory, run->r2));
-    write_figure(out, "test loss", text_number(memory, run->test_loss));
+    for (size_t i = 0; i < metrics->count; i++)
+        page_figure(out, last_title(memory, metrics->names[i]), last_value(memory, run, metrics->names[i]));
+    page_figure(out, "test accuracy", text_percent(memory, run->accuracy));
+    page_figure(out, "test AUC", text_number(memory, run->auc));
+    page_figure(out, "test R²", text_number(memory, run->r2));
+    page_figure(out, "test loss", text_number(memory, run->test_loss));
     if (isnan(run->test_loss))
-        write_figure(out, "training loss", text_number(memory, run->train_loss));
-    write_figure(out, run->virtual_time ? "virtual time (s)" : "time (s)", text_number(memory, run->seconds));
-    write_figure(out, "steps", text_count(memory, run->steps));
-    write_figure(out, run->virtual_time ? "samples / virtual s" : "samples / s",
-                 text_number(memory, run->samples_per_second));
-    write_figure(out, "mean staleness", text_number(memory, run->staleness));
-    write_figure(out, "time spent waiting", text_percent(memory, run->waiting_share));
-    write_figure(out, "steps rejected", text_percent(memory, run->rejected_share));
+        page_figure(out, "training loss", training_loss(memory, run));
+    page_figure(out, run->virtual_time ? "virtual time (s)" : "time (s)", text_number(memory, run->seconds));
+    page_figure(out, "steps", text_count(memory, run->steps));
+    if (run->no_dataset)
+        page_figure(out, run->virtual_time ? "steps / virtual s" : "steps / s",
+                    text_number(memory, run->steps / run->seconds));
+    else
+        page_figure(out, run->virtual_time ? "samples / virtual s" : "samples / s",
+                    text_number(memory, run->samples_per_second));
+    page_figure(out, "mean staleness", text_number(memory, run->staleness));
+    page_figure(out, "time spent waiting", text_percent(memory, run->waiting_share));
+    page_figure(out, "steps rejected", text_percent(memory, run->rejected_share));
     fputs("</dl>\n", out->stream);
 }
 
-static void write_comparison(page *out, const run_set *set, size_t asked) {
+static void write_comparison(page *out, const run_set *set, size_t asked, const name_list *metrics) {
     arena *memory = &out->memory;
     table grid = {.memory = memory};
     for (size_t i = 0; i < set->count; i++) {
@@ -61,7 +78,10 @@ static void write_comparison(page *out, const run_set *set, size_t asked) {
         table_number(&grid, "time (s)", run->virtual_time ? NULL : seconds);
         table_number(&grid, "virtual time (s)", run->virtual_time ? seconds : NULL);
         table_number(&grid, "steps", text_count(memory, run->steps));
-        table_number(&grid, "training loss", text_number(memory, run->train_loss));
+        for (size_t k = 0; k < metrics->count; k++)
+            table_number(&grid, last_title(memory, metrics->names[k]),
+                         last_value(memory, run, metrics->names[k]));
+        table_number(&grid, "training loss", training_loss(memory, run));
         table_number(&grid, "test loss", text_number(memory, run->test_loss));
         table_number(&grid, "test accuracy", text_percent(memory, run->accuracy));
         table_number(&grid, "weight norm", text_number(memory, run->weight_norm));
@@ -107,11 +127,12 @@ static bool write_page(page *out, const run_set *set, size_t asked, const char *
         asked == 1 ? set->runs[0].summary.name : arena_format(&out->memory, "Comparison of %zu runs", asked);
     if (!page_open(out, path, title, error))
         return false;
+    const name_list metrics = subjects_metrics(set, LEADING_METRICS);
     if (asked == 1)
-        write_headline(out, &set->runs[0].summary);
+        write_headline(out, &set->runs[0].summary, &metrics);
     else
-        write_comparison(out, set, asked);
-    if (!curves_section(out, set, error) || !workers_section(out, set, error))
+        write_comparison(out, set, asked, &metrics);
+    if (!sections_write(out, set, error))
         return false;
     configs_section(out, set);
     return true;

@@ -9,7 +9,10 @@
 #include <sys/stat.h>
 
 enum {
-    PIECE_BYTES = 16 << 10
+    HEADER_BYTES = 256 << 10,
+    ROW_BYTES = 4096, /* or, if that is more, FIELD_BYTES for each column */
+    FIELD_BYTES = 32,
+    PIECE_ROWS = 4 /* of the longest */
 };
 
 bool require_plain_file(const char *path, uint64_t *size, failure *error) {
@@ -36,27 +39,41 @@ PRINTF_LIKE(2, 3) static bool blame_row(rows *file, const char *format, ...) {
 }
 
 static bool read_line(rows *file) {
-    if (!fgets_unlocked(file->text, sizeof file->text, file->stream))
+    if (!fgets_unlocked(file->text, (int)file->longest, file->stream))
         return ferror(file->stream) && blame_row(file, "%s", strerror(errno));
     if (file->offset > 0 && file->line > 0)
         file->line++;
     const size_t length = strlen(file->text);
     file->offset += length;
     if (length == 0 || file->text[length - 1] != '\n')
-        return !feof(file->stream) && blame_row(file, "this is not text, or is over %d bytes", ROW_BYTES);
+        return !feof(file->stream) &&
+               blame_row(file, "this is not text, or is over %zu bytes", file->longest);
     file->text[length - (length > 1 && file->text[length - 2] == '\r' ? 2 : 1)] = '\0';
     return true;
 }
 
 static size_t split_line(rows *file) {
     size_t count = 0;
-    for (char *field = file->text; field && count <= ROW_FIELDS;) {
-        file->fields[count++] = field;
+    for (char *field = file->text; field; count++) {
+        if (count < file->width)
+            file->fields[count] = field;
         field = strchr(field, ',');
         if (field)
             *field++ = '\0';
     }
     return count;
+}
+
+/* Makes room for rows as wide as the header that has just been read. */
+static void fit_header(rows *file) {
+    file->width = 1;
+    for (const char *comma = strchr(file->text, ','); comma; comma = strchr(comma + 1, ','))
+        file->width++;
+    file->fields = arena_take(&file->memory, file->width, sizeof *file->fields);
+    split_line(file);
+    file->longest = file->width * FIELD_BYTES > ROW_BYTES ? file->width * FIELD_BYTES : ROW_BYTES;
+    if (file->longest > HEADER_BYTES)
+        file->longest = HEADER_BYTES;
 }
 
 bool rows_open(rows *file, const char *path, const char *const *names, size_t required, failure *error) {
@@ -67,12 +84,16 @@ bool rows_open(rows *file, const char *path, const char *const *names, size_t re
     if (!file->stream)
         return refuse(error, "cannot read %s: %s", path, strerror(errno));
     file->failed = false;
+    file->longest = HEADER_BYTES;
+    file->text = arena_take(&file->memory, HEADER_BYTES, 1);
     if (!read_line(file))
         return file->size == 0 || blame_row(file, "the header is missing");
-    file->width = split_line(file);
-    if (file->width > ROW_FIELDS)
-        return blame_row(file, "there are over %d columns", ROW_FIELDS);
-    for (size_t column = 0; names[column]; column++) {
+    fit_header(file);
+    size_t wanted = 0;
+    while (names[wanted])
+        wanted++;
+    file->positions = arena_take(&file->memory, wanted, sizeof *file->positions);
+    for (size_t column = 0; column < wanted; column++) {
         file->positions[column] = -1;
         for (size_t field = 0; field < file->width; field++)
             if (strcmp(file->fields[field], names[column]) == 0)
@@ -84,22 +105,23 @@ bool rows_open(rows *file, const char *path, const char *const *names, size_t re
 }
 
 double rows_sample(rows *file, uint64_t budget) {
-    const uint64_t pieces = budget / PIECE_BYTES + 1;
-    if (file->size / pieces < PIECE_BYTES + 2 * ROW_BYTES)
+    const uint64_t piece = PIECE_ROWS * file->longest, pieces = budget / piece + 1;
+    if (file->size / pieces < piece + 2 * file->longest)
         return 1;
     file->stride = file->size / pieces;
-    file->piece_end = PIECE_BYTES;
-    return (double)PIECE_BYTES / (double)file->stride;
+    file->piece_end = piece;
+    return (double)piece / (double)file->stride;
 }
 
 /* Goes to the first whole row of the next piece. */
 static bool skip_ahead(rows *file) {
+    const uint64_t piece = PIECE_ROWS * file->longest;
     file->piece_end += file->stride;
     if (file->piece_end > file->size)
         file->piece_end = file->size;
-    if (file->piece_end - PIECE_BYTES <= file->offset)
+    if (file->piece_end - piece <= file->offset)
         return true;
-    file->offset = file->piece_end - PIECE_BYTES;
+    file->offset = file->piece_end - piece;
     file->line = 0;
     if (fseeko(file->stream, (off_t)file->offset, SEEK_SET) != 0)
         return blame_row(file, "%s", strerror(errno));
@@ -136,5 +158,6 @@ bool rows_close(rows *file) {
     if (file->stream)
         fclose(file->stream);
     file->stream = NULL;
+    arena_free(&file->memory);
     return !file->failed;
 }

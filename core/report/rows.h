@@ -2,16 +2,11 @@
 #ifndef CORE_REPORT_ROWS_H
 #define CORE_REPORT_ROWS_H
 
+#include "core/base/arena.h"
 #include "core/base/failure.h"
 
 #include <stdint.h>
 #include <stdio.h>
-
-enum {
-    ROW_BYTES = 4096,
-    ROW_FIELDS = 128,
-    ROWS_WANTED = 16
-};
 
 typedef struct {
     const char *path;
@@ -23,9 +18,11 @@ typedef struct {
     uint64_t line;              /* 0 once rows have been skipped */
     uint64_t stride, piece_end; /* see rows_sample */
     size_t width;               /* fields in a row */
-    int positions[ROWS_WANTED]; /* of each wanted column, or -1 */
-    char *fields[ROW_FIELDS + 1];
-    char text[ROW_BYTES];
+    size_t longest;             /* bytes in a line */
+    int *positions;             /* of each wanted column, or -1 */
+    char **fields;
+    char *text;
+    arena memory;
 } rows;
 
 /* Refuses a pipe or a device, on which reading could wait for ever, and a folder. `size` may be NULL. */

@@ -2,17 +2,21 @@
 #include "core/report/sections.h"
 
 #include "core/report/axis.h"
+#include "core/report/details.h"
 #include "core/report/lines.h"
-#include "core/report/staleness.h"
+#include "core/report/subjects.h"
 #include "core/report/text.h"
-#include "core/report/timeline.h"
 
 #include <math.h>
 
 enum {
     CHART_POINTS = 1400, /* for all the curves of a chart together */
-    CURVE_POINTS = 600
+    CURVE_POINTS = 600,
+    FEW_RUNS = 6,
+    FEW_FURTHER = 3 /* charts; more of them share the points of so many */
 };
+
+_Static_assert(SHOWN_METRICS + SHOWN_SERVERS <= MOST_FURTHER_CURVES, "each has a curve");
 
 static const struct {
     curve_kind kind;
@@ -30,97 +34,158 @@ const char *clock_name(size_t virtual_runs, size_t runs) {
     return virtual_runs == 0 ? "time" : virtual_runs == runs ? "virtual time" : "real or virtual time";
 }
 
-static void write_losses(page *out, const run_curves *curves, bool diverged, const char *time_title) {
-    const line_series series[] = {{"test", curves->of[CURVE_TEST_LOSS], diverged},
-                                  {"training", curves->of[CURVE_TRAIN_LOSS], diverged},
-                                  {"validation", curves->of[CURVE_VALIDATION_LOSS], diverged}};
-    lines_write(out, &(line_charts){"Loss", "loss", time_title, AXIS_MAY_BE_LOG, NAN, series, 3, 0});
-}
-
-static void write_topics(page *out, const run_set *set, const run_curves *curves, size_t count) {
-    size_t virtual_runs = 0;
-    for (size_t i = 0; i < count; i++)
-        virtual_runs += set->runs[i].summary.virtual_time;
-    const char *time_title = arena_format(&out->memory, "%s (s)", clock_name(virtual_runs, count));
-    const bool joint_losses = count == 1 && isnan(set->target);
-    if (joint_losses)
-        write_losses(out, curves, set->runs[0].summary.diverged, time_title);
-    for (size_t topic = 0; topic < sizeof topics / sizeof *topics; topic++) {
-        const curve_kind kind = topics[topic].kind;
-        if (joint_losses && (kind == CURVE_TEST_LOSS || kind == CURVE_TRAIN_LOSS))
-            continue;
-        line_series series[SERIES_STYLES];
-        for (size_t i = 0; i < count; i++) {
-            const shown_run *run = &set->runs[i];
-            const bool marked = run->summary.virtual_time && virtual_runs < count;
-            series[i] =
-                (line_series){marked ? arena_format(&out->memory, "%s (virtual)", run->label) : run->label,
-                              curves[i].of[kind], run->summary.diverged};
-        }
-        if (joint_losses)
-            series[0].label = NULL;
-        lines_write(out, &(line_charts){topics[topic].heading, topics[topic].title, time_title,
-                                        topics[topic].flags, kind == set->target_kind ? set->target : NAN,
-                                        series, count, topics[topic].worse});
-    }
-}
-
-bool curves_section(page *out, const run_set *set, failure *error) {
-    const size_t count = set->count < SERIES_STYLES ? set->count : SERIES_STYLES;
+/* The runs that the curves show, and what has been read of them. */
+typedef struct {
+    const run_set *set;
+    size_t count, virtual_runs;
+    const char *time_title;
+    name_list metrics, servers; /* their curves follow the usual ones, in this order */
     run_curves curves[SERIES_STYLES];
-    size_t points = 0;
-    for (size_t i = 0; i < count; i++) {
-        const size_t limit = CHART_POINTS / count < CURVE_POINTS ? CHART_POINTS / count : CURVE_POINTS;
-        if (!curves_read(&out->memory, set->runs[i].folder, limit, set->budget, &curves[i], error))
+} plotted;
+
+static plotted choose(arena *memory, const run_set *set) {
+    plotted all = {.set = set, .count = set->count < SERIES_STYLES ? set->count : SERIES_STYLES};
+    for (size_t i = 0; i < all.count; i++)
+        all.virtual_runs += set->runs[i].summary.virtual_time;
+    all.time_title = arena_format(memory, "%s (s)", clock_name(all.virtual_runs, all.count));
+    all.metrics = subjects_metrics(set, all.count == 1 ? SHOWN_METRICS : all.count <= FEW_RUNS ? 8 : 4);
+    all.servers = subjects_servers(set, all.count == 1 ? SHOWN_SERVERS : all.count <= FEW_RUNS ? 4 : 2);
+    return all;
+}
+
+static bool is_flat_zero(const curve *values) {
+    for (size_t i = 0; i < values->count; i++)
+        if (values->points[i].value != 0)
             return false;
-        for (size_t kind = 0; kind < CURVE_KINDS; kind++)
-            points += curves[i].of[kind].count;
-        if (curves[i].share_read < 1)
+    return true;
+}
+
+/* With no dataset, `train_loss` and `weight_norm` are only the first server's. And a worker that has no loss
+ * to tell may push 0. */
+static void drop_misleading(plotted *all, size_t index) {
+    const run_set *set = all->set;
+    const run_summary *run = &set->runs[index].summary;
+    curve *of = all->curves[index].of, *losses = of + CURVE_KINDS + all->metrics.count;
+    const bool aimed_at = isfinite(set->target) && !set->target_metric;
+    if (run->no_dataset && !aimed_at && (run->named || is_flat_zero(&of[CURVE_TRAIN_LOSS])))
+        of[CURVE_TRAIN_LOSS].count = 0;
+    if (run->no_dataset && run->server_count > 1)
+        of[CURVE_NORM].count = 0;
+    for (size_t i = 0; i < all->servers.count; i++)
+        if (is_flat_zero(&losses[i]))
+            losses[i].count = 0;
+}
+
+static bool read_curves(page *out, plotted *all, failure *error) {
+    const run_set *set = all->set;
+    further_columns further = {0};
+    for (size_t i = 0; i < all->metrics.count; i++)
+        further.names[further.count++] = all->metrics.names[i];
+    for (size_t i = 0; i < all->servers.count; i++)
+        further.names[further.count++] = arena_format(&out->memory, "%s.loss", all->servers.names[i]);
+    const size_t room =
+        further.count > FEW_FURTHER ? (size_t)CHART_POINTS * FEW_FURTHER / further.count : CHART_POINTS;
+    size_t points = 0;
+    for (size_t i = 0; i < all->count; i++) {
+        run_curves *curves = &all->curves[i];
+        const size_t limit = room / all->count < CURVE_POINTS ? room / all->count : CURVE_POINTS;
+        if (!curves_read(&out->memory, set->runs[i].folder, &further, limit, set->budget, curves, error))
+            return false;
+        for (size_t kind = 0; kind < CURVE_KINDS + further.count; kind++)
+            points += curves->of[kind].count;
+        drop_misleading(all, i);
+        if (curves->share_read < 1)
             page_note(
                 out,
                 "The curves of %.100s come from an even %s of its long metrics.csv, and may miss a spike. "
                 "`sspfw report` reads all of it.",
-                set->runs[i].label, text_percent(&out->memory, curves[i].share_read));
+                set->runs[i].label, text_percent(&out->memory, curves->share_read));
     }
     if (points == 0)
         page_note(out, "There are no curves, as no evaluation with a finite value was recorded.");
-    else if (count < set->count)
-        page_note(out, "The curves show the first %zu only.", count);
-    write_topics(out, set, curves, count);
+    else if (all->count < set->count)
+        page_note(out, "The curves show the first %zu only.", all->count);
     return true;
 }
 
-static bool write_lone_run(page *out, const shown_run *run, failure *error) {
-    fputs("<h2>Staleness and workers</h2>", out->stream);
-    histogram_write(out, &run->summary, 180);
-    workers_write(out, &run->summary, 32);
-    fputs("<h2>Timeline</h2>", out->stream);
-    timeline_legend(out);
-    return timeline_write(out, run->folder, &run->summary, TIMELINE_WORKERS, 36, error);
+static bool is_alone(const plotted *all) {
+    return all->count == 1 && isnan(all->set->target);
 }
 
-static bool write_one_of_many(page *out, const shown_run *run, failure *error) {
-    markup_element(out->stream, "h3", run->label, LABEL_BYTES);
-    fputs("<div class=pair><div>", out->stream);
-    if (!timeline_write(out, run->folder, &run->summary, 8, 24, error))
+/* Draws one curve of every run. `charts` has all but the series. */
+static void write_kind(page *out, const plotted *all, size_t kind, line_charts charts) {
+    line_series series[SERIES_STYLES];
+    for (size_t i = 0; i < all->count; i++) {
+        const shown_run *run = &all->set->runs[i];
+        const bool marked = run->summary.virtual_time && all->virtual_runs < all->count;
+        const char *label = marked ? arena_format(&out->memory, "%s (virtual)", run->label) : run->label;
+        series[i] =
+            (line_series){is_alone(all) ? NULL : label, all->curves[i].of[kind], run->summary.diverged};
+    }
+    charts.time_title = all->time_title;
+    charts.series = series;
+    charts.count = all->count;
+    lines_write(out, &charts);
+}
+
+static void write_metrics(page *out, const plotted *all) {
+    for (size_t i = 0; i < all->metrics.count; i++)
+        write_kind(out, all, CURVE_KINDS + i,
+                   (line_charts){.heading = all->metrics.names[i],
+                                 .y_title = all->metrics.names[i],
+                                 .target = i == 0 && all->set->target_metric ? all->set->target : NAN});
+    if (all->metrics.more)
+        page_note(out, "Only the first %zu of the workers' metrics have charts; metrics.csv has them all.",
+                  all->metrics.count);
+}
+
+static void write_joint_losses(page *out, const plotted *all) {
+    const bool diverged = all->set->runs[0].summary.diverged;
+    const line_series series[] = {{"test", all->curves->of[CURVE_TEST_LOSS], diverged},
+                                  {"training", all->curves->of[CURVE_TRAIN_LOSS], diverged},
+                                  {"validation", all->curves->of[CURVE_VALIDATION_LOSS], diverged}};
+    lines_write(out,
+                &(line_charts){"Loss", "loss", all->time_title, AXIS_MAY_BE_LOG, NAN, series, 3, 0, false});
+}
+
+static void write_topics(page *out, const plotted *all) {
+    const run_set *set = all->set;
+    if (is_alone(all))
+        write_joint_losses(out, all);
+    for (size_t topic = 0; topic < sizeof topics / sizeof *topics; topic++) {
+        const curve_kind kind = topics[topic].kind;
+        if (!is_alone(all) || (kind != CURVE_TEST_LOSS && kind != CURVE_TRAIN_LOSS))
+            write_kind(
+                out, all, kind,
+                (line_charts){.heading = topics[topic].heading,
+                              .y_title = topics[topic].title,
+                              .y_flags = topics[topic].flags,
+                              .target = kind == set->target_kind && !set->target_metric ? set->target : NAN,
+                              .worse = topics[topic].worse});
+    }
+}
+
+static void write_server_losses(page *out, const plotted *all) {
+    for (size_t i = 0; i < all->servers.count; i++)
+        write_kind(
+            out, all, CURVE_KINDS + all->metrics.count + i,
+            (line_charts){.heading = arena_format(&out->memory, "Loss of server %s", all->servers.names[i]),
+                          .y_title = "loss",
+                          .y_flags = AXIS_MAY_BE_LOG,
+                          .target = NAN});
+    if (all->servers.more)
+        page_note(out, "Only the first %zu servers have charts of their loss.", all->servers.count);
+}
+
+bool sections_write(page *out, const run_set *set, failure *error) {
+    plotted all = choose(&out->memory, set);
+    if (!read_curves(out, &all, error))
         return false;
-    fputs("</div><div>", out->stream);
-    histogram_write(out, &run->summary, 146);
-    fputs("</div></div><details><summary>Table of workers</summary>", out->stream);
-    workers_write(out, &run->summary, 16);
-    fputs("</details>\n", out->stream);
-    return true;
-}
-
-bool workers_section(page *out, const run_set *set, failure *error) {
+    write_metrics(out, &all);
+    write_topics(out, &all);
     if (set->count <= 1)
-        return set->count == 0 || write_lone_run(out, set->runs, error);
-    fputs("<h2>Timelines and staleness</h2>", out->stream);
-    timeline_legend(out);
-    if (set->count > DETAILED_RUNS)
-        page_note(out, "The first %d only. Each run's folder has a report of its own.", DETAILED_RUNS);
-    for (size_t i = 0; i < set->count && i < DETAILED_RUNS; i++)
-        if (!write_one_of_many(out, &set->runs[i], error))
-            return false;
-    return true;
+        return set->count == 0 ||
+               details_of_one(out, set->runs, all.curves->of + CURVE_KINDS + all.metrics.count, error);
+    write_server_losses(out, &all);
+    return details_of_many(out, set, error);
 }

@@ -9,7 +9,7 @@
 /* How many runs a page has room for. Its curves show the first SERIES_STYLES. */
 enum {
     LISTED_RUNS = 100,
-    DETAILED_RUNS = 14
+    DETAILED_SERVERS = 14 /* of all runs together */
 };
 
 typedef struct {
@@ -20,18 +20,16 @@ typedef struct {
 typedef struct {
     const shown_run *runs;
     size_t count;
-    uint64_t budget;        /* bytes to read of each metrics.csv */
-    curve_kind target_kind; /* the curve on which `target` is drawn */
-    double target;          /* NaN for none */
+    uint64_t budget;           /* bytes to read of each metrics.csv */
+    curve_kind target_kind;    /* the curve on which `target` is drawn */
+    const char *target_metric; /* or the workers' metric on which it is; NULL for none */
+    double target;             /* NaN for none */
 } run_set;
 
 /* "time", "virtual time", or words for a mixture. */
 const char *clock_name(size_t virtual_runs, size_t runs);
 
-/* Loss, accuracy and the weights' norm. One run's losses share a chart. */
-bool curves_section(page *out, const run_set *set, failure *error);
-
-/* Each run's staleness, workers and timeline. */
-bool workers_section(page *out, const run_set *set, failure *error);
+/* The runs' curves, and then their servers, workers and timelines. */
+bool sections_write(page *out, const run_set *set, failure *error);
 
 #endif

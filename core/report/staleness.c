@@ -20,7 +20,7 @@ typedef struct {
     double total;
 } bins;
 
-static bins gather_bins(const run_summary *summary) {
+static bins gather_bins(const server_summary *summary) {
     size_t used = summary->histogram_count;
     while (used > 0 && summary->histogram[used - 1] == 0)
         used--;
@@ -59,7 +59,7 @@ static void draw_bound(const chart *plot, double bound) {
                 x, x, plot->height, x);
 }
 
-void histogram_write(page *out, const run_summary *summary, int height) {
+void histogram_write(page *out, const server_summary *summary, int height) {
     const bins bars = gather_bins(summary);
     if (bars.total == 0) {
         page_note(out, "The run made no pushes.");
@@ -98,6 +98,7 @@ static int stalest_first(const void *left, const void *right) {
 static void add_worker(table *grid, const worker_summary *worker) {
     arena *memory = grid->memory;
     table_number(grid, "worker", arena_format(memory, "%zu", worker->index));
+    table_text(grid, "role", worker->role);
     table_number(grid, "steps", text_count(memory, worker->steps));
     table_number(grid, "accepted pushes", text_count(memory, worker->accepted));
     table_number(grid, "rejected", text_count(memory, worker->rejected));
@@ -109,7 +110,7 @@ static void add_worker(table *grid, const worker_summary *worker) {
     table_end_row(grid);
 }
 
-void workers_write(page *out, const run_summary *summary, size_t limit) {
+void workers_write(page *out, const server_summary *summary, size_t limit) {
     const size_t count = summary->per_worker_count;
     if (count == 0)
         return;

@@ -2,46 +2,73 @@
 #include "core/report/summary.h"
 
 #include "core/base/files.h"
-#include "core/report/rows.h"
+#include "core/report/configs.h"
+#include "core/report/document.h"
 #include "core/store/folder.h"
 
 #include <math.h>
 #include <string.h>
 
-enum {
-    DOCUMENT_BYTES = 1 << 30
-};
+static double waiting_share_of(const json_t *entry) {
+    const double waiting = document_number(entry, "wait_seconds");
+    return waiting / (waiting + document_number(entry, "compute_seconds"));
+}
 
-json_t *document_read(const char *path, failure *error) {
-    arena memory = {0};
-    size_t size = 0;
-    const char *text =
-        require_plain_file(path, NULL, error) ? file_read(&memory, path, DOCUMENT_BYTES, &size, error) : NULL;
-    json_error_t problem;
-    json_t *root = text ? json_loadb(text, size, 0, &problem) : NULL;
-    if (text && !root)
-        refuse(error, "%s:%d: the file is damaged: %s", path, problem.line, problem.text);
-    arena_free(&memory);
-    if (!root || document_number(root, "format") == 1)
-        return root;
-    refuse(error, "%s does not have `format` 1: a later sspfw wrote it, or another program", path);
-    json_decref(root);
+static void read_roles(arena *memory, json_t *entries, run_summary *summary) {
+    role_summary *roles = arena_take(memory, json_object_size(entries), sizeof *roles);
+    const char *name = NULL;
+    const json_t *entry = NULL;
+    json_object_foreach(entries, name, entry) {
+        roles[summary->role_count++] = (role_summary){
+            arena_copy(memory, name), document_number(entry, "first_worker"), document_number(entry, "count"),
+            document_number(entry, "steps"), waiting_share_of(entry)};
+    }
+    summary->roles = roles;
+}
+
+static void read_queues(arena *memory, json_t *entries, run_summary *summary) {
+    queue_summary *queues = arena_take(memory, json_object_size(entries), sizeof *queues);
+    const char *name = NULL;
+    const json_t *entry = NULL;
+    json_object_foreach(entries, name, entry) {
+        queues[summary->queue_count++] = (queue_summary){
+            arena_copy(memory, name), document_number(entry, "put"), document_number(entry, "taken"),
+            document_number(entry, "dropped"), document_number(entry, "left")};
+    }
+    summary->queues = queues;
+}
+
+static void read_metrics(arena *memory, json_t *entries, run_summary *summary) {
+    metric_summary *metrics = arena_take(memory, json_object_size(entries), sizeof *metrics);
+    const char *name = NULL;
+    const json_t *entry = NULL;
+    json_object_foreach(entries, name, entry) {
+        metrics[summary->metric_count++] =
+            (metric_summary){arena_copy(memory, name), document_number(entry, "count"),
+                             document_number(entry, "mean"), document_number(entry, "last")};
+    }
+    summary->metrics = metrics;
+}
+
+const metric_summary *run_metric(const run_summary *summary, const char *name) {
+    for (size_t i = 0; i < summary->metric_count; i++)
+        if (strcmp(summary->metrics[i].name, name) == 0)
+            return &summary->metrics[i];
     return NULL;
 }
 
-double document_number(const json_t *object, const char *key) {
-    const json_t *value = json_object_get(object, key);
-    return json_is_number(value) ? json_number_value(value) : NAN;
+static const char *role_of(const run_summary *summary, double worker) {
+    for (const role_summary *role = summary->roles; role < summary->roles + summary->role_count; role++)
+        if (worker >= role->first_worker && worker < role->first_worker + role->count)
+            return role->name;
+    return NULL;
 }
 
-const char *document_text(arena *memory, const json_t *object, const char *key, const char *otherwise) {
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? arena_copy(memory, text) : otherwise;
-}
-
-static worker_summary read_worker(const json_t *entry, size_t index) {
-    const double waiting = document_number(entry, "wait_seconds");
+static worker_summary read_worker(const run_summary *summary, const json_t *entry, size_t position) {
+    const double number = document_number(entry, "worker");
+    const size_t index = number >= 0 && number <= UINT32_MAX ? (size_t)number : position;
     return (worker_summary){.index = index,
+                            .role = role_of(summary, (double)index),
                             .steps = document_number(entry, "steps"),
                             .accepted = document_number(entry, "accepted"),
                             .rejected = document_number(entry, "rejected"),
@@ -49,28 +76,86 @@ static worker_summary read_worker(const json_t *entry, size_t index) {
                             .mean = document_number(entry, "mean"),
                             .median = document_number(entry, "median"),
                             .max = document_number(entry, "max"),
-                            .waiting_share = waiting / (waiting + document_number(entry, "compute_seconds"))};
+                            .waiting_share = waiting_share_of(entry)};
 }
 
-static void read_staleness(arena *memory, const json_t *staleness, run_summary *summary) {
-    summary->staleness = document_number(json_object_get(staleness, "combined"), "mean");
-    summary->staleness_max = document_number(json_object_get(staleness, "combined"), "max");
-    summary->staleness_bound = document_number(staleness, "bound");
-    summary->histogram_overflow = document_number(staleness, "histogram_overflow");
+static void read_staleness(arena *memory, const run_summary *summary, const json_t *staleness,
+                           server_summary *server) {
+    server->staleness = document_number(json_object_get(staleness, "combined"), "mean");
+    server->staleness_bound = document_number(staleness, "bound");
+    server->histogram_overflow = document_number(staleness, "histogram_overflow");
 
     const json_t *counts = json_object_get(staleness, "histogram");
-    summary->histogram_count = json_array_size(counts);
-    double *histogram = arena_take(memory, summary->histogram_count, sizeof *histogram);
-    for (size_t i = 0; i < summary->histogram_count; i++)
+    server->histogram_count = json_array_size(counts);
+    double *histogram = arena_take(memory, server->histogram_count, sizeof *histogram);
+    for (size_t i = 0; i < server->histogram_count; i++)
         histogram[i] = fmin(fmax(json_number_value(json_array_get(counts, i)), 0), 0x1p64);
-    summary->histogram = histogram;
+    server->histogram = histogram;
 
     const json_t *entries = json_object_get(staleness, "per_worker");
-    summary->per_worker_count = json_array_size(entries);
-    worker_summary *workers = arena_take(memory, summary->per_worker_count, sizeof *workers);
-    for (size_t i = 0; i < summary->per_worker_count; i++)
-        workers[i] = read_worker(json_array_get(entries, i), i);
-    summary->per_worker = workers;
+    server->per_worker_count = json_array_size(entries);
+    worker_summary *workers = arena_take(memory, server->per_worker_count, sizeof *workers);
+    for (size_t i = 0; i < server->per_worker_count; i++)
+        workers[i] = read_worker(summary, json_array_get(entries, i), i);
+    server->per_worker = workers;
+}
+
+static server_summary read_server(arena *memory, const run_summary *summary, const char *name,
+                                  const json_t *entry) {
+    const json_t *pushes = json_object_get(entry, "pushes"), *pulls = json_object_get(entry, "pulls");
+    server_summary server = {.name = arena_copy(memory, name),
+                             .policy = document_text(memory, entry, "policy", "unknown"),
+                             .version = document_number(entry, "version"),
+                             .steps = document_number(entry, "steps"),
+                             .weight_norm = document_number(entry, "weight_norm"),
+                             .accepted = document_number(pushes, "accepted"),
+                             .rejected = document_number(pushes, "rejected"),
+                             .invalid = document_number(pushes, "invalid"),
+                             .rejected_steps = document_number(entry, "rejected_steps"),
+                             .renewed_pulls = document_number(pulls, "renewed"),
+                             .unchanged_pulls = document_number(pulls, "unchanged")};
+    read_staleness(memory, summary, json_object_get(entry, "staleness"), &server);
+    return server;
+}
+
+/* Every push counts alike towards the staleness, and every step towards the rejected share. */
+static void combine_servers(arena *memory, run_summary *summary) {
+    double pushes = 0, staleness = 0, steps = 0, rejected = 0;
+    summary->policy = summary->servers->policy;
+    for (size_t i = 0; i < summary->server_count; i++) {
+        const server_summary *server = &summary->servers[i], *same = summary->servers;
+        const double own = server->accepted + server->rejected + server->invalid;
+        pushes += own;
+        staleness += own > 0 ? own * server->staleness : 0;
+        steps += server->steps;
+        rejected += server->rejected_steps;
+        while (strcmp(same->policy, server->policy) != 0)
+            same++;
+        if (i > 0 && same == server)
+            summary->policy = arena_format(memory, "%.200s, %s", summary->policy, server->policy);
+    }
+    summary->staleness = staleness / pushes;
+    summary->rejected_share = rejected / steps;
+    summary->weight_norm = summary->server_count == 1 ? summary->servers->weight_norm : NAN;
+}
+
+/* Without `servers`, the fields of the one server stand at the top. */
+static void read_servers(arena *memory, const json_t *root, run_summary *summary) {
+    json_t *entries = json_object_get(root, "servers");
+    server_summary *servers = arena_take(memory, json_object_size(entries) + 1, sizeof *servers);
+    const char *name = NULL;
+    const json_t *entry = NULL;
+    json_object_foreach(entries, name, entry) {
+        servers[summary->server_count++] = read_server(memory, summary, name, entry);
+    }
+    summary->servers = servers;
+    summary->named = summary->server_count > 0;
+    if (summary->named) {
+        combine_servers(memory, summary);
+    } else {
+        servers[summary->server_count++] = read_server(memory, summary, "model", root);
+        summary->staleness = servers->staleness;
+    }
 }
 
 static run_summary read_totals(arena *memory, const json_t *root) {
@@ -109,7 +194,11 @@ bool run_summary_read(arena *memory, const char *folder, run_summary *summary, f
         return false;
     *summary = read_totals(memory, root);
     summary->diverged = strcmp(summary->status, "diverged") == 0;
-    read_staleness(memory, json_object_get(root, "staleness"), summary);
+    read_roles(memory, json_object_get(root, "roles"), summary);
+    read_queues(memory, json_object_get(root, "queues"), summary);
+    read_metrics(memory, json_object_get(root, "metrics"), summary);
+    read_servers(memory, root, summary);
+    summary->no_dataset = summary->role_count > 0 && !configs_have_dataset(folder);
     json_decref(root);
     return *summary->status || refuse(error, "%s has no `status`; did sspfw write this file?", path);
 }

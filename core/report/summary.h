@@ -5,38 +5,65 @@
 #include "core/base/arena.h"
 #include "core/base/failure.h"
 
-#include <jansson.h>
-
 typedef struct {
-    size_t index;
+    size_t index;     /* among all workers */
+    const char *role; /* NULL if the run has none */
     double steps, accepted, rejected, invalid;
     double mean, median, max; /* of staleness */
     double waiting_share;
 } worker_summary;
 
 typedef struct {
-    const char *name, *policy, *executor, *status; /* never NULL */
-    const char *message;                           /* NULL if there is none */
-    const char *seed;                              /* as text, since a double would round it */
-    bool virtual_time, diverged;
-    double workers, steps, seconds, samples_per_second;
-    double train_loss, test_loss, accuracy, auc, r2, weight_norm;
-    double waiting_share, rejected_share;
-    double staleness, staleness_max, staleness_bound;
+    const char *name, *policy;
+    double version, steps, weight_norm;
+    double accepted, rejected, invalid; /* pushes */
+    double rejected_steps, renewed_pulls, unchanged_pulls;
+    double staleness, staleness_bound;
     const double *histogram;
     size_t histogram_count;
     double histogram_overflow;
-    const worker_summary *per_worker;
+    const worker_summary *per_worker; /* those that push to it */
     size_t per_worker_count;
+} server_summary;
+
+typedef struct {
+    const char *name;
+    double first_worker, count, steps, waiting_share;
+} role_summary;
+
+typedef struct {
+    const char *name;
+    double put, taken, dropped, left;
+} queue_summary;
+
+typedef struct {
+    const char *name;
+    double count, mean, last;
+} metric_summary;
+
+typedef struct {
+    const char *name, *executor, *status; /* never NULL */
+    const char *policy;                   /* each of the servers' policies once; never NULL */
+    const char *message;                  /* NULL if there is none */
+    const char *seed;                     /* as text, since a double would round it */
+    bool virtual_time, diverged;
+    bool named;      /* the config has `servers` */
+    bool no_dataset; /* it has roles and no dataset */
+    double workers, steps, seconds, samples_per_second;
+    double train_loss, test_loss, accuracy, auc, r2;
+    double weight_norm; /* NaN with several servers */
+    double waiting_share;
+    double rejected_share, staleness; /* over all servers */
+    const server_summary *servers;    /* at least one */
+    const role_summary *roles;
+    const queue_summary *queues;
+    const metric_summary *metrics;
+    size_t server_count, role_count, queue_count, metric_count;
 } run_summary;
 
 bool run_summary_read(arena *memory, const char *folder, run_summary *summary, failure *error);
 
-/* A JSON object whose `format` is 1, or NULL. Release it with json_decref. */
-json_t *document_read(const char *path, failure *error);
-
-/* A member of `object`, which may be NULL; NaN or `otherwise` if it is missing or of another type. */
-double document_number(const json_t *object, const char *key);
-const char *document_text(arena *memory, const json_t *object, const char *key, const char *otherwise);
+/* NULL if the run's workers have no such metric. */
+const metric_summary *run_metric(const run_summary *summary, const char *name);
 
 #endif

@@ -67,7 +67,7 @@ static bar_chart lay_out(page *out, const ranking *results) {
 static const char *describe_miss(arena *memory, const ranking *results, const standing *entry) {
     const char *end = results->plan->goal == TARGET_ACCURACY
                           ? text_percent(memory, entry->figures[FIGURE_ACCURACY].mean)
-                          : text_number(memory, entry->figures[results->final_loss].mean);
+                          : text_number(memory, entry->figures[results->final].mean);
     return end ? arena_format(memory, "never reached; ended at %s", end) : "never reached";
 }
 
@@ -131,8 +131,20 @@ static void draw(const bar_chart *bars, size_t label_bytes) {
     }
 }
 
+/* As when there is no target and the workers push no loss. */
+static bool is_blank(const bar_chart *bars) {
+    for (size_t i = 0; i < bars->count; i++)
+        if (*describe_row(bars, bars->rows[i]))
+            return false;
+    return true;
+}
+
 void bars_write(page *out, const ranking *results) {
     const bar_chart bars = lay_out(out, results);
+    if (is_blank(&bars)) {
+        page_note(out, "No run has a final loss to be ranked by. `sweep.target` can name a worker's metric.");
+        return;
+    }
     const char *title = listing_title(&out->memory, results);
     markup_element(out->stream, "h2", title, LABEL_BYTES);
     page_note(out, "%s", bars.subtitle);

@@ -46,17 +46,27 @@ static const char *describe_value(arena *memory, const sspfw_value *value) {
     return *options ? arena_format(memory, "%s (%s)", word->text, options) : word->text;
 }
 
-/* The last part of a key, if that says enough. */
-static const char *short_key(const sweep_plan *plan, const char *key) {
-    const char *dot = strrchr(key, '.');
+/* The length of `servers.actor.` in a key of that server, and likewise for roles and queues; otherwise 0. */
+static size_t owner_length(const char *key) {
+    if (!key_is_under(key, "servers") && !key_is_under(key, "roles") && !key_is_under(key, "queues"))
+        return 0;
+    const char *end = strchr(strchr(key, '.') + 1, '.');
+    return end ? (size_t)(end + 1 - key) : 0;
+}
+
+/* The last part of a key if that says enough, after the name of the server, role or queue that it is of. */
+static const char *short_key(arena *memory, const sweep_plan *plan, const char *key) {
+    const size_t owner = owner_length(key);
+    const char *dot = strrchr(key, '.'), *whole = owner ? strchr(key, '.') + 1 : key;
     if (!dot || (dot[1] >= '0' && dot[1] <= '9') || strcmp(dot, ".type") == 0 || strcmp(dot, ".plugin") == 0)
-        return key;
+        return whole;
     for (size_t i = 0; i < plan->key_count; i++) {
         const char *other = plan->grid->items[i]->name, *other_dot = strrchr(other, '.');
-        if (strcmp(other, key) != 0 && strcmp(other_dot ? other_dot + 1 : other, dot + 1) == 0)
-            return key;
+        if (strcmp(other, key) != 0 && strncmp(other, key, owner) == 0 &&
+            strcmp(other_dot ? other_dot + 1 : other, dot + 1) == 0)
+            return whole;
     }
-    return dot + 1;
+    return arena_format(memory, "%.*s%s", (int)(key + owner - whole), whole, dot + 1);
 }
 
 /* A plugin's name speaks for itself. Other values need their key. */
@@ -65,7 +75,7 @@ static const char *describe_setting(const crossing *cross, const char *key, cons
     const bool is_named = value->type == SSPFW_VALUE_TEXT || leading_word(value);
     if (is_named && !strchr(key, '.'))
         return text;
-    return arena_format(cross->memory, "%s=%s", short_key(cross->plan, key), text);
+    return arena_format(cross->memory, "%s=%s", short_key(cross->memory, cross->plan, key), text);
 }
 
 static const char *describe_case(const crossing *cross) {

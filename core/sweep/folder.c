@@ -2,7 +2,7 @@
 #include "core/sweep/folder.h"
 
 #include "core/base/files.h"
-#include "core/report/summary.h"
+#include "core/report/document.h"
 #include "core/store/folder.h"
 
 #include <ctype.h>

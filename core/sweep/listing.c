@@ -14,6 +14,7 @@ static const struct {
 } figures[FIGURE_KINDS] = {
     [FIGURE_TIME_TO_TARGET] = {"time_to_target", "time to target (s)", false},
     [FIGURE_STEPS_TO_TARGET] = {"steps_to_target", "steps to target", false},
+    [FIGURE_METRIC] = {"final_metric", "final metric", false},
     [FIGURE_TRAIN_LOSS] = {"train_loss", "training loss", false},
     [FIGURE_TEST_LOSS] = {"test_loss", "test loss", false},
     [FIGURE_ACCURACY] = {"test_accuracy", "accuracy (%)", true},
@@ -56,7 +57,10 @@ const char *listing_title(arena *memory, const ranking *results) {
     if (plan->goal == TARGET_NONE)
         return arena_format(memory, "Final %s", loss);
     char *title =
-        plan->goal == TARGET_ACCURACY
+        plan->goal == TARGET_METRIC
+            ? arena_format(memory, "%s to %s of at %s %g", results->clock, plan->metric,
+                           plan->rising ? "least" : "most", plan->target)
+        : plan->goal == TARGET_ACCURACY
             ? arena_format(memory, "%s to a test accuracy of %g%%", results->clock, 100 * plan->target)
             : arena_format(memory, "%s to a %s of %g", results->clock, loss, plan->target);
     title[0] = (char)toupper((unsigned char)title[0]);
@@ -89,7 +93,9 @@ static void add_for_people(table *grid, const ranking *results, const standing *
             text = "never";
         if (kind == FIGURE_SECONDS)
             title = arena_format(memory, "%s (s)", results->clock);
-        const bool spare = (kind == FIGURE_TRAIN_LOSS && results->final_loss != kind) ||
+        if (kind == FIGURE_METRIC && plan->metric)
+            title = arena_format(memory, "last %s", plan->metric);
+        const bool spare = (kind == FIGURE_TRAIN_LOSS && (results->final_loss != kind || plan->metric)) ||
                            (kind == FIGURE_SECONDS && has_target);
         table_number(grid, title, spare ? NULL : text);
     }
@@ -117,6 +123,10 @@ static void add_settings(table *grid, const sweep_plan *plan, const combination 
         table_text(grid, plan->grid->items[key]->name, of->values[key]);
 }
 
+static bool has_column(const sweep_plan *plan, size_t kind) {
+    return kind != FIGURE_METRIC || plan->metric;
+}
+
 static const char *truth(bool value) {
     return value ? "true" : "false";
 }
@@ -139,6 +149,8 @@ table listing_by_combination(arena *memory, const ranking *results) {
         table_text(&grid, "virtual_time",
                    entry->has_median ? truth(results->outcomes[entry->median_run].virtual_time) : NULL);
         for (size_t kind = 0; kind < FIGURE_KINDS; kind++) {
+            if (!has_column(plan, kind))
+                continue;
             add_exact(&grid, figures[kind].column, entry->figures[kind].mean);
             add_exact(&grid, margin_columns[kind], entry->figures[kind].margin);
         }
@@ -158,7 +170,8 @@ table listing_by_run(arena *memory, const ranking *results) {
         table_text(&grid, "reached", plan->goal == TARGET_NONE ? NULL : truth(result->reached));
         table_text(&grid, "virtual_time", outcome_is_finished(result) ? truth(result->virtual_time) : NULL);
         for (size_t kind = 0; kind < FIGURE_KINDS; kind++)
-            add_exact(&grid, figures[kind].column, result->figures[kind]);
+            if (has_column(plan, kind))
+                add_exact(&grid, figures[kind].column, result->figures[kind]);
         table_text(&grid, "folder", plan_run_folder(memory, plan, run));
         table_text(&grid, "message", result->message);
         table_end_row(&grid);

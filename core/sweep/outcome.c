@@ -22,6 +22,10 @@ outcome outcome_without_files(fate end, const char *message) {
     return result;
 }
 
+static bool meets(const sweep_plan *plan, double value) {
+    return plan->rising ? value >= plan->target : value <= plan->target;
+}
+
 /* The first evaluation that meets the target counts. Nothing is interpolated. */
 static bool judge_by(const char *measure, const char *path, const sweep_plan *plan, outcome *result,
                      failure *error) {
@@ -31,7 +35,7 @@ static bool judge_by(const char *measure, const char *path, const sweep_plan *pl
     while (!result->reached && rows_next(&file)) {
         const double value = rows_number(&file, COLUMN_MEASURE);
         result->judged = result->judged || isfinite(value);
-        result->reached = plan->goal == TARGET_ACCURACY ? value >= plan->target : value <= plan->target;
+        result->reached = meets(plan, value);
     }
     if (result->reached) {
         result->figures[FIGURE_TIME_TO_TARGET] = rows_number(&file, COLUMN_TIME);
@@ -40,9 +44,32 @@ static bool judge_by(const char *measure, const char *path, const sweep_plan *pl
     return rows_close(&file);
 }
 
-static bool judge(const char *path, const sweep_plan *plan, outcome *result, failure *error) {
+/* A row has the mean of several values, which may fall short although the last of them, on which a worker
+ * stopped the run, does not. */
+static bool judge_metric(const char *path, const sweep_plan *plan, const run_summary *summary,
+                         outcome *result, failure *error) {
+    const metric_summary *metric = run_metric(summary, plan->metric);
+    result->lacks_metric = !metric;
+    if (!metric)
+        return true;
+    if (!judge_by(plan->metric, path, plan, result, error))
+        return false;
+    if (result->end == FATE_SOUND)
+        result->figures[FIGURE_METRIC] = metric->last;
+    if (!result->reached && meets(plan, metric->last)) {
+        result->reached = true;
+        result->figures[FIGURE_TIME_TO_TARGET] = summary->seconds;
+        result->figures[FIGURE_STEPS_TO_TARGET] = summary->steps;
+    }
+    return true;
+}
+
+static bool judge(const char *path, const sweep_plan *plan, const run_summary *summary, outcome *result,
+                  failure *error) {
     if (plan->goal == TARGET_NONE)
         return true;
+    if (plan->goal == TARGET_METRIC)
+        return judge_metric(path, plan, summary, result, error);
     if (plan->goal == TARGET_ACCURACY)
         return judge_by("test_accuracy", path, plan, result, error);
     return judge_by("test_loss", path, plan, result, error) &&
@@ -79,12 +106,12 @@ outcome outcome_read(arena *memory, const sweep_plan *plan, const char *sweep_fo
     failure problem = {0};
     const char *folder = arena_format(&scratch, "%s/%s", sweep_folder, plan_run_folder(&scratch, plan, run));
     outcome result = outcome_without_files(FATE_UNFINISHED, NULL);
-    run_summary summary;
+    run_summary summary = {0};
     if (path_exists(arena_format(&scratch, "%s/" SUMMARY_FILE, folder)) &&
         run_summary_read(&scratch, folder, &summary, &problem))
         result = from_summary(memory, &summary);
     if (outcome_is_finished(&result))
-        judge(arena_format(&scratch, "%s/" METRICS_FILE, folder), plan, &result, &problem);
+        judge(arena_format(&scratch, "%s/" METRICS_FILE, folder), plan, &summary, &result, &problem);
     if (problem.status != STATUS_DONE)
         result = outcome_without_files(FATE_FAILED, arena_copy(memory, problem.message));
     arena_free(&scratch);

@@ -7,6 +7,7 @@
 typedef enum {
     FIGURE_TIME_TO_TARGET,
     FIGURE_STEPS_TO_TARGET,
+    FIGURE_METRIC, /* the last value of the one that is the target */
     FIGURE_TRAIN_LOSS,
     FIGURE_TEST_LOSS,
     FIGURE_ACCURACY,
@@ -34,6 +35,7 @@ typedef struct {
     bool virtual_time;
     bool judged; /* some evaluation had a value to compare with the target */
     bool reached;
+    bool lacks_metric;            /* its workers do not have the one that is the target */
     double figures[FIGURE_KINDS]; /* NaN where one does not apply, as final metrics after diverging */
 } outcome;
 

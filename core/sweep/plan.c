@@ -11,6 +11,9 @@ static const sspfw_option target_options[] = {
     {"accuracy", SSPFW_NUMBER, SSPFW_ABOVE_MIN, .min = 0, .max = 1,
      .help = "the test accuracy to reach, as a share of 1"},
     {"loss", SSPFW_NUMBER, .help = "the test loss to get down to, or the training loss with no test rows"},
+    {"metric", SSPFW_TEXT, .help = "a metric that the workers report, with `at_least` or `at_most`"},
+    {"at_least", SSPFW_NUMBER, .help = "the value that `metric` is to rise to"},
+    {"at_most", SSPFW_NUMBER, .help = "the value that `metric` is to get down to"},
     {0}};
 
 const sspfw_option sweep_options[] = {
@@ -100,10 +103,22 @@ static bool read_seeds(arena *memory, const sspfw_value *checked, sweep_plan *pl
 static bool read_target(const sspfw_value *checked, sweep_plan *plan, failure *error) {
     const sspfw_value *written = given(plan->config, "sweep.target");
     const sspfw_value *accuracy = given(checked, "target.accuracy"), *loss = given(checked, "target.loss");
-    if (written && !accuracy == !loss)
-        return refuse_at(error, written, "`sweep.target` must be either `{accuracy: A}` or `{loss: L}`");
-    plan->goal = accuracy ? TARGET_ACCURACY : loss ? TARGET_LOSS : TARGET_NONE;
-    plan->target = accuracy ? accuracy->number : loss ? loss->number : 0;
+    const sspfw_value *metric = given(checked, "target.metric");
+    const sspfw_value *least = given(checked, "target.at_least"), *most = given(checked, "target.at_most");
+    if (!written)
+        return true;
+    const sspfw_value *level = accuracy ? accuracy : loss ? loss : least ? least : most;
+    if (!level || !!accuracy + !!loss + !!least + !!most > 1 || !metric != !(least || most))
+        return refuse_at(error, written,
+                         "`sweep.target` must be either `{accuracy: A}`, `{loss: L}`, "
+                         "`{metric: NAME, at_least: X}` or `{metric: NAME, at_most: X}`");
+    if (metric && !config_is_name(metric->text))
+        return refuse_at(error, written, "`%.100s` cannot be a worker's metric: " CONFIG_NAME_RULE,
+                         metric->text);
+    plan->goal = accuracy ? TARGET_ACCURACY : loss ? TARGET_LOSS : TARGET_METRIC;
+    plan->target = level->number;
+    plan->metric = metric ? metric->text : NULL;
+    plan->rising = accuracy || least;
     return true;
 }
 

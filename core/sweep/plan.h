@@ -13,7 +13,8 @@ enum {
 typedef enum {
     TARGET_NONE,
     TARGET_ACCURACY,
-    TARGET_LOSS
+    TARGET_LOSS,
+    TARGET_METRIC
 } target_kind;
 
 typedef struct {
@@ -35,6 +36,8 @@ typedef struct {
     size_t seed_count;
     target_kind goal;
     double target;
+    const char *metric; /* the workers' metric that is the target; NULL for none */
+    bool rising;        /* values from `target` up meet it, and otherwise those from it down */
     combination *combinations;
     size_t count;
 } sweep_plan;

@@ -3,6 +3,7 @@
 
 #include "core/base/files.h"
 #include "core/base/hash.h"
+#include "core/base/spelling.h"
 #include "core/engine/job.h"
 #include "core/sweep/folder.h"
 
@@ -32,7 +33,9 @@ static bool name_folder(arena *memory, preparation *work, combination *which, fa
     settings set;
     const char *text = render(&scratch, work, which, 0, &set, error);
     if (text) {
-        const char *policy = name_for_file(&scratch, path_stem(&scratch, setting(&set, "policy")->text));
+        const sspfw_value *servers = setting(&set, "servers");
+        const sspfw_value *first = config_find(servers ? servers->items[0] : set.config, "policy");
+        const char *policy = name_for_file(&scratch, path_stem(&scratch, first->text));
         which->folder =
             arena_format(memory, "%s-%012" PRIx64, policy, hash_bytes(text, strlen(text), 0) >> 16);
         work->all_simulated = work->all_simulated && setting(&set, "executor")->integer == EXECUTOR_SIM;
@@ -68,10 +71,27 @@ bool prepare_settings(arena *memory, preparation *work, failure *error) {
     return true;
 }
 
+static bool check_metric(const char *name, const job *made, const sspfw_value *target, failure *error) {
+    if (job_metric(made, name) != NONE)
+        return true;
+    spelling search = {.word = name};
+    for (uint32_t i = 0; i < made->metric_count; i++)
+        spelling_offer(&search, made->metrics[i]);
+    if (!search.nearest)
+        return refuse_at(error, target, "no worker has a metric `%s`, or any other; aim at a `loss`", name);
+    return refuse_at(error, target, "no worker has a metric `%s`; did you mean `%s`?", name, search.nearest);
+}
+
 static bool check_target(const sweep_plan *plan, const job *made, failure *error) {
     const sspfw_value *target = config_find(plan->config, "sweep.target");
+    if (plan->goal == TARGET_METRIC)
+        return check_metric(plan->metric, made, target, error);
     if (plan->goal != TARGET_ACCURACY)
         return true;
+    if (!made->main->on_data)
+        return refuse_at(
+            error, target,
+            "accuracy is measured on test rows, and no server is scored on any; aim at a `metric`");
     if (made->data.form.task != SSPFW_CLASSIFICATION)
         return refuse_at(error, target, "the task is regression, which has no accuracy; aim at a `loss`");
     return made->data.setup.test_rows > 0 ||

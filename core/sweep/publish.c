@@ -37,6 +37,7 @@ static bool choose_runs(arena *memory, const ranking *results, run_set *set, fai
     *set = (run_set){.runs = runs,
                      .budget = UINT64_MAX,
                      .target = plan->goal == TARGET_NONE ? NAN : plan->target,
+                     .target_metric = plan->metric,
                      .target_kind = plan->goal == TARGET_ACCURACY             ? CURVE_ACCURACY
                                     : results->final_loss == FIGURE_TEST_LOSS ? CURVE_TEST_LOSS
                                                                               : CURVE_TRAIN_LOSS};
@@ -62,7 +63,7 @@ static bool write_page(page *out, const ranking *results, const char *path, fail
     write_overview(out, results, !path);
     if (results->plan->seed_count > 1)
         page_note(out, "From here on, each combination is shown by the run of its median seed.");
-    if (!curves_section(out, &set, error) || !workers_section(out, &set, error))
+    if (!sections_write(out, &set, error))
         return false;
     fputs("<h2>Config</h2>", out->stream);
     markup_element(out->stream, "pre", config_as_text(&out->memory, results->plan->config), CONFIG_BYTES);

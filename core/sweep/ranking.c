@@ -41,8 +41,7 @@ static standing sum_up(const ranking *table, size_t first, size_t seeds) {
             values[seed] = entry.outcomes[seed].figures[kind];
         entry.figures[kind] = interval_of(values, seeds);
     }
-    entry.score = plan->goal == TARGET_ACCURACY ? -entry.figures[FIGURE_ACCURACY].mean
-                                                : entry.figures[table->final_loss].mean;
+    entry.score = (plan->rising ? -1 : 1) * entry.figures[table->final].mean;
     return entry;
 }
 
@@ -71,6 +70,9 @@ ranking ranking_make(arena *memory, const sweep_plan *plan, const char *folder, 
         if (isfinite(outcomes[run].figures[FIGURE_TEST_LOSS]))
             table.final_loss = FIGURE_TEST_LOSS;
     }
+    table.final = plan->goal == TARGET_METRIC     ? FIGURE_METRIC
+                  : plan->goal == TARGET_ACCURACY ? FIGURE_ACCURACY
+                                                  : table.final_loss;
     table.clock = clock_name(virtual_runs, finished);
 
     standing *scratch = arena_take(memory, plan->seed_count, sizeof *scratch);

@@ -23,6 +23,7 @@ typedef struct {
     const outcome *outcomes; /* by run */
     standing *standings;     /* best first; as many as the plan has combinations */
     figure final_loss;       /* the test loss, or the training loss if no run has one */
+    figure final;            /* what the target is a value of, or else `final_loss` */
     const char *clock;       /* "time", "virtual time" ... */
 } ranking;
 

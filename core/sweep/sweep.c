@@ -54,13 +54,16 @@ static void find_pending(sweep *work) {
     }
 }
 
-/* Combinations whose runs are all finished need no data or plugins. */
+/* Combinations whose runs are all finished need no data or plugins, unless it is to say what is wrong with
+ * the target. */
 static bool check_pending(sweep *work, failure *error) {
     const combination *last = NULL;
     bool sound = true;
-    for (size_t i = 0; i < work->pending_count && sound; i++) {
-        const size_t index = work->pending[i] / work->plan.seed_count;
-        if (last == &work->plan.combinations[index])
+    for (size_t run = 0; run < plan_runs(&work->plan) && sound; run++) {
+        const size_t index = run / work->plan.seed_count;
+        const outcome *earlier = &work->outcomes[run];
+        if (last == &work->plan.combinations[index] ||
+            (outcome_is_finished(earlier) && !earlier->lacks_metric))
             continue;
         last = &work->plan.combinations[index];
         log_progress(

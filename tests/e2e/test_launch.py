@@ -1,8 +1,10 @@
 """sspfw launch on one host: what it tries again, what it does not, and what it leaves."""
 import signal
 
-from cluster import Cluster, descendants, is_alive, on_shards, slow
+from cluster import Cluster, descendants, is_alive, on_shards, signal_rank, slow
+from harness import Run
 from problems import FOREVER, wait_until
+from roles import act, role, server
 
 
 @slow
@@ -36,6 +38,28 @@ class Launch(Cluster):
         run = self.finish(self.start_launch(2, config, "--restarts", 1), 1)
         self.assertEqual(run.stderr.count("the policy gave up"), 2)
         self.assertIn("did not finish, after 1 restart\n", run.stderr)
+
+    def with_roles(self):
+        return {"servers": {"actor": server("sync_avg"), "critic": server("sync_avg")}, "checkpoint": {"every_seconds": 0.1},
+                "roles": {"agent": role(2, act("learn", "actor"), act("learn", "critic"))},
+                "train": {"steps_per_worker": 300, "delay": {"type": "constant", "mean": 0.005}}}
+
+    def test_named_servers_go_on_after_a_lost_rank(self):
+        job = self.until_checkpoint(self.start_launch(3, self.with_roles()))
+        signal_rank(job, 2, signal.SIGKILL)
+        run, undisturbed = self.finish(job), self.undisturbed(self.with_roles())
+        self.assertRegex(run.stderr, "(?s)restart 1 of 3.*resuming at version")
+        for name in "actor", "critic":
+            self.assertSameFile(run, undisturbed, f"{name}.safetensors")
+            self.assertIn(f"Server {name}", (run.folder / "report.html").read_text(encoding="utf-8"))
+
+    def test_a_named_servers_weights_are_replaced_only_by_force(self):
+        weights, run = self.write("old/critic.safetensors", "precious"), Run(self.folder / "old")
+        self.finish(self.start_launch(3, self.with_roles(), run=run), 2)
+        self.assertIn("already has critic.safetensors", run.stderr)
+        self.assertEqual(weights.read_bytes(), b"precious")
+        self.finish(self.start_launch(3, self.with_roles(), "--force", "--set", "train.steps_per_worker=3", run=run))
+        self.assertNotEqual(weights.read_bytes(), b"precious")
 
     def test_a_launcher_that_is_missing_or_does_nothing(self):
         for launcher, status, fragment in ("./absent", 2, "set SSPFW_MPIRUN"), ("true", 1, "did not finish"):

@@ -124,13 +124,14 @@ static void a_long_file_is_sampled_from_end_to_end(void) {
     const char *path = arena_format(&memory, "%s/metrics.csv", folder);
     output file;
     CU_ASSERT_FATAL(output_open(&file, path, false, &error));
-    fputs("time,steps,train_loss\n", file.stream);
+    fputs("time,steps,train_loss,rare\n", file.stream);
     for (int row = 0; row < ROWS; row++)
-        fprintf(file.stream, "%d,%d,%d\n", row, 2 * row, 3 * row);
+        fprintf(file.stream, "%d,%d,%d,%s\n", row, 2 * row, 3 * row, row % 6000 == 2999 ? "7" : "");
     CU_ASSERT(output_close(&file, &error));
 
     run_curves curves;
-    CU_ASSERT(curves_read(&memory, folder, 50, 100000, &curves, &error));
+    CU_ASSERT(curves_read(&memory, folder, &(further_columns){{"rare"}, 1}, 50, 100000, &curves, &error));
+    CU_ASSERT_EQUAL(curves.of[CURVE_KINDS].count, ROWS / 6000);
     const curve loss = curves.of[CURVE_TRAIN_LOSS];
     CU_ASSERT(curves.share_read > 0.05 && curves.share_read < 0.15);
     CU_ASSERT(loss.count > 20 && loss.count <= 50);

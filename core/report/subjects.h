@@ -1,0 +1,24 @@
+/* Which of the workers' metrics and the servers' losses a page has room for. */
+#ifndef CORE_REPORT_SUBJECTS_H
+#define CORE_REPORT_SUBJECTS_H
+
+#include "core/report/sections.h"
+
+enum {
+    SHOWN_METRICS = 12,
+    SHOWN_SERVERS = 8
+};
+
+typedef struct {
+    const char *names[SHOWN_METRICS];
+    size_t count;
+    bool more; /* some found no room */
+} name_list;
+
+/* Up to `most` of the metrics that some run reported, the target's first. */
+name_list subjects_metrics(const run_set *set, size_t most);
+
+/* Up to `most` of the named servers. */
+name_list subjects_servers(const run_set *set, size_t most);
+
+#endif

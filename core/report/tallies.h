@@ -1,0 +1,11 @@
+/* The tables of a run's roles and queues, and of its workers' metrics. */
+#ifndef CORE_REPORT_TALLIES_H
+#define CORE_REPORT_TALLIES_H
+
+#include "core/report/page.h"
+#include "core/report/summary.h"
+
+/* Each table has at most `limit` rows, and is left out if it would have none. */
+void tallies_write(page *out, const run_summary *run, size_t limit);
+
+#endif

@@ -27,7 +27,8 @@ static void warn_of_waste(const results *outcome, const run *all, const server *
     const bool all_have_all = !all->work->built_in || hub != all->post.main ||
                               setting(&all->work->set, "train.partition")->integer == PARTITION_FULL;
     if (shut_out.count > 0)
-        log_warning("nearly all pushes of %s were rejected, so %s %s", roster_text(&shut_out),
+        log_warning("nearly all pushes of %s%s%s were rejected, so %s %s", roster_text(&shut_out),
+                    all->work->named ? " to server " : "", all->work->named ? hub->spec->name : "",
                     shut_out.count == 1 ? "its" : "their",
                     all_have_all
                         ? "work was wasted"

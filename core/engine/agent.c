@@ -39,7 +39,7 @@ static void forget_errands(agent *self) {
 void agent_join(agent *self) {
     forget_errands(self);
     for (uint32_t i = 0; i < self->work->server_count; i++)
-        if (self->replicas[i])
+        if (self->replicas[i] && self->replicas[i]->link.gathered.steps == 0)
             agent_add_errand(self, (errand){.kind = REQUEST_PULL, .target = i}, 0);
     if (self->errand_count == 0)
         agent_add_errand(self, (errand){.kind = REQUEST_REPORT}, 0);
@@ -149,9 +149,23 @@ bool agent_step(agent *self, lane *on, uint64_t key, uint64_t steps, bool *leave
            end_step(self, error);
 }
 
+/* Whether another worker could be waiting for this one anywhere but at that server. */
+static bool has_other_ties(const agent *self, uint32_t server) {
+    bool tied = false;
+    for (uint32_t i = 0; i < self->work->queue_count; i++)
+        tied = tied || self->ends[i];
+    for (uint32_t i = 0; i < self->work->server_count; i++)
+        tied = tied || (i != server && self->replicas[i] && self->replicas[i]->uses &&
+                        self->work->servers[i].policy->as.policy.turn);
+    return tied;
+}
+
+/* A last, short push is one that the plugin did not ask for. It is left out if waiting with it could end in a
+ * deadlock. */
 static uint32_t unfinished_push(const agent *self) {
     for (uint32_t i = 0; i < self->work->server_count; i++)
-        if (self->replicas[i] && self->replicas[i]->link.gathered.steps > 0)
+        if (self->replicas[i] && self->replicas[i]->link.gathered.steps > 0 &&
+            !(self->work->servers[i].policy->as.policy.turn && has_other_ties(self, i)))
             return i;
     return NONE;
 }

@@ -4,6 +4,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <jansson.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -76,8 +77,21 @@ bool folder_clear_weights(run_folder *folder, const char *server, bool force, fa
     return remove_result(folder, folder_weights(folder, server), force, error);
 }
 
+static bool remove_listed_weights(run_folder *folder, failure *error) {
+    json_t *summary = json_load_file(folder_file(folder, SUMMARY_FILE), 0, NULL), *unused = NULL;
+    json_t *servers = json_object_get(summary, "servers");
+    const char *name = NULL;
+    bool removed = true;
+    json_object_foreach(servers, name, unused) {
+        removed = removed && (strchr(name, '/') || folder_clear_weights(folder, name, true, error));
+    }
+    json_decref(summary);
+    return removed;
+}
+
 bool folder_clear(run_folder *folder, bool force, failure *error) {
-    return remove_results(folder, sizeof results / sizeof *results, force, error);
+    return (!force || remove_listed_weights(folder, error)) &&
+           remove_results(folder, sizeof results / sizeof *results, force, error);
 }
 
 bool folder_reopen(run_folder *folder, failure *error) {

@@ -30,7 +30,7 @@ bool folder_lock(run_folder *folder, const char *wanted, const char *name, failu
 /* The second half. */
 bool folder_clear(run_folder *folder, bool force, failure *error);
 
-/* The same for the weights file of a named server. */
+/* The same for the weights file of a named server. Those that the old summary lists go with the rest. */
 bool folder_clear_weights(run_folder *folder, const char *server, bool force, failure *error);
 
 /* Removes only what says that the run has ended, before it goes on. */

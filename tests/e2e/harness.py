@@ -93,13 +93,14 @@ class Case(unittest.TestCase):
         return path
 
     def sspfw(self, *arguments, status=0, env=None, **options):
-        """Runs the program in the scratch folder, and requires that exit status."""
+        """Runs the program in the scratch folder, and requires that exit status unless it is None."""
         done = subprocess.run([SSPFW, *map(str, arguments)], cwd=self.folder, capture_output=True,
                               encoding="utf-8", errors="replace", timeout=600,
                               env={**os.environ, "SSPFW_PLUGIN_PATH": str(TEST_PLUGINS), **(env or {})}, **options)
         self.assertNotIn("Sanitizer", done.stderr)
         self.assertNotIn("runtime error:", done.stderr)
-        self.assertEqual(done.returncode, status, done.stderr)
+        if status is not None:
+            self.assertEqual(done.returncode, status, done.stderr)
         return done
 
     def train(self, config, *arguments, **options):

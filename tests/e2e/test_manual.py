@@ -24,6 +24,13 @@ MPI_SETTINGS = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM":
                 "OMPI_MCA_btl": "self,vader", "OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_rmaps_base_oversubscribe": "1"}
 
 
+class Reader(yaml.SafeLoader):
+    """Reads `1e-3` as a number, as sspfw does."""
+
+
+Reader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[\d.]+e[-+]?\d+$"), list("0123456789"))
+
+
 def anchors(page):
     text = BLOCK.sub("", page.read_text(encoding="utf-8"))
     return {re.sub(r"[^\w\- ]", "", title).lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M)}
@@ -58,7 +65,7 @@ class Pages(Case):
             config["dataset"]["dir"] = str(self.folder / "images")
             config["train"]["steps"] = 24
         config["train"].setdefault("steps", 10**9)
-        config["train"]["steps"] = min(int(float(config["train"]["steps"])), 2000)
+        config["train"]["steps"] = min(int(config["train"]["steps"]), 2000)
         if "sweep" in config:
             config["sweep"]["seeds"] = 1
         return config
@@ -69,7 +76,7 @@ class Pages(Case):
         for path in [self.folder / "examples", *self.folder.glob("examples/*/")]:
             path.chmod(0o755)
         for path in [*self.folder.glob("examples/*.yaml"), *self.folder.glob("examples/rl/*.yaml")]:
-            path.write_text(yaml.safe_dump(self.shorten(yaml.safe_load(path.read_text(encoding="utf-8"))), sort_keys=False))
+            path.write_text(yaml.safe_dump(self.shorten(yaml.load(path.read_text(encoding="utf-8"), Reader)), sort_keys=False))
         self.write("config.yaml", SMALL)
         self.write("sspfw.pc", f"Name: sspfw\nDescription: unbuilt\nVersion: 0\nCflags: -I{SOURCE}/include\n")
         (self.folder / "build").symlink_to(BUILD)
@@ -87,7 +94,7 @@ class Pages(Case):
         self.here = self.folder / (self.folder / "here").read_text().strip()
 
     def try_config(self, body):
-        given = yaml.safe_load(body)
+        given = yaml.load(body, Reader)
         whole = "train" in given and ("model" in given or "servers" in given)
         config = given if whole else {**SMALL, **given}
         dataset = config.get("dataset", {})

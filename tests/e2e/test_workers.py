@@ -56,6 +56,13 @@ class Servers(Roles):
                 per_worker = run.summary["servers"]["shared"]["staleness"]["per_worker"]
                 self.assertEqual([each["worker"] for each in per_worker], [4, 5, 6])
 
+    def test_a_last_short_push_holds_nobody_up_at_another_server(self):
+        rounds = {"plugin": "sync_avg", "local_steps": 3}
+        both = [act("constant", "a"), act("constant", "b")]
+        run = self.train({"servers": {"a": server("sync_avg"), "b": server(rounds)}, "train": {"steps_per_worker": 9},
+                          "roles": {"early": role(1, *both, act("leave", start=3)), "late": role(1, *both)}})
+        self.assertEqual([each["steps"] for each in run.summary["servers"].values()], [4 + 9, 3 + 9])
+
     def test_a_pull_moves_weights_only_if_they_are_newer(self):
         run = self.train({"servers": {"model": server()}, "executor": {"type": "sim", "slowdown": [1, 10]},
                           "roles": {"reader": role(1, act("pull")), "learner": role(1, act("constant"), act("leave", start=2))},
@@ -303,3 +310,5 @@ class Mistakes(Roles):
         self.assertIn("on no dataset", self.sspfw("predict", "out/actor.safetensors", path, status=2).stderr)
         self.assertIn("actor.safetensors", self.sspfw("predict", "out", path, status=2).stderr)
         self.sspfw("run", "out/config.yaml", "--out", "again")
+        self.sspfw("run", self.write("plain.yaml", self.regression()), "--out", "out", "--force")
+        self.assertFalse((self.folder / "out/actor.safetensors").exists())

@@ -36,6 +36,7 @@ include core/config/Makefile.inc
 include core/install/Makefile.inc
 include core/kit/Makefile.inc
 include core/report/Makefile.inc
+include examples/rl/Makefile.inc
 include plugins/datasets/Makefile.inc
 include plugins/models/Makefile.inc
 include plugins/optimizers/Makefile.inc

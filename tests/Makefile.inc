@@ -8,6 +8,7 @@ include tests/unit/datasets/Makefile.inc
 include tests/unit/engine/Makefile.inc
 include tests/unit/models/Makefile.inc
 include tests/unit/report/Makefile.inc
+include tests/unit/rl/Makefile.inc
 
 check_PROGRAMS += $(UNIT_TESTS)
 EXTRA_DIST += tests/run.py tests/e2e

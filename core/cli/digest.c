@@ -61,7 +61,7 @@ static int compare_seconds(const void *a, const void *b) {
 static void warn_of_stragglers(const results *outcome, const run *all) {
     const double much_waiting = 0.2, much_slower = 2.2;
     const uint32_t workers = all->work->set.workers;
-    if (all->work->role_count > 1 || !(outcome->waiting_share > much_waiting))
+    if (all->work->set.trainers < workers || !(outcome->waiting_share > much_waiting))
         return;
     arena scratch = {0};
     double *sorted = arena_take(&scratch, workers, sizeof *sorted);
@@ -96,8 +96,7 @@ static void show_scores(const results *outcome, const run *all) {
         log_note("training   loss %.4g", all->last_row.train_loss);
     for (uint32_t i = 0; i < all->work->metric_count; i++)
         if (all->post.gauges[i].count > 0)
-            log_note("metric     %s %.4g at last, and %.4g on average", all->work->metrics[i],
-                     all->post.gauges[i].last, all->post.gauges[i].sum / (double)all->post.gauges[i].count);
+            log_note("metric     %s %.4g", all->work->metrics[i].name, all->post.gauges[i].shown);
 }
 
 /* The first and the last bin also take the rarest hundredth at each end, so that outliers do not flatten the

@@ -43,6 +43,7 @@ typedef struct meter {
     sspfw_metric face;
     agent *owner;
     const char *name;
+    bool latest;
     reading seen; /* in this step */
     struct meter *next;
 } meter;

@@ -6,6 +6,7 @@
 #include "core/store/tables.h"
 
 #include <inttypes.h>
+#include <sspfw/random.h>
 #include <string.h>
 
 enum {
@@ -187,11 +188,16 @@ static void report(sspfw_metric *face, double value) {
     own->seen.last = value;
 }
 
-static sspfw_metric *open_metric(sspfw_worker_setup *setup, const char *name) {
+static sspfw_metric *open_metric(sspfw_worker_setup *setup, const char *name, uint32_t shown) {
     agent *self = (agent *)setup;
-    meter *own = start_opening(self, "metric", name, 0, 0, sizeof *own);
-    *own = (meter){.face.report = report, .owner = self, .name = arena_copy(&self->plugin.memory, name)};
-    if (!config_is_name(name))
+    meter *own = start_opening(self, "metric", name, shown, 0, sizeof *own);
+    *own = (meter){.face.report = report,
+                   .latest = shown == SSPFW_LATEST,
+                   .owner = self,
+                   .name = arena_copy(&self->plugin.memory, name)};
+    if (shown > SSPFW_LATEST)
+        blame(self, "role `%s` must open metric `%s` with SSPFW_MEAN or SSPFW_LATEST", setup->role, name);
+    else if (!config_is_name(name))
         blame(self, "role `%s` cannot have a metric `%s`: " CONFIG_NAME_RULE, setup->role, name);
     else if (metrics_have_column(name))
         blame(self, "role `%s` cannot have a metric `%s`: that column is sspfw's own", setup->role, name);
@@ -205,16 +211,18 @@ static sspfw_metric *open_metric(sspfw_worker_setup *setup, const char *name) {
 bool agent_open(agent *made, const job *work, const role_spec *role, uint32_t index, failure *error) {
     const sspfw_worker *calls = &role->source->as.worker;
     made->work = work;
-    made->setup = (sspfw_worker_setup){.role = role->name,
-                                       .index = index,
-                                       .count = role->count,
-                                       .data = work->has_data ? &work->data.form : NULL,
-                                       .train_rows = work->data.setup.train_rows,
-                                       .test_rows = work->data.setup.test_rows,
-                                       .open_server = open_server,
-                                       .open_queue = open_queue,
-                                       .new_updater = new_updater,
-                                       .open_metric = open_metric};
+    made->setup = (sspfw_worker_setup){
+        .role = role->name,
+        .index = index,
+        .count = role->count,
+        .random = sspfw_random_key(sspfw_random_key(work->set.seed, FOR_WORKER), role->first + index),
+        .data = work->has_data ? &work->data.form : NULL,
+        .train_rows = work->data.setup.train_rows,
+        .test_rows = work->data.setup.test_rows,
+        .open_server = open_server,
+        .open_queue = open_queue,
+        .new_updater = new_updater,
+        .open_metric = open_metric};
     instance_start(&made->plugin, role->source, role->section, calls->size, &work->shared);
     made->replicas = arena_take(&made->plugin.memory, work->server_count, sizeof(replica *));
     made->ends = arena_take(&made->plugin.memory, work->queue_count, sizeof(queue_end *));

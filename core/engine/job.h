@@ -59,6 +59,11 @@ typedef struct {
     uint32_t uses; /* of all roles together */
 } queue_spec;
 
+typedef struct {
+    const char *name;
+    bool latest; /* value is shown, and not the mean */
+} metric_spec;
+
 /* Start it as {0}. Must not move once created. */
 struct job {
     arena memory;
@@ -69,7 +74,7 @@ struct job {
     server_spec *servers;
     role_spec *roles;
     queue_spec *queues;
-    const char **metrics;
+    metric_spec *metrics;
     uint32_t server_count, role_count, queue_count, metric_count;
     const role_spec *built_in; /* or NULL */
     const server_spec *main;   /* the built-in worker's server, or else the first. Test rows score this one */

@@ -107,14 +107,15 @@ static bool note_metrics(job *work, const role_spec *role, const agent *probe, f
         if (work->metric_count == MAX_METRICS)
             return refuse_at(error, role->section, "the workers have more metrics than the limit of %d",
                              MAX_METRICS);
-        work->metrics[work->metric_count++] = arena_copy(&work->memory, each->name);
+        work->metrics[work->metric_count++] =
+            (metric_spec){arena_copy(&work->memory, each->name), each->latest};
     }
     return true;
 }
 
 uint32_t job_metric(const job *work, const char *name) {
     for (uint32_t i = 0; i < work->metric_count; i++)
-        if (strcmp(work->metrics[i], name) == 0)
+        if (strcmp(work->metrics[i].name, name) == 0)
             return i;
     return NONE;
 }

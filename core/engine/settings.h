@@ -58,7 +58,8 @@ enum {
     FOR_SHUFFLE,
     FOR_STEPS,
     FOR_DELAY,
-    FOR_MODEL
+    FOR_MODEL,
+    FOR_WORKER
 };
 
 typedef struct {

@@ -80,7 +80,8 @@ static void take_readings(station *self, const reading *readings, uint64_t count
         to->sum += each->sum;
         to->recent_sum += each->sum;
         to->last = each->last;
-        to->latest_mean = to->recent_sum / (double)to->recent_count;
+        to->shown =
+            self->work->metrics[each->metric].latest ? to->last : to->recent_sum / (double)to->recent_count;
     }
 }
 

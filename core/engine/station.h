@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     uint64_t count, recent_count; /* the recent ones are for the next row of metrics.csv */
     double sum, recent_sum, last;
-    double latest_mean; /* of the recent ones, or of those in the row before */
+    double shown; /* the mean or the last of the recent ones, or of those in the row before */
 } gauge;
 
 /* Start it as {0}. Must not move once created. */

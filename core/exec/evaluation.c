@@ -32,7 +32,7 @@ static void close_windows(run *all) {
     const job *work = all->work;
     double *cell = all->files.more.values;
     for (gauge *each = all->post.gauges; each < all->post.gauges + work->metric_count; each++) {
-        *cell++ = each->recent_count > 0 ? each->latest_mean : (double)NAN;
+        *cell++ = each->recent_count > 0 ? each->shown : (double)NAN;
         each->recent_count = 0;
         each->recent_sum = 0;
     }

@@ -81,7 +81,7 @@ static void read_metrics(progress *shown, const run *all) {
         if (all->post.gauges[i].count == 0)
             continue;
         const int length =
-            snprintf(at, space, "  %s %.4g", all->work->metrics[i], all->post.gauges[i].latest_mean);
+            snprintf(at, space, "  %s %.4g", all->work->metrics[i].name, all->post.gauges[i].shown);
         at += (size_t)length < space ? length : 0;
         *at = 0;
     }

@@ -29,7 +29,7 @@ void recorder_create(recorder *files, const job *work, arena *memory) {
     for (size_t i = 0; i < count; i++) {
         const size_t own = i - work->metric_count;
         files->more.names[i] = i < work->metric_count
-                                   ? work->metrics[i]
+                                   ? work->metrics[i].name
                                    : arena_format(memory, "%s.%s", files->servers[own / SERVER_COLUMNS],
                                                   suffixes[own % SERVER_COLUMNS]);
     }

@@ -151,7 +151,7 @@ static json_t *describe_metrics(const run *all) {
         put_count(object, "count", each->count);
         put_figure(object, "mean", each->sum / (double)each->count);
         put_figure(object, "last", each->count > 0 ? each->last : (double)NAN);
-        put(metrics, all->work->metrics[i], object);
+        put(metrics, all->work->metrics[i].name, object);
     }
     return metrics;
 }

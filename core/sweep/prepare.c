@@ -76,7 +76,7 @@ static bool check_metric(const char *name, const job *made, const sspfw_value *t
         return true;
     spelling search = {.word = name};
     for (uint32_t i = 0; i < made->metric_count; i++)
-        spelling_offer(&search, made->metrics[i]);
+        spelling_offer(&search, made->metrics[i].name);
     if (!search.nearest)
         return refuse_at(error, target, "no worker has a metric `%s`, or any other; aim at a `loss`", name);
     return refuse_at(error, target, "no worker has a metric `%s`; did you mean `%s`?", name, search.nearest);

@@ -15,4 +15,4 @@ servers:
 roles:
   agent: {count: 4, worker: {plugin: a3c, judge_every: 100}}
 train: {steps: 200000, seconds: 50}
-eval: {every: 100}  # at most `judge_every`, so that no row of metrics.csv mixes two greedy evaluations
+eval: {every: 100}

@@ -14,4 +14,4 @@ roles:
   sampler: {count: 4, worker: {plugin: apex, job: sample, lookahead: 5}}
   learner: {count: 1, worker: {plugin: apex, job: learn, judge_every: 100}}
 train: {steps: 100000, seconds: 50}
-eval: {every: 100}  # at most `judge_every`, so that no row of metrics.csv mixes two greedy evaluations
+eval: {every: 100}

@@ -59,7 +59,7 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_worker_setup
     self->results = setup->open_queue(setup, "results", tries ? SSPFW_PUTS : SSPFW_TAKES, sizeof(result));
     if (tries) {
         self->noise = sspfw_number(host, "noise");
-        self->returns = setup->open_metric(setup, "return");
+        self->returns = setup->open_metric(setup, "return", SSPFW_MEAN);
         self->perturbed = host->allocate(host, self->actor->count, sizeof(float));
         return SSPFW_OK;
     }

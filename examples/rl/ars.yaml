@@ -14,4 +14,4 @@ roles:
   worker: {count: 4, worker: {plugin: ars, job: try}}
   manager: {count: 1, worker: {plugin: ars, job: manage, judge_every: 5}}
 train: {steps: 50000, seconds: 50}
-eval: {every: 17}  # the steps of one update, so that no row of metrics.csv mixes two greedy evaluations
+eval: {every: 17}

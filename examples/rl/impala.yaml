@@ -21,4 +21,4 @@ roles:
   sampler: {count: 4, worker: {plugin: impala, job: sample}}
   learner: {count: 2, worker: {plugin: impala, job: learn, judge_every: 50}}
 train: {steps: 200000, seconds: 50}
-eval: {every: 200}  # fewer steps than pass between greedy evaluations, so that no row of metrics.csv mixes two
+eval: {every: 200}

@@ -39,8 +39,8 @@ typedef struct {
 
 static inline player open_player(const sspfw_host *host, sspfw_worker_setup *setup) {
     const player made = {host->keep(host, "cart", 1, sizeof(cartpole), 0),
-                         setup->open_metric(setup, "return")};
-    uint64_t stream = sspfw_random_key(host->seed, setup->index);
+                         setup->open_metric(setup, "return", SSPFW_MEAN)};
+    uint64_t stream = setup->random;
     if (made.cart)
         cartpole_reset(made.cart, &stream);
     return made;
@@ -79,7 +79,7 @@ typedef struct {
 } judge;
 
 static inline judge open_judge(const sspfw_host *host, sspfw_worker_setup *setup, sspfw_replica *actor) {
-    return (judge){actor, setup->open_metric(setup, "greedy_return"),
+    return (judge){actor, setup->open_metric(setup, "greedy_return", SSPFW_LATEST),
                    setup->index == 0 ? (uint64_t)sspfw_integer(host, "judge_every") : 0};
 }
 

@@ -1,5 +1,5 @@
 /* Random numbers that repeat. A stream is one uint64_t (SplitMix64). Start one from a key that the host
- * gives (host->seed, pass->random, batch->random), so that no result depends on which thread ran first:
+ * gives (host->seed, or a field named `random`), so that no result depends on which thread ran first:
  *
  *     uint64_t stream = sspfw_random_key(pass->random, layer_index);
  *     float u = sspfw_random_uniform(&stream);

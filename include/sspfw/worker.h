@@ -98,7 +98,13 @@ struct sspfw_updater {
     void (*update)(sspfw_updater *updater, float *weights, const float *gradient, double factor);
 };
 
-/* A column of metrics.csv. Each row has the mean of what all workers reported since the row before. */
+/* What a row of metrics.csv has of all that the workers reported since the row before. */
+enum {
+    SSPFW_MEAN,
+    SSPFW_LATEST
+};
+
+/* A column of metrics.csv. */
 typedef struct sspfw_metric sspfw_metric;
 struct sspfw_metric {
     void (*report)(sspfw_metric *metric, double value);
@@ -109,8 +115,9 @@ struct sspfw_metric {
 typedef struct sspfw_worker_setup sspfw_worker_setup;
 struct sspfw_worker_setup {
     const char *role;
-    uint32_t index; /* among the workers of this role */
-    uint32_t count; /* of those */
+    uint32_t index;  /* among the workers of this role */
+    uint32_t count;  /* of those */
+    uint64_t random; /* a key for random.h, another for each worker */
 
     /* The config's dataset: NULL and 0 if it has none. */
     const sspfw_data *data;
@@ -123,11 +130,13 @@ struct sspfw_worker_setup {
     sspfw_queue *(*open_queue)(sspfw_worker_setup *setup, const char *name, uint32_t uses,
                                uint64_t record_size);
 
-    /* For `count` weights. `section` is one of this plugin's options, an SSPFW_PLUGIN that is an optimizer. */
+    /* For `count` weights. `section` is one of this plugin's options, an SSPFW_PLUGIN that is an optimizer.
+     */
     sspfw_updater *(*new_updater)(sspfw_worker_setup *setup, const sspfw_value *section, uint64_t count);
 
-    /* `name` has letters, digits, `_` and `-`. Roles that use the same name share the column. */
-    sspfw_metric *(*open_metric)(sspfw_worker_setup *setup, const char *name);
+    /* `name` has letters, digits, `_` and `-`. Roles that use the same name share the column. `shown` is
+     * SSPFW_MEAN or SSPFW_LATEST. */
+    sspfw_metric *(*open_metric)(sspfw_worker_setup *setup, const char *name, uint32_t shown);
 };
 
 typedef struct sspfw_step sspfw_step;
@@ -137,7 +146,8 @@ struct sspfw_step {
 
     /* Reads the rows that `indices` lists from a dense dataset's `split`, SSPFW_TRAIN or SSPFW_TEST, into x
      * and y as in sspfw_batch. */
-    void (*read)(sspfw_step *step, uint32_t split, const uint64_t *indices, uint64_t rows, float *x, float *y);
+    void (*read)(sspfw_step *step, uint32_t split, const uint64_t *indices, uint64_t rows, float *x,
+                 float *y);
 
     /* Makes this the worker's last step. Its requests are still sent. */
     void (*leave)(sspfw_step *step);

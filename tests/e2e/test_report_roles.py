@@ -145,10 +145,10 @@ class Sweeps(Roles, SweepCase):
     def test_the_last_value_counts_when_no_row_does(self):
         self.study({}, eval={"every": "end"})
         run, = self.runs_of("base")
-        last = run.summary["metrics"]["seen_version"]["last"]
-        self.assertLess(max(value for _, value in values(run, "seen_version")), last)
+        last = run.summary["metrics"]["serial"]["last"]
+        self.assertLess(max(value for _, value in values(run, "serial")), last)
         for level, reached in (last + 1, "0"), (last, "1"):
-            self.study({"target": {"metric": "seen_version", "at_least": level}}, eval={"every": "end"})
+            self.study({"target": {"metric": "serial", "at_least": level}}, eval={"every": "end"})
             self.assertEqual(self.results()["base"]["reached"], reached)
         row = self.results()["base"]
         self.assertClose([float(row["time_to_target"]), float(row["steps_to_target"])],

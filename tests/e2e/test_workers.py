@@ -66,11 +66,13 @@ class Servers(Roles):
     def test_a_pull_moves_weights_only_if_they_are_newer(self):
         run = self.train({"servers": {"model": server()}, "executor": {"type": "sim", "slowdown": [1, 10]},
                           "roles": {"reader": role(1, act("pull")), "learner": role(1, act("constant"), act("leave", start=2))},
+                          "eval": {"every": 7},
                           "train": {"steps_per_worker": 50}})
         pulls, metrics = run.summary["servers"]["model"]["pulls"], run.summary["metrics"]
         self.assertEqual(pulls, {"renewed": 3, "unchanged": 49})  # each worker pulls once as it starts
         self.assertEqual((metrics["seen_version"]["last"], round(metrics["renewed"]["mean"] * 50)), (3, 3))
         self.assertEqual(run.summary["status"], "completed")
+        self.assertEqual({row["seen_version"] for row in run.metrics}, {"0", "1", "2", "3"})  # the latest, and no mean
 
     def test_every_policy_but_losp_trains_a_workers_gradients(self):
         for name, policy in POLICIES.items():

@@ -20,7 +20,11 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_worker_setup
     const bool reads = has(self, "undeclared_push") || (has(self, "unlike") && setup->index > 0);
     self->model = setup->open_server(setup, "model", reads ? 0 : SSPFW_PUSHES_GRADIENTS, 2);
     self->queue = setup->open_queue(setup, "records", SSPFW_TAKES, has(self, "other_size") ? 3 : 16);
-    setup->open_metric(setup, has(self, "own_column") ? "lr" : has(self, "bad_name") ? "=1+1" : "fine");
+    setup->open_metric(setup,
+                       has(self, "own_column") ? "lr"
+                       : has(self, "bad_name") ? "=1+1"
+                                               : "fine",
+                       SSPFW_MEAN);
     if (has(self, "early_pull"))
         self->model->pull(self->model);
     if (has(self, "twice_opened"))

@@ -107,12 +107,12 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_worker_setup
     self->digest = calloc(1, sizeof *self->digest);
     for (uint64_t i = 0; i < list->count && i < MOST_ACTS; i++)
         open_act(self, &self->acts[i], host, setup, list->items[i]);
-    self->accepted = setup->open_metric(setup, "accepted");
-    self->version = setup->open_metric(setup, "seen_version");
-    self->renewed = setup->open_metric(setup, "renewed");
-    self->serial = setup->open_metric(setup, "serial");
-    self->gaps = setup->open_metric(setup, "out_of_order");
-    self->error = setup->open_metric(setup, "error");
+    self->accepted = setup->open_metric(setup, "accepted", SSPFW_MEAN);
+    self->version = setup->open_metric(setup, "seen_version", SSPFW_LATEST);
+    self->renewed = setup->open_metric(setup, "renewed", SSPFW_MEAN);
+    self->serial = setup->open_metric(setup, "serial", SSPFW_MEAN);
+    self->gaps = setup->open_metric(setup, "out_of_order", SSPFW_MEAN);
+    self->error = setup->open_metric(setup, "error", SSPFW_MEAN);
     return SSPFW_OK;
 }
 

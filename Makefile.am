@@ -35,6 +35,7 @@ include core/Makefile.inc
 include core/config/Makefile.inc
 include core/install/Makefile.inc
 include core/kit/Makefile.inc
+include core/probe/Makefile.inc
 include core/report/Makefile.inc
 include examples/rl/Makefile.inc
 include plugins/datasets/Makefile.inc

@@ -33,6 +33,7 @@ libcore_a_SOURCES += \
 	core/exec/results.h core/exec/roster.c core/exec/roster.h core/exec/run.c \
 	core/exec/run.h core/exec/sim.c core/exec/snapshot.c core/exec/snapshot.h \
 	core/exec/summary.c core/exec/sync.c core/exec/sync.h core/exec/threads.c \
+	core/loader/crash.c core/loader/crash.h core/loader/fence.c core/loader/fence.h \
 	core/loader/instance.c core/loader/instance.h core/loader/loader.c core/loader/loader.h \
 	core/loader/search.c core/store/checkpoint.c core/store/checkpoint.h core/store/digits.c \
 	core/store/digits.h core/store/events.c core/store/events.h core/store/folder.c \

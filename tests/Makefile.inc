@@ -3,6 +3,7 @@ UNIT_MAIN = tests/unit/main.c tests/unit/unit.h
 UNIT_LIBS = $(CORE_LIBS) $(CUNIT_LIBS)
 
 include tests/plugins/Makefile.inc
+include tests/plugins/flawed/Makefile.inc
 include tests/unit/config/Makefile.inc
 include tests/unit/datasets/Makefile.inc
 include tests/unit/engine/Makefile.inc

@@ -5,6 +5,7 @@
 #include "core/base/log.h"
 #include "core/base/spelling.h"
 #include "core/exec/parallel.h"
+#include "core/loader/crash.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -28,8 +29,8 @@ static const command commands[] = {
     {"launch", "CONFIG -n RANKS [-- MPIRUN-FLAGS]", 1, SIZE_MAX,
      FLAG_RANKS | FLAG_RESTARTS | FLAG_SET | FLAG_OUT | FLAG_FORCE | FLAG_QUIET,
      "train on MPI, and start again from the last checkpoint after a failure", command_launch},
-    {"plugin", "list | show NAME | new KIND NAME", 1, 3, 0,
-     "list the plugins, show one's options, or start a model, dataset, policy, optimizer or worker",
+    {"plugin", "list | show NAME | new KIND NAME | check CONFIG", 1, 3, FLAG_SET,
+     "list the plugins, show one's options, start a new one, or look for mistakes in those of a config",
      command_plugin},
     {"schema", "", 0, 0, FLAG_MARKDOWN, "print a JSON Schema of configs, for editors", command_schema},
     {0},
@@ -98,6 +99,7 @@ int main(int argc, char **argv) {
     /* The cores are the workers'. OpenBLAS reads this when a plugin loads it. */
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
     signal(SIGXFSZ, SIG_IGN); /* so that a write over the file size limit is an error, as on a full disk */
+    crash_watch();
     flush_denormals();
     failure error = {0};
     const int status = dispatch(argc - 1, argv + 1, &error);

@@ -1,9 +1,10 @@
-/* sspfw plugin list, show and new */
+/* sspfw plugin list, show, new and check */
 #include "core/cli/cli.h"
 
 #include "core/base/log.h"
 #include "core/kit/scaffold.h"
 #include "core/loader/loader.h"
+#include "core/probe/probe.h"
 
 #include <string.h>
 
@@ -37,16 +38,28 @@ static void start(arena *memory, const char *kind, const char *name, failure *er
         scaffold_advise(stdout, memory, kind, name);
 }
 
+static void check(arguments *given, failure *error) {
+    given->operands++; /* so that the config is the first */
+    const sspfw_value *config = arguments_config(given, error);
+    if (config)
+        probe_plugins(stdout, config, error);
+}
+
 int command_plugin(arguments *given, failure *error) {
     loader plugins = {0};
-    if (given->operand_count == 1 && strcmp(given->operands[0], "list") == 0)
+    if (given->operand_count == 2 && strcmp(given->operands[0], "check") == 0)
+        check(given, error);
+    else if (given->assignment_count > 0)
+        refuse(error, "--set goes only with `sspfw plugin check CONFIG`");
+    else if (given->operand_count == 1 && strcmp(given->operands[0], "list") == 0)
         list(&plugins, &given->memory);
     else if (given->operand_count == 2 && strcmp(given->operands[0], "show") == 0)
         show(&plugins, given->operands[1], error);
     else if (given->operand_count == 3 && strcmp(given->operands[0], "new") == 0)
         start(&given->memory, given->operands[1], given->operands[2], error);
     else
-        refuse(error, "usage: sspfw plugin list, sspfw plugin show NAME, or sspfw plugin new KIND NAME");
+        refuse(error, "usage: sspfw plugin list, sspfw plugin show NAME, sspfw plugin new KIND NAME, or "
+                      "sspfw plugin check CONFIG");
     loader_close(&plugins);
     return error->status;
 }

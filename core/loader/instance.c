@@ -68,8 +68,12 @@ static const sspfw_value *host_get(const sspfw_host *host, const sspfw_value *se
 }
 
 static void *host_allocate(const sspfw_host *host, uint64_t count, uint64_t size) {
-    void *memory = arena_try(&owner(host)->memory, count, size);
-    const plugin *source = owner(host)->source;
+    instance *asker = owner(host);
+    void *memory = asker->shared.fenced
+                       ? fence_allocate(&asker->memory, &asker->fences,
+                                        "memory from host->allocate or host->keep", count, size)
+                       : arena_try(&asker->memory, count, size);
+    const plugin *source = asker->source;
     if (!memory)
         host_fail(host, "%s `%s` needs %.3g GB of memory in one piece, and that is not to be had",
                   plugin_kind_name(source->kind), source->name, (double)count * (double)size / 1e9);

@@ -2,6 +2,7 @@
 #ifndef CORE_LOADER_INSTANCE_H
 #define CORE_LOADER_INSTANCE_H
 
+#include "core/loader/fence.h"
 #include "core/loader/loader.h"
 
 #include <stdatomic.h>
@@ -16,6 +17,7 @@ typedef struct {
     uint32_t cores;
     uint32_t ranks;            /* of the MPI job; 0 if there is none */
     parallel_runner *parallel; /* NULL to run tasks one after another */
+    bool fenced;               /* memory from host->allocate and host->keep has fences */
 } environment;
 
 /* Runs tasks on up to `threads` threads, if the environment has any. */
@@ -39,6 +41,7 @@ typedef struct {
     environment shared;
     arena memory;
     kept_memory *kept;
+    fence *fences;
     _Atomic(char *) complaint; /* why it failed, or NULL */
 } instance;
 

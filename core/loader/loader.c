@@ -4,6 +4,7 @@
 #include "core/base/files.h"
 #include "core/base/hash.h"
 #include "core/base/spelling.h"
+#include "core/loader/crash.h"
 
 #include <dlfcn.h>
 #include <elf.h>
@@ -157,6 +158,7 @@ static const plugin *load(loader *plugins, plugin *found, const char *file, fail
         dlclose(found->library);
         return NULL;
     }
+    crash_note_plugin(found);
     plugin **last = &plugins->opened;
     while (*last)
         last = &(*last)->next;

@@ -1,0 +1,14 @@
+/* Batches whose arrays are fenced, and hashes of their rows. */
+#ifndef CORE_PROBE_BATCH_H
+#define CORE_PROBE_BATCH_H
+
+#include "core/engine/dataset.h"
+
+/* As batch_allocate. */
+bool batch_fence(sspfw_batch *batch, arena *memory, fence **fences, const sspfw_data *form, uint64_t rows,
+                 failure *error);
+
+uint64_t row_hash(const sspfw_batch *batch, const sspfw_data *form, uint64_t row);
+uint64_t batch_hash(const sspfw_batch *batch, const sspfw_data *form);
+
+#endif

@@ -1,0 +1,14 @@
+/* From a place in a model's flat vectors to the element of a tensor, as weight files have it. */
+#ifndef CORE_PROBE_ELEMENTS_H
+#define CORE_PROBE_ELEMENTS_H
+
+#include "core/engine/layout.h"
+
+/* Whether the float at `place` in its vector is one of the tensor's elements, and not in a gap. If so,
+ * `index` gets its number in the file's order. */
+bool tensor_has(const tensor *which, uint64_t place, uint64_t *index);
+
+/* As `conv.weight[3, 0, 1, 2]`, or NULL for a float that no tensor has. `vector` is SSPFW_BUFFER or 0. */
+const char *element_name(arena *memory, const layout *plan, uint32_t vector, uint64_t place);
+
+#endif

@@ -1,0 +1,27 @@
+/* The lines that `sspfw plugin check` prints. A check is a function that fills in a `failure`:
+ *
+ *     findings_note(found, "bounds", check_bounds(subject, &found->fault));
+ */
+#ifndef CORE_PROBE_FINDINGS_H
+#define CORE_PROBE_FINDINGS_H
+
+#include "core/loader/loader.h"
+
+/* Start it with only its stream. */
+typedef struct {
+    FILE *stream;
+    arena memory;
+    const char *subject;
+    failure fault; /* of the check that is under way */
+    uint32_t checks, faults;
+} findings;
+
+/* The next lines are about this plugin. `key` says where in the config it is, and may be NULL. */
+void findings_begin(findings *found, const plugin *source, const char *key);
+
+/* Prints the line of a check, and clears its fault. Returns `sound`. */
+bool findings_note(findings *found, const char *check, bool sound);
+
+void findings_skip(findings *found, const char *check, const char *reason);
+
+#endif

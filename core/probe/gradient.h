@@ -1,0 +1,11 @@
+/* A model's gradient against finite differences. */
+#ifndef CORE_PROBE_GRADIENT_H
+#define CORE_PROBE_GRADIENT_H
+
+#include "core/probe/rig.h"
+
+/* Changes the rig's weights and batch. `agreed` gets the number of comparisons that came out clearly right.
+ */
+bool check_gradient(rig *on, uint64_t *agreed, failure *fault);
+
+#endif

@@ -1,0 +1,19 @@
+/* The checks of each kind of plugin. The job's environment must be fenced. */
+#ifndef CORE_PROBE_KINDS_H
+#define CORE_PROBE_KINDS_H
+
+#include "core/engine/job.h"
+#include "core/probe/findings.h"
+
+/* These two return whether the plugin is sound, since other checks rely on it. */
+bool probe_dataset(findings *found, const dataset *data);
+bool probe_optimizer(findings *found, const plugin *source, const sspfw_value *section,
+                     const environment *shared);
+
+void probe_model(findings *found, const server_spec *spec);
+void probe_policy(findings *found, const server_spec *spec);
+
+/* All worker plugins together, since none can run without the others. */
+void probe_workers(findings *found, const job *work);
+
+#endif

@@ -1,0 +1,319 @@
+/* The checks of a model. Most run the same batch through two rigs, treat one differently, and compare. */
+#include "core/base/hash.h"
+#include "core/engine/vector.h"
+#include "core/probe/batch.h"
+#include "core/probe/elements.h"
+#include "core/probe/gradient.h"
+#include "core/probe/kinds.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+/* Keys of batches. */
+enum {
+    USUAL = 1,
+    ANOTHER,
+    A_THIRD
+};
+
+static const float filler = 1024;
+
+/* The first thing in which two passes differ. `what` is NULL if there is none. */
+typedef struct {
+    const char *what;
+    double first, second;
+} difference;
+
+/* What a pass gave. */
+typedef struct {
+    float *output, *output_gradient, *buffers, *gradient;
+    double loss;
+} outcome;
+
+typedef struct {
+    rig main, other, evaluating;
+    outcome kept;
+    const layout *plan;
+    uint64_t rows;
+    arena *memory;
+} subject;
+
+static bool train(rig *on, uint64_t key, uint64_t rows, float fill, failure *fault) {
+    return rig_load(on, key, rows, fault) && rig_forward(on, true, fill, fault) &&
+           rig_backward(on, fill, fault);
+}
+
+static void keep(subject *of, const rig *on) {
+    memcpy(of->kept.output, on->net.output, rig_outputs(on) * sizeof(float));
+    memcpy(of->kept.output_gradient, on->net.output_gradient, rig_outputs(on) * sizeof(float));
+    memcpy(of->kept.buffers, on->values.buffers, of->plan->buffers * sizeof(float));
+    memcpy(of->kept.gradient, on->gradient, of->plan->weights * sizeof(float));
+    of->kept.loss = on->loss;
+}
+
+static bool are_same(double one, double other) {
+    return one == other || (isnan(one) && isnan(other));
+}
+
+static bool find_mismatch(const float *one, const float *other, uint64_t count, uint64_t *at,
+                          difference *found) {
+    for (*at = 0; *at < count; ++*at)
+        if (!are_same((double)one[*at], (double)other[*at])) {
+            *found = (difference){.first = (double)one[*at], .second = (double)other[*at]};
+            return true;
+        }
+    return false;
+}
+
+static const char *name_output(subject *of, const char *array, uint64_t at) {
+    const uint64_t width = of->main.net.setup.outputs;
+    return arena_format(of->memory, "pass->%s[%" PRIu64 ", %" PRIu64 "]", array, at / width, at % width);
+}
+
+static const char *name_place(subject *of, const char *prefix, uint32_t vector, uint64_t at) {
+    const char *name = element_name(of->memory, of->plan, vector, at);
+    return name ? arena_format(of->memory, "%s %s", prefix, name)
+                : arena_format(of->memory, "%s float %" PRIu64 " (in a gap)", prefix, at);
+}
+
+/* Between what was kept and what a rig has now. */
+static difference compare(subject *of, const rig *on, bool training) {
+    const outcome *kept = &of->kept;
+    difference found = {0};
+    uint64_t at = 0;
+    if (find_mismatch(kept->output, on->net.output, rig_outputs(on), &at, &found))
+        found.what = name_output(of, "output", at);
+    else if (training &&
+             find_mismatch(kept->output_gradient, on->net.output_gradient, rig_outputs(on), &at, &found))
+        found.what = name_output(of, "output_gradient", at);
+    else if (!are_same(kept->loss, on->loss))
+        found = (difference){"the loss", kept->loss, on->loss};
+    else if (find_mismatch(kept->buffers, on->values.buffers, of->plan->buffers, &at, &found))
+        found.what = name_place(of, "the buffer", SSPFW_BUFFER, at);
+    else if (training && find_mismatch(kept->gradient, on->gradient, of->plan->weights, &at, &found))
+        found.what = name_place(of, "the gradient of", 0, at);
+    return found;
+}
+
+static bool expect_same(subject *of, const rig *on, bool training, const char *when, failure *fault) {
+    const difference found = compare(of, on, training);
+    return !found.what || fail(fault, "%s is %.9g, and %.9g %s", found.what, found.first, found.second, when);
+}
+
+typedef struct {
+    uint64_t weights, batch;
+} inputs;
+
+static inputs hash_inputs(const rig *on) {
+    return (inputs){hash_bytes(on->values.weights, on->net.plan.weights * sizeof(float), 0),
+                    batch_hash(&on->net.batch, on->net.setup.data)};
+}
+
+static bool kept_in_bounds(const rig *on, inputs before, const char *call, failure *fault) {
+    if (!fences_intact(on->fences, call, fault) || !fences_intact(on->net.plugin.fences, call, fault))
+        return false;
+    const inputs after = hash_inputs(on);
+    return (after.weights == before.weights && after.batch == before.batch) ||
+           fail(fault, "%s changes the %s, which it may only read; work in memory from host->allocate", call,
+                after.weights != before.weights ? "weights" : "batch");
+}
+
+static bool check_gaps(subject *of, failure *fault) {
+    rig *on = &of->main;
+    float *rest = memcpy(of->kept.gradient, on->gradient, of->plan->weights * sizeof(float));
+    for (const tensor *which = of->plan->tensors; which < of->plan->tensors + of->plan->tensor_count; which++)
+        if (!(which->declared.flags & SSPFW_BUFFER))
+            tensor_scatter(which, memset(on->elements, 0, which->count * sizeof(float)),
+                           &(parameters){.weights = rest});
+    for (uint64_t i = 0; isfinite(on->loss) && i < of->plan->weights; i++)
+        if (rest[i] != 0)
+            return fail(fault,
+                        "`backward` writes %g to float %" PRIu64 " of pass->gradient, which is in no "
+                        "tensor; use the offsets that add_tensor returns, and leave gaps zero",
+                        (double)rest[i], i);
+    return true;
+}
+
+static bool check_bounds(subject *of, uint64_t rows, failure *fault) {
+    rig *on = &of->main;
+    if (!fences_intact(on->net.plugin.fences, "`create`", fault) || !rig_load(on, USUAL, rows, fault))
+        return false;
+    const inputs before = hash_inputs(on);
+    const char *forward = on->net.plugin.source->as.model.loss ? "`forward` or `loss`" : "`forward`";
+    return rig_forward(on, true, 0, fault) && kept_in_bounds(on, before, forward, fault) &&
+           rig_backward(on, 0, fault) && kept_in_bounds(on, before, "`backward`", fault) &&
+           check_gaps(of, fault);
+}
+
+/* As on two threads: another instance runs between this one's `forward` and its `backward`. */
+static bool train_interleaved(subject *of, failure *fault) {
+    return rig_load(&of->other, USUAL, of->rows, fault) && rig_forward(&of->other, true, 0, fault) &&
+           (of->main.net.setup.max_threads == 1 || train(&of->main, ANOTHER, of->rows, 0, fault)) &&
+           rig_backward(&of->other, 0, fault);
+}
+
+static bool check_repeatable(subject *of, failure *fault) {
+    rig *on = &of->main;
+    keep(of, on);
+    return train(on, USUAL, of->rows, 0, fault) &&
+           expect_same(of, on, true,
+                       "in a second, identical call; clear scratch memory before adding to it, and "
+                       "take random numbers from pass->random",
+                       fault) &&
+           train(on, ANOTHER, of->rows, 0, fault) && train(on, USUAL, of->rows, 0, fault) &&
+           expect_same(of, on, true, "after another batch; nothing may carry over, except in buffers",
+                       fault) &&
+           train_interleaved(of, fault) &&
+           expect_same(of, &of->other, true,
+                       "in a second instance that runs at the same time; keep no globals, and "
+                       "take random numbers from host->seed",
+                       fault);
+}
+
+static bool expect_written(subject *of, const rig *on, bool training, failure *fault) {
+    const difference found = compare(of, on, training);
+    return !found.what || fail(fault,
+                               found.first == 0 && found.second == (double)filler
+                                   ? "%s is left unwritten%s; write every element, zeros too"
+                                   : "%s depends on what it held before%s; it does not arrive as zeros, so "
+                                     "set it before adding to it",
+                               found.what, training ? "" : " in evaluation");
+}
+
+static bool check_written(subject *of, failure *fault) {
+    rig *on = &of->main;
+    if (!train(on, USUAL, of->rows, filler, fault) || !expect_written(of, on, true, fault))
+        return false;
+    for (uint64_t i = 0; i < rig_outputs(on); i++)
+        if (!isfinite(on->net.output[i]))
+            return fail(fault, "%s is %g near the first weights; look for an overflow or a division by zero",
+                        name_output(of, "output", i), (double)on->net.output[i]);
+    for (uint64_t i = 0; i < of->plan->weights; i++)
+        if (!isfinite(on->gradient[i]))
+            return fail(fault, "%s is %g near the first weights; look for an overflow or a division by zero",
+                        name_place(of, "the gradient of", 0, i), (double)on->gradient[i]);
+    return isfinite(on->loss) ||
+           fail(fault, "the loss is %g near the first weights; look for an overflow", on->loss);
+}
+
+static bool check_evaluation(subject *of, rig *on, failure *fault) {
+    if (!rig_load(on, USUAL, of->rows, fault))
+        return false;
+    const inputs before = hash_inputs(on);
+    if (!rig_forward(on, false, 0, fault) || !kept_in_bounds(on, before, "`forward`", fault))
+        return false;
+    difference found;
+    uint64_t at = 0;
+    if (find_mismatch(on->spec->first.buffers, on->values.buffers, of->plan->buffers, &at, &found))
+        return fail(fault, "%s goes from %g to %g; change buffers only if pass->training is set",
+                    name_place(of, "the buffer", SSPFW_BUFFER, at), found.first, found.second);
+    keep(of, on);
+    if (!rig_forward(on, false, filler, fault) || !expect_written(of, on, false, fault))
+        return false;
+    on->random++;
+    return rig_forward(on, false, 0, fault) &&
+           expect_same(of, on, false, "with another pass->random; use that only if pass->training is set",
+                       fault);
+}
+
+/* The rows after a short batch still hold those of the batch before it. */
+static bool check_short_batch(subject *of, uint64_t rows, failure *fault) {
+    rig *on = &of->main;
+    const uint64_t width = on->net.setup.outputs;
+    if (!train(on, ANOTHER, of->rows, 0, fault))
+        return false;
+    float *beyond = on->net.output + rows * width;
+    for (uint64_t i = 0; i < (of->rows - rows) * width; i++)
+        beyond[i] = filler;
+    if (!check_bounds(of, rows, fault))
+        return false;
+    for (uint64_t i = 0; i < (of->rows - rows) * width; i++)
+        if (beyond[i] != filler)
+            return fail(fault, "it writes %s in a batch of %" PRIu64 "; loop over batch->rows, not max_rows",
+                        name_output(of, "output", rows * width + i), rows);
+    keep(of, on);
+    return train(on, A_THIRD, of->rows, 0, fault) && train(on, USUAL, rows, 0, fault) &&
+           expect_same(of, on, true, "after another full batch; loop over batch->rows, not max_rows", fault);
+}
+
+/* A sparse step has stale values in the weights that it does not cover, and drops their gradient. */
+static bool check_touch(subject *of, uint64_t rows, failure *fault) {
+    rig *on = &of->main, *stale = &of->other;
+    const footprint *touched = &on->touched;
+    const char *advice = model_is_renumbered(&on->net)
+                             ? "without `touch`, a batch may use only the rows of its own columns"
+                             : "`touch` must mark every row that `forward` or `backward` uses";
+    if (!train(on, USUAL, rows, 0, fault) || !rig_survey(on, fault))
+        return false;
+    keep(of, on);
+    rig_shake(stale, ANOTHER);
+    for (uint64_t i = 0; i < touched->count; i++) {
+        stale->values.weights[touched->indices[i]] = on->values.weights[touched->indices[i]];
+        on->gradient[touched->indices[i]] = 0;
+    }
+    for (uint64_t i = 0; i < of->plan->weights; i++)
+        if (on->gradient[i] != 0)
+            return fail(fault, "%s is %g, and its row is not marked; %s",
+                        name_place(of, "the gradient of", 0, i), (double)on->gradient[i], advice);
+    return train(stale, USUAL, rows, 0, fault) &&
+           expect_same(of, stale, true,
+                       arena_format(of->memory, "with other values in the unmarked rows; %s", advice), fault);
+}
+
+static bool prepare(subject *of, const server_spec *spec, failure *fault) {
+    if (!rig_create(&of->main, spec, true, fault) || !rig_create(&of->other, spec, true, fault) ||
+        !rig_create(&of->evaluating, spec, false, fault))
+        return false;
+    of->plan = spec->plan;
+    of->rows = of->main.net.setup.max_rows;
+    of->memory = &of->main.memory;
+    of->kept = (outcome){.output = floats_allocate(of->memory, rig_outputs(&of->main), fault),
+                         .output_gradient = floats_allocate(of->memory, rig_outputs(&of->main), fault),
+                         .buffers = floats_allocate(of->memory, of->plan->buffers, fault),
+                         .gradient = floats_allocate(of->memory, of->plan->weights, fault)};
+    return fault->status == STATUS_DONE;
+}
+
+/* Each check relies on those before it. */
+static bool check_calls(findings *found, subject *of, const server_spec *spec) {
+    failure *fault = &found->fault;
+    return findings_note(found, "bounds", prepare(of, spec, fault) && check_bounds(of, of->rows, fault)) &&
+           findings_note(found, "repeatable", check_repeatable(of, fault)) &&
+           findings_note(found, "writes all results", check_written(of, fault)) &&
+           findings_note(found, "evaluation",
+                         check_evaluation(of, &of->evaluating, fault) &&
+                             check_evaluation(of, &of->main, fault)) &&
+           (of->rows == 1 ||
+            findings_note(found, "short batches",
+                          check_short_batch(of, of->rows - 1, fault) && check_short_batch(of, 1, fault))) &&
+           (!of->plan->has_sparse ||
+            findings_note(found, "sparse rows",
+                          check_touch(of, 1, fault) && check_touch(of, of->rows, fault)));
+}
+
+static void check_gradients(findings *found, rig *on) {
+    uint64_t agreed = 0;
+    if (!check_gradient(on, &agreed, &found->fault))
+        findings_note(found, "gradients", false);
+    else if (agreed == 0)
+        findings_skip(found, "gradients",
+                      "the loss is too rough for finite differences; try scaling the inputs");
+    else
+        findings_note(found,
+                      arena_format(&found->memory,
+                                   "gradients (%" PRIu64 " comparisons, for %" PRIu64 " weights)", agreed,
+                                   on->spec->plan->parameters),
+                      true);
+}
+
+void probe_model(findings *found, const server_spec *spec) {
+    subject of = {0};
+    if (check_calls(found, &of, spec))
+        check_gradients(found, &of.main);
+    else
+        findings_skip(found, "its other checks", "mend that first");
+    rig_destroy(&of.main);
+    rig_destroy(&of.other);
+    rig_destroy(&of.evaluating);
+}

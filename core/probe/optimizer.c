@@ -1,0 +1,115 @@
+/* The checks of an optimizer: a few updates of made-up weights, whole and in parts. */
+#include "core/engine/optimizer.h"
+#include "core/engine/vector.h"
+#include "core/probe/kinds.h"
+
+#include <inttypes.h>
+#include <sspfw/random.h>
+#include <string.h>
+
+enum {
+    WEIGHTS = 531,
+    UPDATES = 6
+};
+
+typedef struct {
+    float weights[WEIGHTS], gradient[WEIGHTS], slots[SSPFW_MAX_SLOTS][WEIGHTS];
+} vectors;
+
+typedef struct {
+    const plugin *source;
+    const sspfw_value *section;
+    const environment *shared;
+} recipe;
+
+static float *fenced_copy(arena *memory, fence **fences, const char *name, const float *from,
+                          uint64_t count) {
+    float *copy = fence_allocate(memory, fences, name, count, sizeof(float));
+    if (!copy)
+        memory_exhausted();
+    return memcpy(copy, from, count * sizeof(float));
+}
+
+/* `work` has all but the arrays. */
+static bool update_part(const optimizer *rule, vectors *all, uint64_t first, sspfw_update work,
+                        failure *fault) {
+    arena memory = {0};
+    fence *fences = NULL;
+    const size_t bytes = work.count * sizeof(float);
+    work.weights = fenced_copy(&memory, &fences, "update->weights", all->weights + first, work.count);
+    work.gradient = fenced_copy(&memory, &fences, "update->gradient", all->gradient + first, work.count);
+    for (uint32_t slot = 0; slot < rule->setup.slots; slot++)
+        work.slots[slot] = fenced_copy(&memory, &fences, arena_format(&memory, "update->slots[%u]", slot),
+                                       all->slots[slot] + first, work.count);
+    rule->plugin.source->as.optimizer.update(rule->plugin.self, &work);
+    const bool sound =
+        instance_succeeded(&rule->plugin, SSPFW_OK, fault) && fences_intact(fences, "`update`", fault) &&
+        (memcmp(work.gradient, all->gradient + first, bytes) == 0 ||
+         fail(fault, "`update` changes the gradient, which a policy may use again; work on locals"));
+    memcpy(all->weights + first, work.weights, bytes);
+    for (uint32_t slot = 0; slot < rule->setup.slots; slot++)
+        memcpy(all->slots[slot] + first, work.slots[slot], bytes);
+    arena_free(&memory);
+    return sound;
+}
+
+/* Some weights never have a gradient, as in a sparse model. */
+static bool train(const recipe *from, bool in_parts, vectors *all, failure *fault) {
+    static const uint64_t part_sizes[] = {1, 7, 0, 256, 16, 33};
+    optimizer rule = {0};
+    bool sound = optimizer_create(&rule, from->source, from->section, 0, from->shared, fault);
+    uint64_t stream = 0, parts = 0;
+    memset(all, 0, sizeof *all);
+    for (size_t i = 0; i < WEIGHTS; i++)
+        all->weights[i] = (float)sspfw_random_normal(&stream);
+    for (uint64_t step = 1; sound && step <= UPDATES; step++) {
+        for (size_t i = 0; i < WEIGHTS; i++)
+            all->gradient[i] = i % 10 == 9 ? 0 : (float)sspfw_random_normal(&stream);
+        sspfw_update work = {.step = step, .rate = section_number(from->section, "lr", 0)};
+        for (uint64_t first = 0; sound && first < WEIGHTS; first += work.count) {
+            work.count = in_parts ? part_sizes[parts++ % (sizeof part_sizes / sizeof *part_sizes)] : WEIGHTS;
+            work.count = work.count < WEIGHTS - first ? work.count : WEIGHTS - first;
+            sound = update_part(&rule, all, first, work, fault);
+        }
+    }
+    sound = sound && fences_intact(rule.plugin.fences, "it", fault);
+    optimizer_destroy(&rule);
+    return sound;
+}
+
+static bool check_finite(const vectors *all, failure *fault) {
+    for (size_t i = 0; i < WEIGHTS; i++)
+        if (!isfinite(all->weights[i]))
+            return fail(fault, "a weight whose gradient is %g becomes %g; look for a division by zero",
+                        (double)all->gradient[i], (double)all->weights[i]);
+    return true;
+}
+
+/* A loop's vector part and its tail may round differently, hence the tolerance. */
+static bool check_same(const vectors *one, const vectors *other, float tolerance, const char *how,
+                       const char *advice, failure *fault) {
+    for (size_t i = 0; i < WEIGHTS; i++)
+        if (!(fabsf(one->weights[i] - other->weights[i]) <= tolerance * fmaxf(1, fabsf(one->weights[i]))))
+            return fail(fault, "after %d updates weight %zu is %.9g, and %.9g %s; %s", UPDATES, i,
+                        (double)one->weights[i], (double)other->weights[i], how, advice);
+    return true;
+}
+
+bool probe_optimizer(findings *found, const plugin *source, const sspfw_value *section,
+                     const environment *shared) {
+    const recipe from = {source, section, shared};
+    failure *fault = &found->fault;
+    vectors *whole = arena_take(&found->memory, 3, sizeof *whole), *parts = whole + 1, *again = whole + 2;
+    return findings_note(found, "bounds",
+                         train(&from, false, whole, fault) && train(&from, true, parts, fault)) &&
+           findings_note(found, "finite weights", check_finite(whole, fault)) &&
+           findings_note(found, "repeatable",
+                         train(&from, false, again, fault) &&
+                             check_same(whole, again, 0, "in a second, identical try",
+                                        "keep all state in the slots, and none in globals", fault)) &&
+           findings_note(
+               found, "parts of the weights",
+               check_same(whole, parts, 2e-6F, "when they come in parts, as on shards",
+                          "a weight may depend only on its own gradient and slots, and on update->step",
+                          fault));
+}

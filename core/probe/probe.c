@@ -1,0 +1,59 @@
+/* Which plugins a job has, and the order of their checks. One is not blamed for the faults of another. */
+#include "core/probe/probe.h"
+
+#include "core/exec/parallel.h"
+#include "core/probe/kinds.h"
+
+/* Policies and workers may have optimizers among their options, so the whole config is searched. */
+static bool probe_optimizers(findings *found, const job *work, const sspfw_value *value, const char *key) {
+    const bool may_be_one = value->type == SSPFW_VALUE_SECTION && value->text && config_find(value, "lr");
+    const plugin *source = may_be_one ? loader_find(&work->plugins, value->text) : NULL;
+    if (source && source->kind == SSPFW_KIND_OPTIMIZER) {
+        findings_begin(found, source, value == work->main->optimizer_section && !work->named ? NULL : key);
+        return probe_optimizer(found, source, value, &work->shared);
+    }
+    bool sound = true;
+    for (uint64_t i = 0; i < value->count; i++) {
+        const sspfw_value *item = value->items[i];
+        const char *inner =
+            item->name ? arena_format(&found->memory, "%s%s%s", key, *key ? "." : "", item->name) : key;
+        sound = probe_optimizers(found, work, item, inner) && sound;
+    }
+    return sound;
+}
+
+static void probe_job(findings *found, const job *work) {
+    if (work->has_data)
+        findings_begin(found, work->data.plugin.source, NULL);
+    const bool sound_data = !work->has_data || probe_dataset(found, &work->data);
+    const bool sound_optimizers = probe_optimizers(found, work, work->set.config, "");
+    for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
+        const char *key = work->named ? arena_format(&found->memory, "servers.%s", spec->name) : NULL;
+        findings_begin(found, spec->recipe.source, key);
+        if (sound_data || !spec->on_data)
+            probe_model(found, spec);
+        else
+            findings_skip(found, "all checks", "mend the dataset first");
+        findings_begin(found, spec->policy, key);
+        if (sound_optimizers)
+            probe_policy(found, spec);
+        else
+            findings_skip(found, "all checks", "mend the optimizer first");
+    }
+    if (work->set.trainers < work->set.workers)
+        probe_workers(found, work);
+}
+
+bool probe_plugins(FILE *stream, const sspfw_value *config, failure *error) {
+    environment shared = environment_here();
+    shared.fenced = true;
+    findings found = {.stream = stream};
+    job work = {0};
+    if (job_create(&work, config, "check", &shared, error) && job_rehearse(&work, error))
+        probe_job(&found, &work);
+    job_destroy(&work);
+    arena_free(&found.memory);
+    if (found.faults > 0)
+        return fail(error, "%u of %u checks found a fault", found.faults, found.checks);
+    return error->status == STATUS_DONE;
+}

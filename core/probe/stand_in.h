@@ -1,0 +1,14 @@
+/* A job with the policy and the optimizer of a real server, and a tiny model in place of its own. */
+#ifndef CORE_PROBE_STAND_IN_H
+#define CORE_PROBE_STAND_IN_H
+
+#include "core/engine/lane.h"
+
+/* With `sparse`, pushes are sparse if the policy allows it. The job has two shards if the policy allows that.
+ * False if the policy refuses this many workers. Destroy the job whatever the result. */
+bool stand_in_create(job *made, const server_spec *real, uint32_t workers, bool sparse, failure *error);
+
+/* Says whether the next steps on a lane of such a job give a NaN. */
+void stand_in_spoil(lane *on, bool spoiled);
+
+#endif

@@ -1,0 +1,221 @@
+/* The executor of trials. A move is one worker's step, its request, or the arrival of its answer. */
+#include "core/probe/trial.h"
+
+#include "core/base/hash.h"
+#include "core/exec/clock.h"
+#include "core/exec/snapshot.h"
+#include "core/probe/shadow.h"
+#include "core/probe/stand_in.h"
+
+#include <sspfw/random.h>
+#include <string.h>
+
+enum {
+    MAX_BUDGET = 2000 /* steps */
+};
+
+/* What a random stream is for. */
+enum {
+    FOR_ORDER,
+    FOR_CHECKPOINTS,
+    FOR_BUDGETS,
+    FOR_SPOILING
+};
+
+typedef struct {
+    run all;
+    lane on;
+    shadows ranks;
+    const job *work;
+    const trial *plan;
+    failure *error;
+    uint64_t order, checkpoints; /* streams */
+    bool stopping;
+} course;
+
+static uint64_t draw(const course *now, uint64_t purpose, uint64_t index) {
+    return sspfw_random_key(sspfw_random_key(now->plan->seed, purpose), index);
+}
+
+static bool create_run(course *now) {
+    const trial *plan = now->plan;
+    if (!run_create(&now->all, now->work, duty_alone(now->work, 1), now->error))
+        return false;
+    for (uint32_t index = 0; plan->pushes > 0 && index < now->work->set.workers; index++) {
+        worker *self = &now->all.members[index].self;
+        const uint64_t steps = plan->pushes * self->built_in.link.face.steps_per_push;
+        const uint64_t chance = draw(now, FOR_BUDGETS, index);
+        self->budget = steps < MAX_BUDGET ? steps : MAX_BUDGET;
+        if (plan->uneven)
+            self->budget = chance % 6 == 0 ? 0 : chance / 6 % (self->budget + 1);
+    }
+    return true;
+}
+
+static bool check_fences(const course *now) {
+    const run *all = &now->all;
+    for (uint32_t i = 0; i < now->work->server_count; i++)
+        if (!fences_intact(all->post.servers[i].policy.fences, "the policy's server half", now->error))
+            return false;
+    for (const member *each = all->members; each < all->members + now->work->set.workers; each++)
+        if (!fences_intact(each->self.built_in.link.policy.fences, "the policy's worker half", now->error) ||
+            (each->self.custom && !fences_intact(each->self.custom->plugin.fences, "a worker", now->error)))
+            return false;
+    return true;
+}
+
+/* Goes on with new instances of everything, which know only what a checkpoint has. */
+static bool resume(course *now) {
+    checkpoint saved = {0}, loaded = {0};
+    json_t *prints = json_pack("{s:s}", "data", "");
+    now->all.prints = prints;
+    bool sound = check_fences(now) && run_save(&now->all, &saved, false);
+    if (sound) {
+        uint64_t size = 0;
+        const void *bytes = checkpoint_encode(&saved, &size);
+        const char *wrong = checkpoint_decode(&loaded, bytes, size);
+        const resumption how = {.old_workers = now->work->set.workers};
+        recorder_marks marks;
+        run_destroy(&now->all);
+        memset(&now->all, 0, sizeof now->all);
+        sound = (!wrong || fail(now->error, "the checkpoint cannot be read: %s", wrong)) && create_run(now) &&
+                run_load(&now->all, &loaded, &how, &marks, now->error);
+    }
+    checkpoint_free(&loaded);
+    checkpoint_free(&saved);
+    json_decref(prints);
+    return sound;
+}
+
+static bool exchange(course *now, worker *self) {
+    run *all = &now->all;
+    const bool shadowed = now->plan->shadowed;
+    if ((shadowed && !shadows_handle(&now->ranks, &self->asked, now->error)) ||
+        !run_exchange(all, &self->asked, self->reply, 0))
+        return false;
+    for (uint32_t i = 0; i < all->post.due.count; i++)
+        all->members[all->post.due.workers[i]].answer_due = true;
+    return !shadowed || shadows_agree(&now->ranks, &all->post, now->error);
+}
+
+static bool join(course *now) {
+    if (!station_admit(&now->all.post, now->error))
+        return false;
+    for (member *each = now->all.members; each < now->all.members + now->work->set.workers; each++) {
+        if (!each->self.joining)
+            continue;
+        if (!worker_join(&each->self, &now->on, now->error) || !exchange(now, &each->self))
+            return false;
+        if (each->answer_due)
+            member_receive(each, 0);
+    }
+    return true;
+}
+
+static action next_action(const course *now, const member *mover) {
+    const station *post = &now->all.post;
+    return mover->self.left
+               ? ACTION_WAIT
+               : worker_next(&mover->self, now->stopping || post->stopped || station_is_through(post));
+}
+
+/* With some seeds all are equally fast, and with others a few run far ahead. NULL if nobody can move. */
+static member *choose(course *now) {
+    const uint32_t workers = now->work->set.workers;
+    uint64_t first = sspfw_random_below(&now->order, workers);
+    for (uint64_t i = 0; i < now->plan->seed % 3 * 2; i++) {
+        const uint64_t other = sspfw_random_below(&now->order, workers);
+        first = other < first ? other : first;
+    }
+    first += draw(now, FOR_ORDER, 1) % workers;
+    for (uint32_t i = 0; i < workers; i++) {
+        member *each = &now->all.members[(first + i) % workers];
+        if (each->answer_due || next_action(now, each) != ACTION_WAIT)
+            return each;
+    }
+    return NULL;
+}
+
+static bool move(course *now, member *mover) {
+    worker *self = &mover->self;
+    const action next = next_action(now, mover);
+    if (mover->answer_due && (next == ACTION_WAIT || sspfw_random_below(&now->order, 2))) {
+        member_receive(mover, 0);
+        return true;
+    }
+    if (next != ACTION_STEP)
+        return member_ask(mover, next, &now->on, now->error) && exchange(now, self);
+    if (now->plan->spoiled) {
+        const uint64_t key = draw(now, FOR_SPOILING, self->index);
+        stand_in_spoil(&now->on, sspfw_random_key(key, self->requests) % 5 == 0 ||
+                                     sspfw_random_key(~key, self->steps) % 10 == 0);
+    }
+    return worker_step(self, &now->on, now->error);
+}
+
+static bool report_deadlock(course *now) {
+    run *all = &now->all;
+    const uint32_t gone = now->work->set.workers - all->post.remaining;
+    run_deadlock(all);
+    if (!now->work->built_in || now->work->role_count > 1)
+        return false;
+    if (now->plan->spoiled)
+        return fail(now->error, "%s; an invalid push never comes to `push`, but `turn` must still answer it",
+                    all->error.message);
+    if (gone > 0)
+        return fail(now->error,
+                    "%s, after %u left; `turn` must answer every push in the end, and wait only "
+                    "for server->remaining",
+                    all->error.message, gone);
+    return fail(now->error, "%s; `turn` must answer someone when all wait", all->error.message);
+}
+
+static bool play(course *now, trial_result *result) {
+    const trial *plan = now->plan;
+    const double deadline = clock_now() + plan->seconds;
+    while (now->all.post.remaining > 0) {
+        member *mover = choose(now);
+        if (!mover)
+            return report_deadlock(now);
+        if (!move(now, mover))
+            return false;
+        result->moves += !now->stopping;
+        now->stopping =
+            now->stopping || result->moves == plan->moves || (plan->seconds > 0 && clock_now() > deadline);
+        if (plan->checkpoint_every > 0 && !now->stopping &&
+            sspfw_random_below(&now->checkpoints, plan->checkpoint_every) == 0 && !resume(now))
+            return false;
+    }
+    return true;
+}
+
+static bool finish(course *now, trial_result *result) {
+    station *post = &now->all.post;
+    for (server *hub = post->servers; hub < post->servers + now->work->server_count; hub++) {
+        if (!server_finish(hub, now->error))
+            return false;
+        if (!parameters_finite(&hub->values, hub->spec->plan))
+            return fail(now->error,
+                        "the weights of server `%s` are no longer finite; look for a division by zero",
+                        hub->spec->name);
+        result->hash = result->hash * 3 + parameters_hash(&hub->values, hub->spec->plan);
+    }
+    for (uint32_t i = 0; i < now->work->metric_count; i++)
+        result->hash = hash_bytes(&post->gauges[i].sum, sizeof(double), result->hash);
+    return check_fences(now) && (!now->plan->shadowed || shadows_finish(&now->ranks, post, now->error));
+}
+
+bool trial_run(const job *work, const trial *plan, trial_result *result, failure *error) {
+    course now = {.work = work, .plan = plan, .error = error};
+    now.order = draw(&now, FOR_ORDER, 0);
+    now.checkpoints = draw(&now, FOR_CHECKPOINTS, 0);
+    *result = (trial_result){0};
+    const bool sound = lane_create(&now.on, work, error) && create_run(&now) &&
+                       (!plan->shadowed || shadows_create(&now.ranks, work, error)) && join(&now) &&
+                       play(&now, result) && finish(&now, result);
+    failure_pass(error, &now.all.error);
+    shadows_destroy(&now.ranks);
+    run_destroy(&now.all);
+    lane_destroy(&now.on);
+    return sound;
+}

@@ -1,0 +1,67 @@
+"""A plugin that crashes is named, in every command, and the process then dies by the same signal."""
+import re
+import resource
+import signal
+import subprocess
+import unittest
+
+from cluster import Cluster
+from harness import SANITIZED, TEST_PLUGINS
+from problems import FOREVER, Training, linear_rows
+
+CRASHING = TEST_PLUGINS / "flawed/crashing.so"
+unsanitized = unittest.skipIf(SANITIZED, "a sanitizer reports crashes itself")
+
+
+def setUpModule():
+    limits = resource.getrlimit(resource.RLIMIT_CORE)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, limits[1]))
+    unittest.addModuleCleanup(resource.setrlimit, resource.RLIMIT_CORE, limits)
+
+
+def crashing(case, **changes):
+    return {"workers": 2, "dataset": {"plugin": "csv", "train": case.table("rows.csv", linear_rows(20))},
+            "model": str(CRASHING), "train": {"epochs": 1}, **changes}
+
+
+def accusation(number, function="forward"):
+    return f"error: model `{CRASHING}` crashed in `{function}` with {number.name} "
+
+
+@unsanitized
+class Crashes(Training):
+    def test_each_kind_of_crash_on_a_training_thread(self):
+        raised = [(str(int(number)), number) for number in (signal.SIGBUS, signal.SIGFPE, signal.SIGILL)]
+        for how, number in [("write", signal.SIGSEGV), ("memcpy", signal.SIGSEGV), ("call", signal.SIGSEGV),
+                            ("abort", signal.SIGABRT), *raised]:
+            with self.subTest(how):
+                run = self.train(crashing(self), status=-number, env={"CRASH": how})
+                self.assertEqual(run.stderr.replace(".cold`", "`").count(accusation(number)), 1, run.stderr)
+
+    def test_a_stack_overflow(self):
+        config = self.write("config.yaml", crashing(self))
+        done = self.sspfw("plugin", "check", config, status=-signal.SIGSEGV, env={"CRASH": "recursion"})
+        self.assertRegex(done.stderr, "crashing.so` crashed in `descend.*stack overflow")
+        self.assertIn("ok      dataset", done.stdout)
+
+    def test_the_advised_command_finds_the_place_of_a_crash_in_prediction(self):
+        run = self.train(crashing(self))
+        done = self.sspfw("predict", run.folder, "rows.csv", status=-signal.SIGSEGV, env={"CRASH": "memcpy"})
+        path, offset = re.search(r"addr2line -e (.*) (0x\w+)$", done.stderr, re.M).groups()
+        self.assertIn("forward", subprocess.check_output(["addr2line", "-fie", path, offset], text=True).split())
+
+    def test_a_signal_from_outside_blames_nobody(self):
+        process, _ = self.start(crashing(self, train=FOREVER))
+        process.send_signal(signal.SIGSEGV)
+        self.assertNotIn("crashed", process.communicate(timeout=120)[1])
+        self.assertEqual(process.returncode, -signal.SIGSEGV)
+
+
+@unsanitized
+class OnRanks(Cluster):
+    def environment(self):
+        return {**super().environment(), "CRASH": "write"}
+
+    def test_a_rank_names_the_plugin(self):
+        run = self.on_ranks(2, crashing(self), status=128 + signal.SIGSEGV)
+        self.assertIn(accusation(signal.SIGSEGV), run.stderr)

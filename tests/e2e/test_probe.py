@@ -1,0 +1,221 @@
+"""`sspfw plugin check` finds each mistake of the plugins in tests/plugins/flawed, and none in sound ones."""
+import os
+import re
+import shutil
+import subprocess
+import unittest
+
+from harness import SANITIZED, SOURCE, TEST_PLUGINS
+from images import write_images
+from problems import POLICIES, linear_rows
+from roles import Roles, server
+
+DATA = SOURCE / "tests/data"
+
+
+def flawed(kind, flaw, **options):
+    return {"plugin": str(TEST_PLUGINS / f"flawed/{kind}.so"), "flaw": flaw, **options}
+
+
+class Probe(Roles):
+    def small(self, **changes):
+        return {"workers": 2, "dataset": {"plugin": "synthetic", "rows": 200, "features": 3}, "model": "linear",
+                "policy": "easgd", "train": {"batch_size": 24, "epochs": 1}, **changes}
+
+    def check(self, config, *arguments, status=0):
+        path = self.write("config.yaml", config) if isinstance(config, dict) else config
+        before = set(self.folder.rglob("*"))
+        done = self.sspfw("plugin", "check", path, *arguments, status=status)
+        self.assertEqual(set(self.folder.rglob("*")), before)
+        return done
+
+    def assertPasses(self, config, *arguments):
+        done = self.check(config, *arguments)
+        self.assertEqual({line.split()[0] for line in done.stdout.splitlines()}, {"ok"}, done.stdout)
+        self.assertNotIn("67 weights", done.stderr)
+        return done.stdout
+
+    def fault(self, config):
+        """The one line with a fault."""
+        done = self.check(config, status=1)
+        faults = [line for line in done.stdout.splitlines() if line.startswith("FAULT")]
+        self.assertEqual(len(faults), 1, done.stdout)
+        self.assertRegex(done.stderr, r"error: 1 of \d+ checks found a fault")
+        return faults[0]
+
+    def assertFinds(self, kind, patterns, config=None, **options):
+        config = config or (lambda section: self.small(**{kind: section}))
+        self.assertPasses(config(flawed(kind, "none", **options)))
+        for flaw, pattern in patterns.items():
+            with self.subTest(flaw):
+                self.assertRegex(self.fault(config(flawed(kind, flaw, **options))), f"{kind} `{kind}.so`.*{pattern}")
+
+
+class Mistakes(Probe):
+    def test_in_gradients(self):
+        self.assertFinds("model", {
+            "sign": r"gradients: for `bias\[\d\]`.* the sign is wrong",
+            "factor": r"gradients: for `out\[\d\]`.* a factor of 2",
+            "term": r"gradients: for `(bias|weight)\[.* look for a term",
+            "one_element": r"gradients: for `weight\[2, 1\]`",
+            "mean_of_max_rows": r"gradients: for `out\[\d\]`.* on a batch of 4;",
+            "table_left_out": r"gradients: for `table\[\d+\]` `backward` gives 0,",
+            "table_assigned": r"gradients: for `table\[\d+\]`"})
+
+    def test_both_values_of_a_gradient_are_given(self):
+        line = self.fault(self.small(model=flawed("model", "one_element")))
+        claimed, measured = map(float, re.findall(r"gives? ([-+.e\d]+),", line))
+        self.assertAlmostEqual(claimed / measured, 1.2, delta=0.02)
+
+    def test_in_a_models_use_of_memory(self):
+        self.assertFinds("model", {
+            "past_output": "`forward` writes up to 4 bytes past the end of pass->output",
+            "before_output": "8 bytes before the start of pass->output",
+            "past_buffers": "past the end of pass->buffers",
+            "past_gradient": "`backward` writes up to 4 bytes past the end of pass->gradient",
+            "small_scratch": "past the end of memory from host->allocate",
+            "gap": "float 3 of pass->gradient, which is in no tensor",
+            "writes_weights": "`forward` changes the weights",
+            "writes_batch": "`forward` changes the batch",
+            "output_unwritten": r"pass->output\[0, 0\] is left unwritten",
+            "output_added": r"pass->output\[0, 0\] depends on what it held before",
+            "gradient_unwritten": r"`out\[2\]` is left unwritten",
+            "gradient_added": r"`bias\[0\]` depends on what it held before",
+            "forward_max_rows": r"short batches: it writes pass->output\[23, 0\]"})
+
+    def test_in_what_a_models_results_depend_on(self):
+        self.assertFinds("model", {
+            "counts_calls": "in a second, identical call",
+            "carries_over": "after another batch",
+            "global": "in a second instance",
+            "not_finite": r"pass->output\[1, 0\] is inf",
+            "evaluation_changes": r"evaluation: the buffer `seen\[0\]` goes from 0 to 1",
+            "always_drops": "evaluation: .* with another pass->random",
+            "touch_misses": r"sparse rows: the gradient of `table\[\d+\]`.* not marked",
+            "reads_unmarked": "sparse rows: .* in the unmarked rows"})
+
+    def test_in_a_policy(self):
+        self.assertFinds("policy", {
+            "never_answers": "random orders: with 2 workers: deadlock at version 2.* when all wait",
+            "ignores_idlers": "departures: .*deadlock.* after 1 left",
+            "ignores_departures": "departures: .*deadlock.* after 1 left",
+            "ignores_invalid": "invalid pushes: .*deadlock",
+            "overruns": "server half writes up to 4 bytes past the end",
+            "global": "repeatable: ",
+            "unkept": "checkpoints: .*state is lost",
+            "worker_unkept": "checkpoints: .*state is lost",
+            "judges_values": "parts of the weights: .* another verdict",
+            "needs_weights": "parts of the weights: .* a rank with 0 of",
+            "norm": "parts of the weights: .* a weight ends as",
+            "not_per_weight": "`momentum` differs between ranks"})
+        for policy, pattern in [("shared_global", "separate halves: .* global is not here"),
+                                ({"plugin": "faulty_policy", "act": "hold", "from": 40}, "deadlock.* worker 1 "),
+                                ({"plugin": "faulty_policy", "act": "fail"}, "the policy gave up"),
+                                ({"plugin": "faulty_policy", "act": "poison"}, "no longer finite")]:
+            self.assertRegex(self.fault(self.small(policy=policy)), pattern)
+
+    def test_in_a_dataset(self):
+        self.assertFinds("dataset", {
+            "unwritten": r"training row 0: x\[1\] is left unwritten",
+            "infinite": r"training row 50: x\[1\] is inf",
+            "class": "test row 99: its class is 3",
+            "past_y": "past the end of batch->y",
+            "past_memory": "`create` writes up to 4 bytes past the end",
+            "own_random": "two identical reads in training give different rows",
+            "by_position": "differs when read alone",
+            "scratch": "several threads: `read` changes its instance's memory"})
+        self.assertFinds("dataset", {"column": "training row 41: it has column 2", "no_length": "left unwritten"},
+                         sparse=True)
+
+    def test_in_an_optimizer(self):
+        self.assertFinds("optimizer", {
+            "past_slot": r"past the end of update->slots\[0\]",
+            "writes_gradient": "changes the gradient",
+            "divides_by_zero": "whose gradient is 0 becomes -?nan",
+            "global": "repeatable: ",
+            "norm": "parts of the weights: "})
+
+    def test_in_a_worker(self):
+        self.assertFinds("worker", {"global": "repeatable: ", "unkept": "checkpoints: ", "overruns": "past the end"},
+                         lambda section: {"servers": {"model": server()}, "train": {"steps": 300},
+                                          "roles": {"pusher": {"count": 2, "worker": section}}})
+
+    def test_each_servers_plugins_and_a_policys_own_optimizer_are_checked(self):
+        config = self.everything()
+        config["servers"]["late"]["policy"] = flawed("policy", "unkept")
+        self.assertIn("at servers.late: checkpoints", self.fault(config))
+        outer = {"plugin": "diloco", "outer": flawed("optimizer", "norm")}
+        self.assertIn("at policy.outer: parts of the weights", self.fault(self.small(policy=outer)))
+
+    def test_a_bad_config_is_refused(self):
+        done = self.check(self.small(), "--set", "policy.alpa=1", status=2)
+        self.assertIn("did you mean `alpha`", done.stderr)
+        self.assertEqual(done.stdout, "")
+        self.assertIn("usage", self.sspfw("plugin", "check", status=2).stderr)
+        self.assertIn("--set goes only", self.sspfw("plugin", "list", "--set", "seed=1", status=2).stderr)
+
+
+class Sound(Probe):
+    def bundled(self, kind):
+        listed = self.sspfw("plugin", "list", env={"SSPFW_PLUGIN_PATH": ""}).stdout.splitlines()
+        return {line.split()[1] for line in listed if line.startswith(kind)}
+
+    def test_every_policy(self):
+        for name in self.bundled("policy"):
+            with self.subTest(name):
+                self.assertIn(f"`{name}`: parts of the weights", self.assertPasses(self.small(policy=POLICIES[name])))
+
+    def test_every_optimizer(self):
+        for name in self.bundled("optimizer"):
+            with self.subTest(name):
+                self.assertIn(f"`{name}`: repeatable", self.assertPasses(self.small(optimizer=name, policy="asgd")))
+
+    def test_every_dataset(self):
+        write_images(self)
+        options = {"cifar": {"dir": "images", "crop": 4, "flip": True}, "idx": {"dir": "images", "flip": True},
+                   "csv": {"train": self.table("rows.csv", linear_rows(40))}, "synthetic": {"test_fraction": 0.1},
+                   "libsvm": {"train": DATA / "libsvm/rows.svm"}, "npz": {"train": DATA / "npz/f4.npz"}}
+        for name in self.bundled("dataset"):
+            with self.subTest(name):
+                found = self.assertPasses(self.small(dataset={"plugin": name, **options[name]}))
+                self.assertIn(f"`{name}`: reads from several threads", found)
+
+    def test_every_model(self):
+        layers = self.network()["model"]["layers"]
+        options = {"linear": {}, "fm": {}, "mlp": {"hidden": [9, 5]}, "net": {"layers": layers}}
+        for name in self.bundled("model"):
+            with self.subTest(name):
+                found = self.assertPasses(self.small(model={"plugin": name, **options[name]}))
+                self.assertIn(f"`{name}`: gradients", found)
+        for name in "linear", "fm":
+            found = self.assertPasses(self.small(model=name, dataset=flawed("dataset", "none", sparse=True)))
+            self.assertIn(f"`{name}`: sparse rows", found)
+
+    def test_named_servers_roles_and_queues(self):
+        found = self.assertPasses(self.everything())
+        for fragment in "`net` at servers.shared: gradients", "`puppet` at roles.learner: checkpoints":
+            self.assertIn(fragment, found)
+
+    @unittest.skipIf(SANITIZED, "too slow under a sanitizer")
+    def test_the_convolutional_examples(self):
+        write_images(self)
+        for name in "cnn-losp", "resnet-sync_avg", "alexnet-sync_avg":
+            with self.subTest(name):
+                self.assertPasses(SOURCE / f"examples/{name}.yaml", "--set", "dataset.dir=images")
+
+    def test_the_templates_and_the_custom_examples(self):
+        shutil.copytree(SOURCE / "examples/custom", self.folder / "examples/custom", copy_function=shutil.copyfile,
+                        ignore=shutil.ignore_patterns("*.so", "*.csv", "runs"))
+        (self.folder / "examples/custom").chmod(0o755)
+        (self.folder / "include").symlink_to(SOURCE / "include")
+        kinds = "model", "dataset", "policy", "optimizer", "worker"
+        for kind in kinds:
+            self.sspfw("plugin", "new", kind, f"my_{kind}")
+        for folder in self.folder / "examples/custom", *(self.folder / f"my_{kind}" for kind in kinds):
+            subprocess.run(["make", "CFLAGS=-O0"], cwd=folder, check=True, capture_output=True, timeout=600,
+                           env={"PATH": os.environ["PATH"], "PKG_CONFIG_LIBDIR": "/absent"})
+            configs = sorted(folder.glob("*.yaml"))
+            self.assertTrue(configs)
+            for config in configs:
+                with self.subTest(config):
+                    self.assertPasses(config)

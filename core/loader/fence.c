@@ -43,7 +43,7 @@ bool fences_intact(const fence *list, const char *writer, failure *error) {
             reach--;
         return fail(error,
                     "%s writes up to %" PRIu64 " bytes %s of %s, which has %" PRIu64
-                    "; check the bounds of its loops",
+                    " bytes; check the bounds of its loops",
                     writer, reach, after ? "past the end" : "before the start", each->name, each->size);
     }
     return true;

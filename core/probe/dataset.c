@@ -238,7 +238,8 @@ bool probe_dataset(findings *found, const dataset *data) {
                         scan(&many, SSPFW_TRAIN, &seen, fault) && scan(&many, SSPFW_TEST, &seen, fault);
     const char *shapes = arena_format(&found->memory, "shapes and values (%" PRIu64 " of %" PRIu64 " rows)",
                                       seen, data->setup.train_rows + data->setup.test_rows);
-    const bool sound = findings_note(found, shaped ? shapes : "shapes and values", shaped) &&
+    findings_note(found, shaped ? shapes : "shapes and values", shaped);
+    const bool sound = shaped &&
                        findings_note(found, "repeatable reads",
                                      check_twice(&many, false, fault) && check_twice(&many, true, fault) &&
                                          check_alone(&many, &one, fault)) &&

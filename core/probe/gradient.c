@@ -3,6 +3,7 @@
  * at two steps agree with each other, and the same happens at other weights too. */
 #include "core/probe/gradient.h"
 
+#include "core/engine/vector.h"
 #include "core/exec/clock.h"
 #include "core/probe/elements.h"
 
@@ -29,7 +30,8 @@ static const double clearance = 4;         /* a miss must be this many times the
 typedef struct {
     rig *on;
     float *slopes; /* of the loss by the output, at the present point */
-    double centre, noise;
+    double centre, noise; /* the objective there, and its rounding error */
+    double negligible; /* `backward` rounds too: a gradient this small may be what large terms left over */
     uint64_t points, agreed;
 } study;
 
@@ -67,7 +69,10 @@ static bool take_gradient(study *at, failure *fault) {
     for (uint64_t i = 0; i < rig_outputs(on); i++)
         size += fabs((double)at->slopes[i]) * (fabs((double)on->net.output[i]) + 0.1);
     at->noise = 2 * FLT_EPSILON * size;
-    return rig_backward(on, 0, fault);
+    if (!rig_backward(on, 0, fault))
+        return false;
+    at->negligible = FLT_EPSILON * floats_norm(on->gradient, on->spec->plan->weights);
+    return true;
 }
 
 static bool measure_slope(const study *at, uint64_t place, double step, double *slope, failure *fault) {
@@ -86,7 +91,7 @@ static bool compare(const study *at, uint64_t place, comparison *result, failure
     double low_before = -INFINITY, high_before = INFINITY;
     *result = (comparison){.held = UNCLEAR, .claimed = claimed};
     for (int i = 0; i < STEPS; i++) {
-        const double step = ldexp(longest, -2 * i), rounding = at->noise / step;
+        const double step = ldexp(longest, -2 * i), rounding = at->noise / step + at->negligible;
         double above = 0, below = 0;
         if (!measure_slope(at, place, step, &above, fault) || !measure_slope(at, place, -step, &below, fault))
             return false;

@@ -50,7 +50,7 @@ static bool works_apart(job *work, trial plan, failure *fault) {
         ((trial_run(work, &plan, &apart, &own) && apart.hash == together.hash) ||
          fail(fault,
               "with its halves in separate copies of the library, as on MPI, %s; they may share no globals",
-              own.status == STATUS_DONE ? "the weights end otherwise" : own.message));
+              own.status == STATUS_DONE ? "the last weights differ" : own.message));
     spec->policy = spec->worker_policy = original;
     return sound;
 }
@@ -63,9 +63,8 @@ static bool resumes(job *work, trial plan, failure *fault) {
     failure own = {0};
     return (trial_run(work, &plan, &resumed, &own) && resumed.hash == straight.hash) ||
            fail(fault,
-                "state is lost in a checkpoint, so take all that changes from host->keep or server->new_sum, "
-                "and none from `self` or host->allocate. After a resume: %s",
-                own.status == STATUS_DONE ? "the weights end otherwise" : own.message);
+                "after a resume, %s; state is lost unless it comes from host->keep or server->new_sum",
+                own.status == STATUS_DONE ? "the last weights differ" : own.message);
 }
 
 /* In turn with half of the weights on each rank, and with none on the first. */

@@ -29,9 +29,9 @@ static const double clearance = 4;         /* a miss must be this many times the
 
 typedef struct {
     rig *on;
-    float *slopes; /* of the loss by the output, at the present point */
+    float *slopes;        /* of the loss by the output, at the present point */
     double centre, noise; /* the objective there, and its rounding error */
-    double negligible; /* `backward` rounds too: a gradient this small may be what large terms left over */
+    double residue; /* what `backward` may leave of terms that cancel, as for a bias before batch norm */
     uint64_t points, agreed;
 } study;
 
@@ -71,7 +71,7 @@ static bool take_gradient(study *at, failure *fault) {
     at->noise = 2 * FLT_EPSILON * size;
     if (!rig_backward(on, 0, fault))
         return false;
-    at->negligible = FLT_EPSILON * floats_norm(on->gradient, on->spec->plan->weights);
+    at->residue = 1e-4 * floats_norm(on->gradient, on->spec->plan->weights);
     return true;
 }
 
@@ -91,7 +91,7 @@ static bool compare(const study *at, uint64_t place, comparison *result, failure
     double low_before = -INFINITY, high_before = INFINITY;
     *result = (comparison){.held = UNCLEAR, .claimed = claimed};
     for (int i = 0; i < STEPS; i++) {
-        const double step = ldexp(longest, -2 * i), rounding = at->noise / step + at->negligible;
+        const double step = ldexp(longest, -2 * i), rounding = at->noise / step;
         double above = 0, below = 0;
         if (!measure_slope(at, place, step, &above, fault) || !measure_slope(at, place, -step, &below, fault))
             return false;
@@ -99,7 +99,8 @@ static bool compare(const study *at, uint64_t place, comparison *result, failure
             continue;
         const double measured = (above + below) / 2, miss = fabs(measured - claimed);
         const double bend = fmin(fabs(above - below), bend_tolerance * fabs(claimed));
-        if (miss <= tolerance * fabs(claimed) + bend + (i == 0 ? rounding : 0)) {
+        const double slack = i > 0 ? 0 : rounding + (fabs(measured) <= rounding ? at->residue : 0);
+        if (miss <= tolerance * fabs(claimed) + bend + slack) {
             result->held = AGREES;
             return true;
         }

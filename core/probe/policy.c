@@ -62,8 +62,7 @@ static bool resumes(job *work, trial plan, failure *fault) {
     plan.checkpoint_every = straight.moves / CHECKPOINTS + 1;
     failure own = {0};
     return (trial_run(work, &plan, &resumed, &own) && resumed.hash == straight.hash) ||
-           fail(fault,
-                "after a resume, %s; state is lost unless it comes from host->keep or server->new_sum",
+           fail(fault, "after a resume, %s; state is lost unless it comes from host->keep or server->new_sum",
                 own.status == STATUS_DONE ? "the last weights differ" : own.message);
 }
 

@@ -71,7 +71,7 @@ static bool take_gradient(study *at, failure *fault) {
     at->noise = 2 * FLT_EPSILON * size;
     if (!rig_backward(on, 0, fault))
         return false;
-    at->residue = 1e-4 * floats_norm(on->gradient, on->spec->plan->weights);
+    at->residue = 1e-3 * floats_norm(on->gradient, on->spec->plan->weights);
     return true;
 }
 

@@ -196,6 +196,12 @@ class Sound(Probe):
         for fragment in "`net` at servers.shared: gradients", "`puppet` at roles.learner: checkpoints":
             self.assertIn(fragment, found)
 
+    def test_every_worker(self):
+        for name in self.bundled("worker"):
+            with self.subTest(name):
+                found = self.assertPasses(SOURCE / f"examples/rl/{name}.yaml")
+                self.assertRegex(found, f"worker `{name}` .*: checkpoints")
+
     @unittest.skipIf(SANITIZED, "too slow under a sanitizer")
     def test_the_convolutional_examples(self):
         write_images(self)

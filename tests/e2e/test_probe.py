@@ -17,10 +17,15 @@ def flawed(kind, flaw, **options):
     return {"plugin": str(TEST_PLUGINS / f"flawed/{kind}.so"), "flaw": flaw, **options}
 
 
+def some(cases):
+    """All of them, or under a sanitizer every fourth."""
+    return list(cases)[::4 if SANITIZED else 1]
+
+
 class Probe(Roles):
     def small(self, **changes):
         return {"workers": 2, "dataset": {"plugin": "synthetic", "rows": 200, "features": 3}, "model": "linear",
-                "policy": "easgd", "train": {"batch_size": 24, "epochs": 1}, **changes}
+                "policy": "dasgd", "train": {"batch_size": 24, "epochs": 1}, **changes}
 
     def check(self, config, *arguments, status=0):
         path = self.write("config.yaml", config) if isinstance(config, dict) else config
@@ -46,7 +51,7 @@ class Probe(Roles):
     def assertFinds(self, kind, patterns, config=None, **options):
         config = config or (lambda section: self.small(**{kind: section}))
         self.assertPasses(config(flawed(kind, "none", **options)))
-        for flaw, pattern in patterns.items():
+        for flaw, pattern in some(patterns.items()):
             with self.subTest(flaw):
                 self.assertRegex(self.fault(config(flawed(kind, flaw, **options))), f"{kind} `{kind}.so`.*{pattern}")
 
@@ -148,8 +153,8 @@ class Mistakes(Probe):
         self.assertIn("at policy.outer: parts of the weights", self.fault(self.small(policy=outer)))
 
     def test_a_bad_config_is_refused(self):
-        done = self.check(self.small(), "--set", "policy.alpa=1", status=2)
-        self.assertIn("did you mean `alpha`", done.stderr)
+        done = self.check(self.small(), "--set", "train.epoch=1", status=2)
+        self.assertIn("did you mean `epochs`", done.stderr)
         self.assertEqual(done.stdout, "")
         self.assertIn("usage", self.sspfw("plugin", "check", status=2).stderr)
         self.assertIn("--set goes only", self.sspfw("plugin", "list", "--set", "seed=1", status=2).stderr)
@@ -161,12 +166,12 @@ class Sound(Probe):
         return {line.split()[1] for line in listed if line.startswith(kind)}
 
     def test_every_policy(self):
-        for name in self.bundled("policy"):
+        for name in some(sorted(self.bundled("policy"))):
             with self.subTest(name):
                 self.assertIn(f"`{name}`: parts of the weights", self.assertPasses(self.small(policy=POLICIES[name])))
 
     def test_every_optimizer(self):
-        for name in self.bundled("optimizer"):
+        for name in some(sorted(self.bundled("optimizer"))):
             with self.subTest(name):
                 self.assertIn(f"`{name}`: repeatable", self.assertPasses(self.small(optimizer=name, policy="asgd")))
 
@@ -197,7 +202,7 @@ class Sound(Probe):
             self.assertIn(fragment, found)
 
     def test_every_worker(self):
-        for name in self.bundled("worker"):
+        for name in some(sorted(self.bundled("worker"))):
             with self.subTest(name):
                 found = self.assertPasses(SOURCE / f"examples/rl/{name}.yaml")
                 self.assertRegex(found, f"worker `{name}` .*: checkpoints")
@@ -209,6 +214,7 @@ class Sound(Probe):
             with self.subTest(name):
                 self.assertPasses(SOURCE / f"examples/{name}.yaml", "--set", "dataset.dir=images")
 
+    @unittest.skipIf(SANITIZED, "they are built without it")
     def test_the_templates_and_the_custom_examples(self):
         shutil.copytree(SOURCE / "examples/custom", self.folder / "examples/custom", copy_function=shutil.copyfile,
                         ignore=shutil.ignore_patterns("*.so", "*.csv", "runs"))

@@ -75,6 +75,8 @@ static bool has_only_known_keys(const checker *check, const trail *path, const f
 static const char *fault_in_row(const checker *check, const form *section, const sspfw_option *row) {
     if (row->type < SSPFW_BOOL || row->type > SSPFW_ANY)
         return "has no type, or an unknown one";
+    if (row->flags >= 2 * SSPFW_NAMED)
+        return "has unknown `flags`";
     if (find_row(row + 1, row->name))
         return "is in it twice";
     if (strcmp(row->name, WORD_KEY) == 0 ||

@@ -79,7 +79,14 @@ static void stop(sspfw_step *face) {
     ((step_call *)face)->leaves = ((step_call *)face)->stops = true;
 }
 
-/* The report goes first, since a later request may wait. */
+/* A later errand may wait, and these should not. */
+static void move_to_front(agent *self) {
+    const errand last = self->errands[self->errand_count - 1];
+    memmove(self->errands + 1, self->errands, (self->errand_count - 1) * sizeof last);
+    self->errands[0] = last;
+}
+
+/* With no readings and no other errand, an empty one tells of the steps. */
 static void add_report(agent *self) {
     uint64_t count = 0;
     for (const meter *each = self->meters; each; each = each->next)
@@ -95,9 +102,7 @@ static void add_report(agent *self) {
             *readings++ = each->seen;
         each->seen = (reading){.metric = each->seen.metric};
     }
-    const errand report = self->errands[self->errand_count - 1];
-    memmove(self->errands + 1, self->errands, (self->errand_count - 1) * sizeof report);
-    self->errands[0] = report;
+    move_to_front(self);
 }
 
 /* A pull would take away the weights that a push has grown from. */
@@ -141,10 +146,11 @@ bool agent_step(agent *self, lane *on, uint64_t key, uint64_t steps, bool *leave
     self->error = NULL;
     self->worked++;
     *leaves = call.leaves;
-    if (call.stops)
-        agent_add_errand(self, (errand){.kind = REQUEST_STOP}, 0);
     drop_needless_pulls(self);
-    add_report(self);
+    if (call.stops && agent_add_errand(self, (errand){.kind = REQUEST_STOP}, 0))
+        move_to_front(self);
+    if (self->errand_count > 0 || self->worked >= self->stride)
+        add_report(self);
     return error->status == STATUS_DONE && instance_succeeded(&self->plugin, result, error) &&
            end_step(self, error);
 }
@@ -171,10 +177,15 @@ static uint32_t unfinished_push(const agent *self) {
 }
 
 bool agent_has_errand(const agent *self, bool leaving) {
-    return self->errands_done < self->errand_count || (leaving && unfinished_push(self) != NONE);
+    return self->errands_done < self->errand_count ||
+           (leaving && (self->worked > 0 || unfinished_push(self) != NONE));
 }
 
 bool agent_ask(agent *self, request *asked, failure *error) {
+    if (self->errands_done == self->errand_count && self->worked > 0) {
+        forget_errands(self);
+        add_report(self);
+    }
     const errand next = self->errands_done < self->errand_count
                             ? self->errands[self->errands_done++]
                             : (errand){.kind = REQUEST_PUSH, .target = unfinished_push(self)};
@@ -192,7 +203,7 @@ bool agent_ask(agent *self, request *asked, failure *error) {
         asked->head.wanted = link->spec->plan->weights;
     asked->head.target = next.target;
     asked->head.worked = self->worked;
-    asked->head.steps_per_push = 1; /* it is allowed one step at a time */
+    asked->head.steps_per_push = self->stride;
     self->worked = 0;
     return !link || client_sound(link, error);
 }
@@ -224,7 +235,7 @@ void agent_receive(agent *self, const request_header *head) {
     copy->face.renewed |= !given->kept;
     copy->link.begun = copy->link.begun && given->kept;
     if (head->kind == REQUEST_PUSH)
-        copy->face.accepted = given->outcome;
+        copy->face.verdict = given->outcome ? SSPFW_ACCEPTED : SSPFW_REJECTED;
 }
 
 void agent_destroy(agent *self) {

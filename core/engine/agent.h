@@ -44,7 +44,7 @@ typedef struct meter {
     agent *owner;
     const char *name;
     bool latest;
-    reading seen; /* in this step */
+    reading seen; /* and not yet sent */
     struct meter *next;
 } meter;
 
@@ -66,7 +66,6 @@ struct agent {
     updater *updaters;
     meter *meters;
     uint64_t opened; /* a hash of the calls that opened those */
-    bool created;
 
     /* During a step. */
     lane *on;
@@ -78,6 +77,7 @@ struct agent {
     unsigned char *cargo;
     uint64_t cargo_size, cargo_capacity;
     uint32_t worked; /* steps that no request has told of */
+    uint32_t stride; /* the most that there may be: those in its longest push */
     answer reply;    /* to what is not for a server */
 };
 
@@ -94,7 +94,8 @@ void agent_join(agent *self);
 /* `steps` is how many it has taken, and `key` is its own for random numbers. */
 bool agent_step(agent *self, lane *on, uint64_t key, uint64_t steps, bool *leaves, failure *error);
 
-/* One that is `leaving` also pushes the gradients that its policies still hold. */
+/* One that is `leaving` also tells of its last steps, and pushes the gradients that its policies still hold.
+ */
 bool agent_has_errand(const agent *self, bool leaving);
 
 bool agent_ask(agent *self, request *asked, failure *error);

@@ -19,7 +19,7 @@ static void *start_opening(agent *self, const char *kind, const char *name, uint
                            uint64_t handle_size) {
     const uint64_t numbers[] = {(uint64_t)*kind, uses, size};
     self->opened = hash_bytes(name, strlen(name), hash_bytes(numbers, sizeof numbers, self->opened));
-    if (self->created)
+    if (self->plugin.created)
         instance_fail(&self->plugin, "it opens the %s `%s` after `create`", kind, name);
     return arena_take(&self->plugin.memory, 1, handle_size);
 }
@@ -166,7 +166,7 @@ static sspfw_updater *new_updater(sspfw_worker_setup *setup, const sspfw_value *
     *own = (updater){.face.update = update, .owner = self, .next = self->updaters};
     const plugin *source = section && section->text ? loader_find(&self->work->plugins, section->text) : NULL;
     if (!source || source->kind != SSPFW_KIND_OPTIMIZER || section->type != SSPFW_VALUE_SECTION ||
-        self->created) {
+        self->plugin.created) {
         blame(self, "role `%s` may call `new_updater` only in `create`, with an optimizer's section",
               setup->role);
         return &own->face;
@@ -211,6 +211,7 @@ static sspfw_metric *open_metric(sspfw_worker_setup *setup, const char *name, ui
 bool agent_open(agent *made, const job *work, const role_spec *role, uint32_t index, failure *error) {
     const sspfw_worker *calls = &role->source->as.worker;
     made->work = work;
+    made->stride = 1;
     made->setup = (sspfw_worker_setup){
         .role = role->name,
         .index = index,
@@ -227,7 +228,6 @@ bool agent_open(agent *made, const job *work, const role_spec *role, uint32_t in
     made->replicas = arena_take(&made->plugin.memory, work->server_count, sizeof(replica *));
     made->ends = arena_take(&made->plugin.memory, work->queue_count, sizeof(queue_end *));
     const int32_t result = calls->create(made->plugin.self, &made->plugin.host, &made->setup);
-    made->created = true;
     return instance_created(&made->plugin, result, error);
 }
 
@@ -247,6 +247,8 @@ bool agent_create(agent *made, const job *work, const role_spec *role, uint32_t 
         if (copy && copy->uses & SSPFW_PUSHES_GRADIENTS &&
             !client_enrol(&copy->link, role->first_seat[i] + index, error))
             return false;
+        if (copy && copy->link.face.steps_per_push > made->stride)
+            made->stride = copy->link.face.steps_per_push;
     }
     agent_join(made);
     return true;

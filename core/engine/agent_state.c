@@ -16,7 +16,7 @@ static void archive_replica(replica *copy, archive *part) {
     ARCHIVE(part, copy->face.version);
     ARCHIVE(part, copy->face.rate);
     ARCHIVE(part, copy->face.renewed);
-    ARCHIVE(part, copy->face.accepted);
+    ARCHIVE(part, copy->face.verdict);
     ARCHIVE(part, copy->rows);
     client_archive_lasting(&copy->link, part);
     client_archive_push(&copy->link, part);
@@ -24,10 +24,12 @@ static void archive_replica(replica *copy, archive *part) {
         floats_archive(copy->face.gradient, copy->face.count, part);
 }
 
-/* Records that have come and are not yet received count in the answer alone. */
+/* Records that have come and are not yet received count in the answer alone. That may be from another queue,
+ * and then a few spare records are saved. */
 static void archive_end(agent *self, queue_end *end, archive *part) {
     uint64_t count = end->face.count > self->reply.head.outcome ? end->face.count : self->reply.head.outcome;
     count = count < end->room ? count : end->room;
+    count = count < end->face.capacity ? count : end->face.capacity;
     archive_count(part, &count, end->face.capacity);
     archive_count(part, &end->face.count, count);
     queue_end_make_room(end, count);
@@ -73,6 +75,11 @@ void agent_archive(agent *self, archive *part) {
     for (uint32_t i = 0; i < self->work->queue_count; i++)
         if (self->ends[i])
             archive_end(self, self->ends[i], part);
+    for (meter *each = self->meters; each; each = each->next) {
+        ARCHIVE(part, each->seen.count);
+        ARCHIVE(part, each->seen.sum);
+        ARCHIVE(part, each->seen.last);
+    }
     for (updater *each = self->updaters; each; each = each->next)
         optimizer_archive(&each->rule, part);
     kept_archive(&self->plugin, part);

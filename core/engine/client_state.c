@@ -1,6 +1,10 @@
 /* A client in a checkpoint, wherever it stands between two steps. */
 #include "core/engine/state.h"
 
+#include "core/base/hash.h"
+
+#include <string.h>
+
 _Static_assert(sizeof(request_header) == 88 && sizeof(answer_header) == 32, "these are stored as they are");
 
 void optimizer_archive(optimizer *rule, archive *part) {
@@ -9,9 +13,29 @@ void optimizer_archive(optimizer *rule, archive *part) {
         floats_archive(rule->slots[slot], rule->count, part);
 }
 
+static uint64_t name_hash(const kept_memory *kept) {
+    return hash_bytes(kept->name, strlen(kept->name), 0);
+}
+
+/* Each is found again by its name, in whatever order the plugin then asks for them. */
 void kept_archive(const instance *keeper, archive *part) {
+    uint64_t count = 0;
     for (const kept_memory *kept = keeper->kept; kept; kept = kept->next)
-        archive_bytes(part, kept->bytes, kept->size);
+        count++;
+    uint64_t stored = count;
+    ARCHIVE(part, stored);
+    part->owner->damaged = part->owner->damaged || stored != count;
+    for (const kept_memory *next = keeper->kept; next && !part->owner->damaged; next = next->next) {
+        uint64_t name = name_hash(next), size = next->size;
+        ARCHIVE(part, name);
+        ARCHIVE(part, size);
+        const kept_memory *kept = keeper->kept;
+        while (kept && (name_hash(kept) != name || kept->size != size))
+            kept = kept->next;
+        if (kept)
+            archive_bytes(part, kept->bytes, size);
+        part->owner->damaged = part->owner->damaged || !kept;
+    }
 }
 
 static void archive_footprint(client *self, archive *part, footprint *of) {

@@ -48,6 +48,8 @@ static const char *measure(tensor *placed) {
         if (view->view_strides[i] <= max_floats &&
             view->view_shape[i] * view->view_strides[i] > placed->extent)
             placed->extent = view->view_shape[i] * view->view_strides[i];
+    if (view->flags & ~(uint32_t)(SSPFW_BUFFER | SSPFW_SPARSE))
+        return "has unknown `flags`";
     if (view->flags & SSPFW_SPARSE &&
         (view->flags & SSPFW_BUFFER || !view->row_width || placed->extent % view->row_width))
         return "is sparse, so it must be trained and have a `row_width` that divides its size";

@@ -44,7 +44,7 @@ static bool ask_dataset(partition *parts, arena *memory, const settings *set, co
     for (uint32_t worker = 0; worker < set->trainers; worker++) {
         const uint64_t count =
             source->as.dataset.partition(data->plugin.self, worker, set->trainers, offered);
-        if (!instance_created(&data->plugin, SSPFW_OK, error))
+        if (!instance_content(&data->plugin, error))
             return false;
         if (count > data->setup.train_rows)
             return refuse_at(error, where, "dataset `%s` gives worker %u more rows than it has", source->name,

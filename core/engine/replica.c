@@ -126,8 +126,13 @@ static void push_weights(sspfw_replica *face, double loss) {
 static void save(sspfw_replica *face) {
     replica *copy = (replica *)face;
     const client *link = &copy->link;
-    if (!agent_allows(copy->owner, "save") || !insist(copy, parameters_finite(&link->own, link->spec->plan),
-                                                      "save", " with weights that are not finite"))
+    const job *work = copy->owner->work;
+    const bool judged = link->spec == work->main &&
+                        (setting(&work->set, "train.early_stopping") || setting(&work->set, "eval.target"));
+    if (!agent_allows(copy->owner, "save") ||
+        !insist(copy, !judged, "save", ", whose weights `train.early_stopping` or `eval.target` chooses") ||
+        !insist(copy, parameters_finite(&link->own, link->spec->plan), "save",
+                " with weights that are not finite"))
         return;
     const layout *plan = link->spec->plan;
     const errand saving = {.kind = REQUEST_SAVE,

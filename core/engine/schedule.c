@@ -24,7 +24,8 @@ bool schedule_read(schedule *rates, const sspfw_value *server, uint64_t planned_
     if ((rates->type == SCHEDULE_LINEAR || rates->type == SCHEDULE_COSINE) && planned_steps == NO_LIMIT &&
         !section_value(server, "schedule.steps"))
         return refuse_at(error, section,
-                         "a `%s` schedule needs `steps` when the only budget is `train.seconds`",
+                         "a `%s` schedule needs `steps` when the budget does not say how many will be "
+                         "pushed, as with only `train.seconds`",
                          section->text);
     if (rates->points && rates->points->count == 0)
         return refuse_at(error, rates->points, "`schedule.points` needs at least one entry");

@@ -162,14 +162,16 @@ static bool check_transport(const job *work, const server_spec *spec, failure *e
     return shards <= spec->plan->weights || refuse_at(error, given, "there are more shards than weights");
 }
 
-/* Of the workers that push to it. */
+/* Of the workers that push to it. How they share `train.steps` with those that do not is anyone's guess. */
 static uint64_t planned_steps(const job *work, const server_spec *spec) {
+    if (spec->pushers == work->set.workers)
+        return work->planned_steps;
     uint64_t total = 0;
     for (const role_spec *role = work->roles; role < work->roles + work->role_count; role++)
         for (uint32_t i = 0; role->first_seat[spec->index] != NONE && i < role->count; i++)
             if (__builtin_add_overflow(total, job_budget(work, role->first + i), &total))
                 total = NO_LIMIT;
-    return total < work->set.steps ? total : work->set.steps;
+    return work->set.steps != NO_LIMIT && work->planned_steps == work->set.steps ? NO_LIMIT : total;
 }
 
 bool servers_settle(job *work, failure *error) {

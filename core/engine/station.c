@@ -5,6 +5,7 @@ bool station_create(station *made, const job *work, uint32_t rank, failure *erro
     const uint32_t workers = work->set.workers;
     arena *memory = &made->memory;
     made->work = work;
+    made->stopper = NONE;
     made->leads = rank_leads(rank);
     made->due.workers = arena_take(memory, workers, sizeof(uint32_t));
     made->desks = arena_take(memory, workers, sizeof(desk));
@@ -90,12 +91,15 @@ static void take_note(station *self, const request *asked) {
     const request_header *head = &asked->head;
     if (head->kind == REQUEST_REPORT)
         take_readings(self, asked->cargo, head->values);
-    if (head->kind == REQUEST_SAVE && !self->stopped) {
+    if (head->kind == REQUEST_SAVE && (!self->stopped || self->stopper == head->worker)) {
         server *hub = &self->servers[head->target];
         float *values = (float *)asked->cargo;
         server_keep(hub, &(parameters){values, values + hub->spec->plan->weights}, head->base_version);
     }
-    self->stopped = self->stopped || head->kind == REQUEST_STOP;
+    if (head->kind == REQUEST_STOP && !self->stopped) {
+        self->stopped = true;
+        self->stopper = head->worker;
+    }
     roll_add(&self->due, head->worker);
 }
 
@@ -121,9 +125,10 @@ bool station_handle(station *self, const request *asked, answer *reply, verdict 
         queue_handle(&self->queues[head->target], asked, reply);
     else
         take_note(self, asked);
-    /* With all there, this is a deadlock. With some gone, it is how a run with queues winds down. */
+    /* With all there, this is a deadlock. With some gone, or after a stop, it is how a run with queues winds
+     * down. */
     if (self->due.count == 0 && self->leads && self->waiting == self->remaining &&
-        self->remaining < self->work->set.workers)
+        (self->remaining < self->work->set.workers || self->stopped))
         for (uint32_t i = 0; i < self->work->queue_count; i++)
             queue_release(&self->queues[i]);
     return sound;

@@ -41,6 +41,7 @@ typedef struct {
     uint32_t converged;        /* built-in workers that left because they reached the tolerance */
     uint32_t trainers_through; /* built-in workers that have left for good */
     bool stopped;              /* by a worker or a policy */
+    uint32_t stopper;          /* that worker, whose saves still count; or NONE */
 
     /* What changes with every request shares one cache line. */
     _Alignas(64) uint64_t steps;

@@ -91,6 +91,7 @@ void station_archive(station *post, checkpoint *state, const resumption *how) {
     ARCHIVE(part, post->samples);
     ARCHIVE(part, post->updates);
     ARCHIVE(part, post->stopped);
+    ARCHIVE(part, post->stopper);
     archive_bytes(part, post->gauges, work->metric_count * sizeof(gauge));
     if (how)
         load_desks(post, state, how);

@@ -43,7 +43,7 @@ bool weights_draw(const model *net, uint64_t seed, const parameters *values, fai
     const plugin *source = net->plugin.source;
     if (drawn && source->as.model.initialize)
         source->as.model.initialize(net->plugin.self, values->weights, values->buffers);
-    return drawn && instance_created(&net->plugin, SSPFW_OK, error) &&
+    return drawn && instance_content(&net->plugin, error) &&
            (parameters_finite(values, &net->plan) ||
             refuse(error, "model `%s` starts with weights that are not finite", source->name));
 }

@@ -9,8 +9,6 @@
 #include <inttypes.h>
 
 static uint64_t steps_in(const event *happened, const worker *self) {
-    if (self->custom)
-        return happened->kind == EVENT_STEP;
     return happened->kind == EVENT_PUSH ? self->built_in.link.face.steps_per_push : happened->steps;
 }
 
@@ -23,7 +21,8 @@ static bool is_possible(const run *all, const event *happened) {
     if (happened->kind == EVENT_LEAVE)
         return true;
     if (self->custom && happened->kind == EVENT_STEP)
-        return !agent_has_errand(self->custom, false);
+        return happened->steps > 0 && happened->steps <= self->custom->stride &&
+               !agent_has_errand(self->custom, false);
     if (self->custom)
         return happened->kind == EVENT_REQUEST && agent_has_errand(self->custom, true);
     const uint64_t steps = steps_in(happened, self);

@@ -185,7 +185,7 @@ static bool record(run *all, const request_header *head, uint64_t version, verdi
         return true;
     if (head->kind != REQUEST_LEAVE)
         account_for_request(&all->members[head->worker], now);
-    const event happened = {.kind = event_of(all, head), .worker = head->worker, .steps = head->steps};
+    const event happened = {.kind = event_of(all, head), .worker = head->worker, .steps = head->worked};
     return recorder_event(&all->files, &happened, &all->error) &&
            (head->kind != REQUEST_PUSH || record_push(all, head, version, judged, now));
 }
@@ -232,7 +232,8 @@ bool run_exchange(run *all, const request *asked, answer *reply, double now) {
 }
 
 static bool wait_alike(const desk *one, const desk *other) {
-    return one->waiting && other->waiting && one->asked->head.kind == other->asked->head.kind &&
+    return one->waiting && other->waiting && one->role == other->role &&
+           one->asked->head.kind == other->asked->head.kind &&
            one->asked->head.target == other->asked->head.target;
 }
 

@@ -83,6 +83,15 @@ static void *host_allocate(const sspfw_host *host, uint64_t count, uint64_t size
 static void *host_keep(const sspfw_host *host, const char *name, uint64_t count, uint64_t size,
                        uint32_t flags) {
     instance *keeper = owner(host);
+    const uint32_t kind = keeper->source->kind;
+    if (keeper->created || (kind != SSPFW_KIND_POLICY && kind != SSPFW_KIND_WORKER) ||
+        flags & ~(uint32_t)(SSPFW_PER_WEIGHT | SSPFW_OF_WORKERS)) {
+        host_fail(host,
+                  "`%s` cannot keep `%s`: only a policy or a worker can, as it is created, with the flags in "
+                  "plugin.h",
+                  keeper->source->name, name);
+        return NULL;
+    }
     for (const kept_memory *other = keeper->kept; other; other = other->next)
         if (strcmp(other->name, name) == 0) {
             host_fail(host, "`%s` keeps two things under the name `%s`", keeper->source->name, name);
@@ -130,9 +139,14 @@ void instance_start(instance *made, const plugin *source, const sspfw_value *opt
     made->self = arena_take(&made->memory, size, 1);
 }
 
-bool instance_created(const instance *made, int32_t result, failure *error) {
-    if (instance_failed(made))
-        return refuse(error, "%s", atomic_load(&made->complaint));
+bool instance_content(const instance *made, failure *error) {
+    return !instance_failed(made) || refuse(error, "%s", atomic_load(&made->complaint));
+}
+
+bool instance_created(instance *made, int32_t result, failure *error) {
+    made->created = true;
+    if (!instance_content(made, error))
+        return false;
     return result == SSPFW_OK || refuse(error, "%s `%s` failed to start, and gave no reason",
                                         plugin_kind_name(made->source->kind), made->source->name);
 }

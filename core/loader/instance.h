@@ -41,6 +41,7 @@ typedef struct {
     environment shared;
     arena memory;
     kept_memory *kept;
+    bool created; /* it may keep no more */
     fence *fences;
     _Atomic(char *) complaint; /* why it failed, or NULL */
 } instance;
@@ -57,7 +58,10 @@ static inline bool instance_failed(const instance *running) {
 #define instance_fail(running, ...) ((running)->host.fail)(&(running)->host, __VA_ARGS__)
 
 /* Judges the `result` of the call that creates an instance. What fails there is the user's input. */
-bool instance_created(const instance *made, int32_t result, failure *error);
+bool instance_created(instance *made, int32_t result, failure *error);
+
+/* The same for a later call that is still part of the start, and has no result. */
+bool instance_content(const instance *made, failure *error);
 
 /* Records why a later call failed, and returns false. */
 bool instance_blame(const instance *running, failure *error);

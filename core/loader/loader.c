@@ -109,6 +109,8 @@ static const char *missing_part(const plugin *found) {
             return "both `open` and `next`, or neither";
         return dataset->create && dataset->read ? NULL : "`create` and `read`";
     case SSPFW_KIND_POLICY:
+        if (found->as.policy.flags >= 2 * SSPFW_POLICY_WHOLE_VECTORS)
+            return "only SSPFW_POLICY_* in its `flags`";
         return found->as.policy.push ? NULL : "`push`";
     case SSPFW_KIND_OPTIMIZER:
         return optimizer->create && optimizer->update && has_rate(found->options)

@@ -76,9 +76,13 @@ bool events_resume(event_writer *log, const char *path, uint64_t size, const jso
     return put_header(log, header, error);
 }
 
+static bool has_steps(const event *happened) {
+    return happened->kind == EVENT_SHORT_PUSH || happened->kind == EVENT_STEP;
+}
+
 bool events_add(event_writer *log, const event *happened, failure *error) {
     put(log, happened->worker << KIND_BITS | happened->kind);
-    if (happened->kind == EVENT_SHORT_PUSH)
+    if (has_steps(happened))
         put(log, happened->steps);
     if (happened->kind == EVENT_END) {
         put(log, happened->status);
@@ -120,7 +124,7 @@ bool events_next(event_reader *log, event *happened) {
     if (happened->kind == EVENT_END)
         return get(log->stream, &happened->status) && get(log->stream, &happened->evaluations) &&
                get(log->stream, &happened->weights_hash);
-    return happened->kind != EVENT_SHORT_PUSH || get(log->stream, &happened->steps);
+    return !has_steps(happened) || get(log->stream, &happened->steps);
 }
 
 void events_close(event_reader *log) {

@@ -13,7 +13,7 @@ typedef enum {
     EVENT_LEAVE,
     EVENT_END,    /* with `status`; at most `evaluations` counted, and it saved weights with `weights_hash` */
     EVENT_RESUME, /* from a checkpoint; a new header follows */
-    EVENT_STEP,   /* of a worker plugin, and the first request that follows from it */
+    EVENT_STEP,   /* a worker plugin takes `steps` steps, and makes the first request that follows */
     EVENT_REQUEST /* a further one */
 } event_kind;
 

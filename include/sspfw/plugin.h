@@ -39,6 +39,12 @@ enum {
     SSPFW_FAILED = -1
 };
 
+/* A server's verdict on a push. */
+enum {
+    SSPFW_ACCEPTED,
+    SSPFW_REJECTED
+};
+
 enum {
     SSPFW_KIND_MODEL = 1,
     SSPFW_KIND_DATASET,
@@ -67,10 +73,10 @@ enum {
 
 /* sspfw_option.flags */
 enum {
-    SSPFW_REQUIRED = 1,  /* must be given */
-    SSPFW_LIST = 2,      /* a list of the type, in `items`; a lone value counts as a list of one */
-    SSPFW_PAIR = 4,      /* exactly two of the type, in `items`; with SSPFW_LIST, a list of pairs */
-    SSPFW_ABOVE_MIN = 8, /* `min` itself is out of range */
+    SSPFW_REQUIRED = 1,   /* must be given */
+    SSPFW_LIST = 2,       /* a list of the type, in `items`; a lone value counts as a list of one */
+    SSPFW_PAIR = 4,       /* exactly two of the type, in `items`; with SSPFW_LIST, a list of pairs */
+    SSPFW_ABOVE_MIN = 8,  /* `min` itself is out of range */
     SSPFW_BELOW_MAX = 16, /* `max` itself is out of range */
     SSPFW_NAMED = 32 /* a section whose keys the user chooses, each with a value of the type, in `items` */
 };
@@ -156,9 +162,9 @@ struct sspfw_host {
      * touched cost nothing. NULL, with the instance failed, if there is not that much. */
     void *(*allocate)(const sspfw_host *host, uint64_t count, uint64_t size);
 
-    /* As `allocate`, for the calls that create a policy or a worker. Checkpoints save this memory under `name`,
-     * and put it back after those calls when a run resumes. All that changes during a run belongs here, not
-     * in `self`. It must hold no pointers. */
+    /* As `allocate`, for the calls that create a policy or a worker. Checkpoints save this memory under
+     * `name`, and put it back after those calls when a run resumes. All that changes during a run belongs
+     * here, not in `self`. It must hold no pointers. */
     void *(*keep)(const sspfw_host *host, const char *name, uint64_t count, uint64_t size, uint32_t flags);
 
     /* Runs task(context, i) for each i below `count` on all cores, and returns when all are done. It is for

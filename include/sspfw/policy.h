@@ -27,11 +27,6 @@ typedef struct sspfw_vector {
 
 /* ---- The server half ---- */
 
-enum {
-    SSPFW_ACCEPTED,
-    SSPFW_REJECTED
-};
-
 /* Good until its worker is answered, so read it and its vector before calling `answer`. */
 typedef struct sspfw_push {
     uint32_t worker;

@@ -32,14 +32,18 @@ enum {
 typedef struct sspfw_replica sspfw_replica;
 struct sspfw_replica {
     uint64_t inputs, outputs; /* floats in a row */
-    uint64_t count;           /* of `weights`, and of `gradient` */
-    float *weights;           /* version 0 in `create`. The worker may change them; an answer replaces them */
+
+    /* Floats in `weights`, and in `gradient`. Some are padding between tensors, whose values do not matter. A
+     * model with gaps inside a tensor (see sspfw_tensor) may need those to stay zero; no bundled one has any.
+     */
+    uint64_t count;
+    float *weights; /* version 0 in `create`. The worker may change them; an answer replaces them */
     float *gradient;
 
-    uint64_t version;  /* from which `weights` came */
-    double rate;       /* the scheduled learning rate of that version */
-    uint32_t renewed;  /* 1 if weights have come since the last step */
-    uint32_t accepted; /* 1 if the server accepted the last push */
+    uint64_t version; /* from which `weights` came */
+    double rate;      /* the scheduled learning rate of that version */
+    uint32_t renewed; /* 1 if weights have come since the last step */
+    uint32_t verdict; /* on the last push: SSPFW_ACCEPTED or SSPFW_REJECTED */
 
     /* Runs the model in evaluation mode, from x [rows, inputs] to output [rows, outputs], for any number of
      * rows. It uses `weights` if that is not NULL: `count` floats from host->allocate or host->keep. */
@@ -50,7 +54,8 @@ struct sspfw_replica {
     void (*forward)(sspfw_replica *replica, const float *x, uint64_t rows, float *output);
     void (*backward)(sspfw_replica *replica, const float *output_gradient);
 
-    /* Asks for the server's weights. They travel only if its version is newer. */
+    /* Asks for the server's weights. They travel only if its version is newer; if not, `weights` stay as
+     * they are, with any changes. The model's buffers are the server's after every answer. */
     void (*pull)(sspfw_replica *replica);
 
     /* Hands `gradient` to the policy's worker half, which pushes at once or, if it takes several steps in a
@@ -62,7 +67,7 @@ struct sspfw_replica {
     void (*push_weights)(sspfw_replica *replica, double loss);
 
     /* Has `weights` written to the server's file when the run ends, in place of its last ones: those that
-     * scored best, say. The latest call counts, until a worker calls `stop`. */
+     * scored best, say. The latest call counts. Once a worker has called `stop`, only its own do. */
     void (*save)(sspfw_replica *replica);
 };
 
@@ -74,8 +79,8 @@ enum {
 
 /* A bounded queue of records, first in, first out. A record holds no pointers.
  *
- * If a worker has left and all the others wait, those that wait at a queue go on: a `take` with the records
- * that there are, and a `put` with the rest of its own dropped. */
+ * If a worker has left or called `stop`, and all the others wait, those that wait at a queue go on: a `take`
+ * with the records that there are, and a `put` with the rest of its own dropped. */
 typedef struct sspfw_queue sspfw_queue;
 struct sspfw_queue {
     uint64_t capacity; /* in records */
@@ -110,8 +115,9 @@ struct sspfw_metric {
     void (*report)(sspfw_metric *metric, double value);
 };
 
-/* What its calls return is good for the life of the instance. It is never NULL: if one fails, so has the
- * instance. All workers of a role must open the same servers, queues and metrics, in the same way. */
+/* What it points to and what its calls return is good for the life of the instance. It is never NULL: if one
+ * fails, so has the instance. All workers of a role must open the same servers, queues and metrics, in the
+ * same way. */
 typedef struct sspfw_worker_setup sspfw_worker_setup;
 struct sspfw_worker_setup {
     const char *role;
@@ -119,7 +125,7 @@ struct sspfw_worker_setup {
     uint32_t count;  /* of those */
     uint64_t random; /* a key for random.h, another for each worker */
 
-    /* The config's dataset: NULL and 0 if it has none. */
+    /* The config's dataset: NULL and 0 if it has none. The rows include any that early stopping holds out. */
     const sspfw_data *data;
     uint64_t train_rows, test_rows;
 
@@ -175,7 +181,7 @@ typedef struct sspfw_worker {
     int32_t (*step)(void *self, sspfw_step *step);
 
     /* Optional, for state that cannot live in host->keep: saves it in a checkpoint or, after `create`, loads
-     * it from one. */
+     * it from one. Start it with a version number of your own, if its form may change. */
     void (*archive)(void *self, sspfw_archive *archive);
 
     /* Optional: frees what did not come from the host. Called after a failed `create` too. */

@@ -102,6 +102,29 @@ class Servers(Roles):
         self.assertTrue(15 < version < 22 and 28 < len(run.trace) < 40)
         self.assertIn(f"kept       version {version} of {len(run.trace)}", run.stderr)
 
+    def test_the_worker_that_stops_has_the_last_word_on_the_weights(self):
+        for start in range(3, 9):
+            run = self.train({"servers": {"model": server("model_server")}, "executor": SLOW_SIM, "train": {"steps": 999},
+                              "roles": {"other": role(2, act("learn_alone"), act("save", start=start)),
+                                        "judge": role(1, act("claim"), act("save", start=3), act("stop", start=3))}})
+            self.assertEqual(run.weights, [1] * 4)
+
+    def test_a_stop_does_not_wait_behind_a_take(self):
+        run = self.train({"model": server()["model"], "queues": {"q": {}}, "train": {"steps": 99}, "executor": "sim",
+                          "roles": {"idle": role(2, act("take", "q")), "judge": role(1, act("take", "q"), act("stop"))}})
+        self.assertEqual(run.summary["status"], "converged")
+
+    def test_local_steps_save_round_trips(self):
+        run = self.train({"model": server()["model"], "policy": {"plugin": "diloco", "local_steps": 50}, "train": {"steps": 1000},
+                          "executor": {"type": "sim", "latency": 0.05}, "roles": {"learner": role(2, act("learn"))}})
+        # Ten rounds of 50 ms of steps, a report and a push; the first pull; and the way to leave.
+        self.assertAlmostEqual(run.summary["train_seconds"], 10 * (0.05 + 2 * 0.1) + 0.1 + 0.05, 3)
+        self.assertEqual(run.summary["metrics"]["error"]["count"], 1000)
+
+    def test_a_schedule_needs_its_length_if_readers_share_the_budget(self):
+        self.refused({"servers": {"model": server(schedule="linear")}, "train": {"steps": 99},
+                      "roles": {"reader": role(4, act("pull")), "learner": role(1, act("learn"))}}, "needs `steps`")
+
     def test_servers_with_one_model_start_differently_whatever_their_order(self):
         def first(names):
             run = self.train({"servers": {name: server() for name in names}, "train": {"steps": 1},
@@ -128,6 +151,12 @@ class OneEngine(Roles):
         watched = self.train({**config, "roles": {"watcher": role(1, act("pull")), "trainer": {"count": 3}}})
         self.assertEqual((watched.weights, watched.summary["status"]), (alone.weights, "completed"))
         self.assertGreater(watched.summary["metrics"]["seen_version"]["last"], 8)
+
+    def test_a_plugin_cannot_overrule_early_stopping(self):
+        config = self.regression(train={"early_stopping": {}})
+        del config["workers"]
+        run = self.train({**config, "roles": {"watcher": role(1, act("pull"), act("save")), "trainer": {}}}, status=1)
+        self.assertIn("`train.early_stopping` or `eval.target` chooses", run.stderr)
 
     def test_a_plugin_reads_the_dataset_and_the_result_predicts(self):
         config = self.regression(linear_rows(200), test=linear_rows(40, 1), train={"epochs": None, "steps": 600})
@@ -216,6 +245,15 @@ class Repeating(Roles):
         self.assertEqual((run.summary["steps"], run.summary["roles"]["sampler"]["count"]), (400, 5))
         self.assertReplaysAll(run, env=self.env)
 
+    def test_kept_memory_comes_back_by_name_and_takes_of_any_size_resume(self):
+        self.train({"model": server()["model"], "queues": {"small": {"capacity": 4}, "large": {}}, "train": {"steps_per_worker": 5},
+                    "roles": {"producer": role(1, act("put", "small", count=3), act("put", "large", count=8)),
+                              "consumer": role(1, act("take", "small", count=3, most=4), act("take", "large", count=8))}})
+        self.sspfw("run", "config1.yaml", "--out", "run1", "--resume", "--set", "train.steps_per_worker=9",
+                   env={"PUPPET_KEEPS_IN_REVERSE": "1"})
+        metrics = Run(self.folder / "run1").summary["metrics"]
+        self.assertEqual(metrics["serial"]["last"], 8 * 11 - 1)
+
     def test_resuming_refuses_other_acts_and_queues(self):
         run = self.train(self.everything())
         for change in "queues.tight.capacity=4", "roles.learner.worker.acts.2.count=1", "servers.late.policy=asgd":
@@ -293,7 +331,7 @@ class Mistakes(Roles):
         for fault, fragment in {"undeclared_push": "SSPFW_PUSHES_GRADIENTS", "too_many_rows": "with 3 rows",
                                 "no_forward": "no `forward`", "two_pushes": "after a push", "undeclared_put": "SSPFW_PUTS",
                                 "greedy_take": "the `capacity` is 64", "no_dataset": "needs a `dataset`",
-                                "gives_up": "the simulator is gone"}.items():
+                                "late_keep": "cannot keep `late`", "gives_up": "the simulator is gone"}.items():
             with self.subTest(fault):
                 run = self.train(self.faulty(fault), status=1)
                 self.assertRegex(run.stderr, f"worker `faulty_worker` failed: .*{fragment}")

@@ -48,6 +48,8 @@ static int32_t take_step(void *instance, sspfw_step *step) {
         self->queue->put(self->queue, x, 1);
     if (has(self, "greedy_take"))
         self->queue->take(self->queue, self->queue->capacity + 1, 1000);
+    if (has(self, "late_keep"))
+        self->host->keep(self->host, "late", 1, 1, 0);
     if (has(self, "no_dataset"))
         step->read(step, SSPFW_TRAIN, (uint64_t[]){0}, 1, x, output);
     model->push_gradient(model, 0);

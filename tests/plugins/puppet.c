@@ -103,7 +103,12 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_worker_setup
     self->act_count = list->count;
     self->index = setup->index;
     self->train_rows = setup->train_rows;
-    self->serials = host->keep(host, "serials", 1 + WIDEST, sizeof(uint64_t), 0);
+    const bool swapped = getenv("PUPPET_KEEPS_IN_REVERSE");
+    for (int turn = 0; turn < 2; turn++)
+        if (turn == swapped)
+            self->serials = host->keep(host, "serials", 1 + WIDEST, sizeof(uint64_t), 0);
+        else
+            host->keep(host, "spare", 1 + WIDEST, sizeof(uint64_t), 0);
     self->digest = calloc(1, sizeof *self->digest);
     for (uint64_t i = 0; i < list->count && i < MOST_ACTS; i++)
         open_act(self, &self->acts[i], host, setup, list->items[i]);
@@ -182,7 +187,7 @@ static int32_t take_step(void *instance, sspfw_step *step) {
         if (now->type == TAKE)
             look_at_records(self, now->queue);
         if (now->type == CLAIM && step->number > now->from)
-            self->accepted->report(self->accepted, now->model->accepted);
+            self->accepted->report(self->accepted, now->model->verdict == SSPFW_ACCEPTED);
     }
     for (const act *now = self->acts; now < self->acts + self->act_count; now++) {
         if (step->number < now->from)
@@ -196,7 +201,8 @@ static int32_t take_step(void *instance, sspfw_step *step) {
         else if (now->type == PUT)
             put_records(self, now);
         else
-            now->queue->take(now->queue, now->count, now->most);
+            now->queue->take(now->queue, now->count,
+                             now->most - (step->number == 0 && now->most > now->count));
     }
     return SSPFW_OK;
 }

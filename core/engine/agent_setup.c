@@ -36,11 +36,11 @@ static void blame_config(agent *self, const char *kind, const char *name, const 
 /* What is wrong with such pushes to that server, or NULL. */
 static const char *misuse(const server_spec *spec, uint32_t uses) {
     const uint32_t flags = spec->policy->as.policy.flags;
-    if (uses & ~(uint32_t)(SSPFW_PUSHES_GRADIENTS | SSPFW_PUSHES_WEIGHTS))
+    if (uses & ~(uint32_t)(SSPFW_WILL_PUSH_GRADIENTS | SSPFW_WILL_PUSH_WEIGHTS))
         return "cannot take what the role's `uses` ask for";
     if (uses && spec->overlap)
         return "has workers compute while they wait, which only the built-in worker does";
-    if (uses & SSPFW_PUSHES_WEIGHTS && !(flags & SSPFW_POLICY_PUSHES_WEIGHTS))
+    if (uses & SSPFW_WILL_PUSH_WEIGHTS && !(flags & SSPFW_POLICY_PUSHES_WEIGHTS))
         return "takes gradients, and the role pushes weights; try `model_server`";
     return NULL;
 }
@@ -90,8 +90,8 @@ static void put(sspfw_queue *face, const void *records, uint64_t count) {
     uint64_t size = 0;
     if (__builtin_mul_overflow(count, end->record_size, &size))
         size = UINT64_MAX;
-    if (!(end->uses & SSPFW_PUTS)) {
-        instance_fail(&self->plugin, "it puts into queue `%s`, which it did not open with SSPFW_PUTS",
+    if (!(end->uses & SSPFW_WILL_PUT)) {
+        instance_fail(&self->plugin, "it puts into queue `%s`, which it did not open with SSPFW_WILL_PUT",
                       self->work->queues[end->index].name);
         return;
     }
@@ -107,8 +107,8 @@ static void take(sspfw_queue *face, uint64_t fewest, uint64_t most) {
     if (!agent_allows(self, "take"))
         return;
     const queue_spec *spec = &self->work->queues[end->index];
-    if (!(end->uses & SSPFW_TAKES))
-        instance_fail(&self->plugin, "it takes from queue `%s`, which it did not open with SSPFW_TAKES",
+    if (!(end->uses & SSPFW_WILL_TAKE))
+        instance_fail(&self->plugin, "it takes from queue `%s`, which it did not open with SSPFW_WILL_TAKE",
                       spec->name);
     else if (end->asked)
         instance_fail(&self->plugin, "it takes from queue `%s` twice in one step", spec->name);
@@ -140,10 +140,11 @@ static sspfw_queue *open_queue(sspfw_worker_setup *setup, const char *name, uint
         blame_config(self, "queue", name, setting(&work->set, "queues"));
     else if (self->ends[end->index])
         blame(self, "role `%s` opens the queue `%s` twice", setup->role, name);
-    else if (uses == 0 || uses > (SSPFW_PUTS | SSPFW_TAKES) || record_size == 0 ||
+    else if (uses == 0 || uses > (SSPFW_WILL_PUT | SSPFW_WILL_TAKE) || record_size == 0 ||
              record_size > MAX_RECORD_BYTES)
         blame(self,
-              "role `%s` must open queue `%s` with SSPFW_PUTS or SSPFW_TAKES, and records of 1 byte to 1 GB",
+              "role `%s` must open queue `%s` with SSPFW_WILL_PUT or SSPFW_WILL_TAKE, and records of 1 byte "
+              "to 1 GB",
               setup->role, name);
     if (instance_failed(&self->plugin))
         return &end->face;
@@ -244,7 +245,7 @@ bool agent_create(agent *made, const job *work, const role_spec *role, uint32_t 
         each->seen.metric = job_metric(work, each->name);
     for (uint32_t i = 0; i < work->server_count; i++) {
         replica *copy = made->replicas[i];
-        if (copy && copy->uses & SSPFW_PUSHES_GRADIENTS &&
+        if (copy && copy->uses & SSPFW_WILL_PUSH_GRADIENTS &&
             !client_enrol(&copy->link, role->first_seat[i] + index, error))
             return false;
         if (copy && copy->link.face.steps_per_push > made->stride)

@@ -41,7 +41,7 @@ static void mark(sspfw_rows *marker, uint64_t offset, const uint32_t *rows, uint
     surveyor *finder = (surveyor *)marker;
     const tensor *which = finder->net->plan.tensors;
     const tensor *end = which + finder->net->plan.tensor_count;
-    while (which < end && !(which->declared.flags & SSPFW_SPARSE && which->offset == offset))
+    while (which < end && !(which->declared.flags & SSPFW_TENSOR_SPARSE && which->offset == offset))
         which++;
     const uint64_t width = which < end ? which->declared.row_width : 0;
     if (which == end || highest_row(rows, count) * width >= which->extent) {
@@ -170,9 +170,9 @@ void footprint_end(surveyor *finder) {
 
     const layout *plan = &finder->net->plan;
     for (const tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++)
-        if (which->declared.flags & SSPFW_SPARSE)
+        if (which->declared.flags & SSPFW_TENSOR_SPARSE)
             add_tensor_rows(finder, which, finder->seen, found.rows, which->declared.row_width);
-        else if (!(which->declared.flags & SSPFW_BUFFER))
+        else if (!(which->declared.flags & SSPFW_TENSOR_BUFFER))
             add_dense_tensor(finder, which);
 }
 

@@ -55,9 +55,9 @@ void footprint_renumber(const footprint *covered, uint64_t step, sspfw_batch *ba
 /* How many floats of a tensor a renumbered footprint has. They stand for the tensor's first ones. */
 static inline uint64_t footprint_share(const footprint *covered, const tensor *which) {
     const uint32_t flags = which->declared.flags;
-    return flags & SSPFW_BUFFER   ? 0
-           : flags & SSPFW_SPARSE ? covered->rows * which->declared.row_width
-                                  : which->extent;
+    return flags & SSPFW_TENSOR_BUFFER   ? 0
+           : flags & SSPFW_TENSOR_SPARSE ? covered->rows * which->declared.row_width
+                                         : which->extent;
 }
 
 void surveyor_destroy(surveyor *finder);

@@ -48,10 +48,10 @@ static const char *measure(tensor *placed) {
         if (view->view_strides[i] <= max_floats &&
             view->view_shape[i] * view->view_strides[i] > placed->extent)
             placed->extent = view->view_shape[i] * view->view_strides[i];
-    if (view->flags & ~(uint32_t)(SSPFW_BUFFER | SSPFW_SPARSE))
+    if (view->flags & ~(uint32_t)(SSPFW_TENSOR_BUFFER | SSPFW_TENSOR_SPARSE))
         return "has unknown `flags`";
-    if (view->flags & SSPFW_SPARSE &&
-        (view->flags & SSPFW_BUFFER || !view->row_width || placed->extent % view->row_width))
+    if (view->flags & SSPFW_TENSOR_SPARSE &&
+        (view->flags & SSPFW_TENSOR_BUFFER || !view->row_width || placed->extent % view->row_width))
         return "is sparse, so it must be trained and have a `row_width` that divides its size";
     return NULL;
 }
@@ -67,12 +67,12 @@ const char *layout_add_tensor(layout *plan, arena *memory, const sspfw_tensor *d
     if (fault)
         return fault;
     placed.declared.name = arena_copy(memory, declared->name);
-    uint64_t *used = declared->flags & SSPFW_BUFFER ? &plan->buffers : &plan->weights;
+    uint64_t *used = declared->flags & SSPFW_TENSOR_BUFFER ? &plan->buffers : &plan->weights;
     placed.offset =
         placed.extent < LINE_FLOATS ? *used : (*used + LINE_FLOATS - 1) / LINE_FLOATS * LINE_FLOATS;
     *used = placed.offset + placed.extent;
-    plan->parameters += declared->flags & SSPFW_BUFFER ? 0 : placed.count;
-    plan->has_sparse = plan->has_sparse || declared->flags & SSPFW_SPARSE;
+    plan->parameters += declared->flags & SSPFW_TENSOR_BUFFER ? 0 : placed.count;
+    plan->has_sparse = plan->has_sparse || declared->flags & SSPFW_TENSOR_SPARSE;
     const uint64_t place[] = {placed.offset, placed.extent, declared->flags};
     plan->hash = hash_bytes(place, sizeof place, plan->hash);
     plan->hash =
@@ -98,7 +98,7 @@ void layout_add_layer(layout *plan, arena *memory, const char *name, uint32_t ra
 
 void layout_clear_sparse(const layout *plan, float *gradient) {
     for (uint64_t i = 0; plan->has_sparse && i < plan->tensor_count; i++)
-        if (plan->tensors[i].declared.flags & SSPFW_SPARSE)
+        if (plan->tensors[i].declared.flags & SSPFW_TENSOR_SPARSE)
             memset(gradient + plan->tensors[i].offset, 0, plan->tensors[i].extent * sizeof(float));
 }
 
@@ -125,7 +125,7 @@ uint64_t parameters_hash(const parameters *values, const layout *plan) {
 /* Walks the view like an odometer, a run along its last axis at a time. One of `from` and `to` is NULL. */
 static void transfer(const tensor *which, const parameters *values, const float *from, float *to) {
     const sspfw_tensor *view = &which->declared;
-    float *memory = (view->flags & SSPFW_BUFFER ? values->buffers : values->weights) + which->offset;
+    float *memory = (view->flags & SSPFW_TENSOR_BUFFER ? values->buffers : values->weights) + which->offset;
     const uint32_t last = view->view_rank - 1;
     const uint64_t length = view->view_shape[last], stride = view->view_strides[last];
     uint64_t index[SSPFW_MAX_RANK] = {0};

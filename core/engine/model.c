@@ -31,7 +31,7 @@ static const char *misfit(const model *net, const layout *like) {
         return "it has no weights to train";
     for (const tensor *which = net->plan.tensors;
          !calls->touch && which < net->plan.tensors + net->plan.tensor_count; which++)
-        if (which->declared.flags & SSPFW_SPARSE &&
+        if (which->declared.flags & SSPFW_TENSOR_SPARSE &&
             (!form->sparse || which->extent / which->declared.row_width != form->features))
             return "it has a sparse tensor and no `touch`, so it needs sparse data and a row for each "
                    "feature";

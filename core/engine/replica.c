@@ -94,9 +94,9 @@ static void push(replica *copy, bool of_weights, double loss) {
     const char *call = of_weights ? "push_weights" : "push_gradient";
     client *link = &copy->link;
     if (!agent_allows(copy->owner, call) ||
-        !insist(copy, copy->uses & (of_weights ? SSPFW_PUSHES_WEIGHTS : SSPFW_PUSHES_GRADIENTS), call,
-                of_weights ? ", which it did not open with SSPFW_PUSHES_WEIGHTS"
-                           : ", which it did not open with SSPFW_PUSHES_GRADIENTS") ||
+        !insist(copy, copy->uses & (of_weights ? SSPFW_WILL_PUSH_WEIGHTS : SSPFW_WILL_PUSH_GRADIENTS), call,
+                of_weights ? ", which it did not open with SSPFW_WILL_PUSH_WEIGHTS"
+                           : ", which it did not open with SSPFW_WILL_PUSH_GRADIENTS") ||
         !insist(copy, !copy->pushed, call, " after a push in that step"))
         return;
     const layout *plan = link->spec->plan;

@@ -125,11 +125,11 @@ static void warn_of_unused(job *work) {
         if (spec->users == 0)
             log_once(true, arena_format(&work->memory, "no role opens the server `%s`", spec->name));
     for (const queue_spec *spec = work->queues; spec < work->queues + work->queue_count; spec++)
-        if (spec->uses != (SSPFW_PUTS | SSPFW_TAKES))
+        if (spec->uses != (SSPFW_WILL_PUT | SSPFW_WILL_TAKE))
             log_once(true, arena_format(&work->memory, "no role %s the queue `%s`",
-                                        spec->uses == 0            ? "opens"
-                                        : spec->uses == SSPFW_PUTS ? "takes from"
-                                                                   : "puts into",
+                                        spec->uses == 0                ? "opens"
+                                        : spec->uses == SSPFW_WILL_PUT ? "takes from"
+                                                                       : "puts into",
                                         spec->name));
 }
 

@@ -1,6 +1,8 @@
 /* Cores, and short-lived threads. */
 #include "core/exec/parallel.h"
 
+#include "core/loader/crash.h"
+
 #include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -45,6 +47,12 @@ static void *take_tasks(void *shared) {
     return NULL;
 }
 
+static void *help(void *shared) {
+    crash_stack spare;
+    crash_watch_thread(&spare);
+    return take_tasks(shared);
+}
+
 /* If a thread cannot be started, the others do its part. */
 static void run_parallel(uint32_t threads, uint64_t count, void (*task)(void *context, uint64_t index),
                          void *context) {
@@ -55,7 +63,7 @@ static void run_parallel(uint32_t threads, uint64_t count, void (*task)(void *co
     tasks work = {.task = task, .context = context, .count = count};
     uint32_t started = 0;
     while (started + 1 < threads && started + 1 < count && started < MAX_HELPERS &&
-           pthread_create(&helpers[started], NULL, take_tasks, &work) == 0)
+           pthread_create(&helpers[started], NULL, help, &work) == 0)
         started++;
     take_tasks(&work);
     while (started > 0)

@@ -1,5 +1,6 @@
 /* Taking turns. */
 #include "core/exec/pool.h"
+#include "core/loader/crash.h"
 
 #include <pthread.h>
 #include <string.h>
@@ -169,6 +170,8 @@ static int64_t choose(pool *team, int64_t again, double now) {
 }
 
 static void *serve(void *argument) {
+    crash_stack spare;
+    crash_watch_thread(&spare);
     pool *team = ((thread *)argument)->team;
     lane *on = ((thread *)argument)->on;
     prctl(PR_SET_TIMERSLACK, 1); /* or every delay would be 50 microseconds too long */

@@ -31,7 +31,7 @@ const char *element_name(arena *memory, const layout *plan, uint32_t vector, uin
     for (const tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++) {
         const sspfw_tensor *file = &which->declared;
         uint64_t index = 0;
-        if ((file->flags & SSPFW_BUFFER) != vector || !tensor_has(which, place, &index))
+        if ((file->flags & SSPFW_TENSOR_BUFFER) != vector || !tensor_has(which, place, &index))
             continue;
         const char *indices = "";
         for (uint32_t axis = file->rank; axis-- > 0; index /= file->shape[axis])

@@ -8,7 +8,8 @@
  * `index` gets its number in the file's order. */
 bool tensor_has(const tensor *which, uint64_t place, uint64_t *index);
 
-/* As `conv.weight[3, 0, 1, 2]`, or NULL for a float that no tensor has. `vector` is SSPFW_BUFFER or 0. */
+/* As `conv.weight[3, 0, 1, 2]`, or NULL for a float that no tensor has. `vector` is SSPFW_TENSOR_BUFFER or 0.
+ */
 const char *element_name(arena *memory, const layout *plan, uint32_t vector, uint64_t place);
 
 #endif

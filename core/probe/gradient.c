@@ -161,8 +161,9 @@ static uint64_t candidate(const candidates *from, uint64_t number) {
 }
 
 static candidates list_candidates(rig *on, const tensor *which) {
-    candidates all = {.which = which, .count = which->declared.flags & SSPFW_BUFFER ? 0 : which->extent};
-    if (which->declared.flags & SSPFW_SPARSE) {
+    candidates all = {.which = which,
+                      .count = which->declared.flags & SSPFW_TENSOR_BUFFER ? 0 : which->extent};
+    if (which->declared.flags & SSPFW_TENSOR_SPARSE) {
         uint64_t *list = arena_take(&on->memory, on->touched.count, sizeof *list);
         all = (candidates){.which = which, .list = list};
         for (uint64_t i = 0; i < on->touched.count; i++)

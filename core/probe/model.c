@@ -90,7 +90,7 @@ static difference compare(subject *of, const rig *on, bool training) {
     else if (!are_same(kept->loss, on->loss))
         found = (difference){"the loss", kept->loss, on->loss};
     else if (find_mismatch(kept->buffers, on->values.buffers, of->plan->buffers, &at, &found))
-        found.what = name_place(of, "the buffer", SSPFW_BUFFER, at);
+        found.what = name_place(of, "the buffer", SSPFW_TENSOR_BUFFER, at);
     else if (training && find_mismatch(kept->gradient, on->gradient, of->plan->weights, &at, &found))
         found.what = name_place(of, "the gradient of", 0, at);
     return found;
@@ -123,7 +123,7 @@ static bool check_gaps(subject *of, failure *fault) {
     rig *on = &of->main;
     float *rest = memcpy(of->kept.gradient, on->gradient, of->plan->weights * sizeof(float));
     for (const tensor *which = of->plan->tensors; which < of->plan->tensors + of->plan->tensor_count; which++)
-        if (!(which->declared.flags & SSPFW_BUFFER))
+        if (!(which->declared.flags & SSPFW_TENSOR_BUFFER))
             tensor_scatter(which, memset(on->elements, 0, which->count * sizeof(float)),
                            &(parameters){.weights = rest});
     for (uint64_t i = 0; isfinite(on->loss) && i < of->plan->weights; i++)
@@ -207,7 +207,7 @@ static bool check_evaluation(subject *of, rig *on, failure *fault) {
     uint64_t at = 0;
     if (find_mismatch(on->spec->first.buffers, on->values.buffers, of->plan->buffers, &at, &found))
         return fail(fault, "%s goes from %g to %g; change buffers only if pass->training is set",
-                    name_place(of, "the buffer", SSPFW_BUFFER, at), found.first, found.second);
+                    name_place(of, "the buffer", SSPFW_TENSOR_BUFFER, at), found.first, found.second);
     keep(of, on);
     if (!rig_forward(on, false, filler, fault) || !expect_written(of, on, false, fault))
         return false;

@@ -53,7 +53,7 @@ bool rig_create(rig *made, const server_spec *spec, bool training, failure *erro
 void rig_shake(rig *on, uint64_t key) {
     const layout *plan = on->spec->plan;
     for (const tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++) {
-        if (which->declared.flags & SSPFW_BUFFER)
+        if (which->declared.flags & SSPFW_TENSOR_BUFFER)
             continue;
         tensor_gather(which, &on->spec->first, on->elements);
         for (float *value = on->elements; value < on->elements + which->count; value++)
@@ -109,7 +109,7 @@ bool rig_backward(rig *on, float filler, failure *error) {
     const layout *plan = on->spec->plan;
     memset(on->gradient, 0, plan->weights * sizeof(float));
     for (const tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++)
-        if (filler != 0 && !(which->declared.flags & (SSPFW_BUFFER | SSPFW_SPARSE))) {
+        if (filler != 0 && !(which->declared.flags & (SSPFW_TENSOR_BUFFER | SSPFW_TENSOR_SPARSE))) {
             fill(on->elements, which->count, filler);
             tensor_scatter(which, on->elements, &(parameters){.weights = on->gradient});
         }

@@ -20,13 +20,13 @@ static int32_t create_model(void *self, const sspfw_host *host, sspfw_model_setu
     toy *net = self;
     net->dense = setup->add_tensor(
         setup, &(sspfw_tensor){.name = "dense", .rank = 1, .shape = {DENSE_WEIGHTS}, .init_uniform = 1});
-    net->table =
-        setup->add_tensor(setup, &(sspfw_tensor){.name = "table",
-                                                 .flags = sspfw_integer(host, "sparse") ? SSPFW_SPARSE : 0,
-                                                 .rank = 2,
-                                                 .shape = {TABLE_ROWS, ROW_WIDTH},
-                                                 .init_uniform = 1,
-                                                 .row_width = ROW_WIDTH});
+    net->table = setup->add_tensor(
+        setup, &(sspfw_tensor){.name = "table",
+                               .flags = sspfw_integer(host, "sparse") ? SSPFW_TENSOR_SPARSE : 0,
+                               .rank = 2,
+                               .shape = {TABLE_ROWS, ROW_WIDTH},
+                               .init_uniform = 1,
+                               .row_width = ROW_WIDTH});
     return SSPFW_OK;
 }
 

@@ -44,7 +44,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
     for (int side = 0; side < SIDES; side++) {
         model->counts[side] = (uint64_t)sspfw_integer(host, table_names[side]);
         const sspfw_tensor table = {.name = table_names[side],
-                                    .flags = SSPFW_SPARSE,
+                                    .flags = SSPFW_TENSOR_SPARSE,
                                     .rank = 2,
                                     .shape = {model->counts[side], model->factors},
                                     .row_width = model->factors,

@@ -32,8 +32,8 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_worker_setup
     self->unroll = (uint64_t)sspfw_integer(host, "unroll");
     self->discount = (float)sspfw_number(host, "discount");
     self->entropy = (float)sspfw_number(host, "entropy");
-    self->actor = open_model(host, setup, "actor", ACTIONS, SSPFW_PUSHES_GRADIENTS, self->unroll);
-    self->critic = open_model(host, setup, "critic", 1, SSPFW_PUSHES_GRADIENTS, self->unroll);
+    self->actor = open_model(host, setup, "actor", ACTIONS, SSPFW_WILL_PUSH_GRADIENTS, self->unroll);
+    self->critic = open_model(host, setup, "critic", 1, SSPFW_WILL_PUSH_GRADIENTS, self->unroll);
     self->game = open_player(host, setup);
     self->referee = open_judge(host, setup, self->actor);
     return SSPFW_OK;

@@ -76,7 +76,7 @@ static int32_t create_sampler(agent *self, const sspfw_host *host, sspfw_worker_
     self->discount = (float)sspfw_number(host, "discount");
     self->lookahead = (uint64_t)sspfw_integer(host, "lookahead");
     self->actor = open_model(host, setup, "actor", ACTIONS, 0, 0);
-    self->queue = setup->open_queue(setup, "experience", SSPFW_PUTS, sizeof(experience));
+    self->queue = setup->open_queue(setup, "experience", SSPFW_WILL_PUT, sizeof(experience));
     self->game = open_player(host, setup);
     return SSPFW_OK;
 }
@@ -89,8 +89,8 @@ static int32_t create_learner(agent *self, const sspfw_host *host, sspfw_worker_
     self->target_every = (uint64_t)sspfw_integer(host, "target_every");
     self->alpha = sspfw_number(host, "alpha");
     self->beta = sspfw_number(host, "beta");
-    self->actor = open_model(host, setup, "actor", ACTIONS, SSPFW_PUSHES_GRADIENTS, self->batch_size);
-    self->queue = setup->open_queue(setup, "experience", SSPFW_TAKES, sizeof(experience));
+    self->actor = open_model(host, setup, "actor", ACTIONS, SSPFW_WILL_PUSH_GRADIENTS, self->batch_size);
+    self->queue = setup->open_queue(setup, "experience", SSPFW_WILL_TAKE, sizeof(experience));
     self->referee = open_judge(host, setup, self->actor);
     self->memory = host->keep(host, "memory", size, sizeof(experience), 0);
     self->stored = host->keep(host, "stored", 1, sizeof(uint64_t), 0);

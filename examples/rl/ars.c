@@ -53,10 +53,11 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_worker_setup
     agent *self = instance;
     self->job = sspfw_integer(host, "job");
     const bool tries = self->job == TRY;
-    self->actor = open_model(host, setup, "actor", ACTIONS, tries ? 0 : SSPFW_PUSHES_WEIGHTS, 0);
+    self->actor = open_model(host, setup, "actor", ACTIONS, tries ? 0 : SSPFW_WILL_PUSH_WEIGHTS, 0);
     self->directions =
-        setup->open_queue(setup, "directions", tries ? SSPFW_TAKES : SSPFW_PUTS, sizeof(uint64_t));
-    self->results = setup->open_queue(setup, "results", tries ? SSPFW_PUTS : SSPFW_TAKES, sizeof(result));
+        setup->open_queue(setup, "directions", tries ? SSPFW_WILL_TAKE : SSPFW_WILL_PUT, sizeof(uint64_t));
+    self->results =
+        setup->open_queue(setup, "results", tries ? SSPFW_WILL_PUT : SSPFW_WILL_TAKE, sizeof(result));
     if (tries) {
         self->noise = sspfw_number(host, "noise");
         self->returns = setup->open_metric(setup, "return", SSPFW_MEAN);

@@ -65,10 +65,10 @@ static int32_t create_learner(agent *self, const sspfw_host *host, sspfw_worker_
                                        .most_rho = (float)sspfw_number(host, "most_rho"),
                                        .most_c = (float)sspfw_number(host, "most_c")};
     const uint64_t rows = self->batch_size * UNROLL;
-    self->actor = open_model(host, setup, "actor", ACTIONS, SSPFW_PUSHES_WEIGHTS, 0);
-    self->policy = open_model(host, setup, "policy", ACTIONS, SSPFW_PUSHES_GRADIENTS, rows);
-    self->critic = open_model(host, setup, "critic", 1, SSPFW_PUSHES_GRADIENTS, rows);
-    self->queue = setup->open_queue(setup, "trajectories", SSPFW_TAKES, sizeof(trajectory));
+    self->actor = open_model(host, setup, "actor", ACTIONS, SSPFW_WILL_PUSH_WEIGHTS, 0);
+    self->policy = open_model(host, setup, "policy", ACTIONS, SSPFW_WILL_PUSH_GRADIENTS, rows);
+    self->critic = open_model(host, setup, "critic", 1, SSPFW_WILL_PUSH_GRADIENTS, rows);
+    self->queue = setup->open_queue(setup, "trajectories", SSPFW_WILL_TAKE, sizeof(trajectory));
     self->referee = open_judge(host, setup, self->actor);
     if (self->policy->count != self->actor->count)
         return host->fail(host, "the servers `policy` and `actor` need the same model");
@@ -81,7 +81,7 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_worker_setup
     if (self->job == LEARN)
         return create_learner(self, host, setup);
     self->actor = open_model(host, setup, "actor", ACTIONS, 0, 0);
-    self->queue = setup->open_queue(setup, "trajectories", SSPFW_PUTS, sizeof(trajectory));
+    self->queue = setup->open_queue(setup, "trajectories", SSPFW_WILL_PUT, sizeof(trajectory));
     self->game = open_player(host, setup);
     return SSPFW_OK;
 }

@@ -24,11 +24,11 @@
 enum {
     /* Not trained: it lies in pass->buffers, which `forward` may change in training and no optimizer touches.
      * The server sets it to the mean of what the workers push. Batch-norm statistics are buffers. */
-    SSPFW_BUFFER = 1,
+    SSPFW_TENSOR_BUFFER = 1,
 
     /* A batch uses only a few rows of `row_width` floats each, and the host then moves
      * and updates only those, where the policy allows. */
-    SSPFW_SPARSE = 2
+    SSPFW_TENSOR_SPARSE = 2
 };
 
 typedef struct sspfw_tensor {
@@ -47,7 +47,7 @@ typedef struct sspfw_tensor {
     uint64_t view_shape[SSPFW_MAX_RANK];
     uint64_t view_strides[SSPFW_MAX_RANK];
 
-    uint64_t row_width; /* with SSPFW_SPARSE: row r is the floats from r * row_width on, in memory */
+    uint64_t row_width; /* with SSPFW_TENSOR_SPARSE: row r is the floats from r * row_width on, in memory */
 } sspfw_tensor;
 
 /* Each is the mean over the batch, as in PyTorch. */

@@ -5,7 +5,7 @@
  * answers to its last requests, computes, makes new requests and returns. The host then sends those, one
  * after another in the order that they were made, and calls `step` again when all are answered.
  *
- *     create:  w->actor = setup->open_server(setup, "actor", SSPFW_PUSHES_GRADIENTS, rows);
+ *     create:  w->actor = setup->open_server(setup, "actor", SSPFW_WILL_PUSH_GRADIENTS, rows);
  *     step:    w->actor->forward(w->actor, x, rows, output);
  *              ... work out the loss, and its gradient by the output ...
  *              w->actor->backward(w->actor, output_gradient);
@@ -23,8 +23,8 @@
 /* What a worker will do with a server, besides pulling; 0 if nothing. A round or a bound of the server's
  * policy counts only the workers that say they push. */
 enum {
-    SSPFW_PUSHES_GRADIENTS = 1,
-    SSPFW_PUSHES_WEIGHTS = 2 /* needs a policy that takes weights, such as `model_server` */
+    SSPFW_WILL_PUSH_GRADIENTS = 1,
+    SSPFW_WILL_PUSH_WEIGHTS = 2 /* needs a policy that takes weights, such as `model_server` */
 };
 
 /* This worker's copy of one server's model. It and its vectors are good for the life of the instance, and
@@ -73,8 +73,8 @@ struct sspfw_replica {
 
 /* What a worker will do with a queue. */
 enum {
-    SSPFW_PUTS = 1,
-    SSPFW_TAKES = 2
+    SSPFW_WILL_PUT = 1,
+    SSPFW_WILL_TAKE = 2
 };
 
 /* A bounded queue of records, first in, first out. A record holds no pointers.

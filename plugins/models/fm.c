@@ -48,7 +48,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
     model->width = setup->outputs * model->factors;
     model->map = sparse_declare(setup, sspfw_integer(host, "bias"));
     const sspfw_tensor v = {.name = "factors",
-                            .flags = setup->data->sparse ? SSPFW_SPARSE : 0,
+                            .flags = setup->data->sparse ? SSPFW_TENSOR_SPARSE : 0,
                             .rank = 3,
                             .shape = {model->features, setup->outputs, model->factors},
                             .init_normal = sspfw_number(host, "init_std"),

@@ -152,7 +152,7 @@ bool network_batch_norm(network *net, const char *prefix, step *addend) {
                           .products = doubles + channels};
     layer->weight = declare(net, prefix, "weight", 0, 1);
     layer->bias = declare(net, prefix, "bias", 0, 0);
-    layer->running_mean = declare(net, prefix, "running_mean", SSPFW_BUFFER, 0);
-    layer->running_var = declare(net, prefix, "running_var", SSPFW_BUFFER, 1);
+    layer->running_mean = declare(net, prefix, "running_mean", SSPFW_TENSOR_BUFFER, 0);
+    layer->running_var = declare(net, prefix, "running_var", SSPFW_TENSOR_BUFFER, 1);
     return true;
 }

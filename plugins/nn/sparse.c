@@ -4,7 +4,7 @@
 linear_map sparse_declare(sspfw_model_setup *setup, bool has_bias) {
     const uint64_t features = setup->data->features, outputs = setup->outputs;
     const sspfw_tensor weight = {.name = "weight",
-                                 .flags = setup->data->sparse ? SSPFW_SPARSE : 0,
+                                 .flags = setup->data->sparse ? SSPFW_TENSOR_SPARSE : 0,
                                  .rank = 2,
                                  .shape = {outputs, features},
                                  .view_rank = 2,

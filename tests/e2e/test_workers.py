@@ -328,8 +328,8 @@ class Mistakes(Roles):
                 self.refused(self.faulty(fault), fragment)
 
     def test_mistakes_in_a_step(self):
-        for fault, fragment in {"undeclared_push": "SSPFW_PUSHES_GRADIENTS", "too_many_rows": "with 3 rows",
-                                "no_forward": "no `forward`", "two_pushes": "after a push", "undeclared_put": "SSPFW_PUTS",
+        for fault, fragment in {"undeclared_push": "SSPFW_WILL_PUSH_GRADIENTS", "too_many_rows": "with 3 rows",
+                                "no_forward": "no `forward`", "two_pushes": "after a push", "undeclared_put": "SSPFW_WILL_PUT",
                                 "greedy_take": "the `capacity` is 64", "no_dataset": "needs a `dataset`",
                                 "late_keep": "cannot keep `late`", "gives_up": "the simulator is gone"}.items():
             with self.subTest(fault):

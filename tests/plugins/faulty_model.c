@@ -35,7 +35,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
         setup->add_tensor(setup, &(sspfw_tensor){.name = "weight", .rank = 2, .shape = {1, features}});
     model->bias = setup->add_tensor(setup, &(sspfw_tensor){.name = "bias", .rank = 1, .shape = {1}});
     model->latest = setup->add_tensor(
-        setup, &(sspfw_tensor){.name = "latest", .flags = SSPFW_BUFFER, .rank = 1, .shape = {1}});
+        setup, &(sspfw_tensor){.name = "latest", .flags = SSPFW_TENSOR_BUFFER, .rank = 1, .shape = {1}});
     return SSPFW_OK;
 }
 

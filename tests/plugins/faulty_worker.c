@@ -18,8 +18,8 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_worker_setup
     faulty *self = instance;
     self->host = host;
     const bool reads = has(self, "undeclared_push") || (has(self, "unlike") && setup->index > 0);
-    self->model = setup->open_server(setup, "model", reads ? 0 : SSPFW_PUSHES_GRADIENTS, 2);
-    self->queue = setup->open_queue(setup, "records", SSPFW_TAKES, has(self, "other_size") ? 3 : 16);
+    self->model = setup->open_server(setup, "model", reads ? 0 : SSPFW_WILL_PUSH_GRADIENTS, 2);
+    self->queue = setup->open_queue(setup, "records", SSPFW_WILL_TAKE, has(self, "other_size") ? 3 : 16);
     setup->open_metric(setup,
                        has(self, "own_column") ? "lr"
                        : has(self, "bad_name") ? "=1+1"

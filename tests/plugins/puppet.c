@@ -79,7 +79,8 @@ static void open_act(puppet *self, act *made, const sspfw_host *host, sspfw_work
     const int64_t type = made->type = section->integer;
     made->from = (uint64_t)host->get(host, section, "from")->integer;
     if (type == PUT || type == TAKE) {
-        made->queue = setup->open_queue(setup, name, type == PUT ? SSPFW_PUTS : SSPFW_TAKES, sizeof(record));
+        made->queue =
+            setup->open_queue(setup, name, type == PUT ? SSPFW_WILL_PUT : SSPFW_WILL_TAKE, sizeof(record));
         made->count = (uint64_t)host->get(host, section, "count")->integer;
         const sspfw_value *most = host->get(host, section, "most");
         made->most = most->type == SSPFW_VALUE_NULL ? made->count : (uint64_t)most->integer;
@@ -89,8 +90,8 @@ static void open_act(puppet *self, act *made, const sspfw_host *host, sspfw_work
         const bool of_weights = type == CLAIM || type == LEARN_ALONE;
         made->model = setup->open_server(setup, name,
                                          type == PULL ? 0
-                                         : of_weights ? SSPFW_PUSHES_WEIGHTS
-                                                      : SSPFW_PUSHES_GRADIENTS,
+                                         : of_weights ? SSPFW_WILL_PUSH_WEIGHTS
+                                                      : SSPFW_WILL_PUSH_GRADIENTS,
                                          ROWS);
     }
     if (type == LEARN_ALONE)

@@ -15,7 +15,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
     (void)host;
     ratings *model = self;
     sspfw_tensor table = {.name = "users",
-                          .flags = SSPFW_SPARSE,
+                          .flags = SSPFW_TENSOR_SPARSE,
                           .rank = 2,
                           .shape = {ROWS, WIDTH},
                           .row_width = WIDTH,

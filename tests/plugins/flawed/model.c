@@ -42,9 +42,9 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
                                                              .view_strides = {1, STRIDE},
                                                              .init_uniform = 1});
     model->bias = add_vector(setup, "bias", 0, HIDDEN);
-    model->table = add_vector(setup, "table", SSPFW_SPARSE, TABLE_ROWS);
+    model->table = add_vector(setup, "table", SSPFW_TENSOR_SPARSE, TABLE_ROWS);
     model->out = add_vector(setup, "out", 0, HIDDEN);
-    model->seen = add_vector(setup, "seen", SSPFW_BUFFER, 1);
+    model->seen = add_vector(setup, "seen", SSPFW_TENSOR_BUFFER, 1);
     model->hidden =
         has(model, "global")
             ? shared_hidden

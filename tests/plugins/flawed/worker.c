@@ -15,7 +15,7 @@ static uint64_t all_steps;
 static int32_t create(void *self, const sspfw_host *host, sspfw_worker_setup *setup) {
     flawed *state = self;
     const char *flaw = sspfw_text(host, "flaw");
-    state->copy = setup->open_server(setup, "model", SSPFW_PUSHES_GRADIENTS, 0);
+    state->copy = setup->open_server(setup, "model", SSPFW_WILL_PUSH_GRADIENTS, 0);
     state->steps =
         strcmp(flaw, "global") == 0 ? &all_steps
         : strcmp(flaw, "unkept") == 0

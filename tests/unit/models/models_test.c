@@ -272,7 +272,7 @@ static void check_sparse(trial_plan plan, uint64_t sparse_tensors) {
             CU_ASSERT_DOUBLE_EQUAL(sparse->pass.gradient[trial_place(&sparse->tensors[t], i)],
                                    dense->pass.gradient[trial_place(&dense->tensors[t], i)], 1e-5);
     for (uint64_t t = 0; t < sparse->tensor_count; t++)
-        sparse_tensors -= (sparse->tensors[t].declared.flags & SSPFW_SPARSE) != 0;
+        sparse_tensors -= (sparse->tensors[t].declared.flags & SSPFW_TENSOR_SPARSE) != 0;
     CU_ASSERT_EQUAL(sparse_tensors, 0);
     CU_ASSERT_EQUAL(trial_find(sparse, "weight")->declared.row_width, plan.outputs);
     trial_stop(dense);

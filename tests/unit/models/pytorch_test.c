@@ -34,7 +34,7 @@ static void load_tensor(trial *running, const trial_tensor *tensor, const json_t
     CU_ASSERT_EQUAL(tensor->declared.rank, json_array_size(shape));
     for (uint32_t i = 0; i < tensor->declared.rank; i++)
         CU_ASSERT_EQUAL(tensor->declared.shape[i], (uint64_t)number_at(shape, i));
-    CU_ASSERT_EQUAL(updated != NULL, (tensor->declared.flags & SSPFW_BUFFER) != 0);
+    CU_ASSERT_EQUAL(updated != NULL, (tensor->declared.flags & SSPFW_TENSOR_BUFFER) != 0);
     const json_t *values = updated && !running->setup.training ? updated : json_object_get(entry, "start");
     for (uint64_t i = 0; i < tensor->count; i++)
         trial_vector(running, tensor)[trial_place(tensor, i)] = number_at(values, i);
@@ -74,7 +74,7 @@ static void check_fixture(const json_t *fixture, const char *kernels, bool evalu
     for (const trial_tensor *tensor = running->tensors; tensor < running->tensors + running->tensor_count;
          tensor++) {
         const json_t *entry = json_object_get(json_object_get(fixture, "tensors"), tensor->declared.name);
-        if (tensor->declared.flags & SSPFW_BUFFER)
+        if (tensor->declared.flags & SSPFW_TENSOR_BUFFER)
             expect(running, running->pass.buffers, entry, "updated", tensor);
         else if (!evaluating)
             expect(running, running->pass.gradient, entry, "gradient", tensor);

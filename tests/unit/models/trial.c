@@ -36,7 +36,7 @@ uint64_t trial_place(const trial_tensor *tensor, uint64_t element) {
 /* The bundled models leave no gaps and need no alignment, so tensors are packed: an overrun then shows. */
 static uint64_t add_tensor(sspfw_model_setup *setup, const sspfw_tensor *declared) {
     trial *running = (trial *)setup;
-    uint64_t *used = declared->flags & SSPFW_BUFFER ? &running->buffer_count : &running->weight_count;
+    uint64_t *used = declared->flags & SSPFW_TENSOR_BUFFER ? &running->buffer_count : &running->weight_count;
     trial_tensor *tensor = &running->tensors[running->tensor_count++];
     *tensor = (trial_tensor){*declared, *used, 1};
     tensor->declared.name = arena_copy(&running->memory, declared->name);
@@ -142,8 +142,9 @@ void trial_forward(trial *running) {
 void trial_train(trial *running) {
     for (const trial_tensor *tensor = running->tensors; tensor < running->tensors + running->tensor_count;
          tensor++)
-        for (uint64_t i = 0; i < tensor->count && !(tensor->declared.flags & SSPFW_BUFFER); i++)
-            running->pass.gradient[tensor->offset + i] = tensor->declared.flags & SSPFW_SPARSE ? 0 : NAN;
+        for (uint64_t i = 0; i < tensor->count && !(tensor->declared.flags & SSPFW_TENSOR_BUFFER); i++)
+            running->pass.gradient[tensor->offset + i] =
+                tensor->declared.flags & SSPFW_TENSOR_SPARSE ? 0 : NAN;
     trial_forward(running);
     CU_ASSERT_EQUAL(running->model.source->as.model.backward(running->model.self, &running->pass), SSPFW_OK);
 }
@@ -156,7 +157,7 @@ const trial_tensor *trial_find(const trial *running, const char *name) {
 }
 
 float *trial_vector(const trial *running, const trial_tensor *tensor) {
-    return tensor->declared.flags & SSPFW_BUFFER ? running->pass.buffers : running->weights;
+    return tensor->declared.flags & SSPFW_TENSOR_BUFFER ? running->pass.buffers : running->weights;
 }
 
 bool all_close(const char *what, const float *found, const float *wanted, uint64_t count, double tolerance) {

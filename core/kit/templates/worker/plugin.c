@@ -29,7 +29,7 @@ static float simulate(float x) {
 static int32_t create(void *self, const sspfw_host *host, sspfw_worker_setup *setup) {
     learner *worker = self;
     worker->rows = (uint64_t)sspfw_integer(host, "rows");
-    worker->model = setup->open_server(setup, "model", SSPFW_PUSHES_GRADIENTS, worker->rows);
+    worker->model = setup->open_server(setup, "model", SSPFW_WILL_PUSH_GRADIENTS, worker->rows);
     worker->miss = setup->open_metric(setup, "mean_miss", SSPFW_MEAN); /* a column of metrics.csv */
     if (worker->model->inputs != 1 || worker->model->outputs != 1)
         return host->fail(host, "it needs a model with `inputs: 1` and `outputs: 1`");

@@ -39,7 +39,7 @@ class Templates(KitCase):
         advice = self.sspfw("plugin", "new", "model", "mine").stdout
         commands = [shlex.split(line) for line in advice.splitlines() if line.startswith("    ")]
         self.assertEqual(commands[:2], [["cd", "mine"], ["make"]])
-        printed = [self.command(*words, folder="mine") for words in commands[1:] if "check" not in words]
+        printed = [self.command(*words, folder="mine") for words in commands[1:]]
         points = [line.split(",") for line in (self.folder / "mine/new.csv").read_text().split()[1:]]
         self.assertEqual(printed[-1].split()[1:],
                          ["inside" if float(x) ** 2 + float(y) ** 2 < 1 else "outside" for x, y in points])

@@ -64,6 +64,9 @@ INLINE void accumulate(vector sums[TALLEST][WIDEST], const panel *job, const int
         for (int64_t middle = 0; middle < depth[1].count; middle++) {
             int64_t at = outer * depth[0].a + middle * depth[1].a;
             const float *b = job->b + outer * job->b_steps[0] + middle * job->b_steps[1];
+#if VECTOR_BYTES == 32 /* a term is only 12 multiply-adds here, so the loop itself counts */
+#pragma GCC unroll 2
+#endif
             for (int64_t left = terms; left > 0; left--, at += a_step, b += b_step) {
                 OPAQUE(at);
                 OPAQUE(b);

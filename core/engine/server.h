@@ -86,7 +86,7 @@ void seat_add(seat *total, const seat *other);
 /* Seats a worker with no request from it. */
 bool server_admit(server *hub, uint32_t place, failure *error);
 
-/* As station_handle and station_answer. `place` is the worker's seat, or NONE if it only pulls. */
+/* As station_handle and station_answer_due. `place` is the worker's seat, or NONE if it only pulls. */
 bool server_handle(server *hub, uint32_t place, const request *asked, answer *reply, verdict *judged,
                    failure *error);
 void server_answer(server *hub, uint32_t place, const request *asked, answer *reply);

@@ -2,10 +2,16 @@
  */
 #include "core/engine/services.h"
 
+#include "core/base/prefetch.h"
 #include "core/engine/vector.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+enum {
+    MANY_WAITING = 256,
+    AHEAD = 4
+};
 
 static server *behind(sspfw_server *face) {
     return (server *)face;
@@ -46,12 +52,26 @@ void send_weights(const request *asked, const answer *reply, const float *weight
         memmove(reply->values.weights, weights, count * sizeof(float));
 }
 
+/* A round goes through the workers in order, adding each one's push and answering it. With thousands of them,
+ * none is in the cache by then. */
+static void fetch_ahead(const seat *present) {
+    const seat *next = present + AHEAD, *soon = next + AHEAD;
+    if (soon->peer.waiting) {
+        prefetch(&soon->asked->vector, sizeof(sspfw_vector));
+        prefetch(&soon->reply->head, sizeof(answer_header));
+    }
+    if (next->peer.push)
+        prefetch(next->asked->vector.values, next->asked->vector.count * sizeof(float));
+}
+
 static void release(server *hub, uint32_t worker, const float *weights, bool kept) {
     if (!peer(&hub->face, worker)->waiting) {
         instance_fail(&hub->policy, "it answered worker %u, which was not waiting", worker);
         return;
     }
     seat *to = &hub->seats[worker];
+    if (hub->face.waiting > MANY_WAITING && worker + 2 * AHEAD < hub->face.workers)
+        fetch_ahead(to);
     to->peer.waiting = 0;
     to->peer.push = NULL;
     to->reply_has_weights = weights || kept;

@@ -1,6 +1,12 @@
 /* Taking each request to its server or queue. */
 #include "core/engine/station.h"
 
+#include "core/base/prefetch.h"
+
+enum {
+    AHEAD = 3
+};
+
 bool station_create(station *made, const job *work, uint32_t rank, failure *error) {
     const uint32_t workers = work->set.workers;
     arena *memory = &made->memory;
@@ -150,7 +156,7 @@ static uint64_t grant(station *self, desk *to) {
     return to->allowance += more;
 }
 
-void station_answer(station *self, uint32_t worker) {
+static void answer_one(station *self, uint32_t worker) {
     desk *to = &self->desks[worker];
     const request_header *head = &to->asked->head;
     to->waiting = false;
@@ -159,6 +165,22 @@ void station_answer(station *self, uint32_t worker) {
         server_answer(&self->servers[head->target], role_seat(to->role, head->target, worker), to->asked,
                       to->reply);
     to->reply->head.allowance = grant(self, to);
+}
+
+/* A round of thousands finds none of them in the cache. So each pointer is followed a few workers ahead. */
+void station_answer_due(station *self) {
+    const uint32_t *due = self->due.workers, count = self->due.count;
+    for (uint32_t i = 0; i < count; i++) {
+        if (i + 3 * AHEAD < count) {
+            const desk *soon = &self->desks[due[i + 2 * AHEAD]], *next = &self->desks[due[i + AHEAD]];
+            prefetch(&self->desks[due[i + 3 * AHEAD]], sizeof(desk));
+            prefetch(soon->asked, sizeof *soon->asked);
+            prefetch(soon->reply, sizeof *soon->reply);
+            if (next->asked->head.kind == REQUEST_PUSH)
+                prefetch(next->reply->values.weights, next->asked->head.wanted * sizeof(float));
+        }
+        answer_one(self, due[i]);
+    }
 }
 
 const server *station_diverged(const station *self) {

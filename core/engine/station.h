@@ -62,8 +62,8 @@ bool station_admit(station *self, failure *error);
  * `reply` must stay until it is. `judged` gets a push's verdict. */
 bool station_handle(station *self, const request *asked, answer *reply, verdict *judged, failure *error);
 
-/* Writes the answer of a worker in `due`. Call it before the next request is handled. */
-void station_answer(station *self, uint32_t worker);
+/* Writes the answers of the workers in `due`. Call it before the next request is handled. */
+void station_answer_due(station *self);
 
 /* The first server that has diverged, or NULL. */
 const server *station_diverged(const station *self);

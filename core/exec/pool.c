@@ -1,5 +1,6 @@
 /* Taking turns. */
 #include "core/exec/pool.h"
+
 #include "core/loader/crash.h"
 
 #include <pthread.h>

@@ -75,7 +75,7 @@ bool run_join(run *all, lane *on) {
             if (!worker_join(self, on, &all->error) ||
                 !station_handle(&all->post, &self->asked, self->reply, &unused, &all->error))
                 return false;
-            station_answer(&all->post, index);
+            station_answer_due(&all->post);
             joiner->started = joiner->finished = all->seconds;
             joiner->answer_due = true;
         }
@@ -217,8 +217,7 @@ bool run_exchange(run *all, const request *asked, answer *reply, double now) {
     if (!station_handle(post, asked, reply, &judged, &all->error))
         return false;
     const double handled = timed ? clock_now() : 0;
-    for (uint32_t i = 0; i < post->due.count; i++)
-        station_answer(post, post->due.workers[i]);
+    station_answer_due(post);
     if (timed) {
         /* The first exchanges are slow, so they stand only for themselves. */
         const uint32_t period = post->steps < 16 * SAMPLING_PERIOD ? 1 : book->time_every;

@@ -27,8 +27,7 @@ bool shadows_handle(shadows *ranks, const request *asked, failure *error) {
             return fail(error, "worker %u made a request that does not decode", asked->head.worker);
         if (!station_handle(post, &box->asked, &box->reply, &unused, error))
             return false;
-        for (uint32_t i = 0; i < post->due.count; i++)
-            station_answer(post, post->due.workers[i]);
+        station_answer_due(post);
     }
     return true;
 }

@@ -43,6 +43,8 @@ class Crashes(Training):
         done = self.sspfw("plugin", "check", config, status=-signal.SIGSEGV, env={"CRASH": "recursion"})
         self.assertRegex(done.stderr, "crashing.so` crashed in `descend.*stack overflow")
         self.assertIn("ok      dataset", done.stdout)
+        done = self.sspfw("run", config, "--set", "executor=threads", status=-signal.SIGSEGV, env={"CRASH": "recursion"})
+        self.assertRegex(done.stderr, "crashing.so` crashed in `descend.*stack overflow")
 
     def test_the_advised_command_finds_the_place_of_a_crash_in_prediction(self):
         run = self.train(crashing(self))

@@ -1,0 +1,61 @@
+/* Dataset plugins. A dataset describes its rows and reads them by index. The host decides who reads which
+ * rows, and in what order. A process has one instance, however many workers it runs.
+ */
+#ifndef SSPFW_DATASET_H
+#define SSPFW_DATASET_H
+
+#include <sspfw/data.h>
+#include <sspfw/plugin.h>
+
+/* What `create` fills in. Anything pointed to must live as long as the instance. */
+typedef struct sspfw_dataset_setup {
+    sspfw_data *data; /* the host's, zeroed */
+    uint64_t train_rows;
+    uint64_t test_rows; /* may be 0 */
+
+    /* Optional UTF-8 text, stored with the weights and handed back to `open`: whatever was learnt from the
+     * training rows and is needed to read new ones (column names, scaling, categories). */
+    const char *schema;
+
+    /* Optional: a file from which `open` would read just the test rows. */
+    const char *test_path;
+} sspfw_dataset_setup;
+
+/* A file of new rows, for `sspfw predict` and `sspfw eval`. All of this lives as long as the instance. */
+typedef struct sspfw_input {
+    const char *path;       /* may be a pipe, so read it once and in order */
+    const sspfw_data *data; /* as it was in training */
+    const char *schema;     /* likewise; "" if there was none */
+    uint32_t targets;       /* 1 if targets are wanted. If 0, they need not be there, nor make sense */
+} sspfw_input;
+
+typedef struct sspfw_dataset {
+    const char *help;
+    const sspfw_option *options;
+    uint64_t size; /* of `self` */
+
+    /* Loads the data and describes it. */
+    int32_t (*create)(void *self, const sspfw_host *host, sspfw_dataset_setup *setup);
+
+    /* Fills the batch with the rows of `split` (SSPFW_TRAIN or SSPFW_TEST) that `indices` lists, batch->rows
+     * of them. Unlike any other call, this runs on many threads at once, so it must change nothing. */
+    int32_t (*read)(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch);
+
+    /* Optional, for `train.partition: dataset`. Writes the training rows of one worker to `indices`, which
+     * has room for all of them, and returns how many it wrote. */
+    uint64_t (*partition)(void *self, uint32_t worker, uint32_t workers, uint64_t *indices);
+
+    /* Optional pair, for prediction. `open` starts an instance in place of `create`, and must not need the
+     * training data. `next` fills the batch with the following rows, at most batch->rows, and sets that to
+     * their number: 0 at the end. Sparse entries must last until the next call. A target that is missing,
+     * or is of a class that training never saw, is NaN. */
+    int32_t (*open)(void *self, const sspfw_host *host, const sspfw_input *input);
+    int32_t (*next)(void *self, sspfw_batch *batch);
+
+    /* Optional: frees what did not come from host->allocate. Called after a failed start too. */
+    void (*destroy)(void *self);
+} sspfw_dataset;
+
+#define SSPFW_DATASET(table) SSPFW_DEFINE_PLUGIN(SSPFW_KIND_DATASET, sspfw_dataset, table)
+
+#endif

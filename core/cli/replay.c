@@ -96,8 +96,13 @@ static bool start_stretch(training *session, job *work, recording *past, piece s
     const environment shared = environment_here();
     const sspfw_value *config = config_at(past, &given->memory, error);
     work->plugins.relocate = true;
-    if (!config || !job_create(work, config, "run", &shared, error) ||
-        !training_prepare(session, work, NULL, error) || !compare_inputs(past, session->prints, error) ||
+    if (!config)
+        return false;
+    if (!job_create(work, config, "run", &shared, error)) {
+        log_note("if files have moved since the run, correct their paths in %s/" CONFIG_FILE, past->folder);
+        return false;
+    }
+    if (!training_prepare(session, work, NULL, error) || !compare_inputs(past, session->prints, error) ||
         !training_adopt(session, saved, error) ||
         !training_build(session, work, duty_alone(work, 1), error) ||
         !training_open(session, given, arena_format(&given->memory, "%s-replay", work->set.name), error))

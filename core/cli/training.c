@@ -2,6 +2,7 @@
 #include "core/cli/training.h"
 
 #include "core/base/log.h"
+#include "core/engine/trained.h"
 #include "core/exec/interrupt.h"
 #include "core/exec/progress.h"
 #include "core/exec/snapshot.h"
@@ -82,6 +83,22 @@ static const char *plural(uint64_t count) {
     return count == 1 ? "" : "s";
 }
 
+/* Mending a plugin is a good reason to resume, and the bundled ones keep their meaning. */
+static void warn_of_changes(training *session) {
+    const job *work = session->all->work;
+    const json_t *hashes = json_object_get(session->state.facts, "plugins");
+    for (const plugin *each = work->plugins.opened; each; each = each->next) {
+        const json_t *then = json_object_get(hashes, path_stem(&session->memory, each->path));
+        if (!each->bundled && then && !json_hash_is(then, each->hash))
+            log_once(true, arena_format(&session->memory, "%s has changed since the checkpoint was made",
+                                        each->path));
+    }
+    if (session->how.reopened &&
+        (work->planned_steps <= session->all->post.steps || work->set.seconds <= session->all->seconds))
+        log_warning(
+            "the budget is not the checkpoint's, and is already spent; to go on, resume with a larger one");
+}
+
 void training_announce(training *session) {
     run *all = session->all;
     const job *work = all->work;
@@ -107,6 +124,9 @@ void training_announce(training *session) {
     if (session->saved.bytes)
         log_note("resuming at version %" PRIu64 ", after %" PRIu64 " steps", all->post.main->face.version,
                  all->post.steps);
+    if (session->saved.bytes)
+        warn_of_changes(session);
+    loader_warn_of_stale(&work->plugins);
     if (session->how.new_workers)
         log_warning("the checkpoint has %u worker%s, and this run %u. The server's state is kept, the "
                     "workers start afresh, and the remaining budget is divided among them",

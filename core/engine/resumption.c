@@ -98,13 +98,14 @@ json_t *job_fingerprints(const job *work, failure *error) {
 json_t *resumption_facts(const job *work, const json_t *prints, uint64_t steps, bool lost) {
     arena scratch = {0};
     const uint64_t epoch_steps = work->first_workers > 0 ? work->first_epoch_steps : work->epoch_steps;
-    json_t *facts = json_pack(
-        "{s:o, s:O, s:o, s:I, s:I, s:I, s:I, s:o, s:o, s:b, s:I}", "config",
-        json_string_nocheck(config_inline(&scratch, work->set.config)), "data",
-        json_object_get(prints, "data"), "structure", json_hash(hash_structure(work)), "workers",
-        (json_int_t)work->set.workers, "first_workers", (json_int_t)work->first_workers, "epoch_steps",
-        (json_int_t)epoch_steps, "steps_before", (json_int_t)work->steps_before, "servers",
-        describe_servers(work), "counts", describe_workers(work), "lost", lost, "steps", (json_int_t)steps);
+    json_t *facts =
+        json_pack("{s:o, s:O, s:O, s:o, s:I, s:I, s:I, s:I, s:o, s:o, s:b, s:I}", "config",
+                  json_string_nocheck(config_inline(&scratch, work->set.config)), "data",
+                  json_object_get(prints, "data"), "plugins", json_object_get(prints, "plugins"), "structure",
+                  json_hash(hash_structure(work)), "workers", (json_int_t)work->set.workers, "first_workers",
+                  (json_int_t)work->first_workers, "epoch_steps", (json_int_t)epoch_steps, "steps_before",
+                  (json_int_t)work->steps_before, "servers", describe_servers(work), "counts",
+                  describe_workers(work), "lost", lost, "steps", (json_int_t)steps);
     arena_free(&scratch);
     return facts;
 }

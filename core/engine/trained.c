@@ -17,8 +17,12 @@ json_t *json_hash(uint64_t hash) {
     return json_sprintf("%016" PRIx64, hash);
 }
 
+static uint64_t stored_hash(const json_t *stored) {
+    return json_is_string(stored) ? strtoull(json_string_value(stored), NULL, 16) : 0;
+}
+
 bool json_hash_is(const json_t *stored, uint64_t hash) {
-    return json_is_string(stored) && strtoull(json_string_value(stored), NULL, 16) == hash;
+    return json_is_string(stored) && stored_hash(stored) == hash;
 }
 
 /* NULL if a label is not UTF-8. */
@@ -133,6 +137,9 @@ static const sspfw_value *read_description(trained *loaded, failure *error) {
                !read_form(loaded, json_object_get(description, "data"))) {
         refuse(error, "%s: its metadata is damaged", path);
     } else {
+        loaded->plugins.near = path_parent(&loaded->memory, path);
+        loaded->plugins.known[0] = stored_hash(json_object_get(description, "model_hash"));
+        loaded->plugins.known[1] = stored_hash(json_object_get(description, "dataset_hash"));
         const plugin_finder finder = loader_finder(&loaded->plugins);
         const sspfw_value *unchecked = config_parse(&loaded->memory, config, path, error);
         return unchecked ? config_check(&loaded->memory, unchecked, table, &finder, error) : NULL;
@@ -154,8 +161,10 @@ static const char *weights_in(arena *memory, const char *folder, failure *error)
                           : json_load_file(arena_format(memory, "%s/%s", folder, SUMMARY_FILE), 0, NULL);
     const char *first = json_object_iter_key(json_object_iter(json_object_get(summary, "servers")));
     if (first)
-        refuse(error, "%s has named servers; give the file of one, such as %s/%s.safetensors", folder, folder,
-               first);
+        refuse(error,
+               "%s has named servers; give the file of one that was trained on a dataset, as in "
+               "%s/%s.safetensors",
+               folder, folder, first);
     json_decref(summary);
     return first ? NULL : path;
 }

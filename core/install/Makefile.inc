@@ -2,7 +2,7 @@
 FILES = $(SHELL) $(srcdir)/core/install/files
 
 # They keep their places relative to each other, so the links between them work.
-DOCUMENTS = README.md docs examples
+DOCUMENTS = README.md docs examples include
 
 man_MANS = core/install/sspfw.1
 pkgconfigdir = $(libdir)/pkgconfig
@@ -28,7 +28,7 @@ uninstall-hook:
 
 # Whole folders, so a new file needs no line in EXTRA_DIST.
 dist-hook:
-	$(FILES) copy $(srcdir) "$(distdir)" .ci core include plugins tests $(DOCUMENTS)
+	$(FILES) copy $(srcdir) "$(distdir)" .ci core plugins tests $(DOCUMENTS)
 	cd "$(distdir)" && rm -f $(CLEANFILES)
 
 # They have the prefix compiled in.

@@ -3,6 +3,7 @@
 
 #include "core/base/files.h"
 #include "core/base/hash.h"
+#include "core/base/log.h"
 #include "core/base/spelling.h"
 #include "core/loader/crash.h"
 
@@ -11,6 +12,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -168,8 +170,17 @@ static const plugin *load(loader *plugins, plugin *found, const char *file, fail
 }
 
 /* For a path that a run recorded, and that now leads nowhere. */
-static const char *relocate(arena *memory, uint32_t kind, const char *path, failure *error) {
+static const char *relocate(loader *plugins, uint32_t kind, const char *path, failure *error) {
+    static const char *const ways_up[] = {"", "/..", "/../.."};
+    arena *memory = &plugins->memory;
     failure unfound = {0};
+    for (size_t i = 0; plugins->near && i < sizeof ways_up / sizeof *ways_up; i++) {
+        plugin moved = {.path =
+                            arena_format(memory, "%s%s%s", plugins->near, ways_up[i], strrchr(path, '/'))};
+        if (inspect_file(&moved, &unfound) &&
+            (moved.hash == plugins->known[0] || moved.hash == plugins->known[1]))
+            return path_absolute(memory, NULL, moved.path);
+    }
     const char *name = path_stem(memory, path), *found = locate(memory, kind, name, &unfound);
     if (!found)
         refuse(error, "the %s %s is gone; set SSPFW_PLUGIN_PATH to a folder that has %s.so",
@@ -184,7 +195,7 @@ static const plugin *open_new(loader *plugins, uint32_t kind, const char *name, 
     if (!strchr(name, '/'))
         found->path = locate(memory, kind, name, error);
     else if (plugins->relocate && !path_exists(name))
-        found->path = relocate(memory, kind, name, error);
+        found->path = relocate(plugins, kind, name, error);
     else
         found->path = path_absolute(memory, NULL, name);
     found->bundled = found->path && strcmp(path_parent(memory, found->path), bundled_folder(memory)) == 0;
@@ -236,6 +247,18 @@ const void *module_open(const char *name, const char *symbol, failure *error) {
         refuse(error, "cannot load %s", dlerror());
     arena_free(&scratch);
     return table;
+}
+
+void loader_warn_of_stale(const loader *plugins) {
+    arena scratch = {0};
+    for (const plugin *each = plugins->opened; each; each = each->next) {
+        const char *source = arena_format(&scratch, "%s/%s.c", path_parent(&scratch, each->path),
+                                          path_stem(&scratch, each->path));
+        struct stat built, written;
+        if (stat(each->path, &built) == 0 && stat(source, &written) == 0 && written.st_mtime > built.st_mtime)
+            log_once(true, arena_format(&scratch, "%s is newer than its plugin; has it been built?", source));
+    }
+    arena_free(&scratch);
 }
 
 static bool find_options(void *context, uint32_t kind, const char *name, const sspfw_option **options,

@@ -35,6 +35,10 @@ typedef struct {
     arena memory;
     plugin *opened;
     bool relocate; /* where a path leads nowhere, look for its file name in the search path */
+
+    /* Before that, look in this folder and the two above it, for a file that has one of these hashes. */
+    const char *near;
+    uint64_t known[2];
 } loader;
 
 enum {
@@ -55,6 +59,9 @@ const plugin *loader_open_copy(loader *plugins, const plugin *original, failure 
 
 /* The table that one of sspfw's own optional modules exports as `symbol`. NULL with an error. */
 const void *module_open(const char *name, const char *symbol, failure *error);
+
+/* Warns of each plugin that is older than the C file of the same name beside it. */
+void loader_warn_of_stale(const loader *plugins);
 
 /* For config_check. */
 plugin_finder loader_finder(loader *plugins);

@@ -49,8 +49,10 @@ bool probe_plugins(FILE *stream, const sspfw_value *config, failure *error) {
     shared.fenced = true;
     findings found = {.stream = stream};
     job work = {0};
-    if (job_create(&work, config, "check", &shared, error) && job_rehearse(&work, error))
+    if (job_create(&work, config, "check", &shared, error) && job_rehearse(&work, error)) {
+        loader_warn_of_stale(&work.plugins);
         probe_job(&found, &work);
+    }
     job_destroy(&work);
     arena_free(&found.memory);
     if (found.faults > 0)

@@ -61,8 +61,11 @@ static bool remove_result(run_folder *folder, const char *path, bool force, fail
     if (!path_exists(path))
         return true;
     if (!force)
-        return refuse(error, "%s already has %s; choose another --out, or pass --force to replace it",
-                      folder->path, strrchr(path, '/') + 1);
+        return refuse(error, "%s already has %s; choose another --out, or pass --force to replace it%s",
+                      folder->path, strrchr(path, '/') + 1,
+                      path_exists(folder_file(folder, CHECKPOINT_FILE))
+                          ? ". `sspfw run` with --resume goes on from its checkpoint"
+                          : "");
     return unlink(path) == 0 || fail(error, "cannot remove %s: %s", path, strerror(errno));
 }
 

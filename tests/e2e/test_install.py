@@ -28,7 +28,7 @@ class Install(Case):
         return self.folder / "the stage"
 
     def only(self, folder, pattern):
-        found, = folder.rglob(pattern)
+        found, = (path for path in folder.rglob(pattern) if "doc/sspfw/" not in str(path))
         return found
 
     def test_everything_is_installed_and_uninstalled(self):
@@ -38,7 +38,7 @@ class Install(Case):
                                                 for path in (BUILD / "plugins").rglob("*.so")})
         self.assertEqual(files_below(self.only(stage, "include/sspfw")), files_below(SOURCE / "include/sspfw"))
         documents = self.only(stage, "doc/sspfw")
-        for pattern in ("README.md", "docs/*.md", "examples/**/*.yaml", "examples/**/*.c"):
+        for pattern in ("README.md", "docs/*.md", "include/sspfw/*.h", "examples/**/*.yaml", "examples/**/*.c"):
             for name in (path.relative_to(SOURCE) for path in SOURCE.glob(pattern)):
                 self.assertTrue("runs" in name.parts or (documents / name).is_file(), name)
         for name in ("man1/sspfw.1", "bash-completion/completions/sspfw", "pkgconfig/sspfw.pc"):

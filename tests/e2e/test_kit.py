@@ -35,6 +35,19 @@ class KitCase(Case):
 
 
 class Templates(KitCase):
+    def test_a_project_that_is_stale_or_has_moved(self):
+        self.sspfw("plugin", "new", "model", "mine")
+        self.command("make", folder="mine")
+        self.assertNotIn("newer", self.sspfw("run", "mine/config.yaml", "--out", "mine/runs/first").stderr)
+        os.utime(self.folder / "mine/mine.so", (0, 0))
+        self.assertIn("mine.c is newer than its plugin", self.sspfw("plugin", "check", "mine/config.yaml").stderr)
+        before = self.sspfw("predict", "mine/runs/first", "mine/new.csv").stdout
+        (self.folder / "mine").rename(self.folder / "moved")
+        self.assertEqual(self.sspfw("predict", "moved/runs/first", "moved/new.csv").stdout, before)
+        self.assertIn("correct their paths", self.sspfw("replay", "moved/runs/first", status=2).stderr)
+        self.write("moved/mine.so", (self.folder / "moved/mine.so").read_bytes() + b"another")
+        self.assertIn("SSPFW_PLUGIN_PATH", self.sspfw("predict", "moved/runs/first", "moved/new.csv", status=2).stderr)
+
     def test_the_printed_commands_lead_to_predictions(self):
         advice = self.sspfw("plugin", "new", "model", "mine").stdout
         commands = [shlex.split(line) for line in advice.splitlines() if line.startswith("    ")]

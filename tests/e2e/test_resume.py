@@ -291,6 +291,18 @@ class Folders(Resuming):
         self.assertIn("`policy.plugin`", self.sspfw(*resume, "policy=./there/other.so", status=2).stderr)
         self.assertIn("resuming", self.sspfw(*resume, "policy=./there/rule.so").stderr)
 
+    def test_a_changed_plugin_and_a_spent_budget_get_warnings(self):
+        code = (BUILD / "plugins/asgd.so").read_bytes()
+        self.write("rule.so", code)
+        run = self.train(self.simulated(policy="./rule.so"))
+        again = ["run", "config1.yaml", "--out", run.folder]
+        self.assertIn("--resume goes on", self.sspfw(*again, status=2).stderr)
+        self.assertNotIn("warning", self.sspfw(*again, "--resume").stderr)
+        self.write("rule.so", code + b"rebuilt")
+        messages = self.sspfw(*again, "--resume", "--set", "train.epochs=1").stderr
+        self.assertIn("rule.so has changed since the checkpoint", messages)
+        self.assertIn("is already spent", messages)
+
     def test_the_folders_own_config_and_data_that_has_moved(self):
         run = self.train(self.regression(linear_rows(24), policy="sync_avg", train={"epochs": 2}))
         whole = self.train(self.regression(linear_rows(24), policy="sync_avg"))

@@ -281,7 +281,7 @@ class Metrics(Roles):
         with open(log, "w") as messages:
             process, _ = self.start(self.everything(train={"seconds": 600}, output={"trace": False}, eval={}), stderr=messages)
             wait_until(lambda: "left" in log.read_text())
-        self.assertRegex(log.read_text(), r"steps/s .* error \d")
+        self.assertRegex(log.read_text(), r"steps/s  seen_version \d")
         process.send_signal(signal.SIGINT)
         self.assertEqual(process.wait(), 130)
 

@@ -45,7 +45,7 @@ class Placement(Cluster, Roles):
 
 class Resuming(Cluster, Roles):
     def long(self, **changes):
-        train = {"steps": 1500, "delay": {"type": "exponential", "mean": 0.003}}
+        train = {"steps": 3000, "delay": {"type": "exponential", "mean": 0.003}}
         return self.everything(train=train, checkpoint={"every_seconds": 0.05}, **changes)
 
     @slow
@@ -55,7 +55,7 @@ class Resuming(Cluster, Roles):
         job.wait()
         run = self.on_ranks(5, placed(self.long(executor=on_shards(2)), chain=2), resume=job.run)
         self.assertIn("resuming at version", run.stderr)
-        self.assertEqual(run.summary["steps"], 1500)
+        self.assertEqual(run.summary["steps"], 3000)
         self.assertReplaysAll(run)
 
     @slow
@@ -65,5 +65,5 @@ class Resuming(Cluster, Roles):
         signal_rank(job, 2, signal.SIGSTOP)
         self.assertIn("saved a checkpoint of the server", self.finish(job, 1).stderr)
         run = self.on_ranks(3, self.long(), resume=job.run)
-        self.assertEqual(run.summary["steps"], 1500)
+        self.assertEqual(run.summary["steps"], 3000)
         self.assertReplaysAll(run)

@@ -28,7 +28,7 @@ class Install(Case):
         return self.folder / "the stage"
 
     def only(self, folder, pattern):
-        found, = (path for path in folder.rglob(pattern) if "doc/sspfw/" not in str(path))
+        found, = (path for path in folder.rglob(pattern) if "doc/sspfw/include" not in str(path))
         return found
 
     def test_everything_is_installed_and_uninstalled(self):

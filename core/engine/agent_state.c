@@ -38,11 +38,11 @@ static void archive_end(agent *self, queue_end *end, archive *part) {
 
 static bool is_possible(const agent *self, const errand *each) {
     const job *work = self->work;
-    const bool for_queue = each->kind == REQUEST_PUT || each->kind == REQUEST_TAKE;
-    if (each->kind >= REQUEST_KINDS || each->target >= (for_queue ? work->queue_count : work->server_count))
-        return false;
     const request asked = {
         .head = {.kind = (uint8_t)each->kind, .target = each->target, .values = each->values}};
+    const bool for_queue = is_for_queue(&asked.head);
+    if (each->kind >= REQUEST_KINDS || each->target >= (for_queue ? work->queue_count : work->server_count))
+        return false;
     if (is_for_server(&asked.head))
         return self->replicas[each->target] != NULL;
     return (!for_queue || self->ends[each->target]) && each->cargo <= self->cargo_size &&

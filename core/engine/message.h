@@ -46,6 +46,10 @@ static inline bool is_for_server(const request_header *head) {
     return head->kind <= REQUEST_PULL;
 }
 
+static inline bool is_for_queue(const request_header *head) {
+    return head->kind == REQUEST_PUT || head->kind == REQUEST_TAKE;
+}
+
 /* What a worker has reported of one metric. */
 typedef struct {
     uint64_t metric, count;

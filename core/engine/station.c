@@ -127,7 +127,7 @@ bool station_handle(station *self, const request *asked, answer *reply, verdict 
         sound = pass_on(self, &self->servers[head->target], from, judged, error);
     else if (head->kind == REQUEST_LEAVE)
         sound = take_departure(self, from, judged, error);
-    else if (head->kind == REQUEST_PUT || head->kind == REQUEST_TAKE)
+    else if (is_for_queue(head))
         queue_handle(&self->queues[head->target], asked, reply);
     else
         take_note(self, asked);

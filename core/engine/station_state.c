@@ -106,7 +106,7 @@ bool station_reseat(station *post, const request *asked, answer *reply) {
     desk *of = &post->desks[head->worker];
     of->asked = asked;
     of->reply = reply;
-    if (head->kind == REQUEST_PUT || head->kind == REQUEST_TAKE) {
+    if (is_for_queue(head)) {
         post->waiters[head->worker].asked = asked;
         post->waiters[head->worker].reply = reply;
         return true;

@@ -188,8 +188,7 @@ bool request_unpack(inbox *box, arena *memory, uint64_t size, const job *work, u
     const request_header *head = box->bytes.bytes;
     if (size < sizeof(request_frame) || head->kind >= REQUEST_KINDS || head->worker >= work->set.workers)
         return false;
-    const bool for_queue = head->kind == REQUEST_PUT || head->kind == REQUEST_TAKE;
-    if (head->target >= (for_queue ? work->queue_count : work->server_count) ||
+    if (head->target >= (is_for_queue(head) ? work->queue_count : work->server_count) ||
         !request_reaches(head, work, rank))
         return false;
     if (!is_for_server(head))

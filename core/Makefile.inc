@@ -1,6 +1,6 @@
 libcore_a_SOURCES += \
 	core/base/arena.c core/base/arena.h core/base/csv.c core/base/csv.h \
-	core/base/failure.c core/base/failure.h core/base/files.c core/base/files.h \
+	core/base/error.c core/base/error.h core/base/files.c core/base/files.h \
 	core/base/hash.h core/base/log.c core/base/log.h core/base/prefetch.h \
 	core/base/spelling.c core/base/spelling.h core/engine/agent.c core/engine/agent.h \
 	core/engine/agent_setup.c core/engine/agent_state.c core/engine/client.c core/engine/client.h \

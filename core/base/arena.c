@@ -67,39 +67,39 @@ static void free_block(struct arena_block *block) {
         free(block->start);
 }
 
-void *arena_try(arena *memory, uint64_t count, uint64_t size) {
+void *arena_try_alloc(struct arena *arena, uint64_t count, uint64_t size) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || __builtin_add_overflow(bytes, ALIGNMENT, &bytes))
         return NULL;
     struct arena_block *block = new_block(bytes);
     if (!block)
         return NULL;
-    block->next = memory->blocks;
+    block->next = arena->blocks;
     if (block->next)
         block->next->link = &block->next;
-    memory->blocks = block;
+    arena->blocks = block;
     return (char *)block + ALIGNMENT;
 }
 
-void *arena_try_hot(arena *memory, uint64_t count, uint64_t size) {
-    void *result = arena_try(memory, count, size);
-    if (result && memory->blocks->mapped >= HUGE_PAGE)
-        madvise(memory->blocks, memory->blocks->mapped, MADV_HUGEPAGE);
+void *arena_try_alloc_huge(struct arena *arena, uint64_t count, uint64_t size) {
+    void *result = arena_try_alloc(arena, count, size);
+    if (result && arena->blocks->mapped >= HUGE_PAGE)
+        madvise(arena->blocks, arena->blocks->mapped, MADV_HUGEPAGE);
     return result;
 }
 
-void *arena_take(arena *memory, uint64_t count, uint64_t size) {
-    void *result = arena_try(memory, count, size);
+void *arena_alloc(struct arena *arena, uint64_t count, uint64_t size) {
+    void *result = arena_try_alloc(arena, count, size);
     if (!result)
         memory_exhausted();
     return result;
 }
 
-void *arena_grow(arena *memory, void *array, uint64_t *capacity, uint64_t needed, uint64_t size) {
+void *arena_grow(struct arena *arena, void *array, uint64_t *capacity, uint64_t needed, uint64_t size) {
     if (array && needed <= *capacity)
         return array;
     const uint64_t larger = needed > 2 * *capacity ? needed : 2 * *capacity;
-    void *moved = arena_take(memory, larger, size);
+    void *moved = arena_alloc(arena, larger, size);
     if (array) {
         memcpy(moved, array, *capacity * size);
         /* The new block is in front of it, so the old one has a link to undo. */
@@ -113,28 +113,28 @@ void *arena_grow(arena *memory, void *array, uint64_t *capacity, uint64_t needed
     return moved;
 }
 
-char *arena_copy(arena *memory, const char *text) {
+char *arena_strdup(struct arena *arena, const char *text) {
     const size_t bytes = strlen(text) + 1;
-    return memcpy(arena_take(memory, bytes, 1), text, bytes);
+    return memcpy(arena_alloc(arena, bytes, 1), text, bytes);
 }
 
-char *arena_format(arena *memory, const char *format, ...) {
+char *arena_printf(struct arena *arena, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     const int length = vsnprintf(NULL, 0, format, arguments);
     va_end(arguments);
     const size_t bytes = length < 0 ? 1 : (size_t)length + 1;
-    char *text = arena_take(memory, bytes, 1);
+    char *text = arena_alloc(arena, bytes, 1);
     va_start(arguments, format);
     vsnprintf(text, bytes, format, arguments);
     va_end(arguments);
     return text;
 }
 
-void arena_free(arena *memory) {
-    while (memory->blocks) {
-        struct arena_block *block = memory->blocks;
-        memory->blocks = block->next;
+void arena_free(struct arena *arena) {
+    while (arena->blocks) {
+        struct arena_block *block = arena->blocks;
+        arena->blocks = block->next;
         free_block(block);
     }
 }

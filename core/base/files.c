@@ -8,14 +8,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-char *path_absolute(arena *memory, const char *base, const char *path) {
+char *path_absolute(struct arena *arena, const char *base, const char *path) {
     if (path[0] == '/')
-        return arena_copy(memory, path);
+        return arena_strdup(arena, path);
     char here[PATH_MAX];
     if (!getcwd(here, sizeof here))
         memcpy(here, ".", 2);
-    const char *folder = !base ? here : base[0] == '/' ? base : arena_format(memory, "%s/%s", here, base);
-    char *joined = arena_format(memory, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, path);
+    const char *folder = !base ? here : base[0] == '/' ? base : arena_printf(arena, "%s/%s", here, base);
+    char *joined = arena_printf(arena, "%s/%s", strcmp(folder, "/") == 0 ? "" : folder, path);
     /* Only `.` is dropped: what `..` means depends on links. */
     for (char *dot = strstr(joined, "/./"); dot; dot = strstr(dot, "/./"))
         memmove(dot, dot + 2, strlen(dot + 2) + 1);
@@ -25,25 +25,25 @@ char *path_absolute(arena *memory, const char *base, const char *path) {
     return joined;
 }
 
-char *path_parent(arena *memory, const char *path) {
+char *path_parent(struct arena *arena, const char *path) {
     const char *slash = strrchr(path, '/');
     if (!slash)
-        return arena_copy(memory, ".");
-    return arena_format(memory, "%.*s", slash == path ? 1 : (int)(slash - path), path);
+        return arena_strdup(arena, ".");
+    return arena_printf(arena, "%.*s", slash == path ? 1 : (int)(slash - path), path);
 }
 
-char *path_stem(arena *memory, const char *path) {
+char *path_stem(struct arena *arena, const char *path) {
     const char *slash = strrchr(path, '/');
-    char *stem = arena_copy(memory, slash ? slash + 1 : path);
+    char *stem = arena_strdup(arena, slash ? slash + 1 : path);
     char *dot = strrchr(stem, '.');
     if (dot && dot != stem)
         *dot = '\0';
     return stem;
 }
 
-char *program_path(arena *memory) {
+char *program_path(struct arena *arena) {
     char path[PATH_MAX] = "";
-    return arena_copy(memory, readlink("/proc/self/exe", path, sizeof path - 1) > 0 ? path : "");
+    return arena_strdup(arena, readlink("/proc/self/exe", path, sizeof path - 1) > 0 ? path : "");
 }
 
 bool path_exists(const char *path) {
@@ -56,7 +56,7 @@ bool path_same(const char *a, const char *b) {
            first.st_ino == second.st_ino;
 }
 
-bool folder_make(const char *path, failure *error) {
+bool folder_make(const char *path, struct error *error) {
     char partial[PATH_MAX];
     const size_t length = strlen(path);
     if (length == 0 || length >= sizeof partial)
@@ -75,7 +75,7 @@ bool folder_make(const char *path, failure *error) {
     return true;
 }
 
-char *file_read(arena *memory, const char *path, size_t limit, size_t *size, failure *error) {
+char *file_read(struct arena *arena, const char *path, size_t limit, size_t *size, struct error *error) {
     FILE *stream = fopen(path, "rbe");
     if (!stream) {
         refuse(error, "cannot read %s: %s", path, strerror(errno));
@@ -88,7 +88,7 @@ char *file_read(arena *memory, const char *path, size_t limit, size_t *size, fai
     const size_t expected =
         fstat(fileno(stream), &status) == 0 && (size_t)status.st_size <= limit ? (size_t)status.st_size : 0;
     while (length <= limit && !feof(stream) && !ferror(stream)) {
-        bytes = arena_grow(memory, bytes, &capacity, (length > expected ? length : expected) + 4096, 1);
+        bytes = arena_grow(arena, bytes, &capacity, (length > expected ? length : expected) + 4096, 1);
         length += fread(bytes + length, 1, capacity - length - 1, stream);
     }
     const int problem = ferror(stream) ? errno : 0;
@@ -102,14 +102,14 @@ char *file_read(arena *memory, const char *path, size_t limit, size_t *size, fai
     return problem || length > limit ? NULL : bytes;
 }
 
-static void output_forget(output *file) {
+static void output_forget(struct output_file *file) {
     free(file->path);
     free(file->temporary);
-    *file = (output){0};
+    *file = (struct output_file){0};
 }
 
-bool output_open(output *file, const char *path, bool atomic, failure *error) {
-    *file = (output){.path = strdup(path)};
+bool output_open(struct output_file *file, const char *path, bool atomic, struct error *error) {
+    *file = (struct output_file){.path = strdup(path)};
     if (!file->path || (atomic && asprintf(&file->temporary, "%s.partial", path) < 0))
         memory_exhausted();
     file->stream = fopen(atomic ? file->temporary : path, "wbe");
@@ -120,18 +120,18 @@ bool output_open(output *file, const char *path, bool atomic, failure *error) {
     return false;
 }
 
-static bool flush_stream(FILE *stream, const char *name, failure *error) {
+static bool flush_stream(FILE *stream, const char *name, struct error *error) {
     if (fflush(stream) == 0 && !ferror(stream))
         return true;
     return fail(error, "cannot write %s: %s", name, strerror(errno ? errno : EIO));
 }
 
-bool output_flush(output *file, failure *error) {
+bool output_flush(struct output_file *file, struct error *error) {
     return flush_stream(file->stream, file->path, error);
 }
 
-bool output_continue(output *file, const char *path, uint64_t size, failure *error) {
-    *file = (output){.path = strdup(path), .stream = fopen(path, "r+be")};
+bool output_continue(struct output_file *file, const char *path, uint64_t size, struct error *error) {
+    *file = (struct output_file){.path = strdup(path), .stream = fopen(path, "r+be")};
     if (file->path && file->stream && ftruncate(fileno(file->stream), (off_t)size) == 0 &&
         fseeko(file->stream, 0, SEEK_END) == 0)
         return true;
@@ -142,12 +142,12 @@ bool output_continue(output *file, const char *path, uint64_t size, failure *err
     return false;
 }
 
-bool output_sync(output *file, failure *error) {
+bool output_sync(struct output_file *file, struct error *error) {
     return output_flush(file, error) && (fdatasync(fileno(file->stream)) == 0 ||
                                          fail(error, "cannot write %s: %s", file->path, strerror(errno)));
 }
 
-bool output_close(output *file, failure *error) {
+bool output_close(struct output_file *file, struct error *error) {
     if (!file->stream)
         return true;
     bool whole = output_flush(file, error);
@@ -159,12 +159,12 @@ bool output_close(output *file, failure *error) {
     return whole;
 }
 
-void output_discard(output *file) {
+void output_discard(struct output_file *file) {
     fclose(file->stream);
     unlink(file->temporary);
     output_forget(file);
 }
 
-bool stdout_flush(failure *error) {
+bool stdout_flush(struct error *error) {
     return flush_stream(stdout, "to standard output", error);
 }

@@ -3,22 +3,22 @@
 #define CORE_BASE_FILES_H
 
 #include "core/base/arena.h"
-#include "core/base/failure.h"
+#include "core/base/error.h"
 
 #include <stdio.h>
 
 /* `path` made absolute, from the folder `base` or, if that is NULL, the working directory. It need not exist.
  */
-char *path_absolute(arena *memory, const char *base, const char *path);
+char *path_absolute(struct arena *arena, const char *base, const char *path);
 
 /* The folder that holds `path`. */
-char *path_parent(arena *memory, const char *path);
+char *path_parent(struct arena *arena, const char *path);
 
 /* The last part of `path`, less its extension. */
-char *path_stem(arena *memory, const char *path);
+char *path_stem(struct arena *arena, const char *path);
 
 /* This program's own file, or "" if that cannot be found. */
-char *program_path(arena *memory);
+char *program_path(struct arena *arena);
 
 bool path_exists(const char *path);
 
@@ -26,37 +26,37 @@ bool path_exists(const char *path);
 bool path_same(const char *a, const char *b);
 
 /* Makes a folder, and those above it. */
-bool folder_make(const char *path, failure *error);
+bool folder_make(const char *path, struct error *error);
 
 /* The whole file with a NUL after it, or NULL if it is unreadable or over `limit` bytes. `size` may be NULL.
  */
-char *file_read(arena *memory, const char *path, size_t limit, size_t *size, failure *error);
+char *file_read(struct arena *arena, const char *path, size_t limit, size_t *size, struct error *error);
 
 /* A file being written. Write to `stream` with stdio and check nothing: output_close does. */
-typedef struct {
+struct output_file {
     FILE *stream;
     char *path, *temporary;
-} output;
+};
 
 /* An `atomic` file appears under its name only once it is whole. Any other can be read as it grows. */
-bool output_open(output *file, const char *path, bool atomic, failure *error);
+bool output_open(struct output_file *file, const char *path, bool atomic, struct error *error);
 
 /* Goes on with a file that grows, after cutting it to `size` bytes. */
-bool output_continue(output *file, const char *path, uint64_t size, failure *error);
+bool output_continue(struct output_file *file, const char *path, uint64_t size, struct error *error);
 
 /* As output_flush, and then waits until the disk has it. */
-bool output_sync(output *file, failure *error);
+bool output_sync(struct output_file *file, struct error *error);
 
 /* Hands what is buffered to the system, and reports any write that has failed. */
-bool output_flush(output *file, failure *error);
+bool output_flush(struct output_file *file, struct error *error);
 
 /* Does nothing if the file is not open. */
-bool output_close(output *file, failure *error);
+bool output_close(struct output_file *file, struct error *error);
 
 /* Closes an atomic file, and leaves what was there before. */
-void output_discard(output *file);
+void output_discard(struct output_file *file);
 
 /* Reports a failed write to standard output. */
-bool stdout_flush(failure *error);
+bool stdout_flush(struct error *error);
 
 #endif

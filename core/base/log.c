@@ -79,7 +79,7 @@ void log_once(bool warning, const char *text) {
     funlockfile(stderr);
 }
 
-int log_failure(const failure *error) {
+int log_error(const struct error *error) {
     write_line("error: ", error->message);
     return error->status;
 }

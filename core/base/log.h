@@ -3,7 +3,7 @@
 #ifndef CORE_BASE_LOG_H
 #define CORE_BASE_LOG_H
 
-#include "core/base/failure.h"
+#include "core/base/error.h"
 
 /* Hides notes and the progress line. Warnings and errors still show. */
 void log_set_quiet(bool quiet);
@@ -20,7 +20,7 @@ void log_warning(const char *format, ...) PRINTF_LIKE(1, 2);
 void log_once(bool warning, const char *text);
 
 /* Shows the error, and returns its exit status. */
-int log_failure(const failure *error);
+int log_error(const struct error *error);
 
 /* On a terminal, replaces the progress line, which any other message clears. NULL clears it too. */
 void log_progress(const char *line);

@@ -34,7 +34,7 @@ static size_t distance(const char *a, const char *b) {
     return cost[rows][columns];
 }
 
-void spelling_offer(spelling *search, const char *name) {
+void spelling_offer(struct spelling *search, const char *name) {
     size_t edits = distance(search->word, name);
     /* `batch` for `batch_size` is many edits, but a likely slip. */
     if (edits > 2 && strlen(search->word) >= 4 && strstr(name, search->word))
@@ -45,6 +45,6 @@ void spelling_offer(spelling *search, const char *name) {
     }
 }
 
-bool spelling_is_close(const spelling *search) {
+bool spelling_is_close(const struct spelling *search) {
     return search->nearest && search->distance <= 1 + strlen(search->word) / 4;
 }

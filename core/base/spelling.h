@@ -6,15 +6,15 @@
 #include <stddef.h>
 
 /* Start it as {.word = mistyped}, offer each valid name, then read `nearest`: NULL if none was offered. */
-typedef struct {
+struct spelling {
     const char *word;
     const char *nearest;
     size_t distance;
-} spelling;
+};
 
-void spelling_offer(spelling *search, const char *name);
+void spelling_offer(struct spelling *search, const char *name);
 
 /* Whether `nearest` is so near that it was probably meant. */
-bool spelling_is_close(const spelling *search);
+bool spelling_is_close(const struct spelling *search);
 
 #endif

@@ -9,12 +9,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
+struct flag {
     unsigned bit;
     const char *name, *value, *help;
-} flag;
+};
 
-static const flag flags[] = {
+static const struct flag flags[] = {
     {FLAG_RANKS, "-n", "RANKS", "how many ranks to start: the shards, and those for the workers"},
     {FLAG_RESTARTS, "--restarts", "N", "how often to start again after a failure; by default 3"},
     {FLAG_SET, "--set", "KEY=VALUE", "change a key of the config, as in optimizer.lr=0.1; may be repeated"},
@@ -29,20 +29,20 @@ static const flag flags[] = {
     {0},
 };
 
-void command_describe(FILE *stream, const command *chosen, bool full) {
+void command_describe(FILE *stream, const struct command *chosen, bool full) {
     fprintf(stream, "sspfw %s%s%s", chosen->name, *chosen->operands ? " " : "", chosen->operands);
-    for (const flag *each = flags; each->name; each++)
+    for (const struct flag *each = flags; each->name; each++)
         if (chosen->flags & each->bit && !strstr(chosen->operands, each->name))
             fprintf(stream, " [%s%s%s]", each->name, each->value ? " " : "", each->value ? each->value : "");
     fprintf(stream, "\n    %s\n%s", chosen->help, full && chosen->flags ? "\n" : "");
-    for (const flag *each = flags; full && each->name; each++)
+    for (const struct flag *each = flags; full && each->name; each++)
         if (chosen->flags & each->bit)
             fprintf(stream, "  %-16s %s\n", each->name, each->help);
 }
 
-static const flag *find_flag(const command *chosen, const char *name, failure *error) {
-    spelling search = {.word = name};
-    for (const flag *each = flags; each->name; each++) {
+static const struct flag *find_flag(const struct command *chosen, const char *name, struct error *error) {
+    struct spelling search = {.word = name};
+    for (const struct flag *each = flags; each->name; each++) {
         if (!(chosen->flags & each->bit))
             continue;
         if (strcmp(each->name, name) == 0)
@@ -56,7 +56,8 @@ static const flag *find_flag(const command *chosen, const char *name, failure *e
     return NULL;
 }
 
-static bool read_count(const flag *which, const char *text, uint64_t least, uint64_t *count, failure *error) {
+static bool read_count(const struct flag *which, const char *text, uint64_t least, uint64_t *count,
+                       struct error *error) {
     char *end = NULL;
     errno = 0;
     *count = strtoull(text, &end, 10);
@@ -64,7 +65,8 @@ static bool read_count(const flag *which, const char *text, uint64_t least, uint
            refuse(error, "%s needs a whole number from %u up, not `%s`", which->name, (unsigned)least, text);
 }
 
-static bool take_value(arguments *given, const flag *which, const char *value, failure *error) {
+static bool take_value(struct arguments *given, const struct flag *which, const char *value,
+                       struct error *error) {
     if (!which->value)
         return !value || refuse(error, "%s takes no value", which->name);
     if (!value || !*value)
@@ -84,9 +86,10 @@ static bool take_value(arguments *given, const flag *which, const char *value, f
     return true;
 }
 
-bool arguments_parse(arguments *given, const command *chosen, int count, char *const *words, failure *error) {
-    given->operands = arena_take(&given->memory, (uint64_t)count + 1, sizeof(char *));
-    given->assignments = arena_take(&given->memory, (uint64_t)count + 1, sizeof(char *));
+bool arguments_parse(struct arguments *given, const struct command *chosen, int count, char *const *words,
+                     struct error *error) {
+    given->operands = arena_alloc(&given->arena, (uint64_t)count + 1, sizeof(char *));
+    given->assignments = arena_alloc(&given->arena, (uint64_t)count + 1, sizeof(char *));
     given->until = UINT64_MAX;
     bool only_operands = false;
     for (int i = 0; i < count; i++) {
@@ -100,7 +103,8 @@ bool arguments_parse(arguments *given, const command *chosen, int count, char *c
         if (only_operands)
             continue;
         const int length = (int)strcspn(word, "=");
-        const flag *which = find_flag(chosen, arena_format(&given->memory, "%.*s", length, word), error);
+        const struct flag *which =
+            find_flag(chosen, arena_printf(&given->arena, "%.*s", length, word), error);
         if (!which)
             return false;
         const char *value = word[length] ? word + length + 1 : NULL;
@@ -115,9 +119,9 @@ bool arguments_parse(arguments *given, const command *chosen, int count, char *c
                   *chosen->operands ? " " : "", chosen->operands, chosen->name);
 }
 
-const sspfw_value *arguments_config(arguments *given, failure *error) {
-    const sspfw_value *config = config_read(&given->memory, given->operands[0], error);
+const sspfw_value *arguments_config(struct arguments *given, struct error *error) {
+    const sspfw_value *config = config_read(&given->arena, given->operands[0], error);
     for (size_t i = 0; config && i < given->assignment_count; i++)
-        config = config_assign(&given->memory, config, given->assignments[i], error);
+        config = config_assign(&given->arena, config, given->assignments[i], error);
     return config;
 }

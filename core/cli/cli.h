@@ -20,7 +20,7 @@ enum {
 };
 
 /* A command line, taken apart. */
-typedef struct {
+struct arguments {
     const char **operands;
     size_t operand_count;
     const char **assignments; /* of each --set */
@@ -31,10 +31,10 @@ typedef struct {
     uint64_t ranks, restarts;
     size_t own_operands; /* those before `--` */
     unsigned given;      /* FLAG_* */
-    arena memory;        /* for the command too */
-} arguments;
+    struct arena arena;  /* for the command too */
+};
 
-typedef struct {
+struct command {
     const char *name;
     const char *operands; /* for the usage line */
     size_t least, most;   /* operands */
@@ -42,29 +42,30 @@ typedef struct {
     const char *help;
 
     /* Returns the exit status. An error is shown by the caller, and its status then stands. */
-    int (*run)(arguments *given, failure *error);
-} command;
+    int (*run)(struct arguments *given, struct error *error);
+};
 
-bool arguments_parse(arguments *given, const command *chosen, int count, char *const *words, failure *error);
+bool arguments_parse(struct arguments *given, const struct command *chosen, int count, char *const *words,
+                     struct error *error);
 
 /* The command's usage line and, if `full`, what it and its flags do. */
-void command_describe(FILE *stream, const command *chosen, bool full);
+void command_describe(FILE *stream, const struct command *chosen, bool full);
 
 /* Reads the config that the first operand names, and applies each --set. */
-const sspfw_value *arguments_config(arguments *given, failure *error);
+const sspfw_value *arguments_config(struct arguments *given, struct error *error);
 
 /* Opens every plugin that can be found by name, with a warning for each file that is none. */
-void plugins_open_all(loader *plugins, arena *memory);
+void plugins_open_all(struct loader *plugins, struct arena *arena);
 
-int command_run(arguments *given, failure *error);
-int command_launch(arguments *given, failure *error);
-int command_check(arguments *given, failure *error);
-int command_eval(arguments *given, failure *error);
-int command_predict(arguments *given, failure *error);
-int command_replay(arguments *given, failure *error);
-int command_sweep(arguments *given, failure *error);
-int command_report(arguments *given, failure *error);
-int command_plugin(arguments *given, failure *error);
-int command_schema(arguments *given, failure *error);
+int command_run(struct arguments *given, struct error *error);
+int command_launch(struct arguments *given, struct error *error);
+int command_check(struct arguments *given, struct error *error);
+int command_eval(struct arguments *given, struct error *error);
+int command_predict(struct arguments *given, struct error *error);
+int command_replay(struct arguments *given, struct error *error);
+int command_sweep(struct arguments *given, struct error *error);
+int command_report(struct arguments *given, struct error *error);
+int command_plugin(struct arguments *given, struct error *error);
+int command_schema(struct arguments *given, struct error *error);
 
 #endif

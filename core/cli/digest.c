@@ -16,10 +16,10 @@ enum {
 };
 static const double hardly_any = 0.05;
 
-static void warn_of_waste(const results *outcome, const run *all, const server *hub) {
-    const seat *total = &outcome->servers[hub->spec->index].total;
-    roster shut_out = {0};
-    for (const seat *each = hub->seats; each < hub->seats + hub->face.workers; each++) {
+static void warn_of_waste(const struct results *outcome, const struct run *all, const struct server *hub) {
+    const struct seat *total = &outcome->servers[hub->spec->index].total;
+    struct roster shut_out = {0};
+    for (const struct seat *each = hub->seats; each < hub->seats + hub->face.workers; each++) {
         const uint64_t judged = each->pushes[VERDICT_ACCEPTED] + each->pushes[VERDICT_REJECTED];
         if (judged >= ENOUGH_PUSHES && (double)each->pushes[VERDICT_ACCEPTED] <= hardly_any * (double)judged)
             roster_add(&shut_out, each->worker);
@@ -39,8 +39,8 @@ static void warn_of_waste(const results *outcome, const run *all, const server *
 }
 
 /* A loss can grow enormous and stay finite to the end, and the run then does not count as diverged. */
-static void warn_of_growth(const results *outcome, const run *all) {
-    const server_spec *spec = all->work->main;
+static void warn_of_growth(const struct results *outcome, const struct run *all) {
+    const struct server_spec *spec = all->work->main;
     const double enormous = 1000, first = all->ledgers[spec->index].first_loss,
                  last = all->last_row.train_loss;
     if (outcome->status != ENDED_DIVERGED && first > 0 && last > enormous * first)
@@ -48,7 +48,7 @@ static void warn_of_growth(const results *outcome, const run *all) {
                     first, last, spec->prefix, spec->rates.rate);
 }
 
-static double step_seconds(const run *all, uint32_t index) {
+static double step_seconds(const struct run *all, uint32_t index) {
     return all->members[index].compute_seconds / fmax(1, (double)all->post.desks[index].steps);
 }
 
@@ -58,19 +58,19 @@ static int compare_seconds(const void *a, const void *b) {
 
 /* Sharing a core can make the last worker of a round look twice as slow as the middle one, so it takes more
  * than that. */
-static void warn_of_stragglers(const results *outcome, const run *all) {
+static void warn_of_stragglers(const struct results *outcome, const struct run *all) {
     const double much_waiting = 0.2, much_slower = 2.2;
     const uint32_t workers = all->work->set.workers;
     if (all->work->set.trainers < workers || !(outcome->waiting_share > much_waiting))
         return;
-    arena scratch = {0};
-    double *sorted = arena_take(&scratch, workers, sizeof *sorted);
+    struct arena scratch = {0};
+    double *sorted = arena_alloc(&scratch, workers, sizeof *sorted);
     for (uint32_t index = 0; index < workers; index++)
         sorted[index] = step_seconds(all, index);
     qsort(sorted, workers, sizeof *sorted, compare_seconds);
     const double usual = sorted[(workers - 1) / 2], slowest = sorted[workers - 1];
     arena_free(&scratch);
-    roster slow = {0};
+    struct roster slow = {0};
     for (uint32_t index = 0; index < workers; index++)
         if (step_seconds(all, index) > much_slower * usual && all->members[index].compute_seconds > 0.1 &&
             all->members[index].wait_seconds < all->members[index].compute_seconds &&
@@ -81,8 +81,8 @@ static void warn_of_stragglers(const results *outcome, const run *all) {
                     roster_text(&slow), slowest / usual);
 }
 
-static void show_scores(const results *outcome, const run *all) {
-    const scores *test = &outcome->test;
+static void show_scores(const struct results *outcome, const struct run *all) {
+    const struct scores *test = &outcome->test;
     if (isfinite(test->accuracy) && isfinite(test->auc))
         log_note("test       accuracy %.2f%%, AUC %.4f, loss %.4g", 100 * test->accuracy, test->auc,
                  test->loss);
@@ -101,7 +101,7 @@ static void show_scores(const results *outcome, const run *all) {
 
 /* The first and the last bin also take the rarest hundredth at each end, so that outliers do not flatten the
  * rest. */
-static void show_histogram(const bar *bars, uint32_t count, uint64_t total) {
+static void show_histogram(const struct bar *bars, uint32_t count, uint64_t total) {
     uint32_t low = 0, high = count - 1;
     for (uint64_t passed = 0; low < high && (passed += bars[low].pushes) < total / 100;)
         low++;
@@ -130,17 +130,17 @@ static void show_histogram(const bar *bars, uint32_t count, uint64_t total) {
     }
 }
 
-static void show_staleness(const histogram *counts, const server *hub, uint64_t pushes) {
-    const staleness_figures figures = histogram_figures(counts, hub->face.bound);
+static void show_staleness(const struct histogram *counts, const struct server *hub, uint64_t pushes) {
+    const struct staleness_figures figures = histogram_figures(counts, hub->face.bound);
     log_note("staleness  mean %.2f, median %g, max %.0f", figures.mean, figures.median, figures.highest);
-    arena scratch = {0};
+    struct arena scratch = {0};
     if (hub->spec->work->server_count == 1)
         show_histogram(histogram_bars(counts, &scratch), counts->used, pushes);
     arena_free(&scratch);
 }
 
-static void show_server(const results *outcome, const run *all, const server *hub) {
-    const server_results *own = &outcome->servers[hub->spec->index];
+static void show_server(const struct results *outcome, const struct run *all, const struct server *hub) {
+    const struct server_results *own = &outcome->servers[hub->spec->index];
     const uint64_t *pushes = own->total.pushes;
     const uint64_t total = pushes[VERDICT_ACCEPTED] + pushes[VERDICT_REJECTED] + pushes[VERDICT_INVALID];
     if (all->work->named)
@@ -166,9 +166,9 @@ static void show_server(const results *outcome, const run *all, const server *hu
     warn_of_waste(outcome, all, hub);
 }
 
-void digest_show(const results *outcome, const run *all) {
-    const job *work = all->work;
-    const station *post = &all->post;
+void digest_show(const struct results *outcome, const struct run *all) {
+    const struct job *work = all->work;
+    const struct station *post = &all->post;
     char duration[FIGURE_BYTES], speed[FIGURE_BYTES];
     const uint64_t done = work->built_in ? post->samples : post->steps;
     log_note("%-10s %" PRIu64 " step%s in %s%s, %s %s/s", ending_names[outcome->status], post->steps,
@@ -178,7 +178,7 @@ void digest_show(const results *outcome, const run *all) {
     if (post->steps == 0)
         return;
     show_scores(outcome, all);
-    for (const queue *each = post->queues; each < post->queues + work->queue_count; each++)
+    for (const struct queue *each = post->queues; each < post->queues + work->queue_count; each++)
         log_note("queue      %s: %" PRIu64 " records put, %" PRIu64 " taken, %" PRIu64 " dropped",
                  each->spec->name, each->put, each->taken, each->dropped);
     for (uint32_t i = 0; i < work->server_count; i++)

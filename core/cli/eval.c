@@ -31,14 +31,14 @@ static uint64_t keep_labelled(sspfw_batch *batch, const sspfw_data *form) {
     return rows - batch->rows;
 }
 
-static bool score_file(trained *loaded, dataset *data, const char *path, scores *result, uint64_t *skipped,
-                       failure *error) {
+static bool score_file(struct trained *loaded, struct dataset *data, const char *path, struct scores *result,
+                       uint64_t *skipped, struct error *error) {
     const sspfw_input input = {.path = path, .data = &loaded->form, .schema = loaded->schema, .targets = 1};
     if (!dataset_open(data, &loaded->plugins, loaded->dataset_section, &input, &loaded->shared, error))
         return false;
-    model *net = &loaded->net;
-    tally total = {0};
-    ranking *rankings = NULL;
+    struct model *net = &loaded->net;
+    struct tally total = {0};
+    struct ranking *rankings = NULL;
     for (uint64_t capacity = 0;;) {
         net->batch.rows = EVALUATION_ROWS;
         if (!dataset_next(data, &net->batch, error))
@@ -52,7 +52,7 @@ static bool score_file(trained *loaded, dataset *data, const char *path, scores 
         if (!model_infer(net, &loaded->values, &loss, error))
             return false;
         if (model_ranks(net))
-            rankings = arena_grow(&loaded->memory, rankings, &capacity, total.rows + net->batch.rows,
+            rankings = arena_grow(&loaded->arena, rankings, &capacity, total.rows + net->batch.rows,
                                   sizeof *rankings);
         tally_batch(&total, net, loss, rankings ? rankings + total.rows : NULL);
     }
@@ -61,8 +61,9 @@ static bool score_file(trained *loaded, dataset *data, const char *path, scores 
 }
 
 /* For test rows that were split off the training data, which must then still be there. */
-static bool score_test_rows(trained *loaded, dataset *data, scores *result, failure *error) {
-    failure problem = {0};
+static bool score_test_rows(struct trained *loaded, struct dataset *data, struct scores *result,
+                            struct error *error) {
+    struct error problem = {0};
     if (!dataset_create(data, &loaded->plugins, loaded->dataset_section, &loaded->shared, &problem))
         return refuse(
             error, "%s\nWithout the data that it was trained on, name a file to score: sspfw eval RUN INPUT",
@@ -75,12 +76,12 @@ static bool score_test_rows(trained *loaded, dataset *data, scores *result, fail
         strcmp(data->setup.schema ? data->setup.schema : "", loaded->schema) != 0)
         return refuse(error,
                       "the data has changed since the run; name a file to score: sspfw eval RUN INPUT");
-    const evaluation wanted = {.split = SSPFW_TEST,
-                               .rows = {.stride = 1, .count = rows},
-                               .values = &loaded->values,
-                               .with_auc = true};
+    const struct evaluation wanted = {.split = SSPFW_TEST,
+                                      .rows = {.stride = 1, .count = rows},
+                                      .values = &loaded->values,
+                                      .with_auc = true};
     const uint32_t allowed = loaded->net.setup.max_threads, cores = loaded->shared.cores;
-    evaluator judge = {0};
+    struct evaluator judge = {0};
     const bool scored = evaluator_create(&judge, data, &loaded->recipe, &loaded->net.plan, rows,
                                          allowed && allowed < cores ? allowed : cores, error) &&
                         evaluate(&judge, &wanted, result, error);
@@ -88,8 +89,9 @@ static bool score_test_rows(trained *loaded, dataset *data, scores *result, fail
     return scored;
 }
 
-static void print_scores(trained *loaded, dataset *data, const char *path, failure *error) {
-    scores result;
+static void print_scores(struct trained *loaded, struct dataset *data, const char *path,
+                         struct error *error) {
+    struct scores result;
     uint64_t skipped = 0;
     if (!(path ? score_file(loaded, data, path, &result, &skipped, error)
                : score_test_rows(loaded, data, &result, error)))
@@ -104,10 +106,10 @@ static void print_scores(trained *loaded, dataset *data, const char *path, failu
     json_decref(object);
 }
 
-int command_eval(arguments *given, failure *error) {
-    const environment shared = environment_here();
-    trained loaded = {0};
-    dataset data = {0};
+int command_eval(struct arguments *given, struct error *error) {
+    const struct environment shared = environment_here();
+    struct trained loaded = {0};
+    struct dataset data = {0};
     if (trained_open(&loaded, given->operands[0], EVALUATION_ROWS, &shared, error))
         print_scores(&loaded, &data, given->operand_count > 1 ? given->operands[1] : loaded.test_path, error);
     dataset_destroy(&data);

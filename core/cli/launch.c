@@ -18,7 +18,7 @@ enum {
 };
 
 /* Under --force it is the run that replaces them, once it knows that it does not read them. */
-static bool has_no_weights(run_folder *folder, const sspfw_value *config, failure *error) {
+static bool has_no_weights(struct run_folder *folder, const sspfw_value *config, struct error *error) {
     const sspfw_value *servers = config_find(config, "servers");
     for (uint64_t i = 0; servers && servers->type == SSPFW_VALUE_SECTION && i < servers->count; i++)
         if (config_is_name(servers->items[i]->name) &&
@@ -28,13 +28,13 @@ static bool has_no_weights(run_folder *folder, const sspfw_value *config, failur
 }
 
 /* A folder with a checkpoint is gone on with. Any other results need --force, as for `sspfw run`. */
-static const char *claim_folder(arguments *given, const sspfw_value *config, failure *error) {
+static const char *claim_folder(struct arguments *given, const sspfw_value *config, struct error *error) {
     const sspfw_value *name = config_find(config, "name");
     const bool force = given->given & FLAG_FORCE;
-    run_folder folder;
+    struct run_folder folder;
     const char *path = NULL;
     if (folder_lock(&folder, given->out,
-                    name && name->text ? name->text : path_stem(&given->memory, given->operands[0]), error)) {
+                    name && name->text ? name->text : path_stem(&given->arena, given->operands[0]), error)) {
         const bool resumable = path_exists(folder_file(&folder, CHECKPOINT_FILE)) ||
                                path_exists(folder_file(&folder, PREVIOUS_CHECKPOINT_FILE));
         if (force && path_same(given->operands[0], folder_file(&folder, CONFIG_FILE)))
@@ -42,36 +42,36 @@ static const char *claim_folder(arguments *given, const sspfw_value *config, fai
                    given->operands[0]);
         else if ((resumable && !force) ||
                  (folder_clear(&folder, force, error) && (force || has_no_weights(&folder, config, error))))
-            path = arena_copy(&given->memory, folder.path);
+            path = arena_strdup(&given->arena, folder.path);
     }
     folder_close(&folder);
     return path;
 }
 
-static const char **command_line(arguments *given, const char *folder) {
-    arena *memory = &given->memory;
+static const char **command_line(struct arguments *given, const char *folder) {
+    struct arena *arena = &given->arena;
     const char **words =
-        arena_take(memory, 16 + given->operand_count + 2 * given->assignment_count, sizeof *words);
+        arena_alloc(arena, 16 + given->operand_count + 2 * given->assignment_count, sizeof *words);
     const char **at = words;
     *at++ = launcher_program();
     for (size_t i = 1; i < given->operand_count; i++)
         *at++ = given->operands[i];
     *at++ = "-n";
-    *at++ = arena_format(memory, "%" PRIu64, given->ranks);
-    *at++ = program_path(memory);
+    *at++ = arena_printf(arena, "%" PRIu64, given->ranks);
+    *at++ = program_path(arena);
     *at++ = "run";
-    *at++ = path_absolute(memory, NULL, given->operands[0]);
-    *at++ = arena_format(memory, "--out=%s", folder);
+    *at++ = path_absolute(arena, NULL, given->operands[0]);
+    *at++ = arena_printf(arena, "--out=%s", folder);
     *at++ = "--resume";
     for (size_t i = 0; i < given->assignment_count; i++)
-        *at++ = arena_format(memory, "--set=%s", given->assignments[i]);
+        *at++ = arena_printf(arena, "--set=%s", given->assignments[i]);
     if (given->given & FLAG_QUIET)
         *at = "--quiet";
     return words;
 }
 
 /* The exit status if the attempt is the last, or -1 if another may do better. */
-static int judge(const attempt *ended, const char *summary_path) {
+static int judge(const struct attempt *ended, const char *summary_path) {
     json_t *summary = ended->wrote ? json_load_file(summary_path, 0, NULL) : NULL;
     const char *status = json_string_value(json_object_get(summary, "status"));
     int result = ended->status == STATUS_BAD_INPUT ? STATUS_BAD_INPUT : -1;
@@ -83,9 +83,9 @@ static int judge(const attempt *ended, const char *summary_path) {
     return result;
 }
 
-static int supervise(const char *const *words, const char *summary, uint64_t restarts, failure *error) {
+static int supervise(const char *const *words, const char *summary, uint64_t restarts, struct error *error) {
     for (uint64_t restart = 1; !interrupt_signal(); restart++) {
-        attempt ended;
+        struct attempt ended;
         if (!launcher_run(words, summary, &ended, error))
             return error->status;
         const int status = judge(&ended, summary);
@@ -108,7 +108,7 @@ static int supervise(const char *const *words, const char *summary, uint64_t res
     return 128 + interrupt_signal();
 }
 
-int command_launch(arguments *given, failure *error) {
+int command_launch(struct arguments *given, struct error *error) {
     if (!(given->given & FLAG_RANKS) || given->own_operands != 1) {
         refuse(error, "usage: sspfw launch CONFIG -n RANKS [-- MPIRUN-FLAGS]; see `sspfw launch --help`");
         return error->status;
@@ -118,6 +118,6 @@ int command_launch(arguments *given, failure *error) {
     if (!folder)
         return error->status;
     interrupt_catch();
-    return supervise(command_line(given, folder), arena_format(&given->memory, "%s/%s", folder, SUMMARY_FILE),
+    return supervise(command_line(given, folder), arena_printf(&given->arena, "%s/%s", folder, SUMMARY_FILE),
                      given->given & FLAG_RESTARTS ? given->restarts : DEFAULT_RESTARTS, error);
 }

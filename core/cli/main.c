@@ -11,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const command commands[] = {
+static const struct command commands[] = {
     {"run", "CONFIG", 1, 1, FLAG_SET | FLAG_OUT | FLAG_RESUME | FLAG_FORCE | FLAG_QUIET,
      "train; the results go to a new folder under runs/", command_run},
     {"check", "CONFIG", 1, 1, FLAG_SET | FLAG_QUIET,
@@ -38,7 +38,7 @@ static const command commands[] = {
 
 static void describe_all(FILE *stream) {
     fputs("sspfw trains a model on a parameter server, with the plugins that a YAML file names.\n\n", stream);
-    for (const command *each = commands; each->name; each++)
+    for (const struct command *each = commands; each->name; each++)
         command_describe(stream, each, false);
     fputs("sspfw --version\n\n"
           "Exit status: 0 done, 1 the run failed or diverged, 2 bad usage, config or data,\n"
@@ -50,9 +50,9 @@ static bool is_help(const char *word) {
     return strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0;
 }
 
-static const command *find_command(const char *name, failure *error) {
-    spelling search = {.word = name};
-    for (const command *each = commands; each->name; each++) {
+static const struct command *find_command(const char *name, struct error *error) {
+    struct spelling search = {.word = name};
+    for (const struct command *each = commands; each->name; each++) {
         if (strcmp(each->name, name) == 0)
             return each;
         spelling_offer(&search, each->name);
@@ -64,7 +64,7 @@ static const command *find_command(const char *name, failure *error) {
     return NULL;
 }
 
-static int dispatch(int count, char *const *words, failure *error) {
+static int dispatch(int count, char *const *words, struct error *error) {
     if (is_help(words[0]) || strcmp(words[0], "help") == 0) {
         describe_all(stdout);
         return STATUS_DONE;
@@ -73,7 +73,7 @@ static int dispatch(int count, char *const *words, failure *error) {
         printf("sspfw %s (plugin revision %d)\n", PACKAGE_VERSION, SSPFW_REVISION);
         return STATUS_DONE;
     }
-    const command *chosen = find_command(words[0], error);
+    const struct command *chosen = find_command(words[0], error);
     if (!chosen)
         return error->status;
     for (int i = 1; i < count && strcmp(words[i], "--") != 0; i++)
@@ -81,13 +81,13 @@ static int dispatch(int count, char *const *words, failure *error) {
             command_describe(stdout, chosen, true);
             return STATUS_DONE;
         }
-    arguments given = {0};
+    struct arguments given = {0};
     int status = STATUS_BAD_INPUT;
     if (arguments_parse(&given, chosen, count - 1, words + 1, error)) {
         log_set_quiet(given.given & FLAG_QUIET);
         status = chosen->run(&given, error);
     }
-    arena_free(&given.memory);
+    arena_free(&given.arena);
     return status;
 }
 
@@ -101,8 +101,8 @@ int main(int argc, char **argv) {
     signal(SIGXFSZ, SIG_IGN); /* so that a write over the file size limit is an error, as on a full disk */
     crash_watch();
     flush_denormals();
-    failure error = {0};
+    struct error error = {0};
     const int status = dispatch(argc - 1, argv + 1, &error);
     stdout_flush(&error);
-    return error.status != STATUS_DONE ? log_failure(&error) : status;
+    return error.status != STATUS_DONE ? log_error(&error) : status;
 }

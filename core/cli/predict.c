@@ -17,7 +17,7 @@ static const char *label(const sspfw_data *form, uint64_t kind, char digits[stat
     return digits;
 }
 
-static void write_header(const model *net, bool probabilities, arena *memory) {
+static void write_header(const struct model *net, bool probabilities, struct arena *arena) {
     const sspfw_data *form = net->setup.data;
     char digits[24];
     fputs("prediction", stdout);
@@ -25,12 +25,12 @@ static void write_header(const model *net, bool probabilities, arena *memory) {
         printf(",prediction_%" PRIu64, i + 1);
     for (uint64_t kind = 0; probabilities && kind < form->outputs; kind++) {
         putchar(',');
-        csv_write_text(stdout, arena_format(memory, "probability_%s", label(form, kind, digits)));
+        csv_write_text(stdout, arena_printf(arena, "probability_%s", label(form, kind, digits)));
     }
     putchar('\n');
 }
 
-static void write_row(const model *net, const float *values, double *probabilities) {
+static void write_row(const struct model *net, const float *values, double *probabilities) {
     const sspfw_data *form = net->setup.data;
     const uint64_t outputs = net->setup.outputs;
     char digits[24];
@@ -46,22 +46,23 @@ static void write_row(const model *net, const float *values, double *probabiliti
     putchar('\n');
 }
 
-static bool predict(trained *loaded, dataset *input, arguments *given, failure *error) {
-    model *net = &loaded->net;
+static bool predict(struct trained *loaded, struct dataset *input, struct arguments *given,
+                    struct error *error) {
+    struct model *net = &loaded->net;
     double *probabilities = NULL;
     if (given->given & FLAG_PROBABILITIES) {
         if (!model_classifies(net) || net->setup.loss == SSPFW_LOSS_MSE)
             return refuse(
                 error,
                 "--probabilities needs a model of classes, with the cross_entropy or the logistic loss");
-        probabilities = arena_take(&given->memory, loaded->form.outputs, sizeof *probabilities);
+        probabilities = arena_alloc(&given->arena, loaded->form.outputs, sizeof *probabilities);
     }
     if (!dataset_open(
             input, &loaded->plugins, loaded->dataset_section,
             &(sspfw_input){.path = given->operands[1], .data = &loaded->form, .schema = loaded->schema},
             &loaded->shared, error))
         return false;
-    write_header(net, probabilities, &given->memory);
+    write_header(net, probabilities, &given->arena);
     for (uint64_t done = 0; !ferror(stdout); done += net->batch.rows) {
         net->batch.rows = EVALUATION_ROWS;
         if (!dataset_next(input, &net->batch, error) || net->batch.rows == 0 ||
@@ -78,10 +79,10 @@ static bool predict(trained *loaded, dataset *input, arguments *given, failure *
     return error->status == STATUS_DONE;
 }
 
-int command_predict(arguments *given, failure *error) {
-    const environment shared = environment_here();
-    trained loaded = {0};
-    dataset input = {0};
+int command_predict(struct arguments *given, struct error *error) {
+    const struct environment shared = environment_here();
+    struct trained loaded = {0};
+    struct dataset input = {0};
     if (trained_open(&loaded, given->operands[0], EVALUATION_ROWS, &shared, error))
         predict(&loaded, &input, given, error);
     dataset_destroy(&input);

@@ -11,17 +11,17 @@
 
 #include <inttypes.h>
 
-typedef struct {
+struct recording {
     const char *folder, *log_path;
-    event_reader log;
+    struct event_reader log;
     bool whole; /* the log has its last event */
-    event end;
+    struct event end;
     const sspfw_value *config;
     json_t *last_header;
-} recording;
+};
 
 /* The end says how many evaluations counted, which the replay must know from its start. */
-static bool open_recording(recording *past, failure *error) {
+static bool open_recording(struct recording *past, struct error *error) {
     if (events_open(&past->log, past->log_path, error))
         while (!past->whole && events_next(&past->log, &past->end))
             past->whole = past->end.kind == EVENT_END;
@@ -37,7 +37,7 @@ static bool same(const json_t *then, const json_t *now, const char *key) {
 }
 
 /* A changed plugin or config is only a warning: adding a print to a plugin is a good reason to replay. */
-static bool compare_inputs(const recording *past, const json_t *now, failure *error) {
+static bool compare_inputs(const struct recording *past, const json_t *now, struct error *error) {
     const json_t *then = past->log.header;
     if (same(past->last_header, now, "extent") && !same(past->last_header, now, "config"))
         log_once(true, CONFIG_FILE " has changed since the run");
@@ -57,7 +57,8 @@ static bool compare_inputs(const recording *past, const json_t *now, failure *er
     return error->status == STATUS_DONE;
 }
 
-static int judge(const recording *past, const training *session, uint64_t until, failure *error) {
+static int judge(const struct recording *past, const struct training *session, uint64_t until,
+                 struct error *error) {
     const uint64_t version = session->all->post.main->face.version;
     if (until != NO_LIMIT && version == until) {
         log_note("stopped at version %" PRIu64 ", as asked", until);
@@ -80,21 +81,21 @@ static int judge(const recording *past, const training *session, uint64_t until,
 }
 
 /* The config, with the workers and the budget that the log says the run then had. */
-static const sspfw_value *config_at(const recording *past, arena *memory, failure *error) {
+static const sspfw_value *config_at(const struct recording *past, struct arena *arena, struct error *error) {
     const sspfw_value *config = past->config;
     const json_t *extent = json_object_get(past->log.header, "extent");
     for (size_t i = 0; config && i < json_array_size(extent); i++) {
         const char *assignment = json_string_value(json_array_get(extent, i));
-        config = config_assign(memory, config, assignment ? assignment : "", error);
+        config = config_assign(arena, config, assignment ? assignment : "", error);
     }
     return config;
 }
 
 /* Starts the stretch of the run that the log has come to, from `saved` if it is not the first. */
-static bool start_stretch(training *session, job *work, recording *past, piece saved, arguments *given,
-                          failure *error) {
-    const environment shared = environment_here();
-    const sspfw_value *config = config_at(past, &given->memory, error);
+static bool start_stretch(struct training *session, struct job *work, struct recording *past,
+                          struct piece saved, struct arguments *given, struct error *error) {
+    const struct environment shared = environment_here();
+    const sspfw_value *config = config_at(past, &given->arena, error);
     work->plugins.relocate = true;
     if (!config)
         return false;
@@ -105,20 +106,20 @@ static bool start_stretch(training *session, job *work, recording *past, piece s
     if (!training_prepare(session, work, NULL, error) || !compare_inputs(past, session->prints, error) ||
         !training_adopt(session, saved, error) ||
         !training_build(session, work, duty_alone(work, 1), error) ||
-        !training_open(session, given, arena_format(&given->memory, "%s-replay", work->set.name), error))
+        !training_open(session, given, arena_printf(&given->arena, "%s-replay", work->set.name), error))
         return false;
-    run *all = session->all;
+    struct run *all = session->all;
     all->keep_last = given->until != NO_LIMIT;
     all->evaluation_limit = past->whole ? past->end.evaluations : NO_LIMIT;
-    all->replayed_end = past->whole ? (ending)past->end.status : ENDED_INTERRUPTED;
+    all->replayed_end = past->whole ? (enum ending)past->end.status : ENDED_INTERRUPTED;
     return true;
 }
 
 /* Where the run was resumed with other workers or another budget, so is the replay: from a checkpoint in
  * memory. */
-static bool follow(training *session, job *work, recording *past, arguments *given, checkpoint *between,
-                   failure *error) {
-    for (piece saved = {0}; start_stretch(session, work, past, saved, given, error);) {
+static bool follow(struct training *session, struct job *work, struct recording *past,
+                   struct arguments *given, struct checkpoint *between, struct error *error) {
+    for (struct piece saved = {0}; start_stretch(session, work, past, saved, given, error);) {
         bool resumed = false;
         if (!replay_execute(session->all, session->lanes, &past->log, given->until, &resumed) || !resumed)
             return true;
@@ -128,23 +129,23 @@ static bool follow(training *session, job *work, recording *past, arguments *giv
         saved.bytes = checkpoint_encode(between, &saved.size);
         training_reset(session);
         job_destroy(work);
-        *work = (job){0};
+        *work = (struct job){0};
     }
     return false;
 }
 
-static int replay(recording *past, arguments *given, failure *error) {
-    training session = {0};
-    job work = {0};
-    checkpoint between = {0};
+static int replay(struct recording *past, struct arguments *given, struct error *error) {
+    struct training session = {0};
+    struct job work = {0};
+    struct checkpoint between = {0};
     int status = STATUS_FAILED;
     if (follow(&session, &work, past, given, &between, error)) {
         /* A replayed divergence is still one, but whether the replay was faithful is said first. */
-        failure own = {0};
+        struct error own = {0};
         status = training_finish(&session, &own);
         if (session.all->error.status == STATUS_DONE && !interrupt_signal())
             judge(past, &session, given->until, error);
-        failure_pass(error, &own);
+        error_propagate(error, &own);
     }
     training_destroy(&session);
     job_destroy(&work);
@@ -152,15 +153,15 @@ static int replay(recording *past, arguments *given, failure *error) {
     return status;
 }
 
-int command_replay(arguments *given, failure *error) {
-    recording past = {.folder = given->operands[0]};
-    past.log_path = arena_format(&given->memory, "%s/%s", past.folder, EVENTS_FILE);
+int command_replay(struct arguments *given, struct error *error) {
+    struct recording past = {.folder = given->operands[0]};
+    past.log_path = arena_printf(&given->arena, "%s/%s", past.folder, EVENTS_FILE);
     if (given->out && path_same(given->out, past.folder)) {
         refuse(error, "a replay cannot write to the folder that it reads; choose another --out");
         return error->status;
     }
     past.config =
-        config_read(&given->memory, arena_format(&given->memory, "%s/%s", past.folder, CONFIG_FILE), error);
+        config_read(&given->arena, arena_printf(&given->arena, "%s/%s", past.folder, CONFIG_FILE), error);
     const int status =
         past.config && open_recording(&past, error) ? replay(&past, given, error) : error->status;
     json_decref(past.last_header);

@@ -3,7 +3,7 @@
 
 #include "core/sweep/review.h"
 
-int command_report(arguments *given, failure *error) {
+int command_report(struct arguments *given, struct error *error) {
     review_folders(given->operands, given->operand_count, given->out, error);
     return error->status;
 }

@@ -5,7 +5,7 @@
 #include "core/exec/mpi/net.h"
 #include "core/exec/parallel.h"
 
-static int train(job *work, arguments *given, failure *error) {
+static int train(struct job *work, struct arguments *given, struct error *error) {
     const sspfw_value *executor = setting(&work->set, "executor");
     if (executor->integer == EXECUTOR_MPI) {
         refuse_at(error, executor,
@@ -15,12 +15,12 @@ static int train(job *work, arguments *given, failure *error) {
     const bool simulated = executor->integer == EXECUTOR_SIM;
     const uint32_t threads =
         simulated ? 1 : (uint32_t)setting_or(&work->set, "executor.threads", work->shared.cores);
-    training session = {0};
+    struct training session = {0};
     int status = STATUS_FAILED;
     if (training_spares_inputs(given, work, error) && training_prepare(&session, work, given, error) &&
         training_build(&session, work, duty_alone(work, threads), error) &&
         training_open(&session, given, work->set.name, error)) {
-        const resumption *how = &session.how;
+        const struct resumption *how = &session.how;
         const bool unchanged = session.saved.bytes && !how->new_workers && !how->lost && !how->reopened;
         training_announce(&session);
         if (simulated)
@@ -33,7 +33,7 @@ static int train(job *work, arguments *given, failure *error) {
     return status;
 }
 
-int command_run(arguments *given, failure *error) {
+int command_run(struct arguments *given, struct error *error) {
     if (given->given & FLAG_RESUME && (!given->out || given->given & FLAG_FORCE)) {
         refuse(error, given->out ? "--resume goes on with a run and --force starts it again; pass only one"
                                  : "--resume needs --out, the folder of the run");
@@ -41,11 +41,11 @@ int command_run(arguments *given, failure *error) {
     }
     if (launcher_ranks() > 1)
         return run_on_cluster(given, error);
-    const environment shared = environment_here();
+    const struct environment shared = environment_here();
     const sspfw_value *config = arguments_config(given, error);
-    job work = {0};
+    struct job work = {0};
     int status = STATUS_BAD_INPUT;
-    if (config && job_create(&work, config, path_stem(&given->memory, given->operands[0]), &shared, error))
+    if (config && job_create(&work, config, path_stem(&given->arena, given->operands[0]), &shared, error))
         status = train(&work, given, error);
     job_destroy(&work);
     return status;

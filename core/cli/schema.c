@@ -9,11 +9,11 @@
 #include <string.h>
 
 /* The config's keys, with those of `sweep`, which a run leaves unchecked. */
-static const sspfw_option *all_keys(arena *memory) {
+static const sspfw_option *all_keys(struct arena *arena) {
     size_t rows = 0;
     while (settings_table[rows].name)
         rows++;
-    sspfw_option *table = arena_take(memory, rows + 1, sizeof *table);
+    sspfw_option *table = arena_alloc(arena, rows + 1, sizeof *table);
     for (size_t i = 0; i < rows; i++) {
         table[i] = settings_table[i];
         if (strcmp(table[i].name, "sweep") == 0) {
@@ -25,22 +25,22 @@ static const sspfw_option *all_keys(arena *memory) {
 }
 
 /* By path, so that none is hidden by a plugin of its name in SSPFW_PLUGIN_PATH. */
-static bool open_bundled(loader *plugins, arena *memory, failure *error) {
-    for (const char *const *name = search_names(memory); *name; name++) {
-        const char *path = arena_format(memory, "%s/%s.so", bundled_folder(memory), *name);
+static bool open_bundled(struct loader *plugins, struct arena *arena, struct error *error) {
+    for (const char *const *name = search_names(arena); *name; name++) {
+        const char *path = arena_printf(arena, "%s/%s.so", bundled_folder(arena), *name);
         if (path_exists(path) && !loader_open(plugins, ANY_KIND, path, error))
             return false;
     }
     return true;
 }
 
-int command_schema(arguments *given, failure *error) {
-    loader plugins = {0};
+int command_schema(struct arguments *given, struct error *error) {
+    struct loader plugins = {0};
     if (!(given->given & FLAG_MARKDOWN)) {
-        plugins_open_all(&plugins, &given->memory);
-        reference_write_schema(stdout, all_keys(&given->memory), plugins.opened);
-    } else if (open_bundled(&plugins, &given->memory, error)) {
-        reference_write_markdown(stdout, all_keys(&given->memory), plugins.opened);
+        plugins_open_all(&plugins, &given->arena);
+        reference_write_schema(stdout, all_keys(&given->arena), plugins.opened);
+    } else if (open_bundled(&plugins, &given->arena, error)) {
+        reference_write_markdown(stdout, all_keys(&given->arena), plugins.opened);
     }
     loader_close(&plugins);
     return error->status;

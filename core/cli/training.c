@@ -11,7 +11,7 @@
 #include <inttypes.h>
 #include <signal.h>
 
-static void note_fresh_start(run_folder *folder) {
+static void note_fresh_start(struct run_folder *folder) {
     if (path_exists(folder_file(folder, SUMMARY_FILE)))
         log_warning("%s has no checkpoint, so the run starts from the beginning and replaces its results",
                     folder->path);
@@ -19,7 +19,8 @@ static void note_fresh_start(run_folder *folder) {
         log_note("%s has no checkpoint, so the run starts from the beginning", folder->path);
 }
 
-bool training_prepare(training *session, const job *work, const arguments *given, failure *error) {
+bool training_prepare(struct training *session, const struct job *work, const struct arguments *given,
+                      struct error *error) {
     session->prints = job_fingerprints(work, error);
     if (!session->prints || !given || !(given->given & FLAG_RESUME))
         return session->prints != NULL;
@@ -32,7 +33,7 @@ bool training_prepare(training *session, const job *work, const arguments *given
     return true;
 }
 
-bool training_adopt(training *session, piece saved, failure *error) {
+bool training_adopt(struct training *session, struct piece saved, struct error *error) {
     if (saved.size == 0)
         return true;
     session->saved = saved;
@@ -40,15 +41,15 @@ bool training_adopt(training *session, piece saved, failure *error) {
     return !fault || fail(error, "cannot use the checkpoint: %s", fault);
 }
 
-bool training_build(training *session, job *work, duty cast, failure *error) {
+bool training_build(struct training *session, struct job *work, struct duty cast, struct error *error) {
     const bool resumes = session->saved.bytes != NULL;
     if (resumes && !resumption_plan(&session->how, work, session->state.facts, session->prints, error))
         return false;
-    run *all = session->all = arena_take(&session->memory, 1, sizeof *session->all);
+    struct run *all = session->all = arena_alloc(&session->arena, 1, sizeof *session->all);
     all->prints = session->prints;
     if (!run_create(all, work, cast, error))
         return false;
-    session->lanes = arena_take(&session->memory, all->threads, sizeof *session->lanes);
+    session->lanes = arena_alloc(&session->arena, all->threads, sizeof *session->lanes);
     for (uint32_t i = 0; i < all->threads; i++)
         if (!lane_create(&session->lanes[i], work, error))
             return false;
@@ -56,15 +57,16 @@ bool training_build(training *session, job *work, duty cast, failure *error) {
            (!cast.serves || station_admit(&all->post, error));
 }
 
-static bool clear_folder(run_folder *folder, const job *work, bool force, failure *error) {
+static bool clear_folder(struct run_folder *folder, const struct job *work, bool force, struct error *error) {
     bool cleared = folder_clear(folder, force, error);
     for (uint32_t i = 0; cleared && i < work->server_count; i++)
         cleared = folder_clear_weights(folder, work->servers[i].name, force, error);
     return cleared;
 }
 
-bool training_open(training *session, const arguments *given, const char *name, failure *error) {
-    run_folder *folder = &session->folder;
+bool training_open(struct training *session, const struct arguments *given, const char *name,
+                   struct error *error) {
+    struct run_folder *folder = &session->folder;
     const bool resumes = session->saved.bytes != NULL;
     interrupt_catch();
     signal(SIGPIPE, SIG_IGN); /* a run outlives whatever reads its messages */
@@ -84,13 +86,13 @@ static const char *plural(uint64_t count) {
 }
 
 /* Mending a plugin is a good reason to resume, and the bundled ones keep their meaning. */
-static void warn_of_changes(training *session) {
-    const job *work = session->all->work;
+static void warn_of_changes(struct training *session) {
+    const struct job *work = session->all->work;
     const json_t *hashes = json_object_get(session->state.facts, "plugins");
-    for (const plugin *each = work->plugins.opened; each; each = each->next) {
-        const json_t *then = json_object_get(hashes, path_stem(&session->memory, each->path));
+    for (const struct plugin *each = work->plugins.opened; each; each = each->next) {
+        const json_t *then = json_object_get(hashes, path_stem(&session->arena, each->path));
         if (!each->bundled && then && !json_hash_is(then, each->hash))
-            log_once(true, arena_format(&session->memory, "%s has changed since the checkpoint was made",
+            log_once(true, arena_printf(&session->arena, "%s has changed since the checkpoint was made",
                                         each->path));
     }
     if (session->how.reopened &&
@@ -99,22 +101,22 @@ static void warn_of_changes(training *session) {
             "the budget is not the checkpoint's, and is already spent; to go on, resume with a larger one");
 }
 
-void training_announce(training *session) {
-    run *all = session->all;
-    const job *work = all->work;
-    const settings *set = &work->set;
-    const char *where = arena_format(&session->memory, "on %u thread%s", all->threads, plural(all->threads));
+void training_announce(struct training *session) {
+    struct run *all = session->all;
+    const struct job *work = all->work;
+    const struct settings *set = &work->set;
+    const char *where = arena_printf(&session->arena, "on %u thread%s", all->threads, plural(all->threads));
     if (work->shared.ranks > 0)
-        where = arena_format(&session->memory, "and %u server%s on %u ranks", work->serving_ranks,
+        where = arena_printf(&session->arena, "and %u server%s on %u ranks", work->serving_ranks,
                              plural(work->serving_ranks), work->shared.ranks);
     else if (setting(set, "executor")->integer == EXECUTOR_SIM)
         where = "in the simulator";
     if (work->named)
         log_note("%s: %u worker%s %s", set->name, set->workers, plural(set->workers), where);
-    for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
+    for (const struct server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
         char figure[FIGURE_BYTES];
         const char *what =
-            arena_format(&session->memory, "%s with %s weights, %s", spec->recipe.source->name,
+            arena_printf(&session->arena, "%s with %s weights, %s", spec->recipe.source->name,
                          count_text(figure, (double)spec->plan->parameters), spec->policy->name);
         if (work->named)
             log_note("  %s: %s", spec->name, what);
@@ -134,26 +136,26 @@ void training_announce(training *session) {
     run_start_checkpoints(all, &session->folder);
 }
 
-static bool spares(arguments *given, const char *input, const char *result, failure *error) {
-    return !given->out || !path_same(input, arena_format(&given->memory, "%s/%s", given->out, result)) ||
+static bool spares(struct arguments *given, const char *input, const char *result, struct error *error) {
+    return !given->out || !path_same(input, arena_printf(&given->arena, "%s/%s", given->out, result)) ||
            refuse(error, "the results would replace %s, which this run reads; choose another --out", input);
 }
 
 /* A run's own config.yaml is written again with the same content, so --resume may read it. */
-bool training_spares_inputs(arguments *given, const job *work, failure *error) {
+bool training_spares_inputs(struct arguments *given, const struct job *work, struct error *error) {
     const bool own_config = given->given & FLAG_RESUME &&
-                            path_exists(arena_format(&given->memory, "%s/%s", given->out, METRICS_FILE));
+                            path_exists(arena_printf(&given->arena, "%s/%s", given->out, METRICS_FILE));
     bool spared = own_config || spares(given, given->operands[0], CONFIG_FILE, error);
-    for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++)
+    for (const struct server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++)
         for (uint32_t i = 0; spared && spec->init && i < work->server_count; i++)
             spared = spares(given, spec->init->text,
-                            arena_format(&given->memory, "%s.safetensors", work->servers[i].name), error);
+                            arena_printf(&given->arena, "%s.safetensors", work->servers[i].name), error);
     return spared;
 }
 
-int training_finish(training *session, failure *error) {
-    const results *outcome = &session->outcome;
-    run *all = session->all;
+int training_finish(struct training *session, struct error *error) {
+    const struct results *outcome = &session->outcome;
+    struct run *all = session->all;
     results_write(&session->outcome, all, &session->folder);
     digest_show(outcome, all);
     if (path_exists(folder_file(&session->folder, SUMMARY_FILE)))
@@ -162,14 +164,14 @@ int training_finish(training *session, failure *error) {
         log_note("results    %s", session->folder.path);
     if (outcome->status == ENDED_INTERRUPTED && all->folder)
         log_note("to go on, run it again with --out %s --resume", session->folder.path);
-    if (!failure_pass(error, &all->error))
+    if (!error_propagate(error, &all->error))
         return error->status;
     if (outcome->status == ENDED_DIVERGED)
         fail(error, "%s", outcome->message);
     return interrupt_signal() ? 128 + interrupt_signal() : error->status;
 }
 
-void training_reset(training *session) {
+void training_reset(struct training *session) {
     for (uint32_t i = 0; session->lanes && i < session->all->threads; i++)
         lane_destroy(&session->lanes[i]);
     results_free(&session->outcome);
@@ -177,11 +179,11 @@ void training_reset(training *session) {
         run_destroy(session->all);
     checkpoint_free(&session->state);
     json_decref(session->prints);
-    arena_free(&session->memory);
-    *session = (training){.folder = session->folder};
+    arena_free(&session->arena);
+    *session = (struct training){.folder = session->folder};
 }
 
-void training_destroy(training *session) {
+void training_destroy(struct training *session) {
     training_reset(session);
     folder_close(&session->folder);
 }

@@ -7,39 +7,40 @@
 #define CORE_CONFIG_CONFIG_H
 
 #include "core/base/arena.h"
-#include "core/base/failure.h"
+#include "core/base/error.h"
 
 #include <sspfw/plugin.h>
 #include <stdio.h>
 
 /* Reads a file, with aliases and `<<` merges resolved. Relative paths in it start from its folder. */
-const sspfw_value *config_read(arena *memory, const char *path, failure *error);
+const sspfw_value *config_read(struct arena *arena, const char *path, struct error *error);
 
 /* The same from text. `origin` stands for the file in messages. Relative paths start from the working
  * directory. */
-const sspfw_value *config_parse(arena *memory, const char *text, const char *origin, failure *error);
+const sspfw_value *config_parse(struct arena *arena, const char *text, const char *origin,
+                                struct error *error);
 
 /* A tree with `value` at a dotted key such as `optimizer.lr` or `model.layers.0.out`. Sections on the way are
  * made if need be, and a bare word there (`policy: ssp`) still names its plugin or type. */
-const sspfw_value *config_with(arena *memory, const sspfw_value *root, const char *key,
-                               const sspfw_value *value, failure *error);
+const sspfw_value *config_with(struct arena *arena, const sspfw_value *root, const char *key,
+                               const sspfw_value *value, struct error *error);
 
 /* config_with, from the KEY=VALUE of a `--set`. VALUE is YAML. */
-const sspfw_value *config_assign(arena *memory, const sspfw_value *root, const char *assignment,
-                                 failure *error);
+const sspfw_value *config_assign(struct arena *arena, const sspfw_value *root, const char *assignment,
+                                 struct error *error);
 
 /* How config_check learns the options of a plugin. */
-typedef struct {
+struct plugin_finder {
     /* `name` is a plugin's name or, if it has a `/`, an absolute path. Sets *options, which may be NULL. */
     bool (*find)(void *context, uint32_t kind, const char *name, const sspfw_option **options,
-                 failure *error);
+                 struct error *error);
     void *context;
-} plugin_finder;
+};
 
 /* Checks a section against a table. The result has each option of the table in order, with defaults filled
  * in, paths absolute and bare words written out. Checking a result again gives the same. */
-const sspfw_value *config_check(arena *memory, const sspfw_value *section, const sspfw_option *table,
-                                const plugin_finder *plugins, failure *error);
+const sspfw_value *config_check(struct arena *arena, const sspfw_value *section, const sspfw_option *table,
+                                const struct plugin_finder *plugins, struct error *error);
 
 /* The keys of an SSPFW_NAMED section. They are safe in file names, in CSV and in dotted keys. */
 enum {
@@ -53,17 +54,18 @@ bool config_is_name(const char *text);
 const sspfw_value *config_find(const sspfw_value *section, const char *key);
 
 /* Records an error that starts with the file, line and column of `where`. */
-void config_blame(failure *error, const sspfw_value *where, const char *format, ...) PRINTF_LIKE(3, 4);
-#define refuse_at(error, where, ...) (config_blame(error, where, __VA_ARGS__), failure_result())
+void config_error_at(struct error *error, const sspfw_value *where, const char *format, ...)
+    PRINTF_LIKE(3, 4);
+#define refuse_at(error, where, ...) (config_error_at(error, where, __VA_ARGS__), error_false())
 
 /* Writes YAML that reads back as the same tree. */
 void config_write(FILE *stream, const sspfw_value *root);
 
 /* A value as one line of YAML. */
-const char *config_inline(arena *memory, const sspfw_value *value);
+const char *config_inline(struct arena *arena, const sspfw_value *value);
 
 /* What an option must be, in words: "a list, each item a number above 0". */
-const char *config_expectation(arena *memory, const sspfw_option *option);
+const char *config_expectation(struct arena *arena, const sspfw_option *option);
 
 /* Writes a table for people: each option's name, type, default, range and help. `table` may be NULL. */
 void config_describe(FILE *stream, const sspfw_option *table);

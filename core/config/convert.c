@@ -12,53 +12,53 @@
 /* Above this, a double no longer tells which whole number was written. */
 static const double largest_exact = 0x1p53;
 
-const char *trail_text(arena *memory, const trail *path) {
-    const char *last = path->name ? path->name : arena_format(memory, "%" PRIu64, path->index);
-    return path->parent ? arena_format(memory, "%s.%s", trail_text(memory, path->parent), last) : last;
+const char *trail_text(struct arena *arena, const struct trail *path) {
+    const char *last = path->name ? path->name : arena_printf(arena, "%" PRIu64, path->index);
+    return path->parent ? arena_printf(arena, "%s.%s", trail_text(arena, path->parent), last) : last;
 }
 
-const char *spelling_of(arena *memory, const node *scalar) {
-    return scalar->value.text ? scalar->value.text : config_inline(memory, &scalar->value);
+const char *spelling_of(struct arena *arena, const struct node *scalar) {
+    return scalar->value.text ? scalar->value.text : config_inline(arena, &scalar->value);
 }
 
-static const char *describe_given(arena *memory, const node *given) {
+static const char *describe_given(struct arena *arena, const struct node *given) {
     if (given->value.type == SSPFW_VALUE_LIST)
-        return arena_format(memory, "a list of %" PRIu64, given->value.count);
+        return arena_printf(arena, "a list of %" PRIu64, given->value.count);
     if (given->value.type == SSPFW_VALUE_SECTION)
         return "a section";
-    const char *text = spelling_of(memory, given);
-    return node_is_null(given) || !*text ? "empty" : arena_format(memory, "`%s`", excerpt(memory, text));
+    const char *text = spelling_of(arena, given);
+    return node_is_null(given) || !*text ? "empty" : arena_printf(arena, "`%s`", excerpt(arena, text));
 }
 
-node *blame_mismatch(const checker *check, const trail *path, const node *given, const char *wanted,
-                     const char *hint) {
-    arena *memory = check->memory;
-    const char *subject = path ? arena_format(memory, "`%s`", trail_text(memory, path)) : "the config";
+struct node *blame_mismatch(const struct checker *check, const struct trail *path, const struct node *given,
+                            const char *wanted, const char *hint) {
+    struct arena *arena = check->arena;
+    const char *subject = path ? arena_printf(arena, "`%s`", trail_text(arena, path)) : "the config";
     return place_blame(check->error, given->at, "%s%s must be %s, not %s%s",
                        given->at.is_default ? "an option table is at fault: the default of " : "", subject,
-                       wanted, describe_given(memory, given), hint);
+                       wanted, describe_given(arena, given), hint);
 }
 
-const char *suggestion(arena *memory, const char *word, const char *names, bool list_names) {
-    spelling search = {.word = word};
-    char *rest = *names ? arena_copy(memory, names) : NULL;
+const char *suggestion(struct arena *arena, const char *word, const char *names, bool list_names) {
+    struct spelling search = {.word = word};
+    char *rest = *names ? arena_strdup(arena, names) : NULL;
     while (rest)
         spelling_offer(&search, strsep(&rest, "|"));
     if (!search.nearest)
         return "; it takes none";
     if (spelling_is_close(&search))
-        return arena_format(memory, "; did you mean `%s`?", search.nearest);
-    return arena_format(memory, "; the nearest is `%s`%s%s", search.nearest, list_names ? ", out of " : "",
-                        list_names ? names_for_people(memory, names) : "");
+        return arena_printf(arena, "; did you mean `%s`?", search.nearest);
+    return arena_printf(arena, "; the nearest is `%s`%s%s", search.nearest, list_names ? ", out of " : "",
+                        list_names ? names_for_people(arena, names) : "");
 }
 
-const char *absolute_path(const checker *check, const node *scalar) {
-    const char *path = spelling_of(check->memory, scalar);
+const char *absolute_path(const struct checker *check, const struct node *scalar) {
+    const char *path = spelling_of(check->arena, scalar);
     if (strncmp(path, "~/", 2) != 0)
-        return path_absolute(check->memory, scalar->at.folder, path);
+        return path_absolute(check->arena, scalar->at.folder, path);
     const char *home = getenv("HOME");
     if (home && *home)
-        return path_absolute(check->memory, home, path + 1 + strspn(path + 1, "/"));
+        return path_absolute(check->arena, home, path + 1 + strspn(path + 1, "/"));
     place_blame(check->error, scalar->at, "HOME is not set, so `~/` means nothing; write the whole path");
     return NULL;
 }
@@ -68,19 +68,19 @@ static bool is_numeric(const sspfw_value *value) {
 }
 
 /* For text where a number or a truth value is wanted. */
-static const char *hint_for_text(arena *memory, const sspfw_option *option, const char *text) {
+static const char *hint_for_text(struct arena *arena, const sspfw_option *option, const char *text) {
     const sspfw_value bare = scalar_resolve(text);
     if (option->type == SSPFW_BOOL)
         return bare.type == SSPFW_VALUE_BOOL || scalar_switch(text) >= 0 ? "; drop the quotes" : "";
     if (is_numeric(&bare))
         return "; drop the quotes";
-    char *pointed = arena_copy(memory, text);
+    char *pointed = arena_strdup(arena, text);
     char *comma = strchr(pointed, ',');
     if (comma)
         *comma = '.';
     const sspfw_value decimal = scalar_resolve(pointed);
     if (is_numeric(&decimal) && option->type == SSPFW_NUMBER)
-        return arena_format(memory, "; write a decimal point, as in `%s`", excerpt(memory, pointed));
+        return arena_printf(arena, "; write a decimal point, as in `%s`", excerpt(arena, pointed));
     if (comma)
         return option->flags & (SSPFW_LIST | SSPFW_PAIR) ? "; a list goes in brackets, as in `[1, 2]`"
                                                          : "; write it without commas";
@@ -109,7 +109,7 @@ static bool in_range(const sspfw_option *option, double number) {
 
 /* Each of these four leaves the result null if the value does not fit. */
 
-static sspfw_value as_bool(const node *given) {
+static sspfw_value as_bool(const struct node *given) {
     int64_t truth = given->value.type == SSPFW_VALUE_BOOL ? given->value.integer : -1;
     if (given->value.type == SSPFW_VALUE_TEXT && !given->quoted)
         truth = scalar_switch(given->value.text);
@@ -134,12 +134,13 @@ static sspfw_value as_choice(const sspfw_option *option, const char *word) {
                         : (sspfw_value){.type = SSPFW_VALUE_TEXT, .text = word, .integer = position};
 }
 
-static sspfw_value as_option(const checker *check, const sspfw_option *option, const node *given) {
+static sspfw_value as_option(const struct checker *check, const sspfw_option *option,
+                             const struct node *given) {
     if (option->type == SSPFW_BOOL)
         return as_bool(given);
     if (option->type == SSPFW_NUMBER || (option->type == SSPFW_INT && is_numeric(&given->value)))
         return as_number(option, &given->value);
-    const char *text = spelling_of(check->memory, given);
+    const char *text = spelling_of(check->arena, given);
     if (option->type == SSPFW_CHOICE || option->type == SSPFW_INT)
         return as_choice(option, text);
     if (option->type == SSPFW_PATH)
@@ -147,25 +148,26 @@ static sspfw_value as_option(const checker *check, const sspfw_option *option, c
     return (sspfw_value){.type = text ? SSPFW_VALUE_TEXT : SSPFW_VALUE_NULL, .text = text};
 }
 
-static const char *hint_for(arena *memory, const sspfw_option *option, const node *given) {
+static const char *hint_for(struct arena *arena, const sspfw_option *option, const struct node *given) {
     if (!node_is_scalar(given) || node_is_null(given) || option->type == SSPFW_PATH)
         return "";
-    const char *text = spelling_of(memory, given);
+    const char *text = spelling_of(arena, given);
     const bool is_text = given->value.type == SSPFW_VALUE_TEXT;
-    const char *hint = is_text && option->type != SSPFW_CHOICE ? hint_for_text(memory, option, text) : "";
+    const char *hint = is_text && option->type != SSPFW_CHOICE ? hint_for_text(arena, option, text) : "";
     if (option->type == SSPFW_CHOICE || (option->type == SSPFW_INT && option->choices && is_text && !*hint))
-        return suggestion(memory, text, option->choices, false);
+        return suggestion(arena, text, option->choices, false);
     return option->type == SSPFW_INT && fabs(given->value.number) > largest_exact ? "; that is too large"
                                                                                   : hint;
 }
 
-node *convert_scalar(const checker *check, const trail *path, const sspfw_option *option, const node *given) {
-    node *result = node_new(check->memory, SSPFW_VALUE_NULL, given->at);
+struct node *convert_scalar(const struct checker *check, const struct trail *path, const sspfw_option *option,
+                            const struct node *given) {
+    struct node *result = node_new(check->arena, SSPFW_VALUE_NULL, given->at);
     if (node_is_scalar(given) && !node_is_null(given))
         result->value = as_option(check, option, given);
     result->quoted = result->value.type == SSPFW_VALUE_TEXT;
     if (!node_is_null(result))
         return result;
-    return blame_mismatch(check, path, given, option_expectation(check->memory, option),
-                          hint_for(check->memory, option, given));
+    return blame_mismatch(check, path, given, option_expectation(check->arena, option),
+                          hint_for(check->arena, option, given));
 }

@@ -58,7 +58,7 @@ const char *unseen_cause(const char *text, size_t line) {
     return NULL;
 }
 
-place place_in_text(place file, const char *text, size_t offset) {
+struct place place_in_text(struct place file, const char *text, size_t offset) {
     file.line = file.column = 1;
     for (size_t i = 0; i < offset && text[i]; i++) {
         if (text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n')) {
@@ -71,16 +71,16 @@ place place_in_text(place file, const char *text, size_t offset) {
     return file;
 }
 
-char *decode_text(arena *memory, const char *path, char *bytes, size_t size, failure *error) {
+char *decode_text(struct arena *arena, const char *path, char *bytes, size_t size, struct error *error) {
     static const char order_mark[] = "\xef\xbb\xbf";
     const char *wide = wide_encoding(bytes, size);
     const bool marked = strncmp(bytes, order_mark, 3) == 0;
-    char *text = arena_take(memory, 3 * size + 1, 1);
+    char *text = arena_alloc(arena, 3 * size + 1, 1);
     size_t length = 0;
     const bool whole = convert(wide ? wide : "UTF-8", bytes, size, text, &length) ||
                        (!wide && !marked && convert("WINDOWS-1252", bytes, size, text, &length));
     if (!whole || strlen(text) < length) {
-        place_blame(error, place_in_text((place){.origin = path}, text, length),
+        place_blame(error, place_in_text((struct place){.origin = path}, text, length),
                     "%s, so this is not a text file, or is damaged; save the config as UTF-8",
                     strlen(text) < length ? "there is a NUL here" : "the bytes here are no character");
         return NULL;

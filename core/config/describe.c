@@ -8,15 +8,15 @@ enum {
     MAX_INDENT = 16 /* ends a table that contains itself */
 };
 
-const char *table_names(arena *memory, const sspfw_option *table) {
+const char *table_names(struct arena *arena, const sspfw_option *table) {
     const char *names = "";
     for (; table && table->name; table++)
-        names = arena_format(memory, "%s%s%s", names, *names ? "|" : "", table->name);
+        names = arena_printf(arena, "%s%s%s", names, *names ? "|" : "", table->name);
     return names;
 }
 
-const char *names_for_people(arena *memory, const char *names) {
-    char *text = arena_take(memory, 2 * strlen(names) + 1, 1);
+const char *names_for_people(struct arena *arena, const char *names) {
+    char *text = arena_alloc(arena, 2 * strlen(names) + 1, 1);
     for (char *end = text; *names; names++) {
         if (*names == '|')
             end = stpcpy(end, ", ");
@@ -26,7 +26,7 @@ const char *names_for_people(arena *memory, const char *names) {
     return text;
 }
 
-static const char *range_text(arena *memory, const sspfw_option *option) {
+static const char *range_text(struct arena *arena, const sspfw_option *option) {
     const bool open_below = option->flags & SSPFW_ABOVE_MIN;
     const bool open_above = option->flags & SSPFW_BELOW_MAX;
     const bool has_min = option->min > -SSPFW_UNLIMITED;
@@ -34,38 +34,37 @@ static const char *range_text(arena *memory, const sspfw_option *option) {
     if ((option->min == 0 && option->max == 0) || (!has_min && !has_max))
         return "";
     if (has_min && has_max && !open_below && !open_above)
-        return arena_format(memory, " from %.15g to %.15g", option->min, option->max);
-    const char *lower = arena_format(memory, " %s %.15g", open_below ? "above" : "of at least", option->min);
+        return arena_printf(arena, " from %.15g to %.15g", option->min, option->max);
+    const char *lower = arena_printf(arena, " %s %.15g", open_below ? "above" : "of at least", option->min);
     const char *at_most = has_min ? "at most" : "of at most";
-    const char *upper = arena_format(memory, " %s %.15g", open_above ? "below" : at_most, option->max);
-    return arena_format(memory, "%s%s%s", has_min ? lower : "", has_min && has_max ? " and" : "",
+    const char *upper = arena_printf(arena, " %s %.15g", open_above ? "below" : at_most, option->max);
+    return arena_printf(arena, "%s%s%s", has_min ? lower : "", has_min && has_max ? " and" : "",
                         has_max ? upper : "");
 }
 
-const char *option_expectation(arena *memory, const sspfw_option *option) {
-    const char *choices = names_for_people(memory, option->choices ? option->choices : "");
+const char *option_expectation(struct arena *arena, const sspfw_option *option) {
+    const char *choices = names_for_people(arena, option->choices ? option->choices : "");
     switch (option->type) {
     case SSPFW_BOOL:
         return "true or false";
     case SSPFW_INT:
-        return arena_format(memory, "a whole number%s%s%s", range_text(memory, option),
+        return arena_printf(arena, "a whole number%s%s%s", range_text(arena, option),
                             !*choices              ? ""
                             : strchr(choices, ',') ? ", or one of "
                                                    : ", or ",
                             choices);
     case SSPFW_NUMBER:
-        return arena_format(memory, "a number%s", range_text(memory, option));
+        return arena_printf(arena, "a number%s", range_text(arena, option));
     case SSPFW_TEXT:
         return "text";
     case SSPFW_PATH:
         return "a path";
     case SSPFW_CHOICE:
-        return arena_format(memory, "one of %s", choices);
+        return arena_printf(arena, "one of %s", choices);
     case SSPFW_SECTION:
         return "a section";
     case SSPFW_VARIANT:
-        return arena_format(memory, "one of %s",
-                            names_for_people(memory, table_names(memory, option->fields)));
+        return arena_printf(arena, "one of %s", names_for_people(arena, table_names(arena, option->fields)));
     case SSPFW_PLUGIN:
         return "a plugin's name or path";
     case SSPFW_ANY:
@@ -81,10 +80,10 @@ static const char *shape_text(uint32_t flags) {
     return flags & SSPFW_PAIR ? "a pair, each part " : "";
 }
 
-const char *config_expectation(arena *memory, const sspfw_option *option) {
-    return arena_format(memory, "%s%s%s",
+const char *config_expectation(struct arena *arena, const sspfw_option *option) {
+    return arena_printf(arena, "%s%s%s",
                         option->flags & SSPFW_NAMED ? "names of your choice, each with " : "",
-                        shape_text(option->flags), option_expectation(memory, option));
+                        shape_text(option->flags), option_expectation(arena, option));
 }
 
 static void write_line(FILE *stream, int indent, const char *name, const char *text) {
@@ -92,33 +91,33 @@ static void write_line(FILE *stream, int indent, const char *name, const char *t
     fprintf(stream, "%*s%-*s%s%s\n", indent, "", *text ? room : 0, name, *text ? "  " : "", text);
 }
 
-static void describe_table(FILE *stream, arena *memory, const sspfw_option *table, int indent) {
+static void describe_table(FILE *stream, struct arena *arena, const sspfw_option *table, int indent) {
     for (const sspfw_option *row = table; row && row->name && indent <= MAX_INDENT; row++) {
         const bool required = row->flags & SSPFW_REQUIRED;
         const bool has_default = row->fallback && !required && strcmp(row->fallback, "{}") != 0;
         const char *facts =
-            arena_format(memory, "%s%s%s%s", config_expectation(memory, row), required ? "; required" : "",
+            arena_printf(arena, "%s%s%s%s", config_expectation(arena, row), required ? "; required" : "",
                          has_default ? "; default " : "", has_default ? row->fallback : "");
         write_line(stream, indent, row->name, row->help ? row->help : facts);
         if (row->help && strcmp(facts, "a section") != 0)
-            write_line(stream, indent, "", arena_format(memory, "(%s)", facts));
+            write_line(stream, indent, "", arena_printf(arena, "(%s)", facts));
         const bool has_fields = row->type == SSPFW_SECTION || row->type == SSPFW_VARIANT;
         const int inner = indent + (row->flags & SSPFW_NAMED ? 4 : 2);
         if (has_fields && row->flags & SSPFW_NAMED)
             write_line(stream, indent + 2, "NAME", "");
         if (row->type == SSPFW_SECTION)
-            describe_table(stream, memory, row->fields, inner);
+            describe_table(stream, arena, row->fields, inner);
         for (const sspfw_option *type = row->fields; row->type == SSPFW_VARIANT && type && type->name;
              type++) {
-            write_line(stream, inner, arena_format(memory, "type: %s", type->name),
+            write_line(stream, inner, arena_printf(arena, "type: %s", type->name),
                        type->help ? type->help : "");
-            describe_table(stream, memory, type->fields, inner + 2);
+            describe_table(stream, arena, type->fields, inner + 2);
         }
     }
 }
 
 void config_describe(FILE *stream, const sspfw_option *table) {
-    arena scratch = {0};
+    struct arena scratch = {0};
     if (!table || !table->name)
         fputs("  no options\n", stream);
     describe_table(stream, &scratch, table, 2);

@@ -8,24 +8,25 @@ enum {
     EXCERPT_BYTES = 120
 };
 
-node *node_new(arena *memory, uint32_t type, place at) {
-    node *made = arena_take(memory, 1, sizeof *made);
-    *made = (node){.value.type = type, .at = at, .key_at = at, .weight = VALUE_WEIGHT};
+struct node *node_new(struct arena *arena, uint32_t type, struct place at) {
+    struct node *made = arena_alloc(arena, 1, sizeof *made);
+    *made = (struct node){.value.type = type, .at = at, .key_at = at, .weight = VALUE_WEIGHT};
     made->height = node_is_scalar(made) ? 0 : 1;
     return made;
 }
 
-node *node_named(arena *memory, const node *original, const char *name, place key_at) {
-    node *copy = arena_take(memory, 1, sizeof *copy);
+struct node *node_named(struct arena *arena, const struct node *original, const char *name,
+                        struct place key_at) {
+    struct node *copy = arena_alloc(arena, 1, sizeof *copy);
     *copy = *original;
     copy->value.name = name;
     copy->key_at = key_at;
     return copy;
 }
 
-void node_append(arena *memory, node *parent, uint64_t *capacity, const node *item) {
+void node_append(struct arena *arena, struct node *parent, uint64_t *capacity, const struct node *item) {
     const sspfw_value **items =
-        arena_grow(memory, (void *)parent->value.items, capacity, parent->value.count + 1, sizeof *items);
+        arena_grow(arena, (void *)parent->value.items, capacity, parent->value.count + 1, sizeof *items);
     items[parent->value.count++] = &item->value;
     parent->value.items = items;
     parent->weight += item->weight + (item->value.name ? strlen(item->value.name) : 0);
@@ -33,7 +34,7 @@ void node_append(arena *memory, node *parent, uint64_t *capacity, const node *it
         parent->height = item->height + 1;
 }
 
-static uint64_t key_position(const node *section, const char *key, size_t length) {
+static uint64_t key_position(const struct node *section, const char *key, size_t length) {
     uint64_t index = 0;
     for (; index < section->value.count; index++) {
         const char *name = section->value.items[index]->name;
@@ -43,14 +44,14 @@ static uint64_t key_position(const node *section, const char *key, size_t length
     return index;
 }
 
-const node *node_get(const node *section, const char *name) {
+const struct node *node_get(const struct node *section, const char *name) {
     if (!section || section->value.type != SSPFW_VALUE_SECTION)
         return NULL;
     const uint64_t index = key_position(section, name, strlen(name));
     return index < section->value.count ? node_item(section, index) : NULL;
 }
 
-uint64_t node_step(const node *parent, const char *key, const char **rest) {
+uint64_t node_step(const struct node *parent, const char *key, const char **rest) {
     const uint64_t count = parent->value.count;
     const size_t length = strcspn(key, ".");
     *rest = key[length] ? key + length + 1 : NULL;
@@ -75,7 +76,8 @@ const sspfw_value *config_find(const sspfw_value *section, const char *key) {
     return section;
 }
 
-PRINTF_LIKE(3, 0) static void blame_list(failure *error, place at, const char *format, va_list arguments) {
+PRINTF_LIKE(3, 0)
+static void blame_list(struct error *error, struct place at, const char *format, va_list arguments) {
     char text[sizeof error->message];
     vsnprintf(text, sizeof text, format, arguments);
     if (at.line)
@@ -84,7 +86,7 @@ PRINTF_LIKE(3, 0) static void blame_list(failure *error, place at, const char *f
         refuse(error, "%s: %s", at.origin, text);
 }
 
-node *place_blame(failure *error, place at, const char *format, ...) {
+struct node *place_blame(struct error *error, struct place at, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     blame_list(error, at, format, arguments);
@@ -92,21 +94,21 @@ node *place_blame(failure *error, place at, const char *format, ...) {
     return NULL;
 }
 
-void config_blame(failure *error, const sspfw_value *where, const char *format, ...) {
+void config_error_at(struct error *error, const sspfw_value *where, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
     if (where)
         blame_list(error, node_of(where)->at, format, arguments);
     else
-        failure_record_list(error, STATUS_BAD_INPUT, format, arguments);
+        error_record_va(error, STATUS_BAD_INPUT, format, arguments);
     va_end(arguments);
 }
 
-const char *excerpt(arena *memory, const char *text) {
+const char *excerpt(struct arena *arena, const char *text) {
     int length = (int)strnlen(text, EXCERPT_BYTES);
     if (!text[length])
         return text;
     while (length > 0 && ((unsigned char)text[length] & 0xc0) == 0x80)
         length--;
-    return arena_format(memory, "%.*s...", length, text);
+    return arena_printf(arena, "%.*s...", length, text);
 }

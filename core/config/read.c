@@ -12,39 +12,39 @@ enum {
     MAX_TAG_DIRECTIVES = 1000
 };
 
-typedef struct {
-    arena *memory;
-    failure *error;
+struct reader {
+    struct arena *arena;
+    struct error *error;
     const char *text;
-    place source;
+    struct place source;
     bool numbered; /* whether places get lines and columns of their own */
     yaml_parser_t parser;
     yaml_event_t event;
     void *anchors;   /* a tsearch tree of `anchor` */
     uint64_t weight; /* of all that has been read, with every alias written out */
-} reader;
+};
 
-typedef struct {
+struct anchor {
     const char *name;
-    const node *target; /* NULL until its end has been read */
-} anchor;
+    const struct node *target; /* NULL until its end has been read */
+};
 
 /* A section being read. */
-typedef struct {
-    node *made;
+struct open_section {
+    struct node *made;
     uint64_t capacity;
     void *keys; /* a tsearch tree of its items */
-    const node *merge;
-} open_section;
+    const struct node *merge;
+};
 
-static const node *read_value(reader *in, uint32_t depth);
+static const struct node *read_value(struct reader *in, uint32_t depth);
 
 static int compare_anchors(const void *a, const void *b) {
-    return strcmp(((const anchor *)a)->name, ((const anchor *)b)->name);
+    return strcmp(((const struct anchor *)a)->name, ((const struct anchor *)b)->name);
 }
 
 static int compare_keys(const void *a, const void *b) {
-    return strcmp(((const node *)a)->value.name, ((const node *)b)->value.name);
+    return strcmp(((const struct node *)a)->value.name, ((const struct node *)b)->value.name);
 }
 
 static void leave_to_arena(void *item) {
@@ -59,8 +59,8 @@ static void *tree_add(void **tree, const void *item, int (*compare)(const void *
     return *slot;
 }
 
-static place place_of(const reader *in, yaml_mark_t mark) {
-    place at = in->source;
+static struct place place_of(const struct reader *in, yaml_mark_t mark) {
+    struct place at = in->source;
     if (in->numbered) {
         at.line = (uint32_t)mark.line + 1;
         at.column = (uint32_t)mark.column + 1;
@@ -68,15 +68,15 @@ static place place_of(const reader *in, yaml_mark_t mark) {
     return at;
 }
 
-static place here(const reader *in) {
+static struct place here(const struct reader *in) {
     return place_of(in, in->event.start_mark);
 }
 
-static void blame_syntax(const reader *in) {
+static void blame_syntax(const struct reader *in) {
     const yaml_parser_t *parser = &in->parser;
     if (parser->error == YAML_MEMORY_ERROR)
         memory_exhausted();
-    place at = place_of(in, parser->problem_mark);
+    struct place at = place_of(in, parser->problem_mark);
     if (parser->error == YAML_READER_ERROR && in->numbered)
         at = place_in_text(in->source, in->text, parser->problem_offset);
     const char *cause = unseen_cause(in->text, parser->problem_mark.line);
@@ -89,7 +89,7 @@ static void blame_syntax(const reader *in) {
         place_blame(in->error, at, "this is not valid YAML: %s", parser->problem);
 }
 
-static bool advance(reader *in) {
+static bool advance(struct reader *in) {
     yaml_event_delete(&in->event);
     if (yaml_parser_parse(&in->parser, &in->event))
         return true;
@@ -97,7 +97,7 @@ static bool advance(reader *in) {
     return false;
 }
 
-static bool within_limits(reader *in, uint32_t depth, const node *added) {
+static bool within_limits(struct reader *in, uint32_t depth, const struct node *added) {
     in->weight += added->weight;
     if (depth + added->height > CONFIG_MAX_DEPTH)
         place_blame(in->error, here(in), "this is nested deeper than the limit of %d levels",
@@ -111,7 +111,7 @@ static bool within_limits(reader *in, uint32_t depth, const node *added) {
 }
 
 /* Whether a tag, if there is one, is YAML's own for a value of this type. */
-static bool tag_fits(const reader *in, const yaml_char_t *given, uint32_t type) {
+static bool tag_fits(const struct reader *in, const yaml_char_t *given, uint32_t type) {
     static const char prefix[] = "tag:yaml.org,2002:";
     static const char *const names[] = {"null", "bool", "int", "float", "str", "seq", "map"};
     const char *tag = (const char *)given;
@@ -125,31 +125,31 @@ static bool tag_fits(const reader *in, const yaml_char_t *given, uint32_t type) 
     place_blame(in->error, here(in),
                 "the tag `%s%s` is unknown or does not fit this value; remove it, or if it is text put it in "
                 "quotes",
-                standard ? "!!" : "", excerpt(in->memory, name));
+                standard ? "!!" : "", excerpt(in->arena, name));
     return false;
 }
 
-static const node *read_scalar(reader *in, uint32_t depth) {
+static const struct node *read_scalar(struct reader *in, uint32_t depth) {
     const char *text = (const char *)in->event.data.scalar.value;
     const char *tag = (const char *)in->event.data.scalar.tag;
     if (strlen(text) != in->event.data.scalar.length)
         return place_blame(in->error, here(in), "text cannot hold a NUL character");
-    node *made = node_new(in->memory, SSPFW_VALUE_TEXT, here(in));
+    struct node *made = node_new(in->arena, SSPFW_VALUE_TEXT, here(in));
     made->quoted = tag ? strcmp(tag, YAML_STR_TAG) == 0 || strcmp(tag, "!") == 0
                        : in->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     if (!made->quoted)
         made->value = scalar_resolve(text);
     if (!node_is_null(made))
-        made->value.text = arena_copy(in->memory, text);
+        made->value.text = arena_strdup(in->arena, text);
     made->weight += in->event.data.scalar.length;
     return tag_fits(in, in->event.data.scalar.tag, made->value.type) && within_limits(in, depth, made) ? made
                                                                                                        : NULL;
 }
 
-static const node *read_alias(reader *in, uint32_t depth) {
-    const anchor wanted = {.name = (const char *)in->event.data.alias.anchor};
-    const anchor *const *found = tfind(&wanted, &in->anchors, compare_anchors);
-    const char *name = found && (*found)->target ? NULL : excerpt(in->memory, wanted.name);
+static const struct node *read_alias(struct reader *in, uint32_t depth) {
+    const struct anchor wanted = {.name = (const char *)in->event.data.alias.anchor};
+    const struct anchor *const *found = tfind(&wanted, &in->anchors, compare_anchors);
+    const char *name = found && (*found)->target ? NULL : excerpt(in->arena, wanted.name);
     if (!found)
         return place_blame(in->error, here(in), "the alias `*%s` has no anchor `&%s` before it", name, name);
     if (!(*found)->target)
@@ -158,54 +158,53 @@ static const node *read_alias(reader *in, uint32_t depth) {
     return within_limits(in, depth, (*found)->target) ? (*found)->target : NULL;
 }
 
-static const node *read_list(reader *in, uint32_t depth) {
-    node *made = node_new(in->memory, SSPFW_VALUE_LIST, here(in));
+static const struct node *read_list(struct reader *in, uint32_t depth) {
+    struct node *made = node_new(in->arena, SSPFW_VALUE_LIST, here(in));
     if (!tag_fits(in, in->event.data.sequence_start.tag, SSPFW_VALUE_LIST) || !within_limits(in, depth, made))
         return NULL;
     uint64_t capacity = 0;
     while (advance(in)) {
         if (in->event.type == YAML_SEQUENCE_END_EVENT)
             return made;
-        const node *item = read_value(in, depth + 1);
+        const struct node *item = read_value(in, depth + 1);
         if (!item)
             break;
-        node_append(in->memory, made, &capacity, item);
+        node_append(in->arena, made, &capacity, item);
     }
     return NULL;
 }
 
-static bool read_pair(reader *in, open_section *section, uint32_t depth) {
-    const place key_at = here(in);
-    const node *key = read_value(in, depth);
+static bool read_pair(struct reader *in, struct open_section *section, uint32_t depth) {
+    const struct place key_at = here(in);
+    const struct node *key = read_value(in, depth);
     if (key && !node_is_scalar(key))
         key = place_blame(in->error, key_at, "a key must be a name, not a list or a section");
-    const node *value = key && advance(in) ? read_value(in, depth) : NULL;
+    const struct node *value = key && advance(in) ? read_value(in, depth) : NULL;
     if (!value)
         return false;
-    node *item = node_named(in->memory, value, key->value.text ? key->value.text : "null", key_at);
+    struct node *item = node_named(in->arena, value, key->value.text ? key->value.text : "null", key_at);
     /* A section's own first line would be that of its first key, which is not what is blamed. */
     if (item->value.type == SSPFW_VALUE_SECTION)
         item->at = key_at;
-    const node *first = tree_add(&section->keys, item, compare_keys);
+    const struct node *first = tree_add(&section->keys, item, compare_keys);
     if (first != item) {
-        place_blame(in->error, key_at, "duplicate key `%s`%s; keep one of them",
-                    excerpt(in->memory, item->value.name),
-                    in->numbered ? arena_format(in->memory, ": it is also on line %u", first->key_at.line)
-                                 : "");
+        place_blame(
+            in->error, key_at, "duplicate key `%s`%s; keep one of them", excerpt(in->arena, item->value.name),
+            in->numbered ? arena_printf(in->arena, ": it is also on line %u", first->key_at.line) : "");
         return false;
     }
     if (!key->quoted && strcmp(item->value.name, "<<") == 0)
         section->merge = item;
     else
-        node_append(in->memory, section->made, &section->capacity, item);
+        node_append(in->arena, section->made, &section->capacity, item);
     return true;
 }
 
 /* Keys that the section has already, its own or from an earlier merge, stand. */
-static bool merge_sections(reader *in, open_section *section) {
+static bool merge_sections(struct reader *in, struct open_section *section) {
     const bool several = section->merge->value.type == SSPFW_VALUE_LIST;
     for (uint64_t i = 0; i < (several ? section->merge->value.count : 1); i++) {
-        const node *from = several ? node_item(section->merge, i) : section->merge;
+        const struct node *from = several ? node_item(section->merge, i) : section->merge;
         if (from->value.type != SSPFW_VALUE_SECTION) {
             place_blame(in->error, section->merge->key_at,
                         "`<<` merges a section or a list of sections, as in "
@@ -213,18 +212,18 @@ static bool merge_sections(reader *in, open_section *section) {
             return false;
         }
         for (uint64_t k = 0; k < from->value.count; k++) {
-            const node *item = node_item(from, k);
+            const struct node *item = node_item(from, k);
             if (tfind(item, &section->keys, compare_keys))
                 continue;
             tree_add(&section->keys, item, compare_keys);
-            node_append(in->memory, section->made, &section->capacity, item);
+            node_append(in->arena, section->made, &section->capacity, item);
         }
     }
     return true;
 }
 
-static const node *read_section(reader *in, uint32_t depth) {
-    open_section section = {.made = node_new(in->memory, SSPFW_VALUE_SECTION, here(in))};
+static const struct node *read_section(struct reader *in, uint32_t depth) {
+    struct open_section section = {.made = node_new(in->arena, SSPFW_VALUE_SECTION, here(in))};
     bool good = tag_fits(in, in->event.data.mapping_start.tag, SSPFW_VALUE_SECTION) &&
                 within_limits(in, depth, section.made) && advance(in);
     while (good && in->event.type != YAML_MAPPING_END_EVENT)
@@ -234,19 +233,19 @@ static const node *read_section(reader *in, uint32_t depth) {
     return good ? section.made : NULL;
 }
 
-static const node *read_anchored(reader *in, uint32_t depth, const yaml_char_t *name,
-                                 const node *(*read)(reader *, uint32_t)) {
+static const struct node *read_anchored(struct reader *in, uint32_t depth, const yaml_char_t *name,
+                                        const struct node *(*read)(struct reader *, uint32_t)) {
     if (!name)
         return read(in, depth);
-    anchor *fresh = arena_take(in->memory, 1, sizeof *fresh);
-    fresh->name = arena_copy(in->memory, (const char *)name);
-    anchor *entry = tree_add(&in->anchors, fresh, compare_anchors);
+    struct anchor *fresh = arena_alloc(in->arena, 1, sizeof *fresh);
+    fresh->name = arena_strdup(in->arena, (const char *)name);
+    struct anchor *entry = tree_add(&in->anchors, fresh, compare_anchors);
     entry->target = NULL;
     return entry->target = read(in, depth);
 }
 
 /* Reads the value that the present event starts, inside `depth` lists and sections. */
-static const node *read_value(reader *in, uint32_t depth) {
+static const struct node *read_value(struct reader *in, uint32_t depth) {
     switch (in->event.type) {
     case YAML_SCALAR_EVENT:
         return read_anchored(in, depth, in->event.data.scalar.anchor, read_scalar);
@@ -262,15 +261,15 @@ static const node *read_value(reader *in, uint32_t depth) {
 }
 
 /* Empty documents, as a stray `---` makes, do not count. */
-static const node *read_documents(reader *in) {
-    const node *root = node_new(in->memory, SSPFW_VALUE_NULL, here(in));
+static const struct node *read_documents(struct reader *in) {
+    const struct node *root = node_new(in->arena, SSPFW_VALUE_NULL, here(in));
     while (advance(in)) {
         if (in->event.type == YAML_STREAM_END_EVENT)
             return root;
         if (in->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
-        const place start = here(in);
-        const node *content = advance(in) ? read_value(in, 0) : NULL;
+        const struct place start = here(in);
+        const struct node *content = advance(in) ? read_value(in, 0) : NULL;
         if (!content)
             break;
         if (!node_is_null(content) && !node_is_null(root))
@@ -288,66 +287,69 @@ static bool has_too_many_directives(const char *text) {
     return count > MAX_TAG_DIRECTIVES;
 }
 
-static const node *read_text(arena *memory, const char *text, place source, bool numbered, failure *error) {
+static const struct node *read_text(struct arena *arena, const char *text, struct place source, bool numbered,
+                                    struct error *error) {
     if (has_too_many_directives(text))
         return place_blame(error, source, "it has more than %d %%TAG lines", MAX_TAG_DIRECTIVES);
-    reader in = {.memory = memory, .error = error, .text = text, .source = source, .numbered = numbered};
+    struct reader in = {.arena = arena, .error = error, .text = text, .source = source, .numbered = numbered};
     if (!yaml_parser_initialize(&in.parser))
         memory_exhausted();
     yaml_parser_set_input_string(&in.parser, (const unsigned char *)text, strlen(text));
     yaml_parser_set_encoding(&in.parser, YAML_UTF8_ENCODING);
-    const node *root = read_documents(&in);
+    const struct node *root = read_documents(&in);
     tdestroy(in.anchors, leave_to_arena);
     yaml_event_delete(&in.event);
     yaml_parser_delete(&in.parser);
     return root;
 }
 
-const node *read_fragment(arena *memory, const char *text, place at, failure *error) {
-    return read_text(memory, text, at, false, error);
+const struct node *read_fragment(struct arena *arena, const char *text, struct place at,
+                                 struct error *error) {
+    return read_text(arena, text, at, false, error);
 }
 
 /* Keys at the top that start with `x-` or `.` are only places for anchors. */
-static const sspfw_value *without_anchor_keys(arena *memory, const node *root) {
+static const sspfw_value *without_anchor_keys(struct arena *arena, const struct node *root) {
     if (!root || root->value.type != SSPFW_VALUE_SECTION)
         return root ? &root->value : NULL;
-    node *kept = node_new(memory, SSPFW_VALUE_SECTION, root->at);
+    struct node *kept = node_new(arena, SSPFW_VALUE_SECTION, root->at);
     uint64_t capacity = 0;
     for (uint64_t i = 0; i < root->value.count; i++) {
         const char *name = root->value.items[i]->name;
         if (name[0] != '.' && strncmp(name, "x-", 2) != 0)
-            node_append(memory, kept, &capacity, node_item(root, i));
+            node_append(arena, kept, &capacity, node_item(root, i));
     }
     return &kept->value;
 }
 
-const sspfw_value *config_parse(arena *memory, const char *text, const char *origin, failure *error) {
-    const place source = {.origin = arena_copy(memory, origin)};
+const sspfw_value *config_parse(struct arena *arena, const char *text, const char *origin,
+                                struct error *error) {
+    const struct place source = {.origin = arena_strdup(arena, origin)};
     if (strnlen(text, CONFIG_MAX_BYTES + 1) > CONFIG_MAX_BYTES) {
         refuse(error, "%s is larger than the limit of %d bytes", origin, CONFIG_MAX_BYTES);
         return NULL;
     }
-    return without_anchor_keys(memory, read_text(memory, text, source, true, error));
+    return without_anchor_keys(arena, read_text(arena, text, source, true, error));
 }
 
 /* A config from a pipe has no folder of its own. */
-static const char *folder_of(arena *memory, const char *path) {
+static const char *folder_of(struct arena *arena, const char *path) {
     struct stat status;
     if (strcmp(path, "/dev/stdin") == 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return NULL;
-    return path_parent(memory, path_absolute(memory, NULL, path));
+    return path_parent(arena, path_absolute(arena, NULL, path));
 }
 
-const sspfw_value *config_read(arena *memory, const char *path, failure *error) {
-    const place source = {.origin = arena_copy(memory, path), .folder = folder_of(memory, path)};
-    arena scratch = {0};
+const sspfw_value *config_read(struct arena *arena, const char *path, struct error *error) {
+    const struct place source = {.origin = arena_strdup(arena, path), .folder = folder_of(arena, path)};
+    struct arena scratch = {0};
     size_t size = 0;
     char *bytes = file_read(&scratch, path, CONFIG_MAX_BYTES, &size, error);
     const char *text = bytes ? decode_text(&scratch, path, bytes, size, error) : NULL;
-    const node *root = text ? read_text(memory, text, source, true, error) : NULL;
+    const struct node *root = text ? read_text(arena, text, source, true, error) : NULL;
     arena_free(&scratch);
     if (root && root->value.type != SSPFW_VALUE_SECTION)
         root = place_blame(error, root->at, "%s; a config is made of `key: value` lines",
                            node_is_null(root) ? "the file is empty" : "this is not a config");
-    return without_anchor_keys(memory, root);
+    return without_anchor_keys(arena, root);
 }

@@ -131,7 +131,7 @@ static void write_flow(FILE *stream, const sspfw_value *value) {
     fputc(is_section ? '}' : ']', stream);
 }
 
-const char *config_inline(arena *memory, const sspfw_value *value) {
+const char *config_inline(struct arena *arena, const sspfw_value *value) {
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
@@ -140,7 +140,7 @@ const char *config_inline(arena *memory, const sspfw_value *value) {
     write_flow(stream, value);
     if (fclose(stream) != 0 || !text)
         memory_exhausted();
-    const char *result = arena_copy(memory, text);
+    const char *result = arena_strdup(arena, text);
     free(text);
     return result;
 }
@@ -148,7 +148,7 @@ const char *config_inline(arena *memory, const sspfw_value *value) {
 static bool goes_on_one_line(const sspfw_value *value) {
     if (value->count == 0 || value->type == SSPFW_VALUE_SECTION)
         return value->count == 0;
-    arena scratch = {0};
+    struct arena scratch = {0};
     const bool fits = node_of(value)->height == 1 || strlen(config_inline(&scratch, value)) <= SHORT_LIST;
     arena_free(&scratch);
     return fits;

@@ -6,120 +6,123 @@
 #include "core/engine/client.h"
 #include "core/engine/lane.h"
 
-typedef struct agent agent;
+struct agent;
 
 /* In each of these four, the face is first, so that the plugin's calls find the whole from it. */
-typedef struct {
+struct replica {
     sspfw_replica face;
-    agent *owner;
+    struct agent *owner;
     uint32_t uses;
     uint64_t max_rows;
     uint64_t rows;  /* that `backward` has seen since the last gradient was handed in */
     bool forwarded; /* `backward` may follow */
     bool pushed;    /* in this step */
     sspfw_pass pass;
-    client link;
-} replica;
+    struct client link;
+};
 
-typedef struct {
+struct queue_end {
     sspfw_queue face;
-    agent *owner;
+    struct agent *owner;
     uint32_t index, uses;
     uint64_t record_size;
     bool asked; /* for records, in this step */
     unsigned char *records;
     uint64_t room; /* in records */
-} queue_end;
+};
 
-typedef struct updater {
+struct updater {
     sspfw_updater face;
-    agent *owner;
+    struct agent *owner;
     double rate;
     struct updater *next;
-    optimizer rule;
-} updater;
+    struct optimizer rule;
+};
 
-typedef struct meter {
+struct meter {
     sspfw_metric face;
-    agent *owner;
+    struct agent *owner;
     const char *name;
     bool latest;
-    reading seen; /* and not yet sent */
+    struct reading seen; /* and not yet sent */
     struct meter *next;
-} meter;
+};
 
 /* Checkpoints store it as it is. */
-typedef struct {
+struct errand {
     uint32_t kind, target;
     uint64_t values; /* as in the request; for a push, 1 if it is of weights */
     uint64_t wanted; /* likewise */
     uint64_t cargo;  /* where in the agent's that starts */
-} errand;
+};
 
 /* Start it as {0}. Must not move once opened. */
 struct agent {
     sspfw_worker_setup setup; /* first, so that its calls find the agent from it */
-    instance plugin;
-    const job *work;
-    replica **replicas; /* for each server; NULL if it is not opened */
-    queue_end **ends;   /* for each queue, likewise */
-    updater *updaters;
-    meter *meters;
+    struct instance plugin;
+    const struct job *work;
+    struct replica **replicas; /* for each server; NULL if it is not opened */
+    struct queue_end **ends;   /* for each queue, likewise */
+    struct updater *updaters;
+    struct meter *meters;
     uint64_t opened; /* a hash of the calls that opened those */
 
     /* During a step. */
-    lane *on;
+    struct lane *on;
     uint64_t random; /* a stream, for the models */
-    failure *error;
+    struct error *error;
 
-    errand *errands;
+    struct errand *errands;
     uint64_t errand_count, errand_capacity, errands_done;
     unsigned char *cargo;
     uint64_t cargo_size, cargo_capacity;
-    uint32_t worked; /* steps that no request has told of */
-    uint32_t stride; /* the most that there may be: those in its longest push */
-    answer reply;    /* to what is not for a server */
+    uint32_t worked;     /* steps that no request has told of */
+    uint32_t stride;     /* the most that there may be: those in its longest push */
+    struct answer reply; /* to what is not for a server */
 };
 
 /* Runs the plugin's `create`, and no more. `index` is its place in its role. Destroy it whatever the result.
  */
-bool agent_open(agent *made, const job *work, const role_spec *role, uint32_t index, failure *error);
+bool agent_open(struct agent *made, const struct job *work, const struct role_spec *role, uint32_t index,
+                struct error *error);
 
 /* The same, in a job that is whole, and makes it ready to work. */
-bool agent_create(agent *made, const job *work, const role_spec *role, uint32_t index, failure *error);
+bool agent_create(struct agent *made, const struct job *work, const struct role_spec *role, uint32_t index,
+                  struct error *error);
 
 /* Gives it the errands of one that starts: to pull from its servers, and so to learn its allowance. */
-void agent_join(agent *self);
+void agent_join(struct agent *self);
 
 /* `steps` is how many it has taken, and `key` is its own for random numbers. */
-bool agent_step(agent *self, lane *on, uint64_t key, uint64_t steps, bool *leaves, failure *error);
+bool agent_step(struct agent *self, struct lane *on, uint64_t key, uint64_t steps, bool *leaves,
+                struct error *error);
 
 /* One that is `leaving` also tells of its last steps, and pushes the gradients that its policies still hold.
  */
-bool agent_has_errand(const agent *self, bool leaving);
+bool agent_has_errand(const struct agent *self, bool leaving);
 
-bool agent_ask(agent *self, request *asked, failure *error);
+bool agent_ask(struct agent *self, struct request *asked, struct error *error);
 
 /* Where the answer to that request goes. */
-answer *agent_reply(agent *self, const request_header *head);
+struct answer *agent_reply(struct agent *self, const struct request_header *head);
 
-void agent_receive(agent *self, const request_header *head);
+void agent_receive(struct agent *self, const struct request_header *head);
 
-void agent_destroy(agent *self);
+void agent_destroy(struct agent *self);
 
 /* ---- For the plugin's calls ---- */
 
 /* Whether `call` may go ahead: it is made in a step, and nothing has failed. If not, the plugin has. */
-bool agent_allows(agent *self, const char *call);
+bool agent_allows(struct agent *self, const char *call);
 
 /* Adds an errand, and returns room for `size` bytes of cargo. NULL, with the plugin failed, if there is none.
  */
-void *agent_add_errand(agent *self, errand added, uint64_t size);
+void *agent_add_errand(struct agent *self, struct errand added, uint64_t size);
 
 /* Makes a queue's end hold that many records. */
-void queue_end_make_room(queue_end *end, uint64_t records);
+void queue_end_make_room(struct queue_end *end, uint64_t records);
 
 /* Fills in the calls of a replica's face. */
-void replica_attach(replica *copy);
+void replica_attach(struct replica *copy);
 
 #endif

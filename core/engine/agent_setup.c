@@ -15,26 +15,26 @@ enum {
 
 #define blame(self, ...) ((self)->plugin.host.fail_at)(&(self)->plugin.host, NULL, __VA_ARGS__)
 
-static void *start_opening(agent *self, const char *kind, const char *name, uint64_t uses, uint64_t size,
-                           uint64_t handle_size) {
+static void *start_opening(struct agent *self, const char *kind, const char *name, uint64_t uses,
+                           uint64_t size, uint64_t handle_size) {
     const uint64_t numbers[] = {(uint64_t)*kind, uses, size};
     self->opened = hash_bytes(name, strlen(name), hash_bytes(numbers, sizeof numbers, self->opened));
     if (self->plugin.created)
         instance_fail(&self->plugin, "it opens the %s `%s` after `create`", kind, name);
-    return arena_take(&self->plugin.memory, 1, handle_size);
+    return arena_alloc(&self->plugin.arena, 1, handle_size);
 }
 
-static void blame_config(agent *self, const char *kind, const char *name, const sspfw_value *section) {
-    arena *memory = &self->plugin.memory;
+static void blame_config(struct agent *self, const char *kind, const char *name, const sspfw_value *section) {
+    struct arena *arena = &self->plugin.arena;
     const char *known = section ? "" : *kind == 's' ? "`model`" : "none";
     for (uint64_t i = 0; section && i < section->count; i++)
-        known = arena_format(memory, "%s%s`%s`", known, i ? ", " : "", section->items[i]->name);
+        known = arena_printf(arena, "%s%s`%s`", known, i ? ", " : "", section->items[i]->name);
     blame(self, "role `%s` needs a %s named `%s`, and the config has %s%s; add it under `%ss`",
           self->setup.role, kind, name, *known == '`' ? "only " : "", *known ? known : "none", kind);
 }
 
 /* What is wrong with such pushes to that server, or NULL. */
-static const char *misuse(const server_spec *spec, uint32_t uses) {
+static const char *misuse(const struct server_spec *spec, uint32_t uses) {
     const uint32_t flags = spec->policy->as.policy.flags;
     if (uses & ~(uint32_t)(SSPFW_WILL_PUSH_GRADIENTS | SSPFW_WILL_PUSH_WEIGHTS))
         return "cannot take what the role's `uses` ask for";
@@ -47,13 +47,13 @@ static const char *misuse(const server_spec *spec, uint32_t uses) {
 
 static sspfw_replica *open_server(sspfw_worker_setup *setup, const char *name, uint32_t uses,
                                   uint64_t max_rows) {
-    agent *self = (agent *)setup;
-    const job *work = self->work;
-    replica *copy = start_opening(self, "server", name, uses, max_rows, sizeof *copy);
-    *copy = (replica){.owner = self, .uses = uses, .max_rows = max_rows};
-    copy->face.weights = copy->face.gradient = arena_take(&self->plugin.memory, 1, sizeof(float));
+    struct agent *self = (struct agent *)setup;
+    const struct job *work = self->work;
+    struct replica *copy = start_opening(self, "server", name, uses, max_rows, sizeof *copy);
+    *copy = (struct replica){.owner = self, .uses = uses, .max_rows = max_rows};
+    copy->face.weights = copy->face.gradient = arena_alloc(&self->plugin.arena, 1, sizeof(float));
     replica_attach(copy);
-    const server_spec *spec = work->servers;
+    const struct server_spec *spec = work->servers;
     while (spec < work->servers + work->server_count && strcmp(spec->name, name) != 0)
         spec++;
     if (spec == work->servers + work->server_count)
@@ -67,7 +67,7 @@ static sspfw_replica *open_server(sspfw_worker_setup *setup, const char *name, u
     if (instance_failed(&self->plugin))
         return &copy->face;
     self->replicas[spec->index] = copy;
-    failure error = {0};
+    struct error error = {0};
     if (!client_create(&copy->link, spec, &error)) {
         blame(self, "%s", error.message);
         return &copy->face;
@@ -83,8 +83,8 @@ static sspfw_replica *open_server(sspfw_worker_setup *setup, const char *name, u
 }
 
 static void put(sspfw_queue *face, const void *records, uint64_t count) {
-    queue_end *end = (queue_end *)face;
-    agent *self = end->owner;
+    struct queue_end *end = (struct queue_end *)face;
+    struct agent *self = end->owner;
     if (!agent_allows(self, "put") || count == 0)
         return;
     uint64_t size = 0;
@@ -95,18 +95,18 @@ static void put(sspfw_queue *face, const void *records, uint64_t count) {
                       self->work->queues[end->index].name);
         return;
     }
-    void *cargo =
-        agent_add_errand(self, (errand){.kind = REQUEST_PUT, .target = end->index, .values = count}, size);
+    void *cargo = agent_add_errand(
+        self, (struct errand){.kind = REQUEST_PUT, .target = end->index, .values = count}, size);
     if (cargo)
         memcpy(cargo, records, size);
 }
 
 static void take(sspfw_queue *face, uint64_t fewest, uint64_t most) {
-    queue_end *end = (queue_end *)face;
-    agent *self = end->owner;
+    struct queue_end *end = (struct queue_end *)face;
+    struct agent *self = end->owner;
     if (!agent_allows(self, "take"))
         return;
-    const queue_spec *spec = &self->work->queues[end->index];
+    const struct queue_spec *spec = &self->work->queues[end->index];
     if (!(end->uses & SSPFW_WILL_TAKE))
         instance_fail(&self->plugin, "it takes from queue `%s`, which it did not open with SSPFW_WILL_TAKE",
                       spec->name);
@@ -119,20 +119,20 @@ static void take(sspfw_queue *face, uint64_t fewest, uint64_t most) {
                       spec->name, fewest, most, spec->capacity);
     else
         agent_add_errand(self,
-                         (errand){.kind = REQUEST_TAKE,
-                                  .target = end->index,
-                                  .values = fewest,
-                                  .wanted = most < spec->capacity ? most : spec->capacity},
+                         (struct errand){.kind = REQUEST_TAKE,
+                                         .target = end->index,
+                                         .values = fewest,
+                                         .wanted = most < spec->capacity ? most : spec->capacity},
                          0);
     end->asked = true;
 }
 
 static sspfw_queue *open_queue(sspfw_worker_setup *setup, const char *name, uint32_t uses,
                                uint64_t record_size) {
-    agent *self = (agent *)setup;
-    const job *work = self->work;
-    queue_end *end = start_opening(self, "queue", name, uses, record_size, sizeof *end);
-    *end = (queue_end){
+    struct agent *self = (struct agent *)setup;
+    const struct job *work = self->work;
+    struct queue_end *end = start_opening(self, "queue", name, uses, record_size, sizeof *end);
+    *end = (struct queue_end){
         .face = {.put = put, .take = take}, .owner = self, .uses = uses, .record_size = record_size};
     while (end->index < work->queue_count && strcmp(work->queues[end->index].name, name) != 0)
         end->index++;
@@ -155,17 +155,18 @@ static sspfw_queue *open_queue(sspfw_worker_setup *setup, const char *name, uint
 }
 
 static void update(sspfw_updater *face, float *weights, const float *gradient, double factor) {
-    updater *own = (updater *)face;
+    struct updater *own = (struct updater *)face;
     if (agent_allows(own->owner, "update"))
         optimizer_step(&own->rule, weights, &(sspfw_vector){.count = own->rule.count, .values = gradient},
                        factor * own->rate, own->owner->error);
 }
 
 static sspfw_updater *new_updater(sspfw_worker_setup *setup, const sspfw_value *section, uint64_t count) {
-    agent *self = (agent *)setup;
-    updater *own = arena_take(&self->plugin.memory, 1, sizeof *own);
-    *own = (updater){.face.update = update, .owner = self, .next = self->updaters};
-    const plugin *source = section && section->text ? loader_find(&self->work->plugins, section->text) : NULL;
+    struct agent *self = (struct agent *)setup;
+    struct updater *own = arena_alloc(&self->plugin.arena, 1, sizeof *own);
+    *own = (struct updater){.face.update = update, .owner = self, .next = self->updaters};
+    const struct plugin *source =
+        section && section->text ? loader_find(&self->work->plugins, section->text) : NULL;
     if (!source || source->kind != SSPFW_KIND_OPTIMIZER || section->type != SSPFW_VALUE_SECTION ||
         self->plugin.created) {
         blame(self, "role `%s` may call `new_updater` only in `create`, with an optimizer's section",
@@ -174,14 +175,14 @@ static sspfw_updater *new_updater(sspfw_worker_setup *setup, const sspfw_value *
     }
     self->updaters = own;
     own->rate = section_number(section, "lr", 0);
-    failure error = {0};
+    struct error error = {0};
     if (!optimizer_create(&own->rule, source, section, count, &self->work->shared, &error))
         instance_fail(&self->plugin, "%s", error.message);
     return &own->face;
 }
 
 static void report(sspfw_metric *face, double value) {
-    meter *own = (meter *)face;
+    struct meter *own = (struct meter *)face;
     if (!agent_allows(own->owner, "report"))
         return;
     own->seen.count++;
@@ -190,26 +191,27 @@ static void report(sspfw_metric *face, double value) {
 }
 
 static sspfw_metric *open_metric(sspfw_worker_setup *setup, const char *name, uint32_t shown) {
-    agent *self = (agent *)setup;
-    meter *own = start_opening(self, "metric", name, shown, 0, sizeof *own);
-    *own = (meter){.face.report = report,
-                   .latest = shown == SSPFW_LATEST,
-                   .owner = self,
-                   .name = arena_copy(&self->plugin.memory, name)};
+    struct agent *self = (struct agent *)setup;
+    struct meter *own = start_opening(self, "metric", name, shown, 0, sizeof *own);
+    *own = (struct meter){.face.report = report,
+                          .latest = shown == SSPFW_LATEST,
+                          .owner = self,
+                          .name = arena_strdup(&self->plugin.arena, name)};
     if (shown > SSPFW_LATEST)
         blame(self, "role `%s` must open metric `%s` with SSPFW_MEAN or SSPFW_LATEST", setup->role, name);
     else if (!config_is_name(name))
         blame(self, "role `%s` cannot have a metric `%s`: " CONFIG_NAME_RULE, setup->role, name);
     else if (metrics_have_column(name))
         blame(self, "role `%s` cannot have a metric `%s`: that column is sspfw's own", setup->role, name);
-    meter **last = &self->meters;
+    struct meter **last = &self->meters;
     for (; *last; last = &(*last)->next)
         if (strcmp((*last)->name, name) == 0)
             return &(*last)->face;
     return &(*last = own)->face;
 }
 
-bool agent_open(agent *made, const job *work, const role_spec *role, uint32_t index, failure *error) {
+bool agent_open(struct agent *made, const struct job *work, const struct role_spec *role, uint32_t index,
+                struct error *error) {
     const sspfw_worker *calls = &role->source->as.worker;
     made->work = work;
     made->stride = 1;
@@ -226,13 +228,14 @@ bool agent_open(agent *made, const job *work, const role_spec *role, uint32_t in
         .new_updater = new_updater,
         .open_metric = open_metric};
     instance_start(&made->plugin, role->source, role->section, calls->size, &work->shared);
-    made->replicas = arena_take(&made->plugin.memory, work->server_count, sizeof(replica *));
-    made->ends = arena_take(&made->plugin.memory, work->queue_count, sizeof(queue_end *));
+    made->replicas = arena_alloc(&made->plugin.arena, work->server_count, sizeof(struct replica *));
+    made->ends = arena_alloc(&made->plugin.arena, work->queue_count, sizeof(struct queue_end *));
     const int32_t result = calls->create(made->plugin.self, &made->plugin.host, &made->setup);
     return instance_created(&made->plugin, result, error);
 }
 
-bool agent_create(agent *made, const job *work, const role_spec *role, uint32_t index, failure *error) {
+bool agent_create(struct agent *made, const struct job *work, const struct role_spec *role, uint32_t index,
+                  struct error *error) {
     if (!agent_open(made, work, role, index, error))
         return false;
     if (made->opened != role->opened)
@@ -241,10 +244,10 @@ bool agent_create(agent *made, const job *work, const role_spec *role, uint32_t 
             "worker %u of role `%s` opens other servers, queues or metrics than its worker 0, or in "
             "another way; give it a role of its own",
             index, role->name);
-    for (meter *each = made->meters; each; each = each->next)
+    for (struct meter *each = made->meters; each; each = each->next)
         each->seen.metric = job_metric(work, each->name);
     for (uint32_t i = 0; i < work->server_count; i++) {
-        replica *copy = made->replicas[i];
+        struct replica *copy = made->replicas[i];
         if (copy && copy->uses & SSPFW_WILL_PUSH_GRADIENTS &&
             !client_enrol(&copy->link, role->first_seat[i] + index, error))
             return false;

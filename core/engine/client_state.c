@@ -5,31 +5,32 @@
 
 #include <string.h>
 
-_Static_assert(sizeof(request_header) == 88 && sizeof(answer_header) == 32, "these are stored as they are");
+_Static_assert(sizeof(struct request_header) == 88 && sizeof(struct answer_header) == 32,
+               "these are stored as they are");
 
-void optimizer_archive(optimizer *rule, archive *part) {
+void optimizer_archive(struct optimizer *rule, struct archive *part) {
     ARCHIVE(part, rule->steps);
     for (uint32_t slot = 0; slot < rule->setup.slots; slot++)
         floats_archive(rule->slots[slot], rule->count, part);
 }
 
-static uint64_t name_hash(const kept_memory *kept) {
+static uint64_t name_hash(const struct kept_memory *kept) {
     return hash_bytes(kept->name, strlen(kept->name), 0);
 }
 
 /* Each is found again by its name, in whatever order the plugin then asks for them. */
-void kept_archive(const instance *keeper, archive *part) {
+void kept_archive(const struct instance *keeper, struct archive *part) {
     uint64_t count = 0;
-    for (const kept_memory *kept = keeper->kept; kept; kept = kept->next)
+    for (const struct kept_memory *kept = keeper->kept; kept; kept = kept->next)
         count++;
     uint64_t stored = count;
     ARCHIVE(part, stored);
     part->owner->damaged = part->owner->damaged || stored != count;
-    for (const kept_memory *next = keeper->kept; next && !part->owner->damaged; next = next->next) {
+    for (const struct kept_memory *next = keeper->kept; next && !part->owner->damaged; next = next->next) {
         uint64_t name = name_hash(next), size = next->size;
         ARCHIVE(part, name);
         ARCHIVE(part, size);
-        const kept_memory *kept = keeper->kept;
+        const struct kept_memory *kept = keeper->kept;
         while (kept && (name_hash(kept) != name || kept->size != size))
             kept = kept->next;
         if (kept)
@@ -38,16 +39,16 @@ void kept_archive(const instance *keeper, archive *part) {
     }
 }
 
-static void archive_footprint(client *self, archive *part, footprint *of) {
+static void archive_footprint(struct client *self, struct archive *part, struct footprint *of) {
     const uint64_t weights = self->spec->plan->weights;
     archive_count(part, &of->count, weights);
-    of->indices = arena_grow(&self->memory, of->indices, &of->capacity, of->count, sizeof *of->indices);
+    of->indices = arena_grow(&self->arena, of->indices, &of->capacity, of->count, sizeof *of->indices);
     archive_bytes(part, of->indices, of->count * sizeof *of->indices);
     for (uint64_t i = 0; i < of->count; i++)
         part->owner->damaged = part->owner->damaged || of->indices[i] >= weights;
 }
 
-void client_archive_lasting(client *self, archive *part) {
+void client_archive_lasting(struct client *self, struct archive *part) {
     ARCHIVE(part, self->gathered);
     ARCHIVE(part, self->invalid_streak);
     kept_archive(&self->policy, part);
@@ -57,8 +58,8 @@ void client_archive_lasting(client *self, archive *part) {
         optimizer_archive(self->rule, part);
 }
 
-static void archive_vectors(client *self, archive *part) {
-    const server_spec *spec = self->spec;
+static void archive_vectors(struct client *self, struct archive *part) {
+    const struct server_spec *spec = self->spec;
     uint64_t count = spec->plan->weights;
     if (spec->sparse) {
         archive_footprint(self, part, &self->covered);
@@ -85,7 +86,7 @@ static void archive_vectors(client *self, archive *part) {
     self->face.total = !has_total ? NULL : self->face.steps_per_push > 1 ? self->total : self->gradient;
 }
 
-void client_archive_push(client *self, archive *part) {
+void client_archive_push(struct client *self, struct archive *part) {
     ARCHIVE(part, self->begun);
     ARCHIVE(part, self->last_finite);
     ARCHIVE(part, self->rate);

@@ -6,14 +6,15 @@
 #include <math.h>
 #include <string.h>
 
-bool compressor_create(compressor *made, arena *memory, const server_spec *spec, failure *error) {
-    const job *work = spec->work;
-    *made = (compressor){.type = work->set.compression};
+bool compressor_create(struct compressor *made, struct arena *arena, const struct server_spec *spec,
+                       struct error *error) {
+    const struct job *work = spec->work;
+    *made = (struct compressor){.type = work->set.compression};
     if (made->type != COMPRESSION_TOPK)
         return true;
     const double exact = setting(&work->set, "compression.fraction")->number * (double)spec->plan->parameters;
     made->keep = (uint64_t)ceil(exact * (1 - 1e-12)); /* 0.07 * 100 comes out just above 7 */
-    made->residual = floats_allocate(memory, spec->plan->weights, error);
+    made->residual = floats_allocate(arena, spec->plan->weights, error);
     return made->residual != NULL;
 }
 
@@ -60,7 +61,7 @@ static uint32_t threshold(const float *values, uint64_t count, uint64_t *rank) {
     return (uint32_t)prefix;
 }
 
-static uint64_t keep_largest(const compressor *squeeze, const float *values, uint64_t count) {
+static uint64_t keep_largest(const struct compressor *squeeze, const float *values, uint64_t count) {
     float *residual = squeeze->residual;
     sspfw_add_scaled(residual, values, 1, count);
     uint64_t ties = squeeze->keep, sent = 0;
@@ -78,8 +79,8 @@ static uint64_t keep_largest(const compressor *squeeze, const float *values, uin
     return sent;
 }
 
-void compress_push(compressor *squeeze, arena *memory, sspfw_vector *vector, uint64_t *sent) {
-    squeeze->values = arena_grow(memory, squeeze->values, &squeeze->capacity, vector->count, sizeof(float));
+void compress_push(struct compressor *squeeze, struct arena *arena, sspfw_vector *vector, uint64_t *sent) {
+    squeeze->values = arena_grow(arena, squeeze->values, &squeeze->capacity, vector->count, sizeof(float));
     if (squeeze->type == COMPRESSION_TOPK)
         *sent = keep_largest(squeeze, vector->values, vector->count);
     else

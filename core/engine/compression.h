@@ -6,17 +6,18 @@
 
 #include "core/engine/job.h"
 
-typedef struct {
-    compression_type type;
+struct compressor {
+    enum compression_type type;
     uint64_t keep;   /* topk: how many values */
     float *residual; /* topk: what has been held back so far */
     float *values;
     uint64_t capacity;
-} compressor;
+};
 
-bool compressor_create(compressor *made, arena *memory, const server_spec *spec, failure *error);
+bool compressor_create(struct compressor *made, struct arena *arena, const struct server_spec *spec,
+                       struct error *error);
 
 /* Points the vector at its compressed values. `sent` gets how many of them must travel. */
-void compress_push(compressor *squeeze, arena *memory, sspfw_vector *vector, uint64_t *sent);
+void compress_push(struct compressor *squeeze, struct arena *arena, sspfw_vector *vector, uint64_t *sent);
 
 #endif

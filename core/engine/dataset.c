@@ -28,17 +28,17 @@ const char *form_fault(const sspfw_data *form) {
     return product == form->features ? NULL : "`shape` does not multiply to `features`";
 }
 
-static const sspfw_dataset *start(dataset *data, loader *plugins, const sspfw_value *section,
-                                  const environment *shared, failure *error) {
-    const plugin *source = loader_open(plugins, SSPFW_KIND_DATASET, section->text, error);
+static const sspfw_dataset *start(struct dataset *data, struct loader *plugins, const sspfw_value *section,
+                                  const struct environment *shared, struct error *error) {
+    const struct plugin *source = loader_open(plugins, SSPFW_KIND_DATASET, section->text, error);
     if (!source)
         return NULL;
     instance_start(&data->plugin, source, section, source->as.dataset.size, shared);
     return &source->as.dataset;
 }
 
-bool dataset_create(dataset *data, loader *plugins, const sspfw_value *section, const environment *shared,
-                    failure *error) {
+bool dataset_create(struct dataset *data, struct loader *plugins, const sspfw_value *section,
+                    const struct environment *shared, struct error *error) {
     const sspfw_dataset *calls = start(data, plugins, section, shared, error);
     data->setup.data = &data->form;
     if (!calls ||
@@ -55,8 +55,8 @@ bool dataset_create(dataset *data, loader *plugins, const sspfw_value *section, 
     return true;
 }
 
-bool dataset_open(dataset *data, loader *plugins, const sspfw_value *section, const sspfw_input *input,
-                  const environment *shared, failure *error) {
+bool dataset_open(struct dataset *data, struct loader *plugins, const sspfw_value *section,
+                  const sspfw_input *input, const struct environment *shared, struct error *error) {
     const sspfw_dataset *calls = start(data, plugins, section, shared, error);
     if (!calls)
         return false;
@@ -69,38 +69,39 @@ bool dataset_open(dataset *data, loader *plugins, const sspfw_value *section, co
                             error);
 }
 
-bool dataset_next(dataset *data, sspfw_batch *batch, failure *error) {
+bool dataset_next(struct dataset *data, sspfw_batch *batch, struct error *error) {
     /* As when it starts, what fails here is the user's file. */
     return instance_created(&data->plugin, data->plugin.source->as.dataset.next(data->plugin.self, batch),
                             error);
 }
 
-void dataset_destroy(dataset *data) {
+void dataset_destroy(struct dataset *data) {
     if (data->plugin.self && data->plugin.source->as.dataset.destroy)
         data->plugin.source->as.dataset.destroy(data->plugin.self);
     instance_stop(&data->plugin);
 }
 
-bool batch_allocate(sspfw_batch *batch, arena *memory, const sspfw_data *form, uint64_t rows,
-                    failure *error) {
-    *batch = (sspfw_batch){.rows = rows, .y = arena_try(memory, rows, target_width(form) * sizeof(float))};
+bool batch_allocate(sspfw_batch *batch, struct arena *arena, const sspfw_data *form, uint64_t rows,
+                    struct error *error) {
+    *batch =
+        (sspfw_batch){.rows = rows, .y = arena_try_alloc(arena, rows, target_width(form) * sizeof(float))};
     if (form->sparse) {
-        batch->columns = arena_try(memory, rows, sizeof *batch->columns);
-        batch->values = arena_try(memory, rows, sizeof *batch->values);
-        batch->lengths = arena_try(memory, rows, sizeof *batch->lengths);
+        batch->columns = arena_try_alloc(arena, rows, sizeof *batch->columns);
+        batch->values = arena_try_alloc(arena, rows, sizeof *batch->values);
+        batch->lengths = arena_try_alloc(arena, rows, sizeof *batch->lengths);
     } else {
-        batch->x = arena_try(memory, rows, form->features * sizeof(float));
+        batch->x = arena_try_alloc(arena, rows, form->features * sizeof(float));
     }
     return (batch->y && (batch->x || (batch->columns && batch->values && batch->lengths))) ||
            refuse(error, "a batch of %" PRIu64 " rows with %" PRIu64 " features does not fit in memory", rows,
                   form->features);
 }
 
-typedef struct {
-    const dataset *data;
+struct hashing {
+    const struct dataset *data;
     uint64_t hashes[HASH_TASKS];
-    failure errors[HASH_TASKS];
-} hashing;
+    struct error errors[HASH_TASKS];
+};
 
 static uint64_t hash_batch(const sspfw_data *form, const sspfw_batch *batch, uint64_t hash) {
     hash = hash_bytes(batch->y, batch->rows * target_width(form) * sizeof(float), hash);
@@ -115,12 +116,12 @@ static uint64_t hash_batch(const sspfw_data *form, const sspfw_batch *batch, uin
 }
 
 static void hash_part(void *context, uint64_t part) {
-    hashing *work = context;
-    const dataset *data = work->data;
-    arena memory = {0};
+    struct hashing *work = context;
+    const struct dataset *data = work->data;
+    struct arena arena = {0};
     sspfw_batch batch;
     uint64_t hash = 0;
-    bool sound = batch_allocate(&batch, &memory, &data->form, HASH_ROWS, &work->errors[part]);
+    bool sound = batch_allocate(&batch, &arena, &data->form, HASH_ROWS, &work->errors[part]);
     for (uint32_t split = SSPFW_TRAIN; split <= SSPFW_TEST; split++) {
         const uint64_t rows = split == SSPFW_TRAIN ? data->setup.train_rows : data->setup.test_rows;
         const uint64_t end = rows * (part + 1) / HASH_TASKS;
@@ -133,14 +134,15 @@ static void hash_part(void *context, uint64_t part) {
         }
     }
     work->hashes[part] = hash;
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
-bool dataset_fingerprint(const dataset *data, const environment *shared, uint64_t *hash, failure *error) {
-    hashing work = {.data = data};
+bool dataset_fingerprint(const struct dataset *data, const struct environment *shared, uint64_t *hash,
+                         struct error *error) {
+    struct hashing work = {.data = data};
     environment_run(shared, shared->cores, HASH_TASKS, hash_part, &work);
     for (size_t part = 0; part < HASH_TASKS; part++)
-        if (!failure_pass(error, &work.errors[part]))
+        if (!error_propagate(error, &work.errors[part]))
             return false;
     const uint64_t sizes[] = {data->form.features, data->form.outputs, data->setup.train_rows};
     *hash = hash_bytes(work.hashes, sizeof work.hashes, hash_bytes(sizes, sizeof sizes, 0));

@@ -5,34 +5,35 @@
 #include "core/loader/instance.h"
 
 /* Start it as {0}. Must not move once started. */
-typedef struct {
-    instance plugin;
+struct dataset {
+    struct instance plugin;
     sspfw_data form;
     sspfw_dataset_setup setup;
     sspfw_input input;
-} dataset;
+};
 
 /* Loads the training and test rows. `section` is the config's checked `dataset`. */
-bool dataset_create(dataset *data, loader *plugins, const sspfw_value *section, const environment *shared,
-                    failure *error);
+bool dataset_create(struct dataset *data, struct loader *plugins, const sspfw_value *section,
+                    const struct environment *shared, struct error *error);
 
 /* Opens a file of new rows in place of that. What `input` points to must outlive the dataset. */
-bool dataset_open(dataset *data, loader *plugins, const sspfw_value *section, const sspfw_input *input,
-                  const environment *shared, failure *error);
+bool dataset_open(struct dataset *data, struct loader *plugins, const sspfw_value *section,
+                  const sspfw_input *input, const struct environment *shared, struct error *error);
 
-static inline bool dataset_read(const dataset *data, uint32_t split, const uint64_t *indices,
-                                sspfw_batch *batch, failure *error) {
+static inline bool dataset_read(const struct dataset *data, uint32_t split, const uint64_t *indices,
+                                sspfw_batch *batch, struct error *error) {
     const int32_t result = data->plugin.source->as.dataset.read(data->plugin.self, split, indices, batch);
     return instance_succeeded(&data->plugin, result, error);
 }
 
 /* After dataset_open: up to batch->rows more rows, and 0 at the end. */
-bool dataset_next(dataset *data, sspfw_batch *batch, failure *error);
+bool dataset_next(struct dataset *data, sspfw_batch *batch, struct error *error);
 
 /* A hash of every row as a model would see it. */
-bool dataset_fingerprint(const dataset *data, const environment *shared, uint64_t *hash, failure *error);
+bool dataset_fingerprint(const struct dataset *data, const struct environment *shared, uint64_t *hash,
+                         struct error *error);
 
-void dataset_destroy(dataset *data);
+void dataset_destroy(struct dataset *data);
 
 /* What is wrong with a description of rows, or NULL. */
 const char *form_fault(const sspfw_data *form);
@@ -47,7 +48,8 @@ static inline double target_scale(const sspfw_data *form) {
 }
 
 /* Room for `rows` rows. */
-bool batch_allocate(sspfw_batch *batch, arena *memory, const sspfw_data *form, uint64_t rows, failure *error);
+bool batch_allocate(sspfw_batch *batch, struct arena *arena, const sspfw_data *form, uint64_t rows,
+                    struct error *error);
 
 /* Whether a target is the number of a class. */
 static inline bool is_class(const sspfw_data *form, float target) {

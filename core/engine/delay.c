@@ -3,17 +3,17 @@
 
 #include <sspfw/random.h>
 
-delay delay_read(const settings *set) {
+struct delay delay_read(const struct settings *set) {
     const sspfw_value *section = setting(set, "train.delay");
-    return (delay){.type = section ? (delay_type)section->integer : DELAY_CONSTANT,
-                   .mean = setting_or(set, "train.delay.mean", 0),
-                   .sigma = setting_or(set, "train.delay.sigma", 0),
-                   .shape = setting_or(set, "train.delay.shape", 0),
-                   .slowdown = setting(set, "train.delay.slowdown"),
-                   .key = sspfw_random_key(set->seed, FOR_DELAY)};
+    return (struct delay){.type = section ? (enum delay_type)section->integer : DELAY_CONSTANT,
+                          .mean = setting_or(set, "train.delay.mean", 0),
+                          .sigma = setting_or(set, "train.delay.sigma", 0),
+                          .shape = setting_or(set, "train.delay.shape", 0),
+                          .slowdown = setting(set, "train.delay.slowdown"),
+                          .key = sspfw_random_key(set->seed, FOR_DELAY)};
 }
 
-static double with_mean_one(const delay *added, uint64_t stream) {
+static double with_mean_one(const struct delay *added, uint64_t stream) {
     switch (added->type) {
     case DELAY_EXPONENTIAL:
         return -log(sspfw_random_open(&stream));
@@ -26,7 +26,7 @@ static double with_mean_one(const delay *added, uint64_t stream) {
     }
 }
 
-double delay_seconds(const delay *added, uint32_t worker, uint64_t step) {
+double delay_seconds(const struct delay *added, uint32_t worker, uint64_t step) {
     if (added->mean == 0)
         return 0;
     const uint64_t stream = sspfw_random_key(sspfw_random_key(added->key, worker), step);

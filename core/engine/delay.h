@@ -4,17 +4,17 @@
 
 #include "core/engine/settings.h"
 
-typedef struct {
-    delay_type type;
+struct delay {
+    enum delay_type type;
     double mean; /* 0 if there is no delay */
     double sigma, shape;
     const sspfw_value *slowdown;
     uint64_t key;
-} delay;
+};
 
-delay delay_read(const settings *set);
+struct delay delay_read(const struct settings *set);
 
-double delay_seconds(const delay *added, uint32_t worker, uint64_t step);
+double delay_seconds(const struct delay *added, uint32_t worker, uint64_t step);
 
 /* A worker's factor in a `slowdown` list. */
 static inline double slowdown_of(const sspfw_value *list, uint32_t worker) {

@@ -39,11 +39,11 @@ static uint32_t draw_worker(const double *totals, uint32_t workers, uint64_t *st
     return low;
 }
 
-static bool draw_owners(uint32_t *owners, arena *scratch, const settings *set, const dataset *data,
-                        const share *pool, failure *error) {
+static bool draw_owners(uint32_t *owners, struct arena *scratch, const struct settings *set,
+                        const struct dataset *data, const struct share *pool, struct error *error) {
     /* A linked list of each class's rows, counted from 1. */
-    uint64_t *first = arena_take(scratch, data->form.outputs, sizeof *first);
-    uint64_t *next = arena_take(scratch, pool->count, sizeof *next);
+    uint64_t *first = arena_alloc(scratch, data->form.outputs, sizeof *first);
+    uint64_t *next = arena_alloc(scratch, pool->count, sizeof *next);
     sspfw_batch batch;
     if (!batch_allocate(&batch, scratch, &data->form, 1, error))
         return false;
@@ -55,7 +55,7 @@ static bool draw_owners(uint32_t *owners, arena *scratch, const settings *set, c
         next[i] = first[label];
         first[label] = i + 1;
     }
-    double *totals = arena_take(scratch, set->trainers, sizeof *totals);
+    double *totals = arena_alloc(scratch, set->trainers, sizeof *totals);
     uint64_t stream = sspfw_random_key(set->seed, FOR_PARTITION);
     for (uint64_t label = 0; label < data->form.outputs; label++) {
         draw_odds(totals, set->trainers, &stream, setting(set, "train.partition.alpha")->number);
@@ -65,7 +65,8 @@ static bool draw_owners(uint32_t *owners, arena *scratch, const settings *set, c
     return true;
 }
 
-static void collect(share *shares, uint32_t workers, uint32_t *owners, const share *pool, uint64_t *list) {
+static void collect(struct share *shares, uint32_t workers, uint32_t *owners, const struct share *pool,
+                    uint64_t *list) {
     for (uint64_t i = 0; i < pool->count; i++)
         shares[owners[i]].count++;
     /* A worker with no row takes one from a worker with several. */
@@ -81,25 +82,25 @@ static void collect(share *shares, uint32_t workers, uint32_t *owners, const sha
     }
     for (uint64_t worker = 0, first = 0; worker < workers; worker++) {
         const uint64_t count = shares[worker].count;
-        shares[worker] = (share){.list = list, .first = first, .stride = 1};
+        shares[worker] = (struct share){.list = list, .first = first, .stride = 1};
         first += count;
     }
     for (uint64_t i = 0; i < pool->count; i++) {
-        share *own = &shares[owners[i]];
+        struct share *own = &shares[owners[i]];
         list[own->first + own->count++] = share_row(pool, i);
     }
 }
 
-bool dirichlet_deal(share *shares, arena *memory, const settings *set, const dataset *data, const share *pool,
-                    failure *error) {
+bool dirichlet_deal(struct share *shares, struct arena *arena, const struct settings *set,
+                    const struct dataset *data, const struct share *pool, struct error *error) {
     if (data->form.task != SSPFW_CLASSIFICATION)
         return refuse_at(error, setting(set, "train.partition"),
                          "a `dirichlet` partition needs classes, and the dataset's task is regression");
-    arena scratch = {0};
-    uint32_t *owners = arena_take(&scratch, pool->count, sizeof *owners);
+    struct arena scratch = {0};
+    uint32_t *owners = arena_alloc(&scratch, pool->count, sizeof *owners);
     const bool drawn = draw_owners(owners, &scratch, set, data, pool, error);
     if (drawn)
-        collect(shares, set->trainers, owners, pool, arena_take(memory, pool->count, sizeof(uint64_t)));
+        collect(shares, set->trainers, owners, pool, arena_alloc(arena, pool->count, sizeof(uint64_t)));
     arena_free(&scratch);
     return drawn;
 }

@@ -6,7 +6,7 @@
 #include "core/engine/partition.h"
 
 /* `pool` has at least a row for each worker, and each gets at least one. */
-bool dirichlet_deal(share *shares, arena *memory, const settings *set, const dataset *data, const share *pool,
-                    failure *error);
+bool dirichlet_deal(struct share *shares, struct arena *arena, const struct settings *set,
+                    const struct dataset *data, const struct share *pool, struct error *error);
 
 #endif

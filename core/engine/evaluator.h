@@ -10,33 +10,34 @@ enum {
 };
 
 /* Start it as {0}. */
-typedef struct {
-    const dataset *data;
-    const environment *shared;
-    arena memory;
-    model *nets; /* one for each thread */
-    failure *errors;
+struct evaluator {
+    const struct dataset *data;
+    const struct environment *shared;
+    struct arena arena;
+    struct model *nets; /* one for each thread */
+    struct error *errors;
     uint32_t threads;
-    tally *parts; /* one for each batch */
-    ranking *rankings;
-} evaluator;
+    struct tally *parts; /* one for each batch */
+    struct ranking *rankings;
+};
 
 /* For up to `rows` rows at a time, on up to `threads` threads. */
-bool evaluator_create(evaluator *made, const dataset *data, const model_recipe *recipe, const layout *plan,
-                      uint64_t rows, uint32_t threads, failure *error);
+bool evaluator_create(struct evaluator *made, const struct dataset *data, const struct model_recipe *recipe,
+                      const struct layout *plan, uint64_t rows, uint32_t threads, struct error *error);
 
-typedef struct {
+struct evaluation {
     uint32_t split;
-    share rows;
-    const parameters *values;
+    struct share rows;
+    const struct parameters *values;
     bool with_auc;
     bool (*cancelled)(const void *context); /* may be NULL; asked from any thread, between batches */
     const void *context;
-} evaluation;
+};
 
 /* If it was cancelled, the result is scores_none(). */
-bool evaluate(evaluator *judge, const evaluation *wanted, scores *result, failure *error);
+bool evaluate(struct evaluator *judge, const struct evaluation *wanted, struct scores *result,
+              struct error *error);
 
-void evaluator_destroy(evaluator *judge);
+void evaluator_destroy(struct evaluator *judge);
 
 #endif

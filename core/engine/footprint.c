@@ -4,12 +4,12 @@
 #include <string.h>
 
 /* A column and its new number. An empty cell has all bits set. */
-typedef struct renaming {
+struct renaming {
     uint32_t column, number;
-} renaming;
+};
 
-static void reserve(surveyor *finder, uint64_t more) {
-    footprint *found = finder->found;
+static void reserve(struct surveyor *finder, uint64_t more) {
+    struct footprint *found = finder->found;
     if (!found->indices || found->count + more > found->capacity)
         found->indices = arena_grow(finder->found_memory, found->indices, &found->capacity,
                                     found->count + more, sizeof *found->indices);
@@ -38,9 +38,9 @@ SSPFW_VECTORIZED static uint32_t highest_row(const uint32_t *rows, uint64_t coun
 }
 
 static void mark(sspfw_rows *marker, uint64_t offset, const uint32_t *rows, uint64_t count) {
-    surveyor *finder = (surveyor *)marker;
-    const tensor *which = finder->net->plan.tensors;
-    const tensor *end = which + finder->net->plan.tensor_count;
+    struct surveyor *finder = (struct surveyor *)marker;
+    const struct tensor *which = finder->net->plan.tensors;
+    const struct tensor *end = which + finder->net->plan.tensor_count;
     while (which < end && !(which->declared.flags & SSPFW_TENSOR_SPARSE && which->offset == offset))
         which++;
     const uint64_t width = which < end ? which->declared.row_width : 0;
@@ -58,8 +58,8 @@ static void mark(sspfw_rows *marker, uint64_t offset, const uint32_t *rows, uint
     finder->found->count += fresh * width;
 }
 
-static void add_tensor_rows(surveyor *finder, const tensor *which, const uint32_t *rows, uint64_t count,
-                            uint64_t width) {
+static void add_tensor_rows(struct surveyor *finder, const struct tensor *which, const uint32_t *rows,
+                            uint64_t count, uint64_t width) {
     reserve(finder, count * width);
     uint64_t *restrict added = finder->found->indices + finder->found->count;
     const uint64_t offset = which->offset;
@@ -73,14 +73,14 @@ static void add_tensor_rows(surveyor *finder, const tensor *which, const uint32_
                 *added++ = offset + rows[row] * width + i;
 }
 
-static void add_dense_tensor(surveyor *finder, const tensor *which) {
+static void add_dense_tensor(struct surveyor *finder, const struct tensor *which) {
     add_tensor_rows(finder, which, &(uint32_t){0}, 1, which->extent);
 }
 
 /* Returns how many columns have now been seen. As in add_new, only a collision takes a branch. */
-static uint32_t renumber(const surveyor *finder, uint32_t known, const uint32_t *restrict columns,
+static uint32_t renumber(const struct surveyor *finder, uint32_t known, const uint32_t *restrict columns,
                          uint32_t *restrict numbers, uint64_t count) {
-    renaming *restrict table = finder->table;
+    struct renaming *restrict table = finder->table;
     uint32_t *restrict seen = finder->seen;
 
     const int shift = 64 - finder->table_bits;
@@ -92,7 +92,7 @@ static uint32_t renumber(const surveyor *finder, uint32_t known, const uint32_t 
         while ((uint64_t)(table[place].column ^ column) * (uint32_t)~table[place].number != 0)
             place = (place + 1) & mask;
         const uint32_t number = table[place].number < known ? table[place].number : known;
-        table[place] = (renaming){column, number};
+        table[place] = (struct renaming){column, number};
         numbers[i] = number;
         seen[known] = column;
 
@@ -102,7 +102,7 @@ static uint32_t renumber(const surveyor *finder, uint32_t known, const uint32_t 
 }
 
 /* Makes the table large enough for `more` columns, at most half full. */
-static void widen_table(surveyor *finder, uint64_t more) {
+static void widen_table(struct surveyor *finder, uint64_t more) {
     const uint64_t known = finder->found->rows, features = finder->net->setup.data->features;
     const uint64_t most = known + more < features ? known + more : features;
     if (finder->found->steps > 0 && 2 * most <= (uint64_t)1 << finder->table_bits)
@@ -111,17 +111,17 @@ static void widen_table(surveyor *finder, uint64_t more) {
     finder->table_bits = 64 - __builtin_clzll((2 * most - (most > 0)) | 15);
     const uint64_t cells = (uint64_t)1 << finder->table_bits;
     finder->table =
-        arena_grow(&finder->memory, finder->table, &finder->table_capacity, cells, sizeof(renaming));
+        arena_grow(&finder->arena, finder->table, &finder->table_capacity, cells, sizeof(struct renaming));
     finder->seen =
-        arena_grow(&finder->memory, finder->seen, &finder->seen_capacity, cells / 2 + 1, sizeof(uint32_t));
-    memset(finder->table, 0xff, cells * sizeof(renaming));
+        arena_grow(&finder->arena, finder->seen, &finder->seen_capacity, cells / 2 + 1, sizeof(uint32_t));
+    memset(finder->table, 0xff, cells * sizeof(struct renaming));
     for (uint32_t number = 0, unused = 0; number < known; number++)
         renumber(finder, number, &(uint32_t){finder->seen[number]}, &unused, 1);
 }
 
-static bool add_columns(surveyor *finder, failure *error) {
+static bool add_columns(struct surveyor *finder, struct error *error) {
     const sspfw_batch *batch = &finder->net->batch;
-    footprint *found = finder->found;
+    struct footprint *found = finder->found;
     uint64_t entries = 0;
     for (uint64_t row = 0; row < batch->rows; row++) {
         entries += batch->lengths[row];
@@ -140,48 +140,48 @@ static bool add_columns(surveyor *finder, failure *error) {
     return true;
 }
 
-void surveyor_create(surveyor *made, model *net) {
+void surveyor_create(struct surveyor *made, struct model *net) {
     made->marker.mark = mark;
     made->net = net;
     if (!model_is_renumbered(net))
-        made->marked = arena_take(&made->memory, net->plan.weights / 8 + 1, 1);
+        made->marked = arena_alloc(&made->arena, net->plan.weights / 8 + 1, 1);
 }
 
-void footprint_begin(surveyor *finder, footprint *found, arena *memory) {
+void footprint_begin(struct surveyor *finder, struct footprint *found, struct arena *arena) {
     finder->found = found;
-    finder->found_memory = memory;
+    finder->found_memory = arena;
     found->count = found->rows = found->entries = found->steps = 0;
     reserve(finder, 1);
 }
 
-bool footprint_add(surveyor *finder, failure *error) {
-    instance *net = &finder->net->plugin;
+bool footprint_add(struct surveyor *finder, struct error *error) {
+    struct instance *net = &finder->net->plugin;
     if (model_is_renumbered(finder->net))
         return add_columns(finder, error);
     net->source->as.model.touch(net->self, &finder->net->batch, &finder->marker);
     return instance_succeeded(net, SSPFW_OK, error);
 }
 
-void footprint_end(surveyor *finder) {
-    const footprint found = *finder->found;
+void footprint_end(struct surveyor *finder) {
+    const struct footprint found = *finder->found;
     uint8_t *marked = finder->marked;
     for (uint64_t i = 0; i < found.count; i++)
         marked[found.indices[i] / 8] = 0;
 
-    const layout *plan = &finder->net->plan;
-    for (const tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++)
+    const struct layout *plan = &finder->net->plan;
+    for (const struct tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++)
         if (which->declared.flags & SSPFW_TENSOR_SPARSE)
             add_tensor_rows(finder, which, finder->seen, found.rows, which->declared.row_width);
         else if (!(which->declared.flags & SSPFW_TENSOR_BUFFER))
             add_dense_tensor(finder, which);
 }
 
-void footprint_renumber(const footprint *covered, uint64_t step, sspfw_batch *batch) {
+void footprint_renumber(const struct footprint *covered, uint64_t step, sspfw_batch *batch) {
     const uint32_t *columns = covered->columns + covered->starts[step];
     for (uint64_t row = 0; row < batch->rows; columns += batch->lengths[row++])
         batch->columns[row] = columns;
 }
 
-void surveyor_destroy(surveyor *finder) {
-    arena_free(&finder->memory);
+void surveyor_destroy(struct surveyor *finder) {
+    arena_free(&finder->arena);
 }

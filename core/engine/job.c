@@ -11,16 +11,16 @@ static uint64_t times(uint64_t limit, uint64_t factor) {
     return __builtin_mul_overflow(limit, factor, &product) ? NO_LIMIT : product;
 }
 
-const role_spec *job_role(const job *work, uint32_t worker) {
-    const role_spec *role = work->roles;
+const struct role_spec *job_role(const struct job *work, uint32_t worker) {
+    const struct role_spec *role = work->roles;
     while (worker >= role->first + role->count)
         role++;
     return role;
 }
 
-uint64_t job_budget(const job *work, uint32_t worker) {
-    const settings *set = &work->set;
-    const role_spec *role = job_role(work, worker);
+uint64_t job_budget(const struct job *work, uint32_t worker) {
+    const struct settings *set = &work->set;
+    const struct role_spec *role = job_role(work, worker);
     if (work->first_workers == 0)
         return role->source
                    ? set->steps_per_worker
@@ -33,7 +33,7 @@ uint64_t job_budget(const job *work, uint32_t worker) {
     return total == NO_LIMIT ? NO_LIMIT : left / set->workers + (worker < left % set->workers);
 }
 
-void job_count_steps(job *work) {
+void job_count_steps(struct job *work) {
     uint64_t budgets = work->steps_before;
     for (uint32_t worker = 0; worker < work->set.workers; worker++)
         if (__builtin_add_overflow(budgets, job_budget(work, worker), &budgets))
@@ -41,8 +41,8 @@ void job_count_steps(job *work) {
     work->planned_steps = smaller(budgets, work->set.steps);
 }
 
-static bool load_data(job *work, failure *error) {
-    const settings *set = &work->set;
+static bool load_data(struct job *work, struct error *error) {
+    const struct settings *set = &work->set;
     const sspfw_value *section = setting(set, "dataset");
     work->has_data = section != NULL;
     work->batch_rows = set->batch_size;
@@ -50,7 +50,7 @@ static bool load_data(job *work, failure *error) {
         return false;
     if (!work->built_in)
         return true;
-    if (!partition_make(&work->parts, &work->memory, set, &work->data, error))
+    if (!partition_make(&work->parts, &work->arena, set, &work->data, error))
         return false;
     for (uint32_t worker = 0; worker < set->trainers; worker++)
         work->epoch_steps += batches_per_pass(set, &work->parts.shares[worker]);
@@ -58,7 +58,7 @@ static bool load_data(job *work, failure *error) {
     return true;
 }
 
-static uint32_t default_workers(const sspfw_value *unchecked, const environment *shared) {
+static uint32_t default_workers(const sspfw_value *unchecked, const struct environment *shared) {
     const sspfw_value *shards = config_find(unchecked, "executor.shards");
     const sspfw_value *servers = config_find(unchecked, "servers");
     double serving = shards && shards->number >= 1 ? shards->number : 1;
@@ -71,9 +71,9 @@ static uint32_t default_workers(const sspfw_value *unchecked, const environment 
                                      : 1;
 }
 
-bool job_create(job *made, const sspfw_value *unchecked, const char *name, const environment *shared,
-                failure *error) {
-    if (!settings_read(&made->set, &made->memory, unchecked, &made->plugins, name,
+bool job_create(struct job *made, const sspfw_value *unchecked, const char *name,
+                const struct environment *shared, struct error *error) {
+    if (!settings_read(&made->set, &made->arena, unchecked, &made->plugins, name,
                        default_workers(unchecked, shared), error))
         return false;
     made->shared = *shared;
@@ -85,10 +85,10 @@ bool job_create(job *made, const sspfw_value *unchecked, const char *name, const
     return servers_shape(made, error) && roles_survey(made, error) && servers_settle(made, error);
 }
 
-void job_destroy(job *work) {
+void job_destroy(struct job *work) {
     for (uint32_t i = 0; i < work->server_count; i++)
         model_destroy(&work->servers[i].probe);
     dataset_destroy(&work->data);
     loader_close(&work->plugins);
-    arena_free(&work->memory);
+    arena_free(&work->arena);
 }

@@ -11,23 +11,23 @@ enum {
     INFERENCE_ROWS = 64
 };
 
-static bool prepare_built_in(lane *on, const server_spec *spec, failure *error) {
-    on->saved_buffers = arena_take(&on->memory, spec->plan->buffers, sizeof(float));
+static bool prepare_built_in(struct lane *on, const struct server_spec *spec, struct error *error) {
+    on->saved_buffers = arena_alloc(&on->arena, spec->plan->buffers, sizeof(float));
     if (!model_create(&on->net, &spec->recipe, on->work->batch_rows, true, spec->plan, error))
         return false;
     on->net.batch.training = 1;
     if (!spec->sparse)
         return true;
-    on->weights = floats_allocate(&on->memory, spec->plan->weights, error);
-    on->gradient = floats_allocate(&on->memory, spec->plan->weights, error);
+    on->weights = floats_allocate(&on->arena, spec->plan->weights, error);
+    on->gradient = floats_allocate(&on->arena, spec->plan->weights, error);
     surveyor_create(&on->finder, &on->net);
     return on->weights && on->gradient;
 }
 
-bool lane_create(lane *made, const job *work, failure *error) {
+bool lane_create(struct lane *made, const struct job *work, struct error *error) {
     made->work = work;
-    made->opened = arena_take(&made->memory, work->server_count, sizeof(model));
-    for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
+    made->opened = arena_alloc(&made->arena, work->server_count, sizeof(struct model));
+    for (const struct server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
         const uint64_t rows = spec->plugin_rows > INFERENCE_ROWS ? spec->plugin_rows : INFERENCE_ROWS;
         if (spec->opened && !model_create(&made->opened[spec->index], &spec->recipe, rows,
                                           spec->plugin_rows > 0, spec->plan, error))
@@ -36,28 +36,28 @@ bool lane_create(lane *made, const job *work, failure *error) {
     return !work->built_in || prepare_built_in(made, work->main, error);
 }
 
-float *lane_align(lane *on, const float *weights, uint64_t count) {
+float *lane_align(struct lane *on, const float *weights, uint64_t count) {
     if ((uintptr_t)weights % 64 == 0)
         return (float *)weights;
-    on->aligned = arena_grow(&on->memory, on->aligned, &on->aligned_capacity, count, sizeof(float));
+    on->aligned = arena_grow(&on->arena, on->aligned, &on->aligned_capacity, count, sizeof(float));
     return memcpy(on->aligned, weights, count * sizeof(float));
 }
 
-static bool differentiate_all(lane *on, const parameters *values, uint64_t random, float *gradient,
-                              double *loss, failure *error) {
+static bool differentiate_all(struct lane *on, const struct parameters *values, uint64_t random,
+                              float *gradient, double *loss, struct error *error) {
     layout_clear_sparse(&on->net.plan, gradient);
     return model_differentiate(&on->net, values, random, gradient, loss, error);
 }
 
-static void spread(const lane *on, const footprint *covered, const float *weights) {
+static void spread(const struct lane *on, const struct footprint *covered, const float *weights) {
     if (!model_is_renumbered(&on->net)) {
         floats_scatter(on->weights, weights, covered->indices, covered->count);
         for (uint64_t i = 0; i < covered->count; i++)
             on->gradient[covered->indices[i]] = 0;
         return;
     }
-    const layout *plan = &on->net.plan;
-    for (const tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++) {
+    const struct layout *plan = &on->net.plan;
+    for (const struct tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++) {
         const uint64_t count = footprint_share(covered, which);
         memcpy(on->weights + which->offset, weights, count * sizeof(float));
         memset(on->gradient + which->offset, 0, count * sizeof(float));
@@ -65,29 +65,30 @@ static void spread(const lane *on, const footprint *covered, const float *weight
     }
 }
 
-static void collect(const lane *on, const footprint *covered, float *gradient) {
+static void collect(const struct lane *on, const struct footprint *covered, float *gradient) {
     if (!model_is_renumbered(&on->net)) {
         floats_gather(gradient, on->gradient, covered->indices, covered->count);
         return;
     }
-    const layout *plan = &on->net.plan;
-    for (const tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++)
+    const struct layout *plan = &on->net.plan;
+    for (const struct tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++)
         gradient =
             mempcpy(gradient, on->gradient + which->offset, footprint_share(covered, which) * sizeof(float));
 }
 
-static bool differentiate_some(lane *on, const parameters *values, const footprint *covered, uint64_t random,
-                               float *gradient, double *loss, failure *error) {
+static bool differentiate_some(struct lane *on, const struct parameters *values,
+                               const struct footprint *covered, uint64_t random, float *gradient,
+                               double *loss, struct error *error) {
     spread(on, covered, values->weights);
-    if (!model_differentiate(&on->net, &(parameters){on->weights, values->buffers}, random, on->gradient,
-                             loss, error))
+    if (!model_differentiate(&on->net, &(struct parameters){on->weights, values->buffers}, random,
+                             on->gradient, loss, error))
         return false;
     collect(on, covered, gradient);
     return true;
 }
 
-bool lane_differentiate(lane *on, const parameters *values, const footprint *covered, uint64_t random,
-                        float *gradient, double *loss, bool *finite, failure *error) {
+bool lane_differentiate(struct lane *on, const struct parameters *values, const struct footprint *covered,
+                        uint64_t random, float *gradient, double *loss, bool *finite, struct error *error) {
     const uint64_t buffers = on->net.plan.buffers;
     if (buffers > 0)
         memcpy(on->saved_buffers, values->buffers, buffers * sizeof(float));
@@ -101,10 +102,10 @@ bool lane_differentiate(lane *on, const parameters *values, const footprint *cov
     return true;
 }
 
-void lane_destroy(lane *on) {
+void lane_destroy(struct lane *on) {
     for (uint32_t i = 0; on->opened && i < on->work->server_count; i++)
         model_destroy(&on->opened[i]);
     surveyor_destroy(&on->finder);
     model_destroy(&on->net);
-    arena_free(&on->memory);
+    arena_free(&on->arena);
 }

@@ -6,33 +6,33 @@
 #include "core/engine/job.h"
 
 /* Start it as {0}. Must not move once created. */
-typedef struct {
-    const job *work;
-    arena memory;
-    model net; /* the built-in worker's */
+struct lane {
+    const struct job *work;
+    struct arena arena;
+    struct model net; /* the built-in worker's */
     float *saved_buffers;
 
     /* For worker plugins: a model for each server that they open, and room for weights that are not aligned.
      */
-    model *opened;
+    struct model *opened;
     float *aligned;
     uint64_t aligned_capacity;
 
     /* For sparse pushes. The model always sees vectors of full size; a step fills in only what it touches. */
     float *weights, *gradient;
-    surveyor finder;
-} lane;
+    struct surveyor finder;
+};
 
-bool lane_create(lane *made, const job *work, failure *error);
+bool lane_create(struct lane *made, const struct job *work, struct error *error);
 
 /* Takes the gradient of the lane's batch. If `covered` is not NULL, the weights and the gradient have only
  * those entries. Sets *finite; if that is false, the buffers are as they were. */
-bool lane_differentiate(lane *on, const parameters *values, const footprint *covered, uint64_t random,
-                        float *gradient, double *loss, bool *finite, failure *error);
+bool lane_differentiate(struct lane *on, const struct parameters *values, const struct footprint *covered,
+                        uint64_t random, float *gradient, double *loss, bool *finite, struct error *error);
 
 /* The same floats on a 64-byte boundary, as a model needs them: a copy if they are not on one. */
-float *lane_align(lane *on, const float *weights, uint64_t count);
+float *lane_align(struct lane *on, const float *weights, uint64_t count);
 
-void lane_destroy(lane *on);
+void lane_destroy(struct lane *on);
 
 #endif

@@ -19,7 +19,7 @@ static bool product(uint32_t rank, const uint64_t *shape, uint64_t *result) {
     return *result > 0 && *result <= max_floats;
 }
 
-static const char *measure(tensor *placed) {
+static const char *measure(struct tensor *placed) {
     sspfw_tensor *view = &placed->declared;
     if (view->rank > SSPFW_MAX_RANK || view->view_rank > SSPFW_MAX_RANK)
         return "has too many axes";
@@ -56,17 +56,17 @@ static const char *measure(tensor *placed) {
     return NULL;
 }
 
-const char *layout_add_tensor(layout *plan, arena *memory, const sspfw_tensor *declared) {
+const char *layout_add_tensor(struct layout *plan, struct arena *arena, const sspfw_tensor *declared) {
     if (!declared->name || !*declared->name || strcmp(declared->name, "__metadata__") == 0)
         return "needs a name";
     for (uint64_t i = 0; i < plan->tensor_count; i++)
         if (strcmp(plan->tensors[i].declared.name, declared->name) == 0)
             return "is declared twice";
-    tensor placed = {.declared = *declared};
+    struct tensor placed = {.declared = *declared};
     const char *fault = measure(&placed);
     if (fault)
         return fault;
-    placed.declared.name = arena_copy(memory, declared->name);
+    placed.declared.name = arena_strdup(arena, declared->name);
     uint64_t *used = declared->flags & SSPFW_TENSOR_BUFFER ? &plan->buffers : &plan->weights;
     placed.offset =
         placed.extent < LINE_FLOATS ? *used : (*used + LINE_FLOATS - 1) / LINE_FLOATS * LINE_FLOATS;
@@ -78,52 +78,55 @@ const char *layout_add_tensor(layout *plan, arena *memory, const sspfw_tensor *d
     plan->hash =
         hash_bytes(placed.declared.view_strides, placed.declared.view_rank * sizeof(uint64_t), plan->hash);
     plan->tensors =
-        arena_grow(memory, plan->tensors, &plan->tensor_capacity, plan->tensor_count + 1, sizeof placed);
+        arena_grow(arena, plan->tensors, &plan->tensor_capacity, plan->tensor_count + 1, sizeof placed);
     plan->tensors[plan->tensor_count++] = placed;
     return NULL;
 }
 
-void layout_add_layer(layout *plan, arena *memory, const char *name, uint32_t rank, const uint64_t *shape) {
-    layer added = {.name = arena_copy(memory, name ? name : ""),
-                   .rank = rank < SSPFW_MAX_RANK ? rank : SSPFW_MAX_RANK,
-                   .parameters = plan->parameters};
+void layout_add_layer(struct layout *plan, struct arena *arena, const char *name, uint32_t rank,
+                      const uint64_t *shape) {
+    struct layer added = {.name = arena_strdup(arena, name ? name : ""),
+                          .rank = rank < SSPFW_MAX_RANK ? rank : SSPFW_MAX_RANK,
+                          .parameters = plan->parameters};
     for (uint32_t i = 0; i < added.rank; i++)
         added.shape[i] = shape[i];
     for (uint64_t i = 0; i < plan->layer_count; i++)
         added.parameters -= plan->layers[i].parameters;
     plan->layers =
-        arena_grow(memory, plan->layers, &plan->layer_capacity, plan->layer_count + 1, sizeof added);
+        arena_grow(arena, plan->layers, &plan->layer_capacity, plan->layer_count + 1, sizeof added);
     plan->layers[plan->layer_count++] = added;
 }
 
-void layout_clear_sparse(const layout *plan, float *gradient) {
+void layout_clear_sparse(const struct layout *plan, float *gradient) {
     for (uint64_t i = 0; plan->has_sparse && i < plan->tensor_count; i++)
         if (plan->tensors[i].declared.flags & SSPFW_TENSOR_SPARSE)
             memset(gradient + plan->tensors[i].offset, 0, plan->tensors[i].extent * sizeof(float));
 }
 
-bool parameters_allocate(parameters *values, arena *memory, const layout *plan, failure *error) {
-    values->weights = floats_allocate(memory, plan->weights, error);
-    values->buffers = floats_allocate(memory, plan->buffers, error);
+bool parameters_allocate(struct parameters *values, struct arena *arena, const struct layout *plan,
+                         struct error *error) {
+    values->weights = floats_allocate(arena, plan->weights, error);
+    values->buffers = floats_allocate(arena, plan->buffers, error);
     return values->weights && values->buffers;
 }
 
-void parameters_copy(const parameters *to, const parameters *from, const layout *plan) {
+void parameters_copy(const struct parameters *to, const struct parameters *from, const struct layout *plan) {
     memcpy(to->weights, from->weights, plan->weights * sizeof(float));
     memcpy(to->buffers, from->buffers, plan->buffers * sizeof(float));
 }
 
-bool parameters_finite(const parameters *values, const layout *plan) {
+bool parameters_finite(const struct parameters *values, const struct layout *plan) {
     return floats_finite(values->weights, plan->weights) && floats_finite(values->buffers, plan->buffers);
 }
 
-uint64_t parameters_hash(const parameters *values, const layout *plan) {
+uint64_t parameters_hash(const struct parameters *values, const struct layout *plan) {
     const uint64_t hash = hash_bytes(values->weights, plan->weights * sizeof(float), 0);
     return hash_bytes(values->buffers, plan->buffers * sizeof(float), hash);
 }
 
 /* Walks the view like an odometer, a run along its last axis at a time. One of `from` and `to` is NULL. */
-static void transfer(const tensor *which, const parameters *values, const float *from, float *to) {
+static void transfer(const struct tensor *which, const struct parameters *values, const float *from,
+                     float *to) {
     const sspfw_tensor *view = &which->declared;
     float *memory = (view->flags & SSPFW_TENSOR_BUFFER ? values->buffers : values->weights) + which->offset;
     const uint32_t last = view->view_rank - 1;
@@ -142,10 +145,10 @@ static void transfer(const tensor *which, const parameters *values, const float 
     }
 }
 
-void tensor_scatter(const tensor *which, const float *elements, const parameters *values) {
+void tensor_scatter(const struct tensor *which, const float *elements, const struct parameters *values) {
     transfer(which, values, elements, NULL);
 }
 
-void tensor_gather(const tensor *which, const parameters *values, float *elements) {
+void tensor_gather(const struct tensor *which, const struct parameters *values, float *elements) {
     transfer(which, values, NULL, elements);
 }

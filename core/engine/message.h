@@ -7,7 +7,7 @@
 #include <sspfw/policy.h>
 
 /* Checkpoints store the numbers. */
-typedef enum {
+enum request_kind {
     /* For the server `target`. */
     REQUEST_JOIN, /* a built-in worker's first: it asks for the weights to start from */
     REQUEST_PUSH,
@@ -20,10 +20,10 @@ typedef enum {
     REQUEST_SAVE,   /* the weights and the buffers for the file of the server `target` */
     REQUEST_STOP,
     REQUEST_KINDS
-} request_kind;
+};
 
 /* The part of a request that has no pointers. */
-typedef struct {
+struct request_header {
     uint8_t kind;
     uint8_t valid;     /* 0 if the push has no vector */
     uint8_t converged; /* its batch loss fell below the tolerance, or its plugin chose to leave */
@@ -40,58 +40,58 @@ typedef struct {
     /* Of the whole request, of which a shard sees a part. */
     uint64_t values, wanted; /* how many it sends, and how many its answer has */
     uint64_t bytes;          /* on a network */
-} request_header;
+};
 
-static inline bool is_for_server(const request_header *head) {
+static inline bool is_for_server(const struct request_header *head) {
     return head->kind <= REQUEST_PULL;
 }
 
-static inline bool is_for_queue(const request_header *head) {
+static inline bool is_for_queue(const struct request_header *head) {
     return head->kind == REQUEST_PUT || head->kind == REQUEST_TAKE;
 }
 
 /* What a worker has reported of one metric. */
-typedef struct {
+struct reading {
     uint64_t metric, count;
     double sum, last;
-} reading;
+};
 
 /* It and its arrays stay as they are until it is answered. */
-typedef struct {
-    request_header head;
+struct request {
+    struct request_header head;
     sspfw_vector vector;
     const float *buffers;
     const uint64_t *wanted; /* the weights to answer with; NULL for all */
     uint64_t wanted_count;
     const void *cargo; /* of one that is not for a server */
-} request;
+};
 
-typedef struct {
+struct answer_header {
     uint64_t version;
     double rate;        /* of that version */
     uint64_t allowance; /* the most steps that the worker may have taken in all */
     uint32_t kept;      /* 1 if no weights come, and the worker keeps its own */
     uint32_t outcome;   /* 1 if a push was accepted; how many records a take brings */
-} answer_header;
+};
 
 /* The asker supplies the memory. */
-typedef struct {
-    answer_header head;
-    parameters values;
+struct answer {
+    struct answer_header head;
+    struct parameters values;
 
     /* If the answer will be on its way before the server's weights next change, they need not be copied. */
     bool may_borrow;
     const float *weights; /* values.weights, or the server's own */
     void *records;
-} answer;
+};
 
 /* The workers whose answers are due. */
-typedef struct {
+struct roll {
     uint32_t *workers;
     uint32_t count;
-} roll;
+};
 
-static inline void roll_add(roll *due, uint32_t worker) {
+static inline void roll_add(struct roll *due, uint32_t worker) {
     due->workers[due->count++] = worker;
 }
 

@@ -7,8 +7,8 @@
 #include <inttypes.h>
 
 static uint64_t add_tensor(sspfw_model_setup *setup, const sspfw_tensor *declared) {
-    model *net = (model *)setup;
-    const char *fault = layout_add_tensor(&net->plan, &net->plugin.memory, declared);
+    struct model *net = (struct model *)setup;
+    const char *fault = layout_add_tensor(&net->plan, &net->plugin.arena, declared);
     if (!fault)
         return net->plan.tensors[net->plan.tensor_count - 1].offset;
     const sspfw_host *host = &net->plugin.host;
@@ -18,18 +18,18 @@ static uint64_t add_tensor(sspfw_model_setup *setup, const sspfw_tensor *declare
 }
 
 static void add_layer(sspfw_model_setup *setup, const char *name, uint32_t rank, const uint64_t *shape) {
-    model *net = (model *)setup;
-    layout_add_layer(&net->plan, &net->plugin.memory, name, rank, shape);
+    struct model *net = (struct model *)setup;
+    layout_add_layer(&net->plan, &net->plugin.arena, name, rank, shape);
 }
 
-static const char *misfit(const model *net, const layout *like) {
+static const char *misfit(const struct model *net, const struct layout *like) {
     const sspfw_model *calls = &net->plugin.source->as.model;
     const sspfw_data *form = net->setup.data;
     if (form->sparse && !net->setup.accepts_sparse)
         return "it takes only dense rows, and the dataset's are sparse (`libsvm` has an option `dense`)";
     if (net->plan.weights == 0)
         return "it has no weights to train";
-    for (const tensor *which = net->plan.tensors;
+    for (const struct tensor *which = net->plan.tensors;
          !calls->touch && which < net->plan.tensors + net->plan.tensor_count; which++)
         if (which->declared.flags & SSPFW_TENSOR_SPARSE &&
             (!form->sparse || which->extent / which->declared.row_width != form->features))
@@ -42,8 +42,8 @@ static const char *misfit(const model *net, const layout *like) {
     return calls->loss ? NULL : loss_misfit(net->setup.loss, form, net->setup.outputs);
 }
 
-bool model_create(model *made, const model_recipe *recipe, uint64_t max_rows, bool training,
-                  const layout *like, failure *error) {
+bool model_create(struct model *made, const struct model_recipe *recipe, uint64_t max_rows, bool training,
+                  const struct layout *like, struct error *error) {
     const sspfw_model *calls = &recipe->source->as.model;
     const sspfw_data *form = recipe->form;
     made->setup = (sspfw_model_setup){.data = form,
@@ -64,26 +64,27 @@ bool model_create(model *made, const model_recipe *recipe, uint64_t max_rows, bo
                          fault);
     made->loss_unit = calls->loss ? 1 : target_scale(form) * target_scale(form);
 
-    arena *memory = &made->plugin.memory;
-    made->indices = arena_try(memory, max_rows, sizeof *made->indices);
-    made->output = arena_try(memory, max_rows, made->setup.outputs * sizeof(float));
-    made->output_gradient = arena_try(memory, training ? max_rows : 0, made->setup.outputs * sizeof(float));
+    struct arena *arena = &made->plugin.arena;
+    made->indices = arena_try_alloc(arena, max_rows, sizeof *made->indices);
+    made->output = arena_try_alloc(arena, max_rows, made->setup.outputs * sizeof(float));
+    made->output_gradient =
+        arena_try_alloc(arena, training ? max_rows : 0, made->setup.outputs * sizeof(float));
     if (!made->indices || !made->output || !made->output_gradient)
         return refuse(error, "the outputs for a batch of %" PRIu64 " rows do not fit in memory", max_rows);
-    return batch_allocate(&made->batch, memory, form, max_rows, error);
+    return batch_allocate(&made->batch, arena, form, max_rows, error);
 }
 
-bool model_forward(model *net, const sspfw_pass *pass, failure *error) {
+bool model_forward(struct model *net, const sspfw_pass *pass, struct error *error) {
     return instance_succeeded(&net->plugin, net->plugin.source->as.model.forward(net->plugin.self, pass),
                               error);
 }
 
-bool model_backward(model *net, const sspfw_pass *pass, failure *error) {
+bool model_backward(struct model *net, const sspfw_pass *pass, struct error *error) {
     return instance_succeeded(&net->plugin, net->plugin.source->as.model.backward(net->plugin.self, pass),
                               error);
 }
 
-static bool forward(model *net, const sspfw_pass *pass, double *loss, failure *error) {
+static bool forward(struct model *net, const sspfw_pass *pass, double *loss, struct error *error) {
     const sspfw_model *calls = &net->plugin.source->as.model;
     const sspfw_data *form = net->setup.data;
     if (!model_forward(net, pass, error))
@@ -99,13 +100,14 @@ static bool forward(model *net, const sspfw_pass *pass, double *loss, failure *e
     return instance_succeeded(&net->plugin, SSPFW_OK, error);
 }
 
-bool model_infer(model *net, const parameters *values, double *loss, failure *error) {
+bool model_infer(struct model *net, const struct parameters *values, double *loss, struct error *error) {
     const sspfw_pass pass = {
         .batch = &net->batch, .weights = values->weights, .buffers = values->buffers, .output = net->output};
     return forward(net, &pass, loss, error);
 }
 
-sspfw_pass model_training_pass(model *net, const parameters *values, uint64_t random, float *gradient) {
+sspfw_pass model_training_pass(struct model *net, const struct parameters *values, uint64_t random,
+                               float *gradient) {
     return (sspfw_pass){.batch = &net->batch,
                         .training = 1,
                         .random = random,
@@ -116,13 +118,13 @@ sspfw_pass model_training_pass(model *net, const parameters *values, uint64_t ra
                         .gradient = gradient};
 }
 
-bool model_differentiate(model *net, const parameters *values, uint64_t random, float *gradient, double *loss,
-                         failure *error) {
+bool model_differentiate(struct model *net, const struct parameters *values, uint64_t random, float *gradient,
+                         double *loss, struct error *error) {
     const sspfw_pass pass = model_training_pass(net, values, random, gradient);
     return forward(net, &pass, loss, error) && model_backward(net, &pass, error);
 }
 
-void model_destroy(model *net) {
+void model_destroy(struct model *net) {
     if (net->plugin.self && net->plugin.source->as.model.destroy)
         net->plugin.source->as.model.destroy(net->plugin.self);
     instance_stop(&net->plugin);

@@ -19,9 +19,9 @@ static uint64_t even_interval(uint64_t steps, uint64_t shortest) {
     return steps / count + (steps % count > 0);
 }
 
-static void plan_evaluations(monitor *watch, const job *work) {
+static void plan_evaluations(struct monitor *watch, const struct job *work) {
     const sspfw_value *every = setting(&work->set, "eval.every");
-    watch->period = every->type == SSPFW_VALUE_INT ? EVERY_STEPS : (evaluation_period)every->integer;
+    watch->period = every->type == SSPFW_VALUE_INT ? EVERY_STEPS : (enum evaluation_period)every->integer;
     /* Left to itself, it never evaluates more rows than it trains on. */
     watch->shortest = larger(1, (job_test_rows(work) + work->parts.held_out.count) / work->batch_rows);
     /* With no rows to score, an evaluation is only a row of metrics, so there can be many. */
@@ -40,7 +40,7 @@ static void plan_evaluations(monitor *watch, const job *work) {
     watch->next_steps = watch->interval ? watch->interval : watch->shortest;
 }
 
-static bool check_target(const monitor *watch, const job *work, failure *error) {
+static bool check_target(const struct monitor *watch, const struct job *work, struct error *error) {
     const sspfw_value *target = setting(&work->set, "eval.target");
     if (!target)
         return true;
@@ -53,13 +53,13 @@ static bool check_target(const monitor *watch, const job *work, failure *error) 
     return true;
 }
 
-bool monitor_create(monitor *made, const job *work, failure *error) {
-    const settings *set = &work->set;
-    *made = (monitor){.target_accuracy = setting_or(set, "eval.target.accuracy", NAN),
-                      .target_loss = setting_or(set, "eval.target.loss", NAN),
-                      .patience = (uint64_t)setting_or(set, "train.early_stopping.patience", 0),
-                      .min_delta = setting_or(set, "train.early_stopping.min_delta", 0),
-                      .best_row.validation_loss = INFINITY};
+bool monitor_create(struct monitor *made, const struct job *work, struct error *error) {
+    const struct settings *set = &work->set;
+    *made = (struct monitor){.target_accuracy = setting_or(set, "eval.target.accuracy", NAN),
+                             .target_loss = setting_or(set, "eval.target.loss", NAN),
+                             .patience = (uint64_t)setting_or(set, "train.early_stopping.patience", 0),
+                             .min_delta = setting_or(set, "train.early_stopping.min_delta", 0),
+                             .best_row.validation_loss = INFINITY};
     plan_evaluations(made, work);
     if (made->patience > 0 && made->period == EVERY_END)
         return refuse_at(error, setting(set, "eval.every"),
@@ -69,7 +69,7 @@ bool monitor_create(monitor *made, const job *work, failure *error) {
     return check_target(made, work, error);
 }
 
-void monitor_advance(monitor *watch, const station *post) {
+void monitor_advance(struct monitor *watch, const struct station *post) {
     watch->last_update = post->updates;
     if (watch->interval == 0)
         watch->next_steps = post->steps + larger(watch->shortest, post->steps / watch->growth);
@@ -77,7 +77,7 @@ void monitor_advance(monitor *watch, const station *post) {
         watch->next_steps = (post->steps / watch->interval + 1) * watch->interval;
 }
 
-void monitor_record(monitor *watch, server *hub, const metrics_row *row) {
+void monitor_record(struct monitor *watch, struct server *hub, const struct metrics_row *row) {
     if (watch->reached || monitor_out_of_patience(watch))
         return;
     watch->reached = row->test_accuracy >= watch->target_accuracy || row->test_loss <= watch->target_loss;

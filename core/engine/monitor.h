@@ -5,8 +5,8 @@
 #include "core/engine/station.h"
 
 /* Start it as {0}. */
-typedef struct {
-    evaluation_period period;
+struct monitor {
+    enum evaluation_period period;
     uint64_t interval;   /* in steps; 0 if it grows as the run goes on */
     uint64_t shortest;   /* interval that it may grow from */
     uint64_t growth;     /* it is then the steps so far, divided by this */
@@ -18,23 +18,23 @@ typedef struct {
     /* Early stopping. */
     uint64_t patience, disappointments;
     double min_delta;
-    metrics_row best_row; /* its validation loss is infinite until there is one */
-} monitor;
+    struct metrics_row best_row; /* its validation loss is infinite until there is one */
+};
 
-bool monitor_create(monitor *made, const job *work, failure *error);
+bool monitor_create(struct monitor *made, const struct job *work, struct error *error);
 
-static inline bool monitor_due(const monitor *watch, const station *post) {
+static inline bool monitor_due(const struct monitor *watch, const struct station *post) {
     return watch->period == EVERY_UPDATE ? post->updates != watch->last_update
                                          : post->steps >= watch->next_steps;
 }
 
 /* Moves on to the evaluation after the one that is due. */
-void monitor_advance(monitor *watch, const station *post);
+void monitor_advance(struct monitor *watch, const struct station *post);
 
 /* Takes note of an evaluation of the server's present weights. */
-void monitor_record(monitor *watch, server *hub, const metrics_row *row);
+void monitor_record(struct monitor *watch, struct server *hub, const struct metrics_row *row);
 
-static inline bool monitor_out_of_patience(const monitor *watch) {
+static inline bool monitor_out_of_patience(const struct monitor *watch) {
     return watch->patience > 0 && watch->disappointments >= watch->patience;
 }
 

@@ -9,8 +9,8 @@ enum {
     CHUNK = 256
 };
 
-bool optimizer_create(optimizer *made, const plugin *source, const sspfw_value *section, uint64_t count,
-                      const environment *shared, failure *error) {
+bool optimizer_create(struct optimizer *made, const struct plugin *source, const sspfw_value *section,
+                      uint64_t count, const struct environment *shared, struct error *error) {
     const sspfw_optimizer *calls = &source->as.optimizer;
     made->count = count;
     instance_start(&made->plugin, source, section, calls->size, shared);
@@ -21,21 +21,22 @@ bool optimizer_create(optimizer *made, const plugin *source, const sspfw_value *
         return refuse_at(error, section, "optimizer `%s` asks for %u slots, and the limit is %d",
                          source->name, made->setup.slots, SSPFW_MAX_SLOTS);
     for (uint32_t slot = 0; slot < made->setup.slots; slot++) {
-        made->slots[slot] = floats_allocate(&made->plugin.memory, count, error);
+        made->slots[slot] = floats_allocate(&made->plugin.arena, count, error);
         if (!made->slots[slot])
             return false;
     }
     return true;
 }
 
-static void update_all(const optimizer *rule, float *weights, const float *gradient, double rate) {
+static void update_all(const struct optimizer *rule, float *weights, const float *gradient, double rate) {
     sspfw_update work = {
         .count = rule->count, .step = rule->steps, .rate = rate, .weights = weights, .gradient = gradient};
     memcpy(work.slots, rule->slots, sizeof work.slots);
     rule->plugin.source->as.optimizer.update(rule->plugin.self, &work);
 }
 
-static void update_some(const optimizer *rule, float *weights, const sspfw_vector *gradient, double rate) {
+static void update_some(const struct optimizer *rule, float *weights, const sspfw_vector *gradient,
+                        double rate) {
     _Alignas(64) float gathered[1 + SSPFW_MAX_SLOTS][CHUNK];
     sspfw_update work = {.step = rule->steps, .rate = rate, .weights = gathered[SSPFW_MAX_SLOTS]};
     for (uint32_t slot = 0; slot < rule->setup.slots; slot++)
@@ -54,8 +55,8 @@ static void update_some(const optimizer *rule, float *weights, const sspfw_vecto
     }
 }
 
-bool optimizer_step(optimizer *rule, float *weights, const sspfw_vector *gradient, double rate,
-                    failure *error) {
+bool optimizer_step(struct optimizer *rule, float *weights, const sspfw_vector *gradient, double rate,
+                    struct error *error) {
     rule->steps++;
     if (!gradient->indices) {
         update_all(rule, weights, gradient->values, rate);
@@ -63,7 +64,7 @@ bool optimizer_step(optimizer *rule, float *weights, const sspfw_vector *gradien
         update_some(rule, weights, gradient, rate);
     } else {
         if (!rule->spread)
-            rule->spread = floats_allocate(&rule->plugin.memory, rule->count, error);
+            rule->spread = floats_allocate(&rule->plugin.arena, rule->count, error);
         if (!rule->spread)
             return false;
         floats_scatter(rule->spread, gradient->values, gradient->indices, gradient->count);
@@ -74,6 +75,6 @@ bool optimizer_step(optimizer *rule, float *weights, const sspfw_vector *gradien
     return instance_succeeded(&rule->plugin, SSPFW_OK, error);
 }
 
-void optimizer_destroy(optimizer *rule) {
+void optimizer_destroy(struct optimizer *rule) {
     instance_stop(&rule->plugin);
 }

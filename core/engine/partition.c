@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 /* Picks the rows for early stopping, and leaves the others in `pool`. Both stay in row order. */
-static bool hold_out(partition *parts, arena *memory, const settings *set, share *pool, failure *error) {
+static bool hold_out(struct partition *parts, struct arena *arena, const struct settings *set,
+                     struct share *pool, struct error *error) {
     const sspfw_value *fraction = setting(set, "train.early_stopping.fraction");
     if (!fraction)
         return true;
@@ -17,15 +18,15 @@ static bool hold_out(partition *parts, arena *memory, const settings *set, share
     if (held >= rows)
         return refuse_at(error, fraction,
                          "holding out %" PRIu64 " of %" PRIu64 " rows leaves none to train on", held, rows);
-    uint64_t *list = arena_take(memory, rows, sizeof *list);
+    uint64_t *list = arena_alloc(arena, rows, sizeof *list);
     uint64_t stream = sspfw_random_key(set->seed, FOR_HOLDOUT);
     for (uint64_t row = 0, taken = 0; row < rows; row++)
         if (sspfw_random_below(&stream, rows - row) < held - taken)
             list[taken++] = row;
         else
             list[held + row - taken] = row;
-    parts->held_out = (share){.list = list, .stride = 1, .count = held};
-    *pool = (share){.list = list + held, .stride = 1, .count = rows - held};
+    parts->held_out = (struct share){.list = list, .stride = 1, .count = held};
+    *pool = (struct share){.list = list + held, .stride = 1, .count = rows - held};
     return true;
 }
 
@@ -33,14 +34,14 @@ static int compare_rows(const void *a, const void *b) {
     return (*(const uint64_t *)a > *(const uint64_t *)b) - (*(const uint64_t *)a < *(const uint64_t *)b);
 }
 
-static bool ask_dataset(partition *parts, arena *memory, const settings *set, const dataset *data,
-                        failure *error) {
-    const plugin *source = data->plugin.source;
+static bool ask_dataset(struct partition *parts, struct arena *arena, const struct settings *set,
+                        const struct dataset *data, struct error *error) {
+    const struct plugin *source = data->plugin.source;
     const sspfw_value *where = setting(set, "train.partition");
     if (!source->as.dataset.partition)
         return refuse_at(error, where, "dataset `%s` has no partition of its own", source->name);
-    const share *held = &parts->held_out;
-    uint64_t *offered = arena_take(memory, data->setup.train_rows, sizeof *offered);
+    const struct share *held = &parts->held_out;
+    uint64_t *offered = arena_alloc(arena, data->setup.train_rows, sizeof *offered);
     for (uint32_t worker = 0; worker < set->trainers; worker++) {
         const uint64_t count =
             source->as.dataset.partition(data->plugin.self, worker, set->trainers, offered);
@@ -49,9 +50,9 @@ static bool ask_dataset(partition *parts, arena *memory, const settings *set, co
         if (count > data->setup.train_rows)
             return refuse_at(error, where, "dataset `%s` gives worker %u more rows than it has", source->name,
                              worker);
-        uint64_t *list = arena_take(memory, count, sizeof *list);
-        share *own = &parts->shares[worker];
-        *own = (share){.list = list, .stride = 1};
+        uint64_t *list = arena_alloc(arena, count, sizeof *list);
+        struct share *own = &parts->shares[worker];
+        *own = (struct share){.list = list, .stride = 1};
         for (uint64_t i = 0; i < count; i++) {
             if (offered[i] >= data->setup.train_rows)
                 return refuse_at(error, where, "dataset `%s` gives worker %u a row that it lacks",
@@ -63,11 +64,11 @@ static bool ask_dataset(partition *parts, arena *memory, const settings *set, co
     return true;
 }
 
-static bool deal(partition *parts, arena *memory, const settings *set, const dataset *data, const share *pool,
-                 failure *error) {
-    const partition_type type = (partition_type)setting(set, "train.partition")->integer;
+static bool deal(struct partition *parts, struct arena *arena, const struct settings *set,
+                 const struct dataset *data, const struct share *pool, struct error *error) {
+    const enum partition_type type = (enum partition_type)setting(set, "train.partition")->integer;
     if (type == PARTITION_DATASET)
-        return ask_dataset(parts, memory, set, data, error);
+        return ask_dataset(parts, arena, set, data, error);
     if (type != PARTITION_FULL && pool->count < set->trainers)
         return refuse_at(
             error, setting(set, setting(set, "roles") ? "roles" : "workers"),
@@ -75,20 +76,21 @@ static bool deal(partition *parts, arena *memory, const settings *set, const dat
             " training rows among %u workers; use fewer workers, or `partition: full` under `train`",
             pool->count, set->trainers);
     if (type == PARTITION_DIRICHLET)
-        return dirichlet_deal(parts->shares, memory, set, data, pool, error);
+        return dirichlet_deal(parts->shares, arena, set, data, pool, error);
     for (uint32_t worker = 0; worker < set->trainers; worker++) {
         const uint64_t count = (pool->count + set->trainers - 1 - worker) / set->trainers;
-        const share split = {.list = pool->list, .first = worker, .stride = set->trainers, .count = count};
+        const struct share split = {
+            .list = pool->list, .first = worker, .stride = set->trainers, .count = count};
         parts->shares[worker] = type == PARTITION_FULL ? *pool : split;
     }
     return true;
 }
 
-bool partition_make(partition *parts, arena *memory, const settings *set, const dataset *data,
-                    failure *error) {
-    *parts = (partition){.shares = arena_take(memory, set->trainers, sizeof(share))};
-    share pool = {.stride = 1, .count = data->setup.train_rows};
-    if (!hold_out(parts, memory, set, &pool, error) || !deal(parts, memory, set, data, &pool, error))
+bool partition_make(struct partition *parts, struct arena *arena, const struct settings *set,
+                    const struct dataset *data, struct error *error) {
+    *parts = (struct partition){.shares = arena_alloc(arena, set->trainers, sizeof(struct share))};
+    struct share pool = {.stride = 1, .count = data->setup.train_rows};
+    if (!hold_out(parts, arena, set, &pool, error) || !deal(parts, arena, set, data, &pool, error))
         return false;
     for (uint32_t worker = 0; worker < set->trainers; worker++) {
         const uint64_t count = parts->shares[worker].count;

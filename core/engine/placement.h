@@ -8,25 +8,25 @@
 /* In place of a rank: a process that has it all. */
 #define ALONE UINT32_MAX
 
-typedef struct {
+struct slice {
     uint64_t first, count, buffers;
-} slice;
+};
 
 static inline bool rank_leads(uint32_t rank) {
     return rank == 0 || rank == ALONE;
 }
 
-static inline bool rank_hosts(uint32_t rank, const server_spec *spec) {
+static inline bool rank_hosts(uint32_t rank, const struct server_spec *spec) {
     return rank_leads(rank) || (spec->rank == NONE ? rank < spec->work->set.shards : rank == spec->rank);
 }
 
 /* For a rank that hosts it. */
-static inline slice rank_slice(uint32_t rank, const server_spec *spec) {
+static inline struct slice rank_slice(uint32_t rank, const struct server_spec *spec) {
     const uint64_t weights = spec->plan->weights, buffers = rank_leads(rank) ? spec->plan->buffers : 0;
     if (rank == ALONE || spec->rank != NONE)
-        return (slice){0, rank == ALONE || rank == spec->rank ? weights : 0, buffers};
+        return (struct slice){0, rank == ALONE || rank == spec->rank ? weights : 0, buffers};
     const uint64_t shards = spec->work->set.shards, first = weights * rank / shards;
-    return (slice){first, weights * (rank + 1) / shards - first, buffers};
+    return (struct slice){first, weights * (rank + 1) / shards - first, buffers};
 }
 
 #endif

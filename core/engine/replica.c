@@ -7,7 +7,7 @@
 #include <sspfw/random.h>
 #include <string.h>
 
-static bool insist(replica *copy, bool condition, const char *call, const char *fault) {
+static bool insist(struct replica *copy, bool condition, const char *call, const char *fault) {
     if (!condition)
         instance_fail(&copy->owner->plugin, "it calls `%s` on server `%s`%s", call, copy->link.spec->name,
                       fault);
@@ -15,8 +15,8 @@ static bool insist(replica *copy, bool condition, const char *call, const char *
 }
 
 /* The model of the present step's lane, with those rows in its batch. NULL if it cannot take them. */
-static model *load_rows(replica *copy, const char *call, const float *x, uint64_t rows) {
-    model *net = &copy->owner->on->opened[copy->link.spec->index];
+static struct model *load_rows(struct replica *copy, const char *call, const float *x, uint64_t rows) {
+    struct model *net = &copy->owner->on->opened[copy->link.spec->index];
     if (!insist(copy, !net->setup.data->sparse, call, ", whose model takes sparse rows"))
         return NULL;
     net->batch.rows = rows;
@@ -25,17 +25,17 @@ static model *load_rows(replica *copy, const char *call, const float *x, uint64_
 }
 
 static void infer(sspfw_replica *face, const float *weights, const float *x, uint64_t rows, float *output) {
-    replica *copy = (replica *)face;
-    agent *self = copy->owner;
+    struct replica *copy = (struct replica *)face;
+    struct agent *self = copy->owner;
     if (!agent_allows(self, "infer"))
         return;
     copy->forwarded = false;
-    parameters values = copy->link.own;
+    struct parameters values = copy->link.own;
     if (weights)
         values.weights = lane_align(self->on, weights, face->count);
     const uint64_t most = self->on->opened[copy->link.spec->index].setup.max_rows;
     for (uint64_t done = 0; done < rows; done += most) {
-        model *net =
+        struct model *net =
             load_rows(copy, "infer", x + done * face->inputs, rows - done < most ? rows - done : most);
         if (!net)
             return;
@@ -47,8 +47,8 @@ static void infer(sspfw_replica *face, const float *weights, const float *x, uin
 }
 
 static void forward(sspfw_replica *face, const float *x, uint64_t rows, float *output) {
-    replica *copy = (replica *)face;
-    agent *self = copy->owner;
+    struct replica *copy = (struct replica *)face;
+    struct agent *self = copy->owner;
     if (!agent_allows(self, "forward") ||
         !insist(copy, !copy->pushed, "forward", " after a push in that step"))
         return;
@@ -59,7 +59,7 @@ static void forward(sspfw_replica *face, const float *x, uint64_t rows, float *o
                       copy->link.spec->name, rows, copy->max_rows);
         return;
     }
-    model *net = load_rows(copy, "forward", x, rows);
+    struct model *net = load_rows(copy, "forward", x, rows);
     if (!net)
         return;
     net->batch.training = 1;
@@ -71,12 +71,12 @@ static void forward(sspfw_replica *face, const float *x, uint64_t rows, float *o
 }
 
 static void backward(sspfw_replica *face, const float *output_gradient) {
-    replica *copy = (replica *)face;
-    agent *self = copy->owner;
+    struct replica *copy = (struct replica *)face;
+    struct agent *self = copy->owner;
     if (!agent_allows(self, "backward") ||
         !insist(copy, copy->forwarded, "backward", ", and the call before it in that step was no `forward`"))
         return;
-    model *net = &self->on->opened[copy->link.spec->index];
+    struct model *net = &self->on->opened[copy->link.spec->index];
     copy->forwarded = false;
     copy->rows += net->batch.rows;
     memcpy(net->output_gradient, output_gradient, net->batch.rows * face->outputs * sizeof(float));
@@ -85,21 +85,22 @@ static void backward(sspfw_replica *face, const float *output_gradient) {
 }
 
 static void pull(sspfw_replica *face) {
-    replica *copy = (replica *)face;
+    struct replica *copy = (struct replica *)face;
     if (agent_allows(copy->owner, "pull"))
-        agent_add_errand(copy->owner, (errand){.kind = REQUEST_PULL, .target = copy->link.spec->index}, 0);
+        agent_add_errand(copy->owner, (struct errand){.kind = REQUEST_PULL, .target = copy->link.spec->index},
+                         0);
 }
 
-static void push(replica *copy, bool of_weights, double loss) {
+static void push(struct replica *copy, bool of_weights, double loss) {
     const char *call = of_weights ? "push_weights" : "push_gradient";
-    client *link = &copy->link;
+    struct client *link = &copy->link;
     if (!agent_allows(copy->owner, call) ||
         !insist(copy, copy->uses & (of_weights ? SSPFW_WILL_PUSH_WEIGHTS : SSPFW_WILL_PUSH_GRADIENTS), call,
                 of_weights ? ", which it did not open with SSPFW_WILL_PUSH_WEIGHTS"
                            : ", which it did not open with SSPFW_WILL_PUSH_GRADIENTS") ||
         !insist(copy, !copy->pushed, call, " after a push in that step"))
         return;
-    const layout *plan = link->spec->plan;
+    const struct layout *plan = link->spec->plan;
     const bool finite = floats_finite(of_weights ? link->own.weights : link->gradient, plan->weights) &&
                         floats_finite(link->own.buffers, plan->buffers);
     copy->pushed = true;
@@ -110,23 +111,23 @@ static void push(replica *copy, bool of_weights, double loss) {
         client_step(link, finite, loss, copy->rows, copy->owner->error);
     copy->rows = 0;
     if (of_weights || !client_has_room(link, false))
-        agent_add_errand(copy->owner,
-                         (errand){.kind = REQUEST_PUSH, .target = link->spec->index, .values = of_weights},
-                         0);
+        agent_add_errand(
+            copy->owner,
+            (struct errand){.kind = REQUEST_PUSH, .target = link->spec->index, .values = of_weights}, 0);
 }
 
 static void push_gradient(sspfw_replica *face, double loss) {
-    push((replica *)face, false, loss);
+    push((struct replica *)face, false, loss);
 }
 
 static void push_weights(sspfw_replica *face, double loss) {
-    push((replica *)face, true, loss);
+    push((struct replica *)face, true, loss);
 }
 
 static void save(sspfw_replica *face) {
-    replica *copy = (replica *)face;
-    const client *link = &copy->link;
-    const job *work = copy->owner->work;
+    struct replica *copy = (struct replica *)face;
+    const struct client *link = &copy->link;
+    const struct job *work = copy->owner->work;
     const bool judged = link->spec == work->main &&
                         (setting(&work->set, "train.early_stopping") || setting(&work->set, "eval.target"));
     if (!agent_allows(copy->owner, "save") ||
@@ -134,17 +135,17 @@ static void save(sspfw_replica *face) {
         !insist(copy, parameters_finite(&link->own, link->spec->plan), "save",
                 " with weights that are not finite"))
         return;
-    const layout *plan = link->spec->plan;
-    const errand saving = {.kind = REQUEST_SAVE,
-                           .target = link->spec->index,
-                           .values = plan->weights + plan->buffers,
-                           .wanted = link->reply.head.version};
+    const struct layout *plan = link->spec->plan;
+    const struct errand saving = {.kind = REQUEST_SAVE,
+                                  .target = link->spec->index,
+                                  .values = plan->weights + plan->buffers,
+                                  .wanted = link->reply.head.version};
     float *cargo = agent_add_errand(copy->owner, saving, saving.values * sizeof(float));
     if (cargo)
-        parameters_copy(&(parameters){cargo, cargo + plan->weights}, &link->own, plan);
+        parameters_copy(&(struct parameters){cargo, cargo + plan->weights}, &link->own, plan);
 }
 
-void replica_attach(replica *copy) {
+void replica_attach(struct replica *copy) {
     sspfw_replica *face = &copy->face;
     face->infer = infer;
     face->forward = forward;

@@ -32,11 +32,11 @@ static const char *const fixed_keys[] = {"model",
                                          NULL};
 
 /* As arguments for --set. */
-static json_t *describe_workers(const job *work) {
+static json_t *describe_workers(const struct job *work) {
     if (!setting(&work->set, "roles"))
         return json_pack("[o]", json_sprintf("workers=%u", work->set.workers));
     json_t *counts = json_array();
-    for (const role_spec *role = work->roles; role < work->roles + work->role_count; role++)
+    for (const struct role_spec *role = work->roles; role < work->roles + work->role_count; role++)
         json_array_append_new(counts, json_sprintf("roles.%s.count=%u", role->name, role->count));
     return counts;
 }
@@ -46,7 +46,7 @@ static uint64_t with_name(uint64_t hash, const char *name, uint64_t number) {
 }
 
 /* Of the servers, roles and queues in their order, and of what each role opens. */
-static uint64_t hash_structure(const job *work) {
+static uint64_t hash_structure(const struct job *work) {
     uint64_t hash = 0;
     for (uint32_t i = 0; i < work->server_count; i++)
         hash = with_name(hash, work->servers[i].name, 0);
@@ -57,16 +57,16 @@ static uint64_t hash_structure(const job *work) {
     return hash;
 }
 
-static json_t *describe_servers(const job *work) {
+static json_t *describe_servers(const struct job *work) {
     json_t *servers = json_array();
-    for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++)
+    for (const struct server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++)
         json_array_append_new(servers, json_pack("{s:o, s:f}", "layout", json_hash(spec->plan->hash),
                                                  "schedule_steps", spec->rates.steps));
     return servers;
 }
 
-static json_t *job_extent(const job *work) {
-    arena scratch = {0};
+static json_t *job_extent(const struct job *work) {
+    struct arena scratch = {0};
     json_t *assignments = describe_workers(work);
     for (const char *const *key = budget_keys; *key; key++)
         json_array_append_new(
@@ -76,15 +76,15 @@ static json_t *job_extent(const job *work) {
     return assignments;
 }
 
-json_t *job_fingerprints(const job *work, failure *error) {
+json_t *job_fingerprints(const struct job *work, struct error *error) {
     uint64_t data = 0, first = 0;
-    for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++)
+    for (const struct server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++)
         first = with_name(first, spec->name, parameters_hash(&spec->first, spec->plan));
     if (work->has_data && !dataset_fingerprint(&work->data, &work->shared, &data, error))
         return NULL;
-    arena scratch = {0};
+    struct arena scratch = {0};
     json_t *plugins = json_object();
-    for (const plugin *source = work->plugins.opened; source; source = source->next)
+    for (const struct plugin *source = work->plugins.opened; source; source = source->next)
         json_object_set_new(plugins, path_stem(&scratch, source->path), json_hash(source->hash));
     const char *config = config_inline(&scratch, work->set.config);
     json_t *prints =
@@ -95,8 +95,8 @@ json_t *job_fingerprints(const job *work, failure *error) {
     return prints;
 }
 
-json_t *resumption_facts(const job *work, const json_t *prints, uint64_t steps, bool lost) {
-    arena scratch = {0};
+json_t *resumption_facts(const struct job *work, const json_t *prints, uint64_t steps, bool lost) {
+    struct arena scratch = {0};
     const uint64_t epoch_steps = work->first_workers > 0 ? work->first_epoch_steps : work->epoch_steps;
     json_t *facts =
         json_pack("{s:o, s:O, s:O, s:o, s:I, s:I, s:I, s:I, s:o, s:o, s:b, s:I}", "config",
@@ -110,8 +110,8 @@ json_t *resumption_facts(const job *work, const json_t *prints, uint64_t steps, 
     return facts;
 }
 
-static bool alike(arena *memory, const sspfw_value *then, const sspfw_value *now) {
-    return then && now && strcmp(config_inline(memory, then), config_inline(memory, now)) == 0;
+static bool alike(struct arena *arena, const sspfw_value *then, const sspfw_value *now) {
+    return then && now && strcmp(config_inline(arena, then), config_inline(arena, now)) == 0;
 }
 
 /* A role's `count`, and a server's `rank` and `init`. */
@@ -124,57 +124,58 @@ static bool may_change(const char *key) {
 }
 
 /* A plugin's file may move, as when a project is copied to another machine. */
-static bool same_plugin(arena *memory, const char *key, const sspfw_value *then, const sspfw_value *now) {
+static bool same_plugin(struct arena *arena, const char *key, const sspfw_value *then,
+                        const sspfw_value *now) {
     const char *last = strrchr(key, '.');
     return last && strcmp(last, ".plugin") == 0 && then->text && now->text &&
            (strchr(then->text, '/') || strchr(now->text, '/')) &&
-           strcmp(path_stem(memory, then->text), path_stem(memory, now->text)) == 0;
+           strcmp(path_stem(arena, then->text), path_stem(arena, now->text)) == 0;
 }
 
 /* Goes by the keys that the checkpoint has, since a later release may have more. */
-static bool compare(arena *memory, const char *key, const sspfw_value *then, const sspfw_value *now,
-                    failure *error) {
-    if (!then || !now || may_change(key) || same_plugin(memory, key, then, now))
+static bool compare(struct arena *arena, const char *key, const sspfw_value *then, const sspfw_value *now,
+                    struct error *error) {
+    if (!then || !now || may_change(key) || same_plugin(arena, key, then, now))
         return true;
     if (then->type == now->type && (then->type == SSPFW_VALUE_SECTION ||
                                     (then->type == SSPFW_VALUE_LIST && then->count == now->count))) {
         for (uint64_t i = 0; i < then->count; i++) {
-            const char *name = then->type == SSPFW_VALUE_LIST ? arena_format(memory, "%u", (unsigned)i)
+            const char *name = then->type == SSPFW_VALUE_LIST ? arena_printf(arena, "%u", (unsigned)i)
                                                               : then->items[i]->name;
-            if (!compare(memory, arena_format(memory, "%s.%s", key, name), then->items[i],
+            if (!compare(arena, arena_printf(arena, "%s.%s", key, name), then->items[i],
                          config_find(now, name), error))
                 return false;
         }
         return true;
     }
-    return alike(memory, then, now) ||
+    return alike(arena, then, now) ||
            refuse_at(error, now, "cannot resume: `%s` is %.300s, and the checkpoint was made with %.300s",
-                     key, config_inline(memory, now), config_inline(memory, then));
+                     key, config_inline(arena, now), config_inline(arena, then));
 }
 
-static bool compare_configs(resumption *how, const job *work, const char *text, arena *memory,
-                            failure *error) {
-    const sspfw_value *then = config_parse(memory, text, CHECKPOINT_FILE, error), *now = work->set.config;
+static bool compare_configs(struct resumption *how, const struct job *work, const char *text,
+                            struct arena *arena, struct error *error) {
+    const sspfw_value *then = config_parse(arena, text, CHECKPOINT_FILE, error), *now = work->set.config;
     if (!then)
         return false;
     for (const char *const *key = fixed_keys; *key; key++)
-        if (!compare(memory, *key, config_find(then, *key), config_find(now, *key), error))
+        if (!compare(arena, *key, config_find(then, *key), config_find(now, *key), error))
             return false;
     for (const char *const *key = budget_keys; *key; key++)
-        how->reopened = how->reopened || !alike(memory, config_find(then, *key), config_find(now, *key));
+        how->reopened = how->reopened || !alike(arena, config_find(then, *key), config_find(now, *key));
     const sspfw_value *steps = config_find(then, "train.steps");
     if (steps && steps->type == SSPFW_VALUE_INT && (uint64_t)steps->integer < work->set.steps)
         how->added_steps = work->set.steps - (uint64_t)steps->integer;
     return true;
 }
 
-static bool adopt_servers(job *work, const json_t *facts, failure *error) {
+static bool adopt_servers(struct job *work, const json_t *facts, struct error *error) {
     if (!json_hash_is(json_object_get(facts, "structure"), hash_structure(work)))
         return refuse(error, "cannot resume: the servers, roles and queues, their order, or what the workers "
                              "open, are not as when the checkpoint was made");
     for (uint32_t i = 0; i < work->server_count; i++) {
         const json_t *then = json_array_get(json_object_get(facts, "servers"), i);
-        server_spec *spec = &work->servers[i];
+        struct server_spec *spec = &work->servers[i];
         if (!json_hash_is(json_object_get(then, "layout"), spec->plan->hash))
             return refuse_at(error, spec->recipe.section,
                              "cannot resume: model `%s` has other tensors than when the checkpoint was made",
@@ -184,7 +185,8 @@ static bool adopt_servers(job *work, const json_t *facts, failure *error) {
     return true;
 }
 
-bool resumption_plan(resumption *how, job *work, const json_t *facts, const json_t *prints, failure *error) {
+bool resumption_plan(struct resumption *how, struct job *work, const json_t *facts, const json_t *prints,
+                     struct error *error) {
     const char *config = NULL;
     json_int_t workers = 0, first_workers = 0, epoch_steps = 0, steps_before = 0, steps = 0;
     int lost = 0;
@@ -194,11 +196,11 @@ bool resumption_plan(resumption *how, job *work, const json_t *facts, const json
         workers < 1 || workers > MAX_WORKERS)
         return refuse(error, "cannot resume: the checkpoint does not say what it is of");
     json_t *counts = describe_workers(work);
-    *how = (resumption){.old_workers = (uint32_t)workers,
-                        .new_workers = !json_equal(counts, json_object_get(facts, "counts")),
-                        .lost = lost};
+    *how = (struct resumption){.old_workers = (uint32_t)workers,
+                               .new_workers = !json_equal(counts, json_object_get(facts, "counts")),
+                               .lost = lost};
     json_decref(counts);
-    arena scratch = {0};
+    struct arena scratch = {0};
     const bool same = compare_configs(how, work, config, &scratch, error);
     arena_free(&scratch);
     if (!same)

@@ -7,14 +7,15 @@
 #include <inttypes.h>
 #include <string.h>
 
-static void give_seats(role_spec *role, server_spec *spec) {
+static void give_seats(struct role_spec *role, struct server_spec *spec) {
     role->first_seat[spec->index] = spec->pushers;
     spec->pushers += role->count;
 }
 
 /* `named` is the role's `server`, or NULL. */
-static bool seat_built_in(job *work, role_spec *role, const sspfw_value *named, failure *error) {
-    server_spec *spec = work->server_count == 1 && !named ? work->servers : NULL;
+static bool seat_built_in(struct job *work, struct role_spec *role, const sspfw_value *named,
+                          struct error *error) {
+    struct server_spec *spec = work->server_count == 1 && !named ? work->servers : NULL;
     for (uint32_t i = 0; i < work->server_count; i++)
         if (strcmp(work->servers[i].name, named ? named->text : "model") == 0)
             spec = &work->servers[i];
@@ -32,32 +33,34 @@ static bool seat_built_in(job *work, role_spec *role, const sspfw_value *named, 
     return true;
 }
 
-static void read_queues(job *work) {
+static void read_queues(struct job *work) {
     const sspfw_value *queues = setting(&work->set, "queues");
     work->queue_count = queues ? (uint32_t)queues->count : 0;
-    work->queues = arena_take(&work->memory, work->queue_count, sizeof(queue_spec));
+    work->queues = arena_alloc(&work->arena, work->queue_count, sizeof(struct queue_spec));
     for (uint32_t i = 0; queues && i < work->queue_count; i++) {
         const sspfw_value *section = queues->items[i];
-        work->queues[i] = (queue_spec){.name = section->name,
-                                       .section = section,
-                                       .capacity = (uint64_t)section_value(section, "capacity")->integer,
-                                       .drops_oldest = section_value(section, "when_full")->integer};
+        work->queues[i] =
+            (struct queue_spec){.name = section->name,
+                                .section = section,
+                                .capacity = (uint64_t)section_value(section, "capacity")->integer,
+                                .drops_oldest = section_value(section, "when_full")->integer};
     }
 }
 
-bool roles_read(job *work, failure *error) {
+bool roles_read(struct job *work, struct error *error) {
     const sspfw_value *roles = setting(&work->set, "roles");
     work->role_count = roles ? (uint32_t)roles->count : 1;
-    work->roles = arena_take(&work->memory, work->role_count, sizeof(role_spec));
+    work->roles = arena_alloc(&work->arena, work->role_count, sizeof(struct role_spec));
     read_queues(work);
     for (uint32_t i = 0, first = 0; i < work->role_count; first += work->roles[i++].count) {
         const sspfw_value *section = roles ? roles->items[i] : NULL;
-        role_spec *role = &work->roles[i];
-        *role = (role_spec){.first = first,
-                            .count = (uint32_t)section_number(section, "count", work->set.workers),
-                            .first_seat = arena_take(&work->memory, work->server_count, sizeof(uint32_t)),
-                            .name = section ? section->name : "worker",
-                            .section = section_value(section, "worker")};
+        struct role_spec *role = &work->roles[i];
+        *role =
+            (struct role_spec){.first = first,
+                               .count = (uint32_t)section_number(section, "count", work->set.workers),
+                               .first_seat = arena_alloc(&work->arena, work->server_count, sizeof(uint32_t)),
+                               .name = section ? section->name : "worker",
+                               .section = section_value(section, "worker")};
         for (uint32_t server = 0; server < work->server_count; server++)
             role->first_seat[server] = NONE;
         if (role->section)
@@ -69,10 +72,10 @@ bool roles_read(job *work, failure *error) {
     return true;
 }
 
-static void note_servers(job *work, role_spec *role, const agent *probe) {
+static void note_servers(struct job *work, struct role_spec *role, const struct agent *probe) {
     for (uint32_t i = 0; i < work->server_count; i++) {
-        const replica *copy = probe->replicas[i];
-        server_spec *spec = &work->servers[i];
+        const struct replica *copy = probe->replicas[i];
+        struct server_spec *spec = &work->servers[i];
         if (!copy)
             continue;
         spec->opened = true;
@@ -83,10 +86,11 @@ static void note_servers(job *work, role_spec *role, const agent *probe) {
     }
 }
 
-static bool note_queues(job *work, const role_spec *role, const agent *probe, failure *error) {
+static bool note_queues(struct job *work, const struct role_spec *role, const struct agent *probe,
+                        struct error *error) {
     for (uint32_t i = 0; i < work->queue_count; i++) {
-        const queue_end *end = probe->ends[i];
-        queue_spec *spec = &work->queues[i];
+        const struct queue_end *end = probe->ends[i];
+        struct queue_spec *spec = &work->queues[i];
         if (!end)
             continue;
         if (spec->uses && spec->record_size != end->record_size)
@@ -100,45 +104,46 @@ static bool note_queues(job *work, const role_spec *role, const agent *probe, fa
     return true;
 }
 
-static bool note_metrics(job *work, const role_spec *role, const agent *probe, failure *error) {
-    for (const meter *each = probe->meters; each; each = each->next) {
+static bool note_metrics(struct job *work, const struct role_spec *role, const struct agent *probe,
+                         struct error *error) {
+    for (const struct meter *each = probe->meters; each; each = each->next) {
         if (job_metric(work, each->name) != NONE)
             continue;
         if (work->metric_count == MAX_METRICS)
             return refuse_at(error, role->section, "the workers have more metrics than the limit of %d",
                              MAX_METRICS);
         work->metrics[work->metric_count++] =
-            (metric_spec){arena_copy(&work->memory, each->name), each->latest};
+            (struct metric_spec){arena_strdup(&work->arena, each->name), each->latest};
     }
     return true;
 }
 
-uint32_t job_metric(const job *work, const char *name) {
+uint32_t job_metric(const struct job *work, const char *name) {
     for (uint32_t i = 0; i < work->metric_count; i++)
         if (strcmp(work->metrics[i].name, name) == 0)
             return i;
     return NONE;
 }
 
-static void warn_of_unused(job *work) {
-    for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++)
+static void warn_of_unused(struct job *work) {
+    for (const struct server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++)
         if (spec->users == 0)
-            log_once(true, arena_format(&work->memory, "no role opens the server `%s`", spec->name));
-    for (const queue_spec *spec = work->queues; spec < work->queues + work->queue_count; spec++)
+            log_once(true, arena_printf(&work->arena, "no role opens the server `%s`", spec->name));
+    for (const struct queue_spec *spec = work->queues; spec < work->queues + work->queue_count; spec++)
         if (spec->uses != (SSPFW_WILL_PUT | SSPFW_WILL_TAKE))
-            log_once(true, arena_format(&work->memory, "no role %s the queue `%s`",
+            log_once(true, arena_printf(&work->arena, "no role %s the queue `%s`",
                                         spec->uses == 0                ? "opens"
                                         : spec->uses == SSPFW_WILL_PUT ? "takes from"
                                                                        : "puts into",
                                         spec->name));
 }
 
-bool roles_survey(job *work, failure *error) {
-    work->metrics = arena_take(&work->memory, MAX_METRICS, sizeof *work->metrics);
-    for (role_spec *role = work->roles; role < work->roles + work->role_count; role++) {
+bool roles_survey(struct job *work, struct error *error) {
+    work->metrics = arena_alloc(&work->arena, MAX_METRICS, sizeof *work->metrics);
+    for (struct role_spec *role = work->roles; role < work->roles + work->role_count; role++) {
         if (!role->source)
             continue;
-        agent probe = {0};
+        struct agent probe = {0};
         const bool sound = agent_open(&probe, work, role, 0, error) &&
                            note_queues(work, role, &probe, error) && note_metrics(work, role, &probe, error);
         if (sound)

@@ -6,21 +6,21 @@
 /* With more rows than this over all workers, as when thousands each have all, orders are not stored. */
 static const uint64_t max_stored_rows = (uint64_t)1 << 24;
 
-uint64_t batches_per_pass(const settings *set, const share *rows) {
+uint64_t batches_per_pass(const struct settings *set, const struct share *rows) {
     return (rows->count + (set->drop_last ? 0 : set->batch_size - 1)) / set->batch_size;
 }
 
-void sampler_start(sampler *order, arena *memory, const settings *set, const partition *parts,
-                   uint32_t worker) {
-    const share *rows = &parts->shares[worker];
-    *order = (sampler){.rows = *rows,
-                       .batch_size = set->batch_size,
-                       .batches = batches_per_pass(set, rows),
-                       .key = sspfw_random_key(sspfw_random_key(set->seed, FOR_SHUFFLE), worker),
-                       .shuffle = set->shuffle,
-                       .pass = UINT64_MAX};
+void sampler_start(struct sampler *order, struct arena *arena, const struct settings *set,
+                   const struct partition *parts, uint32_t worker) {
+    const struct share *rows = &parts->shares[worker];
+    *order = (struct sampler){.rows = *rows,
+                              .batch_size = set->batch_size,
+                              .batches = batches_per_pass(set, rows),
+                              .key = sspfw_random_key(sspfw_random_key(set->seed, FOR_SHUFFLE), worker),
+                              .shuffle = set->shuffle,
+                              .pass = UINT64_MAX};
     if (set->shuffle && parts->total <= max_stored_rows)
-        order->order = arena_take(memory, rows->count, sizeof *order->order);
+        order->order = arena_alloc(arena, rows->count, sizeof *order->order);
 }
 
 /* Fisher and Yates's shuffle, built from the front, so that it does not depend on the pass before. */
@@ -49,8 +49,8 @@ static uint64_t permute(uint64_t index, uint64_t count, uint64_t key) {
     return index;
 }
 
-uint64_t sampler_rows(sampler *order, uint64_t step, uint64_t *indices) {
-    const share rows = order->rows;
+uint64_t sampler_rows(struct sampler *order, uint64_t step, uint64_t *indices) {
+    const struct share rows = order->rows;
     const uint64_t pass = step / order->batches;
     const uint64_t first = step % order->batches * order->batch_size;
     const uint64_t count = rows.count - first < order->batch_size ? rows.count - first : order->batch_size;

@@ -4,21 +4,21 @@
 
 #include "core/engine/partition.h"
 
-typedef struct {
-    share rows;
+struct sampler {
+    struct share rows;
     uint64_t batch_size, batches; /* the latter in one pass */
     uint64_t key;
     bool shuffle;
     uint32_t *order; /* of one pass; NULL if orders are computed row by row */
     uint64_t pass;   /* which one that is */
-} sampler;
+};
 
-uint64_t batches_per_pass(const settings *set, const share *rows);
+uint64_t batches_per_pass(const struct settings *set, const struct share *rows);
 
-void sampler_start(sampler *order, arena *memory, const settings *set, const partition *parts,
-                   uint32_t worker);
+void sampler_start(struct sampler *order, struct arena *arena, const struct settings *set,
+                   const struct partition *parts, uint32_t worker);
 
 /* Writes the row numbers of a step, and returns how many there are. */
-uint64_t sampler_rows(sampler *order, uint64_t step, uint64_t *indices);
+uint64_t sampler_rows(struct sampler *order, uint64_t step, uint64_t *indices);
 
 #endif

@@ -11,16 +11,17 @@ static double point_factor(const sspfw_value *points, uint64_t index) {
     return points->items[index]->items[1]->number;
 }
 
-bool schedule_read(schedule *rates, const sspfw_value *server, uint64_t planned_steps, failure *error) {
+bool schedule_read(struct schedule *rates, const sspfw_value *server, uint64_t planned_steps,
+                   struct error *error) {
     const sspfw_value *section = section_value(server, "schedule");
-    *rates = (schedule){.type = (schedule_type)section->integer,
-                        .rate = section_number(server, "optimizer.lr", 0),
-                        .final = section_number(server, "schedule.final", 0),
-                        .factor = section_number(server, "schedule.factor", 1),
-                        .every = section_number(server, "schedule.every", 1),
-                        .steps = section_number(server, "schedule.steps", (double)planned_steps),
-                        .warmup = section_number(server, "schedule.warmup", 0),
-                        .points = section_value(server, "schedule.points")};
+    *rates = (struct schedule){.type = (enum schedule_type)section->integer,
+                               .rate = section_number(server, "optimizer.lr", 0),
+                               .final = section_number(server, "schedule.final", 0),
+                               .factor = section_number(server, "schedule.factor", 1),
+                               .every = section_number(server, "schedule.every", 1),
+                               .steps = section_number(server, "schedule.steps", (double)planned_steps),
+                               .warmup = section_number(server, "schedule.warmup", 0),
+                               .points = section_value(server, "schedule.points")};
     if ((rates->type == SCHEDULE_LINEAR || rates->type == SCHEDULE_COSINE) && planned_steps == NO_LIMIT &&
         !section_value(server, "schedule.steps"))
         return refuse_at(error, section,
@@ -50,7 +51,7 @@ static double interpolate(const sspfw_value *points, double steps) {
     return point_factor(points, low) + share * (point_factor(points, high) - point_factor(points, low));
 }
 
-static double before_warmup(const schedule *rates, double steps) {
+static double before_warmup(const struct schedule *rates, double steps) {
     const double span = rates->rate - rates->final;
     switch (rates->type) {
     case SCHEDULE_STEP:
@@ -68,7 +69,7 @@ static double before_warmup(const schedule *rates, double steps) {
     }
 }
 
-double schedule_rate(const schedule *rates, uint64_t steps) {
+double schedule_rate(const struct schedule *rates, uint64_t steps) {
     const double done = (double)steps;
     const double rate = before_warmup(rates, done);
     return done + 1 < rates->warmup ? rate * (done + 1) / rates->warmup : rate;

@@ -4,16 +4,17 @@
 
 #include "core/engine/settings.h"
 
-typedef struct {
-    schedule_type type;
+struct schedule {
+    enum schedule_type type;
     double rate, final, factor, every, steps, warmup;
     const sspfw_value *points;
-} schedule;
+};
 
 /* `server` is the section with its `schedule` and `optimizer`. `planned_steps` is NO_LIMIT if that is
  * unknown. */
-bool schedule_read(schedule *rates, const sspfw_value *server, uint64_t planned_steps, failure *error);
+bool schedule_read(struct schedule *rates, const sspfw_value *server, uint64_t planned_steps,
+                   struct error *error);
 
-double schedule_rate(const schedule *rates, uint64_t steps);
+double schedule_rate(const struct schedule *rates, uint64_t steps);
 
 #endif

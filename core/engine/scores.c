@@ -6,26 +6,26 @@
 #include <math.h>
 #include <stdlib.h>
 
-scores scores_none(void) {
-    return (scores){0, NAN, NAN, NAN, NAN, NAN};
+struct scores scores_none(void) {
+    return (struct scores){0, NAN, NAN, NAN, NAN, NAN};
 }
 
 /* A model with its own loss may have outputs that mean anything. */
-static bool outputs_are_targets(const model *net) {
+static bool outputs_are_targets(const struct model *net) {
     const sspfw_data *form = net->setup.data;
     return net->setup.outputs == form->outputs ||
            (form->task == SSPFW_CLASSIFICATION && form->outputs == 2 && net->setup.outputs == 1);
 }
 
-bool model_classifies(const model *net) {
+bool model_classifies(const struct model *net) {
     return net->setup.data->task == SSPFW_CLASSIFICATION && outputs_are_targets(net);
 }
 
-bool model_ranks(const model *net) {
+bool model_ranks(const struct model *net) {
     return model_classifies(net) && net->setup.data->outputs == 2;
 }
 
-void tally_batch(tally *total, const model *net, double loss, ranking *rankings) {
+void tally_batch(struct tally *total, const struct model *net, double loss, struct ranking *rankings) {
     const sspfw_batch *batch = &net->batch;
     const uint64_t outputs = net->setup.outputs;
     total->rows += batch->rows;
@@ -45,11 +45,11 @@ void tally_batch(tally *total, const model *net, double loss, ranking *rankings)
         const float *output = net->output + row * outputs;
         total->right += predicted_class(net->setup.data, output, outputs) == (uint64_t)batch->y[row];
         if (rankings)
-            rankings[row] = (ranking){outputs == 1 ? output[0] : output[1] - output[0], batch->y[row]};
+            rankings[row] = (struct ranking){outputs == 1 ? output[0] : output[1] - output[0], batch->y[row]};
     }
 }
 
-void tally_add(tally *total, const tally *part) {
+void tally_add(struct tally *total, const struct tally *part) {
     total->rows += part->rows;
     total->right += part->right;
     total->loss += part->loss;
@@ -59,12 +59,12 @@ void tally_add(tally *total, const tally *part) {
 }
 
 static int compare_rankings(const void *a, const void *b) {
-    const float first = ((const ranking *)a)->score, second = ((const ranking *)b)->score;
+    const float first = ((const struct ranking *)a)->score, second = ((const struct ranking *)b)->score;
     return (first > second) - (first < second);
 }
 
 /* The chance that a row of class 1 scores above one of class 0, a tie counting half. */
-static double area_under_curve(ranking *rankings, uint64_t count) {
+static double area_under_curve(struct ranking *rankings, uint64_t count) {
     for (uint64_t i = 0; i < count; i++)
         if (isnan(rankings[i].score))
             return NAN;
@@ -82,10 +82,10 @@ static double area_under_curve(ranking *rankings, uint64_t count) {
     return wins / (positives * negatives);
 }
 
-scores tally_scores(const tally *total, const model *net, ranking *rankings) {
+struct scores tally_scores(const struct tally *total, const struct model *net, struct ranking *rankings) {
     const sspfw_data *form = net->setup.data;
     const double rows = (double)total->rows;
-    scores figures = scores_none();
+    struct scores figures = scores_none();
     figures.rows = total->rows;
     figures.loss = total->loss / rows;
     if (!outputs_are_targets(net))
@@ -106,7 +106,7 @@ json_t *json_figure(double number) {
     return isfinite(number) ? json_real(number) : json_null();
 }
 
-json_t *scores_json(const scores *figures, const sspfw_data *form) {
+json_t *scores_json(const struct scores *figures, const sspfw_data *form) {
     if (figures->rows == 0)
         return json_null();
     json_t *object =

@@ -7,41 +7,41 @@
 #include <jansson.h>
 
 /* Start it as {0}. */
-typedef struct {
+struct tally {
     uint64_t rows, right;
     double loss, squared_error, target_sum, target_squares;
-} tally;
+};
 
 /* One row of two-class data. */
-typedef struct {
+struct ranking {
     float score; /* higher for class 1 */
     float label;
-} ranking;
+};
 
 /* NaN where one does not apply. */
-typedef struct {
+struct scores {
     uint64_t rows;
     double loss, accuracy, auc, rmse, r2;
-} scores;
+};
 
-scores scores_none(void);
+struct scores scores_none(void);
 
 /* Whether the outputs stand for classes. */
-bool model_classifies(const model *net);
+bool model_classifies(const struct model *net);
 
 /* Whether rankings, and so the AUC, apply. */
-bool model_ranks(const model *net);
+bool model_ranks(const struct model *net);
 
 /* Adds the model's present batch and output. Writes a ranking for each row, unless `rankings` is NULL. */
-void tally_batch(tally *total, const model *net, double loss, ranking *rankings);
+void tally_batch(struct tally *total, const struct model *net, double loss, struct ranking *rankings);
 
-void tally_add(tally *total, const tally *part);
+void tally_add(struct tally *total, const struct tally *part);
 
 /* Sorts `rankings`, which has total->rows entries or is NULL. */
-scores tally_scores(const tally *total, const model *net, ranking *rankings);
+struct scores tally_scores(const struct tally *total, const struct model *net, struct ranking *rankings);
 
 /* The figures that apply, as an object; null if there were no rows. */
-json_t *scores_json(const scores *figures, const sspfw_data *form);
+json_t *scores_json(const struct scores *figures, const sspfw_data *form);
 
 /* A number, or null if it is not finite. */
 json_t *json_figure(double number);

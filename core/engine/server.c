@@ -15,17 +15,17 @@ enum {
     INSPECTION_PERIOD = 64
 };
 
-static bool policy_sound(const server *hub, int32_t result, failure *error) {
-    return failure_pass(error, &hub->error) && instance_succeeded(&hub->policy, result, error);
+static bool policy_sound(const struct server *hub, int32_t result, struct error *error) {
+    return error_propagate(error, &hub->error) && instance_succeeded(&hub->policy, result, error);
 }
 
-static bool start_policy(server *hub, failure *error) {
-    const server_spec *spec = hub->spec;
+static bool start_policy(struct server *hub, struct error *error) {
+    const struct server_spec *spec = hub->spec;
     const sspfw_policy *calls = &spec->policy->as.policy;
     instance_start(&hub->policy, spec->policy, spec->policy_section, calls->size, &spec->work->shared);
     const int32_t result =
         calls->create ? calls->create(hub->policy.self, &hub->policy.host, &hub->face) : SSPFW_OK;
-    if (!failure_pass(error, &hub->error) || !instance_created(&hub->policy, result, error))
+    if (!error_propagate(error, &hub->error) || !instance_created(&hub->policy, result, error))
         return false;
     if (hub->rule.plugin.self || calls->flags & SSPFW_POLICY_LOCAL_OPTIMIZER)
         return true;
@@ -33,8 +33,8 @@ static bool start_policy(server *hub, failure *error) {
                             &spec->work->shared, error);
 }
 
-static void note_sparse_costs(const server *hub) {
-    const server_spec *spec = hub->spec;
+static void note_sparse_costs(const struct server *hub) {
+    const struct server_spec *spec = hub->spec;
     char note[512];
     if (spec->sparse && !hub->rule.setup.skips_zeros)
         snprintf(note, sizeof note,
@@ -51,42 +51,43 @@ static void note_sparse_costs(const server *hub) {
     log_once(false, note);
 }
 
-static bool allocate_values(server *hub, failure *error) {
-    const server_spec *spec = hub->spec;
+static bool allocate_values(struct server *hub, struct error *error) {
+    const struct server_spec *spec = hub->spec;
     if (!hub->leads) {
-        hub->values.weights = floats_allocate(&hub->memory, hub->part.count, error);
+        hub->values.weights = floats_allocate(&hub->arena, hub->part.count, error);
         if (hub->values.weights)
             memcpy(hub->values.weights, spec->first.weights + hub->part.first,
                    hub->part.count * sizeof(float));
         return hub->values.weights != NULL;
     }
-    if (!parameters_allocate(&hub->values, &hub->memory, spec->plan, error) ||
-        !parameters_allocate(&hub->spare, &hub->memory, spec->plan, error) ||
-        !parameters_allocate(&hub->kept, &hub->memory, spec->plan, error))
+    if (!parameters_allocate(&hub->values, &hub->arena, spec->plan, error) ||
+        !parameters_allocate(&hub->spare, &hub->arena, spec->plan, error) ||
+        !parameters_allocate(&hub->kept, &hub->arena, spec->plan, error))
         return false;
     parameters_copy(&hub->values, &spec->first, spec->plan);
     hub->sound = spec->first;
     return true;
 }
 
-static void set_out_seats(server *hub) {
-    const job *work = hub->spec->work;
-    hub->seats = arena_take(&hub->memory, hub->spec->pushers + 1, sizeof *hub->seats);
-    for (const role_spec *role = work->roles; role < work->roles + work->role_count; role++) {
+static void set_out_seats(struct server *hub) {
+    const struct job *work = hub->spec->work;
+    hub->seats = arena_alloc(&hub->arena, hub->spec->pushers + 1, sizeof *hub->seats);
+    for (const struct role_spec *role = work->roles; role < work->roles + work->role_count; role++) {
         const uint32_t first = role->first_seat[hub->spec->index];
         for (uint32_t i = 0; first != NONE && i < role->count; i++)
-            hub->seats[first + i] = (seat){.peer.left = 1, .worker = role->first + i};
+            hub->seats[first + i] = (struct seat){.peer.left = 1, .worker = role->first + i};
     }
 }
 
-bool server_create(server *made, const server_spec *spec, uint32_t rank, roll *due, failure *error) {
+bool server_create(struct server *made, const struct server_spec *spec, uint32_t rank, struct roll *due,
+                   struct error *error) {
     made->spec = spec;
     made->due = due;
     made->part = rank_slice(rank, spec);
     made->leads = rank_leads(rank);
     made->own_rate = -1;
     made->rate = schedule_rate(&spec->rates, 0);
-    made->buffer_sums = arena_take(&made->memory, made->part.buffers, sizeof *made->buffer_sums);
+    made->buffer_sums = arena_alloc(&made->arena, made->part.buffers, sizeof *made->buffer_sums);
     set_out_seats(made);
     if (!allocate_values(made, error))
         return false;
@@ -101,7 +102,7 @@ bool server_create(server *made, const server_spec *spec, uint32_t rank, roll *d
     return true;
 }
 
-void seat_add(seat *total, const seat *other) {
+void seat_add(struct seat *total, const struct seat *other) {
     total->steps += other->steps;
     total->invalid_steps += other->invalid_steps;
     total->rejected_steps += other->rejected_steps;
@@ -112,8 +113,8 @@ void seat_add(seat *total, const seat *other) {
     histogram_merge(&total->staleness, &other->staleness);
 }
 
-void server_inspect(server *hub) {
-    const layout *plan = hub->spec->plan;
+void server_inspect(struct server *hub) {
+    const struct layout *plan = hub->spec->plan;
     hub->unchecked = 0;
     hub->inspection_due = false;
     if (hub->sound_version == hub->face.version)
@@ -127,7 +128,7 @@ void server_inspect(server *hub) {
     parameters_copy(&hub->sound, &hub->values, plan);
 }
 
-static void commit(server *hub) {
+static void commit(struct server *hub) {
     if (!hub->changed)
         return;
     hub->changed = false;
@@ -144,8 +145,8 @@ static void commit(server *hub) {
         hub->inspection_due = true;
 }
 
-static bool judge(server *hub, seat *from, verdict *judged, failure *error) {
-    const request *asked = from->asked;
+static bool judge(struct server *hub, struct seat *from, enum verdict *judged, struct error *error) {
+    const struct request *asked = from->asked;
     from->push = (sspfw_push){.worker = (uint32_t)(from - hub->seats),
                               .steps = asked->head.steps,
                               .base_version = asked->head.base_version,
@@ -167,8 +168,8 @@ static bool judge(server *hub, seat *from, verdict *judged, failure *error) {
     return policy_sound(hub, result, error);
 }
 
-static bool take_push(server *hub, seat *from, verdict *judged, failure *error) {
-    const request_header *head = &from->asked->head;
+static bool take_push(struct server *hub, struct seat *from, enum verdict *judged, struct error *error) {
+    const struct request_header *head = &from->asked->head;
     from->peer.clock++;
     from->steps += head->steps;
     hub->steps += head->steps;
@@ -184,20 +185,20 @@ static bool take_push(server *hub, seat *from, verdict *judged, failure *error) 
     return true;
 }
 
-static void take_arrival(server *hub, uint32_t place) {
+static void take_arrival(struct server *hub, uint32_t place) {
     hub->seats[place].peer.left = 0;
     hub->face.remaining++;
     if (hub->spec->policy->as.policy.join)
         hub->spec->policy->as.policy.join(hub->policy.self, &hub->face, place);
 }
 
-bool server_admit(server *hub, uint32_t place, failure *error) {
+bool server_admit(struct server *hub, uint32_t place, struct error *error) {
     take_arrival(hub, place);
     commit(hub);
     return policy_sound(hub, SSPFW_OK, error);
 }
 
-static void take_pull(server *hub, uint32_t place, const request *asked, answer *reply) {
+static void take_pull(struct server *hub, uint32_t place, const struct request *asked, struct answer *reply) {
     const sspfw_policy *calls = &hub->spec->policy->as.policy;
     reply->head.kept = asked->head.base_version == hub->face.version;
     hub->pulls++;
@@ -207,10 +208,10 @@ static void take_pull(server *hub, uint32_t place, const request *asked, answer 
     roll_add(hub->due, asked->head.worker);
 }
 
-static bool take_turn(server *hub, uint32_t place, verdict *judged, failure *error) {
+static bool take_turn(struct server *hub, uint32_t place, enum verdict *judged, struct error *error) {
     const sspfw_policy *calls = &hub->spec->policy->as.policy;
-    seat *from = &hub->seats[place];
-    const request_kind kind = (request_kind)from->asked->head.kind;
+    struct seat *from = &hub->seats[place];
+    const enum request_kind kind = (enum request_kind)from->asked->head.kind;
     if (kind == REQUEST_JOIN)
         take_arrival(hub, place);
     if (kind == REQUEST_LEAVE) {
@@ -229,9 +230,9 @@ static bool take_turn(server *hub, uint32_t place, verdict *judged, failure *err
     return true;
 }
 
-bool server_handle(server *hub, uint32_t place, const request *asked, answer *reply, verdict *judged,
-                   failure *error) {
-    const request_header *head = &asked->head;
+bool server_handle(struct server *hub, uint32_t place, const struct request *asked, struct answer *reply,
+                   enum verdict *judged, struct error *error) {
+    const struct request_header *head = &asked->head;
     if (head->kind == REQUEST_PULL) {
         take_pull(hub, place, asked, reply);
     } else {
@@ -248,8 +249,8 @@ bool server_handle(server *hub, uint32_t place, const request *asked, answer *re
     return policy_sound(hub, SSPFW_OK, error);
 }
 
-void server_answer(server *hub, uint32_t place, const request *asked, answer *reply) {
-    seat *to = asked->head.kind == REQUEST_PULL ? NULL : &hub->seats[place];
+void server_answer(struct server *hub, uint32_t place, const struct request *asked, struct answer *reply) {
+    struct seat *to = asked->head.kind == REQUEST_PULL ? NULL : &hub->seats[place];
     const bool settled = to ? to->reply_has_weights : reply->head.kept;
     const bool borrows = reply->may_borrow && !settled && !asked->wanted;
     reply->weights = borrows ? hub->values.weights : reply->values.weights;
@@ -263,13 +264,13 @@ void server_answer(server *hub, uint32_t place, const request *asked, answer *re
     *(to ? &to->bytes_pulled : &hub->bytes_pulled) += answer_bytes(reply, asked, hub->spec->work);
 }
 
-void server_keep(server *hub, const parameters *values, uint64_t version) {
+void server_keep(struct server *hub, const struct parameters *values, uint64_t version) {
     hub->has_kept = true;
     hub->kept_version = version;
     parameters_copy(&hub->kept, values, hub->spec->plan);
 }
 
-bool server_finish(server *hub, failure *error) {
+bool server_finish(struct server *hub, struct error *error) {
     if (hub->policy.self && hub->spec->policy->as.policy.finish)
         hub->spec->policy->as.policy.finish(hub->policy.self, &hub->face);
     commit(hub);
@@ -281,10 +282,10 @@ bool server_finish(server *hub, failure *error) {
     return policy_sound(hub, SSPFW_OK, error);
 }
 
-void server_destroy(server *hub) {
+void server_destroy(struct server *hub) {
     for (uint32_t worker = 0; hub->seats && worker <= hub->spec->pushers; worker++)
         histogram_free(&hub->seats[worker].staleness);
     optimizer_destroy(&hub->rule);
     instance_stop(&hub->policy);
-    arena_free(&hub->memory);
+    arena_free(&hub->arena);
 }

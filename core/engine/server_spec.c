@@ -7,10 +7,11 @@
 #include <inttypes.h>
 #include <string.h>
 
-static bool open_plugins(job *work, server_spec *spec, failure *error) {
+static bool open_plugins(struct job *work, struct server_spec *spec, struct error *error) {
     spec->policy_section = section_value(spec->section, "policy");
     spec->optimizer_section = section_value(spec->section, "optimizer");
-    spec->recipe = (model_recipe){.section = section_value(spec->section, "model"), .shared = &work->shared};
+    spec->recipe =
+        (struct model_recipe){.section = section_value(spec->section, "model"), .shared = &work->shared};
     spec->recipe.source = loader_open(&work->plugins, SSPFW_KIND_MODEL, spec->recipe.section->text, error);
     spec->optimizer = loader_open(&work->plugins, SSPFW_KIND_OPTIMIZER, spec->optimizer_section->text, error);
     spec->policy = loader_open(&work->plugins, SSPFW_KIND_POLICY, spec->policy_section->text, error);
@@ -24,24 +25,25 @@ static bool open_plugins(job *work, server_spec *spec, failure *error) {
     return spec->worker_policy != NULL;
 }
 
-bool servers_read(job *work, failure *error) {
+bool servers_read(struct job *work, struct error *error) {
     const sspfw_value *servers = setting(&work->set, "servers");
     work->named = servers != NULL;
-    work->main = work->servers = arena_take(&work->memory, servers ? servers->count : 1, sizeof(server_spec));
+    work->main = work->servers =
+        arena_alloc(&work->arena, servers ? servers->count : 1, sizeof(struct server_spec));
     work->server_count = servers ? (uint32_t)servers->count : 1;
     work->serving_ranks = work->set.shards;
     for (uint32_t index = 0; index < work->server_count; index++) {
-        server_spec *spec = &work->servers[index];
+        struct server_spec *spec = &work->servers[index];
         const sspfw_value *section = servers ? servers->items[index] : work->set.config;
-        *spec =
-            (server_spec){.work = work,
-                          .plan = &spec->probe.plan,
-                          .index = index,
-                          .rank = (uint32_t)section_number(section, "rank", NONE),
-                          .name = servers ? section->name : "model",
-                          .prefix = servers ? arena_format(&work->memory, "servers.%s.", section->name) : "",
-                          .section = section,
-                          .init = section_value(section, servers ? "init" : "train.init")};
+        *spec = (struct server_spec){
+            .work = work,
+            .plan = &spec->probe.plan,
+            .index = index,
+            .rank = (uint32_t)section_number(section, "rank", NONE),
+            .name = servers ? section->name : "model",
+            .prefix = servers ? arena_printf(&work->arena, "servers.%s.", section->name) : "",
+            .section = section,
+            .init = section_value(section, servers ? "init" : "train.init")};
         if (strcasecmp(spec->name, "checkpoint") == 0)
             return refuse_at(error, section, "a server cannot be named `%s`: that file is the checkpoint's",
                              spec->name);
@@ -54,7 +56,7 @@ bool servers_read(job *work, failure *error) {
 }
 
 /* `inputs` is a number, or a list that gives the shape. */
-static bool read_inputs(sspfw_data *form, const sspfw_value *inputs, failure *error) {
+static bool read_inputs(sspfw_data *form, const sspfw_value *inputs, struct error *error) {
     const bool is_list = inputs->type == SSPFW_VALUE_LIST;
     const uint64_t rank = is_list ? inputs->count : 1;
     bool sound = rank >= 1 && rank <= SSPFW_MAX_RANK;
@@ -69,7 +71,7 @@ static bool read_inputs(sspfw_data *form, const sspfw_value *inputs, failure *er
            refuse_at(error, inputs, "`inputs` must be a size, or a shape of 1 to %d sizes", SSPFW_MAX_RANK);
 }
 
-static bool choose_form(const job *work, server_spec *spec, failure *error) {
+static bool choose_form(const struct job *work, struct server_spec *spec, struct error *error) {
     const sspfw_value *section = spec->recipe.section;
     const sspfw_value *inputs = section_value(section, "inputs"),
                       *outputs = section_value(section, "outputs");
@@ -97,14 +99,14 @@ static bool choose_form(const job *work, server_spec *spec, failure *error) {
     return !fault || refuse_at(error, section, "`inputs` and `outputs` cannot be used: %s", fault);
 }
 
-static bool pushes_sparsely(const server_spec *spec) {
+static bool pushes_sparsely(const struct server_spec *spec) {
     const uint32_t flags = spec->policy->as.policy.flags;
     return spec->plan->has_sparse && !spec->opened && flags & SSPFW_POLICY_SPARSE &&
            !(flags & (SSPFW_POLICY_OVERLAP | SSPFW_POLICY_LOCAL_OPTIMIZER));
 }
 
 /* Memory is handed out before it is touched, so without this check the system would kill the run later. */
-static bool check_memory(const job *work, const server_spec *spec, failure *error) {
+static bool check_memory(const struct job *work, const struct server_spec *spec, struct error *error) {
     const bool spread = work->shared.ranks > 0 || setting(&work->set, "executor")->integer == EXECUTOR_MPI;
     const double copies = pushes_sparsely(spec) || spread ? 4 : 3 + 2.0 * spec->users;
     const double needed = copies * (double)spec->plan->weights * sizeof(float);
@@ -117,25 +119,25 @@ static bool check_memory(const job *work, const server_spec *spec, failure *erro
 }
 
 /* Two servers with the same model must not start alike. The key comes from the name, not from the order. */
-static uint64_t seed_of(const job *work, const server_spec *spec) {
+static uint64_t seed_of(const struct job *work, const struct server_spec *spec) {
     const bool plain = strcmp(spec->name, "model") == 0;
     return plain ? work->set.seed : hash_bytes(spec->name, strlen(spec->name), work->set.seed);
 }
 
-static bool make_first_weights(job *work, server_spec *spec, failure *error) {
-    if (!parameters_allocate(&spec->first, &work->memory, spec->plan, error))
+static bool make_first_weights(struct job *work, struct server_spec *spec, struct error *error) {
+    if (!parameters_allocate(&spec->first, &work->arena, spec->plan, error))
         return false;
     if (!spec->init)
         return weights_draw(&spec->probe, seed_of(work, spec), &spec->first, error);
-    safetensors file;
+    struct safetensors file;
     const bool loaded = safetensors_open(&file, spec->init->text, error) &&
                         weights_load(spec->plan, &file, &spec->first, error);
     safetensors_close(&file);
     return loaded;
 }
 
-bool servers_shape(job *work, failure *error) {
-    for (server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++)
+bool servers_shape(struct job *work, struct error *error) {
+    for (struct server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++)
         if (!choose_form(work, spec, error) ||
             !model_create(&spec->probe, &spec->recipe, 1, false, NULL, error) ||
             !check_memory(work, spec, error) || !make_first_weights(work, spec, error))
@@ -143,8 +145,8 @@ bool servers_shape(job *work, failure *error) {
     return true;
 }
 
-static bool check_transport(const job *work, const server_spec *spec, failure *error) {
-    const settings *set = &work->set;
+static bool check_transport(const struct job *work, const struct server_spec *spec, struct error *error) {
+    const struct settings *set = &work->set;
     const uint32_t flags = spec->policy->as.policy.flags, shards = spec->rank == NONE ? set->shards : 1;
     const sspfw_value *compression = setting(set, "compression"), *given = setting(set, "executor.shards");
     if (set->compression != COMPRESSION_NONE && flags & SSPFW_POLICY_PUSHES_WEIGHTS)
@@ -163,19 +165,19 @@ static bool check_transport(const job *work, const server_spec *spec, failure *e
 }
 
 /* Of the workers that push to it. How they share `train.steps` with those that do not is anyone's guess. */
-static uint64_t planned_steps(const job *work, const server_spec *spec) {
+static uint64_t planned_steps(const struct job *work, const struct server_spec *spec) {
     if (spec->pushers == work->set.workers)
         return work->planned_steps;
     uint64_t total = 0;
-    for (const role_spec *role = work->roles; role < work->roles + work->role_count; role++)
+    for (const struct role_spec *role = work->roles; role < work->roles + work->role_count; role++)
         for (uint32_t i = 0; role->first_seat[spec->index] != NONE && i < role->count; i++)
             if (__builtin_add_overflow(total, job_budget(work, role->first + i), &total))
                 total = NO_LIMIT;
     return work->set.steps != NO_LIMIT && work->planned_steps == work->set.steps ? NO_LIMIT : total;
 }
 
-bool servers_settle(job *work, failure *error) {
-    for (server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
+bool servers_settle(struct job *work, struct error *error) {
+    for (struct server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
         spec->sparse = pushes_sparsely(spec);
         if (!schedule_read(&spec->rates, spec->section, planned_steps(work, spec), error) ||
             !check_transport(work, spec, error) || !check_memory(work, spec, error))

@@ -4,14 +4,14 @@
 #include "core/engine/vector.h"
 
 /* A float for every weight, of which this server has its part. */
-static void archive_row(const server *hub, archive *part, float *row) {
+static void archive_row(const struct server *hub, struct archive *part, float *row) {
     part->position = hub->part.first * sizeof(float);
     archive_bytes(part, row, hub->part.count * sizeof(float));
 }
 
-static void archive_sums(server *hub, checkpoint *state) {
-    arena scratch = {0};
-    float *row = arena_take(&scratch, hub->sum_count ? hub->part.count : 0, sizeof(float));
+static void archive_sums(struct server *hub, struct checkpoint *state) {
+    struct arena scratch = {0};
+    float *row = arena_alloc(&scratch, hub->sum_count ? hub->part.count : 0, sizeof(float));
     for (unsigned i = 0; i < hub->sum_count; i++) {
         sum_export(hub->sums[i], row);
         archive_row(hub, checkpoint_part(state, "server.%s.sum.%u", hub->spec->name, i), row);
@@ -21,8 +21,9 @@ static void archive_sums(server *hub, checkpoint *state) {
     arena_free(&scratch);
 }
 
-static void archive_policy(server *hub, checkpoint *state, bool same_workers, bool with_scalars) {
-    for (const kept_memory *kept = hub->policy.kept; kept; kept = kept->next) {
+static void archive_policy(struct server *hub, struct checkpoint *state, bool same_workers,
+                           bool with_scalars) {
+    for (const struct kept_memory *kept = hub->policy.kept; kept; kept = kept->next) {
         if (kept->flags & SSPFW_OF_WORKERS && !same_workers)
             continue;
         const uint64_t rows = kept->flags & SSPFW_PER_WEIGHT && hub->part.count > 0
@@ -37,13 +38,13 @@ static void archive_policy(server *hub, checkpoint *state, bool same_workers, bo
     }
 }
 
-static void archive_histogram(histogram *counts, archive *part) {
-    arena scratch = {0};
-    const bar *bars = histogram_bars(counts, &scratch);
+static void archive_histogram(struct histogram *counts, struct archive *part) {
+    struct arena scratch = {0};
+    const struct bar *bars = histogram_bars(counts, &scratch);
     uint64_t used = counts->used;
-    archive_count(part, &used, part->size / sizeof(bar));
+    archive_count(part, &used, part->size / sizeof(struct bar));
     for (uint64_t i = 0; i < used; i++) {
-        bar each = part->owner->loading ? (bar){0} : bars[i];
+        struct bar each = part->owner->loading ? (struct bar){0} : bars[i];
         ARCHIVE(part, each);
         if (part->owner->loading && each.pushes > 0)
             histogram_add(counts, each.staleness, each.pushes);
@@ -51,7 +52,7 @@ static void archive_histogram(histogram *counts, archive *part) {
     arena_free(&scratch);
 }
 
-static void archive_seat(seat *of, archive *part) {
+static void archive_seat(struct seat *of, struct archive *part) {
     ARCHIVE(part, of->peer.clock);
     ARCHIVE(part, of->peer.left);
     ARCHIVE(part, of->peer.waiting);
@@ -69,8 +70,8 @@ static void archive_seat(seat *of, archive *part) {
     archive_histogram(&of->staleness, part);
 }
 
-static void take_up(server *hub, uint32_t place, const resumption *how) {
-    seat *of = &hub->seats[place];
+static void take_up(struct server *hub, uint32_t place, const struct resumption *how) {
+    struct seat *of = &hub->seats[place];
     of->peer.left = of->peer.left || how->lost;
     of->peer.waiting = of->peer.waiting && !how->lost;
     of->peer.push = of->peer.waiting && of->accepted ? &of->push : NULL;
@@ -79,7 +80,7 @@ static void take_up(server *hub, uint32_t place, const resumption *how) {
     hub->face.waiting += of->peer.waiting;
 }
 
-static void archive_seats(server *hub, archive *part, const resumption *how) {
+static void archive_seats(struct server *hub, struct archive *part, const struct resumption *how) {
     uint64_t count = hub->face.workers;
     archive_count(part, &count, how && how->new_workers ? MAX_WORKERS : count);
     for (uint32_t place = 0; place <= count; place++) {
@@ -89,17 +90,17 @@ static void archive_seats(server *hub, archive *part, const resumption *how) {
                 take_up(hub, place, how);
             continue;
         }
-        seat gone = {0};
+        struct seat gone = {0};
         archive_seat(&gone, part);
         seat_add(&hub->seats[hub->face.workers], &gone);
         histogram_free(&gone.staleness);
     }
 }
 
-static void archive_counters(server *hub, archive *part) {
+static void archive_counters(struct server *hub, struct archive *part) {
     uint32_t diverged = hub->diverged;
     ARCHIVE(part, diverged);
-    hub->diverged = (divergence)diverged;
+    hub->diverged = (enum divergence)diverged;
     ARCHIVE(part, hub->face.version);
     ARCHIVE(part, hub->steps);
     ARCHIVE(part, hub->samples);
@@ -110,7 +111,7 @@ static void archive_counters(server *hub, archive *part) {
     ARCHIVE(part, hub->sound_version);
     if (!hub->leads)
         return;
-    const layout *plan = hub->spec->plan;
+    const struct layout *plan = hub->spec->plan;
     ARCHIVE(part, hub->pulls);
     ARCHIVE(part, hub->renewals);
     ARCHIVE(part, hub->bytes_pulled);
@@ -128,7 +129,7 @@ static void archive_counters(server *hub, archive *part) {
     }
 }
 
-void server_archive(server *hub, checkpoint *state, const resumption *how) {
+void server_archive(struct server *hub, struct checkpoint *state, const struct resumption *how) {
     const char *name = hub->spec->name;
     const bool with_scalars = how || hub->leads;
     archive_row(hub, checkpoint_part(state, "server.%s.weights", name), hub->values.weights);

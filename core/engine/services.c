@@ -13,13 +13,13 @@ enum {
     AHEAD = 4
 };
 
-static server *behind(sspfw_server *face) {
-    return (server *)face;
+static struct server *behind(sspfw_server *face) {
+    return (struct server *)face;
 }
 
 static const sspfw_peer *peer(const sspfw_server *face, uint32_t worker) {
     static const sspfw_peer nobody = {.left = 1};
-    const server *hub = (const server *)face;
+    const struct server *hub = (const struct server *)face;
     if (worker < face->workers)
         return &hub->seats[worker].peer;
     instance_fail(&hub->policy, "it asked about worker %u, and there are %u", worker, face->workers);
@@ -27,7 +27,7 @@ static const sspfw_peer *peer(const sspfw_server *face, uint32_t worker) {
 }
 
 static void optimize(sspfw_server *face, const sspfw_vector *gradient, double factor) {
-    server *hub = behind(face);
+    struct server *hub = behind(face);
     if (!hub->rule.plugin.self) {
         instance_fail(&hub->policy, "it called `optimize`, and its server has no optimizer");
     } else if (!gradient->indices && gradient->count != face->count) {
@@ -45,7 +45,8 @@ static float *edit(sspfw_server *face) {
     return behind(face)->values.weights;
 }
 
-void send_weights(const request *asked, const answer *reply, const float *weights, uint64_t count) {
+void send_weights(const struct request *asked, const struct answer *reply, const float *weights,
+                  uint64_t count) {
     if (asked->wanted)
         floats_gather(reply->values.weights, weights, asked->wanted, asked->wanted_count);
     else
@@ -54,22 +55,22 @@ void send_weights(const request *asked, const answer *reply, const float *weight
 
 /* A round goes through the workers in order, adding each one's push and answering it. With thousands of them,
  * none is in the cache by then. */
-static void fetch_ahead(const seat *present) {
-    const seat *next = present + AHEAD, *soon = next + AHEAD;
+static void fetch_ahead(const struct seat *present) {
+    const struct seat *next = present + AHEAD, *soon = next + AHEAD;
     if (soon->peer.waiting) {
         prefetch(&soon->asked->vector, sizeof(sspfw_vector));
-        prefetch(&soon->reply->head, sizeof(answer_header));
+        prefetch(&soon->reply->head, sizeof(struct answer_header));
     }
     if (next->peer.push)
         prefetch(next->asked->vector.values, next->asked->vector.count * sizeof(float));
 }
 
-static void release(server *hub, uint32_t worker, const float *weights, bool kept) {
+static void release(struct server *hub, uint32_t worker, const float *weights, bool kept) {
     if (!peer(&hub->face, worker)->waiting) {
         instance_fail(&hub->policy, "it answered worker %u, which was not waiting", worker);
         return;
     }
-    seat *to = &hub->seats[worker];
+    struct seat *to = &hub->seats[worker];
     if (hub->face.waiting > MANY_WAITING && worker + 2 * AHEAD < hub->face.workers)
         fetch_ahead(to);
     to->peer.waiting = 0;
@@ -98,20 +99,19 @@ static void stop(sspfw_server *face) {
 }
 
 static sspfw_vector *new_sum(sspfw_server *face) {
-    server *hub = behind(face);
-    sspfw_vector *sum = sum_create(&hub->memory, face->count, hub->spec->sparse);
+    struct server *hub = behind(face);
+    sspfw_vector *sum = sum_create(&hub->arena, face->count, hub->spec->sparse);
     if (!sum) {
         instance_fail(&hub->policy, "out of memory for the policy's sum of pushes");
         return NULL;
     }
-    hub->sums =
-        arena_grow(&hub->memory, hub->sums, &hub->sum_capacity, hub->sum_count + 1, sizeof *hub->sums);
+    hub->sums = arena_grow(&hub->arena, hub->sums, &hub->sum_capacity, hub->sum_count + 1, sizeof *hub->sums);
     return hub->sums[hub->sum_count++] = sum;
 }
 
 static int32_t use_optimizer(sspfw_server *face, const sspfw_value *section) {
-    server *hub = behind(face);
-    const plugin *source = loader_find(&hub->spec->work->plugins, section->text ? section->text : "");
+    struct server *hub = behind(face);
+    const struct plugin *source = loader_find(&hub->spec->work->plugins, section->text ? section->text : "");
     if (!source || source->kind != SSPFW_KIND_OPTIMIZER || hub->rule.plugin.self)
         return instance_fail(
             &hub->policy, "a policy may call `use_optimizer` once, in `create`, with an optimizer's section");
@@ -121,7 +121,7 @@ static int32_t use_optimizer(sspfw_server *face, const sspfw_value *section) {
                : SSPFW_FAILED;
 }
 
-void services_attach(server *hub) {
+void services_attach(struct server *hub) {
     sspfw_server *face = &hub->face;
     face->peer = peer;
     face->optimize = optimize;

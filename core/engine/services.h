@@ -5,9 +5,10 @@
 #include "core/engine/server.h"
 
 /* Fills in the calls of hub->face. */
-void services_attach(server *hub);
+void services_attach(struct server *hub);
 
 /* Copies to an answer those of the `count` weights that were asked for. */
-void send_weights(const request *asked, const answer *reply, const float *weights, uint64_t count);
+void send_weights(const struct request *asked, const struct answer *reply, const float *weights,
+                  uint64_t count);
 
 #endif

@@ -16,15 +16,15 @@ double section_number(const sspfw_value *section, const char *key, double otherw
     return value ? value->number : otherwise;
 }
 
-const sspfw_value *setting(const settings *set, const char *key) {
+const sspfw_value *setting(const struct settings *set, const char *key) {
     return section_value(set->config, key);
 }
 
-double setting_or(const settings *set, const char *key, double otherwise) {
+double setting_or(const struct settings *set, const char *key, double otherwise) {
     return section_number(set->config, key, otherwise);
 }
 
-static uint64_t limit(const settings *set, const char *key) {
+static uint64_t limit(const struct settings *set, const char *key) {
     const sspfw_value *value = setting(set, key);
     return value ? (uint64_t)value->integer : NO_LIMIT;
 }
@@ -36,24 +36,24 @@ static sspfw_option *row_named(sspfw_option *table, const char *name) {
 }
 
 /* A JSON string is YAML too. */
-static const char *quoted(arena *memory, const char *text) {
+static const char *quoted(struct arena *arena, const char *text) {
     json_t *string = json_string(text);
     char *json = json_dumps(string, JSON_ENCODE_ANY);
-    const char *result = arena_copy(memory, json ? json : "run");
+    const char *result = arena_strdup(arena, json ? json : "run");
     free(json);
     json_decref(string);
     return result;
 }
 
-static sspfw_option *copy_table(arena *memory, const sspfw_option *table) {
+static sspfw_option *copy_table(struct arena *arena, const sspfw_option *table) {
     size_t rows = 0;
     while (table[rows].name)
         rows++;
-    return memcpy(arena_take(memory, rows + 1, sizeof *table), table, rows * sizeof *table);
+    return memcpy(arena_alloc(arena, rows + 1, sizeof *table), table, rows * sizeof *table);
 }
 
 /* Which keys are needed, and which have no default, depends on whether there are `servers` and `roles`. */
-static bool fit_table(sspfw_option *table, const sspfw_value *unchecked, failure *error) {
+static bool fit_table(sspfw_option *table, const sspfw_value *unchecked, struct error *error) {
     static const char *const of_a_server[] = {"model", "policy", "optimizer", "schedule", "train.init"};
     const bool named = section_value(unchecked, "servers"), has_roles = section_value(unchecked, "roles");
     for (size_t i = 0; named && i < sizeof of_a_server / sizeof *of_a_server; i++) {
@@ -75,8 +75,9 @@ static bool fit_table(sspfw_option *table, const sspfw_value *unchecked, failure
 }
 
 /* `section` is a server's, from a first pass. */
-static bool ask_policy(sspfw_option *table, const sspfw_value *section, loader *plugins, failure *error) {
-    const plugin *policy =
+static bool ask_policy(sspfw_option *table, const sspfw_value *section, struct loader *plugins,
+                       struct error *error) {
+    const struct plugin *policy =
         loader_open(plugins, SSPFW_KIND_POLICY, config_find(section, "policy")->text, error);
     sspfw_option *optimizer = row_named(table, "optimizer");
     optimizer->type = SSPFW_PLUGIN;
@@ -87,33 +88,33 @@ static bool ask_policy(sspfw_option *table, const sspfw_value *section, loader *
 
 /* A policy may bring its optimizer's default. So a first pass leaves optimizers out, and then each server
  * gets a table of its own. */
-static const sspfw_value *check(arena *memory, const sspfw_value *unchecked, loader *plugins,
-                                const char *name, uint32_t workers, failure *error) {
-    sspfw_option *table = copy_table(memory, settings_table), *servers = row_named(table, "servers");
-    sspfw_option *of_each = copy_table(memory, servers->fields);
+static const sspfw_value *check(struct arena *arena, const sspfw_value *unchecked, struct loader *plugins,
+                                const char *name, uint32_t workers, struct error *error) {
+    sspfw_option *table = copy_table(arena, settings_table), *servers = row_named(table, "servers");
+    sspfw_option *of_each = copy_table(arena, servers->fields);
     servers->fields = of_each;
-    row_named(table, "name")->fallback = quoted(memory, name);
-    row_named(table, "workers")->fallback = arena_format(memory, "%u", workers);
+    row_named(table, "name")->fallback = quoted(arena, name);
+    row_named(table, "workers")->fallback = arena_printf(arena, "%u", workers);
     row_named(table, "optimizer")->type = row_named(of_each, "optimizer")->type = SSPFW_ANY;
-    const plugin_finder finder = loader_finder(plugins);
+    const struct plugin_finder finder = loader_finder(plugins);
     const sspfw_value *first =
-        fit_table(table, unchecked, error) ? config_check(memory, unchecked, table, &finder, error) : NULL;
+        fit_table(table, unchecked, error) ? config_check(arena, unchecked, table, &finder, error) : NULL;
     const sspfw_value *named = section_value(first, "servers");
     if (!first || (!named && !ask_policy(table, first, plugins, error)))
         return NULL;
-    sspfw_option *rows = arena_take(memory, named ? named->count + 1 : 1, sizeof *rows);
+    sspfw_option *rows = arena_alloc(arena, named ? named->count + 1 : 1, sizeof *rows);
     for (uint64_t i = 0; named && i < named->count; i++) {
-        sspfw_option *own = copy_table(memory, of_each);
+        sspfw_option *own = copy_table(arena, of_each);
         rows[i] = (sspfw_option){.name = named->items[i]->name, .type = SSPFW_SECTION, .fields = own};
         if (!ask_policy(own, named->items[i], plugins, error))
             return NULL;
     }
     servers->flags = 0;
     servers->fields = rows;
-    return config_check(memory, unchecked, table, &finder, error);
+    return config_check(arena, unchecked, table, &finder, error);
 }
 
-static bool count_workers(settings *set, failure *error) {
+static bool count_workers(struct settings *set, struct error *error) {
     const sspfw_value *roles = setting(set, "roles");
     set->workers = set->trainers = (uint32_t)setting_or(set, "workers", 0);
     for (uint64_t i = 0; roles && i < roles->count; i++) {
@@ -137,7 +138,7 @@ static bool count_workers(settings *set, failure *error) {
     return true;
 }
 
-static bool check_budget(const settings *set, failure *error) {
+static bool check_budget(const struct settings *set, struct error *error) {
     static const char *const for_trainers[] = {"train.epochs", "train.tolerance", "train.early_stopping"};
     for (size_t i = 0; set->trainers == 0 && i < sizeof for_trainers / sizeof *for_trainers; i++)
         if (setting(set, for_trainers[i]))
@@ -151,7 +152,7 @@ static bool check_budget(const settings *set, failure *error) {
                      set->trainers > 0 ? "`epochs`, " : "");
 }
 
-static bool check_lists(const settings *set, failure *error) {
+static bool check_lists(const struct settings *set, struct error *error) {
     static const char *const lists[] = {"train.delay.slowdown", "executor.slowdown", "servers", "roles"};
     for (size_t i = 0; i < sizeof lists / sizeof *lists; i++) {
         const sspfw_value *list = setting(set, lists[i]);
@@ -161,9 +162,9 @@ static bool check_lists(const settings *set, failure *error) {
     return true;
 }
 
-bool settings_read(settings *set, arena *memory, const sspfw_value *unchecked, loader *plugins,
-                   const char *name, uint32_t workers, failure *error) {
-    *set = (settings){.config = check(memory, unchecked, plugins, name, workers, error)};
+bool settings_read(struct settings *set, struct arena *arena, const sspfw_value *unchecked,
+                   struct loader *plugins, const char *name, uint32_t workers, struct error *error) {
+    *set = (struct settings){.config = check(arena, unchecked, plugins, name, workers, error)};
     if (!set->config)
         return false;
     set->name = setting(set, "name")->text;
@@ -177,7 +178,7 @@ bool settings_read(settings *set, arena *memory, const sspfw_value *unchecked, l
     set->clip_norm = setting_or(set, "train.clip_norm", 0);
     set->shuffle = setting(set, "train.shuffle")->integer;
     set->drop_last = setting(set, "train.drop_last")->integer;
-    set->compression = (compression_type)setting(set, "compression")->integer;
+    set->compression = (enum compression_type)setting(set, "compression")->integer;
     set->shards = (uint32_t)setting_or(set, "executor.shards", 1);
     return check_lists(set, error) && count_workers(set, error) && check_budget(set, error);
 }

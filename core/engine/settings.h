@@ -11,44 +11,44 @@ enum {
 };
 
 /* In the order of their choices in the table. */
-typedef enum {
+enum partition_type {
     PARTITION_SPLIT,
     PARTITION_FULL,
     PARTITION_DIRICHLET,
     PARTITION_DATASET
-} partition_type;
-typedef enum {
+};
+enum delay_type {
     DELAY_CONSTANT,
     DELAY_EXPONENTIAL,
     DELAY_LOGNORMAL,
     DELAY_PARETO
-} delay_type;
-typedef enum {
+};
+enum evaluation_period {
     EVERY_AUTO,
     EVERY_UPDATE,
     EVERY_EPOCH,
     EVERY_END,
     EVERY_STEPS
-} evaluation_period;
-typedef enum {
+};
+enum executor_type {
     EXECUTOR_AUTO,
     EXECUTOR_THREADS,
     EXECUTOR_SIM,
     EXECUTOR_MPI
-} executor_type;
-typedef enum {
+};
+enum compression_type {
     COMPRESSION_NONE,
     COMPRESSION_BF16,
     COMPRESSION_TOPK
-} compression_type;
-typedef enum {
+};
+enum schedule_type {
     SCHEDULE_CONSTANT,
     SCHEDULE_STEP,
     SCHEDULE_EXPONENTIAL,
     SCHEDULE_LINEAR,
     SCHEDULE_COSINE,
     SCHEDULE_TABLE
-} schedule_type;
+};
 
 /* What a random stream is for; mixed into its key. The numbers decide results, so they never change. */
 enum {
@@ -62,7 +62,7 @@ enum {
     FOR_WORKER
 };
 
-typedef struct {
+struct settings {
     const char *name;
     uint64_t seed;
     uint32_t workers;
@@ -73,20 +73,20 @@ typedef struct {
     double tolerance;                         /* minus infinity if not set */
     double clip_norm;                         /* 0 if not set */
     bool shuffle, drop_last;
-    compression_type compression;
+    enum compression_type compression;
     uint32_t shards;
     const sspfw_value *config;
-} settings;
+};
 
 /* Checks a config and reads it. `name` and `workers` are the defaults of those keys. */
-bool settings_read(settings *set, arena *memory, const sspfw_value *unchecked, loader *plugins,
-                   const char *name, uint32_t workers, failure *error);
+bool settings_read(struct settings *set, struct arena *arena, const sspfw_value *unchecked,
+                   struct loader *plugins, const char *name, uint32_t workers, struct error *error);
 
 /* The checked value at a dotted key, or NULL if it is unset. */
-const sspfw_value *setting(const settings *set, const char *key);
+const sspfw_value *setting(const struct settings *set, const char *key);
 
 /* The number there, or `otherwise`. */
-double setting_or(const settings *set, const char *key, double otherwise);
+double setting_or(const struct settings *set, const char *key, double otherwise);
 
 /* The same two, from a section. It may be NULL. */
 const sspfw_value *section_value(const sspfw_value *section, const char *key);

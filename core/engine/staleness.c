@@ -11,7 +11,7 @@ enum {
 };
 static const uint64_t count_mask = ((uint64_t)1 << COUNT_BITS) - 1;
 
-static uint64_t *cell_for(const histogram *counts, uint64_t staleness) {
+static uint64_t *cell_for(const struct histogram *counts, uint64_t staleness) {
     const uint32_t mask = counts->capacity - 1;
     uint32_t place = (uint32_t)(staleness * UINT64_C(0x9e3779b97f4a7c15) >> 33) & mask;
     while (counts->cells[place] && counts->cells[place] >> COUNT_BITS != staleness)
@@ -19,9 +19,9 @@ static uint64_t *cell_for(const histogram *counts, uint64_t staleness) {
     return &counts->cells[place];
 }
 
-static void grow(histogram *counts) {
-    histogram larger = {.capacity = counts->capacity ? 2 * counts->capacity : FIRST_CAPACITY,
-                        .used = counts->used};
+static void grow(struct histogram *counts) {
+    struct histogram larger = {.capacity = counts->capacity ? 2 * counts->capacity : FIRST_CAPACITY,
+                               .used = counts->used};
     larger.cells = calloc(larger.capacity, sizeof *larger.cells);
     if (!larger.cells)
         memory_exhausted();
@@ -32,7 +32,7 @@ static void grow(histogram *counts) {
     *counts = larger;
 }
 
-void histogram_add(histogram *counts, uint64_t staleness, uint64_t pushes) {
+void histogram_add(struct histogram *counts, uint64_t staleness, uint64_t pushes) {
     const uint64_t highest = UINT64_MAX >> COUNT_BITS;
     staleness = staleness < highest ? staleness : highest;
     if (counts->used >= counts->capacity / 4 * 3)
@@ -43,42 +43,42 @@ void histogram_add(histogram *counts, uint64_t staleness, uint64_t pushes) {
     *cell = staleness << COUNT_BITS | (total < count_mask ? total : count_mask);
 }
 
-void histogram_merge(histogram *into, const histogram *from) {
+void histogram_merge(struct histogram *into, const struct histogram *from) {
     for (uint32_t i = 0; i < from->capacity; i++)
         if (from->cells[i])
             histogram_add(into, from->cells[i] >> COUNT_BITS, from->cells[i] & count_mask);
 }
 
-void histogram_free(histogram *counts) {
+void histogram_free(struct histogram *counts) {
     free(counts->cells);
-    *counts = (histogram){0};
+    *counts = (struct histogram){0};
 }
 
 static int compare_bars(const void *a, const void *b) {
-    return ((const bar *)a)->staleness < ((const bar *)b)->staleness ? -1 : 1;
+    return ((const struct bar *)a)->staleness < ((const struct bar *)b)->staleness ? -1 : 1;
 }
 
-bar *histogram_bars(const histogram *counts, arena *memory) {
-    bar *bars = arena_take(memory, counts->used, sizeof *bars);
+struct bar *histogram_bars(const struct histogram *counts, struct arena *arena) {
+    struct bar *bars = arena_alloc(arena, counts->used, sizeof *bars);
     for (uint32_t i = 0, found = 0; i < counts->capacity; i++)
         if (counts->cells[i])
-            bars[found++] = (bar){counts->cells[i] >> COUNT_BITS, counts->cells[i] & count_mask};
+            bars[found++] = (struct bar){counts->cells[i] >> COUNT_BITS, counts->cells[i] & count_mask};
     qsort(bars, counts->used, sizeof *bars, compare_bars);
     return bars;
 }
 
 /* The staleness of the push at `rank`, from 0, in rising order. */
-static double ranked(const bar *bars, uint64_t rank) {
+static double ranked(const struct bar *bars, uint64_t rank) {
     for (; rank >= bars->pushes; bars++)
         rank -= bars->pushes;
     return (double)bars->staleness;
 }
 
-staleness_figures histogram_figures(const histogram *counts, int64_t bound) {
+struct staleness_figures histogram_figures(const struct histogram *counts, int64_t bound) {
     if (counts->used == 0)
-        return (staleness_figures){NAN, NAN, NAN, NAN, NAN};
-    arena scratch = {0};
-    const bar *bars = histogram_bars(counts, &scratch);
+        return (struct staleness_figures){NAN, NAN, NAN, NAN, NAN};
+    struct arena scratch = {0};
+    const struct bar *bars = histogram_bars(counts, &scratch);
     uint64_t pushes = 0, over = 0;
     double sum = 0, squares = 0;
     for (uint32_t i = 0; i < counts->used; i++) {
@@ -89,7 +89,7 @@ staleness_figures histogram_figures(const histogram *counts, int64_t bound) {
     const double mean = sum / (double)pushes;
     for (uint32_t i = 0; i < counts->used; i++)
         squares += pow((double)bars[i].staleness - mean, 2) * (double)bars[i].pushes;
-    const staleness_figures figures = {
+    const struct staleness_figures figures = {
         .mean = mean,
         .median = (ranked(bars, (pushes - 1) / 2) + ranked(bars, pushes / 2)) / 2,
         .deviation = sqrt(squares / (double)pushes),

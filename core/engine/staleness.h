@@ -6,29 +6,29 @@
 #include "core/base/arena.h"
 
 /* Start it as {0}. */
-typedef struct {
+struct histogram {
     uint64_t *cells; /* a hash table */
     uint32_t capacity, used;
-} histogram;
+};
 
 /* Staleness above 268,435,455 counts as that. */
-void histogram_add(histogram *counts, uint64_t staleness, uint64_t pushes);
-void histogram_merge(histogram *into, const histogram *from);
-void histogram_free(histogram *counts);
+void histogram_add(struct histogram *counts, uint64_t staleness, uint64_t pushes);
+void histogram_merge(struct histogram *into, const struct histogram *from);
+void histogram_free(struct histogram *counts);
 
-typedef struct {
+struct bar {
     uint64_t staleness, pushes;
-} bar;
+};
 
 /* Its counts->used bars, in rising order of staleness. */
-bar *histogram_bars(const histogram *counts, arena *memory);
+struct bar *histogram_bars(const struct histogram *counts, struct arena *arena);
 
 /* All NaN if there are no pushes, as is `percent_over` if there is no bound. */
-typedef struct {
+struct staleness_figures {
     double mean, median, deviation, highest, percent_over;
-} staleness_figures;
+};
 
 /* `bound` is negative if there is none. */
-staleness_figures histogram_figures(const histogram *counts, int64_t bound);
+struct staleness_figures histogram_figures(const struct histogram *counts, int64_t bound);
 
 #endif

@@ -7,39 +7,39 @@ enum {
     AHEAD = 3
 };
 
-bool station_create(station *made, const job *work, uint32_t rank, failure *error) {
+bool station_create(struct station *made, const struct job *work, uint32_t rank, struct error *error) {
     const uint32_t workers = work->set.workers;
-    arena *memory = &made->memory;
+    struct arena *arena = &made->arena;
     made->work = work;
     made->stopper = NONE;
     made->leads = rank_leads(rank);
-    made->due.workers = arena_take(memory, workers, sizeof(uint32_t));
-    made->desks = arena_take(memory, workers, sizeof(desk));
+    made->due.workers = arena_alloc(arena, workers, sizeof(uint32_t));
+    made->desks = arena_alloc(arena, workers, sizeof(struct desk));
     for (uint32_t worker = 0; worker < workers; worker++)
-        made->desks[worker] = (desk){.role = job_role(work, worker), .left = true, .joining = true};
-    made->gauges = arena_take(memory, work->metric_count, sizeof(gauge));
-    made->waiters = arena_take(memory, work->queue_count ? workers : 0, sizeof(waiter));
-    made->queues = arena_take(memory, work->queue_count, sizeof(queue));
-    made->servers = arena_take(memory, work->server_count, sizeof(server));
+        made->desks[worker] = (struct desk){.role = job_role(work, worker), .left = true, .joining = true};
+    made->gauges = arena_alloc(arena, work->metric_count, sizeof(struct gauge));
+    made->waiters = arena_alloc(arena, work->queue_count ? workers : 0, sizeof(struct waiter));
+    made->queues = arena_alloc(arena, work->queue_count, sizeof(struct queue));
+    made->servers = arena_alloc(arena, work->server_count, sizeof(struct server));
     made->main = &made->servers[work->main->index];
     for (uint32_t i = 0; i < work->server_count; i++)
         if (rank_hosts(rank, &work->servers[i]) &&
             !server_create(&made->servers[i], &work->servers[i], rank, &made->due, error))
             return false;
     for (uint32_t i = 0; made->leads && i < work->queue_count; i++)
-        if (!queue_create(&made->queues[i], memory, &work->queues[i], made->waiters, &made->due, error))
+        if (!queue_create(&made->queues[i], arena, &work->queues[i], made->waiters, &made->due, error))
             return false;
     return true;
 }
 
-static void take_arrival(station *self, desk *from) {
+static void take_arrival(struct station *self, struct desk *from) {
     from->joining = from->left = false;
     self->remaining++;
 }
 
-bool station_admit(station *self, failure *error) {
+bool station_admit(struct station *self, struct error *error) {
     for (uint32_t worker = 0; worker < self->work->set.workers; worker++) {
-        desk *from = &self->desks[worker];
+        struct desk *from = &self->desks[worker];
         if (!from->joining || !from->role->source)
             continue;
         take_arrival(self, from);
@@ -52,7 +52,8 @@ bool station_admit(station *self, failure *error) {
     return true;
 }
 
-static bool pass_on(station *self, server *hub, const desk *from, verdict *judged, failure *error) {
+static bool pass_on(struct station *self, struct server *hub, const struct desk *from, enum verdict *judged,
+                    struct error *error) {
     const uint64_t version = hub->face.version;
     const uint32_t place = role_seat(from->role, hub->spec->index, from->asked->head.worker);
     const bool sound = server_handle(hub, place, from->asked, from->reply, judged, error);
@@ -62,7 +63,8 @@ static bool pass_on(station *self, server *hub, const desk *from, verdict *judge
     return sound;
 }
 
-static bool take_departure(station *self, desk *from, verdict *judged, failure *error) {
+static bool take_departure(struct station *self, struct desk *from, enum verdict *judged,
+                           struct error *error) {
     self->remaining -= !from->left;
     from->left = true;
     from->converged = from->asked->head.converged;
@@ -79,9 +81,9 @@ static bool take_departure(station *self, desk *from, verdict *judged, failure *
     return true;
 }
 
-static void take_readings(station *self, const reading *readings, uint64_t count) {
-    for (const reading *each = readings; each < readings + count; each++) {
-        gauge *to = &self->gauges[each->metric];
+static void take_readings(struct station *self, const struct reading *readings, uint64_t count) {
+    for (const struct reading *each = readings; each < readings + count; each++) {
+        struct gauge *to = &self->gauges[each->metric];
         to->count += each->count;
         to->recent_count += each->count;
         to->sum += each->sum;
@@ -93,14 +95,14 @@ static void take_readings(station *self, const reading *readings, uint64_t count
 }
 
 /* One that is answered at once. */
-static void take_note(station *self, const request *asked) {
-    const request_header *head = &asked->head;
+static void take_note(struct station *self, const struct request *asked) {
+    const struct request_header *head = &asked->head;
     if (head->kind == REQUEST_REPORT)
         take_readings(self, asked->cargo, head->values);
     if (head->kind == REQUEST_SAVE && (!self->stopped || self->stopper == head->worker)) {
-        server *hub = &self->servers[head->target];
+        struct server *hub = &self->servers[head->target];
         float *values = (float *)asked->cargo;
-        server_keep(hub, &(parameters){values, values + hub->spec->plan->weights}, head->base_version);
+        server_keep(hub, &(struct parameters){values, values + hub->spec->plan->weights}, head->base_version);
     }
     if (head->kind == REQUEST_STOP && !self->stopped) {
         self->stopped = true;
@@ -109,9 +111,10 @@ static void take_note(station *self, const request *asked) {
     roll_add(&self->due, head->worker);
 }
 
-bool station_handle(station *self, const request *asked, answer *reply, verdict *judged, failure *error) {
-    const request_header *head = &asked->head;
-    desk *from = &self->desks[head->worker];
+bool station_handle(struct station *self, const struct request *asked, struct answer *reply,
+                    enum verdict *judged, struct error *error) {
+    const struct request_header *head = &asked->head;
+    struct desk *from = &self->desks[head->worker];
     from->asked = asked;
     from->reply = reply;
     from->requests++;
@@ -142,11 +145,11 @@ bool station_handle(station *self, const request *asked, answer *reply, verdict 
 
 /* `train.steps` is handed out with the answers, a push's worth at a time. So the total is exact, though no
  * worker knows what the others do. */
-static uint64_t grant(station *self, desk *to) {
+static uint64_t grant(struct station *self, struct desk *to) {
     const uint64_t total = self->work->set.steps;
     if (total == NO_LIMIT)
         return NO_LIMIT;
-    const request_header *head = &to->asked->head;
+    const struct request_header *head = &to->asked->head;
     const uint64_t ahead = (uint64_t)head->steps_per_push * (to->role->overlap ? 2 : 1);
     const uint64_t wanted = to->steps + (ahead < head->steps_left ? ahead : head->steps_left);
     const uint64_t left = total > self->granted ? total - self->granted : 0;
@@ -156,9 +159,9 @@ static uint64_t grant(station *self, desk *to) {
     return to->allowance += more;
 }
 
-static void answer_one(station *self, uint32_t worker) {
-    desk *to = &self->desks[worker];
-    const request_header *head = &to->asked->head;
+static void answer_one(struct station *self, uint32_t worker) {
+    struct desk *to = &self->desks[worker];
+    const struct request_header *head = &to->asked->head;
     to->waiting = false;
     self->waiting--;
     if (is_for_server(head))
@@ -168,12 +171,12 @@ static void answer_one(station *self, uint32_t worker) {
 }
 
 /* A round of thousands finds none of them in the cache. So each pointer is followed a few workers ahead. */
-void station_answer_due(station *self) {
+void station_answer_due(struct station *self) {
     const uint32_t *due = self->due.workers, count = self->due.count;
     for (uint32_t i = 0; i < count; i++) {
         if (i + 3 * AHEAD < count) {
-            const desk *soon = &self->desks[due[i + 2 * AHEAD]], *next = &self->desks[due[i + AHEAD]];
-            prefetch(&self->desks[due[i + 3 * AHEAD]], sizeof(desk));
+            const struct desk *soon = &self->desks[due[i + 2 * AHEAD]], *next = &self->desks[due[i + AHEAD]];
+            prefetch(&self->desks[due[i + 3 * AHEAD]], sizeof(struct desk));
             prefetch(soon->asked, sizeof *soon->asked);
             prefetch(soon->reply, sizeof *soon->reply);
             if (next->asked->head.kind == REQUEST_PUSH)
@@ -183,15 +186,15 @@ void station_answer_due(station *self) {
     }
 }
 
-const server *station_diverged(const station *self) {
+const struct server *station_diverged(const struct station *self) {
     for (uint32_t i = 0; i < self->work->server_count; i++)
         if (self->servers[i].diverged)
             return &self->servers[i];
     return NULL;
 }
 
-void station_destroy(station *self) {
+void station_destroy(struct station *self) {
     for (uint32_t i = 0; self->servers && i < self->work->server_count; i++)
         server_destroy(&self->servers[i]);
-    arena_free(&self->memory);
+    arena_free(&self->arena);
 }

@@ -8,36 +8,36 @@
 #include "core/engine/server.h"
 
 /* What it keeps for one worker. */
-typedef struct {
-    _Alignas(64) const request *asked;
-    answer *reply;
-    const role_spec *role;
+struct desk {
+    _Alignas(64) const struct request *asked;
+    struct answer *reply;
+    const struct role_spec *role;
     uint64_t steps, allowance;
     uint64_t requests; /* handled */
     bool left;         /* or has yet to join */
     bool waiting;
     bool joining; /* it is expected */
     bool converged;
-} desk;
+};
 
 /* What all workers have reported of one metric. Checkpoints store it as it is. */
-typedef struct {
+struct gauge {
     uint64_t count, recent_count; /* the recent ones are for the next row of metrics.csv */
     double sum, recent_sum, last;
     double shown; /* the mean or the last of the recent ones, or of those in the row before */
-} gauge;
+};
 
 /* Start it as {0}. Must not move once created. */
-typedef struct {
-    const job *work;
-    arena memory;
-    bool leads;      /* only then does it see every request, and have the queues and the metrics */
-    server *servers; /* one that this rank does not host has no `spec` */
-    server *main;
-    queue *queues;
-    waiter *waiters;
-    gauge *gauges;
-    desk *desks;
+struct station {
+    const struct job *work;
+    struct arena arena;
+    bool leads;             /* only then does it see every request, and have the queues and the metrics */
+    struct server *servers; /* one that this rank does not host has no `spec` */
+    struct server *main;
+    struct queue *queues;
+    struct waiter *waiters;
+    struct gauge *gauges;
+    struct desk *desks;
     uint32_t converged;        /* built-in workers that left because they reached the tolerance */
     uint32_t trainers_through; /* built-in workers that have left for good */
     bool stopped;              /* by a worker or a policy */
@@ -49,30 +49,31 @@ typedef struct {
     uint64_t granted; /* of `train.steps` */
     uint64_t updates; /* of all servers */
     uint32_t remaining, waiting;
-    roll due; /* the executor takes them, and resets the count */
-} station;
+    struct roll due; /* the executor takes them, and resets the count */
+};
 
 /* `rank` is one that serves, or ALONE. */
-bool station_create(station *made, const job *work, uint32_t rank, failure *error);
+bool station_create(struct station *made, const struct job *work, uint32_t rank, struct error *error);
 
 /* Seats the expected workers that have a plugin. They send no REQUEST_JOIN. */
-bool station_admit(station *self, failure *error);
+bool station_admit(struct station *self, struct error *error);
 
 /* Handles a request. The workers that may now go on join `due`, this one perhaps not among them. `asked` and
  * `reply` must stay until it is. `judged` gets a push's verdict. */
-bool station_handle(station *self, const request *asked, answer *reply, verdict *judged, failure *error);
+bool station_handle(struct station *self, const struct request *asked, struct answer *reply,
+                    enum verdict *judged, struct error *error);
 
 /* Writes the answers of the workers in `due`. Call it before the next request is handled. */
-void station_answer_due(station *self);
+void station_answer_due(struct station *self);
 
 /* The first server that has diverged, or NULL. */
-const server *station_diverged(const station *self);
+const struct server *station_diverged(const struct station *self);
 
 /* Whether those that are still there are worker plugins, and the built-in workers have finished. */
-static inline bool station_is_through(const station *self) {
+static inline bool station_is_through(const struct station *self) {
     return self->trainers_through > 0 && self->trainers_through == self->work->set.trainers;
 }
 
-void station_destroy(station *self);
+void station_destroy(struct station *self);
 
 #endif

@@ -1,37 +1,39 @@
 /* The station and the monitor in a checkpoint. */
 #include "core/engine/state.h"
 
-_Static_assert(sizeof(standing) == 40 && sizeof(metrics_row) == 72 && sizeof(gauge) == 48,
+_Static_assert(sizeof(struct standing) == 40 && sizeof(struct metrics_row) == 72 &&
+                   sizeof(struct gauge) == 48,
                "these are stored as they are");
 
-standing standing_load(checkpoint *state, uint32_t index) {
-    standing was;
-    archive *part = checkpoint_part(state, "standings");
+struct standing standing_load(struct checkpoint *state, uint32_t index) {
+    struct standing was;
+    struct archive *part = checkpoint_part(state, "standings");
     part->position = index * sizeof was;
     ARCHIVE(part, was);
     return was;
 }
 
-static void save_desks(const station *post, checkpoint *state) {
-    archive *part = checkpoint_part(state, "standings");
-    for (const desk *of = post->desks; of < post->desks + post->work->set.workers; of++) {
-        standing now = {of->steps, of->requests, of->allowance, of->left, of->waiting, of->converged, 0};
+static void save_desks(const struct station *post, struct checkpoint *state) {
+    struct archive *part = checkpoint_part(state, "standings");
+    for (const struct desk *of = post->desks; of < post->desks + post->work->set.workers; of++) {
+        struct standing now = {of->steps, of->requests, of->allowance, of->left, of->waiting, of->converged,
+                               0};
         ARCHIVE(part, now);
     }
 }
 
-static void load_desks(station *post, checkpoint *state, const resumption *how) {
+static void load_desks(struct station *post, struct checkpoint *state, const struct resumption *how) {
     post->granted = post->steps;
     for (uint32_t index = 0; !how->new_workers && index < post->work->set.workers; index++) {
-        const standing was = standing_load(state, index);
-        desk *of = &post->desks[index];
-        *of = (desk){.role = of->role,
-                     .steps = was.steps,
-                     .requests = was.requests,
-                     .left = was.left || how->lost,
-                     .waiting = was.waiting && !how->lost,
-                     .joining = standing_joins(&was, how),
-                     .converged = was.converged};
+        const struct standing was = standing_load(state, index);
+        struct desk *of = &post->desks[index];
+        *of = (struct desk){.role = of->role,
+                            .steps = was.steps,
+                            .requests = was.requests,
+                            .left = was.left || how->lost,
+                            .waiting = was.waiting && !how->lost,
+                            .joining = standing_joins(&was, how),
+                            .converged = was.converged};
         of->allowance = of->left || was.allowance < was.steps ? was.steps : was.allowance;
         of->allowance += standing_gains_step(&was, how, index);
         post->granted += of->allowance - of->steps;
@@ -43,7 +45,8 @@ static void load_desks(station *post, checkpoint *state, const resumption *how) 
 }
 
 /* Its workers in order, and then NONE. With `forgets`, they are read and not lined up. */
-static void archive_line(station *post, waiting_line *side, archive *part, bool forgets) {
+static void archive_line(struct station *post, struct waiting_line *side, struct archive *part,
+                         bool forgets) {
     const bool loading = part->owner->loading;
     uint32_t *link = &side->first;
     for (uint32_t seen = 0; seen <= MAX_WORKERS && !part->owner->damaged; seen++) {
@@ -59,7 +62,7 @@ static void archive_line(station *post, waiting_line *side, archive *part, bool 
             (loading && post->waiters[index].next != 0))
             break;
         if (loading) {
-            post->waiters[index] = (waiter){.placed = placed, .next = NONE};
+            post->waiters[index] = (struct waiter){.placed = placed, .next = NONE};
             side->last = *link = index;
         }
         link = &post->waiters[index].next;
@@ -67,8 +70,8 @@ static void archive_line(station *post, waiting_line *side, archive *part, bool 
     part->owner->damaged = true;
 }
 
-static void archive_queue(station *post, queue *of, checkpoint *state, bool forgets) {
-    archive *part = checkpoint_part(state, "queue.%s", of->spec->name);
+static void archive_queue(struct station *post, struct queue *of, struct checkpoint *state, bool forgets) {
+    struct archive *part = checkpoint_part(state, "queue.%s", of->spec->name);
     ARCHIVE(part, of->put);
     ARCHIVE(part, of->taken);
     ARCHIVE(part, of->dropped);
@@ -79,20 +82,20 @@ static void archive_queue(station *post, queue *of, checkpoint *state, bool forg
     archive_line(post, &of->takers, part, forgets);
 }
 
-void station_archive(station *post, checkpoint *state, const resumption *how) {
-    const job *work = post->work;
+void station_archive(struct station *post, struct checkpoint *state, const struct resumption *how) {
+    const struct job *work = post->work;
     for (uint32_t i = 0; i < work->server_count; i++)
         if (post->servers[i].spec)
             server_archive(&post->servers[i], state, how);
     if (!how && !post->leads)
         return;
-    archive *part = checkpoint_part(state, "station");
+    struct archive *part = checkpoint_part(state, "station");
     ARCHIVE(part, post->steps);
     ARCHIVE(part, post->samples);
     ARCHIVE(part, post->updates);
     ARCHIVE(part, post->stopped);
     ARCHIVE(part, post->stopper);
-    archive_bytes(part, post->gauges, work->metric_count * sizeof(gauge));
+    archive_bytes(part, post->gauges, work->metric_count * sizeof(struct gauge));
     if (how)
         load_desks(post, state, how);
     else
@@ -101,9 +104,9 @@ void station_archive(station *post, checkpoint *state, const resumption *how) {
         archive_queue(post, &post->queues[i], state, how && (how->new_workers || how->lost));
 }
 
-bool station_reseat(station *post, const request *asked, answer *reply) {
-    const request_header *head = &asked->head;
-    desk *of = &post->desks[head->worker];
+bool station_reseat(struct station *post, const struct request *asked, struct answer *reply) {
+    const struct request_header *head = &asked->head;
+    struct desk *of = &post->desks[head->worker];
     of->asked = asked;
     of->reply = reply;
     if (is_for_queue(head)) {
@@ -113,15 +116,15 @@ bool station_reseat(station *post, const request *asked, answer *reply) {
     }
     if (head->kind != REQUEST_PUSH)
         return false;
-    seat *at = &post->servers[head->target].seats[role_seat(of->role, head->target, head->worker)];
+    struct seat *at = &post->servers[head->target].seats[role_seat(of->role, head->target, head->worker)];
     at->asked = asked;
     at->reply = reply;
     at->push.vector = &asked->vector;
     return at->peer.waiting;
 }
 
-void monitor_archive(monitor *watch, checkpoint *state) {
-    archive *part = checkpoint_part(state, "monitor");
+void monitor_archive(struct monitor *watch, struct checkpoint *state) {
+    struct archive *part = checkpoint_part(state, "monitor");
     ARCHIVE(part, watch->next_steps);
     ARCHIVE(part, watch->last_update);
     ARCHIVE(part, watch->reached);

@@ -49,12 +49,12 @@ static json_t *describe_form(const sspfw_data *form) {
                      form->target_mean, "target_scale", target_scale(form));
 }
 
-static json_t *describe(const server_spec *spec) {
-    arena scratch = {0};
-    const job *work = spec->work;
+static json_t *describe(const struct server_spec *spec) {
+    struct arena scratch = {0};
+    const struct job *work = spec->work;
     const sspfw_dataset_setup *setup = spec->on_data ? &work->data.setup : &(sspfw_dataset_setup){0};
     const char *config =
-        arena_format(&scratch, "{seed: %" PRIu64 ", dataset: %s, model: %s}", work->set.seed,
+        arena_printf(&scratch, "{seed: %" PRIu64 ", dataset: %s, model: %s}", work->set.seed,
                      spec->on_data ? config_inline(&scratch, setting(&work->set, "dataset")) : "null",
                      config_inline(&scratch, spec->recipe.section));
     json_t *description =
@@ -66,8 +66,8 @@ static json_t *describe(const server_spec *spec) {
     return description;
 }
 
-bool trained_save(const server_spec *spec, const parameters *values, uint64_t version, const char *path,
-                  failure *error) {
+bool trained_save(const struct server_spec *spec, const struct parameters *values, uint64_t version,
+                  const char *path, struct error *error) {
     json_t *description = describe(spec);
     char *text = json_dumps(description, JSON_COMPACT);
     /* Other tools read `format` to learn whose names and layouts the tensors have. */
@@ -83,7 +83,7 @@ bool trained_save(const server_spec *spec, const parameters *values, uint64_t ve
     return saved;
 }
 
-static bool read_form(trained *loaded, json_t *stored) {
+static bool read_form(struct trained *loaded, json_t *stored) {
     sspfw_data *form = &loaded->form;
     const char *task = "";
     int sparse = 0;
@@ -105,7 +105,7 @@ static bool read_form(trained *loaded, json_t *stored) {
         return false;
     if (!json_is_array(classes))
         return true;
-    const char **labels = arena_take(&loaded->memory, form->outputs, sizeof *labels);
+    const char **labels = arena_alloc(&loaded->arena, form->outputs, sizeof *labels);
     form->classes = labels;
     for (uint64_t i = 0; i < form->outputs; i++) {
         labels[i] = json_string_value(json_array_get(classes, i));
@@ -115,7 +115,7 @@ static bool read_form(trained *loaded, json_t *stored) {
     return true;
 }
 
-static const sspfw_value *read_description(trained *loaded, failure *error) {
+static const sspfw_value *read_description(struct trained *loaded, struct error *error) {
     static const sspfw_option table[] = {
         {"seed", SSPFW_INT, .flags = SSPFW_REQUIRED},
         {"dataset", SSPFW_PLUGIN, .kind = SSPFW_KIND_DATASET},
@@ -137,28 +137,28 @@ static const sspfw_value *read_description(trained *loaded, failure *error) {
                !read_form(loaded, json_object_get(description, "data"))) {
         refuse(error, "%s: its metadata is damaged", path);
     } else {
-        loaded->plugins.near = path_parent(&loaded->memory, path);
+        loaded->plugins.near = path_parent(&loaded->arena, path);
         loaded->plugins.known[0] = stored_hash(json_object_get(description, "model_hash"));
         loaded->plugins.known[1] = stored_hash(json_object_get(description, "dataset_hash"));
-        const plugin_finder finder = loader_finder(&loaded->plugins);
-        const sspfw_value *unchecked = config_parse(&loaded->memory, config, path, error);
-        return unchecked ? config_check(&loaded->memory, unchecked, table, &finder, error) : NULL;
+        const struct plugin_finder finder = loader_finder(&loaded->plugins);
+        const sspfw_value *unchecked = config_parse(&loaded->arena, config, path, error);
+        return unchecked ? config_check(&loaded->arena, unchecked, table, &finder, error) : NULL;
     }
     return NULL;
 }
 
 /* The bundled plugins change with every release, and keep their meaning. A user's own may not have. */
-static void warn_if_changed(const trained *loaded, const plugin *source, const char *key) {
+static void warn_if_changed(const struct trained *loaded, const struct plugin *source, const char *key) {
     if (!source->bundled && !json_hash_is(json_object_get(loaded->description, key), source->hash))
         log_warning("%s has changed since this model was trained", source->path);
 }
 
 /* A run with named servers may have no model.safetensors. Its summary then says what it has. */
-static const char *weights_in(arena *memory, const char *folder, failure *error) {
-    const char *path = arena_format(memory, "%s/%s", folder, WEIGHTS_FILE);
+static const char *weights_in(struct arena *arena, const char *folder, struct error *error) {
+    const char *path = arena_printf(arena, "%s/%s", folder, WEIGHTS_FILE);
     json_t *summary = path_exists(path)
                           ? NULL
-                          : json_load_file(arena_format(memory, "%s/%s", folder, SUMMARY_FILE), 0, NULL);
+                          : json_load_file(arena_printf(arena, "%s/%s", folder, SUMMARY_FILE), 0, NULL);
     const char *first = json_object_iter_key(json_object_iter(json_object_get(summary, "servers")));
     if (first)
         refuse(error,
@@ -169,11 +169,11 @@ static const char *weights_in(arena *memory, const char *folder, failure *error)
     return first ? NULL : path;
 }
 
-bool trained_open(trained *loaded, const char *path, uint64_t max_rows, const environment *shared,
-                  failure *error) {
+bool trained_open(struct trained *loaded, const char *path, uint64_t max_rows,
+                  const struct environment *shared, struct error *error) {
     struct stat status;
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        path = weights_in(&loaded->memory, path, error);
+        path = weights_in(&loaded->arena, path, error);
     if (!path)
         return false;
     loaded->plugins.relocate = true;
@@ -188,19 +188,19 @@ bool trained_open(trained *loaded, const char *path, uint64_t max_rows, const en
         return refuse(error, "%s was trained on no dataset, so sspfw does not know how to read rows for it",
                       path);
     const sspfw_value *section = config_find(config, "model");
-    loaded->recipe =
-        (model_recipe){loader_find(&loaded->plugins, section->text), section, &loaded->form, &loaded->shared};
+    loaded->recipe = (struct model_recipe){loader_find(&loaded->plugins, section->text), section,
+                                           &loaded->form, &loaded->shared};
     warn_if_changed(loaded, loaded->recipe.source, "model_hash");
     warn_if_changed(loaded, loader_find(&loaded->plugins, loaded->dataset_section->text), "dataset_hash");
     return model_create(&loaded->net, &loaded->recipe, max_rows, false, NULL, error) &&
-           parameters_allocate(&loaded->values, &loaded->memory, &loaded->net.plan, error) &&
+           parameters_allocate(&loaded->values, &loaded->arena, &loaded->net.plan, error) &&
            weights_load(&loaded->net.plan, &loaded->file, &loaded->values, error);
 }
 
-void trained_close(trained *loaded) {
+void trained_close(struct trained *loaded) {
     model_destroy(&loaded->net);
     json_decref(loaded->description);
     safetensors_close(&loaded->file);
     loader_close(&loaded->plugins);
-    arena_free(&loaded->memory);
+    arena_free(&loaded->arena);
 }

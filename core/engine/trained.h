@@ -6,31 +6,31 @@
 #include "core/engine/job.h"
 #include "core/engine/weights.h"
 
-bool trained_save(const server_spec *spec, const parameters *values, uint64_t version, const char *path,
-                  failure *error);
+bool trained_save(const struct server_spec *spec, const struct parameters *values, uint64_t version,
+                  const char *path, struct error *error);
 
 /* Start it as {0}. Must not move once opened. */
-typedef struct {
-    arena memory;
-    loader plugins;
-    environment shared;
-    safetensors file;
+struct trained {
+    struct arena arena;
+    struct loader plugins;
+    struct environment shared;
+    struct safetensors file;
     json_t *description;
     const sspfw_value *dataset_section;
     sspfw_data form;
     const char *schema;
     const char *test_path; /* or NULL */
-    model_recipe recipe;
-    model net;
-    parameters values;
-} trained;
+    struct model_recipe recipe;
+    struct model net;
+    struct parameters values;
+};
 
 /* `path` is a run folder or its weights file. `net` takes batches of up to `max_rows`. Close it whatever the
  * result. */
-bool trained_open(trained *loaded, const char *path, uint64_t max_rows, const environment *shared,
-                  failure *error);
+bool trained_open(struct trained *loaded, const char *path, uint64_t max_rows,
+                  const struct environment *shared, struct error *error);
 
-void trained_close(trained *loaded);
+void trained_close(struct trained *loaded);
 
 /* A hash as it is stored: sixteen hexadecimal digits. */
 json_t *json_hash(uint64_t hash);

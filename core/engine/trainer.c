@@ -3,14 +3,15 @@
 
 #include <sspfw/random.h>
 
-bool trainer_create(trainer *made, const job *work, uint32_t index, failure *error) {
-    sampler_start(&made->order, &made->link.memory, &work->set, &work->parts, index);
+bool trainer_create(struct trainer *made, const struct job *work, uint32_t index, struct error *error) {
+    sampler_start(&made->order, &made->link.arena, &work->set, &work->parts, index);
     return client_create(&made->link, work->main, error) &&
            client_enrol(&made->link, work->built_in->first_seat[work->main->index] + index, error);
 }
 
-static bool read_batch(trainer *self, lane *on, uint64_t key, uint64_t step, failure *error) {
-    model *net = &on->net;
+static bool read_batch(struct trainer *self, struct lane *on, uint64_t key, uint64_t step,
+                       struct error *error) {
+    struct model *net = &on->net;
     net->batch.rows = sampler_rows(&self->order, step, net->indices);
     net->batch.random = sspfw_random_key(key, step);
     return dataset_read(&on->work->data, SSPFW_TRAIN, net->indices, &net->batch, error);
@@ -18,9 +19,9 @@ static bool read_batch(trainer *self, lane *on, uint64_t key, uint64_t step, fai
 
 /* Of the push that starts with that step. The budget is no limit here, since a resumed run may have a larger
  * one. */
-static bool find_footprint(trainer *self, lane *on, footprint *found, uint64_t key, uint64_t first,
-                           failure *error) {
-    footprint_begin(&on->finder, found, &self->link.memory);
+static bool find_footprint(struct trainer *self, struct lane *on, struct footprint *found, uint64_t key,
+                           uint64_t first, struct error *error) {
+    footprint_begin(&on->finder, found, &self->link.arena);
     for (uint64_t step = first; step - first < self->link.face.steps_per_push; step++)
         if (!read_batch(self, on, key, step, error) || !footprint_add(&on->finder, error))
             return false;
@@ -28,8 +29,9 @@ static bool find_footprint(trainer *self, lane *on, footprint *found, uint64_t k
     return true;
 }
 
-static bool fetch_batch(trainer *self, lane *on, uint64_t key, uint64_t steps, failure *error) {
-    client *link = &self->link;
+static bool fetch_batch(struct trainer *self, struct lane *on, uint64_t key, uint64_t steps,
+                        struct error *error) {
+    struct client *link = &self->link;
     const bool renumbered = link->spec->sparse && model_is_renumbered(&on->net);
     if (renumbered && link->covered.steps == 0 &&
         !find_footprint(self, on, &link->covered, key, steps - link->gathered.steps, error))
@@ -41,8 +43,9 @@ static bool fetch_batch(trainer *self, lane *on, uint64_t key, uint64_t steps, f
     return true;
 }
 
-bool trainer_step(trainer *self, lane *on, uint64_t key, uint64_t steps, double *loss, failure *error) {
-    client *link = &self->link;
+bool trainer_step(struct trainer *self, struct lane *on, uint64_t key, uint64_t steps, double *loss,
+                  struct error *error) {
+    struct client *link = &self->link;
     if (!link->begun)
         client_begin(link);
     bool finite = false;
@@ -54,9 +57,9 @@ bool trainer_step(trainer *self, lane *on, uint64_t key, uint64_t steps, double 
 }
 
 /* Finds the weights that the next push will touch, so that the answer can bring just those. */
-static bool look_ahead(trainer *self, request *asked, lane *on, uint64_t key, uint64_t steps,
-                       failure *error) {
-    client *link = &self->link;
+static bool look_ahead(struct trainer *self, struct request *asked, struct lane *on, uint64_t key,
+                       uint64_t steps, struct error *error) {
+    struct client *link = &self->link;
     if (!find_footprint(self, on, &link->next, key, steps, error))
         return false;
     asked->wanted = link->next.indices;
@@ -65,15 +68,15 @@ static bool look_ahead(trainer *self, request *asked, lane *on, uint64_t key, ui
     return true;
 }
 
-bool trainer_ask(trainer *self, request *asked, request_kind kind, lane *on, uint64_t key, uint64_t steps,
-                 failure *error) {
-    client *link = &self->link;
-    const server_spec *spec = link->spec;
+bool trainer_ask(struct trainer *self, struct request *asked, enum request_kind kind, struct lane *on,
+                 uint64_t key, uint64_t steps, struct error *error) {
+    struct client *link = &self->link;
+    const struct server_spec *spec = link->spec;
     if (kind == REQUEST_PUSH) {
         client_push(link, asked, false);
     } else {
-        *asked = (request){.head.kind = REQUEST_JOIN};
-        link->gathered = (request_header){0};
+        *asked = (struct request){.head.kind = REQUEST_JOIN};
+        link->gathered = (struct request_header){0};
         link->begun = false;
         link->face.total = NULL;
     }

@@ -7,17 +7,18 @@
 #include "core/engine/sampler.h"
 
 /* Start it as {0}. Must not move once created. */
-typedef struct {
-    sampler order;
-    client link;
-} trainer;
+struct trainer {
+    struct sampler order;
+    struct client link;
+};
 
 /* `index` is its place in its role. */
-bool trainer_create(trainer *made, const job *work, uint32_t index, failure *error);
+bool trainer_create(struct trainer *made, const struct job *work, uint32_t index, struct error *error);
 
 /* In both, `steps` is how many it has taken, and `key` is its own for random numbers. */
-bool trainer_step(trainer *self, lane *on, uint64_t key, uint64_t steps, double *loss, failure *error);
-bool trainer_ask(trainer *self, request *asked, request_kind kind, lane *on, uint64_t key, uint64_t steps,
-                 failure *error);
+bool trainer_step(struct trainer *self, struct lane *on, uint64_t key, uint64_t steps, double *loss,
+                  struct error *error);
+bool trainer_ask(struct trainer *self, struct request *asked, enum request_kind kind, struct lane *on,
+                 uint64_t key, uint64_t steps, struct error *error);
 
 #endif

@@ -8,8 +8,8 @@ enum {
     LANES = 32
 };
 
-float *floats_allocate(arena *memory, uint64_t count, failure *error) {
-    float *values = arena_try_hot(memory, count, sizeof(float));
+float *floats_allocate(struct arena *arena, uint64_t count, struct error *error) {
+    float *values = arena_try_alloc_huge(arena, count, sizeof(float));
     if (!values)
         refuse(error, "out of memory for another copy of the weights, of %.3g GB", (double)count * 4e-9);
     return values;
@@ -72,26 +72,26 @@ void floats_scatter(float *restrict to, const float *restrict from, const uint64
         to[indices[i]] = from[i];
 }
 
-typedef struct {
+struct sum {
     sspfw_vector face; /* first, so that it stands for the whole; its count is 0 while it is empty */
     uint64_t size;
     float *values;
     uint64_t *indices;
     uint64_t *places; /* if sparse: for each weight, 1 + its place in `values`, or 0 */
-} sum;
+};
 
-sspfw_vector *sum_create(arena *memory, uint64_t count, bool sparse) {
-    sum *made = arena_take(memory, 1, sizeof *made);
+sspfw_vector *sum_create(struct arena *arena, uint64_t count, bool sparse) {
+    struct sum *made = arena_alloc(arena, 1, sizeof *made);
     made->size = count;
-    made->face.values = made->values = arena_try(memory, count, sizeof(float));
+    made->face.values = made->values = arena_try_alloc(arena, count, sizeof(float));
     if (sparse) {
-        made->face.indices = made->indices = arena_try(memory, count, sizeof(uint64_t));
-        made->places = arena_try(memory, count, sizeof(uint64_t));
+        made->face.indices = made->indices = arena_try_alloc(arena, count, sizeof(uint64_t));
+        made->places = arena_try_alloc(arena, count, sizeof(uint64_t));
     }
     return made->values && (!sparse || (made->indices && made->places)) ? &made->face : NULL;
 }
 
-static void add_to_sparse(sum *total, const sspfw_vector *vector, float factor) {
+static void add_to_sparse(struct sum *total, const sspfw_vector *vector, float factor) {
     for (uint64_t i = 0; i < vector->count; i++) {
         const uint64_t index = vector->indices ? vector->indices[i] : i;
         if (total->places[index] == 0) {
@@ -103,7 +103,7 @@ static void add_to_sparse(sum *total, const sspfw_vector *vector, float factor) 
     }
 }
 
-static void add_to_dense(sum *total, const sspfw_vector *vector, float factor) {
+static void add_to_dense(struct sum *total, const sspfw_vector *vector, float factor) {
     const bool empty = total->face.count == 0;
     total->face.count = total->size;
     if (empty && !vector->indices && vector->count == total->size) {
@@ -119,23 +119,23 @@ static void add_to_dense(sum *total, const sspfw_vector *vector, float factor) {
 }
 
 void sum_add(sspfw_vector *total, const sspfw_vector *vector, float factor) {
-    (total->indices ? add_to_sparse : add_to_dense)((sum *)total, vector, factor);
+    (total->indices ? add_to_sparse : add_to_dense)((struct sum *)total, vector, factor);
 }
 
 void sum_scale(sspfw_vector *total, float factor) {
-    floats_scale(((sum *)total)->values, total->count, factor);
+    floats_scale(((struct sum *)total)->values, total->count, factor);
 }
 
 void sum_clear(sspfw_vector *total) {
     for (uint64_t i = 0; total->indices && i < total->count; i++)
-        ((sum *)total)->places[total->indices[i]] = 0;
+        ((struct sum *)total)->places[total->indices[i]] = 0;
     total->count = 0;
 }
 
 static const uint32_t absent = 0x7fc0ab5e;
 
 void sum_export(const sspfw_vector *total, float *row) {
-    for (uint64_t i = 0; i < ((const sum *)total)->size; i++)
+    for (uint64_t i = 0; i < ((const struct sum *)total)->size; i++)
         memcpy(&row[i], &absent, sizeof absent);
     if (total->indices)
         floats_scatter(row, total->values, total->indices, total->count);
@@ -144,7 +144,7 @@ void sum_export(const sspfw_vector *total, float *row) {
 }
 
 void sum_import(sspfw_vector *total, const float *row) {
-    sum *whole = (sum *)total;
+    struct sum *whole = (struct sum *)total;
     sum_clear(total);
     for (uint64_t i = 0; i < whole->size; i++) {
         uint32_t bits = 0;

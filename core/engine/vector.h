@@ -7,7 +7,7 @@
 #include <sspfw/policy.h>
 
 /* Zeros, or NULL with an error. */
-float *floats_allocate(arena *memory, uint64_t count, failure *error);
+float *floats_allocate(struct arena *arena, uint64_t count, struct error *error);
 
 bool floats_finite(const float *values, uint64_t count);
 
@@ -22,7 +22,7 @@ void floats_scatter(float *restrict to, const float *restrict from, const uint64
 
 /* An empty sum of vectors over `count` weights, or NULL. A sparse one costs only as much as is added to it.
  */
-sspfw_vector *sum_create(arena *memory, uint64_t count, bool sparse);
+sspfw_vector *sum_create(struct arena *arena, uint64_t count, bool sparse);
 void sum_add(sspfw_vector *total, const sspfw_vector *vector, float factor);
 void sum_scale(sspfw_vector *total, float factor);
 void sum_clear(sspfw_vector *total);

@@ -8,14 +8,14 @@
 #include <sspfw/random.h>
 #include <string.h>
 
-static float *room_for_largest(arena *memory, const layout *plan, failure *error) {
+static float *room_for_largest(struct arena *arena, const struct layout *plan, struct error *error) {
     uint64_t largest = 0;
     for (uint64_t i = 0; i < plan->tensor_count; i++)
         largest = plan->tensors[i].count > largest ? plan->tensors[i].count : largest;
-    return floats_allocate(memory, largest, error);
+    return floats_allocate(arena, largest, error);
 }
 
-static void draw(const tensor *which, uint64_t stream, float *elements) {
+static void draw(const struct tensor *which, uint64_t stream, float *elements) {
     const sspfw_tensor *rule = &which->declared;
     for (uint64_t i = 0; i < which->count; i++) {
         double value = rule->init_mean;
@@ -27,11 +27,12 @@ static void draw(const tensor *which, uint64_t stream, float *elements) {
     }
 }
 
-bool weights_draw(const model *net, uint64_t seed, const parameters *values, failure *error) {
-    arena scratch = {0};
+bool weights_draw(const struct model *net, uint64_t seed, const struct parameters *values,
+                  struct error *error) {
+    struct arena scratch = {0};
     float *elements = room_for_largest(&scratch, &net->plan, error);
     for (uint64_t i = 0; elements && i < net->plan.tensor_count; i++) {
-        const tensor *which = &net->plan.tensors[i];
+        const struct tensor *which = &net->plan.tensors[i];
         if (which->declared.init_mean == 0 && which->declared.init_uniform == 0 &&
             which->declared.init_normal == 0)
             continue;
@@ -40,7 +41,7 @@ bool weights_draw(const model *net, uint64_t seed, const parameters *values, fai
     }
     const bool drawn = elements != NULL;
     arena_free(&scratch);
-    const plugin *source = net->plugin.source;
+    const struct plugin *source = net->plugin.source;
     if (drawn && source->as.model.initialize)
         source->as.model.initialize(net->plugin.self, values->weights, values->buffers);
     return drawn && instance_content(&net->plugin, error) &&
@@ -48,11 +49,11 @@ bool weights_draw(const model *net, uint64_t seed, const parameters *values, fai
             refuse(error, "model `%s` starts with weights that are not finite", source->name));
 }
 
-static bool load_tensor(const tensor *which, const safetensors *file, float *elements, arena *scratch,
-                        failure *error) {
+static bool load_tensor(const struct tensor *which, const struct safetensors *file, float *elements,
+                        struct arena *scratch, struct error *error) {
     const sspfw_tensor *wanted = &which->declared;
     const char *shape = shape_text(scratch, wanted->rank, wanted->shape);
-    const stored_tensor *found = safetensors_find(file, wanted->name);
+    const struct stored_tensor *found = safetensors_find(file, wanted->name);
     if (!found)
         return refuse(error, "%s has no tensor `%s`, which the model needs with shape %s", file->path,
                       wanted->name, shape);
@@ -66,7 +67,7 @@ static bool load_tensor(const tensor *which, const safetensors *file, float *ele
 }
 
 /* A tensor left over means that the file is of another model. PyTorch's batch-norm counters do not. */
-static bool check_all_used(const layout *plan, const safetensors *file, failure *error) {
+static bool check_all_used(const struct layout *plan, const struct safetensors *file, struct error *error) {
     for (size_t i = 0; i < file->count; i++) {
         const char *name = file->tensors[i].name;
         bool used = strstr(name, "num_batches_tracked") != NULL;
@@ -78,8 +79,9 @@ static bool check_all_used(const layout *plan, const safetensors *file, failure 
     return true;
 }
 
-bool weights_load(const layout *plan, const safetensors *file, const parameters *values, failure *error) {
-    arena scratch = {0};
+bool weights_load(const struct layout *plan, const struct safetensors *file, const struct parameters *values,
+                  struct error *error) {
+    struct arena scratch = {0};
     float *elements = room_for_largest(&scratch, plan, error);
     bool sound = elements != NULL;
     for (uint64_t i = 0; sound && i < plan->tensor_count; i++) {
@@ -91,18 +93,18 @@ bool weights_load(const layout *plan, const safetensors *file, const parameters 
     return sound && check_all_used(plan, file, error);
 }
 
-bool weights_save(const layout *plan, const parameters *values, json_t *metadata, const char *path,
-                  failure *error) {
-    arena scratch = {0};
-    stored_tensor *entries = arena_take(&scratch, plan->tensor_count, sizeof *entries);
+bool weights_save(const struct layout *plan, const struct parameters *values, json_t *metadata,
+                  const char *path, struct error *error) {
+    struct arena scratch = {0};
+    struct stored_tensor *entries = arena_alloc(&scratch, plan->tensor_count, sizeof *entries);
     for (uint64_t i = 0; i < plan->tensor_count; i++) {
-        const tensor *which = &plan->tensors[i];
-        entries[i] = (stored_tensor){
+        const struct tensor *which = &plan->tensors[i];
+        entries[i] = (struct stored_tensor){
             .name = which->declared.name, .rank = which->declared.rank, .count = which->count};
         memcpy(entries[i].shape, which->declared.shape, sizeof entries[i].shape);
     }
     float *elements = room_for_largest(&scratch, plan, error);
-    output file;
+    struct output_file file;
     bool saved = elements && output_open(&file, path, true, error);
     if (saved) {
         safetensors_write_header(file.stream, entries, plan->tensor_count, metadata);

@@ -6,12 +6,14 @@
 #include "core/store/safetensors.h"
 
 /* `values` must hold zeros. */
-bool weights_draw(const model *net, uint64_t seed, const parameters *values, failure *error);
+bool weights_draw(const struct model *net, uint64_t seed, const struct parameters *values,
+                  struct error *error);
 
 /* The file must have exactly the model's tensors, in their shapes, and all finite. */
-bool weights_load(const layout *plan, const safetensors *file, const parameters *values, failure *error);
+bool weights_load(const struct layout *plan, const struct safetensors *file, const struct parameters *values,
+                  struct error *error);
 
-bool weights_save(const layout *plan, const parameters *values, json_t *metadata, const char *path,
-                  failure *error);
+bool weights_save(const struct layout *plan, const struct parameters *values, json_t *metadata,
+                  const char *path, struct error *error);
 
 #endif

@@ -5,15 +5,15 @@
 
 #include <sspfw/random.h>
 
-bool worker_create(worker *made, const job *work, uint32_t index, failure *error) {
-    const role_spec *role = job_role(work, index);
+bool worker_create(struct worker *made, const struct job *work, uint32_t index, struct error *error) {
+    const struct role_spec *role = job_role(work, index);
     made->work = work;
     made->index = index;
     made->overlap = role->overlap;
     made->budget = job_budget(work, index);
     made->key = sspfw_random_key(sspfw_random_key(work->set.seed, FOR_STEPS), index);
     if (role->source) {
-        made->custom = arena_take(&made->built_in.link.memory, 1, sizeof *made->custom);
+        made->custom = arena_alloc(&made->built_in.link.arena, 1, sizeof *made->custom);
         return agent_create(made->custom, work, role, index - role->first, error);
     }
     made->joining = true;
@@ -21,7 +21,7 @@ bool worker_create(worker *made, const job *work, uint32_t index, failure *error
     return trainer_create(&made->built_in, work, index - role->first, error);
 }
 
-action worker_next(const worker *self, bool stopping) {
+enum action worker_next(const struct worker *self, bool stopping) {
     if (self->unsent)
         return self->left ? ACTION_LEAVE : ACTION_ASK;
     if (self->waiting && !self->overlap)
@@ -30,13 +30,13 @@ action worker_next(const worker *self, bool stopping) {
         !stopping && !self->converged && self->steps < self->budget && self->steps < self->allowance;
     if (self->custom)
         return agent_has_errand(self->custom, !may_step) ? ACTION_ASK : may_step ? ACTION_STEP : ACTION_LEAVE;
-    const client *link = &self->built_in.link;
+    const struct client *link = &self->built_in.link;
     if (may_step && client_has_room(link, self->waiting))
         return ACTION_STEP;
     return self->waiting ? ACTION_WAIT : link->gathered.steps > 0 ? ACTION_ASK : ACTION_LEAVE;
 }
 
-bool worker_step(worker *self, lane *on, failure *error) {
+bool worker_step(struct worker *self, struct lane *on, struct error *error) {
     const uint64_t step = self->steps++;
     if (self->custom)
         return agent_step(self->custom, on, self->key, step, &self->converged, error);
@@ -47,8 +47,8 @@ bool worker_step(worker *self, lane *on, failure *error) {
     return true;
 }
 
-static void sign(worker *self) {
-    request_header *head = &self->asked.head;
+static void sign(struct worker *self) {
+    struct request_header *head = &self->asked.head;
     head->worker = self->index;
     head->converged = self->converged;
     head->steps_left =
@@ -59,7 +59,7 @@ static void sign(worker *self) {
     self->waiting = !self->left;
 }
 
-bool worker_join(worker *self, lane *on, failure *error) {
+bool worker_join(struct worker *self, struct lane *on, struct error *error) {
     self->joining = self->gone = false;
     self->allowance = 0;
     if (!trainer_ask(&self->built_in, &self->asked, REQUEST_JOIN, on, self->key, self->steps, error))
@@ -68,9 +68,9 @@ bool worker_join(worker *self, lane *on, failure *error) {
     return true;
 }
 
-bool worker_ask(worker *self, action next, lane *on, failure *error) {
+bool worker_ask(struct worker *self, enum action next, struct lane *on, struct error *error) {
     if (next == ACTION_LEAVE)
-        self->asked = (request){.head.kind = REQUEST_LEAVE};
+        self->asked = (struct request){.head.kind = REQUEST_LEAVE};
     else if (self->custom ? !agent_ask(self->custom, &self->asked, error)
                           : !trainer_ask(&self->built_in, &self->asked, REQUEST_PUSH, on, self->key,
                                          self->steps, error))
@@ -81,14 +81,14 @@ bool worker_ask(worker *self, action next, lane *on, failure *error) {
     return true;
 }
 
-void worker_receive(worker *self) {
+void worker_receive(struct worker *self) {
     self->waiting = false;
     self->allowance = self->reply->head.allowance;
     if (self->custom)
         agent_receive(self->custom, &self->asked.head);
 }
 
-void worker_destroy(worker *self) {
+void worker_destroy(struct worker *self) {
     if (self->custom)
         agent_destroy(self->custom);
     client_destroy(&self->built_in.link);

@@ -6,17 +6,17 @@
 #include "core/engine/agent.h"
 #include "core/engine/trainer.h"
 
-typedef enum {
+enum action {
     ACTION_STEP,
     ACTION_ASK,
     ACTION_LEAVE,
     ACTION_WAIT
-} action;
+};
 
 /* Start it as {0}. Must not move once created. */
-typedef struct {
-    _Alignas(64) const job *work;
-    agent *custom; /* NULL if it is built in */
+struct worker {
+    _Alignas(64) const struct job *work;
+    struct agent *custom; /* NULL if it is built in */
     uint32_t index;
     bool overlap; /* it computes while it waits */
     bool waiting; /* for an answer */
@@ -29,26 +29,26 @@ typedef struct {
     uint64_t key;
 
     /* The open request, and where its answer goes. While it is open they are not the worker's. */
-    answer *reply;
-    request asked;
+    struct answer *reply;
+    struct request asked;
 
-    trainer built_in;
-} worker;
+    struct trainer built_in;
+};
 
-bool worker_create(worker *made, const job *work, uint32_t index, failure *error);
+bool worker_create(struct worker *made, const struct job *work, uint32_t index, struct error *error);
 
 /* With `stopping` it takes no more steps, but still sends what those so far have given. */
-action worker_next(const worker *self, bool stopping);
+enum action worker_next(const struct worker *self, bool stopping);
 
-bool worker_step(worker *self, lane *on, failure *error);
+bool worker_step(struct worker *self, struct lane *on, struct error *error);
 
 /* Both make self->asked, for the executor to hand over with self->reply. */
-bool worker_join(worker *self, lane *on, failure *error);
-bool worker_ask(worker *self, action next, lane *on, failure *error);
+bool worker_join(struct worker *self, struct lane *on, struct error *error);
+bool worker_ask(struct worker *self, enum action next, struct lane *on, struct error *error);
 
 /* self->reply has been written. */
-void worker_receive(worker *self);
+void worker_receive(struct worker *self);
 
-void worker_destroy(worker *self);
+void worker_destroy(struct worker *self);
 
 #endif

@@ -1,7 +1,7 @@
 /* A worker in a checkpoint, with its open request. */
 #include "core/engine/state.h"
 
-static void archive_work(worker *self, archive *part) {
+static void archive_work(struct worker *self, struct archive *part) {
     ARCHIVE(part, self->steps);
     ARCHIVE(part, self->requests);
     ARCHIVE(part, self->allowance);
@@ -18,27 +18,28 @@ static void archive_work(worker *self, archive *part) {
         client_archive_push(&self->built_in.link, part);
 }
 
-static void save_request(const worker *self, checkpoint *state) {
-    arena scratch = {0};
-    parcel packed = {0};
+static void save_request(const struct worker *self, struct checkpoint *state) {
+    struct arena scratch = {0};
+    struct parcel packed = {0};
     request_pack(&packed, &scratch, &self->asked, self->work, ALONE);
-    archive *part = checkpoint_part(state, "request.%u", self->index);
+    struct archive *part = checkpoint_part(state, "request.%u", self->index);
     for (size_t i = 0; i < REQUEST_PIECES; i++)
         archive_bytes(part, (void *)packed.pieces[i].bytes, packed.pieces[i].size);
     arena_free(&scratch);
 }
 
-void request_load(inbox *box, arena *memory, checkpoint *state, const job *work, uint32_t index) {
-    archive *part = checkpoint_part(state, "request.%u", index);
-    archive_bytes(part, room_for(&box->bytes, memory, part->size), part->size);
-    if (!request_unpack(box, memory, part->size, work, ALONE) || box->asked.head.worker != index)
+void request_load(struct inbox *box, struct arena *arena, struct checkpoint *state, const struct job *work,
+                  uint32_t index) {
+    struct archive *part = checkpoint_part(state, "request.%u", index);
+    archive_bytes(part, room_for(&box->bytes, arena, part->size), part->size);
+    if (!request_unpack(box, arena, part->size, work, ALONE) || box->asked.head.worker != index)
         state->damaged = true;
 }
 
-static void load_request(worker *self, inbox *held, checkpoint *state) {
-    request_load(held, &self->built_in.link.memory, state, self->work, self->index);
-    const request_header *head = &held->asked.head;
-    const agent *custom = self->custom;
+static void load_request(struct worker *self, struct inbox *held, struct checkpoint *state) {
+    request_load(held, &self->built_in.link.arena, state, self->work, self->index);
+    const struct request_header *head = &held->asked.head;
+    const struct agent *custom = self->custom;
     if (custom && !state->damaged)
         state->damaged = is_for_server(head) ? !custom->replicas[head->target]
                                              : head->kind == REQUEST_TAKE && !custom->ends[head->target];
@@ -50,7 +51,7 @@ static void load_request(worker *self, inbox *held, checkpoint *state) {
 }
 
 /* A built-in worker joins with a request. An agent needs only to be on its way again. */
-static void prepare_to_join(worker *self, bool joins) {
+static void prepare_to_join(struct worker *self, bool joins) {
     self->joining = joins && !self->custom;
     if (!joins || !self->custom)
         return;
@@ -59,8 +60,9 @@ static void prepare_to_join(worker *self, bool joins) {
     agent_join(self->custom);
 }
 
-static bool load(worker *self, inbox *held, checkpoint *state, const resumption *how) {
-    const standing was = standing_load(state, self->index);
+static bool load(struct worker *self, struct inbox *held, struct checkpoint *state,
+                 const struct resumption *how) {
+    const struct standing was = standing_load(state, self->index);
     if (how->lost) {
         self->steps = was.steps;
         self->requests = was.requests;
@@ -84,7 +86,8 @@ static bool load(worker *self, inbox *held, checkpoint *state, const resumption 
     return self->waiting && !self->unsent && !was.waiting;
 }
 
-bool worker_archive(worker *self, inbox *held, checkpoint *state, const resumption *how) {
+bool worker_archive(struct worker *self, struct inbox *held, struct checkpoint *state,
+                    const struct resumption *how) {
     if (how)
         return !how->new_workers && load(self, held, state, how);
     archive_work(self, checkpoint_part(state, "worker.%u", self->index));

@@ -5,27 +5,28 @@
 
 _Static_assert(MAX_WORKERS <= 1 << WORKER_BITS, "a worker's number must fit in a tag");
 
-line line_create(arena *memory, uint32_t workers) {
-    return (line){.entries = arena_take(memory, workers, sizeof(appointment)), .capacity = workers};
+struct line line_create(struct arena *arena, uint32_t workers) {
+    return (struct line){.entries = arena_alloc(arena, workers, sizeof(struct appointment)),
+                         .capacity = workers};
 }
 
-timers timers_create(arena *memory, uint32_t workers) {
-    return (timers){.rising = line_create(memory, workers),
-                    .heap = arena_take(memory, workers, sizeof(appointment))};
+struct timers timers_create(struct arena *arena, uint32_t workers) {
+    return (struct timers){.rising = line_create(arena, workers),
+                           .heap = arena_alloc(arena, workers, sizeof(struct appointment))};
 }
 
-static bool earlier(appointment a, appointment b) {
+static bool earlier(struct appointment a, struct appointment b) {
     return a.time < b.time || (a.time == b.time && a.tag < b.tag);
 }
 
-static void rise(appointment *entries, uint32_t place, appointment entry) {
+static void rise(struct appointment *entries, uint32_t place, struct appointment entry) {
     for (; place > 0 && earlier(entry, entries[(place - 1) / 2]); place = (place - 1) / 2)
         entries[place] = entries[(place - 1) / 2];
     entries[place] = entry;
 }
 
-void timers_add(timers *turns, double time, uint32_t index) {
-    const appointment entry = {time, turns->added++ << WORKER_BITS | index};
+void timers_add(struct timers *turns, double time, uint32_t index) {
+    const struct appointment entry = {time, turns->added++ << WORKER_BITS | index};
     turns->count++;
     if (turns->rising.count > 0 && time < turns->latest) {
         rise(turns->heap, turns->heap_count++, entry);
@@ -37,9 +38,9 @@ void timers_add(timers *turns, double time, uint32_t index) {
 
 /* The gap sinks all the way before the last entry fills it. That entry is usually late, so this halves the
  * comparisons. */
-uint32_t timers_take(timers *turns) {
-    appointment *entries = turns->heap;
-    line *rising = &turns->rising;
+uint32_t timers_take(struct timers *turns) {
+    struct appointment *entries = turns->heap;
+    struct line *rising = &turns->rising;
     turns->count--;
     if (turns->heap_count == 0 || (rising->count > 0 && earlier(rising->entries[rising->first], entries[0])))
         return line_take(rising);

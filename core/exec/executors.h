@@ -6,13 +6,14 @@
 #include "core/exec/run.h"
 
 /* `lanes` has run->threads lanes. */
-bool threads_execute(run *all, lane *lanes);
+bool threads_execute(struct run *all, struct lane *lanes);
 
 /* `from` is the checkpoint that the run was loaded from, if nothing has changed since; otherwise NULL. */
-bool sim_execute(run *all, lane *on, checkpoint *from);
+bool sim_execute(struct run *all, struct lane *on, struct checkpoint *from);
 
 /* Follows the log until it ends, or until the server has version `until`. It also stops, and sets *resumed,
  * where the run was resumed with other workers or another budget; log->header then says which. */
-bool replay_execute(run *all, lane *on, event_reader *log, uint64_t until, bool *resumed);
+bool replay_execute(struct run *all, struct lane *on, struct event_reader *log, uint64_t until,
+                    bool *resumed);
 
 #endif

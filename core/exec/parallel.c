@@ -33,22 +33,22 @@ uint32_t cores_available(void) {
     return (uint32_t)(cores < 1 ? 1 : quota > 0 && quota < cores ? quota : cores);
 }
 
-typedef struct {
+struct tasks {
     void (*task)(void *context, uint64_t index);
     void *context;
     uint64_t count;
     atomic_uint_fast64_t next;
-} tasks;
+};
 
 static void *take_tasks(void *shared) {
-    tasks *work = shared;
+    struct tasks *work = shared;
     for (uint64_t index = work->next++; index < work->count; index = work->next++)
         work->task(work->context, index);
     return NULL;
 }
 
 static void *help(void *shared) {
-    crash_stack spare;
+    struct crash_stack spare;
     crash_watch_thread(&spare);
     return take_tasks(shared);
 }
@@ -60,7 +60,7 @@ static void run_parallel(uint32_t threads, uint64_t count, void (*task)(void *co
         MAX_HELPERS = 1024
     };
     pthread_t helpers[MAX_HELPERS];
-    tasks work = {.task = task, .context = context, .count = count};
+    struct tasks work = {.task = task, .context = context, .count = count};
     uint32_t started = 0;
     while (started + 1 < threads && started + 1 < count && started < MAX_HELPERS &&
            pthread_create(&helpers[started], NULL, help, &work) == 0)
@@ -70,8 +70,8 @@ static void run_parallel(uint32_t threads, uint64_t count, void (*task)(void *co
         pthread_join(helpers[--started], NULL);
 }
 
-environment environment_here(void) {
-    return (environment){.cores = cores_available(), .parallel = run_parallel};
+struct environment environment_here(void) {
+    return (struct environment){.cores = cores_available(), .parallel = run_parallel};
 }
 
 void flush_denormals(void) {

@@ -8,7 +8,7 @@
 uint32_t cores_available(void);
 
 /* An environment with those cores. */
-environment environment_here(void);
+struct environment environment_here(void);
 
 /* Makes this thread, and those that it starts, treat denormal floats as zero. They are many times slower to
  * compute with, and decaying momentum is full of them. */

@@ -11,23 +11,23 @@ enum {
     NOBODY = -1
 };
 
-typedef struct place {
+struct place {
     _Alignas(64) bool blocked; /* in no queue and on no thread, until it is answered */
     bool answered;             /* while it was not blocked; it finds out on its next turn */
-} place;
+};
 
-typedef struct thread {
+struct thread {
     pthread_t id;
-    pool *team;
-    lane *on;
-} thread;
+    struct pool *team;
+    struct lane *on;
+};
 
 /* How a turn ended. */
-typedef struct {
-    action last; /* ACTION_STEP if it only gave way, or has a delay to sit out */
+struct turn {
+    enum action last; /* ACTION_STEP if it only gave way, or has a delay to sit out */
     double delay;
-    failure error;
-} turn;
+    struct error error;
+};
 
 static bool is_set(const atomic_bool *flag) {
     return atomic_load_explicit(flag, memory_order_relaxed);
@@ -35,9 +35,9 @@ static bool is_set(const atomic_bool *flag) {
 
 /* The part that needs no lock. A worker keeps its thread for a whole push, unless it may have to notice an
  * answer. */
-static void take_turn(pool *team, member *mover, lane *on, turn *result) {
-    const job *work = team->all->work;
-    worker *self = &mover->self;
+static void take_turn(struct pool *team, struct member *mover, struct lane *on, struct turn *result) {
+    const struct job *work = team->all->work;
+    struct worker *self = &mover->self;
     bool stepped = false;
     result->delay = 0;
     for (;;) {
@@ -58,14 +58,14 @@ static void take_turn(pool *team, member *mover, lane *on, turn *result) {
     member_ask(mover, result->last, on, &result->error);
 }
 
-void pool_halt(pool *team) {
+void pool_halt(struct pool *team) {
     team->halted = true;
     bell_ring(&team->wake, true);
     bell_ring(&team->done, true);
 }
 
-void pool_answered(pool *team, uint32_t index, double now) {
-    place *own = &team->places[index];
+void pool_answered(struct pool *team, uint32_t index, double now) {
+    struct place *own = &team->places[index];
     if (!own->blocked) {
         own->answered = true;
         return;
@@ -75,17 +75,17 @@ void pool_answered(pool *team, uint32_t index, double now) {
     line_add(&team->ready, now, index);
 }
 
-static void notice_answer(pool *team, uint32_t index, double now) {
+static void notice_answer(struct pool *team, uint32_t index, double now) {
     if (team->places[index].answered)
         member_receive(&team->all->members[index], now);
     team->places[index].answered = false;
 }
 
 /* The part of a turn under the lock. Returns whether the worker is ready for another. */
-static bool settle(pool *team, uint32_t index, const turn *result, double now) {
-    place *own = &team->places[index];
-    member *mover = &team->all->members[index];
-    if (!failure_pass(&team->all->error, &result->error)) {
+static bool settle(struct pool *team, uint32_t index, const struct turn *result, double now) {
+    struct place *own = &team->places[index];
+    struct member *mover = &team->all->members[index];
+    if (!error_propagate(&team->all->error, &result->error)) {
         pool_halt(team);
         return false;
     }
@@ -108,8 +108,8 @@ static bool settle(pool *team, uint32_t index, const turn *result, double now) {
     return !own->blocked;
 }
 
-static void mind_the_time(pool *team, double now) {
-    run *all = team->all;
+static void mind_the_time(struct pool *team, double now) {
+    struct run *all = team->all;
     if (!team->poll && now >= all->work->set.seconds && !all->stopping)
         all->stopping = true;
     while (team->delayed.count > 0 && (all->stopping || timers_next_time(&team->delayed) <= now))
@@ -117,8 +117,8 @@ static void mind_the_time(pool *team, double now) {
 }
 
 /* Lets go of the lock until there may be work. `since` is when this thread last had any. */
-static void rest(pool *team, double now, double since) {
-    run *all = team->all;
+static void rest(struct pool *team, double now, double since) {
+    struct run *all = team->all;
     if (!team->poll && team->idle + 1 == all->threads && team->delayed.count == 0) {
         run_deadlock(all);
         pool_halt(team);
@@ -147,7 +147,7 @@ static void rest(pool *team, double now, double since) {
 }
 
 /* The next worker to move, or NOBODY once the pool is halted. `again` is the last one, if it is ready. */
-static int64_t choose(pool *team, int64_t again, double now) {
+static int64_t choose(struct pool *team, int64_t again, double now) {
     if (team->poll && (again != NOBODY || team->ready.count > 0))
         team->poll(team);
     mind_the_time(team, now);
@@ -171,12 +171,12 @@ static int64_t choose(pool *team, int64_t again, double now) {
 }
 
 static void *serve(void *argument) {
-    crash_stack spare;
+    struct crash_stack spare;
     crash_watch_thread(&spare);
-    pool *team = ((thread *)argument)->team;
-    lane *on = ((thread *)argument)->on;
+    struct pool *team = ((struct thread *)argument)->team;
+    struct lane *on = ((struct thread *)argument)->on;
     prctl(PR_SET_TIMERSLACK, 1); /* or every delay would be 50 microseconds too long */
-    turn result = {0};
+    struct turn result = {0};
     lock_take(&team->guard);
     for (int64_t index = choose(team, NOBODY, pool_time(team)); index != NOBODY;) {
         lock_release(&team->guard);
@@ -190,26 +190,26 @@ static void *serve(void *argument) {
     return NULL;
 }
 
-void pool_create(pool *team, lane *lanes) {
-    run *all = team->all;
-    const duty *cast = &all->cast;
-    team->places = arena_take(&all->memory, all->work->set.workers, sizeof(place));
-    team->ready = line_create(&all->memory, cast->workers);
-    team->delayed = timers_create(&all->memory, cast->workers);
-    team->threads = arena_take(&all->memory, all->threads, sizeof(thread));
+void pool_create(struct pool *team, struct lane *lanes) {
+    struct run *all = team->all;
+    const struct duty *cast = &all->cast;
+    team->places = arena_alloc(&all->arena, all->work->set.workers, sizeof(struct place));
+    team->ready = line_create(&all->arena, cast->workers);
+    team->delayed = timers_create(&all->arena, cast->workers);
+    team->threads = arena_alloc(&all->arena, all->threads, sizeof(struct thread));
     for (uint32_t i = 0; i < all->threads; i++)
-        team->threads[i] = (thread){.team = team, .on = &lanes[i]};
+        team->threads[i] = (struct thread){.team = team, .on = &lanes[i]};
     for (uint32_t index = cast->first_worker; index < cast->first_worker + cast->workers; index++)
         if (!all->members[index].self.left || all->members[index].self.unsent)
             line_add(&team->ready, 0, index);
 }
 
-void pool_start(pool *team) {
-    run *all = team->all;
+void pool_start(struct pool *team) {
+    struct run *all = team->all;
     lock_take(&team->guard);
     team->halted = false;
     for (; team->started < all->threads; team->started++) {
-        thread *next = &team->threads[team->started];
+        struct thread *next = &team->threads[team->started];
         const int problem = pthread_create(&next->id, NULL, serve, next);
         if (problem) {
             fail(&all->error, "cannot start thread %u of %u: %s", team->started + 1, all->threads,
@@ -222,14 +222,14 @@ void pool_start(pool *team) {
     lock_release(&team->guard);
 }
 
-bool pool_wait(pool *team, double seconds) {
+bool pool_wait(struct pool *team, double seconds) {
     const unsigned rings = bell_count(&team->done);
     if (!team->halted)
         bell_wait(&team->done, rings, seconds, false);
     return team->halted;
 }
 
-void pool_join(pool *team) {
+void pool_join(struct pool *team) {
     while (team->started > 0)
         pthread_join(team->threads[--team->started].id, NULL);
 }

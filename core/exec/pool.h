@@ -11,14 +11,14 @@
 #include "core/exec/run.h"
 #include "core/exec/sync.h"
 
-typedef struct pool pool;
+struct pool;
 struct pool {
-    run *all;
+    struct run *all;
 
     /* Both are called under the lock. Either may call pool_answered and pool_halt. `poll` is NULL if answers
      * come only from `submit`; it returns whether anything came. */
-    void (*submit)(pool *team, uint32_t index, double now);
-    bool (*poll)(pool *team);
+    void (*submit)(struct pool *team, uint32_t index, double now);
+    bool (*poll)(struct pool *team);
 
     struct place *places;
     struct thread *threads;
@@ -27,37 +27,37 @@ struct pool {
     atomic_bool halted;
 
     /* The lock guards these, `places` and the run. */
-    _Alignas(64) line ready;
-    timers delayed;
+    _Alignas(64) struct line ready;
+    struct timers delayed;
     uint32_t idle;     /* threads */
     double sending_at; /* when the next was last true */
     bool sending;      /* `poll` sets it while a transfer needs polling to move */
     bool polling;      /* one of them is */
 
-    lock guard;
-    bell wake, done;
+    struct lock guard;
+    struct bell wake, done;
 };
 
 /* Sets up a pool whose `all`, `submit` and `poll` are filled in. `lanes` has run->threads lanes. */
-void pool_create(pool *team, lane *lanes);
+void pool_create(struct pool *team, struct lane *lanes);
 
 /* Starts the threads, and the training clock from run->seconds. */
-void pool_start(pool *team);
+void pool_start(struct pool *team);
 
 /* Under the lock: makes each thread end after its present step. A request that is made by then stays unsent.
  */
-void pool_halt(pool *team);
+void pool_halt(struct pool *team);
 
 /* Waits up to `seconds` for that, and returns whether it has happened. */
-bool pool_wait(pool *team, double seconds);
+bool pool_wait(struct pool *team, double seconds);
 
 /* After pool_halt: waits for the threads, and sets run->seconds. The pool can then be started again. */
-void pool_join(pool *team);
+void pool_join(struct pool *team);
 
 /* Under the lock: a worker's answer is written. */
-void pool_answered(pool *team, uint32_t index, double now);
+void pool_answered(struct pool *team, uint32_t index, double now);
 
-static inline double pool_time(const pool *team) {
+static inline double pool_time(const struct pool *team) {
     return clock_now() - atomic_load_explicit(&team->origin, memory_order_relaxed);
 }
 

@@ -31,36 +31,36 @@ const char *duration_text(char text[static FIGURE_BYTES], double seconds) {
     return text;
 }
 
-static double share_done(const run *all, double now) {
+static double share_done(const struct run *all, double now) {
     return fmin(
         1, fmax((double)all->post.steps / (double)all->work->planned_steps, now / all->work->set.seconds));
 }
 
 /* Worker plugins may never take a gradient, so where there are only those, it is steps that count. */
-static uint64_t work_done(const run *all) {
+static uint64_t work_done(const struct run *all) {
     return all->work->built_in ? all->post.samples : all->post.steps;
 }
 
-progress progress_start(const run *all) {
+struct progress progress_start(const struct run *all) {
     const double now = clock_roughly();
     const bool terminal = log_is_terminal();
-    return (progress){.terminal = terminal,
-                      .began = now,
-                      .next = now + (terminal ? terminal_period : shortest_plain_period),
-                      .loss = NAN,
-                      .first_share = share_done(all, all->seconds),
-                      .unit = all->work->built_in ? "samples" : "steps",
-                      .first_done = work_done(all),
-                      .steps = all->post.steps,
-                      .quiet_since = all->seconds};
+    return (struct progress){.terminal = terminal,
+                             .began = now,
+                             .next = now + (terminal ? terminal_period : shortest_plain_period),
+                             .loss = NAN,
+                             .first_share = share_done(all, all->seconds),
+                             .unit = all->work->built_in ? "samples" : "steps",
+                             .first_done = work_done(all),
+                             .steps = all->post.steps,
+                             .quiet_since = all->seconds};
 }
 
-bool progress_due(const progress *shown) {
+bool progress_due(const struct progress *shown) {
     return clock_roughly() >= shown->next;
 }
 
-static void watch_for_stall(progress *shown, const run *all, double now) {
-    shown->awaited = (roster){0};
+static void watch_for_stall(struct progress *shown, const struct run *all, double now) {
+    shown->awaited = (struct roster){0};
     if (all->post.steps != shown->steps || all->post.waiting == 0 || all->virtual_time) {
         shown->quiet_since = now;
         shown->warned = false;
@@ -73,7 +73,7 @@ static void watch_for_stall(progress *shown, const run *all, double now) {
             roster_add(&shown->awaited, index);
 }
 
-static void read_metrics(progress *shown, const run *all) {
+static void read_metrics(struct progress *shown, const struct run *all) {
     char *at = shown->metrics;
     *at = 0;
     for (uint32_t i = 0; i < all->work->metric_count; i++) {
@@ -87,7 +87,7 @@ static void read_metrics(progress *shown, const run *all) {
     }
 }
 
-void progress_read(progress *shown, run *all, double now) {
+void progress_read(struct progress *shown, struct run *all, double now) {
     const bool evaluated = all->last_row.steps != NO_LIMIT;
     watch_for_stall(shown, all, now);
     shown->steps = all->post.steps;
@@ -95,16 +95,16 @@ void progress_read(progress *shown, run *all, double now) {
     shown->speed = all->virtual_time
                        ? (double)(work_done(all) - shown->first_done) / (clock_roughly() - shown->began)
                        : (double)work_done(all) / now;
-    loss_window *losses = &all->ledgers[all->work->main->index].since_progress;
+    struct loss_window *losses = &all->ledgers[all->work->main->index].since_progress;
     if (losses->steps > 0 && all->work->server_count == 1)
         shown->loss = losses->sum / losses->steps;
-    *losses = (loss_window){0};
+    *losses = (struct loss_window){0};
     read_metrics(shown, all);
     shown->test_loss = evaluated ? all->last_row.test_loss : (double)NAN;
     shown->test_accuracy = evaluated ? all->last_row.test_accuracy : (double)NAN;
 }
 
-void progress_show(progress *shown) {
+void progress_show(struct progress *shown) {
     const double now = clock_roughly(), elapsed = now - shown->began;
     char line[256 + sizeof shown->metrics], figure[FIGURE_BYTES];
     char *at = line;
@@ -134,7 +134,7 @@ void progress_show(progress *shown) {
                                : fmin(fmax(shortest_plain_period, elapsed / 4), longest_plain_period));
 }
 
-void progress_poll(progress *shown, run *all, double now) {
+void progress_poll(struct progress *shown, struct run *all, double now) {
     if (!progress_due(shown))
         return;
     progress_read(shown, all, now);

@@ -5,7 +5,7 @@
 #include "core/exec/roster.h"
 #include "core/exec/run.h"
 
-typedef struct {
+struct progress {
     bool terminal;
     double began, next; /* real times */
     double loss, test_loss, test_accuracy;
@@ -21,21 +21,21 @@ typedef struct {
     /* Since when, in training time, no push has come; and who is then being waited for. */
     double quiet_since;
     bool warned;
-    roster awaited;
-} progress;
+    struct roster awaited;
+};
 
-progress progress_start(const run *all);
+struct progress progress_start(const struct run *all);
 
-bool progress_due(const progress *shown);
+bool progress_due(const struct progress *shown);
 
 /* Takes the figures. `now` is the training time. */
-void progress_read(progress *shown, run *all, double now);
+void progress_read(struct progress *shown, struct run *all, double now);
 
 /* Shows them. This may block, and needs no lock. */
-void progress_show(progress *shown);
+void progress_show(struct progress *shown);
 
 /* For executors with one thread: shows progress when it is due. */
-void progress_poll(progress *shown, run *all, double now);
+void progress_poll(struct progress *shown, struct run *all, double now);
 
 /* "52.7k" and "1m 05s". Both return `text`. */
 enum {

@@ -12,21 +12,21 @@ enum {
 };
 
 /* Start it as {0}. */
-typedef struct {
+struct recorder {
     uint64_t trace_room; /* rows that may yet be added */
     uint64_t trace_limit;
     size_t buffered;
-    event_writer events;
-    output trace, metrics;
-    const char **servers; /* their names */
-    more_columns more;    /* of the metrics: the workers' own, and then those of each named server */
-    _Alignas(64) trace_row rows[TRACE_BUFFER_ROWS];
-} recorder;
+    struct event_writer events;
+    struct output_file trace, metrics;
+    const char **servers;     /* their names */
+    struct more_columns more; /* of the metrics: the workers' own, and then those of each named server */
+    _Alignas(64) struct trace_row rows[TRACE_BUFFER_ROWS];
+};
 
 /* How far the files had got. */
-typedef struct {
+struct recorder_marks {
     uint64_t trace_bytes, trace_rows, metrics_bytes, event_bytes;
-} recorder_marks;
+};
 
 /* Each named server has these in metrics.csv, in this order. */
 enum {
@@ -37,29 +37,29 @@ enum {
 };
 
 /* Names the columns. */
-void recorder_create(recorder *files, const job *work, arena *memory);
+void recorder_create(struct recorder *files, const struct job *work, struct arena *arena);
 
 /* Writes config.yaml, and starts the three files or, given `marks`, cuts them back to there and goes on.
  * `header` is for the event log. */
-bool recorder_start(recorder *files, const job *work, run_folder *folder, const json_t *header,
-                    const recorder_marks *marks, failure *error);
+bool recorder_start(struct recorder *files, const struct job *work, struct run_folder *folder,
+                    const json_t *header, const struct recorder_marks *marks, struct error *error);
 
 /* Writes out all that is buffered. With `durably`, waits for the disk to have the metrics and the events. */
-bool recorder_mark(recorder *files, recorder_marks *marks, bool durably, failure *error);
+bool recorder_mark(struct recorder *files, struct recorder_marks *marks, bool durably, struct error *error);
 
-bool recorder_flush(recorder *files, failure *error);
+bool recorder_flush(struct recorder *files, struct error *error);
 
-static inline bool recorder_event(recorder *files, const event *happened, failure *error) {
+static inline bool recorder_event(struct recorder *files, const struct event *happened, struct error *error) {
     return !files->events.file.stream || events_add(&files->events, happened, error);
 }
 
 /* Only while there is trace_room. */
-static inline bool recorder_push(recorder *files, const trace_row *row, failure *error) {
+static inline bool recorder_push(struct recorder *files, const struct trace_row *row, struct error *error) {
     files->rows[files->buffered++] = *row;
     files->trace_room--;
     return files->buffered < TRACE_BUFFER_ROWS || recorder_flush(files, error);
 }
 
-bool recorder_finish(recorder *files, failure *error);
+bool recorder_finish(struct recorder *files, struct error *error);
 
 #endif

@@ -8,14 +8,14 @@
 
 #include <inttypes.h>
 
-static uint64_t steps_in(const event *happened, const worker *self) {
+static uint64_t steps_in(const struct event *happened, const struct worker *self) {
     return happened->kind == EVENT_PUSH ? self->built_in.link.face.steps_per_push : happened->steps;
 }
 
-static bool is_possible(const run *all, const event *happened) {
+static bool is_possible(const struct run *all, const struct event *happened) {
     if (happened->worker >= all->work->set.workers)
         return false;
-    const worker *self = &all->members[happened->worker].self;
+    const struct worker *self = &all->members[happened->worker].self;
     if (self->waiting || all->post.desks[happened->worker].left)
         return false;
     if (happened->kind == EVENT_LEAVE)
@@ -29,8 +29,8 @@ static bool is_possible(const run *all, const event *happened) {
     return happened->kind < EVENT_LEAVE && steps > 0 && steps <= self->built_in.link.face.steps_per_push;
 }
 
-static bool repeat(run *all, lane *on, const event *happened, double *origin) {
-    member *mover = &all->members[happened->worker];
+static bool repeat(struct run *all, struct lane *on, const struct event *happened, double *origin) {
+    struct member *mover = &all->members[happened->worker];
     const bool leaves = happened->kind == EVENT_LEAVE;
     mover->started = clock_now() - *origin;
     for (uint64_t step = 0;
@@ -50,14 +50,15 @@ static bool repeat(run *all, lane *on, const event *happened, double *origin) {
     return evaluated;
 }
 
-bool replay_execute(run *all, lane *on, event_reader *log, uint64_t until, bool *resumed) {
+bool replay_execute(struct run *all, struct lane *on, struct event_reader *log, uint64_t until,
+                    bool *resumed) {
     *resumed = false;
     all->executor = "replay";
     if (!run_join(all, on))
         return false;
-    progress shown = progress_start(all);
+    struct progress shown = progress_start(all);
     double origin = clock_now() - all->seconds;
-    event happened;
+    struct event happened;
     while (all->post.main->face.version < until && !interrupt_signal() && events_next(log, &happened) &&
            happened.kind != EVENT_END) {
         if (happened.kind == EVENT_RESUME) {

@@ -9,11 +9,11 @@
 #include <inttypes.h>
 #include <math.h>
 
-static void add_up(results *outcome, run *all) {
-    outcome->servers = arena_take(&all->memory, all->work->server_count, sizeof(server_results));
+static void add_up(struct results *outcome, struct run *all) {
+    outcome->servers = arena_alloc(&all->arena, all->work->server_count, sizeof(struct server_results));
     outcome->server_count = all->work->server_count;
     for (uint32_t i = 0; i < outcome->server_count; i++) {
-        const server *hub = &all->post.servers[i];
+        const struct server *hub = &all->post.servers[i];
         for (uint32_t place = 0; place <= hub->face.workers; place++)
             seat_add(&outcome->servers[i].total, &hub->seats[place]);
         outcome->servers[i].total.bytes_pulled += hub->bytes_pulled;
@@ -27,8 +27,8 @@ static void add_up(results *outcome, run *all) {
     outcome->waiting_share = all->replayed_end == ENDINGS ? waiting / (waiting + computing) : (double)NAN;
 }
 
-static ending how_it_ended(const run *all) {
-    const station *post = &all->post;
+static enum ending how_it_ended(const struct run *all) {
+    const struct station *post = &all->post;
     if (all->error.status != STATUS_DONE)
         return ENDED_FAILED;
     if (station_diverged(post))
@@ -40,9 +40,9 @@ static ending how_it_ended(const run *all) {
     return converged ? ENDED_CONVERGED : ENDED_COMPLETED;
 }
 
-static void explain_divergence(results *outcome, run *all) {
-    const server *hub = station_diverged(&all->post);
-    const server_spec *spec = hub->spec;
+static void explain_divergence(struct results *outcome, struct run *all) {
+    const struct server *hub = station_diverged(&all->post);
+    const struct server_spec *spec = hub->spec;
     char cause[128] = "the weights are no longer finite";
     if (hub->diverged == DIVERGED_STREAK)
         snprintf(cause, sizeof cause, "a worker's gradient was not finite %d times running",
@@ -53,13 +53,13 @@ static void explain_divergence(results *outcome, run *all) {
         outcome->message, sizeof outcome->message,
         "the run diverged%s: %s. Try a learning rate below %soptimizer.lr = %g, or set train.clip_norm. The "
         "saved weights are those of version %" PRIu64 ", which are finite",
-        all->work->named ? arena_format(&all->memory, " at server `%s`", spec->name) : "", cause,
-        spec->prefix, spec->rates.rate, outcome->servers[spec->index].version);
+        all->work->named ? arena_printf(&all->arena, " at server `%s`", spec->name) : "", cause, spec->prefix,
+        spec->rates.rate, outcome->servers[spec->index].version);
 }
 
 /* The last row of metrics.csv. */
-static void evaluate_last(results *outcome, run *all) {
-    const server *hub = all->post.main;
+static void evaluate_last(struct results *outcome, struct run *all) {
+    const struct server *hub = all->post.main;
     const bool last_is_sound = hub->sound_version == hub->face.version;
     const bool new_row = all->last_row.steps != all->post.steps || all->last_row.version != hub->face.version;
     if (outcome->status == ENDED_INTERRUPTED && all->evaluations < all->evaluation_limit)
@@ -70,11 +70,12 @@ static void evaluate_last(results *outcome, run *all) {
                            all->evaluations < all->evaluation_limit && !station_diverged(&all->post));
 }
 
-static bool save_weights(results *outcome, run *all, const server *hub, run_folder *folder) {
-    const server_spec *spec = hub->spec;
+static bool save_weights(struct results *outcome, struct run *all, const struct server *hub,
+                         struct run_folder *folder) {
+    const struct server_spec *spec = hub->spec;
     const bool chosen = hub->has_kept && !all->keep_last &&
                         parameters_hash(&hub->kept, spec->plan) != parameters_hash(&hub->sound, spec->plan);
-    server_results *own = &outcome->servers[spec->index];
+    struct server_results *own = &outcome->servers[spec->index];
     own->values = chosen ? &hub->kept : &hub->sound;
     own->version = chosen ? hub->kept_version : hub->sound_version;
     if (chosen && hub == all->post.main) {
@@ -87,26 +88,26 @@ static bool save_weights(results *outcome, run *all, const server *hub, run_fold
     return trained_save(spec, own->values, own->version, folder_weights(folder, spec->name), &all->error);
 }
 
-void results_write(results *outcome, run *all, run_folder *folder) {
-    failure *error = &all->error;
-    server *const servers = all->post.servers, *const after = servers + all->work->server_count;
+void results_write(struct results *outcome, struct run *all, struct run_folder *folder) {
+    struct error *error = &all->error;
+    struct server *const servers = all->post.servers, *const after = servers + all->work->server_count;
     log_progress(NULL);
-    for (server *hub = servers; hub < after; hub++)
+    for (struct server *hub = servers; hub < after; hub++)
         if (error->status == STATUS_DONE && all->post.remaining == 0 && server_finish(hub, error) &&
             all->ranks)
             all->ranks->gather(all->ranks, hub, true);
     run_inspect(all);
-    *outcome = (results){.status = how_it_ended(all), .test = scores_none(), .saved = true};
+    *outcome = (struct results){.status = how_it_ended(all), .test = scores_none(), .saved = true};
     add_up(outcome, all);
     evaluate_last(outcome, all);
-    for (const server *hub = servers; hub < after; hub++)
+    for (const struct server *hub = servers; hub < after; hub++)
         outcome->saved = save_weights(outcome, all, hub, folder) && outcome->saved;
     if (interrupt_signal() && outcome->status < ENDED_INTERRUPTED)
         outcome->status = ENDED_INTERRUPTED;
-    const event end = {.kind = EVENT_END,
-                       .status = error->status == STATUS_DONE ? outcome->status : ENDED_FAILED,
-                       .evaluations = all->evaluation_limit,
-                       .weights_hash = outcome->weights_hash};
+    const struct event end = {.kind = EVENT_END,
+                              .status = error->status == STATUS_DONE ? outcome->status : ENDED_FAILED,
+                              .evaluations = all->evaluation_limit,
+                              .weights_hash = outcome->weights_hash};
     recorder_event(&all->files, &end, error);
     recorder_finish(&all->files, error);
     if (outcome->status == ENDED_DIVERGED)
@@ -119,7 +120,7 @@ void results_write(results *outcome, run *all, run_folder *folder) {
         outcome->status = ENDED_FAILED;
 }
 
-void results_free(results *outcome) {
+void results_free(struct results *outcome) {
     for (uint32_t i = 0; i < outcome->server_count; i++)
         histogram_free(&outcome->servers[i].total.staleness);
 }

@@ -5,28 +5,29 @@
 #include "core/exec/run.h"
 
 /* What is a server's own. */
-typedef struct {
-    const parameters *values; /* that are saved */
+struct server_results {
+    const struct parameters *values; /* that are saved */
     uint64_t version;
-    seat total; /* the statistics of all its workers */
-} server_results;
+    struct seat total; /* the statistics of all its workers */
+};
 
-typedef struct {
-    ending status;
+struct results {
+    enum ending status;
     char message[2048]; /* empty unless it diverged or failed */
-    server_results *servers;
+    struct server_results *servers;
     uint32_t server_count;
     uint64_t weights_hash; /* of all that are saved */
-    scores test;           /* of the main server */
+    struct scores test;    /* of the main server */
     double waiting_share;
     bool saved; /* the weights are on disk */
-} results;
+};
 
 /* Call it after an executor, whatever that returned. It writes all that it can, the summary last. */
-void results_write(results *outcome, run *all, run_folder *folder);
+void results_write(struct results *outcome, struct run *all, struct run_folder *folder);
 
-void results_free(results *outcome);
+void results_free(struct results *outcome);
 
-bool summary_write(const results *outcome, const run *all, const char *path, failure *error);
+bool summary_write(const struct results *outcome, const struct run *all, const char *path,
+                   struct error *error);
 
 #endif

@@ -3,13 +3,13 @@
 
 #include <stdio.h>
 
-void roster_add(roster *names, uint32_t index) {
+void roster_add(struct roster *names, uint32_t index) {
     if (names->count < ROSTER_NAMES)
         names->workers[names->count] = index;
     names->count++;
 }
 
-const char *roster_text(roster *names) {
+const char *roster_text(struct roster *names) {
     char *at = names->text;
     const char *end = at + sizeof names->text;
     at += snprintf(at, (size_t)(end - at), "worker%s", names->count == 1 ? "" : "s");

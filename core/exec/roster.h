@@ -9,15 +9,15 @@ enum {
 };
 
 /* Start it as {0}. */
-typedef struct {
+struct roster {
     uint32_t workers[ROSTER_NAMES];
     uint32_t count;
     char text[256];
-} roster;
+};
 
-void roster_add(roster *names, uint32_t index);
+void roster_add(struct roster *names, uint32_t index);
 
 /* "worker 3", "workers 1, 2 and 5", or "workers 0, 1, ... and 988 more". */
-const char *roster_text(roster *names);
+const char *roster_text(struct roster *names);
 
 #endif

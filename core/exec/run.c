@@ -23,23 +23,23 @@ static uint32_t smaller(uint32_t a, uint32_t b) {
     return a < b ? a : b;
 }
 
-duty duty_alone(const job *work, uint32_t threads) {
-    return (duty){.threads = threads, .workers = work->set.workers, .serves = true, .rank = ALONE};
+struct duty duty_alone(const struct job *work, uint32_t threads) {
+    return (struct duty){.threads = threads, .workers = work->set.workers, .serves = true, .rank = ALONE};
 }
 
-static bool create_judges(run *all, uint32_t threads, failure *error) {
-    const job *work = all->work;
+static bool create_judges(struct run *all, uint32_t threads, struct error *error) {
+    const struct job *work = all->work;
     const uint64_t test_rows = job_test_rows(work), held_rows = work->parts.held_out.count;
     return monitor_create(&all->watch, work, error) &&
            evaluator_create(&all->judge, &work->data, &work->main->recipe, work->main->plan,
                             test_rows > held_rows ? test_rows : held_rows, threads, error);
 }
 
-bool run_create(run *made, const job *work, duty cast, failure *error) {
+bool run_create(struct run *made, const struct job *work, struct duty cast, struct error *error) {
     uint32_t allowed = UINT32_MAX;
-    made->ledgers = arena_take(&made->memory, work->server_count, sizeof(ledger));
+    made->ledgers = arena_alloc(&made->arena, work->server_count, sizeof(struct ledger));
     for (uint32_t i = 0; i < work->server_count; i++) {
-        const server_spec *spec = &work->servers[i];
+        const struct server_spec *spec = &work->servers[i];
         allowed = spec->probe.setup.max_threads ? smaller(allowed, spec->probe.setup.max_threads) : allowed;
         made->ledgers[i].time_every = spec->plan->weights < WORTH_TIMING ? SAMPLING_PERIOD : 1;
     }
@@ -49,11 +49,11 @@ bool run_create(run *made, const job *work, duty cast, failure *error) {
     made->evaluation_limit = NO_LIMIT;
     made->replayed_end = ENDINGS;
     made->next_checkpoint = INFINITY;
-    made->last_row = (metrics_row){.steps = NO_LIMIT, .train_loss = NAN};
-    made->members = arena_take(&made->memory, work->set.workers, sizeof *made->members);
+    made->last_row = (struct metrics_row){.steps = NO_LIMIT, .train_loss = NAN};
+    made->members = arena_alloc(&made->arena, work->set.workers, sizeof *made->members);
     for (uint32_t index = 0; index < work->set.workers; index++)
         made->members[index].overlap = job_role(work, index)->overlap;
-    recorder_create(&made->files, work, &made->memory);
+    recorder_create(&made->files, work, &made->arena);
     /* One of the training threads evaluates, while the others may still be in a step. */
     const uint32_t judges = smaller(work->shared.cores, allowed - (made->threads ? made->threads - 1 : 0));
     if ((cast.serves && !station_create(&made->post, work, cast.rank, error)) ||
@@ -65,11 +65,11 @@ bool run_create(run *made, const job *work, duty cast, failure *error) {
     return true;
 }
 
-bool run_join(run *all, lane *on) {
+bool run_join(struct run *all, struct lane *on) {
     for (uint32_t index = 0; index < all->work->set.workers; index++) {
-        member *joiner = &all->members[index];
-        worker *self = &joiner->self;
-        verdict unused = VERDICT_INVALID;
+        struct member *joiner = &all->members[index];
+        struct worker *self = &joiner->self;
+        enum verdict unused = VERDICT_INVALID;
         if (self->joining) {
             all->post.due.count = 0;
             if (!worker_join(self, on, &all->error) ||
@@ -85,26 +85,26 @@ bool run_join(run *all, lane *on) {
     return !run_evaluation_due(all) || run_evaluate(all, all->seconds);
 }
 
-bool run_is_decided(const run *all) {
+bool run_is_decided(const struct run *all) {
     return station_diverged(&all->post) || all->post.stopped || all->watch.reached ||
            monitor_out_of_patience(&all->watch);
 }
 
-static bool inspect(run *all, server *hub) {
+static bool inspect(struct run *all, struct server *hub) {
     if (all->ranks && hub->sound_version != hub->face.version && !all->ranks->gather(all->ranks, hub, false))
         return false;
     server_inspect(hub);
     return true;
 }
 
-bool run_inspect(run *all) {
+bool run_inspect(struct run *all) {
     bool sound = true;
     for (uint32_t i = 0; i < all->work->server_count; i++)
         sound = inspect(all, &all->post.servers[i]) && sound;
     return sound;
 }
 
-bool member_ask(member *asker, action next, lane *on, failure *error) {
+bool member_ask(struct member *asker, enum action next, struct lane *on, struct error *error) {
     if (asker->self.unsent) {
         asker->self.unsent = false;
         return true;
@@ -116,13 +116,13 @@ bool member_ask(member *asker, action next, lane *on, failure *error) {
     return worker_ask(&asker->self, next, on, error);
 }
 
-void member_receive(member *asker, double now) {
+void member_receive(struct member *asker, double now) {
     asker->answer_due = false;
     worker_receive(&asker->self);
     member_note_answer(asker, now);
 }
 
-void member_note_answer(member *asker, double now) {
+void member_note_answer(struct member *asker, double now) {
     asker->answered_at = now;
     if (asker->overlap)
         return;
@@ -132,7 +132,7 @@ void member_note_answer(member *asker, double now) {
 
 /* Times that a thread read while the clock was stopped for an evaluation lie ahead of it, and are put right
  * here. */
-static void account_for_request(member *asker, double now) {
+static void account_for_request(struct member *asker, double now) {
     asker->sent = fmin(asker->sent, now);
     asker->sent_finished = fmin(asker->sent_finished, asker->sent);
     asker->sent_started = fmin(asker->sent_started, asker->sent_finished);
@@ -145,9 +145,10 @@ static void account_for_request(member *asker, double now) {
     }
 }
 
-static bool record_push(run *all, const request_header *head, uint64_t version, verdict judged, double now) {
-    const member *asker = &all->members[head->worker];
-    ledger *book = &all->ledgers[head->target];
+static bool record_push(struct run *all, const struct request_header *head, uint64_t version,
+                        enum verdict judged, double now) {
+    const struct member *asker = &all->members[head->worker];
+    struct ledger *book = &all->ledgers[head->target];
     if (all->post.servers[head->target].steps <= FIRST_FEW * (uint64_t)head->steps_per_push)
         book->first_loss = fmax(book->first_loss, head->loss / head->finite_steps);
     if (!isnan(head->loss)) {
@@ -158,21 +159,21 @@ static bool record_push(run *all, const request_header *head, uint64_t version, 
     }
     return all->files.trace_room == 0 ||
            recorder_push(&all->files,
-                         &(trace_row){.time = now,
-                                      .transit = now - asker->sent,
-                                      .started = asker->sent_started,
-                                      .finished = asker->sent_finished,
-                                      .base_version = head->base_version,
-                                      .version = version,
-                                      .worker = head->worker,
-                                      .steps = head->steps,
-                                      .loss = (float)(head->loss / head->finite_steps),
-                                      .verdict = (uint16_t)judged,
-                                      .server = (uint16_t)head->target},
+                         &(struct trace_row){.time = now,
+                                             .transit = now - asker->sent,
+                                             .started = asker->sent_started,
+                                             .finished = asker->sent_finished,
+                                             .base_version = head->base_version,
+                                             .version = version,
+                                             .worker = head->worker,
+                                             .steps = head->steps,
+                                             .loss = (float)(head->loss / head->finite_steps),
+                                             .verdict = (uint16_t)judged,
+                                             .server = (uint16_t)head->target},
                          &all->error);
 }
 
-static event_kind event_of(const run *all, const request_header *head) {
+static enum event_kind event_of(const struct run *all, const struct request_header *head) {
     if (head->kind == REQUEST_LEAVE)
         return EVENT_LEAVE;
     if (all->post.desks[head->worker].role->source)
@@ -180,20 +181,22 @@ static event_kind event_of(const run *all, const request_header *head) {
     return head->steps == head->steps_per_push ? EVENT_PUSH : EVENT_SHORT_PUSH;
 }
 
-static bool record(run *all, const request_header *head, uint64_t version, verdict judged, double now) {
+static bool record(struct run *all, const struct request_header *head, uint64_t version, enum verdict judged,
+                   double now) {
     if (head->kind == REQUEST_JOIN)
         return true;
     if (head->kind != REQUEST_LEAVE)
         account_for_request(&all->members[head->worker], now);
-    const event happened = {.kind = event_of(all, head), .worker = head->worker, .steps = head->worked};
+    const struct event happened = {
+        .kind = event_of(all, head), .worker = head->worker, .steps = head->worked};
     return recorder_event(&all->files, &happened, &all->error) &&
            (head->kind != REQUEST_PUSH || record_push(all, head, version, judged, now));
 }
 
 /* What follows for the leader, from a request that may have changed the servers from `first` to `last`. */
-static bool look_after(run *all, server *first, const server *last) {
+static bool look_after(struct run *all, struct server *first, const struct server *last) {
     bool ends = all->post.stopped || station_is_through(&all->post);
-    for (server *hub = first; hub <= last; hub++) {
+    for (struct server *hub = first; hub <= last; hub++) {
         if (hub->inspection_due && !inspect(all, hub))
             return false;
         ends = ends || hub->diverged;
@@ -203,16 +206,16 @@ static bool look_after(run *all, server *first, const server *last) {
     return true;
 }
 
-bool run_exchange(run *all, const request *asked, answer *reply, double now) {
-    const request_header *head = &asked->head;
-    station *post = &all->post;
+bool run_exchange(struct run *all, const struct request *asked, struct answer *reply, double now) {
+    const struct request_header *head = &asked->head;
+    struct station *post = &all->post;
     const uint32_t target = is_for_server(head) ? head->target : 0;
-    server *hub = &post->servers[target];
-    ledger *book = &all->ledgers[target];
+    struct server *hub = &post->servers[target];
+    struct ledger *book = &all->ledgers[target];
     const uint64_t version = hub->face.version;
     const bool timed = is_for_server(head) && book->time_every > 0 && book->untimed-- == 0;
     const double start = timed ? clock_now() : 0;
-    verdict judged = VERDICT_INVALID;
+    enum verdict judged = VERDICT_INVALID;
     post->due.count = 0;
     if (!station_handle(post, asked, reply, &judged, &all->error))
         return false;
@@ -230,51 +233,51 @@ bool run_exchange(run *all, const request *asked, answer *reply, double now) {
             look_after(all, hub, head->kind == REQUEST_LEAVE ? hub + all->work->server_count - 1 : hub));
 }
 
-static bool wait_alike(const desk *one, const desk *other) {
+static bool wait_alike(const struct desk *one, const struct desk *other) {
     return one->waiting && other->waiting && one->role == other->role &&
            one->asked->head.kind == other->asked->head.kind &&
            one->asked->head.target == other->asked->head.target;
 }
 
 /* Who waits as `first` does, and for what. */
-static const char *describe_wait(run *all, const desk *first, bool *told) {
-    const job *work = all->work;
-    const request_header *head = &first->asked->head;
-    roster names = {0};
+static const char *describe_wait(struct run *all, const struct desk *first, bool *told) {
+    const struct job *work = all->work;
+    const struct request_header *head = &first->asked->head;
+    struct roster names = {0};
     for (uint32_t index = 0; index < work->set.workers; index++)
         if (wait_alike(first, &all->post.desks[index])) {
             roster_add(&names, index);
             told[index] = true;
         }
     if (!is_for_server(head))
-        return arena_format(&all->memory, "queue `%s` keeps %s (`%s`) waiting for %s",
+        return arena_printf(&all->arena, "queue `%s` keeps %s (`%s`) waiting for %s",
                             work->queues[head->target].name, roster_text(&names), first->role->name,
                             head->kind == REQUEST_PUT ? "room" : "records");
-    const server_spec *spec = &work->servers[head->target];
-    return arena_format(&all->memory, "policy `%s`%s leaves %s waiting", spec->policy->name,
-                        work->named ? arena_format(&all->memory, " of server `%s`", spec->name) : "",
+    const struct server_spec *spec = &work->servers[head->target];
+    return arena_printf(&all->arena, "policy `%s`%s leaves %s waiting", spec->policy->name,
+                        work->named ? arena_printf(&all->arena, " of server `%s`", spec->name) : "",
                         roster_text(&names));
 }
 
-bool run_deadlock(run *all) {
+bool run_deadlock(struct run *all) {
     const uint32_t workers = all->work->set.workers;
-    bool *told = arena_take(&all->memory, workers, sizeof *told);
+    bool *told = arena_alloc(&all->arena, workers, sizeof *told);
     const char *waits = "";
     for (uint32_t index = 0, count = 0; index < workers && count < FIRST_FEW; index++)
         if (all->post.desks[index].waiting && !told[index])
-            waits = arena_format(&all->memory, "%s%s%s", waits, count++ ? "; " : "",
+            waits = arena_printf(&all->arena, "%s%s%s", waits, count++ ? "; " : "",
                                  describe_wait(all, &all->post.desks[index], told));
     return fail(&all->error, "deadlock at version %llu: %s, and nobody else can %s",
                 (unsigned long long)all->post.main->face.version, waits,
                 all->work->set.trainers == workers ? "push" : "move");
 }
 
-void run_destroy(run *all) {
-    failure unheard = {0};
+void run_destroy(struct run *all) {
+    struct error unheard = {0};
     recorder_finish(&all->files, &unheard);
     for (uint32_t index = 0; all->members && index < all->work->set.workers; index++)
         worker_destroy(&all->members[index].self);
     evaluator_destroy(&all->judge);
     station_destroy(&all->post);
-    arena_free(&all->memory);
+    arena_free(&all->arena);
 }

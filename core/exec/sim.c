@@ -17,55 +17,55 @@
 
 /* One direction of the server's link. Messages leave it in the order that they entered, so it needs no heap.
  */
-typedef struct {
-    line messages;
+struct channel {
+    struct line messages;
     double free_at;
     double through_at; /* of the latest message */
-} channel;
+};
 
-typedef struct {
-    run *all;
-    lane *on;
+struct world {
+    struct run *all;
+    struct lane *on;
     double now;
     double step_time, latency, bandwidth, shards;
     const sspfw_value *slowdown;
-    timers stepping;
-    channel inbound, outbound;
+    struct timers stepping;
+    struct channel inbound, outbound;
     bool *blocked;
-    inbox *boxes; /* the server's copy of each worker's messages; NULL unless they are serialized */
-} world;
+    struct inbox *boxes; /* the server's copy of each worker's messages; NULL unless they are serialized */
+};
 
 static double later(double a, double b) {
     return a > b ? a : b;
 }
 
 /* Of the request with that header, or of its answer. Returns when the message is through. */
-static double transmit(const world *sim, channel *way, const request_header *head, double ready,
-                       uint64_t bytes) {
+static double transmit(const struct world *sim, struct channel *way, const struct request_header *head,
+                       double ready, uint64_t bytes) {
     const double alone = (double)bytes / sim->bandwidth, seconds = alone / sim->shards;
     if (is_for_server(head)) {
-        ledger *book = &sim->all->ledgers[head->target];
+        struct ledger *book = &sim->all->ledgers[head->target];
         *(way == &sim->inbound ? &book->push_seconds : &book->pull_seconds) += seconds;
     }
     way->free_at = later(ready, way->free_at) + seconds;
     return way->through_at = later(later(way->free_at, ready + alone), way->through_at);
 }
 
-static bool carry_request(world *sim, uint32_t index) {
-    run *all = sim->all;
-    return request_carry(&sim->boxes[index], &all->memory, &all->members[index].self.asked, all->work,
+static bool carry_request(struct world *sim, uint32_t index) {
+    struct run *all = sim->all;
+    return request_carry(&sim->boxes[index], &all->arena, &all->members[index].self.asked, all->work,
                          ALONE) ||
            fail(&all->error, "worker %u made a request that does not decode", index);
 }
 
 /* Then spoils the server's copy of the request, which is no longer its to read. */
-static void carry_answer(world *sim, uint32_t index) {
-    inbox *box = &sim->boxes[index];
-    answer *reply = sim->all->members[index].self.reply;
+static void carry_answer(struct world *sim, uint32_t index) {
+    struct inbox *box = &sim->boxes[index];
+    struct answer *reply = sim->all->members[index].self.reply;
     void *const destinations[ANSWER_PIECES] = {&reply->head, reply->values.buffers,
                                                is_for_server(&box->asked.head) ? reply->values.weights
                                                                                : reply->records};
-    piece pieces[ANSWER_PIECES];
+    struct piece pieces[ANSWER_PIECES];
     answer_pack(pieces, box, sim->all->work, ALONE);
     for (size_t i = 0; i < ANSWER_PIECES; i++)
         if (pieces[i].size > 0)
@@ -74,24 +74,25 @@ static void carry_answer(world *sim, uint32_t index) {
     memset(box->bytes.bytes, not_a_number, box->bytes.capacity);
 }
 
-static bool dispatch(world *sim, uint32_t index, action next) {
-    run *all = sim->all;
-    member *mover = &all->members[index];
+static bool dispatch(struct world *sim, uint32_t index, enum action next) {
+    struct run *all = sim->all;
+    struct member *mover = &all->members[index];
     mover->sent = sim->now;
     if (!member_ask(mover, next, sim->on, &all->error))
         return false;
-    const request_header *head = &mover->self.asked.head;
+    const struct request_header *head = &mover->self.asked.head;
     line_add(&sim->inbound.messages, transmit(sim, &sim->inbound, head, sim->now + sim->latency, head->bytes),
              index);
     return true;
 }
 
 /* A worker is free: it goes on until it is in a step, waits or has left. */
-static bool move(world *sim, uint32_t index) {
-    run *all = sim->all;
-    member *mover = &all->members[index];
+static bool move(struct world *sim, uint32_t index) {
+    struct run *all = sim->all;
+    struct member *mover = &all->members[index];
     for (;;) {
-        const action next = worker_next(&mover->self, all->stopping || sim->now >= all->work->set.seconds);
+        const enum action next =
+            worker_next(&mover->self, all->stopping || sim->now >= all->work->set.seconds);
         sim->blocked[index] = next == ACTION_WAIT;
         if (next == ACTION_WAIT)
             return true;
@@ -110,16 +111,16 @@ static bool move(world *sim, uint32_t index) {
     return true;
 }
 
-static bool reach_server(world *sim, uint32_t index) {
-    run *all = sim->all;
-    worker *self = &all->members[index].self;
-    inbox *box = sim->boxes ? &sim->boxes[index] : NULL;
+static bool reach_server(struct world *sim, uint32_t index) {
+    struct run *all = sim->all;
+    struct worker *self = &all->members[index].self;
+    struct inbox *box = sim->boxes ? &sim->boxes[index] : NULL;
     if ((box && !carry_request(sim, index)) ||
         !run_exchange(all, box ? &box->asked : &self->asked, box ? &box->reply : self->reply, sim->now))
         return false;
     for (uint32_t i = 0; i < all->post.due.count; i++) {
         const uint32_t answered = all->post.due.workers[i];
-        const desk *to = &all->post.desks[answered];
+        const struct desk *to = &all->post.desks[answered];
         const uint64_t bytes = answer_bytes(to->reply, to->asked, all->work);
         line_add(&sim->outbound.messages,
                  transmit(sim, &sim->outbound, &to->asked->head, sim->now, bytes) + sim->latency, answered);
@@ -129,7 +130,7 @@ static bool reach_server(world *sim, uint32_t index) {
     return !run_evaluation_due(all) || run_evaluate(all, sim->now);
 }
 
-static bool reach_worker(world *sim, uint32_t index) {
+static bool reach_worker(struct world *sim, uint32_t index) {
     member_receive(&sim->all->members[index], sim->now);
     return !sim->blocked[index] || move(sim, index);
 }
@@ -141,35 +142,35 @@ enum {
     SOON = 3
 };
 
-static void fetch_records(const run *all, uint32_t index) {
-    const member *coming = &all->members[index];
-    prefetch(coming, offsetof(worker, built_in.link.policy.shared));
+static void fetch_records(const struct run *all, uint32_t index) {
+    const struct member *coming = &all->members[index];
+    prefetch(coming, offsetof(struct worker, built_in.link.policy.shared));
     prefetch(&coming->self.built_in.link.policy.complaint, 1);
-    prefetch(&coming->started, sizeof *coming - offsetof(member, started));
+    prefetch(&coming->started, sizeof *coming - offsetof(struct member, started));
 }
 
-static void fetch_ahead(const run *all, const line *turns, bool for_step) {
+static void fetch_ahead(const struct run *all, const struct line *turns, bool for_step) {
     if (all->work->set.workers < MANY_WORKERS || turns->count <= 2 * SOON)
         return;
     fetch_records(all, line_peek(turns, 2 * SOON));
     const uint32_t index = line_peek(turns, SOON);
-    const worker *self = &all->members[index].self;
-    const client *link = &self->built_in.link;
-    const sampler *order = &self->built_in.order;
+    const struct worker *self = &all->members[index].self;
+    const struct client *link = &self->built_in.link;
+    const struct sampler *order = &self->built_in.order;
     prefetch(link->own.weights, link->face.count * sizeof(float));
     prefetch(link->gradient, link->face.count * sizeof(float));
     if (for_step && order->order)
         prefetch(order->order + self->steps % order->batches * order->batch_size, 2 * CACHE_LINE);
     if (for_step || all->work->main->pushers < all->work->set.workers)
         return;
-    const histogram *counts = &all->post.main->seats[index].staleness;
+    const struct histogram *counts = &all->post.main->seats[index].staleness;
     prefetch(counts->cells, counts->capacity <= 64 ? counts->capacity * sizeof *counts->cells : 0);
-    prefetch(&all->post.main->seats[line_peek(turns, 2 * SOON)], sizeof(seat));
-    prefetch(&all->post.desks[line_peek(turns, 2 * SOON)], sizeof(desk));
+    prefetch(&all->post.main->seats[line_peek(turns, 2 * SOON)], sizeof(struct seat));
+    prefetch(&all->post.desks[line_peek(turns, 2 * SOON)], sizeof(struct desk));
 }
 
 /* Of events at one time, answers come first, then requests, then the ends of steps. */
-static bool next_event(world *sim) {
+static bool next_event(struct world *sim) {
     const double answer_at = line_next_time(&sim->outbound.messages);
     const double request_at = line_next_time(&sim->inbound.messages);
     const double step_at = timers_next_time(&sim->stepping);
@@ -194,22 +195,22 @@ static bool next_event(world *sim) {
     return move(sim, timers_take(&sim->stepping));
 }
 
-static void archive_line(line *turns, archive *part) {
+static void archive_line(struct line *turns, struct archive *part) {
     ARCHIVE(part, turns->first);
     ARCHIVE(part, turns->count);
-    archive_bytes(part, turns->entries, turns->capacity * sizeof(appointment));
+    archive_bytes(part, turns->entries, turns->capacity * sizeof(struct appointment));
 }
 
-static void archive_channel(channel *way, archive *part) {
+static void archive_channel(struct channel *way, struct archive *part) {
     ARCHIVE(part, way->free_at);
     ARCHIVE(part, way->through_at);
     archive_line(&way->messages, part);
 }
 
-static void archive_world(void *context, checkpoint *state) {
-    world *sim = context;
+static void archive_world(void *context, struct checkpoint *state) {
+    struct world *sim = context;
     const uint32_t workers = sim->all->work->set.workers;
-    archive *part = checkpoint_part(state, "sim");
+    struct archive *part = checkpoint_part(state, "sim");
     archive_channel(&sim->inbound, part);
     archive_channel(&sim->outbound, part);
     ARCHIVE(part, sim->stepping.count);
@@ -217,26 +218,26 @@ static void archive_world(void *context, checkpoint *state) {
     ARCHIVE(part, sim->stepping.heap_count);
     ARCHIVE(part, sim->stepping.latest);
     archive_line(&sim->stepping.rising, part);
-    archive_bytes(part, sim->stepping.heap, workers * sizeof(appointment));
+    archive_bytes(part, sim->stepping.heap, workers * sizeof(struct appointment));
     archive_bytes(part, sim->blocked, workers * sizeof(bool));
 }
 
-static bool take_stock(world *sim) {
+static bool take_stock(struct world *sim) {
     sim->all->seconds = sim->now;
     return run_checkpoint(sim->all, archive_world, sim);
 }
 
 /* From a checkpoint of its own, all that was under way goes on as it would have. Otherwise it all happens at
  * once. */
-static bool start(world *sim, checkpoint *from) {
-    run *all = sim->all;
+static bool start(struct world *sim, struct checkpoint *from) {
+    struct run *all = sim->all;
     const bool exact = from && checkpoint_part(from, "sim")->size > 0;
     if (exact)
         archive_world(sim, from);
     else if (!run_join(all, sim->on))
         return false;
     for (uint32_t index = 0; index < all->work->set.workers; index++) {
-        worker *self = &all->members[index].self;
+        struct worker *self = &all->members[index].self;
         if (exact)
             self->unsent = false;
         else if (!self->left || self->unsent)
@@ -250,28 +251,28 @@ static bool start(world *sim, checkpoint *from) {
     return !exact || !run_evaluation_due(all) || run_evaluate(all, sim->now);
 }
 
-bool sim_execute(run *all, lane *on, checkpoint *from) {
-    const settings *set = &all->work->set;
-    arena *memory = &all->memory;
-    world sim = {.all = all,
-                 .on = on,
-                 .now = all->seconds,
-                 .shards = set->shards,
-                 .step_time = setting(set, "executor.step_time")->number,
-                 .latency = setting(set, "executor.latency")->number,
-                 .bandwidth = setting(set, "executor.bandwidth")->number,
-                 .slowdown = setting(set, "executor.slowdown"),
-                 .stepping = timers_create(memory, set->workers),
-                 .inbound.messages = line_create(memory, set->workers),
-                 .outbound.messages = line_create(memory, set->workers),
-                 .blocked = arena_take(memory, set->workers, sizeof(bool))};
+bool sim_execute(struct run *all, struct lane *on, struct checkpoint *from) {
+    const struct settings *set = &all->work->set;
+    struct arena *arena = &all->arena;
+    struct world sim = {.all = all,
+                        .on = on,
+                        .now = all->seconds,
+                        .shards = set->shards,
+                        .step_time = setting(set, "executor.step_time")->number,
+                        .latency = setting(set, "executor.latency")->number,
+                        .bandwidth = setting(set, "executor.bandwidth")->number,
+                        .slowdown = setting(set, "executor.slowdown"),
+                        .stepping = timers_create(arena, set->workers),
+                        .inbound.messages = line_create(arena, set->workers),
+                        .outbound.messages = line_create(arena, set->workers),
+                        .blocked = arena_alloc(arena, set->workers, sizeof(bool))};
     if (setting(set, "executor.serialize")->integer)
-        sim.boxes = arena_take(memory, set->workers, sizeof(inbox));
+        sim.boxes = arena_alloc(arena, set->workers, sizeof(struct inbox));
     all->executor = "sim";
     all->virtual_time = true;
     for (uint32_t i = 0; i < all->work->server_count; i++)
         all->ledgers[i].time_every = 0;
-    progress shown = progress_start(all);
+    struct progress shown = progress_start(all);
     bool sound = start(&sim, from);
     for (double looked = 0; sound && all->post.remaining > 0 && !interrupt_signal();) {
         sound = next_event(&sim);

@@ -28,8 +28,8 @@ static json_t *with_verdicts(json_t *object, const uint64_t *pushes) {
     return object;
 }
 
-static json_t *describe_figures(const histogram *counts, int64_t bound) {
-    const staleness_figures figures = histogram_figures(counts, bound);
+static json_t *describe_figures(const struct histogram *counts, int64_t bound) {
+    const struct staleness_figures figures = histogram_figures(counts, bound);
     json_t *object = json_object();
     put_figure(object, "mean", figures.mean);
     put_figure(object, "median", figures.median);
@@ -39,7 +39,7 @@ static json_t *describe_figures(const histogram *counts, int64_t bound) {
     return object;
 }
 
-static json_t *describe_worker(const run *all, const server *hub, const seat *of) {
+static json_t *describe_worker(const struct run *all, const struct server *hub, const struct seat *of) {
     json_t *object = with_verdicts(describe_figures(&of->staleness, hub->face.bound), of->pushes);
     put_count(object, "worker", of->worker);
     put_count(object, "steps", of->steps);
@@ -48,13 +48,14 @@ static json_t *describe_worker(const run *all, const server *hub, const seat *of
     return object;
 }
 
-static json_t *describe_staleness(const server_results *outcome, const run *all, const server *hub) {
+static json_t *describe_staleness(const struct server_results *outcome, const struct run *all,
+                                  const struct server *hub) {
     const int64_t bound = hub->face.bound;
-    arena scratch = {0};
-    const bar *bars = histogram_bars(&outcome->total.staleness, &scratch);
+    struct arena scratch = {0};
+    const struct bar *bars = histogram_bars(&outcome->total.staleness, &scratch);
     json_t *counts = json_array(), *workers = json_array(), *object = json_object();
     uint64_t overflow = 0;
-    for (const bar *each = bars; each < bars + outcome->total.staleness.used; each++) {
+    for (const struct bar *each = bars; each < bars + outcome->total.staleness.used; each++) {
         if (each->staleness >= MAX_HISTOGRAM_ENTRIES) {
             overflow += each->pushes;
             continue;
@@ -74,16 +75,17 @@ static json_t *describe_staleness(const server_results *outcome, const run *all,
     return object;
 }
 
-static json_t *describe_best(const metrics_row *best) {
+static json_t *describe_best(const struct metrics_row *best) {
     if (!isfinite(best->validation_loss))
         return NULL;
     return json_pack("{s:I, s:I, s:f}", "version", (json_int_t)best->version, "steps",
                      (json_int_t)best->steps, "validation_loss", best->validation_loss);
 }
 
-static void put_server(json_t *object, const server_results *own, const run *all, const server *hub) {
-    const ledger *book = &all->ledgers[hub->spec->index];
-    const seat *total = &own->total;
+static void put_server(json_t *object, const struct server_results *own, const struct run *all,
+                       const struct server *hub) {
+    const struct ledger *book = &all->ledgers[hub->spec->index];
+    const struct seat *total = &own->total;
     put(object, "policy", json_string(hub->spec->policy->name));
     put_count(object, "version", own->version);
     put_count(object, "invalid_steps", total->invalid_steps);
@@ -103,10 +105,10 @@ static void put_server(json_t *object, const server_results *own, const run *all
     put(object, "staleness", describe_staleness(own, all, hub));
 }
 
-static json_t *describe_servers(const results *outcome, const run *all) {
+static json_t *describe_servers(const struct results *outcome, const struct run *all) {
     json_t *servers = json_object();
     for (uint32_t i = 0; i < outcome->server_count; i++) {
-        const server *hub = &all->post.servers[i];
+        const struct server *hub = &all->post.servers[i];
         json_t *object = json_object();
         put_count(object, "steps", hub->steps);
         put_count(object, "samples", hub->samples);
@@ -116,9 +118,10 @@ static json_t *describe_servers(const results *outcome, const run *all) {
     return servers;
 }
 
-static json_t *describe_roles(const run *all) {
+static json_t *describe_roles(const struct run *all) {
     json_t *roles = json_object();
-    for (const role_spec *role = all->work->roles; role < all->work->roles + all->work->role_count; role++) {
+    for (const struct role_spec *role = all->work->roles; role < all->work->roles + all->work->role_count;
+         role++) {
         uint64_t steps = 0;
         double computing = 0, waiting = 0;
         for (uint32_t index = role->first; index < role->first + role->count; index++) {
@@ -134,19 +137,20 @@ static json_t *describe_roles(const run *all) {
     return roles;
 }
 
-static json_t *describe_queues(const run *all) {
+static json_t *describe_queues(const struct run *all) {
     json_t *queues = json_object();
-    for (const queue *each = all->post.queues; each < all->post.queues + all->work->queue_count; each++)
+    for (const struct queue *each = all->post.queues; each < all->post.queues + all->work->queue_count;
+         each++)
         put(queues, each->spec->name,
             json_pack("{s:I, s:I, s:I, s:I}", "put", (json_int_t)each->put, "taken", (json_int_t)each->taken,
                       "dropped", (json_int_t)each->dropped, "left", (json_int_t)each->count));
     return queues;
 }
 
-static json_t *describe_metrics(const run *all) {
+static json_t *describe_metrics(const struct run *all) {
     json_t *metrics = json_object();
     for (uint32_t i = 0; i < all->work->metric_count; i++) {
-        const gauge *each = &all->post.gauges[i];
+        const struct gauge *each = &all->post.gauges[i];
         json_t *object = json_object();
         put_count(object, "count", each->count);
         put_figure(object, "mean", each->sum / (double)each->count);
@@ -156,9 +160,9 @@ static json_t *describe_metrics(const run *all) {
     return metrics;
 }
 
-static json_t *describe_run(const results *outcome, const run *all) {
-    const job *work = all->work;
-    const station *post = &all->post;
+static json_t *describe_run(const struct results *outcome, const struct run *all) {
+    const struct job *work = all->work;
+    const struct station *post = &all->post;
     json_t *object = json_pack("{s:i, s:s}", "format", FORMAT, "status", ending_names[outcome->status]);
     put(object, "message", *outcome->message ? json_string(outcome->message) : NULL);
     put(object, "name", json_string(work->set.name));
@@ -187,8 +191,9 @@ static json_t *describe_run(const results *outcome, const run *all) {
     return object;
 }
 
-bool summary_write(const results *outcome, const run *all, const char *path, failure *error) {
-    output file;
+bool summary_write(const struct results *outcome, const struct run *all, const char *path,
+                   struct error *error) {
+    struct output_file file;
     if (!output_open(&file, path, true, error))
         return false;
     json_t *summary = describe_run(outcome, all);

@@ -43,7 +43,7 @@ static bool patient(unsigned spins, double seconds, double *until) {
     return now < *until;
 }
 
-static bool try_take(lock *guard) {
+static bool try_take(struct lock *guard) {
     unsigned expected = FREE;
     return atomic_compare_exchange_weak_explicit(&guard->state, &expected, HELD, memory_order_acquire,
                                                  memory_order_relaxed);
@@ -51,7 +51,7 @@ static bool try_take(lock *guard) {
 
 /* Looking before trying spares the holder, but moves the lock's cache line once more. In a short wait that is
  * a loss. */
-void lock_take(lock *guard) {
+void lock_take(struct lock *guard) {
     if (try_take(guard))
         return;
     double until = 0;
@@ -63,12 +63,12 @@ void lock_take(lock *guard) {
         futex(&guard->state, FUTEX_WAIT, CONTESTED, NULL);
 }
 
-void lock_release(lock *guard) {
+void lock_release(struct lock *guard) {
     if (atomic_exchange_explicit(&guard->state, FREE, memory_order_release) == CONTESTED)
         futex(&guard->state, FUTEX_WAKE, 1, NULL);
 }
 
-void bell_wait(bell *signal, unsigned count, double seconds, bool spin) {
+void bell_wait(struct bell *signal, unsigned count, double seconds, bool spin) {
     double until = 0;
     for (unsigned spins = 1; spin && patient(spins, fmin(seconds, longest_spin), &until); spins++)
         if (bell_count(signal) != count)
@@ -82,7 +82,7 @@ void bell_wait(bell *signal, unsigned count, double seconds, bool spin) {
     signal->sleepers--;
 }
 
-void bell_ring(bell *signal, bool everyone) {
+void bell_ring(struct bell *signal, bool everyone) {
     signal->rings++;
     if (signal->sleepers > 0)
         futex(&signal->rings, FUTEX_WAKE, everyone ? INT_MAX : 1, NULL);

@@ -7,27 +7,27 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-typedef struct {
+struct lock {
     _Alignas(64) atomic_uint state;
-} lock;
+};
 
-void lock_take(lock *guard);
-void lock_release(lock *guard);
+void lock_take(struct lock *guard);
+void lock_release(struct lock *guard);
 
-typedef struct {
+struct bell {
     _Alignas(64) atomic_uint rings;
     atomic_uint sleepers;
-} bell;
+};
 
 /* To miss no ring: read the count, check what you wait for, then wait with that count. */
-static inline unsigned bell_count(bell *signal) {
+static inline unsigned bell_count(struct bell *signal) {
     return atomic_load(&signal->rings);
 }
 
 /* Returns after a ring, after `seconds`, or early for no reason. */
-void bell_wait(bell *signal, unsigned count, double seconds, bool spin);
+void bell_wait(struct bell *signal, unsigned count, double seconds, bool spin);
 
-void bell_ring(bell *signal, bool everyone);
+void bell_ring(struct bell *signal, bool everyone);
 
 /* A large transfer moves only while both ends poll, so they do not sleep until it has taken this many
  * seconds. */

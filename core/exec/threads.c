@@ -12,14 +12,14 @@ static const double watch_period = 0.02;
 
 /* What every exchange writes is in the cache of the core that made the last one. Fetched a line at a time, as
  * it is needed, that would take longer than a small model's whole step. */
-static void fetch_shared(const run *all, const member *mover) {
-    const request_header *head = &mover->self.asked.head;
+static void fetch_shared(const struct run *all, const struct member *mover) {
+    const struct request_header *head = &mover->self.asked.head;
     prefetch(&all->post.steps, 1);
     prefetch(&all->files, 1);
     prefetch(all->files.events.buffer + mover->events_used, 1);
     if (!is_for_server(head))
         return;
-    const server *hub = &all->post.servers[head->target];
+    const struct server *hub = &all->post.servers[head->target];
     prefetch(&hub->face, 1);
     prefetch(&hub->steps, 1);
     prefetch(&hub->rule.steps, 1);
@@ -30,9 +30,9 @@ static void fetch_shared(const run *all, const member *mover) {
         prefetch(hub->rule.slots[slot], hub->part.count * sizeof(float));
 }
 
-static void exchange(pool *team, uint32_t index, double now) {
-    run *all = team->all;
-    worker *self = &all->members[index].self;
+static void exchange(struct pool *team, uint32_t index, double now) {
+    struct run *all = team->all;
+    struct worker *self = &all->members[index].self;
     fetch_shared(all, &all->members[index]);
     bool sound = run_exchange(all, &self->asked, self->reply, now);
     all->members[index].events_used = all->files.events.used;
@@ -49,12 +49,12 @@ static void exchange(pool *team, uint32_t index, double now) {
 
 /* Every thread may be in a long push when the time is up. Only under the lock is the answer sure, since an
  * evaluation stops the clock. */
-static bool overdue(const pool *team) {
+static bool overdue(const struct pool *team) {
     return !team->all->stopping && pool_time(team) >= team->all->work->set.seconds;
 }
 
 /* What the main thread does meanwhile. It takes the lock only when it has something to do. */
-static void watch(pool *team, progress *shown) {
+static void watch(struct pool *team, struct progress *shown) {
     while (!pool_wait(team, fmin(watch_period, team->all->next_checkpoint - clock_roughly() + 1e-3))) {
         const bool halts = interrupt_signal() || run_checkpoint_due(team->all), shows = progress_due(shown);
         if (!halts && !shows && !overdue(team))
@@ -72,17 +72,17 @@ static void watch(pool *team, progress *shown) {
     }
 }
 
-static bool goes_on(const run *all) {
+static bool goes_on(const struct run *all) {
     return all->post.remaining > 0 && !interrupt_signal();
 }
 
-bool threads_execute(run *all, lane *lanes) {
+bool threads_execute(struct run *all, struct lane *lanes) {
     all->executor = "threads";
     if (!run_join(all, lanes))
         return false;
-    pool team = {.all = all, .submit = exchange};
+    struct pool team = {.all = all, .submit = exchange};
     pool_create(&team, lanes);
-    progress shown = progress_start(all);
+    struct progress shown = progress_start(all);
     for (bool more = goes_on(all);;) {
         if (more) {
             pool_start(&team);

@@ -39,9 +39,9 @@ static json_t *json_from_value(const sspfw_value *value) {
     return result;
 }
 
-json_t *json_from_yaml(arena *memory, const char *text) {
-    failure ignored = {0};
-    const sspfw_value *value = config_parse(memory, text, "", &ignored);
+json_t *json_from_yaml(struct arena *arena, const char *text) {
+    struct error ignored = {0};
+    const sspfw_value *value = config_parse(arena, text, "", &ignored);
     return value ? json_from_value(value) : NULL;
 }
 
@@ -61,12 +61,12 @@ json_t *schema_scalar_definitions(void) {
 }
 
 /* The words of "a|b", and what else a YAML loader may make of each. */
-static json_t *choice_values(arena *memory, const char *choices) {
+static json_t *choice_values(struct arena *arena, const char *choices) {
     json_t *values = json_array();
-    for (char *rest = arena_copy(memory, choices ? choices : ""); rest;) {
+    for (char *rest = arena_strdup(arena, choices ? choices : ""); rest;) {
         const char *word = strsep(&rest, "|");
         json_array_append_new(values, json_string(word));
-        json_t *other = json_from_yaml(memory, word);
+        json_t *other = json_from_yaml(arena, word);
         if (json_is_number(other) || json_is_boolean(other))
             json_array_append(values, other);
         json_decref(other);
@@ -78,7 +78,7 @@ static json_t *choice_values(arena *memory, const char *choices) {
     return values;
 }
 
-static json_t *number_schema(arena *memory, const sspfw_option *option) {
+static json_t *number_schema(struct arena *arena, const sspfw_option *option) {
     json_t *schema = json_pack("{s[ss]}", "type", option->type == SSPFW_INT ? "integer" : "number", "string");
     const bool has_range = option->min != 0 || option->max != 0;
     if (has_range && option->min > -SSPFW_UNLIMITED)
@@ -90,20 +90,20 @@ static json_t *number_schema(arena *memory, const sspfw_option *option) {
     json_t *forms = json_pack("[{ss}]", "$ref", "#/definitions/number_as_text");
     const bool has_words = option->type == SSPFW_INT && option->choices;
     if (has_words)
-        json_array_append_new(forms, json_pack("{so}", "enum", choice_values(memory, option->choices)));
+        json_array_append_new(forms, json_pack("{so}", "enum", choice_values(arena, option->choices)));
     json_object_set_new(schema, has_words ? "anyOf" : "allOf", forms);
     return schema;
 }
 
-json_t *schema_of_scalar(arena *memory, const sspfw_option *option, bool nullable) {
+json_t *schema_of_scalar(struct arena *arena, const sspfw_option *option, bool nullable) {
     json_t *schema = NULL;
     if (option->type == SSPFW_BOOL)
         schema = json_pack("{s[ss]s[{ss}]}", "type", "boolean", "string", "allOf", "$ref",
                            "#/definitions/switch_as_text");
     else if (option->type == SSPFW_INT || option->type == SSPFW_NUMBER)
-        schema = number_schema(memory, option);
+        schema = number_schema(arena, option);
     else if (option->type == SSPFW_CHOICE)
-        schema = json_pack("{so}", "enum", choice_values(memory, option->choices));
+        schema = json_pack("{so}", "enum", choice_values(arena, option->choices));
     else
         schema = json_pack("{s[sss]}", "type", "string", "number", "boolean");
     if (option->type == SSPFW_PATH)

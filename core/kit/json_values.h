@@ -7,10 +7,10 @@
 #include <jansson.h>
 
 /* NULL if the text is no YAML. */
-json_t *json_from_yaml(arena *memory, const char *text);
+json_t *json_from_yaml(struct arena *arena, const char *text);
 
 /* For an option of a type from SSPFW_BOOL to SSPFW_CHOICE. */
-json_t *schema_of_scalar(arena *memory, const sspfw_option *option, bool nullable);
+json_t *schema_of_scalar(struct arena *arena, const sspfw_option *option, bool nullable);
 
 /* The `definitions` that those refer to. */
 json_t *schema_scalar_definitions(void);

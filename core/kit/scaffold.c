@@ -12,116 +12,114 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static const char *replace(arena *memory, const char *text, const char *before, const char *after) {
+static const char *replace(struct arena *arena, const char *text, const char *before, const char *after) {
     const char *found = strstr(text, before);
     if (!found)
         return text;
-    return arena_format(memory, "%.*s%s%s", (int)(found - text), text, after,
-                        replace(memory, found + strlen(before), before, after));
+    return arena_printf(arena, "%.*s%s%s", (int)(found - text), text, after,
+                        replace(arena, found + strlen(before), before, after));
 }
 
-static const char *quote_for_shell(arena *memory, const char *word) {
+static const char *quote_for_shell(struct arena *arena, const char *word) {
     static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./";
-    return word[strspn(word, plain)] ? arena_format(memory, "'%s'", replace(memory, word, "'", "'\\''"))
-                                     : word;
+    return word[strspn(word, plain)] ? arena_printf(arena, "'%s'", replace(arena, word, "'", "'\\''")) : word;
 }
 
-static const char *quote_for_make(arena *memory, const char *word) {
-    return replace(memory, replace(memory, quote_for_shell(memory, word), "$", "$$"), "#", "\\#");
+static const char *quote_for_make(struct arena *arena, const char *word) {
+    return replace(arena, replace(arena, quote_for_shell(arena, word), "$", "$$"), "#", "\\#");
 }
 
 /* The source tree's for a program in its build tree, else beside the program's `bin`, else where `make
  * install` puts them. */
-static const char *headers_folder(arena *memory) {
-    const char *folder = path_parent(memory, program_path(memory));
-    const char *near = path_absolute(memory, folder, "../include");
-    if (path_same(path_parent(memory, bundled_folder(memory)), folder))
-        near = path_absolute(memory, folder, SOURCE_HEADERS);
+static const char *headers_folder(struct arena *arena) {
+    const char *folder = path_parent(arena, program_path(arena));
+    const char *near = path_absolute(arena, folder, "../include");
+    if (path_same(path_parent(arena, bundled_folder(arena)), folder))
+        near = path_absolute(arena, folder, SOURCE_HEADERS);
     char resolved[PATH_MAX];
-    if (path_exists(arena_format(memory, "%s/sspfw/plugin.h", near)) && realpath(near, resolved))
-        return arena_copy(memory, resolved);
+    if (path_exists(arena_printf(arena, "%s/sspfw/plugin.h", near)) && realpath(near, resolved))
+        return arena_strdup(arena, resolved);
     return INSTALLED_HEADERS;
 }
 
 /* Where a template goes, or NULL if it is for another kind. */
-static const char *destination(arena *memory, const kit_template *source, const char *kind,
+static const char *destination(struct arena *arena, const struct kit_template *source, const char *kind,
                                const char *name) {
     if (strcmp(source->path, "plugin.mk") == 0)
-        return arena_format(memory, "%s/Makefile", name);
-    if (strcmp(path_parent(memory, source->path), kind) != 0)
+        return arena_printf(arena, "%s/Makefile", name);
+    if (strcmp(path_parent(arena, source->path), kind) != 0)
         return NULL;
     const char *file = source->path + strlen(kind) + 1;
-    return strcmp(file, "plugin.c") == 0 ? arena_format(memory, "%s/%s.c", name, name)
-                                         : arena_format(memory, "%s/%s", name, file);
+    return strcmp(file, "plugin.c") == 0 ? arena_printf(arena, "%s/%s.c", name, name)
+                                         : arena_printf(arena, "%s/%s", name, file);
 }
 
-static bool write_files(arena *memory, const char *kind, const char *name, failure *error) {
-    const char *headers = quote_for_make(memory, headers_folder(memory));
-    for (const kit_template *each = kit_templates; each->path; each++) {
-        const char *path = destination(memory, each, kind, name);
+static bool write_files(struct arena *arena, const char *kind, const char *name, struct error *error) {
+    const char *headers = quote_for_make(arena, headers_folder(arena));
+    for (const struct kit_template *each = kit_templates; each->path; each++) {
+        const char *path = destination(arena, each, kind, name);
         if (!path)
             continue;
-        output file;
+        struct output_file file;
         if (!output_open(&file, path, true, error))
             return false;
-        fputs(replace(memory, replace(memory, each->text, "@NAME@", name), "@HEADERS@", headers),
-              file.stream);
+        fputs(replace(arena, replace(arena, each->text, "@NAME@", name), "@HEADERS@", headers), file.stream);
         if (!output_close(&file, error))
             return false;
     }
     return true;
 }
 
-static void remove_files(arena *memory, const char *kind, const char *name) {
-    for (const kit_template *each = kit_templates; each->path; each++) {
-        const char *path = destination(memory, each, kind, name);
+static void remove_files(struct arena *arena, const char *kind, const char *name) {
+    for (const struct kit_template *each = kit_templates; each->path; each++) {
+        const char *path = destination(arena, each, kind, name);
         if (path)
             unlink(path);
     }
     rmdir(name);
 }
 
-static bool check_kind(arena *memory, const char *kind, failure *error) {
+static bool check_kind(struct arena *arena, const char *kind, struct error *error) {
     const char *kinds = "";
     for (uint32_t each = SSPFW_KIND_MODEL; each <= SSPFW_KIND_WORKER; each++) {
         if (strcmp(plugin_kind_name(each), kind) == 0)
             return true;
-        kinds = arena_format(memory, "%s%s%s", kinds, *kinds ? ", " : "", plugin_kind_name(each));
+        kinds = arena_printf(arena, "%s%s%s", kinds, *kinds ? ", " : "", plugin_kind_name(each));
     }
     return refuse(error, "`%.80s` is no kind of plugin; the kinds are %s", kind, kinds);
 }
 
-bool scaffold_make(arena *memory, const char *kind, const char *name, failure *error) {
-    if (!check_kind(memory, kind, error))
+bool scaffold_make(struct arena *arena, const char *kind, const char *name, struct error *error) {
+    if (!check_kind(arena, kind, error))
         return false;
     if (!config_is_name(name))
         return refuse(error, "`%.80s` cannot be a plugin's name: " CONFIG_NAME_RULE, name);
     if (mkdir(name, 0777) != 0)
         return errno == EEXIST ? refuse(error, "`%s` is already here; choose another name", name)
                                : fail(error, "cannot make the folder %s: %s", name, strerror(errno));
-    const bool written = write_files(memory, kind, name, error);
+    const bool written = write_files(arena, kind, name, error);
     if (!written)
-        remove_files(memory, kind, name);
+        remove_files(arena, kind, name);
     return written;
 }
 
 /* What to type for this program, in any folder. */
-static const char *program_word(arena *memory) {
-    const char *program = program_path(memory), *setting = getenv("PATH");
-    char *rest = arena_copy(memory, setting ? setting : "");
+static const char *program_word(struct arena *arena) {
+    const char *program = program_path(arena), *setting = getenv("PATH");
+    char *rest = arena_strdup(arena, setting ? setting : "");
     while (rest) {
-        const char *folder = strsep(&rest, ":"), *found = arena_format(memory, "%s/sspfw", folder);
+        const char *folder = strsep(&rest, ":"), *found = arena_printf(arena, "%s/sspfw", folder);
         if (*folder != '/' || !path_exists(found))
             continue;
         if (path_same(found, program))
             return "sspfw";
         break;
     }
-    return *program ? quote_for_shell(memory, program) : "sspfw";
+    return *program ? quote_for_shell(arena, program) : "sspfw";
 }
 
-void scaffold_advise(FILE *stream, arena *memory, const char *kind, const char *name) {
-    const char *program = program_word(memory);
+void scaffold_advise(FILE *stream, struct arena *arena, const char *kind, const char *name) {
+    const char *program = program_word(arena);
     fprintf(stream, "%s/%s.c is a working %s. To build, check and train it:\n\n", name, name, kind);
     fprintf(stream, "    cd %s\n    make\n", name);
     fprintf(stream, "    %s plugin check config.yaml\n", program);

@@ -8,9 +8,9 @@
 
 /* Makes the folder `name` in the working directory, for a plugin of the kind that `kind` names. If anything
  * of that name is there, it is refused. A failure leaves nothing behind. */
-bool scaffold_make(arena *memory, const char *kind, const char *name, failure *error);
+bool scaffold_make(struct arena *arena, const char *kind, const char *name, struct error *error);
 
 /* Writes the commands that build and try what scaffold_make made. */
-void scaffold_advise(FILE *stream, arena *memory, const char *kind, const char *name);
+void scaffold_advise(FILE *stream, struct arena *arena, const char *kind, const char *name);
 
 #endif

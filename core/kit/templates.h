@@ -2,12 +2,12 @@
 #ifndef CORE_KIT_TEMPLATES_H
 #define CORE_KIT_TEMPLATES_H
 
-typedef struct {
+struct kit_template {
     const char *path; /* from that folder, as in "model/config.yaml" */
     const char *text; /* @NAME@ and @HEADERS@ in it are to be filled in */
-} kit_template;
+};
 
 /* One with no path ends it. */
-extern const kit_template kit_templates[];
+extern const struct kit_template kit_templates[];
 
 #endif

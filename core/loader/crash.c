@@ -28,14 +28,14 @@ enum {
 };
 
 /* As the libraries stay loaded, these are never freed. */
-typedef struct suspect {
+struct suspect {
     uintptr_t base, first, end;
     const char *kind;
     char *name, *path;
     struct suspect *next;
-} suspect;
+};
 
-static _Atomic(suspect *) suspects;
+static _Atomic(struct suspect *) suspects;
 
 static const struct {
     int number;
@@ -46,8 +46,8 @@ static const struct {
              {SIGILL, "SIGILL (an instruction that this processor lacks, or a trap)"},
              {SIGABRT, "SIGABRT (abort, or a failed assertion)"}};
 
-static const suspect *owner_of(uintptr_t address) {
-    const suspect *each = atomic_load(&suspects);
+static const struct suspect *owner_of(uintptr_t address) {
+    const struct suspect *each = atomic_load(&suspects);
     while (each && (address < each->first || address >= each->end))
         each = each->next;
     return each;
@@ -55,7 +55,7 @@ static const suspect *owner_of(uintptr_t address) {
 
 static int measure(struct dl_phdr_info *library, size_t size, void *context) {
     (void)size;
-    suspect *added = context;
+    struct suspect *added = context;
     if (library->dlpi_addr != added->base)
         return 0;
     for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
@@ -66,17 +66,17 @@ static int measure(struct dl_phdr_info *library, size_t size, void *context) {
     return 1;
 }
 
-void crash_note_plugin(const plugin *opened) {
+void crash_note_plugin(const struct plugin *opened) {
     struct link_map *map = NULL;
     if (dlinfo(opened->library, RTLD_DI_LINKMAP, (void *)&map) != 0)
         return;
-    suspect found = {.base = map->l_addr, .kind = plugin_kind_name(opened->kind), .next = suspects};
+    struct suspect found = {.base = map->l_addr, .kind = plugin_kind_name(opened->kind), .next = suspects};
     dl_iterate_phdr(measure, &found);
     if (owner_of(found.first))
         return;
     void *frame = NULL;
     backtrace(&frame, 1); /* its first call loads the unwinder, which a handler must not do */
-    suspect *added = malloc(sizeof *added);
+    struct suspect *added = malloc(sizeof *added);
     found.name = strdup(opened->name);
     found.path = strdup(opened->path);
     if (!added || !found.name || !found.path)
@@ -121,7 +121,7 @@ static const char *hexadecimal(uintptr_t number, char digits[static 2 * sizeof n
 }
 
 /* In one write, so that the lines of several ranks do not mix. */
-static void accuse(const suspect *culprit, uintptr_t address, const char *signal_name) {
+static void accuse(const struct suspect *culprit, uintptr_t address, const char *signal_name) {
     static char line[3 * PATH_MAX], function[MAX_NAME];
     char digits[2 * sizeof address + 1];
     const int file = open(culprit->path, O_RDONLY | O_CLOEXEC);
@@ -174,7 +174,7 @@ static void investigate(const siginfo_t *cause, const ucontext_t *state) {
     const int depth = owner_of(address) ? 0 : backtrace(frames, MAX_FRAMES);
     for (int i = 0; i < depth && !owner_of(address); i++)
         address = (uintptr_t)frames[i] - 1; /* a frame has the address after its call */
-    const suspect *culprit = owner_of(address);
+    const struct suspect *culprit = owner_of(address);
     for (size_t i = 0; culprit && i < sizeof fatal / sizeof *fatal; i++)
         if (fatal[i].number == cause->si_signo)
             accuse(culprit, address, fatal[i].name);
@@ -199,14 +199,14 @@ static bool is_sanitized(void) {
 #endif
 }
 
-void crash_watch_thread(crash_stack *room) {
+void crash_watch_thread(struct crash_stack *room) {
     stack_t present;
     if (!is_sanitized() && sigaltstack(NULL, &present) == 0 && present.ss_flags & SS_DISABLE)
         sigaltstack(&(stack_t){.ss_sp = room->bytes, .ss_size = sizeof room->bytes}, NULL);
 }
 
 void crash_watch(void) {
-    static crash_stack room;
+    static struct crash_stack room;
     crash_watch_thread(&room);
     struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK}, present;
     sigfillset(&action.sa_mask);

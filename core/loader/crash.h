@@ -5,18 +5,18 @@
 #include "core/loader/loader.h"
 
 /* Where the handler runs, since a thread's own stack may have overflowed. */
-typedef struct {
+struct crash_stack {
     _Alignas(64) char bytes[64 << 10];
-} crash_stack;
+};
 
 /* Handles the fatal signals that nothing else handles, a sanitizer for one. Call it once, from main. */
 void crash_watch(void);
 
 /* For any other thread that calls plugins. Without it, only an overflow of its stack goes unnamed. `room`
  * must last until the thread ends, and may be a local of its first function. */
-void crash_watch_thread(crash_stack *room);
+void crash_watch_thread(struct crash_stack *room);
 
 /* Remembers where an open plugin's code lies. Not for two threads at once. */
-void crash_note_plugin(const plugin *opened);
+void crash_note_plugin(const struct plugin *opened);
 
 #endif

@@ -11,19 +11,21 @@ enum {
     MOST_MARGIN = 1 << 18
 };
 
-void *fence_allocate(arena *memory, fence **list, const char *name, uint64_t count, uint64_t size) {
+void *fence_allocate(struct arena *arena, struct fence **list, const char *name, uint64_t count,
+                     uint64_t size) {
     uint64_t bytes = 0, margin = LEAST_MARGIN;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > UINT64_MAX / 2)
         return NULL;
     while (margin < bytes && margin < MOST_MARGIN)
         margin *= 2;
-    unsigned char *start = arena_try(memory, bytes + 2 * margin, 1);
+    unsigned char *start = arena_try_alloc(arena, bytes + 2 * margin, 1);
     if (!start)
         return NULL;
     memset(start, PATTERN, margin);
     memset(start + margin + bytes, PATTERN, margin);
-    fence *added = arena_take(memory, 1, sizeof *added);
-    *added = (fence){.name = name, .bytes = start + margin, .size = bytes, .margin = margin, .next = *list};
+    struct fence *added = arena_alloc(arena, 1, sizeof *added);
+    *added =
+        (struct fence){.name = name, .bytes = start + margin, .size = bytes, .margin = margin, .next = *list};
     *list = added;
     return added->bytes;
 }
@@ -32,8 +34,8 @@ static bool is_untouched(const unsigned char *margin, uint64_t size) {
     return margin[0] == PATTERN && memcmp(margin, margin + 1, size - 1) == 0;
 }
 
-bool fences_intact(const fence *list, const char *writer, failure *error) {
-    for (const fence *each = list; each; each = each->next) {
+bool fences_intact(const struct fence *list, const char *writer, struct error *error) {
+    for (const struct fence *each = list; each; each = each->next) {
         const unsigned char *end = each->bytes + each->size;
         const bool after = !is_untouched(end, each->margin);
         if (!after && is_untouched(each->bytes - each->margin, each->margin))

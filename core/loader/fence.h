@@ -4,17 +4,18 @@
 
 #include "core/base/arena.h"
 
-typedef struct fence {
+struct fence {
     const char *name;
     unsigned char *bytes;
     uint64_t size, margin;
     struct fence *next;
-} fence;
+};
 
 /* As arena_try, and adds the memory to a list. `name` is for messages. */
-void *fence_allocate(arena *memory, fence **list, const char *name, uint64_t count, uint64_t size);
+void *fence_allocate(struct arena *arena, struct fence **list, const char *name, uint64_t count,
+                     uint64_t size);
 
 /* If not, the error says that `writer` wrote there. */
-bool fences_intact(const fence *list, const char *writer, failure *error);
+bool fences_intact(const struct fence *list, const char *writer, struct error *error);
 
 #endif

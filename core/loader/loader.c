@@ -25,20 +25,20 @@ const char *plugin_kind_name(uint32_t kind) {
     return kind > 0 && kind < sizeof names / sizeof *names ? names[kind] : "plugin";
 }
 
-static const char *locate(arena *memory, uint32_t kind, const char *name, failure *error) {
+static const char *locate(struct arena *arena, uint32_t kind, const char *name, struct error *error) {
     const char *searched = "";
-    for (const char *const *folder = search_folders(memory); *folder; folder++) {
-        const char *path = arena_format(memory, "%s/%s.so", *folder, name);
+    for (const char *const *folder = search_folders(arena); *folder; folder++) {
+        const char *path = arena_printf(arena, "%s/%s.so", *folder, name);
         if (path_exists(path))
             return path;
-        searched = arena_format(memory, "%s%s%s", searched, *searched ? ", " : "", *folder);
+        searched = arena_printf(arena, "%s%s%s", searched, *searched ? ", " : "", *folder);
     }
-    spelling search = {.word = name};
-    for (const char *const *known = search_names(memory); *known; known++)
+    struct spelling search = {.word = name};
+    for (const char *const *known = search_names(arena); *known; known++)
         spelling_offer(&search, *known);
     const char *hint = "Add its folder to SSPFW_PLUGIN_PATH, or give a path with a `/` in it";
     if (spelling_is_close(&search))
-        hint = arena_format(memory, "Did you mean `%s`?", search.nearest);
+        hint = arena_printf(arena, "Did you mean `%s`?", search.nearest);
     refuse(error, "no %s named `%s`: there is no %s.so in %s. %s", plugin_kind_name(kind), name, name,
            searched, hint);
     return NULL;
@@ -62,8 +62,8 @@ static bool is_whole_library(const char *bytes, size_t size) {
     return true;
 }
 
-static bool inspect_file(plugin *found, failure *error) {
-    arena scratch = {0};
+static bool inspect_file(struct plugin *found, struct error *error) {
+    struct arena scratch = {0};
     size_t size = 0;
     const char *bytes = file_read(&scratch, found->path, max_plugin_bytes, &size, error);
     const bool whole = bytes && is_whole_library(bytes, size);
@@ -75,17 +75,18 @@ static bool inspect_file(plugin *found, failure *error) {
 }
 
 /* The plugin's rows are `stride` bytes long, which is less than ours if its revision is older. */
-static const sspfw_option *copy_options(arena *memory, const sspfw_option *table, size_t stride, int depth) {
+static const sspfw_option *copy_options(struct arena *arena, const sspfw_option *table, size_t stride,
+                                        int depth) {
     if (!table || depth > MAX_TABLE_DEPTH)
         return NULL;
     const char *rows = (const char *)table;
     size_t count = 0;
     while (*(const char *const *)(const void *)(rows + count * stride))
         count++;
-    sspfw_option *copy = arena_take(memory, count + 1, sizeof *copy);
+    sspfw_option *copy = arena_alloc(arena, count + 1, sizeof *copy);
     for (size_t i = 0; i < count; i++) {
         memcpy(&copy[i], rows + i * stride, stride);
-        copy[i].fields = copy_options(memory, copy[i].fields, stride, depth + 1);
+        copy[i].fields = copy_options(arena, copy[i].fields, stride, depth + 1);
     }
     return copy;
 }
@@ -98,7 +99,7 @@ static bool has_rate(const sspfw_option *table) {
 }
 
 /* What the plugin must have and lacks, or NULL. */
-static const char *missing_part(const plugin *found) {
+static const char *missing_part(const struct plugin *found) {
     const sspfw_model *model = &found->as.model;
     const sspfw_dataset *dataset = &found->as.dataset;
     const sspfw_optimizer *optimizer = &found->as.optimizer;
@@ -125,7 +126,7 @@ static const char *missing_part(const plugin *found) {
     }
 }
 
-static bool read_descriptor(loader *plugins, plugin *found, failure *error) {
+static bool read_descriptor(struct loader *plugins, struct plugin *found, struct error *error) {
     const sspfw_plugin *(*entry)(void) = NULL;
     const void *symbol = dlsym(found->library, "sspfw_plugin_entry");
     memcpy(&entry, &symbol, sizeof entry);
@@ -146,13 +147,14 @@ static bool read_descriptor(loader *plugins, plugin *found, failure *error) {
     memcpy(&found->as, descriptor->table, descriptor->table_size);
     /* The table of every kind starts with these two. */
     found->help = found->as.model.help ? found->as.model.help : "";
-    found->options = copy_options(&plugins->memory, found->as.model.options, descriptor->option_size, 0);
+    found->options = copy_options(&plugins->arena, found->as.model.options, descriptor->option_size, 0);
     const char *missing = missing_part(found);
     return !missing ||
            refuse(error, "%s: a %s must have %s", found->path, plugin_kind_name(found->kind), missing);
 }
 
-static const plugin *load(loader *plugins, plugin *found, const char *file, failure *error) {
+static const struct plugin *load(struct loader *plugins, struct plugin *found, const char *file,
+                                 struct error *error) {
     found->library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
     if (!found->library) {
         refuse(error, "cannot load the plugin %s", dlerror());
@@ -163,54 +165,56 @@ static const plugin *load(loader *plugins, plugin *found, const char *file, fail
         return NULL;
     }
     crash_note_plugin(found);
-    plugin **last = &plugins->opened;
+    struct plugin **last = &plugins->opened;
     while (*last)
         last = &(*last)->next;
     return *last = found;
 }
 
 /* For a path that a run recorded, and that now leads nowhere. */
-static const char *relocate(loader *plugins, uint32_t kind, const char *path, failure *error) {
+static const char *relocate(struct loader *plugins, uint32_t kind, const char *path, struct error *error) {
     static const char *const ways_up[] = {"", "/..", "/../.."};
-    arena *memory = &plugins->memory;
-    failure unfound = {0};
+    struct arena *arena = &plugins->arena;
+    struct error unfound = {0};
     for (size_t i = 0; plugins->near && i < sizeof ways_up / sizeof *ways_up; i++) {
-        plugin moved = {.path =
-                            arena_format(memory, "%s%s%s", plugins->near, ways_up[i], strrchr(path, '/'))};
+        struct plugin moved = {
+            .path = arena_printf(arena, "%s%s%s", plugins->near, ways_up[i], strrchr(path, '/'))};
         if (inspect_file(&moved, &unfound) &&
             (moved.hash == plugins->known[0] || moved.hash == plugins->known[1]))
-            return path_absolute(memory, NULL, moved.path);
+            return path_absolute(arena, NULL, moved.path);
     }
-    const char *name = path_stem(memory, path), *found = locate(memory, kind, name, &unfound);
+    const char *name = path_stem(arena, path), *found = locate(arena, kind, name, &unfound);
     if (!found)
         refuse(error, "the %s %s is gone; set SSPFW_PLUGIN_PATH to a folder that has %s.so",
                plugin_kind_name(kind), path, name);
     return found;
 }
 
-static const plugin *open_new(loader *plugins, uint32_t kind, const char *name, failure *error) {
-    arena *memory = &plugins->memory;
-    plugin *found = arena_take(memory, 1, sizeof *found);
-    found->name = arena_copy(memory, name);
+static const struct plugin *open_new(struct loader *plugins, uint32_t kind, const char *name,
+                                     struct error *error) {
+    struct arena *arena = &plugins->arena;
+    struct plugin *found = arena_alloc(arena, 1, sizeof *found);
+    found->name = arena_strdup(arena, name);
     if (!strchr(name, '/'))
-        found->path = locate(memory, kind, name, error);
+        found->path = locate(arena, kind, name, error);
     else if (plugins->relocate && !path_exists(name))
         found->path = relocate(plugins, kind, name, error);
     else
-        found->path = path_absolute(memory, NULL, name);
-    found->bundled = found->path && strcmp(path_parent(memory, found->path), bundled_folder(memory)) == 0;
+        found->path = path_absolute(arena, NULL, name);
+    found->bundled = found->path && strcmp(path_parent(arena, found->path), bundled_folder(arena)) == 0;
     return found->path && inspect_file(found, error) ? load(plugins, found, found->path, error) : NULL;
 }
 
-const plugin *loader_find(const loader *plugins, const char *name) {
-    const plugin *found = plugins->opened;
+const struct plugin *loader_find(const struct loader *plugins, const char *name) {
+    const struct plugin *found = plugins->opened;
     while (found && strcmp(found->name, name) != 0)
         found = found->next;
     return found;
 }
 
-const plugin *loader_open(loader *plugins, uint32_t kind, const char *name, failure *error) {
-    const plugin *found = loader_find(plugins, name);
+const struct plugin *loader_open(struct loader *plugins, uint32_t kind, const char *name,
+                                 struct error *error) {
+    const struct plugin *found = loader_find(plugins, name);
     if (!found)
         found = open_new(plugins, kind, name, error);
     if (!found || kind == ANY_KIND || found->kind == kind)
@@ -220,9 +224,10 @@ const plugin *loader_open(loader *plugins, uint32_t kind, const char *name, fail
     return NULL;
 }
 
-const plugin *loader_open_copy(loader *plugins, const plugin *original, failure *error) {
+const struct plugin *loader_open_copy(struct loader *plugins, const struct plugin *original,
+                                      struct error *error) {
     size_t size = 0;
-    const char *bytes = file_read(&plugins->memory, original->path, max_plugin_bytes, &size, error);
+    const char *bytes = file_read(&plugins->arena, original->path, max_plugin_bytes, &size, error);
     if (!bytes)
         return NULL;
     /* It stays open: dlopen knows a library by its path, and another copy must not get this number. */
@@ -231,14 +236,14 @@ const plugin *loader_open_copy(loader *plugins, const plugin *original, failure 
         fail(error, "cannot copy %s into memory: %s", original->path, strerror(errno));
         return NULL;
     }
-    plugin *copy = arena_take(&plugins->memory, 1, sizeof *copy);
-    *copy = (plugin){.name = original->name, .path = original->path, .hash = original->hash};
-    return load(plugins, copy, arena_format(&plugins->memory, "/proc/self/fd/%d", file), error);
+    struct plugin *copy = arena_alloc(&plugins->arena, 1, sizeof *copy);
+    *copy = (struct plugin){.name = original->name, .path = original->path, .hash = original->hash};
+    return load(plugins, copy, arena_printf(&plugins->arena, "/proc/self/fd/%d", file), error);
 }
 
-const void *module_open(const char *name, const char *symbol, failure *error) {
-    arena scratch = {0};
-    const char *path = arena_format(&scratch, "%s/modules/%s.so", bundled_folder(&scratch), name);
+const void *module_open(const char *name, const char *symbol, struct error *error) {
+    struct arena scratch = {0};
+    const char *path = arena_printf(&scratch, "%s/modules/%s.so", bundled_folder(&scratch), name);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     const void *table = library ? dlsym(library, symbol) : NULL;
     if (!path_exists(path))
@@ -249,32 +254,32 @@ const void *module_open(const char *name, const char *symbol, failure *error) {
     return table;
 }
 
-void loader_warn_of_stale(const loader *plugins) {
-    arena scratch = {0};
-    for (const plugin *each = plugins->opened; each; each = each->next) {
-        const char *source = arena_format(&scratch, "%s/%s.c", path_parent(&scratch, each->path),
+void loader_warn_of_stale(const struct loader *plugins) {
+    struct arena scratch = {0};
+    for (const struct plugin *each = plugins->opened; each; each = each->next) {
+        const char *source = arena_printf(&scratch, "%s/%s.c", path_parent(&scratch, each->path),
                                           path_stem(&scratch, each->path));
         struct stat built, written;
         if (stat(each->path, &built) == 0 && stat(source, &written) == 0 && written.st_mtime > built.st_mtime)
-            log_once(true, arena_format(&scratch, "%s is newer than its plugin; has it been built?", source));
+            log_once(true, arena_printf(&scratch, "%s is newer than its plugin; has it been built?", source));
     }
     arena_free(&scratch);
 }
 
 static bool find_options(void *context, uint32_t kind, const char *name, const sspfw_option **options,
-                         failure *error) {
-    const plugin *found = loader_open(context, kind, name, error);
+                         struct error *error) {
+    const struct plugin *found = loader_open(context, kind, name, error);
     if (found)
         *options = found->options;
     return found != NULL;
 }
 
-plugin_finder loader_finder(loader *plugins) {
-    return (plugin_finder){.find = find_options, .context = plugins};
+struct plugin_finder loader_finder(struct loader *plugins) {
+    return (struct plugin_finder){.find = find_options, .context = plugins};
 }
 
 /* Libraries stay loaded: unloading gains nothing just before the end, and costs debuggers their symbols. */
-void loader_close(loader *plugins) {
-    arena_free(&plugins->memory);
+void loader_close(struct loader *plugins) {
+    arena_free(&plugins->arena);
     plugins->opened = NULL;
 }

@@ -11,7 +11,7 @@
 #include <sspfw/worker.h>
 
 /* An open plugin. Its tables are copies in the present revision's layout. */
-typedef struct plugin {
+struct plugin {
     const char *name; /* as asked for: a name or a path */
     const char *path;
     uint32_t kind, revision;
@@ -28,18 +28,18 @@ typedef struct plugin {
     } as;
     void *library;
     struct plugin *next;
-} plugin;
+};
 
 /* Start it as {0}. */
-typedef struct {
-    arena memory;
-    plugin *opened;
+struct loader {
+    struct arena arena;
+    struct plugin *opened;
     bool relocate; /* where a path leads nowhere, look for its file name in the search path */
 
     /* Before that, look in this folder and the two above it, for a file that has one of these hashes. */
     const char *near;
     uint64_t known[2];
-} loader;
+};
 
 enum {
     ANY_KIND = 0
@@ -49,32 +49,34 @@ enum {
 const char *plugin_kind_name(uint32_t kind);
 
 /* Opens a plugin by name, or by a path if `name` has a `/`. Asking again gives the same one. */
-const plugin *loader_open(loader *plugins, uint32_t kind, const char *name, failure *error);
+const struct plugin *loader_open(struct loader *plugins, uint32_t kind, const char *name,
+                                 struct error *error);
 
 /* The plugin that was opened by this name, or NULL. */
-const plugin *loader_find(const loader *plugins, const char *name);
+const struct plugin *loader_find(const struct loader *plugins, const char *name);
 
 /* Opens a second copy that shares no globals with the first, as in another process. */
-const plugin *loader_open_copy(loader *plugins, const plugin *original, failure *error);
+const struct plugin *loader_open_copy(struct loader *plugins, const struct plugin *original,
+                                      struct error *error);
 
 /* The table that one of sspfw's own optional modules exports as `symbol`. NULL with an error. */
-const void *module_open(const char *name, const char *symbol, failure *error);
+const void *module_open(const char *name, const char *symbol, struct error *error);
 
 /* Warns of each plugin that is older than the C file of the same name beside it. */
-void loader_warn_of_stale(const loader *plugins);
+void loader_warn_of_stale(const struct loader *plugins);
 
 /* For config_check. */
-plugin_finder loader_finder(loader *plugins);
+struct plugin_finder loader_finder(struct loader *plugins);
 
-void loader_close(loader *plugins);
+void loader_close(struct loader *plugins);
 
 /* The folder of the plugins that come with sspfw. */
-const char *bundled_folder(arena *memory);
+const char *bundled_folder(struct arena *arena);
 
 /* The folders in which names are looked up, in order, and then NULL. */
-const char *const *search_folders(arena *memory);
+const char *const *search_folders(struct arena *arena);
 
 /* The names of the `.so` files in those folders, sorted and each once, and then NULL. */
-const char *const *search_names(arena *memory);
+const char *const *search_names(struct arena *arena);
 
 #endif

@@ -8,51 +8,51 @@
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct {
+struct name_list {
     const char **items;
     uint64_t count, capacity;
-} name_list;
+};
 
 /* Keeps a NULL after the last item. */
-static void append(arena *memory, name_list *list, const char *item) {
-    list->items = arena_grow(memory, list->items, &list->capacity, list->count + 2, sizeof *list->items);
+static void append(struct arena *arena, struct name_list *list, const char *item) {
+    list->items = arena_grow(arena, list->items, &list->capacity, list->count + 2, sizeof *list->items);
     if (item)
         list->items[list->count++] = item;
 }
 
 /* The folder that is to `programs` what INSTALLED_PLUGINS is to INSTALLED_PROGRAMS. */
-static const char *moved_folder(arena *memory, const char *programs) {
+static const char *moved_folder(struct arena *arena, const char *programs) {
     const char *plugins = INSTALLED_PLUGINS;
-    for (const char *shared = INSTALLED_PROGRAMS; strlen(shared) > 1; shared = path_parent(memory, shared)) {
+    for (const char *shared = INSTALLED_PROGRAMS; strlen(shared) > 1; shared = path_parent(arena, shared)) {
         const size_t length = strlen(shared);
         if (strncmp(plugins, shared, length) == 0 && plugins[length] == '/')
-            return path_absolute(memory, programs, plugins + length + 1);
-        programs = path_parent(memory, programs);
+            return path_absolute(arena, programs, plugins + length + 1);
+        programs = path_parent(arena, programs);
     }
-    return path_absolute(memory, programs, plugins + 1);
+    return path_absolute(arena, programs, plugins + 1);
 }
 
 /* `plugins` beside the program in a build tree, else where `make install` put them. A folder of that name
  * beside an installed program may well be another program's. */
-const char *bundled_folder(arena *memory) {
-    const char *program = program_path(memory);
+const char *bundled_folder(struct arena *arena) {
+    const char *program = program_path(arena);
     if (!*program)
         return INSTALLED_PLUGINS;
-    const char *folder = path_parent(memory, program);
-    if (path_exists(arena_format(memory, "%s/plugins/linear.so", folder)))
-        return arena_format(memory, "%s/plugins", folder);
-    const char *moved = moved_folder(memory, folder);
+    const char *folder = path_parent(arena, program);
+    if (path_exists(arena_printf(arena, "%s/plugins/linear.so", folder)))
+        return arena_printf(arena, "%s/plugins", folder);
+    const char *moved = moved_folder(arena, folder);
     return path_exists(moved) ? moved : INSTALLED_PLUGINS;
 }
 
-const char *const *search_folders(arena *memory) {
-    name_list folders = {0};
+const char *const *search_folders(struct arena *arena) {
+    struct name_list folders = {0};
     const char *setting = getenv("SSPFW_PLUGIN_PATH");
     char *rest = NULL;
-    for (const char *folder = strtok_r(arena_copy(memory, setting ? setting : ""), ":", &rest); folder;
+    for (const char *folder = strtok_r(arena_strdup(arena, setting ? setting : ""), ":", &rest); folder;
          folder = strtok_r(NULL, ":", &rest))
-        append(memory, &folders, path_absolute(memory, NULL, folder));
-    append(memory, &folders, bundled_folder(memory));
+        append(arena, &folders, path_absolute(arena, NULL, folder));
+    append(arena, &folders, bundled_folder(arena));
     return folders.items;
 }
 
@@ -60,17 +60,17 @@ static int compare_names(const void *a, const void *b) {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-const char *const *search_names(arena *memory) {
-    name_list names = {0};
-    append(memory, &names, NULL);
-    for (const char *const *folder = search_folders(memory); *folder; folder++) {
+const char *const *search_names(struct arena *arena) {
+    struct name_list names = {0};
+    append(arena, &names, NULL);
+    for (const char *const *folder = search_folders(arena); *folder; folder++) {
         DIR *listing = opendir(*folder);
         if (!listing)
             continue;
         for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing)) {
             const char *dot = strrchr(entry->d_name, '.');
             if (dot && dot != entry->d_name && strcmp(dot, ".so") == 0)
-                append(memory, &names, path_stem(memory, entry->d_name));
+                append(arena, &names, path_stem(arena, entry->d_name));
         }
         closedir(listing);
     }

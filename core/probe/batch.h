@@ -5,8 +5,8 @@
 #include "core/engine/dataset.h"
 
 /* As batch_allocate. */
-bool batch_fence(sspfw_batch *batch, arena *memory, fence **fences, const sspfw_data *form, uint64_t rows,
-                 failure *error);
+bool batch_fence(sspfw_batch *batch, struct arena *arena, struct fence **fences, const sspfw_data *form,
+                 uint64_t rows, struct error *error);
 
 uint64_t row_hash(const sspfw_batch *batch, const sspfw_data *form, uint64_t row);
 uint64_t batch_hash(const sspfw_batch *batch, const sspfw_data *form);

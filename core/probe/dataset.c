@@ -20,30 +20,31 @@ enum {
 static const double scan_seconds = 0.4, thread_seconds = 0.05;
 
 /* One batch, and where its rows come from. */
-typedef struct {
-    const dataset *data;
-    arena memory;
-    fence *fences;
+struct reader {
+    const struct dataset *data;
+    struct arena arena;
+    struct fence *fences;
     sspfw_batch batch;
     uint32_t split;
     uint64_t indices[ROWS];
-    failure error; /* on a thread */
-} reader;
+    struct error error; /* on a thread */
+};
 
-static bool reader_create(reader *made, const dataset *data, uint64_t rows, failure *error) {
+static bool reader_create(struct reader *made, const struct dataset *data, uint64_t rows,
+                          struct error *error) {
     made->data = data;
-    return batch_fence(&made->batch, &made->memory, &made->fences, &data->form, rows, error);
+    return batch_fence(&made->batch, &made->arena, &made->fences, &data->form, rows, error);
 }
 
-static uint64_t rows_in(const dataset *data, uint32_t split) {
+static uint64_t rows_in(const struct dataset *data, uint32_t split) {
     return split == SSPFW_TRAIN ? data->setup.train_rows : data->setup.test_rows;
 }
 
-static const char *split_name(const reader *from) {
+static const char *split_name(const struct reader *from) {
     return from->split == SSPFW_TRAIN ? "training" : "test";
 }
 
-static bool read_rows(reader *from, failure *fault) {
+static bool read_rows(struct reader *from, struct error *fault) {
     const sspfw_data *form = &from->data->form;
     sspfw_batch batch = from->batch;
     memset(batch.y, UNWRITTEN, batch.rows * target_width(form) * sizeof(float));
@@ -62,7 +63,7 @@ static bool read_rows(reader *from, failure *fault) {
 }
 
 /* These two return what is wrong with a row, or NULL. */
-static const char *judge_floats(reader *from, const char *name, const float *values, uint64_t count) {
+static const char *judge_floats(struct reader *from, const char *name, const float *values, uint64_t count) {
     if (floats_finite(values, count))
         return NULL;
     uint64_t at = 0;
@@ -71,16 +72,16 @@ static const char *judge_floats(reader *from, const char *name, const float *val
     uint32_t bits = 0;
     memcpy(&bits, &values[at], sizeof bits);
     return bits == UINT32_MAX
-               ? arena_format(&from->memory,
+               ? arena_printf(&from->arena,
                               "%s[%" PRIu64 "] is left unwritten; `read` must write all %" PRIu64
                               ", zeros too",
                               name, at, count)
-               : arena_format(&from->memory,
+               : arena_printf(&from->arena,
                               "%s[%" PRIu64 "] is %g; replace it, or refuse the row in `create`", name, at,
                               (double)values[at]);
 }
 
-static const char *judge_row(reader *from, uint64_t row) {
+static const char *judge_row(struct reader *from, uint64_t row) {
     const sspfw_data *form = &from->data->form;
     const sspfw_batch *batch = &from->batch;
     const float *y = batch->y + row * target_width(form);
@@ -88,7 +89,7 @@ static const char *judge_row(reader *from, uint64_t row) {
     if (wrong)
         return wrong;
     if (form->task == SSPFW_CLASSIFICATION && (!is_class(form, *y) || *y != floorf(*y)))
-        return arena_format(&from->memory, "its class is %g; classes are whole numbers from 0 to %" PRIu64,
+        return arena_printf(&from->arena, "its class is %g; classes are whole numbers from 0 to %" PRIu64,
                             (double)*y, form->outputs - 1);
     if (!form->sparse)
         return judge_floats(from, "x", batch->x + row * form->features, form->features);
@@ -97,13 +98,13 @@ static const char *judge_row(reader *from, uint64_t row) {
         return "its entry of `lengths`, `columns` or `values` is left unwritten; `read` must set all three";
     for (uint32_t i = 0; i < length; i++)
         if (batch->columns[row][i] >= form->features)
-            return arena_format(&from->memory, "it has column %u; columns are from 0 to %" PRIu64,
+            return arena_printf(&from->arena, "it has column %u; columns are from 0 to %" PRIu64,
                                 batch->columns[row][i], form->features - 1);
     return judge_floats(from, "values", batch->values[row], length);
 }
 
 /* From both ends inwards, since mistakes gather at the ends and the time may run out. */
-static bool scan(reader *from, uint32_t split, uint64_t *seen, failure *fault) {
+static bool scan(struct reader *from, uint32_t split, uint64_t *seen, struct error *fault) {
     const uint64_t rows = rows_in(from->data, split);
     const double deadline = clock_now() + scan_seconds;
     from->split = split;
@@ -126,7 +127,7 @@ static bool scan(reader *from, uint32_t split, uint64_t *seen, failure *fault) {
     return true;
 }
 
-static bool read_sample(reader *from, uint64_t sample, bool training, failure *fault) {
+static bool read_sample(struct reader *from, uint64_t sample, bool training, struct error *fault) {
     uint64_t stream = sample;
     from->split = sample % 2 && !training && from->data->setup.test_rows > 0 ? SSPFW_TEST : SSPFW_TRAIN;
     for (uint64_t i = 0; i < ROWS; i++)
@@ -136,7 +137,8 @@ static bool read_sample(reader *from, uint64_t sample, bool training, failure *f
     return read_rows(from, fault);
 }
 
-static bool hash_samples(reader *from, bool training, uint64_t hashes[static SAMPLES], failure *fault) {
+static bool hash_samples(struct reader *from, bool training, uint64_t hashes[static SAMPLES],
+                         struct error *fault) {
     for (uint64_t sample = 0; sample < SAMPLES; sample++) {
         if (!read_sample(from, sample, training, fault))
             return false;
@@ -145,7 +147,7 @@ static bool hash_samples(reader *from, bool training, uint64_t hashes[static SAM
     return true;
 }
 
-static bool check_twice(reader *from, bool training, failure *fault) {
+static bool check_twice(struct reader *from, bool training, struct error *fault) {
     uint64_t first[SAMPLES], second[SAMPLES];
     return hash_samples(from, training, first, fault) && hash_samples(from, training, second, fault) &&
            (memcmp(first, second, sizeof first) == 0 ||
@@ -155,7 +157,7 @@ static bool check_twice(reader *from, bool training, failure *fault) {
                  training ? " in training" : ""));
 }
 
-static bool check_alone(reader *many, reader *one, failure *fault) {
+static bool check_alone(struct reader *many, struct reader *one, struct error *fault) {
     const sspfw_data *form = &many->data->form;
     for (uint64_t sample = 0; sample < SAMPLES; sample++) {
         if (!read_sample(many, sample, false, fault))
@@ -178,15 +180,15 @@ static bool check_alone(reader *many, reader *one, failure *fault) {
     return true;
 }
 
-typedef struct {
-    reader readers[THREADS];
+struct race {
+    struct reader readers[THREADS];
     uint64_t wanted[SAMPLES];
     double deadline;
-} race;
+};
 
 static void read_in_race(void *context, uint64_t index) {
-    race *all = context;
-    reader *from = &all->readers[index];
+    struct race *all = context;
+    struct reader *from = &all->readers[index];
     for (uint64_t round = 0; round < SAMPLES || (round < MAX_ROUNDS && clock_now() < all->deadline);
          round++) {
         const uint64_t sample = (round + index) % SAMPLES;
@@ -201,17 +203,17 @@ static void read_in_race(void *context, uint64_t index) {
     }
 }
 
-static uint64_t hash_state(const instance *running) {
+static uint64_t hash_state(const struct instance *running) {
     uint64_t hash = hash_bytes(running->self, running->source->as.dataset.size, 0);
-    for (const fence *each = running->fences; each; each = each->next)
+    for (const struct fence *each = running->fences; each; each = each->next)
         hash = each->size <= MAX_HASHED ? hash_bytes(each->bytes, each->size, hash) : hash;
     return hash;
 }
 
 /* A race shows only by luck. A change to the instance shows for certain, so that is looked for first. */
-static bool check_threads(reader *from, failure *fault) {
-    const instance *running = &from->data->plugin;
-    race all = {0};
+static bool check_threads(struct reader *from, struct error *fault) {
+    const struct instance *running = &from->data->plugin;
+    struct race all = {0};
     const uint64_t before = hash_state(running);
     bool sound = hash_samples(from, true, all.wanted, fault) &&
                  (hash_state(running) == before ||
@@ -223,20 +225,20 @@ static bool check_threads(reader *from, failure *fault) {
     if (sound)
         environment_run(&running->shared, THREADS, THREADS, read_in_race, &all);
     for (size_t i = 0; i < THREADS; i++) {
-        sound = failure_pass(fault, &all.readers[i].error) && sound;
-        arena_free(&all.readers[i].memory);
+        sound = error_propagate(fault, &all.readers[i].error) && sound;
+        arena_free(&all.readers[i].arena);
     }
     return sound;
 }
 
-bool probe_dataset(findings *found, const dataset *data) {
-    failure *fault = &found->fault;
-    reader many = {0}, one = {0};
+bool probe_dataset(struct findings *found, const struct dataset *data) {
+    struct error *fault = &found->fault;
+    struct reader many = {0}, one = {0};
     uint64_t seen = 0;
     const bool shaped = fences_intact(data->plugin.fences, "`create`", fault) &&
                         reader_create(&many, data, ROWS, fault) && reader_create(&one, data, 1, fault) &&
                         scan(&many, SSPFW_TRAIN, &seen, fault) && scan(&many, SSPFW_TEST, &seen, fault);
-    const char *shapes = arena_format(&found->memory, "shapes and values (%" PRIu64 " of %" PRIu64 " rows)",
+    const char *shapes = arena_printf(&found->arena, "shapes and values (%" PRIu64 " of %" PRIu64 " rows)",
                                       seen, data->setup.train_rows + data->setup.test_rows);
     findings_note(found, shaped ? shapes : "shapes and values", shaped);
     const bool sound = shaped &&
@@ -244,7 +246,7 @@ bool probe_dataset(findings *found, const dataset *data) {
                                      check_twice(&many, false, fault) && check_twice(&many, true, fault) &&
                                          check_alone(&many, &one, fault)) &&
                        findings_note(found, "reads from several threads", check_threads(&many, fault));
-    arena_free(&many.memory);
-    arena_free(&one.memory);
+    arena_free(&many.arena);
+    arena_free(&one.arena);
     return sound;
 }

@@ -3,7 +3,7 @@
 
 #include <inttypes.h>
 
-bool tensor_has(const tensor *which, uint64_t place, uint64_t *index) {
+bool tensor_has(const struct tensor *which, uint64_t place, uint64_t *index) {
     const sspfw_tensor *view = &which->declared;
     if (place < which->offset || place - which->offset >= which->extent)
         return false;
@@ -27,17 +27,17 @@ bool tensor_has(const tensor *which, uint64_t place, uint64_t *index) {
     return true;
 }
 
-const char *element_name(arena *memory, const layout *plan, uint32_t vector, uint64_t place) {
-    for (const tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++) {
+const char *element_name(struct arena *arena, const struct layout *plan, uint32_t vector, uint64_t place) {
+    for (const struct tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++) {
         const sspfw_tensor *file = &which->declared;
         uint64_t index = 0;
         if ((file->flags & SSPFW_TENSOR_BUFFER) != vector || !tensor_has(which, place, &index))
             continue;
         const char *indices = "";
         for (uint32_t axis = file->rank; axis-- > 0; index /= file->shape[axis])
-            indices = arena_format(memory, "%" PRIu64 "%s%s", index % file->shape[axis], *indices ? ", " : "",
+            indices = arena_printf(arena, "%" PRIu64 "%s%s", index % file->shape[axis], *indices ? ", " : "",
                                    indices);
-        return arena_format(memory, "`%s[%s]`", file->name, indices);
+        return arena_printf(arena, "`%s[%s]`", file->name, indices);
     }
     return NULL;
 }

@@ -8,20 +8,20 @@
 #include "core/loader/loader.h"
 
 /* Start it with only its stream. */
-typedef struct {
+struct findings {
     FILE *stream;
-    arena memory;
+    struct arena arena;
     const char *subject;
-    failure fault; /* of the check that is under way */
+    struct error fault; /* of the check that is under way */
     uint32_t checks, faults;
-} findings;
+};
 
 /* The next lines are about this plugin. `key` says where in the config it is, and may be NULL. */
-void findings_begin(findings *found, const plugin *source, const char *key);
+void findings_begin(struct findings *found, const struct plugin *source, const char *key);
 
 /* Prints the line of a check, and clears its fault. Returns `sound`. */
-bool findings_note(findings *found, const char *check, bool sound);
+bool findings_note(struct findings *found, const char *check, bool sound);
 
-void findings_skip(findings *found, const char *check, const char *reason);
+void findings_skip(struct findings *found, const char *check, const char *reason);
 
 #endif

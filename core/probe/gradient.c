@@ -27,40 +27,40 @@ static const double tolerance = 0.01;      /* relative */
 static const double bend_tolerance = 0.08; /* more, where the slopes on the two sides differ by as much */
 static const double clearance = 4;         /* a miss must be this many times the doubt */
 
-typedef struct {
-    rig *on;
+struct study {
+    struct rig *on;
     float *slopes;        /* of the loss by the output, at the present point */
     double centre, noise; /* the objective there, and its rounding error */
     double residue; /* what `backward` may leave of terms that cancel, as for a bias before batch norm */
     uint64_t points, agreed;
-} study;
+};
 
-typedef enum {
+enum opinion {
     AGREES,
     UNCLEAR,
     DIFFERS
-} opinion;
+};
 
-typedef struct {
-    opinion held;
+struct comparison {
+    enum opinion held;
     double claimed, measured;
-} comparison;
+};
 
-static bool has_own_loss(const rig *on) {
+static bool has_own_loss(const struct rig *on) {
     return on->net.plugin.source->as.model.loss != NULL;
 }
 
 /* The host's loss is replaced by its tangent, which has the same gradient and less rounding. */
-static double objective(const study *at) {
-    const rig *on = at->on;
+static double objective(const struct study *at) {
+    const struct rig *on = at->on;
     double sum = 0;
     for (uint64_t i = 0; i < rig_outputs(on); i++)
         sum += (double)at->slopes[i] * (double)on->net.output[i];
     return has_own_loss(on) ? on->loss : sum;
 }
 
-static bool take_gradient(study *at, failure *fault) {
-    rig *on = at->on;
+static bool take_gradient(struct study *at, struct error *fault) {
+    struct rig *on = at->on;
     if (!rig_forward(on, true, 0, fault))
         return false;
     memcpy(at->slopes, on->net.output_gradient, rig_outputs(on) * sizeof(float));
@@ -75,7 +75,8 @@ static bool take_gradient(study *at, failure *fault) {
     return true;
 }
 
-static bool measure_slope(const study *at, uint64_t place, double step, double *slope, failure *fault) {
+static bool measure_slope(const struct study *at, uint64_t place, double step, double *slope,
+                          struct error *fault) {
     float *weight = &at->on->values.weights[place];
     const float original = *weight, moved = (float)((double)original + step);
     *weight = moved;
@@ -85,11 +86,11 @@ static bool measure_slope(const study *at, uint64_t place, double step, double *
     return sound;
 }
 
-static bool compare(const study *at, uint64_t place, comparison *result, failure *fault) {
+static bool compare(const struct study *at, uint64_t place, struct comparison *result, struct error *fault) {
     const double claimed = (double)at->on->gradient[place];
     const double longest = fmax(fabs((double)at->on->values.weights[place]), 0.25) / 32;
     double low_before = -INFINITY, high_before = INFINITY;
-    *result = (comparison){.held = UNCLEAR, .claimed = claimed};
+    *result = (struct comparison){.held = UNCLEAR, .claimed = claimed};
     for (int i = 0; i < STEPS; i++) {
         const double step = ldexp(longest, -2 * i), rounding = at->noise / step;
         double above = 0, below = 0;
@@ -107,7 +108,7 @@ static bool compare(const study *at, uint64_t place, comparison *result, failure
         const double low = fmin(above, below), high = fmax(above, below);
         const double doubt = fmax(high, high_before) - fmin(low, low_before) + rounding;
         if (result->held == UNCLEAR && miss > clearance * doubt + 2 * tolerance * fabs(claimed))
-            *result = (comparison){.held = DIFFERS, .claimed = claimed, .measured = measured};
+            *result = (struct comparison){.held = DIFFERS, .claimed = claimed, .measured = measured};
         if (miss < clearance * rounding)
             break;
         low_before = low;
@@ -116,7 +117,7 @@ static bool compare(const study *at, uint64_t place, comparison *result, failure
     return true;
 }
 
-static const char *likely_cause(const comparison *seen) {
+static const char *likely_cause(const struct comparison *seen) {
     const double ratio = seen->claimed / seen->measured;
     if (seen->claimed == 0)
         return "`backward` leaves it out";
@@ -127,9 +128,9 @@ static const char *likely_cause(const comparison *seen) {
     return "look for a term or a factor that `forward` has and `backward` lacks";
 }
 
-static bool check_element(study *at, uint64_t place, failure *fault) {
-    rig *on = at->on;
-    comparison first, again = {.held = UNCLEAR};
+static bool check_element(struct study *at, uint64_t place, struct error *fault) {
+    struct rig *on = at->on;
+    struct comparison first, again = {.held = UNCLEAR};
     if (!compare(at, place, &first, fault))
         return false;
     at->agreed += first.held == AGREES;
@@ -144,28 +145,28 @@ static bool check_element(study *at, uint64_t place, failure *fault) {
            fail(fault,
                 "for %s `backward` gives %.4g, and finite differences give %.4g, on a batch of %" PRIu64
                 "; %s%s",
-                element_name(&on->memory, on->spec->plan, 0, place), first.claimed, first.measured,
+                element_name(&on->arena, on->spec->plan, 0, place), first.claimed, first.measured,
                 on->net.batch.rows, likely_cause(&first),
                 has_own_loss(on) ? " (or `loss` writes a wrong pass->output_gradient)" : "");
 }
 
 /* A tensor's places that are worth trying: all of a dense one, and of a sparse one what the batch touches. */
-typedef struct {
-    const tensor *which;
+struct candidates {
+    const struct tensor *which;
     const uint64_t *list; /* NULL for all */
     uint64_t count, steepest, taken;
-} candidates;
+};
 
-static uint64_t candidate(const candidates *from, uint64_t number) {
+static uint64_t candidate(const struct candidates *from, uint64_t number) {
     return from->list ? from->list[number] : from->which->offset + number;
 }
 
-static candidates list_candidates(rig *on, const tensor *which) {
-    candidates all = {.which = which,
-                      .count = which->declared.flags & SSPFW_TENSOR_BUFFER ? 0 : which->extent};
+static struct candidates list_candidates(struct rig *on, const struct tensor *which) {
+    struct candidates all = {.which = which,
+                             .count = which->declared.flags & SSPFW_TENSOR_BUFFER ? 0 : which->extent};
     if (which->declared.flags & SSPFW_TENSOR_SPARSE) {
-        uint64_t *list = arena_take(&on->memory, on->touched.count, sizeof *list);
-        all = (candidates){.which = which, .list = list};
+        uint64_t *list = arena_alloc(&on->arena, on->touched.count, sizeof *list);
+        all = (struct candidates){.which = which, .list = list};
         for (uint64_t i = 0; i < on->touched.count; i++)
             if (on->touched.indices[i] - which->offset < which->extent)
                 list[all.count++] = on->touched.indices[i];
@@ -177,7 +178,7 @@ static candidates list_candidates(rig *on, const tensor *which) {
 }
 
 /* The steepest comes first. Strides of a large prime then reach each of the others once. */
-static bool next_candidate(candidates *from, uint64_t *place) {
+static bool next_candidate(struct candidates *from, uint64_t *place) {
     const uint64_t prime = 2654435761;
     uint64_t unused = 0;
     while (from->taken < from->count) {
@@ -189,14 +190,15 @@ static bool next_candidate(candidates *from, uint64_t *place) {
 }
 
 /* From the last tensor back, so that the one named is the nearest to the mistake. */
-static bool check_batch(study *at, uint64_t rows, int sure_rounds, double seconds, failure *fault) {
-    rig *on = at->on;
-    const layout *plan = on->spec->plan;
+static bool check_batch(struct study *at, uint64_t rows, int sure_rounds, double seconds,
+                        struct error *fault) {
+    struct rig *on = at->on;
+    const struct layout *plan = on->spec->plan;
     const double start = clock_now();
     if (!rig_load(on, rows, rows, fault) || !take_gradient(at, fault) ||
         (plan->has_sparse && !rig_survey(on, fault)))
         return false;
-    candidates *of_tensor = arena_take(&on->memory, plan->tensor_count, sizeof *of_tensor);
+    struct candidates *of_tensor = arena_alloc(&on->arena, plan->tensor_count, sizeof *of_tensor);
     for (uint64_t i = 0; i < plan->tensor_count; i++)
         of_tensor[i] = list_candidates(on, &plan->tensors[i]);
     for (int round = 0; round < MAX_ROUNDS; round++)
@@ -211,9 +213,10 @@ static bool check_batch(study *at, uint64_t rows, int sure_rounds, double second
     return true;
 }
 
-bool check_gradient(rig *on, uint64_t *agreed, failure *fault) {
+bool check_gradient(struct rig *on, uint64_t *agreed, struct error *fault) {
     const uint64_t rows = on->net.setup.max_rows;
-    study at = {.on = on, .slopes = arena_take(&on->memory, rows * on->net.setup.outputs, sizeof(float))};
+    struct study at = {.on = on,
+                       .slopes = arena_alloc(&on->arena, rows * on->net.setup.outputs, sizeof(float))};
     const bool sound =
         check_batch(&at, rows < FEW_ROWS ? rows : FEW_ROWS, SURE_ROUNDS, seconds_on_few_rows, fault) &&
         (rows <= FEW_ROWS || check_batch(&at, rows, 0, seconds_on_all_rows, fault));

@@ -6,6 +6,6 @@
 
 /* Changes the rig's weights and batch. `agreed` gets the number of comparisons that came out clearly right.
  */
-bool check_gradient(rig *on, uint64_t *agreed, failure *fault);
+bool check_gradient(struct rig *on, uint64_t *agreed, struct error *fault);
 
 #endif

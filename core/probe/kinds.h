@@ -6,14 +6,14 @@
 #include "core/probe/findings.h"
 
 /* These two return whether the plugin is sound, since other checks rely on it. */
-bool probe_dataset(findings *found, const dataset *data);
-bool probe_optimizer(findings *found, const plugin *source, const sspfw_value *section,
-                     const environment *shared);
+bool probe_dataset(struct findings *found, const struct dataset *data);
+bool probe_optimizer(struct findings *found, const struct plugin *source, const sspfw_value *section,
+                     const struct environment *shared);
 
-void probe_model(findings *found, const server_spec *spec);
-void probe_policy(findings *found, const server_spec *spec);
+void probe_model(struct findings *found, const struct server_spec *spec);
+void probe_policy(struct findings *found, const struct server_spec *spec);
 
 /* All worker plugins together, since none can run without the others. */
-void probe_workers(findings *found, const job *work);
+void probe_workers(struct findings *found, const struct job *work);
 
 #endif

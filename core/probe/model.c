@@ -20,31 +20,31 @@ enum {
 static const float filler = 1024;
 
 /* The first thing in which two passes differ. `what` is NULL if there is none. */
-typedef struct {
+struct difference {
     const char *what;
     double first, second;
-} difference;
+};
 
 /* What a pass gave. */
-typedef struct {
+struct outcome {
     float *output, *output_gradient, *buffers, *gradient;
     double loss;
-} outcome;
+};
 
-typedef struct {
-    rig main, other, evaluating;
-    outcome kept;
-    const layout *plan;
+struct subject {
+    struct rig main, other, evaluating;
+    struct outcome kept;
+    const struct layout *plan;
     uint64_t rows;
-    arena *memory;
-} subject;
+    struct arena *arena;
+};
 
-static bool train(rig *on, uint64_t key, uint64_t rows, float fill, failure *fault) {
+static bool train(struct rig *on, uint64_t key, uint64_t rows, float fill, struct error *fault) {
     return rig_load(on, key, rows, fault) && rig_forward(on, true, fill, fault) &&
            rig_backward(on, fill, fault);
 }
 
-static void keep(subject *of, const rig *on) {
+static void keep(struct subject *of, const struct rig *on) {
     memcpy(of->kept.output, on->net.output, rig_outputs(on) * sizeof(float));
     memcpy(of->kept.output_gradient, on->net.output_gradient, rig_outputs(on) * sizeof(float));
     memcpy(of->kept.buffers, on->values.buffers, of->plan->buffers * sizeof(float));
@@ -57,30 +57,30 @@ static bool are_same(double one, double other) {
 }
 
 static bool find_mismatch(const float *one, const float *other, uint64_t count, uint64_t *at,
-                          difference *found) {
+                          struct difference *found) {
     for (*at = 0; *at < count; ++*at)
         if (!are_same((double)one[*at], (double)other[*at])) {
-            *found = (difference){.first = (double)one[*at], .second = (double)other[*at]};
+            *found = (struct difference){.first = (double)one[*at], .second = (double)other[*at]};
             return true;
         }
     return false;
 }
 
-static const char *name_output(subject *of, const char *array, uint64_t at) {
+static const char *name_output(struct subject *of, const char *array, uint64_t at) {
     const uint64_t width = of->main.net.setup.outputs;
-    return arena_format(of->memory, "pass->%s[%" PRIu64 ", %" PRIu64 "]", array, at / width, at % width);
+    return arena_printf(of->arena, "pass->%s[%" PRIu64 ", %" PRIu64 "]", array, at / width, at % width);
 }
 
-static const char *name_place(subject *of, const char *prefix, uint32_t vector, uint64_t at) {
-    const char *name = element_name(of->memory, of->plan, vector, at);
-    return name ? arena_format(of->memory, "%s %s", prefix, name)
-                : arena_format(of->memory, "%s float %" PRIu64 " (in a gap)", prefix, at);
+static const char *name_place(struct subject *of, const char *prefix, uint32_t vector, uint64_t at) {
+    const char *name = element_name(of->arena, of->plan, vector, at);
+    return name ? arena_printf(of->arena, "%s %s", prefix, name)
+                : arena_printf(of->arena, "%s float %" PRIu64 " (in a gap)", prefix, at);
 }
 
 /* Between what was kept and what a rig has now. */
-static difference compare(subject *of, const rig *on, bool training) {
-    const outcome *kept = &of->kept;
-    difference found = {0};
+static struct difference compare(struct subject *of, const struct rig *on, bool training) {
+    const struct outcome *kept = &of->kept;
+    struct difference found = {0};
     uint64_t at = 0;
     if (find_mismatch(kept->output, on->net.output, rig_outputs(on), &at, &found))
         found.what = name_output(of, "output", at);
@@ -88,7 +88,7 @@ static difference compare(subject *of, const rig *on, bool training) {
              find_mismatch(kept->output_gradient, on->net.output_gradient, rig_outputs(on), &at, &found))
         found.what = name_output(of, "output_gradient", at);
     else if (!are_same(kept->loss, on->loss))
-        found = (difference){"the loss", kept->loss, on->loss};
+        found = (struct difference){"the loss", kept->loss, on->loss};
     else if (find_mismatch(kept->buffers, on->values.buffers, of->plan->buffers, &at, &found))
         found.what = name_place(of, "the buffer", SSPFW_TENSOR_BUFFER, at);
     else if (training && find_mismatch(kept->gradient, on->gradient, of->plan->weights, &at, &found))
@@ -96,36 +96,39 @@ static difference compare(subject *of, const rig *on, bool training) {
     return found;
 }
 
-static bool expect_same(subject *of, const rig *on, bool training, const char *when, failure *fault) {
-    const difference found = compare(of, on, training);
+static bool expect_same(struct subject *of, const struct rig *on, bool training, const char *when,
+                        struct error *fault) {
+    const struct difference found = compare(of, on, training);
     return !found.what || fail(fault, "%s is %.9g, and %.9g %s", found.what, found.first, found.second, when);
 }
 
-typedef struct {
+struct inputs {
     uint64_t weights, batch;
-} inputs;
+};
 
-static inputs hash_inputs(const rig *on) {
-    return (inputs){hash_bytes(on->values.weights, on->net.plan.weights * sizeof(float), 0),
-                    batch_hash(&on->net.batch, on->net.setup.data)};
+static struct inputs hash_inputs(const struct rig *on) {
+    return (struct inputs){hash_bytes(on->values.weights, on->net.plan.weights * sizeof(float), 0),
+                           batch_hash(&on->net.batch, on->net.setup.data)};
 }
 
-static bool kept_in_bounds(const rig *on, inputs before, const char *call, failure *fault) {
+static bool kept_in_bounds(const struct rig *on, struct inputs before, const char *call,
+                           struct error *fault) {
     if (!fences_intact(on->fences, call, fault) || !fences_intact(on->net.plugin.fences, call, fault))
         return false;
-    const inputs after = hash_inputs(on);
+    const struct inputs after = hash_inputs(on);
     return (after.weights == before.weights && after.batch == before.batch) ||
            fail(fault, "%s changes the %s, which it may only read; work in memory from host->allocate", call,
                 after.weights != before.weights ? "weights" : "batch");
 }
 
-static bool check_gaps(subject *of, failure *fault) {
-    rig *on = &of->main;
+static bool check_gaps(struct subject *of, struct error *fault) {
+    struct rig *on = &of->main;
     float *rest = memcpy(of->kept.gradient, on->gradient, of->plan->weights * sizeof(float));
-    for (const tensor *which = of->plan->tensors; which < of->plan->tensors + of->plan->tensor_count; which++)
+    for (const struct tensor *which = of->plan->tensors; which < of->plan->tensors + of->plan->tensor_count;
+         which++)
         if (!(which->declared.flags & SSPFW_TENSOR_BUFFER))
             tensor_scatter(which, memset(on->elements, 0, which->count * sizeof(float)),
-                           &(parameters){.weights = rest});
+                           &(struct parameters){.weights = rest});
     for (uint64_t i = 0; isfinite(on->loss) && i < of->plan->weights; i++)
         if (rest[i] != 0)
             return fail(fault,
@@ -135,11 +138,11 @@ static bool check_gaps(subject *of, failure *fault) {
     return true;
 }
 
-static bool check_bounds(subject *of, uint64_t rows, failure *fault) {
-    rig *on = &of->main;
+static bool check_bounds(struct subject *of, uint64_t rows, struct error *fault) {
+    struct rig *on = &of->main;
     if (!fences_intact(on->net.plugin.fences, "`create`", fault) || !rig_load(on, USUAL, rows, fault))
         return false;
-    const inputs before = hash_inputs(on);
+    const struct inputs before = hash_inputs(on);
     const char *forward = on->net.plugin.source->as.model.loss ? "`forward` or `loss`" : "`forward`";
     return rig_forward(on, true, 0, fault) && kept_in_bounds(on, before, forward, fault) &&
            rig_backward(on, 0, fault) && kept_in_bounds(on, before, "`backward`", fault) &&
@@ -147,14 +150,14 @@ static bool check_bounds(subject *of, uint64_t rows, failure *fault) {
 }
 
 /* As on two threads: another instance runs between this one's `forward` and its `backward`. */
-static bool train_interleaved(subject *of, failure *fault) {
+static bool train_interleaved(struct subject *of, struct error *fault) {
     return rig_load(&of->other, USUAL, of->rows, fault) && rig_forward(&of->other, true, 0, fault) &&
            (of->main.net.setup.max_threads == 1 || train(&of->main, ANOTHER, of->rows, 0, fault)) &&
            rig_backward(&of->other, 0, fault);
 }
 
-static bool check_repeatable(subject *of, failure *fault) {
-    rig *on = &of->main;
+static bool check_repeatable(struct subject *of, struct error *fault) {
+    struct rig *on = &of->main;
     keep(of, on);
     return train(on, USUAL, of->rows, 0, fault) &&
            expect_same(of, on, true,
@@ -171,8 +174,8 @@ static bool check_repeatable(subject *of, failure *fault) {
                        fault);
 }
 
-static bool expect_written(subject *of, const rig *on, bool training, failure *fault) {
-    const difference found = compare(of, on, training);
+static bool expect_written(struct subject *of, const struct rig *on, bool training, struct error *fault) {
+    const struct difference found = compare(of, on, training);
     return !found.what || fail(fault,
                                found.first == 0 && found.second == (double)filler
                                    ? "%s is left unwritten%s; write every element, zeros too"
@@ -181,8 +184,8 @@ static bool expect_written(subject *of, const rig *on, bool training, failure *f
                                found.what, training ? "" : " in evaluation");
 }
 
-static bool check_written(subject *of, failure *fault) {
-    rig *on = &of->main;
+static bool check_written(struct subject *of, struct error *fault) {
+    struct rig *on = &of->main;
     if (!train(on, USUAL, of->rows, filler, fault) || !expect_written(of, on, true, fault))
         return false;
     for (uint64_t i = 0; i < rig_outputs(on); i++)
@@ -197,13 +200,13 @@ static bool check_written(subject *of, failure *fault) {
            fail(fault, "the loss is %g near the first weights; look for an overflow", on->loss);
 }
 
-static bool check_evaluation(subject *of, rig *on, failure *fault) {
+static bool check_evaluation(struct subject *of, struct rig *on, struct error *fault) {
     if (!rig_load(on, USUAL, of->rows, fault))
         return false;
-    const inputs before = hash_inputs(on);
+    const struct inputs before = hash_inputs(on);
     if (!rig_forward(on, false, 0, fault) || !kept_in_bounds(on, before, "`forward`", fault))
         return false;
-    difference found;
+    struct difference found;
     uint64_t at = 0;
     if (find_mismatch(on->spec->first.buffers, on->values.buffers, of->plan->buffers, &at, &found))
         return fail(fault, "%s goes from %g to %g; change buffers only if pass->training is set",
@@ -218,8 +221,8 @@ static bool check_evaluation(subject *of, rig *on, failure *fault) {
 }
 
 /* The rows after a short batch still hold those of the batch before it. */
-static bool check_short_batch(subject *of, uint64_t rows, failure *fault) {
-    rig *on = &of->main;
+static bool check_short_batch(struct subject *of, uint64_t rows, struct error *fault) {
+    struct rig *on = &of->main;
     const uint64_t width = on->net.setup.outputs;
     if (!train(on, ANOTHER, of->rows, 0, fault))
         return false;
@@ -238,9 +241,9 @@ static bool check_short_batch(subject *of, uint64_t rows, failure *fault) {
 }
 
 /* A sparse step has stale values in the weights that it does not cover, and drops their gradient. */
-static bool check_touch(subject *of, uint64_t rows, failure *fault) {
-    rig *on = &of->main, *stale = &of->other;
-    const footprint *touched = &on->touched;
+static bool check_touch(struct subject *of, uint64_t rows, struct error *fault) {
+    struct rig *on = &of->main, *stale = &of->other;
+    const struct footprint *touched = &on->touched;
     const char *advice = model_is_renumbered(&on->net)
                              ? "without `touch`, a batch may use only the rows of its own columns"
                              : "`touch` must mark every row that `forward` or `backward` uses";
@@ -258,26 +261,26 @@ static bool check_touch(subject *of, uint64_t rows, failure *fault) {
                         name_place(of, "the gradient of", 0, i), (double)on->gradient[i], advice);
     return train(stale, USUAL, rows, 0, fault) &&
            expect_same(of, stale, true,
-                       arena_format(of->memory, "with other values in the unmarked rows; %s", advice), fault);
+                       arena_printf(of->arena, "with other values in the unmarked rows; %s", advice), fault);
 }
 
-static bool prepare(subject *of, const server_spec *spec, failure *fault) {
+static bool prepare(struct subject *of, const struct server_spec *spec, struct error *fault) {
     if (!rig_create(&of->main, spec, true, fault) || !rig_create(&of->other, spec, true, fault) ||
         !rig_create(&of->evaluating, spec, false, fault))
         return false;
     of->plan = spec->plan;
     of->rows = of->main.net.setup.max_rows;
-    of->memory = &of->main.memory;
-    of->kept = (outcome){.output = floats_allocate(of->memory, rig_outputs(&of->main), fault),
-                         .output_gradient = floats_allocate(of->memory, rig_outputs(&of->main), fault),
-                         .buffers = floats_allocate(of->memory, of->plan->buffers, fault),
-                         .gradient = floats_allocate(of->memory, of->plan->weights, fault)};
+    of->arena = &of->main.arena;
+    of->kept = (struct outcome){.output = floats_allocate(of->arena, rig_outputs(&of->main), fault),
+                                .output_gradient = floats_allocate(of->arena, rig_outputs(&of->main), fault),
+                                .buffers = floats_allocate(of->arena, of->plan->buffers, fault),
+                                .gradient = floats_allocate(of->arena, of->plan->weights, fault)};
     return fault->status == STATUS_DONE;
 }
 
 /* Each check relies on those before it. */
-static bool check_calls(findings *found, subject *of, const server_spec *spec) {
-    failure *fault = &found->fault;
+static bool check_calls(struct findings *found, struct subject *of, const struct server_spec *spec) {
+    struct error *fault = &found->fault;
     return findings_note(found, "bounds", prepare(of, spec, fault) && check_bounds(of, of->rows, fault)) &&
            findings_note(found, "repeatable", check_repeatable(of, fault)) &&
            findings_note(found, "writes all results", check_written(of, fault)) &&
@@ -292,7 +295,7 @@ static bool check_calls(findings *found, subject *of, const server_spec *spec) {
                           check_touch(of, 1, fault) && check_touch(of, of->rows, fault)));
 }
 
-static void check_gradients(findings *found, rig *on) {
+static void check_gradients(struct findings *found, struct rig *on) {
     uint64_t agreed = 0;
     if (!check_gradient(on, &agreed, &found->fault))
         findings_note(found, "gradients", false);
@@ -301,14 +304,14 @@ static void check_gradients(findings *found, rig *on) {
                       "the loss is too rough for finite differences; try scaling the inputs");
     else
         findings_note(found,
-                      arena_format(&found->memory,
+                      arena_printf(&found->arena,
                                    "gradients (%" PRIu64 " comparisons, for %" PRIu64 " weights)", agreed,
                                    on->spec->plan->parameters),
                       true);
 }
 
-void probe_model(findings *found, const server_spec *spec) {
-    subject of = {0};
+void probe_model(struct findings *found, const struct server_spec *spec) {
+    struct subject of = {0};
     if (check_calls(found, &of, spec))
         check_gradients(found, &of.main);
     else

@@ -12,34 +12,34 @@ enum {
     UPDATES = 6
 };
 
-typedef struct {
+struct vectors {
     float weights[WEIGHTS], gradient[WEIGHTS], slots[SSPFW_MAX_SLOTS][WEIGHTS];
-} vectors;
+};
 
-typedef struct {
-    const plugin *source;
+struct recipe {
+    const struct plugin *source;
     const sspfw_value *section;
-    const environment *shared;
-} recipe;
+    const struct environment *shared;
+};
 
-static float *fenced_copy(arena *memory, fence **fences, const char *name, const float *from,
+static float *fenced_copy(struct arena *arena, struct fence **fences, const char *name, const float *from,
                           uint64_t count) {
-    float *copy = fence_allocate(memory, fences, name, count, sizeof(float));
+    float *copy = fence_allocate(arena, fences, name, count, sizeof(float));
     if (!copy)
         memory_exhausted();
     return memcpy(copy, from, count * sizeof(float));
 }
 
 /* `work` has all but the arrays. */
-static bool update_part(const optimizer *rule, vectors *all, uint64_t first, sspfw_update work,
-                        failure *fault) {
-    arena memory = {0};
-    fence *fences = NULL;
+static bool update_part(const struct optimizer *rule, struct vectors *all, uint64_t first, sspfw_update work,
+                        struct error *fault) {
+    struct arena arena = {0};
+    struct fence *fences = NULL;
     const size_t bytes = work.count * sizeof(float);
-    work.weights = fenced_copy(&memory, &fences, "update->weights", all->weights + first, work.count);
-    work.gradient = fenced_copy(&memory, &fences, "update->gradient", all->gradient + first, work.count);
+    work.weights = fenced_copy(&arena, &fences, "update->weights", all->weights + first, work.count);
+    work.gradient = fenced_copy(&arena, &fences, "update->gradient", all->gradient + first, work.count);
     for (uint32_t slot = 0; slot < rule->setup.slots; slot++)
-        work.slots[slot] = fenced_copy(&memory, &fences, arena_format(&memory, "update->slots[%u]", slot),
+        work.slots[slot] = fenced_copy(&arena, &fences, arena_printf(&arena, "update->slots[%u]", slot),
                                        all->slots[slot] + first, work.count);
     rule->plugin.source->as.optimizer.update(rule->plugin.self, &work);
     const bool sound =
@@ -49,14 +49,14 @@ static bool update_part(const optimizer *rule, vectors *all, uint64_t first, ssp
     memcpy(all->weights + first, work.weights, bytes);
     for (uint32_t slot = 0; slot < rule->setup.slots; slot++)
         memcpy(all->slots[slot] + first, work.slots[slot], bytes);
-    arena_free(&memory);
+    arena_free(&arena);
     return sound;
 }
 
 /* Some weights never have a gradient, as in a sparse model. */
-static bool train(const recipe *from, bool in_parts, vectors *all, failure *fault) {
+static bool train(const struct recipe *from, bool in_parts, struct vectors *all, struct error *fault) {
     static const uint64_t part_sizes[] = {1, 7, 0, 256, 16, 33};
-    optimizer rule = {0};
+    struct optimizer rule = {0};
     bool sound = optimizer_create(&rule, from->source, from->section, 0, from->shared, fault);
     uint64_t stream = 0, parts = 0;
     memset(all, 0, sizeof *all);
@@ -77,7 +77,7 @@ static bool train(const recipe *from, bool in_parts, vectors *all, failure *faul
     return sound;
 }
 
-static bool check_finite(const vectors *all, failure *fault) {
+static bool check_finite(const struct vectors *all, struct error *fault) {
     for (size_t i = 0; i < WEIGHTS; i++)
         if (!isfinite(all->weights[i]))
             return fail(fault, "a weight whose gradient is %g becomes %g; look for a division by zero",
@@ -86,8 +86,8 @@ static bool check_finite(const vectors *all, failure *fault) {
 }
 
 /* A loop's vector part and its tail may round differently, hence the tolerance. */
-static bool check_same(const vectors *one, const vectors *other, float tolerance, const char *how,
-                       const char *advice, failure *fault) {
+static bool check_same(const struct vectors *one, const struct vectors *other, float tolerance,
+                       const char *how, const char *advice, struct error *fault) {
     for (size_t i = 0; i < WEIGHTS; i++)
         if (!(fabsf(one->weights[i] - other->weights[i]) <= tolerance * fmaxf(1, fabsf(one->weights[i]))))
             return fail(fault, "after %d updates weight %zu is %.9g, and %.9g %s; %s", UPDATES, i,
@@ -95,11 +95,12 @@ static bool check_same(const vectors *one, const vectors *other, float tolerance
     return true;
 }
 
-bool probe_optimizer(findings *found, const plugin *source, const sspfw_value *section,
-                     const environment *shared) {
-    const recipe from = {source, section, shared};
-    failure *fault = &found->fault;
-    vectors *whole = arena_take(&found->memory, 3, sizeof *whole), *parts = whole + 1, *again = whole + 2;
+bool probe_optimizer(struct findings *found, const struct plugin *source, const sspfw_value *section,
+                     const struct environment *shared) {
+    const struct recipe from = {source, section, shared};
+    struct error *fault = &found->fault;
+    struct vectors *whole = arena_alloc(&found->arena, 3, sizeof *whole), *parts = whole + 1,
+                   *again = whole + 2;
     return findings_note(found, "bounds",
                          train(&from, false, whole, fault) && train(&from, true, parts, fault)) &&
            findings_note(found, "finite weights", check_finite(whole, fault)) &&

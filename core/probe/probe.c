@@ -5,9 +5,10 @@
 #include "core/probe/kinds.h"
 
 /* Policies and workers may have optimizers among their options, so the whole config is searched. */
-static bool probe_optimizers(findings *found, const job *work, const sspfw_value *value, const char *key) {
+static bool probe_optimizers(struct findings *found, const struct job *work, const sspfw_value *value,
+                             const char *key) {
     const bool may_be_one = value->type == SSPFW_VALUE_SECTION && value->text && config_find(value, "lr");
-    const plugin *source = may_be_one ? loader_find(&work->plugins, value->text) : NULL;
+    const struct plugin *source = may_be_one ? loader_find(&work->plugins, value->text) : NULL;
     if (source && source->kind == SSPFW_KIND_OPTIMIZER) {
         findings_begin(found, source, value == work->main->optimizer_section && !work->named ? NULL : key);
         return probe_optimizer(found, source, value, &work->shared);
@@ -16,19 +17,19 @@ static bool probe_optimizers(findings *found, const job *work, const sspfw_value
     for (uint64_t i = 0; i < value->count; i++) {
         const sspfw_value *item = value->items[i];
         const char *inner =
-            item->name ? arena_format(&found->memory, "%s%s%s", key, *key ? "." : "", item->name) : key;
+            item->name ? arena_printf(&found->arena, "%s%s%s", key, *key ? "." : "", item->name) : key;
         sound = probe_optimizers(found, work, item, inner) && sound;
     }
     return sound;
 }
 
-static void probe_job(findings *found, const job *work) {
+static void probe_job(struct findings *found, const struct job *work) {
     if (work->has_data)
         findings_begin(found, work->data.plugin.source, NULL);
     const bool sound_data = !work->has_data || probe_dataset(found, &work->data);
     const bool sound_optimizers = probe_optimizers(found, work, work->set.config, "");
-    for (const server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
-        const char *key = work->named ? arena_format(&found->memory, "servers.%s", spec->name) : NULL;
+    for (const struct server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
+        const char *key = work->named ? arena_printf(&found->arena, "servers.%s", spec->name) : NULL;
         findings_begin(found, spec->recipe.source, key);
         if (sound_data || !spec->on_data)
             probe_model(found, spec);
@@ -44,17 +45,17 @@ static void probe_job(findings *found, const job *work) {
         probe_workers(found, work);
 }
 
-bool probe_plugins(FILE *stream, const sspfw_value *config, failure *error) {
-    environment shared = environment_here();
+bool probe_plugins(FILE *stream, const sspfw_value *config, struct error *error) {
+    struct environment shared = environment_here();
     shared.fenced = true;
-    findings found = {.stream = stream};
-    job work = {0};
+    struct findings found = {.stream = stream};
+    struct job work = {0};
     if (job_create(&work, config, "check", &shared, error) && job_rehearse(&work, error)) {
         loader_warn_of_stale(&work.plugins);
         probe_job(&found, &work);
     }
     job_destroy(&work);
-    arena_free(&found.memory);
+    arena_free(&found.arena);
     if (found.faults > 0)
         return fail(error, "%u of %u checks found a fault", found.faults, found.checks);
     return error->status == STATUS_DONE;

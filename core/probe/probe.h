@@ -6,6 +6,6 @@
 
 /* Prints a line for each check. False with STATUS_FAILED if one found a fault, and with STATUS_BAD_INPUT if
  * the config cannot run. */
-bool probe_plugins(FILE *stream, const sspfw_value *config, failure *error);
+bool probe_plugins(FILE *stream, const sspfw_value *config, struct error *error);
 
 #endif

@@ -13,29 +13,29 @@ enum {
     ROWS_IF_UNTRAINED = 8
 };
 
-static uint64_t largest_batch(const server_spec *spec) {
-    const job *work = spec->work;
+static uint64_t largest_batch(const struct server_spec *spec) {
+    const struct job *work = spec->work;
     uint64_t rows = work->built_in && spec == work->main ? work->batch_rows : 0;
     rows = spec->plugin_rows > rows ? spec->plugin_rows : rows;
     return rows == 0 ? ROWS_IF_UNTRAINED : rows < MAX_ROWS ? rows : MAX_ROWS;
 }
 
-static float *fenced_floats(rig *on, const char *name, uint64_t count) {
-    return fence_allocate(&on->memory, &on->fences, name, count, sizeof(float));
+static float *fenced_floats(struct rig *on, const char *name, uint64_t count) {
+    return fence_allocate(&on->arena, &on->fences, name, count, sizeof(float));
 }
 
-bool rig_create(rig *made, const server_spec *spec, bool training, failure *error) {
+bool rig_create(struct rig *made, const struct server_spec *spec, bool training, struct error *error) {
     const uint64_t rows = largest_batch(spec);
-    const layout *plan = spec->plan;
-    model *net = &made->net;
+    const struct layout *plan = spec->plan;
+    struct model *net = &made->net;
     made->spec = spec;
     if (!model_create(net, &spec->recipe, rows, training, plan, error) ||
-        !batch_fence(&net->batch, &made->memory, &made->fences, spec->recipe.form, rows, error))
+        !batch_fence(&net->batch, &made->arena, &made->fences, spec->recipe.form, rows, error))
         return false;
     uint64_t largest = 0;
     for (uint64_t i = 0; i < plan->tensor_count; i++)
         largest = plan->tensors[i].count > largest ? plan->tensors[i].count : largest;
-    made->elements = arena_try(&made->memory, largest, sizeof(float));
+    made->elements = arena_try_alloc(&made->arena, largest, sizeof(float));
     net->output = fenced_floats(made, "pass->output", rows * net->setup.outputs);
     net->output_gradient = fenced_floats(made, "pass->output_gradient", rows * net->setup.outputs);
     made->values.weights = fenced_floats(made, "pass->weights", plan->weights);
@@ -50,9 +50,9 @@ bool rig_create(rig *made, const server_spec *spec, bool training, failure *erro
     return true;
 }
 
-void rig_shake(rig *on, uint64_t key) {
-    const layout *plan = on->spec->plan;
-    for (const tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++) {
+void rig_shake(struct rig *on, uint64_t key) {
+    const struct layout *plan = on->spec->plan;
+    for (const struct tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++) {
         if (which->declared.flags & SSPFW_TENSOR_BUFFER)
             continue;
         tensor_gather(which, &on->spec->first, on->elements);
@@ -62,8 +62,8 @@ void rig_shake(rig *on, uint64_t key) {
     }
 }
 
-bool rig_load(rig *on, uint64_t key, uint64_t rows, failure *error) {
-    const dataset *data = &on->spec->work->data;
+bool rig_load(struct rig *on, uint64_t key, uint64_t rows, struct error *error) {
+    const struct dataset *data = &on->spec->work->data;
     const sspfw_data *form = on->spec->recipe.form;
     sspfw_batch *batch = &on->net.batch;
     uint64_t stream = sspfw_random_key(on->spec->work->set.seed, key);
@@ -88,8 +88,8 @@ static void fill(float *values, uint64_t count, float filler) {
         values[i] = filler;
 }
 
-bool rig_forward(rig *on, bool training, float filler, failure *error) {
-    model *net = &on->net;
+bool rig_forward(struct rig *on, bool training, float filler, struct error *error) {
+    struct model *net = &on->net;
     const sspfw_model *calls = &net->plugin.source->as.model;
     sspfw_pass pass = model_training_pass(net, &on->values, on->random, on->gradient);
     pass.training = net->batch.training = training;
@@ -105,28 +105,28 @@ bool rig_forward(rig *on, bool training, float filler, failure *error) {
     return instance_succeeded(&net->plugin, SSPFW_OK, error);
 }
 
-bool rig_backward(rig *on, float filler, failure *error) {
-    const layout *plan = on->spec->plan;
+bool rig_backward(struct rig *on, float filler, struct error *error) {
+    const struct layout *plan = on->spec->plan;
     memset(on->gradient, 0, plan->weights * sizeof(float));
-    for (const tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++)
+    for (const struct tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++)
         if (filler != 0 && !(which->declared.flags & (SSPFW_TENSOR_BUFFER | SSPFW_TENSOR_SPARSE))) {
             fill(on->elements, which->count, filler);
-            tensor_scatter(which, on->elements, &(parameters){.weights = on->gradient});
+            tensor_scatter(which, on->elements, &(struct parameters){.weights = on->gradient});
         }
     const sspfw_pass pass = model_training_pass(&on->net, &on->values, on->random, on->gradient);
     return model_backward(&on->net, &pass, error);
 }
 
-bool rig_survey(rig *on, failure *error) {
-    footprint_begin(&on->finder, &on->touched, &on->memory);
+bool rig_survey(struct rig *on, struct error *error) {
+    footprint_begin(&on->finder, &on->touched, &on->arena);
     if (!footprint_add(&on->finder, error))
         return false;
     footprint_end(&on->finder);
     return true;
 }
 
-void rig_destroy(rig *on) {
+void rig_destroy(struct rig *on) {
     surveyor_destroy(&on->finder);
     model_destroy(&on->net);
-    arena_free(&on->memory);
+    arena_free(&on->arena);
 }

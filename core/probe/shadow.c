@@ -8,22 +8,22 @@
 static const char advice[] = "let nothing depend on other weights' values or on server->count, or set "
                              "SSPFW_POLICY_WHOLE_VECTORS";
 
-bool shadows_create(shadows *made, const job *work, failure *error) {
+bool shadows_create(struct shadows *made, const struct job *work, struct error *error) {
     for (uint32_t rank = 0; rank < SHADOW_RANKS; rank++) {
-        made->boxes[rank] = arena_take(&made->memory, work->set.workers, sizeof(inbox));
+        made->boxes[rank] = arena_alloc(&made->arena, work->set.workers, sizeof(struct inbox));
         if (!station_create(&made->posts[rank], work, rank, error))
             return false;
     }
     return true;
 }
 
-bool shadows_handle(shadows *ranks, const request *asked, failure *error) {
+bool shadows_handle(struct shadows *ranks, const struct request *asked, struct error *error) {
     for (uint32_t rank = 0; rank < SHADOW_RANKS; rank++) {
-        station *post = &ranks->posts[rank];
-        inbox *box = &ranks->boxes[rank][asked->head.worker];
-        verdict unused = VERDICT_INVALID;
+        struct station *post = &ranks->posts[rank];
+        struct inbox *box = &ranks->boxes[rank][asked->head.worker];
+        enum verdict unused = VERDICT_INVALID;
         post->due.count = 0;
-        if (!request_carry(box, &ranks->memory, asked, post->work, rank))
+        if (!request_carry(box, &ranks->arena, asked, post->work, rank))
             return fail(error, "worker %u made a request that does not decode", asked->head.worker);
         if (!station_handle(post, &box->asked, &box->reply, &unused, error))
             return false;
@@ -33,7 +33,7 @@ bool shadows_handle(shadows *ranks, const request *asked, failure *error) {
 }
 
 /* What a part has done that the whole has not, or NULL. */
-static const char *dissent(const server *part, const server *whole) {
+static const char *dissent(const struct server *part, const struct server *whole) {
     for (uint32_t i = 0; i < whole->face.workers; i++) {
         if (part->seats[i].accepted != whole->seats[i].accepted)
             return "gives a push another verdict";
@@ -45,8 +45,8 @@ static const char *dissent(const server *part, const server *whole) {
     return part->stopped != whole->stopped ? "stops at another time" : NULL;
 }
 
-bool shadows_agree(const shadows *ranks, const station *whole, failure *error) {
-    for (const station *post = ranks->posts; post < ranks->posts + SHADOW_RANKS; post++) {
+bool shadows_agree(const struct shadows *ranks, const struct station *whole, struct error *error) {
+    for (const struct station *post = ranks->posts; post < ranks->posts + SHADOW_RANKS; post++) {
         const char *wrong = dissent(post->main, whole->main);
         if (wrong)
             return fail(error, "a rank with %" PRIu64 " of the %" PRIu64 " weights %s; %s",
@@ -56,9 +56,9 @@ bool shadows_agree(const shadows *ranks, const station *whole, failure *error) {
 }
 
 /* A checkpoint has only the first rank's copy of what is not kept by weight. */
-static bool compare_kept(const server *part, const server *whole, failure *error) {
-    for (const kept_memory *own = part->policy.kept; own; own = own->next)
-        for (const kept_memory *all = whole->policy.kept; all; all = all->next)
+static bool compare_kept(const struct server *part, const struct server *whole, struct error *error) {
+    for (const struct kept_memory *own = part->policy.kept; own; own = own->next)
+        for (const struct kept_memory *all = whole->policy.kept; all; all = all->next)
             if (!(own->flags & SSPFW_PER_WEIGHT) && strcmp(own->name, all->name) == 0 &&
                 (own->size != all->size || memcmp(own->bytes, all->bytes, own->size) != 0))
                 return fail(error,
@@ -68,9 +68,9 @@ static bool compare_kept(const server *part, const server *whole, failure *error
     return true;
 }
 
-bool shadows_finish(shadows *ranks, const station *whole, failure *error) {
-    for (station *post = ranks->posts; post < ranks->posts + SHADOW_RANKS; post++) {
-        server *part = post->main;
+bool shadows_finish(struct shadows *ranks, const struct station *whole, struct error *error) {
+    for (struct station *post = ranks->posts; post < ranks->posts + SHADOW_RANKS; post++) {
+        struct server *part = post->main;
         if (!server_finish(part, error) || !fences_intact(part->policy.fences, "the server half", error) ||
             !compare_kept(part, whole->main, error))
             return false;
@@ -86,8 +86,8 @@ bool shadows_finish(shadows *ranks, const station *whole, failure *error) {
     return true;
 }
 
-void shadows_destroy(shadows *ranks) {
+void shadows_destroy(struct shadows *ranks) {
     for (uint32_t rank = 0; rank < SHADOW_RANKS; rank++)
         station_destroy(&ranks->posts[rank]);
-    arena_free(&ranks->memory);
+    arena_free(&ranks->arena);
 }

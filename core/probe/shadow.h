@@ -11,22 +11,22 @@ enum {
 };
 
 /* Start it as {0}. Must not move once created. */
-typedef struct {
-    station posts[SHADOW_RANKS];
-    inbox *boxes[SHADOW_RANKS];
-    arena memory;
-} shadows;
+struct shadows {
+    struct station posts[SHADOW_RANKS];
+    struct inbox *boxes[SHADOW_RANKS];
+    struct arena arena;
+};
 
 /* For a job with one server. */
-bool shadows_create(shadows *made, const job *work, failure *error);
+bool shadows_create(struct shadows *made, const struct job *work, struct error *error);
 
 /* Call the first before the whole station handles the request, and the second after. */
-bool shadows_handle(shadows *ranks, const request *asked, failure *error);
-bool shadows_agree(const shadows *ranks, const station *whole, failure *error);
+bool shadows_handle(struct shadows *ranks, const struct request *asked, struct error *error);
+bool shadows_agree(const struct shadows *ranks, const struct station *whole, struct error *error);
 
 /* All workers have left, and the whole station has finished. */
-bool shadows_finish(shadows *ranks, const station *whole, failure *error);
+bool shadows_finish(struct shadows *ranks, const struct station *whole, struct error *error);
 
-void shadows_destroy(shadows *ranks);
+void shadows_destroy(struct shadows *ranks);
 
 #endif

@@ -11,13 +11,13 @@ enum {
     ROW_WIDTH = 3
 };
 
-typedef struct {
+struct toy {
     uint64_t dense, table;
     bool spoiled;
-} toy;
+};
 
 static int32_t create_model(void *self, const sspfw_host *host, sspfw_model_setup *setup) {
-    toy *net = self;
+    struct toy *net = self;
     net->dense = setup->add_tensor(
         setup, &(sspfw_tensor){.name = "dense", .rank = 1, .shape = {DENSE_WEIGHTS}, .init_uniform = 1});
     net->table = setup->add_tensor(
@@ -35,11 +35,11 @@ static uint32_t row_of(const sspfw_batch *batch) {
 }
 
 static void touch(void *self, const sspfw_batch *batch, sspfw_rows *rows) {
-    rows->mark(rows, ((toy *)self)->table, &(uint32_t){row_of(batch)}, 1);
+    rows->mark(rows, ((struct toy *)self)->table, &(uint32_t){row_of(batch)}, 1);
 }
 
 static int32_t forward(void *self, const sspfw_pass *pass) {
-    const toy *net = self;
+    const struct toy *net = self;
     pass->output[0] = net->spoiled ? NAN : pass->weights[net->dense];
     return SSPFW_OK;
 }
@@ -53,7 +53,7 @@ static void attract(const sspfw_pass *pass, uint64_t first, uint64_t count) {
 }
 
 static int32_t backward(void *self, const sspfw_pass *pass) {
-    const toy *net = self;
+    const struct toy *net = self;
     for (uint64_t i = 0; i < TABLE_ROWS * ROW_WIDTH; i++)
         pass->gradient[net->table + i] = 0;
     attract(pass, net->dense, DENSE_WEIGHTS);
@@ -77,42 +77,43 @@ static int32_t read_row(const void *self, uint32_t split, const uint64_t *indice
 static const sspfw_option model_options[] = {{"sparse", SSPFW_INT, .help = "1 for a sparse table"}, {0}};
 
 /* A loader looks among the plugins that it has before it searches. */
-static void add_plugins(loader *plugins) {
-    plugin *pair = plugins->opened = arena_take(&plugins->memory, 2, sizeof *pair);
-    pair[0] = (plugin){.name = "stand_in_model",
-                       .path = "",
-                       .kind = SSPFW_KIND_MODEL,
-                       .options = model_options,
-                       .as.model = {.size = sizeof(toy),
-                                    .create = create_model,
-                                    .forward = forward,
-                                    .backward = backward,
-                                    .touch = touch},
-                       .next = &pair[1]};
-    pair[1] = (plugin){.name = "stand_in_dataset",
-                       .path = "",
-                       .kind = SSPFW_KIND_DATASET,
-                       .as.dataset = {.create = create_dataset, .read = read_row}};
+static void add_plugins(struct loader *plugins) {
+    struct plugin *pair = plugins->opened = arena_alloc(&plugins->arena, 2, sizeof *pair);
+    pair[0] = (struct plugin){.name = "stand_in_model",
+                              .path = "",
+                              .kind = SSPFW_KIND_MODEL,
+                              .options = model_options,
+                              .as.model = {.size = sizeof(struct toy),
+                                           .create = create_model,
+                                           .forward = forward,
+                                           .backward = backward,
+                                           .touch = touch},
+                              .next = &pair[1]};
+    pair[1] = (struct plugin){.name = "stand_in_dataset",
+                              .path = "",
+                              .kind = SSPFW_KIND_DATASET,
+                              .as.dataset = {.create = create_dataset, .read = read_row}};
 }
 
-bool stand_in_create(job *made, const server_spec *real, uint32_t workers, bool sparse, failure *error) {
-    arena *memory = &made->memory;
+bool stand_in_create(struct job *made, const struct server_spec *real, uint32_t workers, bool sparse,
+                     struct error *error) {
+    struct arena *arena = &made->arena;
     const int shards = real->policy->as.policy.flags & SSPFW_POLICY_WHOLE_VECTORS ? 1 : 2;
     const char *text =
-        arena_format(memory,
+        arena_printf(arena,
                      "{seed: %" PRIu64
                      ", workers: %u, dataset: stand_in_dataset, model: {plugin: stand_in_model, sparse: %d}, "
                      "train: {steps_per_worker: 1000000, batch_size: 1, partition: full}, executor: {type: "
                      "sim, shards: %d}}",
                      real->work->set.seed, workers, sparse, shards);
-    const sspfw_value *config = config_parse(memory, text, "the stand-in", error);
-    config = config ? config_with(memory, config, "policy", real->policy_section, error) : NULL;
-    config = config ? config_with(memory, config, "optimizer", real->optimizer_section, error) : NULL;
+    const sspfw_value *config = config_parse(arena, text, "the stand-in", error);
+    config = config ? config_with(arena, config, "policy", real->policy_section, error) : NULL;
+    config = config ? config_with(arena, config, "optimizer", real->optimizer_section, error) : NULL;
     add_plugins(&made->plugins);
     return config && job_create(made, config, "stand_in", &real->work->shared, error) &&
            job_rehearse(made, error);
 }
 
-void stand_in_spoil(lane *on, bool spoiled) {
-    ((toy *)on->net.plugin.self)->spoiled = spoiled;
+void stand_in_spoil(struct lane *on, bool spoiled) {
+    ((struct toy *)on->net.plugin.self)->spoiled = spoiled;
 }

@@ -6,9 +6,10 @@
 
 /* With `sparse`, pushes are sparse if the policy allows it. The job has two shards if the policy allows that.
  * False if the policy refuses this many workers. Destroy the job whatever the result. */
-bool stand_in_create(job *made, const server_spec *real, uint32_t workers, bool sparse, failure *error);
+bool stand_in_create(struct job *made, const struct server_spec *real, uint32_t workers, bool sparse,
+                     struct error *error);
 
 /* Says whether the next steps on a lane of such a job give a NaN. */
-void stand_in_spoil(lane *on, bool spoiled);
+void stand_in_spoil(struct lane *on, bool spoiled);
 
 #endif

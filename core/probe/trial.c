@@ -22,27 +22,27 @@ enum {
     FOR_SPOILING
 };
 
-typedef struct {
-    run all;
-    lane on;
-    shadows ranks;
-    const job *work;
-    const trial *plan;
-    failure *error;
+struct course {
+    struct run all;
+    struct lane on;
+    struct shadows ranks;
+    const struct job *work;
+    const struct trial *plan;
+    struct error *error;
     uint64_t order, checkpoints; /* streams */
     bool stopping;
-} course;
+};
 
-static uint64_t draw(const course *now, uint64_t purpose, uint64_t index) {
+static uint64_t draw(const struct course *now, uint64_t purpose, uint64_t index) {
     return sspfw_random_key(sspfw_random_key(now->plan->seed, purpose), index);
 }
 
-static bool create_run(course *now) {
-    const trial *plan = now->plan;
+static bool create_run(struct course *now) {
+    const struct trial *plan = now->plan;
     if (!run_create(&now->all, now->work, duty_alone(now->work, 1), now->error))
         return false;
     for (uint32_t index = 0; plan->pushes > 0 && index < now->work->set.workers; index++) {
-        worker *self = &now->all.members[index].self;
+        struct worker *self = &now->all.members[index].self;
         const uint64_t steps = plan->pushes * self->built_in.link.face.steps_per_push;
         const uint64_t chance = draw(now, FOR_BUDGETS, index);
         self->budget = steps < MAX_BUDGET ? steps : MAX_BUDGET;
@@ -52,12 +52,12 @@ static bool create_run(course *now) {
     return true;
 }
 
-static bool check_fences(const course *now) {
-    const run *all = &now->all;
+static bool check_fences(const struct course *now) {
+    const struct run *all = &now->all;
     for (uint32_t i = 0; i < now->work->server_count; i++)
         if (!fences_intact(all->post.servers[i].policy.fences, "the policy's server half", now->error))
             return false;
-    for (const member *each = all->members; each < all->members + now->work->set.workers; each++)
+    for (const struct member *each = all->members; each < all->members + now->work->set.workers; each++)
         if (!fences_intact(each->self.built_in.link.policy.fences, "the policy's worker half", now->error) ||
             (each->self.custom && !fences_intact(each->self.custom->plugin.fences, "a worker", now->error)))
             return false;
@@ -65,8 +65,8 @@ static bool check_fences(const course *now) {
 }
 
 /* Goes on with new instances of everything, which know only what a checkpoint has. */
-static bool resume(course *now) {
-    checkpoint saved = {0}, loaded = {0};
+static bool resume(struct course *now) {
+    struct checkpoint saved = {0}, loaded = {0};
     json_t *prints = json_pack("{s:s}", "data", "");
     now->all.prints = prints;
     bool sound = check_fences(now) && run_save(&now->all, &saved, false);
@@ -74,8 +74,8 @@ static bool resume(course *now) {
         uint64_t size = 0;
         const void *bytes = checkpoint_encode(&saved, &size);
         const char *wrong = checkpoint_decode(&loaded, bytes, size);
-        const resumption how = {.old_workers = now->work->set.workers};
-        recorder_marks marks;
+        const struct resumption how = {.old_workers = now->work->set.workers};
+        struct recorder_marks marks;
         run_destroy(&now->all);
         memset(&now->all, 0, sizeof now->all);
         sound = (!wrong || fail(now->error, "the checkpoint cannot be read: %s", wrong)) && create_run(now) &&
@@ -87,8 +87,8 @@ static bool resume(course *now) {
     return sound;
 }
 
-static bool exchange(course *now, worker *self) {
-    run *all = &now->all;
+static bool exchange(struct course *now, struct worker *self) {
+    struct run *all = &now->all;
     const bool shadowed = now->plan->shadowed;
     if ((shadowed && !shadows_handle(&now->ranks, &self->asked, now->error)) ||
         !run_exchange(all, &self->asked, self->reply, 0))
@@ -98,10 +98,10 @@ static bool exchange(course *now, worker *self) {
     return !shadowed || shadows_agree(&now->ranks, &all->post, now->error);
 }
 
-static bool join(course *now) {
+static bool join(struct course *now) {
     if (!station_admit(&now->all.post, now->error))
         return false;
-    for (member *each = now->all.members; each < now->all.members + now->work->set.workers; each++) {
+    for (struct member *each = now->all.members; each < now->all.members + now->work->set.workers; each++) {
         if (!each->self.joining)
             continue;
         if (!worker_join(&each->self, &now->on, now->error) || !exchange(now, &each->self))
@@ -112,15 +112,15 @@ static bool join(course *now) {
     return true;
 }
 
-static action next_action(const course *now, const member *mover) {
-    const station *post = &now->all.post;
+static enum action next_action(const struct course *now, const struct member *mover) {
+    const struct station *post = &now->all.post;
     return mover->self.left
                ? ACTION_WAIT
                : worker_next(&mover->self, now->stopping || post->stopped || station_is_through(post));
 }
 
 /* With some seeds all are equally fast, and with others a few run far ahead. NULL if nobody can move. */
-static member *choose(course *now) {
+static struct member *choose(struct course *now) {
     const uint32_t workers = now->work->set.workers;
     uint64_t first = sspfw_random_below(&now->order, workers);
     for (uint64_t i = 0; i < now->plan->seed % 3 * 2; i++) {
@@ -129,16 +129,16 @@ static member *choose(course *now) {
     }
     first += draw(now, FOR_ORDER, 1) % workers;
     for (uint32_t i = 0; i < workers; i++) {
-        member *each = &now->all.members[(first + i) % workers];
+        struct member *each = &now->all.members[(first + i) % workers];
         if (each->answer_due || next_action(now, each) != ACTION_WAIT)
             return each;
     }
     return NULL;
 }
 
-static bool move(course *now, member *mover) {
-    worker *self = &mover->self;
-    const action next = next_action(now, mover);
+static bool move(struct course *now, struct member *mover) {
+    struct worker *self = &mover->self;
+    const enum action next = next_action(now, mover);
     if (mover->answer_due && (next == ACTION_WAIT || sspfw_random_below(&now->order, 2))) {
         member_receive(mover, 0);
         return true;
@@ -153,8 +153,8 @@ static bool move(course *now, member *mover) {
     return worker_step(self, &now->on, now->error);
 }
 
-static bool report_deadlock(course *now) {
-    run *all = &now->all;
+static bool report_deadlock(struct course *now) {
+    struct run *all = &now->all;
     const uint32_t gone = now->work->set.workers - all->post.remaining;
     run_deadlock(all);
     if (!now->work->built_in || now->work->role_count > 1)
@@ -170,11 +170,11 @@ static bool report_deadlock(course *now) {
     return fail(now->error, "%s; `turn` must answer someone when all wait", all->error.message);
 }
 
-static bool play(course *now, trial_result *result) {
-    const trial *plan = now->plan;
+static bool play(struct course *now, struct trial_result *result) {
+    const struct trial *plan = now->plan;
     const double deadline = clock_now() + plan->seconds;
     while (now->all.post.remaining > 0) {
-        member *mover = choose(now);
+        struct member *mover = choose(now);
         if (!mover)
             return report_deadlock(now);
         if (!move(now, mover))
@@ -189,9 +189,9 @@ static bool play(course *now, trial_result *result) {
     return true;
 }
 
-static bool finish(course *now, trial_result *result) {
-    station *post = &now->all.post;
-    for (server *hub = post->servers; hub < post->servers + now->work->server_count; hub++) {
+static bool finish(struct course *now, struct trial_result *result) {
+    struct station *post = &now->all.post;
+    for (struct server *hub = post->servers; hub < post->servers + now->work->server_count; hub++) {
         if (!server_finish(hub, now->error))
             return false;
         if (!parameters_finite(&hub->values, hub->spec->plan))
@@ -205,15 +205,16 @@ static bool finish(course *now, trial_result *result) {
     return check_fences(now) && (!now->plan->shadowed || shadows_finish(&now->ranks, post, now->error));
 }
 
-bool trial_run(const job *work, const trial *plan, trial_result *result, failure *error) {
-    course now = {.work = work, .plan = plan, .error = error};
+bool trial_run(const struct job *work, const struct trial *plan, struct trial_result *result,
+               struct error *error) {
+    struct course now = {.work = work, .plan = plan, .error = error};
     now.order = draw(&now, FOR_ORDER, 0);
     now.checkpoints = draw(&now, FOR_CHECKPOINTS, 0);
-    *result = (trial_result){0};
+    *result = (struct trial_result){0};
     const bool sound = lane_create(&now.on, work, error) && create_run(&now) &&
                        (!plan->shadowed || shadows_create(&now.ranks, work, error)) && join(&now) &&
                        play(&now, result) && finish(&now, result);
-    failure_pass(error, &now.all.error);
+    error_propagate(error, &now.all.error);
     shadows_destroy(&now.ranks);
     run_destroy(&now.all);
     lane_destroy(&now.on);

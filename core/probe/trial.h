@@ -5,7 +5,7 @@
 
 #include "core/engine/job.h"
 
-typedef struct {
+struct trial {
     uint64_t seed;
     uint64_t moves;            /* after which the workers are told to stop; 0 for no limit */
     double seconds;            /* likewise */
@@ -16,14 +16,15 @@ typedef struct {
     bool uneven;     /* some leave earlier: at once, or in the middle of a push */
     bool spoiled;    /* some steps and some whole pushes are invalid */
     bool shadowed;   /* two ranks follow it */
-} trial;
+};
 
-typedef struct {
+struct trial_result {
     uint64_t hash;  /* of all servers' last weights, and of the metrics */
     uint64_t moves; /* before the workers were told to stop */
-} trial_result;
+};
 
 /* Fails on a deadlock, a write out of bounds, weights that are not finite, or a plugin's own failure. */
-bool trial_run(const job *work, const trial *plan, trial_result *result, failure *error);
+bool trial_run(const struct job *work, const struct trial *plan, struct trial_result *result,
+               struct error *error);
 
 #endif

@@ -8,34 +8,35 @@ enum {
 };
 static const double seconds = 0.5;
 
-static bool ends_alike(const job *work, const trial *plan, uint64_t hash, const char *message,
-                       failure *fault) {
-    trial_result result;
+static bool ends_alike(const struct job *work, const struct trial *plan, uint64_t hash, const char *message,
+                       struct error *fault) {
+    struct trial_result result;
     return trial_run(work, plan, &result, fault) && (result.hash == hash || fail(fault, "%s", message));
 }
 
-static void name_subject(findings *found, const job *work) {
+static void name_subject(struct findings *found, const struct job *work) {
     const char *names = "";
-    for (const role_spec *role = work->roles; role < work->roles + work->role_count; role++)
+    for (const struct role_spec *role = work->roles; role < work->roles + work->role_count; role++)
         if (role->source) {
-            findings_begin(found, role->source, arena_format(&found->memory, "roles.%s", role->name));
-            names = arena_format(&found->memory, "%s%s%s", names, *names ? ", " : "", found->subject);
+            findings_begin(found, role->source, arena_printf(&found->arena, "roles.%s", role->name));
+            names = arena_printf(&found->arena, "%s%s%s", names, *names ? ", " : "", found->subject);
         }
     found->subject = names;
 }
 
-void probe_workers(findings *found, const job *work) {
-    failure *fault = &found->fault;
+void probe_workers(struct findings *found, const struct job *work) {
+    struct error *fault = &found->fault;
     name_subject(found, work);
     if (found->faults > 0) {
         findings_skip(found, "all checks", "mend the other plugins first");
         return;
     }
-    trial_result first;
-    if (!findings_note(found, "a short run",
-                       trial_run(work, &(trial){.moves = MAX_MOVES, .seconds = seconds}, &first, fault)))
+    struct trial_result first;
+    if (!findings_note(
+            found, "a short run",
+            trial_run(work, &(struct trial){.moves = MAX_MOVES, .seconds = seconds}, &first, fault)))
         return;
-    trial plan = {.moves = first.moves};
+    struct trial plan = {.moves = first.moves};
     if (!findings_note(
             found, "repeatable",
             ends_alike(work, &plan, first.hash,

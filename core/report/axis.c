@@ -12,7 +12,7 @@ enum {
 /* Values are held within these, so that no arithmetic on an axis overflows or underflows. */
 static const double largest = 1e300, smallest = 1e-290;
 
-void extent_add(extent *values, double value) {
+void extent_add(struct extent *values, double value) {
     if (!isfinite(value))
         return;
     value = fabs(value) < smallest ? 0 : fmin(fmax(value, -largest), largest);
@@ -24,10 +24,10 @@ void extent_add(extent *values, double value) {
 }
 
 /* `size` is the magnitude that picks the notation, so that the ticks of a linear axis share one. */
-static void add_tick(axis *scale, double value, double size, unsigned flags) {
+static void add_tick(struct axis *scale, double value, double size, unsigned flags) {
     if (scale->tick_count == AXIS_TICKS)
         return;
-    axis_tick *tick = &scale->ticks[scale->tick_count++];
+    struct axis_tick *tick = &scale->ticks[scale->tick_count++];
     tick->value = value;
     if (value == 0) {
         snprintf(tick->label, sizeof tick->label, "0%s", flags & AXIS_PERCENT ? "%" : "");
@@ -51,7 +51,7 @@ static double round_step(double size) {
     return power * (leading <= 1 ? 1 : leading <= 2 ? 2 : leading <= 5 ? 5 : 10);
 }
 
-static void fit_linear(axis *scale, double low, double high, unsigned flags) {
+static void fit_linear(struct axis *scale, double low, double high, unsigned flags) {
     double size = fmax(fabs(low), fabs(high));
     if (size == 0) {
         size = high = 1;
@@ -67,7 +67,7 @@ static void fit_linear(axis *scale, double low, double high, unsigned flags) {
         add_tick(scale, (double)i * step, size, flags);
 }
 
-static void fit_logarithmic(axis *scale, double low, double high) {
+static void fit_logarithmic(struct axis *scale, double low, double high) {
     static const double multiples[] = {1, 2, 5};
     const double decades = log10(high) - log10(low), margin = pow(10, fmin(0.04 * decades, 1));
     scale->logarithmic = true;
@@ -83,8 +83,8 @@ static void fit_logarithmic(axis *scale, double low, double high) {
         }
 }
 
-axis axis_fit(const char *title, extent values, unsigned flags) {
-    axis scale = {.title = title};
+struct axis axis_fit(const char *title, struct extent values, unsigned flags) {
+    struct axis scale = {.title = title};
     if (flags & AXIS_MAY_BE_LOG && values.least >= 0 &&
         values.most > LOG_FROM_RATIO * values.least_positive) {
         fit_logarithmic(&scale, values.least_positive, values.most);
@@ -96,7 +96,7 @@ axis axis_fit(const char *title, extent values, unsigned flags) {
     return scale;
 }
 
-double axis_position(const axis *scale, double value) {
+double axis_position(const struct axis *scale, double value) {
     if (scale->logarithmic && value <= 0)
         return 0;
     const double share = scale->logarithmic

@@ -10,11 +10,11 @@ enum {
 };
 
 /* The values that an axis must cover. Start it as {0}. */
-typedef struct {
+struct extent {
     size_t count;
     double least, most;
     double least_positive; /* 0 if there is none */
-} extent;
+};
 
 /* Flags for axis_fit. */
 enum {
@@ -25,25 +25,25 @@ enum {
     AXIS_PERCENT = 16 /* shares of 1, labelled as percentages */
 };
 
-typedef struct {
+struct axis_tick {
     double value;
     char label[32];
-} axis_tick;
+};
 
-typedef struct {
+struct axis {
     const char *title;
     double low, high; /* low < high */
     bool logarithmic;
-    axis_tick ticks[AXIS_TICKS];
+    struct axis_tick ticks[AXIS_TICKS];
     size_t tick_count;
-} axis;
+};
 
 /* Ignores a value that is not finite. */
-void extent_add(extent *values, double value);
+void extent_add(struct extent *values, double value);
 
-axis axis_fit(const char *title, extent values, unsigned flags);
+struct axis axis_fit(const char *title, struct extent values, unsigned flags);
 
 /* 0 at `low` and 1 at `high`, and never far outside those. On a logarithmic axis zero stands at `low`. */
-double axis_position(const axis *scale, double value);
+double axis_position(const struct axis *scale, double value);
 
 #endif

@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-void chart_open(const chart *plot, const char *description, bool wide) {
+void chart_open(const struct chart *plot, const char *description, bool wide) {
     FILE *stream = plot->out->stream;
     fprintf(stream, "<figure%s><svg height=\"%d\" role=\"img\" aria-label=\"", wide ? " class=\"wide\"" : "",
             plot->height);
@@ -13,16 +13,15 @@ void chart_open(const chart *plot, const char *description, bool wide) {
     fputs("\">", stream);
 }
 
-void chart_close(const chart *plot) {
+void chart_close(const struct chart *plot) {
     fputs("</svg></figure>\n", plot->out->stream);
 }
 
-static const char *axis_title(const chart *plot, const axis *scale) {
-    return scale->logarithmic ? arena_format(&plot->out->memory, "%s, log scale", scale->title)
-                              : scale->title;
+static const char *axis_title(const struct chart *plot, const struct axis *scale) {
+    return scale->logarithmic ? arena_printf(&plot->out->arena, "%s, log scale", scale->title) : scale->title;
 }
 
-void chart_x_axis(const chart *plot) {
+void chart_x_axis(const struct chart *plot) {
     FILE *stream = plot->out->stream;
     fputs("<g class=\"mid\">", stream);
     for (size_t i = 0; i < plot->x.tick_count; i++) {
@@ -38,14 +37,14 @@ void chart_x_axis(const chart *plot) {
     fputs("</text></g>", stream);
 }
 
-void chart_y_title(const chart *plot, const char *title) {
+void chart_y_title(const struct chart *plot, const char *title) {
     fprintf(plot->out->stream, "<text class=\"mid\" transform=\"rotate(-90)\" x=\"%d\" y=\"-53\">",
             -plot->height / 2);
     markup_text(plot->out->stream, title, LABEL_BYTES);
     fputs("</text>", plot->out->stream);
 }
 
-void chart_y_axis(const chart *plot) {
+void chart_y_axis(const struct chart *plot) {
     FILE *stream = plot->out->stream;
     fputs("<g class=\"end\">", stream);
     for (size_t i = 0; i < plot->y.tick_count; i++) {
@@ -57,28 +56,28 @@ void chart_y_axis(const chart *plot) {
     chart_y_title(plot, axis_title(plot, &plot->y));
 }
 
-void canvas_open(const chart *plot, int units) {
+void canvas_open(const struct chart *plot, int units) {
     fprintf(plot->out->stream, "<svg viewBox=\"0 0 %d %d\" preserveAspectRatio=\"none\">", CANVAS_WIDTH,
             units * plot->height);
 }
 
-void canvas_close(const chart *plot) {
+void canvas_close(const struct chart *plot) {
     fputs("</svg>", plot->out->stream);
 }
 
-double chart_percent(const chart *plot, double x) {
+double chart_percent(const struct chart *plot, double x) {
     return round(1e4 * axis_position(&plot->x, x)) / 100;
 }
 
-long canvas_x(const chart *plot, double x) {
+long canvas_x(const struct chart *plot, double x) {
     return lround(CANVAS_WIDTH * axis_position(&plot->x, x));
 }
 
-double chart_y(const chart *plot, double y) {
+double chart_y(const struct chart *plot, double y) {
     return round(10 * plot->height * (1 - axis_position(&plot->y, y))) / 10;
 }
 
-void legend_entry(page *out, const char *sample, const char *label) {
+void legend_entry(struct page *out, const char *sample, const char *label) {
     fprintf(out->stream, "<li><svg>%s</svg>", sample);
     markup_text(out->stream, label, LABEL_BYTES);
     fputs("</li>", out->stream);

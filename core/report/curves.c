@@ -22,54 +22,54 @@ enum {
 static const char *const usual_columns[] = {
     "time", "steps", "train_loss", "test_loss", "validation_loss", "test_accuracy", "weight_norm"};
 
-typedef struct {
-    curve_point point;
+struct entry {
+    struct curve_point point;
     uint64_t order;
-} entry;
+};
 
-typedef struct {
-    entry lowest, highest;
-} stretch;
+struct stretch {
+    struct entry lowest, highest;
+};
 
 /* When the stretches run out, neighbours merge and each covers twice as many rows. */
-typedef struct {
-    stretch *stretches;
+struct thinner {
+    struct stretch *stretches;
     size_t capacity; /* even */
     uint64_t seen, length;
-    entry first, last;
-} thinner;
+    struct entry first, last;
+};
 
-static stretch merge(stretch a, stretch b) {
-    return (stretch){b.lowest.point.value < a.lowest.point.value ? b.lowest : a.lowest,
-                     b.highest.point.value > a.highest.point.value ? b.highest : a.highest};
+static struct stretch merge(struct stretch a, struct stretch b) {
+    return (struct stretch){b.lowest.point.value < a.lowest.point.value ? b.lowest : a.lowest,
+                            b.highest.point.value > a.highest.point.value ? b.highest : a.highest};
 }
 
-static void thinner_add(thinner *thin, curve_point point) {
+static void thinner_add(struct thinner *thin, struct curve_point point) {
     if (thin->seen == thin->capacity * thin->length) {
         for (size_t i = 0; i < thin->capacity / 2; i++)
             thin->stretches[i] = merge(thin->stretches[2 * i], thin->stretches[2 * i + 1]);
         thin->length *= 2;
     }
-    thin->last = (entry){point, thin->seen};
+    thin->last = (struct entry){point, thin->seen};
     if (thin->seen == 0)
         thin->first = thin->last;
-    stretch *current = &thin->stretches[thin->seen / thin->length];
-    const stretch alone = {thin->last, thin->last};
+    struct stretch *current = &thin->stretches[thin->seen / thin->length];
+    const struct stretch alone = {thin->last, thin->last};
     *current = thin->seen % thin->length == 0 ? alone : merge(*current, alone);
     thin->seen++;
 }
 
-static curve thinner_finish(arena *memory, const thinner *thin) {
-    curve result = {.points = arena_take(memory, 2 * thin->capacity + 2, sizeof(curve_point))};
+static struct curve thinner_finish(struct arena *arena, const struct thinner *thin) {
+    struct curve result = {.points = arena_alloc(arena, 2 * thin->capacity + 2, sizeof(struct curve_point))};
     if (thin->seen == 0)
         return result;
     result.points[result.count++] = thin->first.point;
     uint64_t written = 0;
     for (size_t i = 0; i * thin->length < thin->seen; i++) {
-        const entry pair[2] = {thin->stretches[i].lowest, thin->stretches[i].highest};
+        const struct entry pair[2] = {thin->stretches[i].lowest, thin->stretches[i].highest};
         const size_t earlier = pair[1].order < pair[0].order;
         for (size_t k = 0; k < 2; k++) {
-            const entry *next = &pair[k ^ earlier];
+            const struct entry *next = &pair[k ^ earlier];
             if (next->order > written) {
                 result.points[result.count++] = next->point;
                 written = next->order;
@@ -87,27 +87,27 @@ static bool can_draw(double value) {
 }
 
 /* The curves that one pass over the file fills. */
-typedef struct {
+struct pass {
     const char *columns[COLUMN_CURVES + MOST_CURVES + 1];
-    thinner *thinners[MOST_CURVES];
+    struct thinner *thinners[MOST_CURVES];
     size_t count;
     double share_read;
-} pass;
+};
 
-static void pass_add(pass *over, const char *column, thinner *thin) {
+static void pass_add(struct pass *over, const char *column, struct thinner *thin) {
     thin->seen = 0;
     thin->length = 1;
     over->columns[COLUMN_CURVES + over->count] = column;
     over->thinners[over->count++] = thin;
 }
 
-static bool pass_read(pass *over, const char *path, uint64_t budget, failure *error) {
+static bool pass_read(struct pass *over, const char *path, uint64_t budget, struct error *error) {
     memcpy(over->columns, usual_columns, COLUMN_CURVES * sizeof *usual_columns);
-    rows file;
+    struct rows file;
     over->share_read =
         rows_open(&file, path, over->columns, COLUMN_CURVES, error) ? rows_sample(&file, budget) : 1;
     while (rows_next(&file)) {
-        curve_point point = {rows_number(&file, COLUMN_TIME), rows_number(&file, COLUMN_STEPS), 0};
+        struct curve_point point = {rows_number(&file, COLUMN_TIME), rows_number(&file, COLUMN_STEPS), 0};
         for (size_t i = 0; i < over->count; i++) {
             point.value = rows_number(&file, COLUMN_CURVES + i);
             if (can_draw(point.time) && can_draw(point.steps) && can_draw(point.value))
@@ -117,18 +117,18 @@ static bool pass_read(pass *over, const char *path, uint64_t budget, failure *er
     return rows_close(&file);
 }
 
-bool curves_read(arena *memory, const char *folder, const further_columns *further, size_t limit,
-                 uint64_t budget, run_curves *curves, failure *error) {
-    *curves = (run_curves){.share_read = 1};
-    const char *path = arena_format(memory, "%s/" METRICS_FILE, folder);
+bool curves_read(struct arena *arena, const char *folder, const struct further_columns *further, size_t limit,
+                 uint64_t budget, struct run_curves *curves, struct error *error) {
+    *curves = (struct run_curves){.share_read = 1};
+    const char *path = arena_printf(arena, "%s/" METRICS_FILE, folder);
     if (!path_exists(path))
         return true;
     const size_t capacity = (limit - 2) / 4 * 2, count = CURVE_KINDS + further->count;
-    thinner thinners[MOST_CURVES];
-    pass all = {0}, sparse = {0};
+    struct thinner thinners[MOST_CURVES];
+    struct pass all = {0}, sparse = {0};
     for (size_t i = 0; i < count; i++) {
-        thinners[i] =
-            (thinner){.stretches = arena_take(memory, capacity, sizeof(stretch)), .capacity = capacity};
+        thinners[i] = (struct thinner){.stretches = arena_alloc(arena, capacity, sizeof(struct stretch)),
+                                       .capacity = capacity};
         pass_add(&all, i < CURVE_KINDS ? usual_columns[COLUMN_CURVES + i] : further->names[i - CURVE_KINDS],
                  &thinners[i]);
     }
@@ -141,6 +141,6 @@ bool curves_read(arena *memory, const char *folder, const further_columns *furth
     if (sparse.count > 0 && !pass_read(&sparse, path, UINT64_MAX, error))
         return false;
     for (size_t i = 0; i < count; i++)
-        curves->of[i] = thinner_finish(memory, &thinners[i]);
+        curves->of[i] = thinner_finish(arena, &thinners[i]);
     return true;
 }

@@ -3,46 +3,46 @@
 #define CORE_REPORT_CURVES_H
 
 #include "core/base/arena.h"
-#include "core/base/failure.h"
+#include "core/base/error.h"
 
 enum {
     MOST_FURTHER_CURVES = 20
 };
 
-typedef enum {
+enum curve_kind {
     CURVE_TRAIN_LOSS,
     CURVE_TEST_LOSS,
     CURVE_VALIDATION_LOSS,
     CURVE_ACCURACY,
     CURVE_NORM,
     CURVE_KINDS /* further columns follow */
-} curve_kind;
+};
 
-typedef struct {
+struct curve_point {
     double time, steps, value; /* all finite */
-} curve_point;
+};
 
-typedef struct {
-    curve_point *points;
+struct curve {
+    struct curve_point *points;
     size_t count;
-} curve;
+};
 
-typedef struct {
-    curve of[CURVE_KINDS + MOST_FURTHER_CURVES];
+struct run_curves {
+    struct curve of[CURVE_KINDS + MOST_FURTHER_CURVES];
     double share_read; /* of the file */
-} run_curves;
+};
 
 /* Further columns to read: the workers' metrics and the servers' losses. */
-typedef struct {
+struct further_columns {
     const char *names[MOST_FURTHER_CURVES];
     size_t count;
-} further_columns;
+};
 
 /* Each curve has at most `limit` points, which must be 6 or more: the first, the last, and the lowest and the
  * highest of each stretch of rows, so that spikes survive. About `budget` bytes are read at most, unless that
  * finds few values in a further column, which is then read in full. With no metrics.csv the curves are empty.
  */
-bool curves_read(arena *memory, const char *folder, const further_columns *further, size_t limit,
-                 uint64_t budget, run_curves *curves, failure *error);
+bool curves_read(struct arena *arena, const char *folder, const struct further_columns *further, size_t limit,
+                 uint64_t budget, struct run_curves *curves, struct error *error);
 
 #endif

@@ -16,43 +16,45 @@ enum {
     WORKER_ROWS = 32
 };
 
-static double pushes_of(const server_summary *server) {
+static double pushes_of(const struct server_summary *server) {
     return server->accepted + server->rejected + server->invalid;
 }
 
-static void write_server(page *out, const run_summary *run, const server_summary *server, curve loss) {
-    arena *memory = &out->memory;
-    const char *heading = arena_format(memory, "Server %s", server->name);
+static void write_server(struct page *out, const struct run_summary *run, const struct server_summary *server,
+                         struct curve loss) {
+    struct arena *arena = &out->arena;
+    const char *heading = arena_printf(arena, "Server %s", server->name);
     markup_element(out->stream, "h2", heading, LABEL_BYTES);
-    markup_element(out->stream, "p", arena_format(memory, "policy %s", server->policy), MESSAGE_BYTES);
+    markup_element(out->stream, "p", arena_printf(arena, "policy %s", server->policy), MESSAGE_BYTES);
     fputs("<dl>", out->stream);
-    page_figure(out, "version saved", text_count(memory, server->version));
-    page_figure(out, "pushes accepted", text_count(memory, server->accepted));
-    page_figure(out, "pushes rejected", text_count(memory, server->rejected));
-    page_figure(out, "pushes invalid", server->invalid > 0 ? text_count(memory, server->invalid) : NULL);
-    page_figure(out, "pulls", text_count(memory, server->renewed_pulls + server->unchanged_pulls));
-    page_figure(out, "mean staleness", text_number(memory, server->staleness));
-    page_figure(out, "weight norm", text_number(memory, server->weight_norm));
+    page_figure(out, "version saved", text_count(arena, server->version));
+    page_figure(out, "pushes accepted", text_count(arena, server->accepted));
+    page_figure(out, "pushes rejected", text_count(arena, server->rejected));
+    page_figure(out, "pushes invalid", server->invalid > 0 ? text_count(arena, server->invalid) : NULL);
+    page_figure(out, "pulls", text_count(arena, server->renewed_pulls + server->unchanged_pulls));
+    page_figure(out, "mean staleness", text_number(arena, server->staleness));
+    page_figure(out, "weight norm", text_number(arena, server->weight_norm));
     fputs("</dl>\n", out->stream);
     if (pushes_of(server) == 0) {
         page_note(out, "Nothing was pushed to this server.");
         return;
     }
-    lines_write(out,
-                &(line_charts){.heading = arena_format(memory, "Loss of server %s", server->name),
-                               .y_title = "loss",
-                               .time_title = arena_format(memory, "%s (s)", clock_name(run->virtual_time, 1)),
-                               .y_flags = AXIS_MAY_BE_LOG,
-                               .target = NAN,
-                               .series = &(line_series){NULL, loss, run->diverged},
-                               .count = 1,
-                               .bare = true});
+    lines_write(out, &(struct line_charts){
+                         .heading = arena_printf(arena, "Loss of server %s", server->name),
+                         .y_title = "loss",
+                         .time_title = arena_printf(arena, "%s (s)", clock_name(run->virtual_time, 1)),
+                         .y_flags = AXIS_MAY_BE_LOG,
+                         .target = NAN,
+                         .series = &(struct line_series){NULL, loss, run->diverged},
+                         .count = 1,
+                         .bare = true});
     histogram_write(out, server, 146);
     workers_write(out, server, run->server_count > 2 ? WORKER_ROWS / 2 : WORKER_ROWS);
 }
 
-bool details_of_one(page *out, const shown_run *run, const curve *losses, failure *error) {
-    const run_summary *summary = &run->summary;
+bool details_of_one(struct page *out, const struct shown_run *run, const struct curve *losses,
+                    struct error *error) {
+    const struct run_summary *summary = &run->summary;
     if (summary->role_count > 0) {
         markup_element(out->stream, "h2", summary->queue_count ? "Roles and queues" : "Roles", LABEL_BYTES);
         tallies_write(out, summary, WORKER_ROWS);
@@ -72,18 +74,18 @@ bool details_of_one(page *out, const shown_run *run, const curve *losses, failur
     return timeline_write(out, run->folder, summary, TIMELINE_WORKERS, 36, error);
 }
 
-static size_t compared_servers(const run_summary *run) {
+static size_t compared_servers(const struct run_summary *run) {
     return run->server_count < COMPARED_SERVERS ? run->server_count : COMPARED_SERVERS;
 }
 
-static void write_server_line(page *out, const server_summary *server) {
+static void write_server_line(struct page *out, const struct server_summary *server) {
     page_note(out, "Server %.100s: policy %.100s, %s%s", server->name, server->policy,
-              pushes_of(server) > 0 ? text_percent(&out->memory, server->accepted / pushes_of(server))
+              pushes_of(server) > 0 ? text_percent(&out->arena, server->accepted / pushes_of(server))
                                     : "no pushes",
               pushes_of(server) > 0 ? " of pushes accepted" : "");
 }
 
-static void write_tables(page *out, const run_summary *run) {
+static void write_tables(struct page *out, const struct run_summary *run) {
     fprintf(out->stream, "<details><summary>%s</summary>",
             run->role_count > 0 ? "Tables of roles, queues and workers" : "Table of workers");
     tallies_write(out, run, 8);
@@ -95,8 +97,8 @@ static void write_tables(page *out, const run_summary *run) {
     fputs("</details>\n", out->stream);
 }
 
-static bool write_one_of_many(page *out, const shown_run *run, failure *error) {
-    const run_summary *summary = &run->summary;
+static bool write_one_of_many(struct page *out, const struct shown_run *run, struct error *error) {
+    const struct run_summary *summary = &run->summary;
     markup_element(out->stream, "h3", run->label, LABEL_BYTES);
     fputs("<div class=pair><div>", out->stream);
     if (!timeline_write(out, run->folder, summary, 8, 24, error))
@@ -115,7 +117,7 @@ static bool write_one_of_many(page *out, const shown_run *run, failure *error) {
     return true;
 }
 
-bool details_of_many(page *out, const run_set *set, failure *error) {
+bool details_of_many(struct page *out, const struct run_set *set, struct error *error) {
     size_t count = 0, with_roles = 0;
     for (size_t servers = 0; count < set->count; count++) {
         servers += compared_servers(&set->runs[count].summary);

@@ -5,8 +5,9 @@
 #include "core/report/sections.h"
 
 /* For a page of one run. `losses` has a curve for each named server, up to SHOWN_SERVERS. */
-bool details_of_one(page *out, const shown_run *run, const curve *losses, failure *error);
+bool details_of_one(struct page *out, const struct shown_run *run, const struct curve *losses,
+                    struct error *error);
 
-bool details_of_many(page *out, const run_set *set, failure *error);
+bool details_of_many(struct page *out, const struct run_set *set, struct error *error);
 
 #endif

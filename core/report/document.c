@@ -10,16 +10,16 @@ enum {
     DOCUMENT_BYTES = 1 << 30
 };
 
-json_t *document_read(const char *path, failure *error) {
-    arena memory = {0};
+json_t *document_read(const char *path, struct error *error) {
+    struct arena arena = {0};
     size_t size = 0;
     const char *text =
-        require_plain_file(path, NULL, error) ? file_read(&memory, path, DOCUMENT_BYTES, &size, error) : NULL;
+        require_plain_file(path, NULL, error) ? file_read(&arena, path, DOCUMENT_BYTES, &size, error) : NULL;
     json_error_t problem;
     json_t *root = text ? json_loadb(text, size, 0, &problem) : NULL;
     if (text && !root)
         refuse(error, "%s:%d: the file is damaged: %s", path, problem.line, problem.text);
-    arena_free(&memory);
+    arena_free(&arena);
     if (!root || document_number(root, "format") == 1)
         return root;
     refuse(error, "%s does not have `format` 1: a later sspfw wrote it, or another program", path);
@@ -32,7 +32,7 @@ double document_number(const json_t *object, const char *key) {
     return json_is_number(value) ? json_number_value(value) : NAN;
 }
 
-const char *document_text(arena *memory, const json_t *object, const char *key, const char *otherwise) {
+const char *document_text(struct arena *arena, const json_t *object, const char *key, const char *otherwise) {
     const char *text = json_string_value(json_object_get(object, key));
-    return text ? arena_copy(memory, text) : otherwise;
+    return text ? arena_strdup(arena, text) : otherwise;
 }

@@ -15,7 +15,7 @@ enum {
     MARKS = 3  /* on a long curve */
 };
 
-static double x_of(const curve_point *point, bool by_time) {
+static double x_of(const struct curve_point *point, bool by_time) {
     return by_time ? point->time : point->steps;
 }
 
@@ -26,11 +26,11 @@ static int ascending(const void *left, const void *right) {
 
 /* How poor a value the chart has room for, times `worse`: the poorest of the typical series, and the last of
  * three in four. Early noise or one bad run would otherwise squeeze the rest into a line. */
-static double poorest_shown(const line_charts *charts) {
+static double poorest_shown(const struct line_charts *charts) {
     double poorest[SERIES_STYLES], last[SERIES_STYLES];
     size_t count = 0;
     for (size_t i = 0; i < charts->count; i++) {
-        const curve *values = &charts->series[i].values;
+        const struct curve *values = &charts->series[i].values;
         if (charts->series[i].diverged || values->count == 0)
             continue;
         poorest[count] = last[count] = charts->worse * values->points[values->count - 1].value;
@@ -46,9 +46,9 @@ static double poorest_shown(const line_charts *charts) {
 }
 
 /* A run that diverged would flatten the others, so it may leave the chart unless it is alone. */
-static axis fit_y(const line_charts *charts) {
+static struct axis fit_y(const struct line_charts *charts) {
     const double limit = poorest_shown(charts);
-    extent sound = {0}, all = {0};
+    struct extent sound = {0}, all = {0};
     for (size_t i = 0; i < charts->count; i++)
         for (size_t k = 0; k < charts->series[i].values.count; k++) {
             const double value = charts->series[i].values.points[k].value;
@@ -56,13 +56,13 @@ static axis fit_y(const line_charts *charts) {
             if (!charts->series[i].diverged && charts->worse * value <= limit)
                 extent_add(&sound, value);
         }
-    extent values = sound.count ? sound : all;
+    struct extent values = sound.count ? sound : all;
     extent_add(&values, charts->target);
     return axis_fit(charts->y_title, values, charts->y_flags);
 }
 
-static axis fit_x(const line_charts *charts, bool by_time) {
-    extent values = {0};
+static struct axis fit_x(const struct line_charts *charts, bool by_time) {
+    struct extent values = {0};
     for (size_t i = 0; i < charts->count; i++)
         for (size_t k = 0; k < charts->series[i].values.count; k++)
             extent_add(&values, x_of(&charts->series[i].values.points[k], by_time));
@@ -70,7 +70,7 @@ static axis fit_x(const line_charts *charts, bool by_time) {
                     AXIS_FROM_ZERO | AXIS_TIGHT | (by_time ? 0 : AXIS_WHOLE));
 }
 
-static void draw_path(const chart *plot, const curve *values, bool by_time) {
+static void draw_path(const struct chart *plot, const struct curve *values, bool by_time) {
     canvas_open(plot, UNITS);
     fputs("<path class=\"line\" d=\"", plot->out->stream);
     long last_x = 0, last_y = 0;
@@ -93,8 +93,9 @@ static bool has_marker(size_t point, size_t points, size_t series, size_t count)
     return point % spacing == spacing * (series + 1) / (count + 1);
 }
 
-static void draw_markers(const chart *plot, const line_charts *charts, size_t index, bool by_time) {
-    const line_series *series = &charts->series[index];
+static void draw_markers(const struct chart *plot, const struct line_charts *charts, size_t index,
+                         bool by_time) {
+    const struct line_series *series = &charts->series[index];
     for (size_t k = 0; k < series->values.count; k++) {
         const double x = chart_percent(plot, x_of(&series->values.points[k], by_time));
         const double y = chart_y(plot, series->values.points[k].value);
@@ -107,10 +108,10 @@ static void draw_markers(const chart *plot, const line_charts *charts, size_t in
     }
 }
 
-static void draw_chart(page *out, const line_charts *charts, bool by_time) {
-    const chart plot = {out, charts->count > CROWD ? CROWDED_HEIGHT : HEIGHT, fit_x(charts, by_time),
-                        fit_y(charts)};
-    chart_open(&plot, arena_format(&out->memory, "%s against %s", charts->heading, plot.x.title), false);
+static void draw_chart(struct page *out, const struct line_charts *charts, bool by_time) {
+    const struct chart plot = {out, charts->count > CROWD ? CROWDED_HEIGHT : HEIGHT, fit_x(charts, by_time),
+                               fit_y(charts)};
+    chart_open(&plot, arena_printf(&out->arena, "%s against %s", charts->heading, plot.x.title), false);
     chart_y_axis(&plot);
     chart_x_axis(&plot);
     if (isfinite(charts->target)) {
@@ -128,26 +129,26 @@ static void draw_chart(page *out, const line_charts *charts, bool by_time) {
     chart_close(&plot);
 }
 
-static void write_legend(page *out, const line_charts *charts) {
-    const axis scale = fit_y(charts);
+static void write_legend(struct page *out, const struct line_charts *charts) {
+    const struct axis scale = fit_y(charts);
     bool diverged = false;
     fputs("<ul class=legend>", out->stream);
     for (size_t i = 0; i < charts->count; i++) {
         if (charts->series[i].values.count == 0)
             continue;
         diverged = diverged || charts->series[i].diverged;
-        const curve *values = &charts->series[i].values;
+        const struct curve *values = &charts->series[i].values;
         const double end = axis_position(&scale, values->points[values->count - 1].value);
         const char *suffix = end < -1e-6      ? " (ends below the chart)"
                              : end > 1 + 1e-6 ? " (ends above the chart)"
                                               : "";
         if (charts->series[i].label)
             legend_entry(out,
-                         arena_format(&out->memory,
+                         arena_printf(&out->arena,
                                       "<g class=s%zu><path class=line d=\"M0 6h34\"/>"
                                       "<use href=\"#m%zu\" x=17 y=\"6\"/></g>",
                                       i, i % SERIES_MARKERS),
-                         arena_format(&out->memory, "%s%s", charts->series[i].label, suffix));
+                         arena_printf(&out->arena, "%s%s", charts->series[i].label, suffix));
     }
     if (isfinite(charts->target))
         legend_entry(out, "<path class=\"guide ink\" d=\"M0 6h34\"/>", "target");
@@ -156,7 +157,7 @@ static void write_legend(page *out, const line_charts *charts) {
     fputs("</ul>\n", out->stream);
 }
 
-void lines_write(page *out, const line_charts *charts) {
+void lines_write(struct page *out, const struct line_charts *charts) {
     size_t points = 0;
     for (size_t i = 0; i < charts->count; i++)
         points += charts->series[i].values.count;

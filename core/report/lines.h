@@ -5,23 +5,23 @@
 #include "core/report/curves.h"
 #include "core/report/page.h"
 
-typedef struct {
+struct line_series {
     const char *label; /* NULL to leave it out of the legend */
-    curve values;
+    struct curve values;
     bool diverged;
-} line_series;
+};
 
-typedef struct {
+struct line_charts {
     const char *heading, *y_title, *time_title;
     unsigned y_flags; /* for axis_fit */
     double target;    /* drawn as a level line; NaN for none */
-    const line_series *series;
+    const struct line_series *series;
     size_t count; /* at most SERIES_STYLES */
     int worse;    /* 1 if higher values are worse, -1 if lower are, 0 to show all values */
     bool bare;    /* it stands under a heading that is there already */
-} line_charts;
+};
 
 /* Writes a section with the series against time and against steps, or nothing if all are empty. */
-void lines_write(page *out, const line_charts *charts);
+void lines_write(struct page *out, const struct line_charts *charts);
 
 #endif

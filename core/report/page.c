@@ -10,16 +10,16 @@ enum {
     COLOURS = 7
 };
 
-typedef struct {
+struct theme {
     const char *paper, *panel, *ink, *faint, *rule;
     const char *series[COLOURS];
-} theme;
+};
 
 /* Okabe and Ito's colours for the colour-blind, less the yellow, which is lost on white. */
-static const theme light = {
+static const struct theme light = {
     "#fff",    "#f4f6f8", "#1c2128",
     "#59636e", "#dde2e7", {"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#30363d"}};
-static const theme dark = {
+static const struct theme dark = {
     "#11151b", "#1b212a", "#e6ebf0",
     "#9aa5b1", "#303842", {"#4a9be0", "#f27a2b", "#1fbf92", "#dc90bb", "#f0cf42", "#a5dcf7", "#d8dee4"}};
 
@@ -62,7 +62,7 @@ static const char page_rules[] =
     "pre{font-size:12.5px;padding:12px 14px;border-radius:6px;overflow-x:auto}"
     "summary{cursor:pointer;font-size:13px}\n";
 
-static void write_colours(FILE *stream, const theme *colours) {
+static void write_colours(FILE *stream, const struct theme *colours) {
     fprintf(stream, "body{background:%s;color:%s}.paper,.wasted{fill:%s}", colours->paper, colours->ink,
             colours->paper);
     fprintf(stream, "dl div,pre,.alert,tr:hover td{background:%s}", colours->panel);
@@ -93,7 +93,7 @@ static void write_series_style(FILE *stream) {
         fprintf(stream, "section:has(li:hover .s%zu) .series:not(.s%zu){opacity:.1}", i, i);
 }
 
-static bool open_file(page *out, const char *path, failure *error) {
+static bool open_file(struct page *out, const char *path, struct error *error) {
     /* The page is renamed into place, which would replace a device or a link and not write through it. */
     struct stat status;
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
@@ -104,7 +104,7 @@ static bool open_file(page *out, const char *path, failure *error) {
     return true;
 }
 
-static bool close_file(page *out, const char *ending, failure *error) {
+static bool close_file(struct page *out, const char *ending, struct error *error) {
     bool whole = error->status == STATUS_DONE;
     if (out->stream) {
         fputs(ending, out->stream);
@@ -113,12 +113,12 @@ static bool close_file(page *out, const char *ending, failure *error) {
             unlink(out->file.temporary);
         whole = output_close(&out->file, error) && whole;
     }
-    arena_free(&out->memory);
+    arena_free(&out->arena);
     out->stream = NULL;
     return whole;
 }
 
-bool page_open(page *out, const char *path, const char *title, failure *error) {
+bool page_open(struct page *out, const char *path, const char *title, struct error *error) {
     if (!open_file(out, path, error))
         return false;
     fputs("<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8>\n"
@@ -137,12 +137,12 @@ bool page_open(page *out, const char *path, const char *title, failure *error) {
     return true;
 }
 
-bool page_close(page *out, failure *error) {
+bool page_close(struct page *out, struct error *error) {
     return close_file(out, "</body></html>\n", error);
 }
 
-bool picture_open(page *out, const char *path, const char *title, const char *subtitle, int width, int height,
-                  failure *error) {
+bool picture_open(struct page *out, const char *path, const char *title, const char *subtitle, int width,
+                  int height, struct error *error) {
     enum {
         SIDE = 28,
         TOP = 68,
@@ -166,11 +166,11 @@ bool picture_open(page *out, const char *path, const char *title, const char *su
     return true;
 }
 
-bool picture_close(page *out, failure *error) {
+bool picture_close(struct page *out, struct error *error) {
     return close_file(out, "</svg></svg>\n", error);
 }
 
-void page_figure(page *out, const char *title, const char *value) {
+void page_figure(struct page *out, const char *title, const char *value) {
     if (!value)
         return;
     fputs("<div>", out->stream);
@@ -179,7 +179,7 @@ void page_figure(page *out, const char *title, const char *value) {
     fputs("</div>", out->stream);
 }
 
-void page_note(page *out, const char *format, ...) {
+void page_note(struct page *out, const char *format, ...) {
     char text[2 * MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);

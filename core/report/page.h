@@ -11,28 +11,28 @@ enum {
 };
 
 /* Start it as {0}. Write to `stream`; `memory` lasts until the page is closed. */
-typedef struct {
+struct page {
     FILE *stream;
-    arena memory;
-    output file;
-} page;
+    struct arena arena;
+    struct output_file file;
+};
 
 /* Starts an HTML file with a heading. Call page_close whatever the result. */
-bool page_open(page *out, const char *path, const char *title, failure *error);
+bool page_open(struct page *out, const char *path, const char *title, struct error *error);
 
 /* Puts the file in place, unless `error` already holds one: then the old file stays. */
-bool page_close(page *out, failure *error);
+bool page_close(struct page *out, struct error *error);
 
 /* The same for a stand-alone SVG file. It has its own background, and so can be read on a page of any colour.
  * The drawing area of `width` by `height` pixels stands below the two lines of heading. */
-bool picture_open(page *out, const char *path, const char *title, const char *subtitle, int width, int height,
-                  failure *error);
-bool picture_close(page *out, failure *error);
+bool picture_open(struct page *out, const char *path, const char *title, const char *subtitle, int width,
+                  int height, struct error *error);
+bool picture_close(struct page *out, struct error *error);
 
 /* A tile of a <dl>, or nothing if `value` is NULL. */
-void page_figure(page *out, const char *title, const char *value);
+void page_figure(struct page *out, const char *title, const char *value);
 
 /* A paragraph of small print, which is escaped. */
-void page_note(page *out, const char *format, ...) PRINTF_LIKE(2, 3);
+void page_note(struct page *out, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif

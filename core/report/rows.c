@@ -15,7 +15,7 @@ enum {
     PIECE_ROWS = 4 /* of the longest */
 };
 
-bool require_plain_file(const char *path, uint64_t *size, failure *error) {
+bool require_plain_file(const char *path, uint64_t *size, struct error *error) {
     struct stat status;
     if (stat(path, &status) != 0)
         return refuse(error, "cannot read %s: %s", path, strerror(errno));
@@ -26,7 +26,7 @@ bool require_plain_file(const char *path, uint64_t *size, failure *error) {
     return true;
 }
 
-PRINTF_LIKE(2, 3) static bool blame_row(rows *file, const char *format, ...) {
+PRINTF_LIKE(2, 3) static bool blame_row(struct rows *file, const char *format, ...) {
     char problem[256];
     va_list arguments;
     va_start(arguments, format);
@@ -38,7 +38,7 @@ PRINTF_LIKE(2, 3) static bool blame_row(rows *file, const char *format, ...) {
     return refuse(file->error, "%s:%" PRIu64 ": %s", file->path, file->line, problem);
 }
 
-static bool read_line(rows *file) {
+static bool read_line(struct rows *file) {
     if (!fgets_unlocked(file->text, (int)file->longest, file->stream))
         return ferror(file->stream) && blame_row(file, "%s", strerror(errno));
     if (file->offset > 0 && file->line > 0)
@@ -52,7 +52,7 @@ static bool read_line(rows *file) {
     return true;
 }
 
-static size_t split_line(rows *file) {
+static size_t split_line(struct rows *file) {
     size_t count = 0;
     for (char *field = file->text; field; count++) {
         if (count < file->width)
@@ -65,19 +65,20 @@ static size_t split_line(rows *file) {
 }
 
 /* Makes room for rows as wide as the header that has just been read. */
-static void fit_header(rows *file) {
+static void fit_header(struct rows *file) {
     file->width = 1;
     for (const char *comma = strchr(file->text, ','); comma; comma = strchr(comma + 1, ','))
         file->width++;
-    file->fields = arena_take(&file->memory, file->width, sizeof *file->fields);
+    file->fields = arena_alloc(&file->arena, file->width, sizeof *file->fields);
     split_line(file);
     file->longest = file->width * FIELD_BYTES > ROW_BYTES ? file->width * FIELD_BYTES : ROW_BYTES;
     if (file->longest > HEADER_BYTES)
         file->longest = HEADER_BYTES;
 }
 
-bool rows_open(rows *file, const char *path, const char *const *names, size_t required, failure *error) {
-    *file = (rows){.path = path, .names = names, .error = error, .line = 1, .failed = true};
+bool rows_open(struct rows *file, const char *path, const char *const *names, size_t required,
+               struct error *error) {
+    *file = (struct rows){.path = path, .names = names, .error = error, .line = 1, .failed = true};
     if (!require_plain_file(path, &file->size, error))
         return false;
     file->stream = fopen(path, "rbe");
@@ -85,14 +86,14 @@ bool rows_open(rows *file, const char *path, const char *const *names, size_t re
         return refuse(error, "cannot read %s: %s", path, strerror(errno));
     file->failed = false;
     file->longest = HEADER_BYTES;
-    file->text = arena_take(&file->memory, HEADER_BYTES, 1);
+    file->text = arena_alloc(&file->arena, HEADER_BYTES, 1);
     if (!read_line(file))
         return file->size == 0 || blame_row(file, "the header is missing");
     fit_header(file);
     size_t wanted = 0;
     while (names[wanted])
         wanted++;
-    file->positions = arena_take(&file->memory, wanted, sizeof *file->positions);
+    file->positions = arena_alloc(&file->arena, wanted, sizeof *file->positions);
     for (size_t column = 0; column < wanted; column++) {
         file->positions[column] = -1;
         for (size_t field = 0; field < file->width; field++)
@@ -104,7 +105,7 @@ bool rows_open(rows *file, const char *path, const char *const *names, size_t re
     return true;
 }
 
-double rows_sample(rows *file, uint64_t budget) {
+double rows_sample(struct rows *file, uint64_t budget) {
     const uint64_t piece = PIECE_ROWS * file->longest, pieces = budget / piece + 1;
     if (file->size / pieces < piece + 2 * file->longest)
         return 1;
@@ -114,7 +115,7 @@ double rows_sample(rows *file, uint64_t budget) {
 }
 
 /* Goes to the first whole row of the next piece. */
-static bool skip_ahead(rows *file) {
+static bool skip_ahead(struct rows *file) {
     const uint64_t piece = PIECE_ROWS * file->longest;
     file->piece_end += file->stride;
     if (file->piece_end > file->size)
@@ -128,7 +129,7 @@ static bool skip_ahead(rows *file) {
     return read_line(file);
 }
 
-bool rows_next(rows *file) {
+bool rows_next(struct rows *file) {
     if (file->failed || (file->stride && file->offset >= file->piece_end && !skip_ahead(file)))
         return false;
     if (!read_line(file))
@@ -138,11 +139,11 @@ bool rows_next(rows *file) {
            blame_row(file, "the header has %zu fields, but this row has %zu", file->width, count);
 }
 
-const char *rows_text(const rows *file, size_t column) {
+const char *rows_text(const struct rows *file, size_t column) {
     return file->positions[column] < 0 ? "" : file->fields[file->positions[column]];
 }
 
-double rows_number(rows *file, size_t column) {
+double rows_number(struct rows *file, size_t column) {
     const char *text = rows_text(file, column);
     if (!*text)
         return NAN;
@@ -154,10 +155,10 @@ double rows_number(rows *file, size_t column) {
     return NAN;
 }
 
-bool rows_close(rows *file) {
+bool rows_close(struct rows *file) {
     if (file->stream)
         fclose(file->stream);
     file->stream = NULL;
-    arena_free(&file->memory);
+    arena_free(&file->arena);
     return !file->failed;
 }

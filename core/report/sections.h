@@ -12,24 +12,24 @@ enum {
     DETAILED_SERVERS = 14 /* of all runs together */
 };
 
-typedef struct {
+struct shown_run {
     const char *folder, *label;
-    run_summary summary;
-} shown_run;
+    struct run_summary summary;
+};
 
-typedef struct {
-    const shown_run *runs;
+struct run_set {
+    const struct shown_run *runs;
     size_t count;
-    uint64_t budget;           /* bytes to read of each metrics.csv */
-    curve_kind target_kind;    /* the curve on which `target` is drawn */
-    const char *target_metric; /* or the workers' metric on which it is; NULL for none */
-    double target;             /* NaN for none */
-} run_set;
+    uint64_t budget;             /* bytes to read of each metrics.csv */
+    enum curve_kind target_kind; /* the curve on which `target` is drawn */
+    const char *target_metric;   /* or the workers' metric on which it is; NULL for none */
+    double target;               /* NaN for none */
+};
 
 /* "time", "virtual time", or words for a mixture. */
 const char *clock_name(size_t virtual_runs, size_t runs);
 
 /* The runs' curves, and then their servers, workers and timelines. */
-bool sections_write(page *out, const run_set *set, failure *error);
+bool sections_write(struct page *out, const struct run_set *set, struct error *error);
 
 #endif

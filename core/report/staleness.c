@@ -14,18 +14,18 @@ enum {
     LEAST_BARS = 8
 };
 
-typedef struct {
+struct bins {
     double pushes[MOST_BARS];
     size_t count, width;
     double total;
-} bins;
+};
 
-static bins gather_bins(const server_summary *summary) {
+static struct bins gather_bins(const struct server_summary *summary) {
     size_t used = summary->histogram_count;
     while (used > 0 && summary->histogram[used - 1] == 0)
         used--;
-    bins result = {.width = used ? (used + MOST_BARS - 1) / MOST_BARS : 1,
-                   .total = fmax(summary->histogram_overflow, 0)};
+    struct bins result = {.width = used ? (used + MOST_BARS - 1) / MOST_BARS : 1,
+                          .total = fmax(summary->histogram_overflow, 0)};
     result.count = (used + result.width - 1) / result.width;
     for (size_t staleness = 0; staleness < used; staleness++) {
         result.pushes[staleness / result.width] += summary->histogram[staleness];
@@ -34,7 +34,7 @@ static bins gather_bins(const server_summary *summary) {
     return result;
 }
 
-static void draw_bars(const chart *plot, const bins *bars) {
+static void draw_bars(const struct chart *plot, const struct bins *bars) {
     const double width = (double)bars->width;
     canvas_open(plot, 1);
     fputs("<path class=\"bar s0\" d=\"", plot->out->stream);
@@ -50,7 +50,7 @@ static void draw_bars(const chart *plot, const bins *bars) {
     canvas_close(plot);
 }
 
-static void draw_bound(const chart *plot, double bound) {
+static void draw_bound(const struct chart *plot, double bound) {
     const double x = chart_percent(plot, bound + 0.5);
     if (isfinite(bound) && x >= 0 && x <= 100)
         fprintf(plot->out->stream,
@@ -59,22 +59,22 @@ static void draw_bound(const chart *plot, double bound) {
                 x, x, plot->height, x);
 }
 
-void histogram_write(page *out, const server_summary *summary, int height) {
-    const bins bars = gather_bins(summary);
+void histogram_write(struct page *out, const struct server_summary *summary, int height) {
+    const struct bins bars = gather_bins(summary);
     if (bars.total == 0) {
         page_note(out, "The run made no pushes.");
         return;
     }
-    extent across = {0}, shares = {0};
+    struct extent across = {0}, shares = {0};
     extent_add(&across, -0.5);
     extent_add(&across, fmax((double)(bars.count * bars.width), LEAST_BARS) - 0.5);
     for (size_t i = 0; i < bars.count; i++)
         extent_add(&shares, bars.pushes[i] / bars.total);
     const char *title = bars.width == 1
                             ? "staleness (versions)"
-                            : arena_format(&out->memory, "staleness (versions, %zu to a bar)", bars.width);
-    const chart plot = {out, height, axis_fit(title, across, AXIS_WHOLE | AXIS_TIGHT),
-                        axis_fit("share of pushes", shares, AXIS_FROM_ZERO | AXIS_PERCENT)};
+                            : arena_printf(&out->arena, "staleness (versions, %zu to a bar)", bars.width);
+    const struct chart plot = {out, height, axis_fit(title, across, AXIS_WHOLE | AXIS_TIGHT),
+                               axis_fit("share of pushes", shares, AXIS_FROM_ZERO | AXIS_PERCENT)};
     chart_open(&plot, "Histogram of staleness", false);
     chart_y_axis(&plot);
     chart_x_axis(&plot);
@@ -83,47 +83,47 @@ void histogram_write(page *out, const server_summary *summary, int height) {
     chart_close(&plot);
     if (summary->histogram_overflow > 0)
         page_note(out, "%s of pushes were too stale for the histogram.",
-                  text_percent(&out->memory, summary->histogram_overflow / bars.total));
+                  text_percent(&out->arena, summary->histogram_overflow / bars.total));
 }
 
 /* A worker that never pushed counts as the stalest. */
 static int stalest_first(const void *left, const void *right) {
-    const worker_summary *a = left, *b = right;
+    const struct worker_summary *a = left, *b = right;
     const double first = isnan(a->mean) ? INFINITY : a->mean, second = isnan(b->mean) ? INFINITY : b->mean;
     if (first != second)
         return first > second ? -1 : 1;
     return (a->index > b->index) - (a->index < b->index);
 }
 
-static void add_worker(table *grid, const worker_summary *worker) {
-    arena *memory = grid->memory;
-    table_number(grid, "worker", arena_format(memory, "%zu", worker->index));
+static void add_worker(struct table *grid, const struct worker_summary *worker) {
+    struct arena *arena = grid->arena;
+    table_number(grid, "worker", arena_printf(arena, "%zu", worker->index));
     table_text(grid, "role", worker->role);
-    table_number(grid, "steps", text_count(memory, worker->steps));
-    table_number(grid, "accepted pushes", text_count(memory, worker->accepted));
-    table_number(grid, "rejected", text_count(memory, worker->rejected));
-    table_number(grid, "invalid", worker->invalid > 0 ? text_count(memory, worker->invalid) : NULL);
-    table_number(grid, "mean staleness", text_number(memory, worker->mean));
-    table_number(grid, "median", text_number(memory, worker->median));
-    table_number(grid, "max", text_count(memory, worker->max));
-    table_number(grid, "waiting", text_percent(memory, worker->waiting_share));
+    table_number(grid, "steps", text_count(arena, worker->steps));
+    table_number(grid, "accepted pushes", text_count(arena, worker->accepted));
+    table_number(grid, "rejected", text_count(arena, worker->rejected));
+    table_number(grid, "invalid", worker->invalid > 0 ? text_count(arena, worker->invalid) : NULL);
+    table_number(grid, "mean staleness", text_number(arena, worker->mean));
+    table_number(grid, "median", text_number(arena, worker->median));
+    table_number(grid, "max", text_count(arena, worker->max));
+    table_number(grid, "waiting", text_percent(arena, worker->waiting_share));
     table_end_row(grid);
 }
 
-void workers_write(page *out, const server_summary *summary, size_t limit) {
+void workers_write(struct page *out, const struct server_summary *summary, size_t limit) {
     const size_t count = summary->per_worker_count;
     if (count == 0)
         return;
-    worker_summary *workers = arena_take(&out->memory, count, sizeof *workers);
+    struct worker_summary *workers = arena_alloc(&out->arena, count, sizeof *workers);
     memcpy(workers, summary->per_worker, count * sizeof *workers);
     if (count > limit)
         qsort(workers, count, sizeof *workers, stalest_first);
-    table grid = {.memory = &out->memory};
+    struct table grid = {.arena = &out->arena};
     for (size_t i = 0; i < count; i++)
         if (count <= limit || i < limit / 2 || i >= count - limit / 2)
             add_worker(&grid, &workers[i]);
     table_write_html(out->stream, &grid);
     if (count > limit)
         page_note(out, "The %zu stalest and the %zu freshest of %s; summary.json has them all.", limit / 2,
-                  limit / 2, text_amount(&out->memory, (double)count, "worker"));
+                  limit / 2, text_amount(&out->arena, (double)count, "worker"));
 }

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static void offer(name_list *list, const char *name, size_t most) {
+static void offer(struct name_list *list, const char *name, size_t most) {
     for (size_t i = 0; i < list->count; i++)
         if (strcmp(list->names[i], name) == 0)
             return;
@@ -13,20 +13,20 @@ static void offer(name_list *list, const char *name, size_t most) {
         list->more = true;
 }
 
-name_list subjects_metrics(const run_set *set, size_t most) {
-    name_list list = {0};
+struct name_list subjects_metrics(const struct run_set *set, size_t most) {
+    struct name_list list = {0};
     if (set->target_metric)
         offer(&list, set->target_metric, most);
-    for (const shown_run *run = set->runs; run < set->runs + set->count; run++)
+    for (const struct shown_run *run = set->runs; run < set->runs + set->count; run++)
         for (size_t i = 0; i < run->summary.metric_count; i++)
             if (run->summary.metrics[i].count > 0)
                 offer(&list, run->summary.metrics[i].name, most);
     return list;
 }
 
-name_list subjects_servers(const run_set *set, size_t most) {
-    name_list list = {0};
-    for (const shown_run *run = set->runs; run < set->runs + set->count; run++)
+struct name_list subjects_servers(const struct run_set *set, size_t most) {
+    struct name_list list = {0};
+    for (const struct shown_run *run = set->runs; run < set->runs + set->count; run++)
         for (size_t i = 0; run->summary.named && i < run->summary.server_count; i++)
             offer(&list, run->summary.servers[i].name, most);
     return list;

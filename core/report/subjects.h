@@ -9,16 +9,16 @@ enum {
     SHOWN_SERVERS = 8
 };
 
-typedef struct {
+struct name_list {
     const char *names[SHOWN_METRICS];
     size_t count;
     bool more; /* some found no room */
-} name_list;
+};
 
 /* Up to `most` of the metrics that some run reported, the target's first. */
-name_list subjects_metrics(const run_set *set, size_t most);
+struct name_list subjects_metrics(const struct run_set *set, size_t most);
 
 /* Up to `most` of the named servers. */
-name_list subjects_servers(const run_set *set, size_t most);
+struct name_list subjects_servers(const struct run_set *set, size_t most);
 
 #endif

@@ -14,116 +14,118 @@ static double waiting_share_of(const json_t *entry) {
     return waiting / (waiting + document_number(entry, "compute_seconds"));
 }
 
-static void read_roles(arena *memory, json_t *entries, run_summary *summary) {
-    role_summary *roles = arena_take(memory, json_object_size(entries), sizeof *roles);
+static void read_roles(struct arena *arena, json_t *entries, struct run_summary *summary) {
+    struct role_summary *roles = arena_alloc(arena, json_object_size(entries), sizeof *roles);
     const char *name = NULL;
     const json_t *entry = NULL;
     json_object_foreach(entries, name, entry) {
-        roles[summary->role_count++] = (role_summary){
-            arena_copy(memory, name), document_number(entry, "first_worker"), document_number(entry, "count"),
-            document_number(entry, "steps"), waiting_share_of(entry)};
+        roles[summary->role_count++] = (struct role_summary){
+            arena_strdup(arena, name), document_number(entry, "first_worker"),
+            document_number(entry, "count"), document_number(entry, "steps"), waiting_share_of(entry)};
     }
     summary->roles = roles;
 }
 
-static void read_queues(arena *memory, json_t *entries, run_summary *summary) {
-    queue_summary *queues = arena_take(memory, json_object_size(entries), sizeof *queues);
+static void read_queues(struct arena *arena, json_t *entries, struct run_summary *summary) {
+    struct queue_summary *queues = arena_alloc(arena, json_object_size(entries), sizeof *queues);
     const char *name = NULL;
     const json_t *entry = NULL;
     json_object_foreach(entries, name, entry) {
-        queues[summary->queue_count++] = (queue_summary){
-            arena_copy(memory, name), document_number(entry, "put"), document_number(entry, "taken"),
+        queues[summary->queue_count++] = (struct queue_summary){
+            arena_strdup(arena, name), document_number(entry, "put"), document_number(entry, "taken"),
             document_number(entry, "dropped"), document_number(entry, "left")};
     }
     summary->queues = queues;
 }
 
-static void read_metrics(arena *memory, json_t *entries, run_summary *summary) {
-    metric_summary *metrics = arena_take(memory, json_object_size(entries), sizeof *metrics);
+static void read_metrics(struct arena *arena, json_t *entries, struct run_summary *summary) {
+    struct metric_summary *metrics = arena_alloc(arena, json_object_size(entries), sizeof *metrics);
     const char *name = NULL;
     const json_t *entry = NULL;
     json_object_foreach(entries, name, entry) {
         metrics[summary->metric_count++] =
-            (metric_summary){arena_copy(memory, name), document_number(entry, "count"),
-                             document_number(entry, "mean"), document_number(entry, "last")};
+            (struct metric_summary){arena_strdup(arena, name), document_number(entry, "count"),
+                                    document_number(entry, "mean"), document_number(entry, "last")};
     }
     summary->metrics = metrics;
 }
 
-const metric_summary *run_metric(const run_summary *summary, const char *name) {
+const struct metric_summary *run_metric(const struct run_summary *summary, const char *name) {
     for (size_t i = 0; i < summary->metric_count; i++)
         if (strcmp(summary->metrics[i].name, name) == 0)
             return &summary->metrics[i];
     return NULL;
 }
 
-static const char *role_of(const run_summary *summary, double worker) {
-    for (const role_summary *role = summary->roles; role < summary->roles + summary->role_count; role++)
+static const char *role_of(const struct run_summary *summary, double worker) {
+    for (const struct role_summary *role = summary->roles; role < summary->roles + summary->role_count;
+         role++)
         if (worker >= role->first_worker && worker < role->first_worker + role->count)
             return role->name;
     return NULL;
 }
 
-static worker_summary read_worker(const run_summary *summary, const json_t *entry, size_t position) {
+static struct worker_summary read_worker(const struct run_summary *summary, const json_t *entry,
+                                         size_t position) {
     const double number = document_number(entry, "worker");
     const size_t index = number >= 0 && number <= UINT32_MAX ? (size_t)number : position;
-    return (worker_summary){.index = index,
-                            .role = role_of(summary, (double)index),
-                            .steps = document_number(entry, "steps"),
-                            .accepted = document_number(entry, "accepted"),
-                            .rejected = document_number(entry, "rejected"),
-                            .invalid = document_number(entry, "invalid"),
-                            .mean = document_number(entry, "mean"),
-                            .median = document_number(entry, "median"),
-                            .max = document_number(entry, "max"),
-                            .waiting_share = waiting_share_of(entry)};
+    return (struct worker_summary){.index = index,
+                                   .role = role_of(summary, (double)index),
+                                   .steps = document_number(entry, "steps"),
+                                   .accepted = document_number(entry, "accepted"),
+                                   .rejected = document_number(entry, "rejected"),
+                                   .invalid = document_number(entry, "invalid"),
+                                   .mean = document_number(entry, "mean"),
+                                   .median = document_number(entry, "median"),
+                                   .max = document_number(entry, "max"),
+                                   .waiting_share = waiting_share_of(entry)};
 }
 
-static void read_staleness(arena *memory, const run_summary *summary, const json_t *staleness,
-                           server_summary *server) {
+static void read_staleness(struct arena *arena, const struct run_summary *summary, const json_t *staleness,
+                           struct server_summary *server) {
     server->staleness = document_number(json_object_get(staleness, "combined"), "mean");
     server->staleness_bound = document_number(staleness, "bound");
     server->histogram_overflow = document_number(staleness, "histogram_overflow");
 
     const json_t *counts = json_object_get(staleness, "histogram");
     server->histogram_count = json_array_size(counts);
-    double *histogram = arena_take(memory, server->histogram_count, sizeof *histogram);
+    double *histogram = arena_alloc(arena, server->histogram_count, sizeof *histogram);
     for (size_t i = 0; i < server->histogram_count; i++)
         histogram[i] = fmin(fmax(json_number_value(json_array_get(counts, i)), 0), 0x1p64);
     server->histogram = histogram;
 
     const json_t *entries = json_object_get(staleness, "per_worker");
     server->per_worker_count = json_array_size(entries);
-    worker_summary *workers = arena_take(memory, server->per_worker_count, sizeof *workers);
+    struct worker_summary *workers = arena_alloc(arena, server->per_worker_count, sizeof *workers);
     for (size_t i = 0; i < server->per_worker_count; i++)
         workers[i] = read_worker(summary, json_array_get(entries, i), i);
     server->per_worker = workers;
 }
 
-static server_summary read_server(arena *memory, const run_summary *summary, const char *name,
-                                  const json_t *entry) {
+static struct server_summary read_server(struct arena *arena, const struct run_summary *summary,
+                                         const char *name, const json_t *entry) {
     const json_t *pushes = json_object_get(entry, "pushes"), *pulls = json_object_get(entry, "pulls");
-    server_summary server = {.name = arena_copy(memory, name),
-                             .policy = document_text(memory, entry, "policy", "unknown"),
-                             .version = document_number(entry, "version"),
-                             .steps = document_number(entry, "steps"),
-                             .weight_norm = document_number(entry, "weight_norm"),
-                             .accepted = document_number(pushes, "accepted"),
-                             .rejected = document_number(pushes, "rejected"),
-                             .invalid = document_number(pushes, "invalid"),
-                             .rejected_steps = document_number(entry, "rejected_steps"),
-                             .renewed_pulls = document_number(pulls, "renewed"),
-                             .unchanged_pulls = document_number(pulls, "unchanged")};
-    read_staleness(memory, summary, json_object_get(entry, "staleness"), &server);
+    struct server_summary server = {.name = arena_strdup(arena, name),
+                                    .policy = document_text(arena, entry, "policy", "unknown"),
+                                    .version = document_number(entry, "version"),
+                                    .steps = document_number(entry, "steps"),
+                                    .weight_norm = document_number(entry, "weight_norm"),
+                                    .accepted = document_number(pushes, "accepted"),
+                                    .rejected = document_number(pushes, "rejected"),
+                                    .invalid = document_number(pushes, "invalid"),
+                                    .rejected_steps = document_number(entry, "rejected_steps"),
+                                    .renewed_pulls = document_number(pulls, "renewed"),
+                                    .unchanged_pulls = document_number(pulls, "unchanged")};
+    read_staleness(arena, summary, json_object_get(entry, "staleness"), &server);
     return server;
 }
 
 /* Every push counts alike towards the staleness, and every step towards the rejected share. */
-static void combine_servers(arena *memory, run_summary *summary) {
+static void combine_servers(struct arena *arena, struct run_summary *summary) {
     double pushes = 0, staleness = 0, steps = 0, rejected = 0;
     summary->policy = summary->servers->policy;
     for (size_t i = 0; i < summary->server_count; i++) {
-        const server_summary *server = &summary->servers[i], *same = summary->servers;
+        const struct server_summary *server = &summary->servers[i], *same = summary->servers;
         const double own = server->accepted + server->rejected + server->invalid;
         pushes += own;
         staleness += own > 0 ? own * server->staleness : 0;
@@ -132,7 +134,7 @@ static void combine_servers(arena *memory, run_summary *summary) {
         while (strcmp(same->policy, server->policy) != 0)
             same++;
         if (i > 0 && same == server)
-            summary->policy = arena_format(memory, "%.200s, %s", summary->policy, server->policy);
+            summary->policy = arena_printf(arena, "%.200s, %s", summary->policy, server->policy);
     }
     summary->staleness = staleness / pushes;
     summary->rejected_share = rejected / steps;
@@ -140,33 +142,33 @@ static void combine_servers(arena *memory, run_summary *summary) {
 }
 
 /* Without `servers`, the fields of the one server stand at the top. */
-static void read_servers(arena *memory, const json_t *root, run_summary *summary) {
+static void read_servers(struct arena *arena, const json_t *root, struct run_summary *summary) {
     json_t *entries = json_object_get(root, "servers");
-    server_summary *servers = arena_take(memory, json_object_size(entries) + 1, sizeof *servers);
+    struct server_summary *servers = arena_alloc(arena, json_object_size(entries) + 1, sizeof *servers);
     const char *name = NULL;
     const json_t *entry = NULL;
     json_object_foreach(entries, name, entry) {
-        servers[summary->server_count++] = read_server(memory, summary, name, entry);
+        servers[summary->server_count++] = read_server(arena, summary, name, entry);
     }
     summary->servers = servers;
     summary->named = summary->server_count > 0;
     if (summary->named) {
-        combine_servers(memory, summary);
+        combine_servers(arena, summary);
     } else {
-        servers[summary->server_count++] = read_server(memory, summary, "model", root);
+        servers[summary->server_count++] = read_server(arena, summary, "model", root);
         summary->staleness = servers->staleness;
     }
 }
 
-static run_summary read_totals(arena *memory, const json_t *root) {
+static struct run_summary read_totals(struct arena *arena, const json_t *root) {
     const json_t *test = json_object_get(root, "test"), *seed = json_object_get(root, "seed");
-    return (run_summary){
-        .name = document_text(memory, root, "name", "run"),
-        .policy = document_text(memory, root, "policy", "unknown"),
-        .executor = document_text(memory, root, "executor", "unknown"),
-        .status = document_text(memory, root, "status", ""),
-        .message = document_text(memory, root, "message", NULL),
-        .seed = json_is_integer(seed) ? arena_format(memory, "%lld", json_integer_value(seed)) : "unknown",
+    return (struct run_summary){
+        .name = document_text(arena, root, "name", "run"),
+        .policy = document_text(arena, root, "policy", "unknown"),
+        .executor = document_text(arena, root, "executor", "unknown"),
+        .status = document_text(arena, root, "status", ""),
+        .message = document_text(arena, root, "message", NULL),
+        .seed = json_is_integer(seed) ? arena_printf(arena, "%lld", json_integer_value(seed)) : "unknown",
         .virtual_time = json_is_true(json_object_get(root, "virtual_time")),
         .workers = document_number(root, "workers"),
         .steps = document_number(root, "steps"),
@@ -182,8 +184,9 @@ static run_summary read_totals(arena *memory, const json_t *root) {
         .rejected_share = document_number(root, "rejected_share")};
 }
 
-bool run_summary_read(arena *memory, const char *folder, run_summary *summary, failure *error) {
-    const char *path = arena_format(memory, "%s/" SUMMARY_FILE, folder);
+bool run_summary_read(struct arena *arena, const char *folder, struct run_summary *summary,
+                      struct error *error) {
+    const char *path = arena_printf(arena, "%s/" SUMMARY_FILE, folder);
     if (!path_exists(folder))
         return refuse(error, "there is no folder %s", folder);
     if (!path_exists(path))
@@ -192,12 +195,12 @@ bool run_summary_read(arena *memory, const char *folder, run_summary *summary, f
     json_t *root = document_read(path, error);
     if (!root)
         return false;
-    *summary = read_totals(memory, root);
+    *summary = read_totals(arena, root);
     summary->diverged = strcmp(summary->status, "diverged") == 0;
-    read_roles(memory, json_object_get(root, "roles"), summary);
-    read_queues(memory, json_object_get(root, "queues"), summary);
-    read_metrics(memory, json_object_get(root, "metrics"), summary);
-    read_servers(memory, root, summary);
+    read_roles(arena, json_object_get(root, "roles"), summary);
+    read_queues(arena, json_object_get(root, "queues"), summary);
+    read_metrics(arena, json_object_get(root, "metrics"), summary);
+    read_servers(arena, root, summary);
     summary->no_dataset = summary->role_count > 0 && !configs_have_dataset(folder);
     json_decref(root);
     return *summary->status || refuse(error, "%s has no `status`; did sspfw write this file?", path);

@@ -3,17 +3,17 @@
 #define CORE_REPORT_SUMMARY_H
 
 #include "core/base/arena.h"
-#include "core/base/failure.h"
+#include "core/base/error.h"
 
-typedef struct {
+struct worker_summary {
     size_t index;     /* among all workers */
     const char *role; /* NULL if the run has none */
     double steps, accepted, rejected, invalid;
     double mean, median, max; /* of staleness */
     double waiting_share;
-} worker_summary;
+};
 
-typedef struct {
+struct server_summary {
     const char *name, *policy;
     double version, steps, weight_norm;
     double accepted, rejected, invalid; /* pushes */
@@ -22,26 +22,26 @@ typedef struct {
     const double *histogram;
     size_t histogram_count;
     double histogram_overflow;
-    const worker_summary *per_worker; /* those that push to it */
+    const struct worker_summary *per_worker; /* those that push to it */
     size_t per_worker_count;
-} server_summary;
+};
 
-typedef struct {
+struct role_summary {
     const char *name;
     double first_worker, count, steps, waiting_share;
-} role_summary;
+};
 
-typedef struct {
+struct queue_summary {
     const char *name;
     double put, taken, dropped, left;
-} queue_summary;
+};
 
-typedef struct {
+struct metric_summary {
     const char *name;
     double count, mean, last;
-} metric_summary;
+};
 
-typedef struct {
+struct run_summary {
     const char *name, *executor, *status; /* never NULL */
     const char *policy;                   /* each of the servers' policies once; never NULL */
     const char *message;                  /* NULL if there is none */
@@ -53,17 +53,18 @@ typedef struct {
     double train_loss, test_loss, accuracy, auc, r2;
     double weight_norm; /* NaN with several servers */
     double waiting_share;
-    double rejected_share, staleness; /* over all servers */
-    const server_summary *servers;    /* at least one */
-    const role_summary *roles;
-    const queue_summary *queues;
-    const metric_summary *metrics;
+    double rejected_share, staleness;     /* over all servers */
+    const struct server_summary *servers; /* at least one */
+    const struct role_summary *roles;
+    const struct queue_summary *queues;
+    const struct metric_summary *metrics;
     size_t server_count, role_count, queue_count, metric_count;
-} run_summary;
+};
 
-bool run_summary_read(arena *memory, const char *folder, run_summary *summary, failure *error);
+bool run_summary_read(struct arena *arena, const char *folder, struct run_summary *summary,
+                      struct error *error);
 
 /* NULL if the run's workers have no such metric. */
-const metric_summary *run_metric(const run_summary *summary, const char *name);
+const struct metric_summary *run_metric(const struct run_summary *summary, const char *name);
 
 #endif

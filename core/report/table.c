@@ -4,31 +4,32 @@
 #include "core/base/csv.h"
 #include "core/report/text.h"
 
-table_cell *table_text(table *grid, const char *title, const char *text) {
-    grid->cells = arena_grow(grid->memory, grid->cells, &grid->capacity, grid->count + 1, sizeof(table_cell));
-    grid->cells[grid->count] = (table_cell){.title = title, .text = text};
+struct table_cell *table_text(struct table *grid, const char *title, const char *text) {
+    grid->cells =
+        arena_grow(grid->arena, grid->cells, &grid->capacity, grid->count + 1, sizeof(struct table_cell));
+    grid->cells[grid->count] = (struct table_cell){.title = title, .text = text};
     return &grid->cells[grid->count++];
 }
 
-void table_number(table *grid, const char *title, const char *text) {
+void table_number(struct table *grid, const char *title, const char *text) {
     table_text(grid, title, text)->is_number = true;
 }
 
-void table_end_row(table *grid) {
+void table_end_row(struct table *grid) {
     if (grid->rows++ == 0)
         grid->columns = grid->count;
 }
 
 /* Line 0 is the header. */
-static table_cell cell_at(const table *grid, size_t line, size_t column) {
+static struct table_cell cell_at(const struct table *grid, size_t line, size_t column) {
     if (line > 0)
         return grid->cells[(line - 1) * grid->columns + column];
-    return (table_cell){.text = grid->cells[column].title, .is_number = grid->cells[column].is_number};
+    return (struct table_cell){.text = grid->cells[column].title, .is_number = grid->cells[column].is_number};
 }
 
 /* In characters; 0 for a column with no values. */
-static size_t *measure_columns(const table *grid) {
-    size_t *widths = arena_take(grid->memory, grid->columns, sizeof *widths);
+static size_t *measure_columns(const struct table *grid) {
+    size_t *widths = arena_alloc(grid->arena, grid->columns, sizeof *widths);
     for (size_t column = 0; column < grid->columns; column++) {
         size_t values = 0;
         for (size_t line = 0; line <= grid->rows; line++) {
@@ -43,7 +44,7 @@ static size_t *measure_columns(const table *grid) {
     return widths;
 }
 
-static void write_html_cell(FILE *stream, const char *tag, table_cell cell) {
+static void write_html_cell(FILE *stream, const char *tag, struct table_cell cell) {
     fprintf(stream, "<%s%s>", tag, cell.is_number ? "" : " class=t");
     if (cell.link)
         fprintf(stream, "<a href=\"%s\">", cell.link);
@@ -52,7 +53,7 @@ static void write_html_cell(FILE *stream, const char *tag, table_cell cell) {
         fputs("</a>", stream);
 }
 
-void table_write_html(FILE *stream, const table *grid) {
+void table_write_html(FILE *stream, const struct table *grid) {
     const size_t *widths = measure_columns(grid);
     fputs("<div class=scroll><table>", stream);
     for (size_t line = 0; line <= grid->rows; line++) {
@@ -64,14 +65,14 @@ void table_write_html(FILE *stream, const table *grid) {
     fputs("</table></div>\n", stream);
 }
 
-void table_write_text(FILE *stream, const table *grid) {
+void table_write_text(FILE *stream, const struct table *grid) {
     const size_t *widths = measure_columns(grid);
     for (size_t line = 0; line <= grid->rows; line++) {
         size_t spaces = 0; /* owed before the next text, so that no line ends in spaces */
         for (size_t column = 0; column < grid->columns; column++) {
             if (widths[column] == 0)
                 continue;
-            const table_cell cell = cell_at(grid, line, column);
+            const struct table_cell cell = cell_at(grid, line, column);
             const char *text = cell.text ? cell.text : cell.is_number ? "-" : "";
             const size_t slack = widths[column] - terminal_text(NULL, text);
             if (*text) {
@@ -85,7 +86,7 @@ void table_write_text(FILE *stream, const table *grid) {
     }
 }
 
-void table_write_csv(FILE *stream, const table *grid) {
+void table_write_csv(FILE *stream, const struct table *grid) {
     for (size_t line = 0; line <= grid->rows; line++)
         for (size_t column = 0; column < grid->columns; column++) {
             const char *text = cell_at(grid, line, column).text;

@@ -6,31 +6,31 @@
 
 #include <stdio.h>
 
-typedef struct {
+struct table_cell {
     const char *title;
     const char *text; /* NULL if there is no value */
     const char *link; /* in HTML only; it must be safe as an address */
     bool is_number;
-} table_cell;
+};
 
 /* Start it as {.memory = memory}. Every row has the same columns in the same order. Texts are not copied. */
-typedef struct {
-    arena *memory;
-    table_cell *cells;
+struct table {
+    struct arena *arena;
+    struct table_cell *cells;
     uint64_t count, capacity;
     size_t columns, rows;
-} table;
+};
 
 /* Both add a cell to the present row. What table_text returns is good until the next is added. */
-table_cell *table_text(table *grid, const char *title, const char *text);
-void table_number(table *grid, const char *title, const char *text);
-void table_end_row(table *grid);
+struct table_cell *table_text(struct table *grid, const char *title, const char *text);
+void table_number(struct table *grid, const char *title, const char *text);
+void table_end_row(struct table *grid);
 
 /* These two leave out a column that has no values. */
-void table_write_html(FILE *stream, const table *grid);
-void table_write_text(FILE *stream, const table *grid);
+void table_write_html(FILE *stream, const struct table *grid);
+void table_write_text(FILE *stream, const struct table *grid);
 
 /* Text that a spreadsheet would run as a formula gets an apostrophe in front. */
-void table_write_csv(FILE *stream, const table *grid);
+void table_write_csv(FILE *stream, const struct table *grid);
 
 #endif

@@ -4,11 +4,11 @@
 #include <math.h>
 #include <string.h>
 
-const char *text_count(arena *memory, double value) {
+const char *text_count(struct arena *arena, double value) {
     if (!isfinite(value))
         return NULL;
     if (fabs(value) >= 1e15)
-        return arena_format(memory, "%.3g", value);
+        return arena_printf(arena, "%.3g", value);
     char digits[24], grouped[32];
     const int length = snprintf(digits, sizeof digits, "%.0f", fabs(value));
     size_t end = 0;
@@ -18,25 +18,25 @@ const char *text_count(arena *memory, double value) {
         grouped[end++] = digits[i];
     }
     grouped[end] = '\0';
-    return arena_format(memory, "%s%s", value < -0.5 ? "-" : "", grouped);
+    return arena_printf(arena, "%s%s", value < -0.5 ? "-" : "", grouped);
 }
 
-const char *text_number(arena *memory, double value) {
+const char *text_number(struct arena *arena, double value) {
     if (!isfinite(value))
         return NULL;
     if (fabs(value) >= 1000 && fabs(value) < 1e9)
-        return text_count(memory, value);
-    return arena_format(memory, "%.4g", value);
+        return text_count(arena, value);
+    return arena_printf(arena, "%.4g", value);
 }
 
-const char *text_percent(arena *memory, double share) {
+const char *text_percent(struct arena *arena, double share) {
     if (!isfinite(share))
         return NULL;
-    return arena_format(memory, fabs(share) < 1e4 ? "%.1f%%" : "%.3g%%", 100 * share);
+    return arena_printf(arena, fabs(share) < 1e4 ? "%.1f%%" : "%.3g%%", 100 * share);
 }
 
-const char *text_amount(arena *memory, double count, const char *noun) {
-    return arena_format(memory, "%s %s%s", isfinite(count) ? text_count(memory, count) : "?", noun,
+const char *text_amount(struct arena *arena, double count, const char *noun) {
+    return arena_printf(arena, "%s %s%s", isfinite(count) ? text_count(arena, count) : "?", noun,
                         count == 1 ? "" : "s");
 }
 

@@ -14,12 +14,12 @@ enum {
 };
 
 /* All are NULL if the value is not finite. A number has four significant digits, or all before the point. */
-const char *text_number(arena *memory, double value);
-const char *text_count(arena *memory, double value);
-const char *text_percent(arena *memory, double share);
+const char *text_number(struct arena *arena, double value);
+const char *text_count(struct arena *arena, double value);
+const char *text_percent(struct arena *arena, double share);
 
 /* "1 worker", "1,000 workers". */
-const char *text_amount(arena *memory, double count, const char *noun);
+const char *text_amount(struct arena *arena, double count, const char *noun);
 
 /* Writes text for an element or a quoted attribute of HTML or SVG, ending it with an ellipsis after about
  * `limit` bytes. Anything that XML forbids, or that is not UTF-8, becomes U+FFFD. */

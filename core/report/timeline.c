@@ -26,35 +26,35 @@ enum {
 static const char *const columns[] = {"worker", "verdict", "started", "finished", NULL};
 
 /* Accepted pushes alternate between two shades, so that one can be told from the next. */
-typedef enum {
+enum look {
     LOOK_EVEN,
     LOOK_ODD,
     LOOK_WASTED
-} look;
+};
 
-typedef struct {
+struct push {
     double started, finished;
     size_t lane;
-    look shown_as;
-} push;
+    enum look shown_as;
+};
 
-typedef struct {
+struct window {
     size_t lanes;
     size_t workers[TIMELINE_WORKERS];    /* of each lane, ascending */
     const char *roles[TIMELINE_WORKERS]; /* the name above a role's first lane, or NULL */
     int middles[TIMELINE_WORKERS];       /* in pixels */
-    push *pushes;
+    struct push *pushes;
     size_t count;
     double end;                       /* of the window */
     double reached[TIMELINE_WORKERS]; /* how far each worker's doings are known */
     size_t counts[TIMELINE_WORKERS];
-} window;
+};
 
 /* The worker with the lowest number from `least` on that pushes to some server, or NULL. */
-static const worker_summary *next_pusher(const run_summary *summary, size_t least) {
-    const worker_summary *found = NULL;
-    for (const server_summary *server = summary->servers; server < summary->servers + summary->server_count;
-         server++)
+static const struct worker_summary *next_pusher(const struct run_summary *summary, size_t least) {
+    const struct worker_summary *found = NULL;
+    for (const struct server_summary *server = summary->servers;
+         server < summary->servers + summary->server_count; server++)
         for (size_t i = 0; i < server->per_worker_count; i++)
             if (server->per_worker[i].index >= least &&
                 (!found || server->per_worker[i].index < found->index))
@@ -62,21 +62,21 @@ static const worker_summary *next_pusher(const run_summary *summary, size_t leas
     return found;
 }
 
-static void add_lane(window *view, size_t worker, const char *role) {
+static void add_lane(struct window *view, size_t worker, const char *role) {
     const int above = view->lanes ? view->middles[view->lanes - 1] : -LANE_PIXELS / 2;
     view->workers[view->lanes] = worker;
     view->roles[view->lanes] = role;
     view->middles[view->lanes++] = above + (role ? 2 : 1) * LANE_PIXELS;
 }
 
-static void choose_lanes(window *view, const run_summary *summary, size_t most) {
+static void choose_lanes(struct window *view, const struct run_summary *summary, size_t most) {
     if (summary->role_count == 0) {
         while (view->lanes < (size_t)fmax(1, fmin(summary->workers, (double)most)))
             add_lane(view, view->lanes, NULL);
         return;
     }
     const char *role = NULL;
-    for (const worker_summary *next = next_pusher(summary, 0); next && view->lanes < most;
+    for (const struct worker_summary *next = next_pusher(summary, 0); next && view->lanes < most;
          next = next_pusher(summary, next->index + 1)) {
         add_lane(view, next->index, next->role == role ? NULL : next->role);
         role = next->role;
@@ -84,14 +84,14 @@ static void choose_lanes(window *view, const run_summary *summary, size_t most) 
 }
 
 /* The number of lanes if it has none. */
-static size_t lane_of(const window *view, double worker) {
+static size_t lane_of(const struct window *view, double worker) {
     size_t lane = 0;
     while (lane < view->lanes && (double)view->workers[lane] != worker)
         lane++;
     return lane;
 }
 
-static bool all_reach_the_end(const window *view) {
+static bool all_reach_the_end(const struct window *view) {
     for (size_t lane = 0; lane < view->lanes; lane++)
         if (view->reached[lane] < view->end)
             return false;
@@ -99,16 +99,17 @@ static bool all_reach_the_end(const window *view) {
 }
 
 /* The first `wanted` pushes fix the end of the window. Later rows supply the work then under way. */
-static bool read_window(const char *path, window *view, size_t wanted, size_t capacity, failure *error) {
-    rows file;
+static bool read_window(const char *path, struct window *view, size_t wanted, size_t capacity,
+                        struct error *error) {
+    struct rows file;
     rows_open(&file, path, columns, COLUMN_COUNT, error);
     for (size_t row = 0, last_row = MOST_ROWS; row < last_row && view->count < capacity && rows_next(&file);
          row++) {
         const size_t lane = lane_of(view, rows_number(&file, COLUMN_WORKER));
         if (lane == view->lanes)
             continue;
-        push next = {rows_number(&file, COLUMN_STARTED), rows_number(&file, COLUMN_FINISHED), lane,
-                     LOOK_WASTED};
+        struct push next = {rows_number(&file, COLUMN_STARTED), rows_number(&file, COLUMN_FINISHED), lane,
+                            LOOK_WASTED};
         if (!(next.started >= 0 && next.started <= next.finished && isfinite(next.finished)))
             continue;
         if (strcmp(rows_text(&file, COLUMN_VERDICT), "accepted") == 0)
@@ -129,7 +130,7 @@ static bool read_window(const char *path, window *view, size_t wanted, size_t ca
 }
 
 /* Waiting is one thin line for each worker, which its bars then cover. */
-static void draw_waiting(const chart *plot, const window *view, double unit) {
+static void draw_waiting(const struct chart *plot, const struct window *view, double unit) {
     fputs("<path class=\"lane faint\" stroke-width=\"2\" d=\"", plot->out->stream);
     for (size_t lane = 0; lane < view->lanes; lane++)
         fprintf(plot->out->stream, "M0 %dH%ld", view->middles[lane],
@@ -137,12 +138,12 @@ static void draw_waiting(const chart *plot, const window *view, double unit) {
     fputs("\"/>", plot->out->stream);
 }
 
-static void draw_pushes(const chart *plot, const window *view, double unit, look which) {
+static void draw_pushes(const struct chart *plot, const struct window *view, double unit, enum look which) {
     static const char *const attributes[] = {"class=\"lane s0\"", "class=\"lane s5\"", "class=\"wasted s1\""};
     FILE *stream = plot->out->stream;
     fprintf(stream, "<path %s stroke-width=\"%d\" d=\"", attributes[which], BAR_PIXELS);
     for (size_t i = 0; i < view->count; i++) {
-        const push *bar = &view->pushes[i];
+        const struct push *bar = &view->pushes[i];
         if (bar->shown_as != which)
             continue;
         const long left = canvas_x(plot, bar->started / unit),
@@ -157,7 +158,7 @@ static void draw_pushes(const chart *plot, const window *view, double unit, look
     fputs("\"/>", stream);
 }
 
-static void label_lanes(FILE *stream, const window *view) {
+static void label_lanes(FILE *stream, const struct window *view) {
     for (size_t lane = 0; lane < view->lanes; lane++) {
         fprintf(stream, "<text class=\"end\" x=\"-7\" y=\"%d\">%zu</text>", view->middles[lane] + 4,
                 view->workers[lane]);
@@ -170,16 +171,16 @@ static void label_lanes(FILE *stream, const window *view) {
     }
 }
 
-static void draw_window(page *out, const window *view, const run_summary *summary) {
+static void draw_window(struct page *out, const struct window *view, const struct run_summary *summary) {
     const double unit = view->end < 1e-3 ? 1e-6 : view->end < 1 ? 1e-3 : 1;
     const char *unit_name = unit == 1 ? "s" : unit == 1e-3 ? "ms" : "µs";
-    extent times = {0};
+    struct extent times = {0};
     extent_add(&times, view->end / unit);
     const char *title =
-        arena_format(&out->memory, "%stime (%s)", summary->virtual_time ? "virtual " : "", unit_name);
-    const chart plot = {.out = out,
-                        .height = view->middles[view->lanes - 1] + LANE_PIXELS / 2 + 2,
-                        .x = axis_fit(title, times, AXIS_FROM_ZERO | AXIS_TIGHT)};
+        arena_printf(&out->arena, "%stime (%s)", summary->virtual_time ? "virtual " : "", unit_name);
+    const struct chart plot = {.out = out,
+                               .height = view->middles[view->lanes - 1] + LANE_PIXELS / 2 + 2,
+                               .x = axis_fit(title, times, AXIS_FROM_ZERO | AXIS_TIGHT)};
     chart_open(&plot, summary->role_count ? "Timeline of pushes" : "Timeline of computing and waiting",
                false);
     chart_x_axis(&plot);
@@ -188,30 +189,31 @@ static void draw_window(page *out, const window *view, const run_summary *summar
     canvas_open(&plot, 1);
     if (summary->role_count == 0)
         draw_waiting(&plot, view, unit);
-    for (look which = LOOK_EVEN; which <= LOOK_WASTED; which++)
+    for (enum look which = LOOK_EVEN; which <= LOOK_WASTED; which++)
         draw_pushes(&plot, view, unit, which);
     canvas_close(&plot);
     chart_close(&plot);
 }
 
-static const char *describe_lanes(arena *memory, const window *view, const run_summary *summary) {
-    const char *all = text_amount(memory, summary->workers, "worker");
+static const char *describe_lanes(struct arena *arena, const struct window *view,
+                                  const struct run_summary *summary) {
+    const char *all = text_amount(arena, summary->workers, "worker");
     if (!(summary->workers > (double)view->lanes))
         return all;
     if (summary->role_count == 0)
-        return arena_format(memory, "the first %zu of %s", view->lanes, all);
+        return arena_printf(arena, "the first %zu of %s", view->lanes, all);
     return next_pusher(summary, view->workers[view->lanes - 1] + 1)
-               ? arena_format(memory, "the first %zu that push, of %s", view->lanes, all)
-               : arena_format(memory, "%zu of %s; the others do not push", view->lanes, all);
+               ? arena_printf(arena, "the first %zu that push, of %s", view->lanes, all)
+               : arena_printf(arena, "%zu of %s; the others do not push", view->lanes, all);
 }
 
-bool timeline_write(page *out, const char *folder, const run_summary *summary, size_t workers, size_t pushes,
-                    failure *error) {
-    const char *path = arena_format(&out->memory, "%s/" TRACE_FILE, folder);
-    window view = {0};
+bool timeline_write(struct page *out, const char *folder, const struct run_summary *summary, size_t workers,
+                    size_t pushes, struct error *error) {
+    const char *path = arena_printf(&out->arena, "%s/" TRACE_FILE, folder);
+    struct window view = {0};
     choose_lanes(&view, summary, workers);
     const size_t wanted = view.lanes * pushes, capacity = 2 * wanted;
-    view.pushes = arena_take(&out->memory, capacity, sizeof(push));
+    view.pushes = arena_alloc(&out->arena, capacity, sizeof(struct push));
     if (path_exists(path) && !read_window(path, &view, wanted, capacity, error))
         return false;
     if (view.count == 0) {
@@ -221,13 +223,13 @@ bool timeline_write(page *out, const char *folder, const run_summary *summary, s
         return true;
     }
     draw_window(out, &view, summary);
-    page_note(out, "The first %s s of %s s, for %s.", text_number(&out->memory, view.end),
-              text_number(&out->memory, fmax(summary->seconds, view.end)),
-              describe_lanes(&out->memory, &view, summary));
+    page_note(out, "The first %s s of %s s, for %s.", text_number(&out->arena, view.end),
+              text_number(&out->arena, fmax(summary->seconds, view.end)),
+              describe_lanes(&out->arena, &view, summary));
     return true;
 }
 
-void timeline_legend(page *out, bool plain, bool roles) {
+void timeline_legend(struct page *out, bool plain, bool roles) {
     fputs("<ul class=legend>", out->stream);
     legend_entry(out,
                  "<path class=\"bar s0\" d=\"M0 0h17v12H0z\"/><path class=\"bar s5\" d=\"M17 0h17v12H17z\"/>",

@@ -15,34 +15,34 @@ enum {
 static const char format_number[] = "1";
 static const char too_new[] = "it has a newer format than this sspfw reads";
 
-static archive *add_part(checkpoint *state, const char *name) {
+static struct archive *add_part(struct checkpoint *state, const char *name) {
     if (!state->index)
         state->index = json_object();
     json_object_set_new(state->index, name, json_integer((json_int_t)state->count));
     state->parts =
-        arena_grow(&state->memory, state->parts, &state->capacity, state->count + 1, sizeof *state->parts);
-    archive *part = state->parts[state->count++] = arena_take(&state->memory, 1, sizeof *part);
-    *part = (archive){.owner = state, .name = arena_copy(&state->memory, name)};
+        arena_grow(&state->arena, state->parts, &state->capacity, state->count + 1, sizeof *state->parts);
+    struct archive *part = state->parts[state->count++] = arena_alloc(&state->arena, 1, sizeof *part);
+    *part = (struct archive){.owner = state, .name = arena_strdup(&state->arena, name)};
     return part;
 }
 
-archive *checkpoint_part(checkpoint *state, const char *format, ...) {
+struct archive *checkpoint_part(struct checkpoint *state, const char *format, ...) {
     char name[512];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(name, sizeof name, format, arguments);
     va_end(arguments);
     const json_t *place = json_object_get(state->index, name);
-    archive *part = place ? state->parts[json_integer_value(place)] : add_part(state, name);
+    struct archive *part = place ? state->parts[json_integer_value(place)] : add_part(state, name);
     part->position = 0;
     return part;
 }
 
-void archive_bytes(archive *part, void *bytes, uint64_t size) {
+void archive_bytes(struct archive *part, void *bytes, uint64_t size) {
     if (size == 0)
         return;
     if (!part->owner->loading) {
-        part->bytes = arena_grow(&part->owner->memory, part->bytes, &part->capacity, part->size + size, 1);
+        part->bytes = arena_grow(&part->owner->arena, part->bytes, &part->capacity, part->size + size, 1);
         memcpy(part->bytes + part->size, bytes, size);
         part->size += size;
     } else if (part->position > part->size || size > part->size - part->position) {
@@ -54,7 +54,7 @@ void archive_bytes(archive *part, void *bytes, uint64_t size) {
     }
 }
 
-void archive_count(archive *part, uint64_t *count, uint64_t limit) {
+void archive_count(struct archive *part, uint64_t *count, uint64_t limit) {
     ARCHIVE(part, *count);
     if (part->owner->loading && *count > limit) {
         *count = 0;
@@ -62,7 +62,7 @@ void archive_count(archive *part, uint64_t *count, uint64_t limit) {
     }
 }
 
-void checkpoint_merge(checkpoint *into, const checkpoint *from) {
+void checkpoint_merge(struct checkpoint *into, const struct checkpoint *from) {
     for (uint64_t i = 0; i < from->count; i++)
         archive_bytes(checkpoint_part(into, "%s", from->parts[i]->name), from->parts[i]->bytes,
                       from->parts[i]->size);
@@ -77,7 +77,7 @@ static void describe_part(json_t *header, const char *name, uint64_t *offset, ui
 }
 
 /* The file's start: the header's length, and the header. `size` gets that of the whole file. */
-static archive encode_header(checkpoint *state, uint64_t *size) {
+static struct archive encode_header(struct checkpoint *state, uint64_t *size) {
     char *facts = state->facts ? json_dumps(state->facts, JSON_COMPACT) : NULL;
     json_t *header = json_pack("{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint", format_number, "facts",
                                facts ? facts : "{}");
@@ -91,7 +91,7 @@ static archive encode_header(checkpoint *state, uint64_t *size) {
     if (!text)
         memory_exhausted();
     const uint64_t length = strlen(text);
-    archive start = {.bytes = arena_take(&state->memory, WORD + length, 1), .size = WORD + length};
+    struct archive start = {.bytes = arena_alloc(&state->arena, WORD + length, 1), .size = WORD + length};
     memcpy(mempcpy(start.bytes, &length, WORD), text, length);
     free(text);
     *size = start.size + body;
@@ -99,15 +99,15 @@ static archive encode_header(checkpoint *state, uint64_t *size) {
 }
 
 /* Writes to `bytes` or, if that is NULL, to `stream`. */
-static void emit(const checkpoint *state, const archive *start, FILE *stream, char *bytes) {
+static void emit(const struct checkpoint *state, const struct archive *start, FILE *stream, char *bytes) {
     XXH3_state_t *hash = XXH3_createState();
     if (!hash)
         memory_exhausted();
     XXH3_64bits_reset(hash);
     uint64_t checksum = 0;
-    const archive end = {.bytes = (unsigned char *)&checksum, .size = WORD};
+    const struct archive end = {.bytes = (unsigned char *)&checksum, .size = WORD};
     for (uint64_t i = 0; i < state->count + 2; i++) {
-        const archive *part = i == 0 ? start : i <= state->count ? state->parts[i - 1] : &end;
+        const struct archive *part = i == 0 ? start : i <= state->count ? state->parts[i - 1] : &end;
         if (part->size == 0)
             continue;
         if (part == &end)
@@ -121,14 +121,15 @@ static void emit(const checkpoint *state, const archive *start, FILE *stream, ch
     XXH3_freeState(hash);
 }
 
-const void *checkpoint_encode(checkpoint *state, uint64_t *size) {
-    const archive start = encode_header(state, size);
-    char *bytes = arena_take(&state->memory, *size, 1);
+const void *checkpoint_encode(struct checkpoint *state, uint64_t *size) {
+    const struct archive start = encode_header(state, size);
+    char *bytes = arena_alloc(&state->arena, *size, 1);
     emit(state, &start, NULL, bytes);
     return bytes;
 }
 
-static const char *read_header(checkpoint *state, json_t *header, const unsigned char *body, uint64_t size) {
+static const char *read_header(struct checkpoint *state, json_t *header, const unsigned char *body,
+                               uint64_t size) {
     const char *format = NULL, *facts = NULL, *name = NULL;
     if (json_unpack(header, "{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint", &format, "facts", &facts) !=
         0)
@@ -144,14 +145,14 @@ static const char *read_header(checkpoint *state, json_t *header, const unsigned
         if (json_unpack(entry, "{s:[II]}", "data_offsets", &first, &end) != 0 || first < 0 || end < first ||
             (uint64_t)end > size)
             return "its header is wrong";
-        archive *part = add_part(state, name);
+        struct archive *part = add_part(state, name);
         part->bytes = (unsigned char *)body + first;
         part->size = (uint64_t)(end - first);
     }
     return NULL;
 }
 
-const char *checkpoint_decode(checkpoint *state, const void *bytes, uint64_t size) {
+const char *checkpoint_decode(struct checkpoint *state, const void *bytes, uint64_t size) {
     const unsigned char *file = bytes;
     uint64_t length = 0, checksum = 0;
     if (size < 2 * WORD)
@@ -167,12 +168,12 @@ const char *checkpoint_decode(checkpoint *state, const void *bytes, uint64_t siz
     return fault;
 }
 
-bool checkpoint_write(checkpoint *state, run_folder *folder, failure *error) {
-    const char *newest = arena_format(&state->memory, "%s/%s", folder->path, CHECKPOINT_FILE);
-    const char *previous = arena_format(&state->memory, "%s/%s", folder->path, PREVIOUS_CHECKPOINT_FILE);
+bool checkpoint_write(struct checkpoint *state, struct run_folder *folder, struct error *error) {
+    const char *newest = arena_printf(&state->arena, "%s/%s", folder->path, CHECKPOINT_FILE);
+    const char *previous = arena_printf(&state->arena, "%s/%s", folder->path, PREVIOUS_CHECKPOINT_FILE);
     uint64_t size = 0;
-    const archive start = encode_header(state, &size);
-    output file;
+    const struct archive start = encode_header(state, &size);
+    struct output_file file;
     if (!output_open(&file, newest, true, error))
         return false;
     emit(state, &start, file.stream, NULL);
@@ -188,8 +189,8 @@ bool checkpoint_write(checkpoint *state, run_folder *folder, failure *error) {
     return true;
 }
 
-bool checkpoint_read(checkpoint *state, run_folder *folder, const void **bytes, uint64_t *size,
-                     failure *error) {
+bool checkpoint_read(struct checkpoint *state, struct run_folder *folder, const void **bytes, uint64_t *size,
+                     struct error *error) {
     const char *paths[] = {folder_file(folder, CHECKPOINT_FILE),
                            folder_file(folder, PREVIOUS_CHECKPOINT_FILE)};
     const char *faults[] = {NULL, NULL};
@@ -197,7 +198,7 @@ bool checkpoint_read(checkpoint *state, run_folder *folder, const void **bytes, 
         if (!path_exists(paths[i]))
             continue;
         size_t length = 0;
-        *bytes = file_read(&state->memory, paths[i], memory_installed(), &length, error);
+        *bytes = file_read(&state->arena, paths[i], memory_installed(), &length, error);
         if (!*bytes)
             return false;
         *size = length;
@@ -221,9 +222,9 @@ bool checkpoint_read(checkpoint *state, run_folder *folder, const void **bytes, 
                   paths[!faults[0]], faults[!faults[0]]);
 }
 
-void checkpoint_free(checkpoint *state) {
+void checkpoint_free(struct checkpoint *state) {
     json_decref(state->facts);
     json_decref(state->index);
-    arena_free(&state->memory);
-    *state = (checkpoint){0};
+    arena_free(&state->arena);
+    *state = (struct checkpoint){0};
 }

@@ -14,7 +14,7 @@ enum {
 static const char magic[] = "sspfw events\n";
 
 /* Seven bits a byte, lowest first; the top bit says that more follow. */
-static void put(event_writer *log, uint64_t number) {
+static void put(struct event_writer *log, uint64_t number) {
     for (; number >= 0x80; number >>= 7)
         log->buffer[log->used++] = (unsigned char)(number | 0x80);
     log->buffer[log->used++] = (unsigned char)number;
@@ -33,13 +33,13 @@ static bool get(FILE *stream, uint64_t *number) {
     return false;
 }
 
-bool events_flush(event_writer *log, failure *error) {
+bool events_flush(struct event_writer *log, struct error *error) {
     fwrite(log->buffer, 1, log->used, log->file.stream);
     log->used = 0;
     return output_flush(&log->file, error);
 }
 
-static bool put_header(event_writer *log, const json_t *header, failure *error) {
+static bool put_header(struct event_writer *log, const json_t *header, struct error *error) {
     put(log, json_dumpb(header, NULL, 0, JSON_COMPACT));
     if (!events_flush(log, error))
         return false;
@@ -47,19 +47,19 @@ static bool put_header(event_writer *log, const json_t *header, failure *error) 
     return output_flush(&log->file, error);
 }
 
-static bool get_header(event_reader *log) {
+static bool get_header(struct event_reader *log) {
     uint64_t length = 0;
     if (!get(log->stream, &length) || length > MAX_HEADER_BYTES)
         return false;
-    arena scratch = {0};
-    char *text = arena_take(&scratch, length, 1);
+    struct arena scratch = {0};
+    char *text = arena_alloc(&scratch, length, 1);
     json_decref(log->header);
     log->header = json_loadb(text, fread(text, 1, length, log->stream), 0, NULL);
     arena_free(&scratch);
     return json_is_object(log->header);
 }
 
-bool events_create(event_writer *log, const char *path, const json_t *header, failure *error) {
+bool events_create(struct event_writer *log, const char *path, const json_t *header, struct error *error) {
     log->used = 0;
     if (!output_open(&log->file, path, false, error))
         return false;
@@ -68,7 +68,8 @@ bool events_create(event_writer *log, const char *path, const json_t *header, fa
     return put_header(log, header, error);
 }
 
-bool events_resume(event_writer *log, const char *path, uint64_t size, const json_t *header, failure *error) {
+bool events_resume(struct event_writer *log, const char *path, uint64_t size, const json_t *header,
+                   struct error *error) {
     log->used = 0;
     if (!output_continue(&log->file, path, size, error))
         return false;
@@ -76,11 +77,11 @@ bool events_resume(event_writer *log, const char *path, uint64_t size, const jso
     return put_header(log, header, error);
 }
 
-static bool has_steps(const event *happened) {
+static bool has_steps(const struct event *happened) {
     return happened->kind == EVENT_SHORT_PUSH || happened->kind == EVENT_STEP;
 }
 
-bool events_add(event_writer *log, const event *happened, failure *error) {
+bool events_add(struct event_writer *log, const struct event *happened, struct error *error) {
     put(log, happened->worker << KIND_BITS | happened->kind);
     if (has_steps(happened))
         put(log, happened->steps);
@@ -92,13 +93,13 @@ bool events_add(event_writer *log, const event *happened, failure *error) {
     return log->used + LONGEST_EVENT <= sizeof log->buffer || events_flush(log, error);
 }
 
-bool events_finish(event_writer *log, failure *error) {
+bool events_finish(struct event_writer *log, struct error *error) {
     const bool flushed = !log->file.stream || events_flush(log, error);
     return output_close(&log->file, error) && flushed;
 }
 
-bool events_open(event_reader *log, const char *path, failure *error) {
-    *log = (event_reader){.stream = fopen(path, "rbe")};
+bool events_open(struct event_reader *log, const char *path, struct error *error) {
+    *log = (struct event_reader){.stream = fopen(path, "rbe")};
     if (!log->stream)
         return refuse(error, "cannot read %s: %s%s", path, strerror(errno),
                       errno == ENOENT ? "; a run writes it unless `output.events` is false" : "");
@@ -113,12 +114,13 @@ bool events_open(event_reader *log, const char *path, failure *error) {
     return get_header(log) || refuse(error, "%s is cut short or damaged in its header", path);
 }
 
-bool events_next(event_reader *log, event *happened) {
+bool events_next(struct event_reader *log, struct event *happened) {
     uint64_t code = 0;
     if (!get(log->stream, &code))
         return false;
     log->count++;
-    *happened = (event){.kind = (event_kind)(code & ((1 << KIND_BITS) - 1)), .worker = code >> KIND_BITS};
+    *happened =
+        (struct event){.kind = (enum event_kind)(code & ((1 << KIND_BITS) - 1)), .worker = code >> KIND_BITS};
     if (happened->kind == EVENT_RESUME)
         return get_header(log);
     if (happened->kind == EVENT_END)
@@ -127,9 +129,9 @@ bool events_next(event_reader *log, event *happened) {
     return !has_steps(happened) || get(log->stream, &happened->steps);
 }
 
-void events_close(event_reader *log) {
+void events_close(struct event_reader *log) {
     if (log->stream)
         fclose(log->stream);
     json_decref(log->header);
-    *log = (event_reader){0};
+    *log = (struct event_reader){0};
 }

@@ -19,33 +19,33 @@ enum {
     FINAL_RESULTS = 2
 };
 
-const char *folder_file(run_folder *folder, const char *name) {
-    return arena_format(&folder->memory, "%s/%s", folder->path, name);
+const char *folder_file(struct run_folder *folder, const char *name) {
+    return arena_printf(&folder->arena, "%s/%s", folder->path, name);
 }
 
-const char *folder_weights(run_folder *folder, const char *server) {
-    return arena_format(&folder->memory, "%s/%s.safetensors", folder->path, server);
+const char *folder_weights(struct run_folder *folder, const char *server) {
+    return arena_printf(&folder->arena, "%s/%s.safetensors", folder->path, server);
 }
 
 /* runs/NAME, runs/NAME-2 ... The name is the user's text, and must not lead out of runs/. */
-static bool make_new(run_folder *folder, const char *name, failure *error) {
-    char *safe = arena_format(&folder->memory, "%.100s", *name ? name : "run");
+static bool make_new(struct run_folder *folder, const char *name, struct error *error) {
+    char *safe = arena_printf(&folder->arena, "%.100s", *name ? name : "run");
     for (char *c = safe; *c; c++)
         if (!isalnum((unsigned char)*c) && (unsigned char)*c < 0x80 && (c == safe || !strchr("-.", *c)))
             *c = '_';
     if (!folder_make("runs", error))
         return false;
-    folder->path = arena_format(&folder->memory, "runs/%s", safe);
+    folder->path = arena_printf(&folder->arena, "runs/%s", safe);
     for (unsigned number = 2; mkdir(folder->path, 0777) != 0; number++) {
         if (errno != EEXIST)
             return fail(error, "cannot make the folder %s: %s", folder->path, strerror(errno));
-        folder->path = arena_format(&folder->memory, "runs/%s-%u", safe, number);
+        folder->path = arena_printf(&folder->arena, "runs/%s-%u", safe, number);
     }
     return true;
 }
 
-bool folder_lock(run_folder *folder, const char *wanted, const char *name, failure *error) {
-    *folder = (run_folder){.path = wanted, .lock = -1};
+bool folder_lock(struct run_folder *folder, const char *wanted, const char *name, struct error *error) {
+    *folder = (struct run_folder){.path = wanted, .lock = -1};
     if (!(wanted ? folder_make(wanted, error) : make_new(folder, name, error)))
         return false;
     folder->lock = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -57,7 +57,7 @@ bool folder_lock(run_folder *folder, const char *wanted, const char *name, failu
     return true;
 }
 
-static bool remove_result(run_folder *folder, const char *path, bool force, failure *error) {
+static bool remove_result(struct run_folder *folder, const char *path, bool force, struct error *error) {
     if (!path_exists(path))
         return true;
     if (!force)
@@ -69,18 +69,18 @@ static bool remove_result(run_folder *folder, const char *path, bool force, fail
     return unlink(path) == 0 || fail(error, "cannot remove %s: %s", path, strerror(errno));
 }
 
-static bool remove_results(run_folder *folder, size_t count, bool force, failure *error) {
+static bool remove_results(struct run_folder *folder, size_t count, bool force, struct error *error) {
     for (size_t i = 0; i < count; i++)
         if (!remove_result(folder, folder_file(folder, results[i]), force, error))
             return false;
     return true;
 }
 
-bool folder_clear_weights(run_folder *folder, const char *server, bool force, failure *error) {
+bool folder_clear_weights(struct run_folder *folder, const char *server, bool force, struct error *error) {
     return remove_result(folder, folder_weights(folder, server), force, error);
 }
 
-static bool remove_listed_weights(run_folder *folder, failure *error) {
+static bool remove_listed_weights(struct run_folder *folder, struct error *error) {
     json_t *summary = json_load_file(folder_file(folder, SUMMARY_FILE), 0, NULL), *unused = NULL;
     json_t *servers = json_object_get(summary, "servers");
     const char *name = NULL;
@@ -92,22 +92,23 @@ static bool remove_listed_weights(run_folder *folder, failure *error) {
     return removed;
 }
 
-bool folder_clear(run_folder *folder, bool force, failure *error) {
+bool folder_clear(struct run_folder *folder, bool force, struct error *error) {
     return (!force || remove_listed_weights(folder, error)) &&
            remove_results(folder, sizeof results / sizeof *results, force, error);
 }
 
-bool folder_reopen(run_folder *folder, failure *error) {
+bool folder_reopen(struct run_folder *folder, struct error *error) {
     return remove_results(folder, FINAL_RESULTS, true, error);
 }
 
-bool folder_open(run_folder *folder, const char *wanted, const char *name, bool force, failure *error) {
+bool folder_open(struct run_folder *folder, const char *wanted, const char *name, bool force,
+                 struct error *error) {
     return folder_lock(folder, wanted, name, error) && folder_clear(folder, force, error);
 }
 
-void folder_close(run_folder *folder) {
+void folder_close(struct run_folder *folder) {
     if (folder->path && folder->lock >= 0)
         close(folder->lock);
-    arena_free(&folder->memory);
-    *folder = (run_folder){0};
+    arena_free(&folder->arena);
+    *folder = (struct run_folder){0};
 }

@@ -16,11 +16,11 @@ enum {
     CHUNK = 4096
 };
 
-const char *shape_text(arena *memory, uint32_t rank, const uint64_t *shape) {
+const char *shape_text(struct arena *arena, uint32_t rank, const uint64_t *shape) {
     const char *text = "";
     for (uint32_t i = 0; i < rank; i++)
-        text = arena_format(memory, "%s%s%" PRIu64, text, i ? ", " : "", shape[i]);
-    return arena_format(memory, "[%s]", text);
+        text = arena_printf(arena, "%s%s%" PRIu64, text, i ? ", " : "", shape[i]);
+    return arena_printf(arena, "[%s]", text);
 }
 
 /* 0 for a type that is not floating-point. */
@@ -30,8 +30,8 @@ static size_t float_bytes(const char *dtype) {
     return strcmp(dtype, "F32") == 0 ? 4 : strcmp(dtype, "F64") == 0 ? 8 : 0;
 }
 
-static bool read_entry(const safetensors *file, json_t *entry, uint64_t start, uint64_t size,
-                       stored_tensor *tensor, failure *error) {
+static bool read_entry(const struct safetensors *file, json_t *entry, uint64_t start, uint64_t size,
+                       struct stored_tensor *tensor, struct error *error) {
     json_t *shape = NULL;
     json_int_t first = 0, end = 0;
     if (json_unpack(entry, "{s:s, s:o, s:[II!]}", "dtype", &tensor->dtype, "shape", &shape, "data_offsets",
@@ -56,8 +56,8 @@ static bool read_entry(const safetensors *file, json_t *entry, uint64_t start, u
     return true;
 }
 
-static bool read_entries(safetensors *file, uint64_t start, uint64_t size, failure *error) {
-    file->tensors = arena_take(&file->memory, json_object_size(file->header), sizeof *file->tensors);
+static bool read_entries(struct safetensors *file, uint64_t start, uint64_t size, struct error *error) {
+    file->tensors = arena_alloc(&file->arena, json_object_size(file->header), sizeof *file->tensors);
     const char *name = NULL;
     json_t *entry = NULL;
     json_object_foreach(file->header, name, entry) {
@@ -65,7 +65,7 @@ static bool read_entries(safetensors *file, uint64_t start, uint64_t size, failu
             file->metadata = entry;
             continue;
         }
-        stored_tensor *tensor = &file->tensors[file->count++];
+        struct stored_tensor *tensor = &file->tensors[file->count++];
         tensor->name = name;
         if (!read_entry(file, entry, start, size, tensor, error))
             return false;
@@ -73,8 +73,8 @@ static bool read_entries(safetensors *file, uint64_t start, uint64_t size, failu
     return true;
 }
 
-bool safetensors_open(safetensors *file, const char *path, failure *error) {
-    *file = (safetensors){.path = path};
+bool safetensors_open(struct safetensors *file, const char *path, struct error *error) {
+    *file = (struct safetensors){.path = path};
     struct stat status;
     if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return refuse(error, "cannot read %s: it is not a plain file", path);
@@ -88,7 +88,7 @@ bool safetensors_open(safetensors *file, const char *path, failure *error) {
                       memcmp(&length, "PK", 2) == 0 ? "; from PyTorch, use safetensors.torch.save_file" : "");
     if (length > size - LENGTH_BYTES)
         return refuse(error, "%s is cut short: its header lies beyond its end", path);
-    char *text = arena_take(&file->memory, length, 1);
+    char *text = arena_alloc(&file->arena, length, 1);
     json_error_t problem = {0};
     if (fread(text, 1, length, file->stream) == length)
         file->header = json_loadb(text, length, JSON_REJECT_DUPLICATES, &problem);
@@ -98,7 +98,7 @@ bool safetensors_open(safetensors *file, const char *path, failure *error) {
     return read_entries(file, LENGTH_BYTES + length, size, error);
 }
 
-const stored_tensor *safetensors_find(const safetensors *file, const char *name) {
+const struct stored_tensor *safetensors_find(const struct safetensors *file, const char *name) {
     for (size_t i = 0; i < file->count; i++)
         if (strcmp(file->tensors[i].name, name) == 0)
             return &file->tensors[i];
@@ -127,7 +127,8 @@ static float to_float(const unsigned char *bytes, size_t width, bool brain) {
     return value;
 }
 
-bool safetensors_read(const safetensors *file, const stored_tensor *tensor, float *values, failure *error) {
+bool safetensors_read(const struct safetensors *file, const struct stored_tensor *tensor, float *values,
+                      struct error *error) {
     const size_t width = float_bytes(tensor->dtype);
     if (width == 0)
         return refuse(error, "%s: `%s` has type %s; it must be F32, F64, F16 or BF16", file->path,
@@ -143,15 +144,16 @@ bool safetensors_read(const safetensors *file, const stored_tensor *tensor, floa
     return whole || refuse(error, "%s: cannot read `%s`", file->path, tensor->name);
 }
 
-void safetensors_close(safetensors *file) {
+void safetensors_close(struct safetensors *file) {
     if (file->stream)
         fclose(file->stream);
     json_decref(file->header);
-    arena_free(&file->memory);
-    *file = (safetensors){0};
+    arena_free(&file->arena);
+    *file = (struct safetensors){0};
 }
 
-void safetensors_write_header(FILE *stream, const stored_tensor *tensors, size_t count, json_t *metadata) {
+void safetensors_write_header(FILE *stream, const struct stored_tensor *tensors, size_t count,
+                              json_t *metadata) {
     json_t *header = json_pack("{s:O}", "__metadata__", metadata);
     json_int_t offset = 0;
     for (size_t i = 0; i < count; i++) {

@@ -7,40 +7,42 @@
 #include <jansson.h>
 #include <sspfw/data.h>
 
-typedef struct {
+struct stored_tensor {
     const char *name;
     uint32_t rank;
     uint64_t shape[SSPFW_MAX_RANK];
     uint64_t count;
     const char *dtype; /* when read; only F32 is written */
     uint64_t offset;   /* likewise: from the start of the file */
-} stored_tensor;
+};
 
-typedef struct {
+struct safetensors {
     const char *path;
     FILE *stream;
     json_t *header;
     const json_t *metadata; /* an object of strings, or NULL */
-    stored_tensor *tensors;
+    struct stored_tensor *tensors;
     size_t count;
-    arena memory;
-} safetensors;
+    struct arena arena;
+};
 
 /* Reads and checks the header. Close the file whatever the result. */
-bool safetensors_open(safetensors *file, const char *path, failure *error);
+bool safetensors_open(struct safetensors *file, const char *path, struct error *error);
 
 /* NULL if there is none. */
-const stored_tensor *safetensors_find(const safetensors *file, const char *name);
+const struct stored_tensor *safetensors_find(const struct safetensors *file, const char *name);
 
 /* Reads tensor->count values as floats, from F32, F64, F16 or BF16. */
-bool safetensors_read(const safetensors *file, const stored_tensor *tensor, float *values, failure *error);
+bool safetensors_read(const struct safetensors *file, const struct stored_tensor *tensor, float *values,
+                      struct error *error);
 
-void safetensors_close(safetensors *file);
+void safetensors_close(struct safetensors *file);
 
 /* Writes a header. The caller then writes each tensor's floats, in this order. */
-void safetensors_write_header(FILE *stream, const stored_tensor *tensors, size_t count, json_t *metadata);
+void safetensors_write_header(FILE *stream, const struct stored_tensor *tensors, size_t count,
+                              json_t *metadata);
 
 /* "[256, 784]" */
-const char *shape_text(arena *memory, uint32_t rank, const uint64_t *shape);
+const char *shape_text(struct arena *arena, uint32_t rank, const uint64_t *shape);
 
 #endif

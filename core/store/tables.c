@@ -16,7 +16,7 @@ static char *comma(char *at) {
     return at + 1;
 }
 
-bool trace_create(output *file, const char *path, failure *error) {
+bool trace_create(struct output_file *file, const char *path, struct error *error) {
     if (!output_open(file, path, false, error))
         return false;
     fputs("time,worker,base_version,version,steps,verdict,loss,transit,server,started,finished\n",
@@ -24,7 +24,7 @@ bool trace_create(output *file, const char *path, failure *error) {
     return output_flush(file, error);
 }
 
-static char *put_trace_row(char *at, const trace_row *row, const char *server) {
+static char *put_trace_row(char *at, const struct trace_row *row, const char *server) {
     at = comma(put_seconds(at, row->time));
     at = comma(put_integer(at, row->worker));
     at = comma(put_integer(at, row->base_version));
@@ -40,8 +40,8 @@ static char *put_trace_row(char *at, const trace_row *row, const char *server) {
     return at + 1;
 }
 
-bool trace_append(output *file, const trace_row *rows, size_t count, const char *const *servers,
-                  failure *error) {
+bool trace_append(struct output_file *file, const struct trace_row *rows, size_t count,
+                  const char *const *servers, struct error *error) {
     char text[65536];
     char *at = text;
     for (size_t i = 0; i < count; i++) {
@@ -65,7 +65,8 @@ bool metrics_have_column(const char *name) {
     return *column != NULL;
 }
 
-bool metrics_create(output *file, const char *path, const more_columns *more, failure *error) {
+bool metrics_create(struct output_file *file, const char *path, const struct more_columns *more,
+                    struct error *error) {
     if (!output_open(file, path, false, error))
         return false;
     for (const char *const *column = metrics_columns; *column; column++)
@@ -76,7 +77,8 @@ bool metrics_create(output *file, const char *path, const more_columns *more, fa
     return output_flush(file, error);
 }
 
-bool metrics_append(output *file, const metrics_row *row, const more_columns *more, failure *error) {
+bool metrics_append(struct output_file *file, const struct metrics_row *row, const struct more_columns *more,
+                    struct error *error) {
     char text[LONGEST_ROW];
     char *at = comma(put_seconds(text, row->time));
     at = comma(put_integer(at, row->steps));

@@ -6,9 +6,9 @@
 #include "core/sweep/ranking.h"
 
 /* As part of a page. */
-void bars_write(page *out, const ranking *results);
+void bars_write(struct page *out, const struct ranking *results);
 
 /* As an SVG file of its own. */
-bool bars_write_picture(const ranking *results, const char *path, failure *error);
+bool bars_write_picture(const struct ranking *results, const char *path, struct error *error);
 
 #endif

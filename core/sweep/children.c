@@ -26,17 +26,17 @@ static const int watched[WATCHED] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
 static int wake_pipe[2];
 static atomic_int stop_signal;
 
-typedef struct {
+struct slot {
     pid_t id; /* 0 if the slot is free */
     size_t index;
-} slot;
+};
 
-typedef struct {
-    const child_work *work;
-    slot *slots;
+struct pool {
+    const struct child_work *work;
+    struct slot *slots;
     size_t running;
     struct sigaction before[WATCHED];
-} pool;
+};
 
 static void note_signal(int number) {
     const int saved = errno;
@@ -48,7 +48,7 @@ static void note_signal(int number) {
     errno = saved;
 }
 
-static bool watch_signals(pool *children, failure *error) {
+static bool watch_signals(struct pool *children, struct error *error) {
     if (pipe2(wake_pipe, O_CLOEXEC | O_NONBLOCK) != 0)
         return fail(error, "cannot make a pipe: %s", strerror(errno));
     stop_signal = 0;
@@ -62,7 +62,7 @@ static bool watch_signals(pool *children, failure *error) {
     return true;
 }
 
-static void restore_signals(const pool *children) {
+static void restore_signals(const struct pool *children) {
     for (size_t i = 0; i < WATCHED; i++)
         sigaction(watched[i], &children->before[i], NULL);
 }
@@ -75,7 +75,7 @@ static void await_signal(int milliseconds) {
 }
 
 /* Between fork and exec, only what is safe in a signal handler. */
-static _Noreturn void become_child(const pool *children, const child_command *command, int log,
+static _Noreturn void become_child(const struct pool *children, const struct child_command *command, int log,
                                    pid_t parent) {
     restore_signals(children);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && dup2(log, STDOUT_FILENO) >= 0 &&
@@ -84,8 +84,8 @@ static _Noreturn void become_child(const pool *children, const child_command *co
     _exit(CANNOT_START);
 }
 
-static bool start(pool *children, size_t index, failure *error) {
-    child_command command = {0};
+static bool start(struct pool *children, size_t index, struct error *error) {
+    struct child_command command = {0};
     if (!children->work->prepare(children->work->context, index, &command, error))
         return false;
     const int log = open(command.log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
@@ -99,17 +99,17 @@ static bool start(pool *children, size_t index, failure *error) {
     close(log);
     if (id < 0)
         return false;
-    slot *free_slot = children->slots;
+    struct slot *free_slot = children->slots;
     while (free_slot->id)
         free_slot++;
-    *free_slot = (slot){id, index};
+    *free_slot = (struct slot){id, index};
     children->running++;
     return true;
 }
 
-static void collect(pool *children, int wait_flags, bool tell) {
+static void collect(struct pool *children, int wait_flags, bool tell) {
     for (size_t i = 0; i < children->work->at_once; i++) {
-        slot *child = &children->slots[i];
+        struct slot *child = &children->slots[i];
         int status = 0;
         if (!child->id || waitpid(child->id, &status, wait_flags) == 0)
             continue;
@@ -120,13 +120,13 @@ static void collect(pool *children, int wait_flags, bool tell) {
     }
 }
 
-static void signal_all(const pool *children, int number) {
+static void signal_all(const struct pool *children, int number) {
     for (size_t i = 0; i < children->work->at_once; i++)
         if (children->slots[i].id)
             kill(children->slots[i].id, number);
 }
 
-static void stop_all(pool *children) {
+static void stop_all(struct pool *children) {
     signal_all(children, SIGTERM);
     for (int tick = 0; tick < GRACE_TICKS && children->running; tick++) {
         await_signal(TICK_MILLISECONDS);
@@ -136,12 +136,12 @@ static void stop_all(pool *children) {
     collect(children, 0, false);
 }
 
-bool children_run(const child_work *work, failure *error) {
-    pool children = {.work = work};
+bool children_run(const struct child_work *work, struct error *error) {
+    struct pool children = {.work = work};
     if (!watch_signals(&children, error))
         return false;
-    arena memory = {0};
-    children.slots = arena_take(&memory, work->at_once, sizeof(slot));
+    struct arena arena = {0};
+    children.slots = arena_alloc(&arena, work->at_once, sizeof(struct slot));
     bool going = true;
     for (size_t next = 0; going && !stop_signal && (next < work->count || children.running);) {
         if (next < work->count && children.running < work->at_once) {
@@ -155,9 +155,8 @@ bool children_run(const child_work *work, failure *error) {
     restore_signals(&children);
     close(wake_pipe[0]);
     close(wake_pipe[1]);
-    arena_free(&memory);
+    arena_free(&arena);
     if (stop_signal)
-        failure_record(error, 128 + stop_signal,
-                       "interrupted; the same command continues the sweep from here");
+        error_record(error, 128 + stop_signal, "interrupted; the same command continues the sweep from here");
     return going && !stop_signal;
 }

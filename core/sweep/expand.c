@@ -4,23 +4,23 @@
 #include <string.h>
 
 /* One case on its way through the grid. */
-typedef struct {
-    arena *memory;
-    const sweep_plan *plan;
+struct crossing {
+    struct arena *arena;
+    const struct sweep_plan *plan;
     const bool *tuned;
     const sspfw_value *settings; /* the case; NULL if the sweep has none */
     const char *case_label;
     uint64_t *choices; /* for each key of the grid, the position of its present value */
     size_t first;      /* the index of the case's first combination */
-} crossing;
+};
 
 bool key_is_under(const char *key, const char *section) {
     const size_t length = strlen(section);
     return strncmp(key, section, length) == 0 && key[length] == '.';
 }
 
-static const char *join(arena *memory, const char *list, const char *item) {
-    return *list ? arena_format(memory, "%s, %s", list, item) : item;
+static const char *join(struct arena *arena, const char *list, const char *item) {
+    return *list ? arena_printf(arena, "%s, %s", list, item) : item;
 }
 
 /* The `ssp` of {plugin: ssp, staleness: 3}, or NULL. */
@@ -33,17 +33,17 @@ static const sspfw_value *leading_word(const sspfw_value *value) {
 }
 
 /* That section is `ssp (staleness=3)`. */
-static const char *describe_value(arena *memory, const sspfw_value *value) {
+static const char *describe_value(struct arena *arena, const sspfw_value *value) {
     const sspfw_value *word = leading_word(value);
     if (!word)
-        return value->type == SSPFW_VALUE_TEXT ? value->text : config_inline(memory, value);
+        return value->type == SSPFW_VALUE_TEXT ? value->text : config_inline(arena, value);
     const char *options = "";
     for (uint64_t i = 0; i < value->count; i++)
         if (value->items[i] != word)
-            options = join(memory, options,
-                           arena_format(memory, "%s=%s", value->items[i]->name,
-                                        describe_value(memory, value->items[i])));
-    return *options ? arena_format(memory, "%s (%s)", word->text, options) : word->text;
+            options = join(
+                arena, options,
+                arena_printf(arena, "%s=%s", value->items[i]->name, describe_value(arena, value->items[i])));
+    return *options ? arena_printf(arena, "%s (%s)", word->text, options) : word->text;
 }
 
 /* The length of `servers.actor.` in a key of that server, and likewise for roles and queues; otherwise 0. */
@@ -55,7 +55,7 @@ static size_t owner_length(const char *key) {
 }
 
 /* The last part of a key if that says enough, after the name of the server, role or queue that it is of. */
-static const char *short_key(arena *memory, const sweep_plan *plan, const char *key) {
+static const char *short_key(struct arena *arena, const struct sweep_plan *plan, const char *key) {
     const size_t owner = owner_length(key);
     const char *dot = strrchr(key, '.'), *whole = owner ? strchr(key, '.') + 1 : key;
     if (!dot || (dot[1] >= '0' && dot[1] <= '9') || strcmp(dot, ".type") == 0 || strcmp(dot, ".plugin") == 0)
@@ -66,75 +66,75 @@ static const char *short_key(arena *memory, const sweep_plan *plan, const char *
             strcmp(other_dot ? other_dot + 1 : other, dot + 1) == 0)
             return whole;
     }
-    return arena_format(memory, "%.*s%s", (int)(key + owner - whole), whole, dot + 1);
+    return arena_printf(arena, "%.*s%s", (int)(key + owner - whole), whole, dot + 1);
 }
 
 /* A plugin's name speaks for itself. Other values need their key. */
-static const char *describe_setting(const crossing *cross, const char *key, const sspfw_value *value) {
-    const char *text = describe_value(cross->memory, value);
+static const char *describe_setting(const struct crossing *cross, const char *key, const sspfw_value *value) {
+    const char *text = describe_value(cross->arena, value);
     const bool is_named = value->type == SSPFW_VALUE_TEXT || leading_word(value);
     if (is_named && !strchr(key, '.'))
         return text;
-    return arena_format(cross->memory, "%s=%s", short_key(cross->memory, cross->plan, key), text);
+    return arena_printf(cross->arena, "%s=%s", short_key(cross->arena, cross->plan, key), text);
 }
 
-static const char *describe_case(const crossing *cross) {
+static const char *describe_case(const struct crossing *cross) {
     const sspfw_value *name = config_find(cross->settings, "name");
     if (name && name->text)
         return name->text;
     const char *label = "";
     for (uint64_t i = 0; i < cross->settings->count; i++)
-        label = join(cross->memory, label,
+        label = join(cross->arena, label,
                      describe_setting(cross, cross->settings->items[i]->name, cross->settings->items[i]));
     return label;
 }
 
 /* What the case itself gives for a key of the grid, which then does not vary; or NULL. */
-static const sspfw_value *pinned_value(const crossing *cross, size_t key) {
+static const sspfw_value *pinned_value(const struct crossing *cross, size_t key) {
     for (uint64_t i = 0; cross->settings && i < cross->settings->count; i++)
         if (strcmp(cross->settings->items[i]->name, cross->plan->grid->items[key]->name) == 0)
             return cross->settings->items[i];
     return NULL;
 }
 
-static uint64_t count_values(const crossing *cross, size_t key) {
+static uint64_t count_values(const struct crossing *cross, size_t key) {
     return pinned_value(cross, key) ? 1 : cross->plan->grid->items[key]->count;
 }
 
-static const sspfw_value *present_value(const crossing *cross, size_t key) {
+static const sspfw_value *present_value(const struct crossing *cross, size_t key) {
     const sspfw_value *pinned = pinned_value(cross, key);
     return pinned ? pinned : cross->plan->grid->items[key]->items[cross->choices[key]];
 }
 
 /* Applies the case's settings: all of them, or only those that replacing the section `within` has undone. */
-static const sspfw_value *apply_case(const crossing *cross, const sspfw_value *config, const char *within,
-                                     failure *error) {
+static const sspfw_value *apply_case(const struct crossing *cross, const sspfw_value *config,
+                                     const char *within, struct error *error) {
     for (uint64_t i = 0; config && cross->settings && i < cross->settings->count; i++) {
         const sspfw_value *setting = cross->settings->items[i];
         if (strcmp(setting->name, "name") != 0 && (!within || key_is_under(setting->name, within)))
-            config = config_with(cross->memory, config, setting->name, setting, error);
+            config = config_with(cross->arena, config, setting->name, setting, error);
     }
     return config;
 }
 
-static bool make_combination(const crossing *cross, combination *made, failure *error) {
-    const sweep_plan *plan = cross->plan;
-    *made = (combination){.label = cross->case_label ? cross->case_label : "",
-                          .case_label = cross->case_label,
-                          .values = arena_take(cross->memory, plan->key_count, sizeof(const char *)),
-                          .config = apply_case(cross, plan->config, NULL, error)};
+static bool make_combination(const struct crossing *cross, struct combination *made, struct error *error) {
+    const struct sweep_plan *plan = cross->plan;
+    *made = (struct combination){.label = cross->case_label ? cross->case_label : "",
+                                 .case_label = cross->case_label,
+                                 .values = arena_alloc(cross->arena, plan->key_count, sizeof(const char *)),
+                                 .config = apply_case(cross, plan->config, NULL, error)};
     for (size_t key = 0; key < plan->key_count; key++) {
         const char *name = plan->grid->items[key]->name;
         const sspfw_value *value = present_value(cross, key);
-        made->values[key] = describe_value(cross->memory, value);
+        made->values[key] = describe_value(cross->arena, value);
         /* A family is known by the index of its first member. */
         made->family =
             made->family * count_values(cross, key) + (cross->tuned[key] ? 0 : cross->choices[key]);
         if (count_values(cross, key) > 1)
-            made->label = join(cross->memory, made->label, describe_setting(cross, name, value));
+            made->label = join(cross->arena, made->label, describe_setting(cross, name, value));
         if (made->config)
             made->config =
-                apply_case(cross, config_with(cross->memory, made->config, name, value, error), name, error);
+                apply_case(cross, config_with(cross->arena, made->config, name, value, error), name, error);
     }
     made->family += cross->first;
     if (!*made->label)
@@ -143,7 +143,7 @@ static bool make_combination(const crossing *cross, combination *made, failure *
 }
 
 /* Counts like an odometer, the last key fastest. False once it is back at the start. */
-static bool advance(const crossing *cross) {
+static bool advance(const struct crossing *cross) {
     for (size_t key = cross->plan->key_count; key-- > 0;) {
         if (++cross->choices[key] < count_values(cross, key))
             return true;
@@ -152,12 +152,12 @@ static bool advance(const crossing *cross) {
     return false;
 }
 
-bool plan_expand(arena *memory, sweep_plan *plan, const sspfw_value *cases, const bool *tuned,
-                 failure *error) {
-    crossing cross = {.memory = memory,
-                      .plan = plan,
-                      .tuned = tuned,
-                      .choices = arena_take(memory, plan->key_count, sizeof(uint64_t))};
+bool plan_expand(struct arena *arena, struct sweep_plan *plan, const sspfw_value *cases, const bool *tuned,
+                 struct error *error) {
+    struct crossing cross = {.arena = arena,
+                             .plan = plan,
+                             .tuned = tuned,
+                             .choices = arena_alloc(arena, plan->key_count, sizeof(uint64_t))};
     uint64_t capacity = 0;
     for (uint64_t i = 0; i < (cases ? cases->count : 1); i++) {
         cross.settings = cases ? cases->items[i] : NULL;
@@ -165,7 +165,7 @@ bool plan_expand(arena *memory, sweep_plan *plan, const sspfw_value *cases, cons
         cross.first = plan->count;
         do {
             plan->combinations =
-                arena_grow(memory, plan->combinations, &capacity, plan->count + 1, sizeof(combination));
+                arena_grow(arena, plan->combinations, &capacity, plan->count + 1, sizeof(struct combination));
             if (!make_combination(&cross, &plan->combinations[plan->count++], error))
                 return false;
         } while (advance(&cross));

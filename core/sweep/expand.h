@@ -5,8 +5,8 @@
 #include "core/sweep/plan.h"
 
 /* Fills in the plan's combinations. `cases` may be NULL. `tuned` marks the keys of `best_of`. */
-bool plan_expand(arena *memory, sweep_plan *plan, const sspfw_value *cases, const bool *tuned,
-                 failure *error);
+bool plan_expand(struct arena *arena, struct sweep_plan *plan, const sspfw_value *cases, const bool *tuned,
+                 struct error *error);
 
 /* As `policy.staleness` is under `policy`. */
 bool key_is_under(const char *key, const char *section);

@@ -15,15 +15,15 @@
 
 static const char *const published[] = {SWEEP_RESULTS, SWEEP_RUNS, SWEEP_PLOT, REPORT_FILE, NULL};
 
-const char *name_for_file(arena *memory, const char *text) {
-    char *name = arena_format(memory, "%.100s", *text ? text : "_");
+const char *name_for_file(struct arena *arena, const char *text) {
+    char *name = arena_printf(arena, "%.100s", *text ? text : "_");
     for (char *c = name; *c; c++)
         if (!isalnum((unsigned char)*c) && (c == name || !strchr("-.", *c)))
             *c = '_';
     return name;
 }
 
-const char *config_as_text(arena *memory, const sspfw_value *config) {
+const char *config_as_text(struct arena *arena, const sspfw_value *config) {
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
@@ -31,18 +31,18 @@ const char *config_as_text(arena *memory, const sspfw_value *config) {
         config_write(stream, config);
     if (!stream || fclose(stream) != 0)
         memory_exhausted();
-    const char *copy = arena_copy(memory, text);
+    const char *copy = arena_strdup(arena, text);
     free(text);
     return copy;
 }
 
-bool file_remove(const char *path, failure *error) {
+bool file_remove(const char *path, struct error *error) {
     return unlink(path) == 0 || errno == ENOENT || errno == ENOTDIR ||
            fail(error, "cannot remove %s: %s", path, strerror(errno));
 }
 
-bool file_write_text(const char *path, const char *text, failure *error) {
-    output file;
+bool file_write_text(const char *path, const char *text, struct error *error) {
+    struct output_file file;
     if (!output_open(&file, path, true, error))
         return false;
     fputs(text, file.stream);
@@ -50,33 +50,33 @@ bool file_write_text(const char *path, const char *text, failure *error) {
 }
 
 /* JSON holds only UTF-8, and a name that comes from a file's may be anything. */
-static json_t *name_as_json(arena *memory, const char *name) {
+static json_t *name_as_json(struct arena *arena, const char *name) {
     json_t *text = json_string(name);
-    return text ? text : json_string(name_for_file(memory, name));
+    return text ? text : json_string(name_for_file(arena, name));
 }
 
-static bool check_owner(arena *memory, const char *folder, const char *name, failure *error) {
-    const char *path = arena_format(memory, "%s/" SWEEP_RECORD, folder);
+static bool check_owner(struct arena *arena, const char *folder, const char *name, struct error *error) {
+    const char *path = arena_printf(arena, "%s/" SWEEP_RECORD, folder);
     if (!path_exists(path)) {
         for (const char *const *file = published; *file; file++)
-            if (path_exists(arena_format(memory, "%s/%s", folder, *file)))
+            if (path_exists(arena_printf(arena, "%s/%s", folder, *file)))
                 return refuse(error,
                               "%s already has a %s; choose another --out, or pass --force to replace it",
                               folder, *file);
         return true;
     }
-    json_t *record = document_read(path, error), *ours = name_as_json(memory, name);
+    json_t *record = document_read(path, error), *ours = name_as_json(arena, name);
     const bool same = json_equal(json_object_get(record, "name"), ours);
     if (record && !same)
         refuse(error, "%s holds the sweep `%.100s`; choose another --out, or pass --force to replace it",
-               folder, document_text(memory, record, "name", ""));
+               folder, document_text(arena, record, "name", ""));
     json_decref(ours);
     json_decref(record);
     return same;
 }
 
-bool sweep_folder_claim(arena *memory, const char *folder, const char *name, bool force, int *lock,
-                        failure *error) {
+bool sweep_folder_claim(struct arena *arena, const char *folder, const char *name, bool force, int *lock,
+                        struct error *error) {
     if (!folder_make(folder, error))
         return false;
     *lock = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -85,50 +85,52 @@ bool sweep_folder_claim(arena *memory, const char *folder, const char *name, boo
     /* On a file system with no locks the sweep goes on without one. */
     if (flock(*lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         return refuse(error, "another sweep or run is writing to %s", folder);
-    if (path_exists(arena_format(memory, "%s/" SUMMARY_FILE, folder)))
+    if (path_exists(arena_printf(arena, "%s/" SUMMARY_FILE, folder)))
         return refuse(error, "%s is the folder of a run; choose another --out", folder);
-    return force || check_owner(memory, folder, name, error);
+    return force || check_owner(arena, folder, name, error);
 }
 
-bool sweep_folder_begin(arena *memory, const char *folder, const sweep_plan *plan, failure *error) {
+bool sweep_folder_begin(struct arena *arena, const char *folder, const struct sweep_plan *plan,
+                        struct error *error) {
     for (const char *const *file = published; *file; file++)
-        if (!file_remove(arena_format(memory, "%s/%s", folder, *file), error))
+        if (!file_remove(arena_printf(arena, "%s/%s", folder, *file), error))
             return false;
     json_t *folders = json_array();
     for (size_t i = 0; i < plan->count; i++)
         json_array_append_new(folders, json_string(plan->combinations[i].folder));
-    json_t *record = json_pack("{s:i, s:o, s:s, s:o}", "format", 1, "name", name_as_json(memory, plan->name),
-                               "config", config_as_text(memory, plan->config), "folders", folders);
+    json_t *record = json_pack("{s:i, s:o, s:s, s:o}", "format", 1, "name", name_as_json(arena, plan->name),
+                               "config", config_as_text(arena, plan->config), "folders", folders);
     char *text = json_dumps(record, JSON_INDENT(1));
     json_decref(record);
     if (!text)
         memory_exhausted();
-    const bool written = file_write_text(arena_format(memory, "%s/" SWEEP_RECORD, folder), text, error);
+    const bool written = file_write_text(arena_printf(arena, "%s/" SWEEP_RECORD, folder), text, error);
     free(text);
     return written;
 }
 
-static bool plan_from_record(arena *memory, const json_t *record, const char *path, sweep_plan *plan,
-                             failure *error) {
-    const char *origin = arena_format(memory, "the config in %s", path);
+static bool plan_from_record(struct arena *arena, const json_t *record, const char *path,
+                             struct sweep_plan *plan, struct error *error) {
+    const char *origin = arena_printf(arena, "the config in %s", path);
     const sspfw_value *config =
-        config_parse(memory, document_text(memory, record, "config", "{}"), origin, error);
-    if (!config || !plan_read(memory, config, plan, error))
+        config_parse(arena, document_text(arena, record, "config", "{}"), origin, error);
+    if (!config || !plan_read(arena, config, plan, error))
         return false;
-    plan->name = document_text(memory, record, "name", "sweep");
+    plan->name = document_text(arena, record, "name", "sweep");
     for (size_t i = 0; i < plan->count; i++) {
         const char *name = json_string_value(json_array_get(json_object_get(record, "folders"), i));
-        plan->combinations[i].folder = name_for_file(memory, name ? name : "");
+        plan->combinations[i].folder = name_for_file(arena, name ? name : "");
         if (!name || strcmp(name, plan->combinations[i].folder) != 0)
             return refuse(error, "%s is damaged: entry %zu of `folders` is not a folder's name", path, i);
     }
     return true;
 }
 
-bool sweep_folder_read(arena *memory, const char *folder, sweep_plan *plan, failure *error) {
-    const char *path = arena_format(memory, "%s/" SWEEP_RECORD, folder);
+bool sweep_folder_read(struct arena *arena, const char *folder, struct sweep_plan *plan,
+                       struct error *error) {
+    const char *path = arena_printf(arena, "%s/" SWEEP_RECORD, folder);
     json_t *record = document_read(path, error);
-    const bool read = record && plan_from_record(memory, record, path, plan, error);
+    const bool read = record && plan_from_record(arena, record, path, plan, error);
     json_decref(record);
     return read;
 }

@@ -11,24 +11,25 @@
 
 /* Makes the folder if need be, and locks it until *lock is closed; that is -1 if it was never opened. Results
  * of anything but a sweep of this name are an error, unless `force`. */
-bool sweep_folder_claim(arena *memory, const char *folder, const char *name, bool force, int *lock,
-                        failure *error);
+bool sweep_folder_claim(struct arena *arena, const char *folder, const char *name, bool force, int *lock,
+                        struct error *error);
 
 /* Records the plan, and removes the tables and plots of any earlier one. */
-bool sweep_folder_begin(arena *memory, const char *folder, const sweep_plan *plan, failure *error);
+bool sweep_folder_begin(struct arena *arena, const char *folder, const struct sweep_plan *plan,
+                        struct error *error);
 
 /* The plan that was last begun in the folder. */
-bool sweep_folder_read(arena *memory, const char *folder, sweep_plan *plan, failure *error);
+bool sweep_folder_read(struct arena *arena, const char *folder, struct sweep_plan *plan, struct error *error);
 
 /* Text as part of a file name that cannot lead out of its folder. */
-const char *name_for_file(arena *memory, const char *text);
+const char *name_for_file(struct arena *arena, const char *text);
 
 /* What config_write writes. */
-const char *config_as_text(arena *memory, const sspfw_value *config);
+const char *config_as_text(struct arena *arena, const sspfw_value *config);
 
 /* Succeeds too if there is no such file. */
-bool file_remove(const char *path, failure *error);
+bool file_remove(const char *path, struct error *error);
 
-bool file_write_text(const char *path, const char *text, failure *error);
+bool file_write_text(const char *path, const char *text, struct error *error);
 
 #endif

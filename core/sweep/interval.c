@@ -27,7 +27,7 @@ double student_95(size_t degrees) {
     return sqrt((double)degrees) * tan(low);
 }
 
-interval interval_of(const double *values, size_t count) {
+struct interval interval_of(const double *values, size_t count) {
     size_t used = 0;
     double mean = 0, squares = 0;
     for (size_t i = 0; i < count; i++) {
@@ -38,6 +38,6 @@ interval interval_of(const double *values, size_t count) {
         squares += change * (values[i] - mean);
     }
     if (used < 2)
-        return (interval){used ? mean : NAN, NAN};
-    return (interval){mean, student_95(used - 1) * sqrt(squares / (double)(used - 1) / (double)used)};
+        return (struct interval){used ? mean : NAN, NAN};
+    return (struct interval){mean, student_95(used - 1) * sqrt(squares / (double)(used - 1) / (double)used)};
 }

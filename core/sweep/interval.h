@@ -4,13 +4,13 @@
 
 #include <stddef.h>
 
-typedef struct {
+struct interval {
     double mean;   /* NaN if there were no values */
     double margin; /* half the interval's width; NaN with fewer than two */
-} interval;
+};
 
 /* Leaves out values that are not finite. */
-interval interval_of(const double *values, size_t count);
+struct interval interval_of(const double *values, size_t count);
 
 /* The t for which P(|T| < t) is 0.95. */
 double student_95(size_t degrees);

@@ -15,22 +15,23 @@ enum {
     COLUMN_MEASURE
 };
 
-outcome outcome_without_files(fate end, const char *message) {
-    outcome result = {.end = end, .status = end == FATE_FAILED ? "failed" : "unfinished", .message = message};
+struct outcome outcome_without_files(enum fate end, const char *message) {
+    struct outcome result = {
+        .end = end, .status = end == FATE_FAILED ? "failed" : "unfinished", .message = message};
     for (size_t i = 0; i < FIGURE_KINDS; i++)
         result.figures[i] = NAN;
     return result;
 }
 
-static bool meets(const sweep_plan *plan, double value) {
+static bool meets(const struct sweep_plan *plan, double value) {
     return plan->rising ? value >= plan->target : value <= plan->target;
 }
 
 /* The first evaluation that meets the target counts. Nothing is interpolated. */
-static bool judge_by(const char *measure, const char *path, const sweep_plan *plan, outcome *result,
-                     failure *error) {
+static bool judge_by(const char *measure, const char *path, const struct sweep_plan *plan,
+                     struct outcome *result, struct error *error) {
     const char *const columns[] = {"time", "steps", measure, NULL};
-    rows file;
+    struct rows file;
     rows_open(&file, path, columns, COLUMN_MEASURE, error);
     while (!result->reached && rows_next(&file)) {
         const double value = rows_number(&file, COLUMN_MEASURE);
@@ -46,9 +47,9 @@ static bool judge_by(const char *measure, const char *path, const sweep_plan *pl
 
 /* A row has the mean of several values, which may fall short although the last of them, on which a worker
  * stopped the run, does not. */
-static bool judge_metric(const char *path, const sweep_plan *plan, const run_summary *summary,
-                         outcome *result, failure *error) {
-    const metric_summary *metric = run_metric(summary, plan->metric);
+static bool judge_metric(const char *path, const struct sweep_plan *plan, const struct run_summary *summary,
+                         struct outcome *result, struct error *error) {
+    const struct metric_summary *metric = run_metric(summary, plan->metric);
     result->lacks_metric = !metric;
     if (!metric)
         return true;
@@ -64,8 +65,8 @@ static bool judge_metric(const char *path, const sweep_plan *plan, const run_sum
     return true;
 }
 
-static bool judge(const char *path, const sweep_plan *plan, const run_summary *summary, outcome *result,
-                  failure *error) {
+static bool judge(const char *path, const struct sweep_plan *plan, const struct run_summary *summary,
+                  struct outcome *result, struct error *error) {
     if (plan->goal == TARGET_NONE)
         return true;
     if (plan->goal == TARGET_METRIC)
@@ -76,15 +77,15 @@ static bool judge(const char *path, const sweep_plan *plan, const run_summary *s
            (result->judged || judge_by("train_loss", path, plan, result, error));
 }
 
-static outcome from_summary(arena *memory, const run_summary *summary) {
+static struct outcome from_summary(struct arena *arena, const struct run_summary *summary) {
     const bool sound = strcmp(summary->status, "completed") == 0 || strcmp(summary->status, "converged") == 0;
-    const fate end = sound                                         ? FATE_SOUND
-                     : summary->diverged                           ? FATE_DIVERGED
-                     : strcmp(summary->status, "interrupted") == 0 ? FATE_UNFINISHED
-                                                                   : FATE_FAILED;
-    outcome result =
-        outcome_without_files(end, summary->message ? arena_copy(memory, summary->message) : NULL);
-    result.status = arena_copy(memory, summary->status);
+    const enum fate end = sound                                         ? FATE_SOUND
+                          : summary->diverged                           ? FATE_DIVERGED
+                          : strcmp(summary->status, "interrupted") == 0 ? FATE_UNFINISHED
+                                                                        : FATE_FAILED;
+    struct outcome result =
+        outcome_without_files(end, summary->message ? arena_strdup(arena, summary->message) : NULL);
+    result.status = arena_strdup(arena, summary->status);
     result.virtual_time = summary->virtual_time;
     if (outcome_is_finished(&result)) {
         result.figures[FIGURE_STALENESS] = summary->staleness;
@@ -101,19 +102,20 @@ static outcome from_summary(arena *memory, const run_summary *summary) {
     return result;
 }
 
-outcome outcome_read(arena *memory, const sweep_plan *plan, const char *sweep_folder, size_t run) {
-    arena scratch = {0};
-    failure problem = {0};
-    const char *folder = arena_format(&scratch, "%s/%s", sweep_folder, plan_run_folder(&scratch, plan, run));
-    outcome result = outcome_without_files(FATE_UNFINISHED, NULL);
-    run_summary summary = {0};
-    if (path_exists(arena_format(&scratch, "%s/" SUMMARY_FILE, folder)) &&
+struct outcome outcome_read(struct arena *arena, const struct sweep_plan *plan, const char *sweep_folder,
+                            size_t run) {
+    struct arena scratch = {0};
+    struct error problem = {0};
+    const char *folder = arena_printf(&scratch, "%s/%s", sweep_folder, plan_run_folder(&scratch, plan, run));
+    struct outcome result = outcome_without_files(FATE_UNFINISHED, NULL);
+    struct run_summary summary = {0};
+    if (path_exists(arena_printf(&scratch, "%s/" SUMMARY_FILE, folder)) &&
         run_summary_read(&scratch, folder, &summary, &problem))
-        result = from_summary(memory, &summary);
+        result = from_summary(arena, &summary);
     if (outcome_is_finished(&result))
-        judge(arena_format(&scratch, "%s/" METRICS_FILE, folder), plan, &summary, &result, &problem);
+        judge(arena_printf(&scratch, "%s/" METRICS_FILE, folder), plan, &summary, &result, &problem);
     if (problem.status != STATUS_DONE)
-        result = outcome_without_files(FATE_FAILED, arena_copy(memory, problem.message));
+        result = outcome_without_files(FATE_FAILED, arena_strdup(arena, problem.message));
     arena_free(&scratch);
     return result;
 }

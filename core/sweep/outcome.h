@@ -4,7 +4,7 @@
 
 #include "core/sweep/plan.h"
 
-typedef enum {
+enum figure {
     FIGURE_TIME_TO_TARGET,
     FIGURE_STEPS_TO_TARGET,
     FIGURE_METRIC, /* the last value of the one that is the target */
@@ -17,19 +17,19 @@ typedef enum {
     FIGURE_WAITING,
     FIGURE_REJECTED,
     FIGURE_KINDS
-} figure;
+};
 
 /* From best to worst. The first two are finished, and need not run again. */
-typedef enum {
+enum fate {
     FATE_SOUND,
     FATE_DIVERGED,
     FATE_FAILED,
     FATE_UNFINISHED,
     FATE_KINDS
-} fate;
+};
 
-typedef struct {
-    fate end;
+struct outcome {
+    enum fate end;
     const char *status;
     const char *message; /* NULL if there is none */
     bool virtual_time;
@@ -37,16 +37,17 @@ typedef struct {
     bool reached;
     bool lacks_metric;            /* its workers do not have the one that is the target */
     double figures[FIGURE_KINDS]; /* NaN where one does not apply, as final metrics after diverging */
-} outcome;
+};
 
-static inline bool outcome_is_finished(const outcome *result) {
+static inline bool outcome_is_finished(const struct outcome *result) {
     return result->end <= FATE_DIVERGED;
 }
 
 /* A run with no figures. */
-outcome outcome_without_files(fate end, const char *message);
+struct outcome outcome_without_files(enum fate end, const char *message);
 
 /* Files that are damaged make it a failed run. */
-outcome outcome_read(arena *memory, const sweep_plan *plan, const char *sweep_folder, size_t run);
+struct outcome outcome_read(struct arena *arena, const struct sweep_plan *plan, const char *sweep_folder,
+                            size_t run);
 
 #endif

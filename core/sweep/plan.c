@@ -33,7 +33,7 @@ static const sspfw_value *given(const sspfw_value *section, const char *key) {
     return value && value->type != SSPFW_VALUE_NULL ? value : NULL;
 }
 
-static bool check_key(const sspfw_value *item, failure *error) {
+static bool check_key(const sspfw_value *item, struct error *error) {
     if (strcmp(item->name, "seed") == 0)
         return refuse_at(error, item, "list seeds in `sweep.seeds`, so that results are averaged over them");
     if (strcmp(item->name, "sweep") == 0 || key_is_under(item->name, "sweep"))
@@ -41,7 +41,7 @@ static bool check_key(const sspfw_value *item, failure *error) {
     return true;
 }
 
-static bool check_grid(const sspfw_value *grid, failure *error) {
+static bool check_grid(const sspfw_value *grid, struct error *error) {
     if (grid->type != SSPFW_VALUE_SECTION)
         return refuse_at(error, grid,
                          "`sweep.grid` must map keys to lists, as in `{optimizer.lr: [0.1, 0.01]}`");
@@ -62,7 +62,7 @@ static bool check_grid(const sspfw_value *grid, failure *error) {
     return true;
 }
 
-static bool check_cases(const sspfw_value *cases, failure *error) {
+static bool check_cases(const sspfw_value *cases, struct error *error) {
     if (cases->type != SSPFW_VALUE_LIST || cases->count == 0)
         return refuse_at(error, cases, "`sweep.cases` must be a list of one or more mappings");
     for (uint64_t i = 0; i < cases->count; i++) {
@@ -78,7 +78,8 @@ static bool check_cases(const sspfw_value *cases, failure *error) {
     return true;
 }
 
-static bool read_seeds(arena *memory, const sspfw_value *checked, sweep_plan *plan, failure *error) {
+static bool read_seeds(struct arena *arena, const sspfw_value *checked, struct sweep_plan *plan,
+                       struct error *error) {
     const sspfw_value *written = given(plan->config, "sweep.seeds"), *list = given(checked, "seeds");
     const sspfw_value *first = given(plan->config, "seed");
     const bool is_list = written && written->type == SSPFW_VALUE_LIST;
@@ -87,7 +88,7 @@ static bool read_seeds(arena *memory, const sspfw_value *checked, sweep_plan *pl
         return refuse_at(error, written, "`sweep.seeds` must give from 1 to %d seeds, not %" PRIu64,
                          MOST_SEEDS, count);
     plan->seed_count = count;
-    plan->seeds = arena_take(memory, count, sizeof *plan->seeds);
+    plan->seeds = arena_alloc(arena, count, sizeof *plan->seeds);
     /* A `seed` that is out of range is refused with the rest of the config. */
     const uint64_t start = first ? (uint64_t)first->integer : 0;
     for (uint64_t i = 0; i < count; i++) {
@@ -100,7 +101,7 @@ static bool read_seeds(arena *memory, const sspfw_value *checked, sweep_plan *pl
     return true;
 }
 
-static bool read_target(const sspfw_value *checked, sweep_plan *plan, failure *error) {
+static bool read_target(const sspfw_value *checked, struct sweep_plan *plan, struct error *error) {
     const sspfw_value *written = given(plan->config, "sweep.target");
     const sspfw_value *accuracy = given(checked, "target.accuracy"), *loss = given(checked, "target.loss");
     const sspfw_value *metric = given(checked, "target.metric");
@@ -123,25 +124,25 @@ static bool read_target(const sspfw_value *checked, sweep_plan *plan, failure *e
 }
 
 /* Sets `tuned` for each key of the grid that `keys` lists. */
-static bool read_best_of(arena *memory, const sspfw_value *keys, sweep_plan *plan, bool *tuned,
-                         failure *error) {
+static bool read_best_of(struct arena *arena, const sspfw_value *keys, struct sweep_plan *plan, bool *tuned,
+                         struct error *error) {
     for (uint64_t i = 0; keys && i < keys->count; i++) {
-        spelling search = {.word = keys->items[i]->text};
+        struct spelling search = {.word = keys->items[i]->text};
         size_t key = 0;
         for (; key < plan->key_count && strcmp(plan->grid->items[key]->name, search.word) != 0; key++)
             spelling_offer(&search, plan->grid->items[key]->name);
         if (key == plan->key_count)
             return refuse_at(
                 error, keys->items[i], "`%.100s` in `sweep.best_of` is not a key of the grid%s", search.word,
-                search.nearest ? arena_format(memory, "; did you mean `%.100s`?", search.nearest) : "");
+                search.nearest ? arena_printf(arena, "; did you mean `%.100s`?", search.nearest) : "");
         tuned[key] = true;
-        plan->best_of = i ? arena_format(memory, "%s and %s", plan->best_of, search.word) : search.word;
+        plan->best_of = i ? arena_printf(arena, "%s and %s", plan->best_of, search.word) : search.word;
     }
     return true;
 }
 
-static bool check_size(const sspfw_value *section, const sspfw_value *cases, const sweep_plan *plan,
-                       failure *error) {
+static bool check_size(const sspfw_value *section, const sspfw_value *cases, const struct sweep_plan *plan,
+                       struct error *error) {
     double count = cases ? (double)cases->count : 1;
     for (size_t key = 0; key < plan->key_count; key++)
         count *= (double)plan->grid->items[key]->count;
@@ -153,31 +154,31 @@ static bool check_size(const sspfw_value *section, const sspfw_value *cases, con
         count * (double)plan->seed_count, MOST_COMBINATIONS, MOST_RUNS);
 }
 
-bool plan_read(arena *memory, const sspfw_value *config, sweep_plan *plan, failure *error) {
+bool plan_read(struct arena *arena, const sspfw_value *config, struct sweep_plan *plan, struct error *error) {
     const sspfw_value *section = given(config, "sweep");
     if (!section)
         return refuse_at(error, config,
                          "there is no `sweep` section; add one such as "
                          "`sweep: {grid: {policy: [asgd, ssp]}, seeds: 3}`");
-    const sspfw_value *checked = config_check(memory, section, sweep_options, NULL, error);
+    const sspfw_value *checked = config_check(arena, section, sweep_options, NULL, error);
     if (!checked)
         return false;
     const sspfw_value *grid = given(section, "grid"), *cases = given(section, "cases");
     if ((grid && !check_grid(grid, error)) || (cases && !check_cases(cases, error)))
         return false;
-    *plan = (sweep_plan){.config = config, .grid = grid, .key_count = grid ? grid->count : 0};
-    bool *tuned = arena_take(memory, plan->key_count, sizeof *tuned);
-    return read_seeds(memory, checked, plan, error) && read_target(checked, plan, error) &&
-           read_best_of(memory, given(checked, "best_of"), plan, tuned, error) &&
-           check_size(section, cases, plan, error) && plan_expand(memory, plan, cases, tuned, error);
+    *plan = (struct sweep_plan){.config = config, .grid = grid, .key_count = grid ? grid->count : 0};
+    bool *tuned = arena_alloc(arena, plan->key_count, sizeof *tuned);
+    return read_seeds(arena, checked, plan, error) && read_target(checked, plan, error) &&
+           read_best_of(arena, given(checked, "best_of"), plan, tuned, error) &&
+           check_size(section, cases, plan, error) && plan_expand(arena, plan, cases, tuned, error);
 }
 
-const char *plan_run_folder(arena *memory, const sweep_plan *plan, size_t run) {
-    return arena_format(memory, "runs/%s/seed-%" PRId64, plan->combinations[run / plan->seed_count].folder,
+const char *plan_run_folder(struct arena *arena, const struct sweep_plan *plan, size_t run) {
+    return arena_printf(arena, "runs/%s/seed-%" PRId64, plan->combinations[run / plan->seed_count].folder,
                         plan->seeds[run % plan->seed_count]);
 }
 
-bool blame_combination(failure *error, const combination *culprit) {
+bool blame_combination(struct error *error, const struct combination *culprit) {
     const size_t length = strlen(error->message);
     snprintf(error->message + length, sizeof error->message - length, "\n  in the combination `%.300s`",
              culprit->label);

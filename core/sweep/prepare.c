@@ -10,45 +10,47 @@
 #include <inttypes.h>
 #include <string.h>
 
-static const sspfw_value *with_seed(arena *memory, const sspfw_value *config, int64_t seed, failure *error) {
-    return config ? config_assign(memory, config, arena_format(memory, "seed=%" PRId64, seed), error) : NULL;
+static const sspfw_value *with_seed(struct arena *arena, const sspfw_value *config, int64_t seed,
+                                    struct error *error) {
+    return config ? config_assign(arena, config, arena_printf(arena, "seed=%" PRId64, seed), error) : NULL;
 }
 
 /* The combination's checked config as text, with that seed and no `sweep` section. NULL after an error. */
-static const char *render(arena *memory, preparation *work, const combination *which, int64_t seed,
-                          settings *set, failure *error) {
-    const sspfw_value *config = config_assign(memory, which->config, "sweep=null", error);
-    if (config &&
-        settings_read(set, memory, config, &work->plugins, work->name, work->shared->cores, error)) {
-        config = with_seed(memory, set->config, seed, error);
+static const char *render(struct arena *arena, struct preparation *work, const struct combination *which,
+                          int64_t seed, struct settings *set, struct error *error) {
+    const sspfw_value *config = config_assign(arena, which->config, "sweep=null", error);
+    if (config && settings_read(set, arena, config, &work->plugins, work->name, work->shared->cores, error)) {
+        config = with_seed(arena, set->config, seed, error);
         if (config)
-            return config_as_text(memory, config);
+            return config_as_text(arena, config);
     }
     blame_combination(error, which);
     return NULL;
 }
 
-static bool name_folder(arena *memory, preparation *work, combination *which, failure *error) {
-    arena scratch = {0};
-    settings set;
+static bool name_folder(struct arena *arena, struct preparation *work, struct combination *which,
+                        struct error *error) {
+    struct arena scratch = {0};
+    struct settings set;
     const char *text = render(&scratch, work, which, 0, &set, error);
     if (text) {
         const sspfw_value *servers = setting(&set, "servers");
         const sspfw_value *first = config_find(servers ? servers->items[0] : set.config, "policy");
         const char *policy = name_for_file(&scratch, path_stem(&scratch, first->text));
         which->folder =
-            arena_format(memory, "%s-%012" PRIx64, policy, hash_bytes(text, strlen(text), 0) >> 16);
+            arena_printf(arena, "%s-%012" PRIx64, policy, hash_bytes(text, strlen(text), 0) >> 16);
         work->all_simulated = work->all_simulated && setting(&set, "executor")->integer == EXECUTOR_SIM;
         if (!work->plan->name)
-            work->plan->name = arena_copy(memory, set.name);
+            work->plan->name = arena_strdup(arena, set.name);
     }
     arena_free(&scratch);
     return text != NULL;
 }
 
-static bool check_distinct(const sweep_plan *plan, const combination *which, failure *error) {
+static bool check_distinct(const struct sweep_plan *plan, const struct combination *which,
+                           struct error *error) {
     const sspfw_value *section = config_find(plan->config, "sweep");
-    for (const combination *earlier = plan->combinations; earlier < which; earlier++) {
+    for (const struct combination *earlier = plan->combinations; earlier < which; earlier++) {
         if (strcmp(earlier->folder, which->folder) == 0)
             return refuse_at(error, section,
                              "the combinations `%.300s` and `%.300s` come to the same config; drop one",
@@ -61,20 +63,21 @@ static bool check_distinct(const sweep_plan *plan, const combination *which, fai
     return true;
 }
 
-bool prepare_settings(arena *memory, preparation *work, failure *error) {
+bool prepare_settings(struct arena *arena, struct preparation *work, struct error *error) {
     work->all_simulated = true;
     for (size_t i = 0; i < work->plan->count; i++) {
-        combination *which = &work->plan->combinations[i];
-        if (!name_folder(memory, work, which, error) || !check_distinct(work->plan, which, error))
+        struct combination *which = &work->plan->combinations[i];
+        if (!name_folder(arena, work, which, error) || !check_distinct(work->plan, which, error))
             return false;
     }
     return true;
 }
 
-static bool check_metric(const char *name, const job *made, const sspfw_value *target, failure *error) {
+static bool check_metric(const char *name, const struct job *made, const sspfw_value *target,
+                         struct error *error) {
     if (job_metric(made, name) != NONE)
         return true;
-    spelling search = {.word = name};
+    struct spelling search = {.word = name};
     for (uint32_t i = 0; i < made->metric_count; i++)
         spelling_offer(&search, made->metrics[i].name);
     if (!search.nearest)
@@ -82,7 +85,7 @@ static bool check_metric(const char *name, const job *made, const sspfw_value *t
     return refuse_at(error, target, "no worker has a metric `%s`; did you mean `%s`?", name, search.nearest);
 }
 
-static bool check_target(const sweep_plan *plan, const job *made, failure *error) {
+static bool check_target(const struct sweep_plan *plan, const struct job *made, struct error *error) {
     const sspfw_value *target = config_find(plan->config, "sweep.target");
     if (plan->goal == TARGET_METRIC)
         return check_metric(plan->metric, made, target, error);
@@ -98,9 +101,9 @@ static bool check_target(const sweep_plan *plan, const job *made, failure *error
            refuse_at(error, target, "accuracy is measured on test rows, and the dataset has none");
 }
 
-bool prepare_job(const preparation *work, const combination *which, failure *error) {
-    arena scratch = {0};
-    job made = {0};
+bool prepare_job(const struct preparation *work, const struct combination *which, struct error *error) {
+    struct arena scratch = {0};
+    struct job made = {0};
     const sspfw_value *config = with_seed(&scratch, which->config, work->plan->seeds[0], error);
     const bool sound = config && job_create(&made, config, work->name, work->shared, error) &&
                        job_rehearse(&made, error) && check_target(work->plan, &made, error);
@@ -109,10 +112,10 @@ bool prepare_job(const preparation *work, const combination *which, failure *err
     return sound || blame_combination(error, which);
 }
 
-bool prepare_config(preparation *work, size_t run, const char *path, failure *error) {
-    const sweep_plan *plan = work->plan;
-    arena scratch = {0};
-    settings set;
+bool prepare_config(struct preparation *work, size_t run, const char *path, struct error *error) {
+    const struct sweep_plan *plan = work->plan;
+    struct arena scratch = {0};
+    struct settings set;
     const char *text = render(&scratch, work, &plan->combinations[run / plan->seed_count],
                               plan->seeds[run % plan->seed_count], &set, error);
     const bool written = text && file_write_text(path, text, error);

@@ -6,22 +6,22 @@
 #include "core/sweep/plan.h"
 
 /* Start it with `plan`, `shared` and `name`, and end with loader_close on `plugins`. */
-typedef struct {
-    sweep_plan *plan;
-    const environment *shared;
+struct preparation {
+    struct sweep_plan *plan;
+    const struct environment *shared;
     const char *name; /* for a config that gives none */
-    loader plugins;
+    struct loader plugins;
     bool all_simulated; /* set by prepare_settings */
-} preparation;
+};
 
 /* Checks every combination's settings, and names the plan and the combinations' folders. A folder's name
  * follows from the checked config alone, which is how a later sweep finds the runs that it can keep. */
-bool prepare_settings(arena *memory, preparation *work, failure *error);
+bool prepare_settings(struct arena *arena, struct preparation *work, struct error *error);
 
 /* The slower checks: loads a combination's data and starts its plugins. */
-bool prepare_job(const preparation *work, const combination *which, failure *error);
+bool prepare_job(const struct preparation *work, const struct combination *which, struct error *error);
 
 /* Writes a run's config, with every default filled in and every path absolute. */
-bool prepare_config(preparation *work, size_t run, const char *path, failure *error);
+bool prepare_config(struct preparation *work, size_t run, const char *path, struct error *error);
 
 #endif

@@ -6,9 +6,9 @@
 
 /* Prints the ranked table, and writes results.csv, runs.csv, plot.svg and report.html in the sweep's folder.
  */
-bool publish_results(const ranking *results, failure *error);
+bool publish_results(const struct ranking *results, struct error *error);
 
 /* Only the report. A `path` of NULL stands for its usual place. */
-bool publish_report(const ranking *results, const char *path, failure *error);
+bool publish_report(const struct ranking *results, const char *path, struct error *error);
 
 #endif

@@ -12,7 +12,7 @@ static int compare_numbers(double a, double b) {
 }
 
 static int compare_standings(const void *left, const void *right) {
-    const standing *a = left, *b = right;
+    const struct standing *a = left, *b = right;
     const double keys[][2] = {
         {(double)b->reached, (double)a->reached},
         {(double)b->ended[FATE_SOUND], (double)a->ended[FATE_SOUND]},
@@ -26,11 +26,11 @@ static int compare_standings(const void *left, const void *right) {
 }
 
 /* Sums up `seeds` runs, starting at `first`. */
-static standing sum_up(const ranking *table, size_t first, size_t seeds) {
-    const sweep_plan *plan = table->plan;
-    standing entry = {.of = &plan->combinations[first / plan->seed_count],
-                      .outcomes = &table->outcomes[first],
-                      .median_run = first};
+static struct standing sum_up(const struct ranking *table, size_t first, size_t seeds) {
+    const struct sweep_plan *plan = table->plan;
+    struct standing entry = {.of = &plan->combinations[first / plan->seed_count],
+                             .outcomes = &table->outcomes[first],
+                             .median_run = first};
     for (size_t seed = 0; seed < seeds; seed++) {
         entry.reached += entry.outcomes[seed].reached;
         entry.ended[entry.outcomes[seed].end]++;
@@ -46,7 +46,7 @@ static standing sum_up(const ranking *table, size_t first, size_t seeds) {
 }
 
 /* Seeds are ranked as combinations are. Of two in the middle, the worse one stands for all. */
-static void find_median(const ranking *table, standing *entry, standing *scratch) {
+static void find_median(const struct ranking *table, struct standing *entry, struct standing *scratch) {
     size_t finished = 0;
     for (size_t seed = 0; seed < table->plan->seed_count; seed++)
         if (outcome_is_finished(&entry->outcomes[seed]))
@@ -57,12 +57,13 @@ static void find_median(const ranking *table, standing *entry, standing *scratch
         entry->median_run = scratch[finished / 2].median_run;
 }
 
-ranking ranking_make(arena *memory, const sweep_plan *plan, const char *folder, const outcome *outcomes) {
-    ranking table = {.plan = plan,
-                     .folder = folder,
-                     .outcomes = outcomes,
-                     .standings = arena_take(memory, plan->count, sizeof(standing)),
-                     .final_loss = FIGURE_TRAIN_LOSS};
+struct ranking ranking_make(struct arena *arena, const struct sweep_plan *plan, const char *folder,
+                            const struct outcome *outcomes) {
+    struct ranking table = {.plan = plan,
+                            .folder = folder,
+                            .outcomes = outcomes,
+                            .standings = arena_alloc(arena, plan->count, sizeof(struct standing)),
+                            .final_loss = FIGURE_TRAIN_LOSS};
     size_t finished = 0, virtual_runs = 0;
     for (size_t run = 0; run < plan_runs(plan); run++) {
         finished += outcome_is_finished(&outcomes[run]);
@@ -75,14 +76,14 @@ ranking ranking_make(arena *memory, const sweep_plan *plan, const char *folder, 
                                                   : table.final_loss;
     table.clock = clock_name(virtual_runs, finished);
 
-    standing *scratch = arena_take(memory, plan->seed_count, sizeof *scratch);
+    struct standing *scratch = arena_alloc(arena, plan->seed_count, sizeof *scratch);
     for (size_t i = 0; i < plan->count; i++) {
         table.standings[i] = sum_up(&table, i * plan->seed_count, plan->seed_count);
         find_median(&table, &table.standings[i], scratch);
     }
-    qsort(table.standings, plan->count, sizeof(standing), compare_standings);
+    qsort(table.standings, plan->count, sizeof(struct standing), compare_standings);
 
-    bool *has_best = arena_take(memory, plan->count, sizeof *has_best);
+    bool *has_best = arena_alloc(arena, plan->count, sizeof *has_best);
     for (size_t i = 0; i < plan->count; i++) {
         table.standings[i].is_best = !has_best[table.standings[i].of->family];
         has_best[table.standings[i].of->family] = true;
@@ -90,7 +91,8 @@ ranking ranking_make(arena *memory, const sweep_plan *plan, const char *folder, 
     return table;
 }
 
-const char *ranking_median_folder(arena *memory, const ranking *results, const standing *entry) {
-    return arena_format(memory, "%s/%s", results->folder,
-                        plan_run_folder(memory, results->plan, entry->median_run));
+const char *ranking_median_folder(struct arena *arena, const struct ranking *results,
+                                  const struct standing *entry) {
+    return arena_printf(arena, "%s/%s", results->folder,
+                        plan_run_folder(arena, results->plan, entry->median_run));
 }

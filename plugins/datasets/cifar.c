@@ -15,22 +15,22 @@ enum {
     TRAINING_FILES = 5
 };
 
-typedef struct {
+struct batch_file {
     const char *path;
-    buffer records;
+    struct buffer records;
     bool loaded;
-} batch_file;
+};
 
-typedef struct {
-    images set;
-    batch_file files[1 + TRAINING_FILES]; /* the test file first */
+struct cifar {
+    struct images set;
+    struct batch_file files[1 + TRAINING_FILES]; /* the test file first */
     uint32_t training_files;
-    source input; /* in prediction */
+    struct source input; /* in prediction */
     uint64_t rows_read;
     bool targets;
-} cifar;
+};
 
-static bool check_length(const source *from, uint64_t bytes) {
+static bool check_length(const struct source *from, uint64_t bytes) {
     return bytes % RECORD == 0 ||
            refuse(
                from->host,
@@ -39,16 +39,16 @@ static bool check_length(const source *from, uint64_t bytes) {
                from->path, RECORD);
 }
 
-static bool check_label(const source *from, const uint8_t *record, uint64_t row) {
+static bool check_label(const struct source *from, const uint8_t *record, uint64_t row) {
     return record[0] < CLASSES ||
            refuse(from->host, "%s: image %" PRIu64 " has the label %u, but CIFAR-10's go from 0 to %d",
                   from->path, row + 1, record[0], CLASSES - 1);
 }
 
 static void load_file(void *context, uint64_t index) {
-    cifar *data = context;
-    batch_file *file = &data->files[index];
-    source from;
+    struct cifar *data = context;
+    struct batch_file *file = &data->files[index];
+    struct source from;
     file->loaded = source_open(&from, data->set.host, file->path) &&
                    source_read_rest(&from, &file->records) && check_length(&from, file->records.used) &&
                    (file->records.used || refuse(from.host, "%s: the file is empty", file->path));
@@ -57,7 +57,7 @@ static void load_file(void *context, uint64_t index) {
     source_close(&from);
 }
 
-static bool find_files(cifar *data, const sspfw_host *host) {
+static bool find_files(struct cifar *data, const sspfw_host *host) {
     const char *folder = sspfw_text(host, "dir");
     const char *unpacked = lasting_text(host, "%s/cifar-10-batches-bin", folder);
     if (unpacked && access(unpacked, F_OK) == 0)
@@ -80,7 +80,8 @@ static bool find_files(cifar *data, const sspfw_host *host) {
 }
 
 /* Moves the records of some files into a split. */
-static bool gather(const sspfw_host *host, batch_file *files, uint32_t count, image_split *into) {
+static bool gather(const sspfw_host *host, struct batch_file *files, uint32_t count,
+                   struct image_split *into) {
     uint64_t rows = 0;
     for (uint32_t index = 0; index < count; index++) {
         if (!files[index].loaded)
@@ -103,9 +104,9 @@ static bool gather(const sspfw_host *host, batch_file *files, uint32_t count, im
 }
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
-    cifar *data = self;
-    data->set =
-        (images){.host = host, .channels = CHANNELS, .height = SIDE, .width = SIDE, .classes = CLASSES};
+    struct cifar *data = self;
+    data->set = (struct images){
+        .host = host, .channels = CHANNELS, .height = SIDE, .width = SIDE, .classes = CLASSES};
     if (!find_files(data, host))
         return SSPFW_FAILED;
     host->parallel(host, 1 + data->training_files, load_file, data);
@@ -116,7 +117,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *s
 }
 
 static int32_t open_input(void *self, const sspfw_host *host, const sspfw_input *input) {
-    cifar *data = self;
+    struct cifar *data = self;
     data->targets = input->targets;
     return status_of(
         images_restore(&data->set, host, "cifar", input) &&
@@ -126,7 +127,7 @@ static int32_t open_input(void *self, const sspfw_host *host, const sspfw_input 
 }
 
 static int32_t next_rows(void *self, sspfw_batch *batch) {
-    cifar *data = self;
+    struct cifar *data = self;
     uint64_t row = 0;
     for (; row < batch->rows; row++, data->rows_read++) {
         uint8_t record[RECORD];
@@ -145,7 +146,7 @@ static int32_t next_rows(void *self, sspfw_batch *batch) {
 }
 
 static void destroy(void *self) {
-    cifar *data = self;
+    struct cifar *data = self;
     for (uint32_t index = 0; index <= TRAINING_FILES; index++)
         buffer_free(&data->files[index].records);
     source_close(&data->input);
@@ -153,7 +154,7 @@ static void destroy(void *self) {
 
 static const sspfw_dataset table = {.help = "the binary version of CIFAR-10",
                                     .options = image_options,
-                                    .size = sizeof(cifar),
+                                    .size = sizeof(struct cifar),
                                     .create = create,
                                     .read = images_read,
                                     .open = open_input,

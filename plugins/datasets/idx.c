@@ -11,20 +11,20 @@ enum {
 };
 
 /* The two files of a split. */
-typedef struct {
-    source pixels, labels;
+struct file_pair {
+    struct source pixels, labels;
     uint32_t rows, height, width;
-} file_pair;
+};
 
-typedef struct {
-    images set;
-    file_pair files[2]; /* by split; prediction uses the first */
-    uint8_t *image;     /* the one being predicted */
+struct idx {
+    struct images set;
+    struct file_pair files[2]; /* by split; prediction uses the first */
+    uint8_t *image;            /* the one being predicted */
     uint32_t rows_read;
-} idx;
+};
 
 /* Reads the sizes of an array with `rank` dimensions, and checks that the file can hold it. */
-static bool read_header(source *from, uint32_t rank, const char *contents, uint32_t *sizes) {
+static bool read_header(struct source *from, uint32_t rank, const char *contents, uint32_t *sizes) {
     uint8_t word[4];
     if (!source_read_exactly(from, word, sizeof word, "its header"))
         return false;
@@ -51,7 +51,8 @@ static bool read_header(source *from, uint32_t rank, const char *contents, uint3
 }
 
 /* `labels_path` may be NULL. */
-static bool open_pair(file_pair *pair, const sspfw_host *host, const char *path, const char *labels_path) {
+static bool open_pair(struct file_pair *pair, const sspfw_host *host, const char *path,
+                      const char *labels_path) {
     uint32_t sizes[3] = {0}, labels = 0;
     if (!source_open(&pair->pixels, host, path) || !read_header(&pair->pixels, 3, "images", sizes))
         return false;
@@ -66,7 +67,7 @@ static bool open_pair(file_pair *pair, const sspfw_host *host, const char *path,
            refuse(host, "%s has %u images, but %s has %u labels", path, pair->rows, labels_path, labels);
 }
 
-static bool check_size(const images *set, const file_pair *pair) {
+static bool check_size(const struct images *set, const struct file_pair *pair) {
     return (pair->height == set->height && pair->width == set->width) ||
            refuse(set->host, "%s: these images are %u x %u, but the training images are %u x %u",
                   pair->pixels.path, pair->height, pair->width, set->height, set->width);
@@ -88,10 +89,11 @@ static const char *find_file(const sspfw_host *host, const char *stem, uint32_t 
     return NULL;
 }
 
-static bool prepare_split(idx *data, uint32_t split, const char *images_stem, const char *labels_stem) {
-    images *set = &data->set;
+static bool prepare_split(struct idx *data, uint32_t split, const char *images_stem,
+                          const char *labels_stem) {
+    struct images *set = &data->set;
     const sspfw_host *host = set->host;
-    file_pair *pair = &data->files[split];
+    struct file_pair *pair = &data->files[split];
     const char *path = find_file(host, images_stem, 3), *labels_path = find_file(host, labels_stem, 1);
     if (!path || !labels_path || !open_pair(pair, host, path, labels_path))
         return false;
@@ -104,35 +106,35 @@ static bool prepare_split(idx *data, uint32_t split, const char *images_stem, co
     }
     if (!check_size(set, pair))
         return false;
-    set->splits[split] = (image_split){.pixels = host->allocate(host, pair->rows, image_bytes(set)),
-                                       .labels = host->allocate(host, pair->rows, 1),
-                                       .rows = pair->rows};
+    set->splits[split] = (struct image_split){.pixels = host->allocate(host, pair->rows, image_bytes(set)),
+                                              .labels = host->allocate(host, pair->rows, 1),
+                                              .rows = pair->rows};
     return set->splits[split].pixels && set->splits[split].labels;
 }
 
-static bool read_rows(const images *set, file_pair *pair, const image_split *into) {
+static bool read_rows(const struct images *set, struct file_pair *pair, const struct image_split *into) {
     return source_read_exactly(&pair->pixels, into->pixels, into->rows * image_bytes(set), "the images") &&
            (!pair->labels.file || source_read_exactly(&pair->labels, into->labels, into->rows, "the labels"));
 }
 
-static bool finish_pair(file_pair *pair) {
+static bool finish_pair(struct file_pair *pair) {
     return source_finish(&pair->pixels, "the images that its header counts") &&
            (!pair->labels.file || source_finish(&pair->labels, "the labels that its header counts"));
 }
 
-typedef struct {
-    idx *data;
+struct loading {
+    struct idx *data;
     bool loaded[2];
-} loading;
+};
 
 static void load_split(void *context, uint64_t split) {
-    loading *job = context;
-    file_pair *pair = &job->data->files[split];
+    struct loading *job = context;
+    struct file_pair *pair = &job->data->files[split];
     job->loaded[split] = read_rows(&job->data->set, pair, &job->data->set.splits[split]) && finish_pair(pair);
 }
 
 static void close_files(void *self) {
-    idx *data = self;
+    struct idx *data = self;
     for (uint32_t split = 0; split < 2; split++) {
         source_close(&data->files[split].pixels);
         source_close(&data->files[split].labels);
@@ -140,13 +142,13 @@ static void close_files(void *self) {
 }
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
-    idx *data = self;
-    images *set = &data->set;
+    struct idx *data = self;
+    struct images *set = &data->set;
     set->host = host;
     if (!prepare_split(data, SSPFW_TRAIN, "train-images", "train-labels") ||
         !prepare_split(data, SSPFW_TEST, "t10k-images", "t10k-labels"))
         return SSPFW_FAILED;
-    loading job = {.data = data};
+    struct loading job = {.data = data};
     host->parallel(host, 2, load_split, &job);
     close_files(data);
     if (!job.loaded[SSPFW_TRAIN] || !job.loaded[SSPFW_TEST])
@@ -186,7 +188,7 @@ static const char *find_labels(const sspfw_host *host, const char *images_path) 
 }
 
 static int32_t open_input(void *self, const sspfw_host *host, const sspfw_input *input) {
-    idx *data = self;
+    struct idx *data = self;
     if (!images_restore(&data->set, host, "idx", input))
         return SSPFW_FAILED;
     const char *labels_path = input->targets ? find_labels(host, input->path) : NULL;
@@ -197,12 +199,13 @@ static int32_t open_input(void *self, const sspfw_host *host, const sspfw_input 
 }
 
 static int32_t next_rows(void *self, sspfw_batch *batch) {
-    idx *data = self;
-    file_pair *pair = data->files;
+    struct idx *data = self;
+    struct file_pair *pair = data->files;
     uint64_t row = 0;
     for (; row < batch->rows && data->rows_read < pair->rows; row++, data->rows_read++) {
         uint8_t label = 0;
-        if (!read_rows(&data->set, pair, &(image_split){.pixels = data->image, .labels = &label, .rows = 1}))
+        if (!read_rows(&data->set, pair,
+                       &(struct image_split){.pixels = data->image, .labels = &label, .rows = 1}))
             return SSPFW_FAILED;
         images_convert(&data->set, data->image, batch->x + row * image_bytes(&data->set));
         batch->y[row] = pair->labels.file ? images_target(&data->set, label) : NAN;
@@ -213,7 +216,7 @@ static int32_t next_rows(void *self, sspfw_batch *batch) {
 
 static const sspfw_dataset table = {.help = "images in the four IDX files of MNIST or Fashion-MNIST",
                                     .options = image_options,
-                                    .size = sizeof(idx),
+                                    .size = sizeof(struct idx),
                                     .create = create,
                                     .read = images_read,
                                     .open = open_input,

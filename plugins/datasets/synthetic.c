@@ -15,19 +15,19 @@ enum {
     FOR_ROWS
 };
 
-typedef struct {
+struct term {
     double weight;
     uint32_t power;
-} term;
+};
 
-typedef struct {
+struct synthetic {
     uint64_t features, rows, train_rows; /* the test rows come last */
     uint64_t row_key;
     double noise;
-    term *terms; /* [features] */
-    float *x;    /* [rows, features] */
+    struct term *terms; /* [features] */
+    float *x;           /* [rows, features] */
     float *y;
-} synthetic;
+};
 
 static const sspfw_option options[] = {
     {.name = "rows",
@@ -61,7 +61,7 @@ static const sspfw_option options[] = {
 
 /* Each row has its own stream, so the data does not depend on the number of threads. */
 static void draw_rows(void *context, uint64_t task) {
-    const synthetic *set = context;
+    const struct synthetic *set = context;
     for (uint64_t row = task * ROWS_PER_TASK; row < (task + 1) * ROWS_PER_TASK && row < set->rows; row++) {
         uint64_t stream = sspfw_random_key(set->row_key, row);
         double target = 0;
@@ -78,7 +78,7 @@ static void draw_rows(void *context, uint64_t task) {
 }
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
-    synthetic *set = self;
+    struct synthetic *set = self;
     set->rows = (uint64_t)sspfw_integer(host, "rows");
     set->features = (uint64_t)sspfw_integer(host, "features");
     set->noise = sspfw_number(host, "noise");
@@ -104,7 +104,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *s
 }
 
 static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
-    const synthetic *set = self;
+    const struct synthetic *set = self;
     const uint64_t features = set->features, first = split == SSPFW_TEST ? set->train_rows : 0;
     for (uint64_t row = 0; row < batch->rows; row++) {
         memcpy(batch->x + row * features, set->x + (first + indices[row]) * features,
@@ -116,7 +116,7 @@ static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indic
 
 static const sspfw_dataset table = {.help = "a random regression problem, linear or polynomial",
                                     .options = options,
-                                    .size = sizeof(synthetic),
+                                    .size = sizeof(struct synthetic),
                                     .create = create,
                                     .read = read_rows};
 SSPFW_DATASET(table);

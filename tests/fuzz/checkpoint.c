@@ -8,10 +8,10 @@
 
 /* Once a file is accepted, every part lies inside it. */
 static bool decodes(const uint8_t *bytes, size_t size) {
-    checkpoint state = {0};
+    struct checkpoint state = {0};
     const bool accepted = checkpoint_decode(&state, bytes, size) == NULL;
     for (uint64_t i = 0; accepted && i < state.count; i++) {
-        const archive *part = state.parts[i];
+        const struct archive *part = state.parts[i];
         if (part->bytes < bytes || part->bytes > bytes + size ||
             part->size > (uint64_t)(bytes + size - part->bytes))
             abort();
@@ -25,13 +25,13 @@ bool fuzz_checkpoint(const uint8_t *bytes, size_t size) {
     uint64_t checksum = 0;
     if (size < sizeof checksum)
         return decodes(bytes, size);
-    arena memory = {0};
-    uint8_t *sealed = memcpy(arena_take(&memory, size, 1), bytes, size);
+    struct arena arena = {0};
+    uint8_t *sealed = memcpy(arena_alloc(&arena, size, 1), bytes, size);
     checksum = hash_bytes(sealed, size - sizeof checksum, 0);
     memcpy(sealed + size - sizeof checksum, &checksum, sizeof checksum);
     if (memcmp(sealed, bytes, size) != 0 && decodes(bytes, size))
         abort();
     const bool accepted = decodes(sealed, size);
-    arena_free(&memory);
+    arena_free(&arena);
     return accepted;
 }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const fuzz_target *chosen = fuzz_targets;
+static const struct fuzz_target *chosen = fuzz_targets;
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) {
     (void)argc, (void)argv;

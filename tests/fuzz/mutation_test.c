@@ -43,36 +43,36 @@ static size_t mutate(uint8_t *bytes, size_t size, uint64_t *stream) {
 }
 
 /* Returns how many inputs the target accepted. */
-static uint32_t run_mutations(const fuzz_target *target, const glob_t *samples) {
+static uint32_t run_mutations(const struct fuzz_target *target, const glob_t *samples) {
     uint64_t stream = 1;
     uint32_t accepted = 0;
     for (uint32_t run = 0; run < RUNS_PER_TARGET; run++) {
-        arena memory = {0};
+        struct arena arena = {0};
         size_t size = 0;
         const char *name = strrchr(samples->gl_pathv[run % samples->gl_pathc], '/');
-        const char *sample = sample_read(&memory, arena_format(&memory, "%s%s", target->name, name), &size);
-        uint8_t *bytes = memcpy(arena_take(&memory, size + MOST_CHANGES * LONGEST_PIECE, 1), sample, size);
+        const char *sample = sample_read(&arena, arena_printf(&arena, "%s%s", target->name, name), &size);
+        uint8_t *bytes = memcpy(arena_alloc(&arena, size + MOST_CHANGES * LONGEST_PIECE, 1), sample, size);
         for (uint64_t changes = 1 + sspfw_random_below(&stream, MOST_CHANGES); changes > 0; changes--)
             size = mutate(bytes, size, &stream);
         accepted += target->run(bytes, size);
-        arena_free(&memory);
+        arena_free(&arena);
     }
     return accepted;
 }
 
 static void parsers_survive_mutations(void) {
-    for (const fuzz_target *target = fuzz_targets; target->name; target++) {
-        arena memory = {0};
+    for (const struct fuzz_target *target = fuzz_targets; target->name; target++) {
+        struct arena arena = {0};
         glob_t samples;
         const char *pattern =
-            arena_format(&memory, "%s/tests/data/%s/*", getenv("SSPFW_SOURCE"), target->name);
+            arena_printf(&arena, "%s/tests/data/%s/*", getenv("SSPFW_SOURCE"), target->name);
         CU_ASSERT_EQUAL_FATAL(glob(pattern, 0, NULL, &samples), 0);
         const uint32_t accepted = run_mutations(target, &samples);
         printf("%s accepted %u of %d\n", target->name, accepted, RUNS_PER_TARGET);
         /* Otherwise the mutations would not get far into the parser, or would not be noticed. */
         CU_ASSERT(accepted > 0 && accepted < RUNS_PER_TARGET);
         globfree(&samples);
-        arena_free(&memory);
+        arena_free(&arena);
     }
 }
 

@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Whatever is not accepted must be refused as bad input, with a message. */
-static bool judged(bool accepted, const failure *error) {
+static bool judged(bool accepted, const struct error *error) {
     if (accepted ? error->status != STATUS_DONE : error->status != STATUS_BAD_INPUT || !*error->message)
         abort();
     return accepted;
@@ -17,12 +17,12 @@ static bool judged(bool accepted, const failure *error) {
 
 /* Once a header is accepted, every tensor of floats lies inside the file. */
 static bool read_tensors(size_t size) {
-    failure error = {0};
-    safetensors file;
+    struct error error = {0};
+    struct safetensors file;
     float *values = malloc((size + 1) * sizeof(float));
     const bool opened = judged(safetensors_open(&file, scratch_path("input"), &error), &error);
     for (size_t i = 0; opened && i < file.count; i++) {
-        failure problem = {0};
+        struct error problem = {0};
         if (!safetensors_read(&file, &file.tensors[i], values, &problem) &&
             !strstr(problem.message, "has type"))
             abort();
@@ -33,8 +33,8 @@ static bool read_tensors(size_t size) {
 }
 
 /* No sample can hold the hashes of this build's plugins, so each one that opens would print a warning. */
-static bool open_silently(trained *loaded, failure *error) {
-    const environment shared = environment_here();
+static bool open_silently(struct trained *loaded, struct error *error) {
+    const struct environment shared = environment_here();
     FILE *const shown = stderr;
     stderr = fmemopen(NULL, 1, "w+");
     const bool opened = trained_open(loaded, scratch_path("input"), 1, &shared, error);
@@ -48,8 +48,8 @@ bool fuzz_weights(const uint8_t *bytes, size_t size) {
     /* With a slash, the metadata could name any file on this machine as its plugin. */
     if (!read_tensors(size) || memchr(bytes, '/', size))
         return false;
-    failure error = {0};
-    trained loaded = {0};
+    struct error error = {0};
+    struct trained loaded = {0};
     const bool opened = judged(open_silently(&loaded, &error), &error);
     if (opened && !parameters_finite(&loaded.values, &loaded.net.plan))
         abort();
@@ -59,10 +59,10 @@ bool fuzz_weights(const uint8_t *bytes, size_t size) {
 
 bool fuzz_events(const uint8_t *bytes, size_t size) {
     scratch_write("input", bytes, size);
-    failure error = {0};
-    event_reader log;
+    struct error error = {0};
+    struct event_reader log;
     const bool opened = judged(events_open(&log, scratch_path("input"), &error), &error);
-    for (event happened; opened && events_next(&log, &happened);)
+    for (struct event happened; opened && events_next(&log, &happened);)
         if (log.count > size)
             abort();
     events_close(&log);

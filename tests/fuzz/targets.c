@@ -1,7 +1,7 @@
 /* The list of fuzz targets. */
 #include "tests/fuzz/targets.h"
 
-const fuzz_target fuzz_targets[] = {
+const struct fuzz_target fuzz_targets[] = {
     {"checkpoint", fuzz_checkpoint},
     {"cifar", fuzz_cifar},
     {"csv", fuzz_csv},

@@ -9,13 +9,13 @@
 /* Takes any bytes, and calls abort() if the parser breaks a promise. Returns whether they were accepted. */
 typedef bool fuzz_function(const uint8_t *bytes, size_t size);
 
-typedef struct {
+struct fuzz_target {
     const char *name; /* also the folder of tests/data whose files the mutations start from */
     fuzz_function *run;
-} fuzz_target;
+};
 
 /* Ends with a row that has no name. */
-extern const fuzz_target fuzz_targets[];
+extern const struct fuzz_target fuzz_targets[];
 
 fuzz_function fuzz_checkpoint, fuzz_cifar, fuzz_csv, fuzz_events, fuzz_idx, fuzz_libsvm, fuzz_npz,
     fuzz_weights;

@@ -4,30 +4,31 @@
 
 #include "core/exec/pool.h"
 
-typedef struct {
-    pool team; /* first, so that its calls find the crew from it */
-    net *link;
-    parcel **parcels;    /* for each of this rank's workers, one for each serving rank */
-    uint32_t *parts_due; /* of each one's answer */
+struct crew {
+    struct pool team; /* first, so that its calls find the crew from it */
+    struct net *link;
+    struct parcel **parcels; /* for each of this rank's workers, one for each serving rank */
+    uint32_t *parts_due;     /* of each one's answer */
     uint32_t markers;
-    room weights; /* of one shard's answer to a sparse request */
-} crew;
+    struct room weights; /* of one shard's answer to a sparse request */
+};
 
-static void send_request(pool *team, uint32_t index, double now) {
+static void send_request(struct pool *team, uint32_t index, double now) {
     (void)now;
-    crew *self = (crew *)team;
-    run *all = team->all;
-    const member *asker = &all->members[index];
+    struct crew *self = (struct crew *)team;
+    struct run *all = team->all;
+    const struct member *asker = &all->members[index];
     const uint32_t local = index - all->cast.first_worker;
-    const request_times times = {asker->sent_started - asker->answered_at,
-                                 asker->sent_finished - asker->answered_at, asker->sent - asker->answered_at};
+    const struct request_times times = {asker->sent_started - asker->answered_at,
+                                        asker->sent_finished - asker->answered_at,
+                                        asker->sent - asker->answered_at};
     for (uint32_t to = 0; to < all->work->serving_ranks; to++) {
         if (!request_reaches(&asker->self.asked.head, all->work, to))
             continue;
-        parcel *packed = &self->parcels[local][to];
+        struct parcel *packed = &self->parcels[local][to];
         self->parts_due[local] += asker->self.waiting;
-        request_pack(packed, &all->memory, &asker->self.asked, all->work, to);
-        piece pieces[1 + REQUEST_PIECES] = {{&times, sizeof times}};
+        request_pack(packed, &all->arena, &asker->self.asked, all->work, to);
+        struct piece pieces[1 + REQUEST_PIECES] = {{&times, sizeof times}};
         for (size_t i = 0; i < REQUEST_PIECES; i++)
             pieces[1 + i] = packed->pieces[i];
         net_send(self->link, (int)to, LETTER_REQUEST, index, pieces, 1 + REQUEST_PIECES);
@@ -36,15 +37,15 @@ static void send_request(pool *team, uint32_t index, double now) {
         all->members[index].started = asker->sent;
 }
 
-static bool take_weights(crew *self, letter *arrived, const worker *asker, bool kept) {
-    run *all = self->team.all;
-    const server_spec *spec = &all->work->servers[asker->asked.head.target];
-    const answer *reply = asker->reply;
-    const slice part = rank_slice((uint32_t)arrived->from, spec);
+static bool take_weights(struct crew *self, struct letter *arrived, const struct worker *asker, bool kept) {
+    struct run *all = self->team.all;
+    const struct server_spec *spec = &all->work->servers[asker->asked.head.target];
+    const struct answer *reply = asker->reply;
+    const struct slice part = rank_slice((uint32_t)arrived->from, spec);
     const bool scattered = spec->sparse && part.count < spec->plan->weights;
     const uint64_t size = kept ? 0 : wanted_from(&asker->asked, spec, part) * sizeof(float);
     float *into =
-        scattered ? room_for(&self->weights, &all->memory, size) : reply->values.weights + part.first;
+        scattered ? room_for(&self->weights, &all->arena, size) : reply->values.weights + part.first;
     if (!net_take(self->link, arrived, reply->values.buffers, part.buffers * sizeof(float)) ||
         !net_take(self->link, arrived, into, size))
         return false;
@@ -53,8 +54,8 @@ static bool take_weights(crew *self, letter *arrived, const worker *asker, bool 
     return true;
 }
 
-static bool take_records(crew *self, letter *arrived, const worker *asker) {
-    const answer *reply = asker->reply;
+static bool take_records(struct crew *self, struct letter *arrived, const struct worker *asker) {
+    const struct answer *reply = asker->reply;
     if (asker->asked.head.kind == REQUEST_TAKE && reply->head.outcome > asker->asked.head.wanted)
         return net_reject(self->link, arrived);
     return net_take(self->link, arrived, NULL, 0) &&
@@ -63,14 +64,14 @@ static bool take_records(crew *self, letter *arrived, const worker *asker) {
 }
 
 /* Only the leader knows a worker's allowance, so its header is the one that counts. */
-static bool take_answer(crew *self, letter *arrived) {
-    run *all = self->team.all;
+static bool take_answer(struct crew *self, struct letter *arrived) {
+    struct run *all = self->team.all;
     const uint32_t index = arrived->head.number, local = index - all->cast.first_worker;
-    const worker *asker = local < all->cast.workers ? &all->members[index].self : NULL;
+    const struct worker *asker = local < all->cast.workers ? &all->members[index].self : NULL;
     if (!asker || self->parts_due[local] == 0 ||
         !request_reaches(&asker->asked.head, all->work, (uint32_t)arrived->from))
         return net_reject(self->link, arrived);
-    answer_header head;
+    struct answer_header head;
     if (!net_take(self->link, arrived, &head, sizeof head))
         return false;
     if (arrived->from == LEADER)
@@ -83,10 +84,10 @@ static bool take_answer(crew *self, letter *arrived) {
     return true;
 }
 
-static bool read_letters(pool *team) {
-    crew *self = (crew *)team;
+static bool read_letters(struct pool *team) {
+    struct crew *self = (struct crew *)team;
     const uint32_t serving = team->all->work->serving_ranks;
-    letter arrived;
+    struct letter arrived;
     const bool came = net_poll(self->link, &arrived);
     if (came && arrived.head.kind == LETTER_ANSWER)
         take_answer(self, &arrived);
@@ -104,8 +105,8 @@ static bool read_letters(pool *team) {
 
 /* The pool's threads may all be in long steps, and a server that is sending to this rank waits until it is
  * read. */
-static void listen_until_halted(crew *self) {
-    pool *team = &self->team;
+static void listen_until_halted(struct crew *self) {
+    struct pool *team = &self->team;
     const bool reads_for_itself = team->all->cast.workers <= (team->all->work->main->overlap ? 0 : 1);
     const double period = reads_for_itself ? 0.02 : 1e-3, while_sending = 5e-5;
     for (bool sending = false; !pool_wait(team, sending && !reads_for_itself ? while_sending : period);) {
@@ -120,12 +121,12 @@ static void listen_until_halted(crew *self) {
     }
 }
 
-static bool join(crew *self, lane *on) {
-    run *all = self->team.all;
+static bool join(struct crew *self, struct lane *on) {
+    struct run *all = self->team.all;
     for (uint32_t local = 0; local < all->cast.workers; local++) {
         const uint32_t index = all->cast.first_worker + local;
-        member *joiner = &all->members[index];
-        self->parcels[local] = arena_take(&all->memory, all->work->serving_ranks, sizeof(parcel));
+        struct member *joiner = &all->members[index];
+        self->parcels[local] = arena_alloc(&all->arena, all->work->serving_ranks, sizeof(struct parcel));
         if (joiner->answer_due)
             member_receive(joiner, 0);
         for (uint32_t rank = 0;
@@ -140,11 +141,11 @@ static bool join(crew *self, lane *on) {
     return true;
 }
 
-void crew_execute(run *all, net *link, lane *lanes) {
-    crew self = {.team = {.all = all, .submit = send_request, .poll = read_letters},
-                 .link = link,
-                 .parcels = arena_take(&all->memory, all->cast.workers, sizeof(parcel *)),
-                 .parts_due = arena_take(&all->memory, all->cast.workers, sizeof(uint32_t))};
+void crew_execute(struct run *all, struct net *link, struct lane *lanes) {
+    struct crew self = {.team = {.all = all, .submit = send_request, .poll = read_letters},
+                        .link = link,
+                        .parcels = arena_alloc(&all->arena, all->cast.workers, sizeof(struct parcel *)),
+                        .parts_due = arena_alloc(&all->arena, all->cast.workers, sizeof(uint32_t))};
     bool sound = join(&self, lanes);
     if (sound)
         net_send(link, LEADER, LETTER_START, 0, NULL, 0);
@@ -156,5 +157,5 @@ void crew_execute(run *all, net *link, lane *lanes) {
         self.markers = 0;
         sound = all->error.status == STATUS_DONE && net_sound(link) && send_state(all, link);
     }
-    failure_pass(&all->error, &link->error);
+    error_propagate(&all->error, &link->error);
 }

@@ -78,20 +78,20 @@ static bool is_child(const char *process) {
     return name_end && strlen(name_end) > 4 && strtol(name_end + 4, NULL, 10) == getpid();
 }
 
-typedef struct {
+struct processes {
     pid_t *ids;
     uint64_t count, capacity;
-} processes;
+};
 
-static bool is_among(const processes *list, pid_t id) {
+static bool is_among(const struct processes *list, pid_t id) {
     for (uint64_t i = 0; i < list->count; i++)
         if (list->ids[i] == id)
             return true;
     return false;
 }
 
-static processes children(arena *memory) {
-    processes found = {0};
+static struct processes children(struct arena *arena) {
+    struct processes found = {0};
     DIR *all = opendir("/proc");
     if (!all)
         return found;
@@ -99,7 +99,7 @@ static processes children(arena *memory) {
         const pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
         if (id <= 0 || !is_child(entry->d_name))
             continue;
-        found.ids = arena_grow(memory, found.ids, &found.capacity, found.count + 1, sizeof id);
+        found.ids = arena_grow(arena, found.ids, &found.capacity, found.count + 1, sizeof id);
         found.ids[found.count++] = id;
     }
     closedir(all);
@@ -108,9 +108,9 @@ static processes children(arena *memory) {
 
 /* This process adopts the orphans among its descendants, so killing its children until it has none kills them
  * all. */
-static void kill_descendants(const processes *spared, arena *memory) {
+static void kill_descendants(const struct processes *spared, struct arena *arena) {
     for (bool killed = true; killed;) {
-        const processes left = children(memory);
+        const struct processes left = children(arena);
         killed = false;
         for (uint64_t i = 0; i < left.count; i++)
             if (!is_among(spared, left.ids[i]) && kill(left.ids[i], SIGKILL) == 0)
@@ -124,13 +124,13 @@ static bool is_new(const char *path, const struct stat *before) {
            (now.st_mtim.tv_sec != before->st_mtim.tv_sec || now.st_mtim.tv_nsec != before->st_mtim.tv_nsec);
 }
 
-bool launcher_run(const char *const *words, const char *watched, attempt *ended, failure *error) {
+bool launcher_run(const char *const *words, const char *watched, struct attempt *ended, struct error *error) {
     struct stat before = {0};
     stat(watched, &before);
     choose_defaults(words);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    arena scratch = {0};
-    const processes inherited = children(&scratch); /* from a shell, as for `2> >(tee log)` */
+    struct arena scratch = {0};
+    const struct processes inherited = children(&scratch); /* from a shell, as for `2> >(tee log)` */
     const pid_t child = start(words);
     if (child < 0) {
         refuse(error, "cannot run `%s`: %s. Install MPI, or set SSPFW_MPIRUN to its launcher", words[0],
@@ -152,7 +152,7 @@ bool launcher_run(const char *const *words, const char *watched, attempt *ended,
     }
     kill_descendants(&inherited, &scratch);
     arena_free(&scratch);
-    *ended =
-        (attempt){WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status), is_new(watched, &before)};
+    *ended = (struct attempt){WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
+                              is_new(watched, &before)};
     return true;
 }

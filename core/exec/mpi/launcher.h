@@ -2,19 +2,19 @@
 #ifndef CORE_EXEC_MPI_LAUNCHER_H
 #define CORE_EXEC_MPI_LAUNCHER_H
 
-#include "core/base/failure.h"
+#include "core/base/error.h"
 
 /* SSPFW_MPIRUN, or `mpirun`. */
 const char *launcher_program(void);
 
-typedef struct {
+struct attempt {
     int status; /* the launcher's */
     bool wrote; /* the watched file was written anew */
-} attempt;
+};
 
 /* Runs the command to its end. A signal to this process is passed on to the ranks, so that they save the run.
  * Once the file `watched` is written the job is over, and a launcher that then hangs is killed. False if it
  * cannot be started. */
-bool launcher_run(const char *const *words, const char *watched, attempt *ended, failure *error);
+bool launcher_run(const char *const *words, const char *watched, struct attempt *ended, struct error *error);
 
 #endif

@@ -7,7 +7,7 @@
 #include "core/exec/progress.h"
 #include "core/exec/snapshot.h"
 
-static bool enqueue(shard *self, letter *arrived) {
+static bool enqueue(struct shard *self, struct letter *arrived) {
     if (!shard_receive(self, arrived))
         return false;
     const uint32_t index = arrived->head.number;
@@ -20,7 +20,7 @@ static bool enqueue(shard *self, letter *arrived) {
 }
 
 /* Waits for a letter of one kind. Requests that come meanwhile wait their turn. */
-static bool expect(shard *self, letter_kind kind, letter *arrived) {
+static bool expect(struct shard *self, enum letter_kind kind, struct letter *arrived) {
     while (net_wait(self->link, arrived))
         if (arrived->head.kind == kind || !enqueue(self, arrived))
             return arrived->head.kind == kind;
@@ -28,10 +28,10 @@ static bool expect(shard *self, letter_kind kind, letter *arrived) {
 }
 
 /* Makes a failure of the network the run's own. Always false. */
-static bool give_up(shard *self) {
-    const job *work = self->all->work;
+static bool give_up(struct shard *self) {
+    const struct job *work = self->all->work;
     const uint32_t rank = (uint32_t)self->link->beats.silent;
-    roster hosted = {0};
+    struct roster hosted = {0};
     for (uint32_t index = 0; rank > 0 && index < work->set.workers; index++)
         if (rank_of_worker(work, index) == (int)rank)
             roster_add(&hosted, index);
@@ -41,13 +41,13 @@ static bool give_up(shard *self) {
              : hosted.count             ? roster_text(&hosted)
                                         : "no workers",
              self->link->hosts[rank], self->link->beats.timeout);
-    failure_pass(&self->all->error, &self->link->error);
+    error_propagate(&self->all->error, &self->link->error);
     return false;
 }
 
-static bool gather(others *ranks, server *hub, bool finish) {
-    shard *self = (shard *)ranks;
-    const server_spec *spec = hub->spec;
+static bool gather(struct others *ranks, struct server *hub, bool finish) {
+    struct shard *self = (struct shard *)ranks;
+    const struct server_spec *spec = hub->spec;
     const uint32_t serving = spec->work->serving_ranks;
     uint32_t due = 0;
     for (uint32_t rank = 1; rank < serving; rank++) {
@@ -59,11 +59,11 @@ static bool gather(others *ranks, server *hub, bool finish) {
         due++;
     }
     for (; due > 0; due--) {
-        letter arrived;
+        struct letter arrived;
         if (!expect(self, LETTER_WEIGHTS, &arrived) ||
             (!rank_hosts((uint32_t)arrived.from, spec) && !net_reject(self->link, &arrived)))
             return give_up(self);
-        const slice part = rank_slice((uint32_t)arrived.from, spec);
+        const struct slice part = rank_slice((uint32_t)arrived.from, spec);
         if (!net_take(self->link, &arrived, hub->values.weights + part.first, part.count * sizeof(float)))
             return give_up(self);
     }
@@ -71,17 +71,17 @@ static bool gather(others *ranks, server *hub, bool finish) {
 }
 
 /* The parts of a vector must be merged in the order of the shards, whatever order they come in. */
-static bool collect(others *ranks, checkpoint *state) {
-    shard *self = (shard *)ranks;
+static bool collect(struct others *ranks, struct checkpoint *state) {
+    struct shard *self = (struct shard *)ranks;
     const int size = self->link->mpi.size;
     for (int rank = 1; rank < (int)self->all->work->serving_ranks; rank++)
         net_send(self->link, rank, LETTER_SAVE, 0, NULL, 0);
     shard_send_markers(self);
-    arena scratch = {0};
-    piece *states = arena_take(&scratch, (uint64_t)size, sizeof *states);
+    struct arena scratch = {0};
+    struct piece *states = arena_alloc(&scratch, (uint64_t)size, sizeof *states);
     bool sound = true;
     for (int due = size - 1; sound && due > 0; due--) {
-        letter arrived;
+        struct letter arrived;
         sound = expect(self, LETTER_STATE, &arrived);
         if (sound)
             states[arrived.from].bytes =
@@ -89,7 +89,7 @@ static bool collect(others *ranks, checkpoint *state) {
         sound = sound && states[arrived.from].bytes;
     }
     for (int rank = 1; sound && rank < size; rank++) {
-        checkpoint part = {0};
+        struct checkpoint part = {0};
         sound = !checkpoint_decode(&part, states[rank].bytes, states[rank].size) ||
                 fail(&self->all->error, "the state that rank %d sent is damaged", rank);
         checkpoint_merge(state, &part);
@@ -99,15 +99,15 @@ static bool collect(others *ranks, checkpoint *state) {
     return sound || give_up(self);
 }
 
-static bool handle(shard *self, uint32_t index, double now) {
-    const job *work = self->all->work;
+static bool handle(struct shard *self, uint32_t index, double now) {
+    const struct job *work = self->all->work;
     for (uint32_t rank = 1; rank < work->serving_ranks; rank++)
         if (request_reaches(&self->boxes[index].asked.head, work, rank))
             net_send(self->link, (int)rank, LETTER_ORDER, index, NULL, 0);
     return shard_handle(self, index, now);
 }
 
-static void pass_on_stop(shard *self, bool *told) {
+static void pass_on_stop(struct shard *self, bool *told) {
     for (int rank = (int)self->all->work->serving_ranks;
          !*told && self->all->stopping && rank < self->link->mpi.size; rank++)
         net_send(self->link, rank, LETTER_STOP, 0, NULL, 0);
@@ -116,9 +116,9 @@ static void pass_on_stop(shard *self, bool *told) {
 
 /* All start together, and before any push that a checkpoint caught on its way. A rank whose workers need not
  * join is waited for too, or another shard's answer could reach it ahead of its start. */
-static bool let_join(shard *self) {
-    run *all = self->all;
-    letter arrived;
+static bool let_join(struct shard *self) {
+    struct run *all = self->all;
+    struct letter arrived;
     for (uint32_t due = all->work->shared.ranks - all->work->serving_ranks; due > 0; due--)
         if (!expect(self, LETTER_START, &arrived))
             return false;
@@ -129,10 +129,10 @@ static bool let_join(shard *self) {
 }
 
 /* One thing to do, or one pause. The clock stands still for evaluations and checkpoints. */
-static bool move(shard *self, double *origin, double *active_at) {
-    run *all = self->all;
+static bool move(struct shard *self, double *origin, double *active_at) {
+    struct run *all = self->all;
     const double now = all->seconds = clock_now() - *origin;
-    letter arrived;
+    struct letter arrived;
     bool sound = true;
     if (run_evaluation_due(all) || (run_checkpoint_due(all) && self->order.count == 0)) {
         sound = run_evaluation_due(all) ? run_evaluate(all, now) : run_checkpoint(all, NULL, NULL);
@@ -154,9 +154,9 @@ static bool move(shard *self, double *origin, double *active_at) {
     return sound;
 }
 
-static void save_what_is_left(shard *self) {
-    run *all = self->all;
-    failure error = {0};
+static void save_what_is_left(struct shard *self) {
+    struct run *all = self->all;
+    struct error error = {0};
     if (all->work->serving_ranks == 1 && run_checkpoint_without_workers(all, &error))
         log_warning("saved a checkpoint of the server at version %llu; on resuming, the workers start again "
                     "from its weights",
@@ -165,14 +165,14 @@ static void save_what_is_left(shard *self) {
         log_warning("%s", error.message);
 }
 
-void leader_execute(shard *self) {
-    run *all = self->all;
-    self->ranks = (others){.gather = gather, .collect = collect};
+void leader_execute(struct shard *self) {
+    struct run *all = self->all;
+    self->ranks = (struct others){.gather = gather, .collect = collect};
     all->ranks = &self->ranks;
     bool told = false;
     pass_on_stop(self, &told);
     const bool joined = let_join(self);
-    progress shown = progress_start(all);
+    struct progress shown = progress_start(all);
     double origin = clock_now() - all->seconds, active_at = all->seconds;
     bool sound = joined;
     while (sound && all->post.remaining > 0 && !interrupt_signal()) {

@@ -6,13 +6,14 @@
 #include "core/exec/mpi/cluster.h"
 
 /* The part that this rank plays, or false if the job does not fit the ranks. */
-bool cluster_duty(duty *cast, const job *work, int rank, failure *error);
+bool cluster_duty(struct duty *cast, const struct job *work, int rank, struct error *error);
 
 /* The leader compares each rank's fingerprints with its own. Another rank only sends them. */
-bool cluster_agree(net *link, const json_t *prints, failure *error);
+bool cluster_agree(struct net *link, const json_t *prints, struct error *error);
 
 /* The leader sends `saved`, which may be empty; another rank waits for it. False, perhaps with no error, if
  * the job has ended. */
-bool cluster_start(net *link, uint32_t serving, piece *saved, arena *memory, failure *error);
+bool cluster_start(struct net *link, uint32_t serving, struct piece *saved, struct arena *arena,
+                   struct error *error);
 
 #endif

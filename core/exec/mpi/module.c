@@ -4,9 +4,10 @@
 #include <mpi.h>
 #include <stddef.h>
 
-_Static_assert(sizeof(MPI_Request) <= sizeof((transfer *)0)->handle, "a request must fit in a transfer");
+_Static_assert(sizeof(MPI_Request) <= sizeof((struct transfer *)0)->handle,
+               "a request must fit in a transfer");
 
-static MPI_Request *request_of(transfer *job) {
+static MPI_Request *request_of(struct transfer *job) {
     return (MPI_Request *)(void *)job->handle;
 }
 
@@ -19,20 +20,20 @@ static const char *start(int *rank, int *size) {
     return level < MPI_THREAD_SERIALIZED ? "this MPI cannot be called from more than one thread" : NULL;
 }
 
-static void start_send(transfer *job, const void *bytes, int size, int rank, int tag) {
+static void start_send(struct transfer *job, const void *bytes, int size, int rank, int tag) {
     MPI_Isend(bytes, size, MPI_BYTE, rank, tag, MPI_COMM_WORLD, request_of(job));
 }
 
-static void start_receive(transfer *job, void *bytes, int size, int rank, int tag) {
+static void start_receive(struct transfer *job, void *bytes, int size, int rank, int tag) {
     MPI_Irecv(bytes, size, MPI_BYTE, rank == ANY_RANK ? MPI_ANY_SOURCE : rank, tag, MPI_COMM_WORLD,
               request_of(job));
 }
 
-static void start_barrier(transfer *job) {
+static void start_barrier(struct transfer *job) {
     MPI_Ibarrier(MPI_COMM_WORLD, request_of(job));
 }
 
-static bool done(transfer *job) {
+static bool done(struct transfer *job) {
     int finished = 0;
     MPI_Status status = {0};
     MPI_Test(request_of(job), &finished, &status);
@@ -43,7 +44,7 @@ static bool done(transfer *job) {
     return finished;
 }
 
-static void abandon(transfer *job, bool is_receive) {
+static void abandon(struct transfer *job, bool is_receive) {
     if (is_receive)
         MPI_Cancel(request_of(job));
     MPI_Request_free(request_of(job));
@@ -57,5 +58,5 @@ static void abort_job(int status) {
     MPI_Abort(MPI_COMM_WORLD, status);
 }
 
-__attribute__((visibility("default"))) const transport sspfw_transport = {
+__attribute__((visibility("default"))) const struct transport sspfw_transport = {
     start, start_send, start_receive, start_barrier, done, abandon, stop, abort_job};

@@ -12,7 +12,7 @@ enum {
     MAX_PIECES = 6
 };
 
-typedef enum {
+enum letter_kind {
     /* To the leader, which net_poll handles itself: why a rank cannot go on. The number is the exit status.
      */
     LETTER_FAILED,
@@ -35,68 +35,69 @@ typedef enum {
     LETTER_MARKER, /* from each shard, after its last answer before a checkpoint; then the rank sends
                       LETTER_STATE */
     LETTER_STATE
-} letter_kind;
+};
 
-typedef struct {
+struct envelope {
     uint32_t kind, number;
     uint64_t count, sizes[MAX_PIECES];
-} envelope;
+};
 
-typedef struct {
-    envelope head;
+struct letter {
+    struct envelope head;
     int from;
     uint64_t taken; /* pieces */
     const char *unread;
-} letter;
+};
 
 /* Start it as {0}. Must not move once opened. */
-typedef struct {
-    mpi_world mpi;
-    pulse beats;
-    arena memory;
+struct net {
+    struct mpi_world mpi;
+    struct pulse beats;
+    struct arena arena;
     struct posting *postings; /* sends that may be under way */
     uint64_t posting_count, posting_capacity;
-    transfer arrival;
+    struct transfer arrival;
     bool listening;
     char *mailbox;
     const char **hosts; /* on the leader, once the ranks have met: each one's host name */
     bool ended;         /* LETTER_END has come */
-    failure error;      /* a rank has failed, fallen silent, or sent nonsense */
-} net;
+    struct error error; /* a rank has failed, fallen silent, or sent nonsense */
+};
 
 /* The ranks that the launcher's environment speaks of: 0 if there is no launcher. */
 uint32_t launcher_ranks(void);
 
-bool net_open(net *link, failure *error);
+bool net_open(struct net *link, struct error *error);
 
 /* Small pieces are copied. Large ones must stay as they are until the receiver has them, or net_flush
  * returns. */
-void net_send(net *link, int rank, letter_kind kind, uint32_t number, const piece *pieces, uint64_t count);
-bool net_flush(net *link);
+void net_send(struct net *link, int rank, enum letter_kind kind, uint32_t number, const struct piece *pieces,
+              uint64_t count);
+bool net_flush(struct net *link);
 
 /* Whether a large piece may still be on its way, which needs polling to move. */
-bool net_is_sending(const net *link);
+bool net_is_sending(const struct net *link);
 
 /* Whether a letter has come. Take all its pieces before polling again. */
-bool net_poll(net *link, letter *arrived);
+bool net_poll(struct net *link, struct letter *arrived);
 
 /* Waits for one. False once the job has ended or failed. */
-bool net_wait(net *link, letter *arrived);
+bool net_wait(struct net *link, struct letter *arrived);
 
 /* The next piece, which must have `size` bytes. */
-bool net_take(net *link, letter *arrived, void *into, uint64_t size);
+bool net_take(struct net *link, struct letter *arrived, void *into, uint64_t size);
 
 /* The next piece whatever its size, with a NUL after it. NULL if that fails. */
-char *net_take_any(net *link, letter *arrived, arena *memory, uint64_t *size);
+char *net_take_any(struct net *link, struct letter *arrived, struct arena *arena, uint64_t *size);
 
 /* Records that a letter makes no sense here. Always false. */
-bool net_reject(net *link, const letter *arrived);
+bool net_reject(struct net *link, const struct letter *arrived);
 
 /* False once the job has ended or failed. */
-bool net_sound(net *link);
+bool net_sound(struct net *link);
 
 /* Ends the job in good order. A rank with an `error` tells the leader first. False if a silent rank makes
  * that impossible. */
-bool net_close(net *link, const failure *error);
+bool net_close(struct net *link, const struct error *error);
 
 #endif

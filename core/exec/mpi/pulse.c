@@ -15,14 +15,14 @@ static const double tick = 0.025, first_timeout = 60;
  * run. */
 static const double leaders_allowance = 2;
 
-typedef struct contact {
+struct contact {
     double heard_at, sent_at;
-    transfer sending;
+    struct transfer sending;
     bool busy;
     int32_t signal; /* what the last beat said */
-} contact;
+};
 
-void world_abort(mpi_world *mpi, int status) {
+void world_abort(struct mpi_world *mpi, int status) {
     const unsigned if_abort_hangs = 10;
     alarm(if_abort_hangs);
     lock_take(&mpi->guard);
@@ -30,9 +30,9 @@ void world_abort(mpi_world *mpi, int status) {
     _exit(status);
 }
 
-static void beat(pulse *beats, int rank, double now) {
-    const transport *calls = beats->mpi->calls;
-    contact *to = &beats->contacts[rank];
+static void beat(struct pulse *beats, int rank, double now) {
+    const struct transport *calls = beats->mpi->calls;
+    struct contact *to = &beats->contacts[rank];
     if (to->busy && !calls->done(&to->sending))
         return;
     to->busy = now - to->sent_at >= beats->period || to->signal != interrupt_signal();
@@ -43,24 +43,24 @@ static void beat(pulse *beats, int rank, double now) {
     calls->send(&to->sending, &to->signal, sizeof to->signal, rank, TAG_BEAT);
 }
 
-static void judge(pulse *beats, int rank, double now) {
+static void judge(struct pulse *beats, int rank, double now) {
     const double silence = now - beats->contacts[rank].heard_at;
     if (rank > 0 && silence > beats->timeout && !beats->silent)
         beats->silent = rank;
     if (rank > 0 || silence <= leaders_allowance * beats->timeout)
         return;
-    failure error = {0};
+    struct error error = {0};
     fail(&error, "rank 0, the leading server, has been silent for %.3g s; rank %d ends the job", silence,
          beats->mpi->rank);
-    world_abort(beats->mpi, log_failure(&error));
+    world_abort(beats->mpi, log_error(&error));
 }
 
 static void *keep_beating(void *argument) {
-    pulse *beats = argument;
-    mpi_world *mpi = beats->mpi;
+    struct pulse *beats = argument;
+    struct mpi_world *mpi = beats->mpi;
     const int first = mpi->rank == 0 ? 1 : 0, end = mpi->rank == 0 ? mpi->size : 1;
     int32_t *heard = &beats->contacts[mpi->rank].signal;
-    transfer arrival;
+    struct transfer arrival;
     lock_take(&mpi->guard);
     mpi->calls->receive(&arrival, heard, sizeof *heard, ANY_RANK, TAG_BEAT);
     for (double before = 0; !beats->stopping;) {
@@ -91,23 +91,23 @@ static void *keep_beating(void *argument) {
     return NULL;
 }
 
-bool pulse_start(pulse *beats, mpi_world *mpi, arena *memory, failure *error) {
+bool pulse_start(struct pulse *beats, struct mpi_world *mpi, struct arena *arena, struct error *error) {
     beats->mpi = mpi;
     beats->timeout = first_timeout;
     beats->period = tick;
-    beats->contacts = arena_take(memory, (uint64_t)mpi->size, sizeof *beats->contacts);
+    beats->contacts = arena_alloc(arena, (uint64_t)mpi->size, sizeof *beats->contacts);
     for (int rank = 0; rank < mpi->size; rank++)
         beats->contacts[rank].heard_at = clock_now();
     const int problem = pthread_create(&beats->thread, NULL, keep_beating, beats);
     return problem == 0 || fail(error, "cannot start a thread: %s", strerror(problem));
 }
 
-void pulse_set_timeout(pulse *beats, double seconds) {
+void pulse_set_timeout(struct pulse *beats, double seconds) {
     beats->timeout = seconds;
     beats->period = fmin(1, seconds / 8);
 }
 
-void pulse_stop(pulse *beats) {
+void pulse_stop(struct pulse *beats) {
     beats->stopping = true;
     bell_ring(&beats->wake, true);
     pthread_join(beats->thread, NULL);

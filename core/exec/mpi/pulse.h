@@ -17,31 +17,31 @@ enum {
 };
 
 /* The transport, with the lock that every call on it needs. */
-typedef struct {
-    lock guard;
-    const transport *calls;
+struct mpi_world {
+    struct lock guard;
+    const struct transport *calls;
     int rank, size;
-} mpi_world;
+};
 
 /* Start it as {0}. */
-typedef struct {
-    bell wake;
-    mpi_world *mpi;
+struct pulse {
+    struct bell wake;
+    struct mpi_world *mpi;
     pthread_t thread;
     struct contact *contacts;
     _Atomic double timeout, period;
     atomic_int silent; /* on the leader: the rank that has been silent for too long, or 0 */
     atomic_bool stopping;
-} pulse;
+};
 
 /* A rank other than the leader that finds the leader silent says so, and aborts the job. */
-bool pulse_start(pulse *beats, mpi_world *mpi, arena *memory, failure *error);
-void pulse_stop(pulse *beats);
+bool pulse_start(struct pulse *beats, struct mpi_world *mpi, struct arena *arena, struct error *error);
+void pulse_stop(struct pulse *beats);
 
 /* Until this is called a rank beats often enough for any timeout, since another may already know it. */
-void pulse_set_timeout(pulse *beats, double seconds);
+void pulse_set_timeout(struct pulse *beats, double seconds);
 
 /* Ends all ranks at once. */
-_Noreturn void world_abort(mpi_world *mpi, int status);
+_Noreturn void world_abort(struct mpi_world *mpi, int status);
 
 #endif

@@ -5,30 +5,30 @@
 
 #include <sys/prctl.h>
 
-bool shard_create(shard *made, run *all, net *link, checkpoint *from) {
-    const job *work = all->work;
+bool shard_create(struct shard *made, struct run *all, struct net *link, struct checkpoint *from) {
+    const struct job *work = all->work;
     const uint32_t workers = work->set.workers;
-    *made = (shard){.all = all,
-                    .link = link,
-                    .largest_piece = memory_installed(),
-                    .boxes = arena_take(&all->memory, workers, sizeof(inbox)),
-                    .times = arena_take(&all->memory, workers, sizeof(request_times)),
-                    .arrived = arena_take(&all->memory, workers, sizeof(bool)),
-                    .order = line_create(&all->memory, workers)};
+    *made = (struct shard){.all = all,
+                           .link = link,
+                           .largest_piece = memory_installed(),
+                           .boxes = arena_alloc(&all->arena, workers, sizeof(struct inbox)),
+                           .times = arena_alloc(&all->arena, workers, sizeof(struct request_times)),
+                           .arrived = arena_alloc(&all->arena, workers, sizeof(bool)),
+                           .order = line_create(&all->arena, workers)};
     all->executor = "mpi";
     prctl(PR_SET_TIMERSLACK, 1); /* or every nap between polls would be 50 microseconds longer */
     for (uint32_t index = 0; index < workers; index++) {
-        inbox *box = &made->boxes[index];
+        struct inbox *box = &made->boxes[index];
         box->reply.may_borrow = true;
         if (!all->post.desks[index].waiting)
             continue;
-        arena scratch = {0};
-        inbox whole = {0};
+        struct arena scratch = {0};
+        struct inbox whole = {0};
         request_load(&whole, &scratch, from, work, index);
         all->post.desks[index].waiting = request_reaches(&whole.asked.head, work, all->cast.rank);
         const bool sound =
             !from->damaged && (!all->post.desks[index].waiting ||
-                               (request_carry(box, &all->memory, &whole.asked, work, all->cast.rank) &&
+                               (request_carry(box, &all->arena, &whole.asked, work, all->cast.rank) &&
                                 station_reseat(&all->post, &box->asked, &box->reply)));
         arena_free(&scratch);
         if (!sound)
@@ -37,9 +37,9 @@ bool shard_create(shard *made, run *all, net *link, checkpoint *from) {
     return true;
 }
 
-bool shard_receive(shard *self, letter *arrived) {
-    run *all = self->all;
-    const envelope *head = &arrived->head;
+bool shard_receive(struct shard *self, struct letter *arrived) {
+    struct run *all = self->all;
+    const struct envelope *head = &arrived->head;
     const uint32_t index = head->number;
     if (head->kind != LETTER_REQUEST || head->count != 1 + REQUEST_PIECES ||
         index >= all->work->set.workers || arrived->from != rank_of_worker(all->work, index) ||
@@ -51,24 +51,24 @@ bool shard_receive(shard *self, letter *arrived) {
             return net_reject(self->link, arrived);
         size += head->sizes[i];
     }
-    inbox *box = &self->boxes[index];
-    char *at = room_for(&box->bytes, &all->memory, size);
-    if (!net_take(self->link, arrived, &self->times[index], sizeof(request_times)))
+    struct inbox *box = &self->boxes[index];
+    char *at = room_for(&box->bytes, &all->arena, size);
+    if (!net_take(self->link, arrived, &self->times[index], sizeof(struct request_times)))
         return false;
     for (size_t i = 1; i <= REQUEST_PIECES; at += head->sizes[i++])
         if (!net_take(self->link, arrived, at, head->sizes[i]))
             return false;
     self->arrived[index] = true;
-    return (request_unpack(box, &all->memory, size, all->work, all->cast.rank) &&
+    return (request_unpack(box, &all->arena, size, all->work, all->cast.rank) &&
             box->asked.head.worker == index) ||
            net_reject(self->link, arrived);
 }
 
-bool shard_handle(shard *self, uint32_t index, double now) {
-    run *all = self->all;
-    member *asker = &all->members[index];
-    inbox *box = &self->boxes[index];
-    const request_times *times = &self->times[index];
+bool shard_handle(struct shard *self, uint32_t index, double now) {
+    struct run *all = self->all;
+    struct member *asker = &all->members[index];
+    struct inbox *box = &self->boxes[index];
+    const struct request_times *times = &self->times[index];
     asker->sent = fmax(0, asker->answered_at + times->sent);
     asker->sent_started = fmax(0, asker->answered_at + times->started);
     asker->sent_finished = fmax(0, asker->answered_at + times->finished);
@@ -79,7 +79,7 @@ bool shard_handle(shard *self, uint32_t index, double now) {
         return false;
     for (uint32_t i = 0; i < all->post.due.count; i++) {
         const uint32_t answered = all->post.due.workers[i];
-        piece pieces[ANSWER_PIECES];
+        struct piece pieces[ANSWER_PIECES];
         answer_pack(pieces, &self->boxes[answered], all->work, all->cast.rank);
         net_send(self->link, rank_of_worker(all->work, answered), LETTER_ANSWER, answered, pieces,
                  ANSWER_PIECES);
@@ -88,16 +88,16 @@ bool shard_handle(shard *self, uint32_t index, double now) {
     return net_flush(self->link); /* the answers borrow the weights */
 }
 
-void shard_send_markers(shard *self) {
+void shard_send_markers(struct shard *self) {
     for (int rank = (int)self->all->work->serving_ranks; rank < self->link->mpi.size; rank++)
         net_send(self->link, rank, LETTER_MARKER, 0, NULL, 0);
 }
 
-bool send_state(run *all, net *link) {
-    checkpoint state = {0};
+bool send_state(struct run *all, struct net *link) {
+    struct checkpoint state = {0};
     bool sent = run_save(all, &state, false);
     if (sent) {
-        piece whole = {0};
+        struct piece whole = {0};
         whole.bytes = checkpoint_encode(&state, &whole.size);
         net_send(link, LEADER, LETTER_STATE, 0, &whole, 1);
         sent = net_flush(link);

@@ -11,21 +11,21 @@ enum {
 };
 
 /* A send, receive or barrier that is under way. */
-typedef struct {
+struct transfer {
     uint64_t handle[2];
     int source, size; /* of a receive, once it is done */
-} transfer;
+};
 
-typedef struct {
+struct transport {
     /* Returns what is wrong, or NULL. */
     const char *(*start)(int *rank, int *size);
-    void (*send)(transfer *job, const void *bytes, int size, int rank, int tag);
-    void (*receive)(transfer *job, void *bytes, int size, int rank, int tag);
-    void (*barrier)(transfer *job);
-    bool (*done)(transfer *job);
-    void (*abandon)(transfer *job, bool is_receive);
+    void (*send)(struct transfer *job, const void *bytes, int size, int rank, int tag);
+    void (*receive)(struct transfer *job, void *bytes, int size, int rank, int tag);
+    void (*barrier)(struct transfer *job);
+    bool (*done)(struct transfer *job);
+    void (*abandon)(struct transfer *job, bool is_receive);
     void (*stop)(void);
     void (*abort)(int status);
-} transport;
+};
 
 #endif

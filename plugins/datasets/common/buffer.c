@@ -17,7 +17,7 @@ static bool beyond_the_machine(size_t bytes) {
     return bytes > CHECKED_FROM && bytes / (size_t)sysconf(_SC_PAGESIZE) > (size_t)sysconf(_SC_PHYS_PAGES);
 }
 
-bool buffer_enlarge(buffer *memory, const sspfw_host *host, size_t more) {
+bool buffer_enlarge(struct buffer *memory, const sspfw_host *host, size_t more) {
     const size_t capacity = memory->used + (more > memory->used / 2 ? more : memory->used / 2) + SMALLEST;
     void *moved = capacity < more || beyond_the_machine(capacity) ? NULL : realloc(memory->start, capacity);
     if (!moved)
@@ -28,7 +28,7 @@ bool buffer_enlarge(buffer *memory, const sspfw_host *host, size_t more) {
     return true;
 }
 
-bool buffer_append(buffer *memory, const sspfw_host *host, const void *bytes, size_t count) {
+bool buffer_append(struct buffer *memory, const sspfw_host *host, const void *bytes, size_t count) {
     if (!buffer_reserve(memory, host, count))
         return false;
     if (count)
@@ -37,9 +37,9 @@ bool buffer_append(buffer *memory, const sspfw_host *host, const void *bytes, si
     return true;
 }
 
-void buffer_free(buffer *memory) {
+void buffer_free(struct buffer *memory) {
     free(memory->start);
-    *memory = (buffer){0};
+    *memory = (struct buffer){0};
 }
 
 char *lasting_text(const sspfw_host *host, const char *format, ...) {

@@ -32,7 +32,7 @@ const sspfw_option image_options[] = {
      .help = "in training, mirror half of the images from left to right"},
     {0}};
 
-static bool per_channel(const images *set, const char *name, double *values) {
+static bool per_channel(const struct images *set, const char *name, double *values) {
     const sspfw_value *list = sspfw_get(set->host, name);
     if (list->count != 1 && list->count != set->channels)
         return refuse_option(set->host, name,
@@ -45,7 +45,7 @@ static bool per_channel(const images *set, const char *name, double *values) {
     return true;
 }
 
-static bool apply_options(images *set) {
+static bool apply_options(struct images *set) {
     double mean[MOST_CHANNELS] = {0}, deviation[MOST_CHANNELS] = {0};
     if (!per_channel(set, "mean", mean) || !per_channel(set, "std", deviation))
         return false;
@@ -63,7 +63,7 @@ static bool apply_options(images *set) {
                set->height, set->width);
 }
 
-bool images_describe(images *set, const char *dataset, sspfw_dataset_setup *setup) {
+bool images_describe(struct images *set, const char *dataset, sspfw_dataset_setup *setup) {
     if (!apply_options(set))
         return false;
     *setup->data = (sspfw_data){.task = SSPFW_CLASSIFICATION,
@@ -84,7 +84,7 @@ bool images_describe(images *set, const char *dataset, sspfw_dataset_setup *setu
     return schema_store(set->host, dataset, json_pack("{so}", "channels", channels), setup);
 }
 
-static bool restore_scaling(images *set, const json_t *channels) {
+static bool restore_scaling(struct images *set, const json_t *channels) {
     for (uint32_t channel = 0; channel < set->channels; channel++) {
         double scale = 0, shift = 0;
         if (json_unpack(json_array_get(channels, channel), "{sF sF}", "scale", &scale, "shift", &shift) !=
@@ -97,13 +97,14 @@ static bool restore_scaling(images *set, const json_t *channels) {
     return true;
 }
 
-bool images_restore(images *set, const sspfw_host *host, const char *dataset, const sspfw_input *input) {
+bool images_restore(struct images *set, const sspfw_host *host, const char *dataset,
+                    const sspfw_input *input) {
     const sspfw_data *data = input->data;
-    *set = (images){.host = host,
-                    .channels = (uint32_t)data->shape[0],
-                    .height = (uint32_t)data->shape[1],
-                    .width = (uint32_t)data->shape[2],
-                    .classes = data->outputs};
+    *set = (struct images){.host = host,
+                           .channels = (uint32_t)data->shape[0],
+                           .height = (uint32_t)data->shape[1],
+                           .width = (uint32_t)data->shape[2],
+                           .classes = data->outputs};
     if (data->rank != 3 || data->sparse || data->task != SSPFW_CLASSIFICATION ||
         set->channels > MOST_CHANNELS || set->height > LONGEST_SIDE || set->width > LONGEST_SIDE ||
         image_bytes(set) != data->features)
@@ -120,7 +121,7 @@ SSPFW_VECTORIZED static void convert(const uint8_t *restrict pixels, size_t coun
         x[i] = (float)pixels[i] * scale + shift;
 }
 
-void images_convert(const images *set, const uint8_t *pixels, float *x) {
+void images_convert(const struct images *set, const uint8_t *pixels, float *x) {
     const size_t plane = (size_t)set->height * set->width;
     for (size_t channel = 0; channel < set->channels; channel++)
         convert(pixels + channel * plane, plane, set->scale[channel], set->shift[channel],
@@ -128,12 +129,12 @@ void images_convert(const images *set, const uint8_t *pixels, float *x) {
 }
 
 /* The window that is cut from an image starts `down` and `across` from its corner, and may overhang it. */
-typedef struct {
+struct window {
     int64_t down, across;
     bool mirrored;
-} window;
+};
 
-SSPFW_VECTORIZED static void convert_window(const images *set, uint32_t channel, window cut,
+SSPFW_VECTORIZED static void convert_window(const struct images *set, uint32_t channel, struct window cut,
                                             const uint8_t *restrict pixels, float *restrict x) {
     const int64_t height = set->height, width = set->width;
     const float scale = set->scale[channel], shift = set->shift[channel];
@@ -153,8 +154,8 @@ SSPFW_VECTORIZED static void convert_window(const images *set, uint32_t channel,
     }
 }
 
-static void convert_augmented(const images *set, uint64_t stream, const uint8_t *pixels, float *x) {
-    window cut;
+static void convert_augmented(const struct images *set, uint64_t stream, const uint8_t *pixels, float *x) {
+    struct window cut;
     cut.down = (int64_t)sspfw_random_below(&stream, 2 * set->crop + 1) - set->crop;
     cut.across = (int64_t)sspfw_random_below(&stream, 2 * set->crop + 1) - set->crop;
     cut.mirrored = set->flip && sspfw_random_below(&stream, 2);
@@ -163,13 +164,13 @@ static void convert_augmented(const images *set, uint64_t stream, const uint8_t 
         convert_window(set, channel, cut, pixels + channel * plane, x + channel * plane);
 }
 
-float images_target(const images *set, uint8_t label) {
+float images_target(const struct images *set, uint8_t label) {
     return label < set->classes ? (float)label : NAN;
 }
 
 int32_t images_read(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
-    const images *set = self;
-    const image_split *from = &set->splits[split];
+    const struct images *set = self;
+    const struct image_split *from = &set->splits[split];
     const uint64_t bytes = image_bytes(set);
     const bool augmented = batch->training && (set->crop || set->flip);
     for (uint64_t row = 0; row < batch->rows; row++) {

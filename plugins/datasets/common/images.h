@@ -9,39 +9,40 @@ enum {
     LONGEST_SIDE = 16384
 };
 
-typedef struct {
+struct image_split {
     uint8_t *pixels; /* [rows, channels, height, width] */
     uint8_t *labels;
     uint64_t rows;
-} image_split;
+};
 
 /* The first member of an image dataset's `self`. */
-typedef struct {
+struct images {
     const sspfw_host *host;
     uint32_t channels, height, width;
     uint64_t classes;
     float scale[MOST_CHANNELS], shift[MOST_CHANNELS]; /* an input is pixel * scale + shift */
     uint32_t crop;
     bool flip;
-    image_split splits[2];
-} images;
+    struct image_split splits[2];
+};
 
 extern const sspfw_option image_options[];
 
-static inline uint64_t image_bytes(const images *set) {
+static inline uint64_t image_bytes(const struct images *set) {
     return (uint64_t)set->channels * set->height * set->width;
 }
 
 /* Applies the options and fills in `setup`, once the sizes, the classes and the splits are known. */
-bool images_describe(images *set, const char *dataset, sspfw_dataset_setup *setup);
+bool images_describe(struct images *set, const char *dataset, sspfw_dataset_setup *setup);
 
 /* Takes the sizes and the scaling from training, for prediction. */
-bool images_restore(images *set, const sspfw_host *host, const char *dataset, const sspfw_input *input);
+bool images_restore(struct images *set, const sspfw_host *host, const char *dataset,
+                    const sspfw_input *input);
 
-void images_convert(const images *set, const uint8_t *pixels, float *x);
+void images_convert(const struct images *set, const uint8_t *pixels, float *x);
 
 /* A label as a target in prediction. */
-float images_target(const images *set, uint8_t label);
+float images_target(const struct images *set, uint8_t label);
 
 /* The dataset's `read`. */
 int32_t images_read(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch);

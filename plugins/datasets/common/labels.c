@@ -14,15 +14,16 @@ enum {
     CLASSES_SHOWN = 8
 };
 
-labels labels_start(const sspfw_host *host) {
+struct labels labels_start(const sspfw_host *host) {
     const char *task = sspfw_text(host, "task");
-    return (labels){.host = host,
-                    .task = !task                             ? 0
-                            : strcmp(task, "regression") == 0 ? SSPFW_REGRESSION
-                                                              : SSPFW_CLASSIFICATION};
+    return (struct labels){.host = host,
+                           .task = !task                             ? 0
+                                   : strcmp(task, "regression") == 0 ? SSPFW_REGRESSION
+                                                                     : SSPFW_CLASSIFICATION};
 }
 
-static bool add_number(labels *seen, double value, const char *spelling, size_t length, uint64_t count) {
+static bool add_number(struct labels *seen, double value, const char *spelling, size_t length,
+                       uint64_t count) {
     if (seen->task == SSPFW_REGRESSION || seen->keys.size > MOST_CLASSES)
         return true;
     const double key = value + 0.0; /* which has no minus zero */
@@ -39,23 +40,23 @@ static bool add_number(labels *seen, double value, const char *spelling, size_t 
                                      excerpt_of_bytes(spelling, length).text);
 }
 
-bool labels_add_number(labels *seen, double value, const char *spelling, size_t length) {
+bool labels_add_number(struct labels *seen, double value, const char *spelling, size_t length) {
     return add_number(seen, value, spelling, length, 1);
 }
 
-bool labels_add_text(labels *seen, const char *text) {
+bool labels_add_text(struct labels *seen, const char *text) {
     seen->textual = true;
     return seen->keys.size > MOST_CLASSES ||
            vocabulary_add(&seen->keys, seen->host, text, strlen(text)) != NO_WORD;
 }
 
-static double value_of(const labels *seen, uint32_t number) {
+static double value_of(const struct labels *seen, uint32_t number) {
     double value = 0;
     memcpy(&value, vocabulary_word(&seen->keys, number), sizeof value);
     return value;
 }
 
-bool labels_merge(labels *seen, const labels *later) {
+bool labels_merge(struct labels *seen, const struct labels *later) {
     for (uint32_t number = 0; number < later->keys.size; number++) {
         const char *spelling = vocabulary_word(&later->spellings, number);
         if (!add_number(seen, value_of(later, number), spelling, strlen(spelling),
@@ -65,12 +66,12 @@ bool labels_merge(labels *seen, const labels *later) {
     return true;
 }
 
-static uint32_t find_number(const labels *seen, double value) {
+static uint32_t find_number(const struct labels *seen, double value) {
     const double key = value + 0.0;
     return vocabulary_find(&seen->keys, &key, sizeof key);
 }
 
-void labels_remove_number(labels *seen, double value) {
+void labels_remove_number(struct labels *seen, double value) {
     const uint32_t number = find_number(seen, value);
     if (number != NO_WORD && vocabulary_entry(&seen->keys, number)->count > 0)
         vocabulary_entry(&seen->keys, number)->count--;
@@ -81,7 +82,7 @@ static int by_value(const void *left, const void *right) {
     return (first > second) - (first < second);
 }
 
-static bool sort_numbers(labels *seen) {
+static bool sort_numbers(struct labels *seen) {
     seen->values = seen->host->allocate(seen->host, seen->keys.size, sizeof *seen->values);
     if (!seen->values)
         return false;
@@ -93,7 +94,7 @@ static bool sort_numbers(labels *seen) {
 }
 
 /* Whole numbers are classes if they are few and recur, or if they count up from 0 or 1 with no gap. */
-static bool look_like_classes(const labels *seen) {
+static bool look_like_classes(const struct labels *seen) {
     uint64_t rows = 0;
     for (uint32_t number = 0; number < seen->keys.size; number++)
         rows += vocabulary_entry(&seen->keys, number)->count;
@@ -105,7 +106,7 @@ static bool look_like_classes(const labels *seen) {
            classes * ROWS_PER_MANY_CLASSES <= rows;
 }
 
-static bool name_classes(labels *seen, const char *path, const char *what, sspfw_data *data) {
+static bool name_classes(struct labels *seen, const char *path, const char *what, sspfw_data *data) {
     const sspfw_host *host = seen->host;
     if (seen->keys.size > MOST_CLASSES)
         return refuse(host,
@@ -127,7 +128,7 @@ static bool name_classes(labels *seen, const char *path, const char *what, sspfw
                                         path, what, excerpt_of(seen->classes ? names[0] : "").text);
 }
 
-bool labels_conclude(labels *seen, const char *path, const char *what, sspfw_data *data) {
+bool labels_conclude(struct labels *seen, const char *path, const char *what, sspfw_data *data) {
     if (seen->textual) {
         if (seen->task == SSPFW_REGRESSION)
             return refuse_option(seen->host, "task", "%s: %s: regression needs numbers, but `%s` is text",
@@ -148,7 +149,7 @@ bool labels_conclude(labels *seen, const char *path, const char *what, sspfw_dat
     return seen->task == SSPFW_REGRESSION || name_classes(seen, path, what, data);
 }
 
-float labels_of_number(const labels *known, double value) {
+float labels_of_number(const struct labels *known, double value) {
     if (known->task == SSPFW_REGRESSION)
         return (float)value;
     if (known->textual)
@@ -160,15 +161,15 @@ float labels_of_number(const labels *known, double value) {
     return known->values[first] == value ? (float)first : NAN;
 }
 
-float labels_of_text(const labels *known, const char *text) {
+float labels_of_text(const struct labels *known, const char *text) {
     const uint32_t number = known->textual ? vocabulary_find(&known->keys, text, strlen(text)) : NO_WORD;
     return number == NO_WORD ? NAN : (float)number;
 }
 
-void labels_report(const labels *known, const sspfw_dataset_setup *setup) {
+void labels_report(const struct labels *known, const sspfw_dataset_setup *setup) {
     const sspfw_host *host = known->host;
     const sspfw_data *data = setup->data;
-    char task[64 + CLASSES_SHOWN * (sizeof(excerpt) + 4)] = "regression";
+    char task[64 + CLASSES_SHOWN * (sizeof(struct excerpt) + 4)] = "regression";
     if (data->task == SSPFW_CLASSIFICATION) {
         int length = snprintf(task, sizeof task, "classification into %" PRIu64 " classes:", data->outputs);
         for (uint64_t number = 0; number < data->outputs && number < CLASSES_SHOWN; number++)
@@ -189,7 +190,7 @@ void labels_report(const labels *known, const sspfw_dataset_setup *setup) {
                   sspfw_text(host, "train"));
 }
 
-json_t *labels_to_json(const labels *known) {
+json_t *labels_to_json(const struct labels *known) {
     if (known->textual || known->task == SSPFW_REGRESSION)
         return json_null();
     json_t *values = json_array();
@@ -198,7 +199,7 @@ json_t *labels_to_json(const labels *known) {
     return values;
 }
 
-static bool restore_values(labels *known, const json_t *values) {
+static bool restore_values(struct labels *known, const json_t *values) {
     if (json_array_size(values) != known->classes)
         return schema_damaged(known->host, "`class_values` does not match the classes");
     known->values = known->host->allocate(known->host, known->classes, sizeof *known->values);
@@ -211,8 +212,9 @@ static bool restore_values(labels *known, const json_t *values) {
     return known->values != NULL;
 }
 
-bool labels_restore(labels *known, const sspfw_host *host, const sspfw_data *data, const json_t *schema) {
-    *known = (labels){.host = host, .task = data->task};
+bool labels_restore(struct labels *known, const sspfw_host *host, const sspfw_data *data,
+                    const json_t *schema) {
+    *known = (struct labels){.host = host, .task = data->task};
     if (data->task == SSPFW_REGRESSION)
         return true;
     if (data->task != SSPFW_CLASSIFICATION || !data->classes || data->outputs < 1 ||
@@ -228,7 +230,7 @@ bool labels_restore(labels *known, const sspfw_host *host, const sspfw_data *dat
     return known->keys.size == known->classes || schema_damaged(host, "a class occurs twice");
 }
 
-void labels_free(labels *seen) {
+void labels_free(struct labels *seen) {
     vocabulary_free(&seen->keys);
     vocabulary_free(&seen->spellings);
 }

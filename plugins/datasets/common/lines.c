@@ -11,13 +11,13 @@ enum {
     DOS_END_OF_FILE = 0x1a
 };
 
-typedef struct {
+struct signature {
     const char *start;
     size_t length;
     const char *meaning;
-} signature;
+};
 
-static const signature other_formats[] = {
+static const struct signature other_formats[] = {
     {"PK\3\4", 4, "a zip archive or a workbook; unpack it, or save the sheet as CSV"},
     {"\xd0\xcf\x11\xe0", 4, "an Excel workbook; save the sheet as CSV"},
     {"BZh91AY", 7, "packed with bzip2; unpack it with bunzip2"},
@@ -29,13 +29,13 @@ static const signature other_formats[] = {
     {"\x93NUMPY", 6, "a NumPy array; save it with numpy.savez for the dataset `npz`"},
     {0}};
 
-static const signature byte_order_marks[] = {{"\xff\xfe\0\0", 4, "UTF-32LE"},
-                                             {"\0\0\xfe\xff", 4, "UTF-32BE"},
-                                             {"\xff\xfe", 2, "UTF-16LE"},
-                                             {"\xfe\xff", 2, "UTF-16BE"},
-                                             {0}};
+static const struct signature byte_order_marks[] = {{"\xff\xfe\0\0", 4, "UTF-32LE"},
+                                                    {"\0\0\xfe\xff", 4, "UTF-32BE"},
+                                                    {"\xff\xfe", 2, "UTF-16LE"},
+                                                    {"\xfe\xff", 2, "UTF-16BE"},
+                                                    {0}};
 
-static const char *recognize(const signature *known, const buffer *text) {
+static const char *recognize(const struct signature *known, const struct buffer *text) {
     for (; known->start; known++)
         if (text->used >= known->length && memcmp(text->start, known->start, known->length) == 0)
             return known->meaning;
@@ -43,7 +43,7 @@ static const char *recognize(const signature *known, const buffer *text) {
 }
 
 /* Without a mark, UTF-16 shows by the zeros in every other byte of digits and delimiters. */
-static const char *unmarked_utf16(const buffer *text) {
+static const char *unmarked_utf16(const struct buffer *text) {
     const char *bytes = text->start;
     size_t zeros[2] = {0};
     for (size_t i = 0; i < text->used; i++)
@@ -53,7 +53,7 @@ static const char *unmarked_utf16(const buffer *text) {
     return zeros[0] > text->used / 4 && zeros[1] <= zeros[0] / 4 ? "UTF-16BE" : NULL;
 }
 
-static bool start_converter(lines *reader, const char *encoding) {
+static bool start_converter(struct lines *reader, const char *encoding) {
     reader->encoding = encoding;
     reader->converter = iconv_open("UTF-8", encoding);
     reader->has_converter = (intptr_t)reader->converter != -1;
@@ -64,7 +64,7 @@ static bool start_converter(lines *reader, const char *encoding) {
 }
 
 /* Puts zeros after the text, to end it and to pad its last line. */
-static bool seal(const lines *reader, buffer *text) {
+static bool seal(const struct lines *reader, struct buffer *text) {
     if (!buffer_reserve(text, reader->from.host, LINE_PADDING + 1))
         return false;
     memset(buffer_end(text), 0, LINE_PADDING + 1);
@@ -72,7 +72,7 @@ static bool seal(const lines *reader, buffer *text) {
 }
 
 /* Appends the UTF-8 for as many as it can of the *left bytes at `bytes`. */
-static bool convert(lines *reader, char *bytes, size_t *left, buffer *into) {
+static bool convert(struct lines *reader, char *bytes, size_t *left, struct buffer *into) {
     size_t room = *left * MOST_UTF8_PER_BYTE;
     if (!buffer_reserve(into, reader->from.host, room))
         return false;
@@ -84,8 +84,8 @@ static bool convert(lines *reader, char *bytes, size_t *left, buffer *into) {
     return seal(reader, into);
 }
 
-static bool convert_wide(lines *reader) {
-    buffer *raw = &reader->staging;
+static bool convert_wide(struct lines *reader) {
+    struct buffer *raw = &reader->staging;
     size_t left = raw->used;
     if (!convert(reader, raw->start, &left, &reader->text))
         return false;
@@ -98,8 +98,8 @@ static bool convert_wide(lines *reader) {
     return true;
 }
 
-static bool read_block(lines *reader) {
-    buffer *into = reader->wide ? &reader->staging : &reader->text;
+static bool read_block(struct lines *reader) {
+    struct buffer *into = reader->wide ? &reader->staging : &reader->text;
     size_t got = 0;
     if (!buffer_reserve(into, reader->from.host, BLOCK) ||
         !source_read(&reader->from, buffer_end(into), BLOCK, &got))
@@ -109,8 +109,8 @@ static bool read_block(lines *reader) {
     return reader->wide ? convert_wide(reader) : seal(reader, into);
 }
 
-bool lines_open(lines *reader, const sspfw_host *host, const char *path, const char *legacy) {
-    *reader = (lines){.legacy = legacy};
+bool lines_open(struct lines *reader, const sspfw_host *host, const char *path, const char *legacy) {
+    *reader = (struct lines){.legacy = legacy};
     if (!source_open(&reader->from, host, path) || !read_block(reader))
         return false;
     const char *format = recognize(other_formats, &reader->text);
@@ -122,12 +122,12 @@ bool lines_open(lines *reader, const sspfw_host *host, const char *path, const c
         return true;
     reader->wide = true;
     reader->staging = reader->text;
-    reader->text = (buffer){0};
+    reader->text = (struct buffer){0};
     return start_converter(reader, wide) && convert_wide(reader);
 }
 
 /* Reads on until the next line and what ends it are both in the buffer. */
-static bool measure_line(lines *reader, size_t *length) {
+static bool measure_line(struct lines *reader, size_t *length) {
     for (*length = 0;;) {
         const char *start = (char *)reader->text.start + reader->next;
         const size_t held = reader->text.used - reader->next;
@@ -149,7 +149,7 @@ static bool measure_line(lines *reader, size_t *length) {
     }
 }
 
-static bool convert_legacy(lines *reader, char *line) {
+static bool convert_legacy(struct lines *reader, char *line) {
     size_t left = reader->length;
     reader->staging.used = 0;
     if ((!reader->has_converter && !start_converter(reader, reader->legacy)) ||
@@ -171,7 +171,7 @@ static size_t ending_length(const char *end) {
     return end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0';
 }
 
-bool lines_next(lines *reader) {
+bool lines_next(struct lines *reader) {
     size_t length = 0;
     reader->line = NULL;
     if (!measure_line(reader, &length))
@@ -193,7 +193,7 @@ bool lines_next(lines *reader) {
     return reader->wide || !reader->legacy || utf8_valid(line, length) || convert_legacy(reader, line);
 }
 
-void lines_close(lines *reader) {
+void lines_close(struct lines *reader) {
     if (reader->has_converter)
         iconv_close(reader->converter);
     reader->has_converter = false;

@@ -11,8 +11,8 @@ enum {
     LINE_PADDING = 16 /* so many bytes may be read past the end of a line */
 };
 
-typedef struct {
-    source from;
+struct lines {
+    struct source from;
     const char *line; /* the current one, ended by a zero byte; NULL after the last */
     size_t length;
     uint64_t number; /* from 1 */
@@ -22,18 +22,18 @@ typedef struct {
     bool wide; /* UTF-16 or UTF-32, which is converted by the block and not by the line */
     iconv_t converter;
     bool has_converter, ended;
-    buffer text;    /* what has been read */
-    size_t next;    /* where the next line starts in it */
-    buffer staging; /* wide text before conversion, or a legacy line after it */
-} lines;
+    struct buffer text;    /* what has been read */
+    size_t next;           /* where the next line starts in it */
+    struct buffer staging; /* wide text before conversion, or a legacy line after it */
+};
 
 /* A line that is not UTF-8 is taken to be in the encoding `legacy`, or left as it is if that is NULL. */
-bool lines_open(lines *reader, const sspfw_host *host, const char *path, const char *legacy);
+bool lines_open(struct lines *reader, const sspfw_host *host, const char *path, const char *legacy);
 
 /* Moves to the next line. */
-bool lines_next(lines *reader);
+bool lines_next(struct lines *reader);
 
 /* Fine on a zeroed reader. */
-void lines_close(lines *reader);
+void lines_close(struct lines *reader);
 
 #endif

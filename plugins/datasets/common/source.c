@@ -12,13 +12,13 @@ enum {
     LARGEST_READ = 1 << 30
 };
 
-static bool unreadable(const source *from, int code) {
+static bool unreadable(const struct source *from, int code) {
     char text[128];
     return refuse(from->host, "%s: cannot read it: %s", from->path, strerror_r(code, text, sizeof text));
 }
 
-bool source_open(source *from, const sspfw_host *host, const char *path) {
-    *from = (source){.host = host, .path = path, .most = UINT64_MAX};
+bool source_open(struct source *from, const sspfw_host *host, const char *path) {
+    *from = (struct source){.host = host, .path = path, .most = UINT64_MAX};
     from->descriptor = open(path, O_RDONLY | O_CLOEXEC);
     if (from->descriptor < 0)
         return unreadable(from, errno);
@@ -40,7 +40,7 @@ bool source_open(source *from, const sspfw_host *host, const char *path) {
     return true;
 }
 
-static bool still_sound(const source *from) {
+static bool still_sound(const struct source *from) {
     const int system_code = errno;
     int code = Z_OK;
     gzerror(from->file, &code);
@@ -52,7 +52,7 @@ static bool still_sound(const source *from) {
                   code == Z_BUF_ERROR ? "cut short" : "corrupt");
 }
 
-bool source_read(source *from, void *into, size_t wanted, size_t *got) {
+bool source_read(struct source *from, void *into, size_t wanted, size_t *got) {
     *got = 0;
     while (*got < wanted) {
         const size_t step = wanted - *got < LARGEST_READ ? wanted - *got : LARGEST_READ;
@@ -66,21 +66,21 @@ bool source_read(source *from, void *into, size_t wanted, size_t *got) {
     return true;
 }
 
-bool source_read_exactly(source *from, void *into, size_t wanted, const char *what) {
+bool source_read_exactly(struct source *from, void *into, size_t wanted, const char *what) {
     size_t got = 0;
     return source_read(from, into, wanted, &got) &&
            (got == wanted ||
             refuse(from->host, "%s: the file is cut short: it ends within %s", from->path, what));
 }
 
-bool source_finish(source *from, const char *what) {
+bool source_finish(struct source *from, const char *what) {
     char extra = 0;
     size_t got = 0;
     return source_read(from, &extra, 1, &got) &&
            (got == 0 || refuse(from->host, "%s: the file is corrupt: it goes on after %s", from->path, what));
 }
 
-bool source_read_rest(source *from, buffer *into) {
+bool source_read_rest(struct source *from, struct buffer *into) {
     size_t wanted = from->plain ? from->most + 1 : ZLIB_BUFFER;
     for (;;) {
         size_t got = 0;
@@ -93,7 +93,7 @@ bool source_read_rest(source *from, buffer *into) {
     }
 }
 
-bool source_read_at(const source *from, uint64_t offset, void *into, size_t wanted) {
+bool source_read_at(const struct source *from, uint64_t offset, void *into, size_t wanted) {
     for (size_t got = 0; got < wanted;) {
         const ssize_t count =
             pread(from->descriptor, (char *)into + got, wanted - got, (off_t)(offset + got));
@@ -106,7 +106,7 @@ bool source_read_at(const source *from, uint64_t offset, void *into, size_t want
     return true;
 }
 
-void source_close(source *from) {
+void source_close(struct source *from) {
     if (from->file)
         gzclose(from->file);
     from->file = NULL;

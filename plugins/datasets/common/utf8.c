@@ -48,8 +48,8 @@ bool utf8_valid(const char *text, size_t length) {
     return true;
 }
 
-excerpt excerpt_of_bytes(const char *text, size_t length) {
-    excerpt shown = {{0}};
+struct excerpt excerpt_of_bytes(const char *text, size_t length) {
+    struct excerpt shown = {{0}};
     size_t at = 0;
     while (at < length && at < EXCERPT_BYTES) {
         uint32_t character = 0;
@@ -66,6 +66,6 @@ excerpt excerpt_of_bytes(const char *text, size_t length) {
     return shown;
 }
 
-excerpt excerpt_of(const char *text) {
+struct excerpt excerpt_of(const char *text) {
     return excerpt_of_bytes(text, strnlen(text, 2 * (size_t)EXCERPT_BYTES));
 }

@@ -20,12 +20,12 @@ size_t utf8_encode(uint32_t character, char *text);
 
 bool utf8_valid(const char *text, size_t length);
 
-typedef struct {
+struct excerpt {
     char text[EXCERPT_BYTES + sizeof "..." + 4];
-} excerpt;
+};
 
 /* The start of some text, with `?` for what cannot be shown. Pass its `.text` straight to a `%s`. */
-excerpt excerpt_of_bytes(const char *text, size_t length);
-excerpt excerpt_of(const char *text);
+struct excerpt excerpt_of_bytes(const char *text, size_t length);
+struct excerpt excerpt_of(const char *text);
 
 #endif

@@ -12,7 +12,7 @@ uint64_t word_hash(const void *word, size_t length) {
 }
 
 /* The slot that holds the word, or the empty one where it belongs. */
-static uint32_t *slot_for(const vocabulary *words, const void *word, size_t length) {
+static uint32_t *slot_for(const struct vocabulary *words, const void *word, size_t length) {
     uint32_t *slots = words->slots.start;
     const size_t mask = words->slots.used / sizeof *slots - 1;
     size_t at = word_hash(word, length) & mask;
@@ -22,13 +22,13 @@ static uint32_t *slot_for(const vocabulary *words, const void *word, size_t leng
     return &slots[at];
 }
 
-static void fill_slots(vocabulary *words) {
+static void fill_slots(struct vocabulary *words) {
     memset(words->slots.start, 0xff, words->slots.used);
     for (uint32_t number = 0; number < words->size; number++)
         *slot_for(words, vocabulary_word(words, number), vocabulary_entry(words, number)->length) = number;
 }
 
-static bool make_room(vocabulary *words, const sspfw_host *host) {
+static bool make_room(struct vocabulary *words, const sspfw_host *host) {
     if (words->size < words->slots.used / sizeof(uint32_t) / 2)
         return true;
     if (words->size >= NO_WORD / 2)
@@ -41,12 +41,12 @@ static bool make_room(vocabulary *words, const sspfw_host *host) {
     return true;
 }
 
-uint32_t vocabulary_add(vocabulary *words, const sspfw_host *host, const void *word, size_t length) {
+uint32_t vocabulary_add(struct vocabulary *words, const sspfw_host *host, const void *word, size_t length) {
     if (!make_room(words, host))
         return NO_WORD;
     uint32_t *slot = slot_for(words, word, length);
     if (*slot == NO_WORD) {
-        const word_entry entry = {.offset = words->bytes.used, .length = length};
+        const struct word_entry entry = {.offset = words->bytes.used, .length = length};
         if (!buffer_append(&words->bytes, host, word, length) || !buffer_append(&words->bytes, host, "", 1) ||
             !buffer_append(&words->entries, host, &entry, sizeof entry))
             return NO_WORD;
@@ -56,26 +56,26 @@ uint32_t vocabulary_add(vocabulary *words, const sspfw_host *host, const void *w
     return *slot;
 }
 
-uint32_t vocabulary_find(const vocabulary *words, const void *word, size_t length) {
+uint32_t vocabulary_find(const struct vocabulary *words, const void *word, size_t length) {
     return words->size ? *slot_for(words, word, length) : NO_WORD;
 }
 
 static int by_bytes(const void *left, const void *right, void *bytes) {
-    return strcmp((char *)bytes + ((const word_entry *)left)->offset,
-                  (char *)bytes + ((const word_entry *)right)->offset);
+    return strcmp((char *)bytes + ((const struct word_entry *)left)->offset,
+                  (char *)bytes + ((const struct word_entry *)right)->offset);
 }
 
-void vocabulary_sort(vocabulary *words) {
+void vocabulary_sort(struct vocabulary *words) {
     if (words->size == 0)
         return;
-    qsort_r(words->entries.start, words->size, sizeof(word_entry), by_bytes, words->bytes.start);
+    qsort_r(words->entries.start, words->size, sizeof(struct word_entry), by_bytes, words->bytes.start);
     fill_slots(words);
 }
 
-bool vocabulary_check_case(const vocabulary *words, const sspfw_host *host, const char *path,
+bool vocabulary_check_case(const struct vocabulary *words, const sspfw_host *host, const char *path,
                            const char *what) {
-    vocabulary folded = {0};
-    buffer lower = {0};
+    struct vocabulary folded = {0};
+    struct buffer lower = {0};
     bool sound = true;
     for (uint32_t number = 0; sound && folded.size == number && number < words->size; number++) {
         lower.used = 0;
@@ -95,7 +95,7 @@ bool vocabulary_check_case(const vocabulary *words, const sspfw_host *host, cons
     return sound;
 }
 
-void vocabulary_free(vocabulary *words) {
+void vocabulary_free(struct vocabulary *words) {
     buffer_free(&words->bytes);
     buffer_free(&words->entries);
     buffer_free(&words->slots);

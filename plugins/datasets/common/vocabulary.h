@@ -6,43 +6,43 @@
 
 #define NO_WORD UINT32_MAX
 
-typedef struct {
+struct word_entry {
     size_t offset, length;
     uint64_t count;
-} word_entry;
+};
 
 /* Start it as {0}. */
-typedef struct {
-    buffer bytes, entries;
-    buffer slots; /* a hash table of word numbers */
+struct vocabulary {
+    struct buffer bytes, entries;
+    struct buffer slots; /* a hash table of word numbers */
     uint32_t size;
-} vocabulary;
+};
 
 /* The same on every machine and in every release, since stored weights depend on it. */
 uint64_t word_hash(const void *word, size_t length);
 
 /* Adds one to the word's count. Returns its number, or NO_WORD on failure. */
-uint32_t vocabulary_add(vocabulary *words, const sspfw_host *host, const void *word, size_t length);
+uint32_t vocabulary_add(struct vocabulary *words, const sspfw_host *host, const void *word, size_t length);
 
 /* The word's number, or NO_WORD. */
-uint32_t vocabulary_find(const vocabulary *words, const void *word, size_t length);
+uint32_t vocabulary_find(const struct vocabulary *words, const void *word, size_t length);
 
-static inline word_entry *vocabulary_entry(const vocabulary *words, uint32_t number) {
-    return (word_entry *)words->entries.start + number;
+static inline struct word_entry *vocabulary_entry(const struct vocabulary *words, uint32_t number) {
+    return (struct word_entry *)words->entries.start + number;
 }
 
 /* Followed by a zero byte, and good until the next word is added. */
-static inline const char *vocabulary_word(const vocabulary *words, uint32_t number) {
+static inline const char *vocabulary_word(const struct vocabulary *words, uint32_t number) {
     return (const char *)words->bytes.start + vocabulary_entry(words, number)->offset;
 }
 
 /* Renumbers the words in the order of their bytes. */
-void vocabulary_sort(vocabulary *words);
+void vocabulary_sort(struct vocabulary *words);
 
 /* Warns if two words differ only in letter case, which is usually a slip. `what` says where they are. */
-bool vocabulary_check_case(const vocabulary *words, const sspfw_host *host, const char *path,
+bool vocabulary_check_case(const struct vocabulary *words, const sspfw_host *host, const char *path,
                            const char *what);
 
-void vocabulary_free(vocabulary *words);
+void vocabulary_free(struct vocabulary *words);
 
 #endif

@@ -112,15 +112,15 @@ static bool read_dressed(const char *at, char mark, double *value) {
     return *at == '\0';
 }
 
-bool cell_is_missing(const char *text, const missing_words *missing) {
+bool cell_is_missing(const char *text, const struct missing_words *missing) {
     if (*text == '\0')
         return true;
     return missing->custom ? vocabulary_find(&missing->words, text, strlen(text)) != NO_WORD
                            : is_among(text, usual_missing, strcmp);
 }
 
-static cell_reading read_other(const char *text, const missing_words *missing) {
-    cell_reading cell = {.kind = CELL_WORD};
+static struct cell_reading read_other(const char *text, const struct missing_words *missing) {
+    struct cell_reading cell = {.kind = CELL_WORD};
     if (strnlen(text, LONGEST_DRESSED_NUMBER) < LONGEST_DRESSED_NUMBER && strpbrk(text, "0123456789")) {
         const bool point = read_dressed(text, '.', &cell.with_point),
                    comma = read_dressed(text, ',', &cell.with_comma);
@@ -129,7 +129,7 @@ static cell_reading read_other(const char *text, const missing_words *missing) {
         else if (point || comma)
             cell.kind = point ? CELL_POINT : CELL_COMMA;
     } else if (is_among(text, infinities, strcasecmp)) {
-        cell = (cell_reading){CELL_NUMBER, INFINITY, INFINITY};
+        cell = (struct cell_reading){CELL_NUMBER, INFINITY, INFINITY};
     } else if (!missing->custom &&
                (is_among(text, usual_gaps, strcasecmp) || is_among(text, usual_missing, strcasecmp))) {
         cell.kind = CELL_GAP;
@@ -137,16 +137,16 @@ static cell_reading read_other(const char *text, const missing_words *missing) {
     return cell;
 }
 
-cell_reading cell_read(const char *text, const missing_words *missing) {
+struct cell_reading cell_read(const char *text, const struct missing_words *missing) {
     double value = 0;
     if ((missing->custom || !is_digit(*text)) && cell_is_missing(text, missing))
-        return (cell_reading){.kind = CELL_MISSING};
+        return (struct cell_reading){.kind = CELL_MISSING};
     if (!number_parse(text, &value))
         return read_other(text, missing);
     const char *point = strchr(text, '.');
     if (point && count_digits(point + 1) == 3 && fabs(value) >= 1 && point - text <= 4)
         return read_other(text, missing);
-    return (cell_reading){point ? CELL_POINT : CELL_NUMBER, value, value};
+    return (struct cell_reading){point ? CELL_POINT : CELL_NUMBER, value, value};
 }
 
 const char *category_key(const char *text, size_t *length) {

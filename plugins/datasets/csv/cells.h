@@ -4,7 +4,7 @@
 
 #include "plugins/datasets/common/vocabulary.h"
 
-typedef enum {
+enum cell_kind {
     CELL_MISSING,
     CELL_GAP, /* such as `-` or `None`: missing among numbers, but a value among words */
     CELL_WORD,
@@ -13,34 +13,34 @@ typedef enum {
     CELL_COMMA,     /* only if it is a comma */
     CELL_AMBIGUOUS, /* a number with either, but not the same: 1,234 */
     CELL_KINDS
-} cell_kind;
+};
 
-typedef struct {
-    cell_kind kind;
+struct cell_reading {
+    enum cell_kind kind;
     double with_point, with_comma;
-} cell_reading;
+};
 
 /* The words that stand for a missing value. */
-typedef struct {
+struct missing_words {
     bool custom; /* if not, the usual ones */
-    vocabulary words;
-} missing_words;
+    struct vocabulary words;
+};
 
-cell_reading cell_read(const char *text, const missing_words *missing);
+struct cell_reading cell_read(const char *text, const struct missing_words *missing);
 
 /* Whether a cell of a text column is missing. */
-bool cell_is_missing(const char *text, const missing_words *missing);
+bool cell_is_missing(const char *text, const struct missing_words *missing);
 
-static inline bool is_numeric(cell_kind kind) {
+static inline bool is_numeric(enum cell_kind kind) {
     return kind >= CELL_NUMBER;
 }
 
 /* The cells of each kind in a column, or in a file. */
-typedef struct {
+struct cell_counts {
     uint64_t of[CELL_KINDS];
-} cell_counts;
+};
 
-static inline uint64_t count_numeric(const cell_counts *counts) {
+static inline uint64_t count_numeric(const struct cell_counts *counts) {
     return counts->of[CELL_NUMBER] + counts->of[CELL_POINT] + counts->of[CELL_COMMA] +
            counts->of[CELL_AMBIGUOUS];
 }

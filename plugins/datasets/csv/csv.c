@@ -5,17 +5,17 @@
 
 #include <math.h>
 
-typedef struct {
-    buffer inputs;  /* packed_cell [rows, form.inputs] */
-    buffer targets; /* float [rows] */
-} packed_rows;
+struct packed_rows {
+    struct buffer inputs;  /* packed_cell [rows, form.inputs] */
+    struct buffer targets; /* float [rows] */
+};
 
-typedef struct {
-    layout form;
-    packed_rows splits[2];
+struct csv {
+    struct layout form;
+    struct packed_rows splits[2];
     uint64_t unknown_classes; /* test rows that were dropped for that */
-    feed further;             /* the test file, or the one to predict */
-} csv;
+    struct feed further;      /* the test file, or the one to predict */
+};
 
 static const sspfw_option options[] = {
     FILE_OPTIONS,
@@ -67,7 +67,7 @@ static const sspfw_option options[] = {
      .help = "of text that is neither UTF-8 nor UTF-16, by its name in iconv"},
     {0}};
 
-static bool add_row(csv *data, uint32_t split, const packed_cell *inputs, float y) {
+static bool add_row(struct csv *data, uint32_t split, const union packed_cell *inputs, float y) {
     const sspfw_host *host = data->form.host;
     data->unknown_classes += isnan(y) != 0;
     return isnan(y) ||
@@ -75,11 +75,11 @@ static bool add_row(csv *data, uint32_t split, const packed_cell *inputs, float 
             buffer_append(&data->splits[split].targets, host, &y, sizeof y));
 }
 
-static bool pack_training_file(csv *data, training_file *file) {
+static bool pack_training_file(struct csv *data, struct training_file *file) {
     const sspfw_host *host = data->form.host;
     uint64_t held_out = 0;
     file->splits = split_draw(host, file->count, &held_out);
-    packed_cell *inputs =
+    union packed_cell *inputs =
         file->splits && training_learn(file) ? host->allocate(host, data->form.inputs, sizeof *inputs) : NULL;
     if (!inputs)
         return false;
@@ -96,8 +96,8 @@ static bool pack_training_file(csv *data, training_file *file) {
     return true;
 }
 
-static bool pack_test_file(csv *data, const char *path) {
-    feed *rows = &data->further;
+static bool pack_test_file(struct csv *data, const char *path) {
+    struct feed *rows = &data->further;
     uint64_t untargeted = 0;
     bool sound = feed_open(rows, &data->form, path, true) && feed_next(rows);
     for (; sound && !rows->ended; sound = sound && feed_next(rows)) {
@@ -110,7 +110,7 @@ static bool pack_test_file(csv *data, const char *path) {
     return sound;
 }
 
-static void report_columns(const layout *form) {
+static void report_columns(const struct layout *form) {
     uint32_t counts[ROLES] = {0};
     for (uint32_t index = 0; index < form->width; index++)
         counts[form->columns[index].role]++;
@@ -121,9 +121,9 @@ static void report_columns(const layout *form) {
 }
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
-    csv *data = self;
-    data->form = (layout){.host = host, .targets = labels_start(host)};
-    training_file file = {0};
+    struct csv *data = self;
+    data->form = (struct layout){.host = host, .targets = labels_start(host)};
+    struct training_file file = {0};
     const bool packed = split_check_options(host, setup) && training_read(&file, &data->form) &&
                         pack_training_file(data, &file);
     training_free(&file);
@@ -139,9 +139,9 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *s
 }
 
 static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
-    const csv *data = self;
-    const layout *form = &data->form;
-    const packed_cell *inputs = data->splits[split].inputs.start;
+    const struct csv *data = self;
+    const struct layout *form = &data->form;
+    const union packed_cell *inputs = data->splits[split].inputs.start;
     const float *targets = data->splits[split].targets.start;
     for (uint64_t row = 0; row < batch->rows; row++) {
         layout_expand(form, inputs + indices[row] * form->inputs, batch->x + row * form->data.features);
@@ -151,14 +151,14 @@ static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indic
 }
 
 static int32_t open_input(void *self, const sspfw_host *host, const sspfw_input *input) {
-    csv *data = self;
+    struct csv *data = self;
     return status_of(layout_restore(&data->form, host, input) &&
                      feed_open(&data->further, &data->form, input->path, input->targets));
 }
 
 static int32_t next_rows(void *self, sspfw_batch *batch) {
-    csv *data = self;
-    feed *rows = &data->further;
+    struct csv *data = self;
+    struct feed *rows = &data->further;
     uint64_t row = 0;
     for (; row < batch->rows && !rows->ended; row++) {
         if (!feed_next(rows))
@@ -173,7 +173,7 @@ static int32_t next_rows(void *self, sspfw_batch *batch) {
 }
 
 static void destroy(void *self) {
-    csv *data = self;
+    struct csv *data = self;
     for (uint32_t split = 0; split < 2; split++) {
         buffer_free(&data->splits[split].inputs);
         buffer_free(&data->splits[split].targets);
@@ -185,7 +185,7 @@ static void destroy(void *self) {
 static const sspfw_dataset table = {
     .help = "a table of numbers and text, separated by commas, semicolons or tabs",
     .options = options,
-    .size = sizeof(csv),
+    .size = sizeof(struct csv),
     .create = create,
     .read = read_rows,
     .open = open_input,

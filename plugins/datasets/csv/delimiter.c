@@ -11,13 +11,13 @@ enum {
 /* In order of preference: commas also occur in numbers, and spaces everywhere. */
 static const char candidates[] = {'\t', ';', ',', '|', ' ', NO_DELIMITER};
 
-const char *header_name(const record *header, uint32_t index) {
+const char *header_name(const struct record *header, uint32_t index) {
     const char *name = header->cells[index];
     return index == 0 && name[0] == '#' && name[1] == ' ' ? name + 2 : name;
 }
 
 /* In a tie the later row wins, since titles come first. */
-static void find_common_width(preview *seen) {
+static void find_common_width(struct preview *seen) {
     for (uint32_t row = 0; row < seen->count; row++) {
         uint32_t agreeing = 0;
         for (uint32_t other = 0; other <= row; other++)
@@ -29,10 +29,10 @@ static void find_common_width(preview *seen) {
     }
 }
 
-static void find_names(preview *seen, name_set *names) {
+static void find_names(struct preview *seen, struct name_set *names) {
     for (uint32_t index = 0; names->folded.size && index < seen->count && index < MOST_TITLE_RECORDS;
          index++) {
-        const record *row = &seen->rows[index];
+        const struct record *row = &seen->rows[index];
         uint32_t matches = 0;
         for (uint32_t cell = 0; cell < row->extent; cell++)
             matches += *row->cells[cell] && names_find(names, header_name(row, cell)) != NO_WORD;
@@ -45,12 +45,13 @@ static void find_names(preview *seen, name_set *names) {
     }
 }
 
-static bool take_preview(record_reader *reader, place start, char delimiter, name_set *names, preview *seen) {
+static bool take_preview(struct record_reader *reader, struct place start, char delimiter,
+                         struct name_set *names, struct preview *seen) {
     reader->at = start;
     reader->delimiter = delimiter;
     seen->count = seen->broken = seen->width = seen->agreeing = seen->named = seen->matches =
         seen->matching_rows = 0;
-    for (record_status status = RECORD_READ; seen->count < PREVIEW_RECORDS;) {
+    for (enum record_status status = RECORD_READ; seen->count < PREVIEW_RECORDS;) {
         /* A row starts before any broken ones above it, so that reading from there reports them. */
         if (status != RECORD_BROKEN)
             seen->starts[seen->count] = reader->at;
@@ -68,7 +69,7 @@ static bool take_preview(record_reader *reader, place start, char delimiter, nam
 }
 
 /* Higher is better. */
-static double merit(const preview *seen, char delimiter, const dialect_hints *hints) {
+static double merit(const struct preview *seen, char delimiter, const struct dialect_hints *hints) {
     /* The training file has one name to go by at most, which a title may hold as one of its words. */
     const double names =
         hints->binding && (delimiter == ' ' || delimiter == NO_DELIMITER) ? 0 : 4.0 * seen->matches;
@@ -88,8 +89,8 @@ static double merit(const preview *seen, char delimiter, const dialect_hints *hi
 }
 
 /* Excel takes the delimiter from a first line such as `sep=;`. */
-static char declared_delimiter(record_reader *reader) {
-    const place start = reader->at;
+static char declared_delimiter(struct record_reader *reader) {
+    const struct place start = reader->at;
     const char *line = records_skip_line(reader);
     line = line && *line == '"' ? line + 1 : line;
     if (line && strncasecmp(line, "sep=", 4) == 0 && line[4] != '\0' && line[4] != '"' &&
@@ -99,7 +100,7 @@ static char declared_delimiter(record_reader *reader) {
     return 0;
 }
 
-bool delimiter_detect(record_reader *reader, const dialect_hints *hints, preview *seen) {
+bool delimiter_detect(struct record_reader *reader, const struct dialect_hints *hints, struct preview *seen) {
     char best = declared_delimiter(reader);
     while (reader->at.line < hints->skip)
         if (!records_skip_line(reader))
@@ -108,7 +109,7 @@ bool delimiter_detect(record_reader *reader, const dialect_hints *hints, preview
                                  reader->text.from.path, reader->at.line);
     if (hints->binding && hints->delimiter)
         best = hints->delimiter;
-    const place start = reader->at;
+    const struct place start = reader->at;
     double highest = 0;
     for (size_t index = 0, tries = best ? 0 : sizeof candidates + (hints->delimiter != 0); index < tries;
          index++) {
@@ -126,7 +127,7 @@ bool delimiter_detect(record_reader *reader, const dialect_hints *hints, preview
     return true;
 }
 
-void preview_free(preview *seen) {
+void preview_free(struct preview *seen) {
     for (uint32_t index = 0; index < PREVIEW_RECORDS; index++)
         record_free(&seen->rows[index]);
 }

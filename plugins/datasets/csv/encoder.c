@@ -14,45 +14,47 @@
     refuse((coder)->form->host, "%s:%" PRIu64 ": %s: `%s` " format, (coder)->path, (coder)->line,            \
            label_of((coder)->form, index).text, excerpt_of(encoder_cell(coder, index)).text, __VA_ARGS__)
 
-bool encoder_start(encoder *coder, const layout *form, const char *path, char delimiter) {
-    *coder = (encoder){.form = form,
-                       .path = path,
-                       .delimiter = delimiter,
-                       .bindings = form->host->allocate(form->host, form->width, sizeof(binding))};
+bool encoder_start(struct encoder *coder, const struct layout *form, const char *path, char delimiter) {
+    *coder =
+        (struct encoder){.form = form,
+                         .path = path,
+                         .delimiter = delimiter,
+                         .bindings = form->host->allocate(form->host, form->width, sizeof(struct binding))};
     for (uint32_t index = 0; coder->bindings && index < form->width; index++)
         coder->bindings[index].position = index;
     return coder->bindings != NULL;
 }
 
-static char mark_shown(const cell_counts *counts) {
+static char mark_shown(const struct cell_counts *counts) {
     if (counts->of[CELL_POINT] + counts->of[CELL_COMMA] == 0)
         return 0;
     return counts->of[CELL_POINT] >= counts->of[CELL_COMMA] ? '.' : ',';
 }
 
-char encoder_settle_marks(encoder *coder, char otherwise) {
-    const layout *form = coder->form;
+char encoder_settle_marks(struct encoder *coder, char otherwise) {
+    const struct layout *form = coder->form;
     bool point = false, comma = false;
     for (uint32_t index = 0; index < form->width; index++) {
-        const column_role role = form->columns[index].role;
+        const enum column_role role = form->columns[index].role;
         if (role == ROLE_NUMBER || (role == ROLE_TARGET && !form->targets.textual)) {
             point = point || mark_shown(&coder->bindings[index].counts) == '.';
             comma = comma || mark_shown(&coder->bindings[index].counts) == ',';
         }
     }
     const char common = (char)(point && comma ? 0 : point ? '.' : comma ? ',' : otherwise);
-    for (binding *each = coder->bindings; each < coder->bindings + form->width; each++)
+    for (struct binding *each = coder->bindings; each < coder->bindings + form->width; each++)
         each->mark = (char)(mark_shown(&each->counts) ? mark_shown(&each->counts) : common);
     return common;
 }
 
-static void note(const encoder *coder, uint32_t index, mention *sort) {
+static void note(const struct encoder *coder, uint32_t index, struct mention *sort) {
     if (sort->count++ == 0)
-        *sort = (mention){1, coder->line, index, excerpt_of(encoder_cell(coder, index))};
+        *sort = (struct mention){1, coder->line, index, excerpt_of(encoder_cell(coder, index))};
 }
 
-static bool resolve_ambiguous(encoder *coder, uint32_t index, cell_reading cell, double *value) {
-    const binding *bound = &coder->bindings[index];
+static bool resolve_ambiguous(struct encoder *coder, uint32_t index, struct cell_reading cell,
+                              double *value) {
+    const struct binding *bound = &coder->bindings[index];
     const bool has_comma = strchr(encoder_cell(coder, index), ',') != NULL;
     /* Where the comma is the decimal mark, tables are separated by semicolons, or else by tabs. */
     if (!bound->mark && (coder->delimiter == ';' || (has_comma && coder->delimiter != ',')))
@@ -68,7 +70,7 @@ static bool resolve_ambiguous(encoder *coder, uint32_t index, cell_reading cell,
     return true;
 }
 
-static const char *advice_on_word(const encoder *coder, uint32_t index) {
+static const char *advice_on_word(const struct encoder *coder, uint32_t index) {
     if (!coder->learning)
         return "correct it, or leave the cell empty";
     if (index == coder->form->target && coder->form->targets.task == SSPFW_REGRESSION)
@@ -76,8 +78,8 @@ static const char *advice_on_word(const encoder *coder, uint32_t index) {
     return "correct it, list the word in `missing`, or list the column in `categorical`";
 }
 
-bool encoder_number(encoder *coder, uint32_t index, double *value) {
-    const cell_reading cell = cell_read(encoder_cell(coder, index), &coder->form->missing);
+bool encoder_number(struct encoder *coder, uint32_t index, double *value) {
+    const struct cell_reading cell = cell_read(encoder_cell(coder, index), &coder->form->missing);
     const char mark = coder->bindings[index].mark;
     *value = cell.kind == CELL_COMMA ? cell.with_comma : is_numeric(cell.kind) ? cell.with_point : NAN;
     if (cell.kind == CELL_WORD)
@@ -93,8 +95,8 @@ bool encoder_number(encoder *coder, uint32_t index, double *value) {
            refuse_cell(coder, index, "is infinite or too large; %s", "correct it, or leave the cell empty");
 }
 
-static bool scale_to_float(const encoder *coder, uint32_t index, double value, double mean, double scale,
-                           float *scaled) {
+static bool scale_to_float(const struct encoder *coder, uint32_t index, double value, double mean,
+                           double scale, float *scaled) {
     const double result = (value - mean) / scale;
     if (!(fabs(result) <= LARGEST_VALUE))
         return refuse_cell(coder, index, "comes to %g, and the limit is %g", result, LARGEST_VALUE);
@@ -102,8 +104,8 @@ static bool scale_to_float(const encoder *coder, uint32_t index, double value, d
     return true;
 }
 
-static bool encode_number(encoder *coder, uint32_t index, float *into) {
-    const column *each = &coder->form->columns[index];
+static bool encode_number(struct encoder *coder, uint32_t index, float *into) {
+    const struct column *each = &coder->form->columns[index];
     double value = 0;
     if (!encoder_number(coder, index, &value))
         return false;
@@ -112,8 +114,8 @@ static bool encode_number(encoder *coder, uint32_t index, float *into) {
     return scale_to_float(coder, index, isnan(value) ? each->fill : value, each->mean, each->scale, into);
 }
 
-static uint32_t encode_text(encoder *coder, uint32_t index) {
-    const column *each = &coder->form->columns[index];
+static uint32_t encode_text(struct encoder *coder, uint32_t index) {
+    const struct column *each = &coder->form->columns[index];
     if (cell_is_missing(encoder_cell(coder, index), &coder->form->missing)) {
         note(coder, index, &coder->filled);
         return each->fill_slot;
@@ -128,9 +130,9 @@ static uint32_t encode_text(encoder *coder, uint32_t index) {
     return slot;
 }
 
-bool encode_inputs(encoder *coder, packed_cell *into) {
+bool encode_inputs(struct encoder *coder, union packed_cell *into) {
     for (uint32_t index = 0; index < coder->form->width; index++) {
-        const column_role role = coder->form->columns[index].role;
+        const enum column_role role = coder->form->columns[index].role;
         if (role == ROLE_TEXT)
             into++->slot = encode_text(coder, index);
         else if (role == ROLE_NUMBER && !encode_number(coder, index, &into++->number))
@@ -140,7 +142,7 @@ bool encode_inputs(encoder *coder, packed_cell *into) {
 }
 
 /* A spreadsheet that saves the file again turns `True` into `TRUE`. */
-static float class_of_text(const layout *form, const char *text) {
+static float class_of_text(const struct layout *form, const char *text) {
     const float exact = labels_of_text(&form->targets, text);
     if (!isnan(exact) || form->data.outputs != 2 ||
         strcasecmp(form->data.classes[0], form->data.classes[1]) == 0)
@@ -150,8 +152,8 @@ static float class_of_text(const layout *form, const char *text) {
                                                           : NAN;
 }
 
-bool encode_target(encoder *coder, float *y, bool *present) {
-    const layout *form = coder->form;
+bool encode_target(struct encoder *coder, float *y, bool *present) {
+    const struct layout *form = coder->form;
     *y = NAN;
     if (form->targets.textual) {
         *present = !cell_is_missing(encoder_cell(coder, form->target), &form->missing);
@@ -170,9 +172,9 @@ bool encode_target(encoder *coder, float *y, bool *present) {
     return true;
 }
 
-void encoder_report(const encoder *coder) {
+void encoder_report(const struct encoder *coder) {
     const sspfw_host *host = coder->form->host;
-    const mention *filled = &coder->filled, *unseen = &coder->unseen, *grouped = &coder->grouped;
+    const struct mention *filled = &coder->filled, *unseen = &coder->unseen, *grouped = &coder->grouped;
     if (filled->count)
         host->log(host, SSPFW_NOTE,
                   "%s: filled %" PRIu64 " missing cell%s from the training rows, the first on line %" PRIu64

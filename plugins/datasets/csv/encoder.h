@@ -7,52 +7,52 @@
 #define NO_POSITION UINT32_MAX
 
 /* Cells of one sort that deserve a mention, and the first of them. */
-typedef struct {
+struct mention {
     uint64_t count, line;
     uint32_t column;
-    excerpt text;
-} mention;
+    struct excerpt text;
+};
 
 /* A column of the layout as this file has it. */
-typedef struct {
+struct binding {
     uint32_t position;
-    cell_counts counts; /* of the cells that were surveyed */
-    char mark;          /* the decimal one, or 0 if nothing showed it */
-} binding;
+    struct cell_counts counts; /* of the cells that were surveyed */
+    char mark;                 /* the decimal one, or 0 if nothing showed it */
+};
 
-typedef struct {
-    const layout *form;
+struct encoder {
+    const struct layout *form;
     const char *path;
     char delimiter;
-    bool learning;     /* this is the training file */
-    binding *bindings; /* [form->width] */
+    bool learning;            /* this is the training file */
+    struct binding *bindings; /* [form->width] */
 
     /* The current row. */
     const char *const *cells;
     uint64_t line;
 
-    mention filled, unseen, grouped;
-} encoder;
+    struct mention filled, unseen, grouped;
+};
 
 /* Starts with each column at its position in the training file. */
-bool encoder_start(encoder *coder, const layout *form, const char *path, char delimiter);
+bool encoder_start(struct encoder *coder, const struct layout *form, const char *path, char delimiter);
 
 /* Gives each column the decimal mark that its surveyed cells show, else that which the other columns of
  * numbers agree on, else `otherwise`. Returns the file's. */
-char encoder_settle_marks(encoder *coder, char otherwise);
+char encoder_settle_marks(struct encoder *coder, char otherwise);
 
-static inline const char *encoder_cell(const encoder *coder, uint32_t index) {
+static inline const char *encoder_cell(const struct encoder *coder, uint32_t index) {
     return coder->cells[coder->bindings[index].position];
 }
 
 /* A cell of a column of numbers; NaN if it is missing. */
-bool encoder_number(encoder *coder, uint32_t index, double *value);
+bool encoder_number(struct encoder *coder, uint32_t index, double *value);
 
-bool encode_inputs(encoder *coder, packed_cell *into);
+bool encode_inputs(struct encoder *coder, union packed_cell *into);
 
 /* NaN if the target is missing, in which case *present is false, or if its class is unknown. */
-bool encode_target(encoder *coder, float *y, bool *present);
+bool encode_target(struct encoder *coder, float *y, bool *present);
 
-void encoder_report(const encoder *coder);
+void encoder_report(const struct encoder *coder);
 
 #endif

@@ -4,22 +4,23 @@
 #include <math.h>
 #include <string.h>
 
-static bool is_needed(const feed *rows, uint32_t index) {
-    const column_role role = rows->coder.form->columns[index].role;
+static bool is_needed(const struct feed *rows, uint32_t index) {
+    const enum column_role role = rows->coder.form->columns[index].role;
     return role != ROLE_IGNORED && (role != ROLE_TARGET || rows->targets);
 }
 
 /* The file's columns that are still free, in a list for each name of the layout. */
-typedef struct {
+struct free_columns {
     uint32_t *first; /* by the name's number */
     uint32_t *next;  /* by position */
-} free_columns;
+};
 
 /* Gives each column that has no position yet the first free one with its name. */
-static void claim_columns(feed *rows, name_set *names, const free_columns *unclaimed, bool exactly) {
-    const layout *form = rows->coder.form;
+static void claim_columns(struct feed *rows, struct name_set *names, const struct free_columns *unclaimed,
+                          bool exactly) {
+    const struct layout *form = rows->coder.form;
     for (uint32_t index = 0; index < form->width; index++) {
-        binding *bound = &rows->coder.bindings[index];
+        struct binding *bound = &rows->coder.bindings[index];
         const char *name = form->columns[index].name;
         const uint32_t number = names_find(names, name);
         if (bound->position != NO_POSITION || number == NO_WORD || (!exactly && !is_needed(rows, index)))
@@ -33,9 +34,10 @@ static void claim_columns(feed *rows, name_set *names, const free_columns *uncla
     }
 }
 
-static bool check_claims(const feed *rows, name_set *names, const free_columns *unclaimed) {
-    const layout *form = rows->coder.form;
-    const sheet *table = &rows->table;
+static bool check_claims(const struct feed *rows, struct name_set *names,
+                         const struct free_columns *unclaimed) {
+    const struct layout *form = rows->coder.form;
+    const struct sheet *table = &rows->table;
     for (uint32_t index = 0; index < form->width; index++) {
         if (!is_needed(rows, index))
             continue;
@@ -54,11 +56,12 @@ static bool check_claims(const feed *rows, name_set *names, const free_columns *
     return true;
 }
 
-static bool bind_by_name(feed *rows, name_set *names) {
+static bool bind_by_name(struct feed *rows, struct name_set *names) {
     const sspfw_host *host = names->host;
-    const sheet *table = &rows->table;
-    const free_columns unclaimed = {.first = host->allocate(host, names->folded.size, sizeof(uint32_t)),
-                                    .next = host->allocate(host, table->width, sizeof(uint32_t))};
+    const struct sheet *table = &rows->table;
+    const struct free_columns unclaimed = {.first =
+                                               host->allocate(host, names->folded.size, sizeof(uint32_t)),
+                                           .next = host->allocate(host, table->width, sizeof(uint32_t))};
     if (!unclaimed.first || !unclaimed.next)
         return false;
     memset(unclaimed.first, 0xff, names->folded.size * sizeof *unclaimed.first);
@@ -85,9 +88,9 @@ static bool bind_by_name(feed *rows, name_set *names) {
     return true;
 }
 
-static bool bind_by_position(feed *rows) {
-    const layout *form = rows->coder.form;
-    const sheet *table = &rows->table;
+static bool bind_by_position(struct feed *rows) {
+    const struct layout *form = rows->coder.form;
+    const struct sheet *table = &rows->table;
     /* One cell too many is a row that ends with a delimiter, if that cell is always empty. */
     const bool all =
         table->width == form->width || (table->width == form->width + 1 && table->extent < table->width);
@@ -113,16 +116,16 @@ static bool bind_by_position(feed *rows) {
 }
 
 /* Looks through the sample for decimal marks, and goes back to the first row. */
-static bool survey_sample(feed *rows) {
-    const layout *form = rows->coder.form;
-    record_reader *reader = &rows->table.reader;
-    const record *row = &rows->table.row;
-    const place start = reader->at;
-    for (record_status status; (status = records_next(reader, &rows->table.row)) != RECORD_END;) {
+static bool survey_sample(struct feed *rows) {
+    const struct layout *form = rows->coder.form;
+    struct record_reader *reader = &rows->table.reader;
+    const struct record *row = &rows->table.row;
+    const struct place start = reader->at;
+    for (enum record_status status; (status = records_next(reader, &rows->table.row)) != RECORD_END;) {
         if (status == RECORD_FAILED)
             return false;
         for (uint32_t index = 0; status == RECORD_READ && index < form->width; index++) {
-            binding *bound = &rows->coder.bindings[index];
+            struct binding *bound = &rows->coder.bindings[index];
             if (is_needed(rows, index) && bound->position < row->width)
                 bound->counts.of[cell_read(row->cells[bound->position], &form->missing).kind]++;
         }
@@ -135,15 +138,16 @@ static bool survey_sample(feed *rows) {
     return true;
 }
 
-static bool open_with_names(feed *rows, const layout *form, const char *path, name_set *names) {
+static bool open_with_names(struct feed *rows, const struct layout *form, const char *path,
+                            struct name_set *names) {
     for (uint32_t index = 0; form->has_header && index < form->width; index++)
         if (names_add(names, form->columns[index].name) == NO_WORD)
             return false;
-    const dialect_hints hints = {.delimiter = form->delimiter,
-                                 .header = form->has_header ? HEADER_PRESENT : HEADER_ABSENT,
-                                 .width = form->width,
-                                 .names = names,
-                                 .missing = &form->missing};
+    const struct dialect_hints hints = {.delimiter = form->delimiter,
+                                        .header = form->has_header ? HEADER_PRESENT : HEADER_ABSENT,
+                                        .width = form->width,
+                                        .names = names,
+                                        .missing = &form->missing};
     if (!sheet_open(&rows->table, form->host, path, form->encoding, &hints) ||
         !encoder_start(&rows->coder, form, path, rows->table.reader.delimiter))
         return false;
@@ -151,16 +155,17 @@ static bool open_with_names(feed *rows, const layout *form, const char *path, na
     return form->has_header && rows->table.has_header ? bind_by_name(rows, names) : bind_by_position(rows);
 }
 
-bool feed_open(feed *rows, const layout *form, const char *path, bool targets) {
-    *rows = (feed){.targets = targets,
-                   .inputs = form->host->allocate(form->host, form->inputs, sizeof(packed_cell))};
-    name_set names = {.host = form->host};
+bool feed_open(struct feed *rows, const struct layout *form, const char *path, bool targets) {
+    *rows =
+        (struct feed){.targets = targets,
+                      .inputs = form->host->allocate(form->host, form->inputs, sizeof(union packed_cell))};
+    struct name_set names = {.host = form->host};
     const bool opened = rows->inputs && open_with_names(rows, form, path, &names) && survey_sample(rows);
     names_free(&names);
     return opened;
 }
 
-bool feed_next(feed *rows) {
+bool feed_next(struct feed *rows) {
     bool found = false;
     if (!sheet_next(&rows->table, &found))
         return false;
@@ -182,6 +187,6 @@ bool feed_next(feed *rows) {
            encode_inputs(&rows->coder, rows->inputs);
 }
 
-void feed_close(feed *rows) {
+void feed_close(struct feed *rows) {
     sheet_close(&rows->table);
 }

@@ -5,25 +5,25 @@
 #include "plugins/datasets/csv/encoder.h"
 #include "plugins/datasets/csv/sheet.h"
 
-typedef struct {
-    sheet table;
-    encoder coder;
+struct feed {
+    struct sheet table;
+    struct encoder coder;
     bool targets; /* whether they are wanted */
     bool ended;
 
     /* The current row. */
-    packed_cell *inputs;
+    union packed_cell *inputs;
     float y;
     bool has_target;
-} feed;
+};
 
 /* Works out how the file is written, and finds the layout's columns in it. */
-bool feed_open(feed *rows, const layout *form, const char *path, bool targets);
+bool feed_open(struct feed *rows, const struct layout *form, const char *path, bool targets);
 
 /* Moves to the next row, or sets `ended` and reports on the file. */
-bool feed_next(feed *rows);
+bool feed_next(struct feed *rows);
 
 /* Fine on a zeroed feed. */
-void feed_close(feed *rows);
+void feed_close(struct feed *rows);
 
 #endif

@@ -11,25 +11,25 @@ enum {
 };
 
 /* How the cells of one row compare with their columns. */
-typedef struct {
+struct comparison {
     uint32_t words, numbers;    /* above numbers */
     uint32_t recurring, unique; /* above words */
     uint32_t counting;          /* numbers that go on from 0, or from a year, in steps of 1 */
     double last;
     bool years;
-} comparison;
+};
 
-static void compare_cell(const preview *seen, const missing_words *missing, uint32_t row, uint32_t column,
-                         comparison *found) {
+static void compare_cell(const struct preview *seen, const struct missing_words *missing, uint32_t row,
+                         uint32_t column, struct comparison *found) {
     const char *text = seen->rows[row].cells[column];
-    cell_counts below = {0};
+    struct cell_counts below = {0};
     bool recurs = false;
     for (uint32_t other = row + 1; other < seen->count; other++)
         if (column < seen->rows[other].width) {
             below.of[cell_read(seen->rows[other].cells[column], missing).kind]++;
             recurs = recurs || strcmp(seen->rows[other].cells[column], text) == 0;
         }
-    const cell_reading cell = cell_read(text, missing);
+    const struct cell_reading cell = cell_read(text, missing);
     if (is_numeric(cell.kind)) {
         if (found->numbers++ == 0)
             found->years = cell.with_point >= EARLIEST_YEAR && cell.with_point <= LATEST_YEAR;
@@ -46,8 +46,8 @@ static void compare_cell(const preview *seen, const missing_words *missing, uint
     }
 }
 
-static header_state judge(const preview *seen, const dialect_hints *hints, uint32_t row) {
-    comparison found = {0};
+static enum header_state judge(const struct preview *seen, const struct dialect_hints *hints, uint32_t row) {
+    struct comparison found = {0};
     for (uint32_t column = 0; column < seen->rows[row].width; column++)
         compare_cell(seen, hints->missing, row, column, &found);
     /* pandas names columns 0, 1, 2 ..., and many tables have a column for each year. */
@@ -66,7 +66,7 @@ static header_state judge(const preview *seen, const dialect_hints *hints, uint3
 }
 
 /* How far the values of the usual rows reach: some programs end every row with a delimiter. */
-static uint32_t table_extent(const preview *seen) {
+static uint32_t table_extent(const struct preview *seen) {
     uint32_t extent = 0;
     for (uint32_t row = 0; row < seen->count; row++)
         if (seen->rows[row].width == seen->width && seen->rows[row].extent > extent)
@@ -75,7 +75,7 @@ static uint32_t table_extent(const preview *seen) {
 }
 
 /* Spreadsheets pad a title with delimiters to the width of the table. */
-static bool looks_like_title(const preview *seen, const record *row, uint32_t extent) {
+static bool looks_like_title(const struct preview *seen, const struct record *row, uint32_t extent) {
     uint32_t as_wide = 0;
     for (uint32_t other = 0; other < seen->count; other++)
         as_wide += seen->rows[other].width == row->width;
@@ -83,7 +83,7 @@ static bool looks_like_title(const preview *seen, const record *row, uint32_t ex
            (2 * row->filled <= extent && row->extent < extent);
 }
 
-static bool has_number(const record *row, const missing_words *missing) {
+static bool has_number(const struct record *row, const struct missing_words *missing) {
     for (uint32_t column = 0; column < row->extent; column++)
         if (is_numeric(cell_read(row->cells[column], missing).kind))
             return true;
@@ -91,11 +91,11 @@ static bool has_number(const record *row, const missing_words *missing) {
 }
 
 /* Without a header to mark the start, what looks like a title may be a row of data that has gaps. */
-static bool find_first_data(const source *from, const dialect_hints *hints, const preview *seen,
-                            uint32_t *first) {
+static bool find_first_data(const struct source *from, const struct dialect_hints *hints,
+                            const struct preview *seen, uint32_t *first) {
     const uint32_t extent = table_extent(seen);
     for (uint32_t index = 0; index < *first; index++) {
-        const record *row = &seen->rows[index];
+        const struct record *row = &seen->rows[index];
         const bool is_text =
             row->cells[0][0] == '#' || (row->filled == 1 && row->extent == 1 &&
                                         cell_read(row->cells[0], hints->missing).kind == CELL_WORD);
@@ -114,9 +114,9 @@ static bool find_first_data(const source *from, const dialect_hints *hints, cons
     return true;
 }
 
-bool header_detect(const source *from, const dialect_hints *hints, const preview *seen, uint32_t *first,
-                   bool *is_header) {
-    header_state state = hints->binding ? hints->header : HEADER_UNKNOWN;
+bool header_detect(const struct source *from, const struct dialect_hints *hints, const struct preview *seen,
+                   uint32_t *first, bool *is_header) {
+    enum header_state state = hints->binding ? hints->header : HEADER_UNKNOWN;
     *first = 0;
     *is_header = true;
     /* The target's name may also be a value: `y` among `y` and `n`. */

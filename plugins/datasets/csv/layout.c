@@ -8,22 +8,22 @@
 
 static const char *const role_names[ROLES] = {"ignored", "number", "text", "target"};
 
-void layout_measure(layout *form) {
+void layout_measure(struct layout *form) {
     form->data.features = form->inputs = 0;
-    for (const column *each = form->columns; each < form->columns + form->width; each++) {
+    for (const struct column *each = form->columns; each < form->columns + form->width; each++) {
         form->inputs += each->role == ROLE_NUMBER || each->role == ROLE_TEXT;
         form->data.features += each->role == ROLE_TEXT ? each->slots : each->role == ROLE_NUMBER;
         form->has_text = form->has_text || each->role == ROLE_TEXT;
     }
 }
 
-void layout_expand(const layout *form, const packed_cell *cells, float *x) {
+void layout_expand(const struct layout *form, const union packed_cell *cells, float *x) {
     if (!form->has_text) {
         memcpy(x, cells, form->inputs * sizeof *x);
         return;
     }
     memset(x, 0, form->data.features * sizeof *x);
-    for (const column *each = form->columns; each < form->columns + form->width; each++)
+    for (const struct column *each = form->columns; each < form->columns + form->width; each++)
         if (each->role == ROLE_NUMBER) {
             *x++ = cells++->number;
         } else if (each->role == ROLE_TEXT) {
@@ -34,8 +34,8 @@ void layout_expand(const layout *form, const packed_cell *cells, float *x) {
         }
 }
 
-column_label label_of(const layout *form, uint32_t index) {
-    column_label label;
+struct column_label label_of(const struct layout *form, uint32_t index) {
+    struct column_label label;
     if (*form->columns[index].name)
         snprintf(label.text, sizeof label.text, "column `%s`", excerpt_of(form->columns[index].name).text);
     else
@@ -43,14 +43,14 @@ column_label label_of(const layout *form, uint32_t index) {
     return label;
 }
 
-static json_t *words_to_json(const vocabulary *words) {
+static json_t *words_to_json(const struct vocabulary *words) {
     json_t *list = json_array();
     for (uint32_t number = 0; number < words->size; number++)
         json_array_append_new(list, json_string(vocabulary_word(words, number)));
     return list;
 }
 
-static json_t *column_to_json(const column *each) {
+static json_t *column_to_json(const struct column *each) {
     const char *role = role_names[each->role];
     if (each->role == ROLE_NUMBER)
         return json_pack("{ss ss sf sf sf}", "name", each->name, "role", role, "mean", each->mean, "scale",
@@ -61,7 +61,7 @@ static json_t *column_to_json(const column *each) {
     return json_pack("{ss ss}", "name", each->name, "role", role);
 }
 
-bool layout_store(const layout *form, sspfw_dataset_setup *setup) {
+bool layout_store(const struct layout *form, sspfw_dataset_setup *setup) {
     json_t *columns = json_array();
     for (uint32_t index = 0; index < form->width; index++)
         json_array_append_new(columns, column_to_json(&form->columns[index]));
@@ -75,7 +75,7 @@ bool layout_store(const layout *form, sspfw_dataset_setup *setup) {
                         setup);
 }
 
-static bool restore_words(const sspfw_host *host, const json_t *list, vocabulary *words) {
+static bool restore_words(const sspfw_host *host, const json_t *list, struct vocabulary *words) {
     for (size_t index = 0; index < json_array_size(list); index++) {
         const char *word = json_string_value(json_array_get(list, index));
         if (!word || vocabulary_add(words, host, word, strlen(word)) != index)
@@ -84,7 +84,7 @@ static bool restore_words(const sspfw_host *host, const json_t *list, vocabulary
     return json_is_array(list) || schema_damaged(host, "a list of words is missing");
 }
 
-static bool restore_column(const sspfw_host *host, json_t *fields, column *into) {
+static bool restore_column(const sspfw_host *host, json_t *fields, struct column *into) {
     const char *role = NULL;
     if (json_unpack(fields, "{ss ss}", "name", &into->name, "role", &role) != 0)
         return schema_damaged(host, "a column has no `name` and `role`");
@@ -107,7 +107,7 @@ static bool restore_column(const sspfw_host *host, json_t *fields, column *into)
     return restore_words(host, categories, &into->categories);
 }
 
-static bool restore_columns(layout *form, const json_t *columns, const sspfw_data *data) {
+static bool restore_columns(struct layout *form, const json_t *columns, const sspfw_data *data) {
     const size_t width = json_array_size(columns);
     if (width < 2 || width > MOST_COLUMNS)
         return schema_damaged(form->host, "the columns are missing");
@@ -130,8 +130,8 @@ static bool restore_columns(layout *form, const json_t *columns, const sspfw_dat
            schema_damaged(form->host, "the columns do not match the model's inputs and outputs");
 }
 
-bool layout_restore(layout *form, const sspfw_host *host, const sspfw_input *input) {
-    *form = (layout){.host = host, .data = *input->data, .schema = schema_load(host, "csv", input)};
+bool layout_restore(struct layout *form, const sspfw_host *host, const sspfw_input *input) {
+    *form = (struct layout){.host = host, .data = *input->data, .schema = schema_load(host, "csv", input)};
     if (!form->schema)
         return false;
     int has_header = 0, ragged = 0;
@@ -152,7 +152,7 @@ bool layout_restore(layout *form, const sspfw_host *host, const sspfw_input *inp
            labels_restore(&form->targets, host, input->data, form->schema);
 }
 
-void layout_free(layout *form) {
+void layout_free(struct layout *form) {
     for (uint32_t index = 0; index < form->width; index++)
         vocabulary_free(&form->columns[index].categories);
     vocabulary_free(&form->missing.words);

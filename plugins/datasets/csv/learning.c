@@ -11,16 +11,16 @@ enum {
 };
 
 /* A running mean and sum of squared deviations, by Welford's method. */
-typedef struct {
+struct moments {
     uint64_t count;
     double mean, squares;
-} moments;
+};
 
-static double deviation(const moments *seen) {
+static double deviation(const struct moments *seen) {
     return sqrt(seen->squares / (double)seen->count);
 }
 
-static bool learn_number(training_file *file, uint32_t index, moments *seen) {
+static bool learn_number(struct training_file *file, uint32_t index, struct moments *seen) {
     double value = 0;
     if (!encoder_number(&file->coder, index, &value))
         return false;
@@ -33,9 +33,9 @@ static bool learn_number(training_file *file, uint32_t index, moments *seen) {
     return index != file->form->target || labels_add_number(&file->form->targets, value, text, strlen(text));
 }
 
-static bool learn_cell(training_file *file, uint32_t index, moments *seen) {
-    layout *form = file->form;
-    column *each = &form->columns[index];
+static bool learn_cell(struct training_file *file, uint32_t index, struct moments *seen) {
+    struct layout *form = file->form;
+    struct column *each = &form->columns[index];
     const char *text = file->cells[index];
     if (each->role == ROLE_TARGET && form->targets.textual)
         return labels_add_text(&form->targets, text);
@@ -50,13 +50,13 @@ static bool learn_cell(training_file *file, uint32_t index, moments *seen) {
 }
 
 /* Identifiers, dates and amounts with units all make poor categories. */
-static void warn_of_poor_categories(const training_file *file, uint32_t index, uint64_t cells) {
-    const layout *form = file->form;
-    const vocabulary *values = &form->columns[index].categories;
+static void warn_of_poor_categories(const struct training_file *file, uint32_t index, uint64_t cells) {
+    const struct layout *form = file->form;
+    const struct vocabulary *values = &form->columns[index].categories;
     uint32_t numeric = 0;
     for (uint32_t number = 0; number < values->size; number++)
         numeric += is_digit(*vocabulary_word(values, number));
-    const excerpt example = excerpt_of(vocabulary_word(values, 0));
+    const struct excerpt example = excerpt_of(vocabulary_word(values, 0));
     if (values->size >= MANY_VALUES && values->size > cells / 2)
         form->host->log(form->host, SSPFW_WARNING,
                         "%s: %s is text such as `%s`, and has %u different values in %" PRIu64
@@ -69,10 +69,10 @@ static void warn_of_poor_categories(const training_file *file, uint32_t index, u
                         file->table.path, label_of(form, index).text, example.text);
 }
 
-static bool conclude_text(training_file *file, uint32_t index, uint64_t cells) {
-    const layout *form = file->form;
-    column *each = &form->columns[index];
-    vocabulary *values = &each->categories;
+static bool conclude_text(struct training_file *file, uint32_t index, uint64_t cells) {
+    const struct layout *form = file->form;
+    struct column *each = &form->columns[index];
+    struct vocabulary *values = &each->categories;
     vocabulary_sort(values);
     warn_of_poor_categories(file, index, cells);
     for (uint32_t number = 0; number < values->size; number++)
@@ -92,18 +92,18 @@ static bool conclude_text(training_file *file, uint32_t index, uint64_t cells) {
     return true;
 }
 
-static void mention_columns(const training_file *file, const mention *sort, const char *what) {
+static void mention_columns(const struct training_file *file, const struct mention *sort, const char *what) {
     if (sort->count)
         file->form->host->log(file->form->host, SSPFW_NOTE, "%s: %" PRIu64 " column%s %s, the first %s",
                               file->table.path, sort->count, plural(sort->count), what,
                               label_of(file->form, sort->column).text);
 }
 
-static bool conclude_inputs(training_file *file, const moments *seen, bool standardize) {
-    layout *form = file->form;
-    mention empty = {0}, constant = {0};
+static bool conclude_inputs(struct training_file *file, const struct moments *seen, bool standardize) {
+    struct layout *form = file->form;
+    struct mention empty = {0}, constant = {0};
     for (uint32_t index = 0; index < form->width; index++) {
-        column *each = &form->columns[index];
+        struct column *each = &form->columns[index];
         if (each->role != ROLE_NUMBER && each->role != ROLE_TEXT)
             continue;
         if (seen[index].count == 0) {
@@ -126,9 +126,9 @@ static bool conclude_inputs(training_file *file, const moments *seen, bool stand
     return form->inputs > 0 || refuse(form->host, "%s: no column is left as an input", file->table.path);
 }
 
-bool training_learn(training_file *file) {
-    layout *form = file->form;
-    moments *seen = form->host->allocate(form->host, form->width, sizeof *seen);
+bool training_learn(struct training_file *file) {
+    struct layout *form = file->form;
+    struct moments *seen = form->host->allocate(form->host, form->width, sizeof *seen);
     if (!seen)
         return false;
     for (uint64_t row = 0; row < file->count; row++) {

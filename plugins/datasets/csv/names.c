@@ -7,7 +7,7 @@
 #include <string.h>
 #include <wctype.h>
 
-static uint32_t lower_case(name_set *names, uint32_t character) {
+static uint32_t lower_case(struct name_set *names, uint32_t character) {
     if (character < 0x80)
         return character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character;
     if (!names->unicode)
@@ -15,9 +15,9 @@ static uint32_t lower_case(name_set *names, uint32_t character) {
     return names->unicode ? towlower_l(character, names->unicode) : character;
 }
 
-static bool fold(name_set *names, const char *name) {
+static bool fold(struct name_set *names, const char *name) {
     const char *end = name + strlen(name);
-    buffer *folded = &names->scratch;
+    struct buffer *folded = &names->scratch;
     folded->used = 0;
     if (!buffer_reserve(folded, names->host, 2 * (size_t)(end - name)))
         return false;
@@ -31,18 +31,18 @@ static bool fold(name_set *names, const char *name) {
     return true;
 }
 
-uint32_t names_add(name_set *names, const char *name) {
+uint32_t names_add(struct name_set *names, const char *name) {
     return fold(names, name)
                ? vocabulary_add(&names->folded, names->host, names->scratch.start, names->scratch.used)
                : NO_WORD;
 }
 
-uint32_t names_find(name_set *names, const char *name) {
+uint32_t names_find(struct name_set *names, const char *name) {
     return fold(names, name) ? vocabulary_find(&names->folded, names->scratch.start, names->scratch.used)
                              : NO_WORD;
 }
 
-void names_free(name_set *names) {
+void names_free(struct name_set *names) {
     vocabulary_free(&names->folded);
     buffer_free(&names->scratch);
     if (names->unicode)

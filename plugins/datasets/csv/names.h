@@ -7,19 +7,19 @@
 #include <locale.h>
 
 /* Start it as {.host = host}. Names that compare equal share a number. */
-typedef struct {
+struct name_set {
     const sspfw_host *host;
-    vocabulary folded;
-    buffer scratch;
+    struct vocabulary folded;
+    struct buffer scratch;
     locale_t unicode; /* for the case of letters beyond ASCII */
-} name_set;
+};
 
 /* The name's number, or NO_WORD on failure. */
-uint32_t names_add(name_set *names, const char *name);
+uint32_t names_add(struct name_set *names, const char *name);
 
 /* The name's number, or NO_WORD. */
-uint32_t names_find(name_set *names, const char *name);
+uint32_t names_find(struct name_set *names, const char *name);
 
-void names_free(name_set *names);
+void names_free(struct name_set *names);
 
 #endif

@@ -11,9 +11,10 @@ enum {
     FEWEST_SAMPLE_LINES = 16
 };
 
-bool records_open(record_reader *reader, const sspfw_host *host, const char *path, const char *legacy) {
-    *reader = (record_reader){.sampling = true};
-    lines *text = &reader->text;
+bool records_open(struct record_reader *reader, const sspfw_host *host, const char *path,
+                  const char *legacy) {
+    *reader = (struct record_reader){.sampling = true};
+    struct lines *text = &reader->text;
     if (!lines_open(text, host, path, legacy))
         return false;
     while (text->number < SAMPLE_LINES &&
@@ -28,7 +29,7 @@ bool records_open(record_reader *reader, const sspfw_host *host, const char *pat
     return true;
 }
 
-const char *records_skip_line(record_reader *reader) {
+const char *records_skip_line(struct record_reader *reader) {
     if (reader->at.offset == reader->sample.used)
         return NULL;
     const char *line = (const char *)reader->sample.start + reader->at.offset;
@@ -38,16 +39,16 @@ const char *records_skip_line(record_reader *reader) {
 }
 
 /* The record being cut. */
-typedef struct {
-    record_reader *reader;
-    record *row;
+struct cutter {
+    struct record_reader *reader;
+    struct record *row;
     const char *at; /* in the current line */
     bool quoted;    /* whether any cell was */
-} cutter;
+};
 
 /* Moves to the next line, and makes room for its cells, which take no more than the line itself. */
-static record_status next_line(cutter *cut) {
-    record_reader *reader = cut->reader;
+static enum record_status next_line(struct cutter *cut) {
+    struct record_reader *reader = cut->reader;
     cut->at = records_skip_line(reader);
     if (!cut->at && !reader->sampling) {
         if (!lines_next(&reader->text))
@@ -61,26 +62,26 @@ static record_status next_line(cutter *cut) {
                                                                                         : RECORD_FAILED;
 }
 
-static record_status broken(const cutter *cut, const char *why) {
+static enum record_status broken(const struct cutter *cut, const char *why) {
     if (cut->reader->sampling)
         return RECORD_BROKEN;
-    const source *from = &cut->reader->text.from;
+    const struct source *from = &cut->reader->text.from;
     from->host->fail(from->host, "%s:%" PRIu64 ": %s", from->path, cut->row->line, why);
     return RECORD_FAILED;
 }
 
-static void skip_blanks(cutter *cut) {
+static void skip_blanks(struct cutter *cut) {
     const char delimiter = cut->reader->delimiter;
     while ((*cut->at != delimiter || delimiter == ' ') && blank_length(cut->at))
         cut->at += blank_length(cut->at);
 }
 
-static bool ends_cell(const cutter *cut, char character) {
+static bool ends_cell(const struct cutter *cut, char character) {
     const char delimiter = cut->reader->delimiter;
     return character == '\0' || character == delimiter || (delimiter == ' ' && character == '\t');
 }
 
-static void copy_plain(cutter *cut) {
+static void copy_plain(struct cutter *cut) {
     char *into = buffer_end(&cut->row->text);
     const char *at = cut->at;
     /* The `# ` before a header is no column, even where spaces separate them. */
@@ -95,8 +96,8 @@ static void copy_plain(cutter *cut) {
 }
 
 /* Copies what is between the quotes, and stops after the closing one. */
-static record_status copy_between_quotes(cutter *cut) {
-    buffer *text = &cut->row->text;
+static enum record_status copy_between_quotes(struct cutter *cut) {
+    struct buffer *text = &cut->row->text;
     for (cut->at++;;) {
         const size_t length = (size_t)(strchrnul(cut->at, '"') - cut->at);
         memcpy(buffer_end(text), cut->at, length);
@@ -112,20 +113,20 @@ static record_status copy_between_quotes(cutter *cut) {
             cut->at += 2;
             continue;
         }
-        const record_status status = text->used > LONGEST_LINE ? RECORD_END : next_line(cut);
+        const enum record_status status = text->used > LONGEST_LINE ? RECORD_END : next_line(cut);
         if (status != RECORD_READ)
             return status == RECORD_END ? broken(cut, "a quote opens in this row and is never closed")
                                         : status;
     }
 }
 
-static record_status copy_quoted(cutter *cut) {
+static enum record_status copy_quoted(struct cutter *cut) {
     const char *opening = cut->at;
     const size_t used = cut->row->text.used;
     const uint64_t line = cut->reader->at.line;
     cut->quoted = true;
     cut->at += *cut->at == '=';
-    const record_status status = copy_between_quotes(cut);
+    const enum record_status status = copy_between_quotes(cut);
     if (status != RECORD_READ || ends_cell(cut, *cut->at))
         return status;
     skip_blanks(cut);
@@ -142,7 +143,7 @@ static record_status copy_quoted(cutter *cut) {
 }
 
 /* Trims the cell that starts at `offset`, and ends it. */
-static void finish_cell(record *row, size_t offset) {
+static void finish_cell(struct record *row, size_t offset) {
     char *cell = (char *)row->text.start + offset;
     *buffer_end(&row->text) = '\0';
     const char *first = cell, *end = buffer_end(&row->text);
@@ -166,11 +167,11 @@ static void finish_cell(record *row, size_t offset) {
     row->extent = length > 0 ? row->width : row->extent;
 }
 
-static record_status cut_record(cutter *cut) {
-    record *row = cut->row;
-    *row = (record){.text = row->text, .pointers = row->pointers, .line = cut->reader->at.line + 1};
+static enum record_status cut_record(struct cutter *cut) {
+    struct record *row = cut->row;
+    *row = (struct record){.text = row->text, .pointers = row->pointers, .line = cut->reader->at.line + 1};
     row->text.used = 0;
-    record_status status = next_line(cut);
+    enum record_status status = next_line(cut);
     while (status == RECORD_READ) {
         if (row->width == MOST_COLUMNS)
             return broken(cut, "this row has more cells than the limit of a million");
@@ -199,7 +200,7 @@ const char *cells_locate(const char *text, uint32_t width, const char **cells) {
     return text;
 }
 
-bool record_pad(record *row, const sspfw_host *host, uint32_t width) {
+bool record_pad(struct record *row, const sspfw_host *host, uint32_t width) {
     for (; row->width < width; row->width++)
         if (!buffer_append(&row->text, host, "", 1))
             return false;
@@ -210,10 +211,10 @@ bool record_pad(record *row, const sspfw_host *host, uint32_t width) {
     return true;
 }
 
-record_status records_next(record_reader *reader, record *row) {
+enum record_status records_next(struct record_reader *reader, struct record *row) {
     for (;;) {
-        cutter cut = {.reader = reader, .row = row};
-        const record_status status = cut_record(&cut);
+        struct cutter cut = {.reader = reader, .row = row};
+        const enum record_status status = cut_record(&cut);
         if (status != RECORD_READ)
             return status;
         /* In a table of one column, "" is how a missing value differs from a blank line. */
@@ -223,12 +224,12 @@ record_status records_next(record_reader *reader, record *row) {
     }
 }
 
-void record_free(record *row) {
+void record_free(struct record *row) {
     buffer_free(&row->text);
     buffer_free(&row->pointers);
 }
 
-void records_close(record_reader *reader) {
+void records_close(struct record_reader *reader) {
     lines_close(&reader->text);
     buffer_free(&reader->sample);
 }

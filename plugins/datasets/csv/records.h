@@ -10,54 +10,54 @@ enum {
 };
 
 /* A row that is not blank. Start it as {0}. */
-typedef struct {
-    buffer text;     /* the cells, trimmed and unquoted, each ended by a zero byte */
-    buffer pointers; /* the memory of `cells` */
+struct record {
+    struct buffer text;     /* the cells, trimmed and unquoted, each ended by a zero byte */
+    struct buffer pointers; /* the memory of `cells` */
     const char **cells;
     uint32_t width;
     uint32_t filled; /* cells that are not empty */
     uint32_t extent; /* up to the last of those */
     uint64_t line;   /* where it starts */
     bool misquoted;  /* a cell goes on after its closing quote, and was taken literally */
-} record;
+};
 
 /* A place between two lines. */
-typedef struct {
+struct place {
     size_t offset; /* in the sample */
     uint64_t line; /* the one before it */
-} place;
+};
 
-typedef struct {
-    lines text;
-    buffer sample; /* lines, each ended by a zero byte */
-    place at;
+struct record_reader {
+    struct lines text;
+    struct buffer sample; /* lines, each ended by a zero byte */
+    struct place at;
     char delimiter;      /* a space stands for any run of blanks */
     bool sampling;       /* stop at the end of the sample, and do not fail on a broken record */
     uint64_t empty_rows; /* passed over, of those that have delimiters */
-} record_reader;
+};
 
-typedef enum {
+enum record_status {
     RECORD_READ,
     RECORD_BROKEN, /* only when sampling */
     RECORD_END,
     RECORD_FAILED
-} record_status;
+};
 
 /* Opens a file for sampling. */
-bool records_open(record_reader *reader, const sspfw_host *host, const char *path, const char *legacy);
+bool records_open(struct record_reader *reader, const sspfw_host *host, const char *path, const char *legacy);
 
 /* Moves past a line of the sample, and returns it; NULL at the sample's end. */
-const char *records_skip_line(record_reader *reader);
+const char *records_skip_line(struct record_reader *reader);
 
-record_status records_next(record_reader *reader, record *row);
+enum record_status records_next(struct record_reader *reader, struct record *row);
 
 /* Adds empty cells up to `width`. */
-bool record_pad(record *row, const sspfw_host *host, uint32_t width);
+bool record_pad(struct record *row, const sspfw_host *host, uint32_t width);
 
 /* Points `cells` at `width` cells that follow one another from `text`, and returns their end. */
 const char *cells_locate(const char *text, uint32_t width, const char **cells);
 
-void record_free(record *row);
-void records_close(record_reader *reader);
+void record_free(struct record *row);
+void records_close(struct record_reader *reader);
 
 #endif

@@ -11,24 +11,24 @@ enum {
 };
 
 /* What is known of a column besides its counts. */
-typedef struct {
+struct column_facts {
     uint32_t name; /* its number in the set of names */
     bool ignored, categorical, chosen;
     const char *first_word;
     bool words_differ;
-} column_facts;
+};
 
-typedef struct {
-    training_file *file;
-    layout *form;
-    name_set names;
-    column_facts *facts;
-} assignment;
+struct assignment {
+    struct training_file *file;
+    struct layout *form;
+    struct name_set names;
+    struct column_facts *facts;
+};
 
-static bool refuse_unknown(const assignment *job, const sspfw_value *wanted) {
-    const layout *form = job->form;
+static bool refuse_unknown(const struct assignment *job, const sspfw_value *wanted) {
+    const struct layout *form = job->form;
     const sspfw_host *host = form->host;
-    char list[NAMES_SHOWN * (sizeof(excerpt) + 4)] = "";
+    char list[NAMES_SHOWN * (sizeof(struct excerpt) + 4)] = "";
     for (uint32_t index = 0, length = 0; index < form->width && index < NAMES_SHOWN; index++)
         length += (uint32_t)snprintf(list + length, sizeof list - length, "%s`%s`", index ? ", " : "",
                                      excerpt_of(form->columns[index].name).text);
@@ -43,7 +43,7 @@ static bool refuse_unknown(const assignment *job, const sspfw_value *wanted) {
 }
 
 /* Sets `chosen` on the columns with exactly this name, else nearly this name, else at this position. */
-static uint32_t choose(assignment *job, const sspfw_value *wanted) {
+static uint32_t choose(struct assignment *job, const sspfw_value *wanted) {
     const uint32_t name = names_find(&job->names, wanted->text);
     double position = 0;
     if (!number_parse(wanted->text, &position))
@@ -51,7 +51,7 @@ static uint32_t choose(assignment *job, const sspfw_value *wanted) {
     uint32_t count = 0;
     for (uint32_t way = 0; way < 3 && count == 0; way++)
         for (uint32_t index = 0; index < job->form->width; index++) {
-            column_facts *facts = &job->facts[index];
+            struct column_facts *facts = &job->facts[index];
             facts->chosen = way == 0   ? strcmp(job->form->columns[index].name, wanted->text) == 0
                             : way == 1 ? facts->name == name
                                        : position == index + 1;
@@ -60,19 +60,19 @@ static uint32_t choose(assignment *job, const sspfw_value *wanted) {
     return count || refuse_unknown(job, wanted) ? count : 0;
 }
 
-static bool apply_list(assignment *job, const char *option, bool ignoring) {
+static bool apply_list(struct assignment *job, const char *option, bool ignoring) {
     const sspfw_value *list = sspfw_get(job->form->host, option);
     for (uint64_t item = 0; item < list->count; item++) {
         if (!choose(job, list->items[item]))
             return false;
-        for (column_facts *facts = job->facts; facts < job->facts + job->form->width; facts++)
+        for (struct column_facts *facts = job->facts; facts < job->facts + job->form->width; facts++)
             *(ignoring ? &facts->ignored : &facts->categorical) |= facts->chosen;
     }
     return true;
 }
 
-static bool find_target(assignment *job) {
-    layout *form = job->form;
+static bool find_target(struct assignment *job) {
+    struct layout *form = job->form;
     const sspfw_value *wanted = sspfw_get(form->host, "target");
     const uint32_t count = wanted->text ? choose(job, wanted) : 1;
     if (count != 1)
@@ -88,14 +88,15 @@ static bool find_target(assignment *job) {
                          label_of(form, form->target).text);
 }
 
-static void survey_cells(assignment *job) {
-    training_file *file = job->file;
+static void survey_cells(struct assignment *job) {
+    struct training_file *file = job->file;
     for (uint64_t row = 0; row < file->count; row++) {
         training_select(file, row);
         for (uint32_t index = 0; index < job->form->width; index++) {
-            column_facts *facts = &job->facts[index];
+            struct column_facts *facts = &job->facts[index];
             const char *text = file->cells[index];
-            const cell_kind kind = facts->ignored ? CELL_MISSING : cell_read(text, &job->form->missing).kind;
+            const enum cell_kind kind =
+                facts->ignored ? CELL_MISSING : cell_read(text, &job->form->missing).kind;
             file->coder.bindings[index].counts.of[kind]++;
             if (kind == CELL_WORD && !facts->first_word)
                 facts->first_word = text;
@@ -106,9 +107,9 @@ static void survey_cells(assignment *job) {
 }
 
 /* Words among numbers are errors if they are the minority, or all the same word, such as `unknown`. */
-static bool holds_text(const assignment *job, uint32_t index) {
-    const cell_counts *counts = &job->file->coder.bindings[index].counts;
-    const column_facts *facts = &job->facts[index];
+static bool holds_text(const struct assignment *job, uint32_t index) {
+    const struct cell_counts *counts = &job->file->coder.bindings[index].counts;
+    const struct column_facts *facts = &job->facts[index];
     const uint64_t numbers = count_numeric(counts);
     if (facts->categorical || numbers == 0)
         return true;
@@ -122,10 +123,10 @@ static bool holds_text(const assignment *job, uint32_t index) {
     return true;
 }
 
-static void assign(assignment *job, uint32_t index) {
-    layout *form = job->form;
-    column *each = &form->columns[index];
-    const cell_counts *counts = &job->file->coder.bindings[index].counts;
+static void assign(struct assignment *job, uint32_t index) {
+    struct layout *form = job->form;
+    struct column *each = &form->columns[index];
+    const struct cell_counts *counts = &job->file->coder.bindings[index].counts;
     if (index == form->target) {
         each->role = ROLE_TARGET;
         const bool words = counts->of[CELL_WORD] + counts->of[CELL_GAP] > 0;
@@ -143,8 +144,8 @@ static void assign(assignment *job, uint32_t index) {
     }
 }
 
-static bool number_names(assignment *job) {
-    const layout *form = job->form;
+static bool number_names(struct assignment *job) {
+    const struct layout *form = job->form;
     bool warned = false;
     for (uint32_t index = 0; index < form->width; index++) {
         const uint32_t known = job->names.folded.size;
@@ -162,8 +163,8 @@ static bool number_names(assignment *job) {
     return true;
 }
 
-static void settle_marks(training_file *file) {
-    layout *form = file->form;
+static void settle_marks(struct training_file *file) {
+    struct layout *form = file->form;
     const char *given = sspfw_text(form->host, "decimal");
     form->mark = (char)(given ? *given : encoder_settle_marks(&file->coder, 0));
     for (uint32_t index = 0; given && index < form->width; index++)
@@ -172,12 +173,13 @@ static void settle_marks(training_file *file) {
         form->host->log(form->host, SSPFW_NOTE, "%s: the decimal mark is a comma", file->table.path);
 }
 
-bool training_assign_roles(training_file *file) {
-    layout *form = file->form;
-    assignment job = {.file = file,
-                      .form = form,
-                      .names = {.host = form->host},
-                      .facts = form->host->allocate(form->host, form->width, sizeof(column_facts))};
+bool training_assign_roles(struct training_file *file) {
+    struct layout *form = file->form;
+    struct assignment job = {.file = file,
+                             .form = form,
+                             .names = {.host = form->host},
+                             .facts =
+                                 form->host->allocate(form->host, form->width, sizeof(struct column_facts))};
     const bool understood = job.facts && number_names(&job) && apply_list(&job, "ignore", true) &&
                             apply_list(&job, "categorical", false) && find_target(&job);
     names_free(&job.names);

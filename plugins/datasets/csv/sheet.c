@@ -7,15 +7,15 @@
 #include <strings.h>
 
 /* With nothing in the preview, reading on says what is wrong: a quote, or that the file is empty. */
-static bool refuse_empty(sheet *table) {
+static bool refuse_empty(struct sheet *table) {
     table->reader.sampling = false;
-    const record_status status = records_next(&table->reader, &table->row);
+    const enum record_status status = records_next(&table->reader, &table->row);
     return status != RECORD_FAILED &&
            refuse(table->host, "%s: %s", table->path,
                   status == RECORD_END ? "the file is empty" : "no table starts in its first lines");
 }
 
-static bool find_table(sheet *table, const dialect_hints *hints, preview *seen) {
+static bool find_table(struct sheet *table, const struct dialect_hints *hints, struct preview *seen) {
     uint32_t first = 0;
     if (!delimiter_detect(&table->reader, hints, seen))
         return false;
@@ -42,22 +42,22 @@ static bool find_table(sheet *table, const dialect_hints *hints, preview *seen) 
     return record_pad(&table->header, table->host, table->width);
 }
 
-bool sheet_open(sheet *table, const sspfw_host *host, const char *path, const char *legacy,
-                const dialect_hints *hints) {
-    *table = (sheet){.host = host, .path = path};
-    preview seen = {0};
+bool sheet_open(struct sheet *table, const sspfw_host *host, const char *path, const char *legacy,
+                const struct dialect_hints *hints) {
+    *table = (struct sheet){.host = host, .path = path};
+    struct preview seen = {0};
     const bool found = records_open(&table->reader, host, path, legacy) && find_table(table, hints, &seen);
     preview_free(&seen);
     return found;
 }
 
-static bool repeats_header(const sheet *table) {
-    const buffer *row = &table->row.text, *header = &table->header.text;
+static bool repeats_header(const struct sheet *table) {
+    const struct buffer *row = &table->row.text, *header = &table->header.text;
     return table->has_header && row->used == header->used &&
            memcmp(row->start, header->start, row->used) == 0;
 }
 
-static bool refuse_width(const sheet *table, uint64_t line, uint32_t width) {
+static bool refuse_width(const struct sheet *table, uint64_t line, uint32_t width) {
     const bool first = !table->has_header && table->rows == 0;
     return refuse(
         table->host, "%s:%" PRIu64 ": this row has %u cell%s, but %s %u; %s%s", table->path, line, width,
@@ -68,18 +68,18 @@ static bool refuse_width(const sheet *table, uint64_t line, uint32_t width) {
 }
 
 /* A line of prose: harmless below the table, but a broken row within it. */
-static bool is_footnote(const sheet *table) {
-    const missing_words usual = {0};
+static bool is_footnote(const struct sheet *table) {
+    const struct missing_words usual = {0};
     return table->row.width == 1 && table->extent > 1 && !table->ragged &&
            cell_read(table->row.cells[0], &usual).kind == CELL_WORD;
 }
 
 /* Right below the header: `[kg]`, `(m)`, and a dash for none. */
-static bool gives_units(const sheet *table) {
-    const record *row = &table->row;
+static bool gives_units(const struct sheet *table) {
+    const struct record *row = &table->row;
     if (!table->has_header || row->line != table->header.line + 1 || row->width < 2)
         return false;
-    const missing_words usual = {0};
+    const struct missing_words usual = {0};
     for (uint32_t index = 0; index < row->extent; index++) {
         const char *text = row->cells[index];
         const bool bracketed = (*text == '[' || *text == '(') && strchr("])", text[strlen(text) - 1]) &&
@@ -90,7 +90,7 @@ static bool gives_units(const sheet *table) {
     return true;
 }
 
-static bool accept_row(sheet *table) {
+static bool accept_row(struct sheet *table) {
     static const char *const words[] = {"total", "total:", "totals", "grand total", "sum", "summe", "gesamt"};
     table->rows++;
     for (size_t index = 0; !is_digit(*table->row.cells[0]) && index < sizeof words / sizeof *words; index++)
@@ -101,10 +101,10 @@ static bool accept_row(sheet *table) {
     return table->row.width >= table->width || record_pad(&table->row, table->host, table->width);
 }
 
-bool sheet_next(sheet *table, bool *found) {
-    const record *row = &table->row;
+bool sheet_next(struct sheet *table, bool *found) {
+    const struct record *row = &table->row;
     for (;;) {
-        const record_status status = records_next(&table->reader, &table->row);
+        const enum record_status status = records_next(&table->reader, &table->row);
         *found = status == RECORD_READ;
         if (!*found)
             return status != RECORD_FAILED;
@@ -127,16 +127,16 @@ bool sheet_next(sheet *table, bool *found) {
     }
 }
 
-static void report_skipped(const sheet *table, uint32_t level, uint64_t count, const char *noun,
+static void report_skipped(const struct sheet *table, uint32_t level, uint64_t count, const char *noun,
                            const char *where) {
     if (count)
         table->host->log(table->host, level, "%s: skipped %" PRIu64 " %s%s%s", table->path, count, noun,
                          plural(count), where);
 }
 
-void sheet_report(const sheet *table) {
+void sheet_report(const struct sheet *table) {
     const sspfw_host *host = table->host;
-    const lines *text = &table->reader.text;
+    const struct lines *text = &table->reader.text;
     const char delimiter = table->reader.delimiter, quoted[] = {'`', delimiter, '`', '\0'};
     if (text->encoding)
         host->log(host, SSPFW_NOTE, "%s: read as %s%s", table->path, text->encoding,
@@ -156,7 +156,7 @@ void sheet_report(const sheet *table) {
     report_skipped(table, SSPFW_WARNING, table->footnotes, "line", " of text below the table");
 }
 
-void sheet_close(sheet *table) {
+void sheet_close(struct sheet *table) {
     records_close(&table->reader);
     record_free(&table->header);
     record_free(&table->row);

@@ -4,16 +4,16 @@
 
 #include "plugins/datasets/csv/dialect.h"
 
-typedef struct {
+struct sheet {
     const sspfw_host *host;
     const char *path;
-    record_reader reader;
+    struct record_reader reader;
     bool has_header;
-    record header; /* the cells are empty if there is none */
+    struct record header; /* the cells are empty if there is none */
     uint32_t width;
-    uint32_t extent; /* the width less any last columns that have no name, or in the sample no value */
-    bool ragged;     /* rows may be short */
-    record row;      /* the current one */
+    uint32_t extent;   /* the width less any last columns that have no name, or in the sample no value */
+    bool ragged;       /* rows may be short */
+    struct record row; /* the current one */
 
     /* Lines that are not data. */
     uint64_t titles, units, comments, repeated_headers, footnotes, first_footnote;
@@ -21,24 +21,24 @@ typedef struct {
     uint64_t rows;
     uint64_t total_rows,
         last_total; /* those that start with a word such as `Total`, and the last one's number */
-} sheet;
+};
 
 /* Leaves the reader sampling, before the first row of data. */
-bool sheet_open(sheet *table, const sspfw_host *host, const char *path, const char *legacy,
-                const dialect_hints *hints);
+bool sheet_open(struct sheet *table, const sspfw_host *host, const char *path, const char *legacy,
+                const struct dialect_hints *hints);
 
 /* Moves to the next row, or sets *found to false. */
-bool sheet_next(sheet *table, bool *found);
+bool sheet_next(struct sheet *table, bool *found);
 
 /* Whether the last row, alone of all, starts with a word such as `Total`. */
-static inline bool sheet_ends_in_totals(const sheet *table) {
+static inline bool sheet_ends_in_totals(const struct sheet *table) {
     return table->total_rows == 1 && table->last_total == table->rows && table->rows > 2;
 }
 
 /* Tells the user what was unusual about the file, once it has been read. */
-void sheet_report(const sheet *table);
+void sheet_report(const struct sheet *table);
 
 /* Fine on a zeroed sheet. */
-void sheet_close(sheet *table);
+void sheet_close(struct sheet *table);
 
 #endif

@@ -18,7 +18,7 @@ static bool delimiter_option(const sspfw_host *host, char *delimiter) {
                          "`delimiter` is `tab`, `space`, or one ASCII character other than a quote");
 }
 
-static bool apply_options(layout *form, dialect_hints *hints) {
+static bool apply_options(struct layout *form, struct dialect_hints *hints) {
     const sspfw_host *host = form->host;
     const sspfw_value *header = sspfw_get(host, "header"), *skip = sspfw_get(host, "skip"),
                       *missing = sspfw_get(host, "missing");
@@ -42,10 +42,10 @@ static bool apply_options(layout *form, dialect_hints *hints) {
     return delimiter_option(host, &hints->delimiter);
 }
 
-static bool open_table(training_file *file) {
-    layout *form = file->form;
-    name_set names = {.host = form->host};
-    dialect_hints hints = {.binding = true, .names = &names, .missing = &form->missing};
+static bool open_table(struct training_file *file) {
+    struct layout *form = file->form;
+    struct name_set names = {.host = form->host};
+    struct dialect_hints hints = {.binding = true, .names = &names, .missing = &form->missing};
     const bool opened =
         apply_options(form, &hints) &&
         sheet_open(&file->table, form->host, sspfw_text(form->host, "train"), form->encoding, &hints);
@@ -57,10 +57,10 @@ static bool open_table(training_file *file) {
     return opened;
 }
 
-static bool name_columns(training_file *file) {
-    layout *form = file->form;
+static bool name_columns(struct training_file *file) {
+    struct layout *form = file->form;
     const sspfw_host *host = form->host;
-    const record *header = &file->table.header;
+    const struct record *header = &file->table.header;
     char *names = host->allocate(host, header->text.used, 1);
     file->cells = host->allocate(host, header->width, sizeof *file->cells);
     form->columns = host->allocate(host, header->width, sizeof *form->columns);
@@ -74,9 +74,9 @@ static bool name_columns(training_file *file) {
 }
 
 /* Also drops the last columns if they have neither a name nor a value. */
-static bool store_rows(training_file *file) {
-    layout *form = file->form;
-    sheet *table = &file->table;
+static bool store_rows(struct training_file *file) {
+    struct layout *form = file->form;
+    struct sheet *table = &file->table;
     uint32_t extent = table->extent;
     for (;; file->count++) {
         bool found = false;
@@ -84,7 +84,7 @@ static bool store_rows(training_file *file) {
             return false;
         if (!found)
             break;
-        const stored_row row = {.offset = file->text.used, .line = table->row.line};
+        const struct stored_row row = {.offset = file->text.used, .line = table->row.line};
         if (!buffer_append(&file->stored, form->host, &row, sizeof row) ||
             !buffer_append(&file->text, form->host, table->row.text.start, table->row.text.used))
             return false;
@@ -104,18 +104,18 @@ static bool store_rows(training_file *file) {
                                       table->path);
 }
 
-void training_select(training_file *file, uint64_t row) {
+void training_select(struct training_file *file, uint64_t row) {
     cells_locate((const char *)file->text.start + file->rows[row].offset, file->form->width, file->cells);
     file->coder.cells = file->cells;
     file->coder.line = file->rows[row].line;
 }
 
-static bool drop_untargeted(training_file *file) {
-    const layout *form = file->form;
+static bool drop_untargeted(struct training_file *file) {
+    const struct layout *form = file->form;
     uint64_t kept = 0;
     for (uint64_t row = 0; row < file->count; row++) {
         training_select(file, row);
-        const cell_kind kind = cell_read(file->cells[form->target], &form->missing).kind;
+        const enum cell_kind kind = cell_read(file->cells[form->target], &form->missing).kind;
         if (kind != CELL_MISSING && (kind != CELL_GAP || form->targets.textual))
             file->rows[kept++] = file->rows[row];
     }
@@ -125,8 +125,8 @@ static bool drop_untargeted(training_file *file) {
                               file->table.path, label_of(form, form->target).text);
 }
 
-bool training_read(training_file *file, layout *form) {
-    *file = (training_file){.form = form};
+bool training_read(struct training_file *file, struct layout *form) {
+    *file = (struct training_file){.form = form};
     if (!open_table(file) || !name_columns(file) || !store_rows(file))
         return false;
     file->coder.learning = true;
@@ -134,7 +134,7 @@ bool training_read(training_file *file, layout *form) {
     return training_assign_roles(file) && drop_untargeted(file);
 }
 
-void training_free(training_file *file) {
+void training_free(struct training_file *file) {
     sheet_close(&file->table);
     buffer_free(&file->text);
     buffer_free(&file->stored);

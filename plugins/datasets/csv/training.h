@@ -5,36 +5,36 @@
 #include "plugins/datasets/csv/encoder.h"
 #include "plugins/datasets/csv/sheet.h"
 
-typedef struct {
+struct stored_row {
     size_t offset; /* of its cells */
     uint64_t line;
-} stored_row;
+};
 
-typedef struct {
-    layout *form;
-    sheet table;
-    encoder coder;
-    buffer text;   /* every cell, each ended by a zero byte */
-    buffer stored; /* the memory of `rows` */
-    stored_row *rows;
+struct training_file {
+    struct layout *form;
+    struct sheet table;
+    struct encoder coder;
+    struct buffer text;   /* every cell, each ended by a zero byte */
+    struct buffer stored; /* the memory of `rows` */
+    struct stored_row *rows;
     uint64_t count;
     uint64_t untargeted; /* rows that were dropped for lack of a target */
     const char **cells;  /* of the current row */
     uint8_t *splits;     /* of each row */
-} training_file;
+};
 
 /* Reads the file, and sets the names and roles of the columns. Keeps only the rows that have a target. */
-bool training_read(training_file *file, layout *form);
+bool training_read(struct training_file *file, struct layout *form);
 
 /* Makes a row the encoder's current one. */
-void training_select(training_file *file, uint64_t row);
+void training_select(struct training_file *file, uint64_t row);
 
 /* Sets the roles from the options and from what the cells look like. */
-bool training_assign_roles(training_file *file);
+bool training_assign_roles(struct training_file *file);
 
 /* Learns scales, categories and classes from the rows whose split is SSPFW_TRAIN. */
-bool training_learn(training_file *file);
+bool training_learn(struct training_file *file);
 
-void training_free(training_file *file);
+void training_free(struct training_file *file);
 
 #endif

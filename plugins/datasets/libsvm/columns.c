@@ -13,11 +13,11 @@ enum {
 
 static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
-static size_t word_count(const column_set *set) {
+static size_t word_count(const struct column_set *set) {
     return set->words.used / sizeof(uint64_t);
 }
 
-bool columns_cover(column_set *set, const sspfw_host *host, uint64_t limit) {
+bool columns_cover(struct column_set *set, const sspfw_host *host, uint64_t limit) {
     const size_t bytes = (limit + 63) / 64 * sizeof(uint64_t);
     if (bytes <= set->words.used)
         return true;
@@ -28,7 +28,7 @@ bool columns_cover(column_set *set, const sspfw_host *host, uint64_t limit) {
     return true;
 }
 
-bool columns_merge(column_set *set, const sspfw_host *host, const column_set *other) {
+bool columns_merge(struct column_set *set, const sspfw_host *host, const struct column_set *other) {
     if (!columns_cover(set, host, word_count(other) * 64))
         return false;
     uint64_t *words = set->words.start;
@@ -38,7 +38,7 @@ bool columns_merge(column_set *set, const sspfw_host *host, const column_set *ot
     return true;
 }
 
-uint32_t columns_limit(const column_set *set) {
+uint32_t columns_limit(const struct column_set *set) {
     const uint64_t *words = set->words.start;
     for (size_t count = word_count(set); count > 0; count--)
         if (words[count - 1])
@@ -46,7 +46,7 @@ uint32_t columns_limit(const column_set *set) {
     return 0;
 }
 
-uint32_t columns_filter(const column_set *set, uint32_t *columns, float *values, uint32_t count) {
+uint32_t columns_filter(const struct column_set *set, uint32_t *columns, float *values, uint32_t count) {
     const uint64_t *words = set->words.start;
     const size_t covered = word_count(set);
     uint32_t kept = 0;
@@ -60,9 +60,9 @@ uint32_t columns_filter(const column_set *set, uint32_t *columns, float *values,
     return kept;
 }
 
-json_t *columns_to_json(const column_set *set, const sspfw_host *host) {
+json_t *columns_to_json(const struct column_set *set, const sspfw_host *host) {
     const uint64_t *words = set->words.start;
-    buffer text = {0};
+    struct buffer text = {0};
     if (!buffer_reserve(&text, host, word_count(set) * LETTERS_PER_WORD))
         return NULL;
     char *end = text.start;
@@ -82,7 +82,7 @@ json_t *columns_to_json(const column_set *set, const sspfw_host *host) {
     return string;
 }
 
-bool columns_restore(column_set *set, const sspfw_host *host, const char *text, uint64_t features) {
+bool columns_restore(struct column_set *set, const sspfw_host *host, const char *text, uint64_t features) {
     if (features > MOST_FEATURES)
         return schema_damaged(host, "there are too many features");
     if (!columns_cover(set, host, features))

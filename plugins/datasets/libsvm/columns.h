@@ -19,27 +19,27 @@ static inline uint32_t column_of(uint64_t index, uint32_t hash_bits) {
 }
 
 /* A bit for each column. Start it as {0}. */
-typedef struct {
-    buffer words;
-} column_set;
+struct column_set {
+    struct buffer words;
+};
 
 /* Makes room for the columns below `limit`. */
-bool columns_cover(column_set *set, const sspfw_host *host, uint64_t limit);
+bool columns_cover(struct column_set *set, const sspfw_host *host, uint64_t limit);
 
 static inline void columns_add(uint64_t *words, uint32_t column) {
     words[column / 64] |= UINT64_C(1) << (column % 64);
 }
 
-bool columns_merge(column_set *set, const sspfw_host *host, const column_set *other);
+bool columns_merge(struct column_set *set, const sspfw_host *host, const struct column_set *other);
 
 /* One more than the highest column; 0 if there is none. */
-uint32_t columns_limit(const column_set *set);
+uint32_t columns_limit(const struct column_set *set);
 
 /* Moves the entries whose columns are in the set to the front, and counts them. `values` may be NULL. */
-uint32_t columns_filter(const column_set *set, uint32_t *columns, float *values, uint32_t count);
+uint32_t columns_filter(const struct column_set *set, uint32_t *columns, float *values, uint32_t count);
 
 /* A JSON string, and the way back from it for a model with so many features. */
-json_t *columns_to_json(const column_set *set, const sspfw_host *host);
-bool columns_restore(column_set *set, const sspfw_host *host, const char *text, uint64_t features);
+json_t *columns_to_json(const struct column_set *set, const sspfw_host *host);
+bool columns_restore(struct column_set *set, const sspfw_host *host, const char *text, uint64_t features);
 
 #endif

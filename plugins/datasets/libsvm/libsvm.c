@@ -11,26 +11,26 @@ enum {
     COLUMNS_PER_CACHE_LINE = 16
 };
 
-typedef struct {
+struct libsvm {
     const sspfw_host *host;
     uint64_t features;
     uint32_t hash_bits;
     bool dense;
-    column_set seen;
-    labels targets;
+    struct column_set seen;
+    struct labels targets;
     uint64_t ignored; /* entries of features that are not in `seen` */
 
-    sparse_row *splits[2];
+    struct sparse_row *splits[2];
     uint64_t counts[2];
     uint64_t unknown_classes; /* test rows that were dropped for that */
     float *ones;              /* the values of every row that stores none */
 
     /* Prediction. */
-    lines reader;
-    parsed_line line;
+    struct lines reader;
+    struct parsed_line line;
     bool wants_targets;
-    buffer batch_columns, batch_values, batch_lengths;
-} libsvm;
+    struct buffer batch_columns, batch_values, batch_lengths;
+};
 
 static const sspfw_option options[] = {FILE_OPTIONS,
                                        {.name = "hash_bits",
@@ -45,8 +45,8 @@ static const sspfw_option options[] = {FILE_OPTIONS,
                                        {0}};
 
 /* Adds a loaded row to a split. A test row loses the features that training lacks. */
-static void place_row(libsvm *data, uint32_t split, const loaded_row *loaded) {
-    sparse_row row = loaded->entries;
+static void place_row(struct libsvm *data, uint32_t split, const struct loaded_row *loaded) {
+    struct sparse_row row = loaded->entries;
     row.y = labels_of_number(&data->targets, loaded->label);
     if (isnan(row.y)) {
         data->unknown_classes++;
@@ -64,9 +64,9 @@ static void place_row(libsvm *data, uint32_t split, const loaded_row *loaded) {
 }
 
 /* `splits` gives each row's, or is NULL if they all go to `split`. */
-static void place_rows(libsvm *data, loaded_file *file, const uint8_t *splits, uint32_t split) {
-    for (file_part *part = file->parts; part < file->parts + file->part_count; part++) {
-        const loaded_row *rows = part->rows.start;
+static void place_rows(struct libsvm *data, struct loaded_file *file, const uint8_t *splits, uint32_t split) {
+    for (struct file_part *part = file->parts; part < file->parts + file->part_count; part++) {
+        const struct loaded_row *rows = part->rows.start;
         for (size_t row = 0; row < part->rows.used / sizeof *rows; row++)
             place_row(data, splits ? *splits++ : split, &rows[row]);
         buffer_free(&part->rows);
@@ -74,10 +74,10 @@ static void place_rows(libsvm *data, loaded_file *file, const uint8_t *splits, u
 }
 
 /* Loading gathered the labels and the columns of all rows; those held out must leave no trace. */
-static void forget_held_out(libsvm *data, const loaded_file *file, const uint8_t *splits) {
+static void forget_held_out(struct libsvm *data, const struct loaded_file *file, const uint8_t *splits) {
     uint64_t *seen = memset(data->seen.words.start, 0, data->seen.words.used);
-    for (const file_part *part = file->parts; part < file->parts + file->part_count; part++) {
-        const loaded_row *rows = part->rows.start;
+    for (const struct file_part *part = file->parts; part < file->parts + file->part_count; part++) {
+        const struct loaded_row *rows = part->rows.start;
         for (size_t row = 0; row < part->rows.used / sizeof *rows; row++, splits++)
             if (*splits == SSPFW_TEST)
                 labels_remove_number(&data->targets, rows[row].label);
@@ -87,7 +87,8 @@ static void forget_held_out(libsvm *data, const loaded_file *file, const uint8_t
     }
 }
 
-static bool learn(libsvm *data, const loaded_file *file, const uint8_t *splits, sspfw_data *form) {
+static bool learn(struct libsvm *data, const struct loaded_file *file, const uint8_t *splits,
+                  sspfw_data *form) {
     for (uint64_t index = 0; index < file->part_count; index++)
         if (!labels_merge(&data->targets, &file->parts[index].targets))
             return false;
@@ -104,7 +105,8 @@ static bool learn(libsvm *data, const loaded_file *file, const uint8_t *splits, 
     return labels_conclude(&data->targets, file->path, "the labels", form);
 }
 
-static bool load_files(libsvm *data, loaded_file *train, loaded_file *test, sspfw_data *form) {
+static bool load_files(struct libsvm *data, struct loaded_file *train, struct loaded_file *test,
+                       sspfw_data *form) {
     const sspfw_host *host = data->host;
     if (!file_load(train) || (test->path && !file_load(test)))
         return false;
@@ -113,8 +115,8 @@ static bool load_files(libsvm *data, loaded_file *train, loaded_file *test, sspf
     if (!drawn || !learn(data, train, splits, form))
         return false;
     const uint32_t longest = train->longest > test->longest ? train->longest : test->longest;
-    data->splits[SSPFW_TRAIN] = host->allocate(host, train->rows - held_out, sizeof(sparse_row));
-    data->splits[SSPFW_TEST] = host->allocate(host, test->rows + held_out, sizeof(sparse_row));
+    data->splits[SSPFW_TRAIN] = host->allocate(host, train->rows - held_out, sizeof(struct sparse_row));
+    data->splits[SSPFW_TEST] = host->allocate(host, test->rows + held_out, sizeof(struct sparse_row));
     data->ones = host->allocate(host, longest, sizeof *data->ones);
     if (!data->splits[SSPFW_TRAIN] || !data->splits[SSPFW_TEST] || !data->ones)
         return false;
@@ -126,7 +128,7 @@ static bool load_files(libsvm *data, loaded_file *train, loaded_file *test, sspf
     return true;
 }
 
-static void report_ignored(libsvm *data, const char *path) {
+static void report_ignored(struct libsvm *data, const char *path) {
     if (data->ignored)
         data->host->log(data->host, SSPFW_NOTE,
                         "%s: ignored %" PRIu64 " value%s of features unseen in training", path, data->ignored,
@@ -135,14 +137,14 @@ static void report_ignored(libsvm *data, const char *path) {
 }
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
-    libsvm *data = self;
-    *data = (libsvm){.host = host,
-                     .hash_bits = (uint32_t)sspfw_integer(host, "hash_bits"),
-                     .dense = sspfw_integer(host, "dense"),
-                     .targets = labels_start(host)};
-    loaded_file train = {
+    struct libsvm *data = self;
+    *data = (struct libsvm){.host = host,
+                            .hash_bits = (uint32_t)sspfw_integer(host, "hash_bits"),
+                            .dense = sspfw_integer(host, "dense"),
+                            .targets = labels_start(host)};
+    struct loaded_file train = {
         .host = host, .path = sspfw_text(host, "train"), .hash_bits = data->hash_bits, .training = true};
-    loaded_file test = {.host = host, .path = sspfw_text(host, "test"), .hash_bits = data->hash_bits};
+    struct loaded_file test = {.host = host, .path = sspfw_text(host, "test"), .hash_bits = data->hash_bits};
     const bool loaded = split_check_options(host, setup) && load_files(data, &train, &test, setup->data);
     file_free(&train);
     file_free(&test);
@@ -160,7 +162,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *s
                      setup));
 }
 
-static void deliver(const libsvm *data, const uint32_t *columns, const float *values, uint32_t length,
+static void deliver(const struct libsvm *data, const uint32_t *columns, const float *values, uint32_t length,
                     sspfw_batch *batch, uint64_t row) {
     if (!data->dense) {
         batch->columns[row] = columns;
@@ -174,12 +176,12 @@ static void deliver(const libsvm *data, const uint32_t *columns, const float *va
 }
 
 static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
-    const libsvm *data = self;
-    const sparse_row *rows = data->splits[split];
+    const struct libsvm *data = self;
+    const struct sparse_row *rows = data->splits[split];
     for (uint64_t row = 0; row < batch->rows; row++) {
         if (row + ROWS_AHEAD < batch->rows)
             __builtin_prefetch(&rows[indices[row + ROWS_AHEAD]]);
-        const sparse_row *from = &rows[indices[row]];
+        const struct sparse_row *from = &rows[indices[row]];
         __builtin_prefetch(from->columns);
         if (from->length > COLUMNS_PER_CACHE_LINE)
             __builtin_prefetch(from->columns + COLUMNS_PER_CACHE_LINE);
@@ -189,7 +191,7 @@ static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indic
     return SSPFW_OK;
 }
 
-static bool restore(libsvm *data, const sspfw_input *input, json_t *schema) {
+static bool restore(struct libsvm *data, const sspfw_input *input, json_t *schema) {
     json_int_t hash_bits = 0;
     const char *seen = NULL;
     if (json_unpack(schema, "{sI ss}", "hash_bits", &hash_bits, "seen", &seen) != 0 || hash_bits < 0 ||
@@ -201,11 +203,11 @@ static bool restore(libsvm *data, const sspfw_input *input, json_t *schema) {
 }
 
 static int32_t open_input(void *self, const sspfw_host *host, const sspfw_input *input) {
-    libsvm *data = self;
-    *data = (libsvm){.host = host,
-                     .features = input->data->features,
-                     .dense = !input->data->sparse,
-                     .wants_targets = input->targets};
+    struct libsvm *data = self;
+    *data = (struct libsvm){.host = host,
+                            .features = input->data->features,
+                            .dense = !input->data->sparse,
+                            .wants_targets = input->targets};
     json_t *schema = schema_load(host, "libsvm", input);
     const bool restored = schema && restore(data, input, schema);
     json_decref(schema);
@@ -213,8 +215,8 @@ static int32_t open_input(void *self, const sspfw_host *host, const sspfw_input 
 }
 
 /* Appends the current line to the batch's entries. */
-static bool keep_line(libsvm *data, float *y) {
-    parsed_line *line = &data->line;
+static bool keep_line(struct libsvm *data, float *y) {
+    struct parsed_line *line = &data->line;
     /* A lone word would pass for a row without features, and so would each line of a CSV file. */
     const bool check_label =
         data->wants_targets ? line->label_length > 0 : line->count == 0 && line->label_length > 1;
@@ -233,7 +235,7 @@ static bool keep_line(libsvm *data, float *y) {
 }
 
 static int32_t next_rows(void *self, sspfw_batch *batch) {
-    libsvm *data = self;
+    struct libsvm *data = self;
     data->batch_columns.used = data->batch_values.used = data->batch_lengths.used = 0;
     uint64_t rows = 0;
     for (; rows < batch->rows; rows++) {
@@ -256,7 +258,7 @@ static int32_t next_rows(void *self, sspfw_batch *batch) {
 }
 
 static void destroy(void *self) {
-    libsvm *data = self;
+    struct libsvm *data = self;
     buffer_free(&data->seen.words);
     labels_free(&data->targets);
     lines_close(&data->reader);
@@ -268,7 +270,7 @@ static void destroy(void *self) {
 
 static const sspfw_dataset table = {.help = "sparse rows in the text format of LIBSVM",
                                     .options = options,
-                                    .size = sizeof(libsvm),
+                                    .size = sizeof(struct libsvm),
                                     .create = create,
                                     .read = read_rows,
                                     .open = open_input,

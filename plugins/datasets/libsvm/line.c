@@ -18,7 +18,7 @@ enum {
     SLOTS_PER_ENTRY = 4 /* at most, in the table that finds repeats */
 };
 
-bool line_reserve(parsed_line *line, const sspfw_host *host, size_t length) {
+bool line_reserve(struct parsed_line *line, const sspfw_host *host, size_t length) {
     const size_t most = length / SHORTEST_ENTRY + 1;
     if (!buffer_reserve(&line->index_memory, host, most * sizeof *line->indices) ||
         !buffer_reserve(&line->value_memory, host, most * sizeof *line->values) ||
@@ -49,7 +49,7 @@ static inline const char *end_of_word(const char *at) {
     return at;
 }
 
-static const char *blame(parsed_line *line, const char *culprit, const char *problem) {
+static const char *blame(struct parsed_line *line, const char *culprit, const char *problem) {
     line->culprit = culprit;
     line->problem = problem;
     return NULL;
@@ -83,7 +83,7 @@ static inline bool one_follows(const char *at) {
 
 /* The rest of any other entry, after the first `digits` of its index. */
 __attribute__((always_inline)) static inline const char *
-scan_rest(parsed_line *line, const char *entry, uint32_t digits, uint64_t *index, float *value) {
+scan_rest(struct parsed_line *line, const char *entry, uint32_t digits, uint64_t *index, float *value) {
     const char *at = entry + digits;
     for (; is_digit(*at); at++)
         if (__builtin_mul_overflow(*index, 10, index) || __builtin_add_overflow(*index, *at - '0', index))
@@ -103,7 +103,7 @@ scan_rest(parsed_line *line, const char *entry, uint32_t digits, uint64_t *index
 }
 
 /* Stops at the end of the line or at a comment. *sorted says whether the indices rise throughout. */
-static const char *scan_entries(parsed_line *line, const char *at, bool *sorted) {
+static const char *scan_entries(struct parsed_line *line, const char *at, bool *sorted) {
     uint64_t *restrict indices = line->indices;
     float *restrict values = line->values;
     size_t count = 0, rises = 0;
@@ -150,7 +150,7 @@ static const char *scan_entries(parsed_line *line, const char *at, bool *sorted)
 
 /* For a line that is not sorted: finds the highest index, and the first entry that repeats one, or `count`.
  */
-static uint32_t find_repeat(parsed_line *line) {
+static uint32_t find_repeat(struct parsed_line *line) {
     const uint32_t bits = 33 - (uint32_t)__builtin_clz(line->count), mask = (1U << bits) - 1;
     uint32_t *slots = memset(line->sightings.start, 0xff, sizeof *slots << bits);
     for (uint32_t entry = 0; entry < line->count; entry++) {
@@ -181,7 +181,7 @@ static bool is_number(const char *word, const char *end, double *value) {
     return number_end && number_end == end;
 }
 
-static const char *scan_label(parsed_line *line, const char *at) {
+static const char *scan_label(struct parsed_line *line, const char *at) {
     const char *end = end_of_word(at);
     line->label_is_number = is_number(at, end, &line->target) && fabs(line->target) <= LARGEST_VALUE;
     if (!line->label_is_number && memchr(at, ':', (size_t)(end - at)))
@@ -191,7 +191,7 @@ static const char *scan_label(parsed_line *line, const char *at) {
     return end + (*end == ' ');
 }
 
-const char *line_parse(parsed_line *line, const char *text) {
+const char *line_parse(struct parsed_line *line, const char *text) {
     const char *at = skip_blanks(text);
     line->is_row = !ends_entries(*at);
     if (line->is_row) {
@@ -211,12 +211,12 @@ const char *line_parse(parsed_line *line, const char *text) {
     return at;
 }
 
-static bool refuse_word(const lines *reader, const char *word, const char *problem) {
+static bool refuse_word(const struct lines *reader, const char *word, const char *problem) {
     return refuse(reader->from.host, "%s:%" PRIu64 ": `%s` %s", reader->from.path, reader->number,
                   excerpt_of_bytes(word, (size_t)(end_of_word(word) - word)).text, problem);
 }
 
-bool line_read_row(parsed_line *line, lines *reader) {
+bool line_read_row(struct parsed_line *line, struct lines *reader) {
     for (line->is_row = false; !line->is_row;) {
         if (!lines_next(reader))
             return false;
@@ -230,7 +230,7 @@ bool line_read_row(parsed_line *line, lines *reader) {
     return true;
 }
 
-bool line_check_label(const parsed_line *line, const lines *reader) {
+bool line_check_label(const struct parsed_line *line, const struct lines *reader) {
     return line->label_is_number ||
            refuse_word(reader, line->label,
                        line->label_length
@@ -238,7 +238,7 @@ bool line_check_label(const parsed_line *line, const lines *reader) {
                            : "starts the line, where a label is needed");
 }
 
-void line_free(parsed_line *line) {
+void line_free(struct parsed_line *line) {
     buffer_free(&line->index_memory);
     buffer_free(&line->value_memory);
     buffer_free(&line->sightings);

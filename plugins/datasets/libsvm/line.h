@@ -5,7 +5,7 @@
 #include "plugins/datasets/common/lines.h"
 
 /* Start it as {0}. */
-typedef struct {
+struct parsed_line {
     bool is_row; /* and not blank or a comment */
     const char *label;
     size_t label_length; /* 0 if there is none */
@@ -21,22 +21,22 @@ typedef struct {
     /* If parsing fails: the piece of text at fault, and what is wrong with it. */
     const char *culprit, *problem;
 
-    buffer index_memory, value_memory, sightings;
-} parsed_line;
+    struct buffer index_memory, value_memory, sightings;
+};
 
 /* Makes room for the entries of any line of up to `length` bytes. */
-bool line_reserve(parsed_line *line, const sspfw_host *host, size_t length);
+bool line_reserve(struct parsed_line *line, const sspfw_host *host, size_t length);
 
 /* Parses up to a CR, an LF or a zero byte, and returns where that is; NULL on failure. LINE_PADDING bytes
  * after it must be readable. */
-const char *line_parse(parsed_line *line, const char *text);
+const char *line_parse(struct parsed_line *line, const char *text);
 
 /* Parses the next line that is a row, or leaves `is_row` false at the end. Reports what is wrong. */
-bool line_read_row(parsed_line *line, lines *reader);
+bool line_read_row(struct parsed_line *line, struct lines *reader);
 
 /* Requires that the row's label is a number. */
-bool line_check_label(const parsed_line *line, const lines *reader);
+bool line_check_label(const struct parsed_line *line, const struct lines *reader);
 
-void line_free(parsed_line *line);
+void line_free(struct parsed_line *line);
 
 #endif

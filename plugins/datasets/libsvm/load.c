@@ -17,11 +17,11 @@ enum {
     LARGEST_SLAB = 8 << 20
 };
 
-static bool is_absurd(const loaded_file *file, const parsed_line *line) {
+static bool is_absurd(const struct loaded_file *file, const struct parsed_line *line) {
     return file->training && !file->hash_bits && line->highest >= MOST_FEATURES;
 }
 
-static void store_columns(const loaded_file *file, const parsed_line *line, uint64_t *seen,
+static void store_columns(const struct loaded_file *file, const struct parsed_line *line, uint64_t *seen,
                           uint32_t *columns) {
     const uint64_t *indices = line->indices;
     const uint32_t count = line->count, hash_bits = file->hash_bits;
@@ -38,16 +38,17 @@ static void store_columns(const loaded_file *file, const parsed_line *line, uint
 }
 
 /* part->space must have room for two words an entry. */
-static bool store_row(const loaded_file *file, const parsed_line *line, file_part *part, column_set *seen) {
+static bool store_row(const struct loaded_file *file, const struct parsed_line *line, struct file_part *part,
+                      struct column_set *seen) {
     const uint64_t limit = file->hash_bits ? UINT64_C(1) << file->hash_bits : line->highest + 1;
-    if (!buffer_reserve(&part->rows, file->host, sizeof(loaded_row)) ||
+    if (!buffer_reserve(&part->rows, file->host, sizeof(struct loaded_row)) ||
         (file->training &&
          !(columns_cover(seen, file->host, limit) &&
            labels_add_number(&part->targets, line->target, line->label, line->label_length))))
         return false;
-    loaded_row *row = (void *)buffer_end(&part->rows);
+    struct loaded_row *row = (void *)buffer_end(&part->rows);
     part->rows.used += sizeof *row;
-    *row = (loaded_row){
+    *row = (struct loaded_row){
         .entries = {.columns = part->space, .length = line->count & INT32_MAX, .valued = !line->all_ones},
         .label = line->target};
     store_columns(file, line, seen->words.start, part->space);
@@ -60,24 +61,24 @@ static bool store_row(const loaded_file *file, const parsed_line *line, file_par
 
 /* ---- The quick way ---- */
 
-typedef struct {
-    loaded_file *file;
-    source from;
-    column_set *seen; /* one for each task */
+struct quick_load {
+    struct loaded_file *file;
+    struct source from;
+    struct column_set *seen; /* one for each task */
     atomic_uint_fast64_t next_part;
-} quick_load;
+};
 
 /* What a task reuses from part to part. */
-typedef struct {
-    buffer text;
-    parsed_line line;
-    column_set seen;
-} workspace;
+struct workspace {
+    struct buffer text;
+    struct parsed_line line;
+    struct column_set seen;
+};
 
 /* `end` follows an LF. */
-static bool parse_lines(const loaded_file *file, const char *at, const char *end, file_part *part,
-                        workspace *own) {
-    parsed_line *line = &own->line;
+static bool parse_lines(const struct loaded_file *file, const char *at, const char *end,
+                        struct file_part *part, struct workspace *own) {
+    struct parsed_line *line = &own->line;
     while (at < end) {
         if (memcmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
             at += strlen(BYTE_ORDER_MARK);
@@ -91,9 +92,9 @@ static bool parse_lines(const loaded_file *file, const char *at, const char *end
     return true;
 }
 
-static bool parse_part(const quick_load *job, file_part *part, workspace *own) {
+static bool parse_part(const struct quick_load *job, struct file_part *part, struct workspace *own) {
     const sspfw_host *host = job->file->host;
-    buffer *text = &own->text;
+    struct buffer *text = &own->text;
     text->used = 0;
     for (uint64_t offset = part->start; offset < part->end;) {
         const size_t wanted = part->end - offset < BLOCK ? part->end - offset : BLOCK;
@@ -118,12 +119,12 @@ static bool parse_part(const quick_load *job, file_part *part, workspace *own) {
 }
 
 static void parse_parts(void *context, uint64_t task) {
-    quick_load *job = context;
-    loaded_file *file = job->file;
-    workspace own = {0};
+    struct quick_load *job = context;
+    struct loaded_file *file = job->file;
+    struct workspace own = {0};
     for (uint64_t index; (index = atomic_fetch_add(&job->next_part, 1)) < file->part_count;) {
         /* A copy, since neighbours in the array share cache lines. */
-        file_part part = file->parts[index];
+        struct file_part part = file->parts[index];
         part.parsed = parse_part(job, &part, &own);
         file->parts[index] = part;
         if (!part.parsed)
@@ -135,7 +136,7 @@ static void parse_parts(void *context, uint64_t task) {
 }
 
 /* Moves *offset past the next LF, or to the end of the file. */
-static bool find_line_start(const source *from, uint64_t *offset) {
+static bool find_line_start(const struct source *from, uint64_t *offset) {
     char text[4096];
     while (*offset < from->most) {
         const size_t count = from->most - *offset < sizeof text ? from->most - *offset : sizeof text;
@@ -151,14 +152,14 @@ static bool find_line_start(const source *from, uint64_t *offset) {
 }
 
 /* Each part gets room for the most entries that its text could hold. Only what is used costs memory. */
-static bool cut_into_parts(loaded_file *file, const source *from) {
+static bool cut_into_parts(struct loaded_file *file, const struct source *from) {
     const sspfw_host *host = file->host;
     uint64_t size = from->most / host->cores / PARTS_PER_CORE;
     size = size < SMALLEST_PART ? SMALLEST_PART : size > LARGEST_PART ? LARGEST_PART : size;
     file->parts = host->allocate(host, from->most / size + 1, sizeof *file->parts);
     for (uint64_t start = 0; file->parts && start < from->most;) {
-        file_part *part = &file->parts[file->part_count++];
-        *part = (file_part){.start = start, .end = start + size, .targets = labels_start(host)};
+        struct file_part *part = &file->parts[file->part_count++];
+        *part = (struct file_part){.start = start, .end = start + size, .targets = labels_start(host)};
         if (!find_line_start(from, &part->end))
             return false;
         part->space = host->allocate(host, (part->end - start) / 2 + 2, sizeof *part->space);
@@ -170,10 +171,10 @@ static bool cut_into_parts(loaded_file *file, const source *from) {
 }
 
 /* Sets *parsed to false if the careful way is needed. */
-static bool load_quickly(loaded_file *file, const source *from, bool *parsed) {
+static bool load_quickly(struct loaded_file *file, const struct source *from, bool *parsed) {
     const sspfw_host *host = file->host;
-    quick_load job = {
-        .file = file, .from = *from, .seen = host->allocate(host, host->cores, sizeof(column_set))};
+    struct quick_load job = {
+        .file = file, .from = *from, .seen = host->allocate(host, host->cores, sizeof(struct column_set))};
     if (!job.seen || !cut_into_parts(file, from))
         return false;
     const uint64_t tasks = file->part_count < host->cores ? file->part_count : host->cores;
@@ -191,9 +192,9 @@ static bool load_quickly(loaded_file *file, const source *from, bool *parsed) {
 
 /* ---- The careful way ---- */
 
-static bool read_rows(loaded_file *file, lines *reader, parsed_line *line) {
+static bool read_rows(struct loaded_file *file, struct lines *reader, struct parsed_line *line) {
     const sspfw_host *host = file->host;
-    file_part *part = file->parts;
+    struct file_part *part = file->parts;
     const uint32_t *slab_end = NULL;
     for (size_t slab = FIRST_SLAB; line_read_row(line, reader);) {
         if (!line->is_row)
@@ -220,34 +221,34 @@ static bool read_rows(loaded_file *file, lines *reader, parsed_line *line) {
     return false;
 }
 
-static bool load_carefully(loaded_file *file, lines *reader) {
+static bool load_carefully(struct loaded_file *file, struct lines *reader) {
     file_free(file);
     file->parts = file->host->allocate(file->host, 1, sizeof *file->parts);
     if (!file->parts)
         return false;
     file->parts[file->part_count++].targets = labels_start(file->host);
-    parsed_line line = {0};
+    struct parsed_line line = {0};
     const bool loaded = read_rows(file, reader, &line);
     line_free(&line);
     return loaded;
 }
 
-bool file_load(loaded_file *file) {
-    lines reader;
+bool file_load(struct loaded_file *file) {
+    struct lines reader;
     bool parsed = false;
     const bool loaded = lines_open(&reader, file->host, file->path, NULL) &&
                         (!reader.from.plain || reader.wide || load_quickly(file, &reader.from, &parsed)) &&
                         (parsed || load_carefully(file, &reader));
     lines_close(&reader);
     for (uint64_t index = 0; loaded && index < file->part_count; index++) {
-        file->rows += file->parts[index].rows.used / sizeof(loaded_row);
+        file->rows += file->parts[index].rows.used / sizeof(struct loaded_row);
         file->longest =
             file->parts[index].longest > file->longest ? file->parts[index].longest : file->longest;
     }
     return loaded && (file->rows > 0 || refuse(file->host, "%s: there are no rows in it", file->path));
 }
 
-void file_free(loaded_file *file) {
+void file_free(struct loaded_file *file) {
     for (uint64_t index = 0; index < file->part_count; index++) {
         buffer_free(&file->parts[index].rows);
         labels_free(&file->parts[index].targets);

@@ -17,7 +17,7 @@ enum {
 #define refuse_array(values, format, ...)                                                                    \
     refuse((values)->host, "%s: array `%s` " format, (values)->path, (values)->name, __VA_ARGS__)
 
-static bool bad_header(const array *values, const char *field) {
+static bool bad_header(const struct array *values, const char *field) {
     return refuse_array(values, "is corrupt: its header has no valid %s", field);
 }
 
@@ -30,7 +30,7 @@ static const char *find_value(const char *header, const char *key) {
     return at + strspn(at, ": ");
 }
 
-static bool parse_type(array *values, const char *type) {
+static bool parse_type(struct array *values, const char *type) {
     if (*type == '[')
         return refuse_array(values, "has named fields; %s", "save a plain array of numbers");
     if ((*type != '\'' && *type != '"') || !type[1] || !strchr("<>|=", type[1]) || !type[2])
@@ -55,7 +55,7 @@ static bool parse_type(array *values, const char *type) {
 }
 
 /* (3, 4), (3,) or, from Python 2, (3L, 4L). */
-static bool parse_shape(array *values, const char *at) {
+static bool parse_shape(struct array *values, const char *at) {
     if (*at++ != '(')
         return bad_header(values, "shape");
     while (is_digit(*at)) {
@@ -72,7 +72,7 @@ static bool parse_shape(array *values, const char *at) {
            refuse_array(values, "is a single value, %s", "and must have one for each row");
 }
 
-static bool check_size(array *values) {
+static bool check_size(struct array *values) {
     bool overflow = false;
     values->items = 1;
     for (uint32_t axis = 1; axis < values->rank; axis++)
@@ -86,7 +86,7 @@ static bool check_size(array *values) {
     return values->items > 0 || refuse_array(values, "has %s", "no columns");
 }
 
-static bool read_header(array *values) {
+static bool read_header(struct array *values) {
     uint8_t start[12] = {0};
     if (!zip_read(&values->member, start, 10))
         return false;
@@ -110,13 +110,13 @@ static bool read_header(array *values) {
            parse_shape(values, find_value(header, "shape")) && check_size(values);
 }
 
-bool array_open(array *values, const zip_archive *archive, const char *name) {
-    *values = (array){.host = archive->from.host, .path = archive->from.path, .name = name};
-    char others[NAMES_SHOWN * (sizeof(excerpt) + 4)] = "nothing";
-    zip_entry found = {0};
+bool array_open(struct array *values, const struct zip_archive *archive, const char *name) {
+    *values = (struct array){.host = archive->from.host, .path = archive->from.path, .name = name};
+    char others[NAMES_SHOWN * (sizeof(struct excerpt) + 4)] = "nothing";
+    struct zip_entry found = {0};
     const size_t length = strlen(name);
     for (size_t position = 0, listed = 0, used = 0; position < archive->directory.used;) {
-        zip_entry entry;
+        struct zip_entry entry;
         if (!zip_next_entry(archive, &position, &entry))
             return false;
         if (entry.name_length == length + 4 && memcmp(entry.name + length, ".npy", 4) == 0 &&
@@ -134,7 +134,7 @@ bool array_open(array *values, const zip_archive *archive, const char *name) {
 }
 
 /* In Fortran's order the first axis changes fastest. */
-static void gather_row(array *values) {
+static void gather_row(struct array *values) {
     const char *whole = values->whole.start;
     for (uint64_t item = 0; item < values->items; item++) {
         uint64_t place = 0, rest = item;
@@ -145,7 +145,7 @@ static void gather_row(array *values) {
     }
 }
 
-bool array_next_row(array *values) {
+bool array_next_row(struct array *values) {
     const size_t bytes = values->items * values->item_size, left = values->member.left;
     if (!buffer_reserve(&values->row, values->host, bytes))
         return false;
@@ -159,7 +159,7 @@ bool array_next_row(array *values) {
     return values->fortran || zip_read(&values->member, values->row.start, bytes);
 }
 
-static uint64_t bits_at(const array *values, size_t offset, size_t size) {
+static uint64_t bits_at(const struct array *values, size_t offset, size_t size) {
     const uint8_t *bytes = (const uint8_t *)values->row.start + offset;
     const uint64_t bits = size == 1   ? *bytes
                           : size == 4 ? little_endian(bytes, 4)
@@ -175,7 +175,7 @@ static double from_half(uint64_t bits) {
     return bits >> 15 ? -size : size;
 }
 
-double array_number(const array *values, uint64_t item) {
+double array_number(const struct array *values, uint64_t item) {
     const size_t size = values->item_size, unused = 64 - 8 * size;
     const uint64_t bits = bits_at(values, item * size, size);
     if (values->kind == 'i')
@@ -193,7 +193,7 @@ double array_number(const array *values, uint64_t item) {
     return size == 8 ? wide.value : size == 4 ? narrow.value : from_half(bits);
 }
 
-const char *array_text(array *values) {
+const char *array_text(struct array *values) {
     if (!buffer_reserve(&values->text, values->host, values->item_size + 1))
         return NULL;
     char *text = values->text.start;
@@ -215,7 +215,7 @@ const char *array_text(array *values) {
                : NULL;
 }
 
-void array_close(array *values) {
+void array_close(struct array *values) {
     zip_close_member(&values->member);
     buffer_free(&values->row);
     buffer_free(&values->whole);

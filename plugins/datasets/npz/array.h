@@ -4,10 +4,10 @@
 
 #include "plugins/datasets/npz/zip.h"
 
-typedef struct {
+struct array {
     const sspfw_host *host;
     const char *path, *name;
-    zip_member member;
+    struct zip_member member;
 
     char kind; /* NumPy's letter: f, i, u, b, or U or S for text */
     size_t item_size;
@@ -17,27 +17,27 @@ typedef struct {
     uint64_t items;                     /* in a row */
 
     uint64_t rows_read;
-    buffer row;   /* the current one, in C's order */
-    buffer whole; /* an array in Fortran's order, where every row is spread over all of it */
-    buffer text;
-} array;
+    struct buffer row;   /* the current one, in C's order */
+    struct buffer whole; /* an array in Fortran's order, where every row is spread over all of it */
+    struct buffer text;
+};
 
 /* Opens NAME.npy, in either letter case. */
-bool array_open(array *values, const zip_archive *archive, const char *name);
+bool array_open(struct array *values, const struct zip_archive *archive, const char *name);
 
-static inline bool array_is_text(const array *values) {
+static inline bool array_is_text(const struct array *values) {
     return values->kind == 'U' || values->kind == 'S';
 }
 
 /* Moves to the next row, of which there must be one. */
-bool array_next_row(array *values);
+bool array_next_row(struct array *values);
 
-double array_number(const array *values, uint64_t item);
+double array_number(const struct array *values, uint64_t item);
 
 /* The row's first item as UTF-8, or NULL on failure. */
-const char *array_text(array *values);
+const char *array_text(struct array *values);
 
 /* Fine on a zeroed array. */
-void array_close(array *values);
+void array_close(struct array *values);
 
 #endif

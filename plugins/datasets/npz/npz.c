@@ -5,20 +5,20 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct {
+struct dense_rows {
     float *x, *y;
     uint64_t rows;
-} dense_rows;
+};
 
-typedef struct {
+struct npz {
     const sspfw_host *host;
     uint64_t features, targets; /* in a row */
     double scale;
-    labels known;
-    dense_rows splits[2];
+    struct labels known;
+    struct dense_rows splits[2];
     uint64_t unknown_classes, untargeted; /* test rows that were dropped for that */
-    array_pair pair;                      /* the file being read */
-} npz;
+    struct array_pair pair;               /* the file being read */
+};
 
 static const sspfw_option options[] = {FILE_OPTIONS,
                                        {.name = "scale",
@@ -27,17 +27,17 @@ static const sspfw_option options[] = {FILE_OPTIONS,
                                         .help = "multiplies x: 0.00392 brings pixels to between 0 and 1"},
                                        {0}};
 
-static bool make_room(npz *data, uint32_t split, uint64_t rows) {
-    dense_rows *into = &data->splits[split];
+static bool make_room(struct npz *data, uint32_t split, uint64_t rows) {
+    struct dense_rows *into = &data->splits[split];
     into->x = data->host->allocate(data->host, rows, data->features * sizeof(float));
     into->y = data->host->allocate(data->host, rows, data->targets * sizeof(float));
     return into->x && into->y;
 }
 
 /* `splits` gives each row's, or is NULL for the test file. */
-static bool load_rows(npz *data, const uint8_t *splits) {
+static bool load_rows(struct npz *data, const uint8_t *splits) {
     for (uint64_t row = 0; row < data->pair.rows; row++) {
-        dense_rows *into = &data->splits[splits ? splits[row] : SSPFW_TEST];
+        struct dense_rows *into = &data->splits[splits ? splits[row] : SSPFW_TEST];
         float *y = into->y + into->rows * data->targets;
         if (!pair_next(&data->pair, data->scale, &data->known, data->targets,
                        into->x + into->rows * data->features, y))
@@ -52,8 +52,8 @@ static bool load_rows(npz *data, const uint8_t *splits) {
     return true;
 }
 
-static bool describe(npz *data, const uint8_t *splits, sspfw_data *form) {
-    array_pair *pair = &data->pair;
+static bool describe(struct npz *data, const uint8_t *splits, sspfw_data *form) {
+    struct array_pair *pair = &data->pair;
     const uint64_t columns = pair->y.items;
     if (columns > 1 && data->known.task == SSPFW_CLASSIFICATION)
         return refuse(data->host,
@@ -78,9 +78,9 @@ static bool describe(npz *data, const uint8_t *splits, sspfw_data *form) {
     return true;
 }
 
-static bool load_files(npz *data, sspfw_dataset_setup *setup) {
+static bool load_files(struct npz *data, sspfw_dataset_setup *setup) {
     const sspfw_host *host = data->host;
-    array_pair *pair = &data->pair;
+    struct array_pair *pair = &data->pair;
     if (!pair_open(pair, host, sspfw_text(host, "train"), true))
         return false;
     if (pair->rows == 0)
@@ -97,8 +97,8 @@ static bool load_files(npz *data, sspfw_dataset_setup *setup) {
 }
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
-    npz *data = self;
-    *data = (npz){.host = host, .scale = sspfw_number(host, "scale"), .known = labels_start(host)};
+    struct npz *data = self;
+    *data = (struct npz){.host = host, .scale = sspfw_number(host, "scale"), .known = labels_start(host)};
     if (!split_check_options(host, setup) || !load_files(data, setup))
         return SSPFW_FAILED;
     setup->train_rows = data->splits[SSPFW_TRAIN].rows;
@@ -113,8 +113,8 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *s
 }
 
 static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
-    const npz *data = self;
-    const dense_rows *from = &data->splits[split];
+    const struct npz *data = self;
+    const struct dense_rows *from = &data->splits[split];
     for (uint64_t row = 0; row < batch->rows; row++) {
         memcpy(batch->x + row * data->features, from->x + indices[row] * data->features,
                data->features * sizeof(float));
@@ -125,8 +125,9 @@ static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indic
 }
 
 static int32_t open_input(void *self, const sspfw_host *host, const sspfw_input *input) {
-    npz *data = self;
-    *data = (npz){.host = host, .features = input->data->features, .targets = targets_per_row(input->data)};
+    struct npz *data = self;
+    *data = (struct npz){
+        .host = host, .features = input->data->features, .targets = targets_per_row(input->data)};
     json_t *schema = schema_load(host, "npz", input);
     const bool restored =
         schema &&
@@ -139,7 +140,7 @@ static int32_t open_input(void *self, const sspfw_host *host, const sspfw_input 
 }
 
 static int32_t next_rows(void *self, sspfw_batch *batch) {
-    npz *data = self;
+    struct npz *data = self;
     const uint64_t left = data->pair.rows - data->pair.x.rows_read;
     batch->rows = batch->rows < left ? batch->rows : left;
     for (uint64_t row = 0; row < batch->rows; row++)
@@ -150,14 +151,14 @@ static int32_t next_rows(void *self, sspfw_batch *batch) {
 }
 
 static void destroy(void *self) {
-    npz *data = self;
+    struct npz *data = self;
     pair_close(&data->pair);
     labels_free(&data->known);
 }
 
 static const sspfw_dataset table = {.help = "the arrays x and y of a NumPy archive",
                                     .options = options,
-                                    .size = sizeof(npz),
+                                    .size = sizeof(struct npz),
                                     .create = create,
                                     .read = read_rows,
                                     .open = open_input,

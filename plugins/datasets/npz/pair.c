@@ -6,8 +6,8 @@
 #include <math.h>
 #include <string.h>
 
-bool pair_open(array_pair *pair, const sspfw_host *host, const char *path, bool targets) {
-    *pair = (array_pair){.has_targets = targets};
+bool pair_open(struct array_pair *pair, const sspfw_host *host, const char *path, bool targets) {
+    *pair = (struct array_pair){.has_targets = targets};
     if (!zip_open(&pair->archive, host, path) || !array_open(&pair->x, &pair->archive, "x"))
         return false;
     pair->rows = pair->x.shape[0];
@@ -25,8 +25,8 @@ bool pair_open(array_pair *pair, const sspfw_host *host, const char *path, bool 
            refuse(host, "%s: array `y` holds text, so it must have one label a row", path);
 }
 
-void pair_describe(const array_pair *pair, sspfw_data *form) {
-    const array *x = &pair->x;
+void pair_describe(const struct array_pair *pair, sspfw_data *form) {
+    const struct array *x = &pair->x;
     form->features = x->items;
     form->rank = 0;
     if (x->rank == 3) /* grey images */
@@ -35,7 +35,7 @@ void pair_describe(const array_pair *pair, sspfw_data *form) {
         form->shape[form->rank++] = x->shape[axis];
 }
 
-bool pair_check(const array_pair *pair, const sspfw_data *form, const labels *known) {
+bool pair_check(const struct array_pair *pair, const sspfw_data *form, const struct labels *known) {
     const sspfw_host *host = pair->x.host;
     const char *path = pair->x.path;
     sspfw_data found = {0};
@@ -57,14 +57,14 @@ bool pair_check(const array_pair *pair, const sspfw_data *form, const labels *kn
            refuse(host, "%s: `y` holds %s, unlike in training", path, known->textual ? "numbers" : "text");
 }
 
-static bool refuse_value(const array *values, uint64_t item, double value) {
+static bool refuse_value(const struct array *values, uint64_t item, double value) {
     return refuse(values->host,
                   "%s: array `%s` has %g in row %" PRIu64 ", column %" PRIu64
                   " (counting from 0); values must be finite and within %g, so replace it or drop the row",
                   values->path, values->name, value, values->rows_read - 1, item, LARGEST_VALUE);
 }
 
-static bool add_label(array *y, labels *seen) {
+static bool add_label(struct array *y, struct labels *seen) {
     if (array_is_text(y)) {
         const char *text = array_text(y);
         return text && labels_add_text(seen, text);
@@ -82,8 +82,8 @@ static bool add_label(array *y, labels *seen) {
     return labels_add_number(seen, value, spelling, (size_t)length);
 }
 
-bool pair_gather_labels(array_pair *pair, const uint8_t *splits, labels *seen) {
-    array *y = &pair->y;
+bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct labels *seen) {
+    struct array *y = &pair->y;
     for (uint64_t row = 0; row < pair->rows; row++) {
         if (!array_next_row(y))
             return false;
@@ -97,7 +97,7 @@ bool pair_gather_labels(array_pair *pair, const uint8_t *splits, labels *seen) {
     return array_open(y, &pair->archive, "y");
 }
 
-static bool next_targets(array *from, const labels *known, float *y) {
+static bool next_targets(struct array *from, const struct labels *known, float *y) {
     if (!array_next_row(from))
         return false;
     if (array_is_text(from)) {
@@ -114,7 +114,8 @@ static bool next_targets(array *from, const labels *known, float *y) {
     return true;
 }
 
-bool pair_next(array_pair *pair, double scale, const labels *known, uint64_t targets, float *x, float *y) {
+bool pair_next(struct array_pair *pair, double scale, const struct labels *known, uint64_t targets, float *x,
+               float *y) {
     if (!array_next_row(&pair->x))
         return false;
     for (uint64_t item = 0; item < pair->x.items; item++) {
@@ -128,7 +129,7 @@ bool pair_next(array_pair *pair, double scale, const labels *known, uint64_t tar
     return !pair->has_targets || next_targets(&pair->y, known, y);
 }
 
-void pair_close(array_pair *pair) {
+void pair_close(struct array_pair *pair) {
     array_close(&pair->x);
     array_close(&pair->y);
     zip_close(&pair->archive);

@@ -5,33 +5,34 @@
 #include "plugins/datasets/common/labels.h"
 #include "plugins/datasets/npz/array.h"
 
-typedef struct {
-    zip_archive archive;
-    array x, y;
+struct array_pair {
+    struct zip_archive archive;
+    struct array x, y;
     bool has_targets;
     uint64_t rows;
-} array_pair;
+};
 
 static inline uint64_t targets_per_row(const sspfw_data *form) {
     return form->task == SSPFW_REGRESSION ? form->outputs : 1;
 }
 
 /* Opens `y` only if targets are wanted. */
-bool pair_open(array_pair *pair, const sspfw_host *host, const char *path, bool targets);
+bool pair_open(struct array_pair *pair, const sspfw_host *host, const char *path, bool targets);
 
 /* Sets the features and the shape of `form`. */
-void pair_describe(const array_pair *pair, sspfw_data *form);
+void pair_describe(const struct array_pair *pair, sspfw_data *form);
 
 /* Requires rows and targets like those of training. */
-bool pair_check(const array_pair *pair, const sspfw_data *form, const labels *known);
+bool pair_check(const struct array_pair *pair, const sspfw_data *form, const struct labels *known);
 
 /* Reads all of `y` and adds the labels of the training rows. After that, `y` starts again. */
-bool pair_gather_labels(array_pair *pair, const uint8_t *splits, labels *seen);
+bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct labels *seen);
 
 /* Reads the next row. A target that is not wanted, is missing or is of an unknown class is NaN. */
-bool pair_next(array_pair *pair, double scale, const labels *known, uint64_t targets, float *x, float *y);
+bool pair_next(struct array_pair *pair, double scale, const struct labels *known, uint64_t targets, float *x,
+               float *y);
 
 /* Fine on a zeroed pair. */
-void pair_close(array_pair *pair);
+void pair_close(struct array_pair *pair);
 
 #endif

@@ -22,15 +22,15 @@ enum {
     EXTRA_SIZES64 = 1
 };
 
-static bool damaged(const source *from, const char *why) {
+static bool damaged(const struct source *from, const char *why) {
     return refuse(from->host, "%s: the archive is cut short or corrupt: %s", from->path, why);
 }
 
-static bool fits(const source *from, uint64_t offset, uint64_t count) {
+static bool fits(const struct source *from, uint64_t offset, uint64_t count) {
     return offset <= from->most && count <= from->most - offset;
 }
 
-static bool read_record(const source *from, uint64_t offset, const char *signature, uint8_t *record,
+static bool read_record(const struct source *from, uint64_t offset, const char *signature, uint8_t *record,
                         size_t size) {
     if (!fits(from, offset, size))
         return damaged(from, "a record lies beyond its end");
@@ -39,8 +39,8 @@ static bool read_record(const source *from, uint64_t offset, const char *signatu
 }
 
 /* From then on, reading at an offset goes to the copy. */
-static bool copy_to_disk(zip_archive *archive) {
-    source *from = &archive->from;
+static bool copy_to_disk(struct zip_archive *archive) {
+    struct source *from = &archive->from;
     char block[BLOCK];
     archive->copy = tmpfile();
     from->most = 0;
@@ -55,7 +55,7 @@ static bool copy_to_disk(zip_archive *archive) {
     return true;
 }
 
-static bool refuse_as_no_archive(const source *from) {
+static bool refuse_as_no_archive(const struct source *from) {
     char start[6] = {0};
     if (!source_read_at(from, 0, start, from->most < sizeof start ? from->most : sizeof start))
         return false;
@@ -66,7 +66,7 @@ static bool refuse_as_no_archive(const source *from) {
                                                                 : "not an .npz archive");
 }
 
-static bool locate_directory(const source *from, uint64_t *offset, uint64_t *size) {
+static bool locate_directory(const struct source *from, uint64_t *offset, uint64_t *size) {
     uint8_t tail[END64_LOCATOR + END_RECORD + LONGEST_COMMENT];
     const size_t count = from->most < sizeof tail ? from->most : sizeof tail;
     if (!source_read_at(from, from->most - count, tail, count))
@@ -89,9 +89,9 @@ static bool locate_directory(const source *from, uint64_t *offset, uint64_t *siz
     return true;
 }
 
-bool zip_open(zip_archive *archive, const sspfw_host *host, const char *path) {
-    *archive = (zip_archive){0};
-    const source *from = &archive->from;
+bool zip_open(struct zip_archive *archive, const sspfw_host *host, const char *path) {
+    *archive = (struct zip_archive){0};
+    const struct source *from = &archive->from;
     uint64_t offset = 0, size = 0;
     if (!source_open(&archive->from, host, path) || (!from->plain && !copy_to_disk(archive)) ||
         !locate_directory(from, &offset, &size))
@@ -105,7 +105,7 @@ bool zip_open(zip_archive *archive, const sspfw_host *host, const char *path) {
 }
 
 /* Sizes that do not fit in 32 bits follow in an extra field, in this order. */
-static void widen_sizes(zip_entry *entry, const uint8_t *extra, size_t left) {
+static void widen_sizes(struct zip_entry *entry, const uint8_t *extra, size_t left) {
     uint64_t *const sizes[] = {&entry->size, &entry->packed_size, &entry->offset};
     while (left >= 4 && little_endian(extra + 2, 2) <= left - 4) {
         const size_t length = 4 + little_endian(extra + 2, 2);
@@ -119,19 +119,19 @@ static void widen_sizes(zip_entry *entry, const uint8_t *extra, size_t left) {
     }
 }
 
-bool zip_next_entry(const zip_archive *archive, size_t *position, zip_entry *entry) {
+bool zip_next_entry(const struct zip_archive *archive, size_t *position, struct zip_entry *entry) {
     const uint8_t *record = (const uint8_t *)archive->directory.start + *position;
     const size_t left = archive->directory.used - *position;
     if (left < DIRECTORY_ENTRY || memcmp(record, "PK\1\2", 4) != 0)
         return damaged(&archive->from, "its directory cannot be read");
-    *entry = (zip_entry){.name = (const char *)record + DIRECTORY_ENTRY,
-                         .flags = (uint32_t)little_endian(record + 8, 2),
-                         .method = (uint32_t)little_endian(record + 10, 2),
-                         .checksum = (uint32_t)little_endian(record + 16, 4),
-                         .packed_size = little_endian(record + 20, 4),
-                         .size = little_endian(record + 24, 4),
-                         .name_length = little_endian(record + 28, 2),
-                         .offset = little_endian(record + 42, 4)};
+    *entry = (struct zip_entry){.name = (const char *)record + DIRECTORY_ENTRY,
+                                .flags = (uint32_t)little_endian(record + 8, 2),
+                                .method = (uint32_t)little_endian(record + 10, 2),
+                                .checksum = (uint32_t)little_endian(record + 16, 4),
+                                .packed_size = little_endian(record + 20, 4),
+                                .size = little_endian(record + 24, 4),
+                                .name_length = little_endian(record + 28, 2),
+                                .offset = little_endian(record + 42, 4)};
     const size_t extra_length = little_endian(record + 30, 2), comment_length = little_endian(record + 32, 2);
     const size_t length = DIRECTORY_ENTRY + entry->name_length + extra_length + comment_length;
     if (length > left)
@@ -141,10 +141,11 @@ bool zip_next_entry(const zip_archive *archive, size_t *position, zip_entry *ent
     return true;
 }
 
-bool zip_open_member(zip_member *member, const zip_archive *archive, const zip_entry *entry) {
-    const source *from = &archive->from;
-    *member =
-        (zip_member){.from = from, .entry = *entry, .packed_left = entry->packed_size, .left = entry->size};
+bool zip_open_member(struct zip_member *member, const struct zip_archive *archive,
+                     const struct zip_entry *entry) {
+    const struct source *from = &archive->from;
+    *member = (struct zip_member){
+        .from = from, .entry = *entry, .packed_left = entry->packed_size, .left = entry->size};
     if (entry->flags & ENCRYPTED || (entry->method != STORED && entry->method != DEFLATED))
         return refuse(from->host, "%s: it is encrypted, or packed otherwise than by numpy.savez_compressed",
                       from->path);
@@ -164,7 +165,7 @@ bool zip_open_member(zip_member *member, const zip_archive *archive, const zip_e
     return buffer_reserve(&member->input, from->host, BLOCK);
 }
 
-static bool refill(zip_member *member) {
+static bool refill(struct zip_member *member) {
     const size_t count = member->packed_left < BLOCK ? member->packed_left : BLOCK;
     member->stream.next_in = member->input.start;
     member->stream.avail_in = (uInt)count;
@@ -174,7 +175,7 @@ static bool refill(zip_member *member) {
 }
 
 /* Gives between 0 and `count` bytes. */
-static bool unpack_some(zip_member *member, uint8_t *into, size_t count, size_t *got) {
+static bool unpack_some(struct zip_member *member, uint8_t *into, size_t count, size_t *got) {
     z_stream *stream = &member->stream;
     if (stream->avail_in == 0 && !refill(member))
         return false;
@@ -193,7 +194,7 @@ static bool unpack_some(zip_member *member, uint8_t *into, size_t count, size_t 
            damaged(member->from, "an array cannot be unpacked");
 }
 
-bool zip_read(zip_member *member, void *into, size_t count) {
+bool zip_read(struct zip_member *member, void *into, size_t count) {
     if (count > member->left)
         return damaged(member->from, "an array ends too soon");
     for (size_t done = 0, got = 0; done < count; done += got, member->left -= got)
@@ -205,14 +206,14 @@ bool zip_read(zip_member *member, void *into, size_t count) {
            damaged(member->from, "an array's checksum is wrong");
 }
 
-void zip_close_member(zip_member *member) {
+void zip_close_member(struct zip_member *member) {
     if (member->inflating)
         inflateEnd(&member->stream);
     member->inflating = false;
     buffer_free(&member->input);
 }
 
-void zip_close(zip_archive *archive) {
+void zip_close(struct zip_archive *archive) {
     if (archive->copy)
         fclose(archive->copy);
     archive->copy = NULL;

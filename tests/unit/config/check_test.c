@@ -8,17 +8,17 @@ void defaults_fill_in(void) {
     expect_value("", "extra", "null");
     expect_value("extra: {}", "extra", "{warmup: 0}");
 
-    arena memory = {0};
-    failure error = {0};
+    struct arena arena = {0};
+    struct error error = {0};
     const sspfw_value *root =
-        checked(&memory, "activation: sigmoid\nevery: 5\ntrain:\n  shuffle: on", NULL, &error);
+        checked(&arena, "activation: sigmoid\nevery: 5\ntrain:\n  shuffle: on", NULL, &error);
     CU_ASSERT_EQUAL(config_find(root, "activation")->integer, 2);
     CU_ASSERT_EQUAL(config_find(root, "every")->number, 5);
     CU_ASSERT_PTR_NULL(config_find(root, "every")->text);
     CU_ASSERT_PTR_NULL(config_find(root, "name")->text);
-    config_blame(&error, config_find(root, "train.batch_size"), "too %s", "small");
+    config_error_at(&error, config_find(root, "train.batch_size"), "too %s", "small");
     expect_text(error.message, "c.yaml:3:1: too small");
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 void unknown_keys_get_suggestions(void) {
@@ -82,12 +82,12 @@ void variants(void) {
     expect_refused("schedule: {type: [a]}", "`schedule.type` must be one of");
     expect_refused("schedule: [cosine]", "`schedule` must be one of");
 
-    arena memory = {0};
-    failure error = {0};
-    const sspfw_value *schedule = config_find(checked(&memory, "", NULL, &error), "schedule");
+    struct arena arena = {0};
+    struct error error = {0};
+    const sspfw_value *schedule = config_find(checked(&arena, "", NULL, &error), "schedule");
     expect_text(schedule->text, "cosine");
     CU_ASSERT_EQUAL(schedule->integer, 1);
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 void plugins(void) {
@@ -100,16 +100,16 @@ void plugins(void) {
 }
 
 static void expect_faulty(sspfw_option row, const char *fragment) {
-    arena memory = {0};
-    failure error = {0};
+    struct arena arena = {0};
+    struct error error = {0};
     sspfw_option table[] = {row, {.name = "last", .type = SSPFW_ANY}, {0}};
     table[0].name = row.name ? row.name : "size";
     table[0].fields = row.type == SSPFW_SECTION ? table : NULL;
     CU_ASSERT_PTR_NULL(
-        config_check(&memory, config_parse(&memory, "{}", "c.yaml", &error), table, NULL, &error));
+        config_check(&arena, config_parse(&arena, "{}", "c.yaml", &error), table, NULL, &error));
     expect_failure(&error, "at fault");
     expect_failure(&error, fragment);
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 void faulty_tables(void) {
@@ -147,15 +147,15 @@ void assignments(void) {
 }
 
 void finding(void) {
-    arena memory = {0};
-    failure error = {0};
-    const sspfw_value *root = config_parse(&memory, "{a: [{b: 7}], c: 1}", "c.yaml", &error);
-    const sspfw_value *changed = config_with(&memory, root, "a.0.b", config_find(root, "c"), &error);
+    struct arena arena = {0};
+    struct error error = {0};
+    const sspfw_value *root = config_parse(&arena, "{a: [{b: 7}], c: 1}", "c.yaml", &error);
+    const sspfw_value *changed = config_with(&arena, root, "a.0.b", config_find(root, "c"), &error);
     CU_ASSERT_EQUAL(config_find(changed, "a.0.b")->integer, 1);
     CU_ASSERT_EQUAL(config_find(root, "a.0.b")->integer, 7);
     static const char *const absent[] = {"", "b", "a.1", "a.x", "a.", "c.d", "a.99999999999999999999"};
     for (size_t i = 0; i < sizeof absent / sizeof *absent; i++)
         CU_ASSERT_PTR_NULL(config_find(root, absent[i]));
     CU_ASSERT_PTR_NULL(config_find(NULL, "a"));
-    arena_free(&memory);
+    arena_free(&arena);
 }

@@ -3,11 +3,12 @@
 
 #include <string.h>
 
-const sspfw_value *checked(arena *memory, const char *text, const char *assignment, failure *error) {
-    const sspfw_value *root = config_parse(memory, text, "c.yaml", error);
+const sspfw_value *checked(struct arena *arena, const char *text, const char *assignment,
+                           struct error *error) {
+    const sspfw_value *root = config_parse(arena, text, "c.yaml", error);
     if (root && assignment)
-        root = config_assign(memory, root, assignment, error);
-    return root ? config_check(memory, root, rich_table, &rich_plugins, error) : NULL;
+        root = config_assign(arena, root, assignment, error);
+    return root ? config_check(arena, root, rich_table, &rich_plugins, error) : NULL;
 }
 
 static void expect(bool holds, const char *found, const char *wanted) {
@@ -21,27 +22,27 @@ void expect_text(const char *found, const char *wanted) {
 }
 
 void expect_assigned(const char *text, const char *assignment, const char *key, const char *wanted) {
-    arena memory = {0};
-    failure error = {0};
-    const sspfw_value *value = config_find(checked(&memory, text, assignment, &error), key);
-    expect_text(value ? config_inline(&memory, value) : error.message, wanted);
-    arena_free(&memory);
+    struct arena arena = {0};
+    struct error error = {0};
+    const sspfw_value *value = config_find(checked(&arena, text, assignment, &error), key);
+    expect_text(value ? config_inline(&arena, value) : error.message, wanted);
+    arena_free(&arena);
 }
 
 void expect_value(const char *text, const char *key, const char *wanted) {
     expect_assigned(text, NULL, key, wanted);
 }
 
-void expect_failure(const failure *error, const char *fragment) {
+void expect_failure(const struct error *error, const char *fragment) {
     expect(error->status == STATUS_BAD_INPUT && strstr(error->message, fragment), error->message, fragment);
 }
 
 void expect_refused_assignment(const char *text, const char *assignment, const char *fragment) {
-    arena memory = {0};
-    failure error = {0};
-    CU_ASSERT_PTR_NULL(checked(&memory, text, assignment, &error));
+    struct arena arena = {0};
+    struct error error = {0};
+    CU_ASSERT_PTR_NULL(checked(&arena, text, assignment, &error));
     expect_failure(&error, fragment);
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 void expect_refused(const char *text, const char *fragment) {

@@ -60,31 +60,31 @@ const sspfw_option rich_table[] = {
 };
 
 static bool find(void *context, uint32_t kind, const char *name, const sspfw_option **options,
-                 failure *error) {
+                 struct error *error) {
     (void)context;
     *options = strcmp(name, "sgd") == 0 ? sgd : NULL;
     return *options || strcmp(name, "bare") == 0 || name[0] == '/' ||
            refuse(error, "no plugin `%s` of kind %u", name, kind);
 }
 
-const plugin_finder rich_plugins = {.find = find};
+const struct plugin_finder rich_plugins = {.find = find};
 
-const sspfw_value *read_bytes(arena *memory, const void *bytes, size_t size, failure *error) {
+const sspfw_value *read_bytes(struct arena *arena, const void *bytes, size_t size, struct error *error) {
     const int file = memfd_create("config", 0);
     if (file < 0 || write(file, bytes, size) != (ssize_t)size)
         abort();
-    const sspfw_value *root = config_read(memory, arena_format(memory, "/proc/self/fd/%d", file), error);
+    const sspfw_value *root = config_read(arena, arena_printf(arena, "/proc/self/fd/%d", file), error);
     close(file);
     return root;
 }
 
-const char *written(arena *memory, const sspfw_value *root) {
+const char *written(struct arena *arena, const sspfw_value *root) {
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);
     config_write(stream, root);
     fclose(stream);
-    const char *copy = arena_copy(memory, text);
+    const char *copy = arena_strdup(arena, text);
     free(text);
     return copy;
 }

@@ -24,45 +24,45 @@ static bool same_tree(const sspfw_value *a, const sspfw_value *b) {
     return true;
 }
 
-static void require(bool holds, const char *what, const failure *error) {
+static void require(bool holds, const char *what, const struct error *error) {
     if (holds)
         return;
     fprintf(stderr, "%s\n%s\n", what, error->message);
     abort();
 }
 
-static void require_round_trip(arena *memory, const sspfw_value *checked) {
-    failure error = {0};
-    const sspfw_value *again = config_check(memory, checked, rich_table, &rich_plugins, &error);
+static void require_round_trip(struct arena *arena, const sspfw_value *checked) {
+    struct error error = {0};
+    const sspfw_value *again = config_check(arena, checked, rich_table, &rich_plugins, &error);
     require(again && same_tree(checked, again), "a second check changes it", &error);
-    const char *text = written(memory, checked);
+    const char *text = written(arena, checked);
     if (strlen(text) > 1 << 20)
         return;
-    again = read_bytes(memory, text, strlen(text), &error);
-    again = again ? config_check(memory, again, rich_table, &rich_plugins, &error) : NULL;
+    again = read_bytes(arena, text, strlen(text), &error);
+    again = again ? config_check(arena, again, rich_table, &rich_plugins, &error) : NULL;
     require(again && same_tree(checked, again), text, &error);
 }
 
-static const char *assignment_in(arena *memory, const uint8_t *data, size_t size) {
+static const char *assignment_in(struct arena *arena, const uint8_t *data, size_t size) {
     size_t end = 0;
     while (end < size && data[end] >= ' ' && data[end] <= '~')
         end++;
     if (end == 0 || data[0] != '#')
         return NULL;
-    return memcpy(arena_take(memory, end, 1), data + 1, end - 1);
+    return memcpy(arena_alloc(arena, end, 1), data + 1, end - 1);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    arena memory = {0};
-    failure error = {0};
-    const sspfw_value *root = read_bytes(&memory, data, size, &error);
-    const char *assignment = assignment_in(&memory, data, size);
+    struct arena arena = {0};
+    struct error error = {0};
+    const sspfw_value *root = read_bytes(&arena, data, size, &error);
+    const char *assignment = assignment_in(&arena, data, size);
     if (root && assignment)
-        root = config_assign(&memory, root, assignment, &error);
-    root = root ? config_check(&memory, root, rich_table, &rich_plugins, &error) : NULL;
+        root = config_assign(&arena, root, assignment, &error);
+    root = root ? config_check(&arena, root, rich_table, &rich_plugins, &error) : NULL;
     require(error.status == (root ? STATUS_DONE : STATUS_BAD_INPUT), "result and status disagree", &error);
     if (root)
-        require_round_trip(&memory, root);
-    arena_free(&memory);
+        require_round_trip(&arena, root);
+    arena_free(&arena);
     return 0;
 }

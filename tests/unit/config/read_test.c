@@ -60,14 +60,14 @@ void bad_yaml_is_located(void) {
 }
 
 static void expect_file(const char *bytes, size_t size, const char *wanted) {
-    arena memory = {0};
-    failure error = {0};
-    const sspfw_value *root = read_bytes(&memory, bytes, size, &error);
+    struct arena arena = {0};
+    struct error error = {0};
+    const sspfw_value *root = read_bytes(&arena, bytes, size, &error);
     if (root)
-        expect_text(config_inline(&memory, root), wanted);
+        expect_text(config_inline(&arena, root), wanted);
     else
         expect_failure(&error, wanted);
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 #define EXPECT_FILE(bytes, wanted) expect_file(bytes, sizeof(bytes) - 1, wanted)
@@ -90,69 +90,68 @@ void encodings(void) {
 
 /* `start`, then `line` for each number below `count`. It is given that number, and then the one before twice.
  */
-static char *repeated(arena *memory, const char *start, const char *line, int count) {
-    char *text = arena_take(memory, strlen(start) + (strlen(line) + 24) * (size_t)count + 1, 1);
+static char *repeated(struct arena *arena, const char *start, const char *line, int count) {
+    char *text = arena_alloc(arena, strlen(start) + (strlen(line) + 24) * (size_t)count + 1, 1);
     char *end = stpcpy(text, start);
     for (int i = 0; i < count; i++)
         end += sprintf(end, line, i, i - 1, i - 1);
     return text;
 }
 
-static const char *nested(arena *memory, int depth) {
-    return repeated(memory, repeated(memory, "", "[", depth), "]", depth);
+static const char *nested(struct arena *arena, int depth) {
+    return repeated(arena, repeated(arena, "", "[", depth), "]", depth);
 }
 
 void depth_is_limited(void) {
-    arena memory = {0};
-    expect_value(arena_format(&memory, "any: %s", nested(&memory, 63)), "any", nested(&memory, 63));
-    expect_refused(arena_format(&memory, "any: %s", nested(&memory, 64)),
-                   "c.yaml:1:69: this is nested deeper");
-    expect_refused(repeated(&memory, "", "[", 1000000), "nested deeper than the limit of 64");
-    expect_refused(repeated(&memory, "", "- ", 500000), "nested deeper");
-    expect_refused(repeated(&memory, ".first: &a-1 1\n", ".%1$d: &a%1$d [*a%2$d]\n", 64),
+    struct arena arena = {0};
+    expect_value(arena_printf(&arena, "any: %s", nested(&arena, 63)), "any", nested(&arena, 63));
+    expect_refused(arena_printf(&arena, "any: %s", nested(&arena, 64)), "c.yaml:1:69: this is nested deeper");
+    expect_refused(repeated(&arena, "", "[", 1000000), "nested deeper than the limit of 64");
+    expect_refused(repeated(&arena, "", "- ", 500000), "nested deeper");
+    expect_refused(repeated(&arena, ".first: &a-1 1\n", ".%1$d: &a%1$d [*a%2$d]\n", 64),
                    "c.yaml:65:12: this is nested");
-    expect_refused_assignment("", repeated(&memory, repeated(&memory, "", "any.", 64), "a=1", 1),
+    expect_refused_assignment("", repeated(&arena, repeated(&arena, "", "any.", 64), "a=1", 1),
                               "nested deeper");
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 void expansion_is_limited(void) {
     static const char reason[] = "with its aliases written out";
-    arena memory = {0};
-    expect_refused(repeated(&memory, ".first: &a-1 1\n", ".%1$d: &a%1$d [*a%2$d, *a%3$d]\n", 40), reason);
-    expect_refused(repeated(&memory, ".first: &a-1 {}\n", ".%1$d: &a%1$d {k%1$d: 1, <<: *a%2$d}\n", 9000),
+    struct arena arena = {0};
+    expect_refused(repeated(&arena, ".first: &a-1 1\n", ".%1$d: &a%1$d [*a%2$d, *a%3$d]\n", 40), reason);
+    expect_refused(repeated(&arena, ".first: &a-1 {}\n", ".%1$d: &a%1$d {k%1$d: 1, <<: *a%2$d}\n", 9000),
                    reason);
-    const char *long_text = repeated(&memory, repeated(&memory, ".text: &t ", "a", 100000), "\nany:\n", 1);
-    expect_refused(repeated(&memory, long_text, "- *t\n", 1000), reason);
-    expect_refused(repeated(&memory, "", "%%TAG !%d! x\n", 50000), "%TAG lines");
-    arena_free(&memory);
+    const char *long_text = repeated(&arena, repeated(&arena, ".text: &t ", "a", 100000), "\nany:\n", 1);
+    expect_refused(repeated(&arena, long_text, "- *t\n", 1000), reason);
+    expect_refused(repeated(&arena, "", "%%TAG !%d! x\n", 50000), "%TAG lines");
+    arena_free(&arena);
 }
 
 void large_files(void) {
-    arena memory = {0};
-    failure error = {0};
-    const char *text = repeated(&memory, "", "k%1$d: &a%1$d\n", 60000);
-    const sspfw_value *root = read_bytes(&memory, text, strlen(text), &error);
+    struct arena arena = {0};
+    struct error error = {0};
+    const char *text = repeated(&arena, "", "k%1$d: &a%1$d\n", 60000);
+    const sspfw_value *root = read_bytes(&arena, text, strlen(text), &error);
     CU_ASSERT(root && root->count == 60000);
-    text = repeated(&memory, "seed: 1\n", "#", (1 << 20) - 8);
-    CU_ASSERT_PTR_NOT_NULL(read_bytes(&memory, text, 1 << 20, &error));
-    CU_ASSERT_PTR_NULL(read_bytes(&memory, text, (1 << 20) + 1, &error));
+    text = repeated(&arena, "seed: 1\n", "#", (1 << 20) - 8);
+    CU_ASSERT_PTR_NOT_NULL(read_bytes(&arena, text, 1 << 20, &error));
+    CU_ASSERT_PTR_NULL(read_bytes(&arena, text, (1 << 20) + 1, &error));
     expect_failure(&error, "larger than the limit");
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 void paths_start_from_their_source(void) {
     static const char text[] = "file: data/x.csv\nmodel: ./mine.so";
-    arena memory = {0};
-    failure error = {0};
-    const sspfw_value *root = read_bytes(&memory, text, sizeof text - 1, &error);
-    const sspfw_value *plain = config_check(&memory, root, rich_table, &rich_plugins, &error);
+    struct arena arena = {0};
+    struct error error = {0};
+    const sspfw_value *root = read_bytes(&arena, text, sizeof text - 1, &error);
+    const sspfw_value *plain = config_check(&arena, root, rich_table, &rich_plugins, &error);
     expect_text(config_find(plain, "file")->text, "/proc/self/fd/data/x.csv");
     expect_text(config_find(plain, "model")->text, "/proc/self/fd/mine.so");
-    root = config_check(&memory, config_assign(&memory, root, "file=y", &error), rich_table, &rich_plugins,
+    root = config_check(&arena, config_assign(&arena, root, "file=y", &error), rich_table, &rich_plugins,
                         &error);
-    expect_text(config_find(root, "file")->text, path_absolute(&memory, NULL, "y"));
-    arena_free(&memory);
+    expect_text(config_find(root, "file")->text, path_absolute(&arena, NULL, "y"));
+    arena_free(&arena);
 
     setenv("HOME", "/home/someone", 1);
     expect_value("file: ~/x", "file", "/home/someone/x");

@@ -7,7 +7,8 @@
 
 /* Read from `text` as the file c.yaml, changed by `assignment` unless that is NULL, and checked against
  * rich_table. */
-const sspfw_value *checked(arena *memory, const char *text, const char *assignment, failure *error);
+const sspfw_value *checked(struct arena *arena, const char *text, const char *assignment,
+                           struct error *error);
 
 void expect_text(const char *found, const char *wanted);
 
@@ -16,7 +17,7 @@ void expect_assigned(const char *text, const char *assignment, const char *key, 
 void expect_value(const char *text, const char *key, const char *wanted);
 
 /* That the error is bad input, and its message has `fragment` in it. */
-void expect_failure(const failure *error, const char *fragment);
+void expect_failure(const struct error *error, const char *fragment);
 void expect_refused_assignment(const char *text, const char *assignment, const char *fragment);
 void expect_refused(const char *text, const char *fragment);
 

@@ -29,13 +29,13 @@ void blocks_and_flow(void) {
                                "  layers:\n"
                                "    - {type: conv2d, out: 32, kernel: 3}\n"
                                "    - {type: conv2d, out: 64, kernel: 3, stride: [1, 2]}\n";
-    arena memory = {0};
-    failure error = {0};
-    expect_text(written(&memory, config_parse(&memory, text, "c.yaml", &error)), text);
-    const char *long_keys = arena_format(&memory, "any:\n  ? k%02000d\n  : [{? k%02000d : 1}]\n", 0, 1);
-    CU_ASSERT_PTR_NOT_NULL(checked(&memory, long_keys, NULL, &error));
+    struct arena arena = {0};
+    struct error error = {0};
+    expect_text(written(&arena, config_parse(&arena, text, "c.yaml", &error)), text);
+    const char *long_keys = arena_printf(&arena, "any:\n  ? k%02000d\n  : [{? k%02000d : 1}]\n", 0, 1);
+    CU_ASSERT_PTR_NOT_NULL(checked(&arena, long_keys, NULL, &error));
     LLVMFuzzerTestOneInput((const uint8_t *)long_keys, strlen(long_keys));
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 void tables_are_described(void) {
@@ -86,10 +86,10 @@ void mutated_configs_round_trip(void) {
                 *target = (char)random_below(state, 256);
         }
         LLVMFuzzerTestOneInput((const uint8_t *)text, sizeof seed - 1);
-        arena memory = {0};
-        failure error = {0};
-        accepted += checked(&memory, text, NULL, &error) != NULL;
-        arena_free(&memory);
+        struct arena arena = {0};
+        struct error error = {0};
+        accepted += checked(&arena, text, NULL, &error) != NULL;
+        arena_free(&arena);
     }
     CU_ASSERT(accepted > 100 && accepted < 1900);
 }

@@ -41,9 +41,10 @@ static const char *const forms[] = {
 
 static void every_form_reads_the_same(void) {
     for (size_t index = 0; index < sizeof forms / sizeof *forms; index++) {
-        example_check("csv", RAW, &(example){forms[index], .rows = ROWS, .classes = "no|yes"});
-        example_check("csv", RAW, &(example){PLAIN, .test = forms[index], .rows = ROWS});
-        example_check("csv", RAW, &(example){forms[index], .input = PLAIN, .targets = true, .rows = ROWS});
+        example_check("csv", RAW, &(struct example){forms[index], .rows = ROWS, .classes = "no|yes"});
+        example_check("csv", RAW, &(struct example){PLAIN, .test = forms[index], .rows = ROWS});
+        example_check("csv", RAW,
+                      &(struct example){forms[index], .input = PLAIN, .targets = true, .rows = ROWS});
     }
 }
 
@@ -54,9 +55,9 @@ static void check_encoded(const char *encoding, const char *text) {
     CU_ASSERT_EQUAL(iconv(converter, &from, &left, &into, &room), 0);
     iconv_close(converter);
     scratch_write("train", bytes, sizeof bytes - room);
-    example_check("csv", RAW, &(example){.input = PLAIN, .targets = true, .rows = ROWS});
+    example_check("csv", RAW, &(struct example){.input = PLAIN, .targets = true, .rows = ROWS});
     scratch_gzip("train", bytes, sizeof bytes - room);
-    example_check("csv", RAW, &(example){.rows = ROWS, .says = encoding});
+    example_check("csv", RAW, &(struct example){.rows = ROWS, .says = encoding});
 }
 
 static void encodings_and_gzip(void) {
@@ -65,16 +66,17 @@ static void encodings_and_gzip(void) {
     check_encoded("UTF-16LE", PLAIN);
     check_encoded("UTF-32LE", "\ufeff" PLAIN);
     check_encoded("Windows-1252", PLAIN);
-    example_check("csv", RAW,
-                  &(example){"x,y\n1,\xe4\xe0\n2,\xed\xe5\xf2\n", "encoding: CP1251", .classes = "да|нет"});
+    example_check(
+        "csv", RAW,
+        &(struct example){"x,y\n1,\xe4\xe0\n2,\xed\xe5\xf2\n", "encoding: CP1251", .classes = "да|нет"});
     scratch_write("train", "\xff\xfex\0,\0y\0\n\0001", 11);
-    example_check("csv", RAW, &(example){.error = "starts as UTF-16LE, but is cut short"});
+    example_check("csv", RAW, &(struct example){.error = "starts as UTF-16LE, but is cut short"});
     scratch_write("train", "x,y\n1,2\n3,\0004\n", 13);
-    example_check("csv", RAW, &(example){.error = "train:3: there is a zero byte"});
+    example_check("csv", RAW, &(struct example){.error = "train:3: there is a zero byte"});
 }
 
 static void quotes(void) {
-    static const example examples[] = {
+    static const struct example examples[] = {
         {"x,y\n1,\"a,b\"\n2,\"say \"\"hi\"\"\"\n3,\"two\r\nlines\"\n4,5\" nail\n5,\"Big\" Joe\n",
          .classes = "\"Big\" Joe|5\" nail|a,b|say \"hi\"|two\nlines"},
         {"x,y\n1,\"a\nb\"\noops,c\n2,c\n", .error = "train:4: column `x`: `oops` is not a number"},
@@ -86,7 +88,7 @@ static void quotes(void) {
 }
 
 static void headers(void) {
-    static const example examples[] = {
+    static const struct example examples[] = {
         {"1,2,3\n4,5,6.5\n", .rows = "1 2 > 3; 4 5 > 6.5", .says = "there is no header"},
         {"1,,,\n4,5,6,0.5\n1,5,6,1.5\n", .says = "skipped 1 row with no target"},
         {"0,1,price\n4,5,6.5\n7,8,9\n", .rows = "4 5 > 6.5; 7 8 > 9"},
@@ -109,7 +111,7 @@ static void headers(void) {
 }
 
 static void decimal_marks(void) {
-    static const example examples[] = {
+    static const struct example examples[] = {
         {"x;y\n1,234;a\n7;b\n", .error = "train:2: column `x`: `1,234` may be 1234 or 1.234"},
         {"x;y\n1.234;a\n7;b\n", .error = "set `decimal`"},
         {"x;y\n1,234;a\n7;b\n", "decimal: ','", .rows = "1.234 > 0; 7 > 1"},
@@ -130,7 +132,7 @@ static void decimal_marks(void) {
 }
 
 static void rows_that_do_not_fit(void) {
-    static const example examples[] = {
+    static const struct example examples[] = {
         {"a,b,y\n1,2,3\n4,5\n6,7,8\n", .error = "train:3: this row has 2 cells, but the header has 3"},
         {"a,b,y\n1,2,3\n4,5,6,7\n6,7,8\n", "ragged: true", .error = "train:3: this row has 4 cells"},
         {"y,a,b\n0.5,2,3\n4,5\n6,7\n", "ragged: true, target: 1", .rows = "2 3 > 0.5; 5 3 > 4; 7 3 > 6"},
@@ -155,17 +157,17 @@ static void a_long_file_in_utf16(void) {
     enum {
         COUNT = 9000
     };
-    rig test = {0};
+    struct rig test = {0};
     static const uint16_t row[] = u"7,\"é\r\n\U0001F600\"\r\n8,b\r\n", last[] = u"4O,b";
     const size_t row_bytes = sizeof row - 2;
-    char *bytes = arena_take(&test.memory, COUNT * row_bytes + sizeof last, 1);
+    char *bytes = arena_alloc(&test.arena, COUNT * row_bytes + sizeof last, 1);
     for (size_t index = 0; index < COUNT; index++)
         memcpy(bytes + index * row_bytes, row, row_bytes);
     memcpy(bytes + COUNT * row_bytes, last, sizeof last);
     scratch_write("train", bytes, COUNT * row_bytes);
-    example_check("csv", RAW, &(example){.classes = "b|é\n\U0001F600", .says = "18000 training rows"});
+    example_check("csv", RAW, &(struct example){.classes = "b|é\n\U0001F600", .says = "18000 training rows"});
     scratch_write("train", bytes, COUNT * row_bytes + sizeof last - 2);
-    example_check("csv", RAW, &(example){.error = "train:27001: column 1: `4O` is not a number"});
+    example_check("csv", RAW, &(struct example){.error = "train:27001: column 1: `4O` is not a number"});
     rig_stop(&test);
 }
 

@@ -8,7 +8,7 @@
 #define PEOPLE "Age,home town,id,bought\n20,Oslo,a,no\n40,Bern,b,yes\n60,Oslo,c,no\n"
 
 static void columns_of_numbers_and_text(void) {
-    static const example examples[] = {
+    static const struct example examples[] = {
         {"a,c,y\n1,x,p\n,NA,q\n5,z,p\nnone,z,q\n", .rows = "1 1 0 > 0; 3 0 1 > 1; 5 0 1 > 0; 3 0 1 > 1",
          .says = "filled 3 missing cells"},
         {"c,y\nNone,p\nSome,q\n", .rows = "1 0 > 0; 0 1 > 1"},
@@ -36,7 +36,7 @@ static void columns_of_numbers_and_text(void) {
 }
 
 static void targets(void) {
-    static const example examples[] = {
+    static const struct example examples[] = {
         {"x,y\n1,10\n2,9\n3,-1\n4,10.0\n5,9\n", .rows = "1 > 2; 2 > 1; 3 > 0; 4 > 2; 5 > 1",
          .classes = "-1|9|10", .says = "(a guess; `task` settles it)"},
         {"x,y\n1,10\n2,9\n3,9\n", "task: regression", .rows = "1 > 10; 2 > 9; 3 > 9"},
@@ -56,14 +56,14 @@ static void targets(void) {
 
 static void scaling_comes_from_training(void) {
     static const char table[] = "time,same,y\n1700000001,5,10.5\n1700000005,5,16.5\n";
-    static const example examples[] = {
+    static const struct example examples[] = {
         {table, .rows = "-1 0 > -1; 1 0 > 1", .says = "1 column with the same value"},
         {table, .test = "time,same,y\n1700000009,6,19.5\n,5,13.5\n", .rows = "3 1 > 2; 0 0 > 0"},
         {table, .input = "y,same,time\n19.5,6,1700000009\n,5,\n", .targets = true,
          .rows = "3 1 > 2; 0 0 > nan"},
     };
     CHECK_EXAMPLES("csv", "train: train", examples);
-    rig test = {0};
+    struct rig test = {0};
     CU_ASSERT_FATAL(rig_create(&test, "csv", "train: train, test: test", 1));
     CU_ASSERT(test.data.target_mean == 13.5 && test.data.target_scale == 3);
     CU_ASSERT(same_text(test.setup.test_path, scratch_path("test")));
@@ -71,7 +71,7 @@ static void scaling_comes_from_training(void) {
 }
 
 static void prediction_matches_columns(void) {
-    static const example examples[] = {
+    static const struct example examples[] = {
         {PEOPLE, .input = "HOME_TOWN;notes;age\nBern;x;1\nRome;y;\n;z;3\n",
          .rows = "1 1 0 > nan; 40 0 0 > nan; 3 0 1 > nan",
          .says = "ignored 1 value unseen in training, the first `Rome` on line 3"},
@@ -91,7 +91,7 @@ static void prediction_matches_columns(void) {
          .rows = "1 0 > nan; 1 0 > nan; 0 1 > nan"},
     };
     CHECK_EXAMPLES("csv", RAW ", ignore: id", examples);
-    static const example headerless[] = {
+    static const struct example headerless[] = {
         {"p,1,2\nq,3,4\np,3,4\n", .input = "5;6\n7;8\n", .rows = "5 6 > nan; 7 8 > nan"},
         {"p,1,2\nq,3,4\np,3,4\n", .input = "q,5,6\n", .targets = true, .rows = "5 6 > 1"},
         {"p,a,c\nq,b,d\np,a,c\n", .input = "b,c\na,d\n", .rows = "0 1 1 0 > nan; 1 0 0 1 > nan"},
@@ -100,15 +100,15 @@ static void prediction_matches_columns(void) {
 }
 
 /* Row i is `i, name-i, i + 0.5`. */
-static void write_numbered(rig *test, uint32_t rows) {
-    char *text = arena_take(&test->memory, rows + 1, 32), *end = stpcpy(text, "x,name,y\n");
+static void write_numbered(struct rig *test, uint32_t rows) {
+    char *text = arena_alloc(&test->arena, rows + 1, 32), *end = stpcpy(text, "x,name,y\n");
     for (uint32_t row = 0; row < rows; row++)
         end += sprintf(end, "%u,name-%u,%u.5\n", row, row, row);
     scratch_text("train", text);
 }
 
 static void held_out_rows_leave_no_trace(void) {
-    rig test = {0}, again = {0}, other = {0};
+    struct rig test = {0}, again = {0}, other = {0};
     write_numbered(&test, 40);
     CU_ASSERT_FATAL(rig_create(&test, "csv", "train: train, test_fraction: 0.25", 1) &&
                     rig_create(&again, "csv", "train: train, test_fraction: 0.25", 1) &&
@@ -134,7 +134,7 @@ static void held_out_rows_leave_no_trace(void) {
 }
 
 static void many_values_are_hashed(void) {
-    rig test = {0}, predicting = {0};
+    struct rig test = {0}, predicting = {0};
     write_numbered(&test, 200);
     CU_ASSERT_FATAL(rig_create(&test, "csv", RAW ", max_categories: 8", 1) && test.data.features == 9);
     float totals[9] = {0}, all = 0;
@@ -163,13 +163,13 @@ static void a_stored_schema_is_checked(void) {
                                              {"\"Oslo\"", "123456", "a list of words"},
                                              {"{", " ", "is damaged"},
                                              {"{", "{", ""}};
-    rig test = {0};
+    struct rig test = {0};
     sample_copy("csv/people.csv", "train");
     CU_ASSERT_FATAL(rig_create(&test, "csv", "train: train", 1));
     for (size_t index = 0; index < sizeof changes / sizeof *changes; index++) {
-        rig predicting = {0};
+        struct rig predicting = {0};
         size_t size = 0;
-        char *schema = (char *)sample_read(&test.memory, "csv/schema.json", &size),
+        char *schema = (char *)sample_read(&test.arena, "csv/schema.json", &size),
              *place = strstr(schema, changes[index][0]);
         if (place)
             memcpy(place, changes[index][1], strlen(changes[index][0]));

@@ -17,7 +17,7 @@ bool holds_text(const char *found, const char *wanted) {
     return explain(found && strstr(found, wanted), found, wanted);
 }
 
-static bool outcome_matches(const example *wanted, rig *last, const char *rows) {
+static bool outcome_matches(const struct example *wanted, struct rig *last, const char *rows) {
     if (wanted->error)
         return holds_text(last->error.message, wanted->error);
     return same_text(last->error.message, "") && (!wanted->rows || same_text(rows, wanted->rows)) &&
@@ -25,16 +25,16 @@ static bool outcome_matches(const example *wanted, rig *last, const char *rows) 
            (!wanted->says || holds_text(last->log, wanted->says));
 }
 
-void example_check(const char *dataset, const char *common_options, const example *wanted) {
+void example_check(const char *dataset, const char *common_options, const struct example *wanted) {
     const char *const names[] = {"train", "test", "input"}, *const texts[] = {wanted->train, wanted->test,
                                                                               wanted->input};
     for (size_t index = 0; index < 3; index++)
         if (texts[index])
             scratch_text(names[index], texts[index]);
-    rig trained = {0}, predicting = {0}, *last = &trained;
+    struct rig trained = {0}, predicting = {0}, *last = &trained;
     const char *rows = NULL;
     const char *options =
-        arena_format(&trained.memory, "%s%s, %s", common_options, wanted->test ? ", test: test" : "",
+        arena_printf(&trained.arena, "%s%s, %s", common_options, wanted->test ? ", test: test" : "",
                      wanted->options ? wanted->options : "");
     if (rig_create(&trained, dataset, options, 1)) {
         last = wanted->input ? &predicting : &trained;

@@ -6,7 +6,7 @@
 #include "tests/unit/unit.h"
 
 /* Fields that are NULL are not written, or not checked. */
-typedef struct {
+struct example {
     const char *train;   /* written to the scratch file `train` */
     const char *options; /* after the common ones */
     const char *test;    /* written to `test`, and named in the options */
@@ -17,9 +17,9 @@ typedef struct {
     const char *classes;
     const char *says;  /* a part of the log */
     const char *error; /* a part of the message; with none there must be no error */
-} example;
+};
 
-void example_check(const char *dataset, const char *common_options, const example *wanted);
+void example_check(const char *dataset, const char *common_options, const struct example *wanted);
 
 #define CHECK_EXAMPLES(dataset, common_options, examples)                                                    \
     for (size_t index = 0; index < sizeof(examples) / sizeof *(examples); index++)                           \

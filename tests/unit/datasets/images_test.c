@@ -19,7 +19,7 @@ static void write_idx_files(void) {
 }
 
 static void idx_reads_and_predicts(void) {
-    rig test = {0}, predicting = {0};
+    struct rig test = {0}, predicting = {0};
     write_idx_files();
     CU_ASSERT_FATAL(rig_create(&test, "idx", COUNTING ", crop: 1, flip: true", 1));
     CU_ASSERT(test.data.rank == 3 && test.data.shape[0] == 1 && test.data.shape[1] == 2 &&
@@ -41,7 +41,7 @@ static void idx_reads_and_predicts(void) {
 static void check_idx_refused(const char *name, const void *bytes, size_t size, const char *error) {
     write_idx_files();
     scratch_write(name, bytes, size);
-    example_check("idx", "dir: .", &(example){.error = error});
+    example_check("idx", "dir: .", &(struct example){.error = error});
 }
 
 static void idx_refuses_damage(void) {
@@ -55,20 +55,20 @@ static void idx_refuses_damage(void) {
                       "are 2 x 3, but the training images are 1 x 1");
     check_idx_refused(LABELS, "\0\0\10\1\0\0\0\2\1\0", 10, "has 3 images, but");
     check_idx_refused(LABELS, "\0\0\10\1\0\0\0\3\1\0\1\1", 12, "goes on after the labels");
-    arena memory = {0};
+    struct arena arena = {0};
     size_t size = 0;
-    char *packed = (char *)sample_read(&memory, "idx/images.gz", &size);
+    char *packed = (char *)sample_read(&arena, "idx/images.gz", &size);
     for (size_t cut = 2; cut < size; cut++)
         check_idx_refused(IMAGES, packed, cut, "the gzip data is cut short");
     packed[size - 6] ^= 1;
     check_idx_refused(IMAGES, packed, size, "the gzip data is corrupt");
-    arena_free(&memory);
+    arena_free(&arena);
     write_idx_files();
-    example_check("idx", "dir: ., mean: [1, 2]", &(example){.error = "the images have 1 channel"});
-    example_check("idx", "dir: ., crop: 2", &(example){.error = "`crop` is the padding"});
-    example_check("idx", "dir: nowhere", &(example){.error = "there is no folder"});
+    example_check("idx", "dir: ., mean: [1, 2]", &(struct example){.error = "the images have 1 channel"});
+    example_check("idx", "dir: ., crop: 2", &(struct example){.error = "`crop` is the padding"});
+    example_check("idx", "dir: nowhere", &(struct example){.error = "there is no folder"});
     unlink(scratch_path(LABELS));
-    example_check("idx", "dir: .", &(example){.error = "has no file " LABELS});
+    example_check("idx", "dir: .", &(struct example){.error = "has no file " LABELS});
 }
 
 static const double means[] = {0.5, 0.25, 0}, deviations[] = {1, 0.5, 2};
@@ -95,7 +95,7 @@ static void write_cifar_files(void) {
 }
 
 static void cifar_reads_and_predicts(void) {
-    rig test = {0}, predicting = {0};
+    struct rig test = {0}, predicting = {0};
     write_cifar_files();
     CU_ASSERT_FATAL(rig_create(&test, "cifar", CIFAR, 1));
     CU_ASSERT(test.setup.train_rows == 4 && test.setup.test_rows == 2 && test.data.outputs == 10 &&
@@ -114,10 +114,11 @@ static void cifar_refuses_damage(void) {
     static const uint8_t record[3073] = {10};
     write_cifar_files();
     scratch_write("data_batch_2.bin", record, sizeof record);
-    example_check("cifar", "dir: .", &(example){.error = "data_batch_2.bin: image 1 has the label 10"});
+    example_check("cifar", "dir: .",
+                  &(struct example){.error = "data_batch_2.bin: image 1 has the label 10"});
     scratch_write("data_batch_2.bin", record, sizeof record - 1);
-    example_check("cifar", "dir: .", &(example){.error = "cut short"});
-    example_check("cifar", "dir: nowhere", &(example){.error = "unpack the binary version"});
+    example_check("cifar", "dir: .", &(struct example){.error = "cut short"});
+    example_check("cifar", "dir: nowhere", &(struct example){.error = "unpack the binary version"});
 }
 
 /* Which of the 5 x 5 x 2 views `x` is, or 50 if none. */
@@ -129,7 +130,7 @@ static int find_view(const float *x) {
 }
 
 static void crops_and_flips_cover_every_view(void) {
-    rig test = {0};
+    struct rig test = {0};
     write_cifar_files();
     CU_ASSERT_FATAL(rig_create(&test, "cifar", CIFAR ", crop: 2, flip: true", 1));
     const uint64_t same_image[2] = {0};

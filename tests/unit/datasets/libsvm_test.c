@@ -16,20 +16,20 @@ static void every_form_reads_the_same(void) {
         "# made by hand\n\n 1\tqid:7  1:1\t3:.5 # 4:1\n-1 qid:7#\n-1 qid:8 2: 1 0000000070 :1#\xe9\n\x1a",
     };
     for (size_t index = 0; index < sizeof forms / sizeof *forms; index++) {
-        example_check("libsvm", "train: train", &(example){forms[index], .rows = ROWS});
-        example_check("libsvm", "train: train", &(example){PLAIN, .test = forms[index], .rows = ROWS});
+        example_check("libsvm", "train: train", &(struct example){forms[index], .rows = ROWS});
+        example_check("libsvm", "train: train", &(struct example){PLAIN, .test = forms[index], .rows = ROWS});
         example_check("libsvm", "train: train",
-                      &(example){PLAIN, .input = forms[index], .targets = true, .rows = ROWS});
+                      &(struct example){PLAIN, .input = forms[index], .targets = true, .rows = ROWS});
         scratch_gzip("train", forms[index], strlen(forms[index]));
-        example_check("libsvm", "train: train", &(example){.rows = ROWS, .says = "71 features"});
+        example_check("libsvm", "train: train", &(struct example){.rows = ROWS, .says = "71 features"});
     }
     static const uint16_t wide[] = u"\ufeff" PLAIN;
     scratch_write("train", wide, sizeof wide - 2);
-    example_check("libsvm", "train: train", &(example){.rows = ROWS, .classes = "-1|+1"});
+    example_check("libsvm", "train: train", &(struct example){.rows = ROWS, .classes = "-1|+1"});
 }
 
 static void labels_and_features(void) {
-    static const example examples[] = {
+    static const struct example examples[] = {
         {"10 1:1\n2 1:1\n-0 1:1\n0 1:1\n2 1:1\n", .rows = "1:1 > 2; 1:1 > 1; 1:1 > 0; 1:1 > 0; 1:1 > 1",
          .classes = "-0|2|10"},
         {"1 1:1\n0.5 1:1\n", .rows = "1:1 > 1; 1:1 > 0.5", .classes = "regression"},
@@ -47,7 +47,7 @@ static void labels_and_features(void) {
 }
 
 static void errors_name_the_line(void) {
-    static const example examples[] = {
+    static const struct example examples[] = {
         {"1 1:1\n\n0 2:1 2:3\n", .error = "train:3: `2:3` has a duplicate index"},
         {"1 1:1\n0 qid:1 5: 1 0:1 9:1 5:7 1:1\n", .error = "train:2: `5:7` has a duplicate index"},
         {"1 0:1 0:1 \n", .error = "train:1: `0:1` has a duplicate index"},
@@ -69,7 +69,7 @@ static void errors_name_the_line(void) {
 }
 
 static void hashing_is_the_same_in_every_file(void) {
-    rig test = {0}, predicting = {0};
+    struct rig test = {0}, predicting = {0};
     scratch_text("train", "1 18446744073709551615:1 7:2\n0 4294967303:3\n");
     CU_ASSERT_FATAL(rig_create(&test, "libsvm", "train: train, test: train, hash_bits: 12", 1) &&
                     rig_open(&predicting, &test, "train", true, NULL));
@@ -83,7 +83,7 @@ static void hashing_is_the_same_in_every_file(void) {
 }
 
 static void held_out_rows_leave_no_trace(void) {
-    rig test = {0};
+    struct rig test = {0};
     scratch_text("train", "1 0:5 1:1\n0 0:5 2:1\n1 0:5 3:1\n0 0:5 4:1\n1 0:5 5:1\n0 0:5 6:1\n");
     CU_ASSERT_FATAL(rig_create(&test, "libsvm", "train: train, test_fraction: 0.33", 1));
     CU_ASSERT(test.setup.train_rows == 4 && test.setup.test_rows == 2);
@@ -117,7 +117,7 @@ static char *write_random_row(char *end, uint32_t entries, uint64_t *stream) {
 }
 
 /* The C library is the judge of what the text says. */
-static bool matches_the_text(rig *test, const char *text) {
+static bool matches_the_text(struct rig *test, const char *text) {
     char *at = (char *)text;
     bool same = test->setup.train_rows == LONG_FILE_ROWS;
     for (uint64_t row = 0; same && row < LONG_FILE_ROWS; row++) {
@@ -132,21 +132,22 @@ static bool matches_the_text(rig *test, const char *text) {
 }
 
 static void a_long_file_is_read_in_parts(void) {
-    arena memory = {0};
-    char *text = arena_take(&memory, 8 << 20, 1), *end = text, *starts[LONG_FILE_ROWS];
+    struct arena arena = {0};
+    char *text = arena_alloc(&arena, 8 << 20, 1), *end = text, *starts[LONG_FILE_ROWS];
     uint64_t stream = 5;
     for (uint32_t row = 0; row < LONG_FILE_ROWS; row++)
         end = write_random_row(starts[row] = end, row == 1500 ? LONG_ROW : row % 12, &stream);
     for (uint32_t packed = 0; packed < 2; packed++) {
-        rig test = {0};
+        struct rig test = {0};
         (packed ? scratch_gzip : scratch_write)("train", text, (size_t)(end - text) - 1);
         CU_ASSERT(rig_create(&test, "libsvm", "train: train", 1) && matches_the_text(&test, text));
         rig_stop(&test);
     }
     *starts[3900] = 'y';
     *starts[1499] = 'x';
-    example_check("libsvm", "train: train", &(example){text, .error = "train:1500: `x` is not a label"});
-    arena_free(&memory);
+    example_check("libsvm", "train: train",
+                  &(struct example){text, .error = "train:1500: `x` is not a label"});
+    arena_free(&arena);
 }
 
 CU_TestInfo unit_tests[] = {UNIT_TEST(every_form_reads_the_same),

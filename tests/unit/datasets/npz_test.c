@@ -10,7 +10,7 @@ static void use(const char *sample, const char *scratch_name) {
 }
 
 static void check_prediction(const char *options, bool targets, const char *rows, const char *error) {
-    rig test = {0}, predicting = {0};
+    struct rig test = {0}, predicting = {0};
     CU_ASSERT_FATAL(rig_create(&test, "npz", options, 1));
     const char *found =
         rig_open(&predicting, &test, "input", targets, NULL) ? rig_predict(&predicting) : NULL;
@@ -36,13 +36,13 @@ static void types_and_orders(void) {
         use(samples[index][0], "train");
         use(samples[index][0], "input");
         example_check("npz", "train: train",
-                      &(example){.rows = samples[index][1], .classes = samples[index][2]});
+                      &(struct example){.rows = samples[index][1], .classes = samples[index][2]});
         check_prediction("train: train", true, samples[index][1], NULL);
     }
 }
 
 static void shapes_and_splits(void) {
-    rig test = {0};
+    struct rig test = {0};
     use("images-fortran", "train");
     CU_ASSERT_FATAL(rig_create(&test, "npz", "train: train, test_fraction: 0.5", 1));
     CU_ASSERT(test.data.rank == 3 && test.data.shape[0] == 1 && test.data.shape[1] == 2 &&
@@ -76,25 +76,25 @@ static void unusable_arrays(void) {
                                              {"absurd", "its shape does not match its 0 bytes"}};
     for (size_t index = 0; index < sizeof samples / sizeof *samples; index++) {
         use(samples[index][0], "train");
-        example_check("npz", "train: train", &(example){.error = samples[index][1]});
+        example_check("npz", "train: train", &(struct example){.error = samples[index][1]});
     }
     use("images-fortran", "train");
-    example_check("npz", "train: train, task: classification", &(example){.error = "y.argmax(1)"});
-    example_check("npz", "train: train", &(example){"\x93NUMPY\1", .error = "a single array"});
-    example_check("npz", "train: train", &(example){"x,y\n", .error = "not an .npz archive"});
+    example_check("npz", "train: train, task: classification", &(struct example){.error = "y.argmax(1)"});
+    example_check("npz", "train: train", &(struct example){"\x93NUMPY\1", .error = "a single array"});
+    example_check("npz", "train: train", &(struct example){"x,y\n", .error = "not an .npz archive"});
 }
 
 /* No cut passes, and no flipped bit changes the data unnoticed. */
 static void damage_is_noticed(void) {
     static const char *const samples[] = {"npz/f4.npz", "npz/f8-deflated.npz"};
     for (size_t index = 0; index < 2; index++) {
-        arena memory = {0};
+        struct arena arena = {0};
         size_t size = 0;
-        char *bytes = (char *)sample_read(&memory, samples[index], &size);
+        char *bytes = (char *)sample_read(&arena, samples[index], &size);
         for (size_t at = 2; at < size; at += 3) {
             scratch_write("train", bytes, at);
-            example_check("npz", "train: train", &(example){.error = "cut short or corrupt"});
-            rig test = {0};
+            example_check("npz", "train: train", &(struct example){.error = "cut short or corrupt"});
+            struct rig test = {0};
             bytes[at] ^= 4;
             scratch_write("train", bytes, size);
             bytes[at] ^= 4;
@@ -103,8 +103,8 @@ static void damage_is_noticed(void) {
             rig_stop(&test);
         }
         scratch_gzip("train", bytes, size);
-        example_check("npz", "train: train", &(example){.rows = QUARTERS});
-        arena_free(&memory);
+        example_check("npz", "train: train", &(struct example){.rows = QUARTERS});
+        arena_free(&arena);
     }
 }
 

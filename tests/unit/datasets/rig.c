@@ -15,7 +15,7 @@ enum {
 };
 
 static char folder[256];
-static loader plugins;
+static struct loader plugins;
 
 static void require(bool holds, const char *what) {
     if (holds)
@@ -58,34 +58,34 @@ void scratch_gzip(const char *name, const void *bytes, size_t size) {
     require(file && gzwrite(file, bytes, (unsigned)size) == (int)size && gzclose(file) == Z_OK, name);
 }
 
-const char *sample_read(arena *memory, const char *name, size_t *size) {
+const char *sample_read(struct arena *arena, const char *name, size_t *size) {
     require(getenv("SSPFW_SOURCE") != NULL, "SSPFW_SOURCE must name the source tree");
-    FILE *file = fopen(arena_format(memory, "%s/tests/data/%s", getenv("SSPFW_SOURCE"), name), "rb");
+    FILE *file = fopen(arena_printf(arena, "%s/tests/data/%s", getenv("SSPFW_SOURCE"), name), "rb");
     require(file && fseek(file, 0, SEEK_END) == 0, name);
     *size = (size_t)ftell(file);
-    char *bytes = arena_take(memory, *size + 1, 1);
+    char *bytes = arena_alloc(arena, *size + 1, 1);
     require(fseek(file, 0, SEEK_SET) == 0 && fread(bytes, 1, *size, file) == *size && fclose(file) == 0,
             name);
     return bytes;
 }
 
 void sample_copy(const char *name, const char *scratch_name) {
-    arena memory = {0};
+    struct arena arena = {0};
     size_t size = 0;
-    const char *bytes = sample_read(&memory, name, &size);
+    const char *bytes = sample_read(&arena, name, &size);
     scratch_write(scratch_name, bytes, size);
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
-typedef struct {
+struct task_queue {
     void (*task)(void *context, uint64_t index);
     void *context;
     uint64_t count;
     atomic_uint_fast64_t next;
-} task_queue;
+};
 
 static void *run_tasks(void *context) {
-    task_queue *queue = context;
+    struct task_queue *queue = context;
     for (uint64_t index; (index = atomic_fetch_add(&queue->next, 1)) < queue->count;)
         queue->task(queue->context, index);
     return NULL;
@@ -93,7 +93,7 @@ static void *run_tasks(void *context) {
 
 static void run_on_threads(uint32_t threads, uint64_t count, void (*task)(void *context, uint64_t index),
                            void *context) {
-    task_queue queue = {.task = task, .context = context, .count = count};
+    struct task_queue queue = {.task = task, .context = context, .count = count};
     pthread_t others[THREADS];
     for (uint32_t index = 1; index < threads && index < count; index++)
         require(pthread_create(&others[index], NULL, run_tasks, &queue) == 0, "cannot start a thread");
@@ -103,7 +103,7 @@ static void run_on_threads(uint32_t threads, uint64_t count, void (*task)(void *
 }
 
 PRINTF_LIKE(3, 4) static void keep_line(const sspfw_host *host, uint32_t level, const char *format, ...) {
-    rig *test = (rig *)host;
+    struct rig *test = (struct rig *)host;
     char line[1600];
     va_list arguments;
     va_start(arguments, format);
@@ -114,45 +114,45 @@ PRINTF_LIKE(3, 4) static void keep_line(const sspfw_host *host, uint32_t level, 
              line);
 }
 
-static void start(rig *test, const plugin *source, uint64_t seed) {
-    const environment shared = {
+static void start(struct rig *test, const struct plugin *source, uint64_t seed) {
+    const struct environment shared = {
         .seed = seed, .cores = THREADS, .parallel = test->terse ? NULL : run_on_threads};
     instance_start(&test->running, source, test->options, source->as.dataset.size, &shared);
     test->running.host.log = keep_line;
 }
 
-static bool started(rig *test, int32_t result) {
+static bool started(struct rig *test, int32_t result) {
     require((result == SSPFW_OK) != instance_failed(&test->running), "the result disagrees with host->fail");
     return instance_created(&test->running, result, &test->error);
 }
 
-typedef struct checked_options {
-    const plugin *source;
+struct checked_options {
+    const struct plugin *source;
     const char *text;
     const sspfw_value *options;
     struct checked_options *next;
-} checked_options;
+};
 
 /* Remembers its results, or a fuzzer would spend its time on YAML. */
-static const sspfw_value *check_options(const plugin *source, const char *text, failure *error) {
-    static arena memory;
-    static checked_options *known;
-    for (const checked_options *each = known; each; each = each->next)
+static const sspfw_value *check_options(const struct plugin *source, const char *text, struct error *error) {
+    static struct arena arena;
+    static struct checked_options *known;
+    for (const struct checked_options *each = known; each; each = each->next)
         if (each->options && each->source == source && strcmp(each->text, text) == 0)
             return each->options;
-    scratch_text("dataset.yaml", arena_format(&memory, "{%s}", text));
-    const sspfw_value *given = config_read(&memory, scratch_path("dataset.yaml"), error);
-    const plugin_finder finder = loader_finder(&plugins);
-    checked_options *added = arena_take(&memory, 1, sizeof *added);
-    *added = (checked_options){source, arena_copy(&memory, text),
-                               given ? config_check(&memory, given, source->options, &finder, error) : NULL,
-                               known};
+    scratch_text("dataset.yaml", arena_printf(&arena, "{%s}", text));
+    const sspfw_value *given = config_read(&arena, scratch_path("dataset.yaml"), error);
+    const struct plugin_finder finder = loader_finder(&plugins);
+    struct checked_options *added = arena_alloc(&arena, 1, sizeof *added);
+    *added = (struct checked_options){
+        source, arena_strdup(&arena, text),
+        given ? config_check(&arena, given, source->options, &finder, error) : NULL, known};
     known = added;
     return added->options;
 }
 
-bool rig_create(rig *test, const char *name, const char *options, uint64_t seed) {
-    const plugin *source = loader_open(&plugins, SSPFW_KIND_DATASET, name, &test->error);
+bool rig_create(struct rig *test, const char *name, const char *options, uint64_t seed) {
+    const struct plugin *source = loader_open(&plugins, SSPFW_KIND_DATASET, name, &test->error);
     require(source != NULL, test->error.message);
     test->options = check_options(source, options, &test->error);
     if (!test->options)
@@ -166,12 +166,13 @@ bool rig_create(rig *test, const char *name, const char *options, uint64_t seed)
     return true;
 }
 
-bool rig_open(rig *test, const rig *trained, const char *name, bool targets, const char *schema) {
+bool rig_open(struct rig *test, const struct rig *trained, const char *name, bool targets,
+              const char *schema) {
     test->options = trained->options;
     test->data = trained->data;
     start(test, trained->running.source, 0);
-    sspfw_input *input = arena_take(&test->memory, 1, sizeof *input);
-    *input = (sspfw_input){.path = arena_copy(&test->memory, *name == '/' ? name : scratch_path(name)),
+    sspfw_input *input = arena_alloc(&test->arena, 1, sizeof *input);
+    *input = (sspfw_input){.path = arena_strdup(&test->arena, *name == '/' ? name : scratch_path(name)),
                            .data = &test->data,
                            .schema = schema ? schema : trained->setup.schema,
                            .targets = targets};
@@ -179,27 +180,27 @@ bool rig_open(rig *test, const rig *trained, const char *name, bool targets, con
                    test->running.source->as.dataset.open(test->running.self, &test->running.host, input));
 }
 
-static uint64_t targets_per_row(const rig *test) {
+static uint64_t targets_per_row(const struct rig *test) {
     return test->data.task == SSPFW_REGRESSION ? test->data.outputs : 1;
 }
 
 /* The arrays are of just the right size, so that a sanitizer sees any overrun. */
-static void prepare_batch(rig *test, uint64_t rows) {
-    arena *memory = &test->memory;
+static void prepare_batch(struct rig *test, uint64_t rows) {
+    struct arena *arena = &test->arena;
     test->batch =
-        (sspfw_batch){.rows = rows, .y = arena_take(memory, rows * targets_per_row(test), sizeof(float))};
+        (sspfw_batch){.rows = rows, .y = arena_alloc(arena, rows * targets_per_row(test), sizeof(float))};
     if (test->data.sparse) {
-        test->batch.columns = arena_take(memory, rows, sizeof(void *));
-        test->batch.values = arena_take(memory, rows, sizeof(void *));
-        test->batch.lengths = arena_take(memory, rows, sizeof(uint32_t));
+        test->batch.columns = arena_alloc(arena, rows, sizeof(void *));
+        test->batch.values = arena_alloc(arena, rows, sizeof(void *));
+        test->batch.lengths = arena_alloc(arena, rows, sizeof(uint32_t));
         return;
     }
-    test->batch.x = arena_take(memory, rows * test->data.features, sizeof(float));
+    test->batch.x = arena_alloc(arena, rows * test->data.features, sizeof(float));
     memset(test->batch.x, 0xff, rows * test->data.features * sizeof(float));
 }
 
 /* `text` may be NULL. */
-static void check_row(const rig *test, uint64_t row, bool predicting, FILE *text) {
+static void check_row(const struct rig *test, uint64_t row, bool predicting, FILE *text) {
     const sspfw_batch *batch = &test->batch;
     const sspfw_data *data = &test->data;
     for (uint64_t i = 0; i < (data->sparse ? batch->lengths[row] : data->features); i++) {
@@ -222,7 +223,7 @@ static void check_row(const rig *test, uint64_t row, bool predicting, FILE *text
     }
 }
 
-void rig_read(rig *test, uint32_t split, const uint64_t *indices, uint64_t rows, uint64_t random) {
+void rig_read(struct rig *test, uint32_t split, const uint64_t *indices, uint64_t rows, uint64_t random) {
     if (test->batch.rows != rows)
         prepare_batch(test, rows);
     test->batch.training = random != 0;
@@ -235,7 +236,7 @@ void rig_read(rig *test, uint32_t split, const uint64_t *indices, uint64_t rows,
 }
 
 /* Reads a split, or with `predicting` the input. */
-static const char *write_rows(rig *test, uint32_t split, bool predicting) {
+static const char *write_rows(struct rig *test, uint32_t split, bool predicting) {
     char *bytes = NULL;
     size_t size = 0;
     FILE *text = open_memstream(&bytes, &size);
@@ -255,30 +256,30 @@ static const char *write_rows(rig *test, uint32_t split, bool predicting) {
         }
     }
     fclose(text);
-    const char *copy = sound ? arena_copy(&test->memory, bytes) : NULL;
+    const char *copy = sound ? arena_strdup(&test->arena, bytes) : NULL;
     free(bytes);
     return copy;
 }
 
-const char *rig_rows(rig *test, uint32_t split) {
+const char *rig_rows(struct rig *test, uint32_t split) {
     return write_rows(test, split, false);
 }
 
-const char *rig_predict(rig *test) {
+const char *rig_predict(struct rig *test) {
     return write_rows(test, SSPFW_TEST, true);
 }
 
-const char *rig_classes(rig *test) {
+const char *rig_classes(struct rig *test) {
     const char *text = test->data.task == SSPFW_REGRESSION ? "regression" : "";
     for (uint64_t index = 0; test->data.classes && index < test->data.outputs; index++)
-        text = arena_format(&test->memory, "%s%s%s", text, index ? "|" : "", test->data.classes[index]);
+        text = arena_printf(&test->arena, "%s%s%s", text, index ? "|" : "", test->data.classes[index]);
     return text;
 }
 
-void rig_stop(rig *test) {
+void rig_stop(struct rig *test) {
     if (test->running.self && test->running.source->as.dataset.destroy)
         test->running.source->as.dataset.destroy(test->running.self);
     instance_stop(&test->running);
-    arena_free(&test->memory);
-    *test = (rig){.terse = test->terse};
+    arena_free(&test->arena);
+    *test = (struct rig){.terse = test->terse};
 }

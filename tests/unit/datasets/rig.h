@@ -5,17 +5,17 @@
 
 #include "core/loader/instance.h"
 
-typedef struct {
-    instance running; /* first, so that the rig is found from the host */
-    arena memory;
-    failure error;
+struct rig {
+    struct instance running; /* first, so that the rig is found from the host */
+    struct arena arena;
+    struct error error;
     const sspfw_value *options;
     sspfw_data data;
     sspfw_dataset_setup setup;
     sspfw_batch batch;
     char log[8192];
     bool terse; /* rows are checked, but not written out */
-} rig;
+};
 
 /* The path of a file in the scratch folder, good until the next call. */
 const char *scratch_path(const char *name);
@@ -24,25 +24,26 @@ void scratch_text(const char *name, const char *text);
 void scratch_gzip(const char *name, const void *bytes, size_t size);
 
 /* A file of tests/data. */
-const char *sample_read(arena *memory, const char *name, size_t *size);
+const char *sample_read(struct arena *arena, const char *name, size_t *size);
 void sample_copy(const char *name, const char *scratch_name);
 
 /* `options` is the inside of a YAML mapping, with paths from the scratch folder. */
-bool rig_create(rig *test, const char *dataset, const char *options, uint64_t seed);
+bool rig_create(struct rig *test, const char *dataset, const char *options, uint64_t seed);
 
 /* Opens a scratch file for prediction. `schema` is that of `trained` if NULL. */
-bool rig_open(rig *test, const rig *trained, const char *name, bool targets, const char *schema);
+bool rig_open(struct rig *test, const struct rig *trained, const char *name, bool targets,
+              const char *schema);
 
 /* Reads rows into test->batch. `random` is 0 for evaluation, or the key of a training step. */
-void rig_read(rig *test, uint32_t split, const uint64_t *indices, uint64_t rows, uint64_t random);
+void rig_read(struct rig *test, uint32_t split, const uint64_t *indices, uint64_t rows, uint64_t random);
 
 /* All rows as `x x > y; x x > y`, with `column:value` for sparse entries. The second is NULL on failure. */
-const char *rig_rows(rig *test, uint32_t split);
-const char *rig_predict(rig *test);
+const char *rig_rows(struct rig *test, uint32_t split);
+const char *rig_predict(struct rig *test);
 
 /* The classes with `|` between them, or "regression". */
-const char *rig_classes(rig *test);
+const char *rig_classes(struct rig *test);
 
-void rig_stop(rig *test);
+void rig_stop(struct rig *test);
 
 #endif

@@ -8,9 +8,9 @@ enum {
     ROWS = 10000
 };
 
-static void read_all(rig *test, const char *options, uint64_t seed) {
+static void read_all(struct rig *test, const char *options, uint64_t seed) {
     CU_ASSERT_FATAL(rig_create(test, "synthetic", options, seed));
-    uint64_t *indices = arena_take(&test->memory, test->setup.train_rows, sizeof *indices);
+    uint64_t *indices = arena_alloc(&test->arena, test->setup.train_rows, sizeof *indices);
     for (uint64_t row = 0; row < test->setup.train_rows; row++)
         indices[row] = row;
     rig_read(test, SSPFW_TRAIN, indices, test->setup.train_rows, 0);
@@ -29,7 +29,7 @@ static double misfit(const sspfw_batch *batch, int power) {
 }
 
 static void inputs_are_uniform_and_noise_is_as_asked(void) {
-    rig test = {0};
+    struct rig test = {0};
     read_all(&test, "rows: 10000, features: 1, noise: 0.5", 1);
     uint32_t counts[6] = {0};
     for (uint64_t row = 0; row < ROWS; row++)
@@ -44,7 +44,7 @@ static void inputs_are_uniform_and_noise_is_as_asked(void) {
 static void each_feature_has_one_power(void) {
     uint32_t counts[4] = {0};
     for (uint64_t seed = 0; seed < 20; seed++) {
-        rig test = {0};
+        struct rig test = {0};
         read_all(&test, "rows: 50, features: 1, degree: 3", seed);
         int power = 3;
         while (power > 0 && misfit(&test.batch, power) > 1e-9)
@@ -56,13 +56,13 @@ static void each_feature_has_one_power(void) {
 }
 
 static void the_seed_fixes_the_data(void) {
-    rig whole = {0}, split = {0}, other = {0};
+    struct rig whole = {0}, split = {0}, other = {0};
     read_all(&whole, "rows: 10, features: 3", 5);
     read_all(&split, "rows: 10, features: 3, seed: 5, test_fraction: 0.3", 6);
     read_all(&other, "rows: 10, features: 3", 6);
     CU_ASSERT(split.setup.train_rows == 7 && split.setup.test_rows == 3);
     const char *joined =
-        arena_format(&split.memory, "%s; %s", rig_rows(&split, SSPFW_TRAIN), rig_rows(&split, SSPFW_TEST));
+        arena_printf(&split.arena, "%s; %s", rig_rows(&split, SSPFW_TRAIN), rig_rows(&split, SSPFW_TEST));
     CU_ASSERT(same_text(joined, rig_rows(&whole, SSPFW_TRAIN)));
     CU_ASSERT_STRING_NOT_EQUAL(joined, rig_rows(&other, SSPFW_TRAIN));
     rig_stop(&whole);
@@ -71,7 +71,8 @@ static void the_seed_fixes_the_data(void) {
 }
 
 static void too_much_is_refused(void) {
-    example_check("synthetic", "rows: 1000000000000, features: 1000000", &(example){.error = "GB of memory"});
+    example_check("synthetic", "rows: 1000000000000, features: 1000000",
+                  &(struct example){.error = "GB of memory"});
 }
 
 CU_TestInfo unit_tests[] = {UNIT_TEST(inputs_are_uniform_and_noise_is_as_asked),

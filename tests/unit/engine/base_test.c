@@ -16,40 +16,40 @@ static void arena_pieces_are_zeroed_aligned_and_apart(void) {
     enum {
         COUNT = sizeof sizes / sizeof *sizes
     };
-    arena memory = {0};
+    struct arena arena = {0};
     for (int use = 0; use < 2; use++) {
         unsigned char *pieces[COUNT];
         for (size_t i = 0; i < COUNT; i++) {
-            pieces[i] = arena_take(&memory, sizes[i], 1);
+            pieces[i] = arena_alloc(&arena, sizes[i], 1);
             CU_ASSERT((uintptr_t)pieces[i] % 64 == 0 && all_are(pieces[i], sizes[i], 0));
             memset(pieces[i], (int)i + 1, sizes[i]);
         }
         for (size_t i = 0; i < COUNT; i++)
             CU_ASSERT(all_are(pieces[i], sizes[i], i + 1));
-        arena_free(&memory);
+        arena_free(&arena);
     }
 }
 
 static void arena_refuses_sizes_that_overflow(void) {
-    arena memory = {0};
-    CU_ASSERT_PTR_NULL(arena_try(&memory, (uint64_t)1 << 62, 4));
-    CU_ASSERT_PTR_NULL(arena_try(&memory, UINT64_MAX, 1));
-    CU_ASSERT_PTR_NULL(arena_try(&memory, (uint64_t)1 << 60, 1));
-    CU_ASSERT_EQUAL(strlen(arena_format(&memory, "%9000d", 1)), 9000);
-    arena_free(&memory);
+    struct arena arena = {0};
+    CU_ASSERT_PTR_NULL(arena_try_alloc(&arena, (uint64_t)1 << 62, 4));
+    CU_ASSERT_PTR_NULL(arena_try_alloc(&arena, UINT64_MAX, 1));
+    CU_ASSERT_PTR_NULL(arena_try_alloc(&arena, (uint64_t)1 << 60, 1));
+    CU_ASSERT_EQUAL(strlen(arena_printf(&arena, "%9000d", 1)), 9000);
+    arena_free(&arena);
 }
 
 static void a_grown_array_keeps_its_items(void) {
-    arena memory = {0};
+    struct arena arena = {0};
     uint64_t *items = NULL, capacity = 0, total = 0;
     for (uint64_t i = 0; i < 100000; i++) {
-        items = arena_grow(&memory, items, &capacity, i + 1, sizeof *items);
+        items = arena_grow(&arena, items, &capacity, i + 1, sizeof *items);
         items[i] = i;
     }
     for (uint64_t i = 0; i < 100000; i++)
         total += items[i] == i;
     CU_ASSERT(total == 100000 && capacity >= 100000 && capacity < 400000);
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 static void likely_slips_are_close_and_other_words_are_not(void) {
@@ -58,7 +58,7 @@ static void likely_slips_are_close_and_other_words_are_not(void) {
         {"stalenes", "staleness"}, {"EPOCHS", "epochs"},    {"rl", "lr"},
         {"setps", "steps"},        {"batch", "batch_size"}, {"colour", ""}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        spelling search = {.word = cases[i][0]};
+        struct spelling search = {.word = cases[i][0]};
         CU_ASSERT_FALSE(spelling_is_close(&search));
         for (size_t j = 0; j < sizeof names / sizeof *names; j++)
             spelling_offer(&search, names[j]);

@@ -11,33 +11,33 @@
 
 /* For n values a step d apart, the deviation is d * sqrt((n * n - 1) / 12). */
 static void a_histogram_of_many_distant_values(void) {
-    histogram halves[2] = {0};
+    struct histogram halves[2] = {0};
     for (uint64_t i = 1000; i-- > 0;) {
         histogram_add(&halves[0], i * 4096, 1);
         histogram_add(&halves[1], i * 4096, 2);
     }
     histogram_merge(&halves[0], &halves[1]);
-    const staleness_figures figures = histogram_figures(&halves[0], 899 * 4096);
+    const struct staleness_figures figures = histogram_figures(&halves[0], 899 * 4096);
     CU_ASSERT(figures.mean == 499.5 * 4096 && figures.median == 499.5 * 4096 &&
               figures.highest == 999 * 4096);
     CU_ASSERT_DOUBLE_EQUAL(figures.deviation, 4096 * sqrt(999999.0 / 12), 1e-6);
     CU_ASSERT_EQUAL(figures.percent_over, 10);
-    arena memory = {0};
-    const bar *bars = histogram_bars(&halves[0], &memory);
+    struct arena arena = {0};
+    const struct bar *bars = histogram_bars(&halves[0], &arena);
     CU_ASSERT_EQUAL(halves[0].used, 1000);
     for (uint64_t i = 0; i < halves[0].used; i++)
         CU_ASSERT(bars[i].staleness == i * 4096 && bars[i].pushes == 3);
-    arena_free(&memory);
+    arena_free(&arena);
     histogram_free(&halves[0]);
     histogram_free(&halves[1]);
 }
 
 static void a_histogram_at_its_limits(void) {
-    histogram counts = {0};
+    struct histogram counts = {0};
     CU_ASSERT(isnan(histogram_figures(&counts, 1).mean));
     histogram_add(&counts, 0, 5000000000);
     histogram_add(&counts, UINT64_MAX, 1);
-    const staleness_figures figures = histogram_figures(&counts, -1);
+    const struct staleness_figures figures = histogram_figures(&counts, -1);
     CU_ASSERT(figures.median == 0 && figures.highest == 268435455 && isnan(figures.percent_over));
     CU_ASSERT_DOUBLE_EQUAL(figures.mean, 268435455 / 5000000001.0, 1e-15);
     histogram_free(&counts);
@@ -49,7 +49,7 @@ enum {
 };
 
 /* Writes the rows of one pass, and returns whether each of the share's came once. */
-static bool take_pass(sampler *order, uint64_t pass, uint64_t *rows) {
+static bool take_pass(struct sampler *order, uint64_t pass, uint64_t *rows) {
     uint64_t count = 0, fresh = 0;
     bool seen[2 * MOST_ROWS] = {0};
     for (uint64_t batch = 0; batch < order->batches; batch++)
@@ -66,39 +66,39 @@ static bool take_pass(sampler *order, uint64_t pass, uint64_t *rows) {
 /* A huge total makes the sampler compute its orders rather than store them. */
 static void both_shuffles_are_permutations_that_depend_only_on_the_pass(void) {
     static const uint64_t counts[] = {1, 2, 15, 16, 17, 63, 64, 65, 1000, 1024, MOST_ROWS};
-    const settings set = {.seed = 1, .batch_size = BATCH, .shuffle = true};
+    const struct settings set = {.seed = 1, .batch_size = BATCH, .shuffle = true};
     for (size_t i = 0; i < 2 * (sizeof counts / sizeof *counts); i++) {
-        share odd_rows = {.first = 1, .stride = 2, .count = counts[i / 2]};
+        struct share odd_rows = {.first = 1, .stride = 2, .count = counts[i / 2]};
         const size_t bytes = odd_rows.count * sizeof(uint64_t);
-        arena memory = {0};
-        sampler order;
+        struct arena arena = {0};
+        struct sampler order;
         uint64_t first[MOST_ROWS], second[MOST_ROWS], again[MOST_ROWS];
-        sampler_start(&order, &memory, &set,
-                      &(partition){.shares = &odd_rows, .total = i % 2 ? UINT64_MAX : 1}, 0);
+        sampler_start(&order, &arena, &set,
+                      &(struct partition){.shares = &odd_rows, .total = i % 2 ? UINT64_MAX : 1}, 0);
         CU_ASSERT_EQUAL(order.order == NULL, i % 2);
         CU_ASSERT(take_pass(&order, 0, first) && take_pass(&order, 1, second) && take_pass(&order, 0, again));
         CU_ASSERT(memcmp(first, again, bytes) == 0);
         CU_ASSERT(odd_rows.count <= 2 || memcmp(first, second, bytes) != 0);
-        arena_free(&memory);
+        arena_free(&arena);
     }
 }
 
 static void both_shuffles_put_any_row_first_as_often(void) {
-    share rows = {.stride = 1, .count = BATCH};
-    const settings set = {.seed = 1, .batch_size = BATCH, .shuffle = true};
+    struct share rows = {.stride = 1, .count = BATCH};
+    const struct settings set = {.seed = 1, .batch_size = BATCH, .shuffle = true};
     for (int computed = 0; computed < 2; computed++) {
-        arena memory = {0};
-        sampler order;
+        struct arena arena = {0};
+        struct sampler order;
         uint64_t indices[BATCH], firsts[BATCH] = {0};
-        sampler_start(&order, &memory, &set,
-                      &(partition){.shares = &rows, .total = computed ? UINT64_MAX : 1}, 0);
+        sampler_start(&order, &arena, &set,
+                      &(struct partition){.shares = &rows, .total = computed ? UINT64_MAX : 1}, 0);
         for (uint64_t pass = 0; pass < 2000 * BATCH; pass++) {
             sampler_rows(&order, pass, indices);
             firsts[indices[0]]++;
         }
         for (size_t row = 0; row < BATCH; row++)
             CU_ASSERT(firsts[row] > 1830 && firsts[row] < 2170); /* four deviations */
-        arena_free(&memory);
+        arena_free(&arena);
     }
 }
 
@@ -108,8 +108,8 @@ enum {
 
 /* Each turn, the earliest worker goes back in with a later time. Whole times make many ties. */
 static void timers_give_the_earliest_and_ties_in_order_of_coming(void) {
-    arena memory = {0};
-    timers queue = timers_create(&memory, WORKERS);
+    struct arena arena = {0};
+    struct timers queue = timers_create(&arena, WORKERS);
     CU_ASSERT(isinf(timers_next_time(&queue)));
     uint64_t stream = 1, times[WORKERS] = {0}, came[WORKERS] = {0}, wrong = 0;
     for (uint32_t turn = 0; turn < 5000; turn++) {
@@ -125,12 +125,12 @@ static void timers_give_the_earliest_and_ties_in_order_of_coming(void) {
             break;
     }
     CU_ASSERT_EQUAL(wrong, 0);
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 static void a_line_keeps_its_order_around_its_end(void) {
-    arena memory = {0};
-    line queue = line_create(&memory, WORKERS);
+    struct arena arena = {0};
+    struct line queue = line_create(&arena, WORKERS);
     uint32_t added = 0, taken = 0;
     for (uint32_t fill = 1; fill <= WORKERS; fill++) {
         for (; added - taken < fill; added++)
@@ -139,7 +139,7 @@ static void a_line_keeps_its_order_around_its_end(void) {
             CU_ASSERT(line_next_time(&queue) == taken && line_take(&queue) == taken % WORKERS);
         CU_ASSERT(isinf(line_next_time(&queue)));
     }
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 static bool sum_is(const sspfw_vector *sum, const float wanted[static 5]) {
@@ -158,8 +158,8 @@ static void dense_and_sparse_sums_agree(void) {
         {{2, (const float[]){1, 2}, (const uint64_t[]){4, 1}},
          {2, (const float[]){3, 4}, (const uint64_t[]){0, 4}}}};
     for (int sparse = 0; sparse < 2; sparse++) {
-        arena memory = {0};
-        sspfw_vector *sum = sum_create(&memory, 5, sparse);
+        struct arena arena = {0};
+        sspfw_vector *sum = sum_create(&arena, 5, sparse);
         sum_add(sum, &parts[sparse][0], 2);
         sum_add(sum, &parts[sparse][1], -1);
         sum_scale(sum, 0.5F);
@@ -168,7 +168,7 @@ static void dense_and_sparse_sums_agree(void) {
         CU_ASSERT(sum_is(sum, (const float[5]){0}));
         sum_add(sum, &parts[sparse][1], 1);
         CU_ASSERT(sum_is(sum, parts[0][1].values) && sum->count == (sparse ? 2 : 5));
-        arena_free(&memory);
+        arena_free(&arena);
     }
 }
 

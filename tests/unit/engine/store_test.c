@@ -75,29 +75,30 @@ enum {
     EVENTS = 3 * EVENT_BUFFER_BYTES
 };
 
-static event numbered_event(uint64_t number) {
-    static const event_kind kinds[] = {EVENT_PUSH, EVENT_SHORT_PUSH, EVENT_LEAVE};
+static struct event numbered_event(uint64_t number) {
+    static const enum event_kind kinds[] = {EVENT_PUSH, EVENT_SHORT_PUSH, EVENT_LEAVE};
     if (number == EVENTS - 1)
-        return (event){
+        return (struct event){
             .kind = EVENT_END, .status = 2, .evaluations = UINT64_MAX, .weights_hash = UINT64_MAX - 1};
-    return (event){.kind = kinds[number % 3], .worker = number * 41, .steps = number % 3 == 1 ? number : 0};
+    return (struct event){
+        .kind = kinds[number % 3], .worker = number * 41, .steps = number % 3 == 1 ? number : 0};
 }
 
 static void events_come_back_in_order(void) {
-    failure error = {0};
-    event_writer writer = {0};
+    struct error error = {0};
+    struct event_writer writer = {0};
     json_t *header = json_pack("{s:s}", "data", "abc");
     CU_ASSERT_FATAL(events_create(&writer, scratch_path("log"), header, &error));
     for (uint64_t i = 0; i < EVENTS; i++) {
-        const event happened = numbered_event(i);
+        const struct event happened = numbered_event(i);
         events_add(&writer, &happened, &error);
     }
     CU_ASSERT(events_finish(&writer, &error));
-    event_reader reader;
+    struct event_reader reader;
     CU_ASSERT_FATAL(events_open(&reader, scratch_path("log"), &error));
     uint64_t same = 0;
-    for (event found; events_next(&reader, &found);) {
-        const event wanted = numbered_event(same);
+    for (struct event found; events_next(&reader, &found);) {
+        const struct event wanted = numbered_event(same);
         same += found.kind == wanted.kind && found.worker == wanted.worker && found.steps == wanted.steps &&
                 found.status == wanted.status && found.evaluations == wanted.evaluations &&
                 found.weights_hash == wanted.weights_hash;
@@ -114,16 +115,16 @@ static void tensors_come_back_aligned_and_whole(void) {
     static float values[1 + LONG], found[LONG];
     for (int i = 0; i <= LONG; i++)
         values[i] = (float)i;
-    const stored_tensor tensors[] = {{.name = "a \"scalar\"", .count = 1},
-                                     {.name = "long", .rank = 2, .shape = {3, 3001}, .count = LONG}};
+    const struct stored_tensor tensors[] = {{.name = "a \"scalar\"", .count = 1},
+                                            {.name = "long", .rank = 2, .shape = {3, 3001}, .count = LONG}};
     json_t *metadata = json_pack("{s:s}", "key", "value");
     FILE *stream = fopen(scratch_path("weights"), "wb");
     safetensors_write_header(stream, tensors, 2, metadata);
     CU_ASSERT_EQUAL(ftell(stream) % 8, 0);
     fwrite(values, sizeof values, 1, stream);
     fclose(stream);
-    failure error = {0};
-    safetensors file;
+    struct error error = {0};
+    struct safetensors file;
     CU_ASSERT_FATAL(safetensors_open(&file, scratch_path("weights"), &error));
     CU_ASSERT(json_equal(file.metadata, metadata) && file.count == 2 && !safetensors_find(&file, "absent"));
     CU_ASSERT_EQUAL(safetensors_find(&file, tensors[0].name)->count, 1);

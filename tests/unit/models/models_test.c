@@ -15,7 +15,7 @@
     for (const trial_plan *(plan) = (plans); (plan) < (plans) + sizeof(plans) / sizeof *(plans); (plan)++)
 
 /* Every model and layer, each after some weights so that its backward pass runs. */
-static const trial_plan small_models[] = {
+static const struct trial_plan small_models[] = {
     PLAN("linear", 1, 10, 110),
     PLAN("{plugin: linear, loss: logistic, bias: false}", 2, 3, 5),
     PLAN("linear", 19, 4, 2, 3, 3),
@@ -37,7 +37,7 @@ static const trial_plan small_models[] = {
          2, 3, 1, 5, 6),
 };
 
-static double objective(trial *running) {
+static double objective(struct trial *running) {
     trial_forward(running);
     double sum = 0;
     for (uint64_t i = 0; i < running->batch.rows * running->setup.outputs; i++)
@@ -46,7 +46,7 @@ static double objective(trial *running) {
 }
 
 /* False if a kink lies so near that the slopes on the two sides differ. */
-static bool check_slope(trial *running, uint64_t place, double here) {
+static bool check_slope(struct trial *running, uint64_t place, double here) {
     const float step = 2e-3F, weight = running->weights[place];
     running->weights[place] = weight + step;
     const double right = (objective(running) - here) / step;
@@ -62,7 +62,7 @@ static bool check_slope(trial *running, uint64_t place, double here) {
 
 static void test_gradients_match_finite_differences(void) {
     EACH_PLAN(plan, small_models) {
-        trial *running = trial_start(*plan);
+        struct trial *running = trial_start(*plan);
         trial_train(running);
         const double here = objective(running);
         uint64_t checked = 0;
@@ -73,7 +73,8 @@ static void test_gradients_match_finite_differences(void) {
     }
 }
 
-static void expect_same(const char *what, const trial *found, const trial *wanted, double tolerance) {
+static void expect_same(const char *what, const struct trial *found, const struct trial *wanted,
+                        double tolerance) {
     const sspfw_pass *ours = &found->pass, *theirs = &wanted->pass;
     CU_ASSERT(
         all_close(what, ours->output, theirs->output, wanted->batch.rows * wanted->setup.outputs, tolerance));
@@ -82,7 +83,7 @@ static void expect_same(const char *what, const trial *found, const trial *wante
 
 /* These are large enough for several groups of rows, and for both ways to the input's gradient. */
 static void test_every_path_matches_the_reference(void) {
-    static const trial_plan plans[] = {
+    static const struct trial_plan plans[] = {
         PLAN("linear", 4, 7, 131),
         PLAN("{plugin: mlp, hidden: [131, 83], activation: tanh}", 11, 19, 301),
         PLAN("{plugin: mlp, hidden: [7, 49], activation: sigmoid}", 5, 1300, 3),
@@ -104,13 +105,13 @@ static void test_every_path_matches_the_reference(void) {
              23, 21),
     };
     EACH_PLAN(each, plans) {
-        trial_plan plan = *each;
+        struct trial_plan plan = *each;
         plan.kernels = "reference";
-        trial *wanted = trial_start(plan);
+        struct trial *wanted = trial_start(plan);
         trial_train(wanted);
         for (const char *const *path = kernel_paths(); strcmp(*path, "reference") != 0; path++) {
             plan.kernels = *path;
-            trial *found = trial_start(plan);
+            struct trial *found = trial_start(plan);
             trial_train(found);
             expect_same(*path, found, wanted, 1e-4);
             trial_stop(found);
@@ -121,7 +122,7 @@ static void test_every_path_matches_the_reference(void) {
 
 /* A batch's gradient is the sum of its rows', though a large batch and a lone row take different routes. */
 static void test_a_batch_is_the_sum_of_its_rows(void) {
-    static const trial_plan plans[] = {
+    static const struct trial_plan plans[] = {
         PLAN(NET(CONV("out: 40, kernel: 1") "relu, " CONV(
                  "out: 60, kernel: 5, stride: 2, padding: 2") "flatten, linear"),
              3, 17, 2, 4, 3),
@@ -129,9 +130,9 @@ static void test_a_batch_is_the_sum_of_its_rows(void) {
              40),
     };
     EACH_PLAN(plan, plans) {
-        trial *whole = trial_start(*plan), *single = trial_start(*plan);
+        struct trial *whole = trial_start(*plan), *single = trial_start(*plan);
         trial_train(whole);
-        float *sum = arena_take(&single->memory, single->weight_count, sizeof(float));
+        float *sum = arena_alloc(&single->arena, single->weight_count, sizeof(float));
         single->batch.rows = 1;
         for (uint64_t row = 0; row < plan->rows; row++) {
             trial_train(single);
@@ -148,7 +149,7 @@ static void test_a_batch_is_the_sum_of_its_rows(void) {
 
 static void test_nan_gets_through_and_leaves_no_trace(void) {
     EACH_PLAN(plan, small_models) {
-        trial *fresh = trial_start(*plan), *used = trial_start(*plan);
+        struct trial *fresh = trial_start(*plan), *used = trial_start(*plan);
         for (uint64_t i = 0; i < plan->rows * used->data.features; i++)
             used->batch.x[i] = NAN;
         trial_train(used);
@@ -165,11 +166,11 @@ static void test_nan_gets_through_and_leaves_no_trace(void) {
 }
 
 static void test_one_nan_survives_relu_and_max_pool(void) {
-    trial_plan plan =
+    struct trial_plan plan =
         PLAN(NET(CONV("out: 1, kernel: 1") "relu, {type: max_pool, kernel: 2}, relu"), 1, 4, 1, 2, 2);
     for (const char *const *path = kernel_paths(); *path; path++) {
         plan.kernels = *path;
-        trial *running = trial_start(plan);
+        struct trial *running = trial_start(plan);
         for (uint64_t row = 0; row < 4; row++)
             running->batch.x[4 * row + row] = NAN;
         trial_forward(running);
@@ -186,12 +187,12 @@ static void check_dropout(const char *model, uint64_t together) {
         OUTPUTS = 50 * 4,
         COUNT = ROWS * OUTPUTS
     };
-    trial *running = trial_start((trial_plan)PLAN(model, OUTPUTS, ROWS, 50, 2, 2));
+    struct trial *running = trial_start((struct trial_plan)PLAN(model, OUTPUTS, ROWS, 50, 2, 2));
     for (uint64_t c = 0; c < 50; c++) {
         running->weights[trial_place(trial_find(running, "0.weight"), c)] = 0;
         running->weights[trial_place(trial_find(running, "0.bias"), c)] = 1;
     }
-    float *masks = arena_take(&running->memory, 3, COUNT * sizeof(float));
+    float *masks = arena_alloc(&running->arena, 3, COUNT * sizeof(float));
     for (uint64_t i = 0; i < 3; i++) {
         running->pass.output = masks + i * COUNT;
         running->pass.random = i;
@@ -222,7 +223,7 @@ static void test_dropout_has_its_rate_and_scale(void) {
 }
 
 static void test_batch_norm_is_accurate_far_from_zero(void) {
-    trial *running = trial_start((trial_plan)PLAN(NET("batch_norm"), 1, 1000, 1));
+    struct trial *running = trial_start((struct trial_plan)PLAN(NET("batch_norm"), 1, 1000, 1));
     for (uint64_t i = 0; i < 1000; i++)
         running->batch.x[i] = i % 2 ? 100001 : 99999;
     float *variance = running->pass.buffers + trial_find(running, "0.running_var")->offset;
@@ -239,8 +240,8 @@ static void test_batch_norm_is_accurate_far_from_zero(void) {
 }
 
 static void test_first_weights_follow_pytorch(void) {
-    trial *running = trial_start(
-        (trial_plan)PLAN(NET(CONV("out: 4, kernel: 3") "batch_norm, flatten, linear"), 2, 1, 9, 7, 7));
+    struct trial *running = trial_start(
+        (struct trial_plan)PLAN(NET(CONV("out: 4, kernel: 3") "batch_norm, flatten, linear"), 2, 1, 9, 7, 7));
     CU_ASSERT_DOUBLE_EQUAL(trial_find(running, "0.weight")->declared.init_uniform, 1.0 / 9, 1e-12);
     CU_ASSERT_DOUBLE_EQUAL(trial_find(running, "0.bias")->declared.init_uniform, 1.0 / 9, 1e-12);
     CU_ASSERT_DOUBLE_EQUAL(trial_find(running, "3.weight")->declared.init_uniform, 1.0 / 10, 1e-12);
@@ -250,13 +251,13 @@ static void test_first_weights_follow_pytorch(void) {
 }
 
 /* The rows have unsorted columns, a repeated one, and none. */
-static void check_sparse(trial_plan plan, uint64_t sparse_tensors) {
+static void check_sparse(struct trial_plan plan, uint64_t sparse_tensors) {
     const uint32_t *columns[] = {(uint32_t[]){6, 1, 4}, (uint32_t[]){2, 4, 2, 0}, NULL};
     const float *values[] = {(float[]){1, -2, 0.5F}, (float[]){0.25F, 3, -1, 2}, NULL};
     float x[3][8] = {{0, -2, 0, 0, 0.5F, 0, 1}, {2, 0, -0.75F, 0, 3}};
-    trial *dense = trial_start(plan);
+    struct trial *dense = trial_start(plan);
     plan.sparse = true;
-    trial *sparse = trial_start(plan);
+    struct trial *sparse = trial_start(plan);
     dense->batch.x = x[0];
     sparse->batch =
         (sspfw_batch){.rows = 3, .columns = columns, .values = values, .lengths = (uint32_t[]){3, 4, 0}};
@@ -281,13 +282,13 @@ static void check_sparse(trial_plan plan, uint64_t sparse_tensors) {
 
 static void test_sparse_rows_equal_dense_ones(void) {
     for (uint64_t outputs = 1; outputs < 9; outputs += 3) {
-        check_sparse((trial_plan)PLAN("linear", outputs, 3, 8), 1);
-        check_sparse((trial_plan)PLAN("fm", outputs, 3, 8), 2);
+        check_sparse((struct trial_plan)PLAN("linear", outputs, 3, 8), 1);
+        check_sparse((struct trial_plan)PLAN("fm", outputs, 3, 8), 2);
     }
 }
 
-static void expect_refusal(trial_plan plan, const char *fragment) {
-    trial *running = trial_try(plan);
+static void expect_refusal(struct trial_plan plan, const char *fragment) {
+    struct trial *running = trial_try(plan);
     const bool said = running->error.status == STATUS_BAD_INPUT && strstr(running->error.message, fragment);
     CU_assertImplementation(said, __LINE__, fragment, __FILE__, "", CU_FALSE);
     trial_stop(running);
@@ -306,11 +307,12 @@ static void test_models_that_do_not_fit_are_refused(void) {
         {NET(""), "`layers` is empty"},
         {"{plugin: mlp, loss: logistic}", "needs two classes, but the data has 3"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        expect_refusal((trial_plan)PLAN(cases[i][0], 3, 1, 2, 6, 4), cases[i][1]);
-    expect_refusal((trial_plan)PLAN(NET("relu"), 3, 1, 3), "no weights");
-    expect_refusal((trial_plan)PLAN("{plugin: fm, loss: cross_entropy}", 1, 1, 3), "the task is regression");
+        expect_refusal((struct trial_plan)PLAN(cases[i][0], 3, 1, 2, 6, 4), cases[i][1]);
+    expect_refusal((struct trial_plan)PLAN(NET("relu"), 3, 1, 3), "no weights");
+    expect_refusal((struct trial_plan)PLAN("{plugin: fm, loss: cross_entropy}", 1, 1, 3),
+                   "the task is regression");
     const bool has_neon = strcmp(kernel_paths()[0], "neon") == 0;
-    expect_refusal((trial_plan){"{plugin: mlp}", {3}, 1, 1, .kernels = has_neon ? "avx2" : "neon"},
+    expect_refusal((struct trial_plan){"{plugin: mlp}", {3}, 1, 1, .kernels = has_neon ? "avx2" : "neon"},
                    "cannot run");
 }
 

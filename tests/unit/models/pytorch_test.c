@@ -13,15 +13,15 @@ static float number_at(const json_t *list, uint64_t index) {
 }
 
 /* A list from a fixture, in the order of memory if it is a tensor's. */
-static float *floats_of(trial *running, const json_t *list, const trial_tensor *tensor) {
-    float *values = arena_take(&running->memory, json_array_size(list), sizeof(float));
+static float *floats_of(struct trial *running, const json_t *list, const struct trial_tensor *tensor) {
+    float *values = arena_alloc(&running->arena, json_array_size(list), sizeof(float));
     for (uint64_t i = 0; i < json_array_size(list); i++)
         values[tensor ? trial_place(tensor, i) - tensor->offset : i] = number_at(list, i);
     return values;
 }
 
-static void expect(trial *running, const float *found, const json_t *from, const char *key,
-                   const trial_tensor *tensor) {
+static void expect(struct trial *running, const float *found, const json_t *from, const char *key,
+                   const struct trial_tensor *tensor) {
     const json_t *list = json_object_get(from, key);
     CU_ASSERT(json_array_size(list) > 0);
     CU_ASSERT(all_close(tensor ? tensor->declared.name : key, found + (tensor ? tensor->offset : 0),
@@ -29,7 +29,7 @@ static void expect(trial *running, const float *found, const json_t *from, const
 }
 
 /* An instance for evaluation gets the buffers as they are after the training pass. */
-static void load_tensor(trial *running, const trial_tensor *tensor, const json_t *entry) {
+static void load_tensor(struct trial *running, const struct trial_tensor *tensor, const json_t *entry) {
     const json_t *shape = json_object_get(entry, "shape"), *updated = json_object_get(entry, "updated");
     CU_ASSERT_EQUAL(tensor->declared.rank, json_array_size(shape));
     for (uint32_t i = 0; i < tensor->declared.rank; i++)
@@ -40,17 +40,17 @@ static void load_tensor(trial *running, const trial_tensor *tensor, const json_t
         trial_vector(running, tensor)[trial_place(tensor, i)] = number_at(values, i);
 }
 
-static trial *start_from(const json_t *fixture, const char *kernels, bool evaluating) {
+static struct trial *start_from(const json_t *fixture, const char *kernels, bool evaluating) {
     char model[2048] = "";
     json_dumpb(json_object_get(fixture, "model"), model, sizeof model - 1, 0);
-    trial_plan plan = {.model = model,
-                       .outputs = (uint64_t)json_integer_value(json_object_get(fixture, "outputs")),
-                       .rows = json_array_size(json_object_get(fixture, "labels")),
-                       .kernels = strstr(model, "\"fm\"") ? NULL : kernels,
-                       .evaluating = evaluating};
+    struct trial_plan plan = {.model = model,
+                              .outputs = (uint64_t)json_integer_value(json_object_get(fixture, "outputs")),
+                              .rows = json_array_size(json_object_get(fixture, "labels")),
+                              .kernels = strstr(model, "\"fm\"") ? NULL : kernels,
+                              .evaluating = evaluating};
     for (uint64_t i = 0; i < 3; i++)
         plan.shape[i] = (uint64_t)number_at(json_object_get(fixture, "shape"), i);
-    trial *running = trial_start(plan);
+    struct trial *running = trial_start(plan);
     const json_t *tensors = json_object_get(fixture, "tensors");
     CU_ASSERT_EQUAL(running->tensor_count, json_object_size(tensors));
     for (uint64_t i = 0; i < running->tensor_count; i++)
@@ -63,7 +63,7 @@ static trial *start_from(const json_t *fixture, const char *kernels, bool evalua
 }
 
 static void check_fixture(const json_t *fixture, const char *kernels, bool evaluating) {
-    trial *running = start_from(fixture, kernels, evaluating);
+    struct trial *running = start_from(fixture, kernels, evaluating);
     if (!evaluating) {
         trial_train(running);
         expect(running, running->pass.output, fixture, "output", NULL);
@@ -71,8 +71,8 @@ static void check_fixture(const json_t *fixture, const char *kernels, bool evalu
     running->pass.training = 0;
     trial_forward(running);
     expect(running, running->pass.output, fixture, "evaluated", NULL);
-    for (const trial_tensor *tensor = running->tensors; tensor < running->tensors + running->tensor_count;
-         tensor++) {
+    for (const struct trial_tensor *tensor = running->tensors;
+         tensor < running->tensors + running->tensor_count; tensor++) {
         const json_t *entry = json_object_get(json_object_get(fixture, "tensors"), tensor->declared.name);
         if (tensor->declared.flags & SSPFW_TENSOR_BUFFER)
             expect(running, running->pass.buffers, entry, "updated", tensor);

@@ -25,7 +25,7 @@ static _Noreturn void give_up(const char *why) {
     abort();
 }
 
-uint64_t trial_place(const trial_tensor *tensor, uint64_t element) {
+uint64_t trial_place(const struct trial_tensor *tensor, uint64_t element) {
     const sspfw_tensor *declared = &tensor->declared;
     uint64_t place = tensor->offset;
     for (uint32_t i = declared->view_rank; i-- > 0; element /= declared->view_shape[i])
@@ -35,11 +35,11 @@ uint64_t trial_place(const trial_tensor *tensor, uint64_t element) {
 
 /* The bundled models leave no gaps and need no alignment, so tensors are packed: an overrun then shows. */
 static uint64_t add_tensor(sspfw_model_setup *setup, const sspfw_tensor *declared) {
-    trial *running = (trial *)setup;
+    struct trial *running = (struct trial *)setup;
     uint64_t *used = declared->flags & SSPFW_TENSOR_BUFFER ? &running->buffer_count : &running->weight_count;
-    trial_tensor *tensor = &running->tensors[running->tensor_count++];
-    *tensor = (trial_tensor){*declared, *used, 1};
-    tensor->declared.name = arena_copy(&running->memory, declared->name);
+    struct trial_tensor *tensor = &running->tensors[running->tensor_count++];
+    *tensor = (struct trial_tensor){*declared, *used, 1};
+    tensor->declared.name = arena_strdup(&running->arena, declared->name);
     for (uint32_t i = 0; i < declared->rank; i++)
         tensor->count *= declared->shape[i];
     *used += tensor->count;
@@ -50,36 +50,36 @@ static void add_layer(sspfw_model_setup *setup, const char *name, uint32_t rank,
     (void)setup, (void)name, (void)rank, (void)shape;
 }
 
-static bool create(trial *running, trial_plan plan) {
+static bool create(struct trial *running, struct trial_plan plan) {
     static const sspfw_option table[] = {{.name = "model", .type = SSPFW_PLUGIN, .kind = SSPFW_KIND_MODEL},
                                          {0}};
-    arena *memory = &running->memory;
-    failure *error = &running->error;
-    const plugin_finder finder = loader_finder(&running->plugins);
+    struct arena *arena = &running->arena;
+    struct error *error = &running->error;
+    const struct plugin_finder finder = loader_finder(&running->plugins);
     const sspfw_value *root =
-        config_parse(memory, arena_format(memory, "model: %s", plan.model), "test", error);
+        config_parse(arena, arena_printf(arena, "model: %s", plan.model), "test", error);
     if (root && plan.kernels)
-        root = config_assign(memory, root, arena_format(memory, "model.kernels=%s", plan.kernels), error);
+        root = config_assign(arena, root, arena_printf(arena, "model.kernels=%s", plan.kernels), error);
     const sspfw_value *options =
-        root ? config_find(config_check(memory, root, table, &finder, error), "model") : NULL;
-    const plugin *source =
+        root ? config_find(config_check(arena, root, table, &finder, error), "model") : NULL;
+    const struct plugin *source =
         options ? loader_open(&running->plugins, SSPFW_KIND_MODEL, options->text, error) : NULL;
     if (!source)
         return false;
-    instance *model = &running->model;
-    instance_start(model, source, options, source->as.model.size, &(environment){.cores = 1});
+    struct instance *model = &running->model;
+    instance_start(model, source, options, source->as.model.size, &(struct environment){.cores = 1});
     return instance_created(model, source->as.model.create(model->self, &model->host, &running->setup),
                             error);
 }
 
-static float *random_floats(trial *running, uint64_t count, uint64_t stream) {
-    float *values = arena_take(&running->memory, count + 1, sizeof(float));
+static float *random_floats(struct trial *running, uint64_t count, uint64_t stream) {
+    float *values = arena_alloc(&running->arena, count + 1, sizeof(float));
     for (uint64_t i = 0; i < count; i++)
         values[i] = 2 * sspfw_random_uniform(&stream) - 1;
     return values;
 }
 
-static void fill(trial *running, uint64_t rows) {
+static void fill(struct trial *running, uint64_t rows) {
     running->weights = random_floats(running, running->weight_count, 1);
     running->batch =
         (sspfw_batch){.rows = rows, .x = random_floats(running, rows * running->data.features, 2)};
@@ -90,8 +90,8 @@ static void fill(trial *running, uint64_t rows) {
                                  .output = random_floats(running, rows * running->setup.outputs, 4),
                                  .output_gradient = random_floats(running, rows * running->setup.outputs, 5),
                                  .gradient = random_floats(running, running->weight_count, 6)};
-    for (const trial_tensor *tensor = running->tensors; tensor < running->tensors + running->tensor_count;
-         tensor++) {
+    for (const struct trial_tensor *tensor = running->tensors;
+         tensor < running->tensors + running->tensor_count; tensor++) {
         const double spread = tensor->declared.init_uniform > 0 ? 2 * tensor->declared.init_uniform : 0.5;
         float *values = trial_vector(running, tensor) + tensor->offset;
         for (uint64_t i = 0; i < tensor->count; i++)
@@ -99,8 +99,8 @@ static void fill(trial *running, uint64_t rows) {
     }
 }
 
-trial *trial_try(trial_plan plan) {
-    trial *running = calloc(1, sizeof *running);
+struct trial *trial_try(struct trial_plan plan) {
+    struct trial *running = calloc(1, sizeof *running);
     if (!running)
         give_up("no memory");
     const uint64_t *shape = plan.shape;
@@ -121,27 +121,27 @@ trial *trial_try(trial_plan plan) {
     return running;
 }
 
-trial *trial_start(trial_plan plan) {
-    trial *running = trial_try(plan);
+struct trial *trial_start(struct trial_plan plan) {
+    struct trial *running = trial_try(plan);
     if (running->error.status != STATUS_DONE)
         give_up(running->error.message);
     return running;
 }
 
-void trial_stop(trial *running) {
+void trial_stop(struct trial *running) {
     instance_stop(&running->model);
     loader_close(&running->plugins);
-    arena_free(&running->memory);
+    arena_free(&running->arena);
     free(running);
 }
 
-void trial_forward(trial *running) {
+void trial_forward(struct trial *running) {
     CU_ASSERT_EQUAL(running->model.source->as.model.forward(running->model.self, &running->pass), SSPFW_OK);
 }
 
-void trial_train(trial *running) {
-    for (const trial_tensor *tensor = running->tensors; tensor < running->tensors + running->tensor_count;
-         tensor++)
+void trial_train(struct trial *running) {
+    for (const struct trial_tensor *tensor = running->tensors;
+         tensor < running->tensors + running->tensor_count; tensor++)
         for (uint64_t i = 0; i < tensor->count && !(tensor->declared.flags & SSPFW_TENSOR_BUFFER); i++)
             running->pass.gradient[tensor->offset + i] =
                 tensor->declared.flags & SSPFW_TENSOR_SPARSE ? 0 : NAN;
@@ -149,14 +149,14 @@ void trial_train(trial *running) {
     CU_ASSERT_EQUAL(running->model.source->as.model.backward(running->model.self, &running->pass), SSPFW_OK);
 }
 
-const trial_tensor *trial_find(const trial *running, const char *name) {
+const struct trial_tensor *trial_find(const struct trial *running, const char *name) {
     for (uint64_t i = 0; i < running->tensor_count; i++)
         if (strcmp(running->tensors[i].declared.name, name) == 0)
             return &running->tensors[i];
     give_up(name);
 }
 
-float *trial_vector(const trial *running, const trial_tensor *tensor) {
+float *trial_vector(const struct trial *running, const struct trial_tensor *tensor) {
     return tensor->declared.flags & SSPFW_TENSOR_BUFFER ? running->pass.buffers : running->weights;
 }
 

@@ -13,18 +13,18 @@
 #include <unistd.h>
 
 static bool ticks_are(double least, double most, unsigned flags, const char *wanted) {
-    extent values = {0};
+    struct extent values = {0};
     extent_add(&values, least);
     extent_add(&values, most);
-    const axis scale = axis_fit("", values, flags);
-    arena memory = {0};
+    const struct axis scale = axis_fit("", values, flags);
+    struct arena arena = {0};
     const char *found = "";
     for (size_t i = 0; i < scale.tick_count; i++)
-        found = arena_format(&memory, "%s%s%s", found, i ? " " : "", scale.ticks[i].label);
+        found = arena_printf(&arena, "%s%s%s", found, i ? " " : "", scale.ticks[i].label);
     const bool same = strcmp(found, wanted) == 0;
     if (!same)
         printf("found the ticks %s\n", found);
-    arena_free(&memory);
+    arena_free(&arena);
     return same;
 }
 
@@ -50,10 +50,10 @@ static void every_range_has_ticks_and_holds_its_values(void) {
     const size_t count = sizeof values / sizeof *values;
     for (size_t pair = 0; pair < count * count; pair++)
         for (unsigned flags = 0; flags <= (AXIS_MAY_BE_LOG | AXIS_FROM_ZERO); flags++) {
-            extent range = {0};
+            struct extent range = {0};
             extent_add(&range, values[pair / count]);
             extent_add(&range, values[pair % count]);
-            const axis scale = axis_fit("", range, flags);
+            const struct axis scale = axis_fit("", range, flags);
             const double position = axis_position(&scale, values[pair % count]);
             CU_ASSERT(scale.low < scale.high && position > -1e-6 && position < 1 + 1e-6);
             CU_ASSERT(scale.tick_count >= 2 && strcmp(scale.ticks[0].label, scale.ticks[1].label) != 0);
@@ -78,7 +78,8 @@ static void markup_is_escaped_and_always_valid(void) {
     CU_ASSERT(markup_is("a世界", 2, "a世…"));
 }
 
-static bool table_is(const table *grid, void (*write_table)(FILE *, const table *), const char *wanted) {
+static bool table_is(const struct table *grid, void (*write_table)(FILE *, const struct table *),
+                     const char *wanted) {
     char found[512] = "";
     FILE *stream = fmemopen(found, sizeof found, "w");
     write_table(stream, grid);
@@ -88,20 +89,20 @@ static bool table_is(const table *grid, void (*write_table)(FILE *, const table 
 
 static void formulas_stay_text_in_csv(void) {
     static const char *const texts[] = {"=1+1", "-1+1", "-0.5", "-1.0e-05", "a,\"b\"", "a;=1"};
-    arena memory = {0};
-    table grid = {.memory = &memory};
+    struct arena arena = {0};
+    struct table grid = {.arena = &arena};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
         table_text(&grid, "=key", texts[i]);
         table_end_row(&grid);
     }
     CU_ASSERT(table_is(&grid, table_write_csv,
                        "\"'=key\"\n\"'=1+1\"\n\"'-1+1\"\n-0.5\n-1.0e-05\n\"a,\"\"b\"\"\"\n\"a;=1\"\n"));
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 static void text_tables_align_and_drop_empty_columns(void) {
-    arena memory = {0};
-    table grid = {.memory = &memory};
+    struct arena arena = {0};
+    struct table grid = {.arena = &arena};
     for (int row = 0; row < 2; row++) {
         table_text(&grid, "name", row ? "\033[2Jx" : "a");
         table_number(&grid, "empty", NULL);
@@ -110,29 +111,30 @@ static void text_tables_align_and_drop_empty_columns(void) {
         table_end_row(&grid);
     }
     CU_ASSERT(table_is(&grid, table_write_text, "name       n  note\na      1 ± 2\n?[2Jx      -  b\n"));
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 static void a_long_file_is_sampled_from_end_to_end(void) {
     enum {
         ROWS = 60000
     };
-    arena memory = {0};
-    failure error = {0};
+    struct arena arena = {0};
+    struct error error = {0};
     char folder[] = "/tmp/sspfw-test-XXXXXX";
     CU_ASSERT_PTR_NOT_NULL_FATAL(mkdtemp(folder));
-    const char *path = arena_format(&memory, "%s/metrics.csv", folder);
-    output file;
+    const char *path = arena_printf(&arena, "%s/metrics.csv", folder);
+    struct output_file file;
     CU_ASSERT_FATAL(output_open(&file, path, false, &error));
     fputs("time,steps,train_loss,rare\n", file.stream);
     for (int row = 0; row < ROWS; row++)
         fprintf(file.stream, "%d,%d,%d,%s\n", row, 2 * row, 3 * row, row % 6000 == 2999 ? "7" : "");
     CU_ASSERT(output_close(&file, &error));
 
-    run_curves curves;
-    CU_ASSERT(curves_read(&memory, folder, &(further_columns){{"rare"}, 1}, 50, 100000, &curves, &error));
+    struct run_curves curves;
+    CU_ASSERT(
+        curves_read(&arena, folder, &(struct further_columns){{"rare"}, 1}, 50, 100000, &curves, &error));
     CU_ASSERT_EQUAL(curves.of[CURVE_KINDS].count, ROWS / 6000);
-    const curve loss = curves.of[CURVE_TRAIN_LOSS];
+    const struct curve loss = curves.of[CURVE_TRAIN_LOSS];
     CU_ASSERT(curves.share_read > 0.05 && curves.share_read < 0.15);
     CU_ASSERT(loss.count > 20 && loss.count <= 50);
     for (size_t i = 0; i < loss.count; i++) {
@@ -141,7 +143,7 @@ static void a_long_file_is_sampled_from_end_to_end(void) {
         CU_ASSERT(i + 1 < loss.count || loss.points[i].time == ROWS - 1);
     }
     CU_ASSERT(unlink(path) == 0 && rmdir(folder) == 0);
-    arena_free(&memory);
+    arena_free(&arena);
 }
 
 static void t_quantiles_match_scipy(void) {

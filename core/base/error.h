@@ -1,0 +1,42 @@
+/* The one way to report an error: fill in a `struct error` and return false. */
+#ifndef CORE_BASE_ERROR_H
+#define CORE_BASE_ERROR_H
+
+#include <stdarg.h>
+#include <stdbool.h>
+
+#define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+/* The program's exit statuses. */
+enum {
+    STATUS_DONE = 0,
+    STATUS_FAILED = 1,
+    STATUS_BAD_INPUT = 2
+};
+
+/* Start it as {0}. The first error recorded stands. */
+struct error {
+    int status; /* STATUS_DONE while there is no error */
+    char message[2048];
+};
+
+void error_record(struct error *error, int status, const char *format, ...) PRINTF_LIKE(3, 4);
+void error_record_va(struct error *error, int status, const char *format, va_list arguments)
+    PRINTF_LIKE(3, 0);
+
+/* Both record an error and are false. They are macros so that static analysis sees the latter. */
+#define fail(error, ...) (error_record(error, STATUS_FAILED, __VA_ARGS__), error_false())
+#define refuse(error, ...) (error_record(error, STATUS_BAD_INPUT, __VA_ARGS__), error_false())
+
+static inline bool error_false(void) {
+    return false;
+}
+
+/* Hands on the error in `from`, if there is one, and is then false. */
+static inline bool error_propagate(struct error *error, const struct error *from) {
+    if (from->status != STATUS_DONE)
+        error_record(error, from->status, "%s", from->message);
+    return from->status == STATUS_DONE;
+}
+
+#endif

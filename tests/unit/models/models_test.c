@@ -12,7 +12,8 @@
         .model = (text), .outputs = (classes), .rows = (batch), .shape = { __VA_ARGS__ }                     \
     }
 #define EACH_PLAN(plan, plans)                                                                               \
-    for (const trial_plan *(plan) = (plans); (plan) < (plans) + sizeof(plans) / sizeof *(plans); (plan)++)
+    for (const struct trial_plan *(plan) = (plans); (plan) < (plans) + sizeof(plans) / sizeof *(plans);      \
+         (plan)++)
 
 /* Every model and layer, each after some weights so that its backward pass runs. */
 static const struct trial_plan small_models[] = {

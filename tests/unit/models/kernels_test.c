@@ -47,12 +47,12 @@ static void check_product(const int64_t *rows, const int64_t *depth, int64_t col
     int64_t a = 1, b = columns, c = columns;
     const int64_t gap = variant & 16 ? 3 : 0;
     for (int i = INNER; i >= 0; i--) {
-        job.depth[i] = (struct axis){depth[i], .a = a, .b = b};
+        job.depth[i] = (axis){depth[i], .a = a, .b = b};
         a = a * depth[i] + gap;
         b = b * depth[i] + gap;
     }
     for (int i = INNER; i >= 0; i--) {
-        job.rows[i] = (struct axis){rows[i], .a = a, .c = c};
+        job.rows[i] = (axis){rows[i], .a = a, .c = c};
         a = a * rows[i] + gap;
         c = c * rows[i] + gap;
     }

@@ -4,13 +4,14 @@
 AM_CFLAGS = -std=c11 -fPIC -fvisibility=hidden -pthread -ffp-contract=off -fno-math-errno -Wall -Wextra
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/include \
 	-DINSTALLED_PROGRAMS='"$(bindir)"' -DINSTALLED_PLUGINS='"$(plugindir)"' \
-	$(YAML_CFLAGS) $(JANSSON_CFLAGS) $(XXHASH_CFLAGS) $(ZLIB_CFLAGS) $(OPENBLAS_CFLAGS) $(CUNIT_CFLAGS)
+	$(YAML_CFLAGS) $(JANSSON_CFLAGS) $(XXHASH_CFLAGS) $(ZLIB_CFLAGS) $(ARCHIVE_CFLAGS) $(UTF8PROC_CFLAGS) \
+	$(OPENBLAS_CFLAGS) $(CUNIT_CFLAGS)
 
 # Plugins are linked as programs with -shared, which needs no libtool.
 plugindir = $(libdir)/sspfw
 AS_PLUGIN = -shared -Wl,--as-needed
 
-CORE_LIBS = libcore.a $(YAML_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS)
+CORE_LIBS = libcore.a $(YAML_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) $(UTF8PROC_LIBS)
 
 bin_PROGRAMS =
 plugin_PROGRAMS =

@@ -17,37 +17,38 @@ struct file_pair {
 };
 
 struct idx {
-    struct images set;
+    struct images images;
     struct file_pair files[2]; /* by split; prediction uses the first */
     uint8_t *image;            /* the one being predicted */
     uint32_t rows_read;
 };
 
 /* Reads the sizes of an array with `rank` dimensions, and checks that the file can hold it. */
-static bool read_header(struct source *from, uint32_t rank, const char *contents, uint32_t *sizes) {
+static bool read_header(struct source *source, uint32_t rank, const char *contents, uint32_t *sizes) {
     uint8_t word[4];
-    if (!source_read_exactly(from, word, sizeof word, "its header"))
+    if (!source_read_exactly(source, word, sizeof word, "its header"))
         return false;
     if (word[0] || word[1])
-        return refuse(from->host, "%s: this is not an IDX file, which starts with two zero bytes",
-                      from->path);
+        return refuse(source->host, "%s: this is not an IDX file, which starts with two zero bytes",
+                      source->path);
     if (word[2] != UNSIGNED_BYTES || word[3] != rank)
-        return refuse(from->host,
+        return refuse(source->host,
                       "%s: %s are unsigned bytes (type 8) in %u dimension%s, but this file has type %u in %u",
-                      from->path, contents, rank, plural(rank), word[2], word[3]);
+                      source->path, contents, rank, plural(rank), word[2], word[3]);
     double bytes = 1;
     for (uint32_t axis = 0; axis < rank; axis++) {
-        if (!source_read_exactly(from, word, sizeof word, "its header"))
+        if (!source_read_exactly(source, word, sizeof word, "its header"))
             return false;
         sizes[axis] = (uint32_t)word[0] << 24 | (uint32_t)word[1] << 16 | (uint32_t)word[2] << 8 | word[3];
-        if (axis > 0 && (sizes[axis] == 0 || sizes[axis] > LONGEST_SIDE))
-            return refuse(from->host, "%s: the header is corrupt: it gives the images a side of %u pixels",
-                          from->path, sizes[axis]);
+        if (axis > 0 && (sizes[axis] == 0 || sizes[axis] > MAX_SIDE))
+            return refuse(source->host, "%s: the header is corrupt: it gives the images a side of %u pixels",
+                          source->path, sizes[axis]);
         bytes *= sizes[axis];
     }
-    return bytes + 4 * (rank + 1) <= (double)from->most ||
-           refuse(from->host, "%s: the file is cut short or corrupt: it cannot hold the %u %s of its header",
-                  from->path, sizes[0], contents);
+    return bytes + 4 * (rank + 1) <= (double)source->size ||
+           refuse(source->host,
+                  "%s: the file is cut short or corrupt: it cannot hold the %u %s of its header",
+                  source->path, sizes[0], contents);
 }
 
 /* `labels_path` may be NULL. */
@@ -67,18 +68,18 @@ static bool open_pair(struct file_pair *pair, const sspfw_host *host, const char
            refuse(host, "%s has %u images, but %s has %u labels", path, pair->rows, labels_path, labels);
 }
 
-static bool check_size(const struct images *set, const struct file_pair *pair) {
-    return (pair->height == set->height && pair->width == set->width) ||
-           refuse(set->host, "%s: these images are %u x %u, but the training images are %u x %u",
-                  pair->pixels.path, pair->height, pair->width, set->height, set->width);
+static bool check_size(const struct images *images, const struct file_pair *pair) {
+    return (pair->height == images->height && pair->width == images->width) ||
+           refuse(images->host, "%s: these images are %u x %u, but the training images are %u x %u",
+                  pair->pixels.path, pair->height, pair->width, images->height, images->width);
 }
 
 /* Some mirrors put a dot before `idx`. */
 static const char *find_file(const sspfw_host *host, const char *stem, uint32_t rank) {
     const char *folder = sspfw_text(host, "dir");
     for (uint32_t form = 0; form < 4; form++) {
-        const char *path = lasting_text(host, "%s/%s%cidx%u-ubyte%s", folder, stem, form & 2 ? '.' : '-',
-                                        rank, form & 1 ? ".gz" : "");
+        const char *path = instance_printf(host, "%s/%s%cidx%u-ubyte%s", folder, stem, form & 2 ? '.' : '-',
+                                           rank, form & 1 ? ".gz" : "");
         if (!path || access(path, F_OK) == 0)
             return path;
     }
@@ -89,32 +90,32 @@ static const char *find_file(const sspfw_host *host, const char *stem, uint32_t 
     return NULL;
 }
 
-static bool prepare_split(struct idx *data, uint32_t split, const char *images_stem,
-                          const char *labels_stem) {
-    struct images *set = &data->set;
-    const sspfw_host *host = set->host;
-    struct file_pair *pair = &data->files[split];
+static bool prepare_split(struct idx *idx, uint32_t split, const char *images_stem, const char *labels_stem) {
+    struct images *images = &idx->images;
+    const sspfw_host *host = images->host;
+    struct file_pair *pair = &idx->files[split];
     const char *path = find_file(host, images_stem, 3), *labels_path = find_file(host, labels_stem, 1);
     if (!path || !labels_path || !open_pair(pair, host, path, labels_path))
         return false;
     if (split == SSPFW_TRAIN) {
         if (pair->rows == 0)
             return refuse(host, "%s: there are no images in it", path);
-        set->channels = 1;
-        set->height = pair->height;
-        set->width = pair->width;
+        images->channels = 1;
+        images->height = pair->height;
+        images->width = pair->width;
     }
-    if (!check_size(set, pair))
+    if (!check_size(images, pair))
         return false;
-    set->splits[split] = (struct image_split){.pixels = host->allocate(host, pair->rows, image_bytes(set)),
-                                              .labels = host->allocate(host, pair->rows, 1),
-                                              .rows = pair->rows};
-    return set->splits[split].pixels && set->splits[split].labels;
+    images->splits[split] =
+        (struct image_split){.pixels = host->allocate(host, pair->rows, image_bytes(images)),
+                             .labels = host->allocate(host, pair->rows, 1),
+                             .rows = pair->rows};
+    return images->splits[split].pixels && images->splits[split].labels;
 }
 
-static bool read_rows(const struct images *set, struct file_pair *pair, const struct image_split *into) {
-    return source_read_exactly(&pair->pixels, into->pixels, into->rows * image_bytes(set), "the images") &&
-           (!pair->labels.file || source_read_exactly(&pair->labels, into->labels, into->rows, "the labels"));
+static bool read_rows(const struct images *images, struct file_pair *pair, const struct image_split *rows) {
+    return source_read_exactly(&pair->pixels, rows->pixels, rows->rows * image_bytes(images), "the images") &&
+           (!pair->labels.file || source_read_exactly(&pair->labels, rows->labels, rows->rows, "the labels"));
 }
 
 static bool finish_pair(struct file_pair *pair) {
@@ -122,49 +123,50 @@ static bool finish_pair(struct file_pair *pair) {
            (!pair->labels.file || source_finish(&pair->labels, "the labels that its header counts"));
 }
 
-struct loading {
-    struct idx *data;
+struct parallel_load {
+    struct idx *idx;
     bool loaded[2];
 };
 
 static void load_split(void *context, uint64_t split) {
-    struct loading *job = context;
-    struct file_pair *pair = &job->data->files[split];
-    job->loaded[split] = read_rows(&job->data->set, pair, &job->data->set.splits[split]) && finish_pair(pair);
+    struct parallel_load *load = context;
+    struct file_pair *pair = &load->idx->files[split];
+    load->loaded[split] =
+        read_rows(&load->idx->images, pair, &load->idx->images.splits[split]) && finish_pair(pair);
 }
 
-static void close_files(void *self) {
-    struct idx *data = self;
+static void close_files(void *instance) {
+    struct idx *idx = instance;
     for (uint32_t split = 0; split < 2; split++) {
-        source_close(&data->files[split].pixels);
-        source_close(&data->files[split].labels);
+        source_close(&idx->files[split].pixels);
+        source_close(&idx->files[split].labels);
     }
 }
 
-static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
-    struct idx *data = self;
-    struct images *set = &data->set;
-    set->host = host;
-    if (!prepare_split(data, SSPFW_TRAIN, "train-images", "train-labels") ||
-        !prepare_split(data, SSPFW_TEST, "t10k-images", "t10k-labels"))
+static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
+    struct idx *idx = instance;
+    struct images *images = &idx->images;
+    images->host = host;
+    if (!prepare_split(idx, SSPFW_TRAIN, "train-images", "train-labels") ||
+        !prepare_split(idx, SSPFW_TEST, "t10k-images", "t10k-labels"))
         return SSPFW_FAILED;
-    struct loading job = {.data = data};
-    host->parallel(host, 2, load_split, &job);
-    close_files(data);
-    if (!job.loaded[SSPFW_TRAIN] || !job.loaded[SSPFW_TEST])
+    struct parallel_load load = {.idx = idx};
+    host->parallel(host, 2, load_split, &load);
+    close_files(idx);
+    if (!load.loaded[SSPFW_TRAIN] || !load.loaded[SSPFW_TEST])
         return SSPFW_FAILED;
-    set->classes = 2;
+    images->classes = 2;
     for (uint32_t split = 0; split < 2; split++)
-        for (uint64_t row = 0; row < set->splits[split].rows; row++)
-            if (set->splits[split].labels[row] >= set->classes)
-                set->classes = set->splits[split].labels[row] + 1U;
-    setup->test_path = data->files[SSPFW_TEST].pixels.path;
-    return status_of(images_describe(set, "idx", setup));
+        for (uint64_t row = 0; row < images->splits[split].rows; row++)
+            if (images->splits[split].labels[row] >= images->classes)
+                images->classes = images->splits[split].labels[row] + 1U;
+    setup->test_path = idx->files[SSPFW_TEST].pixels.path;
+    return status_of(images_describe(images, "idx", setup));
 }
 
 /* The same name with `labels` for `images` and `idx1` for `idx3`. Either file may be the gzipped one. */
 static const char *find_labels(const sspfw_host *host, const char *images_path) {
-    char *path = lasting_text(host, "%s.gz", images_path);
+    char *path = instance_printf(host, "%s.gz", images_path);
     if (!path)
         return NULL;
     char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
@@ -187,39 +189,39 @@ static const char *find_labels(const sspfw_host *host, const char *images_path) 
     return NULL;
 }
 
-static int32_t open_input(void *self, const sspfw_host *host, const sspfw_input *input) {
-    struct idx *data = self;
-    if (!images_restore(&data->set, host, "idx", input))
+static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_input *input) {
+    struct idx *idx = instance;
+    if (!images_restore(&idx->images, host, "idx", input))
         return SSPFW_FAILED;
     const char *labels_path = input->targets ? find_labels(host, input->path) : NULL;
-    data->image = host->allocate(host, image_bytes(&data->set), 1);
-    return status_of(data->image && (labels_path || !input->targets) &&
-                     open_pair(data->files, host, input->path, labels_path) &&
-                     check_size(&data->set, data->files));
+    idx->image = host->allocate(host, image_bytes(&idx->images), 1);
+    return status_of(idx->image && (labels_path || !input->targets) &&
+                     open_pair(idx->files, host, input->path, labels_path) &&
+                     check_size(&idx->images, idx->files));
 }
 
-static int32_t next_rows(void *self, sspfw_batch *batch) {
-    struct idx *data = self;
-    struct file_pair *pair = data->files;
+static int32_t next_rows(void *instance, sspfw_batch *batch) {
+    struct idx *idx = instance;
+    struct file_pair *pair = idx->files;
     uint64_t row = 0;
-    for (; row < batch->rows && data->rows_read < pair->rows; row++, data->rows_read++) {
+    for (; row < batch->rows && idx->rows_read < pair->rows; row++, idx->rows_read++) {
         uint8_t label = 0;
-        if (!read_rows(&data->set, pair,
-                       &(struct image_split){.pixels = data->image, .labels = &label, .rows = 1}))
+        if (!read_rows(&idx->images, pair,
+                       &(struct image_split){.pixels = idx->image, .labels = &label, .rows = 1}))
             return SSPFW_FAILED;
-        images_convert(&data->set, data->image, batch->x + row * image_bytes(&data->set));
-        batch->y[row] = pair->labels.file ? images_target(&data->set, label) : NAN;
+        images_convert(&idx->images, idx->image, batch->x + row * image_bytes(&idx->images));
+        batch->y[row] = pair->labels.file ? images_target(&idx->images, label) : NAN;
     }
     batch->rows = row;
     return status_of(row > 0 || finish_pair(pair));
 }
 
-static const sspfw_dataset table = {.help = "images in the four IDX files of MNIST or Fashion-MNIST",
-                                    .options = image_options,
-                                    .size = sizeof(struct idx),
-                                    .create = create,
-                                    .read = images_read,
-                                    .open = open_input,
-                                    .next = next_rows,
-                                    .destroy = close_files};
-SSPFW_DATASET(table);
+static const sspfw_dataset dataset = {.help = "images in the four IDX files of MNIST or Fashion-MNIST",
+                                      .options = image_options,
+                                      .size = sizeof(struct idx),
+                                      .create = create,
+                                      .read = images_read,
+                                      .open = open_input,
+                                      .next = next_rows,
+                                      .destroy = close_files};
+SSPFW_DATASET(dataset);

@@ -5,14 +5,14 @@
 #include <string.h>
 
 enum {
-    HIGHEST_DEGREE = 16,
+    MAX_DEGREE = 16,
     ROWS_PER_TASK = 4096
 };
 
 /* What a random stream is for. */
 enum {
-    FOR_TERMS = 0x73796e74,
-    FOR_ROWS
+    TERM_STREAM = 0x73796e74,
+    ROW_STREAM
 };
 
 struct term {
@@ -51,7 +51,7 @@ static const sspfw_option options[] = {
      .type = SSPFW_INT,
      .fallback = "1",
      .min = 1,
-     .max = HIGHEST_DEGREE,
+     .max = MAX_DEGREE,
      .help = "each input is raised to its own random power from 1 to this"},
     TEST_FRACTION_OPTION,
     {.name = "seed",
@@ -61,62 +61,64 @@ static const sspfw_option options[] = {
 
 /* Each row has its own stream, so the data does not depend on the number of threads. */
 static void draw_rows(void *context, uint64_t task) {
-    const struct synthetic *set = context;
-    for (uint64_t row = task * ROWS_PER_TASK; row < (task + 1) * ROWS_PER_TASK && row < set->rows; row++) {
-        uint64_t stream = sspfw_random_key(set->row_key, row);
+    const struct synthetic *synthetic = context;
+    for (uint64_t row = task * ROWS_PER_TASK; row < (task + 1) * ROWS_PER_TASK && row < synthetic->rows;
+         row++) {
+        uint64_t stream = sspfw_random_key(synthetic->row_key, row);
         double target = 0;
-        for (uint64_t feature = 0; feature < set->features; feature++) {
+        for (uint64_t feature = 0; feature < synthetic->features; feature++) {
             const float input = (float)(6 * sspfw_random_open(&stream) - 3);
-            double product = set->terms[feature].weight;
-            for (uint32_t power = 0; power < set->terms[feature].power; power++)
+            double product = synthetic->terms[feature].weight;
+            for (uint32_t power = 0; power < synthetic->terms[feature].power; power++)
                 product *= input;
-            set->x[row * set->features + feature] = input;
+            synthetic->x[row * synthetic->features + feature] = input;
             target += product;
         }
-        set->y[row] = (float)(target + set->noise * sspfw_random_normal(&stream));
+        synthetic->y[row] = (float)(target + synthetic->noise * sspfw_random_normal(&stream));
     }
 }
 
-static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
-    struct synthetic *set = self;
-    set->rows = (uint64_t)sspfw_integer(host, "rows");
-    set->features = (uint64_t)sspfw_integer(host, "features");
-    set->noise = sspfw_number(host, "noise");
-    set->x = host->allocate(host, set->rows, set->features * sizeof *set->x);
-    set->y = host->allocate(host, set->rows, sizeof *set->y);
-    set->terms = host->allocate(host, set->features, sizeof *set->terms);
-    if (!set->x || !set->y || !set->terms || !split_count_held_out(host, set->rows, &setup->test_rows))
+static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
+    struct synthetic *synthetic = instance;
+    synthetic->rows = (uint64_t)sspfw_integer(host, "rows");
+    synthetic->features = (uint64_t)sspfw_integer(host, "features");
+    synthetic->noise = sspfw_number(host, "noise");
+    synthetic->x = host->allocate(host, synthetic->rows, synthetic->features * sizeof *synthetic->x);
+    synthetic->y = host->allocate(host, synthetic->rows, sizeof *synthetic->y);
+    synthetic->terms = host->allocate(host, synthetic->features, sizeof *synthetic->terms);
+    if (!synthetic->x || !synthetic->y || !synthetic->terms ||
+        !split_count_held_out(host, synthetic->rows, &setup->test_rows))
         return SSPFW_FAILED;
-    setup->train_rows = set->train_rows = set->rows - setup->test_rows;
-    *setup->data = (sspfw_data){.task = SSPFW_REGRESSION, .features = set->features, .outputs = 1};
+    setup->train_rows = synthetic->train_rows = synthetic->rows - setup->test_rows;
+    *setup->data = (sspfw_data){.task = SSPFW_REGRESSION, .features = synthetic->features, .outputs = 1};
 
     const sspfw_value *own_seed = sspfw_get(host, "seed");
     const uint64_t seed = own_seed->type == SSPFW_VALUE_NULL ? host->seed : (uint64_t)own_seed->integer;
     const uint64_t degree = (uint64_t)sspfw_integer(host, "degree");
-    uint64_t stream = sspfw_random_key(seed, FOR_TERMS);
-    for (uint64_t feature = 0; feature < set->features; feature++) {
-        set->terms[feature].weight = sspfw_random_normal(&stream);
-        set->terms[feature].power = 1 + (uint32_t)sspfw_random_below(&stream, degree);
+    uint64_t stream = sspfw_random_key(seed, TERM_STREAM);
+    for (uint64_t feature = 0; feature < synthetic->features; feature++) {
+        synthetic->terms[feature].weight = sspfw_random_normal(&stream);
+        synthetic->terms[feature].power = 1 + (uint32_t)sspfw_random_below(&stream, degree);
     }
-    set->row_key = sspfw_random_key(seed, FOR_ROWS);
-    host->parallel(host, (set->rows + ROWS_PER_TASK - 1) / ROWS_PER_TASK, draw_rows, set);
+    synthetic->row_key = sspfw_random_key(seed, ROW_STREAM);
+    host->parallel(host, (synthetic->rows + ROWS_PER_TASK - 1) / ROWS_PER_TASK, draw_rows, synthetic);
     return SSPFW_OK;
 }
 
-static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
-    const struct synthetic *set = self;
-    const uint64_t features = set->features, first = split == SSPFW_TEST ? set->train_rows : 0;
+static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
+    const struct synthetic *synthetic = instance;
+    const uint64_t features = synthetic->features, first = split == SSPFW_TEST ? synthetic->train_rows : 0;
     for (uint64_t row = 0; row < batch->rows; row++) {
-        memcpy(batch->x + row * features, set->x + (first + indices[row]) * features,
+        memcpy(batch->x + row * features, synthetic->x + (first + indices[row]) * features,
                features * sizeof(float));
-        batch->y[row] = set->y[first + indices[row]];
+        batch->y[row] = synthetic->y[first + indices[row]];
     }
     return SSPFW_OK;
 }
 
-static const sspfw_dataset table = {.help = "a random regression problem, linear or polynomial",
-                                    .options = options,
-                                    .size = sizeof(struct synthetic),
-                                    .create = create,
-                                    .read = read_rows};
-SSPFW_DATASET(table);
+static const sspfw_dataset dataset = {.help = "a random regression problem, linear or polynomial",
+                                      .options = options,
+                                      .size = sizeof(struct synthetic),
+                                      .create = create,
+                                      .read = read_rows};
+SSPFW_DATASET(dataset);

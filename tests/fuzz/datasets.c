@@ -2,7 +2,7 @@
  * schema.
  */
 #include "tests/fuzz/targets.h"
-#include "tests/unit/datasets/rig.h"
+#include "tests/unit/datasets/harness.h"
 
 #include <stdlib.h>
 
@@ -10,34 +10,34 @@ enum {
     WIDEST_DENSE_ROW = 1 << 16
 };
 
-static void predict(const struct rig *trained, const char *name, bool targets, const char *schema) {
-    struct rig test = {.terse = true};
-    if (rig_open(&test, trained, name, targets, schema))
-        rig_predict(&test);
-    rig_stop(&test);
+static void predict(const struct harness *trained, const char *name, bool targets, const char *schema) {
+    struct harness harness = {.check_only = true};
+    if (harness_open(&harness, trained, name, targets, schema))
+        harness_predict(&harness);
+    harness_stop(&harness);
 }
 
 /* Trains on the scratch files, and predicts one of them. */
 static bool train(const char *dataset, const char *options, const char *name) {
-    struct rig test = {.terse = true};
-    const bool created = rig_create(&test, dataset, options, 1);
-    if (created && (test.data.sparse || test.data.features <= WIDEST_DENSE_ROW)) {
-        rig_rows(&test, SSPFW_TRAIN);
-        rig_rows(&test, SSPFW_TEST);
-        predict(&test, name, true, NULL);
+    struct harness harness = {.check_only = true};
+    const bool created = harness_create(&harness, dataset, options, 1);
+    if (created && (harness.data.sparse || harness.data.features <= WIDEST_DENSE_ROW)) {
+        harness_rows(&harness, SSPFW_TRAIN);
+        harness_rows(&harness, SSPFW_TEST);
+        predict(&harness, name, true, NULL);
     }
-    rig_stop(&test);
+    harness_stop(&harness);
     return created;
 }
 
 /* Hands the bytes to a model that was trained on sound files, one of which is `sound`. */
-static void predict_from(struct rig *trained, const char *dataset, const char *options, const char *sound,
-                         const uint8_t *bytes, size_t size) {
-    if (!trained->options && !rig_create(trained, dataset, options, 1))
+static void predict_from(struct harness *trained, const char *dataset, const char *options,
+                         const char *valid_file, const uint8_t *bytes, size_t size) {
+    if (!trained->options && !harness_create(trained, dataset, options, 1))
         abort();
     if (size > 0 && bytes[0] == '{') {
         struct arena arena = {0};
-        predict(trained, sound, true, arena_printf(&arena, "%.*s", (int)size, (const char *)bytes));
+        predict(trained, valid_file, true, arena_printf(&arena, "%.*s", (int)size, (const char *)bytes));
         arena_free(&arena);
     }
     scratch_write("input", bytes, size);
@@ -55,7 +55,7 @@ bool fuzz_csv(const uint8_t *bytes, size_t size) {
         "train: input, target: outcome, ignore: [2], task: classification, decimal: ',', encoding: SHIFT_JIS",
         "train: input, header: false, skip: 1, delimiter: space, task: regression",
         "train: bare.tsv, test: input"};
-    static struct rig trained = {.terse = true};
+    static struct harness trained = {.check_only = true};
     if (!trained.options) {
         sample_copy("csv/people.csv", "people.csv");
         sample_copy("csv/bare.tsv", "bare.tsv");
@@ -69,7 +69,7 @@ bool fuzz_libsvm(const uint8_t *bytes, size_t size) {
                                           "train: input, test_fraction: 0.4, task: classification",
                                           "train: input, test: rows.svm, hash_bits: 3, dense: true",
                                           "train: rows.svm, test: input, task: regression"};
-    static struct rig trained = {.terse = true};
+    static struct harness trained = {.check_only = true};
     if (!trained.options)
         sample_copy("libsvm/rows.svm", "rows.svm");
     predict_from(&trained, "libsvm", "train: rows.svm", "rows.svm", bytes, size);
@@ -80,7 +80,7 @@ bool fuzz_npz(const uint8_t *bytes, size_t size) {
     static const char *const options[] = {"train: input",
                                           "train: input, test_fraction: 0.3, task: classification",
                                           "train: f4.npz, test: input, task: regression"};
-    static struct rig trained = {.terse = true};
+    static struct harness trained = {.check_only = true};
     if (!trained.options)
         sample_copy("npz/f4.npz", "f4.npz");
     predict_from(&trained, "npz", "train: f4.npz", "f4.npz", bytes, size);
@@ -90,7 +90,7 @@ bool fuzz_npz(const uint8_t *bytes, size_t size) {
 bool fuzz_idx(const uint8_t *bytes, size_t size) {
     static const char *const names[] = {"train-images-idx3-ubyte", "t10k-images-idx3-ubyte",
                                         "train-labels-idx1-ubyte", "t10k-labels-idx1-ubyte"};
-    static struct rig trained = {.terse = true};
+    static struct harness trained = {.check_only = true};
     for (size_t index = 0; index < 4; index++)
         sample_copy(index < 2 ? "idx/images" : "idx/labels", names[index]);
     predict_from(&trained, "idx", "dir: .", names[0], bytes, size);
@@ -101,7 +101,7 @@ bool fuzz_idx(const uint8_t *bytes, size_t size) {
 }
 
 bool fuzz_cifar(const uint8_t *bytes, size_t size) {
-    static struct rig trained = {.terse = true};
+    static struct harness trained = {.check_only = true};
     if (!trained.options) {
         sample_copy("cifar/batch.bin", "data_batch_1.bin");
         sample_copy("cifar/batch.bin", "test_batch.bin");

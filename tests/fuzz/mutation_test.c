@@ -1,6 +1,6 @@
 /* A quick run of every fuzz target on seeded mutations of its samples. */
 #include "tests/fuzz/targets.h"
-#include "tests/unit/datasets/rig.h"
+#include "tests/unit/datasets/harness.h"
 #include "tests/unit/unit.h"
 
 #include <glob.h>

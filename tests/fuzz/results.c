@@ -3,7 +3,7 @@
 #include "core/exec/parallel.h"
 #include "core/store/events.h"
 #include "tests/fuzz/targets.h"
-#include "tests/unit/datasets/rig.h"
+#include "tests/unit/datasets/harness.h"
 
 #include <stdlib.h>
 #include <string.h>

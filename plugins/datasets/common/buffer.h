@@ -10,21 +10,21 @@ struct buffer {
     size_t used, capacity; /* in bytes */
 };
 
-bool buffer_enlarge(struct buffer *memory, const sspfw_host *host, size_t more);
+bool buffer_grow(struct buffer *buffer, const sspfw_host *host, size_t more);
 
 /* Makes room for `more` bytes after those used. The contents may move. */
-static inline bool buffer_reserve(struct buffer *memory, const sspfw_host *host, size_t more) {
-    return (memory->start && memory->capacity - memory->used >= more) || buffer_enlarge(memory, host, more);
+static inline bool buffer_reserve(struct buffer *buffer, const sspfw_host *host, size_t more) {
+    return (buffer->start && buffer->capacity - buffer->used >= more) || buffer_grow(buffer, host, more);
 }
 
-static inline char *buffer_end(const struct buffer *memory) {
-    return (char *)memory->start + memory->used;
+static inline char *buffer_end(const struct buffer *buffer) {
+    return (char *)buffer->start + buffer->used;
 }
 
-bool buffer_append(struct buffer *memory, const sspfw_host *host, const void *bytes, size_t count);
-void buffer_free(struct buffer *memory);
+bool buffer_append(struct buffer *buffer, const sspfw_host *host, const void *bytes, size_t count);
+void buffer_free(struct buffer *buffer);
 
 /* Text that lives as long as the instance, or NULL. */
-char *lasting_text(const sspfw_host *host, const char *format, ...) __attribute__((format(printf, 2, 3)));
+char *instance_printf(const sspfw_host *host, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #endif

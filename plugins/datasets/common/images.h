@@ -5,8 +5,8 @@
 #include "plugins/datasets/common/failure.h"
 
 enum {
-    MOST_CHANNELS = 4,
-    LONGEST_SIDE = 16384
+    MAX_CHANNELS = 4,
+    MAX_SIDE = 16384
 };
 
 struct image_split {
@@ -15,12 +15,12 @@ struct image_split {
     uint64_t rows;
 };
 
-/* The first member of an image dataset's `self`. */
+/* The first member of an image dataset's `instance`. */
 struct images {
     const sspfw_host *host;
     uint32_t channels, height, width;
     uint64_t classes;
-    float scale[MOST_CHANNELS], shift[MOST_CHANNELS]; /* an input is pixel * scale + shift */
+    float scale[MAX_CHANNELS], shift[MAX_CHANNELS]; /* an input is pixel * scale + shift */
     uint32_t crop;
     bool flip;
     struct image_split splits[2];
@@ -28,23 +28,23 @@ struct images {
 
 extern const sspfw_option image_options[];
 
-static inline uint64_t image_bytes(const struct images *set) {
-    return (uint64_t)set->channels * set->height * set->width;
+static inline uint64_t image_bytes(const struct images *images) {
+    return (uint64_t)images->channels * images->height * images->width;
 }
 
 /* Applies the options and fills in `setup`, once the sizes, the classes and the splits are known. */
-bool images_describe(struct images *set, const char *dataset, sspfw_dataset_setup *setup);
+bool images_describe(struct images *images, const char *dataset, sspfw_dataset_setup *setup);
 
 /* Takes the sizes and the scaling from training, for prediction. */
-bool images_restore(struct images *set, const sspfw_host *host, const char *dataset,
+bool images_restore(struct images *images, const sspfw_host *host, const char *dataset,
                     const sspfw_input *input);
 
-void images_convert(const struct images *set, const uint8_t *pixels, float *x);
+void images_convert(const struct images *images, const uint8_t *pixels, float *x);
 
 /* A label as a target in prediction. */
-float images_target(const struct images *set, uint8_t label);
+float images_target(const struct images *images, uint8_t label);
 
 /* The dataset's `read`. */
-int32_t images_read(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch);
+int32_t images_read(const void *instance, uint32_t split, const uint64_t *indices, sspfw_batch *batch);
 
 #endif

@@ -14,7 +14,7 @@ enum {
     CLASSES_SHOWN = 8
 };
 
-struct labels labels_start(const sspfw_host *host) {
+struct labels labels_create(const sspfw_host *host) {
     const char *task = sspfw_text(host, "task");
     return (struct labels){.host = host,
                            .task = !task                             ? 0
@@ -22,152 +22,152 @@ struct labels labels_start(const sspfw_host *host) {
                                                                      : SSPFW_CLASSIFICATION};
 }
 
-static bool add_number(struct labels *seen, double value, const char *spelling, size_t length,
+static bool add_number(struct labels *labels, double value, const char *spelling, size_t length,
                        uint64_t count) {
-    if (seen->task == SSPFW_REGRESSION || seen->keys.size > MOST_CLASSES)
+    if (labels->task == SSPFW_REGRESSION || labels->keys.size > MAX_CLASSES)
         return true;
     const double key = value + 0.0; /* which has no minus zero */
-    const uint32_t number = vocabulary_add(&seen->keys, seen->host, &key, sizeof key);
+    const uint32_t number = vocabulary_add(&labels->keys, labels->host, &key, sizeof key);
     if (number == NO_WORD)
         return false;
-    vocabulary_entry(&seen->keys, number)->count += count - 1;
-    if (number < seen->spellings.size)
+    vocabulary_entry(&labels->keys, number)->count += count - 1;
+    if (number < labels->spellings.size)
         return true;
-    if (!seen->task && value != floor(value))
-        seen->task = SSPFW_REGRESSION;
-    const uint32_t spelt = vocabulary_add(&seen->spellings, seen->host, spelling, length);
-    return spelt == number || refuse(seen->host, "the label `%s` stands for two numbers",
-                                     excerpt_of_bytes(spelling, length).text);
+    if (!labels->task && value != floor(value))
+        labels->task = SSPFW_REGRESSION;
+    const uint32_t spelling_number = vocabulary_add(&labels->spellings, labels->host, spelling, length);
+    return spelling_number == number || refuse(labels->host, "the label `%s` stands for two numbers",
+                                               excerpt_of_bytes(spelling, length).text);
 }
 
-bool labels_add_number(struct labels *seen, double value, const char *spelling, size_t length) {
-    return add_number(seen, value, spelling, length, 1);
+bool labels_add_number(struct labels *labels, double value, const char *spelling, size_t length) {
+    return add_number(labels, value, spelling, length, 1);
 }
 
-bool labels_add_text(struct labels *seen, const char *text) {
-    seen->textual = true;
-    return seen->keys.size > MOST_CLASSES ||
-           vocabulary_add(&seen->keys, seen->host, text, strlen(text)) != NO_WORD;
+bool labels_add_text(struct labels *labels, const char *text) {
+    labels->is_text = true;
+    return labels->keys.size > MAX_CLASSES ||
+           vocabulary_add(&labels->keys, labels->host, text, strlen(text)) != NO_WORD;
 }
 
-static double value_of(const struct labels *seen, uint32_t number) {
+static double value_of(const struct labels *labels, uint32_t number) {
     double value = 0;
-    memcpy(&value, vocabulary_word(&seen->keys, number), sizeof value);
+    memcpy(&value, vocabulary_word(&labels->keys, number), sizeof value);
     return value;
 }
 
-bool labels_merge(struct labels *seen, const struct labels *later) {
+bool labels_merge(struct labels *labels, const struct labels *later) {
     for (uint32_t number = 0; number < later->keys.size; number++) {
         const char *spelling = vocabulary_word(&later->spellings, number);
-        if (!add_number(seen, value_of(later, number), spelling, strlen(spelling),
+        if (!add_number(labels, value_of(later, number), spelling, strlen(spelling),
                         vocabulary_entry(&later->keys, number)->count))
             return false;
     }
     return true;
 }
 
-static uint32_t find_number(const struct labels *seen, double value) {
+static uint32_t find_number(const struct labels *labels, double value) {
     const double key = value + 0.0;
-    return vocabulary_find(&seen->keys, &key, sizeof key);
+    return vocabulary_find(&labels->keys, &key, sizeof key);
 }
 
-void labels_remove_number(struct labels *seen, double value) {
-    const uint32_t number = find_number(seen, value);
-    if (number != NO_WORD && vocabulary_entry(&seen->keys, number)->count > 0)
-        vocabulary_entry(&seen->keys, number)->count--;
+void labels_remove_number(struct labels *labels, double value) {
+    const uint32_t number = find_number(labels, value);
+    if (number != NO_WORD && vocabulary_entry(&labels->keys, number)->count > 0)
+        vocabulary_entry(&labels->keys, number)->count--;
 }
 
-static int by_value(const void *left, const void *right) {
+static int compare_doubles(const void *left, const void *right) {
     const double first = *(const double *)left, second = *(const double *)right;
     return (first > second) - (first < second);
 }
 
-static bool sort_numbers(struct labels *seen) {
-    seen->values = seen->host->allocate(seen->host, seen->keys.size, sizeof *seen->values);
-    if (!seen->values)
+static bool sort_numbers(struct labels *labels) {
+    labels->values = labels->host->allocate(labels->host, labels->keys.size, sizeof *labels->values);
+    if (!labels->values)
         return false;
-    for (uint32_t number = 0; number < seen->keys.size; number++)
-        if (vocabulary_entry(&seen->keys, number)->count > 0)
-            seen->values[seen->classes++] = value_of(seen, number);
-    qsort(seen->values, seen->classes, sizeof *seen->values, by_value);
+    for (uint32_t number = 0; number < labels->keys.size; number++)
+        if (vocabulary_entry(&labels->keys, number)->count > 0)
+            labels->values[labels->classes++] = value_of(labels, number);
+    qsort(labels->values, labels->classes, sizeof *labels->values, compare_doubles);
     return true;
 }
 
 /* Whole numbers are classes if they are few and recur, or if they count up from 0 or 1 with no gap. */
-static bool look_like_classes(const struct labels *seen) {
+static bool look_like_classes(const struct labels *labels) {
     uint64_t rows = 0;
-    for (uint32_t number = 0; number < seen->keys.size; number++)
-        rows += vocabulary_entry(&seen->keys, number)->count;
-    const uint64_t classes = seen->classes;
+    for (uint32_t number = 0; number < labels->keys.size; number++)
+        rows += vocabulary_entry(&labels->keys, number)->count;
+    const uint64_t classes = labels->classes;
     if (classes <= FEW_CLASSES)
         return classes <= 2 || 3 * classes <= 2 * rows;
-    const double lowest = seen->values[0], highest = seen->values[classes - 1];
+    const double lowest = labels->values[0], highest = labels->values[classes - 1];
     return (lowest == 0 || lowest == 1) && highest - lowest == (double)(classes - 1) &&
            classes * ROWS_PER_MANY_CLASSES <= rows;
 }
 
-static bool name_classes(struct labels *seen, const char *path, const char *what, sspfw_data *data) {
-    const sspfw_host *host = seen->host;
-    if (seen->keys.size > MOST_CLASSES)
+static bool name_classes(struct labels *labels, const char *path, const char *what, sspfw_data *data) {
+    const sspfw_host *host = labels->host;
+    if (labels->keys.size > MAX_CLASSES)
         return refuse(host,
                       "%s: %s: there are more than %d classes, which is the limit; is this the right target "
                       "and `task`?",
-                      path, what, MOST_CLASSES);
-    const char **names = host->allocate(host, seen->classes, sizeof *names);
+                      path, what, MAX_CLASSES);
+    const char **names = host->allocate(host, labels->classes, sizeof *names);
     if (!names)
         return false;
-    for (uint32_t number = 0; number < seen->classes; number++)
-        names[number] = seen->textual
-                            ? vocabulary_word(&seen->keys, number)
-                            : vocabulary_word(&seen->spellings, find_number(seen, seen->values[number]));
+    for (uint32_t number = 0; number < labels->classes; number++)
+        names[number] = labels->is_text ? vocabulary_word(&labels->keys, number)
+                                        : vocabulary_word(&labels->spellings,
+                                                          find_number(labels, labels->values[number]));
     data->classes = names;
-    data->outputs = seen->classes;
-    return seen->classes >= 2 || refuse(host,
-                                        "%s: %s: every training row has `%s`, and classification needs two "
-                                        "classes or more; for a quantity, set `task: regression`",
-                                        path, what, excerpt_of(seen->classes ? names[0] : "").text);
+    data->outputs = labels->classes;
+    return labels->classes >= 2 || refuse(host,
+                                          "%s: %s: every training row has `%s`, and classification needs two "
+                                          "classes or more; for a quantity, set `task: regression`",
+                                          path, what, excerpt_of(labels->classes ? names[0] : "").text);
 }
 
-bool labels_conclude(struct labels *seen, const char *path, const char *what, sspfw_data *data) {
-    if (seen->textual) {
-        if (seen->task == SSPFW_REGRESSION)
-            return refuse_option(seen->host, "task", "%s: %s: regression needs numbers, but `%s` is text",
-                                 path, what, excerpt_of(vocabulary_word(&seen->keys, 0)).text);
-        vocabulary_sort(&seen->keys);
-        seen->classes = seen->keys.size;
-        seen->task = SSPFW_CLASSIFICATION;
-        if (!vocabulary_check_case(&seen->keys, seen->host, path, what))
+bool labels_finish(struct labels *labels, const char *path, const char *what, sspfw_data *data) {
+    if (labels->is_text) {
+        if (labels->task == SSPFW_REGRESSION)
+            return refuse_option(labels->host, "task", "%s: %s: regression needs numbers, but `%s` is text",
+                                 path, what, excerpt_of(vocabulary_word(&labels->keys, 0)).text);
+        vocabulary_sort(&labels->keys);
+        labels->classes = labels->keys.size;
+        labels->task = SSPFW_CLASSIFICATION;
+        if (!vocabulary_check_case(&labels->keys, labels->host, path, what))
             return false;
-    } else if (seen->task != SSPFW_REGRESSION && !sort_numbers(seen)) {
+    } else if (labels->task != SSPFW_REGRESSION && !sort_numbers(labels)) {
         return false;
     }
-    if (!seen->task)
-        seen->task = seen->keys.size <= MOST_CLASSES && look_like_classes(seen) ? SSPFW_CLASSIFICATION
-                                                                                : SSPFW_REGRESSION;
-    data->task = seen->task;
+    if (!labels->task)
+        labels->task = labels->keys.size <= MAX_CLASSES && look_like_classes(labels) ? SSPFW_CLASSIFICATION
+                                                                                     : SSPFW_REGRESSION;
+    data->task = labels->task;
     data->outputs = 1;
-    return seen->task == SSPFW_REGRESSION || name_classes(seen, path, what, data);
+    return labels->task == SSPFW_REGRESSION || name_classes(labels, path, what, data);
 }
 
-float labels_of_number(const struct labels *known, double value) {
-    if (known->task == SSPFW_REGRESSION)
+float labels_of_number(const struct labels *labels, double value) {
+    if (labels->task == SSPFW_REGRESSION)
         return (float)value;
-    if (known->textual)
+    if (labels->is_text)
         return NAN;
     /* A search without branches, since the class of the next row cannot be predicted. */
     uint32_t first = 0;
-    for (uint32_t left = known->classes; left > 1; left -= left / 2)
-        first += (uint32_t)(known->values[first + left / 2] <= value) * (left / 2);
-    return known->values[first] == value ? (float)first : NAN;
+    for (uint32_t left = labels->classes; left > 1; left -= left / 2)
+        first += (uint32_t)(labels->values[first + left / 2] <= value) * (left / 2);
+    return labels->values[first] == value ? (float)first : NAN;
 }
 
-float labels_of_text(const struct labels *known, const char *text) {
-    const uint32_t number = known->textual ? vocabulary_find(&known->keys, text, strlen(text)) : NO_WORD;
+float labels_of_text(const struct labels *labels, const char *text) {
+    const uint32_t number = labels->is_text ? vocabulary_find(&labels->keys, text, strlen(text)) : NO_WORD;
     return number == NO_WORD ? NAN : (float)number;
 }
 
-void labels_report(const struct labels *known, const sspfw_dataset_setup *setup) {
-    const sspfw_host *host = known->host;
+void labels_report(const struct labels *labels, const sspfw_dataset_setup *setup) {
+    const sspfw_host *host = labels->host;
     const sspfw_data *data = setup->data;
     char task[64 + CLASSES_SHOWN * (sizeof(struct excerpt) + 4)] = "regression";
     if (data->task == SSPFW_CLASSIFICATION) {
@@ -182,7 +182,7 @@ void labels_report(const struct labels *known, const sspfw_dataset_setup *setup)
               "%s: %" PRIu64 " training row%s, %" PRIu64 " test row%s, %" PRIu64 " feature%s; %s%s",
               sspfw_text(host, "train"), setup->train_rows, plural(setup->train_rows), setup->test_rows,
               plural(setup->test_rows), data->features, plural(data->features), task,
-              known->textual || sspfw_text(host, "task") ? "" : " (a guess; `task` settles it)");
+              labels->is_text || sspfw_text(host, "task") ? "" : " (a guess; `task` settles it)");
     if (data->task == SSPFW_CLASSIFICATION && data->outputs > FEW_CLASSES &&
         2 * data->outputs > setup->train_rows)
         host->log(host, SSPFW_WARNING,
@@ -190,47 +190,47 @@ void labels_report(const struct labels *known, const sspfw_dataset_setup *setup)
                   sspfw_text(host, "train"));
 }
 
-json_t *labels_to_json(const struct labels *known) {
-    if (known->textual || known->task == SSPFW_REGRESSION)
+json_t *labels_to_json(const struct labels *labels) {
+    if (labels->is_text || labels->task == SSPFW_REGRESSION)
         return json_null();
     json_t *values = json_array();
-    for (uint32_t number = 0; number < known->classes; number++)
-        json_array_append_new(values, json_real(known->values[number]));
+    for (uint32_t number = 0; number < labels->classes; number++)
+        json_array_append_new(values, json_real(labels->values[number]));
     return values;
 }
 
-static bool restore_values(struct labels *known, const json_t *values) {
-    if (json_array_size(values) != known->classes)
-        return schema_damaged(known->host, "`class_values` does not match the classes");
-    known->values = known->host->allocate(known->host, known->classes, sizeof *known->values);
-    for (uint32_t number = 0; known->values && number < known->classes; number++) {
+static bool restore_values(struct labels *labels, const json_t *values) {
+    if (json_array_size(values) != labels->classes)
+        return schema_damaged(labels->host, "`class_values` does not match the classes");
+    labels->values = labels->host->allocate(labels->host, labels->classes, sizeof *labels->values);
+    for (uint32_t number = 0; labels->values && number < labels->classes; number++) {
         const json_t *value = json_array_get(values, number);
-        known->values[number] = json_number_value(value);
-        if (!json_is_number(value) || (number > 0 && known->values[number] <= known->values[number - 1]))
-            return schema_damaged(known->host, "`class_values` are not numbers in order");
+        labels->values[number] = json_number_value(value);
+        if (!json_is_number(value) || (number > 0 && labels->values[number] <= labels->values[number - 1]))
+            return schema_damaged(labels->host, "`class_values` are not numbers in order");
     }
-    return known->values != NULL;
+    return labels->values != NULL;
 }
 
-bool labels_restore(struct labels *known, const sspfw_host *host, const sspfw_data *data,
+bool labels_restore(struct labels *labels, const sspfw_host *host, const sspfw_data *data,
                     const json_t *schema) {
-    *known = (struct labels){.host = host, .task = data->task};
+    *labels = (struct labels){.host = host, .task = data->task};
     if (data->task == SSPFW_REGRESSION)
         return true;
     if (data->task != SSPFW_CLASSIFICATION || !data->classes || data->outputs < 1 ||
-        data->outputs > MOST_CLASSES)
+        data->outputs > MAX_CLASSES)
         return schema_damaged(host, "the classes are missing");
-    known->classes = (uint32_t)data->outputs;
+    labels->classes = (uint32_t)data->outputs;
     const json_t *values = json_object_get(schema, "class_values");
     if (!json_is_null(values))
-        return restore_values(known, values);
-    for (uint32_t number = 0; number < known->classes; number++)
-        if (!labels_add_text(known, data->classes[number]))
+        return restore_values(labels, values);
+    for (uint32_t number = 0; number < labels->classes; number++)
+        if (!labels_add_text(labels, data->classes[number]))
             return false;
-    return known->keys.size == known->classes || schema_damaged(host, "a class occurs twice");
+    return labels->keys.size == labels->classes || schema_damaged(host, "a class occurs twice");
 }
 
-void labels_free(struct labels *seen) {
-    vocabulary_free(&seen->keys);
-    vocabulary_free(&seen->spellings);
+void labels_free(struct labels *labels) {
+    vocabulary_free(&labels->keys);
+    vocabulary_free(&labels->spellings);
 }

@@ -53,28 +53,28 @@ static const char *unmarked_utf16(const struct buffer *text) {
     return zeros[0] > text->used / 4 && zeros[1] <= zeros[0] / 4 ? "UTF-16BE" : NULL;
 }
 
-static bool start_converter(struct lines *reader, const char *encoding) {
+static bool start_converter(struct line_reader *reader, const char *encoding) {
     reader->encoding = encoding;
     reader->converter = iconv_open("UTF-8", encoding);
     reader->has_converter = (intptr_t)reader->converter != -1;
     return reader->has_converter ||
-           refuse(reader->from.host,
+           refuse(reader->source.host,
                   "%s: this system cannot read the encoding `%s`; `iconv -l` lists those it can",
-                  reader->from.path, excerpt_of(encoding).text);
+                  reader->source.path, excerpt_of(encoding).text);
 }
 
 /* Puts zeros after the text, to end it and to pad its last line. */
-static bool seal(const struct lines *reader, struct buffer *text) {
-    if (!buffer_reserve(text, reader->from.host, LINE_PADDING + 1))
+static bool seal(const struct line_reader *reader, struct buffer *text) {
+    if (!buffer_reserve(text, reader->source.host, LINE_PADDING + 1))
         return false;
     memset(buffer_end(text), 0, LINE_PADDING + 1);
     return true;
 }
 
 /* Appends the UTF-8 for as many as it can of the *left bytes at `bytes`. */
-static bool convert(struct lines *reader, char *bytes, size_t *left, struct buffer *into) {
+static bool convert(struct line_reader *reader, char *bytes, size_t *left, struct buffer *into) {
     size_t room = *left * MOST_UTF8_PER_BYTE;
-    if (!buffer_reserve(into, reader->from.host, room))
+    if (!buffer_reserve(into, reader->source.host, room))
         return false;
     char *end = buffer_end(into);
     iconv(reader->converter, &bytes, left, &end, &room);
@@ -84,34 +84,34 @@ static bool convert(struct lines *reader, char *bytes, size_t *left, struct buff
     return seal(reader, into);
 }
 
-static bool convert_wide(struct lines *reader) {
+static bool convert_wide(struct line_reader *reader) {
     struct buffer *raw = &reader->staging;
     size_t left = raw->used;
     if (!convert(reader, raw->start, &left, &reader->text))
         return false;
     if (left >= sizeof(uint32_t) || (left && reader->ended))
-        return refuse(reader->from.host,
+        return refuse(reader->source.host,
                       "%s: the file starts as %s, but is cut short or corrupt after line %" PRIu64,
-                      reader->from.path, reader->encoding, reader->number);
+                      reader->source.path, reader->encoding, reader->number);
     memmove(raw->start, buffer_end(raw) - left, left);
     raw->used = left;
     return true;
 }
 
-static bool read_block(struct lines *reader) {
+static bool read_block(struct line_reader *reader) {
     struct buffer *into = reader->wide ? &reader->staging : &reader->text;
     size_t got = 0;
-    if (!buffer_reserve(into, reader->from.host, BLOCK) ||
-        !source_read(&reader->from, buffer_end(into), BLOCK, &got))
+    if (!buffer_reserve(into, reader->source.host, BLOCK) ||
+        !source_read(&reader->source, buffer_end(into), BLOCK, &got))
         return false;
     into->used += got;
     reader->ended = got < BLOCK;
     return reader->wide ? convert_wide(reader) : seal(reader, into);
 }
 
-bool lines_open(struct lines *reader, const sspfw_host *host, const char *path, const char *legacy) {
-    *reader = (struct lines){.legacy = legacy};
-    if (!source_open(&reader->from, host, path) || !read_block(reader))
+bool lines_open(struct line_reader *reader, const sspfw_host *host, const char *path, const char *legacy) {
+    *reader = (struct line_reader){.legacy = legacy};
+    if (!source_open(&reader->source, host, path) || !read_block(reader))
         return false;
     const char *format = recognize(other_formats, &reader->text);
     if (format)
@@ -127,18 +127,18 @@ bool lines_open(struct lines *reader, const sspfw_host *host, const char *path, 
 }
 
 /* Reads on until the next line and what ends it are both in the buffer. */
-static bool measure_line(struct lines *reader, size_t *length) {
+static bool measure_line(struct line_reader *reader, size_t *length) {
     for (*length = 0;;) {
         const char *start = (char *)reader->text.start + reader->next;
         const size_t held = reader->text.used - reader->next;
         *length += strcspn(start + *length, "\r\n");
         if (*length < held && start[*length] == '\0')
-            return refuse(reader->from.host,
+            return refuse(reader->source.host,
                           "%s:%" PRIu64 ": there is a zero byte here, so the file is damaged or is not text",
-                          reader->from.path, reader->number + 1);
-        if (*length > LONGEST_LINE)
-            return refuse(reader->from.host, "%s:%" PRIu64 ": this line is longer than the limit of %d MiB",
-                          reader->from.path, reader->number + 1, LONGEST_LINE >> 20);
+                          reader->source.path, reader->number + 1);
+        if (*length > MAX_LINE_BYTES)
+            return refuse(reader->source.host, "%s:%" PRIu64 ": this line is longer than the limit of %d MiB",
+                          reader->source.path, reader->number + 1, MAX_LINE_BYTES >> 20);
         if (*length + strlen("\r\r\n") <= held || reader->ended)
             return true;
         memmove(reader->text.start, start, reader->next ? held : 0);
@@ -149,7 +149,7 @@ static bool measure_line(struct lines *reader, size_t *length) {
     }
 }
 
-static bool convert_legacy(struct lines *reader, char *line) {
+static bool convert_legacy(struct line_reader *reader, char *line) {
     size_t left = reader->length;
     reader->staging.used = 0;
     if ((!reader->has_converter && !start_converter(reader, reader->legacy)) ||
@@ -158,10 +158,10 @@ static bool convert_legacy(struct lines *reader, char *line) {
     reader->line = reader->staging.start;
     reader->length = reader->staging.used;
     return left == 0 ||
-           refuse(reader->from.host,
+           refuse(reader->source.host,
                   "%s:%" PRIu64
                   ": this line is neither UTF-8 nor %s; save the file as UTF-8, or set `encoding`",
-                  reader->from.path, reader->number, reader->legacy);
+                  reader->source.path, reader->number, reader->legacy);
 }
 
 /* CR CR LF is what a program on Windows makes of a CR LF that it writes in text mode. */
@@ -171,7 +171,7 @@ static size_t ending_length(const char *end) {
     return end[0] == '\r' && end[1] == '\n' ? 2 : end[0] != '\0';
 }
 
-bool lines_next(struct lines *reader) {
+bool lines_next(struct line_reader *reader) {
     size_t length = 0;
     reader->line = NULL;
     if (!measure_line(reader, &length))
@@ -193,11 +193,11 @@ bool lines_next(struct lines *reader) {
     return reader->wide || !reader->legacy || utf8_valid(line, length) || convert_legacy(reader, line);
 }
 
-void lines_close(struct lines *reader) {
+void lines_close(struct line_reader *reader) {
     if (reader->has_converter)
         iconv_close(reader->converter);
     reader->has_converter = false;
-    source_close(&reader->from);
+    source_close(&reader->source);
     buffer_free(&reader->text);
     buffer_free(&reader->staging);
 }

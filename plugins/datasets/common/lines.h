@@ -7,12 +7,12 @@
 #include <iconv.h>
 
 enum {
-    LONGEST_LINE = 256 << 20,
+    MAX_LINE_BYTES = 256 << 20,
     LINE_PADDING = 16 /* so many bytes may be read past the end of a line */
 };
 
-struct lines {
-    struct source from;
+struct line_reader {
+    struct source source;
     const char *line; /* the current one, ended by a zero byte; NULL after the last */
     size_t length;
     uint64_t number; /* from 1 */
@@ -28,12 +28,12 @@ struct lines {
 };
 
 /* A line that is not UTF-8 is taken to be in the encoding `legacy`, or left as it is if that is NULL. */
-bool lines_open(struct lines *reader, const sspfw_host *host, const char *path, const char *legacy);
+bool lines_open(struct line_reader *reader, const sspfw_host *host, const char *path, const char *legacy);
 
 /* Moves to the next line. */
-bool lines_next(struct lines *reader);
+bool lines_next(struct line_reader *reader);
 
 /* Fine on a zeroed reader. */
-void lines_close(struct lines *reader);
+void lines_close(struct line_reader *reader);
 
 #endif

@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 enum {
-    KEPT_DIGITS = 40
+    MAX_DIGITS = 40
 };
 
 const double powers_of_ten[EXACT_POWERS + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
@@ -15,13 +15,13 @@ const double powers_of_ten[EXACT_POWERS + 1] = {1e0,  1e1,  1e2,  1e3,  1e4,  1e
 
 /* strtod gets no decimal point, since which one it expects depends on the locale. */
 double number_from_digits(const char *start, const char *end, int64_t exponent) {
-    char text[KEPT_DIGITS + 32] = "0";
+    char text[MAX_DIGITS + 32] = "0";
     size_t length = 1;
-    for (const char *at = start; at < end; at++) {
-        if (*at == '.' || (*at == '0' && length == 1))
+    for (const char *cursor = start; cursor < end; cursor++) {
+        if (*cursor == '.' || (*cursor == '0' && length == 1))
             continue;
-        if (length <= KEPT_DIGITS)
-            text[length++] = *at;
+        if (length <= MAX_DIGITS)
+            text[length++] = *cursor;
         else
             exponent++;
     }

@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 /* No input or target may be larger, so that sums of them are still finite as floats. */
-#define LARGEST_VALUE 1e30
+#define MAX_VALUE 1e30
 
 enum {
     EXACT_POWERS = 22, /* 10^22 is the last power of ten that a double holds exactly */
@@ -23,25 +23,25 @@ static inline bool is_digit(char character) {
     return (unsigned char)(character - '0') < 10;
 }
 
-static inline const char *scan_digits(const char *at, uint64_t *total) {
+static inline const char *scan_digits(const char *cursor, uint64_t *total) {
     uint64_t sum = *total;
-    for (; is_digit(*at); at++)
-        sum = sum * 10 + (uint64_t)(*at - '0');
+    for (; is_digit(*cursor); cursor++)
+        sum = sum * 10 + (uint64_t)(*cursor - '0');
     *total = sum;
-    return at;
+    return cursor;
 }
 
 /* Adds an `e-5` to *exponent, if there is one. */
-static inline const char *scan_exponent(const char *at, int64_t *exponent) {
-    if (*at != 'e' && *at != 'E')
-        return at;
-    const char *digit = at + 1 + (at[1] == '-' || at[1] == '+');
+static inline const char *scan_exponent(const char *cursor, int64_t *exponent) {
+    if (*cursor != 'e' && *cursor != 'E')
+        return cursor;
+    const char *digit = cursor + 1 + (cursor[1] == '-' || cursor[1] == '+');
     if (!is_digit(*digit))
-        return at;
+        return cursor;
     int64_t power = 0;
     for (; is_digit(*digit); digit++)
         power = power < INT32_MAX ? power * 10 + (*digit - '0') : power;
-    *exponent += at[1] == '-' ? -power : power;
+    *exponent += cursor[1] == '-' ? -power : power;
     return digit;
 }
 

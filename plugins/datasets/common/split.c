@@ -4,7 +4,7 @@
 #include <sspfw/random.h>
 
 enum {
-    FOR_HOLDING_OUT = 0x686f6c64
+    HOLDOUT_STREAM = 0x686f6c64
 };
 
 bool split_check_options(const sspfw_host *host, sspfw_dataset_setup *setup) {
@@ -26,7 +26,7 @@ uint8_t *split_draw(const sspfw_host *host, uint64_t rows, uint64_t *held_out) {
     uint8_t *splits = split_count_held_out(host, rows, held_out) ? host->allocate(host, rows, 1) : NULL;
     if (!splits)
         return NULL;
-    uint64_t stream = sspfw_random_key(host->seed, FOR_HOLDING_OUT);
+    uint64_t stream = sspfw_random_key(host->seed, HOLDOUT_STREAM);
     for (uint64_t row = 0, wanted = *held_out; wanted > 0; row++)
         if (sspfw_random_below(&stream, rows - row) < wanted) {
             splits[row] = SSPFW_TEST;
@@ -51,7 +51,7 @@ bool split_check_test_rows(const sspfw_host *host, const sspfw_dataset_setup *se
     return true;
 }
 
-void split_report_untargeted(const sspfw_host *host, const char *path, uint64_t rows) {
+void split_report_missing_targets(const sspfw_host *host, const char *path, uint64_t rows) {
     if (rows)
         host->log(host, SSPFW_WARNING, "%s: skipped %" PRIu64 " row%s with no target", path, rows,
                   plural(rows));

@@ -28,7 +28,7 @@ bool split_count_held_out(const sspfw_host *host, uint64_t rows, uint64_t *held_
 uint8_t *split_draw(const sspfw_host *host, uint64_t rows, uint64_t *held_out);
 
 /* Warns of the rows that were skipped for lack of a target, if there were any. */
-void split_report_untargeted(const sspfw_host *host, const char *path, uint64_t rows);
+void split_report_missing_targets(const sspfw_host *host, const char *path, uint64_t rows);
 
 /* Warns of the `dropped` test rows whose class training never saw, and fails if they were all there is. */
 bool split_check_test_rows(const sspfw_host *host, const sspfw_dataset_setup *setup, uint64_t dropped);

@@ -38,32 +38,32 @@ bool utf8_valid(const char *text, size_t length) {
     uint8_t all_bits = 0;
     for (size_t i = 0; i < length; i++)
         all_bits |= (uint8_t)text[i];
-    for (size_t at = 0; all_bits >= 0x80 && at < length;) {
+    for (size_t cursor = 0; all_bits >= 0x80 && cursor < length;) {
         uint32_t character = 0;
-        const size_t count = utf8_decode(text + at, length - at, &character);
+        const size_t count = utf8_decode(text + cursor, length - cursor, &character);
         if (count == 0)
             return false;
-        at += count;
+        cursor += count;
     }
     return true;
 }
 
 struct excerpt excerpt_of_bytes(const char *text, size_t length) {
-    struct excerpt shown = {{0}};
-    size_t at = 0;
-    while (at < length && at < EXCERPT_BYTES) {
+    struct excerpt excerpt = {{0}};
+    size_t cursor = 0;
+    while (cursor < length && cursor < EXCERPT_BYTES) {
         uint32_t character = 0;
-        const size_t count = utf8_decode(text + at, length - at, &character);
+        const size_t count = utf8_decode(text + cursor, length - cursor, &character);
         if (count == 0 || character < ' ') {
-            shown.text[at++] = '?';
+            excerpt.text[cursor++] = '?';
             continue;
         }
-        memcpy(shown.text + at, text + at, count);
-        at += count;
+        memcpy(excerpt.text + cursor, text + cursor, count);
+        cursor += count;
     }
-    if (at < length)
-        memcpy(shown.text + at, "...", sizeof "...");
-    return shown;
+    if (cursor < length)
+        memcpy(excerpt.text + cursor, "...", sizeof "...");
+    return excerpt;
 }
 
 struct excerpt excerpt_of(const char *text) {

@@ -6,7 +6,7 @@
 
 enum cell_kind {
     CELL_MISSING,
-    CELL_GAP, /* such as `-` or `None`: missing among numbers, but a value among words */
+    CELL_PLACEHOLDER, /* such as `-` or `None`: missing among numbers, but a value among words */
     CELL_WORD,
     CELL_NUMBER,    /* the same whichever the decimal mark is */
     CELL_POINT,     /* a number only if the mark is a point */
@@ -23,7 +23,7 @@ struct cell_reading {
 /* The words that stand for a missing value. */
 struct missing_words {
     bool custom; /* if not, the usual ones */
-    struct vocabulary words;
+    struct vocabulary vocabulary;
 };
 
 struct cell_reading cell_read(const char *text, const struct missing_words *missing);
@@ -37,12 +37,12 @@ static inline bool is_numeric(enum cell_kind kind) {
 
 /* The cells of each kind in a column, or in a file. */
 struct cell_counts {
-    uint64_t of[CELL_KINDS];
+    uint64_t by_kind[CELL_KINDS];
 };
 
 static inline uint64_t count_numeric(const struct cell_counts *counts) {
-    return counts->of[CELL_NUMBER] + counts->of[CELL_POINT] + counts->of[CELL_COMMA] +
-           counts->of[CELL_AMBIGUOUS];
+    return counts->by_kind[CELL_NUMBER] + counts->by_kind[CELL_POINT] + counts->by_kind[CELL_COMMA] +
+           counts->by_kind[CELL_AMBIGUOUS];
 }
 
 /* The form in which a category is compared: programs rewrite `3` as `3.0`, and `true` as `TRUE`. */

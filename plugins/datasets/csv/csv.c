@@ -1,6 +1,6 @@
 /* The dataset `csv`: a table of numbers and text, as people and spreadsheets save it. */
 #include "plugins/datasets/common/split.h"
-#include "plugins/datasets/csv/feed.h"
+#include "plugins/datasets/csv/input.h"
 #include "plugins/datasets/csv/training.h"
 
 #include <math.h>
@@ -11,10 +11,10 @@ struct packed_rows {
 };
 
 struct csv {
-    struct layout form;
+    struct layout layout;
     struct packed_rows splits[2];
     uint64_t unknown_classes; /* test rows that were dropped for that */
-    struct feed further;      /* the test file, or the one to predict */
+    struct input_file input;  /* the test file, or the one to predict */
 };
 
 static const sspfw_option options[] = {
@@ -40,7 +40,7 @@ static const sspfw_option options[] = {
      .type = SSPFW_INT,
      .fallback = "1000",
      .min = 2,
-     .max = MOST_CATEGORIES,
+     .max = MAX_CATEGORIES,
      .help = "a text column with more values is hashed into this many features"},
     {.name = "missing",
      .type = SSPFW_TEXT,
@@ -67,122 +67,123 @@ static const sspfw_option options[] = {
      .help = "of text that is neither UTF-8 nor UTF-16, by its name in iconv"},
     {0}};
 
-static bool add_row(struct csv *data, uint32_t split, const union packed_cell *inputs, float y) {
-    const sspfw_host *host = data->form.host;
-    data->unknown_classes += isnan(y) != 0;
+static bool add_row(struct csv *csv, uint32_t split, const union packed_cell *inputs, float y) {
+    const sspfw_host *host = csv->layout.host;
+    csv->unknown_classes += isnan(y) != 0;
     return isnan(y) ||
-           (buffer_append(&data->splits[split].inputs, host, inputs, data->form.inputs * sizeof *inputs) &&
-            buffer_append(&data->splits[split].targets, host, &y, sizeof y));
+           (buffer_append(&csv->splits[split].inputs, host, inputs, csv->layout.inputs * sizeof *inputs) &&
+            buffer_append(&csv->splits[split].targets, host, &y, sizeof y));
 }
 
-static bool pack_training_file(struct csv *data, struct training_file *file) {
-    const sspfw_host *host = data->form.host;
+static bool pack_training_file(struct csv *csv, struct training_file *file) {
+    const sspfw_host *host = csv->layout.host;
     uint64_t held_out = 0;
-    file->splits = split_draw(host, file->count, &held_out);
-    union packed_cell *inputs =
-        file->splits && training_learn(file) ? host->allocate(host, data->form.inputs, sizeof *inputs) : NULL;
+    file->splits = split_draw(host, file->row_count, &held_out);
+    union packed_cell *inputs = file->splits && training_learn(file)
+                                    ? host->allocate(host, csv->layout.inputs, sizeof *inputs)
+                                    : NULL;
     if (!inputs)
         return false;
-    for (uint64_t row = 0; row < file->count; row++) {
+    for (uint64_t row = 0; row < file->row_count; row++) {
         float y = 0;
         bool present = false;
         training_select(file, row);
-        if (!encode_target(&file->coder, &y, &present) || !encode_inputs(&file->coder, inputs) ||
-            !add_row(data, file->splits[row], inputs, y))
+        if (!encode_target(&file->encoder, &y, &present) || !encode_inputs(&file->encoder, inputs) ||
+            !add_row(csv, file->splits[row], inputs, y))
             return false;
     }
-    encoder_report(&file->coder);
-    split_report_untargeted(host, file->table.path, file->untargeted);
+    encoder_report(&file->encoder);
+    split_report_missing_targets(host, file->table.path, file->missing_targets);
     return true;
 }
 
-static bool pack_test_file(struct csv *data, const char *path) {
-    struct feed *rows = &data->further;
-    uint64_t untargeted = 0;
-    bool sound = feed_open(rows, &data->form, path, true) && feed_next(rows);
-    for (; sound && !rows->ended; sound = sound && feed_next(rows)) {
-        untargeted += !rows->has_target;
-        sound = !rows->has_target || add_row(data, SSPFW_TEST, rows->inputs, rows->y);
+static bool pack_test_file(struct csv *csv, const char *path) {
+    struct input_file *input = &csv->input;
+    uint64_t missing_targets = 0;
+    bool ok = input_open(input, &csv->layout, path, true) && input_next(input);
+    for (; ok && !input->ended; ok = ok && input_next(input)) {
+        missing_targets += !input->has_target;
+        ok = !input->has_target || add_row(csv, SSPFW_TEST, input->inputs, input->y);
     }
-    feed_close(rows);
-    if (sound)
-        split_report_untargeted(data->form.host, path, untargeted);
-    return sound;
+    input_close(input);
+    if (ok)
+        split_report_missing_targets(csv->layout.host, path, missing_targets);
+    return ok;
 }
 
-static void report_columns(const struct layout *form) {
+static void report_columns(const struct layout *layout) {
     uint32_t counts[ROLES] = {0};
-    for (uint32_t index = 0; index < form->width; index++)
-        counts[form->columns[index].role]++;
-    form->host->log(form->host, SSPFW_NOTE,
-                    "%s: the target is %s; %u numeric, %u text and %u ignored columns",
-                    sspfw_text(form->host, "train"), label_of(form, form->target).text, counts[ROLE_NUMBER],
-                    counts[ROLE_TEXT], counts[ROLE_IGNORED]);
+    for (uint32_t index = 0; index < layout->width; index++)
+        counts[layout->columns[index].role]++;
+    layout->host->log(layout->host, SSPFW_NOTE,
+                      "%s: the target is %s; %u numeric, %u text and %u ignored columns",
+                      sspfw_text(layout->host, "train"), column_label(layout, layout->target).text,
+                      counts[ROLE_NUMBER], counts[ROLE_TEXT], counts[ROLE_IGNORED]);
 }
 
-static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
-    struct csv *data = self;
-    data->form = (struct layout){.host = host, .targets = labels_start(host)};
+static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
+    struct csv *csv = instance;
+    csv->layout = (struct layout){.host = host, .labels = labels_create(host)};
     struct training_file file = {0};
-    const bool packed = split_check_options(host, setup) && training_read(&file, &data->form) &&
-                        pack_training_file(data, &file);
+    const bool packed = split_check_options(host, setup) && training_read(&file, &csv->layout) &&
+                        pack_training_file(csv, &file);
     training_free(&file);
-    if (!packed || (setup->test_path && !pack_test_file(data, setup->test_path)))
+    if (!packed || (setup->test_path && !pack_test_file(csv, setup->test_path)))
         return SSPFW_FAILED;
-    *setup->data = data->form.data;
-    setup->train_rows = data->splits[SSPFW_TRAIN].targets.used / sizeof(float);
-    setup->test_rows = data->splits[SSPFW_TEST].targets.used / sizeof(float);
-    report_columns(&data->form);
-    labels_report(&data->form.targets, setup);
-    return status_of(split_check_test_rows(host, setup, data->unknown_classes) &&
-                     layout_store(&data->form, setup));
+    *setup->data = csv->layout.data;
+    setup->train_rows = csv->splits[SSPFW_TRAIN].targets.used / sizeof(float);
+    setup->test_rows = csv->splits[SSPFW_TEST].targets.used / sizeof(float);
+    report_columns(&csv->layout);
+    labels_report(&csv->layout.labels, setup);
+    return status_of(split_check_test_rows(host, setup, csv->unknown_classes) &&
+                     layout_store(&csv->layout, setup));
 }
 
-static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
-    const struct csv *data = self;
-    const struct layout *form = &data->form;
-    const union packed_cell *inputs = data->splits[split].inputs.start;
-    const float *targets = data->splits[split].targets.start;
+static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
+    const struct csv *csv = instance;
+    const struct layout *layout = &csv->layout;
+    const union packed_cell *inputs = csv->splits[split].inputs.start;
+    const float *targets = csv->splits[split].targets.start;
     for (uint64_t row = 0; row < batch->rows; row++) {
-        layout_expand(form, inputs + indices[row] * form->inputs, batch->x + row * form->data.features);
+        layout_expand(layout, inputs + indices[row] * layout->inputs, batch->x + row * layout->data.features);
         batch->y[row] = targets[indices[row]];
     }
     return SSPFW_OK;
 }
 
-static int32_t open_input(void *self, const sspfw_host *host, const sspfw_input *input) {
-    struct csv *data = self;
-    return status_of(layout_restore(&data->form, host, input) &&
-                     feed_open(&data->further, &data->form, input->path, input->targets));
+static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_input *input) {
+    struct csv *csv = instance;
+    return status_of(layout_restore(&csv->layout, host, input) &&
+                     input_open(&csv->input, &csv->layout, input->path, input->targets));
 }
 
-static int32_t next_rows(void *self, sspfw_batch *batch) {
-    struct csv *data = self;
-    struct feed *rows = &data->further;
+static int32_t next_rows(void *instance, sspfw_batch *batch) {
+    struct csv *csv = instance;
+    struct input_file *input = &csv->input;
     uint64_t row = 0;
-    for (; row < batch->rows && !rows->ended; row++) {
-        if (!feed_next(rows))
+    for (; row < batch->rows && !input->ended; row++) {
+        if (!input_next(input))
             return SSPFW_FAILED;
-        if (rows->ended)
+        if (input->ended)
             break;
-        layout_expand(&data->form, rows->inputs, batch->x + row * data->form.data.features);
-        batch->y[row] = rows->y;
+        layout_expand(&csv->layout, input->inputs, batch->x + row * csv->layout.data.features);
+        batch->y[row] = input->y;
     }
     batch->rows = row;
     return SSPFW_OK;
 }
 
-static void destroy(void *self) {
-    struct csv *data = self;
+static void destroy(void *instance) {
+    struct csv *csv = instance;
     for (uint32_t split = 0; split < 2; split++) {
-        buffer_free(&data->splits[split].inputs);
-        buffer_free(&data->splits[split].targets);
+        buffer_free(&csv->splits[split].inputs);
+        buffer_free(&csv->splits[split].targets);
     }
-    feed_close(&data->further);
-    layout_free(&data->form);
+    input_close(&csv->input);
+    layout_free(&csv->layout);
 }
 
-static const sspfw_dataset table = {
+static const sspfw_dataset dataset = {
     .help = "a table of numbers and text, separated by commas, semicolons or tabs",
     .options = options,
     .size = sizeof(struct csv),
@@ -191,4 +192,4 @@ static const sspfw_dataset table = {
     .open = open_input,
     .next = next_rows,
     .destroy = destroy};
-SSPFW_DATASET(table);
+SSPFW_DATASET(dataset);

@@ -5,7 +5,7 @@
 #include <strings.h>
 
 enum {
-    MOST_TITLE_RECORDS = 100
+    MAX_TITLE_RECORDS = 100
 };
 
 /* In order of preference: commas also occur in numbers, and spaces everywhere. */
@@ -17,117 +17,122 @@ const char *header_name(const struct record *header, uint32_t index) {
 }
 
 /* In a tie the later row wins, since titles come first. */
-static void find_common_width(struct preview *seen) {
-    for (uint32_t row = 0; row < seen->count; row++) {
+static void find_common_width(struct preview *preview) {
+    for (uint32_t row = 0; row < preview->count; row++) {
         uint32_t agreeing = 0;
         for (uint32_t other = 0; other <= row; other++)
-            agreeing += seen->rows[other].width == seen->rows[row].width && !seen->rows[other].misquoted;
-        if (agreeing >= seen->agreeing) {
-            seen->agreeing = agreeing;
-            seen->width = seen->rows[row].width;
+            agreeing +=
+                preview->rows[other].width == preview->rows[row].width && !preview->rows[other].misquoted;
+        if (agreeing >= preview->rows_of_width) {
+            preview->rows_of_width = agreeing;
+            preview->width = preview->rows[row].width;
         }
     }
 }
 
-static void find_names(struct preview *seen, struct name_set *names) {
-    for (uint32_t index = 0; names->folded.size && index < seen->count && index < MOST_TITLE_RECORDS;
+static void find_names(struct preview *preview, struct name_set *names) {
+    for (uint32_t index = 0; names->folded.size && index < preview->count && index < MAX_TITLE_RECORDS;
          index++) {
-        const struct record *row = &seen->rows[index];
+        const struct record *row = &preview->rows[index];
         uint32_t matches = 0;
         for (uint32_t cell = 0; cell < row->extent; cell++)
             matches += *row->cells[cell] && names_find(names, header_name(row, cell)) != NO_WORD;
-        seen->matching_rows += matches > 0;
-        if (matches > seen->matches ||
-            (matches && matches == seen->matches && row->filled >= 2 * seen->rows[seen->named].filled)) {
-            seen->matches = matches;
-            seen->named = index;
+        preview->matching_rows += matches > 0;
+        if (matches > preview->name_matches ||
+            (matches && matches == preview->name_matches &&
+             row->filled >= 2 * preview->rows[preview->header_row].filled)) {
+            preview->name_matches = matches;
+            preview->header_row = index;
         }
     }
 }
 
-static bool take_preview(struct record_reader *reader, struct place start, char delimiter,
-                         struct name_set *names, struct preview *seen) {
-    reader->at = start;
+static bool read_preview(struct record_reader *reader, struct text_position start, char delimiter,
+                         struct name_set *names, struct preview *preview) {
+    reader->position = start;
     reader->delimiter = delimiter;
-    seen->count = seen->broken = seen->width = seen->agreeing = seen->named = seen->matches =
-        seen->matching_rows = 0;
-    for (enum record_status status = RECORD_READ; seen->count < PREVIEW_RECORDS;) {
+    preview->count = preview->malformed = preview->width = preview->rows_of_width = preview->header_row =
+        preview->name_matches = preview->matching_rows = 0;
+    for (enum record_status status = RECORD_READ; preview->count < PREVIEW_RECORDS;) {
         /* A row starts before any broken ones above it, so that reading from there reports them. */
-        if (status != RECORD_BROKEN)
-            seen->starts[seen->count] = reader->at;
-        status = records_next(reader, &seen->rows[seen->count]);
+        if (status != RECORD_MALFORMED)
+            preview->starts[preview->count] = reader->position;
+        status = records_next(reader, &preview->rows[preview->count]);
         if (status == RECORD_FAILED)
             return false;
         if (status == RECORD_END)
             break;
-        seen->count += status == RECORD_READ;
-        seen->broken += status == RECORD_BROKEN;
+        preview->count += status == RECORD_READ;
+        preview->malformed += status == RECORD_MALFORMED;
     }
-    find_common_width(seen);
-    find_names(seen, names);
+    find_common_width(preview);
+    find_names(preview, names);
     return true;
 }
 
 /* Higher is better. */
-static double merit(const struct preview *seen, char delimiter, const struct dialect_hints *hints) {
+static double delimiter_score(const struct preview *preview, char delimiter,
+                              const struct dialect_hints *hints) {
     /* The training file has one name to go by at most, which a title may hold as one of its words. */
     const double names =
-        hints->binding && (delimiter == ' ' || delimiter == NO_DELIMITER) ? 0 : 4.0 * seen->matches;
+        hints->from_user && (delimiter == ' ' || delimiter == NO_DELIMITER) ? 0 : 4.0 * preview->name_matches;
     if (delimiter == NO_DELIMITER)
         return names + 0.01;
-    if (seen->count == 0 || (seen->matches ? seen->rows[seen->named].width : seen->width) < 2)
+    if (preview->count == 0 ||
+        (preview->name_matches ? preview->rows[preview->header_row].width : preview->width) < 2)
         return 0;
     /* A lone feature may hold a decimal comma or a space. */
     if (hints->width == 2 && hints->header == HEADER_ABSENT && delimiter != hints->delimiter &&
-        seen->width == 2 && (delimiter == ' ' || (delimiter == ',' && hints->delimiter == ';')))
+        preview->width == 2 && (delimiter == ' ' || (delimiter == ',' && hints->delimiter == ';')))
         return 0;
-    const double share = (double)seen->agreeing / (seen->count + seen->broken);
+    const double share = (double)preview->rows_of_width / (preview->count + preview->malformed);
     const bool as_in_training =
-        hints->width && (seen->width == hints->width || seen->width + 1 == hints->width);
+        hints->width && (preview->width == hints->width || preview->width + 1 == hints->width);
     return names + (delimiter == ' ' ? share / 2 : share) + (as_in_training ? 0.25 : 0) +
            (delimiter == hints->delimiter ? 0.001 : 0);
 }
 
 /* Excel takes the delimiter from a first line such as `sep=;`. */
 static char declared_delimiter(struct record_reader *reader) {
-    const struct place start = reader->at;
+    const struct text_position start = reader->position;
     const char *line = records_skip_line(reader);
     line = line && *line == '"' ? line + 1 : line;
     if (line && strncasecmp(line, "sep=", 4) == 0 && line[4] != '\0' && line[4] != '"' &&
         (unsigned char)line[4] < 0x80 && strspn(line + 5, "\" \t,;") == strlen(line + 5))
         return line[4];
-    reader->at = start;
+    reader->position = start;
     return 0;
 }
 
-bool delimiter_detect(struct record_reader *reader, const struct dialect_hints *hints, struct preview *seen) {
+bool delimiter_detect(struct record_reader *reader, const struct dialect_hints *hints,
+                      struct preview *preview) {
     char best = declared_delimiter(reader);
-    while (reader->at.line < hints->skip)
+    while (reader->position.line < hints->skip)
         if (!records_skip_line(reader))
-            return refuse_option(reader->text.from.host, "skip",
+            return refuse_option(reader->lines.source.host, "skip",
                                  "%s: `skip` goes past the %" PRIu64 " lines in which the table can start",
-                                 reader->text.from.path, reader->at.line);
-    if (hints->binding && hints->delimiter)
+                                 reader->lines.source.path, reader->position.line);
+    if (hints->from_user && hints->delimiter)
         best = hints->delimiter;
-    const struct place start = reader->at;
+    const struct text_position start = reader->position;
     double highest = 0;
     for (size_t index = 0, tries = best ? 0 : sizeof candidates + (hints->delimiter != 0); index < tries;
          index++) {
         const char delimiter = (char)(index < sizeof candidates ? candidates[index] : hints->delimiter);
-        if (!take_preview(reader, start, delimiter, hints->names, seen))
+        if (!read_preview(reader, start, delimiter, hints->names, preview))
             return false;
-        if (merit(seen, delimiter, hints) > highest) {
-            highest = merit(seen, delimiter, hints);
+        if (delimiter_score(preview, delimiter, hints) > highest) {
+            highest = delimiter_score(preview, delimiter, hints);
             best = delimiter;
         }
     }
-    if (!take_preview(reader, start, best, hints->names, seen))
+    if (!read_preview(reader, start, best, hints->names, preview))
         return false;
-    reader->at = start;
+    reader->position = start;
     return true;
 }
 
-void preview_free(struct preview *seen) {
+void preview_free(struct preview *preview) {
     for (uint32_t index = 0; index < PREVIEW_RECORDS; index++)
-        record_free(&seen->rows[index]);
+        record_free(&preview->rows[index]);
 }

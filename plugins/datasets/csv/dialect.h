@@ -15,7 +15,7 @@ enum header_state {
 /* What is known beforehand. For the training file it is what the user set, and is binding. For other files it
  * is how the training file was, and only settles doubts. */
 struct dialect_hints {
-    bool binding;
+    bool from_user;
     char delimiter; /* 0 if unknown */
     enum header_state header;
     bool skip_given;
@@ -32,21 +32,22 @@ enum {
 /* The first records, as one delimiter cuts them. */
 struct preview {
     struct record rows[PREVIEW_RECORDS];
-    struct place starts[PREVIEW_RECORDS];
-    uint32_t count, broken;
-    uint32_t width;    /* the most common one */
-    uint32_t agreeing; /* rows of that width */
-    uint32_t named;    /* the row with the most of the expected names, if `matches` is not 0 */
-    uint32_t matches, matching_rows;
+    struct text_position starts[PREVIEW_RECORDS];
+    uint32_t count, malformed;
+    uint32_t width;         /* the most common one */
+    uint32_t rows_of_width; /* rows of that width */
+    uint32_t header_row;    /* the row with the most of the expected names, if `matches` is not 0 */
+    uint32_t name_matches, matching_rows;
 };
 
 /* Sets the reader's delimiter, and fills in a zeroed preview with it. */
-bool delimiter_detect(struct record_reader *reader, const struct dialect_hints *hints, struct preview *seen);
-void preview_free(struct preview *seen);
+bool delimiter_detect(struct record_reader *reader, const struct dialect_hints *hints,
+                      struct preview *preview);
+void preview_free(struct preview *preview);
 
 /* Finds the first row of the table in a preview that is not empty, and whether it is a header. */
-bool header_detect(const struct source *from, const struct dialect_hints *hints, const struct preview *seen,
-                   uint32_t *first, bool *is_header);
+bool header_detect(const struct source *source, const struct dialect_hints *hints,
+                   const struct preview *preview, uint32_t *first, bool *is_header);
 
 /* A header's cell as a name: numpy.savetxt puts `# ` before the first. */
 const char *header_name(const struct record *header, uint32_t index);

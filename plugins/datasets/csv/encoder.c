@@ -8,188 +8,192 @@
 #include <strings.h>
 
 /* Before scaling. Its square is still finite. */
-#define LARGEST_CELL 1e100
+#define MAX_CELL_VALUE 1e100
 
-#define refuse_cell(coder, index, format, ...)                                                               \
-    refuse((coder)->form->host, "%s:%" PRIu64 ": %s: `%s` " format, (coder)->path, (coder)->line,            \
-           label_of((coder)->form, index).text, excerpt_of(encoder_cell(coder, index)).text, __VA_ARGS__)
+#define refuse_cell(encoder, index, format, ...)                                                             \
+    refuse((encoder)->layout->host, "%s:%" PRIu64 ": %s: `%s` " format, (encoder)->path, (encoder)->line,    \
+           column_label((encoder)->layout, index).text, excerpt_of(encoder_cell(encoder, index)).text,       \
+           __VA_ARGS__)
 
-bool encoder_start(struct encoder *coder, const struct layout *form, const char *path, char delimiter) {
-    *coder =
-        (struct encoder){.form = form,
-                         .path = path,
-                         .delimiter = delimiter,
-                         .bindings = form->host->allocate(form->host, form->width, sizeof(struct binding))};
-    for (uint32_t index = 0; coder->bindings && index < form->width; index++)
-        coder->bindings[index].position = index;
-    return coder->bindings != NULL;
+bool encoder_start(struct encoder *encoder, const struct layout *layout, const char *path, char delimiter) {
+    *encoder = (struct encoder){
+        .layout = layout,
+        .path = path,
+        .delimiter = delimiter,
+        .bindings = layout->host->allocate(layout->host, layout->width, sizeof(struct binding))};
+    for (uint32_t index = 0; encoder->bindings && index < layout->width; index++)
+        encoder->bindings[index].position = index;
+    return encoder->bindings != NULL;
 }
 
-static char mark_shown(const struct cell_counts *counts) {
-    if (counts->of[CELL_POINT] + counts->of[CELL_COMMA] == 0)
+static char majority_mark(const struct cell_counts *counts) {
+    if (counts->by_kind[CELL_POINT] + counts->by_kind[CELL_COMMA] == 0)
         return 0;
-    return counts->of[CELL_POINT] >= counts->of[CELL_COMMA] ? '.' : ',';
+    return counts->by_kind[CELL_POINT] >= counts->by_kind[CELL_COMMA] ? '.' : ',';
 }
 
-char encoder_settle_marks(struct encoder *coder, char otherwise) {
-    const struct layout *form = coder->form;
+char encoder_resolve_marks(struct encoder *encoder, char fallback) {
+    const struct layout *layout = encoder->layout;
     bool point = false, comma = false;
-    for (uint32_t index = 0; index < form->width; index++) {
-        const enum column_role role = form->columns[index].role;
-        if (role == ROLE_NUMBER || (role == ROLE_TARGET && !form->targets.textual)) {
-            point = point || mark_shown(&coder->bindings[index].counts) == '.';
-            comma = comma || mark_shown(&coder->bindings[index].counts) == ',';
+    for (uint32_t index = 0; index < layout->width; index++) {
+        const enum column_role role = layout->columns[index].role;
+        if (role == ROLE_NUMBER || (role == ROLE_TARGET && !layout->labels.is_text)) {
+            point = point || majority_mark(&encoder->bindings[index].counts) == '.';
+            comma = comma || majority_mark(&encoder->bindings[index].counts) == ',';
         }
     }
-    const char common = (char)(point && comma ? 0 : point ? '.' : comma ? ',' : otherwise);
-    for (struct binding *each = coder->bindings; each < coder->bindings + form->width; each++)
-        each->mark = (char)(mark_shown(&each->counts) ? mark_shown(&each->counts) : common);
+    const char common = (char)(point && comma ? 0 : point ? '.' : comma ? ',' : fallback);
+    for (struct binding *binding = encoder->bindings; binding < encoder->bindings + layout->width; binding++)
+        binding->mark = (char)(majority_mark(&binding->counts) ? majority_mark(&binding->counts) : common);
     return common;
 }
 
-static void note(const struct encoder *coder, uint32_t index, struct mention *sort) {
-    if (sort->count++ == 0)
-        *sort = (struct mention){1, coder->line, index, excerpt_of(encoder_cell(coder, index))};
+static void count_cell(const struct encoder *encoder, uint32_t index, struct occurrences *cells) {
+    if (cells->count++ == 0)
+        *cells = (struct occurrences){1, encoder->line, index, excerpt_of(encoder_cell(encoder, index))};
 }
 
-static bool resolve_ambiguous(struct encoder *coder, uint32_t index, struct cell_reading cell,
+static bool resolve_ambiguous(struct encoder *encoder, uint32_t index, struct cell_reading cell,
                               double *value) {
-    const struct binding *bound = &coder->bindings[index];
-    const bool has_comma = strchr(encoder_cell(coder, index), ',') != NULL;
+    const struct binding *binding = &encoder->bindings[index];
+    const bool has_comma = strchr(encoder_cell(encoder, index), ',') != NULL;
     /* Where the comma is the decimal mark, tables are separated by semicolons, or else by tabs. */
-    if (!bound->mark && (coder->delimiter == ';' || (has_comma && coder->delimiter != ',')))
+    if (!binding->mark && (encoder->delimiter == ';' || (has_comma && encoder->delimiter != ',')))
         return refuse_cell(
-            coder, index, "may be %g or %g, and no other number shows which; %s", cell.with_point,
+            encoder, index, "may be %g or %g, and no other number shows which; %s", cell.with_point,
             cell.with_comma,
-            coder->learning ? "set `decimal` to \".\" or \",\""
-                            : "write such numbers without a thousands separator, or with a fourth decimal");
-    *value = bound->mark == ',' ? cell.with_comma : cell.with_point;
-    const bool set_by_user = coder->learning && sspfw_text(coder->form->host, "decimal");
-    if (has_comma != (bound->mark == ',') && !mark_shown(&bound->counts) && !set_by_user)
-        note(coder, index, &coder->grouped);
+            encoder->is_training
+                ? "set `decimal` to \".\" or \",\""
+                : "write such numbers without a thousands separator, or with a fourth decimal");
+    *value = binding->mark == ',' ? cell.with_comma : cell.with_point;
+    const bool set_by_user = encoder->is_training && sspfw_text(encoder->layout->host, "decimal");
+    if (has_comma != (binding->mark == ',') && !majority_mark(&binding->counts) && !set_by_user)
+        count_cell(encoder, index, &encoder->thousands);
     return true;
 }
 
-static const char *advice_on_word(const struct encoder *coder, uint32_t index) {
-    if (!coder->learning)
+static const char *advice_for_word(const struct encoder *encoder, uint32_t index) {
+    if (!encoder->is_training)
         return "correct it, or leave the cell empty";
-    if (index == coder->form->target && coder->form->targets.task == SSPFW_REGRESSION)
+    if (index == encoder->layout->target && encoder->layout->labels.task == SSPFW_REGRESSION)
         return "correct it, or list the word in `missing`";
     return "correct it, list the word in `missing`, or list the column in `categorical`";
 }
 
-bool encoder_number(struct encoder *coder, uint32_t index, double *value) {
-    const struct cell_reading cell = cell_read(encoder_cell(coder, index), &coder->form->missing);
-    const char mark = coder->bindings[index].mark;
+bool encoder_number(struct encoder *encoder, uint32_t index, double *value) {
+    const struct cell_reading cell = cell_read(encoder_cell(encoder, index), &encoder->layout->missing);
+    const char mark = encoder->bindings[index].mark;
     *value = cell.kind == CELL_COMMA ? cell.with_comma : is_numeric(cell.kind) ? cell.with_point : NAN;
     if (cell.kind == CELL_WORD)
-        return refuse_cell(coder, index, "is not a number; %s", advice_on_word(coder, index));
+        return refuse_cell(encoder, index, "is not a number; %s", advice_for_word(encoder, index));
     if ((cell.kind == CELL_POINT && mark == ',') || (cell.kind == CELL_COMMA && mark == '.'))
         return refuse_cell(
-            coder, index,
+            encoder, index,
             "is not a number if the decimal mark is `%c`, as it is for the others; write them all one way",
             mark);
-    if (cell.kind == CELL_AMBIGUOUS && !resolve_ambiguous(coder, index, cell, value))
+    if (cell.kind == CELL_AMBIGUOUS && !resolve_ambiguous(encoder, index, cell, value))
         return false;
-    return !(fabs(*value) > LARGEST_CELL) ||
-           refuse_cell(coder, index, "is infinite or too large; %s", "correct it, or leave the cell empty");
+    return !(fabs(*value) > MAX_CELL_VALUE) ||
+           refuse_cell(encoder, index, "is infinite or too large; %s", "correct it, or leave the cell empty");
 }
 
-static bool scale_to_float(const struct encoder *coder, uint32_t index, double value, double mean,
+static bool scale_to_float(const struct encoder *encoder, uint32_t index, double value, double mean,
                            double scale, float *scaled) {
     const double result = (value - mean) / scale;
-    if (!(fabs(result) <= LARGEST_VALUE))
-        return refuse_cell(coder, index, "comes to %g, and the limit is %g", result, LARGEST_VALUE);
+    if (!(fabs(result) <= MAX_VALUE))
+        return refuse_cell(encoder, index, "comes to %g, and the limit is %g", result, MAX_VALUE);
     *scaled = (float)result;
     return true;
 }
 
-static bool encode_number(struct encoder *coder, uint32_t index, float *into) {
-    const struct column *each = &coder->form->columns[index];
+static bool encode_number(struct encoder *encoder, uint32_t index, float *into) {
+    const struct column *column = &encoder->layout->columns[index];
     double value = 0;
-    if (!encoder_number(coder, index, &value))
+    if (!encoder_number(encoder, index, &value))
         return false;
     if (isnan(value))
-        note(coder, index, &coder->filled);
-    return scale_to_float(coder, index, isnan(value) ? each->fill : value, each->mean, each->scale, into);
+        count_cell(encoder, index, &encoder->filled);
+    return scale_to_float(encoder, index, isnan(value) ? column->fill : value, column->mean, column->scale,
+                          into);
 }
 
-static uint32_t encode_text(struct encoder *coder, uint32_t index) {
-    const struct column *each = &coder->form->columns[index];
-    if (cell_is_missing(encoder_cell(coder, index), &coder->form->missing)) {
-        note(coder, index, &coder->filled);
-        return each->fill_slot;
+static uint32_t encode_text(struct encoder *encoder, uint32_t index) {
+    const struct column *column = &encoder->layout->columns[index];
+    if (cell_is_missing(encoder_cell(encoder, index), &encoder->layout->missing)) {
+        count_cell(encoder, index, &encoder->filled);
+        return column->fill_slot;
     }
     size_t length = 0;
-    const char *key = category_key(encoder_cell(coder, index), &length);
-    if (each->categories.size == 0)
-        return (uint32_t)(word_hash(key, length) % each->slots);
-    const uint32_t slot = vocabulary_find(&each->categories, key, length);
+    const char *key = category_key(encoder_cell(encoder, index), &length);
+    if (column->categories.size == 0)
+        return (uint32_t)(word_hash(key, length) % column->slots);
+    const uint32_t slot = vocabulary_find(&column->categories, key, length);
     if (slot == NO_WORD)
-        note(coder, index, &coder->unseen);
+        count_cell(encoder, index, &encoder->unseen);
     return slot;
 }
 
-bool encode_inputs(struct encoder *coder, union packed_cell *into) {
-    for (uint32_t index = 0; index < coder->form->width; index++) {
-        const enum column_role role = coder->form->columns[index].role;
+bool encode_inputs(struct encoder *encoder, union packed_cell *into) {
+    for (uint32_t index = 0; index < encoder->layout->width; index++) {
+        const enum column_role role = encoder->layout->columns[index].role;
         if (role == ROLE_TEXT)
-            into++->slot = encode_text(coder, index);
-        else if (role == ROLE_NUMBER && !encode_number(coder, index, &into++->number))
+            into++->slot = encode_text(encoder, index);
+        else if (role == ROLE_NUMBER && !encode_number(encoder, index, &into++->number))
             return false;
     }
     return true;
 }
 
 /* A spreadsheet that saves the file again turns `True` into `TRUE`. */
-static float class_of_text(const struct layout *form, const char *text) {
-    const float exact = labels_of_text(&form->targets, text);
-    if (!isnan(exact) || form->data.outputs != 2 ||
-        strcasecmp(form->data.classes[0], form->data.classes[1]) == 0)
+static float class_of_text(const struct layout *layout, const char *text) {
+    const float exact = labels_of_text(&layout->labels, text);
+    if (!isnan(exact) || layout->data.outputs != 2 ||
+        strcasecmp(layout->data.classes[0], layout->data.classes[1]) == 0)
         return exact;
-    return strcasecmp(text, form->data.classes[0]) == 0   ? 0.0F
-           : strcasecmp(text, form->data.classes[1]) == 0 ? 1.0F
-                                                          : NAN;
+    return strcasecmp(text, layout->data.classes[0]) == 0   ? 0.0F
+           : strcasecmp(text, layout->data.classes[1]) == 0 ? 1.0F
+                                                            : NAN;
 }
 
-bool encode_target(struct encoder *coder, float *y, bool *present) {
-    const struct layout *form = coder->form;
+bool encode_target(struct encoder *encoder, float *y, bool *present) {
+    const struct layout *layout = encoder->layout;
     *y = NAN;
-    if (form->targets.textual) {
-        *present = !cell_is_missing(encoder_cell(coder, form->target), &form->missing);
-        *y = *present ? class_of_text(form, encoder_cell(coder, form->target)) : NAN;
+    if (layout->labels.is_text) {
+        *present = !cell_is_missing(encoder_cell(encoder, layout->target), &layout->missing);
+        *y = *present ? class_of_text(layout, encoder_cell(encoder, layout->target)) : NAN;
         return true;
     }
     double value = 0;
-    if (!encoder_number(coder, form->target, &value))
+    if (!encoder_number(encoder, layout->target, &value))
         return false;
     *present = !isnan(value);
-    if (form->data.task == SSPFW_CLASSIFICATION)
-        *y = labels_of_number(&form->targets, value);
+    if (layout->data.task == SSPFW_CLASSIFICATION)
+        *y = labels_of_number(&layout->labels, value);
     else if (*present)
-        return scale_to_float(coder, form->target, value, form->data.target_mean,
-                              form->data.target_scale != 0 ? form->data.target_scale : 1, y);
+        return scale_to_float(encoder, layout->target, value, layout->data.target_mean,
+                              layout->data.target_scale != 0 ? layout->data.target_scale : 1, y);
     return true;
 }
 
-void encoder_report(const struct encoder *coder) {
-    const sspfw_host *host = coder->form->host;
-    const struct mention *filled = &coder->filled, *unseen = &coder->unseen, *grouped = &coder->grouped;
+void encoder_report(const struct encoder *encoder) {
+    const sspfw_host *host = encoder->layout->host;
+    const struct occurrences *filled = &encoder->filled, *unseen = &encoder->unseen,
+                             *grouped = &encoder->thousands;
     if (filled->count)
         host->log(host, SSPFW_NOTE,
                   "%s: filled %" PRIu64 " missing cell%s from the training rows, the first on line %" PRIu64
                   " in %s",
-                  coder->path, filled->count, plural(filled->count), filled->line,
-                  label_of(coder->form, filled->column).text);
+                  encoder->path, filled->count, plural(filled->count), filled->line,
+                  column_label(encoder->layout, filled->column).text);
     if (unseen->count)
         host->log(host, SSPFW_WARNING,
                   "%s: ignored %" PRIu64 " value%s unseen in training, the first `%s` on line %" PRIu64
                   " in %s",
-                  coder->path, unseen->count, plural(unseen->count), unseen->text.text, unseen->line,
-                  label_of(coder->form, unseen->column).text);
+                  encoder->path, unseen->count, plural(unseen->count), unseen->text.text, unseen->line,
+                  column_label(encoder->layout, unseen->column).text);
     if (grouped->count)
         host->log(host, SSPFW_WARNING,
-                  "%s:%" PRIu64 ": %s: took the mark in `%s` for a thousands separator%s", coder->path,
-                  grouped->line, label_of(coder->form, grouped->column).text, grouped->text.text,
-                  coder->learning ? " (`decimal` settles it)" : "");
+                  "%s:%" PRIu64 ": %s: took the mark in `%s` for a thousands separator%s", encoder->path,
+                  grouped->line, column_label(encoder->layout, grouped->column).text, grouped->text.text,
+                  encoder->is_training ? " (`decimal` settles it)" : "");
 }

@@ -7,7 +7,7 @@
 #define NO_POSITION UINT32_MAX
 
 /* Cells of one sort that deserve a mention, and the first of them. */
-struct mention {
+struct occurrences {
     uint64_t count, line;
     uint32_t column;
     struct excerpt text;
@@ -21,38 +21,38 @@ struct binding {
 };
 
 struct encoder {
-    const struct layout *form;
+    const struct layout *layout;
     const char *path;
     char delimiter;
-    bool learning;            /* this is the training file */
+    bool is_training;         /* this is the training file */
     struct binding *bindings; /* [form->width] */
 
     /* The current row. */
     const char *const *cells;
     uint64_t line;
 
-    struct mention filled, unseen, grouped;
+    struct occurrences filled, unseen, thousands;
 };
 
 /* Starts with each column at its position in the training file. */
-bool encoder_start(struct encoder *coder, const struct layout *form, const char *path, char delimiter);
+bool encoder_start(struct encoder *encoder, const struct layout *layout, const char *path, char delimiter);
 
 /* Gives each column the decimal mark that its surveyed cells show, else that which the other columns of
  * numbers agree on, else `otherwise`. Returns the file's. */
-char encoder_settle_marks(struct encoder *coder, char otherwise);
+char encoder_resolve_marks(struct encoder *encoder, char fallback);
 
-static inline const char *encoder_cell(const struct encoder *coder, uint32_t index) {
-    return coder->cells[coder->bindings[index].position];
+static inline const char *encoder_cell(const struct encoder *encoder, uint32_t index) {
+    return encoder->cells[encoder->bindings[index].position];
 }
 
 /* A cell of a column of numbers; NaN if it is missing. */
-bool encoder_number(struct encoder *coder, uint32_t index, double *value);
+bool encoder_number(struct encoder *encoder, uint32_t index, double *value);
 
-bool encode_inputs(struct encoder *coder, union packed_cell *into);
+bool encode_inputs(struct encoder *encoder, union packed_cell *into);
 
 /* NaN if the target is missing, in which case *present is false, or if its class is unknown. */
-bool encode_target(struct encoder *coder, float *y, bool *present);
+bool encode_target(struct encoder *encoder, float *y, bool *present);
 
-void encoder_report(const struct encoder *coder);
+void encoder_report(const struct encoder *encoder);
 
 #endif

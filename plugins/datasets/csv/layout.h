@@ -7,7 +7,7 @@
 #include "plugins/datasets/csv/cells.h"
 
 enum {
-    MOST_CATEGORIES = 1000000
+    MAX_CATEGORIES = 1000000
 };
 
 enum column_role {
@@ -37,7 +37,7 @@ struct layout {
     uint32_t width, target;
     uint32_t inputs; /* columns of numbers or text */
     bool has_text;
-    struct labels targets;
+    struct labels labels;
 
     /* How the file was written. */
     bool has_header, ragged;
@@ -55,19 +55,19 @@ union packed_cell {
 };
 
 /* Counts the inputs and the features, once the roles and slots are set. */
-void layout_measure(struct layout *form);
+void layout_count_features(struct layout *layout);
 
-void layout_expand(const struct layout *form, const union packed_cell *cells, float *x);
+void layout_expand(const struct layout *layout, const union packed_cell *cells, float *x);
 
 struct column_label {
     char text[sizeof(struct excerpt) + 16];
 };
 
 /* "column `age`", or "column 3" if it has no name. */
-struct column_label label_of(const struct layout *form, uint32_t index);
+struct column_label column_label(const struct layout *layout, uint32_t index);
 
-bool layout_store(const struct layout *form, sspfw_dataset_setup *setup);
-bool layout_restore(struct layout *form, const sspfw_host *host, const sspfw_input *input);
-void layout_free(struct layout *form);
+bool layout_store(const struct layout *layout, sspfw_dataset_setup *setup);
+bool layout_restore(struct layout *layout, const sspfw_host *host, const sspfw_input *input);
+void layout_free(struct layout *layout);
 
 #endif

@@ -8,17 +8,17 @@
 enum {
     SAMPLE_LINES = 2000,
     SAMPLE_BYTES = 1 << 20,
-    FEWEST_SAMPLE_LINES = 16
+    MIN_SAMPLE_LINES = 16
 };
 
 bool records_open(struct record_reader *reader, const sspfw_host *host, const char *path,
                   const char *legacy) {
     *reader = (struct record_reader){.sampling = true};
-    struct lines *text = &reader->text;
+    struct line_reader *text = &reader->lines;
     if (!lines_open(text, host, path, legacy))
         return false;
     while (text->number < SAMPLE_LINES &&
-           (reader->sample.used < SAMPLE_BYTES || text->number < FEWEST_SAMPLE_LINES)) {
+           (reader->sample.used < SAMPLE_BYTES || text->number < MIN_SAMPLE_LINES)) {
         if (!lines_next(text))
             return false;
         if (!text->line)
@@ -30,115 +30,118 @@ bool records_open(struct record_reader *reader, const sspfw_host *host, const ch
 }
 
 const char *records_skip_line(struct record_reader *reader) {
-    if (reader->at.offset == reader->sample.used)
+    if (reader->position.offset == reader->sample.used)
         return NULL;
-    const char *line = (const char *)reader->sample.start + reader->at.offset;
-    reader->at.offset += strlen(line) + 1;
-    reader->at.line++;
+    const char *line = (const char *)reader->sample.start + reader->position.offset;
+    reader->position.offset += strlen(line) + 1;
+    reader->position.line++;
     return line;
 }
 
 /* The record being cut. */
-struct cutter {
+struct tokenizer {
     struct record_reader *reader;
     struct record *row;
-    const char *at; /* in the current line */
-    bool quoted;    /* whether any cell was */
+    const char *cursor; /* in the current line */
+    bool quoted;        /* whether any cell was */
 };
 
 /* Moves to the next line, and makes room for its cells, which take no more than the line itself. */
-static enum record_status next_line(struct cutter *cut) {
-    struct record_reader *reader = cut->reader;
-    cut->at = records_skip_line(reader);
-    if (!cut->at && !reader->sampling) {
-        if (!lines_next(&reader->text))
+static enum record_status next_line(struct tokenizer *tokenizer) {
+    struct record_reader *reader = tokenizer->reader;
+    tokenizer->cursor = records_skip_line(reader);
+    if (!tokenizer->cursor && !reader->sampling) {
+        if (!lines_next(&reader->lines))
             return RECORD_FAILED;
-        cut->at = reader->text.line;
-        reader->at.line = reader->text.number;
+        tokenizer->cursor = reader->lines.line;
+        reader->position.line = reader->lines.number;
     }
-    if (!cut->at)
+    if (!tokenizer->cursor)
         return RECORD_END;
-    return buffer_reserve(&cut->row->text, reader->text.from.host, strlen(cut->at) + 2) ? RECORD_READ
-                                                                                        : RECORD_FAILED;
+    return buffer_reserve(&tokenizer->row->text, reader->lines.source.host, strlen(tokenizer->cursor) + 2)
+               ? RECORD_READ
+               : RECORD_FAILED;
 }
 
-static enum record_status broken(const struct cutter *cut, const char *why) {
-    if (cut->reader->sampling)
-        return RECORD_BROKEN;
-    const struct source *from = &cut->reader->text.from;
-    from->host->fail(from->host, "%s:%" PRIu64 ": %s", from->path, cut->row->line, why);
+static enum record_status malformed(const struct tokenizer *tokenizer, const char *why) {
+    if (tokenizer->reader->sampling)
+        return RECORD_MALFORMED;
+    const struct source *source = &tokenizer->reader->lines.source;
+    source->host->fail(source->host, "%s:%" PRIu64 ": %s", source->path, tokenizer->row->line, why);
     return RECORD_FAILED;
 }
 
-static void skip_blanks(struct cutter *cut) {
-    const char delimiter = cut->reader->delimiter;
-    while ((*cut->at != delimiter || delimiter == ' ') && blank_length(cut->at))
-        cut->at += blank_length(cut->at);
+static void skip_blanks(struct tokenizer *tokenizer) {
+    const char delimiter = tokenizer->reader->delimiter;
+    while ((*tokenizer->cursor != delimiter || delimiter == ' ') && blank_length(tokenizer->cursor))
+        tokenizer->cursor += blank_length(tokenizer->cursor);
 }
 
-static bool ends_cell(const struct cutter *cut, char character) {
-    const char delimiter = cut->reader->delimiter;
+static bool ends_cell(const struct tokenizer *tokenizer, char character) {
+    const char delimiter = tokenizer->reader->delimiter;
     return character == '\0' || character == delimiter || (delimiter == ' ' && character == '\t');
 }
 
-static void copy_plain(struct cutter *cut) {
-    char *into = buffer_end(&cut->row->text);
-    const char *at = cut->at;
+static void copy_plain(struct tokenizer *tokenizer) {
+    char *into = buffer_end(&tokenizer->row->text);
+    const char *cursor = tokenizer->cursor;
     /* The `# ` before a header is no column, even where spaces separate them. */
-    if (cut->row->width == 0 && at[0] == '#' && at[1] == ' ') {
-        *into++ = *at++;
-        *into++ = *at++;
+    if (tokenizer->row->width == 0 && cursor[0] == '#' && cursor[1] == ' ') {
+        *into++ = *cursor++;
+        *into++ = *cursor++;
     }
-    while (!ends_cell(cut, *at))
-        *into++ = *at++;
-    cut->row->text.used += (size_t)(at - cut->at);
-    cut->at = at;
+    while (!ends_cell(tokenizer, *cursor))
+        *into++ = *cursor++;
+    tokenizer->row->text.used += (size_t)(cursor - tokenizer->cursor);
+    tokenizer->cursor = cursor;
 }
 
 /* Copies what is between the quotes, and stops after the closing one. */
-static enum record_status copy_between_quotes(struct cutter *cut) {
-    struct buffer *text = &cut->row->text;
-    for (cut->at++;;) {
-        const size_t length = (size_t)(strchrnul(cut->at, '"') - cut->at);
-        memcpy(buffer_end(text), cut->at, length);
+static enum record_status copy_between_quotes(struct tokenizer *tokenizer) {
+    struct buffer *text = &tokenizer->row->text;
+    for (tokenizer->cursor++;;) {
+        const size_t length = (size_t)(strchrnul(tokenizer->cursor, '"') - tokenizer->cursor);
+        memcpy(buffer_end(text), tokenizer->cursor, length);
         text->used += length;
-        cut->at += length;
-        if (cut->at[0] == '"' && cut->at[1] != '"') {
-            cut->at++;
+        tokenizer->cursor += length;
+        if (tokenizer->cursor[0] == '"' && tokenizer->cursor[1] != '"') {
+            tokenizer->cursor++;
             return RECORD_READ;
         }
-        *buffer_end(text) = *cut->at ? '"' : '\n';
+        *buffer_end(text) = *tokenizer->cursor ? '"' : '\n';
         text->used++;
-        if (*cut->at) {
-            cut->at += 2;
+        if (*tokenizer->cursor) {
+            tokenizer->cursor += 2;
             continue;
         }
-        const enum record_status status = text->used > LONGEST_LINE ? RECORD_END : next_line(cut);
+        const enum record_status status = text->used > MAX_LINE_BYTES ? RECORD_END : next_line(tokenizer);
         if (status != RECORD_READ)
-            return status == RECORD_END ? broken(cut, "a quote opens in this row and is never closed")
-                                        : status;
+            return status == RECORD_END
+                       ? malformed(tokenizer, "a quote opens in this row and is never closed")
+                       : status;
     }
 }
 
-static enum record_status copy_quoted(struct cutter *cut) {
-    const char *opening = cut->at;
-    const size_t used = cut->row->text.used;
-    const uint64_t line = cut->reader->at.line;
-    cut->quoted = true;
-    cut->at += *cut->at == '=';
-    const enum record_status status = copy_between_quotes(cut);
-    if (status != RECORD_READ || ends_cell(cut, *cut->at))
+static enum record_status copy_quoted(struct tokenizer *tokenizer) {
+    const char *opening = tokenizer->cursor;
+    const size_t used = tokenizer->row->text.used;
+    const uint64_t line = tokenizer->reader->position.line;
+    tokenizer->quoted = true;
+    tokenizer->cursor += *tokenizer->cursor == '=';
+    const enum record_status status = copy_between_quotes(tokenizer);
+    if (status != RECORD_READ || ends_cell(tokenizer, *tokenizer->cursor))
         return status;
-    skip_blanks(cut);
-    if (ends_cell(cut, *cut->at))
+    skip_blanks(tokenizer);
+    if (ends_cell(tokenizer, *tokenizer->cursor))
         return RECORD_READ;
-    if (cut->reader->at.line != line)
-        return broken(cut, "a quote opens in this row and is not closed at the end of a cell; put the cell "
-                           "in quotes and double the quotes within it");
-    cut->row->misquoted = true;
-    cut->row->text.used = used;
-    cut->at = opening;
-    copy_plain(cut);
+    if (tokenizer->reader->position.line != line)
+        return malformed(tokenizer,
+                         "a quote opens in this row and is not closed at the end of a cell; put the cell "
+                         "in quotes and double the quotes within it");
+    tokenizer->row->misquoted = true;
+    tokenizer->row->text.used = used;
+    tokenizer->cursor = opening;
+    copy_plain(tokenizer);
     return RECORD_READ;
 }
 
@@ -167,29 +170,30 @@ static void finish_cell(struct record *row, size_t offset) {
     row->extent = length > 0 ? row->width : row->extent;
 }
 
-static enum record_status cut_record(struct cutter *cut) {
-    struct record *row = cut->row;
-    *row = (struct record){.text = row->text, .pointers = row->pointers, .line = cut->reader->at.line + 1};
+static enum record_status read_record(struct tokenizer *tokenizer) {
+    struct record *row = tokenizer->row;
+    *row = (struct record){
+        .text = row->text, .pointers = row->pointers, .line = tokenizer->reader->position.line + 1};
     row->text.used = 0;
-    enum record_status status = next_line(cut);
+    enum record_status status = next_line(tokenizer);
     while (status == RECORD_READ) {
-        if (row->width == MOST_COLUMNS)
-            return broken(cut, "this row has more cells than the limit of a million");
+        if (row->width == MAX_COLUMNS)
+            return malformed(tokenizer, "this row has more cells than the limit of a million");
         const size_t offset = row->text.used;
-        skip_blanks(cut);
+        skip_blanks(tokenizer);
         /* ="007" is how programs make Excel keep text as it is. */
-        if (cut->at[0] == '"' || (cut->at[0] == '=' && cut->at[1] == '"'))
-            status = copy_quoted(cut);
+        if (tokenizer->cursor[0] == '"' || (tokenizer->cursor[0] == '=' && tokenizer->cursor[1] == '"'))
+            status = copy_quoted(tokenizer);
         else
-            copy_plain(cut);
+            copy_plain(tokenizer);
         if (status != RECORD_READ)
             break;
         finish_cell(row, offset);
-        if (cut->reader->delimiter == ' ')
-            skip_blanks(cut);
-        if (*cut->at == '\0')
+        if (tokenizer->reader->delimiter == ' ')
+            skip_blanks(tokenizer);
+        if (*tokenizer->cursor == '\0')
             break;
-        cut->at += cut->reader->delimiter != ' ';
+        tokenizer->cursor += tokenizer->reader->delimiter != ' ';
     }
     return status;
 }
@@ -213,13 +217,13 @@ bool record_pad(struct record *row, const sspfw_host *host, uint32_t width) {
 
 enum record_status records_next(struct record_reader *reader, struct record *row) {
     for (;;) {
-        struct cutter cut = {.reader = reader, .row = row};
-        const enum record_status status = cut_record(&cut);
+        struct tokenizer tokenizer = {.reader = reader, .row = row};
+        const enum record_status status = read_record(&tokenizer);
         if (status != RECORD_READ)
             return status;
         /* In a table of one column, "" is how a missing value differs from a blank line. */
-        if (row->filled > 0 || (cut.quoted && reader->delimiter == NO_DELIMITER))
-            return record_pad(row, reader->text.from.host, 0) ? RECORD_READ : RECORD_FAILED;
+        if (row->filled > 0 || (tokenizer.quoted && reader->delimiter == NO_DELIMITER))
+            return record_pad(row, reader->lines.source.host, 0) ? RECORD_READ : RECORD_FAILED;
         reader->empty_rows += row->width > 1 && !reader->sampling;
     }
 }
@@ -230,6 +234,6 @@ void record_free(struct record *row) {
 }
 
 void records_close(struct record_reader *reader) {
-    lines_close(&reader->text);
+    lines_close(&reader->lines);
     buffer_free(&reader->sample);
 }

@@ -5,7 +5,7 @@
 #include "plugins/datasets/common/lines.h"
 
 enum {
-    MOST_COLUMNS = 1000000,
+    MAX_COLUMNS = 1000000,
     NO_DELIMITER = '\n' /* for a table of one column */
 };
 
@@ -22,15 +22,15 @@ struct record {
 };
 
 /* A place between two lines. */
-struct place {
+struct text_position {
     size_t offset; /* in the sample */
     uint64_t line; /* the one before it */
 };
 
 struct record_reader {
-    struct lines text;
+    struct line_reader lines;
     struct buffer sample; /* lines, each ended by a zero byte */
-    struct place at;
+    struct text_position position;
     char delimiter;      /* a space stands for any run of blanks */
     bool sampling;       /* stop at the end of the sample, and do not fail on a broken record */
     uint64_t empty_rows; /* passed over, of those that have delimiters */
@@ -38,7 +38,7 @@ struct record_reader {
 
 enum record_status {
     RECORD_READ,
-    RECORD_BROKEN, /* only when sampling */
+    RECORD_MALFORMED, /* only when sampling */
     RECORD_END,
     RECORD_FAILED
 };

@@ -11,183 +11,186 @@ enum {
 };
 
 /* What is known of a column besides its counts. */
-struct column_facts {
+struct column_traits {
     uint32_t name; /* its number in the set of names */
-    bool ignored, categorical, chosen;
+    bool ignored, categorical, selected;
     const char *first_word;
     bool words_differ;
 };
 
-struct assignment {
+struct column_analysis {
     struct training_file *file;
-    struct layout *form;
+    struct layout *layout;
     struct name_set names;
-    struct column_facts *facts;
+    struct column_traits *traits;
 };
 
-static bool refuse_unknown(const struct assignment *job, const sspfw_value *wanted) {
-    const struct layout *form = job->form;
-    const sspfw_host *host = form->host;
+static bool refuse_unknown(const struct column_analysis *analysis, const sspfw_value *wanted) {
+    const struct layout *layout = analysis->layout;
+    const sspfw_host *host = layout->host;
     char list[NAMES_SHOWN * (sizeof(struct excerpt) + 4)] = "";
-    for (uint32_t index = 0, length = 0; index < form->width && index < NAMES_SHOWN; index++)
+    for (uint32_t index = 0, length = 0; index < layout->width && index < NAMES_SHOWN; index++)
         length += (uint32_t)snprintf(list + length, sizeof list - length, "%s`%s`", index ? ", " : "",
-                                     excerpt_of(form->columns[index].name).text);
-    if (form->has_header)
-        host->fail_at(host, wanted, "%s has no column `%s`; it has %s%s", job->file->table.path,
-                      excerpt_of(wanted->text).text, list, form->width > NAMES_SHOWN ? " ..." : "");
+                                     excerpt_of(layout->columns[index].name).text);
+    if (layout->has_header)
+        host->fail_at(host, wanted, "%s has no column `%s`; it has %s%s", analysis->file->table.path,
+                      excerpt_of(wanted->text).text, list, layout->width > NAMES_SHOWN ? " ..." : "");
     else
         host->fail_at(host, wanted,
                       "%s has no column `%s`; it has no header, so give a position from 1 to %u",
-                      job->file->table.path, excerpt_of(wanted->text).text, form->width);
+                      analysis->file->table.path, excerpt_of(wanted->text).text, layout->width);
     return false;
 }
 
 /* Sets `chosen` on the columns with exactly this name, else nearly this name, else at this position. */
-static uint32_t choose(struct assignment *job, const sspfw_value *wanted) {
-    const uint32_t name = names_find(&job->names, wanted->text);
+static uint32_t select_columns(struct column_analysis *analysis, const sspfw_value *wanted) {
+    const uint32_t name = names_find(&analysis->names, wanted->text);
     double position = 0;
     if (!number_parse(wanted->text, &position))
         position = 0;
     uint32_t count = 0;
-    for (uint32_t way = 0; way < 3 && count == 0; way++)
-        for (uint32_t index = 0; index < job->form->width; index++) {
-            struct column_facts *facts = &job->facts[index];
-            facts->chosen = way == 0   ? strcmp(job->form->columns[index].name, wanted->text) == 0
-                            : way == 1 ? facts->name == name
-                                       : position == index + 1;
-            count += facts->chosen;
+    for (uint32_t rule = 0; rule < 3 && count == 0; rule++)
+        for (uint32_t index = 0; index < analysis->layout->width; index++) {
+            struct column_traits *traits = &analysis->traits[index];
+            traits->selected = rule == 0   ? strcmp(analysis->layout->columns[index].name, wanted->text) == 0
+                               : rule == 1 ? traits->name == name
+                                           : position == index + 1;
+            count += traits->selected;
         }
-    return count || refuse_unknown(job, wanted) ? count : 0;
+    return count || refuse_unknown(analysis, wanted) ? count : 0;
 }
 
-static bool apply_list(struct assignment *job, const char *option, bool ignoring) {
-    const sspfw_value *list = sspfw_get(job->form->host, option);
+static bool apply_list(struct column_analysis *analysis, const char *option, bool ignoring) {
+    const sspfw_value *list = sspfw_get(analysis->layout->host, option);
     for (uint64_t item = 0; item < list->count; item++) {
-        if (!choose(job, list->items[item]))
+        if (!select_columns(analysis, list->items[item]))
             return false;
-        for (struct column_facts *facts = job->facts; facts < job->facts + job->form->width; facts++)
-            *(ignoring ? &facts->ignored : &facts->categorical) |= facts->chosen;
+        for (struct column_traits *traits = analysis->traits;
+             traits < analysis->traits + analysis->layout->width; traits++)
+            *(ignoring ? &traits->ignored : &traits->categorical) |= traits->selected;
     }
     return true;
 }
 
-static bool find_target(struct assignment *job) {
-    struct layout *form = job->form;
-    const sspfw_value *wanted = sspfw_get(form->host, "target");
-    const uint32_t count = wanted->text ? choose(job, wanted) : 1;
+static bool find_target(struct column_analysis *analysis) {
+    struct layout *layout = analysis->layout;
+    const sspfw_value *wanted = sspfw_get(layout->host, "target");
+    const uint32_t count = wanted->text ? select_columns(analysis, wanted) : 1;
     if (count != 1)
-        return count && refuse_option(form->host, "target",
+        return count && refuse_option(layout->host, "target",
                                       "%s has %u columns named `%s`; give the target's position, from 1",
-                                      job->file->table.path, count, excerpt_of(wanted->text).text);
-    form->target = form->width - 1;
-    while (wanted->text && !job->facts[form->target].chosen)
-        form->target--;
-    return !job->facts[form->target].ignored ||
-           refuse_option(form->host, "ignore",
+                                      analysis->file->table.path, count, excerpt_of(wanted->text).text);
+    layout->target = layout->width - 1;
+    while (wanted->text && !analysis->traits[layout->target].selected)
+        layout->target--;
+    return !analysis->traits[layout->target].ignored ||
+           refuse_option(layout->host, "ignore",
                          "%s is the target, and cannot be ignored; `target` names another",
-                         label_of(form, form->target).text);
+                         column_label(layout, layout->target).text);
 }
 
-static void survey_cells(struct assignment *job) {
-    struct training_file *file = job->file;
-    for (uint64_t row = 0; row < file->count; row++) {
+static void count_cell_kinds(struct column_analysis *analysis) {
+    struct training_file *file = analysis->file;
+    for (uint64_t row = 0; row < file->row_count; row++) {
         training_select(file, row);
-        for (uint32_t index = 0; index < job->form->width; index++) {
-            struct column_facts *facts = &job->facts[index];
+        for (uint32_t index = 0; index < analysis->layout->width; index++) {
+            struct column_traits *traits = &analysis->traits[index];
             const char *text = file->cells[index];
             const enum cell_kind kind =
-                facts->ignored ? CELL_MISSING : cell_read(text, &job->form->missing).kind;
-            file->coder.bindings[index].counts.of[kind]++;
-            if (kind == CELL_WORD && !facts->first_word)
-                facts->first_word = text;
-            else if (kind == CELL_WORD && !facts->words_differ)
-                facts->words_differ = strcmp(facts->first_word, text) != 0;
+                traits->ignored ? CELL_MISSING : cell_read(text, &analysis->layout->missing).kind;
+            file->encoder.bindings[index].counts.by_kind[kind]++;
+            if (kind == CELL_WORD && !traits->first_word)
+                traits->first_word = text;
+            else if (kind == CELL_WORD && !traits->words_differ)
+                traits->words_differ = strcmp(traits->first_word, text) != 0;
         }
     }
 }
 
 /* Words among numbers are errors if they are the minority, or all the same word, such as `unknown`. */
-static bool holds_text(const struct assignment *job, uint32_t index) {
-    const struct cell_counts *counts = &job->file->coder.bindings[index].counts;
-    const struct column_facts *facts = &job->facts[index];
+static bool holds_text(const struct column_analysis *analysis, uint32_t index) {
+    const struct cell_counts *counts = &analysis->file->encoder.bindings[index].counts;
+    const struct column_traits *traits = &analysis->traits[index];
     const uint64_t numbers = count_numeric(counts);
-    if (facts->categorical || numbers == 0)
+    if (traits->categorical || numbers == 0)
         return true;
-    if (numbers >= counts->of[CELL_WORD] || !facts->words_differ)
+    if (numbers >= counts->by_kind[CELL_WORD] || !traits->words_differ)
         return false;
-    job->form->host->log(job->form->host, SSPFW_WARNING,
-                         "%s: %s is read as text, although it has %" PRIu64
-                         " number%s among words such as `%s` (`categorical` or `missing` settles it)",
-                         job->file->table.path, label_of(job->form, index).text, numbers, plural(numbers),
-                         excerpt_of(facts->first_word).text);
+    analysis->layout->host->log(analysis->layout->host, SSPFW_WARNING,
+                                "%s: %s is read as text, although it has %" PRIu64
+                                " number%s among words such as `%s` (`categorical` or `missing` settles it)",
+                                analysis->file->table.path, column_label(analysis->layout, index).text,
+                                numbers, plural(numbers), excerpt_of(traits->first_word).text);
     return true;
 }
 
-static void assign(struct assignment *job, uint32_t index) {
-    struct layout *form = job->form;
-    struct column *each = &form->columns[index];
-    const struct cell_counts *counts = &job->file->coder.bindings[index].counts;
-    if (index == form->target) {
-        each->role = ROLE_TARGET;
-        const bool words = counts->of[CELL_WORD] + counts->of[CELL_GAP] > 0;
-        form->targets.textual = form->targets.task != SSPFW_REGRESSION && words && holds_text(job, index);
-        if (job->facts[index].categorical && !form->targets.task)
-            form->targets.task = SSPFW_CLASSIFICATION;
-    } else if (job->facts[index].ignored) {
-        each->role = ROLE_IGNORED;
-    } else if (index == 0 && form->has_header && !*each->name && !job->facts[index].categorical) {
-        form->host->log(form->host, SSPFW_NOTE,
-                        "%s: the first column has no name, so it is taken for row labels and ignored",
-                        job->file->table.path);
+static void assign_role(struct column_analysis *analysis, uint32_t index) {
+    struct layout *layout = analysis->layout;
+    struct column *column = &layout->columns[index];
+    const struct cell_counts *counts = &analysis->file->encoder.bindings[index].counts;
+    if (index == layout->target) {
+        column->role = ROLE_TARGET;
+        const bool words = counts->by_kind[CELL_WORD] + counts->by_kind[CELL_PLACEHOLDER] > 0;
+        layout->labels.is_text =
+            layout->labels.task != SSPFW_REGRESSION && words && holds_text(analysis, index);
+        if (analysis->traits[index].categorical && !layout->labels.task)
+            layout->labels.task = SSPFW_CLASSIFICATION;
+    } else if (analysis->traits[index].ignored) {
+        column->role = ROLE_IGNORED;
+    } else if (index == 0 && layout->has_header && !*column->name && !analysis->traits[index].categorical) {
+        layout->host->log(layout->host, SSPFW_NOTE,
+                          "%s: the first column has no name, so it is taken for row labels and ignored",
+                          analysis->file->table.path);
     } else {
-        each->role = holds_text(job, index) ? ROLE_TEXT : ROLE_NUMBER;
+        column->role = holds_text(analysis, index) ? ROLE_TEXT : ROLE_NUMBER;
     }
 }
 
-static bool number_names(struct assignment *job) {
-    const struct layout *form = job->form;
+static bool index_names(struct column_analysis *analysis) {
+    const struct layout *layout = analysis->layout;
     bool warned = false;
-    for (uint32_t index = 0; index < form->width; index++) {
-        const uint32_t known = job->names.folded.size;
-        job->facts[index].name = names_add(&job->names, form->columns[index].name);
-        if (job->facts[index].name == NO_WORD)
+    for (uint32_t index = 0; index < layout->width; index++) {
+        const uint32_t known = analysis->names.folded.size;
+        analysis->traits[index].name = names_add(&analysis->names, layout->columns[index].name);
+        if (analysis->traits[index].name == NO_WORD)
             return false;
-        if (job->names.folded.size == known && *form->columns[index].name && !warned) {
-            form->host->log(form->host, SSPFW_WARNING,
-                            "%s: more than one column is named like `%s`; in other files they must keep "
-                            "their order and spelling",
-                            job->file->table.path, excerpt_of(form->columns[index].name).text);
+        if (analysis->names.folded.size == known && *layout->columns[index].name && !warned) {
+            layout->host->log(layout->host, SSPFW_WARNING,
+                              "%s: more than one column is named like `%s`; in other files they must keep "
+                              "their order and spelling",
+                              analysis->file->table.path, excerpt_of(layout->columns[index].name).text);
             warned = true;
         }
     }
     return true;
 }
 
-static void settle_marks(struct training_file *file) {
-    struct layout *form = file->form;
-    const char *given = sspfw_text(form->host, "decimal");
-    form->mark = (char)(given ? *given : encoder_settle_marks(&file->coder, 0));
-    for (uint32_t index = 0; given && index < form->width; index++)
-        file->coder.bindings[index].mark = *given;
-    if (!given && form->mark == ',')
-        form->host->log(form->host, SSPFW_NOTE, "%s: the decimal mark is a comma", file->table.path);
+static void resolve_marks(struct training_file *file) {
+    struct layout *layout = file->layout;
+    const char *given = sspfw_text(layout->host, "decimal");
+    layout->mark = (char)(given ? *given : encoder_resolve_marks(&file->encoder, 0));
+    for (uint32_t index = 0; given && index < layout->width; index++)
+        file->encoder.bindings[index].mark = *given;
+    if (!given && layout->mark == ',')
+        layout->host->log(layout->host, SSPFW_NOTE, "%s: the decimal mark is a comma", file->table.path);
 }
 
 bool training_assign_roles(struct training_file *file) {
-    struct layout *form = file->form;
-    struct assignment job = {.file = file,
-                             .form = form,
-                             .names = {.host = form->host},
-                             .facts =
-                                 form->host->allocate(form->host, form->width, sizeof(struct column_facts))};
-    const bool understood = job.facts && number_names(&job) && apply_list(&job, "ignore", true) &&
-                            apply_list(&job, "categorical", false) && find_target(&job);
-    names_free(&job.names);
+    struct layout *layout = file->layout;
+    struct column_analysis analysis = {
+        .file = file,
+        .layout = layout,
+        .names = {.host = layout->host},
+        .traits = layout->host->allocate(layout->host, layout->width, sizeof(struct column_traits))};
+    const bool understood = analysis.traits && index_names(&analysis) &&
+                            apply_list(&analysis, "ignore", true) &&
+                            apply_list(&analysis, "categorical", false) && find_target(&analysis);
+    names_free(&analysis.names);
     if (!understood)
         return false;
-    survey_cells(&job);
-    for (uint32_t index = 0; index < form->width; index++)
-        assign(&job, index);
-    settle_marks(file);
+    count_cell_kinds(&analysis);
+    for (uint32_t index = 0; index < layout->width; index++)
+        assign_role(&analysis, index);
+    resolve_marks(file);
     return true;
 }

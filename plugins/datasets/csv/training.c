@@ -18,8 +18,8 @@ static bool delimiter_option(const sspfw_host *host, char *delimiter) {
                          "`delimiter` is `tab`, `space`, or one ASCII character other than a quote");
 }
 
-static bool apply_options(struct layout *form, struct dialect_hints *hints) {
-    const sspfw_host *host = form->host;
+static bool apply_options(struct layout *layout, struct dialect_hints *hints) {
+    const sspfw_host *host = layout->host;
     const sspfw_value *header = sspfw_get(host, "header"), *skip = sspfw_get(host, "skip"),
                       *missing = sspfw_get(host, "missing");
     hints->header = header->type == SSPFW_VALUE_NULL ? HEADER_UNKNOWN
@@ -27,11 +27,11 @@ static bool apply_options(struct layout *form, struct dialect_hints *hints) {
                                                      : HEADER_ABSENT;
     hints->skip_given = skip->type != SSPFW_VALUE_NULL;
     hints->skip = (uint64_t)skip->integer;
-    form->encoding = sspfw_text(host, "encoding");
-    form->ragged = sspfw_integer(host, "ragged");
-    form->missing.custom = missing->type != SSPFW_VALUE_NULL;
+    layout->encoding = sspfw_text(host, "encoding");
+    layout->ragged = sspfw_integer(host, "ragged");
+    layout->missing.custom = missing->type != SSPFW_VALUE_NULL;
     for (uint64_t index = 0; index < missing->count; index++)
-        if (vocabulary_add(&form->missing.words, host, missing->items[index]->text,
+        if (vocabulary_add(&layout->missing.vocabulary, host, missing->items[index]->text,
                            strlen(missing->items[index]->text)) == NO_WORD)
             return false;
     /* A target given as a number may be a position, and would be found among the data. */
@@ -43,99 +43,99 @@ static bool apply_options(struct layout *form, struct dialect_hints *hints) {
 }
 
 static bool open_table(struct training_file *file) {
-    struct layout *form = file->form;
-    struct name_set names = {.host = form->host};
-    struct dialect_hints hints = {.binding = true, .names = &names, .missing = &form->missing};
+    struct layout *layout = file->layout;
+    struct name_set names = {.host = layout->host};
+    struct dialect_hints hints = {.from_user = true, .names = &names, .missing = &layout->missing};
     const bool opened =
-        apply_options(form, &hints) &&
-        sheet_open(&file->table, form->host, sspfw_text(form->host, "train"), form->encoding, &hints);
+        apply_options(layout, &hints) &&
+        table_open(&file->table, layout->host, sspfw_text(layout->host, "train"), layout->encoding, &hints);
     names_free(&names);
-    file->table.ragged = form->ragged;
+    file->table.ragged = layout->ragged;
     file->table.reader.sampling = false;
-    form->has_header = file->table.has_header;
-    form->delimiter = file->table.reader.delimiter;
+    layout->has_header = file->table.has_header;
+    layout->delimiter = file->table.reader.delimiter;
     return opened;
 }
 
 static bool name_columns(struct training_file *file) {
-    struct layout *form = file->form;
-    const sspfw_host *host = form->host;
+    struct layout *layout = file->layout;
+    const sspfw_host *host = layout->host;
     const struct record *header = &file->table.header;
     char *names = host->allocate(host, header->text.used, 1);
     file->cells = host->allocate(host, header->width, sizeof *file->cells);
-    form->columns = host->allocate(host, header->width, sizeof *form->columns);
-    if (!names || !file->cells || !form->columns)
+    layout->columns = host->allocate(host, header->width, sizeof *layout->columns);
+    if (!names || !file->cells || !layout->columns)
         return false;
     memcpy(names, header->text.start, header->text.used);
-    form->width = header->width;
-    for (uint32_t index = 0; index < form->width; index++)
-        form->columns[index].name = names + (header_name(header, index) - header->cells[0]);
-    return encoder_start(&file->coder, form, file->table.path, form->delimiter);
+    layout->width = header->width;
+    for (uint32_t index = 0; index < layout->width; index++)
+        layout->columns[index].name = names + (header_name(header, index) - header->cells[0]);
+    return encoder_start(&file->encoder, layout, file->table.path, layout->delimiter);
 }
 
 /* Also drops the last columns if they have neither a name nor a value. */
 static bool store_rows(struct training_file *file) {
-    struct layout *form = file->form;
-    struct sheet *table = &file->table;
+    struct layout *layout = file->layout;
+    struct table *table = &file->table;
     uint32_t extent = table->extent;
-    for (;; file->count++) {
+    for (;; file->row_count++) {
         bool found = false;
-        if (!sheet_next(table, &found))
+        if (!table_next(table, &found))
             return false;
         if (!found)
             break;
         const struct stored_row row = {.offset = file->text.used, .line = table->row.line};
-        if (!buffer_append(&file->stored, form->host, &row, sizeof row) ||
-            !buffer_append(&file->text, form->host, table->row.text.start, table->row.text.used))
+        if (!buffer_append(&file->row_memory, layout->host, &row, sizeof row) ||
+            !buffer_append(&file->text, layout->host, table->row.text.start, table->row.text.used))
             return false;
         extent = table->row.extent > extent ? table->row.extent : extent;
     }
-    file->rows = file->stored.start;
-    form->width = extent;
-    if (sheet_ends_in_totals(table))
-        form->host->log(form->host, SSPFW_WARNING,
-                        "%s:%" PRIu64 ": skipped the last row, which seems to hold totals", table->path,
-                        file->rows[--file->count].line);
-    if (file->count == 0)
-        return refuse(form->host, "%s: there are no rows below the header", table->path);
-    return form->width >= 2 || refuse(form->host,
-                                      "%s: there is only one column, and training needs a target and an "
-                                      "input; if there are more, set `delimiter`",
-                                      table->path);
+    file->rows = file->row_memory.start;
+    layout->width = extent;
+    if (table_ends_in_totals(table))
+        layout->host->log(layout->host, SSPFW_WARNING,
+                          "%s:%" PRIu64 ": skipped the last row, which seems to hold totals", table->path,
+                          file->rows[--file->row_count].line);
+    if (file->row_count == 0)
+        return refuse(layout->host, "%s: there are no rows below the header", table->path);
+    return layout->width >= 2 || refuse(layout->host,
+                                        "%s: there is only one column, and training needs a target and an "
+                                        "input; if there are more, set `delimiter`",
+                                        table->path);
 }
 
 void training_select(struct training_file *file, uint64_t row) {
-    cells_locate((const char *)file->text.start + file->rows[row].offset, file->form->width, file->cells);
-    file->coder.cells = file->cells;
-    file->coder.line = file->rows[row].line;
+    cells_locate((const char *)file->text.start + file->rows[row].offset, file->layout->width, file->cells);
+    file->encoder.cells = file->cells;
+    file->encoder.line = file->rows[row].line;
 }
 
-static bool drop_untargeted(struct training_file *file) {
-    const struct layout *form = file->form;
-    uint64_t kept = 0;
-    for (uint64_t row = 0; row < file->count; row++) {
+static bool drop_missing_targets(struct training_file *file) {
+    const struct layout *layout = file->layout;
+    uint64_t retained = 0;
+    for (uint64_t row = 0; row < file->row_count; row++) {
         training_select(file, row);
-        const enum cell_kind kind = cell_read(file->cells[form->target], &form->missing).kind;
-        if (kind != CELL_MISSING && (kind != CELL_GAP || form->targets.textual))
-            file->rows[kept++] = file->rows[row];
+        const enum cell_kind kind = cell_read(file->cells[layout->target], &layout->missing).kind;
+        if (kind != CELL_MISSING && (kind != CELL_PLACEHOLDER || layout->labels.is_text))
+            file->rows[retained++] = file->rows[row];
     }
-    file->untargeted = file->count - kept;
-    file->count = kept;
-    return kept > 0 || refuse(form->host, "%s: the target, %s, has no values; `target` names another",
-                              file->table.path, label_of(form, form->target).text);
+    file->missing_targets = file->row_count - retained;
+    file->row_count = retained;
+    return retained > 0 || refuse(layout->host, "%s: the target, %s, has no values; `target` names another",
+                                  file->table.path, column_label(layout, layout->target).text);
 }
 
-bool training_read(struct training_file *file, struct layout *form) {
-    *file = (struct training_file){.form = form};
+bool training_read(struct training_file *file, struct layout *layout) {
+    *file = (struct training_file){.layout = layout};
     if (!open_table(file) || !name_columns(file) || !store_rows(file))
         return false;
-    file->coder.learning = true;
-    sheet_report(&file->table);
-    return training_assign_roles(file) && drop_untargeted(file);
+    file->encoder.is_training = true;
+    table_report(&file->table);
+    return training_assign_roles(file) && drop_missing_targets(file);
 }
 
 void training_free(struct training_file *file) {
-    sheet_close(&file->table);
+    table_close(&file->table);
     buffer_free(&file->text);
-    buffer_free(&file->stored);
+    buffer_free(&file->row_memory);
 }

@@ -3,7 +3,7 @@
 #define DATASETS_CSV_TRAINING_H
 
 #include "plugins/datasets/csv/encoder.h"
-#include "plugins/datasets/csv/sheet.h"
+#include "plugins/datasets/csv/table.h"
 
 struct stored_row {
     size_t offset; /* of its cells */
@@ -11,20 +11,20 @@ struct stored_row {
 };
 
 struct training_file {
-    struct layout *form;
-    struct sheet table;
-    struct encoder coder;
-    struct buffer text;   /* every cell, each ended by a zero byte */
-    struct buffer stored; /* the memory of `rows` */
+    struct layout *layout;
+    struct table table;
+    struct encoder encoder;
+    struct buffer text;       /* every cell, each ended by a zero byte */
+    struct buffer row_memory; /* the memory of `rows` */
     struct stored_row *rows;
-    uint64_t count;
-    uint64_t untargeted; /* rows that were dropped for lack of a target */
-    const char **cells;  /* of the current row */
-    uint8_t *splits;     /* of each row */
+    uint64_t row_count;
+    uint64_t missing_targets; /* rows that were dropped for lack of a target */
+    const char **cells;       /* of the current row */
+    uint8_t *splits;          /* of each row */
 };
 
 /* Reads the file, and sets the names and roles of the columns. Keeps only the rows that have a target. */
-bool training_read(struct training_file *file, struct layout *form);
+bool training_read(struct training_file *file, struct layout *layout);
 
 /* Makes a row the encoder's current one. */
 void training_select(struct training_file *file, uint64_t row);

@@ -49,15 +49,15 @@ uint32_t columns_limit(const struct column_set *set) {
 uint32_t columns_filter(const struct column_set *set, uint32_t *columns, float *values, uint32_t count) {
     const uint64_t *words = set->words.start;
     const size_t covered = word_count(set);
-    uint32_t kept = 0;
+    uint32_t retained = 0;
     for (uint32_t entry = 0; entry < count; entry++) {
         const uint32_t column = columns[entry];
-        columns[kept] = column;
+        columns[retained] = column;
         if (values)
-            values[kept] = values[entry];
-        kept += column / 64 < covered ? (uint32_t)(words[column / 64] >> (column % 64) & 1) : 0;
+            values[retained] = values[entry];
+        retained += column / 64 < covered ? (uint32_t)(words[column / 64] >> (column % 64) & 1) : 0;
     }
-    return kept;
+    return retained;
 }
 
 json_t *columns_to_json(const struct column_set *set, const sspfw_host *host) {
@@ -83,7 +83,7 @@ json_t *columns_to_json(const struct column_set *set, const sspfw_host *host) {
 }
 
 bool columns_restore(struct column_set *set, const sspfw_host *host, const char *text, uint64_t features) {
-    if (features > MOST_FEATURES)
+    if (features > MAX_FEATURES)
         return schema_damaged(host, "there are too many features");
     if (!columns_cover(set, host, features))
         return false;

@@ -7,15 +7,15 @@
 
 #include <sspfw/random.h>
 
-#define MOST_FEATURE_BITS 28
-#define MOST_FEATURES (UINT32_C(1) << MOST_FEATURE_BITS)
+#define MAX_FEATURE_BITS 28
+#define MAX_FEATURES (UINT32_C(1) << MAX_FEATURE_BITS)
 
 /* An index is its own column, so files that count from 0 and from 1 agree with no guessing. One that is too
  * large becomes MOST_FEATURES, which is in no set. */
 static inline uint32_t column_of(uint64_t index, uint32_t hash_bits) {
     if (hash_bits)
         return (uint32_t)(sspfw_random_bits(&index) >> (64 - hash_bits));
-    return index < MOST_FEATURES ? (uint32_t)index : MOST_FEATURES;
+    return index < MAX_FEATURES ? (uint32_t)index : MAX_FEATURES;
 }
 
 /* A bit for each column. Start it as {0}. */

@@ -14,15 +14,15 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 #define LIKELY(condition) __builtin_expect(condition, 1)
 
 enum {
-    SHORTEST_ENTRY = sizeof "1:1",
+    MIN_ENTRY_BYTES = sizeof "1:1",
     SLOTS_PER_ENTRY = 4 /* at most, in the table that finds repeats */
 };
 
 bool line_reserve(struct parsed_line *line, const sspfw_host *host, size_t length) {
-    const size_t most = length / SHORTEST_ENTRY + 1;
+    const size_t most = length / MIN_ENTRY_BYTES + 1;
     if (!buffer_reserve(&line->index_memory, host, most * sizeof *line->indices) ||
         !buffer_reserve(&line->value_memory, host, most * sizeof *line->values) ||
-        !buffer_reserve(&line->sightings, host, most * SLOTS_PER_ENTRY * sizeof(uint32_t)))
+        !buffer_reserve(&line->index_table, host, most * SLOTS_PER_ENTRY * sizeof(uint32_t)))
         return false;
     line->indices = line->index_memory.start;
     line->values = line->value_memory.start;
@@ -37,28 +37,28 @@ static inline bool ends_entries(char character) {
     return character == '\n' || character == '\r' || character == '\0' || character == '#';
 }
 
-static inline const char *skip_blanks(const char *at) {
-    while (is_blank(*at))
-        at++;
-    return at;
+static inline const char *skip_blanks(const char *cursor) {
+    while (is_blank(*cursor))
+        cursor++;
+    return cursor;
 }
 
-static inline const char *end_of_word(const char *at) {
-    while (!is_blank(*at) && !ends_entries(*at))
-        at++;
-    return at;
+static inline const char *end_of_word(const char *cursor) {
+    while (!is_blank(*cursor) && !ends_entries(*cursor))
+        cursor++;
+    return cursor;
 }
 
-static const char *blame(struct parsed_line *line, const char *culprit, const char *problem) {
-    line->culprit = culprit;
+static const char *set_error(struct parsed_line *line, const char *culprit, const char *problem) {
+    line->bad_word = culprit;
     line->problem = problem;
     return NULL;
 }
 
 /* The next eight bytes, less '0' each. */
-static inline uint64_t load_digits(const char *at) {
+static inline uint64_t load_digits(const char *cursor) {
     uint64_t word;
-    memcpy(&word, at, sizeof word);
+    memcpy(&word, cursor, sizeof word);
     return word ^ EVERY_BYTE('0');
 }
 
@@ -75,68 +75,68 @@ static inline uint64_t value_of_digits(uint64_t word, uint32_t digits) {
 }
 
 /* Whether `:1 ` comes next, which in files of categories or words it nearly always does. */
-static inline bool one_follows(const char *at) {
+static inline bool one_follows(const char *cursor) {
     uint32_t word;
-    memcpy(&word, at, sizeof word);
+    memcpy(&word, cursor, sizeof word);
     return (word & 0xffffff) == (':' | '1' << 8 | ' ' << 16);
 }
 
 /* The rest of any other entry, after the first `digits` of its index. */
 __attribute__((always_inline)) static inline const char *
 scan_rest(struct parsed_line *line, const char *entry, uint32_t digits, uint64_t *index, float *value) {
-    const char *at = entry + digits;
-    for (; is_digit(*at); at++)
-        if (__builtin_mul_overflow(*index, 10, index) || __builtin_add_overflow(*index, *at - '0', index))
-            return blame(line, entry, "has an index that does not fit in 64 bits");
-    at = skip_blanks(at);
-    if (*at != ':')
-        return blame(line, entry, "is not `index:value`");
+    const char *cursor = entry + digits;
+    for (; is_digit(*cursor); cursor++)
+        if (__builtin_mul_overflow(*index, 10, index) || __builtin_add_overflow(*index, *cursor - '0', index))
+            return set_error(line, entry, "has an index that does not fit in 64 bits");
+    cursor = skip_blanks(cursor);
+    if (*cursor != ':')
+        return set_error(line, entry, "is not `index:value`");
     double number = 0;
-    at = number_scan(skip_blanks(at + 1), &number);
-    if (!at || !(is_blank(*at) || ends_entries(*at)))
-        return blame(line, entry, "has a value that is not a number such as 0.5 or 1e-3");
-    if (fabs(number) > LARGEST_VALUE)
-        return blame(line, entry, "has a value beyond the limit of 1e30");
+    cursor = number_scan(skip_blanks(cursor + 1), &number);
+    if (!cursor || !(is_blank(*cursor) || ends_entries(*cursor)))
+        return set_error(line, entry, "has a value that is not a number such as 0.5 or 1e-3");
+    if (fabs(number) > MAX_VALUE)
+        return set_error(line, entry, "has a value beyond the limit of 1e30");
     *value = (float)number;
     line->all_ones &= *value == 1;
-    return at + (*at == ' ');
+    return cursor + (*cursor == ' ');
 }
 
 /* Stops at the end of the line or at a comment. *sorted says whether the indices rise throughout. */
-static const char *scan_entries(struct parsed_line *line, const char *at, bool *sorted) {
+static const char *scan_entries(struct parsed_line *line, const char *cursor, bool *sorted) {
     uint64_t *restrict indices = line->indices;
     float *restrict values = line->values;
     size_t count = 0, rises = 0;
     uint64_t previous = 0;
     for (;;) {
-        const uint64_t word = load_digits(at), others = non_digits(word);
+        const uint64_t word = load_digits(cursor), others = non_digits(word);
         const uint32_t digits = others ? (uint32_t)__builtin_ctzll(others) / 8 : 8;
         uint64_t index = value_of_digits(word, digits);
         float value = 1;
-        if (digits > 0 && one_follows(at + digits)) {
+        if (digits > 0 && one_follows(cursor + digits)) {
             /* Rising indices come in runs of one length. Stepping by that length, the processor need not wait
              * for one entry to find the next. */
             const uint64_t those_digits = EVERY_BYTE(0x80) >> (64 - 8 * digits);
             const size_t stride = digits + strlen(":1 ");
-            for (at += stride;
-                 LIKELY(!(non_digits(load_digits(at)) & those_digits) && one_follows(at + digits));
-                 at += stride) {
+            for (cursor += stride;
+                 LIKELY(!(non_digits(load_digits(cursor)) & those_digits) && one_follows(cursor + digits));
+                 cursor += stride) {
                 rises += index > previous;
                 previous = indices[count] = index;
                 values[count++] = 1;
-                index = value_of_digits(load_digits(at), digits);
+                index = value_of_digits(load_digits(cursor), digits);
             }
         } else if (digits > 0) {
-            at = scan_rest(line, at, digits, &index, &value);
-            if (!at)
+            cursor = scan_rest(line, cursor, digits, &index, &value);
+            if (!cursor)
                 return NULL;
-        } else if (ends_entries(*at)) {
+        } else if (ends_entries(*cursor)) {
             break;
-        } else if (is_blank(*at) || strncmp(at, "qid:", strlen("qid:")) == 0) {
-            at = skip_blanks(end_of_word(at));
+        } else if (is_blank(*cursor) || strncmp(cursor, "qid:", strlen("qid:")) == 0) {
+            cursor = skip_blanks(end_of_word(cursor));
             continue;
         } else {
-            return blame(line, at, "is not `index:value` with a whole index from 0 up");
+            return set_error(line, cursor, "is not `index:value` with a whole index from 0 up");
         }
         rises += index > previous;
         previous = indices[count] = index;
@@ -145,14 +145,14 @@ static const char *scan_entries(struct parsed_line *line, const char *at, bool *
     line->count = (uint32_t)count;
     line->highest = previous;
     *sorted = count == 0 || rises + (indices[0] == 0) == count;
-    return at;
+    return cursor;
 }
 
 /* For a line that is not sorted: finds the highest index, and the first entry that repeats one, or `count`.
  */
 static uint32_t find_repeat(struct parsed_line *line) {
     const uint32_t bits = 33 - (uint32_t)__builtin_clz(line->count), mask = (1U << bits) - 1;
-    uint32_t *slots = memset(line->sightings.start, 0xff, sizeof *slots << bits);
+    uint32_t *slots = memset(line->index_table.start, 0xff, sizeof *slots << bits);
     for (uint32_t entry = 0; entry < line->count; entry++) {
         const uint64_t index = line->indices[entry];
         uint32_t slot = (uint32_t)(index * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits));
@@ -166,13 +166,13 @@ static uint32_t find_repeat(struct parsed_line *line) {
 }
 
 /* The text of an entry that has been parsed already. */
-static const char *find_entry(const char *at, uint32_t entry) {
+static const char *find_entry(const char *cursor, uint32_t entry) {
     for (;; entry--) {
-        while (*(at = skip_blanks(at)) == 'q')
-            at = end_of_word(at);
+        while (*(cursor = skip_blanks(cursor)) == 'q')
+            cursor = end_of_word(cursor);
         if (entry == 0)
-            return at;
-        at = end_of_word(skip_blanks(strchr(at, ':') + 1));
+            return cursor;
+        cursor = end_of_word(skip_blanks(strchr(cursor, ':') + 1));
     }
 }
 
@@ -181,56 +181,56 @@ static bool is_number(const char *word, const char *end, double *value) {
     return number_end && number_end == end;
 }
 
-static const char *scan_label(struct parsed_line *line, const char *at) {
-    const char *end = end_of_word(at);
-    line->label_is_number = is_number(at, end, &line->target) && fabs(line->target) <= LARGEST_VALUE;
-    if (!line->label_is_number && memchr(at, ':', (size_t)(end - at)))
-        end = at;
-    line->label = at;
-    line->label_length = (size_t)(end - at);
+static const char *scan_label(struct parsed_line *line, const char *cursor) {
+    const char *end = end_of_word(cursor);
+    line->label_is_number = is_number(cursor, end, &line->target) && fabs(line->target) <= MAX_VALUE;
+    if (!line->label_is_number && memchr(cursor, ':', (size_t)(end - cursor)))
+        end = cursor;
+    line->label = cursor;
+    line->label_length = (size_t)(end - cursor);
     return end + (*end == ' ');
 }
 
 const char *line_parse(struct parsed_line *line, const char *text) {
-    const char *at = skip_blanks(text);
-    line->is_row = !ends_entries(*at);
+    const char *cursor = skip_blanks(text);
+    line->is_row = !ends_entries(*cursor);
     if (line->is_row) {
-        const char *entries = scan_label(line, at);
+        const char *entries = scan_label(line, cursor);
         bool sorted = false;
         line->all_ones = true;
-        at = scan_entries(line, entries, &sorted);
-        if (!at)
+        cursor = scan_entries(line, entries, &sorted);
+        if (!cursor)
             return NULL;
         const uint32_t repeat = sorted ? line->count : find_repeat(line);
         if (repeat < line->count)
-            return blame(line, find_entry(entries, repeat),
-                         "has a duplicate index; give each once in a line");
+            return set_error(line, find_entry(entries, repeat),
+                             "has a duplicate index; give each once in a line");
     }
-    while (*at != '\n' && *at != '\r' && *at != '\0')
-        at++;
-    return at;
+    while (*cursor != '\n' && *cursor != '\r' && *cursor != '\0')
+        cursor++;
+    return cursor;
 }
 
-static bool refuse_word(const struct lines *reader, const char *word, const char *problem) {
-    return refuse(reader->from.host, "%s:%" PRIu64 ": `%s` %s", reader->from.path, reader->number,
+static bool refuse_word(const struct line_reader *reader, const char *word, const char *problem) {
+    return refuse(reader->source.host, "%s:%" PRIu64 ": `%s` %s", reader->source.path, reader->number,
                   excerpt_of_bytes(word, (size_t)(end_of_word(word) - word)).text, problem);
 }
 
-bool line_read_row(struct parsed_line *line, struct lines *reader) {
+bool line_read_row(struct parsed_line *line, struct line_reader *reader) {
     for (line->is_row = false; !line->is_row;) {
         if (!lines_next(reader))
             return false;
         if (!reader->line)
             break;
-        if (!line_reserve(line, reader->from.host, reader->length))
+        if (!line_reserve(line, reader->source.host, reader->length))
             return false;
         if (!line_parse(line, reader->line))
-            return refuse_word(reader, line->culprit, line->problem);
+            return refuse_word(reader, line->bad_word, line->problem);
     }
     return true;
 }
 
-bool line_check_label(const struct parsed_line *line, const struct lines *reader) {
+bool line_check_label(const struct parsed_line *line, const struct line_reader *reader) {
     return line->label_is_number ||
            refuse_word(reader, line->label,
                        line->label_length
@@ -241,5 +241,5 @@ bool line_check_label(const struct parsed_line *line, const struct lines *reader
 void line_free(struct parsed_line *line) {
     buffer_free(&line->index_memory);
     buffer_free(&line->value_memory);
-    buffer_free(&line->sightings);
+    buffer_free(&line->index_table);
 }

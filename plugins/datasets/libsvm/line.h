@@ -19,9 +19,9 @@ struct parsed_line {
     bool all_ones;
 
     /* If parsing fails: the piece of text at fault, and what is wrong with it. */
-    const char *culprit, *problem;
+    const char *bad_word, *problem;
 
-    struct buffer index_memory, value_memory, sightings;
+    struct buffer index_memory, value_memory, index_table;
 };
 
 /* Makes room for the entries of any line of up to `length` bytes. */
@@ -32,10 +32,10 @@ bool line_reserve(struct parsed_line *line, const sspfw_host *host, size_t lengt
 const char *line_parse(struct parsed_line *line, const char *text);
 
 /* Parses the next line that is a row, or leaves `is_row` false at the end. Reports what is wrong. */
-bool line_read_row(struct parsed_line *line, struct lines *reader);
+bool line_read_row(struct parsed_line *line, struct line_reader *reader);
 
 /* Requires that the row's label is a number. */
-bool line_check_label(const struct parsed_line *line, const struct lines *reader);
+bool line_check_label(const struct parsed_line *line, const struct line_reader *reader);
 
 void line_free(struct parsed_line *line);
 

@@ -10,15 +10,15 @@
 
 enum {
     BLOCK = 128 << 10, /* read at a time; it stays in the cache until it is parsed */
-    SMALLEST_PART = 64 << 10,
-    LARGEST_PART = 64 << 20,
+    MIN_PART_BYTES = 64 << 10,
+    MAX_PART_BYTES = 64 << 20,
     PARTS_PER_CORE = 4,
-    FIRST_SLAB = 4 << 10, /* in words, for the entries of the careful way */
-    LARGEST_SLAB = 8 << 20
+    MIN_SLAB_WORDS = 4 << 10, /* in words, for the entries of the careful way */
+    MAX_SLAB_WORDS = 8 << 20
 };
 
-static bool is_absurd(const struct loaded_file *file, const struct parsed_line *line) {
-    return file->training && !file->hash_bits && line->highest >= MOST_FEATURES;
+static bool index_too_large(const struct loaded_file *file, const struct parsed_line *line) {
+    return file->training && !file->hash_bits && line->highest >= MAX_FEATURES;
 }
 
 static void store_columns(const struct loaded_file *file, const struct parsed_line *line, uint64_t *seen,
@@ -44,7 +44,7 @@ static bool store_row(const struct loaded_file *file, const struct parsed_line *
     if (!buffer_reserve(&part->rows, file->host, sizeof(struct loaded_row)) ||
         (file->training &&
          !(columns_cover(seen, file->host, limit) &&
-           labels_add_number(&part->targets, line->target, line->label, line->label_length))))
+           labels_add_number(&part->labels, line->target, line->label, line->label_length))))
         return false;
     struct loaded_row *row = (void *)buffer_end(&part->rows);
     part->rows.used += sizeof *row;
@@ -61,9 +61,9 @@ static bool store_row(const struct loaded_file *file, const struct parsed_line *
 
 /* ---- The quick way ---- */
 
-struct quick_load {
+struct parallel_load {
     struct loaded_file *file;
-    struct source from;
+    struct source source;
     struct column_set *seen; /* one for each task */
     atomic_uint_fast64_t next_part;
 };
@@ -76,30 +76,31 @@ struct workspace {
 };
 
 /* `end` follows an LF. */
-static bool parse_lines(const struct loaded_file *file, const char *at, const char *end,
-                        struct file_part *part, struct workspace *own) {
-    struct parsed_line *line = &own->line;
-    while (at < end) {
-        if (memcmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-            at += strlen(BYTE_ORDER_MARK);
-        at = line_parse(line, at);
-        if (!at || *at++ == '\0')
+static bool parse_lines(const struct loaded_file *file, const char *cursor, const char *end,
+                        struct file_part *part, struct workspace *workspace) {
+    struct parsed_line *line = &workspace->line;
+    while (cursor < end) {
+        if (memcmp(cursor, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+            cursor += strlen(BYTE_ORDER_MARK);
+        cursor = line_parse(line, cursor);
+        if (!cursor || *cursor++ == '\0')
             return false;
-        if (line->is_row &&
-            !(line->label_is_number && !is_absurd(file, line) && store_row(file, line, part, &own->seen)))
+        if (line->is_row && !(line->label_is_number && !index_too_large(file, line) &&
+                              store_row(file, line, part, &workspace->seen)))
             return false;
     }
     return true;
 }
 
-static bool parse_part(const struct quick_load *job, struct file_part *part, struct workspace *own) {
-    const sspfw_host *host = job->file->host;
-    struct buffer *text = &own->text;
+static bool parse_part(const struct parallel_load *load, struct file_part *part,
+                       struct workspace *workspace) {
+    const sspfw_host *host = load->file->host;
+    struct buffer *text = &workspace->text;
     text->used = 0;
     for (uint64_t offset = part->start; offset < part->end;) {
         const size_t wanted = part->end - offset < BLOCK ? part->end - offset : BLOCK;
-        if (text->used > LONGEST_LINE || !buffer_reserve(text, host, wanted + 1 + LINE_PADDING) ||
-            !source_read_at(&job->from, offset, buffer_end(text), wanted))
+        if (text->used > MAX_LINE_BYTES || !buffer_reserve(text, host, wanted + 1 + LINE_PADDING) ||
+            !source_read_at(&load->source, offset, buffer_end(text), wanted))
             return false;
         offset += wanted;
         char *fresh = buffer_end(text);
@@ -109,8 +110,8 @@ static bool parse_part(const struct quick_load *job, struct file_part *part, str
         const char *last = memrchr(fresh, '\n', (size_t)(buffer_end(text) - fresh));
         if (!last)
             continue;
-        if (!line_reserve(&own->line, host, text->used) ||
-            !parse_lines(job->file, text->start, last + 1, part, own))
+        if (!line_reserve(&workspace->line, host, text->used) ||
+            !parse_lines(load->file, text->start, last + 1, part, workspace))
             return false;
         text->used = (size_t)(buffer_end(text) - (last + 1));
         memmove(text->start, last + 1, text->used);
@@ -119,48 +120,48 @@ static bool parse_part(const struct quick_load *job, struct file_part *part, str
 }
 
 static void parse_parts(void *context, uint64_t task) {
-    struct quick_load *job = context;
-    struct loaded_file *file = job->file;
-    struct workspace own = {0};
-    for (uint64_t index; (index = atomic_fetch_add(&job->next_part, 1)) < file->part_count;) {
+    struct parallel_load *load = context;
+    struct loaded_file *file = load->file;
+    struct workspace workspace = {0};
+    for (uint64_t index; (index = atomic_fetch_add(&load->next_part, 1)) < file->part_count;) {
         /* A copy, since neighbours in the array share cache lines. */
         struct file_part part = file->parts[index];
-        part.parsed = parse_part(job, &part, &own);
+        part.parsed = parse_part(load, &part, &workspace);
         file->parts[index] = part;
         if (!part.parsed)
-            atomic_store(&job->next_part, file->part_count);
+            atomic_store(&load->next_part, file->part_count);
     }
-    job->seen[task] = own.seen;
-    buffer_free(&own.text);
-    line_free(&own.line);
+    load->seen[task] = workspace.seen;
+    buffer_free(&workspace.text);
+    line_free(&workspace.line);
 }
 
 /* Moves *offset past the next LF, or to the end of the file. */
-static bool find_line_start(const struct source *from, uint64_t *offset) {
+static bool find_line_start(const struct source *source, uint64_t *offset) {
     char text[4096];
-    while (*offset < from->most) {
-        const size_t count = from->most - *offset < sizeof text ? from->most - *offset : sizeof text;
-        if (!source_read_at(from, *offset, text, count))
+    while (*offset < source->size) {
+        const size_t count = source->size - *offset < sizeof text ? source->size - *offset : sizeof text;
+        if (!source_read_at(source, *offset, text, count))
             return false;
         const char *found = memchr(text, '\n', count);
         *offset += found ? (size_t)(found - text) + 1 : count;
         if (found)
             return true;
     }
-    *offset = from->most;
+    *offset = source->size;
     return true;
 }
 
 /* Each part gets room for the most entries that its text could hold. Only what is used costs memory. */
-static bool cut_into_parts(struct loaded_file *file, const struct source *from) {
+static bool divide_into_parts(struct loaded_file *file, const struct source *source) {
     const sspfw_host *host = file->host;
-    uint64_t size = from->most / host->cores / PARTS_PER_CORE;
-    size = size < SMALLEST_PART ? SMALLEST_PART : size > LARGEST_PART ? LARGEST_PART : size;
-    file->parts = host->allocate(host, from->most / size + 1, sizeof *file->parts);
-    for (uint64_t start = 0; file->parts && start < from->most;) {
+    uint64_t size = source->size / host->cores / PARTS_PER_CORE;
+    size = size < MIN_PART_BYTES ? MIN_PART_BYTES : size > MAX_PART_BYTES ? MAX_PART_BYTES : size;
+    file->parts = host->allocate(host, source->size / size + 1, sizeof *file->parts);
+    for (uint64_t start = 0; file->parts && start < source->size;) {
         struct file_part *part = &file->parts[file->part_count++];
-        *part = (struct file_part){.start = start, .end = start + size, .targets = labels_start(host)};
-        if (!find_line_start(from, &part->end))
+        *part = (struct file_part){.start = start, .end = start + size, .labels = labels_create(host)};
+        if (!find_line_start(source, &part->end))
             return false;
         part->space = host->allocate(host, (part->end - start) / 2 + 2, sizeof *part->space);
         if (!part->space)
@@ -171,18 +172,19 @@ static bool cut_into_parts(struct loaded_file *file, const struct source *from) 
 }
 
 /* Sets *parsed to false if the careful way is needed. */
-static bool load_quickly(struct loaded_file *file, const struct source *from, bool *parsed) {
+static bool load_in_parallel(struct loaded_file *file, const struct source *source, bool *parsed) {
     const sspfw_host *host = file->host;
-    struct quick_load job = {
-        .file = file, .from = *from, .seen = host->allocate(host, host->cores, sizeof(struct column_set))};
-    if (!job.seen || !cut_into_parts(file, from))
+    struct parallel_load load = {.file = file,
+                                 .source = *source,
+                                 .seen = host->allocate(host, host->cores, sizeof(struct column_set))};
+    if (!load.seen || !divide_into_parts(file, source))
         return false;
     const uint64_t tasks = file->part_count < host->cores ? file->part_count : host->cores;
-    host->parallel(host, tasks, parse_parts, &job);
+    host->parallel(host, tasks, parse_parts, &load);
     bool merged = true;
     for (uint64_t task = 0; task < tasks; task++) {
-        merged = merged && columns_merge(&file->seen, host, &job.seen[task]);
-        buffer_free(&job.seen[task].words);
+        merged = merged && columns_merge(&file->seen, host, &load.seen[task]);
+        buffer_free(&load.seen[task].words);
     }
     *parsed = true;
     for (uint64_t index = 0; index < file->part_count; index++)
@@ -192,28 +194,28 @@ static bool load_quickly(struct loaded_file *file, const struct source *from, bo
 
 /* ---- The careful way ---- */
 
-static bool read_rows(struct loaded_file *file, struct lines *reader, struct parsed_line *line) {
+static bool read_rows(struct loaded_file *file, struct line_reader *reader, struct parsed_line *line) {
     const sspfw_host *host = file->host;
     struct file_part *part = file->parts;
     const uint32_t *slab_end = NULL;
-    for (size_t slab = FIRST_SLAB; line_read_row(line, reader);) {
+    for (size_t slab = MIN_SLAB_WORDS; line_read_row(line, reader);) {
         if (!line->is_row)
             return true;
         if (!line_check_label(line, reader))
             return false;
-        if (is_absurd(file, line))
+        if (index_too_large(file, line))
             return refuse(host,
                           "%s:%" PRIu64 ": the index %" PRIu64
                           " is beyond the limit of %u; set `hash_bits` (22, say) to fold indices into a "
                           "table of fixed size",
-                          file->path, reader->number, line->highest, MOST_FEATURES - 1);
+                          file->path, reader->number, line->highest, MAX_FEATURES - 1);
         const size_t needed = 2 * (size_t)line->count;
         if (!slab_end || (size_t)(slab_end - part->space) < needed) {
             part->space = host->allocate(host, slab + needed, sizeof *part->space);
             if (!part->space)
                 return false;
             slab_end = part->space + slab + needed;
-            slab *= slab < LARGEST_SLAB ? 2 : 1;
+            slab *= slab < MAX_SLAB_WORDS ? 2 : 1;
         }
         if (!store_row(file, line, part, &file->seen))
             return false;
@@ -221,12 +223,12 @@ static bool read_rows(struct loaded_file *file, struct lines *reader, struct par
     return false;
 }
 
-static bool load_carefully(struct loaded_file *file, struct lines *reader) {
+static bool load_sequentially(struct loaded_file *file, struct line_reader *reader) {
     file_free(file);
     file->parts = file->host->allocate(file->host, 1, sizeof *file->parts);
     if (!file->parts)
         return false;
-    file->parts[file->part_count++].targets = labels_start(file->host);
+    file->parts[file->part_count++].labels = labels_create(file->host);
     struct parsed_line line = {0};
     const bool loaded = read_rows(file, reader, &line);
     line_free(&line);
@@ -234,11 +236,12 @@ static bool load_carefully(struct loaded_file *file, struct lines *reader) {
 }
 
 bool file_load(struct loaded_file *file) {
-    struct lines reader;
+    struct line_reader reader;
     bool parsed = false;
-    const bool loaded = lines_open(&reader, file->host, file->path, NULL) &&
-                        (!reader.from.plain || reader.wide || load_quickly(file, &reader.from, &parsed)) &&
-                        (parsed || load_carefully(file, &reader));
+    const bool loaded =
+        lines_open(&reader, file->host, file->path, NULL) &&
+        (!reader.source.plain || reader.wide || load_in_parallel(file, &reader.source, &parsed)) &&
+        (parsed || load_sequentially(file, &reader));
     lines_close(&reader);
     for (uint64_t index = 0; loaded && index < file->part_count; index++) {
         file->rows += file->parts[index].rows.used / sizeof(struct loaded_row);
@@ -251,7 +254,7 @@ bool file_load(struct loaded_file *file) {
 void file_free(struct loaded_file *file) {
     for (uint64_t index = 0; index < file->part_count; index++) {
         buffer_free(&file->parts[index].rows);
-        labels_free(&file->parts[index].targets);
+        labels_free(&file->parts[index].labels);
     }
     file->part_count = 0;
     buffer_free(&file->seen.words);

@@ -28,7 +28,7 @@ struct file_part {
     struct buffer rows;  /* loaded_row */
     uint32_t *space;     /* for the next row's entries */
     uint32_t longest;
-    struct labels targets;
+    struct labels labels;
     bool parsed;
 };
 

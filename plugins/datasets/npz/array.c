@@ -9,109 +9,108 @@
 #include <strings.h>
 
 enum {
-    LONGEST_HEADER = 1 << 16,
-    LONGEST_TEXT = 1 << 16,
+    MAX_HEADER_BYTES = 1 << 16,
+    MAX_TEXT_LENGTH = 1 << 16,
     NAMES_SHOWN = 8
 };
 
-#define refuse_array(values, format, ...)                                                                    \
-    refuse((values)->host, "%s: array `%s` " format, (values)->path, (values)->name, __VA_ARGS__)
+#define refuse_array(array, format, ...)                                                                     \
+    refuse((array)->host, "%s: array `%s` " format, (array)->path, (array)->name, __VA_ARGS__)
 
-static bool bad_header(const struct array *values, const char *field) {
-    return refuse_array(values, "is corrupt: its header has no valid %s", field);
+static bool bad_header(const struct array *array, const char *field) {
+    return refuse_array(array, "is corrupt: its header has no valid %s", field);
 }
 
 /* Where the value of a quoted key starts, or "" if the key is not there. */
 static const char *find_value(const char *header, const char *key) {
-    const char *at = strstr(header, key);
-    if (!at || !at[strlen(key)])
+    const char *cursor = strstr(header, key);
+    if (!cursor || !cursor[strlen(key)])
         return "";
-    at += strlen(key) + 1;
-    return at + strspn(at, ": ");
+    cursor += strlen(key) + 1;
+    return cursor + strspn(cursor, ": ");
 }
 
-static bool parse_type(struct array *values, const char *type) {
+static bool parse_type(struct array *array, const char *type) {
     if (*type == '[')
-        return refuse_array(values, "has named fields; %s", "save a plain array of numbers");
+        return refuse_array(array, "has named fields; %s", "save a plain array of numbers");
     if ((*type != '\'' && *type != '"') || !type[1] || !strchr("<>|=", type[1]) || !type[2])
-        return bad_header(values, "type");
-    values->big_endian = type[1] == '>';
-    values->kind = type[2];
+        return bad_header(array, "type");
+    array->big_endian = type[1] == '>';
+    array->kind = type[2];
     uint64_t size = 0;
     const char *end = scan_digits(type + 3, &size);
     const bool whole = size == 1 || size == 2 || size == 4 || size == 8;
-    const bool known = values->kind == 'f' ? whole && size > 1
-                       : strchr("iub", values->kind)
+    const bool known = array->kind == 'f' ? whole && size > 1
+                       : strchr("iub", array->kind)
                            ? whole
-                           : array_is_text(values) && size > 0 && size <= LONGEST_TEXT;
-    if (values->kind == 'O')
-        return refuse_array(values, "holds Python objects; convert it with %s",
+                           : array_is_text(array) && size > 0 && size <= MAX_TEXT_LENGTH;
+    if (array->kind == 'O')
+        return refuse_array(array, "holds Python objects; convert it with %s",
                             "astype(float) or astype(str)");
     if (!known || *end != *type)
-        return refuse_array(values, "has the type %s, which is not supported; convert it with astype(float)",
+        return refuse_array(array, "has the type %s, which is not supported; convert it with astype(float)",
                             excerpt_of_bytes(type, (size_t)(end - type) + (*end == *type)).text);
-    values->item_size = values->kind == 'U' ? 4 * size : size;
+    array->item_size = array->kind == 'U' ? 4 * size : size;
     return true;
 }
 
 /* (3, 4), (3,) or, from Python 2, (3L, 4L). */
-static bool parse_shape(struct array *values, const char *at) {
-    if (*at++ != '(')
-        return bad_header(values, "shape");
-    while (is_digit(*at)) {
-        if (values->rank == SSPFW_MAX_RANK + 1)
-            return refuse_array(values, "has more than %d dimensions", SSPFW_MAX_RANK + 1);
-        const char *end = scan_digits(at, &values->shape[values->rank++]);
-        if (end - at > DIGITS_IN_64_BITS)
-            return bad_header(values, "shape");
-        at = end + strspn(end, "L, ");
+static bool parse_shape(struct array *array, const char *cursor) {
+    if (*cursor++ != '(')
+        return bad_header(array, "shape");
+    while (is_digit(*cursor)) {
+        if (array->rank == SSPFW_MAX_RANK + 1)
+            return refuse_array(array, "has more than %d dimensions", SSPFW_MAX_RANK + 1);
+        const char *end = scan_digits(cursor, &array->shape[array->rank++]);
+        if (end - cursor > DIGITS_IN_64_BITS)
+            return bad_header(array, "shape");
+        cursor = end + strspn(end, "L, ");
     }
-    if (*at != ')')
-        return bad_header(values, "shape");
-    return values->rank > 0 ||
-           refuse_array(values, "is a single value, %s", "and must have one for each row");
+    if (*cursor != ')')
+        return bad_header(array, "shape");
+    return array->rank > 0 || refuse_array(array, "is a single value, %s", "and must have one for each row");
 }
 
-static bool check_size(struct array *values) {
+static bool check_size(struct array *array) {
     bool overflow = false;
-    values->items = 1;
-    for (uint32_t axis = 1; axis < values->rank; axis++)
-        overflow |= __builtin_mul_overflow(values->items, values->shape[axis], &values->items);
+    array->items = 1;
+    for (uint32_t axis = 1; axis < array->rank; axis++)
+        overflow |= __builtin_mul_overflow(array->items, array->shape[axis], &array->items);
     uint64_t bytes = 0;
-    overflow |= __builtin_mul_overflow(values->items, values->item_size, &bytes);
-    overflow |= __builtin_mul_overflow(bytes, values->shape[0], &bytes);
-    if (overflow || bytes != values->member.left)
-        return refuse_array(values, "is corrupt: its shape does not match its %" PRIu64 " bytes",
-                            values->member.left);
-    return values->items > 0 || refuse_array(values, "has %s", "no columns");
+    overflow |= __builtin_mul_overflow(array->items, array->item_size, &bytes);
+    overflow |= __builtin_mul_overflow(bytes, array->shape[0], &bytes);
+    if (overflow || bytes != array->member.left)
+        return refuse_array(array, "is corrupt: its shape does not match its %" PRIu64 " bytes",
+                            array->member.left);
+    return array->items > 0 || refuse_array(array, "has %s", "no columns");
 }
 
-static bool read_header(struct array *values) {
+static bool read_header(struct array *array) {
     uint8_t start[12] = {0};
-    if (!zip_read(&values->member, start, 10))
+    if (!zip_read(&array->member, start, 10))
         return false;
     if (memcmp(start, "\x93NUMPY", 6) != 0 || start[6] < 1 || start[6] > 3)
-        return bad_header(values, "signature");
-    if (start[6] > 1 && !zip_read(&values->member, start + 10, 2))
+        return bad_header(array, "signature");
+    if (start[6] > 1 && !zip_read(&array->member, start + 10, 2))
         return false;
     const size_t length = little_endian(start + 8, 4);
-    if (length > LONGEST_HEADER)
-        return bad_header(values, "length");
-    if (!buffer_reserve(&values->text, values->host, length + 1) ||
-        !zip_read(&values->member, values->text.start, length))
+    if (length > MAX_HEADER_BYTES)
+        return bad_header(array, "length");
+    if (!buffer_reserve(&array->text, array->host, length + 1) ||
+        !zip_read(&array->member, array->text.start, length))
         return false;
-    char *header = values->text.start;
+    char *header = array->text.start;
     header[length] = '\0';
     const char *order = find_value(header, "fortran_order");
-    values->fortran = strncmp(order, "True", 4) == 0;
-    if (!values->fortran && strncmp(order, "False", 5) != 0)
-        return bad_header(values, "order");
-    return parse_type(values, find_value(header, "descr")) &&
-           parse_shape(values, find_value(header, "shape")) && check_size(values);
+    array->fortran = strncmp(order, "True", 4) == 0;
+    if (!array->fortran && strncmp(order, "False", 5) != 0)
+        return bad_header(array, "order");
+    return parse_type(array, find_value(header, "descr")) &&
+           parse_shape(array, find_value(header, "shape")) && check_size(array);
 }
 
-bool array_open(struct array *values, const struct zip_archive *archive, const char *name) {
-    *values = (struct array){.host = archive->from.host, .path = archive->from.path, .name = name};
+bool array_open(struct array *array, const struct zip_archive *archive, const char *name) {
+    *array = (struct array){.host = archive->source.host, .path = archive->source.path, .name = name};
     char others[NAMES_SHOWN * (sizeof(struct excerpt) + 4)] = "nothing";
     struct zip_entry found = {0};
     const size_t length = strlen(name);
@@ -127,44 +126,44 @@ bool array_open(struct array *values, const struct zip_archive *archive, const c
                                      excerpt_of_bytes(entry.name, entry.name_length).text);
     }
     if (!found.name)
-        return refuse(values->host,
+        return refuse(array->host,
                       "%s: there is no array `%s` in it, but %s; write it with numpy.savez(path, x=x, y=y)",
-                      values->path, name, others);
-    return zip_open_member(&values->member, archive, &found) && read_header(values);
+                      array->path, name, others);
+    return zip_open_member(&array->member, archive, &found) && read_header(array);
 }
 
 /* In Fortran's order the first axis changes fastest. */
-static void gather_row(struct array *values) {
-    const char *whole = values->whole.start;
-    for (uint64_t item = 0; item < values->items; item++) {
+static void gather_row(struct array *array) {
+    const char *whole = array->whole.start;
+    for (uint64_t item = 0; item < array->items; item++) {
         uint64_t place = 0, rest = item;
-        for (uint32_t axis = values->rank - 1; axis > 0; rest /= values->shape[axis--])
-            place = place * values->shape[axis] + rest % values->shape[axis];
-        memcpy((char *)values->row.start + item * values->item_size,
-               whole + (place * values->shape[0] + values->rows_read) * values->item_size, values->item_size);
+        for (uint32_t axis = array->rank - 1; axis > 0; rest /= array->shape[axis--])
+            place = place * array->shape[axis] + rest % array->shape[axis];
+        memcpy((char *)array->row.start + item * array->item_size,
+               whole + (place * array->shape[0] + array->rows_read) * array->item_size, array->item_size);
     }
 }
 
-bool array_next_row(struct array *values) {
-    const size_t bytes = values->items * values->item_size, left = values->member.left;
-    if (!buffer_reserve(&values->row, values->host, bytes))
+bool array_next_row(struct array *array) {
+    const size_t bytes = array->items * array->item_size, left = array->member.left;
+    if (!buffer_reserve(&array->row, array->host, bytes))
         return false;
-    if (values->fortran) {
-        if (left && !(buffer_reserve(&values->whole, values->host, left) &&
-                      zip_read(&values->member, values->whole.start, left)))
+    if (array->fortran) {
+        if (left && !(buffer_reserve(&array->whole, array->host, left) &&
+                      zip_read(&array->member, array->whole.start, left)))
             return false;
-        gather_row(values);
+        gather_row(array);
     }
-    values->rows_read++;
-    return values->fortran || zip_read(&values->member, values->row.start, bytes);
+    array->rows_read++;
+    return array->fortran || zip_read(&array->member, array->row.start, bytes);
 }
 
-static uint64_t bits_at(const struct array *values, size_t offset, size_t size) {
-    const uint8_t *bytes = (const uint8_t *)values->row.start + offset;
+static uint64_t bits_at(const struct array *array, size_t offset, size_t size) {
+    const uint8_t *bytes = (const uint8_t *)array->row.start + offset;
     const uint64_t bits = size == 1   ? *bytes
                           : size == 4 ? little_endian(bytes, 4)
                                       : little_endian(bytes, size);
-    return values->big_endian ? __builtin_bswap64(bits) >> (64 - 8 * size) : bits;
+    return array->big_endian ? __builtin_bswap64(bits) >> (64 - 8 * size) : bits;
 }
 
 static double from_half(uint64_t bits) {
@@ -175,13 +174,13 @@ static double from_half(uint64_t bits) {
     return bits >> 15 ? -size : size;
 }
 
-double array_number(const struct array *values, uint64_t item) {
-    const size_t size = values->item_size, unused = 64 - 8 * size;
-    const uint64_t bits = bits_at(values, item * size, size);
-    if (values->kind == 'i')
+double array_number(const struct array *array, uint64_t item) {
+    const size_t size = array->item_size, unused = 64 - 8 * size;
+    const uint64_t bits = bits_at(array, item * size, size);
+    if (array->kind == 'i')
         return (double)((int64_t)(bits << unused) >> unused);
-    if (values->kind != 'f')
-        return values->kind == 'b' ? bits != 0 : (double)bits;
+    if (array->kind != 'f')
+        return array->kind == 'b' ? bits != 0 : (double)bits;
     const union {
         uint64_t bits;
         double value;
@@ -193,31 +192,30 @@ double array_number(const struct array *values, uint64_t item) {
     return size == 8 ? wide.value : size == 4 ? narrow.value : from_half(bits);
 }
 
-const char *array_text(struct array *values) {
-    if (!buffer_reserve(&values->text, values->host, values->item_size + 1))
+const char *array_text(struct array *array) {
+    if (!buffer_reserve(&array->text, array->host, array->item_size + 1))
         return NULL;
-    char *text = values->text.start;
+    char *text = array->text.start;
     size_t length = 0;
     bool valid = true;
-    if (values->kind == 'S') {
-        length = strnlen(values->row.start, values->item_size);
-        valid = utf8_valid(memcpy(text, values->row.start, length), length);
+    if (array->kind == 'S') {
+        length = strnlen(array->row.start, array->item_size);
+        valid = utf8_valid(memcpy(text, array->row.start, length), length);
     }
-    for (size_t offset = 0; values->kind == 'U' && valid && offset < values->item_size; offset += 4) {
-        const size_t count = utf8_encode((uint32_t)bits_at(values, offset, 4), text + length);
+    for (size_t offset = 0; array->kind == 'U' && valid && offset < array->item_size; offset += 4) {
+        const size_t count = utf8_encode((uint32_t)bits_at(array, offset, 4), text + length);
         valid = count > 0;
         length += count;
     }
     text[length] = '\0';
-    return valid ||
-                   refuse_array(values, "has text that is not Unicode in row %" PRIu64, values->rows_read - 1)
+    return valid || refuse_array(array, "has text that is not Unicode in row %" PRIu64, array->rows_read - 1)
                ? text
                : NULL;
 }
 
-void array_close(struct array *values) {
-    zip_close_member(&values->member);
-    buffer_free(&values->row);
-    buffer_free(&values->whole);
-    buffer_free(&values->text);
+void array_close(struct array *array) {
+    zip_close_member(&array->member);
+    buffer_free(&array->row);
+    buffer_free(&array->whole);
+    buffer_free(&array->text);
 }

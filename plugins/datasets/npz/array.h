@@ -23,21 +23,21 @@ struct array {
 };
 
 /* Opens NAME.npy, in either letter case. */
-bool array_open(struct array *values, const struct zip_archive *archive, const char *name);
+bool array_open(struct array *array, const struct zip_archive *archive, const char *name);
 
-static inline bool array_is_text(const struct array *values) {
-    return values->kind == 'U' || values->kind == 'S';
+static inline bool array_is_text(const struct array *array) {
+    return array->kind == 'U' || array->kind == 'S';
 }
 
 /* Moves to the next row, of which there must be one. */
-bool array_next_row(struct array *values);
+bool array_next_row(struct array *array);
 
-double array_number(const struct array *values, uint64_t item);
+double array_number(const struct array *array, uint64_t item);
 
 /* The row's first item as UTF-8, or NULL on failure. */
-const char *array_text(struct array *values);
+const char *array_text(struct array *array);
 
 /* Fine on a zeroed array. */
-void array_close(struct array *values);
+void array_close(struct array *array);
 
 #endif

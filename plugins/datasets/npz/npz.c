@@ -14,10 +14,10 @@ struct npz {
     const sspfw_host *host;
     uint64_t features, targets; /* in a row */
     double scale;
-    struct labels known;
+    struct labels labels;
     struct dense_rows splits[2];
-    uint64_t unknown_classes, untargeted; /* test rows that were dropped for that */
-    struct array_pair pair;               /* the file being read */
+    uint64_t unknown_classes, missing_targets; /* test rows that were dropped for that */
+    struct array_pair pair;                    /* the file being read */
 };
 
 static const sspfw_option options[] = {FILE_OPTIONS,
@@ -27,141 +27,140 @@ static const sspfw_option options[] = {FILE_OPTIONS,
                                         .help = "multiplies x: 0.00392 brings pixels to between 0 and 1"},
                                        {0}};
 
-static bool make_room(struct npz *data, uint32_t split, uint64_t rows) {
-    struct dense_rows *into = &data->splits[split];
-    into->x = data->host->allocate(data->host, rows, data->features * sizeof(float));
-    into->y = data->host->allocate(data->host, rows, data->targets * sizeof(float));
-    return into->x && into->y;
+static bool allocate_rows(struct npz *npz, uint32_t split, uint64_t rows) {
+    struct dense_rows *rows = &npz->splits[split];
+    rows->x = npz->host->allocate(npz->host, rows, npz->features * sizeof(float));
+    rows->y = npz->host->allocate(npz->host, rows, npz->targets * sizeof(float));
+    return rows->x && rows->y;
 }
 
 /* `splits` gives each row's, or is NULL for the test file. */
-static bool load_rows(struct npz *data, const uint8_t *splits) {
-    for (uint64_t row = 0; row < data->pair.rows; row++) {
-        struct dense_rows *into = &data->splits[splits ? splits[row] : SSPFW_TEST];
-        float *y = into->y + into->rows * data->targets;
-        if (!pair_next(&data->pair, data->scale, &data->known, data->targets,
-                       into->x + into->rows * data->features, y))
+static bool load_rows(struct npz *npz, const uint8_t *splits) {
+    for (uint64_t row = 0; row < npz->pair.rows; row++) {
+        struct dense_rows *rows = &npz->splits[splits ? splits[row] : SSPFW_TEST];
+        float *y = rows->y + rows->rows * npz->targets;
+        if (!pair_next(&npz->pair, npz->scale, &npz->labels, npz->targets,
+                       rows->x + rows->rows * npz->features, y))
             return false;
         bool usable = true;
-        for (uint64_t item = 0; item < data->targets; item++)
+        for (uint64_t item = 0; item < npz->targets; item++)
             usable = usable && !isnan(y[item]);
-        into->rows += usable;
-        *(data->known.task == SSPFW_REGRESSION ? &data->untargeted : &data->unknown_classes) += !usable;
+        rows->rows += usable;
+        *(npz->labels.task == SSPFW_REGRESSION ? &npz->missing_targets : &npz->unknown_classes) += !usable;
     }
-    pair_close(&data->pair);
+    pair_close(&npz->pair);
     return true;
 }
 
-static bool describe(struct npz *data, const uint8_t *splits, sspfw_data *form) {
-    struct array_pair *pair = &data->pair;
+static bool describe(struct npz *npz, const uint8_t *splits, sspfw_data *data) {
+    struct array_pair *pair = &npz->pair;
     const uint64_t columns = pair->y.items;
-    if (columns > 1 && data->known.task == SSPFW_CLASSIFICATION)
-        return refuse(data->host,
+    if (columns > 1 && npz->labels.task == SSPFW_CLASSIFICATION)
+        return refuse(npz->host,
                       "%s: for classification `y` has one class a row, not %" PRIu64
                       " values; if they are one-hot, save y.argmax(1)",
                       pair->y.path, columns);
     if (columns > 1)
-        data->known.task = SSPFW_REGRESSION;
-    if (!pair_gather_labels(pair, splits, &data->known) ||
-        !labels_conclude(&data->known, pair->y.path, "array `y`", form))
+        npz->labels.task = SSPFW_REGRESSION;
+    if (!pair_gather_labels(pair, splits, &npz->labels) ||
+        !labels_finish(&npz->labels, pair->y.path, "array `y`", data))
         return false;
     if (columns > 1)
-        form->outputs = columns;
-    pair_describe(pair, form);
-    data->features = form->features;
-    data->targets = columns;
-    if (form->rank == 3 && form->shape[2] <= 4 && form->shape[0] > 4)
-        data->host->log(
-            data->host, SSPFW_WARNING,
+        data->outputs = columns;
+    pair_describe(pair, data);
+    npz->features = data->features;
+    npz->targets = columns;
+    if (data->rank == 3 && data->shape[2] <= 4 && data->shape[0] > 4)
+        npz->host->log(
+            npz->host, SSPFW_WARNING,
             "%s: `x` seems to have its channels last; for convolutions, save x.transpose(0, 3, 1, 2)",
             pair->x.path);
     return true;
 }
 
-static bool load_files(struct npz *data, sspfw_dataset_setup *setup) {
-    const sspfw_host *host = data->host;
-    struct array_pair *pair = &data->pair;
+static bool load_files(struct npz *npz, sspfw_dataset_setup *setup) {
+    const sspfw_host *host = npz->host;
+    struct array_pair *pair = &npz->pair;
     if (!pair_open(pair, host, sspfw_text(host, "train"), true))
         return false;
     if (pair->rows == 0)
         return refuse(host, "%s: there are no rows in it", pair->x.path);
     uint64_t held_out = 0;
     const uint8_t *splits = split_draw(host, pair->rows, &held_out);
-    if (!splits || !describe(data, splits, setup->data) ||
-        !make_room(data, SSPFW_TRAIN, pair->rows - held_out) || !make_room(data, SSPFW_TEST, held_out) ||
-        !load_rows(data, splits))
+    if (!splits || !describe(npz, splits, setup->data) ||
+        !allocate_rows(npz, SSPFW_TRAIN, pair->rows - held_out) ||
+        !allocate_rows(npz, SSPFW_TEST, held_out) || !load_rows(npz, splits))
         return false;
     return !setup->test_path ||
-           (pair_open(pair, host, setup->test_path, true) && pair_check(pair, setup->data, &data->known) &&
-            make_room(data, SSPFW_TEST, pair->rows) && load_rows(data, NULL));
+           (pair_open(pair, host, setup->test_path, true) && pair_check(pair, setup->data, &npz->labels) &&
+            allocate_rows(npz, SSPFW_TEST, pair->rows) && load_rows(npz, NULL));
 }
 
-static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
-    struct npz *data = self;
-    *data = (struct npz){.host = host, .scale = sspfw_number(host, "scale"), .known = labels_start(host)};
-    if (!split_check_options(host, setup) || !load_files(data, setup))
+static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
+    struct npz *npz = instance;
+    *npz = (struct npz){.host = host, .scale = sspfw_number(host, "scale"), .labels = labels_create(host)};
+    if (!split_check_options(host, setup) || !load_files(npz, setup))
         return SSPFW_FAILED;
-    setup->train_rows = data->splits[SSPFW_TRAIN].rows;
-    setup->test_rows = data->splits[SSPFW_TEST].rows;
-    labels_report(&data->known, setup);
-    split_report_untargeted(host, setup->test_path, data->untargeted);
+    setup->train_rows = npz->splits[SSPFW_TRAIN].rows;
+    setup->test_rows = npz->splits[SSPFW_TEST].rows;
+    labels_report(&npz->labels, setup);
+    split_report_missing_targets(host, setup->test_path, npz->missing_targets);
     return status_of(
-        split_check_test_rows(host, setup, data->unknown_classes) &&
+        split_check_test_rows(host, setup, npz->unknown_classes) &&
         schema_store(host, "npz",
-                     json_pack("{sf so}", "scale", data->scale, "class_values", labels_to_json(&data->known)),
+                     json_pack("{sf so}", "scale", npz->scale, "class_values", labels_to_json(&npz->labels)),
                      setup));
 }
 
-static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
-    const struct npz *data = self;
-    const struct dense_rows *from = &data->splits[split];
+static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
+    const struct npz *npz = instance;
+    const struct dense_rows *rows = &npz->splits[split];
     for (uint64_t row = 0; row < batch->rows; row++) {
-        memcpy(batch->x + row * data->features, from->x + indices[row] * data->features,
-               data->features * sizeof(float));
-        memcpy(batch->y + row * data->targets, from->y + indices[row] * data->targets,
-               data->targets * sizeof(float));
+        memcpy(batch->x + row * npz->features, rows->x + indices[row] * npz->features,
+               npz->features * sizeof(float));
+        memcpy(batch->y + row * npz->targets, rows->y + indices[row] * npz->targets,
+               npz->targets * sizeof(float));
     }
     return SSPFW_OK;
 }
 
-static int32_t open_input(void *self, const sspfw_host *host, const sspfw_input *input) {
-    struct npz *data = self;
-    *data = (struct npz){
+static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_input *input) {
+    struct npz *npz = instance;
+    *npz = (struct npz){
         .host = host, .features = input->data->features, .targets = targets_per_row(input->data)};
     json_t *schema = schema_load(host, "npz", input);
-    const bool restored =
-        schema &&
-        ((json_unpack(schema, "{sF}", "scale", &data->scale) == 0 && !input->data->sparse) ||
-         schema_damaged(host, "it has no `scale`")) &&
-        labels_restore(&data->known, host, input->data, schema);
+    const bool restored = schema &&
+                          ((json_unpack(schema, "{sF}", "scale", &npz->scale) == 0 && !input->data->sparse) ||
+                           schema_damaged(host, "it has no `scale`")) &&
+                          labels_restore(&npz->labels, host, input->data, schema);
     json_decref(schema);
-    return status_of(restored && pair_open(&data->pair, host, input->path, input->targets) &&
-                     pair_check(&data->pair, input->data, &data->known));
+    return status_of(restored && pair_open(&npz->pair, host, input->path, input->targets) &&
+                     pair_check(&npz->pair, input->data, &npz->labels));
 }
 
-static int32_t next_rows(void *self, sspfw_batch *batch) {
-    struct npz *data = self;
-    const uint64_t left = data->pair.rows - data->pair.x.rows_read;
+static int32_t next_rows(void *instance, sspfw_batch *batch) {
+    struct npz *npz = instance;
+    const uint64_t left = npz->pair.rows - npz->pair.x.rows_read;
     batch->rows = batch->rows < left ? batch->rows : left;
     for (uint64_t row = 0; row < batch->rows; row++)
-        if (!pair_next(&data->pair, data->scale, &data->known, data->targets, batch->x + row * data->features,
-                       batch->y + row * data->targets))
+        if (!pair_next(&npz->pair, npz->scale, &npz->labels, npz->targets, batch->x + row * npz->features,
+                       batch->y + row * npz->targets))
             return SSPFW_FAILED;
     return SSPFW_OK;
 }
 
-static void destroy(void *self) {
-    struct npz *data = self;
-    pair_close(&data->pair);
-    labels_free(&data->known);
+static void destroy(void *instance) {
+    struct npz *npz = instance;
+    pair_close(&npz->pair);
+    labels_free(&npz->labels);
 }
 
-static const sspfw_dataset table = {.help = "the arrays x and y of a NumPy archive",
-                                    .options = options,
-                                    .size = sizeof(struct npz),
-                                    .create = create,
-                                    .read = read_rows,
-                                    .open = open_input,
-                                    .next = next_rows,
-                                    .destroy = destroy};
-SSPFW_DATASET(table);
+static const sspfw_dataset dataset = {.help = "the arrays x and y of a NumPy archive",
+                                      .options = options,
+                                      .size = sizeof(struct npz),
+                                      .create = create,
+                                      .read = read_rows,
+                                      .open = open_input,
+                                      .next = next_rows,
+                                      .destroy = destroy};
+SSPFW_DATASET(dataset);

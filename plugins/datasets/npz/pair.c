@@ -25,52 +25,52 @@ bool pair_open(struct array_pair *pair, const sspfw_host *host, const char *path
            refuse(host, "%s: array `y` holds text, so it must have one label a row", path);
 }
 
-void pair_describe(const struct array_pair *pair, sspfw_data *form) {
+void pair_describe(const struct array_pair *pair, sspfw_data *data) {
     const struct array *x = &pair->x;
-    form->features = x->items;
-    form->rank = 0;
+    data->features = x->items;
+    data->rank = 0;
     if (x->rank == 3) /* grey images */
-        form->shape[form->rank++] = 1;
+        data->shape[data->rank++] = 1;
     for (uint32_t axis = 1; x->rank > 2 && axis < x->rank; axis++)
-        form->shape[form->rank++] = x->shape[axis];
+        data->shape[data->rank++] = x->shape[axis];
 }
 
-bool pair_check(const struct array_pair *pair, const sspfw_data *form, const struct labels *known) {
+bool pair_check(const struct array_pair *pair, const sspfw_data *data, const struct labels *labels) {
     const sspfw_host *host = pair->x.host;
     const char *path = pair->x.path;
     sspfw_data found = {0};
     pair_describe(pair, &found);
-    if (found.features != form->features)
+    if (found.features != data->features)
         return refuse(host, "%s: a row of `x` has %" PRIu64 " values, but in training it had %" PRIu64, path,
-                      found.features, form->features);
-    if (found.rank && form->rank &&
-        (found.rank != form->rank || memcmp(found.shape, form->shape, found.rank * sizeof *found.shape) != 0))
+                      found.features, data->features);
+    if (found.rank && data->rank &&
+        (found.rank != data->rank || memcmp(found.shape, data->shape, found.rank * sizeof *found.shape) != 0))
         return refuse(
             host, "%s: the rows of `x` have another shape than in training; are its axes in the same order?",
             path);
     if (!pair->has_targets)
         return true;
-    if (pair->y.items != targets_per_row(form))
+    if (pair->y.items != targets_per_row(data))
         return refuse(host, "%s: a row of `y` has %" PRIu64 " values, but in training it had %" PRIu64, path,
-                      pair->y.items, targets_per_row(form));
-    return array_is_text(&pair->y) == known->textual ||
-           refuse(host, "%s: `y` holds %s, unlike in training", path, known->textual ? "numbers" : "text");
+                      pair->y.items, targets_per_row(data));
+    return array_is_text(&pair->y) == labels->is_text ||
+           refuse(host, "%s: `y` holds %s, unlike in training", path, labels->is_text ? "numbers" : "text");
 }
 
-static bool refuse_value(const struct array *values, uint64_t item, double value) {
-    return refuse(values->host,
+static bool refuse_value(const struct array *array, uint64_t item, double value) {
+    return refuse(array->host,
                   "%s: array `%s` has %g in row %" PRIu64 ", column %" PRIu64
                   " (counting from 0); values must be finite and within %g, so replace it or drop the row",
-                  values->path, values->name, value, values->rows_read - 1, item, LARGEST_VALUE);
+                  array->path, array->name, value, array->rows_read - 1, item, MAX_VALUE);
 }
 
-static bool add_label(struct array *y, struct labels *seen) {
+static bool add_label(struct array *y, struct labels *labels) {
     if (array_is_text(y)) {
         const char *text = array_text(y);
-        return text && labels_add_text(seen, text);
+        return text && labels_add_text(labels, text);
     }
     const double value = array_number(y, 0);
-    if (seen->task == SSPFW_REGRESSION)
+    if (labels->task == SSPFW_REGRESSION)
         return true;
     char spelling[32];
     int length = snprintf(spelling, sizeof spelling, "%.*g", y->item_size == 8 ? 15 : 10, value);
@@ -79,54 +79,54 @@ static bool add_label(struct array *y, struct labels *seen) {
         length = snprintf(spelling, sizeof spelling, "%.17g", value);
     if (y->kind == 'b')
         length = snprintf(spelling, sizeof spelling, "%s", value != 0 ? "True" : "False");
-    return labels_add_number(seen, value, spelling, (size_t)length);
+    return labels_add_number(labels, value, spelling, (size_t)length);
 }
 
-bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct labels *seen) {
+bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct labels *labels) {
     struct array *y = &pair->y;
     for (uint64_t row = 0; row < pair->rows; row++) {
         if (!array_next_row(y))
             return false;
         for (uint64_t item = 0; !array_is_text(y) && item < y->items; item++)
-            if (!(fabs(array_number(y, item)) <= LARGEST_VALUE))
+            if (!(fabs(array_number(y, item)) <= MAX_VALUE))
                 return refuse_value(y, item, array_number(y, item));
-        if (splits[row] == SSPFW_TRAIN && !add_label(y, seen))
+        if (splits[row] == SSPFW_TRAIN && !add_label(y, labels))
             return false;
     }
     array_close(y);
     return array_open(y, &pair->archive, "y");
 }
 
-static bool next_targets(struct array *from, const struct labels *known, float *y) {
-    if (!array_next_row(from))
+static bool next_targets(struct array *array, const struct labels *labels, float *y) {
+    if (!array_next_row(array))
         return false;
-    if (array_is_text(from)) {
-        const char *text = array_text(from);
-        *y = text ? labels_of_text(known, text) : NAN;
+    if (array_is_text(array)) {
+        const char *text = array_text(array);
+        *y = text ? labels_of_text(labels, text) : NAN;
         return text != NULL;
     }
-    for (uint64_t item = 0; item < from->items; item++) {
-        const double value = array_number(from, item);
-        if (fabs(value) > LARGEST_VALUE)
-            return refuse_value(from, item, value);
-        y[item] = labels_of_number(known, value);
+    for (uint64_t item = 0; item < array->items; item++) {
+        const double value = array_number(array, item);
+        if (fabs(value) > MAX_VALUE)
+            return refuse_value(array, item, value);
+        y[item] = labels_of_number(labels, value);
     }
     return true;
 }
 
-bool pair_next(struct array_pair *pair, double scale, const struct labels *known, uint64_t targets, float *x,
+bool pair_next(struct array_pair *pair, double scale, const struct labels *labels, uint64_t targets, float *x,
                float *y) {
     if (!array_next_row(&pair->x))
         return false;
     for (uint64_t item = 0; item < pair->x.items; item++) {
         const double value = array_number(&pair->x, item) * scale;
-        if (!(fabs(value) <= LARGEST_VALUE))
+        if (!(fabs(value) <= MAX_VALUE))
             return refuse_value(&pair->x, item, value);
         x[item] = (float)value;
     }
     for (uint64_t item = 0; item < targets; item++)
         y[item] = NAN;
-    return !pair->has_targets || next_targets(&pair->y, known, y);
+    return !pair->has_targets || next_targets(&pair->y, labels, y);
 }
 
 void pair_close(struct array_pair *pair) {

@@ -12,24 +12,24 @@ struct array_pair {
     uint64_t rows;
 };
 
-static inline uint64_t targets_per_row(const sspfw_data *form) {
-    return form->task == SSPFW_REGRESSION ? form->outputs : 1;
+static inline uint64_t targets_per_row(const sspfw_data *data) {
+    return data->task == SSPFW_REGRESSION ? data->outputs : 1;
 }
 
 /* Opens `y` only if targets are wanted. */
 bool pair_open(struct array_pair *pair, const sspfw_host *host, const char *path, bool targets);
 
 /* Sets the features and the shape of `form`. */
-void pair_describe(const struct array_pair *pair, sspfw_data *form);
+void pair_describe(const struct array_pair *pair, sspfw_data *data);
 
 /* Requires rows and targets like those of training. */
-bool pair_check(const struct array_pair *pair, const sspfw_data *form, const struct labels *known);
+bool pair_check(const struct array_pair *pair, const sspfw_data *data, const struct labels *labels);
 
 /* Reads all of `y` and adds the labels of the training rows. After that, `y` starts again. */
-bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct labels *seen);
+bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct labels *labels);
 
 /* Reads the next row. A target that is not wanted, is missing or is of an unknown class is NaN. */
-bool pair_next(struct array_pair *pair, double scale, const struct labels *known, uint64_t targets, float *x,
+bool pair_next(struct array_pair *pair, double scale, const struct labels *labels, uint64_t targets, float *x,
                float *y);
 
 /* Fine on a zeroed pair. */

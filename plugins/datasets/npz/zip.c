@@ -22,67 +22,68 @@ enum {
     EXTRA_SIZES64 = 1
 };
 
-static bool damaged(const struct source *from, const char *why) {
-    return refuse(from->host, "%s: the archive is cut short or corrupt: %s", from->path, why);
+static bool damaged(const struct source *source, const char *why) {
+    return refuse(source->host, "%s: the archive is cut short or corrupt: %s", source->path, why);
 }
 
-static bool fits(const struct source *from, uint64_t offset, uint64_t count) {
-    return offset <= from->most && count <= from->most - offset;
+static bool fits(const struct source *source, uint64_t offset, uint64_t count) {
+    return offset <= source->size && count <= source->size - offset;
 }
 
-static bool read_record(const struct source *from, uint64_t offset, const char *signature, uint8_t *record,
+static bool read_record(const struct source *source, uint64_t offset, const char *signature, uint8_t *record,
                         size_t size) {
-    if (!fits(from, offset, size))
-        return damaged(from, "a record lies beyond its end");
-    return source_read_at(from, offset, record, size) &&
-           (memcmp(record, signature, 4) == 0 || damaged(from, "a record is not where it should be"));
+    if (!fits(source, offset, size))
+        return damaged(source, "a record lies beyond its end");
+    return source_read_at(source, offset, record, size) &&
+           (memcmp(record, signature, 4) == 0 || damaged(source, "a record is not where it should be"));
 }
 
 /* From then on, reading at an offset goes to the copy. */
 static bool copy_to_disk(struct zip_archive *archive) {
-    struct source *from = &archive->from;
+    struct source *source = &archive->source;
     char block[BLOCK];
     archive->copy = tmpfile();
-    from->most = 0;
-    for (size_t got = BLOCK; got == BLOCK; from->most += got) {
-        if (!source_read(from, block, BLOCK, &got))
+    source->size = 0;
+    for (size_t got = BLOCK; got == BLOCK; source->size += got) {
+        if (!source_read(source, block, BLOCK, &got))
             return false;
         if (!archive->copy || fwrite(block, 1, got, archive->copy) != got || fflush(archive->copy) != 0)
-            return refuse(from->host, "%s: there is no room in /tmp for a copy of it; give a plain file",
-                          from->path);
+            return refuse(source->host, "%s: there is no room in /tmp for a copy of it; give a plain file",
+                          source->path);
     }
-    from->descriptor = fileno(archive->copy);
+    source->descriptor = fileno(archive->copy);
     return true;
 }
 
-static bool refuse_as_no_archive(const struct source *from) {
+static bool refuse_as_no_archive(const struct source *source) {
     char start[6] = {0};
-    if (!source_read_at(from, 0, start, from->most < sizeof start ? from->most : sizeof start))
+    if (!source_read_at(source, 0, start, source->size < sizeof start ? source->size : sizeof start))
         return false;
     if (memcmp(start, "PK", 2) == 0)
-        return damaged(from, "its directory is missing");
-    return refuse(from->host, "%s: this is %s; write one with numpy.savez(path, x=x, y=y)", from->path,
+        return damaged(source, "its directory is missing");
+    return refuse(source->host, "%s: this is %s; write one with numpy.savez(path, x=x, y=y)", source->path,
                   memcmp(start, "\x93NUMPY", sizeof start) == 0 ? "a single array, not an .npz archive"
                                                                 : "not an .npz archive");
 }
 
-static bool locate_directory(const struct source *from, uint64_t *offset, uint64_t *size) {
+static bool locate_directory(const struct source *source, uint64_t *offset, uint64_t *size) {
     uint8_t tail[END64_LOCATOR + END_RECORD + LONGEST_COMMENT];
-    const size_t count = from->most < sizeof tail ? from->most : sizeof tail;
-    if (!source_read_at(from, from->most - count, tail, count))
+    const size_t count = source->size < sizeof tail ? source->size : sizeof tail;
+    if (!source_read_at(source, source->size - count, tail, count))
         return false;
     size_t end = count;
     while (end >= END_RECORD && memcmp(tail + end - END_RECORD, "PK\5\6", 4) != 0)
         end--;
     if (end < END_RECORD)
-        return refuse_as_no_archive(from);
+        return refuse_as_no_archive(source);
     const uint8_t *record = tail + end - END_RECORD;
     *size = little_endian(record + 12, 4);
     *offset = little_endian(record + 16, 4);
     if (end < END_RECORD + END64_LOCATOR || memcmp(record - END64_LOCATOR, "PK\6\7", 4) != 0)
         return true;
     uint8_t record64[END64_RECORD];
-    if (!read_record(from, little_endian(record - END64_LOCATOR + 8, 8), "PK\6\6", record64, sizeof record64))
+    if (!read_record(source, little_endian(record - END64_LOCATOR + 8, 8), "PK\6\6", record64,
+                     sizeof record64))
         return false;
     *size = little_endian(record64 + 40, 8);
     *offset = little_endian(record64 + 48, 8);
@@ -91,17 +92,17 @@ static bool locate_directory(const struct source *from, uint64_t *offset, uint64
 
 bool zip_open(struct zip_archive *archive, const sspfw_host *host, const char *path) {
     *archive = (struct zip_archive){0};
-    const struct source *from = &archive->from;
+    const struct source *source = &archive->source;
     uint64_t offset = 0, size = 0;
-    if (!source_open(&archive->from, host, path) || (!from->plain && !copy_to_disk(archive)) ||
-        !locate_directory(from, &offset, &size))
+    if (!source_open(&archive->source, host, path) || (!source->plain && !copy_to_disk(archive)) ||
+        !locate_directory(source, &offset, &size))
         return false;
-    if (!fits(from, offset, size))
-        return damaged(from, "its directory lies beyond its end");
+    if (!fits(source, offset, size))
+        return damaged(source, "its directory lies beyond its end");
     if (!buffer_reserve(&archive->directory, host, size))
         return false;
     archive->directory.used = size;
-    return source_read_at(from, offset, archive->directory.start, size);
+    return source_read_at(source, offset, archive->directory.start, size);
 }
 
 /* Sizes that do not fit in 32 bits follow in an extra field, in this order. */
@@ -109,10 +110,10 @@ static void widen_sizes(struct zip_entry *entry, const uint8_t *extra, size_t le
     uint64_t *const sizes[] = {&entry->size, &entry->packed_size, &entry->offset};
     while (left >= 4 && little_endian(extra + 2, 2) <= left - 4) {
         const size_t length = 4 + little_endian(extra + 2, 2);
-        for (size_t index = 0, at = 4; little_endian(extra, 2) == EXTRA_SIZES64 && index < 3; index++)
-            if (*sizes[index] == UINT32_MAX && at + 8 <= length) {
-                *sizes[index] = little_endian(extra + at, 8);
-                at += 8;
+        for (size_t index = 0, cursor = 4; little_endian(extra, 2) == EXTRA_SIZES64 && index < 3; index++)
+            if (*sizes[index] == UINT32_MAX && cursor + 8 <= length) {
+                *sizes[index] = little_endian(extra + cursor, 8);
+                cursor += 8;
             }
         extra += length;
         left -= length;
@@ -123,7 +124,7 @@ bool zip_next_entry(const struct zip_archive *archive, size_t *position, struct 
     const uint8_t *record = (const uint8_t *)archive->directory.start + *position;
     const size_t left = archive->directory.used - *position;
     if (left < DIRECTORY_ENTRY || memcmp(record, "PK\1\2", 4) != 0)
-        return damaged(&archive->from, "its directory cannot be read");
+        return damaged(&archive->source, "its directory cannot be read");
     *entry = (struct zip_entry){.name = (const char *)record + DIRECTORY_ENTRY,
                                 .flags = (uint32_t)little_endian(record + 8, 2),
                                 .method = (uint32_t)little_endian(record + 10, 2),
@@ -135,7 +136,7 @@ bool zip_next_entry(const struct zip_archive *archive, size_t *position, struct 
     const size_t extra_length = little_endian(record + 30, 2), comment_length = little_endian(record + 32, 2);
     const size_t length = DIRECTORY_ENTRY + entry->name_length + extra_length + comment_length;
     if (length > left)
-        return damaged(&archive->from, "its directory cannot be read");
+        return damaged(&archive->source, "its directory cannot be read");
     widen_sizes(entry, record + DIRECTORY_ENTRY + entry->name_length, extra_length);
     *position += length;
     return true;
@@ -143,26 +144,26 @@ bool zip_next_entry(const struct zip_archive *archive, size_t *position, struct 
 
 bool zip_open_member(struct zip_member *member, const struct zip_archive *archive,
                      const struct zip_entry *entry) {
-    const struct source *from = &archive->from;
+    const struct source *source = &archive->source;
     *member = (struct zip_member){
-        .from = from, .entry = *entry, .packed_left = entry->packed_size, .left = entry->size};
+        .source = source, .entry = *entry, .packed_left = entry->packed_size, .left = entry->size};
     if (entry->flags & ENCRYPTED || (entry->method != STORED && entry->method != DEFLATED))
-        return refuse(from->host, "%s: it is encrypted, or packed otherwise than by numpy.savez_compressed",
-                      from->path);
+        return refuse(source->host, "%s: it is encrypted, or packed otherwise than by numpy.savez_compressed",
+                      source->path);
     uint8_t header[LOCAL_HEADER];
-    if (!read_record(from, entry->offset, "PK\3\4", header, sizeof header))
+    if (!read_record(source, entry->offset, "PK\3\4", header, sizeof header))
         return false;
     member->offset =
         entry->offset + LOCAL_HEADER + little_endian(header + 26, 2) + little_endian(header + 28, 2);
-    if (!fits(from, member->offset, entry->packed_size) ||
+    if (!fits(source, member->offset, entry->packed_size) ||
         entry->size > entry->packed_size * (entry->method == STORED ? 1 : DEFLATE_BEST_RATIO))
-        return damaged(from, "it cannot hold an array of the size that it states");
+        return damaged(source, "it cannot hold an array of the size that it states");
     if (entry->method == DEFLATED) {
         member->inflating = inflateInit2(&member->stream, -MAX_WBITS) == Z_OK;
         if (!member->inflating)
-            return refuse(from->host, "%s: there is not enough memory to unpack it", from->path);
+            return refuse(source->host, "%s: there is not enough memory to unpack it", source->path);
     }
-    return buffer_reserve(&member->input, from->host, BLOCK);
+    return buffer_reserve(&member->input, source->host, BLOCK);
 }
 
 static bool refill(struct zip_member *member) {
@@ -171,7 +172,7 @@ static bool refill(struct zip_member *member) {
     member->stream.avail_in = (uInt)count;
     member->offset += count;
     member->packed_left -= count;
-    return source_read_at(member->from, member->offset - count, member->input.start, count);
+    return source_read_at(member->source, member->offset - count, member->input.start, count);
 }
 
 /* Gives between 0 and `count` bytes. */
@@ -191,19 +192,19 @@ static bool unpack_some(struct zip_member *member, uint8_t *into, size_t count, 
     const int result = inflate(stream, Z_NO_FLUSH);
     *got = (size_t)(stream->next_out - into);
     return result == Z_OK || (result == Z_STREAM_END && *got == member->left) ||
-           damaged(member->from, "an array cannot be unpacked");
+           damaged(member->source, "an array cannot be unpacked");
 }
 
 bool zip_read(struct zip_member *member, void *into, size_t count) {
     if (count > member->left)
-        return damaged(member->from, "an array ends too soon");
+        return damaged(member->source, "an array ends too soon");
     for (size_t done = 0, got = 0; done < count; done += got, member->left -= got)
         if (!unpack_some(member, (uint8_t *)into + done, count - done, &got))
             return false;
     if (count)
         member->checksum = (uint32_t)crc32_z(member->checksum, into, count);
     return member->left > 0 || member->checksum == member->entry.checksum ||
-           damaged(member->from, "an array's checksum is wrong");
+           damaged(member->source, "an array's checksum is wrong");
 }
 
 void zip_close_member(struct zip_member *member) {
@@ -217,6 +218,6 @@ void zip_close(struct zip_archive *archive) {
     if (archive->copy)
         fclose(archive->copy);
     archive->copy = NULL;
-    source_close(&archive->from);
+    source_close(&archive->source);
     buffer_free(&archive->directory);
 }

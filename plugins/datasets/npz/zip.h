@@ -7,7 +7,7 @@
 #include <stdio.h>
 
 struct zip_archive {
-    struct source from;
+    struct source source;
     FILE *copy; /* of a pipe or a gzipped file, since the directory is at the end */
     struct buffer directory;
 };
@@ -20,7 +20,7 @@ struct zip_entry {
 };
 
 struct zip_member {
-    const struct source *from;
+    const struct source *source;
     struct zip_entry entry;
     uint64_t offset, packed_left, left;
     uint32_t checksum;
@@ -31,7 +31,7 @@ struct zip_member {
 
 bool zip_open(struct zip_archive *archive, const sspfw_host *host, const char *path);
 
-/* Reads the entry at *position in the directory, and moves on. Start at 0, and stop at directory.used. */
+/* Reads the entry cursor *position in the directory, and moves on. Start at 0, and stop at directory.used. */
 bool zip_next_entry(const struct zip_archive *archive, size_t *position, struct zip_entry *entry);
 
 /* Once this succeeds, entry->size is no more than the archive can hold. `member` must not move. */

@@ -1,5 +1,5 @@
-DATASET_RIG = tests/unit/datasets/rig.c tests/unit/datasets/rig.h
-DATASET_TEST = $(UNIT_MAIN) $(DATASET_RIG) tests/unit/datasets/example.c tests/unit/datasets/example.h
+DATASET_HARNESS = tests/unit/datasets/harness.c tests/unit/datasets/harness.h
+DATASET_TEST = $(UNIT_MAIN) $(DATASET_HARNESS) tests/unit/datasets/example.c tests/unit/datasets/example.h
 
 UNIT_TESTS += tests/unit/csv_test
 tests_unit_csv_test_SOURCES = $(DATASET_TEST) tests/unit/datasets/csv_test.c

@@ -57,7 +57,7 @@ static void check_encoded(const char *encoding, const char *text) {
     scratch_write("train", bytes, sizeof bytes - room);
     example_check("csv", RAW, &(struct example){.input = PLAIN, .targets = true, .rows = ROWS});
     scratch_gzip("train", bytes, sizeof bytes - room);
-    example_check("csv", RAW, &(struct example){.rows = ROWS, .says = encoding});
+    example_check("csv", RAW, &(struct example){.rows = ROWS, .log = encoding});
 }
 
 static void encodings_and_gzip(void) {
@@ -89,8 +89,8 @@ static void quotes(void) {
 
 static void headers(void) {
     static const struct example examples[] = {
-        {"1,2,3\n4,5,6.5\n", .rows = "1 2 > 3; 4 5 > 6.5", .says = "there is no header"},
-        {"1,,,\n4,5,6,0.5\n1,5,6,1.5\n", .says = "skipped 1 row with no target"},
+        {"1,2,3\n4,5,6.5\n", .rows = "1 2 > 3; 4 5 > 6.5", .log = "there is no header"},
+        {"1,,,\n4,5,6,0.5\n1,5,6,1.5\n", .log = "skipped 1 row with no target"},
         {"0,1,price\n4,5,6.5\n7,8,9\n", .rows = "4 5 > 6.5; 7 8 > 9"},
         {"0,1,2\n4,5,6.5\n7,8,9\n", .error = "train:1: cannot tell whether this row"},
         {"0,1,2\n4,5,6.5\n7,8,9\n", "header: true, target: 0, task: regression",
@@ -103,7 +103,7 @@ static void headers(void) {
         {"red,yes\ngreen,no\nred,yes\n", .rows = "0 1 > 1; 1 0 > 0; 0 1 > 1"},
         {"1,n\n2,y\n3,y\n4,n\n", "target: y", .error = "has no column `y`; it has no header"},
         {"Made,today\nx,y\n1,2.5\n", "skip: 1", .rows = "1 > 2.5"},
-        {",x,y\n0,5,1.5\n1,6,2.5\n", .rows = "5 > 1.5; 6 > 2.5", .says = "taken for row labels"},
+        {",x,y\n0,5,1.5\n1,6,2.5\n", .rows = "5 > 1.5; 6 > 2.5", .log = "taken for row labels"},
         {"x,y\nr1,5,1.5\nr2,6,2.5\nr1,7,3\n",
          .error = "train:1: this row has 2 cells, but those below have 3"},
     };
@@ -117,9 +117,9 @@ static void decimal_marks(void) {
         {"x;y\n1,234;a\n7;b\n", "decimal: ','", .rows = "1.234 > 0; 7 > 1"},
         {"x;y\n1,234;a\n7;b\n", "decimal: '.'", .rows = "1234 > 0; 7 > 1"},
         {"x;y\n1,234;a\n0,125;b\n", .rows = "1.234 > 0; 0.125 > 1"},
-        {"x;z;y\n1.234;0,5;a\n7;1;b\n", .rows = "1234 0.5 > 0; 7 1 > 1", .says = "for a thousands separator"},
+        {"x;z;y\n1.234;0,5;a\n7;1;b\n", .rows = "1234 0.5 > 0; 7 1 > 1", .log = "for a thousands separator"},
         {"x,y\n1.234,a\n7,b\n", .rows = "1.234 > 0; 7 > 1"},
-        {"x,y\n\"1,234\",a\n7,b\n", .rows = "1234 > 0; 7 > 1", .says = "(`decimal` settles it)"},
+        {"x,y\n\"1,234\",a\n7,b\n", .rows = "1234 > 0; 7 > 1", .log = "(`decimal` settles it)"},
         {"x;y\n1.5;a\n2.5;a\n3,5;b\n",
          .error = "train:4: column `x`: `3,5` is not a number if the decimal mark"},
         {"1,5;2,5\n3,5;4\n", .rows = "1.5 > 2.5; 3.5 > 4"},
@@ -140,7 +140,7 @@ static void rows_that_do_not_fit(void) {
         {"2,3\n1,2,3\n4,5,6\n", .error = "if it is a title, set `skip`"},
         {"a,b,y\n1,2,3\n4,5,6\n7", .error = "train:4: this row has 1 cell"},
         {"k,x,y\na,1,0.5\na,2,1\nTotal,3,1.5\n", .rows = "1 1 > 0.5; 1 2 > 1",
-         .says = "train:4: skipped the last"},
+         .log = "train:4: skipped the last"},
         {"", .error = "the file is empty"},
         {"a,y\n", .error = "no rows below the header"},
         {"y\n1\n2\n", .error = "only one column"},
@@ -157,18 +157,18 @@ static void a_long_file_in_utf16(void) {
     enum {
         COUNT = 9000
     };
-    struct rig test = {0};
+    struct harness harness = {0};
     static const uint16_t row[] = u"7,\"é\r\n\U0001F600\"\r\n8,b\r\n", last[] = u"4O,b";
     const size_t row_bytes = sizeof row - 2;
-    char *bytes = arena_alloc(&test.arena, COUNT * row_bytes + sizeof last, 1);
+    char *bytes = arena_alloc(&harness.arena, COUNT * row_bytes + sizeof last, 1);
     for (size_t index = 0; index < COUNT; index++)
         memcpy(bytes + index * row_bytes, row, row_bytes);
     memcpy(bytes + COUNT * row_bytes, last, sizeof last);
     scratch_write("train", bytes, COUNT * row_bytes);
-    example_check("csv", RAW, &(struct example){.classes = "b|é\n\U0001F600", .says = "18000 training rows"});
+    example_check("csv", RAW, &(struct example){.classes = "b|é\n\U0001F600", .log = "18000 training rows"});
     scratch_write("train", bytes, COUNT * row_bytes + sizeof last - 2);
     example_check("csv", RAW, &(struct example){.error = "train:27001: column 1: `4O` is not a number"});
-    rig_stop(&test);
+    harness_stop(&harness);
 }
 
 CU_TestInfo unit_tests[] = {UNIT_TEST(every_form_reads_the_same),

@@ -10,20 +10,20 @@
 static void columns_of_numbers_and_text(void) {
     static const struct example examples[] = {
         {"a,c,y\n1,x,p\n,NA,q\n5,z,p\nnone,z,q\n", .rows = "1 1 0 > 0; 3 0 1 > 1; 5 0 1 > 0; 3 0 1 > 1",
-         .says = "filled 3 missing cells"},
+         .log = "filled 3 missing cells"},
         {"c,y\nNone,p\nSome,q\n", .rows = "1 0 > 0; 0 1 > 1"},
         {"a,c,y\n1,NA,p\n-999,EU,q\n", "missing: -999", .rows = "1 0 1 > 0; 1 1 0 > 1"},
         {"age,y\n1,p\n4O,q\n3,p\n", .error = "train:3: column `age`: `4O` is not a number"},
         {"age,y\nunknown,p\nunknown,q\n3,p\n", .error = "train:2: column `age`: `unknown` is not a number"},
         {"k,y\n2,p\n5more,q\n2.0,p\n", "categorical: K", .rows = "1 0 > 0; 0 1 > 1; 1 0 > 0"},
-        {"k,y\nA1,p\nB2,q\n7,p\n", .says = "warning: "},
-        {"k,y\nRed,p\nred,q\n", .says = "`Red` and `red` count as different"},
-        {"k,y\n3 kg,p\n4 kg,q\n", .says = "`3 kg` is not a number"},
+        {"k,y\nA1,p\nB2,q\n7,p\n", .log = "warning: "},
+        {"k,y\nRed,p\nred,q\n", .log = "`Red` and `red` count as different"},
+        {"k,y\n3 kg,p\n4 kg,q\n", .log = "`3 kg` is not a number"},
         {"a,y\n1,p\ninf,q\n", .error = "train:3: column `a`: `inf` is infinite"},
         {"a,y\n1,p\n1e39,q\n", .error = "the limit is 1e+30"},
-        {"a,b,y\n1,,p\n2,,q\n", .rows = "1 > 0; 2 > 1", .says = "1 column ignored for having no value"},
+        {"a,b,y\n1,,p\n2,,q\n", .rows = "1 > 0; 2 > 1", .log = "1 column ignored for having no value"},
         {"a,a,y\n1,2,p\n3,4,q\n", .rows = "1 2 > 0; 3 4 > 1",
-         .says = "more than one column is named like `a`"},
+         .log = "more than one column is named like `a`"},
         {"a,a,y\n1,2,p\n3,4,q\n", "target: a", .error = "has 2 columns named `a`"},
         {PEOPLE, "target: ' AGE', ignore: [id, Home_Town]", .rows = "1 0 > 20; 0 1 > 40; 1 0 > 60"},
         {PEOPLE, "ignore: idd", .error = "no column `idd`; it has `Age`, `home town`, `id`, `bought`"},
@@ -38,17 +38,17 @@ static void columns_of_numbers_and_text(void) {
 static void targets(void) {
     static const struct example examples[] = {
         {"x,y\n1,10\n2,9\n3,-1\n4,10.0\n5,9\n", .rows = "1 > 2; 2 > 1; 3 > 0; 4 > 2; 5 > 1",
-         .classes = "-1|9|10", .says = "(a guess; `task` settles it)"},
+         .classes = "-1|9|10", .log = "(a guess; `task` settles it)"},
         {"x,y\n1,10\n2,9\n3,9\n", "task: regression", .rows = "1 > 10; 2 > 9; 3 > 9"},
         {"x,y\n1,10\n2,25\n3,31\n", .classes = "regression"},
         {"x;y\n1;1,5\n2;0,5\n", "task: classification", .input = "x,y\n1,1.50\n2,7\n", .targets = true,
          .rows = "1 > 1; 2 > nan", .classes = "0,5|1,5"},
-        {"x,y\n1,=A1\n2,\n3,NA\n4,None\n", .classes = "=A1|None", .says = "skipped 2 rows with no target"},
+        {"x,y\n1,=A1\n2,\n3,NA\n4,None\n", .classes = "=A1|None", .log = "skipped 2 rows with no target"},
         {"x,y\n1,0\n2,l\n3,1\n", "task: classification", .error = "train:3: column `y`: `l` is not a number"},
         {"x,y\n1,a\n2,b\n", "task: regression", .error = "train:2: column `y`: `a` is not a number"},
         {"x,y\n1,a\n2,a\n", .error = "needs two classes"},
         {"x,y\n1,True\n2,False\n", .test = "x,y\n1,TRUE\n2,maybe\n3,\n", .rows = "1 > 1",
-         .says = "left out 1 test row of classes"},
+         .log = "left out 1 test row of classes"},
         {"x,y\n1,a\n2,b\n", .test = "x,y\n1,c\n", .error = "no test row is of a class"},
     };
     CHECK_EXAMPLES("csv", RAW, examples);
@@ -57,29 +57,29 @@ static void targets(void) {
 static void scaling_comes_from_training(void) {
     static const char table[] = "time,same,y\n1700000001,5,10.5\n1700000005,5,16.5\n";
     static const struct example examples[] = {
-        {table, .rows = "-1 0 > -1; 1 0 > 1", .says = "1 column with the same value"},
+        {table, .rows = "-1 0 > -1; 1 0 > 1", .log = "1 column with the same value"},
         {table, .test = "time,same,y\n1700000009,6,19.5\n,5,13.5\n", .rows = "3 1 > 2; 0 0 > 0"},
         {table, .input = "y,same,time\n19.5,6,1700000009\n,5,\n", .targets = true,
          .rows = "3 1 > 2; 0 0 > nan"},
     };
     CHECK_EXAMPLES("csv", "train: train", examples);
-    struct rig test = {0};
-    CU_ASSERT_FATAL(rig_create(&test, "csv", "train: train, test: test", 1));
-    CU_ASSERT(test.data.target_mean == 13.5 && test.data.target_scale == 3);
-    CU_ASSERT(same_text(test.setup.test_path, scratch_path("test")));
-    rig_stop(&test);
+    struct harness harness = {0};
+    CU_ASSERT_FATAL(harness_create(&harness, "csv", "train: train, test: test", 1));
+    CU_ASSERT(harness.data.target_mean == 13.5 && harness.data.target_scale == 3);
+    CU_ASSERT(same_text(harness.setup.test_path, scratch_path("test")));
+    harness_stop(&harness);
 }
 
 static void prediction_matches_columns(void) {
     static const struct example examples[] = {
         {PEOPLE, .input = "HOME_TOWN;notes;age\nBern;x;1\nRome;y;\n;z;3\n",
          .rows = "1 1 0 > nan; 40 0 0 > nan; 3 0 1 > nan",
-         .says = "ignored 1 value unseen in training, the first `Rome` on line 3"},
+         .log = "ignored 1 value unseen in training, the first `Rome` on line 3"},
         {PEOPLE, .input = "bought,age,home town\n???,1,Bern\n", .rows = "1 1 0 > nan"},
         {PEOPLE, .input = "bought,age,home town\nyes,1,Bern\n,2,Bern\nmaybe,3,Bern\n", .targets = true,
          .rows = "1 1 0 > 1; 2 1 0 > nan; 3 1 0 > nan"},
         {PEOPLE, .input = "age,home town\n", .rows = ""},
-        {PEOPLE, .input = "1,Bern,z\n", .rows = "1 1 0 > nan", .says = "this file has no header"},
+        {PEOPLE, .input = "1,Bern,z\n", .rows = "1 1 0 > nan", .log = "this file has no header"},
         {PEOPLE, .input = "1,Bern\n", .error = "needs 4 with the target or one fewer without, not 2"},
         {PEOPLE, .input = "age,id\n1,a\n", .error = "input:1: the header lacks the column `home town`"},
         {PEOPLE, .input = "age,home town\n1,Bern\n", .targets = true, .error = "lacks the column `bought`"},
@@ -100,58 +100,59 @@ static void prediction_matches_columns(void) {
 }
 
 /* Row i is `i, name-i, i + 0.5`. */
-static void write_numbered(struct rig *test, uint32_t rows) {
-    char *text = arena_alloc(&test->arena, rows + 1, 32), *end = stpcpy(text, "x,name,y\n");
+static void write_numbered(struct harness *harness, uint32_t rows) {
+    char *text = arena_alloc(&harness->arena, rows + 1, 32), *end = stpcpy(text, "x,name,y\n");
     for (uint32_t row = 0; row < rows; row++)
         end += sprintf(end, "%u,name-%u,%u.5\n", row, row, row);
     scratch_text("train", text);
 }
 
 static void held_out_rows_leave_no_trace(void) {
-    struct rig test = {0}, again = {0}, other = {0};
-    write_numbered(&test, 40);
-    CU_ASSERT_FATAL(rig_create(&test, "csv", "train: train, test_fraction: 0.25", 1) &&
-                    rig_create(&again, "csv", "train: train, test_fraction: 0.25", 1) &&
-                    rig_create(&other, "csv", "train: train, test_fraction: 0.25", 2));
-    CU_ASSERT(test.setup.train_rows == 30 && test.setup.test_rows == 10 && test.data.features == 31 &&
-              !test.setup.test_path);
-    CU_ASSERT(same_text(rig_rows(&test, SSPFW_TEST), rig_rows(&again, SSPFW_TEST)));
-    CU_ASSERT_STRING_NOT_EQUAL(rig_rows(&test, SSPFW_TEST), rig_rows(&other, SSPFW_TEST));
-    CU_ASSERT(holds_text(test.log, "if it is an ID"));
+    struct harness harness = {0}, again = {0}, other = {0};
+    write_numbered(&harness, 40);
+    CU_ASSERT_FATAL(harness_create(&harness, "csv", "train: train, test_fraction: 0.25", 1) &&
+                    harness_create(&again, "csv", "train: train, test_fraction: 0.25", 1) &&
+                    harness_create(&other, "csv", "train: train, test_fraction: 0.25", 2));
+    CU_ASSERT(harness.setup.train_rows == 30 && harness.setup.test_rows == 10 &&
+              harness.data.features == 31 && !harness.setup.test_path);
+    CU_ASSERT(same_text(harness_rows(&harness, SSPFW_TEST), harness_rows(&again, SSPFW_TEST)));
+    CU_ASSERT_STRING_NOT_EQUAL(harness_rows(&harness, SSPFW_TEST), harness_rows(&other, SSPFW_TEST));
+    CU_ASSERT(holds_text(harness.log, "if it is an ID"));
     double sum = 0, squares = 0, previous = -INFINITY;
     for (uint64_t row = 0; row < 30; row++) {
-        rig_read(&test, SSPFW_TRAIN, &row, 1, 0);
-        const double x = test.batch.x[0];
+        harness_read(&harness, SSPFW_TRAIN, &row, 1, 0);
+        const double x = harness.batch.x[0];
         CU_ASSERT(x > previous);
         sum += previous = x;
         squares += x * x;
     }
     CU_ASSERT_DOUBLE_EQUAL(sum, 0, 1e-4);
     CU_ASSERT_DOUBLE_EQUAL(squares, 30, 1e-4);
-    rig_stop(&test);
-    rig_stop(&again);
-    rig_stop(&other);
+    harness_stop(&harness);
+    harness_stop(&again);
+    harness_stop(&other);
 }
 
 static void many_values_are_hashed(void) {
-    struct rig test = {0}, predicting = {0};
-    write_numbered(&test, 200);
-    CU_ASSERT_FATAL(rig_create(&test, "csv", RAW ", max_categories: 8", 1) && test.data.features == 9);
-    float totals[9] = {0}, all = 0;
+    struct harness harness = {0}, predicting = {0};
+    write_numbered(&harness, 200);
+    CU_ASSERT_FATAL(harness_create(&harness, "csv", RAW ", max_categories: 8", 1) &&
+                    harness.data.features == 9);
+    float totals[9] = {0}, sum = 0;
     for (uint64_t row = 0; row < 200; row++) {
-        rig_read(&test, SSPFW_TRAIN, &row, 1, 0);
+        harness_read(&harness, SSPFW_TRAIN, &row, 1, 0);
         for (size_t slot = 1; slot < 9; slot++) {
-            totals[slot] += test.batch.x[slot];
-            all += test.batch.x[slot];
+            totals[slot] += harness.batch.x[slot];
+            sum += harness.batch.x[slot];
         }
     }
     for (size_t slot = 1; slot < 9; slot++)
         CU_ASSERT(totals[slot] > 8);
-    CU_ASSERT_EQUAL(all, 200);
-    CU_ASSERT_FATAL(rig_open(&predicting, &test, "train", true, NULL));
-    CU_ASSERT(same_text(rig_predict(&predicting), rig_rows(&test, SSPFW_TRAIN)));
-    rig_stop(&predicting);
-    rig_stop(&test);
+    CU_ASSERT_EQUAL(sum, 200);
+    CU_ASSERT_FATAL(harness_open(&predicting, &harness, "train", true, NULL));
+    CU_ASSERT(same_text(harness_predict(&predicting), harness_rows(&harness, SSPFW_TRAIN)));
+    harness_stop(&predicting);
+    harness_stop(&harness);
 }
 
 static void a_stored_schema_is_checked(void) {
@@ -163,22 +164,22 @@ static void a_stored_schema_is_checked(void) {
                                              {"\"Oslo\"", "123456", "a list of words"},
                                              {"{", " ", "is damaged"},
                                              {"{", "{", ""}};
-    struct rig test = {0};
+    struct harness harness = {0};
     sample_copy("csv/people.csv", "train");
-    CU_ASSERT_FATAL(rig_create(&test, "csv", "train: train", 1));
+    CU_ASSERT_FATAL(harness_create(&harness, "csv", "train: train", 1));
     for (size_t index = 0; index < sizeof changes / sizeof *changes; index++) {
-        struct rig predicting = {0};
+        struct harness predicting = {0};
         size_t size = 0;
-        char *schema = (char *)sample_read(&test.arena, "csv/schema.json", &size),
+        char *schema = (char *)sample_read(&harness.arena, "csv/schema.json", &size),
              *place = strstr(schema, changes[index][0]);
         if (place)
             memcpy(place, changes[index][1], strlen(changes[index][0]));
-        if (rig_open(&predicting, &test, "train", true, schema))
-            CU_ASSERT(same_text(rig_predict(&predicting), rig_rows(&test, SSPFW_TRAIN)));
+        if (harness_open(&predicting, &harness, "train", true, schema))
+            CU_ASSERT(same_text(harness_predict(&predicting), harness_rows(&harness, SSPFW_TRAIN)));
         CU_ASSERT((*changes[index][2] ? holds_text : same_text)(predicting.error.message, changes[index][2]));
-        rig_stop(&predicting);
+        harness_stop(&predicting);
     }
-    rig_stop(&test);
+    harness_stop(&harness);
 }
 
 CU_TestInfo unit_tests[] = {UNIT_TEST(columns_of_numbers_and_text),  UNIT_TEST(targets),

@@ -2,7 +2,7 @@
 #ifndef TESTS_UNIT_DATASETS_EXAMPLE_H
 #define TESTS_UNIT_DATASETS_EXAMPLE_H
 
-#include "tests/unit/datasets/rig.h"
+#include "tests/unit/datasets/harness.h"
 #include "tests/unit/unit.h"
 
 /* Fields that are NULL are not written, or not checked. */
@@ -15,11 +15,11 @@ struct example {
 
     const char *rows; /* of the input, else of the test file, else of training; as rig_rows writes them */
     const char *classes;
-    const char *says;  /* a part of the log */
+    const char *log;   /* a part of the log */
     const char *error; /* a part of the message; with none there must be no error */
 };
 
-void example_check(const char *dataset, const char *common_options, const struct example *wanted);
+void example_check(const char *dataset, const char *common_options, const struct example *expected);
 
 #define CHECK_EXAMPLES(dataset, common_options, examples)                                                    \
     for (size_t index = 0; index < sizeof(examples) / sizeof *(examples); index++)                           \

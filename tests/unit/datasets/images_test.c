@@ -19,23 +19,24 @@ static void write_idx_files(void) {
 }
 
 static void idx_reads_and_predicts(void) {
-    struct rig test = {0}, predicting = {0};
+    struct harness harness = {0}, predicting = {0};
     write_idx_files();
-    CU_ASSERT_FATAL(rig_create(&test, "idx", COUNTING ", crop: 1, flip: true", 1));
-    CU_ASSERT(test.data.rank == 3 && test.data.shape[0] == 1 && test.data.shape[1] == 2 &&
-              test.data.shape[2] == 3 && test.data.outputs == 3);
-    CU_ASSERT(same_text(rig_rows(&test, SSPFW_TRAIN), ROWS) && same_text(rig_rows(&test, SSPFW_TEST), ROWS));
-    CU_ASSERT(rig_open(&predicting, &test, test.setup.test_path, true, NULL) &&
-              same_text(rig_predict(&predicting), ROWS));
-    rig_stop(&predicting);
+    CU_ASSERT_FATAL(harness_create(&harness, "idx", COUNTING ", crop: 1, flip: true", 1));
+    CU_ASSERT(harness.data.rank == 3 && harness.data.shape[0] == 1 && harness.data.shape[1] == 2 &&
+              harness.data.shape[2] == 3 && harness.data.outputs == 3);
+    CU_ASSERT(same_text(harness_rows(&harness, SSPFW_TRAIN), ROWS) &&
+              same_text(harness_rows(&harness, SSPFW_TEST), ROWS));
+    CU_ASSERT(harness_open(&predicting, &harness, harness.setup.test_path, true, NULL) &&
+              same_text(harness_predict(&predicting), ROWS));
+    harness_stop(&predicting);
     sample_copy("idx/images", "input");
-    CU_ASSERT(rig_open(&predicting, &test, "input", false, NULL) &&
-              holds_text(rig_predict(&predicting), "16 17 > nan"));
-    rig_stop(&predicting);
-    CU_ASSERT(!rig_open(&predicting, &test, "input", true, NULL) &&
+    CU_ASSERT(harness_open(&predicting, &harness, "input", false, NULL) &&
+              holds_text(harness_predict(&predicting), "16 17 > nan"));
+    harness_stop(&predicting);
+    CU_ASSERT(!harness_open(&predicting, &harness, "input", true, NULL) &&
               holds_text(predicting.error.message, "its labels are needed"));
-    rig_stop(&predicting);
-    rig_stop(&test);
+    harness_stop(&predicting);
+    harness_stop(&harness);
 }
 
 static void check_idx_refused(const char *name, const void *bytes, size_t size, const char *error) {
@@ -95,19 +96,19 @@ static void write_cifar_files(void) {
 }
 
 static void cifar_reads_and_predicts(void) {
-    struct rig test = {0}, predicting = {0};
+    struct harness harness = {0}, predicting = {0};
     write_cifar_files();
-    CU_ASSERT_FATAL(rig_create(&test, "cifar", CIFAR, 1));
-    CU_ASSERT(test.setup.train_rows == 4 && test.setup.test_rows == 2 && test.data.outputs == 10 &&
-              test.data.shape[0] == 3);
-    CU_ASSERT(holds_text(test.log, "only 2 of CIFAR-10's 5 training files"));
-    rig_read(&test, SSPFW_TRAIN, (const uint64_t[]){3, 0}, 2, 7);
-    CU_ASSERT(test.batch.y[0] == 4 && is_view(test.batch.x, 4, 0, 0, false));
-    CU_ASSERT(test.batch.y[1] == 9 && is_view(test.batch.x + 3072, 9, 0, 0, false));
-    CU_ASSERT(rig_open(&predicting, &test, test.setup.test_path, true, NULL) &&
-              same_text(rig_predict(&predicting), rig_rows(&test, SSPFW_TEST)));
-    rig_stop(&predicting);
-    rig_stop(&test);
+    CU_ASSERT_FATAL(harness_create(&harness, "cifar", CIFAR, 1));
+    CU_ASSERT(harness.setup.train_rows == 4 && harness.setup.test_rows == 2 && harness.data.outputs == 10 &&
+              harness.data.shape[0] == 3);
+    CU_ASSERT(holds_text(harness.log, "only 2 of CIFAR-10's 5 training files"));
+    harness_read(&harness, SSPFW_TRAIN, (const uint64_t[]){3, 0}, 2, 7);
+    CU_ASSERT(harness.batch.y[0] == 4 && is_view(harness.batch.x, 4, 0, 0, false));
+    CU_ASSERT(harness.batch.y[1] == 9 && is_view(harness.batch.x + 3072, 9, 0, 0, false));
+    CU_ASSERT(harness_open(&predicting, &harness, harness.setup.test_path, true, NULL) &&
+              same_text(harness_predict(&predicting), harness_rows(&harness, SSPFW_TEST)));
+    harness_stop(&predicting);
+    harness_stop(&harness);
 }
 
 static void cifar_refuses_damage(void) {
@@ -130,24 +131,24 @@ static int find_view(const float *x) {
 }
 
 static void crops_and_flips_cover_every_view(void) {
-    struct rig test = {0};
+    struct harness harness = {0};
     write_cifar_files();
-    CU_ASSERT_FATAL(rig_create(&test, "cifar", CIFAR ", crop: 2, flip: true", 1));
+    CU_ASSERT_FATAL(harness_create(&harness, "cifar", CIFAR ", crop: 2, flip: true", 1));
     const uint64_t same_image[2] = {0};
     uint32_t counts[51] = {0}, alike = 0;
     for (uint64_t key = 1; key <= 300; key++) {
-        rig_read(&test, SSPFW_TRAIN, same_image, 2, key);
-        const int view = find_view(test.batch.x), second = find_view(test.batch.x + 3072);
+        harness_read(&harness, SSPFW_TRAIN, same_image, 2, key);
+        const int view = find_view(harness.batch.x), second = find_view(harness.batch.x + 3072);
         counts[view]++;
         counts[second]++;
         alike += view == second;
-        rig_read(&test, SSPFW_TRAIN, same_image, 2, key);
-        CU_ASSERT_EQUAL(find_view(test.batch.x), view);
+        harness_read(&harness, SSPFW_TRAIN, same_image, 2, key);
+        CU_ASSERT_EQUAL(find_view(harness.batch.x), view);
     }
     for (int view = 0; view <= 50; view++)
         CU_ASSERT_EQUAL(counts[view] > 0, view < 50);
     CU_ASSERT(alike < 20);
-    rig_stop(&test);
+    harness_stop(&harness);
 }
 
 CU_TestInfo unit_tests[] = {UNIT_TEST(idx_reads_and_predicts),           UNIT_TEST(idx_refuses_damage),

@@ -21,7 +21,7 @@ static void every_form_reads_the_same(void) {
         example_check("libsvm", "train: train",
                       &(struct example){PLAIN, .input = forms[index], .targets = true, .rows = ROWS});
         scratch_gzip("train", forms[index], strlen(forms[index]));
-        example_check("libsvm", "train: train", &(struct example){.rows = ROWS, .says = "71 features"});
+        example_check("libsvm", "train: train", &(struct example){.rows = ROWS, .log = "71 features"});
     }
     static const uint16_t wide[] = u"\ufeff" PLAIN;
     scratch_write("train", wide, sizeof wide - 2);
@@ -37,9 +37,9 @@ static void labels_and_features(void) {
         {"1 3:2 0:1\n0 1:1\n", "dense: true", .rows = "1 0 0 2 > 1; 0 1 0 0 > 0"},
         {"1 3:2 0:1\n0 1:1\n", "dense: true", .input = "3:5 2:1\n", .rows = "0 0 0 5 > nan"},
         {PLAIN, .test = "1 0:9 1:2 5:9 3:4 71:9 99999999999:9\n7 1:1\n", .rows = "1:2 3:4 > 1",
-         .says = "ignored 4 values of features unseen in training"},
+         .log = "ignored 4 values of features unseen in training"},
         {PLAIN, .input = "? 0:9 1:2 5:9 70:4 99999999999:9\n3:1\n0\n1 4:1\n",
-         .rows = "1:2 70:4 > nan; 3:1 > nan; > nan; > nan", .says = "ignored 4 values"},
+         .rows = "1:2 70:4 > nan; 3:1 > nan; > nan; > nan", .log = "ignored 4 values"},
         {PLAIN, .input = "7 1:1\n2:1\n", .targets = true, .rows = "1:1 > nan; 2:1 > nan"},
         {PLAIN, .input = "a,b\n1,2\n", .error = "input:1: `a,b` is not a label"},
     };
@@ -69,30 +69,31 @@ static void errors_name_the_line(void) {
 }
 
 static void hashing_is_the_same_in_every_file(void) {
-    struct rig test = {0}, predicting = {0};
+    struct harness harness = {0}, predicting = {0};
     scratch_text("train", "1 18446744073709551615:1 7:2\n0 4294967303:3\n");
-    CU_ASSERT_FATAL(rig_create(&test, "libsvm", "train: train, test: train, hash_bits: 12", 1) &&
-                    rig_open(&predicting, &test, "train", true, NULL));
-    CU_ASSERT_EQUAL(test.data.features, 4096);
-    CU_ASSERT(same_text(rig_rows(&test, SSPFW_TEST), rig_rows(&test, SSPFW_TRAIN)));
-    CU_ASSERT(same_text(rig_predict(&predicting), rig_rows(&test, SSPFW_TRAIN)));
-    rig_read(&test, SSPFW_TRAIN, (const uint64_t[]){0, 1}, 2, 0);
-    CU_ASSERT_NOT_EQUAL(test.batch.columns[0][1], test.batch.columns[1][0]); /* equal in their low 32 bits */
-    rig_stop(&predicting);
-    rig_stop(&test);
+    CU_ASSERT_FATAL(harness_create(&harness, "libsvm", "train: train, test: train, hash_bits: 12", 1) &&
+                    harness_open(&predicting, &harness, "train", true, NULL));
+    CU_ASSERT_EQUAL(harness.data.features, 4096);
+    CU_ASSERT(same_text(harness_rows(&harness, SSPFW_TEST), harness_rows(&harness, SSPFW_TRAIN)));
+    CU_ASSERT(same_text(harness_predict(&predicting), harness_rows(&harness, SSPFW_TRAIN)));
+    harness_read(&harness, SSPFW_TRAIN, (const uint64_t[]){0, 1}, 2, 0);
+    CU_ASSERT_NOT_EQUAL(harness.batch.columns[0][1],
+                        harness.batch.columns[1][0]); /* equal in their low 32 bits */
+    harness_stop(&predicting);
+    harness_stop(&harness);
 }
 
 static void held_out_rows_leave_no_trace(void) {
-    struct rig test = {0};
+    struct harness harness = {0};
     scratch_text("train", "1 0:5 1:1\n0 0:5 2:1\n1 0:5 3:1\n0 0:5 4:1\n1 0:5 5:1\n0 0:5 6:1\n");
-    CU_ASSERT_FATAL(rig_create(&test, "libsvm", "train: train, test_fraction: 0.33", 1));
-    CU_ASSERT(test.setup.train_rows == 4 && test.setup.test_rows == 2);
-    rig_read(&test, SSPFW_TEST, (const uint64_t[]){0, 1}, 2, 0);
+    CU_ASSERT_FATAL(harness_create(&harness, "libsvm", "train: train, test_fraction: 0.33", 1));
+    CU_ASSERT(harness.setup.train_rows == 4 && harness.setup.test_rows == 2);
+    harness_read(&harness, SSPFW_TEST, (const uint64_t[]){0, 1}, 2, 0);
     for (size_t row = 0; row < 2; row++)
-        CU_ASSERT(test.batch.lengths[row] == 1 && test.batch.columns[row][0] == 0 &&
-                  test.batch.values[row][0] == 5);
-    CU_ASSERT(holds_text(test.log, "ignored 2 values"));
-    rig_stop(&test);
+        CU_ASSERT(harness.batch.lengths[row] == 1 && harness.batch.columns[row][0] == 0 &&
+                  harness.batch.values[row][0] == 5);
+    CU_ASSERT(holds_text(harness.log, "ignored 2 values"));
+    harness_stop(&harness);
 }
 
 enum {
@@ -117,15 +118,15 @@ static char *write_random_row(char *end, uint32_t entries, uint64_t *stream) {
 }
 
 /* The C library is the judge of what the text says. */
-static bool matches_the_text(struct rig *test, const char *text) {
+static bool matches_the_text(struct harness *harness, const char *text) {
     char *at = (char *)text;
-    bool same = test->setup.train_rows == LONG_FILE_ROWS;
+    bool same = harness->setup.train_rows == LONG_FILE_ROWS;
     for (uint64_t row = 0; same && row < LONG_FILE_ROWS; row++) {
-        rig_read(test, SSPFW_TRAIN, &row, 1, 0);
-        same = test->batch.y[0] == strtof(at, &at);
-        for (uint32_t entry = 0; same && entry < test->batch.lengths[0]; entry++)
-            same = test->batch.columns[0][entry] == strtoul(at, &at, 10) &&
-                   test->batch.values[0][entry] == (float)strtod(at + 1, &at);
+        harness_read(harness, SSPFW_TRAIN, &row, 1, 0);
+        same = harness->batch.y[0] == strtof(at, &at);
+        for (uint32_t entry = 0; same && entry < harness->batch.lengths[0]; entry++)
+            same = harness->batch.columns[0][entry] == strtoul(at, &at, 10) &&
+                   harness->batch.values[0][entry] == (float)strtod(at + 1, &at);
         same = same && *at == '\n';
     }
     return same;
@@ -138,10 +139,10 @@ static void a_long_file_is_read_in_parts(void) {
     for (uint32_t row = 0; row < LONG_FILE_ROWS; row++)
         end = write_random_row(starts[row] = end, row == 1500 ? LONG_ROW : row % 12, &stream);
     for (uint32_t packed = 0; packed < 2; packed++) {
-        struct rig test = {0};
+        struct harness harness = {0};
         (packed ? scratch_gzip : scratch_write)("train", text, (size_t)(end - text) - 1);
-        CU_ASSERT(rig_create(&test, "libsvm", "train: train", 1) && matches_the_text(&test, text));
-        rig_stop(&test);
+        CU_ASSERT(harness_create(&harness, "libsvm", "train: train", 1) && matches_the_text(&harness, text));
+        harness_stop(&harness);
     }
     *starts[3900] = 'y';
     *starts[1499] = 'x';

@@ -10,13 +10,13 @@ static void use(const char *sample, const char *scratch_name) {
 }
 
 static void check_prediction(const char *options, bool targets, const char *rows, const char *error) {
-    struct rig test = {0}, predicting = {0};
-    CU_ASSERT_FATAL(rig_create(&test, "npz", options, 1));
+    struct harness harness = {0}, predicting = {0};
+    CU_ASSERT_FATAL(harness_create(&harness, "npz", options, 1));
     const char *found =
-        rig_open(&predicting, &test, "input", targets, NULL) ? rig_predict(&predicting) : NULL;
+        harness_open(&predicting, &harness, "input", targets, NULL) ? harness_predict(&predicting) : NULL;
     CU_ASSERT(rows ? same_text(found, rows) : holds_text(predicting.error.message, error));
-    rig_stop(&predicting);
-    rig_stop(&test);
+    harness_stop(&predicting);
+    harness_stop(&harness);
 }
 
 static void types_and_orders(void) {
@@ -42,19 +42,19 @@ static void types_and_orders(void) {
 }
 
 static void shapes_and_splits(void) {
-    struct rig test = {0};
+    struct harness harness = {0};
     use("images-fortran", "train");
-    CU_ASSERT_FATAL(rig_create(&test, "npz", "train: train, test_fraction: 0.5", 1));
-    CU_ASSERT(test.data.rank == 3 && test.data.shape[0] == 1 && test.data.shape[1] == 2 &&
-              test.data.shape[2] == 3);
-    CU_ASSERT(test.setup.train_rows == 1 && test.setup.test_rows == 1);
-    CU_ASSERT_STRING_NOT_EQUAL(rig_rows(&test, SSPFW_TRAIN), rig_rows(&test, SSPFW_TEST));
-    rig_stop(&test);
+    CU_ASSERT_FATAL(harness_create(&harness, "npz", "train: train, test_fraction: 0.5", 1));
+    CU_ASSERT(harness.data.rank == 3 && harness.data.shape[0] == 1 && harness.data.shape[1] == 2 &&
+              harness.data.shape[2] == 3);
+    CU_ASSERT(harness.setup.train_rows == 1 && harness.setup.test_rows == 1);
+    CU_ASSERT_STRING_NOT_EQUAL(harness_rows(&harness, SSPFW_TRAIN), harness_rows(&harness, SSPFW_TEST));
+    harness_stop(&harness);
     use("f4", "train");
     use("f2-fortran", "test");
-    CU_ASSERT_FATAL(rig_create(&test, "npz", "train: train, test: test", 1));
-    CU_ASSERT(same_text(rig_rows(&test, SSPFW_TEST), QUARTERS));
-    rig_stop(&test);
+    CU_ASSERT_FATAL(harness_create(&harness, "npz", "train: train, test: test", 1));
+    CU_ASSERT(same_text(harness_rows(&harness, SSPFW_TEST), QUARTERS));
+    harness_stop(&harness);
 }
 
 static void other_files_must_be_like_training(void) {
@@ -94,13 +94,13 @@ static void damage_is_noticed(void) {
         for (size_t at = 2; at < size; at += 3) {
             scratch_write("train", bytes, at);
             example_check("npz", "train: train", &(struct example){.error = "cut short or corrupt"});
-            struct rig test = {0};
+            struct harness harness = {0};
             bytes[at] ^= 4;
             scratch_write("train", bytes, size);
             bytes[at] ^= 4;
-            CU_ASSERT(!rig_create(&test, "npz", "train: train", 1) ||
-                      same_text(rig_rows(&test, SSPFW_TRAIN), QUARTERS));
-            rig_stop(&test);
+            CU_ASSERT(!harness_create(&harness, "npz", "train: train", 1) ||
+                      same_text(harness_rows(&harness, SSPFW_TRAIN), QUARTERS));
+            harness_stop(&harness);
         }
         scratch_gzip("train", bytes, size);
         example_check("npz", "train: train", &(struct example){.rows = QUARTERS});

@@ -2,7 +2,7 @@
 #include "core/store/digits.h"
 #include "core/store/events.h"
 #include "core/store/safetensors.h"
-#include "tests/unit/datasets/rig.h"
+#include "tests/unit/datasets/harness.h"
 #include "tests/unit/unit.h"
 
 #include <inttypes.h>

@@ -1,12 +1,12 @@
 /* A dataset plugin run through the real loader, on files in a scratch folder. Whatever it hands over is
  * checked against the contract of dataset.h, and a breach ends the program. */
-#ifndef TESTS_UNIT_DATASETS_RIG_H
-#define TESTS_UNIT_DATASETS_RIG_H
+#ifndef TESTS_UNIT_DATASETS_HARNESS_H
+#define TESTS_UNIT_DATASETS_HARNESS_H
 
 #include "core/loader/instance.h"
 
-struct rig {
-    struct instance running; /* first, so that the rig is found from the host */
+struct harness {
+    struct instance instance; /* first, so that the harness is found from the host */
     struct arena arena;
     struct error error;
     const sspfw_value *options;
@@ -14,7 +14,7 @@ struct rig {
     sspfw_dataset_setup setup;
     sspfw_batch batch;
     char log[8192];
-    bool terse; /* rows are checked, but not written out */
+    bool check_only; /* rows are checked, but not written out */
 };
 
 /* The path of a file in the scratch folder, good until the next call. */
@@ -28,22 +28,23 @@ const char *sample_read(struct arena *arena, const char *name, size_t *size);
 void sample_copy(const char *name, const char *scratch_name);
 
 /* `options` is the inside of a YAML mapping, with paths from the scratch folder. */
-bool rig_create(struct rig *test, const char *dataset, const char *options, uint64_t seed);
+bool harness_create(struct harness *harness, const char *dataset, const char *options, uint64_t seed);
 
 /* Opens a scratch file for prediction. `schema` is that of `trained` if NULL. */
-bool rig_open(struct rig *test, const struct rig *trained, const char *name, bool targets,
-              const char *schema);
+bool harness_open(struct harness *harness, const struct harness *trained, const char *name, bool targets,
+                  const char *schema);
 
 /* Reads rows into test->batch. `random` is 0 for evaluation, or the key of a training step. */
-void rig_read(struct rig *test, uint32_t split, const uint64_t *indices, uint64_t rows, uint64_t random);
+void harness_read(struct harness *harness, uint32_t split, const uint64_t *indices, uint64_t rows,
+                  uint64_t random);
 
 /* All rows as `x x > y; x x > y`, with `column:value` for sparse entries. The second is NULL on failure. */
-const char *rig_rows(struct rig *test, uint32_t split);
-const char *rig_predict(struct rig *test);
+const char *harness_rows(struct harness *harness, uint32_t split);
+const char *harness_predict(struct harness *harness);
 
 /* The classes with `|` between them, or "regression". */
-const char *rig_classes(struct rig *test);
+const char *harness_classes(struct harness *harness);
 
-void rig_stop(struct rig *test);
+void harness_stop(struct harness *harness);
 
 #endif

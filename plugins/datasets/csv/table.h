@@ -1,10 +1,10 @@
 /* The table in a file: its column names, and its rows of data, all of one width. */
-#ifndef DATASETS_CSV_SHEET_H
-#define DATASETS_CSV_SHEET_H
+#ifndef DATASETS_CSV_TABLE_H
+#define DATASETS_CSV_TABLE_H
 
 #include "plugins/datasets/csv/dialect.h"
 
-struct sheet {
+struct table {
     const sspfw_host *host;
     const char *path;
     struct record_reader reader;
@@ -24,21 +24,21 @@ struct sheet {
 };
 
 /* Leaves the reader sampling, before the first row of data. */
-bool sheet_open(struct sheet *table, const sspfw_host *host, const char *path, const char *legacy,
+bool table_open(struct table *table, const sspfw_host *host, const char *path, const char *legacy,
                 const struct dialect_hints *hints);
 
 /* Moves to the next row, or sets *found to false. */
-bool sheet_next(struct sheet *table, bool *found);
+bool table_next(struct table *table, bool *found);
 
 /* Whether the last row, alone of all, starts with a word such as `Total`. */
-static inline bool sheet_ends_in_totals(const struct sheet *table) {
+static inline bool table_ends_in_totals(const struct table *table) {
     return table->total_rows == 1 && table->last_total == table->rows && table->rows > 2;
 }
 
 /* Tells the user what was unusual about the file, once it has been read. */
-void sheet_report(const struct sheet *table);
+void table_report(const struct table *table);
 
 /* Fine on a zeroed sheet. */
-void sheet_close(struct sheet *table);
+void table_close(struct table *table);
 
 #endif

@@ -1,14 +1,14 @@
 /* A file of further rows, for testing or prediction, read one row at a time. */
-#ifndef DATASETS_CSV_FEED_H
-#define DATASETS_CSV_FEED_H
+#ifndef DATASETS_CSV_INPUT_H
+#define DATASETS_CSV_INPUT_H
 
 #include "plugins/datasets/csv/encoder.h"
-#include "plugins/datasets/csv/sheet.h"
+#include "plugins/datasets/csv/table.h"
 
-struct feed {
-    struct sheet table;
-    struct encoder coder;
-    bool targets; /* whether they are wanted */
+struct input_file {
+    struct table table;
+    struct encoder encoder;
+    bool wants_targets; /* whether they are wanted */
     bool ended;
 
     /* The current row. */
@@ -18,12 +18,12 @@ struct feed {
 };
 
 /* Works out how the file is written, and finds the layout's columns in it. */
-bool feed_open(struct feed *rows, const struct layout *form, const char *path, bool targets);
+bool input_open(struct input_file *input, const struct layout *layout, const char *path, bool targets);
 
 /* Moves to the next row, or sets `ended` and reports on the file. */
-bool feed_next(struct feed *rows);
+bool input_next(struct input_file *input);
 
 /* Fine on a zeroed feed. */
-void feed_close(struct feed *rows);
+void input_close(struct input_file *input);
 
 #endif

@@ -1,5 +1,5 @@
 /* Opening a table, and sorting its rows of data from the rest. */
-#include "plugins/datasets/csv/sheet.h"
+#include "plugins/datasets/csv/table.h"
 
 #include "plugins/datasets/common/number.h"
 
@@ -7,7 +7,7 @@
 #include <strings.h>
 
 /* With nothing in the preview, reading on says what is wrong: a quote, or that the file is empty. */
-static bool refuse_empty(struct sheet *table) {
+static bool refuse_empty(struct table *table) {
     table->reader.sampling = false;
     const enum record_status status = records_next(&table->reader, &table->row);
     return status != RECORD_FAILED &&
@@ -15,16 +15,16 @@ static bool refuse_empty(struct sheet *table) {
                   status == RECORD_END ? "the file is empty" : "no table starts in its first lines");
 }
 
-static bool find_table(struct sheet *table, const struct dialect_hints *hints, struct preview *seen) {
+static bool find_table(struct table *table, const struct dialect_hints *hints, struct preview *preview) {
     uint32_t first = 0;
-    if (!delimiter_detect(&table->reader, hints, seen))
+    if (!delimiter_detect(&table->reader, hints, preview))
         return false;
-    if (seen->count == 0)
+    if (preview->count == 0)
         return refuse_empty(table);
-    if (!header_detect(&table->reader.text.from, hints, seen, &first, &table->has_header))
+    if (!header_detect(&table->reader.lines.source, hints, preview, &first, &table->has_header))
         return false;
     table->titles = first;
-    table->reader.at = seen->starts[first];
+    table->reader.position = preview->starts[first];
     if (table->has_header) {
         /* Not sampling, so that a broken header is an error. */
         table->reader.sampling = false;
@@ -35,29 +35,29 @@ static bool find_table(struct sheet *table, const struct dialect_hints *hints, s
         table->extent = table->header.extent;
         return true;
     }
-    table->width = seen->width;
-    for (uint32_t row = first; row < seen->count; row++)
-        if (seen->rows[row].width == seen->width && seen->rows[row].extent > table->extent)
-            table->extent = seen->rows[row].extent;
+    table->width = preview->width;
+    for (uint32_t row = first; row < preview->count; row++)
+        if (preview->rows[row].width == preview->width && preview->rows[row].extent > table->extent)
+            table->extent = preview->rows[row].extent;
     return record_pad(&table->header, table->host, table->width);
 }
 
-bool sheet_open(struct sheet *table, const sspfw_host *host, const char *path, const char *legacy,
+bool table_open(struct table *table, const sspfw_host *host, const char *path, const char *legacy,
                 const struct dialect_hints *hints) {
-    *table = (struct sheet){.host = host, .path = path};
-    struct preview seen = {0};
-    const bool found = records_open(&table->reader, host, path, legacy) && find_table(table, hints, &seen);
-    preview_free(&seen);
+    *table = (struct table){.host = host, .path = path};
+    struct preview preview = {0};
+    const bool found = records_open(&table->reader, host, path, legacy) && find_table(table, hints, &preview);
+    preview_free(&preview);
     return found;
 }
 
-static bool repeats_header(const struct sheet *table) {
+static bool repeats_header(const struct table *table) {
     const struct buffer *row = &table->row.text, *header = &table->header.text;
     return table->has_header && row->used == header->used &&
            memcmp(row->start, header->start, row->used) == 0;
 }
 
-static bool refuse_width(const struct sheet *table, uint64_t line, uint32_t width) {
+static bool refuse_width(const struct table *table, uint64_t line, uint32_t width) {
     const bool first = !table->has_header && table->rows == 0;
     return refuse(
         table->host, "%s:%" PRIu64 ": this row has %u cell%s, but %s %u; %s%s", table->path, line, width,
@@ -68,14 +68,14 @@ static bool refuse_width(const struct sheet *table, uint64_t line, uint32_t widt
 }
 
 /* A line of prose: harmless below the table, but a broken row within it. */
-static bool is_footnote(const struct sheet *table) {
+static bool is_footnote(const struct table *table) {
     const struct missing_words usual = {0};
     return table->row.width == 1 && table->extent > 1 && !table->ragged &&
            cell_read(table->row.cells[0], &usual).kind == CELL_WORD;
 }
 
 /* Right below the header: `[kg]`, `(m)`, and a dash for none. */
-static bool gives_units(const struct sheet *table) {
+static bool is_units_row(const struct table *table) {
     const struct record *row = &table->row;
     if (!table->has_header || row->line != table->header.line + 1 || row->width < 2)
         return false;
@@ -90,7 +90,7 @@ static bool gives_units(const struct sheet *table) {
     return true;
 }
 
-static bool accept_row(struct sheet *table) {
+static bool accept_row(struct table *table) {
     static const char *const words[] = {"total", "total:", "totals", "grand total", "sum", "summe", "gesamt"};
     table->rows++;
     for (size_t index = 0; !is_digit(*table->row.cells[0]) && index < sizeof words / sizeof *words; index++)
@@ -101,7 +101,7 @@ static bool accept_row(struct sheet *table) {
     return table->row.width >= table->width || record_pad(&table->row, table->host, table->width);
 }
 
-bool sheet_next(struct sheet *table, bool *found) {
+bool table_next(struct table *table, bool *found) {
     const struct record *row = &table->row;
     for (;;) {
         const enum record_status status = records_next(&table->reader, &table->row);
@@ -111,7 +111,7 @@ bool sheet_next(struct sheet *table, bool *found) {
         const bool fits = row->extent <= table->width && row->width >= table->extent;
         if (repeats_header(table)) {
             table->repeated_headers++;
-        } else if (gives_units(table)) {
+        } else if (is_units_row(table)) {
             table->units++;
         } else if (!fits && row->cells[0][0] == '#' && (row->width == 1 || row->cells[0][1] == ' ')) {
             table->comments++;
@@ -127,16 +127,16 @@ bool sheet_next(struct sheet *table, bool *found) {
     }
 }
 
-static void report_skipped(const struct sheet *table, uint32_t level, uint64_t count, const char *noun,
+static void report_skipped(const struct table *table, uint32_t level, uint64_t count, const char *noun,
                            const char *where) {
     if (count)
         table->host->log(table->host, level, "%s: skipped %" PRIu64 " %s%s%s", table->path, count, noun,
                          plural(count), where);
 }
 
-void sheet_report(const struct sheet *table) {
+void table_report(const struct table *table) {
     const sspfw_host *host = table->host;
-    const struct lines *text = &table->reader.text;
+    const struct line_reader *text = &table->reader.lines;
     const char delimiter = table->reader.delimiter, quoted[] = {'`', delimiter, '`', '\0'};
     if (text->encoding)
         host->log(host, SSPFW_NOTE, "%s: read as %s%s", table->path, text->encoding,
@@ -156,7 +156,7 @@ void sheet_report(const struct sheet *table) {
     report_skipped(table, SSPFW_WARNING, table->footnotes, "line", " of text below the table");
 }
 
-void sheet_close(struct sheet *table) {
+void table_close(struct table *table) {
     records_close(&table->reader);
     record_free(&table->header);
     record_free(&table->row);

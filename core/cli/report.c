@@ -4,6 +4,6 @@
 #include "core/sweep/review.h"
 
 int command_report(struct arguments *given, struct error *error) {
-    review_folders(given->operands, given->operand_count, given->out, error);
+    report_on_folders(given->operands, given->operand_count, given->out, error);
     return error->status;
 }

@@ -6,21 +6,21 @@
 #include <stddef.h>
 
 enum {
-    AXIS_TICKS = 16
+    AXIS_MAX_TICKS = 16
 };
 
 /* The values that an axis must cover. Start it as {0}. */
 struct extent {
     size_t count;
-    double least, most;
-    double least_positive; /* 0 if there is none */
+    double min, max;
+    double min_positive; /* 0 if there is none */
 };
 
 /* Flags for axis_fit. */
 enum {
     AXIS_MAY_BE_LOG = 1, /* logarithmic if the values span a wide range and none is negative */
     AXIS_FROM_ZERO = 2,
-    AXIS_WHOLE = 4,   /* ticks only at whole numbers */
+    AXIS_INTEGER = 4, /* ticks only at whole numbers */
     AXIS_TIGHT = 8,   /* ends at the values, not at the ticks beyond them */
     AXIS_PERCENT = 16 /* shares of 1, labelled as percentages */
 };
@@ -34,16 +34,16 @@ struct axis {
     const char *title;
     double low, high; /* low < high */
     bool logarithmic;
-    struct axis_tick ticks[AXIS_TICKS];
+    struct axis_tick ticks[AXIS_MAX_TICKS];
     size_t tick_count;
 };
 
 /* Ignores a value that is not finite. */
-void extent_add(struct extent *values, double value);
+void extent_add(struct extent *extent, double value);
 
-struct axis axis_fit(const char *title, struct extent values, unsigned flags);
+struct axis axis_fit(const char *title, struct extent extent, unsigned flags);
 
 /* 0 at `low` and 1 at `high`, and never far outside those. On a logarithmic axis zero stands at `low`. */
-double axis_position(const struct axis *scale, double value);
+double axis_position(const struct axis *axis, double value);
 
 #endif

@@ -5,80 +5,80 @@
 
 #include <math.h>
 
-void chart_open(const struct chart *plot, const char *description, bool wide) {
-    FILE *stream = plot->out->stream;
+void chart_open(const struct chart *chart, const char *description, bool wide) {
+    FILE *stream = chart->page->stream;
     fprintf(stream, "<figure%s><svg height=\"%d\" role=\"img\" aria-label=\"", wide ? " class=\"wide\"" : "",
-            plot->height);
+            chart->height);
     markup_text(stream, description, LABEL_BYTES);
     fputs("\">", stream);
 }
 
-void chart_close(const struct chart *plot) {
-    fputs("</svg></figure>\n", plot->out->stream);
+void chart_close(const struct chart *chart) {
+    fputs("</svg></figure>\n", chart->page->stream);
 }
 
-static const char *axis_title(const struct chart *plot, const struct axis *scale) {
-    return scale->logarithmic ? arena_printf(&plot->out->arena, "%s, log scale", scale->title) : scale->title;
+static const char *axis_title(const struct chart *chart, const struct axis *axis) {
+    return axis->logarithmic ? arena_printf(&chart->page->arena, "%s, log scale", axis->title) : axis->title;
 }
 
-void chart_x_axis(const struct chart *plot) {
-    FILE *stream = plot->out->stream;
+void chart_x_axis(const struct chart *chart) {
+    FILE *stream = chart->page->stream;
     fputs("<g class=\"mid\">", stream);
-    for (size_t i = 0; i < plot->x.tick_count; i++) {
-        const double x = chart_percent(plot, plot->x.ticks[i].value);
+    for (size_t i = 0; i < chart->x.tick_count; i++) {
+        const double x = chart_percent(chart, chart->x.ticks[i].value);
         fprintf(stream, "<line class=\"grid\" x1=\"%.4g%%\" x2=\"%.4g%%\" y2=\"%d\"/>", x, x,
-                plot->height + 4);
-        fprintf(stream, "<text x=\"%.4g%%\" y=\"%d\">%s</text>", x, plot->height + 18,
-                plot->x.ticks[i].label);
+                chart->height + 4);
+        fprintf(stream, "<text x=\"%.4g%%\" y=\"%d\">%s</text>", x, chart->height + 18,
+                chart->x.ticks[i].label);
     }
     fprintf(stream, "<line class=\"base\" x2=\"100%%\" y1=\"%d\" y2=\"%d\"/><text x=\"50%%\" y=\"%d\">",
-            plot->height, plot->height, plot->height + 37);
-    markup_text(stream, axis_title(plot, &plot->x), LABEL_BYTES);
+            chart->height, chart->height, chart->height + 37);
+    markup_text(stream, axis_title(chart, &chart->x), LABEL_BYTES);
     fputs("</text></g>", stream);
 }
 
-void chart_y_title(const struct chart *plot, const char *title) {
-    fprintf(plot->out->stream, "<text class=\"mid\" transform=\"rotate(-90)\" x=\"%d\" y=\"-53\">",
-            -plot->height / 2);
-    markup_text(plot->out->stream, title, LABEL_BYTES);
-    fputs("</text>", plot->out->stream);
+void chart_y_title(const struct chart *chart, const char *title) {
+    fprintf(chart->page->stream, "<text class=\"mid\" transform=\"rotate(-90)\" x=\"%d\" y=\"-53\">",
+            -chart->height / 2);
+    markup_text(chart->page->stream, title, LABEL_BYTES);
+    fputs("</text>", chart->page->stream);
 }
 
-void chart_y_axis(const struct chart *plot) {
-    FILE *stream = plot->out->stream;
+void chart_y_axis(const struct chart *chart) {
+    FILE *stream = chart->page->stream;
     fputs("<g class=\"end\">", stream);
-    for (size_t i = 0; i < plot->y.tick_count; i++) {
-        const double y = chart_y(plot, plot->y.ticks[i].value);
+    for (size_t i = 0; i < chart->y.tick_count; i++) {
+        const double y = chart_y(chart, chart->y.ticks[i].value);
         fprintf(stream, "<line class=\"grid\" x2=\"100%%\" y1=\"%.4g\" y2=\"%.4g\"/>", y, y);
-        fprintf(stream, "<text x=\"-7\" y=\"%.0f\">%s</text>", y + 4, plot->y.ticks[i].label);
+        fprintf(stream, "<text x=\"-7\" y=\"%.0f\">%s</text>", y + 4, chart->y.ticks[i].label);
     }
     fputs("</g>", stream);
-    chart_y_title(plot, axis_title(plot, &plot->y));
+    chart_y_title(chart, axis_title(chart, &chart->y));
 }
 
-void canvas_open(const struct chart *plot, int units) {
-    fprintf(plot->out->stream, "<svg viewBox=\"0 0 %d %d\" preserveAspectRatio=\"none\">", CANVAS_WIDTH,
-            units * plot->height);
+void canvas_open(const struct chart *chart, int units) {
+    fprintf(chart->page->stream, "<svg viewBox=\"0 0 %d %d\" preserveAspectRatio=\"none\">", CANVAS_WIDTH,
+            units * chart->height);
 }
 
-void canvas_close(const struct chart *plot) {
-    fputs("</svg>", plot->out->stream);
+void canvas_close(const struct chart *chart) {
+    fputs("</svg>", chart->page->stream);
 }
 
-double chart_percent(const struct chart *plot, double x) {
-    return round(1e4 * axis_position(&plot->x, x)) / 100;
+double chart_percent(const struct chart *chart, double x) {
+    return round(1e4 * axis_position(&chart->x, x)) / 100;
 }
 
-long canvas_x(const struct chart *plot, double x) {
-    return lround(CANVAS_WIDTH * axis_position(&plot->x, x));
+long canvas_x(const struct chart *chart, double x) {
+    return lround(CANVAS_WIDTH * axis_position(&chart->x, x));
 }
 
-double chart_y(const struct chart *plot, double y) {
-    return round(10 * plot->height * (1 - axis_position(&plot->y, y))) / 10;
+double chart_y(const struct chart *chart, double y) {
+    return round(10 * chart->height * (1 - axis_position(&chart->y, y))) / 10;
 }
 
-void legend_entry(struct page *out, const char *sample, const char *label) {
-    fprintf(out->stream, "<li><svg>%s</svg>", sample);
-    markup_text(out->stream, label, LABEL_BYTES);
-    fputs("</li>", out->stream);
+void legend_entry(struct page *page, const char *sample, const char *label) {
+    fprintf(page->stream, "<li><svg>%s</svg>", sample);
+    markup_text(page->stream, label, LABEL_BYTES);
+    fputs("</li>", page->stream);
 }

@@ -16,30 +16,30 @@ enum {
 };
 
 struct chart {
-    struct page *out;
+    struct page *page;
     int height; /* in pixels */
     struct axis x, y;
 };
 
 /* `description` is for screen readers. A `wide` chart has no margin for a vertical axis. */
-void chart_open(const struct chart *plot, const char *description, bool wide);
-void chart_close(const struct chart *plot);
+void chart_open(const struct chart *chart, const char *description, bool wide);
+void chart_close(const struct chart *chart);
 
 /* Each draws grid lines, tick labels and the title. */
-void chart_x_axis(const struct chart *plot);
-void chart_y_axis(const struct chart *plot);
-void chart_y_title(const struct chart *plot, const char *title);
+void chart_x_axis(const struct chart *chart);
+void chart_y_axis(const struct chart *chart);
+void chart_y_title(const struct chart *chart, const char *title);
 
 /* The canvas has `units` to a pixel down, and clips what is drawn on it. */
-void canvas_open(const struct chart *plot, int units);
-void canvas_close(const struct chart *plot);
+void canvas_open(const struct chart *chart, int units);
+void canvas_close(const struct chart *chart);
 
 /* Where a value stands: across in percent or on the canvas, and down in pixels. */
-double chart_percent(const struct chart *plot, double x);
-long canvas_x(const struct chart *plot, double x);
-double chart_y(const struct chart *plot, double y);
+double chart_percent(const struct chart *chart, double x);
+long canvas_x(const struct chart *chart, double x);
+double chart_y(const struct chart *chart, double y);
 
 /* An item of a <ul class=legend>. `sample` is SVG for a space of 34 by 12 pixels. */
-void legend_entry(struct page *out, const char *sample, const char *label);
+void legend_entry(struct page *page, const char *sample, const char *label);
 
 #endif

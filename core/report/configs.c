@@ -10,8 +10,8 @@
 #include <string.h>
 
 enum {
-    MOST_KEYS = 10,
-    DEEPEST = 2, /* below this, a section is compared as a whole */
+    MAX_KEYS = 10,
+    MAX_DEPTH = 2, /* below this, a section is compared as a whole */
     FILE_BYTES = 64 << 20
 };
 
@@ -20,21 +20,21 @@ struct differences {
     const sspfw_value *roots[SERIES_STYLES];
     const char *labels[SERIES_STYLES];
     size_t count;
-    const char *keys[MOST_KEYS];
+    const char *keys[MAX_KEYS];
     size_t key_count;
-    bool more; /* than MOST_KEYS differ */
+    bool truncated; /* than MOST_KEYS differ */
 };
 
 static const char *read_text(struct arena *arena, const char *folder, struct error *error) {
     const char *path = arena_printf(arena, "%s/" CONFIG_FILE, folder);
-    return require_plain_file(path, NULL, error) ? file_read(arena, path, FILE_BYTES, NULL, error) : NULL;
+    return require_regular_file(path, NULL, error) ? file_read(arena, path, FILE_BYTES, NULL, error) : NULL;
 }
 
 bool configs_have_dataset(const char *folder) {
     struct arena arena = {0};
-    struct error problem = {0};
-    const char *text = read_text(&arena, folder, &problem);
-    const sspfw_value *root = text ? config_parse(&arena, text, CONFIG_FILE, &problem) : NULL;
+    struct error local_error = {0};
+    const char *text = read_text(&arena, folder, &local_error);
+    const sspfw_value *root = text ? config_parse(&arena, text, CONFIG_FILE, &local_error) : NULL;
     const sspfw_value *dataset =
         root && root->type == SSPFW_VALUE_SECTION ? config_find(root, "dataset") : NULL;
     const bool found = dataset && dataset->type != SSPFW_VALUE_NULL;
@@ -42,82 +42,85 @@ bool configs_have_dataset(const char *folder) {
     return found;
 }
 
-static const char *value_at(const struct differences *found, size_t run, const char *key) {
-    const sspfw_value *value = config_find(found->roots[run], key);
+static const char *value_at(const struct differences *differences, size_t run, const char *key) {
+    const sspfw_value *value = config_find(differences->roots[run], key);
     if (!value || value->type == SSPFW_VALUE_NULL)
         return NULL;
-    return value->type == SSPFW_VALUE_TEXT ? value->text : config_inline(found->arena, value);
+    return value->type == SSPFW_VALUE_TEXT ? value->text : config_inline(differences->arena, value);
 }
 
-static void consider(struct differences *found, const char *key) {
-    for (size_t i = 0; i < found->key_count; i++)
-        if (strcmp(found->keys[i], key) == 0)
+static void compare_key(struct differences *differences, const char *key) {
+    for (size_t i = 0; i < differences->key_count; i++)
+        if (strcmp(differences->keys[i], key) == 0)
             return;
-    const char *first = value_at(found, 0, key);
-    for (size_t run = 1; run < found->count; run++) {
-        const char *other = value_at(found, run, key);
+    const char *first = value_at(differences, 0, key);
+    for (size_t run = 1; run < differences->count; run++) {
+        const char *other = value_at(differences, run, key);
         if (strcmp(first ? first : "", other ? other : "") == 0)
             continue;
-        if (found->key_count < MOST_KEYS)
-            found->keys[found->key_count++] = key;
+        if (differences->key_count < MAX_KEYS)
+            differences->keys[differences->key_count++] = key;
         else
-            found->more = true;
+            differences->truncated = true;
         return;
     }
 }
 
-static void walk(struct differences *found, const sspfw_value *section, const char *prefix, int depth) {
-    for (uint64_t i = 0; i < section->count && !found->more; i++) {
+static void compare_section(struct differences *differences, const sspfw_value *section, const char *prefix,
+                            int depth) {
+    for (uint64_t i = 0; i < section->count && !differences->truncated; i++) {
         const sspfw_value *item = section->items[i];
-        const char *key = arena_printf(found->arena, "%s%s", prefix, item->name);
+        const char *key = arena_printf(differences->arena, "%s%s", prefix, item->name);
         /* A server or a role has sections as a whole config does, two levels further down. */
         const bool holds_named =
             strcmp(key, "servers") == 0 || strcmp(key, "roles") == 0 || strcmp(key, "queues") == 0;
-        if (item->type == SSPFW_VALUE_SECTION && depth < DEEPEST)
-            walk(found, item, arena_printf(found->arena, "%s.", key), holds_named ? depth - 1 : depth + 1);
+        if (item->type == SSPFW_VALUE_SECTION && depth < MAX_DEPTH)
+            compare_section(differences, item, arena_printf(differences->arena, "%s.", key),
+                            holds_named ? depth - 1 : depth + 1);
         else
-            consider(found, key);
+            compare_key(differences, key);
     }
 }
 
-static void write_differences(struct page *out, const struct run_set *set) {
-    struct differences found = {.arena = &out->arena};
+static void write_differences(struct page *page, const struct run_set *set) {
+    struct differences differences = {.arena = &page->arena};
     for (size_t i = 0; i < set->count && i < SERIES_STYLES; i++) {
-        struct error problem = {0};
-        const char *text = read_text(&out->arena, set->runs[i].folder, &problem);
-        const sspfw_value *root = text ? config_parse(&out->arena, text, "config.yaml", &problem) : NULL;
+        struct error local_error = {0};
+        const char *text = read_text(&page->arena, set->runs[i].folder, &local_error);
+        const sspfw_value *root = text ? config_parse(&page->arena, text, "config.yaml", &local_error) : NULL;
         if (root && root->type == SSPFW_VALUE_SECTION) {
-            found.labels[found.count] = set->runs[i].label;
-            found.roots[found.count++] = root;
+            differences.labels[differences.count] = set->runs[i].label;
+            differences.roots[differences.count++] = root;
         } else {
-            page_note(out, "The config of %.100s is missing or damaged.", set->runs[i].label);
+            page_note(page, "The config of %.100s is missing or damaged.", set->runs[i].label);
         }
     }
-    for (size_t run = 0; run < found.count; run++)
-        walk(&found, found.roots[run], "", 1);
-    if (found.key_count == 0)
+    for (size_t run = 0; run < differences.count; run++)
+        compare_section(&differences, differences.roots[run], "", 1);
+    if (differences.key_count == 0)
         return;
-    struct table grid = {.arena = &out->arena};
-    for (size_t run = 0; run < found.count; run++) {
-        table_text(&grid, "run", found.labels[run]);
-        for (size_t i = 0; i < found.key_count; i++)
-            table_text(&grid, found.keys[i], value_at(&found, run, found.keys[i]));
-        table_end_row(&grid);
+    struct table table = {.arena = &page->arena};
+    for (size_t run = 0; run < differences.count; run++) {
+        table_text(&table, "run", differences.labels[run]);
+        for (size_t i = 0; i < differences.key_count; i++)
+            table_text(&table, differences.keys[i], value_at(&differences, run, differences.keys[i]));
+        table_end_row(&table);
     }
-    page_note(out, found.more ? "Some of the settings that differ:" : "The settings that differ:");
-    table_write_html(out->stream, &grid);
+    page_note(page,
+              differences.truncated ? "Some of the settings that differ:" : "The settings that differ:");
+    table_write_html(page->stream, &table);
 }
 
-void configs_section(struct page *out, const struct run_set *set) {
-    fputs("<h2>Config</h2>", out->stream);
+void config_section_write(struct page *page, const struct run_set *set) {
+    fputs("<h2>Config</h2>", page->stream);
     if (set->count > 1) {
-        write_differences(out, set);
-        page_note(out, "The whole config of %.100s:", set->runs[0].label);
+        write_differences(page, set);
+        page_note(page, "The whole config of %.100s:", set->runs[0].label);
     }
-    struct error problem = {0};
-    const char *text = read_text(&out->arena, set->runs[0].folder, &problem);
+    struct error local_error = {0};
+    const char *text = read_text(&page->arena, set->runs[0].folder, &local_error);
     if (text)
-        markup_element(out->stream, "pre", text, CONFIG_BYTES);
+        markup_element(page->stream, "pre", text, CONFIG_BYTES);
     else
-        page_note(out, "%s", problem.message);
+        page_note(page, "%s", local_error.message);
 }

@@ -6,7 +6,7 @@
 
 /* The first run's config.yaml, after a table of the settings in which the runs differ. A file that cannot be
  * read gets a note. */
-void configs_section(struct page *out, const struct run_set *set);
+void config_section_write(struct page *page, const struct run_set *set);
 
 /* False also if the run's config cannot be read. */
 bool configs_have_dataset(const char *folder);

@@ -6,7 +6,7 @@
 #include "core/base/error.h"
 
 enum {
-    MOST_FURTHER_CURVES = 20
+    MAX_EXTRA_CURVES = 20
 };
 
 enum curve_kind {
@@ -28,13 +28,13 @@ struct curve {
 };
 
 struct run_curves {
-    struct curve of[CURVE_KINDS + MOST_FURTHER_CURVES];
+    struct curve columns[CURVE_KINDS + MAX_EXTRA_CURVES];
     double share_read; /* of the file */
 };
 
 /* Further columns to read: the workers' metrics and the servers' losses. */
-struct further_columns {
-    const char *names[MOST_FURTHER_CURVES];
+struct column_list {
+    const char *names[MAX_EXTRA_CURVES];
     size_t count;
 };
 
@@ -42,7 +42,7 @@ struct further_columns {
  * highest of each stretch of rows, so that spikes survive. About `budget` bytes are read at most, unless that
  * finds few values in a further column, which is then read in full. With no metrics.csv the curves are empty.
  */
-bool curves_read(struct arena *arena, const char *folder, const struct further_columns *further, size_t limit,
+bool curves_read(struct arena *arena, const char *folder, const struct column_list *extra, size_t limit,
                  uint64_t budget, struct run_curves *curves, struct error *error);
 
 #endif

@@ -5,9 +5,9 @@
 #include "core/report/sections.h"
 
 /* For a page of one run. `losses` has a curve for each named server, up to SHOWN_SERVERS. */
-bool details_of_one(struct page *out, const struct shown_run *run, const struct curve *losses,
-                    struct error *error);
+bool run_details_write(struct page *page, const struct report_run *run, const struct curve *losses,
+                       struct error *error);
 
-bool details_of_many(struct page *out, const struct run_set *set, struct error *error);
+bool comparison_details_write(struct page *page, const struct run_set *set, struct error *error);
 
 #endif

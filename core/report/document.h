@@ -8,10 +8,10 @@
 #include <jansson.h>
 
 /* A JSON object whose `format` is 1, or NULL. Release it with json_decref. */
-json_t *document_read(const char *path, struct error *error);
+json_t *json_file_read(const char *path, struct error *error);
 
 /* A member of `object`, which may be NULL; NaN or `otherwise` if it is missing or of another type. */
-double document_number(const json_t *object, const char *key);
-const char *document_text(struct arena *arena, const json_t *object, const char *key, const char *otherwise);
+double member_number(const json_t *object, const char *key);
+const char *member_text(struct arena *arena, const json_t *object, const char *key, const char *otherwise);
 
 #endif

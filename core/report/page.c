@@ -11,7 +11,7 @@ enum {
 };
 
 struct theme {
-    const char *paper, *panel, *ink, *faint, *rule;
+    const char *background, *panel, *foreground, *muted, *border;
     const char *series[COLOURS];
 };
 
@@ -62,19 +62,19 @@ static const char page_rules[] =
     "pre{font-size:12.5px;padding:12px 14px;border-radius:6px;overflow-x:auto}"
     "summary{cursor:pointer;font-size:13px}\n";
 
-static void write_colours(FILE *stream, const struct theme *colours) {
-    fprintf(stream, "body{background:%s;color:%s}.paper,.wasted{fill:%s}", colours->paper, colours->ink,
-            colours->paper);
-    fprintf(stream, "dl div,pre,.alert,tr:hover td{background:%s}", colours->panel);
-    fprintf(stream, ".note,dt,th,summary,.faint{color:%s}text{fill:%s}", colours->faint, colours->faint);
-    fprintf(stream, ".name,.title{fill:%s}.ink{color:%s}", colours->ink, colours->ink);
-    fprintf(stream, "h2,th,td{border-color:%s}.grid{stroke:%s}", colours->rule, colours->rule);
-    fprintf(stream, ".base{stroke:%s}a{color:%s}", colours->faint, colours->series[0]);
-    fprintf(stream, ".alert{border-color:%s}", colours->series[1]);
+static void write_colours(FILE *stream, const struct theme *theme) {
+    fprintf(stream, "body{background:%s;color:%s}.paper,.wasted{fill:%s}", theme->background,
+            theme->foreground, theme->background);
+    fprintf(stream, "dl div,pre,.alert,tr:hover td{background:%s}", theme->panel);
+    fprintf(stream, ".note,dt,th,summary,.faint{color:%s}text{fill:%s}", theme->muted, theme->muted);
+    fprintf(stream, ".name,.title{fill:%s}.ink{color:%s}", theme->foreground, theme->foreground);
+    fprintf(stream, "h2,th,td{border-color:%s}.grid{stroke:%s}", theme->border, theme->border);
+    fprintf(stream, ".base{stroke:%s}a{color:%s}", theme->muted, theme->series[0]);
+    fprintf(stream, ".alert{border-color:%s}", theme->series[1]);
     fprintf(stream, ".halo text{stroke:%s;stroke-width:4px;stroke-linejoin:round;paint-order:stroke}",
-            colours->paper);
+            theme->background);
     for (size_t i = 0; i < SERIES_STYLES; i++)
-        fprintf(stream, ".s%zu{color:%s}", i, colours->series[i % COLOURS]);
+        fprintf(stream, ".s%zu{color:%s}", i, theme->series[i % COLOURS]);
 }
 
 /* Colours are written out for each theme, since many programs that show SVG know no CSS variables. */
@@ -93,99 +93,100 @@ static void write_series_style(FILE *stream) {
         fprintf(stream, "section:has(li:hover .s%zu) .series:not(.s%zu){opacity:.1}", i, i);
 }
 
-static bool open_file(struct page *out, const char *path, struct error *error) {
+static bool open_file(struct page *page, const char *path, struct error *error) {
     /* The page is renamed into place, which would replace a device or a link and not write through it. */
     struct stat status;
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return refuse(error, "cannot write %s: it is there already, and is not a plain file", path);
-    if (!output_open(&out->file, path, true, error))
+    if (!output_open(&page->file, path, true, error))
         return false;
-    out->stream = out->file.stream;
+    page->stream = page->file.stream;
     return true;
 }
 
-static bool close_file(struct page *out, const char *ending, struct error *error) {
-    bool whole = error->status == STATUS_DONE;
-    if (out->stream) {
-        fputs(ending, out->stream);
+static bool close_file(struct page *page, const char *ending, struct error *error) {
+    bool ok = error->status == STATUS_DONE;
+    if (page->stream) {
+        fputs(ending, page->stream);
         /* Without its temporary file, closing has nothing to put in place. */
-        if (!whole)
-            unlink(out->file.temporary);
-        whole = output_close(&out->file, error) && whole;
+        if (!ok)
+            unlink(page->file.temporary);
+        ok = output_close(&page->file, error) && ok;
     }
-    arena_free(&out->arena);
-    out->stream = NULL;
-    return whole;
+    arena_free(&page->arena);
+    page->stream = NULL;
+    return ok;
 }
 
-bool page_open(struct page *out, const char *path, const char *title, struct error *error) {
-    if (!open_file(out, path, error))
+bool page_open(struct page *page, const char *path, const char *title, struct error *error) {
+    if (!open_file(page, path, error))
         return false;
     fputs("<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8>\n"
           "<meta name=viewport content=\"width=device-width,initial-scale=1\">\n"
           "<meta name=color-scheme content=\"light dark\">\n"
           "<meta http-equiv=Content-Security-Policy content=\"default-src 'none';style-src "
           "'unsafe-inline'\">\n",
-          out->stream);
-    markup_element(out->stream, "title", title, LABEL_BYTES);
-    fprintf(out->stream, "\n<style>%s", page_rules);
-    write_drawing_style(out->stream);
-    write_series_style(out->stream);
-    fprintf(out->stream,
+          page->stream);
+    markup_element(page->stream, "title", title, LABEL_BYTES);
+    fprintf(page->stream, "\n<style>%s", page_rules);
+    write_drawing_style(page->stream);
+    write_series_style(page->stream);
+    fprintf(page->stream,
             "</style></head>\n<body><svg width=0 height=0 style=\"position:absolute\">%s</svg>\n", markers);
-    markup_element(out->stream, "h1", title, LABEL_BYTES);
+    markup_element(page->stream, "h1", title, LABEL_BYTES);
     return true;
 }
 
-bool page_close(struct page *out, struct error *error) {
-    return close_file(out, "</body></html>\n", error);
+bool page_close(struct page *page, struct error *error) {
+    return close_file(page, "</body></html>\n", error);
 }
 
-bool picture_open(struct page *out, const char *path, const char *title, const char *subtitle, int width,
-                  int height, struct error *error) {
+bool svg_open(struct page *page, const char *path, const char *title, const char *subtitle, int width,
+              int height, struct error *error) {
     enum {
         SIDE = 28,
         TOP = 68,
         BOTTOM = 56
     };
-    if (!open_file(out, path, error))
+    if (!open_file(page, path, error))
         return false;
     const int full_width = width + 2 * SIDE, full_height = TOP + height + BOTTOM;
-    fprintf(out->stream,
+    fprintf(page->stream,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d "
             "%d\">\n<style>",
             full_width, full_height, full_width, full_height);
-    write_drawing_style(out->stream);
-    fputs("</style>\n<rect class=\"paper\" width=\"100%\" height=\"100%\" rx=\"8\"/>\n", out->stream);
-    fprintf(out->stream, "<text class=\"title\" x=\"%d\" y=\"32\">", SIDE);
-    markup_text(out->stream, title, LABEL_BYTES);
-    fprintf(out->stream, "</text><text x=\"%d\" y=\"52\">", SIDE);
-    markup_text(out->stream, subtitle, MESSAGE_BYTES);
-    fprintf(out->stream, "</text>\n<svg x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" overflow=\"visible\">\n",
-            SIDE, TOP, width, height);
+    write_drawing_style(page->stream);
+    fputs("</style>\n<rect class=\"paper\" width=\"100%\" height=\"100%\" rx=\"8\"/>\n", page->stream);
+    fprintf(page->stream, "<text class=\"title\" x=\"%d\" y=\"32\">", SIDE);
+    markup_text(page->stream, title, LABEL_BYTES);
+    fprintf(page->stream, "</text><text x=\"%d\" y=\"52\">", SIDE);
+    markup_text(page->stream, subtitle, MESSAGE_BYTES);
+    fprintf(page->stream,
+            "</text>\n<svg x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" overflow=\"visible\">\n", SIDE, TOP,
+            width, height);
     return true;
 }
 
-bool picture_close(struct page *out, struct error *error) {
-    return close_file(out, "</svg></svg>\n", error);
+bool svg_close(struct page *page, struct error *error) {
+    return close_file(page, "</svg></svg>\n", error);
 }
 
-void page_figure(struct page *out, const char *title, const char *value) {
+void page_tile(struct page *page, const char *title, const char *value) {
     if (!value)
         return;
-    fputs("<div>", out->stream);
-    markup_element(out->stream, "dt", title, LABEL_BYTES);
-    markup_element(out->stream, "dd", value, LABEL_BYTES);
-    fputs("</div>", out->stream);
+    fputs("<div>", page->stream);
+    markup_element(page->stream, "dt", title, LABEL_BYTES);
+    markup_element(page->stream, "dd", value, LABEL_BYTES);
+    fputs("</div>", page->stream);
 }
 
-void page_note(struct page *out, const char *format, ...) {
+void page_note(struct page *page, const char *format, ...) {
     char text[2 * MESSAGE_BYTES];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    fputs("<p class=note>", out->stream);
-    markup_text(out->stream, text, MESSAGE_BYTES);
-    fputs("</p>\n", out->stream);
+    fputs("<p class=note>", page->stream);
+    markup_text(page->stream, text, MESSAGE_BYTES);
+    fputs("</p>\n", page->stream);
 }

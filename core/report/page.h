@@ -18,21 +18,21 @@ struct page {
 };
 
 /* Starts an HTML file with a heading. Call page_close whatever the result. */
-bool page_open(struct page *out, const char *path, const char *title, struct error *error);
+bool page_open(struct page *page, const char *path, const char *title, struct error *error);
 
 /* Puts the file in place, unless `error` already holds one: then the old file stays. */
-bool page_close(struct page *out, struct error *error);
+bool page_close(struct page *page, struct error *error);
 
 /* The same for a stand-alone SVG file. It has its own background, and so can be read on a page of any colour.
  * The drawing area of `width` by `height` pixels stands below the two lines of heading. */
-bool picture_open(struct page *out, const char *path, const char *title, const char *subtitle, int width,
-                  int height, struct error *error);
-bool picture_close(struct page *out, struct error *error);
+bool svg_open(struct page *page, const char *path, const char *title, const char *subtitle, int width,
+              int height, struct error *error);
+bool svg_close(struct page *page, struct error *error);
 
 /* A tile of a <dl>, or nothing if `value` is NULL. */
-void page_figure(struct page *out, const char *title, const char *value);
+void page_tile(struct page *page, const char *title, const char *value);
 
 /* A paragraph of small print, which is escaped. */
-void page_note(struct page *out, const char *format, ...) PRINTF_LIKE(2, 3);
+void page_note(struct page *page, const char *format, ...) PRINTF_LIKE(2, 3);
 
 #endif

@@ -12,10 +12,10 @@ enum {
     HEADER_BYTES = 256 << 10,
     ROW_BYTES = 4096, /* or, if that is more, FIELD_BYTES for each column */
     FIELD_BYTES = 32,
-    PIECE_ROWS = 4 /* of the longest */
+    BLOCK_ROWS = 4 /* of the longest */
 };
 
-bool require_plain_file(const char *path, uint64_t *size, struct error *error) {
+bool require_regular_file(const char *path, uint64_t *size, struct error *error) {
     struct stat status;
     if (stat(path, &status) != 0)
         return refuse(error, "cannot read %s: %s", path, strerror(errno));
@@ -26,37 +26,38 @@ bool require_plain_file(const char *path, uint64_t *size, struct error *error) {
     return true;
 }
 
-PRINTF_LIKE(2, 3) static bool blame_row(struct rows *file, const char *format, ...) {
-    char problem[256];
+PRINTF_LIKE(2, 3) static bool refuse_row(struct row_reader *reader, const char *format, ...) {
+    char message[256];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(problem, sizeof problem, format, arguments);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
-    file->failed = true;
-    if (file->line == 0)
-        return refuse(file->error, "%s: before byte %" PRIu64 ": %s", file->path, file->offset, problem);
-    return refuse(file->error, "%s:%" PRIu64 ": %s", file->path, file->line, problem);
+    reader->failed = true;
+    if (reader->line == 0)
+        return refuse(reader->error, "%s: before byte %" PRIu64 ": %s", reader->path, reader->offset,
+                      message);
+    return refuse(reader->error, "%s:%" PRIu64 ": %s", reader->path, reader->line, message);
 }
 
-static bool read_line(struct rows *file) {
-    if (!fgets_unlocked(file->text, (int)file->longest, file->stream))
-        return ferror(file->stream) && blame_row(file, "%s", strerror(errno));
-    if (file->offset > 0 && file->line > 0)
-        file->line++;
-    const size_t length = strlen(file->text);
-    file->offset += length;
-    if (length == 0 || file->text[length - 1] != '\n')
-        return !feof(file->stream) &&
-               blame_row(file, "this is not text, or is over %zu bytes", file->longest);
-    file->text[length - (length > 1 && file->text[length - 2] == '\r' ? 2 : 1)] = '\0';
+static bool read_line(struct row_reader *reader) {
+    if (!fgets_unlocked(reader->buffer, (int)reader->line_limit, reader->file))
+        return ferror(reader->file) && refuse_row(reader, "%s", strerror(errno));
+    if (reader->offset > 0 && reader->line > 0)
+        reader->line++;
+    const size_t length = strlen(reader->buffer);
+    reader->offset += length;
+    if (length == 0 || reader->buffer[length - 1] != '\n')
+        return !feof(reader->file) &&
+               refuse_row(reader, "this is not text, or is over %zu bytes", reader->line_limit);
+    reader->buffer[length - (length > 1 && reader->buffer[length - 2] == '\r' ? 2 : 1)] = '\0';
     return true;
 }
 
-static size_t split_line(struct rows *file) {
+static size_t split_line(struct row_reader *reader) {
     size_t count = 0;
-    for (char *field = file->text; field; count++) {
-        if (count < file->width)
-            file->fields[count] = field;
+    for (char *field = reader->buffer; field; count++) {
+        if (count < reader->field_count)
+            reader->fields[count] = field;
         field = strchr(field, ',');
         if (field)
             *field++ = '\0';
@@ -65,100 +66,101 @@ static size_t split_line(struct rows *file) {
 }
 
 /* Makes room for rows as wide as the header that has just been read. */
-static void fit_header(struct rows *file) {
-    file->width = 1;
-    for (const char *comma = strchr(file->text, ','); comma; comma = strchr(comma + 1, ','))
-        file->width++;
-    file->fields = arena_alloc(&file->arena, file->width, sizeof *file->fields);
-    split_line(file);
-    file->longest = file->width * FIELD_BYTES > ROW_BYTES ? file->width * FIELD_BYTES : ROW_BYTES;
-    if (file->longest > HEADER_BYTES)
-        file->longest = HEADER_BYTES;
+static void size_for_header(struct row_reader *reader) {
+    reader->field_count = 1;
+    for (const char *comma = strchr(reader->buffer, ','); comma; comma = strchr(comma + 1, ','))
+        reader->field_count++;
+    reader->fields = arena_alloc(&reader->arena, reader->field_count, sizeof *reader->fields);
+    split_line(reader);
+    reader->line_limit =
+        reader->field_count * FIELD_BYTES > ROW_BYTES ? reader->field_count * FIELD_BYTES : ROW_BYTES;
+    if (reader->line_limit > HEADER_BYTES)
+        reader->line_limit = HEADER_BYTES;
 }
 
-bool rows_open(struct rows *file, const char *path, const char *const *names, size_t required,
+bool rows_open(struct row_reader *reader, const char *path, const char *const *names, size_t required,
                struct error *error) {
-    *file = (struct rows){.path = path, .names = names, .error = error, .line = 1, .failed = true};
-    if (!require_plain_file(path, &file->size, error))
+    *reader = (struct row_reader){.path = path, .names = names, .error = error, .line = 1, .failed = true};
+    if (!require_regular_file(path, &reader->size, error))
         return false;
-    file->stream = fopen(path, "rbe");
-    if (!file->stream)
+    reader->file = fopen(path, "rbe");
+    if (!reader->file)
         return refuse(error, "cannot read %s: %s", path, strerror(errno));
-    file->failed = false;
-    file->longest = HEADER_BYTES;
-    file->text = arena_alloc(&file->arena, HEADER_BYTES, 1);
-    if (!read_line(file))
-        return file->size == 0 || blame_row(file, "the header is missing");
-    fit_header(file);
-    size_t wanted = 0;
-    while (names[wanted])
-        wanted++;
-    file->positions = arena_alloc(&file->arena, wanted, sizeof *file->positions);
-    for (size_t column = 0; column < wanted; column++) {
-        file->positions[column] = -1;
-        for (size_t field = 0; field < file->width; field++)
-            if (strcmp(file->fields[field], names[column]) == 0)
-                file->positions[column] = (int)field;
-        if (column < required && file->positions[column] < 0)
-            return blame_row(file, "there is no column `%s`; did sspfw write this file?", names[column]);
+    reader->failed = false;
+    reader->line_limit = HEADER_BYTES;
+    reader->buffer = arena_alloc(&reader->arena, HEADER_BYTES, 1);
+    if (!read_line(reader))
+        return reader->size == 0 || refuse_row(reader, "the header is missing");
+    size_for_header(reader);
+    size_t column_count = 0;
+    while (names[column_count])
+        column_count++;
+    reader->field_of_column = arena_alloc(&reader->arena, column_count, sizeof *reader->field_of_column);
+    for (size_t column = 0; column < column_count; column++) {
+        reader->field_of_column[column] = -1;
+        for (size_t field = 0; field < reader->field_count; field++)
+            if (strcmp(reader->fields[field], names[column]) == 0)
+                reader->field_of_column[column] = (int)field;
+        if (column < required && reader->field_of_column[column] < 0)
+            return refuse_row(reader, "there is no column `%s`; did sspfw write this file?", names[column]);
     }
     return true;
 }
 
-double rows_sample(struct rows *file, uint64_t budget) {
-    const uint64_t piece = PIECE_ROWS * file->longest, pieces = budget / piece + 1;
-    if (file->size / pieces < piece + 2 * file->longest)
+double rows_sample(struct row_reader *reader, uint64_t budget) {
+    const uint64_t block = BLOCK_ROWS * reader->line_limit, blocks = budget / block + 1;
+    if (reader->size / blocks < block + 2 * reader->line_limit)
         return 1;
-    file->stride = file->size / pieces;
-    file->piece_end = piece;
-    return (double)piece / (double)file->stride;
+    reader->stride = reader->size / blocks;
+    reader->block_end = block;
+    return (double)block / (double)reader->stride;
 }
 
 /* Goes to the first whole row of the next piece. */
-static bool skip_ahead(struct rows *file) {
-    const uint64_t piece = PIECE_ROWS * file->longest;
-    file->piece_end += file->stride;
-    if (file->piece_end > file->size)
-        file->piece_end = file->size;
-    if (file->piece_end - piece <= file->offset)
+static bool seek_next_block(struct row_reader *reader) {
+    const uint64_t block = BLOCK_ROWS * reader->line_limit;
+    reader->block_end += reader->stride;
+    if (reader->block_end > reader->size)
+        reader->block_end = reader->size;
+    if (reader->block_end - block <= reader->offset)
         return true;
-    file->offset = file->piece_end - piece;
-    file->line = 0;
-    if (fseeko(file->stream, (off_t)file->offset, SEEK_SET) != 0)
-        return blame_row(file, "%s", strerror(errno));
-    return read_line(file);
+    reader->offset = reader->block_end - block;
+    reader->line = 0;
+    if (fseeko(reader->file, (off_t)reader->offset, SEEK_SET) != 0)
+        return refuse_row(reader, "%s", strerror(errno));
+    return read_line(reader);
 }
 
-bool rows_next(struct rows *file) {
-    if (file->failed || (file->stride && file->offset >= file->piece_end && !skip_ahead(file)))
+bool rows_next(struct row_reader *reader) {
+    if (reader->failed || (reader->stride && reader->offset >= reader->block_end && !seek_next_block(reader)))
         return false;
-    if (!read_line(file))
+    if (!read_line(reader))
         return false;
-    const size_t count = split_line(file);
-    return count == file->width ||
-           blame_row(file, "the header has %zu fields, but this row has %zu", file->width, count);
+    const size_t count = split_line(reader);
+    return count == reader->field_count ||
+           refuse_row(reader, "the header has %zu fields, but this row has %zu", reader->field_count, count);
 }
 
-const char *rows_text(const struct rows *file, size_t column) {
-    return file->positions[column] < 0 ? "" : file->fields[file->positions[column]];
+const char *rows_text(const struct row_reader *reader, size_t column) {
+    return reader->field_of_column[column] < 0 ? "" : reader->fields[reader->field_of_column[column]];
 }
 
-double rows_number(struct rows *file, size_t column) {
-    const char *text = rows_text(file, column);
+double rows_number(struct row_reader *reader, size_t column) {
+    const char *text = rows_text(reader, column);
     if (!*text)
         return NAN;
     char *end = NULL;
     const double value = strtod(text, &end);
     if (!*end)
         return value;
-    blame_row(file, "column `%s`: `%.40s` is not a number", file->names[column], text);
+    refuse_row(reader, "column `%s`: `%.40s` is not a number", reader->names[column], text);
     return NAN;
 }
 
-bool rows_close(struct rows *file) {
-    if (file->stream)
-        fclose(file->stream);
-    file->stream = NULL;
-    arena_free(&file->arena);
-    return !file->failed;
+bool rows_close(struct row_reader *reader) {
+    if (reader->file)
+        fclose(reader->file);
+    reader->file = NULL;
+    arena_free(&reader->arena);
+    return !reader->failed;
 }

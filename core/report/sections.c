@@ -13,17 +13,17 @@ enum {
     CHART_POINTS = 1400, /* for all the curves of a chart together */
     CURVE_POINTS = 600,
     FEW_RUNS = 6,
-    FEW_FURTHER = 3 /* charts; more of them share the points of so many */
+    FEW_EXTRA_CHARTS = 3 /* charts; more of them share the points of so many */
 };
 
-_Static_assert(SHOWN_METRICS + SHOWN_SERVERS <= MOST_FURTHER_CURVES, "each has a curve");
+_Static_assert(SHOWN_METRICS + SHOWN_SERVERS <= MAX_EXTRA_CURVES, "each has a curve");
 
 static const struct {
     enum curve_kind kind;
     const char *heading, *title;
     unsigned flags;
     int worse;
-} topics[] = {
+} standard_charts[] = {
     {CURVE_TEST_LOSS, "Test loss", "test loss", AXIS_MAY_BE_LOG, 1},
     {CURVE_ACCURACY, "Test accuracy", "test accuracy", AXIS_PERCENT, -1},
     {CURVE_TRAIN_LOSS, "Training loss", "training loss", AXIS_MAY_BE_LOG, 1},
@@ -35,7 +35,7 @@ const char *clock_name(size_t virtual_runs, size_t runs) {
 }
 
 /* The runs that the curves show, and what has been read of them. */
-struct plotted {
+struct plot_data {
     const struct run_set *set;
     size_t count, virtual_runs;
     const char *time_title;
@@ -43,150 +43,154 @@ struct plotted {
     struct run_curves curves[SERIES_STYLES];
 };
 
-static struct plotted choose(struct arena *arena, const struct run_set *set) {
-    struct plotted all = {.set = set, .count = set->count < SERIES_STYLES ? set->count : SERIES_STYLES};
-    for (size_t i = 0; i < all.count; i++)
-        all.virtual_runs += set->runs[i].summary.virtual_time;
-    all.time_title = arena_printf(arena, "%s (s)", clock_name(all.virtual_runs, all.count));
-    all.metrics = subjects_metrics(set, all.count == 1 ? SHOWN_METRICS : all.count <= FEW_RUNS ? 8 : 4);
-    all.servers = subjects_servers(set, all.count == 1 ? SHOWN_SERVERS : all.count <= FEW_RUNS ? 4 : 2);
-    return all;
+static struct plot_data choose_series(struct arena *arena, const struct run_set *set) {
+    struct plot_data data = {.set = set, .count = set->count < SERIES_STYLES ? set->count : SERIES_STYLES};
+    for (size_t i = 0; i < data.count; i++)
+        data.virtual_runs += set->runs[i].summary.virtual_time;
+    data.time_title = arena_printf(arena, "%s (s)", clock_name(data.virtual_runs, data.count));
+    data.metrics = metrics_to_plot(set, data.count == 1 ? SHOWN_METRICS : data.count <= FEW_RUNS ? 8 : 4);
+    data.servers = servers_to_plot(set, data.count == 1 ? SHOWN_SERVERS : data.count <= FEW_RUNS ? 4 : 2);
+    return data;
 }
 
-static bool is_flat_zero(const struct curve *values) {
-    for (size_t i = 0; i < values->count; i++)
-        if (values->points[i].value != 0)
+static bool is_flat_zero(const struct curve *curve) {
+    for (size_t i = 0; i < curve->count; i++)
+        if (curve->points[i].value != 0)
             return false;
     return true;
 }
 
 /* With no dataset, `train_loss` and `weight_norm` are only the first server's. And a worker that has no loss
  * to tell may push 0. */
-static void drop_misleading(struct plotted *all, size_t index) {
-    const struct run_set *set = all->set;
+static void drop_misleading(struct plot_data *data, size_t index) {
+    const struct run_set *set = data->set;
     const struct run_summary *run = &set->runs[index].summary;
-    struct curve *of = all->curves[index].of, *losses = of + CURVE_KINDS + all->metrics.count;
-    const bool aimed_at = isfinite(set->target) && !set->target_metric;
-    if (run->no_dataset && !aimed_at && (run->named || is_flat_zero(&of[CURVE_TRAIN_LOSS])))
-        of[CURVE_TRAIN_LOSS].count = 0;
+    struct curve *curves = data->curves[index].columns, *losses = curves + CURVE_KINDS + data->metrics.count;
+    const bool is_target = isfinite(set->target) && !set->target_metric;
+    if (run->no_dataset && !is_target && (run->named_servers || is_flat_zero(&curves[CURVE_TRAIN_LOSS])))
+        curves[CURVE_TRAIN_LOSS].count = 0;
     if (run->no_dataset && run->server_count > 1)
-        of[CURVE_NORM].count = 0;
-    for (size_t i = 0; i < all->servers.count; i++)
+        curves[CURVE_NORM].count = 0;
+    for (size_t i = 0; i < data->servers.count; i++)
         if (is_flat_zero(&losses[i]))
             losses[i].count = 0;
 }
 
-static bool read_curves(struct page *out, struct plotted *all, struct error *error) {
-    const struct run_set *set = all->set;
-    struct further_columns further = {0};
-    for (size_t i = 0; i < all->metrics.count; i++)
-        further.names[further.count++] = all->metrics.names[i];
-    for (size_t i = 0; i < all->servers.count; i++)
-        further.names[further.count++] = arena_printf(&out->arena, "%s.loss", all->servers.names[i]);
-    const size_t room =
-        further.count > FEW_FURTHER ? (size_t)CHART_POINTS * FEW_FURTHER / further.count : CHART_POINTS;
+static bool read_curves(struct page *page, struct plot_data *data, struct error *error) {
+    const struct run_set *set = data->set;
+    struct column_list extra = {0};
+    for (size_t i = 0; i < data->metrics.count; i++)
+        extra.names[extra.count++] = data->metrics.names[i];
+    for (size_t i = 0; i < data->servers.count; i++)
+        extra.names[extra.count++] = arena_printf(&page->arena, "%s.loss", data->servers.names[i]);
+    const size_t chart_points =
+        extra.count > FEW_EXTRA_CHARTS ? (size_t)CHART_POINTS * FEW_EXTRA_CHARTS / extra.count : CHART_POINTS;
     size_t points = 0;
-    for (size_t i = 0; i < all->count; i++) {
-        struct run_curves *curves = &all->curves[i];
-        const size_t limit = room / all->count < CURVE_POINTS ? room / all->count : CURVE_POINTS;
-        if (!curves_read(&out->arena, set->runs[i].folder, &further, limit, set->budget, curves, error))
+    for (size_t i = 0; i < data->count; i++) {
+        struct run_curves *curves = &data->curves[i];
+        const size_t limit =
+            chart_points / data->count < CURVE_POINTS ? chart_points / data->count : CURVE_POINTS;
+        if (!curves_read(&page->arena, set->runs[i].folder, &extra, limit, set->budget, curves, error))
             return false;
-        for (size_t kind = 0; kind < CURVE_KINDS + further.count; kind++)
-            points += curves->of[kind].count;
-        drop_misleading(all, i);
+        for (size_t kind = 0; kind < CURVE_KINDS + extra.count; kind++)
+            points += curves->columns[kind].count;
+        drop_misleading(data, i);
         if (curves->share_read < 1)
             page_note(
-                out,
+                page,
                 "The curves of %.100s come from an even %s of its long metrics.csv, and may miss a spike. "
                 "`sspfw report` reads all of it.",
-                set->runs[i].label, text_percent(&out->arena, curves->share_read));
+                set->runs[i].label, text_percent(&page->arena, curves->share_read));
     }
     if (points == 0)
-        page_note(out, "There are no curves, as no evaluation with a finite value was recorded.");
-    else if (all->count < set->count)
-        page_note(out, "The curves show the first %zu only.", all->count);
+        page_note(page, "There are no curves, as no evaluation with a finite value was recorded.");
+    else if (data->count < set->count)
+        page_note(page, "The curves show the first %zu only.", data->count);
     return true;
 }
 
-static bool is_alone(const struct plotted *all) {
-    return all->count == 1 && isnan(all->set->target);
+static bool is_single_run(const struct plot_data *data) {
+    return data->count == 1 && isnan(data->set->target);
 }
 
 /* Draws one curve of every run. `charts` has all but the series. */
-static void write_kind(struct page *out, const struct plotted *all, size_t kind, struct line_charts charts) {
+static void write_column(struct page *page, const struct plot_data *data, size_t kind,
+                         struct line_charts charts) {
     struct line_series series[SERIES_STYLES];
-    for (size_t i = 0; i < all->count; i++) {
-        const struct shown_run *run = &all->set->runs[i];
-        const bool marked = run->summary.virtual_time && all->virtual_runs < all->count;
-        const char *label = marked ? arena_printf(&out->arena, "%s (virtual)", run->label) : run->label;
-        series[i] = (struct line_series){is_alone(all) ? NULL : label, all->curves[i].of[kind],
+    for (size_t i = 0; i < data->count; i++) {
+        const struct report_run *run = &data->set->runs[i];
+        const bool marked = run->summary.virtual_time && data->virtual_runs < data->count;
+        const char *label = marked ? arena_printf(&page->arena, "%s (virtual)", run->label) : run->label;
+        series[i] = (struct line_series){is_single_run(data) ? NULL : label, data->curves[i].columns[kind],
                                          run->summary.diverged};
     }
-    charts.time_title = all->time_title;
+    charts.time_title = data->time_title;
     charts.series = series;
-    charts.count = all->count;
-    lines_write(out, &charts);
+    charts.count = data->count;
+    lines_write(page, &charts);
 }
 
-static void write_metrics(struct page *out, const struct plotted *all) {
-    for (size_t i = 0; i < all->metrics.count; i++)
-        write_kind(
-            out, all, CURVE_KINDS + i,
-            (struct line_charts){.heading = all->metrics.names[i],
-                                 .y_title = all->metrics.names[i],
-                                 .target = i == 0 && all->set->target_metric ? all->set->target : NAN});
-    if (all->metrics.more)
-        page_note(out, "Only the first %zu of the workers' metrics have charts; metrics.csv has them all.",
-                  all->metrics.count);
+static void write_metrics(struct page *page, const struct plot_data *data) {
+    for (size_t i = 0; i < data->metrics.count; i++)
+        write_column(
+            page, data, CURVE_KINDS + i,
+            (struct line_charts){.heading = data->metrics.names[i],
+                                 .y_title = data->metrics.names[i],
+                                 .target = i == 0 && data->set->target_metric ? data->set->target : NAN});
+    if (data->metrics.truncated)
+        page_note(page, "Only the first %zu of the workers' metrics have charts; metrics.csv has them all.",
+                  data->metrics.count);
 }
 
-static void write_joint_losses(struct page *out, const struct plotted *all) {
-    const bool diverged = all->set->runs[0].summary.diverged;
-    const struct line_series series[] = {{"test", all->curves->of[CURVE_TEST_LOSS], diverged},
-                                         {"training", all->curves->of[CURVE_TRAIN_LOSS], diverged},
-                                         {"validation", all->curves->of[CURVE_VALIDATION_LOSS], diverged}};
-    lines_write(out, &(struct line_charts){"Loss", "loss", all->time_title, AXIS_MAY_BE_LOG, NAN, series, 3,
-                                           0, false});
+static void write_joint_losses(struct page *page, const struct plot_data *data) {
+    const bool diverged = data->set->runs[0].summary.diverged;
+    const struct line_series series[] = {
+        {"test", data->curves->columns[CURVE_TEST_LOSS], diverged},
+        {"training", data->curves->columns[CURVE_TRAIN_LOSS], diverged},
+        {"validation", data->curves->columns[CURVE_VALIDATION_LOSS], diverged}};
+    lines_write(page, &(struct line_charts){"Loss", "loss", data->time_title, AXIS_MAY_BE_LOG, NAN, series, 3,
+                                            0, false});
 }
 
-static void write_topics(struct page *out, const struct plotted *all) {
-    const struct run_set *set = all->set;
-    if (is_alone(all))
-        write_joint_losses(out, all);
-    for (size_t topic = 0; topic < sizeof topics / sizeof *topics; topic++) {
-        const enum curve_kind kind = topics[topic].kind;
-        if (!is_alone(all) || (kind != CURVE_TEST_LOSS && kind != CURVE_TRAIN_LOSS))
-            write_kind(out, all, kind,
-                       (struct line_charts){
-                           .heading = topics[topic].heading,
-                           .y_title = topics[topic].title,
-                           .y_flags = topics[topic].flags,
-                           .target = kind == set->target_kind && !set->target_metric ? set->target : NAN,
-                           .worse = topics[topic].worse});
+static void write_standard_charts(struct page *page, const struct plot_data *data) {
+    const struct run_set *set = data->set;
+    if (is_single_run(data))
+        write_joint_losses(page, data);
+    for (size_t i = 0; i < sizeof standard_charts / sizeof *standard_charts; i++) {
+        const enum curve_kind kind = standard_charts[i].kind;
+        if (!is_single_run(data) || (kind != CURVE_TEST_LOSS && kind != CURVE_TRAIN_LOSS))
+            write_column(page, data, kind,
+                         (struct line_charts){
+                             .heading = standard_charts[i].heading,
+                             .y_title = standard_charts[i].title,
+                             .y_flags = standard_charts[i].flags,
+                             .target = kind == set->target_kind && !set->target_metric ? set->target : NAN,
+                             .worse = standard_charts[i].worse});
     }
 }
 
-static void write_server_losses(struct page *out, const struct plotted *all) {
-    for (size_t i = 0; i < all->servers.count; i++)
-        write_kind(out, all, CURVE_KINDS + all->metrics.count + i,
-                   (struct line_charts){
-                       .heading = arena_printf(&out->arena, "Loss of server %s", all->servers.names[i]),
-                       .y_title = "loss",
-                       .y_flags = AXIS_MAY_BE_LOG,
-                       .target = NAN});
-    if (all->servers.more)
-        page_note(out, "Only the first %zu servers have charts of their loss.", all->servers.count);
+static void write_server_losses(struct page *page, const struct plot_data *data) {
+    for (size_t i = 0; i < data->servers.count; i++)
+        write_column(page, data, CURVE_KINDS + data->metrics.count + i,
+                     (struct line_charts){
+                         .heading = arena_printf(&page->arena, "Loss of server %s", data->servers.names[i]),
+                         .y_title = "loss",
+                         .y_flags = AXIS_MAY_BE_LOG,
+                         .target = NAN});
+    if (data->servers.truncated)
+        page_note(page, "Only the first %zu servers have charts of their loss.", data->servers.count);
 }
 
-bool sections_write(struct page *out, const struct run_set *set, struct error *error) {
-    struct plotted all = choose(&out->arena, set);
-    if (!read_curves(out, &all, error))
+bool sections_write(struct page *page, const struct run_set *set, struct error *error) {
+    struct plot_data data = choose_series(&page->arena, set);
+    if (!read_curves(page, &data, error))
         return false;
-    write_metrics(out, &all);
-    write_topics(out, &all);
+    write_metrics(page, &data);
+    write_standard_charts(page, &data);
     if (set->count <= 1)
         return set->count == 0 ||
-               details_of_one(out, set->runs, all.curves->of + CURVE_KINDS + all.metrics.count, error);
-    write_server_losses(out, &all);
-    return details_of_many(out, set, error);
+               run_details_write(page, set->runs, data.curves->columns + CURVE_KINDS + data.metrics.count,
+                                 error);
+    write_server_losses(page, &data);
+    return comparison_details_write(page, set, error);
 }

@@ -12,13 +12,13 @@ enum {
     DETAILED_SERVERS = 14 /* of all runs together */
 };
 
-struct shown_run {
+struct report_run {
     const char *folder, *label;
     struct run_summary summary;
 };
 
 struct run_set {
-    const struct shown_run *runs;
+    const struct report_run *runs;
     size_t count;
     uint64_t budget;             /* bytes to read of each metrics.csv */
     enum curve_kind target_kind; /* the curve on which `target` is drawn */
@@ -30,6 +30,6 @@ struct run_set {
 const char *clock_name(size_t virtual_runs, size_t runs);
 
 /* The runs' curves, and then their servers, workers and timelines. */
-bool sections_write(struct page *out, const struct run_set *set, struct error *error);
+bool sections_write(struct page *page, const struct run_set *set, struct error *error);
 
 #endif

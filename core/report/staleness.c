@@ -10,80 +10,80 @@
 #include <string.h>
 
 enum {
-    MOST_BARS = 50,
-    LEAST_BARS = 8
+    MAX_BARS = 50,
+    MIN_BARS = 8
 };
 
 struct bins {
-    double pushes[MOST_BARS];
+    double pushes[MAX_BARS];
     size_t count, width;
     double total;
 };
 
-static struct bins gather_bins(const struct server_summary *summary) {
-    size_t used = summary->histogram_count;
-    while (used > 0 && summary->histogram[used - 1] == 0)
+static struct bins bin_staleness(const struct server_summary *server) {
+    size_t used = server->histogram_count;
+    while (used > 0 && server->histogram[used - 1] == 0)
         used--;
-    struct bins result = {.width = used ? (used + MOST_BARS - 1) / MOST_BARS : 1,
-                          .total = fmax(summary->histogram_overflow, 0)};
-    result.count = (used + result.width - 1) / result.width;
+    struct bins bins = {.width = used ? (used + MAX_BARS - 1) / MAX_BARS : 1,
+                        .total = fmax(server->histogram_overflow, 0)};
+    bins.count = (used + bins.width - 1) / bins.width;
     for (size_t staleness = 0; staleness < used; staleness++) {
-        result.pushes[staleness / result.width] += summary->histogram[staleness];
-        result.total += summary->histogram[staleness];
+        bins.pushes[staleness / bins.width] += server->histogram[staleness];
+        bins.total += server->histogram[staleness];
     }
-    return result;
+    return bins;
 }
 
-static void draw_bars(const struct chart *plot, const struct bins *bars) {
-    const double width = (double)bars->width;
-    canvas_open(plot, 1);
-    fputs("<path class=\"bar s0\" d=\"", plot->out->stream);
-    for (size_t i = 0; i < bars->count; i++) {
+static void draw_bars(const struct chart *chart, const struct bins *bins) {
+    const double width = (double)bins->width;
+    canvas_open(chart, 1);
+    fputs("<path class=\"bar s0\" d=\"", chart->page->stream);
+    for (size_t i = 0; i < bins->count; i++) {
         const double left = (double)i * width - 0.5;
         /* However rare a staleness is, its bar can be seen. */
-        const double top = fmin(chart_y(plot, bars->pushes[i] / bars->total), plot->height - 1.5);
-        if (bars->pushes[i] > 0)
-            fprintf(plot->out->stream, "M%ld %dV%.4gH%ldV%dz", canvas_x(plot, left + 0.08 * width),
-                    plot->height, top, canvas_x(plot, left + 0.92 * width), plot->height);
+        const double top = fmin(chart_y(chart, bins->pushes[i] / bins->total), chart->height - 1.5);
+        if (bins->pushes[i] > 0)
+            fprintf(chart->page->stream, "M%ld %dV%.4gH%ldV%dz", canvas_x(chart, left + 0.08 * width),
+                    chart->height, top, canvas_x(chart, left + 0.92 * width), chart->height);
     }
-    fputs("\"/>", plot->out->stream);
-    canvas_close(plot);
+    fputs("\"/>", chart->page->stream);
+    canvas_close(chart);
 }
 
-static void draw_bound(const struct chart *plot, double bound) {
-    const double x = chart_percent(plot, bound + 0.5);
+static void draw_bound(const struct chart *chart, double bound) {
+    const double x = chart_percent(chart, bound + 0.5);
     if (isfinite(bound) && x >= 0 && x <= 100)
-        fprintf(plot->out->stream,
+        fprintf(chart->page->stream,
                 "<line class=\"guide ink\" x1=\"%.4g%%\" x2=\"%.4g%%\" y2=\"%d\"/>"
                 "<text class=\"mid\" x=\"%.4g%%\" y=\"-4\">bound</text>",
-                x, x, plot->height, x);
+                x, x, chart->height, x);
 }
 
-void histogram_write(struct page *out, const struct server_summary *summary, int height) {
-    const struct bins bars = gather_bins(summary);
-    if (bars.total == 0) {
-        page_note(out, "The run made no pushes.");
+void histogram_write(struct page *page, const struct server_summary *server, int height) {
+    const struct bins bins = bin_staleness(server);
+    if (bins.total == 0) {
+        page_note(page, "The run made no pushes.");
         return;
     }
-    struct extent across = {0}, shares = {0};
-    extent_add(&across, -0.5);
-    extent_add(&across, fmax((double)(bars.count * bars.width), LEAST_BARS) - 0.5);
-    for (size_t i = 0; i < bars.count; i++)
-        extent_add(&shares, bars.pushes[i] / bars.total);
-    const char *title = bars.width == 1
+    struct extent x_extent = {0}, y_extent = {0};
+    extent_add(&x_extent, -0.5);
+    extent_add(&x_extent, fmax((double)(bins.count * bins.width), MIN_BARS) - 0.5);
+    for (size_t i = 0; i < bins.count; i++)
+        extent_add(&y_extent, bins.pushes[i] / bins.total);
+    const char *title = bins.width == 1
                             ? "staleness (versions)"
-                            : arena_printf(&out->arena, "staleness (versions, %zu to a bar)", bars.width);
-    const struct chart plot = {out, height, axis_fit(title, across, AXIS_WHOLE | AXIS_TIGHT),
-                               axis_fit("share of pushes", shares, AXIS_FROM_ZERO | AXIS_PERCENT)};
-    chart_open(&plot, "Histogram of staleness", false);
-    chart_y_axis(&plot);
-    chart_x_axis(&plot);
-    draw_bars(&plot, &bars);
-    draw_bound(&plot, summary->staleness_bound);
-    chart_close(&plot);
-    if (summary->histogram_overflow > 0)
-        page_note(out, "%s of pushes were too stale for the histogram.",
-                  text_percent(&out->arena, summary->histogram_overflow / bars.total));
+                            : arena_printf(&page->arena, "staleness (versions, %zu to a bar)", bins.width);
+    const struct chart chart = {page, height, axis_fit(title, x_extent, AXIS_INTEGER | AXIS_TIGHT),
+                                axis_fit("share of pushes", y_extent, AXIS_FROM_ZERO | AXIS_PERCENT)};
+    chart_open(&chart, "Histogram of staleness", false);
+    chart_y_axis(&chart);
+    chart_x_axis(&chart);
+    draw_bars(&chart, &bins);
+    draw_bound(&chart, server->staleness_bound);
+    chart_close(&chart);
+    if (server->histogram_overflow > 0)
+        page_note(page, "%s of pushes were too stale for the histogram.",
+                  text_percent(&page->arena, server->histogram_overflow / bins.total));
 }
 
 /* A worker that never pushed counts as the stalest. */
@@ -95,35 +95,35 @@ static int stalest_first(const void *left, const void *right) {
     return (a->index > b->index) - (a->index < b->index);
 }
 
-static void add_worker(struct table *grid, const struct worker_summary *worker) {
-    struct arena *arena = grid->arena;
-    table_number(grid, "worker", arena_printf(arena, "%zu", worker->index));
-    table_text(grid, "role", worker->role);
-    table_number(grid, "steps", text_count(arena, worker->steps));
-    table_number(grid, "accepted pushes", text_count(arena, worker->accepted));
-    table_number(grid, "rejected", text_count(arena, worker->rejected));
-    table_number(grid, "invalid", worker->invalid > 0 ? text_count(arena, worker->invalid) : NULL);
-    table_number(grid, "mean staleness", text_number(arena, worker->mean));
-    table_number(grid, "median", text_number(arena, worker->median));
-    table_number(grid, "max", text_count(arena, worker->max));
-    table_number(grid, "waiting", text_percent(arena, worker->waiting_share));
-    table_end_row(grid);
+static void add_worker(struct table *table, const struct worker_summary *worker) {
+    struct arena *arena = table->arena;
+    table_number(table, "worker", arena_printf(arena, "%zu", worker->index));
+    table_text(table, "role", worker->role);
+    table_number(table, "steps", text_count(arena, worker->steps));
+    table_number(table, "accepted pushes", text_count(arena, worker->accepted));
+    table_number(table, "rejected", text_count(arena, worker->rejected));
+    table_number(table, "invalid", worker->invalid > 0 ? text_count(arena, worker->invalid) : NULL);
+    table_number(table, "mean staleness", text_number(arena, worker->mean));
+    table_number(table, "median", text_number(arena, worker->median));
+    table_number(table, "max", text_count(arena, worker->max));
+    table_number(table, "waiting", text_percent(arena, worker->waiting_share));
+    table_end_row(table);
 }
 
-void workers_write(struct page *out, const struct server_summary *summary, size_t limit) {
-    const size_t count = summary->per_worker_count;
+void write_workers(struct page *page, const struct server_summary *server, size_t limit) {
+    const size_t count = server->per_worker_count;
     if (count == 0)
         return;
-    struct worker_summary *workers = arena_alloc(&out->arena, count, sizeof *workers);
-    memcpy(workers, summary->per_worker, count * sizeof *workers);
+    struct worker_summary *workers = arena_alloc(&page->arena, count, sizeof *workers);
+    memcpy(workers, server->per_worker, count * sizeof *workers);
     if (count > limit)
         qsort(workers, count, sizeof *workers, stalest_first);
-    struct table grid = {.arena = &out->arena};
+    struct table table = {.arena = &page->arena};
     for (size_t i = 0; i < count; i++)
         if (count <= limit || i < limit / 2 || i >= count - limit / 2)
-            add_worker(&grid, &workers[i]);
-    table_write_html(out->stream, &grid);
+            add_worker(&table, &workers[i]);
+    table_write_html(page->stream, &table);
     if (count > limit)
-        page_note(out, "The %zu stalest and the %zu freshest of %s; summary.json has them all.", limit / 2,
-                  limit / 2, text_amount(&out->arena, (double)count, "worker"));
+        page_note(page, "The %zu stalest and the %zu freshest of %s; summary.json has them all.", limit / 2,
+                  limit / 2, text_amount(&page->arena, (double)count, "worker"));
 }

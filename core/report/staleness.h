@@ -5,9 +5,9 @@
 #include "core/report/page.h"
 #include "core/report/summary.h"
 
-void histogram_write(struct page *out, const struct server_summary *summary, int height);
+void histogram_write(struct page *page, const struct server_summary *summary, int height);
 
 /* With over `limit` workers it lists the two extremes, by mean staleness. */
-void workers_write(struct page *out, const struct server_summary *summary, size_t limit);
+void write_workers(struct page *page, const struct server_summary *summary, size_t limit);
 
 #endif

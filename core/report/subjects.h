@@ -12,13 +12,13 @@ enum {
 struct name_list {
     const char *names[SHOWN_METRICS];
     size_t count;
-    bool more; /* some found no room */
+    bool truncated; /* some found no room */
 };
 
 /* Up to `most` of the metrics that some run reported, the target's first. */
-struct name_list subjects_metrics(const struct run_set *set, size_t most);
+struct name_list metrics_to_plot(const struct run_set *set, size_t most);
 
 /* Up to `most` of the named servers. */
-struct name_list subjects_servers(const struct run_set *set, size_t most);
+struct name_list servers_to_plot(const struct run_set *set, size_t most);
 
 #endif

@@ -10,8 +10,8 @@
 #include <string.h>
 
 static double waiting_share_of(const json_t *entry) {
-    const double waiting = document_number(entry, "wait_seconds");
-    return waiting / (waiting + document_number(entry, "compute_seconds"));
+    const double waiting = member_number(entry, "wait_seconds");
+    return waiting / (waiting + member_number(entry, "compute_seconds"));
 }
 
 static void read_roles(struct arena *arena, json_t *entries, struct run_summary *summary) {
@@ -20,8 +20,8 @@ static void read_roles(struct arena *arena, json_t *entries, struct run_summary 
     const json_t *entry = NULL;
     json_object_foreach(entries, name, entry) {
         roles[summary->role_count++] = (struct role_summary){
-            arena_strdup(arena, name), document_number(entry, "first_worker"),
-            document_number(entry, "count"), document_number(entry, "steps"), waiting_share_of(entry)};
+            arena_strdup(arena, name), member_number(entry, "first_worker"), member_number(entry, "count"),
+            member_number(entry, "steps"), waiting_share_of(entry)};
     }
     summary->roles = roles;
 }
@@ -32,8 +32,8 @@ static void read_queues(struct arena *arena, json_t *entries, struct run_summary
     const json_t *entry = NULL;
     json_object_foreach(entries, name, entry) {
         queues[summary->queue_count++] = (struct queue_summary){
-            arena_strdup(arena, name), document_number(entry, "put"), document_number(entry, "taken"),
-            document_number(entry, "dropped"), document_number(entry, "left")};
+            arena_strdup(arena, name), member_number(entry, "put"), member_number(entry, "taken"),
+            member_number(entry, "dropped"), member_number(entry, "left")};
     }
     summary->queues = queues;
 }
@@ -44,8 +44,8 @@ static void read_metrics(struct arena *arena, json_t *entries, struct run_summar
     const json_t *entry = NULL;
     json_object_foreach(entries, name, entry) {
         metrics[summary->metric_count++] =
-            (struct metric_summary){arena_strdup(arena, name), document_number(entry, "count"),
-                                    document_number(entry, "mean"), document_number(entry, "last")};
+            (struct metric_summary){arena_strdup(arena, name), member_number(entry, "count"),
+                                    member_number(entry, "mean"), member_number(entry, "last")};
     }
     summary->metrics = metrics;
 }
@@ -67,25 +67,25 @@ static const char *role_of(const struct run_summary *summary, double worker) {
 
 static struct worker_summary read_worker(const struct run_summary *summary, const json_t *entry,
                                          size_t position) {
-    const double number = document_number(entry, "worker");
+    const double number = member_number(entry, "worker");
     const size_t index = number >= 0 && number <= UINT32_MAX ? (size_t)number : position;
     return (struct worker_summary){.index = index,
                                    .role = role_of(summary, (double)index),
-                                   .steps = document_number(entry, "steps"),
-                                   .accepted = document_number(entry, "accepted"),
-                                   .rejected = document_number(entry, "rejected"),
-                                   .invalid = document_number(entry, "invalid"),
-                                   .mean = document_number(entry, "mean"),
-                                   .median = document_number(entry, "median"),
-                                   .max = document_number(entry, "max"),
+                                   .steps = member_number(entry, "steps"),
+                                   .accepted = member_number(entry, "accepted"),
+                                   .rejected = member_number(entry, "rejected"),
+                                   .invalid = member_number(entry, "invalid"),
+                                   .mean = member_number(entry, "mean"),
+                                   .median = member_number(entry, "median"),
+                                   .max = member_number(entry, "max"),
                                    .waiting_share = waiting_share_of(entry)};
 }
 
 static void read_staleness(struct arena *arena, const struct run_summary *summary, const json_t *staleness,
                            struct server_summary *server) {
-    server->staleness = document_number(json_object_get(staleness, "combined"), "mean");
-    server->staleness_bound = document_number(staleness, "bound");
-    server->histogram_overflow = document_number(staleness, "histogram_overflow");
+    server->staleness = member_number(json_object_get(staleness, "combined"), "mean");
+    server->staleness_bound = member_number(staleness, "bound");
+    server->histogram_overflow = member_number(staleness, "histogram_overflow");
 
     const json_t *counts = json_object_get(staleness, "histogram");
     server->histogram_count = json_array_size(counts);
@@ -106,16 +106,16 @@ static struct server_summary read_server(struct arena *arena, const struct run_s
                                          const char *name, const json_t *entry) {
     const json_t *pushes = json_object_get(entry, "pushes"), *pulls = json_object_get(entry, "pulls");
     struct server_summary server = {.name = arena_strdup(arena, name),
-                                    .policy = document_text(arena, entry, "policy", "unknown"),
-                                    .version = document_number(entry, "version"),
-                                    .steps = document_number(entry, "steps"),
-                                    .weight_norm = document_number(entry, "weight_norm"),
-                                    .accepted = document_number(pushes, "accepted"),
-                                    .rejected = document_number(pushes, "rejected"),
-                                    .invalid = document_number(pushes, "invalid"),
-                                    .rejected_steps = document_number(entry, "rejected_steps"),
-                                    .renewed_pulls = document_number(pulls, "renewed"),
-                                    .unchanged_pulls = document_number(pulls, "unchanged")};
+                                    .policy = member_text(arena, entry, "policy", "unknown"),
+                                    .version = member_number(entry, "version"),
+                                    .steps = member_number(entry, "steps"),
+                                    .weight_norm = member_number(entry, "weight_norm"),
+                                    .accepted = member_number(pushes, "accepted"),
+                                    .rejected = member_number(pushes, "rejected"),
+                                    .invalid = member_number(pushes, "invalid"),
+                                    .rejected_steps = member_number(entry, "rejected_steps"),
+                                    .renewed_pulls = member_number(pulls, "renewed"),
+                                    .unchanged_pulls = member_number(pulls, "unchanged")};
     read_staleness(arena, summary, json_object_get(entry, "staleness"), &server);
     return server;
 }
@@ -125,15 +125,15 @@ static void combine_servers(struct arena *arena, struct run_summary *summary) {
     double pushes = 0, staleness = 0, steps = 0, rejected = 0;
     summary->policy = summary->servers->policy;
     for (size_t i = 0; i < summary->server_count; i++) {
-        const struct server_summary *server = &summary->servers[i], *same = summary->servers;
-        const double own = server->accepted + server->rejected + server->invalid;
-        pushes += own;
-        staleness += own > 0 ? own * server->staleness : 0;
+        const struct server_summary *server = &summary->servers[i], *first_with_policy = summary->servers;
+        const double server_pushes = server->accepted + server->rejected + server->invalid;
+        pushes += server_pushes;
+        staleness += server_pushes > 0 ? server_pushes * server->staleness : 0;
         steps += server->steps;
         rejected += server->rejected_steps;
-        while (strcmp(same->policy, server->policy) != 0)
-            same++;
-        if (i > 0 && same == server)
+        while (strcmp(first_with_policy->policy, server->policy) != 0)
+            first_with_policy++;
+        if (i > 0 && first_with_policy == server)
             summary->policy = arena_printf(arena, "%.200s, %s", summary->policy, server->policy);
     }
     summary->staleness = staleness / pushes;
@@ -151,8 +151,8 @@ static void read_servers(struct arena *arena, const json_t *root, struct run_sum
         servers[summary->server_count++] = read_server(arena, summary, name, entry);
     }
     summary->servers = servers;
-    summary->named = summary->server_count > 0;
-    if (summary->named) {
+    summary->named_servers = summary->server_count > 0;
+    if (summary->named_servers) {
         combine_servers(arena, summary);
     } else {
         servers[summary->server_count++] = read_server(arena, summary, "model", root);
@@ -163,25 +163,25 @@ static void read_servers(struct arena *arena, const json_t *root, struct run_sum
 static struct run_summary read_totals(struct arena *arena, const json_t *root) {
     const json_t *test = json_object_get(root, "test"), *seed = json_object_get(root, "seed");
     return (struct run_summary){
-        .name = document_text(arena, root, "name", "run"),
-        .policy = document_text(arena, root, "policy", "unknown"),
-        .executor = document_text(arena, root, "executor", "unknown"),
-        .status = document_text(arena, root, "status", ""),
-        .message = document_text(arena, root, "message", NULL),
+        .name = member_text(arena, root, "name", "run"),
+        .policy = member_text(arena, root, "policy", "unknown"),
+        .executor = member_text(arena, root, "executor", "unknown"),
+        .status = member_text(arena, root, "status", ""),
+        .message = member_text(arena, root, "message", NULL),
         .seed = json_is_integer(seed) ? arena_printf(arena, "%lld", json_integer_value(seed)) : "unknown",
         .virtual_time = json_is_true(json_object_get(root, "virtual_time")),
-        .workers = document_number(root, "workers"),
-        .steps = document_number(root, "steps"),
-        .seconds = document_number(root, "train_seconds"),
-        .samples_per_second = document_number(root, "samples_per_second"),
-        .train_loss = document_number(root, "train_loss"),
-        .test_loss = document_number(test, "loss"),
-        .accuracy = document_number(test, "accuracy"),
-        .auc = document_number(test, "auc"),
-        .r2 = document_number(test, "r2"),
-        .weight_norm = document_number(root, "weight_norm"),
-        .waiting_share = document_number(root, "waiting_share"),
-        .rejected_share = document_number(root, "rejected_share")};
+        .workers = member_number(root, "workers"),
+        .steps = member_number(root, "steps"),
+        .seconds = member_number(root, "train_seconds"),
+        .samples_per_second = member_number(root, "samples_per_second"),
+        .train_loss = member_number(root, "train_loss"),
+        .test_loss = member_number(test, "loss"),
+        .accuracy = member_number(test, "accuracy"),
+        .auc = member_number(test, "auc"),
+        .r2 = member_number(test, "r2"),
+        .weight_norm = member_number(root, "weight_norm"),
+        .waiting_share = member_number(root, "waiting_share"),
+        .rejected_share = member_number(root, "rejected_share")};
 }
 
 bool run_summary_read(struct arena *arena, const char *folder, struct run_summary *summary,
@@ -192,7 +192,7 @@ bool run_summary_read(struct arena *arena, const char *folder, struct run_summar
     if (!path_exists(path))
         return refuse(error, "%s has no summary.json: it is not a run folder, or its run has not ended",
                       folder);
-    json_t *root = document_read(path, error);
+    json_t *root = json_file_read(path, error);
     if (!root)
         return false;
     *summary = read_totals(arena, root);

@@ -47,8 +47,8 @@ struct run_summary {
     const char *message;                  /* NULL if there is none */
     const char *seed;                     /* as text, since a double would round it */
     bool virtual_time, diverged;
-    bool named;      /* the config has `servers` */
-    bool no_dataset; /* it has roles and no dataset */
+    bool named_servers; /* the config has `servers` */
+    bool no_dataset;    /* it has roles and no dataset */
     double workers, steps, seconds, samples_per_second;
     double train_loss, test_loss, accuracy, auc, r2;
     double weight_norm; /* NaN with several servers */

@@ -4,36 +4,37 @@
 #include "core/base/csv.h"
 #include "core/report/text.h"
 
-struct table_cell *table_text(struct table *grid, const char *title, const char *text) {
-    grid->cells =
-        arena_grow(grid->arena, grid->cells, &grid->capacity, grid->count + 1, sizeof(struct table_cell));
-    grid->cells[grid->count] = (struct table_cell){.title = title, .text = text};
-    return &grid->cells[grid->count++];
+struct table_cell *table_text(struct table *table, const char *title, const char *text) {
+    table->cells =
+        arena_grow(table->arena, table->cells, &table->capacity, table->count + 1, sizeof(struct table_cell));
+    table->cells[table->count] = (struct table_cell){.title = title, .text = text};
+    return &table->cells[table->count++];
 }
 
-void table_number(struct table *grid, const char *title, const char *text) {
-    table_text(grid, title, text)->is_number = true;
+void table_number(struct table *table, const char *title, const char *text) {
+    table_text(table, title, text)->is_number = true;
 }
 
-void table_end_row(struct table *grid) {
-    if (grid->rows++ == 0)
-        grid->columns = grid->count;
+void table_end_row(struct table *table) {
+    if (table->rows++ == 0)
+        table->columns = table->count;
 }
 
 /* Line 0 is the header. */
-static struct table_cell cell_at(const struct table *grid, size_t line, size_t column) {
+static struct table_cell cell_at(const struct table *table, size_t line, size_t column) {
     if (line > 0)
-        return grid->cells[(line - 1) * grid->columns + column];
-    return (struct table_cell){.text = grid->cells[column].title, .is_number = grid->cells[column].is_number};
+        return table->cells[(line - 1) * table->columns + column];
+    return (struct table_cell){.text = table->cells[column].title,
+                               .is_number = table->cells[column].is_number};
 }
 
 /* In characters; 0 for a column with no values. */
-static size_t *measure_columns(const struct table *grid) {
-    size_t *widths = arena_alloc(grid->arena, grid->columns, sizeof *widths);
-    for (size_t column = 0; column < grid->columns; column++) {
+static size_t *measure_columns(const struct table *table) {
+    size_t *widths = arena_alloc(table->arena, table->columns, sizeof *widths);
+    for (size_t column = 0; column < table->columns; column++) {
         size_t values = 0;
-        for (size_t line = 0; line <= grid->rows; line++) {
-            const char *text = cell_at(grid, line, column).text;
+        for (size_t line = 0; line <= table->rows; line++) {
+            const char *text = cell_at(table, line, column).text;
             const size_t width = text ? terminal_text(NULL, text) : 0;
             widths[column] = width > widths[column] ? width : widths[column];
             values += line > 0 && text;
@@ -53,45 +54,45 @@ static void write_html_cell(FILE *stream, const char *tag, struct table_cell cel
         fputs("</a>", stream);
 }
 
-void table_write_html(FILE *stream, const struct table *grid) {
-    const size_t *widths = measure_columns(grid);
+void table_write_html(FILE *stream, const struct table *table) {
+    const size_t *widths = measure_columns(table);
     fputs("<div class=scroll><table>", stream);
-    for (size_t line = 0; line <= grid->rows; line++) {
+    for (size_t line = 0; line <= table->rows; line++) {
         fputs("\n<tr>", stream);
-        for (size_t column = 0; column < grid->columns; column++)
+        for (size_t column = 0; column < table->columns; column++)
             if (widths[column])
-                write_html_cell(stream, line ? "td" : "th", cell_at(grid, line, column));
+                write_html_cell(stream, line ? "td" : "th", cell_at(table, line, column));
     }
     fputs("</table></div>\n", stream);
 }
 
-void table_write_text(FILE *stream, const struct table *grid) {
-    const size_t *widths = measure_columns(grid);
-    for (size_t line = 0; line <= grid->rows; line++) {
+void table_write_text(FILE *stream, const struct table *table) {
+    const size_t *widths = measure_columns(table);
+    for (size_t line = 0; line <= table->rows; line++) {
         size_t spaces = 0; /* owed before the next text, so that no line ends in spaces */
-        for (size_t column = 0; column < grid->columns; column++) {
+        for (size_t column = 0; column < table->columns; column++) {
             if (widths[column] == 0)
                 continue;
-            const struct table_cell cell = cell_at(grid, line, column);
+            const struct table_cell cell = cell_at(table, line, column);
             const char *text = cell.text ? cell.text : cell.is_number ? "-" : "";
-            const size_t slack = widths[column] - terminal_text(NULL, text);
+            const size_t padding = widths[column] - terminal_text(NULL, text);
             if (*text) {
-                fprintf(stream, "%*s", (int)(spaces + (cell.is_number ? slack : 0)), "");
+                fprintf(stream, "%*s", (int)(spaces + (cell.is_number ? padding : 0)), "");
                 terminal_text(stream, text);
                 spaces = 0;
             }
-            spaces += 2 + (cell.is_number && *text ? 0 : slack);
+            spaces += 2 + (cell.is_number && *text ? 0 : padding);
         }
         fputc('\n', stream);
     }
 }
 
-void table_write_csv(FILE *stream, const struct table *grid) {
-    for (size_t line = 0; line <= grid->rows; line++)
-        for (size_t column = 0; column < grid->columns; column++) {
-            const char *text = cell_at(grid, line, column).text;
+void table_write_csv(FILE *stream, const struct table *table) {
+    for (size_t line = 0; line <= table->rows; line++)
+        for (size_t column = 0; column < table->columns; column++) {
+            const char *text = cell_at(table, line, column).text;
             if (text)
                 csv_write_text(stream, text);
-            fputc(column + 1 < grid->columns ? ',' : '\n', stream);
+            fputc(column + 1 < table->columns ? ',' : '\n', stream);
         }
 }

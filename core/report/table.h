@@ -22,15 +22,15 @@ struct table {
 };
 
 /* Both add a cell to the present row. What table_text returns is good until the next is added. */
-struct table_cell *table_text(struct table *grid, const char *title, const char *text);
-void table_number(struct table *grid, const char *title, const char *text);
-void table_end_row(struct table *grid);
+struct table_cell *table_text(struct table *table, const char *title, const char *text);
+void table_number(struct table *table, const char *title, const char *text);
+void table_end_row(struct table *table);
 
 /* These two leave out a column that has no values. */
-void table_write_html(FILE *stream, const struct table *grid);
-void table_write_text(FILE *stream, const struct table *grid);
+void table_write_html(FILE *stream, const struct table *table);
+void table_write_text(FILE *stream, const struct table *table);
 
 /* Text that a spreadsheet would run as a formula gets an apostrophe in front. */
-void table_write_csv(FILE *stream, const struct table *grid);
+void table_write_csv(FILE *stream, const struct table *table);
 
 #endif

@@ -6,6 +6,6 @@
 #include "core/report/summary.h"
 
 /* Each table has at most `limit` rows, and is left out if it would have none. */
-void tallies_write(struct page *out, const struct run_summary *run, size_t limit);
+void write_statistics(struct page *page, const struct run_summary *run, size_t limit);
 
 #endif

@@ -11,10 +11,10 @@ enum {
 
 /* Shows the first `workers`, at most TIMELINE_WORKERS, for long enough that they average `pushes` each. With
  * roles it shows only those that push, and not their waiting, which the trace does not tell. */
-bool timeline_write(struct page *out, const char *folder, const struct run_summary *summary, size_t workers,
+bool timeline_write(struct page *page, const char *folder, const struct run_summary *summary, size_t workers,
                     size_t pushes, struct error *error);
 
 /* For timelines of runs with no roles, with roles, or both. */
-void timeline_legend(struct page *out, bool plain, bool roles);
+void timeline_legend(struct page *page, bool without_roles, bool with_roles);
 
 #endif

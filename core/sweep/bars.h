@@ -6,9 +6,9 @@
 #include "core/sweep/ranking.h"
 
 /* As part of a page. */
-void bars_write(struct page *out, const struct ranking *results);
+void bars_write(struct page *page, const struct ranking *ranking);
 
 /* As an SVG file of its own. */
-bool bars_write_picture(const struct ranking *results, const char *path, struct error *error);
+bool bars_write_svg(const struct ranking *ranking, const char *path, struct error *error);
 
 #endif

@@ -26,14 +26,14 @@ static const int watched[WATCHED] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
 static int wake_pipe[2];
 static atomic_int stop_signal;
 
-struct slot {
+struct child {
     pid_t id; /* 0 if the slot is free */
     size_t index;
 };
 
-struct pool {
+struct children {
     const struct child_work *work;
-    struct slot *slots;
+    struct child *slots;
     size_t running;
     struct sigaction before[WATCHED];
 };
@@ -48,7 +48,7 @@ static void note_signal(int number) {
     errno = saved;
 }
 
-static bool watch_signals(struct pool *children, struct error *error) {
+static bool watch_signals(struct children *children, struct error *error) {
     if (pipe2(wake_pipe, O_CLOEXEC | O_NONBLOCK) != 0)
         return fail(error, "cannot make a pipe: %s", strerror(errno));
     stop_signal = 0;
@@ -62,7 +62,7 @@ static bool watch_signals(struct pool *children, struct error *error) {
     return true;
 }
 
-static void restore_signals(const struct pool *children) {
+static void restore_signals(const struct children *children) {
     for (size_t i = 0; i < WATCHED; i++)
         sigaction(watched[i], &children->before[i], NULL);
 }
@@ -75,8 +75,8 @@ static void await_signal(int milliseconds) {
 }
 
 /* Between fork and exec, only what is safe in a signal handler. */
-static _Noreturn void become_child(const struct pool *children, const struct child_command *command, int log,
-                                   pid_t parent) {
+static _Noreturn void become_child(const struct children *children, const struct child_command *command,
+                                   int log, pid_t parent) {
     restore_signals(children);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent && dup2(log, STDOUT_FILENO) >= 0 &&
         dup2(log, STDERR_FILENO) >= 0)
@@ -84,7 +84,7 @@ static _Noreturn void become_child(const struct pool *children, const struct chi
     _exit(CANNOT_START);
 }
 
-static bool start(struct pool *children, size_t index, struct error *error) {
+static bool start(struct children *children, size_t index, struct error *error) {
     struct child_command command = {0};
     if (!children->work->prepare(children->work->context, index, &command, error))
         return false;
@@ -99,17 +99,17 @@ static bool start(struct pool *children, size_t index, struct error *error) {
     close(log);
     if (id < 0)
         return false;
-    struct slot *free_slot = children->slots;
+    struct child *free_slot = children->slots;
     while (free_slot->id)
         free_slot++;
-    *free_slot = (struct slot){id, index};
+    *free_slot = (struct child){id, index};
     children->running++;
     return true;
 }
 
-static void collect(struct pool *children, int wait_flags, bool tell) {
+static void collect(struct children *children, int wait_flags, bool tell) {
     for (size_t i = 0; i < children->work->at_once; i++) {
-        struct slot *child = &children->slots[i];
+        struct child *child = &children->slots[i];
         int status = 0;
         if (!child->id || waitpid(child->id, &status, wait_flags) == 0)
             continue;
@@ -120,13 +120,13 @@ static void collect(struct pool *children, int wait_flags, bool tell) {
     }
 }
 
-static void signal_all(const struct pool *children, int number) {
+static void signal_all(const struct children *children, int number) {
     for (size_t i = 0; i < children->work->at_once; i++)
         if (children->slots[i].id)
             kill(children->slots[i].id, number);
 }
 
-static void stop_all(struct pool *children) {
+static void stop_all(struct children *children) {
     signal_all(children, SIGTERM);
     for (int tick = 0; tick < GRACE_TICKS && children->running; tick++) {
         await_signal(TICK_MILLISECONDS);
@@ -137,11 +137,11 @@ static void stop_all(struct pool *children) {
 }
 
 bool children_run(const struct child_work *work, struct error *error) {
-    struct pool children = {.work = work};
+    struct children children = {.work = work};
     if (!watch_signals(&children, error))
         return false;
     struct arena arena = {0};
-    children.slots = arena_alloc(&arena, work->at_once, sizeof(struct slot));
+    children.slots = arena_alloc(&arena, work->at_once, sizeof(struct child));
     bool going = true;
     for (size_t next = 0; going && !stop_signal && (next < work->count || children.running);) {
         if (next < work->count && children.running < work->at_once) {

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* One case on its way through the grid. */
-struct crossing {
+struct expansion {
     struct arena *arena;
     const struct sweep_plan *plan;
     const bool *tuned;
@@ -24,7 +24,7 @@ static const char *join(struct arena *arena, const char *list, const char *item)
 }
 
 /* The `ssp` of {plugin: ssp, staleness: 3}, or NULL. */
-static const sspfw_value *leading_word(const sspfw_value *value) {
+static const sspfw_value *plugin_or_type(const sspfw_value *value) {
     if (value->type != SSPFW_VALUE_SECTION)
         return NULL;
     const sspfw_value *word = config_find(value, "plugin");
@@ -34,7 +34,7 @@ static const sspfw_value *leading_word(const sspfw_value *value) {
 
 /* That section is `ssp (staleness=3)`. */
 static const char *describe_value(struct arena *arena, const sspfw_value *value) {
-    const sspfw_value *word = leading_word(value);
+    const sspfw_value *word = plugin_or_type(value);
     if (!word)
         return value->type == SSPFW_VALUE_TEXT ? value->text : config_inline(arena, value);
     const char *options = "";
@@ -57,118 +57,124 @@ static size_t owner_length(const char *key) {
 /* The last part of a key if that says enough, after the name of the server, role or queue that it is of. */
 static const char *short_key(struct arena *arena, const struct sweep_plan *plan, const char *key) {
     const size_t owner = owner_length(key);
-    const char *dot = strrchr(key, '.'), *whole = owner ? strchr(key, '.') + 1 : key;
+    const char *dot = strrchr(key, '.'), *full_key = owner ? strchr(key, '.') + 1 : key;
     if (!dot || (dot[1] >= '0' && dot[1] <= '9') || strcmp(dot, ".type") == 0 || strcmp(dot, ".plugin") == 0)
-        return whole;
+        return full_key;
     for (size_t i = 0; i < plan->key_count; i++) {
         const char *other = plan->grid->items[i]->name, *other_dot = strrchr(other, '.');
         if (strcmp(other, key) != 0 && strncmp(other, key, owner) == 0 &&
             strcmp(other_dot ? other_dot + 1 : other, dot + 1) == 0)
-            return whole;
+            return full_key;
     }
-    return arena_printf(arena, "%.*s%s", (int)(key + owner - whole), whole, dot + 1);
+    return arena_printf(arena, "%.*s%s", (int)(key + owner - full_key), full_key, dot + 1);
 }
 
 /* A plugin's name speaks for itself. Other values need their key. */
-static const char *describe_setting(const struct crossing *cross, const char *key, const sspfw_value *value) {
-    const char *text = describe_value(cross->arena, value);
-    const bool is_named = value->type == SSPFW_VALUE_TEXT || leading_word(value);
+static const char *describe_setting(const struct expansion *expansion, const char *key,
+                                    const sspfw_value *value) {
+    const char *text = describe_value(expansion->arena, value);
+    const bool is_named = value->type == SSPFW_VALUE_TEXT || plugin_or_type(value);
     if (is_named && !strchr(key, '.'))
         return text;
-    return arena_printf(cross->arena, "%s=%s", short_key(cross->arena, cross->plan, key), text);
+    return arena_printf(expansion->arena, "%s=%s", short_key(expansion->arena, expansion->plan, key), text);
 }
 
-static const char *describe_case(const struct crossing *cross) {
-    const sspfw_value *name = config_find(cross->settings, "name");
+static const char *describe_case(const struct expansion *expansion) {
+    const sspfw_value *name = config_find(expansion->settings, "name");
     if (name && name->text)
         return name->text;
     const char *label = "";
-    for (uint64_t i = 0; i < cross->settings->count; i++)
-        label = join(cross->arena, label,
-                     describe_setting(cross, cross->settings->items[i]->name, cross->settings->items[i]));
+    for (uint64_t i = 0; i < expansion->settings->count; i++)
+        label = join(
+            expansion->arena, label,
+            describe_setting(expansion, expansion->settings->items[i]->name, expansion->settings->items[i]));
     return label;
 }
 
 /* What the case itself gives for a key of the grid, which then does not vary; or NULL. */
-static const sspfw_value *pinned_value(const struct crossing *cross, size_t key) {
-    for (uint64_t i = 0; cross->settings && i < cross->settings->count; i++)
-        if (strcmp(cross->settings->items[i]->name, cross->plan->grid->items[key]->name) == 0)
-            return cross->settings->items[i];
+static const sspfw_value *pinned_value(const struct expansion *expansion, size_t key) {
+    for (uint64_t i = 0; expansion->settings && i < expansion->settings->count; i++)
+        if (strcmp(expansion->settings->items[i]->name, expansion->plan->grid->items[key]->name) == 0)
+            return expansion->settings->items[i];
     return NULL;
 }
 
-static uint64_t count_values(const struct crossing *cross, size_t key) {
-    return pinned_value(cross, key) ? 1 : cross->plan->grid->items[key]->count;
+static uint64_t count_values(const struct expansion *expansion, size_t key) {
+    return pinned_value(expansion, key) ? 1 : expansion->plan->grid->items[key]->count;
 }
 
-static const sspfw_value *present_value(const struct crossing *cross, size_t key) {
-    const sspfw_value *pinned = pinned_value(cross, key);
-    return pinned ? pinned : cross->plan->grid->items[key]->items[cross->choices[key]];
+static const sspfw_value *current_value(const struct expansion *expansion, size_t key) {
+    const sspfw_value *pinned = pinned_value(expansion, key);
+    return pinned ? pinned : expansion->plan->grid->items[key]->items[expansion->choices[key]];
 }
 
 /* Applies the case's settings: all of them, or only those that replacing the section `within` has undone. */
-static const sspfw_value *apply_case(const struct crossing *cross, const sspfw_value *config,
+static const sspfw_value *apply_case(const struct expansion *expansion, const sspfw_value *config,
                                      const char *within, struct error *error) {
-    for (uint64_t i = 0; config && cross->settings && i < cross->settings->count; i++) {
-        const sspfw_value *setting = cross->settings->items[i];
+    for (uint64_t i = 0; config && expansion->settings && i < expansion->settings->count; i++) {
+        const sspfw_value *setting = expansion->settings->items[i];
         if (strcmp(setting->name, "name") != 0 && (!within || key_is_under(setting->name, within)))
-            config = config_with(cross->arena, config, setting->name, setting, error);
+            config = config_with(expansion->arena, config, setting->name, setting, error);
     }
     return config;
 }
 
-static bool make_combination(const struct crossing *cross, struct combination *made, struct error *error) {
-    const struct sweep_plan *plan = cross->plan;
-    *made = (struct combination){.label = cross->case_label ? cross->case_label : "",
-                                 .case_label = cross->case_label,
-                                 .values = arena_alloc(cross->arena, plan->key_count, sizeof(const char *)),
-                                 .config = apply_case(cross, plan->config, NULL, error)};
+static bool make_combination(const struct expansion *expansion, struct combination *combination,
+                             struct error *error) {
+    const struct sweep_plan *plan = expansion->plan;
+    *combination =
+        (struct combination){.label = expansion->case_label ? expansion->case_label : "",
+                             .case_label = expansion->case_label,
+                             .values = arena_alloc(expansion->arena, plan->key_count, sizeof(const char *)),
+                             .config = apply_case(expansion, plan->config, NULL, error)};
     for (size_t key = 0; key < plan->key_count; key++) {
         const char *name = plan->grid->items[key]->name;
-        const sspfw_value *value = present_value(cross, key);
-        made->values[key] = describe_value(cross->arena, value);
+        const sspfw_value *value = current_value(expansion, key);
+        combination->values[key] = describe_value(expansion->arena, value);
         /* A family is known by the index of its first member. */
-        made->family =
-            made->family * count_values(cross, key) + (cross->tuned[key] ? 0 : cross->choices[key]);
-        if (count_values(cross, key) > 1)
-            made->label = join(cross->arena, made->label, describe_setting(cross, name, value));
-        if (made->config)
-            made->config =
-                apply_case(cross, config_with(cross->arena, made->config, name, value, error), name, error);
+        combination->group = combination->group * count_values(expansion, key) +
+                             (expansion->tuned[key] ? 0 : expansion->choices[key]);
+        if (count_values(expansion, key) > 1)
+            combination->label =
+                join(expansion->arena, combination->label, describe_setting(expansion, name, value));
+        if (combination->config)
+            combination->config =
+                apply_case(expansion, config_with(expansion->arena, combination->config, name, value, error),
+                           name, error);
     }
-    made->family += cross->first;
-    if (!*made->label)
-        made->label = "base";
-    return made->config || blame_combination(error, made);
+    combination->group += expansion->first;
+    if (!*combination->label)
+        combination->label = "base";
+    return combination->config || add_combination_label(error, combination);
 }
 
 /* Counts like an odometer, the last key fastest. False once it is back at the start. */
-static bool advance(const struct crossing *cross) {
-    for (size_t key = cross->plan->key_count; key-- > 0;) {
-        if (++cross->choices[key] < count_values(cross, key))
+static bool advance(const struct expansion *expansion) {
+    for (size_t key = expansion->plan->key_count; key-- > 0;) {
+        if (++expansion->choices[key] < count_values(expansion, key))
             return true;
-        cross->choices[key] = 0;
+        expansion->choices[key] = 0;
     }
     return false;
 }
 
 bool plan_expand(struct arena *arena, struct sweep_plan *plan, const sspfw_value *cases, const bool *tuned,
                  struct error *error) {
-    struct crossing cross = {.arena = arena,
-                             .plan = plan,
-                             .tuned = tuned,
-                             .choices = arena_alloc(arena, plan->key_count, sizeof(uint64_t))};
+    struct expansion expansion = {.arena = arena,
+                                  .plan = plan,
+                                  .tuned = tuned,
+                                  .choices = arena_alloc(arena, plan->key_count, sizeof(uint64_t))};
     uint64_t capacity = 0;
     for (uint64_t i = 0; i < (cases ? cases->count : 1); i++) {
-        cross.settings = cases ? cases->items[i] : NULL;
-        cross.case_label = cases ? describe_case(&cross) : NULL;
-        cross.first = plan->count;
+        expansion.settings = cases ? cases->items[i] : NULL;
+        expansion.case_label = cases ? describe_case(&expansion) : NULL;
+        expansion.first = plan->count;
         do {
             plan->combinations =
                 arena_grow(arena, plan->combinations, &capacity, plan->count + 1, sizeof(struct combination));
-            if (!make_combination(&cross, &plan->combinations[plan->count++], error))
+            if (!make_combination(&expansion, &plan->combinations[plan->count++], error))
                 return false;
-        } while (advance(&cross));
+        } while (advance(&expansion));
     }
     return true;
 }

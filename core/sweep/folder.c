@@ -13,7 +13,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-static const char *const published[] = {SWEEP_RESULTS, SWEEP_RUNS, SWEEP_PLOT, REPORT_FILE, NULL};
+static const char *const result_files[] = {SWEEP_RESULTS, SWEEP_RUNS, SWEEP_PLOT, REPORT_FILE, NULL};
 
 const char *name_for_file(struct arena *arena, const char *text) {
     char *name = arena_printf(arena, "%.100s", *text ? text : "_");
@@ -58,19 +58,19 @@ static json_t *name_as_json(struct arena *arena, const char *name) {
 static bool check_owner(struct arena *arena, const char *folder, const char *name, struct error *error) {
     const char *path = arena_printf(arena, "%s/" SWEEP_RECORD, folder);
     if (!path_exists(path)) {
-        for (const char *const *file = published; *file; file++)
+        for (const char *const *file = result_files; *file; file++)
             if (path_exists(arena_printf(arena, "%s/%s", folder, *file)))
                 return refuse(error,
                               "%s already has a %s; choose another --out, or pass --force to replace it",
                               folder, *file);
         return true;
     }
-    json_t *record = document_read(path, error), *ours = name_as_json(arena, name);
-    const bool same = json_equal(json_object_get(record, "name"), ours);
+    json_t *record = json_file_read(path, error), *our_name = name_as_json(arena, name);
+    const bool same = json_equal(json_object_get(record, "name"), our_name);
     if (record && !same)
         refuse(error, "%s holds the sweep `%.100s`; choose another --out, or pass --force to replace it",
-               folder, document_text(arena, record, "name", ""));
-    json_decref(ours);
+               folder, member_text(arena, record, "name", ""));
+    json_decref(our_name);
     json_decref(record);
     return same;
 }
@@ -92,7 +92,7 @@ bool sweep_folder_claim(struct arena *arena, const char *folder, const char *nam
 
 bool sweep_folder_begin(struct arena *arena, const char *folder, const struct sweep_plan *plan,
                         struct error *error) {
-    for (const char *const *file = published; *file; file++)
+    for (const char *const *file = result_files; *file; file++)
         if (!file_remove(arena_printf(arena, "%s/%s", folder, *file), error))
             return false;
     json_t *folders = json_array();
@@ -113,10 +113,10 @@ static bool plan_from_record(struct arena *arena, const json_t *record, const ch
                              struct sweep_plan *plan, struct error *error) {
     const char *origin = arena_printf(arena, "the config in %s", path);
     const sspfw_value *config =
-        config_parse(arena, document_text(arena, record, "config", "{}"), origin, error);
+        config_parse(arena, member_text(arena, record, "config", "{}"), origin, error);
     if (!config || !plan_read(arena, config, plan, error))
         return false;
-    plan->name = document_text(arena, record, "name", "sweep");
+    plan->name = member_text(arena, record, "name", "sweep");
     for (size_t i = 0; i < plan->count; i++) {
         const char *name = json_string_value(json_array_get(json_object_get(record, "folders"), i));
         plan->combinations[i].folder = name_for_file(arena, name ? name : "");
@@ -129,7 +129,7 @@ static bool plan_from_record(struct arena *arena, const json_t *record, const ch
 bool sweep_folder_read(struct arena *arena, const char *folder, struct sweep_plan *plan,
                        struct error *error) {
     const char *path = arena_printf(arena, "%s/" SWEEP_RECORD, folder);
-    json_t *record = document_read(path, error);
+    json_t *record = json_file_read(path, error);
     const bool read = record && plan_from_record(arena, record, path, plan, error);
     json_decref(record);
     return read;

@@ -12,110 +12,112 @@
 enum {
     COLUMN_TIME,
     COLUMN_STEPS,
-    COLUMN_MEASURE
+    COLUMN_VALUE
 };
 
-struct outcome outcome_without_files(enum fate end, const char *message) {
-    struct outcome result = {
-        .end = end, .status = end == FATE_FAILED ? "failed" : "unfinished", .message = message};
-    for (size_t i = 0; i < FIGURE_KINDS; i++)
-        result.figures[i] = NAN;
-    return result;
+struct outcome outcome_without_files(enum outcome_kind kind, const char *message) {
+    struct outcome outcome = {
+        .kind = kind, .status = kind == OUTCOME_FAILED ? "failed" : "unfinished", .message = message};
+    for (size_t i = 0; i < STAT_COUNT; i++)
+        outcome.stats[i] = NAN;
+    return outcome;
 }
 
-static bool meets(const struct sweep_plan *plan, double value) {
+static bool meets_target(const struct sweep_plan *plan, double value) {
     return plan->rising ? value >= plan->target : value <= plan->target;
 }
 
 /* The first evaluation that meets the target counts. Nothing is interpolated. */
-static bool judge_by(const char *measure, const char *path, const struct sweep_plan *plan,
-                     struct outcome *result, struct error *error) {
-    const char *const columns[] = {"time", "steps", measure, NULL};
-    struct rows file;
-    rows_open(&file, path, columns, COLUMN_MEASURE, error);
-    while (!result->reached && rows_next(&file)) {
-        const double value = rows_number(&file, COLUMN_MEASURE);
-        result->judged = result->judged || isfinite(value);
-        result->reached = meets(plan, value);
+static bool find_target_in_column(const char *column, const char *path, const struct sweep_plan *plan,
+                                  struct outcome *outcome, struct error *error) {
+    const char *const columns[] = {"time", "steps", column, NULL};
+    struct row_reader reader;
+    rows_open(&reader, path, columns, COLUMN_VALUE, error);
+    while (!outcome->reached && rows_next(&reader)) {
+        const double value = rows_number(&reader, COLUMN_VALUE);
+        outcome->has_value = outcome->has_value || isfinite(value);
+        outcome->reached = meets_target(plan, value);
     }
-    if (result->reached) {
-        result->figures[FIGURE_TIME_TO_TARGET] = rows_number(&file, COLUMN_TIME);
-        result->figures[FIGURE_STEPS_TO_TARGET] = rows_number(&file, COLUMN_STEPS);
+    if (outcome->reached) {
+        outcome->stats[STAT_TIME_TO_TARGET] = rows_number(&reader, COLUMN_TIME);
+        outcome->stats[STAT_STEPS_TO_TARGET] = rows_number(&reader, COLUMN_STEPS);
     }
-    return rows_close(&file);
+    return rows_close(&reader);
 }
 
 /* A row has the mean of several values, which may fall short although the last of them, on which a worker
  * stopped the run, does not. */
-static bool judge_metric(const char *path, const struct sweep_plan *plan, const struct run_summary *summary,
-                         struct outcome *result, struct error *error) {
+static bool find_metric_target(const char *path, const struct sweep_plan *plan,
+                               const struct run_summary *summary, struct outcome *outcome,
+                               struct error *error) {
     const struct metric_summary *metric = run_metric(summary, plan->metric);
-    result->lacks_metric = !metric;
+    outcome->lacks_metric = !metric;
     if (!metric)
         return true;
-    if (!judge_by(plan->metric, path, plan, result, error))
+    if (!find_target_in_column(plan->metric, path, plan, outcome, error))
         return false;
-    if (result->end == FATE_SOUND)
-        result->figures[FIGURE_METRIC] = metric->last;
-    if (!result->reached && meets(plan, metric->last)) {
-        result->reached = true;
-        result->figures[FIGURE_TIME_TO_TARGET] = summary->seconds;
-        result->figures[FIGURE_STEPS_TO_TARGET] = summary->steps;
+    if (outcome->kind == OUTCOME_OK)
+        outcome->stats[STAT_METRIC] = metric->last;
+    if (!outcome->reached && meets_target(plan, metric->last)) {
+        outcome->reached = true;
+        outcome->stats[STAT_TIME_TO_TARGET] = summary->seconds;
+        outcome->stats[STAT_STEPS_TO_TARGET] = summary->steps;
     }
     return true;
 }
 
-static bool judge(const char *path, const struct sweep_plan *plan, const struct run_summary *summary,
-                  struct outcome *result, struct error *error) {
-    if (plan->goal == TARGET_NONE)
+static bool find_target(const char *path, const struct sweep_plan *plan, const struct run_summary *summary,
+                        struct outcome *outcome, struct error *error) {
+    if (plan->target_kind == TARGET_NONE)
         return true;
-    if (plan->goal == TARGET_METRIC)
-        return judge_metric(path, plan, summary, result, error);
-    if (plan->goal == TARGET_ACCURACY)
-        return judge_by("test_accuracy", path, plan, result, error);
-    return judge_by("test_loss", path, plan, result, error) &&
-           (result->judged || judge_by("train_loss", path, plan, result, error));
+    if (plan->target_kind == TARGET_METRIC)
+        return find_metric_target(path, plan, summary, outcome, error);
+    if (plan->target_kind == TARGET_ACCURACY)
+        return find_target_in_column("test_accuracy", path, plan, outcome, error);
+    return find_target_in_column("test_loss", path, plan, outcome, error) &&
+           (outcome->has_value || find_target_in_column("train_loss", path, plan, outcome, error));
 }
 
 static struct outcome from_summary(struct arena *arena, const struct run_summary *summary) {
-    const bool sound = strcmp(summary->status, "completed") == 0 || strcmp(summary->status, "converged") == 0;
-    const enum fate end = sound                                         ? FATE_SOUND
-                          : summary->diverged                           ? FATE_DIVERGED
-                          : strcmp(summary->status, "interrupted") == 0 ? FATE_UNFINISHED
-                                                                        : FATE_FAILED;
-    struct outcome result =
-        outcome_without_files(end, summary->message ? arena_strdup(arena, summary->message) : NULL);
-    result.status = arena_strdup(arena, summary->status);
-    result.virtual_time = summary->virtual_time;
-    if (outcome_is_finished(&result)) {
-        result.figures[FIGURE_STALENESS] = summary->staleness;
-        result.figures[FIGURE_WAITING] = summary->waiting_share;
-        result.figures[FIGURE_REJECTED] = summary->rejected_share;
+    const bool ok = strcmp(summary->status, "completed") == 0 || strcmp(summary->status, "converged") == 0;
+    const enum outcome_kind kind = ok                                            ? OUTCOME_OK
+                                   : summary->diverged                           ? OUTCOME_DIVERGED
+                                   : strcmp(summary->status, "interrupted") == 0 ? OUTCOME_UNFINISHED
+                                                                                 : OUTCOME_FAILED;
+    struct outcome outcome =
+        outcome_without_files(kind, summary->message ? arena_strdup(arena, summary->message) : NULL);
+    outcome.status = arena_strdup(arena, summary->status);
+    outcome.virtual_time = summary->virtual_time;
+    if (outcome_is_finished(&outcome)) {
+        outcome.stats[STAT_STALENESS] = summary->staleness;
+        outcome.stats[STAT_WAITING] = summary->waiting_share;
+        outcome.stats[STAT_REJECTED] = summary->rejected_share;
     }
-    if (sound) {
-        result.figures[FIGURE_TRAIN_LOSS] = summary->train_loss;
-        result.figures[FIGURE_TEST_LOSS] = summary->test_loss;
-        result.figures[FIGURE_ACCURACY] = summary->accuracy;
-        result.figures[FIGURE_NORM] = summary->weight_norm;
-        result.figures[FIGURE_SECONDS] = summary->seconds;
+    if (ok) {
+        outcome.stats[STAT_TRAIN_LOSS] = summary->train_loss;
+        outcome.stats[STAT_TEST_LOSS] = summary->test_loss;
+        outcome.stats[STAT_ACCURACY] = summary->accuracy;
+        outcome.stats[STAT_NORM] = summary->weight_norm;
+        outcome.stats[STAT_SECONDS] = summary->seconds;
     }
-    return result;
+    return outcome;
 }
 
 struct outcome outcome_read(struct arena *arena, const struct sweep_plan *plan, const char *sweep_folder,
                             size_t run) {
     struct arena scratch = {0};
-    struct error problem = {0};
+    struct error local_error = {0};
     const char *folder = arena_printf(&scratch, "%s/%s", sweep_folder, plan_run_folder(&scratch, plan, run));
-    struct outcome result = outcome_without_files(FATE_UNFINISHED, NULL);
+    struct outcome outcome = outcome_without_files(OUTCOME_UNFINISHED, NULL);
     struct run_summary summary = {0};
     if (path_exists(arena_printf(&scratch, "%s/" SUMMARY_FILE, folder)) &&
-        run_summary_read(&scratch, folder, &summary, &problem))
-        result = from_summary(arena, &summary);
-    if (outcome_is_finished(&result))
-        judge(arena_printf(&scratch, "%s/" METRICS_FILE, folder), plan, &summary, &result, &problem);
-    if (problem.status != STATUS_DONE)
-        result = outcome_without_files(FATE_FAILED, arena_strdup(arena, problem.message));
+        run_summary_read(&scratch, folder, &summary, &local_error))
+        outcome = from_summary(arena, &summary);
+    if (outcome_is_finished(&outcome))
+        find_target(arena_printf(&scratch, "%s/" METRICS_FILE, folder), plan, &summary, &outcome,
+                    &local_error);
+    if (local_error.status != STATUS_DONE)
+        outcome = outcome_without_files(OUTCOME_FAILED, arena_strdup(arena, local_error.message));
     arena_free(&scratch);
-    return result;
+    return outcome;
 }

@@ -4,47 +4,47 @@
 
 #include "core/sweep/plan.h"
 
-enum figure {
-    FIGURE_TIME_TO_TARGET,
-    FIGURE_STEPS_TO_TARGET,
-    FIGURE_METRIC, /* the last value of the one that is the target */
-    FIGURE_TRAIN_LOSS,
-    FIGURE_TEST_LOSS,
-    FIGURE_ACCURACY,
-    FIGURE_NORM,
-    FIGURE_SECONDS,
-    FIGURE_STALENESS,
-    FIGURE_WAITING,
-    FIGURE_REJECTED,
-    FIGURE_KINDS
+enum statistic {
+    STAT_TIME_TO_TARGET,
+    STAT_STEPS_TO_TARGET,
+    STAT_METRIC, /* the last value of the one that is the target */
+    STAT_TRAIN_LOSS,
+    STAT_TEST_LOSS,
+    STAT_ACCURACY,
+    STAT_NORM,
+    STAT_SECONDS,
+    STAT_STALENESS,
+    STAT_WAITING,
+    STAT_REJECTED,
+    STAT_COUNT
 };
 
 /* From best to worst. The first two are finished, and need not run again. */
-enum fate {
-    FATE_SOUND,
-    FATE_DIVERGED,
-    FATE_FAILED,
-    FATE_UNFINISHED,
-    FATE_KINDS
+enum outcome_kind {
+    OUTCOME_OK,
+    OUTCOME_DIVERGED,
+    OUTCOME_FAILED,
+    OUTCOME_UNFINISHED,
+    OUTCOME_KINDS
 };
 
 struct outcome {
-    enum fate end;
+    enum outcome_kind kind;
     const char *status;
     const char *message; /* NULL if there is none */
     bool virtual_time;
-    bool judged; /* some evaluation had a value to compare with the target */
+    bool has_value; /* some evaluation had a value to compare with the target */
     bool reached;
-    bool lacks_metric;            /* its workers do not have the one that is the target */
-    double figures[FIGURE_KINDS]; /* NaN where one does not apply, as final metrics after diverging */
+    bool lacks_metric;        /* its workers do not have the one that is the target */
+    double stats[STAT_COUNT]; /* NaN where one does not apply, as final metrics after diverging */
 };
 
-static inline bool outcome_is_finished(const struct outcome *result) {
-    return result->end <= FATE_DIVERGED;
+static inline bool outcome_is_finished(const struct outcome *outcome) {
+    return outcome->kind <= OUTCOME_DIVERGED;
 }
 
 /* A run with no figures. */
-struct outcome outcome_without_files(enum fate end, const char *message);
+struct outcome outcome_without_files(enum outcome_kind kind, const char *message);
 
 /* Files that are damaged make it a failed run. */
 struct outcome outcome_read(struct arena *arena, const struct sweep_plan *plan, const char *sweep_folder,

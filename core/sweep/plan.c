@@ -28,7 +28,7 @@ const sspfw_option sweep_options[] = {
     {0}};
 
 /* NULL also for a value that is null. */
-static const sspfw_value *given(const sspfw_value *section, const char *key) {
+static const sspfw_value *find_set(const sspfw_value *section, const char *key) {
     const sspfw_value *value = config_find(section, key);
     return value && value->type != SSPFW_VALUE_NULL ? value : NULL;
 }
@@ -66,7 +66,7 @@ static bool check_cases(const sspfw_value *cases, struct error *error) {
     if (cases->type != SSPFW_VALUE_LIST || cases->count == 0)
         return refuse_at(error, cases, "`sweep.cases` must be a list of one or more mappings");
     for (uint64_t i = 0; i < cases->count; i++) {
-        const sspfw_value *settings = cases->items[i], *name = given(settings, "name");
+        const sspfw_value *settings = cases->items[i], *name = find_set(settings, "name");
         if (settings->type != SSPFW_VALUE_SECTION)
             return refuse_at(error, settings, "a case must be a mapping, as in `{name: alone, workers: 1}`");
         if (name && (!name->text || !*name->text))
@@ -80,13 +80,13 @@ static bool check_cases(const sspfw_value *cases, struct error *error) {
 
 static bool read_seeds(struct arena *arena, const sspfw_value *checked, struct sweep_plan *plan,
                        struct error *error) {
-    const sspfw_value *written = given(plan->config, "sweep.seeds"), *list = given(checked, "seeds");
-    const sspfw_value *first = given(plan->config, "seed");
+    const sspfw_value *written = find_set(plan->config, "sweep.seeds"), *list = find_set(checked, "seeds");
+    const sspfw_value *first = find_set(plan->config, "seed");
     const bool is_list = written && written->type == SSPFW_VALUE_LIST;
     const uint64_t count = !written ? 1 : is_list ? written->count : (uint64_t)list->items[0]->integer;
-    if (count < 1 || count > MOST_SEEDS)
+    if (count < 1 || count > MAX_SEEDS)
         return refuse_at(error, written, "`sweep.seeds` must give from 1 to %d seeds, not %" PRIu64,
-                         MOST_SEEDS, count);
+                         MAX_SEEDS, count);
     plan->seed_count = count;
     plan->seeds = arena_alloc(arena, count, sizeof *plan->seeds);
     /* A `seed` that is out of range is refused with the rest of the config. */
@@ -102,10 +102,12 @@ static bool read_seeds(struct arena *arena, const sspfw_value *checked, struct s
 }
 
 static bool read_target(const sspfw_value *checked, struct sweep_plan *plan, struct error *error) {
-    const sspfw_value *written = given(plan->config, "sweep.target");
-    const sspfw_value *accuracy = given(checked, "target.accuracy"), *loss = given(checked, "target.loss");
-    const sspfw_value *metric = given(checked, "target.metric");
-    const sspfw_value *least = given(checked, "target.at_least"), *most = given(checked, "target.at_most");
+    const sspfw_value *written = find_set(plan->config, "sweep.target");
+    const sspfw_value *accuracy = find_set(checked, "target.accuracy"),
+                      *loss = find_set(checked, "target.loss");
+    const sspfw_value *metric = find_set(checked, "target.metric");
+    const sspfw_value *least = find_set(checked, "target.at_least"),
+                      *most = find_set(checked, "target.at_most");
     if (!written)
         return true;
     const sspfw_value *level = accuracy ? accuracy : loss ? loss : least ? least : most;
@@ -116,7 +118,7 @@ static bool read_target(const sspfw_value *checked, struct sweep_plan *plan, str
     if (metric && !config_is_name(metric->text))
         return refuse_at(error, written, "`%.100s` cannot be a worker's metric: " CONFIG_NAME_RULE,
                          metric->text);
-    plan->goal = accuracy ? TARGET_ACCURACY : loss ? TARGET_LOSS : TARGET_METRIC;
+    plan->target_kind = accuracy ? TARGET_ACCURACY : loss ? TARGET_LOSS : TARGET_METRIC;
     plan->target = level->number;
     plan->metric = metric ? metric->text : NULL;
     plan->rising = accuracy || least;
@@ -146,16 +148,16 @@ static bool check_size(const sspfw_value *section, const sspfw_value *cases, con
     double count = cases ? (double)cases->count : 1;
     for (size_t key = 0; key < plan->key_count; key++)
         count *= (double)plan->grid->items[key]->count;
-    if (count <= MOST_COMBINATIONS && count * (double)plan->seed_count <= MOST_RUNS)
+    if (count <= MAX_COMBINATIONS && count * (double)plan->seed_count <= MAX_RUNS)
         return true;
     return refuse_at(
         error, section,
         "this sweep has %.15g combinations and %.15g runs, over the limits of %d and %d; split it up", count,
-        count * (double)plan->seed_count, MOST_COMBINATIONS, MOST_RUNS);
+        count * (double)plan->seed_count, MAX_COMBINATIONS, MAX_RUNS);
 }
 
 bool plan_read(struct arena *arena, const sspfw_value *config, struct sweep_plan *plan, struct error *error) {
-    const sspfw_value *section = given(config, "sweep");
+    const sspfw_value *section = find_set(config, "sweep");
     if (!section)
         return refuse_at(error, config,
                          "there is no `sweep` section; add one such as "
@@ -163,13 +165,13 @@ bool plan_read(struct arena *arena, const sspfw_value *config, struct sweep_plan
     const sspfw_value *checked = config_check(arena, section, sweep_options, NULL, error);
     if (!checked)
         return false;
-    const sspfw_value *grid = given(section, "grid"), *cases = given(section, "cases");
+    const sspfw_value *grid = find_set(section, "grid"), *cases = find_set(section, "cases");
     if ((grid && !check_grid(grid, error)) || (cases && !check_cases(cases, error)))
         return false;
     *plan = (struct sweep_plan){.config = config, .grid = grid, .key_count = grid ? grid->count : 0};
     bool *tuned = arena_alloc(arena, plan->key_count, sizeof *tuned);
     return read_seeds(arena, checked, plan, error) && read_target(checked, plan, error) &&
-           read_best_of(arena, given(checked, "best_of"), plan, tuned, error) &&
+           read_best_of(arena, find_set(checked, "best_of"), plan, tuned, error) &&
            check_size(section, cases, plan, error) && plan_expand(arena, plan, cases, tuned, error);
 }
 
@@ -178,9 +180,9 @@ const char *plan_run_folder(struct arena *arena, const struct sweep_plan *plan, 
                         plan->seeds[run % plan->seed_count]);
 }
 
-bool blame_combination(struct error *error, const struct combination *culprit) {
+bool add_combination_label(struct error *error, const struct combination *combination) {
     const size_t length = strlen(error->message);
     snprintf(error->message + length, sizeof error->message - length, "\n  in the combination `%.300s`",
-             culprit->label);
+             combination->label);
     return false;
 }

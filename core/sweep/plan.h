@@ -5,9 +5,9 @@
 #include "core/config/config.h"
 
 enum {
-    MOST_COMBINATIONS = 10000,
-    MOST_SEEDS = 1000,
-    MOST_RUNS = 100000
+    MAX_COMBINATIONS = 10000,
+    MAX_SEEDS = 1000,
+    MAX_RUNS = 100000
 };
 
 enum target_kind {
@@ -21,7 +21,7 @@ struct combination {
     const char *label;
     const char *case_label;    /* NULL if the sweep has no cases */
     const char **values;       /* one for each key of the grid */
-    size_t family;             /* the same for combinations that differ only in `best_of` keys */
+    size_t group;              /* the same for combinations that differ only in `best_of` keys */
     const sspfw_value *config; /* unchecked */
     const char *folder;        /* under the sweep's runs/; whoever runs the plan chooses it */
 };
@@ -34,7 +34,7 @@ struct sweep_plan {
     const char *best_of; /* those keys as a phrase; NULL for none */
     int64_t *seeds;
     size_t seed_count;
-    enum target_kind goal;
+    enum target_kind target_kind;
     double target;
     const char *metric; /* the workers' metric that is the target; NULL for none */
     bool rising;        /* values from `target` up meet it, and otherwise those from it down */
@@ -56,6 +56,6 @@ static inline size_t plan_runs(const struct sweep_plan *plan) {
 const char *plan_run_folder(struct arena *arena, const struct sweep_plan *plan, size_t run);
 
 /* Puts the combination's label after an error that was found in it. Returns false. */
-bool blame_combination(struct error *error, const struct combination *culprit);
+bool add_combination_label(struct error *error, const struct combination *combination);
 
 #endif

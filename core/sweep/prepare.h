@@ -16,12 +16,13 @@ struct preparation {
 
 /* Checks every combination's settings, and names the plan and the combinations' folders. A folder's name
  * follows from the checked config alone, which is how a later sweep finds the runs that it can keep. */
-bool prepare_settings(struct arena *arena, struct preparation *work, struct error *error);
+bool prepare_settings(struct arena *arena, struct preparation *preparation, struct error *error);
 
 /* The slower checks: loads a combination's data and starts its plugins. */
-bool prepare_job(const struct preparation *work, const struct combination *which, struct error *error);
+bool prepare_job(const struct preparation *preparation, const struct combination *combination,
+                 struct error *error);
 
 /* Writes a run's config, with every default filled in and every path absolute. */
-bool prepare_config(struct preparation *work, size_t run, const char *path, struct error *error);
+bool prepare_config(struct preparation *preparation, size_t run, const char *path, struct error *error);
 
 #endif

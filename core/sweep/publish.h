@@ -6,9 +6,9 @@
 
 /* Prints the ranked table, and writes results.csv, runs.csv, plot.svg and report.html in the sweep's folder.
  */
-bool publish_results(const struct ranking *results, struct error *error);
+bool results_write(const struct ranking *ranking, struct error *error);
 
 /* Only the report. A `path` of NULL stands for its usual place. */
-bool publish_report(const struct ranking *results, const char *path, struct error *error);
+bool sweep_report_write(const struct ranking *ranking, const char *path, struct error *error);
 
 #endif

@@ -11,14 +11,13 @@ static int compare_numbers(double a, double b) {
     return isnan(a) || isnan(b) ? (isnan(a) != 0) - (isnan(b) != 0) : (a > b) - (a < b);
 }
 
-static int compare_standings(const void *left, const void *right) {
-    const struct standing *a = left, *b = right;
-    const double keys[][2] = {
-        {(double)b->reached, (double)a->reached},
-        {(double)b->ended[FATE_SOUND], (double)a->ended[FATE_SOUND]},
-        {a->figures[FIGURE_TIME_TO_TARGET].mean, b->figures[FIGURE_TIME_TO_TARGET].mean},
-        {a->score, b->score},
-        {(double)a->median_run, (double)b->median_run}};
+static int compare_aggregates(const void *left, const void *right) {
+    const struct aggregate *a = left, *b = right;
+    const double keys[][2] = {{(double)b->reached, (double)a->reached},
+                              {(double)b->outcome_counts[OUTCOME_OK], (double)a->outcome_counts[OUTCOME_OK]},
+                              {a->stats[STAT_TIME_TO_TARGET].mean, b->stats[STAT_TIME_TO_TARGET].mean},
+                              {a->score, b->score},
+                              {(double)a->median_run, (double)b->median_run}};
     int order = 0;
     for (size_t i = 0; i < sizeof keys / sizeof *keys && order == 0; i++)
         order = compare_numbers(keys[i][0], keys[i][1]);
@@ -26,73 +25,74 @@ static int compare_standings(const void *left, const void *right) {
 }
 
 /* Sums up `seeds` runs, starting at `first`. */
-static struct standing sum_up(const struct ranking *table, size_t first, size_t seeds) {
-    const struct sweep_plan *plan = table->plan;
-    struct standing entry = {.of = &plan->combinations[first / plan->seed_count],
-                             .outcomes = &table->outcomes[first],
-                             .median_run = first};
+static struct aggregate aggregate_runs(const struct ranking *ranking, size_t first, size_t seeds) {
+    const struct sweep_plan *plan = ranking->plan;
+    struct aggregate aggregate = {.combination = &plan->combinations[first / plan->seed_count],
+                                  .outcomes = &ranking->outcomes[first],
+                                  .median_run = first};
     for (size_t seed = 0; seed < seeds; seed++) {
-        entry.reached += entry.outcomes[seed].reached;
-        entry.ended[entry.outcomes[seed].end]++;
+        aggregate.reached += aggregate.outcomes[seed].reached;
+        aggregate.outcome_counts[aggregate.outcomes[seed].kind]++;
     }
-    double values[MOST_SEEDS];
-    for (size_t kind = 0; kind < FIGURE_KINDS; kind++) {
+    double values[MAX_SEEDS];
+    for (size_t stat = 0; stat < STAT_COUNT; stat++) {
         for (size_t seed = 0; seed < seeds; seed++)
-            values[seed] = entry.outcomes[seed].figures[kind];
-        entry.figures[kind] = interval_of(values, seeds);
+            values[seed] = aggregate.outcomes[seed].stats[stat];
+        aggregate.stats[stat] = interval_of(values, seeds);
     }
-    entry.score = (plan->rising ? -1 : 1) * entry.figures[table->final].mean;
-    return entry;
+    aggregate.score = (plan->rising ? -1 : 1) * aggregate.stats[ranking->final_stat].mean;
+    return aggregate;
 }
 
 /* Seeds are ranked as combinations are. Of two in the middle, the worse one stands for all. */
-static void find_median(const struct ranking *table, struct standing *entry, struct standing *scratch) {
+static void find_median(const struct ranking *ranking, struct aggregate *aggregate,
+                        struct aggregate *scratch) {
     size_t finished = 0;
-    for (size_t seed = 0; seed < table->plan->seed_count; seed++)
-        if (outcome_is_finished(&entry->outcomes[seed]))
-            scratch[finished++] = sum_up(table, entry->median_run + seed, 1);
-    qsort(scratch, finished, sizeof *scratch, compare_standings);
-    entry->has_median = finished > 0;
-    if (entry->has_median)
-        entry->median_run = scratch[finished / 2].median_run;
+    for (size_t seed = 0; seed < ranking->plan->seed_count; seed++)
+        if (outcome_is_finished(&aggregate->outcomes[seed]))
+            scratch[finished++] = aggregate_runs(ranking, aggregate->median_run + seed, 1);
+    qsort(scratch, finished, sizeof *scratch, compare_aggregates);
+    aggregate->has_median = finished > 0;
+    if (aggregate->has_median)
+        aggregate->median_run = scratch[finished / 2].median_run;
 }
 
 struct ranking ranking_make(struct arena *arena, const struct sweep_plan *plan, const char *folder,
                             const struct outcome *outcomes) {
-    struct ranking table = {.plan = plan,
-                            .folder = folder,
-                            .outcomes = outcomes,
-                            .standings = arena_alloc(arena, plan->count, sizeof(struct standing)),
-                            .final_loss = FIGURE_TRAIN_LOSS};
+    struct ranking ranking = {.plan = plan,
+                              .folder = folder,
+                              .outcomes = outcomes,
+                              .aggregates = arena_alloc(arena, plan->count, sizeof(struct aggregate)),
+                              .final_loss = STAT_TRAIN_LOSS};
     size_t finished = 0, virtual_runs = 0;
     for (size_t run = 0; run < plan_runs(plan); run++) {
         finished += outcome_is_finished(&outcomes[run]);
         virtual_runs += outcome_is_finished(&outcomes[run]) && outcomes[run].virtual_time;
-        if (isfinite(outcomes[run].figures[FIGURE_TEST_LOSS]))
-            table.final_loss = FIGURE_TEST_LOSS;
+        if (isfinite(outcomes[run].stats[STAT_TEST_LOSS]))
+            ranking.final_loss = STAT_TEST_LOSS;
     }
-    table.final = plan->goal == TARGET_METRIC     ? FIGURE_METRIC
-                  : plan->goal == TARGET_ACCURACY ? FIGURE_ACCURACY
-                                                  : table.final_loss;
-    table.clock = clock_name(virtual_runs, finished);
+    ranking.final_stat = plan->target_kind == TARGET_METRIC     ? STAT_METRIC
+                         : plan->target_kind == TARGET_ACCURACY ? STAT_ACCURACY
+                                                                : ranking.final_loss;
+    ranking.clock = clock_name(virtual_runs, finished);
 
-    struct standing *scratch = arena_alloc(arena, plan->seed_count, sizeof *scratch);
+    struct aggregate *scratch = arena_alloc(arena, plan->seed_count, sizeof *scratch);
     for (size_t i = 0; i < plan->count; i++) {
-        table.standings[i] = sum_up(&table, i * plan->seed_count, plan->seed_count);
-        find_median(&table, &table.standings[i], scratch);
+        ranking.aggregates[i] = aggregate_runs(&ranking, i * plan->seed_count, plan->seed_count);
+        find_median(&ranking, &ranking.aggregates[i], scratch);
     }
-    qsort(table.standings, plan->count, sizeof(struct standing), compare_standings);
+    qsort(ranking.aggregates, plan->count, sizeof(struct aggregate), compare_aggregates);
 
     bool *has_best = arena_alloc(arena, plan->count, sizeof *has_best);
     for (size_t i = 0; i < plan->count; i++) {
-        table.standings[i].is_best = !has_best[table.standings[i].of->family];
-        has_best[table.standings[i].of->family] = true;
+        ranking.aggregates[i].is_best = !has_best[ranking.aggregates[i].combination->group];
+        has_best[ranking.aggregates[i].combination->group] = true;
     }
-    return table;
+    return ranking;
 }
 
-const char *ranking_median_folder(struct arena *arena, const struct ranking *results,
-                                  const struct standing *entry) {
-    return arena_printf(arena, "%s/%s", results->folder,
-                        plan_run_folder(arena, results->plan, entry->median_run));
+const char *ranking_median_folder(struct arena *arena, const struct ranking *ranking,
+                                  const struct aggregate *aggregate) {
+    return arena_printf(arena, "%s/%s", ranking->folder,
+                        plan_run_folder(arena, ranking->plan, aggregate->median_run));
 }

@@ -16,7 +16,7 @@ static bool is_sweep(struct arena *arena, const char *folder) {
     return path_exists(arena_printf(arena, "%s/" SWEEP_RECORD, folder));
 }
 
-static bool read_sweep(struct arena *arena, const char *folder, struct ranking *results,
+static bool read_sweep(struct arena *arena, const char *folder, struct ranking *ranking,
                        struct error *error) {
     struct sweep_plan *plan = arena_alloc(arena, 1, sizeof *plan);
     if (!sweep_folder_read(arena, folder, plan, error))
@@ -24,7 +24,7 @@ static bool read_sweep(struct arena *arena, const char *folder, struct ranking *
     struct outcome *outcomes = arena_alloc(arena, plan_runs(plan), sizeof *outcomes);
     for (size_t run = 0; run < plan_runs(plan); run++)
         outcomes[run] = outcome_read(arena, plan, folder, run);
-    *results = ranking_make(arena, plan, folder, outcomes);
+    *ranking = ranking_make(arena, plan, folder, outcomes);
     return true;
 }
 
@@ -36,24 +36,24 @@ static void add_run(struct arena *arena, struct run_list *list, const char *fold
 }
 
 static bool add_sweep(struct arena *arena, struct run_list *list, const char *folder, struct error *error) {
-    struct ranking results;
-    if (!read_sweep(arena, folder, &results, error))
+    struct ranking ranking;
+    if (!read_sweep(arena, folder, &ranking, error))
         return false;
-    for (size_t i = 0; i < results.plan->count; i++) {
-        const struct standing *entry = &results.standings[i];
-        if (entry->is_best && entry->has_median)
-            add_run(arena, list, ranking_median_folder(arena, &results, entry),
-                    arena_printf(arena, "%s: %s", results.plan->name, entry->of->label));
+    for (size_t i = 0; i < ranking.plan->count; i++) {
+        const struct aggregate *aggregate = &ranking.aggregates[i];
+        if (aggregate->is_best && aggregate->has_median)
+            add_run(arena, list, ranking_median_folder(arena, &ranking, aggregate),
+                    arena_printf(arena, "%s: %s", ranking.plan->name, aggregate->combination->label));
     }
     return true;
 }
 
 static bool write_report(struct arena *arena, const char *const *folders, size_t count, const char *path,
                          bool in_place, struct error *error) {
-    struct ranking results;
+    struct ranking ranking;
     if (count == 1 && is_sweep(arena, folders[0]))
-        return read_sweep(arena, folders[0], &results, error) &&
-               publish_report(&results, in_place ? NULL : path, error);
+        return read_sweep(arena, folders[0], &ranking, error) &&
+               sweep_report_write(&ranking, in_place ? NULL : path, error);
     struct run_list list = {0};
     for (size_t i = 0; i < count; i++)
         if (!is_sweep(arena, folders[i]))
@@ -63,7 +63,7 @@ static bool write_report(struct arena *arena, const char *const *folders, size_t
     return report_write_in_full(list.folders, list.labels, list.count, path, error);
 }
 
-bool review_folders(const char *const *folders, size_t count, const char *path, struct error *error) {
+bool report_on_folders(const char *const *folders, size_t count, const char *path, struct error *error) {
     struct arena arena = {0};
     const char *place = path         ? path
                         : count == 1 ? arena_printf(&arena, "%s/" REPORT_FILE, folders[0])

@@ -9,6 +9,6 @@
 /* One folder gives its own report, and several a comparison, to which a sweep adds the median run of each
  * combination that it shows. A `path` of NULL is report.html in the one folder, or else in the working one.
  */
-bool review_folders(const char *const *folders, size_t count, const char *path, struct error *error);
+bool report_on_folders(const char *const *folders, size_t count, const char *path, struct error *error);
 
 #endif

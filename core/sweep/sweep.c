@@ -31,165 +31,165 @@ struct sweep {
 };
 
 /* A run's folder, or with a `suffix` a file in it or beside it. */
-static const char *run_path(struct sweep *work, size_t run, const char *suffix) {
-    return arena_printf(&work->arena, "%s/%s%s", work->folder,
-                        plan_run_folder(&work->arena, &work->plan, run), suffix);
+static const char *run_path(struct sweep *sweep, size_t run, const char *suffix) {
+    return arena_printf(&sweep->arena, "%s/%s%s", sweep->folder,
+                        plan_run_folder(&sweep->arena, &sweep->plan, run), suffix);
 }
 
-static bool claim_folder(struct sweep *work, struct error *error) {
-    return work->lock >= 0 || sweep_folder_claim(&work->arena, work->folder, work->plan.name,
-                                                 work->request->force, &work->lock, error);
+static bool claim_folder(struct sweep *sweep, struct error *error) {
+    return sweep->lock >= 0 || sweep_folder_claim(&sweep->arena, sweep->folder, sweep->plan.name,
+                                                  sweep->request->force, &sweep->lock, error);
 }
 
-static void find_pending(struct sweep *work) {
-    const size_t runs = plan_runs(&work->plan);
-    work->outcomes = arena_alloc(&work->arena, runs, sizeof *work->outcomes);
-    work->pending = arena_alloc(&work->arena, runs, sizeof *work->pending);
+static void find_pending(struct sweep *sweep) {
+    const size_t runs = plan_runs(&sweep->plan);
+    sweep->outcomes = arena_alloc(&sweep->arena, runs, sizeof *sweep->outcomes);
+    sweep->pending = arena_alloc(&sweep->arena, runs, sizeof *sweep->pending);
     for (size_t run = 0; run < runs; run++) {
-        work->outcomes[run] = work->request->force
-                                  ? outcome_without_files(FATE_UNFINISHED, NULL)
-                                  : outcome_read(&work->arena, &work->plan, work->folder, run);
-        if (!outcome_is_finished(&work->outcomes[run]))
-            work->pending[work->pending_count++] = run;
+        sweep->outcomes[run] = sweep->request->force
+                                   ? outcome_without_files(OUTCOME_UNFINISHED, NULL)
+                                   : outcome_read(&sweep->arena, &sweep->plan, sweep->folder, run);
+        if (!outcome_is_finished(&sweep->outcomes[run]))
+            sweep->pending[sweep->pending_count++] = run;
     }
 }
 
 /* Combinations whose runs are all finished need no data or plugins, unless it is to say what is wrong with
  * the target. */
-static bool check_pending(struct sweep *work, struct error *error) {
+static bool check_pending(struct sweep *sweep, struct error *error) {
     const struct combination *last = NULL;
-    bool sound = true;
-    for (size_t run = 0; run < plan_runs(&work->plan) && sound; run++) {
-        const size_t index = run / work->plan.seed_count;
-        const struct outcome *earlier = &work->outcomes[run];
-        if (last == &work->plan.combinations[index] ||
-            (outcome_is_finished(earlier) && !earlier->lacks_metric))
+    bool ok = true;
+    for (size_t run = 0; run < plan_runs(&sweep->plan) && ok; run++) {
+        const size_t index = run / sweep->plan.seed_count;
+        const struct outcome *outcome = &sweep->outcomes[run];
+        if (last == &sweep->plan.combinations[index] ||
+            (outcome_is_finished(outcome) && !outcome->lacks_metric))
             continue;
-        last = &work->plan.combinations[index];
+        last = &sweep->plan.combinations[index];
         log_progress(
-            arena_printf(&work->arena, "checking combination %zu of %zu", index + 1, work->plan.count));
-        sound = prepare_job(&work->prepared, last, error);
+            arena_printf(&sweep->arena, "checking combination %zu of %zu", index + 1, sweep->plan.count));
+        ok = prepare_job(&sweep->prepared, last, error);
     }
     log_progress(NULL);
-    return sound;
+    return ok;
 }
 
 /* All at the start, so that a forced sweep which is interrupted does not continue with old results. */
-static bool discard_pending(struct sweep *work, struct error *error) {
-    for (size_t i = 0; i < work->pending_count; i++)
-        if (!file_remove(run_path(work, work->pending[i], "/" SUMMARY_FILE), error))
+static bool discard_pending(struct sweep *sweep, struct error *error) {
+    for (size_t i = 0; i < sweep->pending_count; i++)
+        if (!file_remove(run_path(sweep, sweep->pending[i], "/" SUMMARY_FILE), error))
             return false;
     return true;
 }
 
 static bool prepare_child(void *context, size_t index, struct child_command *command, struct error *error) {
-    struct sweep *work = context;
-    const size_t run = work->pending[index];
+    struct sweep *sweep = context;
+    const size_t run = sweep->pending[index];
     /* An absolute path cannot be taken for an option. */
-    const char *folder = path_absolute(&work->arena, NULL, run_path(work, run, ""));
-    const char *config = arena_printf(&work->arena, "%s.yaml", folder);
+    const char *folder = path_absolute(&sweep->arena, NULL, run_path(sweep, run, ""));
+    const char *config = arena_printf(&sweep->arena, "%s.yaml", folder);
     *command = (struct child_command){{"sspfw", "run", config, "--out", folder, "--force", "--quiet", NULL},
-                                      run_path(work, run, ".log")};
-    return folder_make(path_parent(&work->arena, folder), error) &&
-           prepare_config(&work->prepared, run, config, error);
+                                      run_path(sweep, run, ".log")};
+    return folder_make(path_parent(&sweep->arena, folder), error) &&
+           prepare_config(&sweep->prepared, run, config, error);
 }
 
 /* For a child that left no summary to say why. */
-static const char *cause_of_death(struct sweep *work, size_t run, int wait_status) {
+static const char *failure_reason(struct sweep *sweep, size_t run, int wait_status) {
     if (WIFSIGNALED(wait_status))
-        return arena_printf(&work->arena, "it was ended by signal %d (%s)", WTERMSIG(wait_status),
+        return arena_printf(&sweep->arena, "it was ended by signal %d (%s)", WTERMSIG(wait_status),
                             strsignal(WTERMSIG(wait_status)));
     struct arena scratch = {0};
     struct error unreadable = {0};
-    const char *log = file_read(&scratch, run_path(work, run, ".log"), LOG_BYTES, NULL, &unreadable);
+    const char *log = file_read(&scratch, run_path(sweep, run, ".log"), LOG_BYTES, NULL, &unreadable);
     const char *marker = "error: ", *line = log ? strstr(log, marker) : NULL;
     const char *cause =
-        line ? arena_printf(&work->arena, "%.*s", (int)(strcspn(line, "\n") - strlen(marker)),
+        line ? arena_printf(&sweep->arena, "%.*s", (int)(strcspn(line, "\n") - strlen(marker)),
                             line + strlen(marker))
-             : arena_printf(&work->arena, "it exited with status %d", WEXITSTATUS(wait_status));
+             : arena_printf(&sweep->arena, "it exited with status %d", WEXITSTATUS(wait_status));
     arena_free(&scratch);
     return cause;
 }
 
 static void child_ended(void *context, size_t index, int wait_status) {
-    struct sweep *work = context;
-    const struct sweep_plan *plan = &work->plan;
-    const size_t run = work->pending[index];
-    struct outcome *result = &work->outcomes[run];
-    *result = outcome_read(&work->arena, plan, work->folder, run);
-    if (!outcome_is_finished(result))
-        *result = outcome_without_files(
-            FATE_FAILED, result->message ? result->message : cause_of_death(work, run, wait_status));
+    struct sweep *sweep = context;
+    const struct sweep_plan *plan = &sweep->plan;
+    const size_t run = sweep->pending[index];
+    struct outcome *outcome = &sweep->outcomes[run];
+    *outcome = outcome_read(&sweep->arena, plan, sweep->folder, run);
+    if (!outcome_is_finished(outcome))
+        *outcome = outcome_without_files(
+            OUTCOME_FAILED, outcome->message ? outcome->message : failure_reason(sweep, run, wait_status));
     const char *label = plan->combinations[run / plan->seed_count].label;
     const int64_t seed = plan->seeds[run % plan->seed_count];
-    work->ended_count++;
-    if (result->end == FATE_FAILED)
+    sweep->ended_count++;
+    if (outcome->kind == OUTCOME_FAILED)
         log_warning("%.300s, seed %" PRId64 " failed: %s\n  its messages are in %s", label, seed,
-                    result->message, run_path(work, run, ".log"));
+                    outcome->message, run_path(sweep, run, ".log"));
     else
-        log_note("[%zu/%zu] %s, seed %" PRId64 ": %s%s", work->ended_count, work->pending_count, label, seed,
-                 result->status,
-                 plan->goal == TARGET_NONE ? ""
-                 : result->reached         ? ", reached the target"
-                                           : ", short of the target");
+        log_note("[%zu/%zu] %s, seed %" PRId64 ": %s%s", sweep->ended_count, sweep->pending_count, label,
+                 seed, outcome->status,
+                 plan->target_kind == TARGET_NONE ? ""
+                 : outcome->reached               ? ", reached the target"
+                                                  : ", short of the target");
 }
 
-static bool run_pending(struct sweep *work, struct error *error) {
-    const size_t runs = plan_runs(&work->plan);
-    size_t at_once = work->request->jobs;
+static bool run_pending(struct sweep *sweep, struct error *error) {
+    const size_t runs = plan_runs(&sweep->plan);
+    size_t at_once = sweep->request->jobs;
     if (at_once == 0)
-        at_once = work->prepared.all_simulated ? work->request->shared.cores : 1;
-    if (at_once > work->pending_count)
-        at_once = work->pending_count;
-    if (work->pending_count == 0)
+        at_once = sweep->prepared.all_simulated ? sweep->request->shared.cores : 1;
+    if (at_once > sweep->pending_count)
+        at_once = sweep->pending_count;
+    if (sweep->pending_count == 0)
         log_note("all runs are finished already; --force repeats them");
     else
-        log_note("%s to make, %zu at a time%s", text_amount(&work->arena, (double)work->pending_count, "run"),
-                 at_once,
-                 work->pending_count < runs
-                     ? arena_printf(&work->arena, "; %zu finished earlier", runs - work->pending_count)
+        log_note("%s to make, %zu at a time%s",
+                 text_amount(&sweep->arena, (double)sweep->pending_count, "run"), at_once,
+                 sweep->pending_count < runs
+                     ? arena_printf(&sweep->arena, "; %zu finished earlier", runs - sweep->pending_count)
                      : "");
-    return children_run(&(struct child_work){work->pending_count, at_once, prepare_child, child_ended, work},
-                        error);
+    return children_run(
+        &(struct child_work){sweep->pending_count, at_once, prepare_child, child_ended, sweep}, error);
 }
 
-static bool conclude(struct sweep *work, struct error *error) {
-    const struct ranking results = ranking_make(&work->arena, &work->plan, work->folder, work->outcomes);
-    if (!publish_results(&results, error))
+static bool finish(struct sweep *sweep, struct error *error) {
+    const struct ranking ranking = ranking_make(&sweep->arena, &sweep->plan, sweep->folder, sweep->outcomes);
+    if (!results_write(&ranking, error))
         return false;
-    log_note("\nresults are in %s: see " REPORT_FILE " and " SWEEP_RESULTS, work->folder);
+    log_note("\nresults are in %s: see " REPORT_FILE " and " SWEEP_RESULTS, sweep->folder);
     size_t failed = 0;
-    for (size_t run = 0; run < plan_runs(&work->plan); run++)
-        failed += !outcome_is_finished(&work->outcomes[run]);
+    for (size_t run = 0; run < plan_runs(&sweep->plan); run++)
+        failed += !outcome_is_finished(&sweep->outcomes[run]);
     return failed == 0 ||
            fail(error, "%zu of %zu runs failed; " SWEEP_RUNS " says why, and the same command retries them",
-                failed, plan_runs(&work->plan));
+                failed, plan_runs(&sweep->plan));
 }
 
-static bool carry_out(struct sweep *work, struct error *error) {
-    if (!plan_read(&work->arena, work->request->config, &work->plan, error) ||
-        !prepare_settings(&work->arena, &work->prepared, error))
+static bool run_sweep(struct sweep *sweep, struct error *error) {
+    if (!plan_read(&sweep->arena, sweep->request->config, &sweep->plan, error) ||
+        !prepare_settings(&sweep->arena, &sweep->prepared, error))
         return false;
-    work->folder = work->request->folder ? work->request->folder
-                                         : arena_printf(&work->arena, "runs/%s-sweep",
-                                                        name_for_file(&work->arena, work->plan.name));
+    sweep->folder = sweep->request->folder ? sweep->request->folder
+                                           : arena_printf(&sweep->arena, "runs/%s-sweep",
+                                                          name_for_file(&sweep->arena, sweep->plan.name));
     /* A new folder is made only once the checks have passed. */
-    if (path_exists(work->folder) && !claim_folder(work, error))
+    if (path_exists(sweep->folder) && !claim_folder(sweep, error))
         return false;
-    find_pending(work);
-    return check_pending(work, error) && claim_folder(work, error) &&
-           sweep_folder_begin(&work->arena, work->folder, &work->plan, error) &&
-           discard_pending(work, error) && run_pending(work, error) && conclude(work, error);
+    find_pending(sweep);
+    return check_pending(sweep, error) && claim_folder(sweep, error) &&
+           sweep_folder_begin(&sweep->arena, sweep->folder, &sweep->plan, error) &&
+           discard_pending(sweep, error) && run_pending(sweep, error) && finish(sweep, error);
 }
 
 bool sweep_run(const struct sweep_request *request, struct error *error) {
-    struct sweep work = {.request = request, .lock = -1};
-    work.prepared =
-        (struct preparation){.plan = &work.plan, .shared = &request->shared, .name = request->name};
-    const bool done = carry_out(&work, error);
-    if (work.lock >= 0)
-        close(work.lock);
-    loader_close(&work.prepared.plugins);
-    arena_free(&work.arena);
+    struct sweep sweep = {.request = request, .lock = -1};
+    sweep.prepared =
+        (struct preparation){.plan = &sweep.plan, .shared = &request->shared, .name = request->name};
+    const bool done = run_sweep(&sweep, error);
+    if (sweep.lock >= 0)
+        close(sweep.lock);
+    loader_close(&sweep.prepared.plugins);
+    arena_free(&sweep.arena);
     return done;
 }

@@ -13,14 +13,14 @@
 #include <unistd.h>
 
 static bool ticks_are(double least, double most, unsigned flags, const char *wanted) {
-    struct extent values = {0};
-    extent_add(&values, least);
-    extent_add(&values, most);
-    const struct axis scale = axis_fit("", values, flags);
+    struct extent extent = {0};
+    extent_add(&extent, least);
+    extent_add(&extent, most);
+    const struct axis axis = axis_fit("", extent, flags);
     struct arena arena = {0};
     const char *found = "";
-    for (size_t i = 0; i < scale.tick_count; i++)
-        found = arena_printf(&arena, "%s%s%s", found, i ? " " : "", scale.ticks[i].label);
+    for (size_t i = 0; i < axis.tick_count; i++)
+        found = arena_printf(&arena, "%s%s%s", found, i ? " " : "", axis.ticks[i].label);
     const bool same = strcmp(found, wanted) == 0;
     if (!same)
         printf("found the ticks %s\n", found);
@@ -32,7 +32,7 @@ static void ticks_are_round_numbers(void) {
     CU_ASSERT(ticks_are(0.31, 2.3, 0, "0 0.5 1 1.5 2 2.5"));
     CU_ASSERT(ticks_are(-0.3, 0.3, 0, "-0.3 -0.2 -0.1 0 0.1 0.2 0.3"));
     CU_ASSERT(ticks_are(5, 75000, AXIS_FROM_ZERO | AXIS_TIGHT, "0 20k 40k 60k"));
-    CU_ASSERT(ticks_are(0, 2, AXIS_WHOLE, "0 1 2"));
+    CU_ASSERT(ticks_are(0, 2, AXIS_INTEGER, "0 1 2"));
     CU_ASSERT(ticks_are(0.62, 0.88, AXIS_PERCENT, "60% 65% 70% 75% 80% 85% 90%"));
     CU_ASSERT(ticks_are(0, 4e-5, 0, "0 1e-5 2e-5 3e-5 4e-5"));
 }
@@ -53,10 +53,10 @@ static void every_range_has_ticks_and_holds_its_values(void) {
             struct extent range = {0};
             extent_add(&range, values[pair / count]);
             extent_add(&range, values[pair % count]);
-            const struct axis scale = axis_fit("", range, flags);
-            const double position = axis_position(&scale, values[pair % count]);
-            CU_ASSERT(scale.low < scale.high && position > -1e-6 && position < 1 + 1e-6);
-            CU_ASSERT(scale.tick_count >= 2 && strcmp(scale.ticks[0].label, scale.ticks[1].label) != 0);
+            const struct axis axis = axis_fit("", range, flags);
+            const double position = axis_position(&axis, values[pair % count]);
+            CU_ASSERT(axis.low < axis.high && position > -1e-6 && position < 1 + 1e-6);
+            CU_ASSERT(axis.tick_count >= 2 && strcmp(axis.ticks[0].label, axis.ticks[1].label) != 0);
         }
 }
 
@@ -78,11 +78,11 @@ static void markup_is_escaped_and_always_valid(void) {
     CU_ASSERT(markup_is("a世界", 2, "a世…"));
 }
 
-static bool table_is(const struct table *grid, void (*write_table)(FILE *, const struct table *),
+static bool table_is(const struct table *table, void (*write_table)(FILE *, const struct table *),
                      const char *wanted) {
     char found[512] = "";
     FILE *stream = fmemopen(found, sizeof found, "w");
-    write_table(stream, grid);
+    write_table(stream, table);
     fclose(stream);
     return strcmp(found, wanted) == 0;
 }
@@ -90,27 +90,27 @@ static bool table_is(const struct table *grid, void (*write_table)(FILE *, const
 static void formulas_stay_text_in_csv(void) {
     static const char *const texts[] = {"=1+1", "-1+1", "-0.5", "-1.0e-05", "a,\"b\"", "a;=1"};
     struct arena arena = {0};
-    struct table grid = {.arena = &arena};
+    struct table table = {.arena = &arena};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
-        table_text(&grid, "=key", texts[i]);
-        table_end_row(&grid);
+        table_text(&table, "=key", texts[i]);
+        table_end_row(&table);
     }
-    CU_ASSERT(table_is(&grid, table_write_csv,
+    CU_ASSERT(table_is(&table, table_write_csv,
                        "\"'=key\"\n\"'=1+1\"\n\"'-1+1\"\n-0.5\n-1.0e-05\n\"a,\"\"b\"\"\"\n\"a;=1\"\n"));
     arena_free(&arena);
 }
 
 static void text_tables_align_and_drop_empty_columns(void) {
     struct arena arena = {0};
-    struct table grid = {.arena = &arena};
+    struct table table = {.arena = &arena};
     for (int row = 0; row < 2; row++) {
-        table_text(&grid, "name", row ? "\033[2Jx" : "a");
-        table_number(&grid, "empty", NULL);
-        table_number(&grid, "n", row ? NULL : "1 ± 2");
-        table_text(&grid, "note", row ? "b" : NULL);
-        table_end_row(&grid);
+        table_text(&table, "name", row ? "\033[2Jx" : "a");
+        table_number(&table, "empty", NULL);
+        table_number(&table, "n", row ? NULL : "1 ± 2");
+        table_text(&table, "note", row ? "b" : NULL);
+        table_end_row(&table);
     }
-    CU_ASSERT(table_is(&grid, table_write_text, "name       n  note\na      1 ± 2\n?[2Jx      -  b\n"));
+    CU_ASSERT(table_is(&table, table_write_text, "name       n  note\na      1 ± 2\n?[2Jx      -  b\n"));
     arena_free(&arena);
 }
 
@@ -131,10 +131,9 @@ static void a_long_file_is_sampled_from_end_to_end(void) {
     CU_ASSERT(output_close(&file, &error));
 
     struct run_curves curves;
-    CU_ASSERT(
-        curves_read(&arena, folder, &(struct further_columns){{"rare"}, 1}, 50, 100000, &curves, &error));
-    CU_ASSERT_EQUAL(curves.of[CURVE_KINDS].count, ROWS / 6000);
-    const struct curve loss = curves.of[CURVE_TRAIN_LOSS];
+    CU_ASSERT(curves_read(&arena, folder, &(struct column_list){{"rare"}, 1}, 50, 100000, &curves, &error));
+    CU_ASSERT_EQUAL(curves.columns[CURVE_KINDS].count, ROWS / 6000);
+    const struct curve loss = curves.columns[CURVE_TRAIN_LOSS];
     CU_ASSERT(curves.share_read > 0.05 && curves.share_read < 0.15);
     CU_ASSERT(loss.count > 20 && loss.count <= 50);
     for (size_t i = 0; i < loss.count; i++) {

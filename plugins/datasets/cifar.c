@@ -82,14 +82,14 @@ static bool find_files(struct cifar *cifar, const sspfw_host *host) {
 /* Moves the records of some files into a split. */
 static bool gather(const sspfw_host *host, struct batch_file *files, uint32_t count,
                    struct image_split *rows) {
-    uint64_t rows = 0;
+    uint64_t total = 0;
     for (uint32_t index = 0; index < count; index++) {
         if (!files[index].loaded)
             return false;
-        rows += files[index].records.used / RECORD;
+        total += files[index].records.used / RECORD;
     }
-    rows->pixels = host->allocate(host, rows, PIXELS);
-    rows->labels = host->allocate(host, rows, 1);
+    rows->pixels = host->allocate(host, total, PIXELS);
+    rows->labels = host->allocate(host, total, 1);
     if (!rows->pixels || !rows->labels)
         return false;
     for (uint32_t index = 0; index < count; index++) {

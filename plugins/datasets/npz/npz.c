@@ -27,10 +27,10 @@ static const sspfw_option options[] = {FILE_OPTIONS,
                                         .help = "multiplies x: 0.00392 brings pixels to between 0 and 1"},
                                        {0}};
 
-static bool allocate_rows(struct npz *npz, uint32_t split, uint64_t rows) {
+static bool allocate_rows(struct npz *npz, uint32_t split, uint64_t count) {
     struct dense_rows *rows = &npz->splits[split];
-    rows->x = npz->host->allocate(npz->host, rows, npz->features * sizeof(float));
-    rows->y = npz->host->allocate(npz->host, rows, npz->targets * sizeof(float));
+    rows->x = npz->host->allocate(npz->host, count, npz->features * sizeof(float));
+    rows->y = npz->host->allocate(npz->host, count, npz->targets * sizeof(float));
     return rows->x && rows->y;
 }
 

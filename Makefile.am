@@ -38,6 +38,7 @@ include core/install/Makefile.inc
 include core/kit/Makefile.inc
 include core/probe/Makefile.inc
 include core/report/Makefile.inc
+include core/sweep/Makefile.inc
 include examples/rl/Makefile.inc
 include plugins/datasets/Makefile.inc
 include plugins/models/Makefile.inc

@@ -159,7 +159,7 @@ int training_finish(struct training *session, struct error *error) {
     results_write(&session->outcome, all, &session->folder);
     digest_show(outcome, all);
     if (path_exists(folder_file(&session->folder, SUMMARY_FILE)))
-        report_write(&session->folder.path, 1, folder_file(&session->folder, REPORT_FILE), &all->error);
+        report_write(session->folder.path, folder_file(&session->folder, REPORT_FILE), &all->error);
     if (outcome->saved)
         log_note("results    %s", session->folder.path);
     if (outcome->status == ENDED_INTERRUPTED && all->folder)

@@ -1,4 +1,4 @@
-/* Ranges and ticks. */
+/* Chooses an axis's range and ticks. */
 #include "core/report/axis.h"
 
 #include <math.h>
@@ -6,10 +6,10 @@
 
 enum {
     MAX_INTERVALS = 6,
-    LOG_FROM_RATIO = 10
+    LOG_FROM_RATIO = 10 /* an axis may be logarithmic once its values span more than this factor */
 };
 
-/* Values are held within these, so that no arithmetic on an axis overflows or underflows. */
+/* Magnitudes are clamped to this range, so that no arithmetic on an axis overflows or underflows. */
 static const double largest = 1e300, smallest = 1e-290;
 
 void extent_add(struct extent *extent, double value) {
@@ -38,14 +38,12 @@ static void add_tick(struct axis *axis, double value, double size, unsigned flag
         snprintf(tick->label, sizeof tick->label, "%.6ge%.0f", value / pow(10, exponent), exponent);
     } else {
         const double unit = size >= 1e6 ? 1e6 : size >= 1e4 ? 1e3 : 1;
-        snprintf(tick->label, sizeof tick->label, "%.6g%s", value / unit,
-                 unit == 1e6   ? "M"
-                 : unit == 1e3 ? "k"
-                               : "");
+        const char *suffix = size >= 1e6 ? "M" : size >= 1e4 ? "k" : "";
+        snprintf(tick->label, sizeof tick->label, "%.6g%s", value / unit, suffix);
     }
 }
 
-/* The least of 1, 2 or 5 times a power of ten that is at least `size`. */
+/* Rounds `size` up to 1, 2 or 5 times a power of ten. */
 static double round_step(double size) {
     const double power = pow(10, floor(log10(size))), leading = size / power - 1e-9;
     return power * (leading <= 1 ? 1 : leading <= 2 ? 2 : leading <= 5 ? 5 : 10);

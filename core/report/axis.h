@@ -1,19 +1,17 @@
-/* Choosing the range and the ticks of an axis. */
+/* The range and the ticks of an axis. */
 #ifndef CORE_REPORT_AXIS_H
 #define CORE_REPORT_AXIS_H
 
 #include <stdbool.h>
 #include <stddef.h>
 
-enum {
-    AXIS_MAX_TICKS = 16
-};
+#define AXIS_MAX_TICKS 16
 
 /* The values that an axis must cover. Start it as {0}. */
 struct extent {
     size_t count;
     double min, max;
-    double min_positive; /* 0 if there is none */
+    double min_positive; /* 0 if no value is positive */
 };
 
 /* Flags for axis_fit. */
@@ -21,8 +19,8 @@ enum {
     AXIS_MAY_BE_LOG = 1, /* logarithmic if the values span a wide range and none is negative */
     AXIS_FROM_ZERO = 2,
     AXIS_INTEGER = 4, /* ticks only at whole numbers */
-    AXIS_TIGHT = 8,   /* ends at the values, not at the ticks beyond them */
-    AXIS_PERCENT = 16 /* shares of 1, labelled as percentages */
+    AXIS_TIGHT = 8,   /* the axis ends at the extreme values, not at the ticks beyond them */
+    AXIS_PERCENT = 16 /* the values are fractions of 1, labelled as percentages */
 };
 
 struct axis_tick {
@@ -43,7 +41,7 @@ void extent_add(struct extent *extent, double value);
 
 struct axis axis_fit(const char *title, struct extent extent, unsigned flags);
 
-/* 0 at `low` and 1 at `high`, and never far outside those. On a logarithmic axis zero stands at `low`. */
+/* Maps `low` to 0 and `high` to 1, clamped to ±20. On a logarithmic axis, zero maps to 0. */
 double axis_position(const struct axis *axis, double value);
 
 #endif

@@ -1,4 +1,4 @@
-/* Frames, axes and legends. What is written here is both HTML and well-formed XML. */
+/* Draws a chart's frame, axes and legend entries. The output is both HTML and well-formed XML. */
 #include "core/report/chart.h"
 
 #include "core/report/text.h"

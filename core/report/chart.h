@@ -1,18 +1,19 @@
-/* What all charts share: a frame with axes, and a legend.
+/* SVG charts: the frame, axes and legend that all of them share, and the charts of a run.
  *
- * A chart has a fixed height and the width of its column. Across, it is drawn in percentages, so that it fits
- * any window while its text keeps its size. Axes stand in the margins around it.
+ * A chart has a fixed height and takes the width of its column. Horizontal positions are percentages, so that
+ * it fits any window while its text keeps its size. Axes are drawn in the margins around it.
  */
 #ifndef CORE_REPORT_CHART_H
 #define CORE_REPORT_CHART_H
 
 #include "core/report/axis.h"
+#include "core/report/curves.h"
 #include "core/report/page.h"
+#include "core/report/summary.h"
 
-/* Paths cannot use percentages. They go in a canvas, which is this many units wide and is stretched to fit.
- */
 enum {
-    CANVAS_WIDTH = 2000
+    CANVAS_WIDTH = 2000,
+    TIMELINE_WORKERS = 16
 };
 
 struct chart {
@@ -25,21 +26,53 @@ struct chart {
 void chart_open(const struct chart *chart, const char *description, bool wide);
 void chart_close(const struct chart *chart);
 
-/* Each draws grid lines, tick labels and the title. */
+/* An axis is drawn with its grid lines, tick labels and title. */
 void chart_x_axis(const struct chart *chart);
 void chart_y_axis(const struct chart *chart);
 void chart_y_title(const struct chart *chart, const char *title);
 
-/* The canvas has `units` to a pixel down, and clips what is drawn on it. */
+/* SVG paths cannot use percentages, so they go on a canvas, which is CANVAS_WIDTH units wide, is stretched to
+ * fit the chart, and clips them. Vertically it has `units` to a pixel. */
 void canvas_open(const struct chart *chart, int units);
 void canvas_close(const struct chart *chart);
 
-/* Where a value stands: across in percent or on the canvas, and down in pixels. */
+/* A value's position: from the left in percent or in canvas units, and from the top in pixels. */
 double chart_percent(const struct chart *chart, double x);
 long canvas_x(const struct chart *chart, double x);
 double chart_y(const struct chart *chart, double y);
 
-/* An item of a <ul class=legend>. `sample` is SVG for a space of 34 by 12 pixels. */
+/* Writes an item of a <ul class=legend>. `sample` is SVG for a space of 34 by 12 pixels. */
 void legend_entry(struct page *page, const char *sample, const char *label);
+
+struct line_series {
+    const char *label; /* NULL leaves the series out of the legend */
+    struct curve curve;
+    bool diverged;
+};
+
+struct line_charts {
+    const char *heading, *y_title, *time_title;
+    unsigned y_flags; /* flags for axis_fit */
+    double target;    /* drawn as a horizontal line; NaN for none */
+    const struct line_series *series;
+    size_t count; /* at most SERIES_STYLES */
+    int worse;    /* 1 if higher values are worse, -1 if lower ones are, 0 to keep all values in view */
+    bool no_heading;
+};
+
+/* Writes a section with the series against time and against steps, or nothing if all are empty. */
+void lines_write(struct page *page, const struct line_charts *charts);
+
+/* Draws the distribution of staleness over a server's pushes, `height` pixels high. */
+void histogram_write(struct page *page, const struct server_summary *server, int height);
+
+/* Draws the start of trace.csv: about `pushes` pushes for each of the first `workers` (at most
+ * TIMELINE_WORKERS). With roles it shows only workers that push, and no waiting, which the trace does not
+ * record. */
+bool timeline_write(struct page *page, const char *folder, const struct run_summary *summary, size_t workers,
+                    size_t pushes, struct error *error);
+
+/* The flags say which kinds of run the timelines below the legend show. */
+void timeline_legend(struct page *page, bool without_roles, bool with_roles);
 
 #endif

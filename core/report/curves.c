@@ -1,4 +1,4 @@
-/* Thinning metrics.csv in one pass, without knowing how many rows it has. */
+/* Downsamples metrics.csv in one pass, without knowing how many rows it has. */
 #include "core/report/curves.h"
 
 #include "core/base/files.h"
@@ -11,13 +11,11 @@
 enum {
     COLUMN_TIME,
     COLUMN_STEPS,
-    COLUMN_CURVES /* then in the order of curve_kind */
+    COLUMN_CURVES /* the curves follow, in the order of curve_kind */
 };
 
-enum {
-    MAX_CURVES = CURVE_KINDS + MAX_EXTRA_CURVES,
-    SPARSE_VALUES = 200 /* in a sample; with fewer, a column is read in full */
-};
+/* An extra column with fewer values than this in the sample is read in full. */
+#define SPARSE_VALUES 200
 
 static const char *const standard_columns[] = {
     "time", "steps", "train_loss", "test_loss", "validation_loss", "test_accuracy", "weight_norm"};
@@ -31,13 +29,23 @@ struct bucket {
     struct indexed_point lowest, highest;
 };
 
-/* When the stretches run out, neighbours merge and each covers twice as many rows. */
+/* When the buckets run out, neighbours merge, and each then covers twice as many points. */
 struct downsampler {
     struct bucket *buckets;
-    size_t capacity; /* even */
+    size_t capacity; /* the number of buckets, which is even */
     uint64_t seen, bucket_size;
     struct indexed_point first, last;
 };
+
+void name_list_add(struct name_list *list, const char *name, size_t limit) {
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->names[i], name) == 0)
+            return;
+    if (list->count < limit)
+        list->names[list->count++] = name;
+    else
+        list->truncated = true;
+}
 
 static struct bucket merge(struct bucket a, struct bucket b) {
     return (struct bucket){b.lowest.point.value < a.lowest.point.value ? b.lowest : a.lowest,
@@ -83,7 +91,7 @@ static struct curve downsampler_finish(struct arena *arena, const struct downsam
     return curve;
 }
 
-/* Also false for NaN. The margin lets an axis subtract one value from another. */
+/* False for NaN too. The limit leaves room for an axis to subtract one value from another. */
 static bool can_draw(double value) {
     return fabs(value) < 1e300;
 }
@@ -119,7 +127,7 @@ static bool pass_read(struct pass *pass, const char *path, uint64_t budget, stru
     return rows_close(&reader);
 }
 
-bool curves_read(struct arena *arena, const char *folder, const struct column_list *extra, size_t limit,
+bool curves_read(struct arena *arena, const char *folder, const struct name_list *extra, size_t limit,
                  uint64_t budget, struct run_curves *curves, struct error *error) {
     *curves = (struct run_curves){.share_read = 1};
     const char *path = arena_printf(arena, "%s/" METRICS_FILE, folder);
@@ -127,20 +135,21 @@ bool curves_read(struct arena *arena, const char *folder, const struct column_li
         return true;
     const size_t capacity = (limit - 2) / 4 * 2, count = CURVE_KINDS + extra->count;
     struct downsampler downsamplers[MAX_CURVES];
-    struct pass all = {0}, sparse = {0};
+    struct pass first_pass = {0}, sparse_pass = {0};
     for (size_t i = 0; i < count; i++) {
         downsamplers[i] = (struct downsampler){.buckets = arena_alloc(arena, capacity, sizeof(struct bucket)),
                                                .capacity = capacity};
-        pass_add(&all, i < CURVE_KINDS ? standard_columns[COLUMN_CURVES + i] : extra->names[i - CURVE_KINDS],
+        pass_add(&first_pass,
+                 i < CURVE_KINDS ? standard_columns[COLUMN_CURVES + i] : extra->names[i - CURVE_KINDS],
                  &downsamplers[i]);
     }
-    if (!pass_read(&all, path, budget, error))
+    if (!pass_read(&first_pass, path, budget, error))
         return false;
-    curves->share_read = all.share_read;
-    for (size_t i = CURVE_KINDS; i < count && all.share_read < 1; i++)
+    curves->share_read = first_pass.share_read;
+    for (size_t i = CURVE_KINDS; i < count && first_pass.share_read < 1; i++)
         if (downsamplers[i].seen < SPARSE_VALUES)
-            pass_add(&sparse, extra->names[i - CURVE_KINDS], &downsamplers[i]);
-    if (sparse.count > 0 && !pass_read(&sparse, path, UINT64_MAX, error))
+            pass_add(&sparse_pass, extra->names[i - CURVE_KINDS], &downsamplers[i]);
+    if (sparse_pass.count > 0 && !pass_read(&sparse_pass, path, UINT64_MAX, error))
         return false;
     for (size_t i = 0; i < count; i++)
         curves->columns[i] = downsampler_finish(arena, &downsamplers[i]);

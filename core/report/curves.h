@@ -1,13 +1,21 @@
-/* The columns of a run's metrics.csv, thinned to a bounded number of points. */
+/* The columns of a run's metrics.csv, downsampled to a bounded number of points. */
 #ifndef CORE_REPORT_CURVES_H
 #define CORE_REPORT_CURVES_H
 
 #include "core/base/arena.h"
 #include "core/base/error.h"
 
-enum {
-    MAX_EXTRA_CURVES = 20
+#define MAX_LISTED_NAMES 20
+
+/* Distinct names of columns, metrics, servers or keys. Start it as {0}. */
+struct name_list {
+    const char *names[MAX_LISTED_NAMES];
+    size_t count;
+    bool truncated; /* a name was left out for lack of room */
 };
+
+/* Adds a name unless it is listed already, or the list has `limit` names. */
+void name_list_add(struct name_list *list, const char *name, size_t limit);
 
 enum curve_kind {
     CURVE_TRAIN_LOSS,
@@ -15,7 +23,8 @@ enum curve_kind {
     CURVE_VALIDATION_LOSS,
     CURVE_ACCURACY,
     CURVE_NORM,
-    CURVE_KINDS /* further columns follow */
+    CURVE_KINDS, /* the curves of extra columns are numbered from here */
+    MAX_CURVES = CURVE_KINDS + MAX_LISTED_NAMES
 };
 
 struct curve_point {
@@ -28,21 +37,15 @@ struct curve {
 };
 
 struct run_curves {
-    struct curve columns[CURVE_KINDS + MAX_EXTRA_CURVES];
-    double share_read; /* of the file */
+    struct curve columns[MAX_CURVES];
+    double share_read; /* the fraction of the file that was read */
 };
 
-/* Further columns to read: the workers' metrics and the servers' losses. */
-struct column_list {
-    const char *names[MAX_EXTRA_CURVES];
-    size_t count;
-};
-
-/* Each curve has at most `limit` points, which must be 6 or more: the first, the last, and the lowest and the
- * highest of each stretch of rows, so that spikes survive. About `budget` bytes are read at most, unless that
- * finds few values in a further column, which is then read in full. With no metrics.csv the curves are empty.
- */
-bool curves_read(struct arena *arena, const char *folder, const struct column_list *extra, size_t limit,
+/* Reads the standard columns and the `extra` ones. A curve has at most `limit` points, which must be 6 or
+ * more: the first, the last, and the lowest and highest of each bucket of rows, so that spikes survive. About
+ * `budget` bytes are sampled, but an extra column with few values in the sample is read in full. With no
+ * metrics.csv the curves are empty. */
+bool curves_read(struct arena *arena, const char *folder, const struct name_list *extra, size_t limit,
                  uint64_t budget, struct run_curves *curves, struct error *error);
 
 #endif

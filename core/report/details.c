@@ -1,23 +1,116 @@
-/* Laying out a run's details. */
-#include "core/report/details.h"
+/* Writes what a page shows of each run after the curves: roles, queues, servers, workers and the timeline. */
+#include "core/report/sections.h"
 
-#include "core/report/axis.h"
-#include "core/report/lines.h"
-#include "core/report/staleness.h"
-#include "core/report/subjects.h"
-#include "core/report/tallies.h"
+#include "core/report/chart.h"
+#include "core/report/table.h"
 #include "core/report/text.h"
-#include "core/report/timeline.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
-    COMPARED_SERVERS = 3, /* of one run */
+    COMPARED_SERVERS = 3,  /* the most servers of one run that a comparison shows */
+    DETAILED_SERVERS = 14, /* the most servers of all runs together that a comparison shows */
     WORKER_ROWS = 32
 };
 
-static double push_count(const struct server_summary *server) {
-    return server->accepted + server->rejected + server->invalid;
+static void add_role(struct table *table, const struct role_summary *role) {
+    struct arena *arena = table->arena;
+    const char *first = text_count(arena, role->first_worker);
+    const char *last = text_count(arena, role->first_worker + role->count - 1);
+    table_text(table, "role", role->name);
+    table_number(table, "count", text_count(arena, role->count));
+    table_number(table, "workers",
+                 first && last && role->count > 1 ? arena_printf(arena, "%s to %s", first, last) : first);
+    table_number(table, "steps", text_count(arena, role->steps));
+    table_number(table, "waiting", text_percent(arena, role->waiting_share));
+    table_end_row(table);
+}
+
+static void add_queue(struct table *table, const struct queue_summary *queue) {
+    struct arena *arena = table->arena;
+    table_text(table, "queue", queue->name);
+    table_number(table, "records put", text_count(arena, queue->put));
+    table_number(table, "taken", text_count(arena, queue->taken));
+    table_number(table, "dropped", text_count(arena, queue->dropped));
+    table_number(table, "share dropped", text_percent(arena, queue->dropped / queue->put));
+    table_number(table, "left", text_count(arena, queue->left));
+    table_end_row(table);
+}
+
+static void add_metric(struct table *table, const struct metric_summary *metric) {
+    struct arena *arena = table->arena;
+    table_text(table, "metric", metric->name);
+    table_number(table, "values reported", text_count(arena, metric->count));
+    table_number(table, "mean", text_number(arena, metric->mean));
+    table_number(table, "last", text_number(arena, metric->last));
+    table_end_row(table);
+}
+
+static void write_table(struct page *page, const struct table *table, size_t count, const char *noun) {
+    if (count > 0)
+        table_write_html(page->stream, table);
+    if (count > table->rows)
+        page_note(page, "The first %zu of %s; summary.json has them all.", table->rows,
+                  text_amount(&page->arena, (double)count, noun));
+}
+
+/* Writes the tables of roles, queues and the workers' metrics, each with at most `limit` rows. */
+static void write_statistics(struct page *page, const struct run_summary *run, size_t limit) {
+    struct table roles = {.arena = &page->arena}, queues = roles, metrics = roles;
+    for (size_t i = 0; i < run->role_count && i < limit; i++)
+        add_role(&roles, &run->roles[i]);
+    for (size_t i = 0; i < run->queue_count && i < limit; i++)
+        add_queue(&queues, &run->queues[i]);
+    for (size_t i = 0; i < run->metric_count && i < limit; i++)
+        add_metric(&metrics, &run->metrics[i]);
+    write_table(page, &roles, run->role_count, "role");
+    write_table(page, &queues, run->queue_count, "queue");
+    write_table(page, &metrics, run->metric_count, "metric");
+}
+
+/* A worker that never pushed counts as the stalest. */
+static int stalest_first(const void *left, const void *right) {
+    const struct worker_summary *a = left, *b = right;
+    const double first = isnan(a->mean) ? INFINITY : a->mean, second = isnan(b->mean) ? INFINITY : b->mean;
+    if (first != second)
+        return first > second ? -1 : 1;
+    return (a->index > b->index) - (a->index < b->index);
+}
+
+static void add_worker(struct table *table, const struct worker_summary *worker) {
+    struct arena *arena = table->arena;
+    table_number(table, "worker", arena_printf(arena, "%zu", worker->index));
+    table_text(table, "role", worker->role);
+    table_number(table, "steps", text_count(arena, worker->steps));
+    table_number(table, "accepted pushes", text_count(arena, worker->accepted));
+    table_number(table, "rejected", text_count(arena, worker->rejected));
+    table_number(table, "invalid", worker->invalid > 0 ? text_count(arena, worker->invalid) : NULL);
+    table_number(table, "mean staleness", text_number(arena, worker->mean));
+    table_number(table, "median", text_number(arena, worker->median));
+    table_number(table, "max", text_count(arena, worker->max));
+    table_number(table, "waiting", text_percent(arena, worker->waiting_share));
+    table_end_row(table);
+}
+
+/* With over `limit` workers, lists only the stalest and the freshest. */
+static void write_workers(struct page *page, const struct server_summary *server, size_t limit) {
+    const size_t count = server->per_worker_count;
+    if (count == 0)
+        return;
+    struct worker_summary *workers = arena_alloc(&page->arena, count, sizeof *workers);
+    memcpy(workers, server->per_worker, count * sizeof *workers);
+    if (count > limit)
+        qsort(workers, count, sizeof *workers, stalest_first);
+    struct table table = {.arena = &page->arena};
+    for (size_t i = 0; i < count; i++)
+        if (count <= limit || i < limit / 2 || i >= count - limit / 2)
+            add_worker(&table, &workers[i]);
+    table_write_html(page->stream, &table);
+    if (count > limit)
+        page_note(page, "The %zu stalest and the %zu freshest of %s; summary.json has them all.", limit / 2,
+                  limit / 2, text_amount(&page->arena, (double)count, "worker"));
 }
 
 static void write_server(struct page *page, const struct run_summary *run,
@@ -35,7 +128,7 @@ static void write_server(struct page *page, const struct run_summary *run,
     page_tile(page, "mean staleness", text_number(arena, server->staleness));
     page_tile(page, "weight norm", text_number(arena, server->weight_norm));
     fputs("</dl>\n", page->stream);
-    if (push_count(server) == 0) {
+    if (server->pushes == 0) {
         page_note(page, "Nothing was pushed to this server.");
         return;
     }
@@ -79,10 +172,10 @@ static size_t compared_servers(const struct run_summary *run) {
 }
 
 static void write_server_line(struct page *page, const struct server_summary *server) {
+    const bool pushed = server->pushes > 0;
     page_note(page, "Server %.100s: policy %.100s, %s%s", server->name, server->policy,
-              push_count(server) > 0 ? text_percent(&page->arena, server->accepted / push_count(server))
-                                     : "no pushes",
-              push_count(server) > 0 ? " of pushes accepted" : "");
+              pushed ? text_percent(&page->arena, server->accepted / server->pushes) : "no pushes",
+              pushed ? " of pushes accepted" : "");
 }
 
 static void write_tables(struct page *page, const struct run_summary *run) {
@@ -107,7 +200,7 @@ static bool write_compared_run(struct page *page, const struct report_run *run, 
         fputs("</div><div>", page->stream);
         if (summary->named_servers)
             write_server_line(page, &summary->servers[i]);
-        if (!summary->named_servers || push_count(&summary->servers[i]) > 0)
+        if (!summary->named_servers || summary->servers[i].pushes > 0)
             histogram_write(page, &summary->servers[i], 146);
     }
     fputs("</div></div>", page->stream);
@@ -126,7 +219,7 @@ bool comparison_details_write(struct page *page, const struct run_set *set, stru
         with_roles += set->runs[count].summary.role_count > 0;
     }
     fputs("<h2>Timelines and staleness</h2>", page->stream);
-    timeline_legend(page, with_roles<count, with_roles> 0);
+    timeline_legend(page, with_roles != count, with_roles != 0);
     if (set->count > count)
         page_note(page, "The first %zu only. Each run's folder has a report of its own.", count);
     for (size_t i = 0; i < count; i++)

@@ -1,7 +1,6 @@
-/* Drawing curves. */
-#include "core/report/lines.h"
-
+/* Draws curves as line charts. */
 #include "core/report/chart.h"
+
 #include "core/report/text.h"
 
 #include <math.h>
@@ -10,9 +9,9 @@
 enum {
     HEIGHT = 240,
     CROWDED_HEIGHT = 330,
-    FEW_SERIES = 6,       /* series */
-    UNITS_PER_PIXEL = 3,  /* of the canvas, to a pixel */
-    MARKERS_PER_CURVE = 3 /* on a long curve */
+    FEW_SERIES = 6, /* a chart with more series is taller, and may crop the worst values */
+    UNITS_PER_PIXEL = 3,
+    MARKERS_PER_CURVE = 3 /* a short curve has a marker at every point */
 };
 
 static double x_of(const struct curve_point *point, bool by_time) {
@@ -24,8 +23,9 @@ static int ascending(const void *left, const void *right) {
     return (a > b) - (a < b);
 }
 
-/* How poor a value the chart has room for, times `worse`: the poorest of the typical series, and the last of
- * three in four. Early noise or one bad run would otherwise squeeze the rest into a line. */
+/* The worst value to keep in view, times `worse`: the median of the series' worst values or, if that is
+ * worse, the upper quartile of their last values. Early noise or one bad run would otherwise flatten the
+ * rest. */
 static double worst_shown(const struct line_charts *charts) {
     double worst[SERIES_STYLES], last[SERIES_STYLES];
     size_t count = 0;
@@ -45,7 +45,7 @@ static double worst_shown(const struct line_charts *charts) {
     return fmax(worst[count / 2], last[3 * count / 4]);
 }
 
-/* A run that diverged would flatten the others, so it may leave the chart unless it is alone. */
+/* A run that diverged would flatten the others, so it counts only if there are no others. */
 static struct axis fit_y(const struct line_charts *charts) {
     const double limit = worst_shown(charts);
     struct extent in_view = {0}, every_value = {0};
@@ -134,10 +134,10 @@ static void write_legend(struct page *page, const struct line_charts *charts) {
     bool diverged = false;
     fputs("<ul class=legend>", page->stream);
     for (size_t i = 0; i < charts->count; i++) {
-        if (charts->series[i].curve.count == 0)
+        const struct curve *curve = &charts->series[i].curve;
+        if (curve->count == 0)
             continue;
         diverged = diverged || charts->series[i].diverged;
-        const struct curve *curve = &charts->series[i].curve;
         const double end = axis_position(&axis, curve->points[curve->count - 1].value);
         const char *suffix = end < -1e-6      ? " (ends below the chart)"
                              : end > 1 + 1e-6 ? " (ends above the chart)"

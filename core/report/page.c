@@ -1,13 +1,15 @@
-/* The frame and the style sheet of a page. */
+/* Writes the frame and the style sheet of an HTML page or an SVG file. */
 #include "core/report/page.h"
 
 #include "core/report/text.h"
 
 #include <sys/stat.h>
-#include <unistd.h>
 
 enum {
-    COLOURS = 7
+    COLOURS = 7,
+    SIDE_MARGIN = 28, /* the margins of an SVG file are in pixels */
+    TOP_MARGIN = 68,
+    BOTTOM_MARGIN = 56
 };
 
 struct theme {
@@ -15,7 +17,7 @@ struct theme {
     const char *series[COLOURS];
 };
 
-/* Okabe and Ito's colours for the colour-blind, less the yellow, which is lost on white. */
+/* Series take Okabe and Ito's colours for the colour-blind, less the yellow, which is lost on white. */
 static const struct theme light = {
     "#fff",    "#f4f6f8", "#1c2128",
     "#59636e", "#dde2e7", {"#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#30363d"}};
@@ -98,24 +100,17 @@ static bool open_file(struct page *page, const char *path, struct error *error) 
     struct stat status;
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
         return refuse(error, "cannot write %s: it is there already, and is not a plain file", path);
-    if (!output_open(&page->file, path, true, error))
-        return false;
-    page->stream = page->file.stream;
-    return true;
+    page->stream = output_open(&page->file, path, true, error) ? page->file.stream : NULL;
+    return page->stream != NULL;
 }
 
 static bool close_file(struct page *page, const char *ending, struct error *error) {
-    bool ok = error->status == STATUS_DONE;
-    if (page->stream) {
+    if (page->stream && error->status != STATUS_DONE)
+        output_discard(&page->file);
+    else if (page->stream)
         fputs(ending, page->stream);
-        /* Without its temporary file, closing has nothing to put in place. */
-        if (!ok)
-            unlink(page->file.temporary);
-        ok = output_close(&page->file, error) && ok;
-    }
     arena_free(&page->arena);
-    page->stream = NULL;
-    return ok;
+    return output_close(&page->file, error) && error->status == STATUS_DONE;
 }
 
 bool page_open(struct page *page, const char *path, const char *title, struct error *error) {
@@ -143,27 +138,23 @@ bool page_close(struct page *page, struct error *error) {
 
 bool svg_open(struct page *page, const char *path, const char *title, const char *subtitle, int width,
               int height, struct error *error) {
-    enum {
-        SIDE = 28,
-        TOP = 68,
-        BOTTOM = 56
-    };
+
     if (!open_file(page, path, error))
         return false;
-    const int full_width = width + 2 * SIDE, full_height = TOP + height + BOTTOM;
+    const int full_width = width + 2 * SIDE_MARGIN, full_height = TOP_MARGIN + height + BOTTOM_MARGIN;
     fprintf(page->stream,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d "
             "%d\">\n<style>",
             full_width, full_height, full_width, full_height);
     write_drawing_style(page->stream);
     fputs("</style>\n<rect class=\"paper\" width=\"100%\" height=\"100%\" rx=\"8\"/>\n", page->stream);
-    fprintf(page->stream, "<text class=\"title\" x=\"%d\" y=\"32\">", SIDE);
+    fprintf(page->stream, "<text class=\"title\" x=\"%d\" y=\"32\">", SIDE_MARGIN);
     markup_text(page->stream, title, LABEL_BYTES);
-    fprintf(page->stream, "</text><text x=\"%d\" y=\"52\">", SIDE);
+    fprintf(page->stream, "</text><text x=\"%d\" y=\"52\">", SIDE_MARGIN);
     markup_text(page->stream, subtitle, MESSAGE_BYTES);
     fprintf(page->stream,
-            "</text>\n<svg x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" overflow=\"visible\">\n", SIDE, TOP,
-            width, height);
+            "</text>\n<svg x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" overflow=\"visible\">\n", SIDE_MARGIN,
+            TOP_MARGIN, width, height);
     return true;
 }
 

@@ -1,8 +1,6 @@
-/* The page of one run, and the page that compares several. */
+/* Writes the page of one run, and the page that compares several. */
 #include "core/report/report.h"
 
-#include "core/report/configs.h"
-#include "core/report/subjects.h"
 #include "core/report/table.h"
 #include "core/report/text.h"
 
@@ -10,8 +8,8 @@
 #include <string.h>
 
 enum {
-    SAMPLE_BYTES = 12 << 20,
-    LEADING_METRICS = 4 /* whose last values stand at the top */
+    SAMPLE_BYTES = 12 << 20, /* how much of its metrics.csv a run reads as it ends */
+    LEADING_METRICS = 4      /* how many metrics have their last value at the top of the page */
 };
 
 static const char *last_title(struct arena *arena, const char *metric) {
@@ -23,7 +21,7 @@ static const char *last_value(struct arena *arena, const struct run_summary *run
     return metric ? text_number(arena, metric->last) : NULL;
 }
 
-/* With no dataset, that of the whole run is only its first server's. */
+/* With named servers and no dataset, the run's loss is only its first server's, and is left out. */
 static const char *training_loss(struct arena *arena, const struct run_summary *run) {
     return run->named_servers && run->no_dataset ? NULL : text_number(arena, run->train_loss);
 }
@@ -97,7 +95,7 @@ static void write_comparison(struct page *page, const struct run_set *set, size_
         page_note(page, "Only the first %zu of the %zu runs are listed.", set->count, requested);
 }
 
-/* The last `parts` parts of a path. */
+/* The last `parts` components of a path. */
 static const char *path_tail(const char *path, size_t parts) {
     const char *start = path + strlen(path);
     while (start > path && (start[-1] != '/' || --parts > 0))
@@ -141,34 +139,29 @@ static bool write_page(struct page *page, const struct run_set *set, size_t requ
     return true;
 }
 
-static bool write_report(const char *const *folders, const char *const *labels, size_t count, uint64_t budget,
-                         const char *path, struct error *error) {
+static bool write_report(struct report_run *runs, size_t count, uint64_t budget, const char *path,
+                         struct error *error) {
     if (count == 0)
         return refuse(error, "there is no finished run to report on");
     struct page page = {0};
-    const size_t listed = count < LISTED_RUNS ? count : LISTED_RUNS;
-    struct report_run *runs = arena_alloc(&page.arena, listed, sizeof *runs);
-    bool readable = true;
-    for (size_t i = 0; i < listed && readable; i++) {
-        runs[i] = (struct report_run){.folder = folders[i], .label = labels ? labels[i] : NULL};
-        readable = run_summary_read(&page.arena, folders[i], &runs[i].summary, error);
-    }
-    if (readable) {
-        label_runs(&page.arena, runs, listed);
-        write_page(&page, &(struct run_set){.runs = runs, .count = listed, .budget = budget, .target = NAN},
-                   count, path, error);
+    const struct run_set set = {runs, count < LISTED_RUNS ? count : LISTED_RUNS, budget, .target = NAN};
+    bool ok = true;
+    for (size_t i = 0; i < set.count && ok; i++)
+        ok = run_summary_read(&page.arena, runs[i].folder, &runs[i].summary, error);
+    if (ok) {
+        label_runs(&page.arena, runs, set.count);
+        write_page(&page, &set, count, path, error);
     }
     return page_close(&page, error);
 }
 
-bool report_write(const char *const *folders, size_t count, const char *path, struct error *error) {
+bool report_write(const char *folder, const char *path, struct error *error) {
     /* The run's own failure may be in `error` already, and that is no reason to drop its report. */
-    struct error local_error = {0};
-    write_report(folders, NULL, count, SAMPLE_BYTES, path, &local_error);
-    return error_propagate(error, &local_error);
+    struct error report_error = {0};
+    write_report(&(struct report_run){.folder = folder}, 1, SAMPLE_BYTES, path, &report_error);
+    return error_propagate(error, &report_error);
 }
 
-bool report_write_in_full(const char *const *folders, const char *const *labels, size_t count,
-                          const char *path, struct error *error) {
-    return write_report(folders, labels, count, UINT64_MAX, path, error);
+bool report_write_in_full(struct report_run *runs, size_t count, const char *path, struct error *error) {
+    return write_report(runs, count, UINT64_MAX, path, error);
 }

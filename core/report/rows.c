@@ -1,5 +1,6 @@
-/* Reading CSV rows. */
+/* Reads the rows of a CSV file, or an evenly spaced sample of them. */
 #include "core/report/rows.h"
+#include "core/base/files.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -9,13 +10,15 @@
 #include <sys/stat.h>
 
 enum {
+    FILE_BYTES = 1 << 30, /* the largest file that is read whole */
     HEADER_BYTES = 256 << 10,
-    ROW_BYTES = 4096, /* or, if that is more, FIELD_BYTES for each column */
+    ROW_BYTES = 4096, /* a row may be this long, or FIELD_BYTES for each column if that is more */
     FIELD_BYTES = 32,
-    BLOCK_ROWS = 4 /* of the longest */
+    BLOCK_ROWS = 4 /* a sampled block has room for this many rows of the greatest length */
 };
 
-bool require_regular_file(const char *path, uint64_t *size, struct error *error) {
+/* Refuses a folder, and a pipe or a device, on which reading could wait for ever. `size` may be NULL. */
+static bool require_regular_file(const char *path, uint64_t *size, struct error *error) {
     struct stat status;
     if (stat(path, &status) != 0)
         return refuse(error, "cannot read %s: %s", path, strerror(errno));
@@ -24,6 +27,10 @@ bool require_regular_file(const char *path, uint64_t *size, struct error *error)
     if (size)
         *size = (uint64_t)status.st_size;
     return true;
+}
+
+char *read_regular_file(struct arena *arena, const char *path, size_t *size, struct error *error) {
+    return require_regular_file(path, NULL, error) ? file_read(arena, path, FILE_BYTES, size, error) : NULL;
 }
 
 PRINTF_LIKE(2, 3) static bool refuse_row(struct row_reader *reader, const char *format, ...) {
@@ -116,7 +123,7 @@ double rows_sample(struct row_reader *reader, uint64_t budget) {
     return (double)block / (double)reader->stride;
 }
 
-/* Goes to the first whole row of the next piece. */
+/* Moves to the first whole row of the next block. */
 static bool seek_next_block(struct row_reader *reader) {
     const uint64_t block = BLOCK_ROWS * reader->line_limit;
     reader->block_end += reader->stride;

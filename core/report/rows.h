@@ -1,4 +1,4 @@
-/* Reading the CSV files of a run folder, a row at a time. They have a header and no quoted fields. */
+/* A reader for the CSV files of a run folder, which have a header and no quoted fields. */
 #ifndef CORE_REPORT_ROWS_H
 #define CORE_REPORT_ROWS_H
 
@@ -14,39 +14,39 @@ struct row_reader {
     FILE *file;
     struct error *error;
     bool failed;
-    uint64_t size, offset;      /* of the file, and of the next row */
-    uint64_t line;              /* 0 once rows have been skipped */
-    uint64_t stride, block_end; /* see rows_sample */
-    size_t field_count;         /* fields in a row */
-    size_t line_limit;          /* bytes in a line */
-    int *field_of_column;       /* of each wanted column, or -1 */
+    uint64_t size, offset;      /* the file's size and the next row's offset, in bytes */
+    uint64_t line;              /* the current line's number, or 0 once rows have been skipped */
+    uint64_t stride, block_end; /* when sampling: the bytes between blocks, and where this one ends */
+    size_t field_count;
+    size_t line_limit;    /* the longest line allowed, in bytes */
+    int *field_of_column; /* the position in a row of each of `names`, or -1 */
     char **fields;
     char *buffer;
     struct arena arena;
 };
 
-/* Refuses a pipe or a device, on which reading could wait for ever, and a folder. `size` may be NULL. */
-bool require_regular_file(const char *path, uint64_t *size, struct error *error);
+/* As file_read, but refuses a pipe or a device, on which reading could wait for ever. */
+char *read_regular_file(struct arena *arena, const char *path, size_t *size, struct error *error);
 
 /* `names` ends with NULL, and the first `required` of them must be there. Columns are then known by their
  * position in `names`. Call rows_close whatever the result. */
 bool rows_open(struct row_reader *reader, const char *path, const char *const *names, size_t required,
                struct error *error);
 
-/* If the file has over `budget` bytes, reads only that many, in evenly spaced pieces that include both ends.
- * Returns the share that will be read. */
+/* Limits reading to about `budget` bytes, in evenly spaced blocks that include both ends of the file. Returns
+ * the fraction that will be read. */
 double rows_sample(struct row_reader *reader, uint64_t budget);
 
-/* False at the end or after an error. A last row that was cut short is left out. */
+/* Returns false at the end or after an error. A last row that was cut short is left out. */
 bool rows_next(struct row_reader *reader);
 
-/* Empty if there is no such column. */
+/* Returns "" if the file has no such column. */
 const char *rows_text(const struct row_reader *reader, size_t column);
 
-/* NaN if the field is empty. One that is not a number is an error. */
+/* Returns NaN for an empty field. A field that is not a number is an error. */
 double rows_number(struct row_reader *reader, size_t column);
 
-/* False if there has been an error. */
+/* Returns false if there has been an error. */
 bool rows_close(struct row_reader *reader);
 
 #endif

@@ -1,22 +1,19 @@
-/* Choosing what the charts of a page show, within its budget of bytes. */
+/* Chooses and draws a page's curves, within its budget of points. */
 #include "core/report/sections.h"
 
-#include "core/report/axis.h"
-#include "core/report/details.h"
-#include "core/report/lines.h"
-#include "core/report/subjects.h"
+#include "core/report/chart.h"
 #include "core/report/text.h"
 
 #include <math.h>
 
 enum {
-    CHART_POINTS = 1400, /* for all the curves of a chart together */
+    CHART_POINTS = 1400, /* the most points in all the curves of a chart together */
     CURVE_POINTS = 600,
     FEW_RUNS = 6,
-    FEW_EXTRA_CHARTS = 3 /* charts; more of them share the points of so many */
+    FEW_EXTRA_CHARTS = 3 /* beyond this many charts of extra columns, they share that many charts' points */
 };
 
-_Static_assert(SHOWN_METRICS + SHOWN_SERVERS <= MAX_EXTRA_CURVES, "each has a curve");
+_Static_assert(SHOWN_METRICS + SHOWN_SERVERS <= MAX_LISTED_NAMES, "every metric and server needs a curve");
 
 static const struct {
     enum curve_kind kind;
@@ -30,18 +27,33 @@ static const struct {
     {CURVE_NORM, "Norm of the weights", "Euclidean norm", AXIS_MAY_BE_LOG, 0},
 };
 
-const char *clock_name(size_t virtual_runs, size_t runs) {
-    return virtual_runs == 0 ? "time" : virtual_runs == runs ? "virtual time" : "real or virtual time";
-}
-
 /* The runs that the curves show, and what has been read of them. */
 struct plot_data {
     const struct run_set *set;
     size_t count, virtual_runs;
     const char *time_title;
-    struct name_list metrics, servers; /* their curves follow the usual ones, in this order */
+    struct name_list metrics, servers; /* their curves follow the standard ones, in this order */
     struct run_curves curves[SERIES_STYLES];
 };
+
+struct name_list metrics_to_plot(const struct run_set *set, size_t limit) {
+    struct name_list list = {0};
+    if (set->target_metric)
+        name_list_add(&list, set->target_metric, limit);
+    for (const struct report_run *run = set->runs; run < set->runs + set->count; run++)
+        for (size_t i = 0; i < run->summary.metric_count; i++)
+            if (run->summary.metrics[i].count > 0)
+                name_list_add(&list, run->summary.metrics[i].name, limit);
+    return list;
+}
+
+static struct name_list servers_to_plot(const struct run_set *set, size_t limit) {
+    struct name_list list = {0};
+    for (const struct report_run *run = set->runs; run < set->runs + set->count; run++)
+        for (size_t i = 0; run->summary.named_servers && i < run->summary.server_count; i++)
+            name_list_add(&list, run->summary.servers[i].name, limit);
+    return list;
+}
 
 static struct plot_data choose_series(struct arena *arena, const struct run_set *set) {
     struct plot_data data = {.set = set, .count = set->count < SERIES_STYLES ? set->count : SERIES_STYLES};
@@ -60,8 +72,8 @@ static bool is_flat_zero(const struct curve *curve) {
     return true;
 }
 
-/* With no dataset, `train_loss` and `weight_norm` are only the first server's. And a worker that has no loss
- * to tell may push 0. */
+/* With no dataset, `train_loss` and `weight_norm` describe only the first server. A loss that is always 0
+ * comes from workers that report none. */
 static void drop_misleading(struct plot_data *data, size_t index) {
     const struct run_set *set = data->set;
     const struct run_summary *run = &set->runs[index].summary;
@@ -78,7 +90,7 @@ static void drop_misleading(struct plot_data *data, size_t index) {
 
 static bool read_curves(struct page *page, struct plot_data *data, struct error *error) {
     const struct run_set *set = data->set;
-    struct column_list extra = {0};
+    struct name_list extra = {0};
     for (size_t i = 0; i < data->metrics.count; i++)
         extra.names[extra.count++] = data->metrics.names[i];
     for (size_t i = 0; i < data->servers.count; i++)
@@ -113,7 +125,7 @@ static bool is_single_run(const struct plot_data *data) {
     return data->count == 1 && isnan(data->set->target);
 }
 
-/* Draws one curve of every run. `charts` has all but the series. */
+/* Draws one column of every run. `charts` comes without its series. */
 static void write_column(struct page *page, const struct plot_data *data, size_t kind,
                          struct line_charts charts) {
     struct line_series series[SERIES_STYLES];

@@ -1,4 +1,4 @@
-/* The parts of a page that compare runs, which a comparison and a sweep's report share. */
+/* The sections of a page, which the reports of runs and of sweeps share. */
 #ifndef CORE_REPORT_SECTIONS_H
 #define CORE_REPORT_SECTIONS_H
 
@@ -6,10 +6,11 @@
 #include "core/report/page.h"
 #include "core/report/summary.h"
 
-/* How many runs a page has room for. Its curves show the first SERIES_STYLES. */
+/* How much a page has room for. Its curves show the first SERIES_STYLES runs. */
 enum {
     LISTED_RUNS = 100,
-    DETAILED_SERVERS = 14 /* of all runs together */
+    SHOWN_METRICS = 12,
+    SHOWN_SERVERS = 8
 };
 
 struct report_run {
@@ -20,16 +21,26 @@ struct report_run {
 struct run_set {
     const struct report_run *runs;
     size_t count;
-    uint64_t budget;             /* bytes to read of each metrics.csv */
-    enum curve_kind target_kind; /* the curve on which `target` is drawn */
-    const char *target_metric;   /* or the workers' metric on which it is; NULL for none */
-    double target;               /* NaN for none */
+    uint64_t budget;             /* the bytes to read of each metrics.csv */
+    double target;               /* drawn as a horizontal line; NaN for none */
+    const char *target_metric;   /* the workers' metric on whose chart the target is drawn, or NULL */
+    enum curve_kind target_kind; /* the target's chart if `target_metric` is NULL */
 };
 
-/* "time", "virtual time", or words for a mixture. */
-const char *clock_name(size_t virtual_runs, size_t runs);
+/* Up to `limit` of the metrics that some run reported, with the target's first. */
+struct name_list metrics_to_plot(const struct run_set *set, size_t limit);
 
-/* The runs' curves, and then their servers, workers and timelines. */
+/* Writes the runs' curves, and then their details. */
 bool sections_write(struct page *page, const struct run_set *set, struct error *error);
+
+/* The details are the roles, queues, servers, workers and timelines. `losses` has a curve for each named
+ * server, up to SHOWN_SERVERS. */
+bool run_details_write(struct page *page, const struct report_run *run, const struct curve *losses,
+                       struct error *error);
+bool comparison_details_write(struct page *page, const struct run_set *set, struct error *error);
+
+/* Writes a table of the settings in which the runs differ, and then the first run's config.yaml. A file that
+ * cannot be read gets a note. */
+void config_section_write(struct page *page, const struct run_set *set);
 
 #endif

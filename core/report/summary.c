@@ -1,9 +1,8 @@
-/* Reading summary.json. */
+/* Reads a run's summary.json and config.yaml. */
 #include "core/report/summary.h"
 
-#include "core/base/files.h"
-#include "core/report/configs.h"
-#include "core/report/document.h"
+#include "core/report/json.h"
+#include "core/report/rows.h"
 #include "core/store/folder.h"
 
 #include <math.h>
@@ -14,40 +13,30 @@ static double waiting_share_of(const json_t *entry) {
     return waiting / (waiting + member_number(entry, "compute_seconds"));
 }
 
-static void read_roles(struct arena *arena, json_t *entries, struct run_summary *summary) {
-    struct role_summary *roles = arena_alloc(arena, json_object_size(entries), sizeof *roles);
+static void read_roles_queues_and_metrics(struct arena *arena, const json_t *root,
+                                          struct run_summary *summary) {
+    json_t *roles = json_object_get(root, "roles"), *queues = json_object_get(root, "queues");
+    json_t *metrics = json_object_get(root, "metrics");
+    summary->roles = arena_alloc(arena, json_object_size(roles), sizeof *summary->roles);
+    summary->queues = arena_alloc(arena, json_object_size(queues), sizeof *summary->queues);
+    summary->metrics = arena_alloc(arena, json_object_size(metrics), sizeof *summary->metrics);
     const char *name = NULL;
     const json_t *entry = NULL;
-    json_object_foreach(entries, name, entry) {
-        roles[summary->role_count++] = (struct role_summary){
+    json_object_foreach(roles, name, entry) {
+        summary->roles[summary->role_count++] = (struct role_summary){
             arena_strdup(arena, name), member_number(entry, "first_worker"), member_number(entry, "count"),
             member_number(entry, "steps"), waiting_share_of(entry)};
     }
-    summary->roles = roles;
-}
-
-static void read_queues(struct arena *arena, json_t *entries, struct run_summary *summary) {
-    struct queue_summary *queues = arena_alloc(arena, json_object_size(entries), sizeof *queues);
-    const char *name = NULL;
-    const json_t *entry = NULL;
-    json_object_foreach(entries, name, entry) {
-        queues[summary->queue_count++] = (struct queue_summary){
+    json_object_foreach(queues, name, entry) {
+        summary->queues[summary->queue_count++] = (struct queue_summary){
             arena_strdup(arena, name), member_number(entry, "put"), member_number(entry, "taken"),
             member_number(entry, "dropped"), member_number(entry, "left")};
     }
-    summary->queues = queues;
-}
-
-static void read_metrics(struct arena *arena, json_t *entries, struct run_summary *summary) {
-    struct metric_summary *metrics = arena_alloc(arena, json_object_size(entries), sizeof *metrics);
-    const char *name = NULL;
-    const json_t *entry = NULL;
-    json_object_foreach(entries, name, entry) {
-        metrics[summary->metric_count++] =
+    json_object_foreach(metrics, name, entry) {
+        summary->metrics[summary->metric_count++] =
             (struct metric_summary){arena_strdup(arena, name), member_number(entry, "count"),
                                     member_number(entry, "mean"), member_number(entry, "last")};
     }
-    summary->metrics = metrics;
 }
 
 const struct metric_summary *run_metric(const struct run_summary *summary, const char *name) {
@@ -58,10 +47,11 @@ const struct metric_summary *run_metric(const struct run_summary *summary, const
 }
 
 static const char *role_of(const struct run_summary *summary, double worker) {
-    for (const struct role_summary *role = summary->roles; role < summary->roles + summary->role_count;
-         role++)
+    for (size_t i = 0; i < summary->role_count; i++) {
+        const struct role_summary *role = &summary->roles[i];
         if (worker >= role->first_worker && worker < role->first_worker + role->count)
             return role->name;
+    }
     return NULL;
 }
 
@@ -116,19 +106,20 @@ static struct server_summary read_server(struct arena *arena, const struct run_s
                                     .rejected_steps = member_number(entry, "rejected_steps"),
                                     .renewed_pulls = member_number(pulls, "renewed"),
                                     .unchanged_pulls = member_number(pulls, "unchanged")};
+    server.pushes = server.accepted + server.rejected + server.invalid;
     read_staleness(arena, summary, json_object_get(entry, "staleness"), &server);
     return server;
 }
 
-/* Every push counts alike towards the staleness, and every step towards the rejected share. */
+/* The run's staleness is the mean over all servers' pushes, and its rejected share is of all their steps. */
 static void combine_servers(struct arena *arena, struct run_summary *summary) {
     double pushes = 0, staleness = 0, steps = 0, rejected = 0;
     summary->policy = summary->servers->policy;
     for (size_t i = 0; i < summary->server_count; i++) {
         const struct server_summary *server = &summary->servers[i], *first_with_policy = summary->servers;
-        const double server_pushes = server->accepted + server->rejected + server->invalid;
-        pushes += server_pushes;
-        staleness += server_pushes > 0 ? server_pushes * server->staleness : 0;
+
+        pushes += server->pushes;
+        staleness += server->pushes > 0 ? server->pushes * server->staleness : 0;
         steps += server->steps;
         rejected += server->rejected_steps;
         while (strcmp(first_with_policy->policy, server->policy) != 0)
@@ -141,7 +132,7 @@ static void combine_servers(struct arena *arena, struct run_summary *summary) {
     summary->weight_norm = summary->server_count == 1 ? summary->servers->weight_norm : NAN;
 }
 
-/* Without `servers`, the fields of the one server stand at the top. */
+/* Without `servers`, the one server's fields are at the top level of the summary. */
 static void read_servers(struct arena *arena, const json_t *root, struct run_summary *summary) {
     json_t *entries = json_object_get(root, "servers");
     struct server_summary *servers = arena_alloc(arena, json_object_size(entries) + 1, sizeof *servers);
@@ -184,6 +175,17 @@ static struct run_summary read_totals(struct arena *arena, const json_t *root) {
         .rejected_share = member_number(root, "rejected_share")};
 }
 
+const char *run_config_text(struct arena *arena, const char *folder, struct error *error) {
+    return read_regular_file(arena, arena_printf(arena, "%s/" CONFIG_FILE, folder), NULL, error);
+}
+
+const sspfw_value *run_config_read(struct arena *arena, const char *folder) {
+    struct error ignored = {0};
+    const char *text = run_config_text(arena, folder, &ignored);
+    const sspfw_value *root = text ? config_parse(arena, text, CONFIG_FILE, &ignored) : NULL;
+    return root && root->type == SSPFW_VALUE_SECTION ? root : NULL;
+}
+
 bool run_summary_read(struct arena *arena, const char *folder, struct run_summary *summary,
                       struct error *error) {
     const char *path = arena_printf(arena, "%s/" SUMMARY_FILE, folder);
@@ -197,11 +199,12 @@ bool run_summary_read(struct arena *arena, const char *folder, struct run_summar
         return false;
     *summary = read_totals(arena, root);
     summary->diverged = strcmp(summary->status, "diverged") == 0;
-    read_roles(arena, json_object_get(root, "roles"), summary);
-    read_queues(arena, json_object_get(root, "queues"), summary);
-    read_metrics(arena, json_object_get(root, "metrics"), summary);
+    read_roles_queues_and_metrics(arena, root, summary);
     read_servers(arena, root, summary);
-    summary->no_dataset = summary->role_count > 0 && !configs_have_dataset(folder);
+    if (summary->role_count > 0) {
+        const sspfw_value *dataset = config_find(run_config_read(arena, folder), "dataset");
+        summary->no_dataset = !dataset || dataset->type == SSPFW_VALUE_NULL;
+    }
     json_decref(root);
     return *summary->status || refuse(error, "%s has no `status`; did sspfw write this file?", path);
 }

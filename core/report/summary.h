@@ -1,28 +1,27 @@
-/* What reports and sweeps use of a run's summary.json. A number that is missing or null is NaN. */
+/* What reports and sweeps read of a run's summary.json and config.yaml. A missing or null number is NaN. */
 #ifndef CORE_REPORT_SUMMARY_H
 #define CORE_REPORT_SUMMARY_H
 
-#include "core/base/arena.h"
-#include "core/base/error.h"
+#include "core/config/config.h"
 
 struct worker_summary {
-    size_t index;     /* among all workers */
-    const char *role; /* NULL if the run has none */
+    size_t index;     /* the worker's number in the whole run */
+    const char *role; /* NULL if the run has no roles */
     double steps, accepted, rejected, invalid;
-    double mean, median, max; /* of staleness */
+    double mean, median, max; /* the staleness of the worker's pushes */
     double waiting_share;
 };
 
 struct server_summary {
     const char *name, *policy;
     double version, steps, weight_norm;
-    double accepted, rejected, invalid; /* pushes */
+    double pushes, accepted, rejected, invalid; /* all pushes, and those with each verdict */
     double rejected_steps, renewed_pulls, unchanged_pulls;
     double staleness, staleness_bound;
     const double *histogram;
     size_t histogram_count;
     double histogram_overflow;
-    const struct worker_summary *per_worker; /* those that push to it */
+    const struct worker_summary *per_worker; /* the workers that push to this server */
     size_t per_worker_count;
 };
 
@@ -43,28 +42,34 @@ struct metric_summary {
 
 struct run_summary {
     const char *name, *executor, *status; /* never NULL */
-    const char *policy;                   /* each of the servers' policies once; never NULL */
+    const char *policy;                   /* the servers' distinct policies, joined by commas; never NULL */
     const char *message;                  /* NULL if there is none */
     const char *seed;                     /* as text, since a double would round it */
     bool virtual_time, diverged;
     bool named_servers; /* the config has `servers` */
-    bool no_dataset;    /* it has roles and no dataset */
+    bool no_dataset;    /* the config has roles and no dataset */
     double workers, steps, seconds, samples_per_second;
     double train_loss, test_loss, accuracy, auc, r2;
     double weight_norm; /* NaN with several servers */
     double waiting_share;
     double rejected_share, staleness;     /* over all servers */
     const struct server_summary *servers; /* at least one */
-    const struct role_summary *roles;
-    const struct queue_summary *queues;
-    const struct metric_summary *metrics;
+    struct role_summary *roles;
+    struct queue_summary *queues;
+    struct metric_summary *metrics;
     size_t server_count, role_count, queue_count, metric_count;
 };
 
 bool run_summary_read(struct arena *arena, const char *folder, struct run_summary *summary,
                       struct error *error);
 
-/* NULL if the run's workers have no such metric. */
+/* The text of the folder's config.yaml, or NULL after an error. */
+const char *run_config_text(struct arena *arena, const char *folder, struct error *error);
+
+/* The folder's config, or NULL if it is missing or damaged. */
+const sspfw_value *run_config_read(struct arena *arena, const char *folder);
+
+/* Returns NULL if the run's workers have no such metric. */
 const struct metric_summary *run_metric(const struct run_summary *summary, const char *name);
 
 #endif

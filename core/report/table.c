@@ -1,4 +1,4 @@
-/* Writing tables. */
+/* Writes tables as HTML, aligned text or CSV. */
 #include "core/report/table.h"
 
 #include "core/base/csv.h"
@@ -28,7 +28,7 @@ static struct table_cell cell_at(const struct table *table, size_t line, size_t 
                                .is_number = table->cells[column].is_number};
 }
 
-/* In characters; 0 for a column with no values. */
+/* Returns each column's width in characters, or 0 for a column with no values. */
 static size_t *measure_columns(const struct table *table) {
     size_t *widths = arena_alloc(table->arena, table->columns, sizeof *widths);
     for (size_t column = 0; column < table->columns; column++) {
@@ -69,7 +69,7 @@ void table_write_html(FILE *stream, const struct table *table) {
 void table_write_text(FILE *stream, const struct table *table) {
     const size_t *widths = measure_columns(table);
     for (size_t line = 0; line <= table->rows; line++) {
-        size_t spaces = 0; /* owed before the next text, so that no line ends in spaces */
+        size_t spaces = 0; /* spaces are held back until more text follows, so that no line ends in them */
         for (size_t column = 0; column < table->columns; column++) {
             if (widths[column] == 0)
                 continue;

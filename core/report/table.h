@@ -9,11 +9,11 @@
 struct table_cell {
     const char *title;
     const char *text; /* NULL if there is no value */
-    const char *link; /* in HTML only; it must be safe as an address */
+    const char *link; /* used only in HTML, where it is written unescaped */
     bool is_number;
 };
 
-/* Start it as {.memory = memory}. Every row has the same columns in the same order. Texts are not copied. */
+/* Start it as {.arena = arena}. Every row has the same columns in the same order. Texts are not copied. */
 struct table {
     struct arena *arena;
     struct table_cell *cells;
@@ -21,7 +21,7 @@ struct table {
     size_t columns, rows;
 };
 
-/* Both add a cell to the present row. What table_text returns is good until the next is added. */
+/* These add a cell to the current row. The cell that table_text returns is valid until the next is added. */
 struct table_cell *table_text(struct table *table, const char *title, const char *text);
 void table_number(struct table *table, const char *title, const char *text);
 void table_end_row(struct table *table);

@@ -1,8 +1,9 @@
-/* Formatting numbers and escaping text. */
+/* Formats numbers and escapes text. */
 #include "core/report/text.h"
 
 #include <math.h>
 #include <string.h>
+#include <utf8proc.h>
 
 const char *text_count(struct arena *arena, double value) {
     if (!isfinite(value))
@@ -40,49 +41,27 @@ const char *text_amount(struct arena *arena, double count, const char *noun) {
                         count == 1 ? "" : "s");
 }
 
-/* The length of the UTF-8 character at `text`, or 0 if it is malformed, a control, or forbidden in XML. */
-static size_t printable_length(const char *text) {
-    static const uint32_t least[] = {0, 0, 0xa0, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    if (bytes[0] < 0x80)
-        return bytes[0] >= ' ' && bytes[0] != 0x7f;
-    if (bytes[0] < 0xc0 || bytes[0] >= 0xf8)
-        return 0;
-    const size_t length = bytes[0] < 0xe0 ? 2 : bytes[0] < 0xf0 ? 3 : 4;
-    uint32_t code = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (bytes[i] & 0x3fU);
-    }
-    const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    const bool reorders = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    if (code < least[length] || code > 0x10ffff || surrogate || reorders || (code | 1) == 0xffff)
-        return 0;
-    return length;
+const char *clock_name(size_t virtual_runs, size_t runs) {
+    return virtual_runs == 0 ? "time" : virtual_runs == runs ? "virtual time" : "real or virtual time";
 }
 
-static const char *entity_of(char character) {
-    switch (character) {
-    case '&':
-        return "&amp;";
-    case '<':
-        return "&lt;";
-    case '>':
-        return "&gt;";
-    case '"':
-        return "&#34;";
-    case '\'':
-        return "&#39;";
-    default:
-        return NULL;
-    }
+/* The length of the UTF-8 character at `text`, or 0 if it is malformed, a control, or forbidden in XML. */
+static size_t printable_length(const char *text) {
+    utf8proc_int32_t code = 0;
+    const utf8proc_ssize_t length =
+        utf8proc_iterate((const utf8proc_uint8_t *)text, (utf8proc_ssize_t)strnlen(text, 4), &code);
+    const bool bidi_control = (code >= 0x202a && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+    if (length < 0 || utf8proc_category(code) == UTF8PROC_CATEGORY_CC || bidi_control || (code | 1) == 0xffff)
+        return 0;
+    return (size_t)length;
 }
 
 void markup_text(FILE *stream, const char *text, size_t limit) {
+    static const char *const entities[256] = {
+        ['&'] = "&amp;", ['<'] = "&lt;", ['>'] = "&gt;", ['"'] = "&#34;", ['\''] = "&#39;"};
     for (size_t written = 0; *text && written < limit;) {
         const size_t length = *text == '\n' || *text == '\t' ? 1 : printable_length(text);
-        const char *replacement = length ? entity_of(*text) : "\xef\xbf\xbd";
+        const char *replacement = length ? entities[(unsigned char)*text] : "\xef\xbf\xbd";
         const size_t bytes = replacement ? strlen(replacement) : length;
         fwrite(replacement ? replacement : text, 1, bytes, stream);
         written += bytes;

@@ -1,4 +1,4 @@
-/* Text for people: numbers in few digits, and foreign text made harmless in a page or on a terminal. */
+/* Text for people: numbers in few digits, and untrusted text escaped for a page or a terminal. */
 #ifndef CORE_REPORT_TEXT_H
 #define CORE_REPORT_TEXT_H
 
@@ -6,20 +6,24 @@
 
 #include <stdio.h>
 
-/* How much of a foreign text a page shows. */
+/* The most bytes of an untrusted text that a page shows. */
 enum {
     LABEL_BYTES = 100,
     MESSAGE_BYTES = 600,
     CONFIG_BYTES = 24 << 10
 };
 
-/* All are NULL if the value is not finite. A number has four significant digits, or all before the point. */
+/* These return NULL for a value that is not finite. text_number keeps four significant digits, or all those
+ * before the point. */
 const char *text_number(struct arena *arena, double value);
 const char *text_count(struct arena *arena, double value);
 const char *text_percent(struct arena *arena, double share);
 
-/* "1 worker", "1,000 workers". */
+/* A count with its noun: "1 worker", "1,000 workers". */
 const char *text_amount(struct arena *arena, double count, const char *noun);
+
+/* "time", "virtual time", or words for a mixture, by how many of the runs were simulated. */
+const char *clock_name(size_t virtual_runs, size_t runs);
 
 /* Writes text for an element or a quoted attribute of HTML or SVG, ending it with an ellipsis after about
  * `limit` bytes. Anything that XML forbids, or that is not UTF-8, becomes U+FFFD. */
@@ -28,8 +32,8 @@ void markup_text(FILE *stream, const char *text, size_t limit);
 /* Writes <tag>text</tag>. */
 void markup_element(FILE *stream, const char *tag, const char *text, size_t limit);
 
-/* Writes one line's worth of text, with `?` for control characters. `stream` may be NULL. Returns the number
- * of characters. */
+/* Writes text with `?` for each control character, and returns the number of characters. With a NULL `stream`
+ * it only counts. */
 size_t terminal_text(FILE *stream, const char *text);
 
 #endif

@@ -1,7 +1,6 @@
-/* Reading a window of the trace, and drawing it. */
-#include "core/report/timeline.h"
-
+/* Draws when each worker computed and when it waited, from the start of trace.csv. */
 #include "core/report/chart.h"
+
 #include "core/report/rows.h"
 #include "core/report/text.h"
 #include "core/store/folder.h"
@@ -10,7 +9,7 @@
 #include <string.h>
 
 enum {
-    MAX_ROWS = 200000, /* read from the trace, however many workers there are */
+    MAX_ROWS = 200000, /* the most rows read from the trace */
     TRACK_PIXELS = 18,
     BAR_PIXELS = 12
 };
@@ -38,27 +37,28 @@ struct push {
     enum bar_style style;
 };
 
+/* The part of the trace that is drawn. Each worker shown has a horizontal track. */
 struct window {
     size_t tracks;
-    size_t workers[TIMELINE_WORKERS];    /* of each lane, ascending */
-    const char *roles[TIMELINE_WORKERS]; /* the name above a role's first lane, or NULL */
-    int middles[TIMELINE_WORKERS];       /* in pixels */
+    size_t workers[TIMELINE_WORKERS];       /* each track's worker, in ascending order */
+    const char *roles[TIMELINE_WORKERS];    /* the role's name for its first track, and otherwise NULL */
+    int middles[TIMELINE_WORKERS];          /* each track's centre line, in pixels from the top */
+    double last_finished[TIMELINE_WORKERS]; /* when the last push read for each track finished */
+    size_t accepted[TIMELINE_WORKERS];
     struct push *pushes;
     size_t count;
-    double end;                             /* of the window */
-    double last_finished[TIMELINE_WORKERS]; /* how far each worker's doings are known */
-    size_t accepted[TIMELINE_WORKERS];
+    double end; /* in seconds since training began */
 };
 
-/* The worker with the lowest number from `least` on that pushes to some server, or NULL. */
+/* The lowest-numbered worker from `first` on that pushes to some server, or NULL. */
 static const struct worker_summary *next_pusher(const struct run_summary *summary, size_t first) {
     const struct worker_summary *found = NULL;
-    for (const struct server_summary *server = summary->servers;
-         server < summary->servers + summary->server_count; server++)
-        for (size_t i = 0; i < server->per_worker_count; i++)
-            if (server->per_worker[i].index >= first &&
-                (!found || server->per_worker[i].index < found->index))
-                found = &server->per_worker[i];
+    for (size_t server = 0; server < summary->server_count; server++)
+        for (size_t i = 0; i < summary->servers[server].per_worker_count; i++) {
+            const struct worker_summary *worker = &summary->servers[server].per_worker[i];
+            if (worker->index >= first && (!found || worker->index < found->index))
+                found = worker;
+        }
     return found;
 }
 
@@ -83,7 +83,7 @@ static void choose_tracks(struct window *window, const struct run_summary *summa
     }
 }
 
-/* The number of lanes if it has none. */
+/* Returns the number of tracks for a worker that is not shown. */
 static size_t track_of(const struct window *window, double worker) {
     size_t track = 0;
     while (track < window->tracks && (double)window->workers[track] != worker)

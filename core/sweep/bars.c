@@ -1,16 +1,15 @@
-/* Drawing the main chart. A label stands above its bar, where it fits however narrow the window is. */
-#include "core/sweep/bars.h"
+/* Draws a sweep's bar chart. Each label is above its bar, where it fits however narrow the window is. */
+#include "core/sweep/results.h"
 
 #include "core/report/chart.h"
 #include "core/report/text.h"
-#include "core/sweep/listing.h"
 
 #include <math.h>
 
 enum {
     MAX_BARS = 24,
     LABEL_PIXELS = 23,
-    ROW_PIXELS = 42, /* with a bar */
+    ROW_PIXELS = 42, /* the height of a label and its bar together */
     BAR_PIXELS = 12,
     SVG_WIDTH = 664,
     SVG_LABEL_BYTES = 64
@@ -25,7 +24,7 @@ struct bar_chart {
     struct chart chart;
 };
 
-/* Few seeds can give an interval many times the mean. It may then leave the chart. */
+/* Few seeds can give an interval many times the mean, so an interval may run off the chart. */
 static struct axis fit_axis(const struct bar_chart *bars, const char *title) {
     struct extent extent = {0};
     for (size_t i = 0; i < bars->count; i++)
@@ -133,7 +132,7 @@ static void draw(const struct bar_chart *bars, size_t label_bytes) {
     }
 }
 
-/* As when there is no target and the workers push no loss. */
+/* The chart is blank when, for instance, there is no target and the workers report no loss. */
 static bool is_blank(const struct bar_chart *bars) {
     for (size_t i = 0; i < bars->count; i++)
         if (*describe_row(bars, bars->rows[i]))

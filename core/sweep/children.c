@@ -1,4 +1,4 @@
-/* Starting, awaiting and stopping child processes. */
+/* Starts, awaits and stops child processes. */
 #include "core/sweep/children.h"
 
 #include "core/base/arena.h"
@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    GRACE_TICKS = 50, /* that a child has to end by itself */
+    GRACE_TICKS = 50, /* how many ticks a child gets between SIGTERM and SIGKILL */
     TICK_MILLISECONDS = 10,
     CANNOT_START = 127,
     WATCHED = 4
@@ -27,7 +27,7 @@ static int wake_pipe[2];
 static atomic_int stop_signal;
 
 struct child {
-    pid_t id; /* 0 if the slot is free */
+    pid_t pid; /* 0 if the slot is free */
     size_t index;
 };
 
@@ -35,17 +35,17 @@ struct children {
     const struct child_work *work;
     struct child *slots;
     size_t running;
-    struct sigaction before[WATCHED];
+    struct sigaction old_actions[WATCHED];
 };
 
 static void note_signal(int number) {
-    const int saved = errno;
+    const int saved_errno = errno;
     if (number != SIGCHLD)
         stop_signal = number;
     /* If the pipe is full, the reader is sure to wake anyway. */
     const ssize_t written = write(wake_pipe[1], "", 1);
     (void)written;
-    errno = saved;
+    errno = saved_errno;
 }
 
 static bool watch_signals(struct children *children, struct error *error) {
@@ -54,8 +54,8 @@ static bool watch_signals(struct children *children, struct error *error) {
     stop_signal = 0;
     const struct sigaction action = {.sa_handler = note_signal, .sa_flags = SA_RESTART | SA_NOCLDSTOP};
     for (size_t i = 0; i < WATCHED; i++) {
-        sigaction(watched[i], NULL, &children->before[i]);
-        const bool under_nohup = watched[i] == SIGHUP && children->before[i].sa_handler == SIG_IGN;
+        sigaction(watched[i], NULL, &children->old_actions[i]);
+        const bool under_nohup = watched[i] == SIGHUP && children->old_actions[i].sa_handler == SIG_IGN;
         if (!under_nohup)
             sigaction(watched[i], &action, NULL);
     }
@@ -64,7 +64,7 @@ static bool watch_signals(struct children *children, struct error *error) {
 
 static void restore_signals(const struct children *children) {
     for (size_t i = 0; i < WATCHED; i++)
-        sigaction(watched[i], &children->before[i], NULL);
+        sigaction(watched[i], &children->old_actions[i], NULL);
 }
 
 static void await_signal(int milliseconds) {
@@ -74,7 +74,7 @@ static void await_signal(int milliseconds) {
         continue;
 }
 
-/* Between fork and exec, only what is safe in a signal handler. */
+/* Runs between fork and exec, so it may call only what is safe in a signal handler. */
 static _Noreturn void become_child(const struct children *children, const struct child_command *command,
                                    int log, pid_t parent) {
     restore_signals(children);
@@ -91,49 +91,49 @@ static bool start(struct children *children, size_t index, struct error *error) 
     const int log = open(command.log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (log < 0)
         return fail(error, "cannot write %s: %s", command.log, strerror(errno));
-    const pid_t parent = getpid(), id = fork();
-    if (id == 0)
+    const pid_t parent = getpid(), pid = fork();
+    if (pid == 0)
         become_child(children, &command, log, parent);
-    if (id < 0)
+    if (pid < 0)
         fail(error, "cannot start a run: %s; try a lower --jobs", strerror(errno));
     close(log);
-    if (id < 0)
+    if (pid < 0)
         return false;
     struct child *free_slot = children->slots;
-    while (free_slot->id)
+    while (free_slot->pid)
         free_slot++;
-    *free_slot = (struct child){id, index};
+    *free_slot = (struct child){pid, index};
     children->running++;
     return true;
 }
 
-static void collect(struct children *children, int wait_flags, bool tell) {
+static void reap(struct children *children, int wait_flags, bool notify) {
     for (size_t i = 0; i < children->work->at_once; i++) {
         struct child *child = &children->slots[i];
         int status = 0;
-        if (!child->id || waitpid(child->id, &status, wait_flags) == 0)
+        if (!child->pid || waitpid(child->pid, &status, wait_flags) == 0)
             continue;
-        child->id = 0;
+        child->pid = 0;
         children->running--;
-        if (tell && !stop_signal)
+        if (notify && !stop_signal)
             children->work->ended(children->work->context, child->index, status);
     }
 }
 
 static void signal_all(const struct children *children, int number) {
     for (size_t i = 0; i < children->work->at_once; i++)
-        if (children->slots[i].id)
-            kill(children->slots[i].id, number);
+        if (children->slots[i].pid)
+            kill(children->slots[i].pid, number);
 }
 
 static void stop_all(struct children *children) {
     signal_all(children, SIGTERM);
     for (int tick = 0; tick < GRACE_TICKS && children->running; tick++) {
         await_signal(TICK_MILLISECONDS);
-        collect(children, WNOHANG, false);
+        reap(children, WNOHANG, false);
     }
     signal_all(children, SIGKILL);
-    collect(children, 0, false);
+    reap(children, 0, false);
 }
 
 bool children_run(const struct child_work *work, struct error *error) {
@@ -142,13 +142,13 @@ bool children_run(const struct child_work *work, struct error *error) {
         return false;
     struct arena arena = {0};
     children.slots = arena_alloc(&arena, work->at_once, sizeof(struct child));
-    bool going = true;
-    for (size_t next = 0; going && !stop_signal && (next < work->count || children.running);) {
+    bool ok = true;
+    for (size_t next = 0; ok && !stop_signal && (next < work->count || children.running);) {
         if (next < work->count && children.running < work->at_once) {
-            going = start(&children, next++, error);
+            ok = start(&children, next++, error);
         } else {
             await_signal(-1);
-            collect(&children, WNOHANG, true);
+            reap(&children, WNOHANG, true);
         }
     }
     stop_all(&children);
@@ -158,5 +158,5 @@ bool children_run(const struct child_work *work, struct error *error) {
     arena_free(&arena);
     if (stop_signal)
         error_record(error, 128 + stop_signal, "interrupted; the same command continues the sweep from here");
-    return going && !stop_signal;
+    return ok && !stop_signal;
 }

@@ -1,16 +1,16 @@
-/* Making each combination's config and label. */
-#include "core/sweep/expand.h"
+/* Crosses a sweep's cases with its grid, and makes each combination's config and label. */
+#include "core/sweep/plan.h"
 
 #include <string.h>
 
-/* One case on its way through the grid. */
+/* The state of crossing one case with the grid. */
 struct expansion {
     struct arena *arena;
     const struct sweep_plan *plan;
     const bool *tuned;
-    const sspfw_value *settings; /* the case; NULL if the sweep has none */
+    const sspfw_value *settings; /* the case's settings; NULL if the sweep has no cases */
     const char *case_label;
-    uint64_t *choices; /* for each key of the grid, the position of its present value */
+    uint64_t *choices; /* for each key of the grid, the index of its current value */
     size_t first;      /* the index of the case's first combination */
 };
 
@@ -23,7 +23,7 @@ static const char *join(struct arena *arena, const char *list, const char *item)
     return *list ? arena_printf(arena, "%s, %s", list, item) : item;
 }
 
-/* The `ssp` of {plugin: ssp, staleness: 3}, or NULL. */
+/* The name of a section's plugin or type, such as the `ssp` of {plugin: ssp, staleness: 3}, or NULL. */
 static const sspfw_value *plugin_or_type(const sspfw_value *value) {
     if (value->type != SSPFW_VALUE_SECTION)
         return NULL;
@@ -32,7 +32,7 @@ static const sspfw_value *plugin_or_type(const sspfw_value *value) {
     return word && word->type == SSPFW_VALUE_TEXT ? word : NULL;
 }
 
-/* That section is `ssp (staleness=3)`. */
+/* A value as it reads in a label: {plugin: ssp, staleness: 3} becomes `ssp (staleness=3)`. */
 static const char *describe_value(struct arena *arena, const sspfw_value *value) {
     const sspfw_value *word = plugin_or_type(value);
     if (!word)
@@ -46,30 +46,30 @@ static const char *describe_value(struct arena *arena, const sspfw_value *value)
     return *options ? arena_printf(arena, "%s (%s)", word->text, options) : word->text;
 }
 
-/* The length of `servers.actor.` in a key of that server, and likewise for roles and queues; otherwise 0. */
-static size_t owner_length(const char *key) {
+/* The length of a prefix such as `servers.actor.` that names a server, role or queue, or else 0. */
+static size_t prefix_length(const char *key) {
     if (!key_is_under(key, "servers") && !key_is_under(key, "roles") && !key_is_under(key, "queues"))
         return 0;
     const char *end = strchr(strchr(key, '.') + 1, '.');
     return end ? (size_t)(end + 1 - key) : 0;
 }
 
-/* The last part of a key if that says enough, after the name of the server, role or queue that it is of. */
+/* Shortens a key to its last part, after the name of its server, role or queue, unless that is ambiguous. */
 static const char *short_key(struct arena *arena, const struct sweep_plan *plan, const char *key) {
-    const size_t owner = owner_length(key);
-    const char *dot = strrchr(key, '.'), *full_key = owner ? strchr(key, '.') + 1 : key;
+    const size_t prefix = prefix_length(key);
+    const char *dot = strrchr(key, '.'), *full_key = prefix ? strchr(key, '.') + 1 : key;
     if (!dot || (dot[1] >= '0' && dot[1] <= '9') || strcmp(dot, ".type") == 0 || strcmp(dot, ".plugin") == 0)
         return full_key;
     for (size_t i = 0; i < plan->key_count; i++) {
         const char *other = plan->grid->items[i]->name, *other_dot = strrchr(other, '.');
-        if (strcmp(other, key) != 0 && strncmp(other, key, owner) == 0 &&
+        if (strcmp(other, key) != 0 && strncmp(other, key, prefix) == 0 &&
             strcmp(other_dot ? other_dot + 1 : other, dot + 1) == 0)
             return full_key;
     }
-    return arena_printf(arena, "%.*s%s", (int)(key + owner - full_key), full_key, dot + 1);
+    return arena_printf(arena, "%.*s%s", (int)(key + prefix - full_key), full_key, dot + 1);
 }
 
-/* A plugin's name speaks for itself. Other values need their key. */
+/* A plugin's name needs no key in a label. Other values are shown as KEY=VALUE. */
 static const char *describe_setting(const struct expansion *expansion, const char *key,
                                     const sspfw_value *value) {
     const char *text = describe_value(expansion->arena, value);
@@ -91,7 +91,7 @@ static const char *describe_case(const struct expansion *expansion) {
     return label;
 }
 
-/* What the case itself gives for a key of the grid, which then does not vary; or NULL. */
+/* The value that the case gives to a key of the grid, which then does not vary, or NULL. */
 static const sspfw_value *pinned_value(const struct expansion *expansion, size_t key) {
     for (uint64_t i = 0; expansion->settings && i < expansion->settings->count; i++)
         if (strcmp(expansion->settings->items[i]->name, expansion->plan->grid->items[key]->name) == 0)
@@ -108,7 +108,8 @@ static const sspfw_value *current_value(const struct expansion *expansion, size_
     return pinned ? pinned : expansion->plan->grid->items[key]->items[expansion->choices[key]];
 }
 
-/* Applies the case's settings: all of them, or only those that replacing the section `within` has undone. */
+/* Applies the case's settings. With `within`, it applies only those under that section, which the grid has
+ * just replaced. */
 static const sspfw_value *apply_case(const struct expansion *expansion, const sspfw_value *config,
                                      const char *within, struct error *error) {
     for (uint64_t i = 0; config && expansion->settings && i < expansion->settings->count; i++) {
@@ -117,6 +118,13 @@ static const sspfw_value *apply_case(const struct expansion *expansion, const ss
             config = config_with(expansion->arena, config, setting->name, setting, error);
     }
     return config;
+}
+
+bool add_combination_label(struct error *error, const struct combination *combination) {
+    const size_t length = strlen(error->message);
+    snprintf(error->message + length, sizeof error->message - length, "\n  in the combination `%.300s`",
+             combination->label);
+    return false;
 }
 
 static bool make_combination(const struct expansion *expansion, struct combination *combination,
@@ -131,7 +139,7 @@ static bool make_combination(const struct expansion *expansion, struct combinati
         const char *name = plan->grid->items[key]->name;
         const sspfw_value *value = current_value(expansion, key);
         combination->values[key] = describe_value(expansion->arena, value);
-        /* A family is known by the index of its first member. */
+        /* A group's number is the index of its first combination. */
         combination->group = combination->group * count_values(expansion, key) +
                              (expansion->tuned[key] ? 0 : expansion->choices[key]);
         if (count_values(expansion, key) > 1)
@@ -148,7 +156,7 @@ static bool make_combination(const struct expansion *expansion, struct combinati
     return combination->config || add_combination_label(error, combination);
 }
 
-/* Counts like an odometer, the last key fastest. False once it is back at the start. */
+/* Moves to the next values, varying the last key fastest. Returns false after the last combination. */
 static bool advance(const struct expansion *expansion) {
     for (size_t key = expansion->plan->key_count; key-- > 0;) {
         if (++expansion->choices[key] < count_values(expansion, key))

@@ -1,8 +1,7 @@
-/* Locking a sweep's folder, and writing and reading sweep.json. */
+/* Locks a sweep's folder, and writes and reads sweep.json. */
 #include "core/sweep/folder.h"
 
-#include "core/base/files.h"
-#include "core/report/document.h"
+#include "core/report/json.h"
 #include "core/store/folder.h"
 
 #include <ctype.h>
@@ -49,7 +48,7 @@ bool file_write_text(const char *path, const char *text, struct error *error) {
     return output_close(&file, error);
 }
 
-/* JSON holds only UTF-8, and a name that comes from a file's may be anything. */
+/* JSON holds only UTF-8, but a sweep that is named after its config file may have any bytes in its name. */
 static json_t *name_as_json(struct arena *arena, const char *name) {
     json_t *text = json_string(name);
     return text ? text : json_string(name_for_file(arena, name));

@@ -1,4 +1,4 @@
-/* A sweep's folder: claiming it, and the record from which its report can be made again. */
+/* A sweep's folder: its lock, and sweep.json, from which the sweep's report can be made again. */
 #ifndef CORE_SWEEP_FOLDER_H
 #define CORE_SWEEP_FOLDER_H
 
@@ -9,8 +9,8 @@
 #define SWEEP_RUNS "runs.csv"
 #define SWEEP_PLOT "plot.svg"
 
-/* Makes the folder if need be, and locks it until *lock is closed; that is -1 if it was never opened. Results
- * of anything but a sweep of this name are an error, unless `force`. */
+/* Makes the folder if need be, and locks it until the descriptor *lock is closed. Unless `force` is set, it
+ * refuses a folder with results of anything but a sweep of this name. */
 bool sweep_folder_claim(struct arena *arena, const char *folder, const char *name, bool force, int *lock,
                         struct error *error);
 
@@ -18,13 +18,13 @@ bool sweep_folder_claim(struct arena *arena, const char *folder, const char *nam
 bool sweep_folder_begin(struct arena *arena, const char *folder, const struct sweep_plan *plan,
                         struct error *error);
 
-/* The plan that was last begun in the folder. */
+/* Reads the plan that was last recorded in the folder. */
 bool sweep_folder_read(struct arena *arena, const char *folder, struct sweep_plan *plan, struct error *error);
 
-/* Text as part of a file name that cannot lead out of its folder. */
+/* Turns text into a file name that cannot lead out of its folder. */
 const char *name_for_file(struct arena *arena, const char *text);
 
-/* What config_write writes. */
+/* Returns what config_write would write. */
 const char *config_as_text(struct arena *arena, const sspfw_value *config);
 
 /* Succeeds too if there is no such file. */

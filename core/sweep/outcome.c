@@ -1,7 +1,6 @@
-/* Reading a run's figures, and finding when it reached the target. */
+/* Reads a run's statistics, and finds when it reached the target. */
 #include "core/sweep/outcome.h"
 
-#include "core/base/files.h"
 #include "core/report/rows.h"
 #include "core/report/summary.h"
 #include "core/store/folder.h"
@@ -45,8 +44,8 @@ static bool find_target_in_column(const char *column, const char *path, const st
     return rows_close(&reader);
 }
 
-/* A row has the mean of several values, which may fall short although the last of them, on which a worker
- * stopped the run, does not. */
+/* A row of metrics.csv holds a mean, which may fall short of the target even if the last value reported does
+ * not. A worker may have stopped the run on that value, so it counts too. */
 static bool find_metric_target(const char *path, const struct sweep_plan *plan,
                                const struct run_summary *summary, struct outcome *outcome,
                                struct error *error) {

@@ -1,4 +1,4 @@
-/* What came of one run of a sweep, read from its folder. */
+/* The outcome of one run of a sweep, read from its folder. */
 #ifndef CORE_SWEEP_OUTCOME_H
 #define CORE_SWEEP_OUTCOME_H
 
@@ -7,7 +7,7 @@
 enum statistic {
     STAT_TIME_TO_TARGET,
     STAT_STEPS_TO_TARGET,
-    STAT_METRIC, /* the last value of the one that is the target */
+    STAT_METRIC, /* the last value of the workers' metric that is the target */
     STAT_TRAIN_LOSS,
     STAT_TEST_LOSS,
     STAT_ACCURACY,
@@ -19,7 +19,7 @@ enum statistic {
     STAT_COUNT
 };
 
-/* From best to worst. The first two are finished, and need not run again. */
+/* Outcomes are ordered from best to worst. The first two count as finished, and need not run again. */
 enum outcome_kind {
     OUTCOME_OK,
     OUTCOME_DIVERGED,
@@ -35,18 +35,18 @@ struct outcome {
     bool virtual_time;
     bool has_value; /* some evaluation had a value to compare with the target */
     bool reached;
-    bool lacks_metric;        /* its workers do not have the one that is the target */
-    double stats[STAT_COUNT]; /* NaN where one does not apply, as final metrics after diverging */
+    bool lacks_metric;        /* the run's workers do not report the metric that is the target */
+    double stats[STAT_COUNT]; /* NaN where one does not apply, such as a final loss after diverging */
 };
 
 static inline bool outcome_is_finished(const struct outcome *outcome) {
     return outcome->kind <= OUTCOME_DIVERGED;
 }
 
-/* A run with no figures. */
+/* An outcome with no statistics. */
 struct outcome outcome_without_files(enum outcome_kind kind, const char *message);
 
-/* Files that are damaged make it a failed run. */
+/* A run whose files are damaged counts as failed. */
 struct outcome outcome_read(struct arena *arena, const struct sweep_plan *plan, const char *sweep_folder,
                             size_t run);
 

@@ -1,8 +1,7 @@
-/* Checking the `sweep` section. */
+/* Checks the `sweep` section. */
 #include "core/sweep/plan.h"
 
 #include "core/base/spelling.h"
-#include "core/sweep/expand.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -27,8 +26,8 @@ const sspfw_option sweep_options[] = {
     {"best_of", SSPFW_TEXT, SSPFW_LIST, .help = "keys of the grid of which only the best value is shown"},
     {0}};
 
-/* NULL also for a value that is null. */
-static const sspfw_value *find_set(const sspfw_value *section, const char *key) {
+/* As config_find, but a null value counts as missing. */
+static const sspfw_value *find_non_null(const sspfw_value *section, const char *key) {
     const sspfw_value *value = config_find(section, key);
     return value && value->type != SSPFW_VALUE_NULL ? value : NULL;
 }
@@ -66,7 +65,7 @@ static bool check_cases(const sspfw_value *cases, struct error *error) {
     if (cases->type != SSPFW_VALUE_LIST || cases->count == 0)
         return refuse_at(error, cases, "`sweep.cases` must be a list of one or more mappings");
     for (uint64_t i = 0; i < cases->count; i++) {
-        const sspfw_value *settings = cases->items[i], *name = find_set(settings, "name");
+        const sspfw_value *settings = cases->items[i], *name = find_non_null(settings, "name");
         if (settings->type != SSPFW_VALUE_SECTION)
             return refuse_at(error, settings, "a case must be a mapping, as in `{name: alone, workers: 1}`");
         if (name && (!name->text || !*name->text))
@@ -80,8 +79,9 @@ static bool check_cases(const sspfw_value *cases, struct error *error) {
 
 static bool read_seeds(struct arena *arena, const sspfw_value *checked, struct sweep_plan *plan,
                        struct error *error) {
-    const sspfw_value *written = find_set(plan->config, "sweep.seeds"), *list = find_set(checked, "seeds");
-    const sspfw_value *first = find_set(plan->config, "seed");
+    const sspfw_value *written = find_non_null(plan->config, "sweep.seeds"),
+                      *list = find_non_null(checked, "seeds");
+    const sspfw_value *first = find_non_null(plan->config, "seed");
     const bool is_list = written && written->type == SSPFW_VALUE_LIST;
     const uint64_t count = !written ? 1 : is_list ? written->count : (uint64_t)list->items[0]->integer;
     if (count < 1 || count > MAX_SEEDS)
@@ -102,12 +102,12 @@ static bool read_seeds(struct arena *arena, const sspfw_value *checked, struct s
 }
 
 static bool read_target(const sspfw_value *checked, struct sweep_plan *plan, struct error *error) {
-    const sspfw_value *written = find_set(plan->config, "sweep.target");
-    const sspfw_value *accuracy = find_set(checked, "target.accuracy"),
-                      *loss = find_set(checked, "target.loss");
-    const sspfw_value *metric = find_set(checked, "target.metric");
-    const sspfw_value *least = find_set(checked, "target.at_least"),
-                      *most = find_set(checked, "target.at_most");
+    const sspfw_value *written = find_non_null(plan->config, "sweep.target");
+    const sspfw_value *accuracy = find_non_null(checked, "target.accuracy"),
+                      *loss = find_non_null(checked, "target.loss");
+    const sspfw_value *metric = find_non_null(checked, "target.metric");
+    const sspfw_value *least = find_non_null(checked, "target.at_least"),
+                      *most = find_non_null(checked, "target.at_most");
     if (!written)
         return true;
     const sspfw_value *level = accuracy ? accuracy : loss ? loss : least ? least : most;
@@ -157,7 +157,7 @@ static bool check_size(const sspfw_value *section, const sspfw_value *cases, con
 }
 
 bool plan_read(struct arena *arena, const sspfw_value *config, struct sweep_plan *plan, struct error *error) {
-    const sspfw_value *section = find_set(config, "sweep");
+    const sspfw_value *section = find_non_null(config, "sweep");
     if (!section)
         return refuse_at(error, config,
                          "there is no `sweep` section; add one such as "
@@ -165,24 +165,17 @@ bool plan_read(struct arena *arena, const sspfw_value *config, struct sweep_plan
     const sspfw_value *checked = config_check(arena, section, sweep_options, NULL, error);
     if (!checked)
         return false;
-    const sspfw_value *grid = find_set(section, "grid"), *cases = find_set(section, "cases");
+    const sspfw_value *grid = find_non_null(section, "grid"), *cases = find_non_null(section, "cases");
     if ((grid && !check_grid(grid, error)) || (cases && !check_cases(cases, error)))
         return false;
     *plan = (struct sweep_plan){.config = config, .grid = grid, .key_count = grid ? grid->count : 0};
     bool *tuned = arena_alloc(arena, plan->key_count, sizeof *tuned);
     return read_seeds(arena, checked, plan, error) && read_target(checked, plan, error) &&
-           read_best_of(arena, find_set(checked, "best_of"), plan, tuned, error) &&
+           read_best_of(arena, find_non_null(checked, "best_of"), plan, tuned, error) &&
            check_size(section, cases, plan, error) && plan_expand(arena, plan, cases, tuned, error);
 }
 
 const char *plan_run_folder(struct arena *arena, const struct sweep_plan *plan, size_t run) {
     return arena_printf(arena, "runs/%s/seed-%" PRId64, plan->combinations[run / plan->seed_count].folder,
                         plan->seeds[run % plan->seed_count]);
-}
-
-bool add_combination_label(struct error *error, const struct combination *combination) {
-    const size_t length = strlen(error->message);
-    snprintf(error->message + length, sizeof error->message - length, "\n  in the combination `%.300s`",
-             combination->label);
-    return false;
 }

@@ -1,4 +1,4 @@
-/* A config's `sweep` section, checked and multiplied out into combinations. */
+/* A config's `sweep` section, checked and expanded into combinations. */
 #ifndef CORE_SWEEP_PLAN_H
 #define CORE_SWEEP_PLAN_H
 
@@ -20,24 +20,24 @@ enum target_kind {
 struct combination {
     const char *label;
     const char *case_label;    /* NULL if the sweep has no cases */
-    const char **values;       /* one for each key of the grid */
-    size_t group;              /* the same for combinations that differ only in `best_of` keys */
-    const sspfw_value *config; /* unchecked */
-    const char *folder;        /* under the sweep's runs/; whoever runs the plan chooses it */
+    const char **values;       /* the combination's value of each key of the grid, as text */
+    size_t group;              /* combinations that differ only in `best_of` keys share a group */
+    const sspfw_value *config; /* the whole config, not yet checked */
+    const char *folder;        /* a name under the sweep's runs/; plan_read leaves it NULL */
 };
 
 struct sweep_plan {
-    const sspfw_value *config; /* as the user wrote it */
-    const char *name;          /* set by whoever runs the plan */
+    const sspfw_value *config; /* the whole config, as the user wrote it */
+    const char *name;          /* plan_read leaves it NULL */
     const sspfw_value *grid;   /* a section of lists; NULL for none */
     size_t key_count;
-    const char *best_of; /* those keys as a phrase; NULL for none */
+    const char *best_of; /* the `best_of` keys, joined by "and"; NULL for none */
     int64_t *seeds;
     size_t seed_count;
     enum target_kind target_kind;
     double target;
     const char *metric; /* the workers' metric that is the target; NULL for none */
-    bool rising;        /* values from `target` up meet it, and otherwise those from it down */
+    bool rising;        /* the target is a minimum to rise to, and not a maximum */
     struct combination *combinations;
     size_t count;
 };
@@ -52,10 +52,17 @@ static inline size_t plan_runs(const struct sweep_plan *plan) {
     return plan->count * plan->seed_count;
 }
 
-/* A run's folder, from the sweep's. */
+/* A run's folder, relative to the sweep's. */
 const char *plan_run_folder(struct arena *arena, const struct sweep_plan *plan, size_t run);
 
-/* Puts the combination's label after an error that was found in it. Returns false. */
+/* For plan_read: fills in the combinations. `cases` may be NULL. `tuned` marks the keys of `best_of`. */
+bool plan_expand(struct arena *arena, struct sweep_plan *plan, const sspfw_value *cases, const bool *tuned,
+                 struct error *error);
+
+/* Whether a dotted key is inside a section, as `policy.staleness` is inside `policy`. */
+bool key_is_under(const char *key, const char *section);
+
+/* Appends the combination's label to an error that was found in it. Returns false. */
 bool add_combination_label(struct error *error, const struct combination *combination);
 
 #endif

@@ -1,4 +1,4 @@
-/* Where a sweep meets the engine. */
+/* Checks a sweep's combinations with the engine, and writes each run's config. */
 #include "core/sweep/prepare.h"
 
 #include "core/base/files.h"
@@ -17,12 +17,12 @@ static const sspfw_value *with_seed(struct arena *arena, const sspfw_value *conf
 
 /* The combination's checked config as text, with that seed and no `sweep` section. NULL after an error. */
 static const char *resolved_config(struct arena *arena, struct preparation *preparation,
-                                   const struct combination *combination, int64_t seed, struct settings *set,
-                                   struct error *error) {
+                                   const struct combination *combination, int64_t seed,
+                                   struct settings *settings, struct error *error) {
     const sspfw_value *config = config_assign(arena, combination->config, "sweep=null", error);
-    if (config && settings_read(set, arena, config, &preparation->plugins, preparation->name,
-                                preparation->shared->cores, error)) {
-        config = with_seed(arena, set->config, seed, error);
+    if (config && settings_read(settings, arena, config, &preparation->plugins, preparation->request->name,
+                                preparation->request->shared.cores, error)) {
+        config = with_seed(arena, settings->config, seed, error);
         if (config)
             return config_as_text(arena, config);
     }
@@ -33,18 +33,18 @@ static const char *resolved_config(struct arena *arena, struct preparation *prep
 static bool name_folder(struct arena *arena, struct preparation *preparation, struct combination *combination,
                         struct error *error) {
     struct arena scratch = {0};
-    struct settings set;
-    const char *text = resolved_config(&scratch, preparation, combination, 0, &set, error);
+    struct settings settings;
+    const char *text = resolved_config(&scratch, preparation, combination, 0, &settings, error);
     if (text) {
-        const sspfw_value *servers = setting(&set, "servers");
-        const sspfw_value *first = config_find(servers ? servers->items[0] : set.config, "policy");
+        const sspfw_value *servers = setting(&settings, "servers");
+        const sspfw_value *first = config_find(servers ? servers->items[0] : settings.config, "policy");
         const char *policy = name_for_file(&scratch, path_stem(&scratch, first->text));
         combination->folder =
             arena_printf(arena, "%s-%012" PRIx64, policy, hash_bytes(text, strlen(text), 0) >> 16);
         preparation->all_simulated =
-            preparation->all_simulated && setting(&set, "executor")->integer == EXECUTOR_SIM;
+            preparation->all_simulated && setting(&settings, "executor")->integer == EXECUTOR_SIM;
         if (!preparation->plan->name)
-            preparation->plan->name = arena_strdup(arena, set.name);
+            preparation->plan->name = arena_strdup(arena, settings.name);
     }
     arena_free(&scratch);
     return text != NULL;
@@ -77,42 +77,44 @@ bool prepare_settings(struct arena *arena, struct preparation *preparation, stru
     return true;
 }
 
-static bool check_metric(const char *name, const struct job *made, const sspfw_value *target,
+static bool check_metric(const char *name, const struct job *job, const sspfw_value *target,
                          struct error *error) {
-    if (job_metric(made, name) != NONE)
+    if (job_metric(job, name) != NONE)
         return true;
     struct spelling search = {.word = name};
-    for (uint32_t i = 0; i < made->metric_count; i++)
-        spelling_offer(&search, made->metrics[i].name);
+    for (uint32_t i = 0; i < job->metric_count; i++)
+        spelling_offer(&search, job->metrics[i].name);
     if (!search.nearest)
         return refuse_at(error, target, "no worker has a metric `%s`, or any other; aim at a `loss`", name);
     return refuse_at(error, target, "no worker has a metric `%s`; did you mean `%s`?", name, search.nearest);
 }
 
-static bool check_target(const struct sweep_plan *plan, const struct job *made, struct error *error) {
+static bool check_target(const struct sweep_plan *plan, const struct job *job, struct error *error) {
     const sspfw_value *target = config_find(plan->config, "sweep.target");
     if (plan->target_kind == TARGET_METRIC)
-        return check_metric(plan->metric, made, target, error);
+        return check_metric(plan->metric, job, target, error);
     if (plan->target_kind != TARGET_ACCURACY)
         return true;
-    if (!made->main->on_data)
+    if (!job->main->on_data)
         return refuse_at(
             error, target,
             "accuracy is measured on test rows, and no server is scored on any; aim at a `metric`");
-    if (made->data.form.task != SSPFW_CLASSIFICATION)
+    if (job->data.form.task != SSPFW_CLASSIFICATION)
         return refuse_at(error, target, "the task is regression, which has no accuracy; aim at a `loss`");
-    return made->data.setup.test_rows > 0 ||
+    return job->data.setup.test_rows > 0 ||
            refuse_at(error, target, "accuracy is measured on test rows, and the dataset has none");
 }
 
 bool prepare_job(const struct preparation *preparation, const struct combination *combination,
                  struct error *error) {
     struct arena scratch = {0};
-    struct job made = {0};
+    struct job job = {0};
     const sspfw_value *config = with_seed(&scratch, combination->config, preparation->plan->seeds[0], error);
-    const bool ok = config && job_create(&made, config, preparation->name, preparation->shared, error) &&
-                    job_rehearse(&made, error) && check_target(preparation->plan, &made, error);
-    job_destroy(&made);
+    const bool ok =
+        config &&
+        job_create(&job, config, preparation->request->name, &preparation->request->shared, error) &&
+        job_rehearse(&job, error) && check_target(preparation->plan, &job, error);
+    job_destroy(&job);
     arena_free(&scratch);
     return ok || add_combination_label(error, combination);
 }
@@ -120,9 +122,9 @@ bool prepare_job(const struct preparation *preparation, const struct combination
 bool prepare_config(struct preparation *preparation, size_t run, const char *path, struct error *error) {
     const struct sweep_plan *plan = preparation->plan;
     struct arena scratch = {0};
-    struct settings set;
+    struct settings settings;
     const char *text = resolved_config(&scratch, preparation, &plan->combinations[run / plan->seed_count],
-                                       plan->seeds[run % plan->seed_count], &set, error);
+                                       plan->seeds[run % plan->seed_count], &settings, error);
     const bool written = text && file_write_text(path, text, error);
     arena_free(&scratch);
     return written;

@@ -1,38 +1,50 @@
-/* A sweep's combinations, summed up over their seeds and put in order. */
+/* A sweep's combinations, aggregated over their seeds and ranked. */
 #ifndef CORE_SWEEP_RANKING_H
 #define CORE_SWEEP_RANKING_H
 
-#include "core/sweep/interval.h"
 #include "core/sweep/outcome.h"
 
+/* A mean with its 95% confidence interval, by Student's t. */
+struct interval {
+    double mean;   /* NaN if there were no values */
+    double margin; /* half the interval's width; NaN with fewer than two values */
+};
+
+/* Leaves out values that are not finite. */
+struct interval interval_of(const double *values, size_t count);
+
+/* The t for which P(|T| < t) is 0.95. */
+double student_95(size_t degrees);
+
+/* One combination's results over all its seeds. */
 struct aggregate {
     const struct combination *combination;
     const struct outcome *outcomes; /* one for each seed */
-    size_t reached;
+    size_t reached;                 /* how many seeds reached the target */
     size_t outcome_counts[OUTCOME_KINDS];
-    struct interval stats[STAT_COUNT]; /* each over the seeds that have it */
-    double score;                      /* the final metric that breaks ties; lower is better */
-    bool is_best;                      /* of its family */
-    bool has_median;                   /* false if no seed finished */
-    size_t median_run;                 /* the run of the middle seed, which stands for all in plots */
+    struct interval stats[STAT_COUNT]; /* each is taken over the seeds that have it */
+    double score;      /* the mean of `final_stat`, negated if need be so that lower is better */
+    bool is_best;      /* no combination of its group ranks higher */
+    bool has_median;   /* false if no seed finished */
+    size_t median_run; /* the run of the median seed, which plots show for the combination */
 };
 
 struct ranking {
     const struct sweep_plan *plan;
     const char *folder;
-    const struct outcome *outcomes; /* by run */
+    const struct outcome *outcomes; /* one for each run */
     struct aggregate *aggregates;   /* best first; as many as the plan has combinations */
     enum statistic final_loss;      /* the test loss, or the training loss if no run has one */
-    enum statistic final_stat;      /* what the target is a value of, or else `final_loss` */
-    const char *clock;              /* "time", "virtual time" ... */
+    enum statistic final_stat;      /* the statistic that the target applies to, or else `final_loss` */
+    const char *clock;              /* the runs' kind of time, from clock_name */
 };
 
-/* More seeds at the target come first, then more seeds that ended soundly, then the shorter mean time to the
- * target, then the better final metric. */
+/* Ranks by the most seeds at the target, then by the most that neither diverged nor failed, then by the
+ * shortest mean time to the target, and then by the best score. */
 struct ranking ranking_make(struct arena *arena, const struct sweep_plan *plan, const char *folder,
                             const struct outcome *outcomes);
 
-/* The folder of the run that stands for a combination. */
+/* The folder of a combination's median run. */
 const char *ranking_median_folder(struct arena *arena, const struct ranking *ranking,
                                   const struct aggregate *aggregate);
 

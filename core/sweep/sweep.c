@@ -1,4 +1,4 @@
-/* The course of a sweep: check, find what is left to do, run that, publish. */
+/* Runs a sweep: checks it, finds the unfinished runs, runs them, and writes the results. */
 #include "core/sweep/sweep.h"
 
 #include "core/base/log.h"
@@ -7,26 +7,24 @@
 #include "core/sweep/children.h"
 #include "core/sweep/folder.h"
 #include "core/sweep/prepare.h"
-#include "core/sweep/publish.h"
+#include "core/sweep/results.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum {
-    LOG_BYTES = 1 << 20
-};
+#define MAX_LOG_BYTES (1 << 20)
 
 struct sweep {
     const struct sweep_request *request;
     struct arena arena;
     struct sweep_plan plan;
-    struct preparation prepared;
+    struct preparation preparation;
     const char *folder;
-    int lock;
-    struct outcome *outcomes; /* by run */
-    size_t *pending;          /* the runs to make */
+    int lock;                 /* the folder's locked descriptor, or -1 */
+    struct outcome *outcomes; /* one for each run */
+    size_t *pending;          /* the numbers of the runs to make */
     size_t pending_count, ended_count;
 };
 
@@ -54,8 +52,8 @@ static void find_pending(struct sweep *sweep) {
     }
 }
 
-/* Combinations whose runs are all finished need no data or plugins, unless it is to say what is wrong with
- * the target. */
+/* Checks the combinations that have runs to make. A finished one is checked only if it lacks the target's
+ * metric, to get the message that says so. */
 static bool check_pending(struct sweep *sweep, struct error *error) {
     const struct combination *last = NULL;
     bool ok = true;
@@ -68,13 +66,14 @@ static bool check_pending(struct sweep *sweep, struct error *error) {
         last = &sweep->plan.combinations[index];
         log_progress(
             arena_printf(&sweep->arena, "checking combination %zu of %zu", index + 1, sweep->plan.count));
-        ok = prepare_job(&sweep->prepared, last, error);
+        ok = prepare_job(&sweep->preparation, last, error);
     }
     log_progress(NULL);
     return ok;
 }
 
-/* All at the start, so that a forced sweep which is interrupted does not continue with old results. */
+/* All old summaries go at the start, so that a forced sweep which is interrupted does not continue with old
+ * results. */
 static bool discard_pending(struct sweep *sweep, struct error *error) {
     for (size_t i = 0; i < sweep->pending_count; i++)
         if (!file_remove(run_path(sweep, sweep->pending[i], "/" SUMMARY_FILE), error))
@@ -91,17 +90,17 @@ static bool prepare_child(void *context, size_t index, struct child_command *com
     *command = (struct child_command){{"sspfw", "run", config, "--out", folder, "--force", "--quiet", NULL},
                                       run_path(sweep, run, ".log")};
     return folder_make(path_parent(&sweep->arena, folder), error) &&
-           prepare_config(&sweep->prepared, run, config, error);
+           prepare_config(&sweep->preparation, run, config, error);
 }
 
-/* For a child that left no summary to say why. */
+/* Says why a child failed, when it left no summary that does. */
 static const char *failure_reason(struct sweep *sweep, size_t run, int wait_status) {
     if (WIFSIGNALED(wait_status))
         return arena_printf(&sweep->arena, "it was ended by signal %d (%s)", WTERMSIG(wait_status),
                             strsignal(WTERMSIG(wait_status)));
     struct arena scratch = {0};
     struct error unreadable = {0};
-    const char *log = file_read(&scratch, run_path(sweep, run, ".log"), LOG_BYTES, NULL, &unreadable);
+    const char *log = file_read(&scratch, run_path(sweep, run, ".log"), MAX_LOG_BYTES, NULL, &unreadable);
     const char *marker = "error: ", *line = log ? strstr(log, marker) : NULL;
     const char *cause =
         line ? arena_printf(&sweep->arena, "%.*s", (int)(strcspn(line, "\n") - strlen(marker)),
@@ -138,7 +137,7 @@ static bool run_pending(struct sweep *sweep, struct error *error) {
     const size_t runs = plan_runs(&sweep->plan);
     size_t at_once = sweep->request->jobs;
     if (at_once == 0)
-        at_once = sweep->prepared.all_simulated ? sweep->request->shared.cores : 1;
+        at_once = sweep->preparation.all_simulated ? sweep->request->shared.cores : 1;
     if (at_once > sweep->pending_count)
         at_once = sweep->pending_count;
     if (sweep->pending_count == 0)
@@ -168,7 +167,7 @@ static bool finish(struct sweep *sweep, struct error *error) {
 
 static bool run_sweep(struct sweep *sweep, struct error *error) {
     if (!plan_read(&sweep->arena, sweep->request->config, &sweep->plan, error) ||
-        !prepare_settings(&sweep->arena, &sweep->prepared, error))
+        !prepare_settings(&sweep->arena, &sweep->preparation, error))
         return false;
     sweep->folder = sweep->request->folder ? sweep->request->folder
                                            : arena_printf(&sweep->arena, "runs/%s-sweep",
@@ -184,12 +183,11 @@ static bool run_sweep(struct sweep *sweep, struct error *error) {
 
 bool sweep_run(const struct sweep_request *request, struct error *error) {
     struct sweep sweep = {.request = request, .lock = -1};
-    sweep.prepared =
-        (struct preparation){.plan = &sweep.plan, .shared = &request->shared, .name = request->name};
+    sweep.preparation = (struct preparation){.plan = &sweep.plan, .request = request};
     const bool done = run_sweep(&sweep, error);
     if (sweep.lock >= 0)
         close(sweep.lock);
-    loader_close(&sweep.prepared.plugins);
+    loader_close(&sweep.preparation.plugins);
     arena_free(&sweep.arena);
     return done;
 }

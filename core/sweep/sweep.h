@@ -5,16 +5,21 @@
 #include "core/loader/instance.h"
 
 struct sweep_request {
-    const sspfw_value *config; /* unchecked */
-    const char *name;          /* for a config that gives none */
+    const sspfw_value *config; /* not yet checked */
+    const char *name;          /* the sweep's name if the config gives none */
     const char *folder;        /* NULL for runs/NAME-sweep */
-    uint64_t jobs;             /* runs at once; 0 to choose by the executors */
+    uint64_t jobs;             /* how many runs go at once; 0 chooses by their executors */
     bool force;                /* repeat finished runs too, and replace another sweep's results */
     struct environment shared;
 };
 
-/* Runs what is not yet finished, as `run` commands of this program, then prints and writes the results. A run
- * that fails makes it fail, once all that is done. */
+/* Starts each unfinished run as an `sspfw run` process, and then prints and writes the results. If a run
+ * failed, it fails after writing them. */
 bool sweep_run(const struct sweep_request *request, struct error *error);
+
+/* Writes one folder's own report, or a comparison of several, to which a sweep adds the median run of each
+ * combination that it shows. A NULL `path` means report.html in the one folder, or else in the working
+ * directory. */
+bool report_on_folders(const char *const *folders, size_t count, const char *path, struct error *error);
 
 #endif

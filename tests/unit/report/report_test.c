@@ -4,7 +4,7 @@
 #include "core/report/curves.h"
 #include "core/report/table.h"
 #include "core/report/text.h"
-#include "core/sweep/interval.h"
+#include "core/sweep/ranking.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>
@@ -131,7 +131,8 @@ static void a_long_file_is_sampled_from_end_to_end(void) {
     CU_ASSERT(output_close(&file, &error));
 
     struct run_curves curves;
-    CU_ASSERT(curves_read(&arena, folder, &(struct column_list){{"rare"}, 1}, 50, 100000, &curves, &error));
+    CU_ASSERT(curves_read(&arena, folder, &(struct name_list){.names = {"rare"}, .count = 1}, 50, 100000,
+                          &curves, &error));
     CU_ASSERT_EQUAL(curves.columns[CURVE_KINDS].count, ROWS / 6000);
     const struct curve loss = curves.columns[CURVE_TRAIN_LOSS];
     CU_ASSERT(curves.share_read > 0.05 && curves.share_read < 0.15);

@@ -1,5 +1,5 @@
-/* Laying out results. */
-#include "core/sweep/listing.h"
+/* Lays out a sweep's results as tables and captions. */
+#include "core/sweep/results.h"
 
 #include "core/report/text.h"
 #include "core/store/folder.h"
@@ -36,7 +36,7 @@ const char *interval_text(struct arena *arena, struct interval interval, enum st
     if (stat == STAT_STEPS_TO_TARGET || size >= 1000)
         return arena_printf(arena, no_margin ? "%s" : "%s ± %s", text_count(arena, mean),
                             text_count(arena, margin));
-    /* Three significant digits, and the margin to the same place. */
+    /* The mean gets three significant digits, and the margin the same decimal places. */
     const int places = stats[stat].is_share ? 1 : size == 0 ? 0 : 2 - (int)floor(log10(size));
     return arena_printf(arena, no_margin ? "%.*f" : "%.*f ± %.*f", places, mean, places, margin);
 }
@@ -135,9 +135,6 @@ static const char *bool_text(bool value) {
 
 struct table combinations_table(struct arena *arena, const struct ranking *ranking) {
     const struct sweep_plan *plan = ranking->plan;
-    const char *margin_columns[STAT_COUNT];
-    for (size_t stat = 0; stat < STAT_COUNT; stat++)
-        margin_columns[stat] = arena_printf(arena, "%s_ci95", stats[stat].column);
     struct table table = {.arena = arena};
     for (size_t i = 0; i < plan->count; i++) {
         const struct aggregate *aggregate = &ranking->aggregates[i];
@@ -157,7 +154,8 @@ struct table combinations_table(struct arena *arena, const struct ranking *ranki
             if (!has_column(plan, stat))
                 continue;
             add_exact(&table, stats[stat].column, aggregate->stats[stat].mean);
-            add_exact(&table, margin_columns[stat], aggregate->stats[stat].margin);
+            add_exact(&table, arena_printf(arena, "%s_ci95", stats[stat].column),
+                      aggregate->stats[stat].margin);
         }
         table_end_row(&table);
     }

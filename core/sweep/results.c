@@ -1,12 +1,10 @@
-/* The files that a sweep leaves, and its page. */
-#include "core/sweep/publish.h"
+/* Writes a sweep's result files and its page. */
+#include "core/sweep/results.h"
 
 #include "core/report/sections.h"
 #include "core/report/text.h"
 #include "core/store/folder.h"
-#include "core/sweep/bars.h"
 #include "core/sweep/folder.h"
-#include "core/sweep/listing.h"
 
 #include <math.h>
 
@@ -30,7 +28,7 @@ static void write_overview(struct page *page, const struct ranking *ranking, boo
     bars_write(page, ranking);
 }
 
-/* One more than the charts have room for, so that they say when some are left out. */
+/* Chooses one run more than the charts have room for, so that they say when some are left out. */
 static bool choose_runs(struct arena *arena, const struct ranking *ranking, struct run_set *set,
                         struct error *error) {
     const struct sweep_plan *plan = ranking->plan;

@@ -1,15 +1,15 @@
-/* Telling sweeps from runs, and reading a sweep back from its folder. */
-#include "core/sweep/review.h"
+/* Reports on any mixture of runs and sweeps, from their folders. */
+#include "core/sweep/sweep.h"
 
 #include "core/base/log.h"
 #include "core/report/report.h"
 #include "core/store/folder.h"
 #include "core/sweep/folder.h"
-#include "core/sweep/publish.h"
+#include "core/sweep/results.h"
 
 struct run_list {
-    const char **folders, **labels;
-    uint64_t count, folders_capacity, labels_capacity;
+    struct report_run *runs;
+    uint64_t count, capacity;
 };
 
 static bool is_sweep(struct arena *arena, const char *folder) {
@@ -29,10 +29,8 @@ static bool read_sweep(struct arena *arena, const char *folder, struct ranking *
 }
 
 static void add_run(struct arena *arena, struct run_list *list, const char *folder, const char *label) {
-    list->folders = arena_grow(arena, list->folders, &list->folders_capacity, list->count + 1, sizeof folder);
-    list->labels = arena_grow(arena, list->labels, &list->labels_capacity, list->count + 1, sizeof label);
-    list->folders[list->count] = folder;
-    list->labels[list->count++] = label;
+    list->runs = arena_grow(arena, list->runs, &list->capacity, list->count + 1, sizeof *list->runs);
+    list->runs[list->count++] = (struct report_run){.folder = folder, .label = label};
 }
 
 static bool add_sweep(struct arena *arena, struct run_list *list, const char *folder, struct error *error) {
@@ -60,17 +58,17 @@ static bool write_report(struct arena *arena, const char *const *folders, size_t
             add_run(arena, &list, folders[i], NULL);
         else if (!add_sweep(arena, &list, folders[i], error))
             return false;
-    return report_write_in_full(list.folders, list.labels, list.count, path, error);
+    return report_write_in_full(list.runs, list.count, path, error);
 }
 
 bool report_on_folders(const char *const *folders, size_t count, const char *path, struct error *error) {
     struct arena arena = {0};
-    const char *place = path         ? path
-                        : count == 1 ? arena_printf(&arena, "%s/" REPORT_FILE, folders[0])
-                                     : REPORT_FILE;
-    const bool written = write_report(&arena, folders, count, place, !path, error);
+    const char *destination = path         ? path
+                              : count == 1 ? arena_printf(&arena, "%s/" REPORT_FILE, folders[0])
+                                           : REPORT_FILE;
+    const bool written = write_report(&arena, folders, count, destination, !path, error);
     if (written)
-        log_note("wrote %s", place);
+        log_note("wrote %s", destination);
     arena_free(&arena);
     return written;
 }

@@ -69,8 +69,8 @@ void histogram_write(struct page *page, const struct server_summary *server, int
 /* Draws the start of trace.csv: about `pushes` pushes for each of the first `workers` (at most
  * TIMELINE_WORKERS). With roles it shows only workers that push, and no waiting, which the trace does not
  * record. */
-bool timeline_write(struct page *page, const char *folder, const struct run_summary *summary, size_t workers,
-                    size_t pushes, struct error *error);
+void timeline_write(struct page *page, const char *folder, const struct run_summary *summary, size_t workers,
+                    size_t pushes);
 
 /* The flags say which kinds of run the timelines below the legend show. */
 void timeline_legend(struct page *page, bool without_roles, bool with_roles);

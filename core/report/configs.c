@@ -88,7 +88,7 @@ void config_section_write(struct page *page, const struct run_set *set) {
     struct error error = {0};
     const char *text = run_config_text(&page->arena, set->runs[0].folder, &error);
     if (text)
-        markup_element(page->stream, "pre", text, CONFIG_BYTES);
+        page_element(page, "pre", text, CONFIG_BYTES);
     else
         page_note(page, "%s", error.message);
 }

@@ -117,8 +117,8 @@ static void write_server(struct page *page, const struct run_summary *run,
                          const struct server_summary *server, struct curve loss) {
     struct arena *arena = &page->arena;
     const char *heading = arena_printf(arena, "Server %s", server->name);
-    markup_element(page->stream, "h2", heading, LABEL_BYTES);
-    markup_element(page->stream, "p", arena_printf(arena, "policy %s", server->policy), MESSAGE_BYTES);
+    page_element(page, "h2", heading, LABEL_BYTES);
+    page_element(page, "p", arena_printf(arena, "policy %s", server->policy), MESSAGE_BYTES);
     fputs("<dl>", page->stream);
     page_tile(page, "version saved", text_count(arena, server->version));
     page_tile(page, "pushes accepted", text_count(arena, server->accepted));
@@ -145,11 +145,10 @@ static void write_server(struct page *page, const struct run_summary *run,
     write_workers(page, server, run->server_count > 2 ? WORKER_ROWS / 2 : WORKER_ROWS);
 }
 
-bool run_details_write(struct page *page, const struct report_run *run, const struct curve *losses,
-                       struct error *error) {
+void run_details_write(struct page *page, const struct report_run *run, const struct curve *losses) {
     const struct run_summary *summary = &run->summary;
     if (summary->role_count > 0) {
-        markup_element(page->stream, "h2", summary->queue_count ? "Roles and queues" : "Roles", LABEL_BYTES);
+        page_element(page, "h2", summary->queue_count ? "Roles and queues" : "Roles", LABEL_BYTES);
         write_statistics(page, summary, WORKER_ROWS);
     }
     if (!summary->named_servers) {
@@ -164,18 +163,11 @@ bool run_details_write(struct page *page, const struct report_run *run, const st
                   summary->server_count);
     fputs("<h2>Timeline</h2>", page->stream);
     timeline_legend(page, summary->role_count == 0, summary->role_count > 0);
-    return timeline_write(page, run->folder, summary, TIMELINE_WORKERS, 36, error);
+    timeline_write(page, run->folder, summary, TIMELINE_WORKERS, 36);
 }
 
 static size_t compared_servers(const struct run_summary *run) {
     return run->server_count < COMPARED_SERVERS ? run->server_count : COMPARED_SERVERS;
-}
-
-static void write_server_line(struct page *page, const struct server_summary *server) {
-    const bool pushed = server->pushes > 0;
-    page_note(page, "Server %.100s: policy %.100s, %s%s", server->name, server->policy,
-              pushed ? text_percent(&page->arena, server->accepted / server->pushes) : "no pushes",
-              pushed ? " of pushes accepted" : "");
 }
 
 static void write_tables(struct page *page, const struct run_summary *run) {
@@ -190,27 +182,29 @@ static void write_tables(struct page *page, const struct run_summary *run) {
     fputs("</details>\n", page->stream);
 }
 
-static bool write_compared_run(struct page *page, const struct report_run *run, struct error *error) {
+static void write_compared_run(struct page *page, const struct report_run *run) {
     const struct run_summary *summary = &run->summary;
-    markup_element(page->stream, "h3", run->label, LABEL_BYTES);
+    page_element(page, "h3", run->label, LABEL_BYTES);
     fputs("<div class=pair><div>", page->stream);
-    if (!timeline_write(page, run->folder, summary, 8, 24, error))
-        return false;
+    timeline_write(page, run->folder, summary, 8, 24);
     for (size_t i = 0; i < compared_servers(summary); i++) {
         fputs("</div><div>", page->stream);
+        const struct server_summary *server = &summary->servers[i];
+        const bool pushed = server->pushes > 0;
         if (summary->named_servers)
-            write_server_line(page, &summary->servers[i]);
-        if (!summary->named_servers || summary->servers[i].pushes > 0)
-            histogram_write(page, &summary->servers[i], 146);
+            page_note(page, "Server %.100s: policy %.100s, %s%s", server->name, server->policy,
+                      pushed ? text_percent(&page->arena, server->accepted / server->pushes) : "no pushes",
+                      pushed ? " of pushes accepted" : "");
+        if (!summary->named_servers || pushed)
+            histogram_write(page, server, 146);
     }
     fputs("</div></div>", page->stream);
     if (summary->server_count > COMPARED_SERVERS)
         page_note(page, "The first %d of %zu servers.", COMPARED_SERVERS, summary->server_count);
     write_tables(page, summary);
-    return true;
 }
 
-bool comparison_details_write(struct page *page, const struct run_set *set, struct error *error) {
+void comparison_details_write(struct page *page, const struct run_set *set) {
     size_t count = 0, with_roles = 0;
     for (size_t servers = 0; count < set->count; count++) {
         servers += compared_servers(&set->runs[count].summary);
@@ -223,7 +217,5 @@ bool comparison_details_write(struct page *page, const struct run_set *set, stru
     if (set->count > count)
         page_note(page, "The first %zu only. Each run's folder has a report of its own.", count);
     for (size_t i = 0; i < count; i++)
-        if (!write_compared_run(page, &set->runs[i], error))
-            return false;
-    return true;
+        write_compared_run(page, &set->runs[i]);
 }

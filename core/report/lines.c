@@ -165,7 +165,7 @@ void lines_write(struct page *page, const struct line_charts *charts) {
         return;
     fputs("<section>", page->stream);
     if (!charts->no_heading)
-        markup_element(page->stream, "h2", charts->heading, LABEL_BYTES);
+        page_element(page, "h2", charts->heading, LABEL_BYTES);
     write_legend(page, charts);
     fputs("<div class=pair>", page->stream);
     draw_chart(page, charts, true);

@@ -3,6 +3,7 @@
 
 #include "core/report/text.h"
 
+#include <string.h>
 #include <sys/stat.h>
 
 enum {
@@ -95,26 +96,26 @@ static void write_series_style(FILE *stream) {
         fprintf(stream, "section:has(li:hover .s%zu) .series:not(.s%zu){opacity:.1}", i, i);
 }
 
-static bool open_file(struct page *page, const char *path, struct error *error) {
+static bool open_file(struct page *page, const char *path) {
     /* The page is renamed into place, which would replace a device or a link and not write through it. */
     struct stat status;
     if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
-        return refuse(error, "cannot write %s: it is there already, and is not a plain file", path);
-    page->stream = output_open(&page->file, path, true, error) ? page->file.stream : NULL;
+        return refuse(page->error, "cannot write %s: it is there already, and is not a plain file", path);
+    page->stream = output_open(&page->file, path, true, page->error) ? page->file.stream : NULL;
     return page->stream != NULL;
 }
 
-static bool close_file(struct page *page, const char *ending, struct error *error) {
-    if (page->stream && error->status != STATUS_DONE)
+static bool close_file(struct page *page, const char *ending) {
+    if (page->stream && page->error->status != STATUS_DONE)
         output_discard(&page->file);
     else if (page->stream)
         fputs(ending, page->stream);
     arena_free(&page->arena);
-    return output_close(&page->file, error) && error->status == STATUS_DONE;
+    return output_close(&page->file, page->error) && page->error->status == STATUS_DONE;
 }
 
-bool page_open(struct page *page, const char *path, const char *title, struct error *error) {
-    if (!open_file(page, path, error))
+bool page_open(struct page *page, const char *path, const char *title) {
+    if (!open_file(page, path))
         return false;
     fputs("<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8>\n"
           "<meta name=viewport content=\"width=device-width,initial-scale=1\">\n"
@@ -122,24 +123,24 @@ bool page_open(struct page *page, const char *path, const char *title, struct er
           "<meta http-equiv=Content-Security-Policy content=\"default-src 'none';style-src "
           "'unsafe-inline'\">\n",
           page->stream);
-    markup_element(page->stream, "title", title, LABEL_BYTES);
+    page_element(page, "title", title, LABEL_BYTES);
     fprintf(page->stream, "\n<style>%s", page_rules);
     write_drawing_style(page->stream);
     write_series_style(page->stream);
     fprintf(page->stream,
             "</style></head>\n<body><svg width=0 height=0 style=\"position:absolute\">%s</svg>\n", markers);
-    markup_element(page->stream, "h1", title, LABEL_BYTES);
+    page_element(page, "h1", title, LABEL_BYTES);
     return true;
 }
 
-bool page_close(struct page *page, struct error *error) {
-    return close_file(page, "</body></html>\n", error);
+bool page_close(struct page *page) {
+    return close_file(page, "</body></html>\n");
 }
 
 bool svg_open(struct page *page, const char *path, const char *title, const char *subtitle, int width,
-              int height, struct error *error) {
+              int height) {
 
-    if (!open_file(page, path, error))
+    if (!open_file(page, path))
         return false;
     const int full_width = width + 2 * SIDE_MARGIN, full_height = TOP_MARGIN + height + BOTTOM_MARGIN;
     fprintf(page->stream,
@@ -148,26 +149,31 @@ bool svg_open(struct page *page, const char *path, const char *title, const char
             full_width, full_height, full_width, full_height);
     write_drawing_style(page->stream);
     fputs("</style>\n<rect class=\"paper\" width=\"100%\" height=\"100%\" rx=\"8\"/>\n", page->stream);
-    fprintf(page->stream, "<text class=\"title\" x=\"%d\" y=\"32\">", SIDE_MARGIN);
-    markup_text(page->stream, title, LABEL_BYTES);
-    fprintf(page->stream, "</text><text x=\"%d\" y=\"52\">", SIDE_MARGIN);
-    markup_text(page->stream, subtitle, MESSAGE_BYTES);
-    fprintf(page->stream,
-            "</text>\n<svg x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" overflow=\"visible\">\n", SIDE_MARGIN,
-            TOP_MARGIN, width, height);
+    page_element(page, arena_printf(&page->arena, "text class=\"title\" x=\"%d\" y=\"32\"", SIDE_MARGIN),
+                 title, LABEL_BYTES);
+    page_element(page, arena_printf(&page->arena, "text x=\"%d\" y=\"52\"", SIDE_MARGIN), subtitle,
+                 MESSAGE_BYTES);
+    fprintf(page->stream, "\n<svg x=\"%d\" y=\"%d\" width=\"%d\" height=\"%d\" overflow=\"visible\">\n",
+            SIDE_MARGIN, TOP_MARGIN, width, height);
     return true;
 }
 
-bool svg_close(struct page *page, struct error *error) {
-    return close_file(page, "</svg></svg>\n", error);
+bool svg_close(struct page *page) {
+    return close_file(page, "</svg></svg>\n");
+}
+
+void page_element(struct page *page, const char *tag, const char *text, size_t limit) {
+    fprintf(page->stream, "<%s>", tag);
+    markup_text(page->stream, text, limit);
+    fprintf(page->stream, "</%.*s>", (int)strcspn(tag, " "), tag);
 }
 
 void page_tile(struct page *page, const char *title, const char *value) {
     if (!value)
         return;
     fputs("<div>", page->stream);
-    markup_element(page->stream, "dt", title, LABEL_BYTES);
-    markup_element(page->stream, "dd", value, LABEL_BYTES);
+    page_element(page, "dt", title, LABEL_BYTES);
+    page_element(page, "dd", value, LABEL_BYTES);
     fputs("</div>", page->stream);
 }
 
@@ -177,7 +183,6 @@ void page_note(struct page *page, const char *format, ...) {
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    fputs("<p class=note>", page->stream);
-    markup_text(page->stream, text, MESSAGE_BYTES);
-    fputs("</p>\n", page->stream);
+    page_element(page, "p class=note", text, MESSAGE_BYTES);
+    fputc('\n', page->stream);
 }

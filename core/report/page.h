@@ -10,24 +10,29 @@ enum {
     SERIES_MARKERS = 6
 };
 
-/* Start it as {0}. Write to `stream`. The arena is freed when the page is closed. */
+/* Start it with `error` alone. A failure while writing the page is recorded there, and writing goes on until
+ * page_close. The arena is freed when the page is closed. */
 struct page {
+    struct error *error;
     FILE *stream;
     struct arena arena;
     struct output_file file;
 };
 
 /* Starts an HTML file with a heading. Call page_close whatever the result. */
-bool page_open(struct page *page, const char *path, const char *title, struct error *error);
+bool page_open(struct page *page, const char *path, const char *title);
 
-/* Renames the file into place. If `error` already holds an error, the old file stays instead. */
-bool page_close(struct page *page, struct error *error);
+/* Renames the file into place. After any error it returns false, and the old file stays. */
+bool page_close(struct page *page);
 
 /* As page_open and page_close, for an SVG file. It has its own background, so that it can be read on a page
  * of any colour. The drawing area of `width` by `height` pixels is below the title and the subtitle. */
 bool svg_open(struct page *page, const char *path, const char *title, const char *subtitle, int width,
-              int height, struct error *error);
-bool svg_close(struct page *page, struct error *error);
+              int height);
+bool svg_close(struct page *page);
+
+/* Writes an element with escaped text, as markup_text does. `tag` may have attributes: "p class=note". */
+void page_element(struct page *page, const char *tag, const char *text, size_t limit);
 
 /* Writes one labelled value of a <dl>, or nothing if `value` is NULL. */
 void page_tile(struct page *page, const char *title, const char *value);

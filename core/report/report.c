@@ -12,10 +12,6 @@ enum {
     LEADING_METRICS = 4      /* how many metrics have their last value at the top of the page */
 };
 
-static const char *last_title(struct arena *arena, const char *metric) {
-    return arena_printf(arena, "last %s", metric);
-}
-
 static const char *last_value(struct arena *arena, const struct run_summary *run, const char *name) {
     const struct metric_summary *metric = run_metric(run, name);
     return metric ? text_number(arena, metric->last) : NULL;
@@ -29,21 +25,19 @@ static const char *training_loss(struct arena *arena, const struct run_summary *
 static void write_headline(struct page *page, const struct run_summary *run,
                            const struct name_list *metrics) {
     struct arena *arena = &page->arena;
-    markup_element(page->stream, "p",
-                   arena_printf(arena, "%.40s · policy %.200s · %s · executor %.40s · seed %s", run->status,
-                                run->policy, text_amount(arena, run->workers, "worker"), run->executor,
-                                run->seed),
-                   MESSAGE_BYTES);
+    page_element(page, "p",
+                 arena_printf(arena, "%.40s · policy %.200s · %s · executor %.40s · seed %s", run->status,
+                              run->policy, text_amount(arena, run->workers, "worker"), run->executor,
+                              run->seed),
+                 MESSAGE_BYTES);
     if (run->virtual_time)
         page_note(page, "This run was simulated: its gradients are real, and all its times are virtual.");
-    if (run->message) {
-        fputs("<p class=alert>", page->stream);
-        markup_text(page->stream, run->message, MESSAGE_BYTES);
-        fputs("</p>", page->stream);
-    }
+    if (run->message)
+        page_element(page, "p class=alert", run->message, MESSAGE_BYTES);
     fputs("<dl>", page->stream);
     for (size_t i = 0; i < metrics->count; i++)
-        page_tile(page, last_title(arena, metrics->names[i]), last_value(arena, run, metrics->names[i]));
+        page_tile(page, arena_printf(arena, "last %s", metrics->names[i]),
+                  last_value(arena, run, metrics->names[i]));
     page_tile(page, "test accuracy", text_percent(arena, run->accuracy));
     page_tile(page, "test AUC", text_number(arena, run->auc));
     page_tile(page, "test R²", text_number(arena, run->r2));
@@ -79,7 +73,7 @@ static void write_comparison(struct page *page, const struct run_set *set, size_
         table_number(&table, "virtual time (s)", run->virtual_time ? seconds : NULL);
         table_number(&table, "steps", text_count(arena, run->steps));
         for (size_t k = 0; k < metrics->count; k++)
-            table_number(&table, last_title(arena, metrics->names[k]),
+            table_number(&table, arena_printf(arena, "last %s", metrics->names[k]),
                          last_value(arena, run, metrics->names[k]));
         table_number(&table, "training loss", training_loss(arena, run));
         table_number(&table, "test loss", text_number(arena, run->test_loss));
@@ -122,37 +116,28 @@ static void label_runs(struct arena *arena, struct report_run *runs, size_t coun
     }
 }
 
-static bool write_page(struct page *page, const struct run_set *set, size_t requested, const char *path,
-                       struct error *error) {
-    const char *title = requested == 1 ? set->runs[0].summary.name
-                                       : arena_printf(&page->arena, "Comparison of %zu runs", requested);
-    if (!page_open(page, path, title, error))
-        return false;
-    const struct name_list metrics = metrics_to_plot(set, LEADING_METRICS);
-    if (requested == 1)
-        write_headline(page, &set->runs[0].summary, &metrics);
-    else
-        write_comparison(page, set, requested, &metrics);
-    if (!sections_write(page, set, error))
-        return false;
-    config_section_write(page, set);
-    return true;
-}
-
 static bool write_report(struct report_run *runs, size_t count, uint64_t budget, const char *path,
                          struct error *error) {
     if (count == 0)
         return refuse(error, "there is no finished run to report on");
-    struct page page = {0};
+    struct page page = {.error = error};
     const struct run_set set = {runs, count < LISTED_RUNS ? count : LISTED_RUNS, budget, .target = NAN};
-    bool ok = true;
-    for (size_t i = 0; i < set.count && ok; i++)
-        ok = run_summary_read(&page.arena, runs[i].folder, &runs[i].summary, error);
-    if (ok) {
-        label_runs(&page.arena, runs, set.count);
-        write_page(&page, &set, count, path, error);
+    for (size_t i = 0; i < set.count; i++)
+        if (!run_summary_read(&page.arena, runs[i].folder, &runs[i].summary, error))
+            return page_close(&page);
+    label_runs(&page.arena, runs, set.count);
+    const char *title =
+        count == 1 ? runs->summary.name : arena_printf(&page.arena, "Comparison of %zu runs", count);
+    if (page_open(&page, path, title)) {
+        const struct name_list metrics = metrics_to_plot(&set, LEADING_METRICS);
+        if (count == 1)
+            write_headline(&page, &runs->summary, &metrics);
+        else
+            write_comparison(&page, &set, count, &metrics);
+        sections_write(&page, &set);
+        config_section_write(&page, &set);
     }
-    return page_close(&page, error);
+    return page_close(&page);
 }
 
 bool report_write(const char *folder, const char *path, struct error *error) {

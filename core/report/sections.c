@@ -15,18 +15,6 @@ enum {
 
 _Static_assert(SHOWN_METRICS + SHOWN_SERVERS <= MAX_LISTED_NAMES, "every metric and server needs a curve");
 
-static const struct {
-    enum curve_kind kind;
-    const char *heading, *title;
-    unsigned flags;
-    int worse;
-} standard_charts[] = {
-    {CURVE_TEST_LOSS, "Test loss", "test loss", AXIS_MAY_BE_LOG, 1},
-    {CURVE_ACCURACY, "Test accuracy", "test accuracy", AXIS_PERCENT, -1},
-    {CURVE_TRAIN_LOSS, "Training loss", "training loss", AXIS_MAY_BE_LOG, 1},
-    {CURVE_NORM, "Norm of the weights", "Euclidean norm", AXIS_MAY_BE_LOG, 0},
-};
-
 /* The runs that the curves show, and what has been read of them. */
 struct plot_data {
     const struct run_set *set;
@@ -88,11 +76,9 @@ static void drop_misleading(struct plot_data *data, size_t index) {
             losses[i].count = 0;
 }
 
-static bool read_curves(struct page *page, struct plot_data *data, struct error *error) {
+static void read_curves(struct page *page, struct plot_data *data) {
     const struct run_set *set = data->set;
-    struct name_list extra = {0};
-    for (size_t i = 0; i < data->metrics.count; i++)
-        extra.names[extra.count++] = data->metrics.names[i];
+    struct name_list extra = data->metrics;
     for (size_t i = 0; i < data->servers.count; i++)
         extra.names[extra.count++] = arena_printf(&page->arena, "%s.loss", data->servers.names[i]);
     const size_t chart_points =
@@ -102,8 +88,7 @@ static bool read_curves(struct page *page, struct plot_data *data, struct error 
         struct run_curves *curves = &data->curves[i];
         const size_t limit =
             chart_points / data->count < CURVE_POINTS ? chart_points / data->count : CURVE_POINTS;
-        if (!curves_read(&page->arena, set->runs[i].folder, &extra, limit, set->budget, curves, error))
-            return false;
+        curves_read(&page->arena, set->runs[i].folder, &extra, limit, set->budget, curves, page->error);
         for (size_t kind = 0; kind < CURVE_KINDS + extra.count; kind++)
             points += curves->columns[kind].count;
         drop_misleading(data, i);
@@ -118,7 +103,6 @@ static bool read_curves(struct page *page, struct plot_data *data, struct error 
         page_note(page, "There are no curves, as no evaluation with a finite value was recorded.");
     else if (data->count < set->count)
         page_note(page, "The curves show the first %zu only.", data->count);
-    return true;
 }
 
 static bool is_single_run(const struct plot_data *data) {
@@ -154,31 +138,35 @@ static void write_metrics(struct page *page, const struct plot_data *data) {
                   data->metrics.count);
 }
 
-static void write_joint_losses(struct page *page, const struct plot_data *data) {
-    const bool diverged = data->set->runs[0].summary.diverged;
-    const struct line_series series[] = {
-        {"test", data->curves->columns[CURVE_TEST_LOSS], diverged},
-        {"training", data->curves->columns[CURVE_TRAIN_LOSS], diverged},
-        {"validation", data->curves->columns[CURVE_VALIDATION_LOSS], diverged}};
-    lines_write(page, &(struct line_charts){"Loss", "loss", data->time_title, AXIS_MAY_BE_LOG, NAN, series, 3,
-                                            0, false});
+static void write_standard_column(struct page *page, const struct plot_data *data, enum curve_kind kind,
+                                  const char *heading, const char *y_title) {
+    const struct run_set *set = data->set;
+    write_column(
+        page, data, kind,
+        (struct line_charts){.heading = heading,
+                             .y_title = y_title,
+                             .y_flags = kind == CURVE_ACCURACY ? AXIS_PERCENT : AXIS_MAY_BE_LOG,
+                             .target = kind == set->target_kind && !set->target_metric ? set->target : NAN,
+                             .worse = kind == CURVE_ACCURACY ? -1 : kind != CURVE_NORM});
 }
 
+/* A single run has all its losses on one chart, and a comparison has a chart for each loss. */
 static void write_standard_charts(struct page *page, const struct plot_data *data) {
-    const struct run_set *set = data->set;
-    if (is_single_run(data))
-        write_joint_losses(page, data);
-    for (size_t i = 0; i < sizeof standard_charts / sizeof *standard_charts; i++) {
-        const enum curve_kind kind = standard_charts[i].kind;
-        if (!is_single_run(data) || (kind != CURVE_TEST_LOSS && kind != CURVE_TRAIN_LOSS))
-            write_column(page, data, kind,
-                         (struct line_charts){
-                             .heading = standard_charts[i].heading,
-                             .y_title = standard_charts[i].title,
-                             .y_flags = standard_charts[i].flags,
-                             .target = kind == set->target_kind && !set->target_metric ? set->target : NAN,
-                             .worse = standard_charts[i].worse});
+    if (is_single_run(data)) {
+        const struct curve *columns = data->curves->columns;
+        const bool diverged = data->set->runs[0].summary.diverged;
+        const struct line_series series[] = {{"test", columns[CURVE_TEST_LOSS], diverged},
+                                             {"training", columns[CURVE_TRAIN_LOSS], diverged},
+                                             {"validation", columns[CURVE_VALIDATION_LOSS], diverged}};
+        lines_write(page, &(struct line_charts){"Loss", "loss", data->time_title, AXIS_MAY_BE_LOG, NAN,
+                                                series, .count = 3});
+    } else {
+        write_standard_column(page, data, CURVE_TEST_LOSS, "Test loss", "test loss");
     }
+    write_standard_column(page, data, CURVE_ACCURACY, "Test accuracy", "test accuracy");
+    if (!is_single_run(data))
+        write_standard_column(page, data, CURVE_TRAIN_LOSS, "Training loss", "training loss");
+    write_standard_column(page, data, CURVE_NORM, "Norm of the weights", "Euclidean norm");
 }
 
 static void write_server_losses(struct page *page, const struct plot_data *data) {
@@ -193,16 +181,15 @@ static void write_server_losses(struct page *page, const struct plot_data *data)
         page_note(page, "Only the first %zu servers have charts of their loss.", data->servers.count);
 }
 
-bool sections_write(struct page *page, const struct run_set *set, struct error *error) {
+void sections_write(struct page *page, const struct run_set *set) {
     struct plot_data data = choose_series(&page->arena, set);
-    if (!read_curves(page, &data, error))
-        return false;
+    read_curves(page, &data);
     write_metrics(page, &data);
     write_standard_charts(page, &data);
-    if (set->count <= 1)
-        return set->count == 0 ||
-               run_details_write(page, set->runs, data.curves->columns + CURVE_KINDS + data.metrics.count,
-                                 error);
-    write_server_losses(page, &data);
-    return comparison_details_write(page, set, error);
+    if (set->count == 1) {
+        run_details_write(page, set->runs, data.curves->columns + CURVE_KINDS + data.metrics.count);
+    } else if (set->count > 1) {
+        write_server_losses(page, &data);
+        comparison_details_write(page, set);
+    }
 }

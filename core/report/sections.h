@@ -31,13 +31,12 @@ struct run_set {
 struct name_list metrics_to_plot(const struct run_set *set, size_t limit);
 
 /* Writes the runs' curves, and then their details. */
-bool sections_write(struct page *page, const struct run_set *set, struct error *error);
+void sections_write(struct page *page, const struct run_set *set);
 
 /* The details are the roles, queues, servers, workers and timelines. `losses` has a curve for each named
  * server, up to SHOWN_SERVERS. */
-bool run_details_write(struct page *page, const struct report_run *run, const struct curve *losses,
-                       struct error *error);
-bool comparison_details_write(struct page *page, const struct run_set *set, struct error *error);
+void run_details_write(struct page *page, const struct report_run *run, const struct curve *losses);
+void comparison_details_write(struct page *page, const struct run_set *set);
 
 /* Writes a table of the settings in which the runs differ, and then the first run's config.yaml. A file that
  * cannot be read gets a note. */

@@ -71,12 +71,6 @@ void markup_text(FILE *stream, const char *text, size_t limit) {
         fputs("…", stream);
 }
 
-void markup_element(FILE *stream, const char *tag, const char *text, size_t limit) {
-    fprintf(stream, "<%s>", tag);
-    markup_text(stream, text, limit);
-    fprintf(stream, "</%s>", tag);
-}
-
 size_t terminal_text(FILE *stream, const char *text) {
     size_t characters = 0;
     for (; *text; characters++) {

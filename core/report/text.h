@@ -29,9 +29,6 @@ const char *clock_name(size_t virtual_runs, size_t runs);
  * `limit` bytes. Anything that XML forbids, or that is not UTF-8, becomes U+FFFD. */
 void markup_text(FILE *stream, const char *text, size_t limit);
 
-/* Writes <tag>text</tag>. */
-void markup_element(FILE *stream, const char *tag, const char *text, size_t limit);
-
 /* Writes text with `?` for each control character, and returns the number of characters. With a NULL `stream`
  * it only counts. */
 size_t terminal_text(FILE *stream, const char *text);

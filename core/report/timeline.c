@@ -208,26 +208,25 @@ static const char *describe_tracks(struct arena *arena, const struct window *win
                : arena_printf(arena, "%zu of %s; the others do not push", window->tracks, total);
 }
 
-bool timeline_write(struct page *page, const char *folder, const struct run_summary *summary, size_t workers,
-                    size_t pushes, struct error *error) {
+void timeline_write(struct page *page, const char *folder, const struct run_summary *summary, size_t workers,
+                    size_t pushes) {
     const char *path = arena_printf(&page->arena, "%s/" TRACE_FILE, folder);
     struct window window = {0};
     choose_tracks(&window, summary, workers);
     const size_t wanted = window.tracks * pushes, capacity = 2 * wanted;
     window.pushes = arena_alloc(&page->arena, capacity, sizeof(struct push));
-    if (path_exists(path) && !read_window(path, &window, wanted, capacity, error))
-        return false;
+    if (path_exists(path) && !read_window(path, &window, wanted, capacity, page->error))
+        return;
     if (window.count == 0) {
         page_note(page, "There is no timeline, as %s.",
                   path_exists(path) ? "trace.csv has no pushes to show"
                                     : "the run has no trace.csv (`output.trace`)");
-        return true;
+        return;
     }
     draw_window(page, &window, summary);
     page_note(page, "The first %s s of %s s, for %s.", text_number(&page->arena, window.end),
               text_number(&page->arena, fmax(summary->seconds, window.end)),
               describe_tracks(&page->arena, &window, summary));
-    return true;
 }
 
 void timeline_legend(struct page *page, bool without_roles, bool with_roles) {

@@ -124,9 +124,10 @@ static void draw(const struct bar_chart *bars, size_t label_bytes) {
     chart_x_axis(&bars->chart);
     int top = 0;
     for (size_t i = 0; i < bars->count; i++) {
-        fprintf(stream, "\n<g class=\"halo\"><text y=\"%d\"><tspan class=\"name\">", top + 16);
-        markup_text(stream, bars->rows[i]->combination->label, label_bytes);
-        fprintf(stream, "</tspan><tspan dx=\"10\">%s</tspan></text></g>", describe_row(bars, bars->rows[i]));
+        fprintf(stream, "\n<g class=\"halo\"><text y=\"%d\">", top + 16);
+        page_element(bars->chart.page, "tspan class=\"name\"", bars->rows[i]->combination->label,
+                     label_bytes);
+        fprintf(stream, "<tspan dx=\"10\">%s</tspan></text></g>", describe_row(bars, bars->rows[i]));
         draw_bar(bars, bars->rows[i], top + 22);
         top += row_pixels(bars, i);
     }
@@ -148,7 +149,7 @@ void bars_write(struct page *page, const struct ranking *ranking) {
         return;
     }
     const char *title = ranking_title(&page->arena, ranking);
-    markup_element(page->stream, "h2", title, LABEL_BYTES);
+    page_element(page, "h2", title, LABEL_BYTES);
     page_note(page, "%s", bars.subtitle);
     fputs("<div class=scroll>", page->stream);
     chart_open(&bars.chart, title, true);
@@ -158,10 +159,10 @@ void bars_write(struct page *page, const struct ranking *ranking) {
 }
 
 bool bars_write_svg(const struct ranking *ranking, const char *path, struct error *error) {
-    struct page page = {0};
+    struct page page = {.error = error};
     const struct bar_chart bars = lay_out(&page, ranking);
     if (svg_open(&page, path, ranking_title(&page.arena, ranking), bars.subtitle, SVG_WIDTH,
-                 bars.chart.height, error))
+                 bars.chart.height))
         draw(&bars, SVG_LABEL_BYTES);
-    return svg_close(&page, error);
+    return svg_close(&page);
 }

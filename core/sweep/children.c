@@ -94,11 +94,10 @@ static bool start(struct children *children, size_t index, struct error *error) 
     const pid_t parent = getpid(), pid = fork();
     if (pid == 0)
         become_child(children, &command, log, parent);
-    if (pid < 0)
-        fail(error, "cannot start a run: %s; try a lower --jobs", strerror(errno));
+    const int fork_errno = errno;
     close(log);
     if (pid < 0)
-        return false;
+        return fail(error, "cannot start a run: %s; try a lower --jobs", strerror(fork_errno));
     struct child *free_slot = children->slots;
     while (free_slot->pid)
         free_slot++;

@@ -44,37 +44,27 @@ static bool find_target_in_column(const char *column, const char *path, const st
     return rows_close(&reader);
 }
 
-/* A row of metrics.csv holds a mean, which may fall short of the target even if the last value reported does
- * not. A worker may have stopped the run on that value, so it counts too. */
-static bool find_metric_target(const char *path, const struct sweep_plan *plan,
-                               const struct run_summary *summary, struct outcome *outcome,
-                               struct error *error) {
+static bool find_target(const char *path, const struct sweep_plan *plan, const struct run_summary *summary,
+                        struct outcome *outcome, struct error *error) {
+    if (plan->target_kind == TARGET_ACCURACY)
+        return find_target_in_column("test_accuracy", path, plan, outcome, error);
+    if (plan->target_kind == TARGET_LOSS)
+        return find_target_in_column("test_loss", path, plan, outcome, error) &&
+               (outcome->has_value || find_target_in_column("train_loss", path, plan, outcome, error));
     const struct metric_summary *metric = run_metric(summary, plan->metric);
     outcome->lacks_metric = !metric;
-    if (!metric)
-        return true;
-    if (!find_target_in_column(plan->metric, path, plan, outcome, error))
-        return false;
+    if (!metric || !find_target_in_column(plan->metric, path, plan, outcome, error))
+        return !metric;
     if (outcome->kind == OUTCOME_OK)
         outcome->stats[STAT_METRIC] = metric->last;
+    /* A row holds a mean, which may fall short of the target even if the last value reported does not. A
+     * worker may have stopped the run on that value, so it counts too. */
     if (!outcome->reached && meets_target(plan, metric->last)) {
         outcome->reached = true;
         outcome->stats[STAT_TIME_TO_TARGET] = summary->seconds;
         outcome->stats[STAT_STEPS_TO_TARGET] = summary->steps;
     }
     return true;
-}
-
-static bool find_target(const char *path, const struct sweep_plan *plan, const struct run_summary *summary,
-                        struct outcome *outcome, struct error *error) {
-    if (plan->target_kind == TARGET_NONE)
-        return true;
-    if (plan->target_kind == TARGET_METRIC)
-        return find_metric_target(path, plan, summary, outcome, error);
-    if (plan->target_kind == TARGET_ACCURACY)
-        return find_target_in_column("test_accuracy", path, plan, outcome, error);
-    return find_target_in_column("test_loss", path, plan, outcome, error) &&
-           (outcome->has_value || find_target_in_column("train_loss", path, plan, outcome, error));
 }
 
 static struct outcome from_summary(struct arena *arena, const struct run_summary *summary) {
@@ -112,7 +102,7 @@ struct outcome outcome_read(struct arena *arena, const struct sweep_plan *plan, 
     if (path_exists(arena_printf(&scratch, "%s/" SUMMARY_FILE, folder)) &&
         run_summary_read(&scratch, folder, &summary, &local_error))
         outcome = from_summary(arena, &summary);
-    if (outcome_is_finished(&outcome))
+    if (outcome_is_finished(&outcome) && plan->target_kind != TARGET_NONE)
         find_target(arena_printf(&scratch, "%s/" METRICS_FILE, folder), plan, &summary, &outcome,
                     &local_error);
     if (local_error.status != STATUS_DONE)

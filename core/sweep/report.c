@@ -33,31 +33,24 @@ static void add_run(struct arena *arena, struct run_list *list, const char *fold
     list->runs[list->count++] = (struct report_run){.folder = folder, .label = label};
 }
 
-static bool add_sweep(struct arena *arena, struct run_list *list, const char *folder, struct error *error) {
-    struct ranking ranking;
-    if (!read_sweep(arena, folder, &ranking, error))
-        return false;
-    for (size_t i = 0; i < ranking.plan->count; i++) {
-        const struct aggregate *aggregate = &ranking.aggregates[i];
-        if (aggregate->is_best && aggregate->has_median)
-            add_run(arena, list, ranking_median_folder(arena, &ranking, aggregate),
-                    arena_printf(arena, "%s: %s", ranking.plan->name, aggregate->combination->label));
-    }
-    return true;
-}
-
-static bool write_report(struct arena *arena, const char *const *folders, size_t count, const char *path,
-                         bool in_place, struct error *error) {
-    struct ranking ranking;
-    if (count == 1 && is_sweep(arena, folders[0]))
-        return read_sweep(arena, folders[0], &ranking, error) &&
-               sweep_report_write(&ranking, in_place ? NULL : path, error);
+static bool write_comparison(struct arena *arena, const char *const *folders, size_t count, const char *path,
+                             struct error *error) {
     struct run_list list = {0};
-    for (size_t i = 0; i < count; i++)
-        if (!is_sweep(arena, folders[i]))
+    for (size_t i = 0; i < count; i++) {
+        if (!is_sweep(arena, folders[i])) {
             add_run(arena, &list, folders[i], NULL);
-        else if (!add_sweep(arena, &list, folders[i], error))
+            continue;
+        }
+        struct ranking ranking;
+        if (!read_sweep(arena, folders[i], &ranking, error))
             return false;
+        for (size_t rank = 0; rank < ranking.plan->count; rank++) {
+            const struct aggregate *aggregate = &ranking.aggregates[rank];
+            if (aggregate->is_best && aggregate->has_median)
+                add_run(arena, &list, ranking_median_folder(arena, &ranking, aggregate),
+                        arena_printf(arena, "%s: %s", ranking.plan->name, aggregate->combination->label));
+        }
+    }
     return report_write_in_full(list.runs, list.count, path, error);
 }
 
@@ -66,7 +59,11 @@ bool report_on_folders(const char *const *folders, size_t count, const char *pat
     const char *destination = path         ? path
                               : count == 1 ? arena_printf(&arena, "%s/" REPORT_FILE, folders[0])
                                            : REPORT_FILE;
-    const bool written = write_report(&arena, folders, count, destination, !path, error);
+    struct ranking ranking;
+    const bool written =
+        count == 1 && is_sweep(&arena, folders[0])
+            ? read_sweep(&arena, folders[0], &ranking, error) && sweep_report_write(&ranking, path, error)
+            : write_comparison(&arena, folders, count, destination, error);
     if (written)
         log_note("wrote %s", destination);
     arena_free(&arena);

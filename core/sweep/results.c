@@ -53,40 +53,28 @@ static bool choose_runs(struct arena *arena, const struct ranking *ranking, stru
     return true;
 }
 
-static bool write_page(struct page *page, const struct ranking *ranking, const char *path,
-                       struct error *error) {
-    struct run_set set;
-    if (!choose_runs(&page->arena, ranking, &set, error) ||
-        !page_open(page, path ? path : arena_printf(&page->arena, "%s/" REPORT_FILE, ranking->folder),
-                   ranking->plan->name, error))
-        return false;
-    write_overview(page, ranking, !path);
-    if (ranking->plan->seed_count > 1)
-        page_note(page, "From here on, each combination is shown by the run of its median seed.");
-    if (!sections_write(page, &set, error))
-        return false;
-    fputs("<h2>Config</h2>", page->stream);
-    markup_element(page->stream, "pre", config_as_text(&page->arena, ranking->plan->config), CONFIG_BYTES);
-    return true;
-}
-
 bool sweep_report_write(const struct ranking *ranking, const char *path, struct error *error) {
-    struct page page = {0};
-    write_page(&page, ranking, path, error);
-    return page_close(&page, error);
+    struct page page = {.error = error};
+    struct run_set set;
+    const char *destination = path ? path : arena_printf(&page.arena, "%s/" REPORT_FILE, ranking->folder);
+    if (choose_runs(&page.arena, ranking, &set, error) &&
+        page_open(&page, destination, ranking->plan->name)) {
+        write_overview(&page, ranking, !path);
+        if (ranking->plan->seed_count > 1)
+            page_note(&page, "From here on, each combination is shown by the run of its median seed.");
+        sections_write(&page, &set);
+        fputs("<h2>Config</h2>", page.stream);
+        page_element(&page, "pre", config_as_text(&page.arena, ranking->plan->config), CONFIG_BYTES);
+    }
+    return page_close(&page);
 }
 
-static bool write_csv(const struct ranking *ranking, const char *name,
-                      struct table (*make)(struct arena *, const struct ranking *), struct error *error) {
-    struct arena arena = {0};
+static bool write_csv(const char *folder, const char *name, struct table table, struct error *error) {
     struct output_file file;
-    const bool opened = output_open(&file, arena_printf(&arena, "%s/%s", ranking->folder, name), true, error);
-    if (opened) {
-        const struct table table = make(&arena, ranking);
-        table_write_csv(file.stream, &table);
-    }
-    arena_free(&arena);
-    return opened && output_close(&file, error);
+    if (!output_open(&file, arena_printf(table.arena, "%s/%s", folder, name), true, error))
+        return false;
+    table_write_csv(file.stream, &table);
+    return output_close(&file, error);
 }
 
 static bool print_ranking(struct arena *arena, const struct ranking *ranking, struct error *error) {
@@ -98,12 +86,12 @@ static bool print_ranking(struct arena *arena, const struct ranking *ranking, st
     return stdout_flush(error);
 }
 
-bool results_write(const struct ranking *ranking, struct error *error) {
+bool sweep_results_write(const struct ranking *ranking, struct error *error) {
     struct arena arena = {0};
     /* The files come first: printing ends the program if the reader of a pipe has gone. */
     const bool written =
-        write_csv(ranking, SWEEP_RESULTS, combinations_table, error) &&
-        write_csv(ranking, SWEEP_RUNS, runs_table, error) &&
+        write_csv(ranking->folder, SWEEP_RESULTS, combinations_table(&arena, ranking), error) &&
+        write_csv(ranking->folder, SWEEP_RUNS, runs_table(&arena, ranking), error) &&
         bars_write_svg(ranking, arena_printf(&arena, "%s/" SWEEP_PLOT, ranking->folder), error) &&
         sweep_report_write(ranking, NULL, error);
     const bool printed = print_ranking(&arena, ranking, error);

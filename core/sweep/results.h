@@ -7,7 +7,7 @@
 #include "core/sweep/ranking.h"
 
 /* Prints the ranking, and writes results.csv, runs.csv, plot.svg and report.html in the sweep's folder. */
-bool results_write(const struct ranking *ranking, struct error *error);
+bool sweep_results_write(const struct ranking *ranking, struct error *error);
 
 /* Writes only the report. A NULL `path` means report.html in the sweep's folder. */
 bool sweep_report_write(const struct ranking *ranking, const char *path, struct error *error);

@@ -154,7 +154,7 @@ static bool run_pending(struct sweep *sweep, struct error *error) {
 
 static bool finish(struct sweep *sweep, struct error *error) {
     const struct ranking ranking = ranking_make(&sweep->arena, &sweep->plan, sweep->folder, sweep->outcomes);
-    if (!results_write(&ranking, error))
+    if (!sweep_results_write(&ranking, error))
         return false;
     log_note("\nresults are in %s: see " REPORT_FILE " and " SWEEP_RESULTS, sweep->folder);
     size_t failed = 0;

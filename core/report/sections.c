@@ -115,8 +115,9 @@ static void write_column(struct page *page, const struct plot_data *data, size_t
     struct line_series series[SERIES_STYLES];
     for (size_t i = 0; i < data->count; i++) {
         const struct report_run *run = &data->set->runs[i];
-        const bool marked = run->summary.virtual_time && data->virtual_runs < data->count;
-        const char *label = marked ? arena_printf(&page->arena, "%s (virtual)", run->label) : run->label;
+        const bool needs_suffix = run->summary.virtual_time && data->virtual_runs < data->count;
+        const char *label =
+            needs_suffix ? arena_printf(&page->arena, "%s (virtual)", run->label) : run->label;
         series[i] = (struct line_series){is_single_run(data) ? NULL : label, data->curves[i].columns[kind],
                                          run->summary.diverged};
     }

@@ -1,4 +1,4 @@
-"""report.html and `sspfw report`. Most run folders here are made up, so that what a page must show is known."""
+"""report.html and `sspfw report`. Most run folders here are written by the tests, so that what a page must show is known."""
 import json
 import math
 import os
@@ -78,12 +78,12 @@ def tick_value(label):
 def read_axis(chart, group, coordinate):
     """Reads an axis from its ticks, as a person would. Returns a function from position to value."""
     ticks = chart.all("g", group)[0]
-    places = [float(line.attributes[coordinate].rstrip("%")) for line in ticks.all("line", "grid")]
-    values = [tick_value(text.text) for text in ticks.all("text")[:len(places)]]
-    share = lambda place: (place - places[0]) / (places[-1] - places[0])
+    positions = [float(line.attributes[coordinate].rstrip("%")) for line in ticks.all("line", "grid")]
+    values = [tick_value(text.text) for text in ticks.all("text")[:len(positions)]]
+    share = lambda position: (position - positions[0]) / (positions[-1] - positions[0])
     if group == "end" and "log scale" in chart.text:
-        return lambda place: values[0] * (values[-1] / values[0]) ** share(place)
-    return lambda place: values[0] + (values[-1] - values[0]) * share(place)
+        return lambda position: values[0] * (values[-1] / values[0]) ** share(position)
+    return lambda position: values[0] + (values[-1] - values[0]) * share(position)
 
 
 def read_curve(chart, series):
@@ -133,8 +133,8 @@ class ReportCase(Case):
 class OneRun(ReportCase):
     def test_headline_workers_and_config(self):
         page = self.report(self.fake("a", config="seed: 1 # <b>\n"))
-        figures = {item.all("dt")[0].text: item.all("dd")[0].text for item in page.all("dl")[0].all("div")}
-        self.assertEqual(figures, {"test accuracy": "87.9%", "test loss": "0.3457", "time (s)": "12.5",
+        tiles = {item.all("dt")[0].text: item.all("dd")[0].text for item in page.all("dl")[0].all("div")}
+        self.assertEqual(tiles, {"test accuracy": "87.9%", "test loss": "0.3457", "time (s)": "12.5",
                                    "steps": "1,234,567", "mean staleness": "1.5", "time spent waiting": "25.0%",
                                    "steps rejected": "0.0%"})
         self.assertEqual(page.table()[1], {"worker": "1", "steps": "1,002", "accepted pushes": "1,001", "rejected": "1",
@@ -152,7 +152,7 @@ class OneRun(ReportCase):
             self.assertClose([point[0] for point in points], [row[x] for row in rows], 0.01)
             self.assertClose([point[1] for point in points], [row[y] for row in rows], 0.005)
 
-    def test_thinning_keeps_spikes_on_a_log_scale(self):
+    def test_downsampling_keeps_spikes_on_a_log_scale(self):
         rows = [(i, i, {12345: 1000, 23456: 0.001}.get(i, 1), "", "", "") for i in range(30000)]
         chart = self.report(self.fake("a", rows)).chart("Loss against steps")
         self.assertIn("log scale", chart.text)
@@ -168,7 +168,7 @@ class OneRun(ReportCase):
         found = [value for left, top, right in bars for value in (across((int(left) + int(right)) / 40), down(float(top)))]
         self.assertClose(found, [0, 0.25, 2, 0.75], 0.01)
 
-    def test_timeline_places_work_and_marks_what_was_rejected(self):
+    def test_timeline_positions_work_and_marks_what_was_rejected(self):
         pushes = [(0, "accepted", 0, 1), (1, "rejected", 0, 4), (0, "accepted", 4, 5), (1, "accepted", 4, 8)]
         chart = self.report(self.fake("a", pushes=pushes)).chart("Timeline")
         spans = lambda classes: [(int(left) / 250, int(width) / 250) for left, width in
@@ -232,7 +232,7 @@ class Comparison(ReportCase):
         wild = self.fake("wild", [(0, 0, 2, 2, "", 1), (1, 10, 1e30, 1e30, "", 1)], status="diverged")
         self.assertNotIn("log scale", self.report(self.fake("calm"), wild).chart("Test loss").text)
 
-    def test_in_a_crowd_one_bad_run_leaves_the_chart_and_is_named(self):
+    def test_among_many_one_bad_run_leaves_the_chart_and_is_named(self):
         bad = self.fake("bad", [(0, 0, 9, 9, "", 1), (1, 10, 8, 8, "", 1)])
         page = self.report(*[self.fake(f"good{index}") for index in range(7)], bad)
         self.assertLess(read_axis(page.chart("Test loss"), "end", "y1")(0), 3)
@@ -248,7 +248,7 @@ class Comparison(ReportCase):
         self.assertIn("Only the first 100 of the 105 runs", page.text)
         self.assertEqual(len(page.chart("Test loss").all("g", "series")), 20)
 
-    def test_default_places(self):
+    def test_default_paths(self):
         self.sspfw("report", self.fake("a"))
         self.assertEqual(read_page(self.folder / "a/report.html").all("h1")[0].text, "made-up")
         self.assertFalse((self.folder / "report.html").exists())
@@ -292,7 +292,7 @@ class BadInput(ReportCase):
         self.assertIn("not a plain file", self.sspfw("report", folder, status=2).stderr)
 
 
-class ForeignText(ReportCase):
+class UntrustedText(ReportCase):
     def hostile_runs(self):
         name = HOSTILE.replace("/", "")[:40]
         return [self.fake(folder, name=HOSTILE[:50], policy=HOSTILE, executor=HOSTILE, status=HOSTILE, message=HOSTILE,

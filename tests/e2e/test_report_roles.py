@@ -46,14 +46,14 @@ class Reports(Roles, ReportCase):
                          [("sampler", "0 to 2"), ("learner", "3 to 4")])
         self.assertEqual({row["queue"]: int(row["dropped"]) for row in tables(page, "queue")[0]},
                          {name: queue["dropped"] for name, queue in summary["queues"].items()})
-        for own, panel, workers in zip(summary["servers"].values(), page.all("dl")[1:], tables(page, "worker")):
-            self.assertIn(f"policy {own['policy']}", [line.text for line in page.all("p")])
-            self.assertEqual(int(tiles(panel)["pushes rejected"]), own["pushes"]["rejected"])
+        for entry, panel, workers in zip(summary["servers"].values(), page.all("dl")[1:], tables(page, "worker")):
+            self.assertIn(f"policy {entry['policy']}", [line.text for line in page.all("p")])
+            self.assertEqual(int(tiles(panel)["pushes rejected"]), entry["pushes"]["rejected"])
             self.assertEqual([(int(row["worker"]), row["role"]) for row in workers],
                              [(each["worker"], "sampler" if each["worker"] < 3 else "learner")
-                              for each in own["staleness"]["per_worker"]])
+                              for each in entry["staleness"]["per_worker"]])
 
-    def test_roles_on_a_dataset_keep_its_figures(self):
+    def test_roles_on_a_dataset_keep_its_statistics(self):
         config = self.regression(executor="sim", roles={"trainer": {"count": 2}})
         config.pop("workers", None)
         page = self.report(self.train(config).folder)
@@ -105,9 +105,9 @@ class Reports(Roles, ReportCase):
             self.assertIn("error", self.report(*[run.folder] * count).text)
 
     def test_names_stay_text(self):
-        own = json.loads((self.fake("plain") / "summary.json").read_text())
+        summary = json.loads((self.fake("plain") / "summary.json").read_text())
         folder = self.with_metrics("odd", [HOSTILE], [[1], [2]], pushes=[(0, "accepted", 0, 1)], queues={HOSTILE: {}},
-                                   servers={HOSTILE: {**own, "policy": HOSTILE}, "empty": 3},
+                                   servers={HOSTILE: {**summary, "policy": HOSTILE}, "empty": 3},
                                    roles={HOSTILE: {"first_worker": 0, "count": 2}, "empty": []})
         for page in self.report(folder), self.report(folder, folder):
             self.assertEqual(page.all("img") + page.all("script"), [])
@@ -119,7 +119,7 @@ class Sweeps(Roles, SweepCase):
         config = self.everything(name="study", executor=SLOW_SIM, sweep=section, **changes)
         return self.sspfw("sweep", self.write("sweep.yaml", config), status=status)
 
-    def test_figures_follow_from_the_runs(self):
+    def test_statistics_follow_from_the_runs(self):
         done = self.study({"grid": {"servers.late.optimizer.lr": [0.1, 0.01], "roles.sampler.count": [2, 3]},
                            "seeds": 2, "target": {"metric": "seen_version", "at_least": 5}})
         self.assertEqual(set(self.results()), {f"late.lr={lr}, sampler.count={count}" for lr in (0.1, 0.01) for count in (2, 3)})

@@ -1,4 +1,4 @@
-"""`sspfw sweep`. Expected figures are worked out here, from the runs' own files."""
+"""`sspfw sweep`. Expected statistics are worked out here, from the runs' own files."""
 import json
 import math
 import os
@@ -38,7 +38,7 @@ class SweepCase(Case):
     def runs_of(self, label):
         return [Run(self.out / row["folder"]) for row in read_csv(self.out / "runs.csv") if row["combination"] == label]
 
-    def stamps(self):
+    def mtimes(self):
         return {path: path.stat().st_mtime_ns for path in self.out.glob("runs/*/*/summary.json")}
 
 
@@ -51,7 +51,7 @@ class Results(SweepCase):
             margin = T_95[len(values) - 1] * statistics.stdev(values) / math.sqrt(len(values))
             self.assertClose([float(row[f"{column}_ci95"])], [margin], 1e-7)
 
-    def test_figures_follow_from_the_runs(self):
+    def test_statistics_follow_from_the_runs(self):
         policies = ["asgd", {"plugin": "ssp_reject", "staleness": 1}, "sync_avg"]
         done = self.sweep({"grid": {"policy": policies}, "seeds": 3, "target": {"loss": 0.5}}, seed=5)
         results = self.results()
@@ -161,16 +161,16 @@ class Results(SweepCase):
 class Continuing(SweepCase):
     def test_only_what_is_new_or_changed_runs(self):
         self.sweep({"grid": {"optimizer.lr": [0.01, 100]}})
-        first = self.stamps()
+        first = self.mtimes()
         wider = {"grid": {"policy": ["asgd"], "optimizer.lr": [0.02, 100, 0.01]}, "seeds": 2, "target": {"loss": 1}}
         self.assertIn("4 runs to make", self.sweep(wider).stderr)
-        second = self.stamps()
+        second = self.mtimes()
         self.assertEqual((len(second), {path: second[path] for path in first}), (6, first))
         self.assertEqual(self.sweep(wider, "--quiet").stderr, "")
-        self.assertEqual(self.stamps(), second)
+        self.assertEqual(self.mtimes(), second)
         self.assertIn("1 run to make", self.sweep({}, "--set", "train.batch_size=5").stderr)
         self.sweep({"grid": {"optimizer.lr": [0.01, 100]}}, "--force")
-        self.assertTrue(all(self.stamps()[path] > stamp for path, stamp in first.items()))
+        self.assertTrue(all(self.mtimes()[path] > mtime for path, mtime in first.items()))
 
     def test_a_failed_or_damaged_run_is_tried_again(self):
         self.sweep({"seeds": 3})

@@ -9,7 +9,7 @@
 #include <string.h>
 
 /* Whatever is not accepted must be refused as bad input, with a message. */
-static bool judged(bool accepted, const struct error *error) {
+static bool check_refusal(bool accepted, const struct error *error) {
     if (accepted ? error->status != STATUS_DONE : error->status != STATUS_BAD_INPUT || !*error->message)
         abort();
     return accepted;
@@ -20,7 +20,7 @@ static bool read_tensors(size_t size) {
     struct error error = {0};
     struct safetensors file;
     float *values = malloc((size + 1) * sizeof(float));
-    const bool opened = judged(safetensors_open(&file, scratch_path("input"), &error), &error);
+    const bool opened = check_refusal(safetensors_open(&file, scratch_path("input"), &error), &error);
     for (size_t i = 0; opened && i < file.count; i++) {
         struct error problem = {0};
         if (!safetensors_read(&file, &file.tensors[i], values, &problem) &&
@@ -35,11 +35,11 @@ static bool read_tensors(size_t size) {
 /* No sample can hold the hashes of this build's plugins, so each one that opens would print a warning. */
 static bool open_silently(struct trained *loaded, struct error *error) {
     const struct environment shared = environment_here();
-    FILE *const shown = stderr;
+    FILE *const real_stderr = stderr;
     stderr = fmemopen(NULL, 1, "w+");
     const bool opened = trained_open(loaded, scratch_path("input"), 1, &shared, error);
     fclose(stderr);
-    stderr = shown;
+    stderr = real_stderr;
     return opened;
 }
 
@@ -50,7 +50,7 @@ bool fuzz_weights(const uint8_t *bytes, size_t size) {
         return false;
     struct error error = {0};
     struct trained loaded = {0};
-    const bool opened = judged(open_silently(&loaded, &error), &error);
+    const bool opened = check_refusal(open_silently(&loaded, &error), &error);
     if (opened && !parameters_finite(&loaded.values, &loaded.net.plan))
         abort();
     trained_close(&loaded);
@@ -61,7 +61,7 @@ bool fuzz_events(const uint8_t *bytes, size_t size) {
     scratch_write("input", bytes, size);
     struct error error = {0};
     struct event_reader log;
-    const bool opened = judged(events_open(&log, scratch_path("input"), &error), &error);
+    const bool opened = check_refusal(events_open(&log, scratch_path("input"), &error), &error);
     for (struct event happened; opened && events_next(&log, &happened);)
         if (log.count > size)
             abort();

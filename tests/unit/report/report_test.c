@@ -12,7 +12,7 @@
 #include <string.h>
 #include <unistd.h>
 
-static bool ticks_are(double least, double most, unsigned flags, const char *wanted) {
+static bool ticks_are(double least, double most, unsigned flags, const char *expected) {
     struct extent extent = {0};
     extent_add(&extent, least);
     extent_add(&extent, most);
@@ -21,7 +21,7 @@ static bool ticks_are(double least, double most, unsigned flags, const char *wan
     const char *found = "";
     for (size_t i = 0; i < axis.tick_count; i++)
         found = arena_printf(&arena, "%s%s%s", found, i ? " " : "", axis.ticks[i].label);
-    const bool same = strcmp(found, wanted) == 0;
+    const bool same = strcmp(found, expected) == 0;
     if (!same)
         printf("found the ticks %s\n", found);
     arena_free(&arena);
@@ -60,12 +60,12 @@ static void every_range_has_ticks_and_holds_its_values(void) {
         }
 }
 
-static bool markup_is(const char *text, size_t limit, const char *wanted) {
+static bool markup_is(const char *text, size_t limit, const char *expected) {
     char found[256] = "";
     FILE *stream = fmemopen(found, sizeof found, "w");
     markup_text(stream, text, limit);
     fclose(stream);
-    return strcmp(found, wanted) == 0;
+    return strcmp(found, expected) == 0;
 }
 
 static void markup_is_escaped_and_always_valid(void) {
@@ -79,12 +79,12 @@ static void markup_is_escaped_and_always_valid(void) {
 }
 
 static bool table_is(const struct table *table, void (*write_table)(FILE *, const struct table *),
-                     const char *wanted) {
+                     const char *expected) {
     char found[512] = "";
     FILE *stream = fmemopen(found, sizeof found, "w");
     write_table(stream, table);
     fclose(stream);
-    return strcmp(found, wanted) == 0;
+    return strcmp(found, expected) == 0;
 }
 
 static void formulas_stay_text_in_csv(void) {
@@ -148,10 +148,10 @@ static void a_long_file_is_sampled_from_end_to_end(void) {
 
 static void t_quantiles_match_scipy(void) {
     /* scipy.stats.t.ppf(0.975, degrees) */
-    static const double wanted[][2] = {{1, 12.7062047}, {2, 4.3026527},  {3, 3.1824463},  {4, 2.7764451},
-                                       {9, 2.2621572},  {30, 2.0422725}, {999, 1.9623415}};
-    for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++)
-        CU_ASSERT_DOUBLE_EQUAL(student_95((size_t)wanted[i][0]), wanted[i][1], 1e-6);
+    static const double expected[][2] = {{1, 12.7062047}, {2, 4.3026527},  {3, 3.1824463},  {4, 2.7764451},
+                                         {9, 2.2621572},  {30, 2.0422725}, {999, 1.9623415}};
+    for (size_t i = 0; i < sizeof expected / sizeof *expected; i++)
+        CU_ASSERT_DOUBLE_EQUAL(student_95((size_t)expected[i][0]), expected[i][1], 1e-6);
 }
 
 static void intervals_leave_out_missing_values(void) {

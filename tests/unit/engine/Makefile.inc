@@ -7,7 +7,7 @@ tests_unit_engine_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/engine_test.c
 tests_unit_engine_test_LDADD = $(UNIT_LIBS)
 
 UNIT_TESTS += tests/unit/store_test
-tests_unit_store_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/store_test.c $(DATASET_RIG)
+tests_unit_store_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/store_test.c $(DATASET_HARNESS)
 tests_unit_store_test_LDADD = $(UNIT_LIBS) $(ZLIB_LIBS)
 
 UNIT_TESTS += tests/unit/wire_test

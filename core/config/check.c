@@ -4,20 +4,20 @@
 #include <ctype.h>
 #include <string.h>
 
-/* A section to check. */
-struct form {
-    const struct node *given;
+/* A section of the config, with the option table that it must fit. */
+struct section_spec {
+    const struct node *node;
     const sspfw_option *table;
     const struct node *selector; /* its `type` or `plugin` item, if it has one */
     const struct node *defaults; /* a section whose items come before the table's defaults, or NULL */
 };
 
-static const struct node *check_option(const struct checker *check, const struct trail *path,
+static const struct node *check_option(const struct checker *checker, const struct key_path *path,
                                        const sspfw_option *option, const struct node *given,
-                                       struct place section_at);
+                                       struct location section_location);
 
-static struct trail step_into(const struct trail *parent, const char *name, uint64_t index) {
-    return (struct trail){
+static struct key_path key_path_child(const struct key_path *parent, const char *name, uint64_t index) {
+    return (struct key_path){
         .parent = parent, .name = name, .index = index, .depth = parent ? parent->depth + 1 : 1};
 }
 
@@ -29,12 +29,13 @@ static const sspfw_option *find_row(const sspfw_option *table, const char *name)
 }
 
 /* "the config", "`train`" or "policy `ssp`". */
-static const char *owner_text(struct arena *arena, const struct trail *path, const struct form *section) {
+static const char *section_title(struct arena *arena, const struct key_path *path,
+                                 const struct section_spec *section) {
     if (!path)
         return "the config";
     if (!section->selector)
-        return arena_printf(arena, "`%s`", trail_text(arena, path));
-    return arena_printf(arena, "%s `%s`", trail_text(arena, path), section->selector->value.text);
+        return arena_printf(arena, "`%s`", key_path_text(arena, path));
+    return arena_printf(arena, "%s `%s`", key_path_text(arena, path), section->selector->value.text);
 }
 
 static const char *hint_for_key(struct arena *arena, const struct node *item, const sspfw_option *table) {
@@ -52,37 +53,37 @@ static const char *hint_for_key(struct arena *arena, const struct node *item, co
     return suggestion(arena, key, table_names(arena, table), true);
 }
 
-static bool has_only_known_keys(const struct checker *check, const struct trail *path,
-                                const struct form *section, const struct node *items) {
-    struct arena *arena = check->arena;
+static bool has_only_known_keys(const struct checker *checker, const struct key_path *path,
+                                const struct section_spec *section, const struct node *items) {
+    struct arena *arena = checker->arena;
     for (uint64_t i = 0; items && i < items->value.count; i++) {
         const struct node *item = node_item(items, i);
         const char *key = item->value.name;
-        const bool is_word = strcmp(key, WORD_KEY) == 0;
+        const bool is_word = strcmp(key, BARE_WORD_KEY) == 0;
         if (find_row(section->table, key) ||
             (section->selector && (is_word || strcmp(key, section->selector->value.name) == 0)))
             continue;
         if (is_word)
-            blame_mismatch(check, path, item, "a section of `key: value` pairs", "");
+            report_mismatch(checker, path, item, "a section of `key: value` pairs", "");
         else
-            place_blame(check->error, item->key_at, "%s has no option `%s`%s",
-                        owner_text(arena, path, section), excerpt(arena, key),
-                        hint_for_key(arena, item, section->table));
+            error_at_location(checker->error, item->key_location, "%s has no option `%s`%s",
+                              section_title(arena, path, section), excerpt(arena, key),
+                              hint_for_key(arena, item, section->table));
         return false;
     }
     return true;
 }
 
 /* Tables come from users' plugins too. Returns what is wrong with a row, or NULL. */
-static const char *fault_in_row(const struct checker *check, const struct form *section,
-                                const sspfw_option *row) {
+static const char *table_row_problem(const struct checker *checker, const struct section_spec *section,
+                                     const sspfw_option *row) {
     if (row->type < SSPFW_BOOL || row->type > SSPFW_ANY)
         return "has no type, or an unknown one";
     if (row->flags >= 2 * SSPFW_NAMED)
         return "has unknown `flags`";
     if (find_row(row + 1, row->name))
         return "is in it twice";
-    if (strcmp(row->name, WORD_KEY) == 0 ||
+    if (strcmp(row->name, BARE_WORD_KEY) == 0 ||
         (section->selector && strcmp(row->name, section->selector->value.name) == 0))
         return "has a reserved name";
     if (!(row->min <= row->max))
@@ -91,208 +92,209 @@ static const char *fault_in_row(const struct checker *check, const struct form *
         return "has no `choices`";
     if (row->type == SSPFW_VARIANT && (!row->fields || !row->fields->name))
         return "has no `fields`";
-    return row->type == SSPFW_PLUGIN && !check->plugins ? "is a plugin, and none can be loaded here" : NULL;
+    return row->type == SSPFW_PLUGIN && !checker->plugins ? "is a plugin, and none can be loaded here" : NULL;
 }
 
-static const struct node *check_row(const struct checker *check, const struct trail *path,
-                                    const struct form *section, const sspfw_option *row) {
-    struct arena *arena = check->arena;
-    const struct place at = section->given->at;
-    const char *fault = fault_in_row(check, section, row);
+static const struct node *check_row(const struct checker *checker, const struct key_path *path,
+                                    const struct section_spec *section, const sspfw_option *row) {
+    struct arena *arena = checker->arena;
+    const struct location location = section->node->location;
+    const char *fault = table_row_problem(checker, section, row);
     if (fault)
-        return place_blame(check->error, at, "the option table of %s is at fault: `%s` %s",
-                           owner_text(arena, path, section), row->name, fault);
-    const struct node *given = node_get(section->given, row->name);
+        return error_at_location(checker->error, location, "the option table of %s is at fault: `%s` %s",
+                                 section_title(arena, path, section), row->name, fault);
+    const struct node *given = node_get(section->node, row->name);
     if (node_is_null(given) && node_get(section->defaults, row->name))
         given = node_get(section->defaults, row->name);
     if (node_is_null(given) && row->flags & SSPFW_REQUIRED)
-        return place_blame(check->error, given ? given->key_at : at, "%s needs `%s`%s%s",
-                           owner_text(arena, path, section), row->name, row->help ? ": " : "",
-                           row->help ? row->help : "");
-    const struct trail inner = step_into(path, row->name, 0);
-    const struct node *result = check_option(check, &inner, row, given, at);
-    return result ? node_named(arena, result, arena_strdup(arena, row->name), given ? given->key_at : at)
+        return error_at_location(checker->error, given ? given->key_location : location, "%s needs `%s`%s%s",
+                                 section_title(arena, path, section), row->name, row->help ? ": " : "",
+                                 row->help ? row->help : "");
+    const struct key_path inner = key_path_child(path, row->name, 0);
+    const struct node *result = check_option(checker, &inner, row, given, location);
+    return result ? node_named(arena, result, arena_strdup(arena, row->name),
+                               given ? given->key_location : location)
                   : NULL;
 }
 
-static struct node *check_form(const struct checker *check, const struct trail *path,
-                               const struct form *section) {
-    if (section->given->value.type != SSPFW_VALUE_SECTION)
-        return blame_mismatch(check, path, section->given, "a section of `key: value` pairs", "");
-    if (!has_only_known_keys(check, path, section, section->given) ||
-        !has_only_known_keys(check, path, section, section->defaults))
+static struct node *check_section(const struct checker *checker, const struct key_path *path,
+                                  const struct section_spec *section) {
+    if (section->node->value.type != SSPFW_VALUE_SECTION)
+        return report_mismatch(checker, path, section->node, "a section of `key: value` pairs", "");
+    if (!has_only_known_keys(checker, path, section, section->node) ||
+        !has_only_known_keys(checker, path, section, section->defaults))
         return NULL;
-    struct node *result = node_new(check->arena, SSPFW_VALUE_SECTION, section->given->at);
-    uint64_t capacity = 0;
+    struct node *result = node_new(checker->arena, SSPFW_VALUE_SECTION, section->node->location);
     if (section->selector) {
-        node_append(check->arena, result, &capacity, section->selector);
+        node_append(checker->arena, result, section->selector);
         result->value.text = section->selector->value.text;
     }
     for (const sspfw_option *row = section->table; row && row->name; row++) {
-        const struct node *item = check_row(check, path, section, row);
+        const struct node *item = check_row(checker, path, section, row);
         if (!item)
             return NULL;
-        node_append(check->arena, result, &capacity, item);
+        node_append(checker->arena, result, item);
     }
     return result;
 }
 
-static const struct node *read_default(const struct checker *check, const struct trail *path,
-                                       const sspfw_option *option, struct place at) {
-    at.is_default = true;
+static const struct node *read_default(const struct checker *checker, const struct key_path *path,
+                                       const sspfw_option *option, struct location location) {
+    location.is_default = true;
     struct error ignored = {0};
     const struct node *value =
-        read_fragment(check->arena, option->fallback ? option->fallback : "", at, &ignored);
+        read_fragment(checker->arena, option->fallback ? option->fallback : "", location, &ignored);
     if (!value)
-        place_blame(check->error, at,
-                    "an option table is at fault: the default of `%s` is not valid YAML: `%s`",
-                    trail_text(check->arena, path), option->fallback);
+        error_at_location(checker->error, location,
+                          "an option table is at fault: the default of `%s` is not valid YAML: `%s`",
+                          key_path_text(checker->arena, path), option->fallback);
     return value;
 }
 
 /* The value that names a variant's type or a plugin, or NULL. */
 static const struct node *find_selector(const struct node *given, const char *key) {
-    const struct node *word = node_is_scalar(given) ? given : node_get(given, key);
-    if (node_is_null(word))
-        word = node_get(given, WORD_KEY);
-    return node_is_null(word) ? NULL : word;
+    const struct node *selector_value = node_is_scalar(given) ? given : node_get(given, key);
+    if (node_is_null(selector_value))
+        selector_value = node_get(given, BARE_WORD_KEY);
+    return node_is_null(selector_value) ? NULL : selector_value;
 }
 
-/* Fills in all of a form but its table, and returns its selector. */
-static struct node *start_selected(const struct checker *check, const struct trail *path,
-                                   const sspfw_option *option, const struct node *given,
-                                   struct form *section) {
-    struct arena *arena = check->arena;
+/* Fills in `section` for a variant or a plugin, except for its table. Returns its `type` or `plugin` item. */
+static struct node *read_selector(const struct checker *checker, const struct key_path *path,
+                                  const sspfw_option *option, const struct node *given,
+                                  struct section_spec *section) {
+    struct arena *arena = checker->arena;
     const char *key = option->type == SSPFW_PLUGIN ? "plugin" : "type";
-    section->given = node_is_scalar(given) ? node_new(arena, SSPFW_VALUE_SECTION, given->at) : given;
+    section->node = node_is_scalar(given) ? node_new(arena, SSPFW_VALUE_SECTION, given->location) : given;
     if (node_is_null(given) || given->value.type == SSPFW_VALUE_LIST)
-        return blame_mismatch(check, path, given, option_expectation(arena, option), "");
-    const struct node *word = find_selector(given, key);
-    if (!word) {
-        const struct node *fallback = read_default(check, path, option, given->at);
+        return report_mismatch(checker, path, given, option_expectation(arena, option), "");
+    const struct node *selector_value = find_selector(given, key);
+    if (!selector_value) {
+        const struct node *fallback = read_default(checker, path, option, given->location);
         if (!fallback)
             return NULL;
-        word = find_selector(fallback, key);
+        selector_value = find_selector(fallback, key);
         section->defaults = fallback;
     }
-    if (!word)
-        return place_blame(check->error, given->at, "`%s` needs `%s`: %s", trail_text(arena, path), key,
-                           option_expectation(arena, option));
-    if (!node_is_scalar(word) || !*spelling_of(arena, word)) {
-        const struct trail inner = step_into(path, key, 0);
-        return blame_mismatch(check, &inner, word, option_expectation(arena, option), "");
+    if (!selector_value)
+        return error_at_location(checker->error, given->location, "`%s` needs `%s`: %s",
+                                 key_path_text(arena, path), key, option_expectation(arena, option));
+    if (!node_is_scalar(selector_value) || !*scalar_text(arena, selector_value)) {
+        const struct key_path inner = key_path_child(path, key, 0);
+        return report_mismatch(checker, &inner, selector_value, option_expectation(arena, option), "");
     }
-    struct node *selector = node_new(arena, SSPFW_VALUE_TEXT, word->at);
+    struct node *selector = node_new(arena, SSPFW_VALUE_TEXT, selector_value->location);
     selector->value.name = key;
-    selector->value.text = spelling_of(arena, word);
+    selector->value.text = scalar_text(arena, selector_value);
     selector->quoted = true;
     section->selector = selector;
     return selector;
 }
 
-static const struct node *check_variant(const struct checker *check, const struct trail *path,
+static const struct node *check_variant(const struct checker *checker, const struct key_path *path,
                                         const sspfw_option *option, const struct node *given) {
-    struct arena *arena = check->arena;
-    struct form section = {0};
-    struct node *selector = start_selected(check, path, option, given, &section);
+    struct arena *arena = checker->arena;
+    struct section_spec section = {0};
+    struct node *selector = read_selector(checker, path, option, given, &section);
     if (!selector)
         return NULL;
     const char *name = selector->value.text;
     const sspfw_option *chosen = find_row(option->fields, name);
     if (!chosen)
-        return place_blame(check->error, selector->at, "`%s` has no type `%s`%s", trail_text(arena, path),
-                           excerpt(arena, name),
-                           suggestion(arena, name, table_names(arena, option->fields), true));
+        return error_at_location(checker->error, selector->location, "`%s` has no type `%s`%s",
+                                 key_path_text(arena, path), excerpt(arena, name),
+                                 suggestion(arena, name, table_names(arena, option->fields), true));
     selector->value.integer = chosen - option->fields;
     section.table = chosen->fields;
-    struct node *result = check_form(check, path, &section);
+    struct node *result = check_section(checker, path, &section);
     if (result)
         result->value.integer = selector->value.integer;
     return result;
 }
 
-static const struct node *check_plugin(const struct checker *check, const struct trail *path,
+static const struct node *check_plugin(const struct checker *checker, const struct key_path *path,
                                        const sspfw_option *option, const struct node *given) {
-    struct form section = {0};
-    struct node *selector = start_selected(check, path, option, given, &section);
+    struct section_spec section = {0};
+    struct node *selector = read_selector(checker, path, option, given, &section);
     if (selector && strchr(selector->value.text, '/'))
-        selector->value.text = absolute_path(check, selector);
+        selector->value.text = absolute_path(checker, selector);
     if (!selector || !selector->value.text)
         return NULL;
     struct error reason = {0};
-    if (!check->plugins->find(check->plugins->context, option->kind, selector->value.text, &section.table,
-                              &reason))
-        return place_blame(check->error, selector->at, "%s", reason.message);
-    return check_form(check, path, &section);
+    if (!checker->plugins->find(checker->plugins->context, option->kind, selector->value.text, &section.table,
+                                &reason))
+        return error_at_location(checker->error, selector->location, "%s", reason.message);
+    return check_section(checker, path, &section);
 }
 
-static const struct node *check_single(const struct checker *check, const struct trail *path,
+static const struct node *check_single(const struct checker *checker, const struct key_path *path,
                                        const sspfw_option *option, const struct node *given) {
     switch (option->type) {
     case SSPFW_SECTION:
-        return check_form(check, path, &(struct form){.given = given, .table = option->fields});
+        return check_section(checker, path, &(struct section_spec){.node = given, .table = option->fields});
     case SSPFW_VARIANT:
-        return check_variant(check, path, option, given);
+        return check_variant(checker, path, option, given);
     case SSPFW_PLUGIN:
-        return check_plugin(check, path, option, given);
+        return check_plugin(checker, path, option, given);
     case SSPFW_ANY:
         return given;
     default:
-        return convert_scalar(check, path, option, given);
+        return convert_scalar(checker, path, option, given);
     }
 }
 
-/* Whether a list of the shape SSPFW_LIST, with or without SSPFW_PAIR, was written as its only item. */
-static bool is_lone(const struct node *given, uint32_t shape) {
+/* Whether the user wrote a list's only item in place of the list. `shape` has SSPFW_LIST. */
+static bool is_single_item(const struct node *given, uint32_t shape) {
     if (given->value.type != SSPFW_VALUE_LIST)
         return true;
     return shape & SSPFW_PAIR && given->value.count > 0 && given->value.items[0]->type != SSPFW_VALUE_LIST;
 }
 
-/* `shape` has those of SSPFW_LIST and SSPFW_PAIR that are still to be taken apart, in that order. */
-static const struct node *check_shape(const struct checker *check, const struct trail *path,
+/* Checks a list, a pair or a list of pairs. `shape` has the flags (SSPFW_LIST, SSPFW_PAIR) that are left. */
+static const struct node *check_shape(const struct checker *checker, const struct key_path *path,
                                       const sspfw_option *option, const struct node *given, uint32_t shape) {
     if (!shape)
-        return check_single(check, path, option, given);
+        return check_single(checker, path, option, given);
     if (shape == SSPFW_PAIR && (given->value.type != SSPFW_VALUE_LIST || given->value.count != 2))
-        return blame_mismatch(check, path, given, "a pair, as in `[a, b]`", "");
-    const bool lone = shape & SSPFW_LIST && is_lone(given, shape);
-    struct node *result = node_new(check->arena, SSPFW_VALUE_LIST, given->at);
-    uint64_t capacity = 0;
+        return report_mismatch(checker, path, given, "a pair, as in `[a, b]`", "");
+    const bool lone = shape & SSPFW_LIST && is_single_item(given, shape);
+    struct node *result = node_new(checker->arena, SSPFW_VALUE_LIST, given->location);
     for (uint64_t i = 0; i < (lone ? 1 : given->value.count); i++) {
-        const struct trail inner = step_into(path, NULL, i);
+        const struct key_path inner = key_path_child(path, NULL, i);
         const struct node *item =
-            check_shape(check, lone ? path : &inner, option, lone ? given : node_item(given, i),
+            check_shape(checker, lone ? path : &inner, option, lone ? given : node_item(given, i),
                         shape & SSPFW_LIST ? shape & SSPFW_PAIR : 0);
         if (!item)
             return NULL;
-        node_append(check->arena, result, &capacity,
-                    item->value.name ? node_named(check->arena, item, NULL, item->at) : item);
+        node_append(checker->arena, result,
+                    item->value.name ? node_named(checker->arena, item, NULL, item->location) : item);
     }
     return result;
 }
 
-static const struct node *check_named(const struct checker *check, const struct trail *path,
+static const struct node *check_named(const struct checker *checker, const struct key_path *path,
                                       const sspfw_option *option, const struct node *given) {
-    struct arena *arena = check->arena;
-    if (given->value.type != SSPFW_VALUE_SECTION || node_get(given, WORD_KEY))
-        return blame_mismatch(check, path, given, "a section of `name: value` pairs", "");
+    struct arena *arena = checker->arena;
+    if (given->value.type != SSPFW_VALUE_SECTION || node_get(given, BARE_WORD_KEY))
+        return report_mismatch(checker, path, given, "a section of `name: value` pairs", "");
     sspfw_option *table = arena_alloc(arena, given->value.count + 1, sizeof *table);
     if (given->value.count > CONFIG_MAX_NAMES)
-        return place_blame(check->error, given->at, "`%s` has more entries than the limit of %d",
-                           trail_text(arena, path), CONFIG_MAX_NAMES);
+        return error_at_location(checker->error, given->location,
+                                 "`%s` has more entries than the limit of %d", key_path_text(arena, path),
+                                 CONFIG_MAX_NAMES);
     for (uint64_t i = 0; i < given->value.count; i++) {
         const struct node *item = node_item(given, i);
         if (!config_is_name(item->value.name))
-            return place_blame(check->error, item->key_at, "`%s` cannot be a name in `%s`: " CONFIG_NAME_RULE,
-                               excerpt(arena, item->value.name), trail_text(arena, path));
+            return error_at_location(checker->error, item->key_location,
+                                     "`%s` cannot be a name in `%s`: " CONFIG_NAME_RULE,
+                                     excerpt(arena, item->value.name), key_path_text(arena, path));
         table[i] = *option;
         table[i].name = item->value.name;
         table[i].fallback = option->type == SSPFW_SECTION ? "{}" : NULL;
         table[i].flags = (option->flags & ~(uint32_t)(SSPFW_NAMED | SSPFW_REQUIRED)) |
                          (table[i].fallback ? 0 : SSPFW_REQUIRED);
     }
-    return check_form(check, path, &(struct form){.given = given, .table = table});
+    return check_section(checker, path, &(struct section_spec){.node = given, .table = table});
 }
 
 bool config_is_name(const char *text) {
@@ -302,28 +304,30 @@ bool config_is_name(const char *text) {
 }
 
 /* `given` is NULL if the section lacks the option. */
-static const struct node *check_option(const struct checker *check, const struct trail *path,
+static const struct node *check_option(const struct checker *checker, const struct key_path *path,
                                        const sspfw_option *option, const struct node *given,
-                                       struct place section_at) {
+                                       struct location section_location) {
     if (path->depth > CONFIG_MAX_DEPTH)
-        return place_blame(check->error, section_at,
-                           "an option table is at fault: `%s` is nested deeper than the limit of %d levels",
-                           option->name, CONFIG_MAX_DEPTH);
+        return error_at_location(
+            checker->error, section_location,
+            "an option table is at fault: `%s` is nested deeper than the limit of %d levels", option->name,
+            CONFIG_MAX_DEPTH);
     if (node_is_null(given))
-        given = read_default(check, path, option, given ? given->key_at : section_at);
+        given = read_default(checker, path, option, given ? given->key_location : section_location);
     if (node_is_null(given))
         return given;
     if (option->flags & SSPFW_NAMED)
-        return check_named(check, path, option, given);
-    return check_shape(check, path, option, given, option->flags & (SSPFW_LIST | SSPFW_PAIR));
+        return check_named(checker, path, option, given);
+    return check_shape(checker, path, option, given, option->flags & (SSPFW_LIST | SSPFW_PAIR));
 }
 
 const sspfw_value *config_check(struct arena *arena, const sspfw_value *section, const sspfw_option *table,
                                 const struct plugin_finder *plugins, struct error *error) {
-    const struct checker check = {.arena = arena, .plugins = plugins, .error = error};
+    const struct checker checker = {.arena = arena, .plugins = plugins, .error = error};
     const struct node *given = node_of(section);
     if (given->value.type == SSPFW_VALUE_NULL)
-        given = node_new(arena, SSPFW_VALUE_SECTION, given->at);
-    const struct node *result = check_form(&check, NULL, &(struct form){.given = given, .table = table});
+        given = node_new(arena, SSPFW_VALUE_SECTION, given->location);
+    const struct node *result =
+        check_section(&checker, NULL, &(struct section_spec){.node = given, .table = table});
     return result ? &result->value : NULL;
 }

@@ -1,4 +1,4 @@
-/* What the files that work with option tables share. */
+/* Internal to core/config: what the files that check values against option tables share. */
 #ifndef CORE_CONFIG_CHECK_H
 #define CORE_CONFIG_CHECK_H
 
@@ -10,46 +10,46 @@ struct checker {
     struct error *error;
 };
 
-/* The way from the top of the config to a value. NULL is the top itself. */
-struct trail {
-    const struct trail *parent;
-    const char *name; /* NULL in a list */
+/* The keys from the root of the config to a value, innermost first. A NULL path is the root. */
+struct key_path {
+    const struct key_path *parent;
+    const char *name; /* the key in a section; NULL for an item of a list, which has `index` */
     uint64_t index;
     uint32_t depth;
 };
 
 /* ---- convert.c ---- */
 
-/* As a dotted key. */
-const char *trail_text(struct arena *arena, const struct trail *path);
+/* Returns the path as a dotted key. */
+const char *key_path_text(struct arena *arena, const struct key_path *path);
 
-/* How a scalar was written, or would be. */
-const char *spelling_of(struct arena *arena, const struct node *scalar);
+/* Returns a scalar's text as the user wrote it, or as config_write would. */
+const char *scalar_text(struct arena *arena, const struct node *scalar);
 
-/* Says that `given` is not what is `wanted`, and returns NULL. `hint` is appended as it is. */
-struct node *blame_mismatch(const struct checker *check, const struct trail *path, const struct node *given,
-                            const char *wanted, const char *hint);
+/* Records the error that `given` is not what is `wanted`, followed by `hint`. Returns NULL. */
+struct node *report_mismatch(const struct checker *checker, const struct key_path *path,
+                             const struct node *given, const char *wanted, const char *hint);
 
-/* "; did you mean ...?", for a word that is none of `names`, which have a `|` between them. If none is
- * close, `list_names` adds them all. */
+/* Returns "; did you mean ...?" for a word that is not among `names` ("a|b|c"). If no name is close and
+ * `list_names` is set, it lists them all. */
 const char *suggestion(struct arena *arena, const char *word, const char *names, bool list_names);
 
-/* A path as written in `scalar`, made absolute. */
-const char *absolute_path(const struct checker *check, const struct node *scalar);
+/* Returns the path in `scalar`, made absolute from the folder of the file that has it. */
+const char *absolute_path(const struct checker *checker, const struct node *scalar);
 
 /* Checks a value for an option of a type from SSPFW_BOOL to SSPFW_CHOICE. */
-struct node *convert_scalar(const struct checker *check, const struct trail *path, const sspfw_option *option,
-                            const struct node *given);
+struct node *convert_scalar(const struct checker *checker, const struct key_path *path,
+                            const sspfw_option *option, const struct node *given);
 
 /* ---- describe.c ---- */
 
-/* What one value of an option must be: "a number above 0". */
+/* Describes one valid value of an option, as in "a number above 0". */
 const char *option_expectation(struct arena *arena, const sspfw_option *option);
 
-/* The names of a table's rows, with a `|` between them. */
+/* Returns the names of a table's options as "a|b|c". */
 const char *table_names(struct arena *arena, const sspfw_option *table);
 
-/* "a|b|c" as "a, b, c". */
-const char *names_for_people(struct arena *arena, const char *names);
+/* Turns "a|b|c" into "a, b, c". */
+const char *names_with_commas(struct arena *arena, const char *names);
 
 #endif

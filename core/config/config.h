@@ -15,17 +15,18 @@
 /* Reads a file, with aliases and `<<` merges resolved. Relative paths in it start from its folder. */
 const sspfw_value *config_read(struct arena *arena, const char *path, struct error *error);
 
-/* The same from text. `origin` stands for the file in messages. Relative paths start from the working
+/* Reads a config from text. Messages name `origin` in place of a file. Relative paths start from the working
  * directory. */
 const sspfw_value *config_parse(struct arena *arena, const char *text, const char *origin,
                                 struct error *error);
 
-/* A tree with `value` at a dotted key such as `optimizer.lr` or `model.layers.0.out`. Sections on the way are
- * made if need be, and a bare word there (`policy: ssp`) still names its plugin or type. */
+/* Returns a copy of the tree with `value` at a dotted key such as `optimizer.lr` or `model.layers.0.out`.
+ * Missing sections are created. A bare word that becomes a section (`policy: ssp`) still names its plugin or
+ * type. */
 const sspfw_value *config_with(struct arena *arena, const sspfw_value *root, const char *key,
                                const sspfw_value *value, struct error *error);
 
-/* config_with, from the KEY=VALUE of a `--set`. VALUE is YAML. */
+/* Applies the KEY=VALUE of a `--set` through config_with. VALUE is YAML. */
 const sspfw_value *config_assign(struct arena *arena, const sspfw_value *root, const char *assignment,
                                  struct error *error);
 
@@ -42,7 +43,7 @@ struct plugin_finder {
 const sspfw_value *config_check(struct arena *arena, const sspfw_value *section, const sspfw_option *table,
                                 const struct plugin_finder *plugins, struct error *error);
 
-/* The keys of an SSPFW_NAMED section. They are safe in file names, in CSV and in dotted keys. */
+/* Limits on the keys of an SSPFW_NAMED section, which keep them safe in file names, CSV and dotted keys. */
 enum {
     CONFIG_MAX_NAME = 64,
     CONFIG_MAX_NAMES = 4096

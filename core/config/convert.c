@@ -12,12 +12,12 @@
 /* Above this, a double no longer tells which whole number was written. */
 static const double largest_exact = 0x1p53;
 
-const char *trail_text(struct arena *arena, const struct trail *path) {
+const char *key_path_text(struct arena *arena, const struct key_path *path) {
     const char *last = path->name ? path->name : arena_printf(arena, "%" PRIu64, path->index);
-    return path->parent ? arena_printf(arena, "%s.%s", trail_text(arena, path->parent), last) : last;
+    return path->parent ? arena_printf(arena, "%s.%s", key_path_text(arena, path->parent), last) : last;
 }
 
-const char *spelling_of(struct arena *arena, const struct node *scalar) {
+const char *scalar_text(struct arena *arena, const struct node *scalar) {
     return scalar->value.text ? scalar->value.text : config_inline(arena, &scalar->value);
 }
 
@@ -26,17 +26,17 @@ static const char *describe_given(struct arena *arena, const struct node *given)
         return arena_printf(arena, "a list of %" PRIu64, given->value.count);
     if (given->value.type == SSPFW_VALUE_SECTION)
         return "a section";
-    const char *text = spelling_of(arena, given);
+    const char *text = scalar_text(arena, given);
     return node_is_null(given) || !*text ? "empty" : arena_printf(arena, "`%s`", excerpt(arena, text));
 }
 
-struct node *blame_mismatch(const struct checker *check, const struct trail *path, const struct node *given,
-                            const char *wanted, const char *hint) {
-    struct arena *arena = check->arena;
-    const char *subject = path ? arena_printf(arena, "`%s`", trail_text(arena, path)) : "the config";
-    return place_blame(check->error, given->at, "%s%s must be %s, not %s%s",
-                       given->at.is_default ? "an option table is at fault: the default of " : "", subject,
-                       wanted, describe_given(arena, given), hint);
+struct node *report_mismatch(const struct checker *checker, const struct key_path *path,
+                             const struct node *given, const char *wanted, const char *hint) {
+    struct arena *arena = checker->arena;
+    const char *subject = path ? arena_printf(arena, "`%s`", key_path_text(arena, path)) : "the config";
+    return error_at_location(checker->error, given->location, "%s%s must be %s, not %s%s",
+                             given->location.is_default ? "an option table is at fault: the default of " : "",
+                             subject, wanted, describe_given(arena, given), hint);
 }
 
 const char *suggestion(struct arena *arena, const char *word, const char *names, bool list_names) {
@@ -49,17 +49,18 @@ const char *suggestion(struct arena *arena, const char *word, const char *names,
     if (spelling_is_close(&search))
         return arena_printf(arena, "; did you mean `%s`?", search.nearest);
     return arena_printf(arena, "; the nearest is `%s`%s%s", search.nearest, list_names ? ", out of " : "",
-                        list_names ? names_for_people(arena, names) : "");
+                        list_names ? names_with_commas(arena, names) : "");
 }
 
-const char *absolute_path(const struct checker *check, const struct node *scalar) {
-    const char *path = spelling_of(check->arena, scalar);
+const char *absolute_path(const struct checker *checker, const struct node *scalar) {
+    const char *path = scalar_text(checker->arena, scalar);
     if (strncmp(path, "~/", 2) != 0)
-        return path_absolute(check->arena, scalar->at.folder, path);
+        return path_absolute(checker->arena, scalar->location.folder, path);
     const char *home = getenv("HOME");
     if (home && *home)
-        return path_absolute(check->arena, home, path + 1 + strspn(path + 1, "/"));
-    place_blame(check->error, scalar->at, "HOME is not set, so `~/` means nothing; write the whole path");
+        return path_absolute(checker->arena, home, path + 1 + strspn(path + 1, "/"));
+    error_at_location(checker->error, scalar->location,
+                      "HOME is not set, so `~/` means nothing; write the whole path");
     return NULL;
 }
 
@@ -67,20 +68,20 @@ static bool is_numeric(const sspfw_value *value) {
     return value->type == SSPFW_VALUE_INT || value->type == SSPFW_VALUE_NUMBER;
 }
 
-/* For text where a number or a truth value is wanted. */
+/* Returns advice for text that was given where a number or a boolean is wanted. */
 static const char *hint_for_text(struct arena *arena, const sspfw_option *option, const char *text) {
-    const sspfw_value bare = scalar_resolve(text);
+    const sspfw_value unquoted = scalar_resolve(text);
     if (option->type == SSPFW_BOOL)
-        return bare.type == SSPFW_VALUE_BOOL || scalar_switch(text) >= 0 ? "; drop the quotes" : "";
-    if (is_numeric(&bare))
+        return unquoted.type == SSPFW_VALUE_BOOL || scalar_yes_no(text) >= 0 ? "; drop the quotes" : "";
+    if (is_numeric(&unquoted))
         return "; drop the quotes";
-    char *pointed = arena_strdup(arena, text);
-    char *comma = strchr(pointed, ',');
+    char *with_point = arena_strdup(arena, text);
+    char *comma = strchr(with_point, ',');
     if (comma)
         *comma = '.';
-    const sspfw_value decimal = scalar_resolve(pointed);
+    const sspfw_value decimal = scalar_resolve(with_point);
     if (is_numeric(&decimal) && option->type == SSPFW_NUMBER)
-        return arena_printf(arena, "; write a decimal point, as in `%s`", excerpt(arena, pointed));
+        return arena_printf(arena, "; write a decimal point, as in `%s`", excerpt(arena, with_point));
     if (comma)
         return option->flags & (SSPFW_LIST | SSPFW_PAIR) ? "; a list goes in brackets, as in `[1, 2]`"
                                                          : "; write it without commas";
@@ -107,13 +108,13 @@ static bool in_range(const sspfw_option *option, double number) {
            (option->flags & SSPFW_BELOW_MAX ? number < option->max : number <= option->max);
 }
 
-/* Each of these four leaves the result null if the value does not fit. */
+/* The as_* functions return a null value if `given` does not fit the option. */
 
 static sspfw_value as_bool(const struct node *given) {
-    int64_t truth = given->value.type == SSPFW_VALUE_BOOL ? given->value.integer : -1;
+    int64_t flag = given->value.type == SSPFW_VALUE_BOOL ? given->value.integer : -1;
     if (given->value.type == SSPFW_VALUE_TEXT && !given->quoted)
-        truth = scalar_switch(given->value.text);
-    return truth < 0 ? (sspfw_value){0} : (sspfw_value){.type = SSPFW_VALUE_BOOL, .integer = truth};
+        flag = scalar_yes_no(given->value.text);
+    return flag < 0 ? (sspfw_value){0} : (sspfw_value){.type = SSPFW_VALUE_BOOL, .integer = flag};
 }
 
 static sspfw_value as_number(const sspfw_option *option, const sspfw_value *given) {
@@ -134,24 +135,24 @@ static sspfw_value as_choice(const sspfw_option *option, const char *word) {
                         : (sspfw_value){.type = SSPFW_VALUE_TEXT, .text = word, .integer = position};
 }
 
-static sspfw_value as_option(const struct checker *check, const sspfw_option *option,
+static sspfw_value as_option(const struct checker *checker, const sspfw_option *option,
                              const struct node *given) {
     if (option->type == SSPFW_BOOL)
         return as_bool(given);
     if (option->type == SSPFW_NUMBER || (option->type == SSPFW_INT && is_numeric(&given->value)))
         return as_number(option, &given->value);
-    const char *text = spelling_of(check->arena, given);
+    const char *text = scalar_text(checker->arena, given);
     if (option->type == SSPFW_CHOICE || option->type == SSPFW_INT)
         return as_choice(option, text);
     if (option->type == SSPFW_PATH)
-        text = *text ? absolute_path(check, given) : NULL;
+        text = *text ? absolute_path(checker, given) : NULL;
     return (sspfw_value){.type = text ? SSPFW_VALUE_TEXT : SSPFW_VALUE_NULL, .text = text};
 }
 
 static const char *hint_for(struct arena *arena, const sspfw_option *option, const struct node *given) {
     if (!node_is_scalar(given) || node_is_null(given) || option->type == SSPFW_PATH)
         return "";
-    const char *text = spelling_of(arena, given);
+    const char *text = scalar_text(arena, given);
     const bool is_text = given->value.type == SSPFW_VALUE_TEXT;
     const char *hint = is_text && option->type != SSPFW_CHOICE ? hint_for_text(arena, option, text) : "";
     if (option->type == SSPFW_CHOICE || (option->type == SSPFW_INT && option->choices && is_text && !*hint))
@@ -160,14 +161,14 @@ static const char *hint_for(struct arena *arena, const sspfw_option *option, con
                                                                                   : hint;
 }
 
-struct node *convert_scalar(const struct checker *check, const struct trail *path, const sspfw_option *option,
-                            const struct node *given) {
-    struct node *result = node_new(check->arena, SSPFW_VALUE_NULL, given->at);
+struct node *convert_scalar(const struct checker *checker, const struct key_path *path,
+                            const sspfw_option *option, const struct node *given) {
+    struct node *result = node_new(checker->arena, SSPFW_VALUE_NULL, given->location);
     if (node_is_scalar(given) && !node_is_null(given))
-        result->value = as_option(check, option, given);
+        result->value = as_option(checker, option, given);
     result->quoted = result->value.type == SSPFW_VALUE_TEXT;
     if (!node_is_null(result))
         return result;
-    return blame_mismatch(check, path, given, option_expectation(check->arena, option),
-                          hint_for(check->arena, option, given));
+    return report_mismatch(checker, path, given, option_expectation(checker->arena, option),
+                           hint_for(checker->arena, option, given));
 }

@@ -1,4 +1,4 @@
-/* From a file as an editor saved it to plain UTF-8. */
+/* Converts a config file, as an editor saved it, to plain UTF-8. */
 #include "core/config/node.h"
 
 #include <iconv.h>
@@ -17,22 +17,22 @@ static const char *wide_encoding(const char *bytes, size_t size) {
     return NULL;
 }
 
-/* `text` needs room for three bytes for each one given. On failure, *length is how far it got. */
+/* Converts `bytes` to UTF-8 in `text`, which needs 3 * `size` + 1 bytes. *length is set on failure too. */
 static bool convert(const char *encoding, char *bytes, size_t size, char *text, size_t *length) {
     iconv_t converter = iconv_open("UTF-8", encoding);
     if ((intptr_t)converter == -1)
         return false;
     char *end = text;
-    size_t room = 3 * size;
-    const bool whole = iconv(converter, &bytes, &size, &end, &room) != (size_t)-1;
+    size_t capacity = 3 * size;
+    const bool ok = iconv(converter, &bytes, &size, &end, &capacity) != (size_t)-1;
     iconv_close(converter);
     *length = (size_t)(end - text);
     *end = '\0';
-    return whole;
+    return ok;
 }
 
 /* YAML allows tabs on a line that is blank or only a comment, but libyaml takes them for indentation. */
-static void soften_idle_tabs(char *text) {
+static void replace_tabs_on_blank_lines(char *text) {
     for (char *line = text; *line; line += strspn(line, "\r\n")) {
         const size_t indent = strspn(line, " \t");
         if (!line[indent] || strchr("#\r\n", line[indent]))
@@ -41,7 +41,7 @@ static void soften_idle_tabs(char *text) {
     }
 }
 
-const char *unseen_cause(const char *text, size_t line) {
+const char *likely_syntax_cause(const char *text, size_t line) {
     const char *previous = text;
     for (; line > 0 && strchr(text, '\n'); line--) {
         previous = text;
@@ -58,7 +58,7 @@ const char *unseen_cause(const char *text, size_t line) {
     return NULL;
 }
 
-struct place place_in_text(struct place file, const char *text, size_t offset) {
+struct location location_in_text(struct location file, const char *text, size_t offset) {
     file.line = file.column = 1;
     for (size_t i = 0; i < offset && text[i]; i++) {
         if (text[i] == '\n' || (text[i] == '\r' && text[i + 1] != '\n')) {
@@ -74,15 +74,15 @@ struct place place_in_text(struct place file, const char *text, size_t offset) {
 char *decode_text(struct arena *arena, const char *path, char *bytes, size_t size, struct error *error) {
     static const char order_mark[] = "\xef\xbb\xbf";
     const char *wide = wide_encoding(bytes, size);
-    const bool marked = strncmp(bytes, order_mark, 3) == 0;
+    const bool has_order_mark = strncmp(bytes, order_mark, 3) == 0;
     char *text = arena_alloc(arena, 3 * size + 1, 1);
     size_t length = 0;
-    const bool whole = convert(wide ? wide : "UTF-8", bytes, size, text, &length) ||
-                       (!wide && !marked && convert("WINDOWS-1252", bytes, size, text, &length));
-    if (!whole || strlen(text) < length) {
-        place_blame(error, place_in_text((struct place){.origin = path}, text, length),
-                    "%s, so this is not a text file, or is damaged; save the config as UTF-8",
-                    strlen(text) < length ? "there is a NUL here" : "the bytes here are no character");
+    const bool ok = convert(wide ? wide : "UTF-8", bytes, size, text, &length) ||
+                    (!wide && !has_order_mark && convert("WINDOWS-1252", bytes, size, text, &length));
+    if (!ok || strlen(text) < length) {
+        error_at_location(error, location_in_text((struct location){.origin = path}, text, length),
+                          "%s, so this is not a text file, or is damaged; save the config as UTF-8",
+                          strlen(text) < length ? "there is a NUL here" : "the bytes here are no character");
         return NULL;
     }
     /* Old DOS tools end a file with Ctrl-Z. */
@@ -90,6 +90,6 @@ char *decode_text(struct arena *arena, const char *path, char *bytes, size_t siz
         text[length - 1] = '\0';
     while (strncmp(text, order_mark, 3) == 0)
         text += 3;
-    soften_idle_tabs(text);
+    replace_tabs_on_blank_lines(text);
     return text;
 }

@@ -1,11 +1,11 @@
-/* Options in words, for help and for messages. */
+/* Describes options in words, for help and for messages. */
 #include "core/config/check.h"
 
 #include <string.h>
 
 enum {
     NAME_WIDTH = 22,
-    MAX_INDENT = 16 /* ends a table that contains itself */
+    MAX_INDENT = 16 /* stops the recursion of a table that contains itself */
 };
 
 const char *table_names(struct arena *arena, const sspfw_option *table) {
@@ -15,7 +15,7 @@ const char *table_names(struct arena *arena, const sspfw_option *table) {
     return names;
 }
 
-const char *names_for_people(struct arena *arena, const char *names) {
+const char *names_with_commas(struct arena *arena, const char *names) {
     char *text = arena_alloc(arena, 2 * strlen(names) + 1, 1);
     for (char *end = text; *names; names++) {
         if (*names == '|')
@@ -43,7 +43,7 @@ static const char *range_text(struct arena *arena, const sspfw_option *option) {
 }
 
 const char *option_expectation(struct arena *arena, const sspfw_option *option) {
-    const char *choices = names_for_people(arena, option->choices ? option->choices : "");
+    const char *choices = names_with_commas(arena, option->choices ? option->choices : "");
     switch (option->type) {
     case SSPFW_BOOL:
         return "true or false";
@@ -64,7 +64,7 @@ const char *option_expectation(struct arena *arena, const sspfw_option *option) 
     case SSPFW_SECTION:
         return "a section";
     case SSPFW_VARIANT:
-        return arena_printf(arena, "one of %s", names_for_people(arena, table_names(arena, option->fields)));
+        return arena_printf(arena, "one of %s", names_with_commas(arena, table_names(arena, option->fields)));
     case SSPFW_PLUGIN:
         return "a plugin's name or path";
     case SSPFW_ANY:
@@ -87,20 +87,20 @@ const char *config_expectation(struct arena *arena, const sspfw_option *option) 
 }
 
 static void write_line(FILE *stream, int indent, const char *name, const char *text) {
-    const int room = NAME_WIDTH - indent;
-    fprintf(stream, "%*s%-*s%s%s\n", indent, "", *text ? room : 0, name, *text ? "  " : "", text);
+    const int width = NAME_WIDTH - indent;
+    fprintf(stream, "%*s%-*s%s%s\n", indent, "", *text ? width : 0, name, *text ? "  " : "", text);
 }
 
 static void describe_table(FILE *stream, struct arena *arena, const sspfw_option *table, int indent) {
     for (const sspfw_option *row = table; row && row->name && indent <= MAX_INDENT; row++) {
         const bool required = row->flags & SSPFW_REQUIRED;
         const bool has_default = row->fallback && !required && strcmp(row->fallback, "{}") != 0;
-        const char *facts =
+        const char *details =
             arena_printf(arena, "%s%s%s%s", config_expectation(arena, row), required ? "; required" : "",
                          has_default ? "; default " : "", has_default ? row->fallback : "");
-        write_line(stream, indent, row->name, row->help ? row->help : facts);
-        if (row->help && strcmp(facts, "a section") != 0)
-            write_line(stream, indent, "", arena_printf(arena, "(%s)", facts));
+        write_line(stream, indent, row->name, row->help ? row->help : details);
+        if (row->help && strcmp(details, "a section") != 0)
+            write_line(stream, indent, "", arena_printf(arena, "(%s)", details));
         const bool has_fields = row->type == SSPFW_SECTION || row->type == SSPFW_VARIANT;
         const int inner = indent + (row->flags & SSPFW_NAMED ? 4 : 2);
         if (has_fields && row->flags & SSPFW_NAMED)

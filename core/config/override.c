@@ -4,47 +4,46 @@
 #include <inttypes.h>
 #include <string.h>
 
-struct change {
+struct override {
     struct arena *arena;
     struct error *error;
-    const char *key; /* all of it */
+    const char *key; /* the whole dotted key */
     const struct node *value;
 };
 
-/* What is there already, as something that can hold items. `old` may be NULL. */
-static const struct node *as_container(const struct change *edit, const struct node *old) {
+/* Returns `old` if it is a list or a section, or else a new section that holds it. `old` may be NULL. */
+static const struct node *as_container(const struct override *override, const struct node *old) {
     if (old && !node_is_scalar(old))
         return old;
-    struct node *section = node_new(edit->arena, SSPFW_VALUE_SECTION, edit->value->at);
-    uint64_t capacity = 0;
+    struct node *section = node_new(override->arena, SSPFW_VALUE_SECTION, override->value->location);
     if (old && !node_is_null(old))
-        node_append(edit->arena, section, &capacity, node_named(edit->arena, old, WORD_KEY, old->at));
+        node_append(override->arena, section, node_named(override->arena, old, BARE_WORD_KEY, old->location));
     return section;
 }
 
-static const struct node *replace(const struct change *edit, const struct node *old, const char *key) {
+static const struct node *replace(const struct override *override, const struct node *old, const char *key) {
     if (!key)
-        return edit->value;
-    const struct node *parent = as_container(edit, old);
+        return override->value;
+    const struct node *parent = as_container(override, old);
     const uint64_t count = parent->value.count;
     const char *rest = NULL;
-    const uint64_t index = node_step(parent, key, &rest);
-    const struct node *before = index < count ? node_item(parent, index) : NULL;
+    const uint64_t index = node_find_first_name(parent, key, &rest);
+    const struct node *old_item = index < count ? node_item(parent, index) : NULL;
     const char *name =
-        before ? before->value.name : arena_printf(edit->arena, "%.*s", (int)strcspn(key, "."), key);
-    if (!before && parent->value.type == SSPFW_VALUE_LIST)
-        return place_blame(edit->error, edit->value->at,
-                           "`%.*s` is a list of %" PRIu64 ", numbered from 0, and has no item `%s`",
-                           key > edit->key ? (int)(key - edit->key) - 1 : 0, edit->key, count,
-                           excerpt(edit->arena, name));
-    const struct node *after = replace(edit, before, rest);
-    if (!after)
+        old_item ? old_item->value.name : arena_printf(override->arena, "%.*s", (int)strcspn(key, "."), key);
+    if (!old_item && parent->value.type == SSPFW_VALUE_LIST)
+        return error_at_location(override->error, override->value->location,
+                                 "`%.*s` is a list of %" PRIu64 ", numbered from 0, and has no item `%s`",
+                                 key > override->key ? (int)(key - override->key) - 1 : 0, override->key,
+                                 count, excerpt(override->arena, name));
+    const struct node *replacement = replace(override, old_item, rest);
+    if (!replacement)
         return NULL;
-    after = node_named(edit->arena, after, name, before ? before->key_at : edit->value->at);
-    struct node *copy = node_new(edit->arena, parent->value.type, parent->at);
-    uint64_t capacity = 0;
+    replacement = node_named(override->arena, replacement, name,
+                             old_item ? old_item->key_location : override->value->location);
+    struct node *copy = node_new(override->arena, parent->value.type, parent->location);
     for (uint64_t i = 0; i < count || i == index; i++)
-        node_append(edit->arena, copy, &capacity, i == index ? after : node_item(parent, i));
+        node_append(override->arena, copy, i == index ? replacement : node_item(parent, i));
     return copy;
 }
 
@@ -60,28 +59,28 @@ static size_t count_names(const char *key) {
 
 const sspfw_value *config_with(struct arena *arena, const sspfw_value *root, const char *key,
                                const sspfw_value *value, struct error *error) {
-    const struct change edit = {.arena = arena, .error = error, .key = key, .value = node_of(value)};
+    const struct override override = {.arena = arena, .error = error, .key = key, .value = node_of(value)};
     const size_t names = count_names(key);
     const struct node *changed = NULL;
     if (names == 0)
         config_error_at(error, value, "`%s` is not a key; join names with dots, as in `optimizer.lr`",
                         excerpt(arena, key));
-    else if (names + edit.value->height > CONFIG_MAX_DEPTH)
+    else if (names + override.value->height > CONFIG_MAX_DEPTH)
         config_error_at(error, value, "this is nested deeper than the limit of %d levels", CONFIG_MAX_DEPTH);
     else
-        changed = replace(&edit, node_of(root), key);
+        changed = replace(&override, node_of(root), key);
     return changed ? &changed->value : NULL;
 }
 
 const sspfw_value *config_assign(struct arena *arena, const sspfw_value *root, const char *assignment,
                                  struct error *error) {
-    const struct place at = {.origin = arena_printf(arena, "--set %s", excerpt(arena, assignment))};
+    const struct location location = {.origin = arena_printf(arena, "--set %s", excerpt(arena, assignment))};
     const char *equals = strchr(assignment, '=');
     if (!equals) {
-        place_blame(error, at, "write KEY=VALUE, as in `--set optimizer.lr=0.1`");
+        error_at_location(error, location, "write KEY=VALUE, as in `--set optimizer.lr=0.1`");
         return NULL;
     }
     const char *key = arena_printf(arena, "%.*s", (int)(equals - assignment), assignment);
-    const struct node *value = read_fragment(arena, equals + 1, at, error);
+    const struct node *value = read_fragment(arena, equals + 1, location, error);
     return value ? config_with(arena, root, key, &value->value, error) : NULL;
 }

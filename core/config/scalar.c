@@ -9,13 +9,13 @@
 #include <strings.h>
 
 enum {
-    LONGEST_NUMBER = 400
+    MAX_NUMBER_LENGTH = 400
 };
 
 /* Copies `text` without its digit separators. False if it has a character that no number has. */
-static bool strip_separators(const char *text, char digits[LONGEST_NUMBER]) {
+static bool strip_separators(const char *text, char digits[MAX_NUMBER_LENGTH]) {
     const size_t length = strspn(text, "0123456789abcdefABCDEFxo+-._");
-    if (text[length] || length >= LONGEST_NUMBER)
+    if (text[length] || length >= MAX_NUMBER_LENGTH)
         return false;
     for (size_t i = 0; i <= length; i++)
         if (text[i] != '_' || i == 0 || !isdigit((unsigned char)text[i - 1]) ||
@@ -44,7 +44,7 @@ sspfw_value scalar_resolve(const char *text) {
         return (sspfw_value){.type = SSPFW_VALUE_NULL};
     if (strcasecmp(text, "true") == 0 || strcasecmp(text, "false") == 0)
         return (sspfw_value){.type = SSPFW_VALUE_BOOL, .integer = strcasecmp(text, "true") == 0};
-    char digits[LONGEST_NUMBER] = "";
+    char digits[MAX_NUMBER_LENGTH] = "";
     int64_t integer = 0;
     double number = 0;
     if (!strip_separators(text, digits))
@@ -56,7 +56,7 @@ sspfw_value scalar_resolve(const char *text) {
     return (sspfw_value){.type = SSPFW_VALUE_TEXT};
 }
 
-int scalar_switch(const char *text) {
+int scalar_yes_no(const char *text) {
     if (strcasecmp(text, "yes") == 0 || strcasecmp(text, "on") == 0)
         return 1;
     return strcasecmp(text, "no") == 0 || strcasecmp(text, "off") == 0 ? 0 : -1;

@@ -8,10 +8,11 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 enum {
-    SHORT_LIST = 72,  /* bytes, of a list that goes on one line although it holds more than scalars */
-    LONGEST_KEY = 160 /* bytes; with every one escaped, a key must still fit in YAML's 1024 */
+    MAX_INLINE_LIST = 72, /* bytes; a longer list of lists or sections gets a line for each item */
+    MAX_SIMPLE_KEY = 160  /* bytes; with every one escaped, a key must still fit in YAML's 1024 */
 };
 
 static void write_number(FILE *stream, double number) {
@@ -36,28 +37,11 @@ static bool is_plain(const char *text) {
     for (const char *c = text; *c; c++)
         if (!isalnum((unsigned char)*c) && !strchr("_-./+", *c))
             return false;
-    return scalar_resolve(text).type == SSPFW_VALUE_TEXT && scalar_switch(text) < 0 &&
+    return scalar_resolve(text).type == SSPFW_VALUE_TEXT && scalar_yes_no(text) < 0 &&
            (text[1] || !strchr("yYnN", text[0]));
 }
 
-/* The length of the character of two or more bytes that starts at `bytes`, or 0 if there is none. */
-static size_t decode_character(const unsigned char *bytes, uint32_t *code) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const size_t length = bytes[0] >= 0xf8   ? 0
-                          : bytes[0] >= 0xf0 ? 4
-                          : bytes[0] >= 0xe0 ? 3
-                          : bytes[0] >= 0xc0 ? 2
-                                             : 0;
-    *code = bytes[0] & (0x7fU >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (bytes[i] & 0x3fU);
-    }
-    return *code < least[length] || *code > 0x10ffff || (*code >= 0xd800 && *code < 0xe000) ? 0 : length;
-}
-
-static bool needs_escape(uint32_t code) {
+static bool needs_escape(int32_t code) {
     return code < 0xa0 || code == 0x2028 || code == 0x2029 || code == 0xfeff || code == 0xfffe ||
            code == 0xffff;
 }
@@ -69,24 +53,24 @@ static void write_text(FILE *stream, const char *text) {
     }
     fputc('"', stream);
     for (const unsigned char *c = (const unsigned char *)text; *c;) {
-        uint32_t code = 0;
-        const size_t length = decode_character(c, &code);
-        if (length && needs_escape(code))
-            fprintf(stream, "\\u%04" PRIx32, code);
-        else if (length)
-            fwrite(c, 1, length, stream);
+        int32_t code = 0;
+        const utf8proc_ssize_t length = utf8proc_iterate(c, -1, &code);
+        if (length > 1 && needs_escape(code))
+            fprintf(stream, "\\u%04" PRIx32, (uint32_t)code);
+        else if (length > 1)
+            fwrite(c, 1, (size_t)length, stream);
         else if (*c == '"' || *c == '\\' || *c == '\n' || *c == '\t')
             fprintf(stream, "\\%c", *c == '\n' ? 'n' : *c == '\t' ? 't' : *c);
         else
             fprintf(stream, *c < ' ' || *c > '~' ? "\\x%02x" : "%c", *c);
-        c += length ? length : 1;
+        c += length > 1 ? length : 1;
     }
     fputc('"', stream);
 }
 
 /* `indent` is negative in flow style. */
 static void write_key(FILE *stream, const char *key, int indent) {
-    const bool is_long = strlen(key) > LONGEST_KEY;
+    const bool is_long = strlen(key) > MAX_SIMPLE_KEY;
     fputs(is_long ? "? " : "", stream);
     write_text(stream, key);
     if (is_long && indent >= 0)
@@ -109,8 +93,8 @@ static void write_flow(FILE *stream, const sspfw_value *value) {
         write_number(stream, value->number);
         return;
     case SSPFW_VALUE_TEXT:
-        /* An unchecked `yes` may yet go where a truth value is wanted. */
-        if (!node_of(value)->quoted && scalar_switch(value->text) >= 0)
+        /* An unquoted `yes` stays unquoted, since it may later be checked as a boolean. */
+        if (!node_of(value)->quoted && scalar_yes_no(value->text) >= 0)
             fputs(value->text, stream);
         else
             write_text(stream, value->text);
@@ -149,7 +133,8 @@ static bool goes_on_one_line(const sspfw_value *value) {
     if (value->count == 0 || value->type == SSPFW_VALUE_SECTION)
         return value->count == 0;
     struct arena scratch = {0};
-    const bool fits = node_of(value)->height == 1 || strlen(config_inline(&scratch, value)) <= SHORT_LIST;
+    const bool fits =
+        node_of(value)->height == 1 || strlen(config_inline(&scratch, value)) <= MAX_INLINE_LIST;
     arena_free(&scratch);
     return fits;
 }

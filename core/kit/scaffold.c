@@ -2,7 +2,6 @@
 #include "core/kit/scaffold.h"
 
 #include "core/base/files.h"
-#include "core/kit/templates.h"
 #include "core/loader/loader.h"
 
 #include <errno.h>
@@ -29,41 +28,42 @@ static const char *quote_for_make(struct arena *arena, const char *word) {
     return replace(arena, replace(arena, quote_for_shell(arena, word), "$", "$$"), "#", "\\#");
 }
 
-/* The source tree's for a program in its build tree, else beside the program's `bin`, else where `make
- * install` puts them. */
+/* Finds the public headers: in the source tree for a program in its build tree, or else beside the program's
+ * `bin`, or else where `make install` puts them. */
 static const char *headers_folder(struct arena *arena) {
     const char *folder = path_parent(arena, program_path(arena));
-    const char *near = path_absolute(arena, folder, "../include");
+    const char *candidate = path_absolute(arena, folder, "../include");
     if (path_same(path_parent(arena, bundled_folder(arena)), folder))
-        near = path_absolute(arena, folder, SOURCE_HEADERS);
+        candidate = path_absolute(arena, folder, SOURCE_HEADERS);
     char resolved[PATH_MAX];
-    if (path_exists(arena_printf(arena, "%s/sspfw/plugin.h", near)) && realpath(near, resolved))
+    if (path_exists(arena_printf(arena, "%s/sspfw/plugin.h", candidate)) && realpath(candidate, resolved))
         return arena_strdup(arena, resolved);
     return INSTALLED_HEADERS;
 }
 
 /* Where a template goes, or NULL if it is for another kind. */
-static const char *destination(struct arena *arena, const struct kit_template *source, const char *kind,
+static const char *destination(struct arena *arena, const struct kit_template *template, const char *kind,
                                const char *name) {
-    if (strcmp(source->path, "plugin.mk") == 0)
+    if (strcmp(template->path, "plugin.mk") == 0)
         return arena_printf(arena, "%s/Makefile", name);
-    if (strcmp(path_parent(arena, source->path), kind) != 0)
+    if (strcmp(path_parent(arena, template->path), kind) != 0)
         return NULL;
-    const char *file = source->path + strlen(kind) + 1;
+    const char *file = template->path + strlen(kind) + 1;
     return strcmp(file, "plugin.c") == 0 ? arena_printf(arena, "%s/%s.c", name, name)
                                          : arena_printf(arena, "%s/%s", name, file);
 }
 
 static bool write_files(struct arena *arena, const char *kind, const char *name, struct error *error) {
     const char *headers = quote_for_make(arena, headers_folder(arena));
-    for (const struct kit_template *each = kit_templates; each->path; each++) {
-        const char *path = destination(arena, each, kind, name);
+    for (const struct kit_template *template = kit_templates; template->path; template ++) {
+        const char *path = destination(arena, template, kind, name);
         if (!path)
             continue;
         struct output_file file;
         if (!output_open(&file, path, true, error))
             return false;
-        fputs(replace(arena, replace(arena, each->text, "@NAME@", name), "@HEADERS@", headers), file.stream);
+        fputs(replace(arena, replace(arena, template->text, "@NAME@", name), "@HEADERS@", headers),
+              file.stream);
         if (!output_close(&file, error))
             return false;
     }
@@ -71,8 +71,8 @@ static bool write_files(struct arena *arena, const char *kind, const char *name,
 }
 
 static void remove_files(struct arena *arena, const char *kind, const char *name) {
-    for (const struct kit_template *each = kit_templates; each->path; each++) {
-        const char *path = destination(arena, each, kind, name);
+    for (const struct kit_template *template = kit_templates; template->path; template ++) {
+        const char *path = destination(arena, template, kind, name);
         if (path)
             unlink(path);
     }
@@ -81,10 +81,10 @@ static void remove_files(struct arena *arena, const char *kind, const char *name
 
 static bool check_kind(struct arena *arena, const char *kind, struct error *error) {
     const char *kinds = "";
-    for (uint32_t each = SSPFW_KIND_MODEL; each <= SSPFW_KIND_WORKER; each++) {
-        if (strcmp(plugin_kind_name(each), kind) == 0)
+    for (uint32_t number = SSPFW_KIND_MODEL; number <= SSPFW_KIND_WORKER; number++) {
+        if (strcmp(plugin_kind_name(number), kind) == 0)
             return true;
-        kinds = arena_printf(arena, "%s%s%s", kinds, *kinds ? ", " : "", plugin_kind_name(each));
+        kinds = arena_printf(arena, "%s%s%s", kinds, *kinds ? ", " : "", plugin_kind_name(number));
     }
     return refuse(error, "`%.80s` is no kind of plugin; the kinds are %s", kind, kinds);
 }
@@ -103,8 +103,8 @@ bool scaffold_make(struct arena *arena, const char *kind, const char *name, stru
     return written;
 }
 
-/* What to type for this program, in any folder. */
-static const char *program_word(struct arena *arena) {
+/* Returns the command that starts this program from any folder. */
+static const char *program_command(struct arena *arena) {
     const char *program = program_path(arena), *setting = getenv("PATH");
     char *rest = arena_strdup(arena, setting ? setting : "");
     while (rest) {
@@ -119,7 +119,7 @@ static const char *program_word(struct arena *arena) {
 }
 
 void scaffold_advise(FILE *stream, struct arena *arena, const char *kind, const char *name) {
-    const char *program = program_word(arena);
+    const char *program = program_command(arena);
     fprintf(stream, "%s/%s.c is a working %s. To build, check and train it:\n\n", name, name, kind);
     fprintf(stream, "    cd %s\n    make\n", name);
     fprintf(stream, "    %s plugin check config.yaml\n", program);

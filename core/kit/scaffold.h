@@ -6,6 +6,15 @@
 
 #include <stdio.h>
 
+/* A file of core/kit/templates, which the build embeds in the program. */
+struct kit_template {
+    const char *path; /* from that folder, as in "model/config.yaml" */
+    const char *text; /* @NAME@ and @HEADERS@ in it are to be filled in */
+};
+
+/* The list ends with an entry that has no path. */
+extern const struct kit_template kit_templates[];
+
 /* Makes the folder `name` in the working directory, for a plugin of the kind that `kind` names. If anything
  * of that name is there, it is refused. A failure leaves nothing behind. */
 bool scaffold_make(struct arena *arena, const char *kind, const char *name, struct error *error);

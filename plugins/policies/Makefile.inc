@@ -1,51 +1,30 @@
-plugin_PROGRAMS += plugins/asap.so
+plugin_PROGRAMS += plugins/asap.so plugins/asgd.so plugins/dasgd.so plugins/dc_asgd.so plugins/diloco.so \
+	plugins/easgd.so plugins/grad_server.so plugins/losp.so plugins/model_server.so plugins/sa_asgd.so \
+	plugins/ssp.so plugins/ssp_reject.so plugins/sync_avg.so
+
 plugins_asap_so_SOURCES = plugins/policies/asap.c
 plugins_asap_so_LDFLAGS = $(AS_PLUGIN)
-
-plugin_PROGRAMS += plugins/asgd.so
 plugins_asgd_so_SOURCES = plugins/policies/asgd.c
 plugins_asgd_so_LDFLAGS = $(AS_PLUGIN)
-
-plugin_PROGRAMS += plugins/dasgd.so
 plugins_dasgd_so_SOURCES = plugins/policies/dasgd.c
 plugins_dasgd_so_LDFLAGS = $(AS_PLUGIN)
-
-plugin_PROGRAMS += plugins/dc_asgd.so
 plugins_dc_asgd_so_SOURCES = plugins/policies/dc_asgd.c
 plugins_dc_asgd_so_LDFLAGS = $(AS_PLUGIN)
-
-plugin_PROGRAMS += plugins/diloco.so
 plugins_diloco_so_SOURCES = plugins/policies/diloco.c
 plugins_diloco_so_LDFLAGS = $(AS_PLUGIN)
-
-plugin_PROGRAMS += plugins/easgd.so
 plugins_easgd_so_SOURCES = plugins/policies/easgd.c
 plugins_easgd_so_LDFLAGS = $(AS_PLUGIN)
-
-plugin_PROGRAMS += plugins/grad_server.so
 plugins_grad_server_so_SOURCES = plugins/policies/grad_server.c
 plugins_grad_server_so_LDFLAGS = $(AS_PLUGIN)
-
-plugin_PROGRAMS += plugins/losp.so
 plugins_losp_so_SOURCES = plugins/policies/losp.c
 plugins_losp_so_LDFLAGS = $(AS_PLUGIN)
-
-plugin_PROGRAMS += plugins/model_server.so
 plugins_model_server_so_SOURCES = plugins/policies/model_server.c
 plugins_model_server_so_LDFLAGS = $(AS_PLUGIN)
-
-plugin_PROGRAMS += plugins/sa_asgd.so
 plugins_sa_asgd_so_SOURCES = plugins/policies/sa_asgd.c
 plugins_sa_asgd_so_LDFLAGS = $(AS_PLUGIN)
-
-plugin_PROGRAMS += plugins/ssp.so
 plugins_ssp_so_SOURCES = plugins/policies/ssp.c
 plugins_ssp_so_LDFLAGS = $(AS_PLUGIN)
-
-plugin_PROGRAMS += plugins/ssp_reject.so
 plugins_ssp_reject_so_SOURCES = plugins/policies/ssp_reject.c
 plugins_ssp_reject_so_LDFLAGS = $(AS_PLUGIN)
-
-plugin_PROGRAMS += plugins/sync_avg.so
 plugins_sync_avg_so_SOURCES = plugins/policies/sync_avg.c
 plugins_sync_avg_so_LDFLAGS = $(AS_PLUGIN)

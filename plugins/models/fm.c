@@ -10,19 +10,19 @@
 
 #include <string.h>
 
-typedef struct {
-    linear_map map;
+struct fm {
+    struct linear_map map;
     uint64_t features, factors;
-    uint64_t width;    /* outputs * factors */
-    uint64_t v;        /* [features][width] */
-    float *sums;       /* [rows][width]: of v_i x_i */
-    float *squares;    /* [width] */
-    float *x;          /* [features]: the present row, with repeated columns added up. Otherwise zeros */
-    sspfw_batch dense; /* a dense batch seen as sparse; unused if the data is sparse */
-} fm;
+    uint64_t width; /* outputs * factors */
+    uint64_t v;     /* [features][width] */
+    float *sums;    /* [rows][width]: of v_i x_i */
+    float *squares; /* [width] */
+    float *x;       /* [features]: the current row, with repeated columns summed; zeros between rows */
+    sspfw_batch dense_view; /* a dense batch seen as sparse; unused if the data is sparse */
+};
 
-static bool prepare_dense(fm *model, const sspfw_host *host, uint64_t rows) {
-    sspfw_batch *view = &model->dense;
+static bool prepare_dense(struct fm *model, const sspfw_host *host, uint64_t rows) {
+    sspfw_batch *view = &model->dense_view;
     uint32_t *all_columns = host->allocate(host, model->features, sizeof(uint32_t));
     view->columns = host->allocate(host, rows, sizeof *view->columns);
     view->values = host->allocate(host, rows, sizeof *view->values);
@@ -39,7 +39,7 @@ static bool prepare_dense(fm *model, const sspfw_host *host, uint64_t rows) {
 }
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *setup) {
-    fm *model = self;
+    struct fm *model = self;
     if (loss_choose(host, setup) != SSPFW_OK)
         return SSPFW_FAILED;
     setup->accepts_sparse = 1;
@@ -64,29 +64,29 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
                                                                                              : SSPFW_FAILED;
 }
 
-static sspfw_pass as_sparse(fm *model, const sspfw_pass *given) {
-    sspfw_pass pass = *given;
-    if (model->dense.values) {
-        model->dense.rows = given->batch->rows;
-        for (uint64_t r = 0; r < model->dense.rows; r++)
-            model->dense.values[r] = given->batch->x + r * model->features;
-        pass.batch = &model->dense;
+static sspfw_pass as_sparse(struct fm *model, const sspfw_pass *original) {
+    sspfw_pass pass = *original;
+    if (model->dense_view.values) {
+        model->dense_view.rows = original->batch->rows;
+        for (uint64_t r = 0; r < model->dense_view.rows; r++)
+            model->dense_view.values[r] = original->batch->x + r * model->features;
+        pass.batch = &model->dense_view;
     }
     return pass;
 }
 
 /* Entries of one column must not pair with each other, so each needs to know the column's total. */
-static void spread_row(const fm *model, const sspfw_batch *batch, uint64_t r) {
+static void scatter_row(const struct fm *model, const sspfw_batch *batch, uint64_t r) {
     for (uint32_t i = 0; i < batch->lengths[r]; i++)
         model->x[batch->columns[r][i]] += batch->values[r][i];
 }
 
-static void clear_row(const fm *model, const sspfw_batch *batch, uint64_t r) {
+static void clear_row(const struct fm *model, const sspfw_batch *batch, uint64_t r) {
     for (uint32_t i = 0; i < batch->lengths[r]; i++)
         model->x[batch->columns[r][i]] = 0;
 }
 
-static void add_pairs(const fm *model, const sspfw_pass *pass, uint64_t r) {
+static void add_pairs(const struct fm *model, const sspfw_pass *pass, uint64_t r) {
     const sspfw_batch *batch = pass->batch;
     float *restrict sums = model->sums + r * model->width, *restrict squares = model->squares;
     for (uint64_t f = 0; f < model->width; f++)
@@ -108,7 +108,7 @@ static void add_pairs(const fm *model, const sspfw_pass *pass, uint64_t r) {
     }
 }
 
-static void add_pair_gradients(const fm *model, const sspfw_pass *pass, uint64_t r) {
+static void add_pair_gradients(const struct fm *model, const sspfw_pass *pass, uint64_t r) {
     const sspfw_batch *batch = pass->batch;
     const float *restrict sums = model->sums + r * model->width;
     for (uint32_t i = 0; i < batch->lengths[r]; i++) {
@@ -117,24 +117,24 @@ static void add_pair_gradients(const fm *model, const sspfw_pass *pass, uint64_t
         const float *restrict v = pass->weights + model->v + column * model->width;
         float *restrict gradient = pass->gradient + model->v + column * model->width;
         for (uint64_t j = 0; j < model->map.outputs; j++) {
-            const float slope = pass->output_gradient[r * model->map.outputs + j] * batch->values[r][i];
+            const float scale = pass->output_gradient[r * model->map.outputs + j] * batch->values[r][i];
             for (uint64_t f = j * model->factors; f < (j + 1) * model->factors; f++)
-                gradient[f] += slope * (sums[f] - total * v[f]);
+                gradient[f] += scale * (sums[f] - total * v[f]);
         }
     }
 }
 
-static void for_each_row(const fm *model, const sspfw_pass *pass,
-                         void (*visit)(const fm *model, const sspfw_pass *pass, uint64_t r)) {
+static void for_each_row(const struct fm *model, const sspfw_pass *pass,
+                         void (*visit)(const struct fm *model, const sspfw_pass *pass, uint64_t r)) {
     for (uint64_t r = 0; r < pass->batch->rows; r++) {
-        spread_row(model, pass->batch, r);
+        scatter_row(model, pass->batch, r);
         visit(model, pass, r);
         clear_row(model, pass->batch, r);
     }
 }
 
 static int32_t forward(void *self, const sspfw_pass *given) {
-    fm *model = self;
+    struct fm *model = self;
     const sspfw_pass pass = as_sparse(model, given);
     sparse_forward(&model->map, &pass);
     for_each_row(model, &pass, add_pairs);
@@ -142,9 +142,9 @@ static int32_t forward(void *self, const sspfw_pass *given) {
 }
 
 static int32_t backward(void *self, const sspfw_pass *given) {
-    fm *model = self;
+    struct fm *model = self;
     const sspfw_pass pass = as_sparse(model, given);
-    if (model->dense.values) {
+    if (model->dense_view.values) {
         memset(pass.gradient + model->map.weight, 0, model->features * model->map.outputs * sizeof(float));
         memset(pass.gradient + model->v, 0, model->features * model->width * sizeof(float));
     }
@@ -153,27 +153,21 @@ static int32_t backward(void *self, const sspfw_pass *given) {
     return SSPFW_OK;
 }
 
-static const sspfw_option options[] = {{.name = "factors",
-                                        .type = SSPFW_INT,
-                                        .fallback = "8",
-                                        .min = 1,
-                                        .max = 65536,
-                                        .help = "the length of each feature's vector"},
-                                       {.name = "init_std",
-                                        .type = SSPFW_NUMBER,
-                                        .flags = SSPFW_ABOVE_MIN,
-                                        .fallback = "0.01",
-                                        .max = SSPFW_UNLIMITED,
-                                        .help = "the standard deviation of the first factors"},
-                                       BIAS_OPTION,
-                                       LOSS_OPTION,
-                                       SIZE_OPTIONS,
-                                       {0}};
+static const sspfw_option options[] = {
+    {"factors", SSPFW_INT, .fallback = "8", .min = 1, .max = 65536,
+     .help = "the length of each feature's vector"},
+    {"init_std", SSPFW_NUMBER, .flags = SSPFW_ABOVE_MIN, .fallback = "0.01", .max = SSPFW_UNLIMITED,
+     .help = "the standard deviation of the first factors"},
+    BIAS_OPTION,
+    LOSS_OPTION,
+    SIZE_OPTIONS,
+    {0},
+};
 
 static const sspfw_model table = {
     .help = "a factorization machine: a linear model plus all pairs of features, on dense or sparse rows",
     .options = options,
-    .size = sizeof(fm),
+    .size = sizeof(struct fm),
     .create = create,
     .forward = forward,
     .backward = backward};

@@ -1,58 +1,53 @@
-/* Divides a side of a convolution into bands. */
+/* Divides one axis of a convolution into bands. */
 #include "plugins/nn/bands.h"
 
-static int64_t at_least_zero(int64_t value) {
-    return value > 0 ? value : 0;
-}
-
-static int64_t smaller(int64_t first, int64_t second) {
-    return first < second ? first : second;
-}
+#include <sys/param.h>
 
 /* The number of strides that stay below `limit`. */
-static int64_t strides_below(const side *along, int64_t limit) {
-    return (at_least_zero(limit) + along->stride - 1) / along->stride;
+static int64_t strides_below(const struct conv_axis *side, int64_t limit) {
+    return (MAX(limit, 0) + side->stride - 1) / side->stride;
 }
 
-static band lone_output(const side *along, int64_t output) {
-    const int64_t start = output * along->stride - along->padding, tap = at_least_zero(-start);
-    const int64_t terms = smaller(along->taps, along->inputs - start) - tap;
-    return terms > 0 ? (band){1, terms, start + tap, output, tap} : (band){.members = 1, .output = output};
+static struct band output_band(const struct conv_axis *side, int64_t output) {
+    const int64_t start = output * side->stride - side->padding, tap = MAX(-start, 0);
+    const int64_t terms = MIN(side->taps, side->inputs - start) - tap;
+    return terms > 0 ? (struct band){1, terms, start + tap, output, tap}
+                     : (struct band){.length = 1, .output = output};
 }
 
-static band lone_tap(const side *along, int64_t tap) {
-    const int64_t start = tap - along->padding, output = strides_below(along, -start);
-    const int64_t terms = smaller(along->outputs, strides_below(along, along->inputs - start)) - output;
-    return terms > 0 ? (band){1, terms, start + output * along->stride, output, tap}
-                     : (band){.members = 1, .tap = tap};
+static struct band tap_band(const struct conv_axis *side, int64_t tap) {
+    const int64_t start = tap - side->padding, output = strides_below(side, -start);
+    const int64_t terms = MIN(side->outputs, strides_below(side, side->inputs - start)) - output;
+    return terms > 0 ? (struct band){1, terms, start + output * side->stride, output, tap}
+                     : (struct band){.length = 1, .tap = tap};
 }
 
-static band lone_input(const side *along, int64_t input) {
-    const int64_t padded = input + along->padding,
-                  output = smaller(padded / along->stride, along->outputs - 1);
-    const int64_t tap = padded - output * along->stride;
-    const int64_t terms = smaller(output + 1, strides_below(along, along->taps - tap));
-    return terms > 0 ? (band){1, terms, input, output, tap} : (band){.members = 1, .input = input};
+static struct band input_band(const struct conv_axis *side, int64_t input) {
+    const int64_t padded = input + side->padding, output = MIN(padded / side->stride, side->outputs - 1);
+    const int64_t tap = padded - output * side->stride;
+    const int64_t terms = MIN(output + 1, strides_below(side, side->taps - tap));
+    return terms > 0 ? (struct band){1, terms, input, output, tap}
+                     : (struct band){.length = 1, .input = input};
 }
 
-int64_t bands_find(const side *along, band_kind pass, band *bands) {
-    band (*const lone[])(const side *, int64_t) = {lone_output, lone_tap, lone_input};
-    const int64_t members[] = {along->outputs, along->taps, along->inputs};
-    const int64_t spacing = pass == FOR_INPUTS ? along->stride : 1;
+int64_t bands_find(const struct conv_axis *side, enum conv_pass pass, struct band *bands) {
+    struct band (*const band_of[])(const struct conv_axis *, int64_t) = {output_band, tap_band, input_band};
+    const int64_t length[] = {side->outputs, side->taps, side->inputs};
+    const int64_t spacing = pass == FOR_INPUTS ? side->stride : 1;
     int64_t count = 0;
     for (int64_t phase = 0; phase < spacing; phase++) {
-        band open = {0};
-        for (int64_t member = phase; member < members[pass]; member += spacing) {
-            const band next = lone[pass](along, member);
-            if (open.members > 0 && next.terms == open.terms &&
-                (pass == FOR_TAPS ? next.output == open.output : next.tap == open.tap)) {
-                open.members++;
+        struct band current = {0};
+        for (int64_t position = phase; position < length[pass]; position += spacing) {
+            const struct band next = band_of[pass](side, position);
+            if (current.length > 0 && next.terms == current.terms &&
+                (pass == FOR_TAPS ? next.output == current.output : next.tap == current.tap)) {
+                current.length++;
             } else {
-                open = next;
+                current = next;
                 count++;
             }
             if (bands)
-                bands[count - 1] = open;
+                bands[count - 1] = current;
         }
     }
     return count;

@@ -4,75 +4,53 @@
 #include <inttypes.h>
 #include <math.h>
 
-void filter_transpose(const flow *now, float *turned, const filter_tensors *tensors, int64_t taps,
-                      int64_t inputs, int64_t outputs) {
-    for (int64_t at = 0; at < taps * inputs * outputs; at += inputs * outputs)
-        now->table->maps->transpose(turned + at, now->pass->weights + tensors->weight + at, inputs, outputs);
-}
-
-/* A bias is a weight whose input is always 1. */
-void filter_bias_gradient(const flow *now, const filter_tensors *tensors, int64_t first, int64_t count,
-                          int64_t outputs) {
-    static const float one = 1;
-    if (!tensors->has_bias)
-        return;
-    float *gradient = now->pass->gradient + tensors->bias;
-    const product job = {.a = &one,
-                         .b = now->output_gradient + first * outputs,
-                         .c = gradient,
-                         .rows = {ONCE, ONCE, ONCE},
-                         .depth = {ONCE, ONCE, {count, .b = outputs}},
-                         .columns = outputs,
-                         .addend = first > 0 ? gradient : NULL};
-    now->table->multiply(now->table, &job);
-}
-
-/* `weight` has the shape in files, and the view. */
-static bool add(network *net, const char *prefix, shape in, filter spec, sspfw_tensor weight) {
-    const int64_t reach = 2 * spec.padding - spec.kernel;
-    const shape out = {spec.out, (in.height + reach) / spec.stride + 1, (in.width + reach) / spec.stride + 1,
-                       .flat = in.flat};
-    const double fan_in = (double)in.channels * (double)(spec.kernel * spec.kernel);
-    if (fan_in * (double)spec.out > 1e12)
+/* Declares the tensors and adds the step. The caller has set the shape and the view of `weight`. */
+static bool add_filter(struct network *net, const char *prefix, struct shape in, struct filter filter,
+                       sspfw_tensor weight) {
+    const int64_t growth = 2 * filter.padding - filter.kernel;
+    const struct shape out = {filter.out, (in.height + growth) / filter.stride + 1,
+                              (in.width + growth) / filter.stride + 1, .flat = in.flat};
+    const double fan_in = (double)in.channels * (double)(filter.kernel * filter.kernel);
+    if (fan_in * (double)filter.out > 1e12)
         return network_refuse(net, "would have over 10^12 weights; make it smaller");
     weight.name = "weight";
     weight.init_uniform = 1 / sqrt(fan_in);
     const sspfw_tensor bias = {
-        .name = "bias", .rank = 1, .shape = {(uint64_t)spec.out}, .init_uniform = weight.init_uniform};
-    filter_tensors tensors = {.weight = network_tensor(net, prefix, weight), .has_bias = spec.bias};
-    if (spec.bias)
+        .name = "bias", .rank = 1, .shape = {(uint64_t)filter.out}, .init_uniform = weight.init_uniform};
+    struct filter_tensors tensors = {.weight = network_tensor(net, prefix, weight), .has_bias = filter.bias};
+    if (filter.bias)
         tensors.bias = network_tensor(net, prefix, bias);
-    if (net->winograd && winograd_suits(in, out, spec))
-        return winograd_add(net, out, spec.padding, tensors);
-    return direct_add(net, in, out, spec, tensors);
+    if (net->winograd && winograd_applies(in, out, filter))
+        return winograd_add(net, out, filter.padding, tensors);
+    return direct_add(net, in, out, filter, tensors);
 }
 
-bool network_convolution(network *net, const char *prefix, filter spec) {
-    const shape form = net->tip.form;
-    if (spec.kernel > (form.height < form.width ? form.height : form.width) + 2 * spec.padding)
+bool network_convolution(struct network *net, const char *prefix, struct filter filter) {
+    const struct shape shape = net->current.shape;
+    if (filter.kernel > MIN(shape.height, shape.width) + 2 * filter.padding)
         return network_refuse(net,
                               "has a kernel of %" PRId64 ", but its input is only %" PRId64 " x %" PRId64
                               "; use a smaller `kernel` or more `padding`",
-                              spec.kernel, form.height, form.width);
-    const uint64_t in = (uint64_t)form.channels, out = (uint64_t)spec.out, taps = (uint64_t)spec.kernel;
+                              filter.kernel, shape.height, shape.width);
+    const uint64_t in = (uint64_t)shape.channels, out = (uint64_t)filter.out, taps = (uint64_t)filter.kernel;
     const sspfw_tensor weight = {.rank = 4,
                                  .shape = {out, in, taps, taps},
                                  .view_rank = 3,
                                  .view_shape = {out, in, taps * taps},
                                  .view_strides = {1, out, in * out}};
-    return add(net, prefix, form, spec, weight);
+    return add_filter(net, prefix, shape, filter, weight);
 }
 
 /* After a flatten the inputs still lie pixel by pixel, so the view puts the weights in that order too. */
-bool network_dense(network *net, const char *prefix, int64_t out, bool bias) {
-    const shape form = net->tip.form;
-    const uint64_t units = (uint64_t)out, channels = (uint64_t)form.channels;
-    const uint64_t pixels = (uint64_t)(form.height * form.width);
+bool network_dense(struct network *net, const char *prefix, int64_t out, bool bias) {
+    const struct shape shape = net->current.shape;
+    const uint64_t units = (uint64_t)out, channels = (uint64_t)shape.channels;
+    const uint64_t pixels = (uint64_t)(shape.height * shape.width);
     const sspfw_tensor weight = {.rank = 2,
                                  .shape = {units, channels * pixels},
                                  .view_rank = 3,
                                  .view_shape = {units, channels, pixels},
                                  .view_strides = {1, units, channels * units}};
-    const filter spec = {.out = out, .kernel = 1, .stride = 1, .bias = bias};
-    return add(net, prefix, (shape){shape_floats(form), 1, 1, .flat = true}, spec, weight);
+    const struct filter filter = {.out = out, .kernel = 1, .stride = 1, .bias = bias};
+    return add_filter(net, prefix, (struct shape){shape_floats(shape), 1, 1, .flat = true}, filter, weight);
 }

@@ -8,70 +8,70 @@
 
 #include "plugins/nn/kernels/kernels.h"
 
-/* The most that a layer's `out` can be. */
-#define MOST_UNITS 16777216
+/* The upper limit of a layer's `out`. */
+#define MAX_UNITS 16777216
 
 /* One row of a step's input or output. In memory it is [height][width][channels]. */
-typedef struct {
+struct shape {
     int64_t channels, height, width;
-    bool flat;   /* later layers see a vector, though nothing has moved */
-    bool planar; /* it is [channels][height][width] instead, as batches and outputs are */
-} shape;
+    bool flat;   /* later layers see a vector; the order in memory is unchanged */
+    bool planar; /* the order is [channels][height][width], as in batches and outputs */
+};
 
-typedef struct step step;
+/* The output of a step, with the shape in which the next step sees it. */
+struct step_output {
+    struct step *step;
+    struct shape shape;
+};
 
-/* A point in the network, from which the next step reads. */
-typedef struct {
-    step *source;
-    shape form;
-} junction;
-
-typedef struct {
+struct network {
     const sspfw_host *host;
     sspfw_model_setup *setup; /* while building */
-    kernels table;
-    bool winograd;      /* convolutions may use that method */
-    step *first, *last; /* the first stands for the batch, and does nothing */
-    junction tip;
-    float *scratch; /* for any step, during one call */
+    struct kernels kernels;
+    bool winograd;              /* convolutions may use Winograd's method */
+    struct step *first, *last;  /* the first stands for the batch, and does nothing */
+    struct step_output current; /* what the next step will read */
+    float *scratch;             /* temporary memory, which a step may use during one call */
     int64_t scratch_floats;
 
     /* The layer being built, for messages and for the names of its tensors. */
-    const sspfw_value *where;
+    const sspfw_value *config;
     char title[64], prefix[24];
-} network;
+};
 
-typedef struct {
+struct filter {
     int64_t out, kernel, stride, padding;
     bool bias;
-} filter;
+};
 
-static inline int64_t shape_floats(shape form) {
-    return form.channels * form.height * form.width;
+static inline int64_t shape_floats(struct shape shape) {
+    return shape.channels * shape.height * shape.width;
 }
 
-/* Building. Each is false once it has failed the instance. `prefix` starts the names of its tensors. */
-bool network_start(network *net, const sspfw_host *host, sspfw_model_setup *setup);
-bool network_dense(network *net, const char *prefix, int64_t out, bool bias);
-bool network_convolution(network *net, const char *prefix, filter spec);
-bool network_batch_norm(network *net, const char *prefix, step *addend); /* adds its output, unless NULL */
-bool network_activation(network *net, activation function);
-bool network_pool(network *net, bool maximum, int64_t height, int64_t width, int64_t stride);
-bool network_dropout(network *net, double rate, bool whole_channels);
-bool network_interleave(network *net); /* makes sure that the tip is not planar */
-void network_flatten(network *net);
-bool network_finish(network *net);
+/* These build the network. Each returns false after it has reported an error to the host. `prefix` starts the
+ * names of the layer's tensors. */
+bool network_start(struct network *net, const sspfw_host *host, sspfw_model_setup *setup);
+bool network_dense(struct network *net, const char *prefix, int64_t out, bool bias);
+bool network_convolution(struct network *net, const char *prefix, struct filter filter);
+/* Adds the output of `addend` to its own, unless that is NULL. */
+bool network_batch_norm(struct network *net, const char *prefix, struct step *addend);
+bool network_activation(struct network *net, enum activation function);
+bool network_pool(struct network *net, bool is_max, int64_t height, int64_t width, int64_t stride);
+bool network_dropout(struct network *net, double rate, bool whole_channels);
+bool network_interleave(struct network *net); /* adds a step if `current` is planar */
+void network_flatten(struct network *net);
+bool network_finish(struct network *net);
 
 /* Sets the layer being built. */
-void network_begin_layer(network *net, const sspfw_value *where, uint64_t index, const char *type);
+void network_begin_layer(struct network *net, const sspfw_value *config, uint64_t index, const char *type);
 
-/* Tells the host of that layer, and of the shape at the tip. */
-void network_end_layer(const network *net, const char *type);
+/* Reports that layer and its output's shape to the host. */
+void network_end_layer(const struct network *net, const char *type);
 
-/* Fails the instance with a message about that layer. */
-bool network_refuse(const network *net, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Reports an error about that layer to the host, and returns false. */
+bool network_refuse(const struct network *net, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Running. `self` starts with a network. */
+/* A model's `forward` and `backward`. `self` points to a struct that starts with a network. */
 int32_t network_forward(void *self, const sspfw_pass *pass);
 int32_t network_backward(void *self, const sspfw_pass *pass);
 

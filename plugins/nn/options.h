@@ -5,26 +5,21 @@
 #include <sspfw/model.h>
 
 #define BIAS_OPTION                                                                                          \
-    { .name = "bias", .type = SSPFW_BOOL, .fallback = "true", .help = "add a constant to each output" }
+    { "bias", SSPFW_BOOL, .fallback = "true", .help = "add a constant to each output" }
 
 /* The choices are in the order of SSPFW_LOSS_*. */
 #define LOSS_OPTION                                                                                          \
     {                                                                                                        \
-        .name = "loss", .type = SSPFW_CHOICE, .choices = "mse|cross_entropy|logistic",                       \
-        .help = "by default mse for regression and cross_entropy for classes"                                \
+        "loss", SSPFW_CHOICE, .choices = "mse|cross_entropy|logistic",                                       \
+                              .help = "by default mse for regression and cross_entropy for classes"          \
     }
 
 /* The host reads these two, and gives the model rows of that form. */
 #define SIZE_OPTIONS                                                                                         \
-    {.name = "inputs",                                                                                       \
-     .type = SSPFW_INT,                                                                                      \
-     .flags = SSPFW_LIST,                                                                                    \
-     .min = 1,                                                                                               \
-     .max = 4e9,                                                                                             \
-     .help = "the size or the shape of a row, where no dataset gives it"},                                   \
+    {"inputs", SSPFW_INT,  .flags = SSPFW_LIST,                                                              \
+     .min = 1, .max = 4e9, .help = "the size or the shape of a row, where no dataset gives it"},             \
     {                                                                                                        \
-        .name = "outputs", .type = SSPFW_INT, .min = 1, .max = 1e9,                                          \
-        .help = "floats in a row of output, likewise"                                                        \
+        "outputs", SSPFW_INT, .min = 1, .max = 1e9, .help = "floats in a row of output, likewise"            \
     }
 
 /* Sets setup->loss and setup->outputs from the option. */

@@ -1,72 +1,68 @@
-/* What each kind of step supplies to a network, and gets from it. */
+/* The interface between a network and each kind of step. */
 #ifndef PLUGINS_NN_STEP_H
 #define PLUGINS_NN_STEP_H
 
 #include "plugins/nn/network.h"
 
 /* What one call of a step works on. */
-typedef struct {
+struct step_args {
     const sspfw_pass *pass;
-    const kernels *table;
+    const struct kernels *kernels;
+    const struct vector_ops *ops; /* kernels->ops */
     int64_t rows;
     const float *input, *addend;
     float *output, *scratch;
 
-    /* In the backward pass. A step with `relu` finds its gradient gated already, by the steps that read it.
-     */
+    /* For the backward pass. The steps that read a fused ReLU's output apply its backward pass. */
     const float *output_gradient;
-    float *input_gradient; /* NULL if nothing before it learns */
-    const float *carried;  /* to add to that: what other readers of the input gave. Only for convolutions */
-    const float *gate;     /* the input, if it came from a step with `relu` */
-} flow;
+    float *input_gradient;        /* NULL if no earlier step has weights */
+    const float *gradient_addend; /* from the input's other readers; only convolutions get one */
+    const float *relu_output;     /* the input, if it came from a step with `relu` */
+};
 
-typedef struct {
-    void (*forward)(const step *self, const flow *now);
-    void (*backward)(const step *self, const flow *now);
+struct step_kind {
+    void (*forward)(const struct step *step, const struct step_args *args);
+    void (*backward)(const struct step *step, const struct step_args *args);
     uint64_t size; /* of `state` */
     bool has_weights;
-    bool fuses_relu; /* `forward` heeds step.relu */
-    bool fuses_gate; /* `backward` heeds flow.gate; for other kinds the network makes a pass of its own */
-} step_kind;
+    bool fuses_relu;          /* `forward` applies step.relu */
+    bool fuses_relu_backward; /* `backward` applies step_args.relu_output; otherwise the network does */
+};
 
 /* Memory that several steps use in turn. */
-typedef struct {
+struct buffer {
     float *data;
     int64_t floats; /* in a row */
     int users;
-} buffer;
-
-struct step {
-    const step_kind *kind;
-    void *state;
-    uint64_t number;
-    step *previous, *next;
-    step *source, *addend; /* whose outputs it reads */
-    shape in, out;
-    bool relu;
-    bool learns; /* it has weights, or its input depends on some */
-    int readers;
-    buffer *output, *gradient, *input_gradient, *carried;
 };
 
-/* Appends a step that reads the tip, and moves the tip to its output. NULL if the instance failed. */
-step *network_add(network *net, const step_kind *kind, shape out);
+struct step {
+    const struct step_kind *kind;
+    void *state;
+    uint64_t number;
+    struct step *previous, *next;
+    struct step *source, *addend; /* the steps whose outputs it reads; `addend` may be NULL */
+    struct shape in, out;
+    bool relu;
+    bool needs_gradient; /* it has weights, or its input depends on some */
+    int readers;
+    struct buffer *output, *gradient, *input_gradient, *gradient_addend;
+};
 
-/* The last step, which copies to pass->output in PyTorch's order. */
-bool network_add_output(network *net);
+/* Appends a step that reads net->current, and makes its output current. Returns NULL after an error. */
+struct step *network_add(struct network *net, const struct step_kind *kind, struct shape out);
 
-/* Gives the steps their buffers. */
-bool network_allocate(network *net);
+/* Appends a step that turns planar rows into interleaved ones, or the reverse. */
+bool network_switch_layout(struct network *net);
 
 /* Declares a tensor whose name is `prefix` and then tensor.name. */
-uint64_t network_tensor(const network *net, const char *prefix, sspfw_tensor tensor);
+uint64_t network_tensor(const struct network *net, const char *prefix, sspfw_tensor tensor);
 
-static inline void network_need_scratch(network *net, int64_t floats) {
-    if (net->scratch_floats < floats)
-        net->scratch_floats = floats;
+static inline void network_reserve_scratch(struct network *net, int64_t floats) {
+    net->scratch_floats = MAX(net->scratch_floats, floats);
 }
 
-static inline void *network_memory(const network *net, int64_t count, uint64_t size) {
+static inline void *network_alloc(const struct network *net, int64_t count, uint64_t size) {
     return net->host->allocate(net->host, (uint64_t)count, size);
 }
 

@@ -12,165 +12,173 @@ enum {
     /* Tiles go in groups whose points stay in the second-level cache. Each group reads all the weights'
      * points, so it is never very small. */
     GROUP_FLOATS = 65536,
-    FEWEST_IN_GROUP = 36,
+    MIN_GROUP_TILES = 36,
 
-    /* Below these, or above this, the transforms cost more than they save. */
-    FEWEST_TILES = 4,      /* in an image */
-    FEWEST_IN_TILE = 12,   /* outputs, on average */
-    MOST_PAIRS = 256 * 256 /* of an input and an output channel */
+    /* Outside these limits, the transforms cost more than they save. */
+    MIN_TILES = 4,                /* in an image */
+    MIN_TILE_OUTPUTS = 12,        /* outputs, on average */
+    MAX_CHANNEL_PAIRS = 256 * 256 /* of an input and an output channel */
 };
 
-typedef struct {
-    filter_tensors tensors;
-    tiling in, out, taps;
-    int64_t tiles, group; /* in an image, and at a time */
-} winograd;
+struct winograd {
+    struct filter_tensors tensors;
+    struct tiling in, out, taps;
+    int64_t tiles, group; /* tiles in an image, and tiles in a group */
+};
 
-/* The scratch memory. Each is 36 planes. */
-typedef struct {
+/* The parts of the scratch memory. Each has a plane for each of the 36 points. */
+struct winograd_buffers {
     float *in, *out, *taps, *tap_gradient;
-} points;
+};
 
-static points points_of(const winograd *layer, float *scratch) {
-    float *out = scratch + TILE_POINTS * layer->in.plane, *taps = out + TILE_POINTS * layer->out.plane;
-    return (points){scratch, out, taps, taps + TILE_POINTS * layer->taps.plane};
+static struct winograd_buffers split_scratch(const struct winograd *layer, float *scratch) {
+    float *out = scratch + TILE_POINTS * layer->in.point_stride,
+          *taps = out + TILE_POINTS * layer->out.point_stride;
+    return (struct winograd_buffers){scratch, out, taps, taps + TILE_POINTS * layer->taps.point_stride};
 }
 
-static tiling some_tiles(tiling all, int64_t first, int64_t count) {
-    all.first = first;
-    all.count = count;
-    return all;
+static struct tiling tile_range(struct tiling tiling, int64_t first, int64_t count) {
+    tiling.first = first;
+    tiling.count = count;
+    return tiling;
 }
 
 /* At each point, [tiles][from's channels] times the weights gives [tiles][to's channels]. */
-static void multiply_points(const winograd *layer, const flow *now, const tiling *to, float *c,
-                            const tiling *from, const float *a) {
-    const product job = {.a = a,
-                         .b = points_of(layer, now->scratch).taps,
-                         .c = c,
-                         .rows = {ONCE, ONCE, {to->count, .a = from->channels, .c = to->channels}},
-                         .depth = {ONCE, ONCE, {from->channels, .a = 1, .b = to->channels}},
-                         .columns = to->channels,
-                         .repeats = {TILE_POINTS - 1, from->plane, layer->taps.plane, to->plane}};
-    now->table->multiply(now->table, &job);
+static void multiply_points(const struct winograd *layer, const struct step_args *args,
+                            const struct tiling *to, float *c, const struct tiling *from, const float *a) {
+    const struct product product = {
+        .a = a,
+        .b = split_scratch(layer, args->scratch).taps,
+        .c = c,
+        .rows = {NO_AXIS, NO_AXIS, {to->count, .a = from->channels, .c = to->channels}},
+        .depth = {NO_AXIS, NO_AXIS, {from->channels, .a = 1, .b = to->channels}},
+        .columns = to->channels,
+        .repeats = {TILE_POINTS - 1, from->point_stride, layer->taps.point_stride, to->point_stride}};
+    args->kernels->multiply(args->kernels, &product);
 }
 
-static void forward(const step *self, const flow *now) {
-    const winograd *layer = self->state;
-    const map_kernels *maps = now->table->maps;
-    const points at = points_of(layer, now->scratch);
-    maps->to_points(&layer->taps, at.taps, now->pass->weights + layer->tensors.weight);
-    for (int64_t first = 0, count = 0; first < now->rows * layer->tiles; first += count) {
-        count = next_share(now->rows * layer->tiles - first, layer->group);
-        tiling in = some_tiles(layer->in, first, count), out = some_tiles(layer->out, first, count);
-        out.bias = layer->tensors.has_bias ? now->pass->weights + layer->tensors.bias : NULL;
-        out.relu = self->relu;
-        maps->to_points(&in, at.in, now->input);
-        multiply_points(layer, now, &out, at.out, &in, at.in);
-        maps->from_points(&out, now->output, at.out);
+static void forward(const struct step *step, const struct step_args *args) {
+    const struct winograd *layer = step->state;
+    const struct winograd_buffers buffers = split_scratch(layer, args->scratch);
+    args->ops->to_winograd(&layer->taps, buffers.taps, args->pass->weights + layer->tensors.weight);
+    for (int64_t first = 0, count = 0; first < args->rows * layer->tiles; first += count) {
+        count = next_block_size(args->rows * layer->tiles - first, layer->group);
+        struct tiling in = tile_range(layer->in, first, count), out = tile_range(layer->out, first, count);
+        out.bias = layer->tensors.has_bias ? args->pass->weights + layer->tensors.bias : NULL;
+        out.relu = step->relu;
+        args->ops->to_winograd(&in, buffers.in, args->input);
+        multiply_points(layer, args, &out, buffers.out, &in, buffers.in);
+        args->ops->from_winograd(&out, args->output, buffers.out);
     }
 }
 
-static void weight_gradient(const winograd *layer, const flow *now, const tiling *in, const tiling *out) {
-    const points at = points_of(layer, now->scratch);
-    now->table->maps->to_points(in, at.in, now->input);
-    const product job = {.a = at.in,
-                         .b = at.out,
-                         .c = at.tap_gradient,
-                         .rows = {ONCE, ONCE, {in->channels, .a = 1, .c = out->channels}},
-                         .depth = {ONCE, ONCE, {in->count, .a = in->channels, .b = out->channels}},
-                         .columns = out->channels,
-                         .repeats = {TILE_POINTS - 1, in->plane, out->plane, layer->taps.plane},
-                         .addend = in->first > 0 ? at.tap_gradient : NULL};
-    now->table->multiply(now->table, &job);
+static void weight_gradient(const struct winograd *layer, const struct step_args *args,
+                            const struct tiling *in, const struct tiling *out) {
+    const struct winograd_buffers buffers = split_scratch(layer, args->scratch);
+    args->ops->to_winograd(in, buffers.in, args->input);
+    const struct product product = {
+        .a = buffers.in,
+        .b = buffers.out,
+        .c = buffers.tap_gradient,
+        .rows = {NO_AXIS, NO_AXIS, {in->channels, .a = 1, .c = out->channels}},
+        .depth = {NO_AXIS, NO_AXIS, {in->count, .a = in->channels, .b = out->channels}},
+        .columns = out->channels,
+        .repeats = {TILE_POINTS - 1, in->point_stride, out->point_stride, layer->taps.point_stride},
+        .addend = in->first > 0 ? buffers.tap_gradient : NULL};
+    args->kernels->multiply(args->kernels, &product);
 }
 
-/* Squares of inputs overlap. So an image is cleared before its first tile, and finished after its last. */
-static void input_gradient(const step *self, const flow *now, const tiling *in, const tiling *out) {
-    const winograd *layer = self->state;
-    const points at = points_of(layer, now->scratch);
-    const int64_t image = shape_floats(self->in), tiles = layer->tiles, end = in->first + in->count;
+/* Input windows overlap, so an image is zeroed before its first tile and finished after its last. */
+static void input_gradient(const struct step *step, const struct step_args *args, const struct tiling *in,
+                           const struct tiling *out) {
+    const struct winograd *layer = step->state;
+    const struct winograd_buffers buffers = split_scratch(layer, args->scratch);
+    const int64_t image = shape_floats(step->in), tiles = layer->tiles, end = in->first + in->count;
     for (int64_t row = (in->first + tiles - 1) / tiles; row * tiles < end; row++)
-        memset(now->input_gradient + row * image, 0, (size_t)image * sizeof(float));
-    multiply_points(layer, now, in, at.in, out, at.out);
-    now->table->maps->from_points(in, now->input_gradient, at.in);
+        memset(args->input_gradient + row * image, 0, (size_t)image * sizeof(float));
+    multiply_points(layer, args, in, buffers.in, out, buffers.out);
+    args->ops->from_winograd(in, args->input_gradient, buffers.in);
     const int64_t start = in->first / tiles * image;
-    float *finished = now->input_gradient + start;
-    if (now->carried || now->gate)
-        now->table->maps->slope(RELU, finished, finished, now->carried ? now->carried + start : NULL,
-                                now->gate ? now->gate + start : NULL, end / tiles * image - start);
+    float *finished = args->input_gradient + start;
+    if (args->gradient_addend || args->relu_output)
+        args->ops->activate_backward(
+            RELU, finished, finished, args->gradient_addend ? args->gradient_addend + start : NULL,
+            args->relu_output ? args->relu_output + start : NULL, end / tiles * image - start);
 }
 
-static void backward(const step *self, const flow *now) {
-    const winograd *layer = self->state;
-    const map_kernels *maps = now->table->maps;
-    const points at = points_of(layer, now->scratch);
-    const int64_t pixels = self->out.height * self->out.width;
-    if (now->input_gradient) {
-        float *turned = at.tap_gradient; /* free as yet */
-        filter_transpose(now, turned, &layer->tensors, 9, layer->in.channels, layer->out.channels);
-        maps->to_points(&layer->taps, at.taps, turned);
+static void backward(const struct step *step, const struct step_args *args) {
+    const struct winograd *layer = step->state;
+    const struct winograd_buffers buffers = split_scratch(layer, args->scratch);
+    const int64_t pixels = step->out.height * step->out.width;
+    if (args->input_gradient) {
+        float *transposed = buffers.tap_gradient; /* not yet in use */
+        filter_transpose(args, transposed, &layer->tensors, 9, layer->in.channels, layer->out.channels);
+        args->ops->to_winograd(&layer->taps, buffers.taps, transposed);
     }
-    for (int64_t first = 0, count = 0; first < now->rows * layer->tiles; first += count) {
-        count = next_share(now->rows * layer->tiles - first, layer->group);
-        const tiling in = some_tiles(layer->in, first, count), out = some_tiles(layer->out, first, count);
-        maps->to_points(&out, at.out, now->output_gradient);
-        weight_gradient(layer, now, &in, &out);
-        if (now->input_gradient)
-            input_gradient(self, now, &in, &out);
+    for (int64_t first = 0, count = 0; first < args->rows * layer->tiles; first += count) {
+        count = next_block_size(args->rows * layer->tiles - first, layer->group);
+        const struct tiling in = tile_range(layer->in, first, count),
+                            out = tile_range(layer->out, first, count);
+        args->ops->to_winograd(&out, buffers.out, args->output_gradient);
+        weight_gradient(layer, args, &in, &out);
+        if (args->input_gradient)
+            input_gradient(step, args, &in, &out);
 
         /* The images that this group finishes are still in the cache. */
         const int64_t from = first / layer->tiles * pixels, to = (first + count) / layer->tiles * pixels;
-        filter_bias_gradient(now, &layer->tensors, from, to - from, self->out.channels);
+        filter_bias_gradient(args, &layer->tensors, from, to - from, step->out.channels);
     }
-    maps->from_points(&layer->taps, now->pass->gradient + layer->tensors.weight, at.tap_gradient);
+    args->ops->from_winograd(&layer->taps, args->pass->gradient + layer->tensors.weight,
+                             buffers.tap_gradient);
 }
 
 static int64_t tiles_along(int64_t pixels) {
     return (pixels + TILE_SIDE - 1) / TILE_SIDE;
 }
 
-bool winograd_suits(shape in, shape out, filter spec) {
+bool winograd_applies(struct shape in, struct shape out, struct filter filter) {
     const int64_t tiles = tiles_along(out.height) * tiles_along(out.width);
-    return spec.kernel == 3 && spec.stride == 1 && spec.padding < 3 && !in.planar &&
+    return filter.kernel == 3 && filter.stride == 1 && filter.padding < 3 && !in.planar &&
            in.channels % TILE_CHANNELS == 0 && out.channels % TILE_CHANNELS == 0 &&
-           in.channels * out.channels <= MOST_PAIRS && tiles >= FEWEST_TILES &&
-           out.height * out.width >= FEWEST_IN_TILE * tiles;
+           in.channels * out.channels <= MAX_CHANNEL_PAIRS && tiles >= MIN_TILES &&
+           out.height * out.width >= MIN_TILE_OUTPUTS * tiles;
 }
 
 /* Planes lie an odd number of cache lines apart, which spreads the 36 over the cache's sets. */
-static tiling tile(tile_role role, shape form, shape out, int64_t padding, int64_t group) {
-    return (tiling){.role = role,
-                    .channels = form.channels,
-                    .height = form.height,
-                    .width = form.width,
-                    .padding = padding,
-                    .down = tiles_along(out.height),
-                    .across = tiles_along(out.width),
-                    .count = group,
-                    .plane = group * form.channels | TILE_CHANNELS};
+static struct tiling make_tiling(enum tile_kind kind, struct shape shape, struct shape out, int64_t padding,
+                                 int64_t group) {
+    return (struct tiling){.kind = kind,
+                           .channels = shape.channels,
+                           .height = shape.height,
+                           .width = shape.width,
+                           .padding = padding,
+                           .tiles_down = tiles_along(out.height),
+                           .tiles_across = tiles_along(out.width),
+                           .count = group,
+                           .point_stride = group * shape.channels | TILE_CHANNELS};
 }
 
-bool winograd_add(network *net, shape out, int64_t padding, filter_tensors tensors) {
-    static const step_kind kind = {.forward = forward,
-                                   .backward = backward,
-                                   .size = sizeof(winograd),
-                                   .has_weights = true,
-                                   .fuses_relu = true,
-                                   .fuses_gate = true};
-    const step *made = network_add(net, &kind, out);
-    if (!made)
+bool winograd_add(struct network *net, struct shape out, int64_t padding, struct filter_tensors tensors) {
+    static const struct step_kind kind = {.forward = forward,
+                                          .backward = backward,
+                                          .size = sizeof(struct winograd),
+                                          .has_weights = true,
+                                          .fuses_relu = true,
+                                          .fuses_relu_backward = true};
+    const struct step *step = network_add(net, &kind, out);
+    if (!step)
         return false;
-    const int64_t fitting = GROUP_FLOATS / TILE_POINTS / (made->in.channels + out.channels);
-    const int64_t group = fitting > FEWEST_IN_GROUP ? fitting : FEWEST_IN_GROUP;
-    const shape taps = {.channels = made->in.channels * out.channels, .height = 3, .width = 3};
-    winograd *layer = made->state;
-    *layer = (winograd){.tensors = tensors,
-                        .in = tile(OF_INPUTS, made->in, out, padding, group),
-                        .out = tile(OF_OUTPUTS, out, out, 0, group),
-                        .taps = tile(OF_TAPS, taps, taps, 0, 1),
-                        .tiles = tiles_along(out.height) * tiles_along(out.width),
-                        .group = group};
-    network_need_scratch(net, TILE_POINTS * (layer->in.plane + layer->out.plane + 2 * layer->taps.plane));
+    const int64_t group =
+        MAX(GROUP_FLOATS / TILE_POINTS / (step->in.channels + out.channels), MIN_GROUP_TILES);
+    const struct shape taps = {.channels = step->in.channels * out.channels, .height = 3, .width = 3};
+    struct winograd *layer = step->state;
+    *layer = (struct winograd){.tensors = tensors,
+                               .in = make_tiling(INPUT_TILE, step->in, out, padding, group),
+                               .out = make_tiling(OUTPUT_TILE, out, out, 0, group),
+                               .taps = make_tiling(WEIGHT_TILE, taps, taps, 0, 1),
+                               .tiles = tiles_along(out.height) * tiles_along(out.width),
+                               .group = group};
+    network_reserve_scratch(
+        net, TILE_POINTS * (layer->in.point_stride + layer->out.point_stride + 2 * layer->taps.point_stride));
     return true;
 }

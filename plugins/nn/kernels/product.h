@@ -10,77 +10,83 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/param.h>
 
 enum {
     AXES = 3,
     INNER = AXES - 1
 };
 
-/* `count` positions, and the floats from one to the next in each matrix. */
-typedef struct {
+/* One loop of a product: `count` positions, and the stride in floats through each of the matrices. */
+struct axis {
     int64_t count;
     int64_t a, b, c;
-} axis;
+};
 
-#define ONCE                                                                                                 \
+#define NO_AXIS                                                                                              \
     { .count = 1 }
 
-typedef struct {
+struct product {
     const float *a, *b;
     float *c;
-    axis rows[AXES];  /* outermost first; they step through a and c */
-    axis depth[AXES]; /* these step through a and b. With a count of 0 the sum is 0 */
-    int64_t columns;  /* adjacent in b and c */
-    axis repeats;     /* more products like this one, each a step further on */
+    struct axis rows[AXES]; /* outermost first; they step through a and c */
+    struct axis
+        depth[AXES];     /* the axes of the sum; they step through a and b. A count of 0 gives a sum of 0 */
+    int64_t columns;     /* the columns, which are contiguous in b and c */
+    struct axis repeats; /* `count` further products of this shape, each one stride on in a, b and c */
 
-    /* Each may be NULL. `addend` and `gate` are laid out as c is, and `addend` may be c. */
+    /* The epilogue, applied to each sum. Each may be NULL. `addend` and `relu_output` have the layout of c,
+     * and `addend` may be c itself. */
     const float *bias, *addend;
-    const float *gate; /* c is 0 where this is not above 0: the backward pass of a ReLU */
+    const float *relu_output; /* the backward pass of a ReLU: c is 0 where this is not above 0 */
     bool relu;
-} product;
+};
 
-static inline int64_t axes_count(const axis *axes) {
+static inline int64_t axes_count(const struct axis *axes) {
     return axes[0].count * axes[1].count * axes[2].count;
 }
 
-/* How much of what is `left` to take next: `most`, but the last two shares are even so that none is tiny. */
-static inline int64_t next_share(int64_t left, int64_t most) {
-    if (left <= most)
-        return left;
-    return left < 2 * most ? (left + 1) / 2 : most;
+/* Returns the size of the next block: `limit`, except that the last two blocks are equal, so that neither is
+ * tiny. */
+static inline int64_t next_block_size(int64_t remaining, int64_t limit) {
+    if (remaining <= limit)
+        return remaining;
+    return remaining < 2 * limit ? (remaining + 1) / 2 : limit;
 }
 
-/* The same product with as few axes as can be, and a long one innermost in `depth`. */
-product product_simplify(const product *given);
+/* Returns the same product with contiguous axes merged, and with a long axis innermost in `depth`. */
+struct product product_simplify(const struct product *original);
 
-/* Where rows `first` to `first + count - 1` start in a and in c. */
-void product_find_rows(const product *whole, int64_t first, int64_t count, int64_t *in_a, int64_t *in_c);
+/* Writes the offsets in a and in c of the rows `first` to `first + count - 1`. */
+void product_find_rows(const struct product *simplified, int64_t first, int64_t count, int64_t *a_offsets,
+                       int64_t *c_offsets);
 
-/* Cuts the sum into products of at most `most` terms which, done in order, equal the whole. Start `*done` at
- * 0, and call again until it returns false; there is always one part. Needs a simplified product. */
-bool product_next_part(const product *whole, int64_t most, int64_t *done, product *part);
+/* Splits the sum of a simplified product into parts of at most `max_terms` terms, which must be multiplied in
+ * order. Start with `*done` at 0, and call until it returns false. There is always at least one part. */
+bool product_next_part(const struct product *simplified, int64_t max_terms, int64_t *done,
+                       struct product *part);
 
 /* Moves on to the next repeat, if there is one. */
-static inline bool product_repeat(product *job) {
-    if (job->repeats.count == 0)
+static inline bool product_repeat(struct product *product) {
+    if (product->repeats.count == 0)
         return false;
-    job->repeats.count--;
-    job->a += job->repeats.a;
-    job->b += job->repeats.b;
-    job->c += job->repeats.c;
-    if (job->addend)
-        job->addend += job->repeats.c;
-    if (job->gate)
-        job->gate += job->repeats.c;
+    product->repeats.count--;
+    product->a += product->repeats.a;
+    product->b += product->repeats.b;
+    product->c += product->repeats.c;
+    if (product->addend)
+        product->addend += product->repeats.c;
+    if (product->relu_output)
+        product->relu_output += product->repeats.c;
     return true;
 }
 
-/* Completes element `column` of the row that starts at `row` in c, given its sum. */
-static inline void product_finish(const product *part, int64_t row, int64_t column, float sum) {
+/* Applies the epilogue to `sum`, and stores it in `column` of the row at offset `row` in c. */
+static inline void product_store(const struct product *part, int64_t row, int64_t column, float sum) {
     const int64_t at = row + column;
     sum += part->bias ? part->bias[column] : 0;
     sum += part->addend ? part->addend[at] : 0;
-    const bool blocked = (part->relu && sum < 0) || (part->gate && part->gate[at] <= 0);
+    const bool blocked = (part->relu && sum < 0) || (part->relu_output && part->relu_output[at] <= 0);
     part->c[at] = blocked ? 0 : sum;
 }
 

@@ -32,7 +32,7 @@
 #define SHUFFLE(first, second, lanes) __builtin_shufflevector(first, second, lanes)
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #else
-#define SHUFFLE(first, second, lanes) __builtin_shuffle(first, second, (integers){lanes})
+#define SHUFFLE(first, second, lanes) __builtin_shuffle(first, second, (int_vector){lanes})
 #define UNROLLED _Pragma("GCC unroll 16")
 #endif
 
@@ -43,62 +43,62 @@ enum {
 };
 
 typedef float vector __attribute__((vector_size(VECTOR_BYTES)));
-typedef int32_t integers __attribute__((vector_size(VECTOR_BYTES)));
-typedef uint32_t words __attribute__((vector_size(VECTOR_BYTES)));
-typedef float unaligned __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
+typedef int32_t int_vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef uint32_t uint_vector __attribute__((vector_size(VECTOR_BYTES)));
+typedef float unaligned_vector __attribute__((vector_size(VECTOR_BYTES), aligned(4), may_alias));
 
 INLINE vector splat(float value) {
     return value - (vector){0};
 }
 
-/* `load` and `store` touch only the first `left` floats if that is less than a vector, so that no array
- * needs padding. The other lanes load as 0. */
-INLINE vector load(const void *from, int64_t left) {
-    if (__builtin_expect(left >= LANES, 1))
-        return *(const unaligned *)from;
+/* If `remaining` is less than a vector, `load` and `store` touch only that many floats, so no array needs
+ * padding. The other lanes load as 0. */
+INLINE vector load(const void *from, int64_t remaining) {
+    if (__builtin_expect(remaining >= LANES, 1))
+        return *(const unaligned_vector *)from;
 #if VECTOR_BYTES == 64
     return _mm512_maskz_loadu_ps((__mmask16)((1U << left) - 1), from);
 #elif VECTOR_BYTES == 32
-    return _mm256_maskload_ps(from, (__m256i)((integers){LANE_NUMBERS} < (int32_t)left));
+    return _mm256_maskload_ps(from, (__m256i)((int_vector){LANE_NUMBERS} < (int32_t)left));
 #else
     int32_t lanes[3] = {0};
     UNROLLED for (int i = 0; i < 3; i++) {
-        if (i < left)
+        if (i < remaining)
             memcpy(&lanes[i], (const float *)from + i, sizeof(float));
     }
-    return (vector)(integers){lanes[0], lanes[1], lanes[2], 0};
+    return (vector)(int_vector){lanes[0], lanes[1], lanes[2], 0};
 #endif
 }
 
-INLINE void store(void *to, vector value, int64_t left) {
-    if (__builtin_expect(left >= LANES, 1)) {
-        *(unaligned *)to = value;
+INLINE void store(void *to, vector value, int64_t remaining) {
+    if (__builtin_expect(remaining >= LANES, 1)) {
+        *(unaligned_vector *)to = value;
         return;
     }
 #if VECTOR_BYTES == 64
     _mm512_mask_storeu_ps(to, (__mmask16)((1U << left) - 1), value);
 #elif VECTOR_BYTES == 32
-    _mm256_maskstore_ps(to, (__m256i)((integers){LANE_NUMBERS} < (int32_t)left), value);
+    _mm256_maskstore_ps(to, (__m256i)((int_vector){LANE_NUMBERS} < (int32_t)left), value);
 #else
     UNROLLED for (int i = 0; i < 3; i++) {
-        const int32_t lane = ((integers)value)[i];
-        if (i < left)
+        const int32_t lane = ((int_vector)value)[i];
+        if (i < remaining)
             memcpy((float *)to + i, &lane, sizeof lane);
     }
 #endif
 }
 
-INLINE vector choose(integers condition, vector yes, vector no) {
-    return (vector)((condition & (integers)yes) | (~condition & (integers)no));
+INLINE vector blend(int_vector condition, vector yes, vector no) {
+    return (vector)((condition & (int_vector)yes) | (~condition & (int_vector)no));
 }
 
-/* Comparisons with NaN are false, so these two let it through. */
-INLINE vector rectify(vector x) {
-    return choose(x < 0, splat(0), x);
+/* Comparisons with NaN are false, so a NaN passes through `relu` and `relu_backward`. */
+INLINE vector relu(vector x) {
+    return blend(x < 0, splat(0), x);
 }
 
-INLINE vector gate(vector gradient, vector y) {
-    return choose(y <= 0, splat(0), gradient);
+INLINE vector relu_backward(vector gradient, vector y) {
+    return blend(y <= 0, splat(0), gradient);
 }
 
 #endif

@@ -8,17 +8,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define EACH_TABLE(table) for (const kernels *(table) = tuned_tables(); (table)->maps; (table)++)
+#define EACH_TABLE(name) for (const struct kernels *(name) = tuned_tables(); (name)->ops; (name)++)
 
-static const kernels *tuned_tables(void) {
+static const struct kernels *tuned_tables(void) {
 #if defined(__x86_64__)
-    static const kernels tables[] = {{multiply_64, &maps_64, NULL},
-                                     {multiply_32, &maps_32, NULL},
-                                     {multiply_reference, &maps_16, NULL},
-                                     {0}};
+    static const struct kernels tables[] = {
+        {multiply_64, &ops_64, NULL}, {multiply_32, &ops_32, NULL}, {multiply_reference, &ops_16, NULL}, {0}};
     return tables + !__builtin_cpu_supports("avx512f") + !__builtin_cpu_supports("avx2");
 #else
-    static const kernels tables[] = {{multiply_16, &maps_16, NULL}, {0}};
+    static const kernels tables[] = {{multiply_16, &ops_16, NULL}, {0}};
     return tables;
 #endif
 }
@@ -43,35 +41,35 @@ static bool same_floats(const float *found, const float *wanted, int64_t count) 
 
 /* The bits of `variant` choose gaps between the axes, and each of the four finishing touches. */
 static void check_product(const int64_t *rows, const int64_t *depth, int64_t columns, uint64_t variant) {
-    product job = {.columns = columns, .relu = variant & 1};
+    struct product product = {.columns = columns, .relu = variant & 1};
     int64_t a = 1, b = columns, c = columns;
     const int64_t gap = variant & 16 ? 3 : 0;
     for (int i = INNER; i >= 0; i--) {
-        job.depth[i] = (axis){depth[i], .a = a, .b = b};
+        product.depth[i] = (struct axis){depth[i], .a = a, .b = b};
         a = a * depth[i] + gap;
         b = b * depth[i] + gap;
     }
     for (int i = INNER; i >= 0; i--) {
-        job.rows[i] = (axis){rows[i], .a = a, .c = c};
+        product.rows[i] = (struct axis){rows[i], .a = a, .c = c};
         a = a * rows[i] + gap;
         c = c * rows[i] + gap;
     }
     float *arrays[] = {whole_numbers(a, 1), whole_numbers(b, 2), whole_numbers(columns, 3),
                        whole_numbers(c, 4), whole_numbers(c, 5), whole_numbers(c, 6)};
-    job.a = arrays[0];
-    job.b = arrays[1];
-    job.bias = variant & 2 ? arrays[2] : NULL;
-    job.addend = variant & 4 ? arrays[3] : NULL;
-    job.gate = variant & 8 ? arrays[4] : NULL;
-    job.c = arrays[5];
-    multiply_reference(NULL, &job);
-    EACH_TABLE(table) {
-        if (table->multiply == multiply_reference)
+    product.a = arrays[0];
+    product.b = arrays[1];
+    product.bias = variant & 2 ? arrays[2] : NULL;
+    product.addend = variant & 4 ? arrays[3] : NULL;
+    product.relu_output = variant & 8 ? arrays[4] : NULL;
+    product.c = arrays[5];
+    multiply_reference(NULL, &product);
+    EACH_TABLE(kernels) {
+        if (kernels->multiply == multiply_reference)
             continue;
-        job.c = whole_numbers(c, 6);
-        table->multiply(table, &job);
-        CU_ASSERT(same_floats(job.c, arrays[5], c));
-        free(job.c);
+        product.c = whole_numbers(c, 6);
+        kernels->multiply(kernels, &product);
+        CU_ASSERT(same_floats(product.c, arrays[5], c));
+        free(product.c);
     }
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         free(arrays[i]);
@@ -96,30 +94,30 @@ static void test_blocked_products_match_the_reference(void) {
 }
 
 /* Walks the bands as bands.h describes them. Each member must come once, with exactly its terms. */
-static bool bands_are_exact(const side *along, band_kind pass) {
-    const int64_t stride = along->stride;
-    const band by_member[] = {
+static bool bands_are_exact(const struct conv_axis *side, enum conv_pass pass) {
+    const int64_t stride = side->stride;
+    const struct band by_member[] = {
         {.input = stride, .output = 1}, {.input = 1, .tap = 1}, {.input = stride, .output = 1}};
-    const band by_term[] = {
+    const struct band by_term[] = {
         {.input = 1, .tap = 1}, {.input = stride, .output = 1}, {.output = -1, .tap = stride}};
-    const int64_t members[] = {along->outputs, along->taps, along->inputs};
+    const int64_t members[] = {side->outputs, side->taps, side->inputs};
     int64_t pairs = 0;
     uint64_t seen = 0;
-    for (int64_t output = 0; output < along->outputs; output++)
-        for (int64_t input = output * stride - along->padding, tap = 0; tap < along->taps; tap++, input++)
-            pairs += input >= 0 && input < along->inputs;
-    band bands[32];
-    const int64_t count = bands_find(along, pass, bands);
-    for (const band *at = bands; at < bands + count; at++)
-        for (int64_t m = 0; m < at->members; m++) {
+    for (int64_t output = 0; output < side->outputs; output++)
+        for (int64_t input = output * stride - side->padding, tap = 0; tap < side->taps; tap++, input++)
+            pairs += input >= 0 && input < side->inputs;
+    struct band bands[32];
+    const int64_t count = bands_find(side, pass, bands);
+    for (const struct band *at = bands; at < bands + count; at++)
+        for (int64_t m = 0; m < at->length; m++) {
             const int64_t member[] = {at->output + m, at->tap + m, at->input + m * stride};
             seen += UINT64_C(1) << member[pass];
             for (int64_t t = 0; t < at->terms; t++, pairs--) {
                 const int64_t input = at->input + m * by_member[pass].input + t * by_term[pass].input;
                 const int64_t output = at->output + m * by_member[pass].output + t * by_term[pass].output;
                 const int64_t tap = at->tap + m * by_member[pass].tap + t * by_term[pass].tap;
-                if (input != output * stride + tap - along->padding || input < 0 || input >= along->inputs ||
-                    output < 0 || output >= along->outputs || tap < 0 || tap >= along->taps)
+                if (input != output * stride + tap - side->padding || input < 0 || input >= side->inputs ||
+                    output < 0 || output >= side->outputs || tap < 0 || tap >= side->taps)
                     return false;
             }
         }
@@ -131,38 +129,38 @@ static void test_bands_cover_every_small_convolution(void) {
         for (int64_t padding = 0; padding <= 6; padding++)
             for (int64_t taps = 1; taps <= inputs + 2 * padding; taps++)
                 for (int64_t stride = 1; stride <= 5; stride++) {
-                    const side along = {inputs, (inputs + 2 * padding - taps) / stride + 1, taps, stride,
-                                        padding};
-                    CU_ASSERT(bands_are_exact(&along, FOR_OUTPUTS) && bands_are_exact(&along, FOR_TAPS) &&
-                              bands_are_exact(&along, FOR_INPUTS));
+                    const struct conv_axis side = {inputs, (inputs + 2 * padding - taps) / stride + 1, taps,
+                                                   stride, padding};
+                    CU_ASSERT(bands_are_exact(&side, FOR_OUTPUTS) && bands_are_exact(&side, FOR_TAPS) &&
+                              bands_are_exact(&side, FOR_INPUTS));
                 }
 }
 
-static void check_matrix_maps(const map_kernels *maps, int64_t rows, int64_t columns) {
-    float *x = whole_numbers(rows * columns, 1), *turned = whole_numbers(rows * columns, 2);
+static void check_matrix_maps(const struct vector_ops *ops, int64_t rows, int64_t columns) {
+    float *x = whole_numbers(rows * columns, 1), *transposed = whole_numbers(rows * columns, 2);
     float *factors = whole_numbers(columns, 3), *dots = whole_numbers(rows, 4),
           *mixed = whole_numbers(rows, 5);
-    maps->transpose(turned, x, rows, columns);
-    maps->dot_rows(dots, 1, 0, x, factors, rows, columns);
-    maps->mix_rows(mixed, turned, factors, 1, columns, rows);
-    bool right = true;
+    ops->transpose(transposed, x, rows, columns);
+    ops->matvec(dots, 1, 0, x, factors, rows, columns);
+    ops->matvec_transposed(mixed, transposed, factors, 1, columns, rows);
+    bool ok = true;
     for (int64_t i = 0; i < rows; i++) {
         float dot = 0;
         for (int64_t j = 0; j < columns; j++) {
-            right &= turned[j * rows + i] == x[i * columns + j];
+            ok &= transposed[j * rows + i] == x[i * columns + j];
             dot += x[i * columns + j] * factors[j];
         }
-        right &= dots[i] == dot && mixed[i] == dot;
+        ok &= dots[i] == dot && mixed[i] == dot;
     }
-    CU_ASSERT(right);
-    free(x), free(turned), free(factors), free(dots), free(mixed);
+    CU_ASSERT(ok);
+    free(x), free(transposed), free(factors), free(dots), free(mixed);
 }
 
 static void test_transposes_and_dot_products(void) {
-    EACH_TABLE(table) {
+    EACH_TABLE(kernels) {
         for (int64_t rows = 1; rows < 90; rows += 7)
             for (int64_t columns = 1; columns < 50; columns += 3)
-                check_matrix_maps(table->maps, rows, columns);
+                check_matrix_maps(kernels->ops, rows, columns);
     }
 }
 
@@ -173,9 +171,9 @@ static void test_tanh_and_sigmoid_match_libm(void) {
     float x[COUNT] = {0, INFINITY, -INFINITY, FLT_MAX, -FLT_MAX}, tangents[COUNT], sigmoids[COUNT];
     for (int i = 5; i < COUNT; i++)
         x[i] = (i % 2 ? 200.0F : -200.0F) * powf(0.98F, (float)i);
-    EACH_TABLE(table) {
-        table->maps->activate(TANH, tangents, x, COUNT);
-        table->maps->activate(SIGMOID, sigmoids, x, COUNT);
+    EACH_TABLE(kernels) {
+        kernels->ops->activate(TANH, tangents, x, COUNT);
+        kernels->ops->activate(SIGMOID, sigmoids, x, COUNT);
         for (int i = 0; i < COUNT; i++) {
             const double tangent = tanh((double)x[i]), sigmoid = 1 / (1 + exp(-(double)x[i]));
             CU_ASSERT_DOUBLE_EQUAL(tangents[i], tangent, 4 * FLT_EPSILON * tangent);

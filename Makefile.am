@@ -10,6 +10,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir) -I$(srcdir)/include \
 # Plugins are linked as programs with -shared, which needs no libtool.
 plugindir = $(libdir)/sspfw
 AS_PLUGIN = -shared -Wl,--as-needed
+%.so: AM_LDFLAGS = $(AS_PLUGIN)
 
 CORE_LIBS = libcore.a $(YAML_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) $(UTF8PROC_LIBS)
 

@@ -26,7 +26,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) 
 }
 
 /* A version is a round, so a stale push is one for a round that is over. */
-static int32_t judge(void *self, sspfw_server *server, const sspfw_push *push) {
+static int32_t handle_push(void *self, sspfw_server *server, const sspfw_push *push) {
     (void)self, (void)server;
     return push->staleness == 0 ? SSPFW_ACCEPTED : SSPFW_REJECTED;
 }
@@ -61,7 +61,7 @@ static const sspfw_policy table = {
     .size = sizeof(backup_workers),
     .flags = SSPFW_POLICY_SPARSE,
     .create = create,
-    .push = judge,
+    .push = handle_push,
     .turn = turn,
 };
 SSPFW_POLICY(table);

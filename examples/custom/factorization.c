@@ -89,14 +89,14 @@ static int32_t forward(void *self, const sspfw_pass *pass) {
     return SSPFW_OK;
 }
 
-/* The mean of miss^2 / 2 within delta of the target, and of delta (|miss| - delta / 2) beyond. */
+/* The mean of error^2 / 2 within delta of the target, and of delta (|error| - delta / 2) beyond. */
 static double huber(void *self, const sspfw_pass *pass) {
     const float delta = ((const factorization *)self)->delta, rows = (float)pass->batch->rows;
     double total = 0;
     for (uint64_t row = 0; row < pass->batch->rows; row++) {
-        const float miss = pass->output[row] - pass->batch->y[row];
-        const float slope = miss > delta ? delta : miss < -delta ? -delta : miss;
-        total += slope * (miss - slope / 2);
+        const float error = pass->output[row] - pass->batch->y[row];
+        const float slope = error > delta ? delta : error < -delta ? -delta : error;
+        total += slope * (error - slope / 2);
         if (pass->output_gradient)
             pass->output_gradient[row] = slope / rows;
     }

@@ -6,11 +6,11 @@
 #include <string.h>
 
 enum {
-    LONGEST_UNROLL = 256
+    MAX_UNROLL = 256
 };
 
 static const sspfw_option options[] = {
-    {"unroll", SSPFW_INT, .fallback = "32", .min = 1, .max = LONGEST_UNROLL,
+    {"unroll", SSPFW_INT, .fallback = "32", .min = 1, .max = MAX_UNROLL,
      .help = "the most actions in a step; the end of an episode cuts it short"},
     {"discount", SSPFW_NUMBER, .fallback = "0.99", .min = 0, .max = 1, .help = "of each later reward"},
     {"entropy", SSPFW_NUMBER, .fallback = "0.01", .min = 0, .max = 1e6,
@@ -22,7 +22,7 @@ static const sspfw_option options[] = {
 typedef struct {
     sspfw_replica *actor, *critic;
     player game;
-    judge referee;
+    evaluator evaluation;
     uint64_t unroll;
     float discount, entropy;
 } agent;
@@ -35,7 +35,7 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_worker_setup
     self->actor = open_model(host, setup, "actor", ACTIONS, SSPFW_WILL_PUSH_GRADIENTS, self->unroll);
     self->critic = open_model(host, setup, "critic", 1, SSPFW_WILL_PUSH_GRADIENTS, self->unroll);
     self->game = open_player(host, setup);
-    self->referee = open_judge(host, setup, self->actor);
+    self->evaluation = open_evaluator(host, setup, self->actor);
     return SSPFW_OK;
 }
 
@@ -52,23 +52,23 @@ static uint64_t unroll(const agent *self, transition *played, uint64_t *stream) 
 
 static void learn(const agent *self, const transition *played, uint64_t count) {
     sspfw_replica *actor = self->actor, *critic = self->critic;
-    float observations[LONGEST_UNROLL][OBSERVATIONS];
-    float scores[LONGEST_UNROLL][ACTIONS], score_gradient[LONGEST_UNROLL][ACTIONS];
-    float values[LONGEST_UNROLL], value_gradient[LONGEST_UNROLL];
+    float observations[MAX_UNROLL][OBSERVATIONS];
+    float scores[MAX_UNROLL][ACTIONS], score_gradient[MAX_UNROLL][ACTIONS];
+    float values[MAX_UNROLL], value_gradient[MAX_UNROLL];
     for (uint64_t t = 0; t < count; t++)
         memcpy(observations[t], played[t].before, sizeof observations[t]);
 
     /* Unless the pole fell, the critic stands in for the rewards still to come. */
-    float to_come = 0;
+    float discounted_return = 0;
     if (!played[count - 1].fell)
-        critic->infer(critic, NULL, played[count - 1].after, 1, &to_come);
+        critic->infer(critic, NULL, played[count - 1].after, 1, &discounted_return);
 
     actor->forward(actor, (const float *)observations, count, (float *)scores);
     critic->forward(critic, (const float *)observations, count, values);
     float actor_loss = 0, critic_loss = 0;
     for (uint64_t t = count; t-- > 0;) {
-        to_come = played[t].reward + self->discount * to_come;
-        const float advantage = to_come - values[t];
+        discounted_return = played[t].reward + self->discount * discounted_return;
+        const float advantage = discounted_return - values[t];
         actor_loss += policy_loss(scores[t], played[t].action, advantage, self->entropy, score_gradient[t]);
         critic_loss += advantage * advantage;
         value_gradient[t] = -2 * advantage;
@@ -82,8 +82,8 @@ static void learn(const agent *self, const transition *played, uint64_t count) {
 static int32_t take_step(void *instance, sspfw_step *step) {
     const agent *self = instance;
     uint64_t stream = step->random;
-    transition played[LONGEST_UNROLL];
-    if (!judge_stops(&self->referee, step, &stream))
+    transition played[MAX_UNROLL];
+    if (!evaluate_and_stop(&self->evaluation, step, &stream))
         learn(self, played, unroll(self, played, &stream));
     return SSPFW_OK;
 }

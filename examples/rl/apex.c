@@ -13,7 +13,7 @@ enum {
 
 enum {
     UNROLL = 32,
-    LARGEST_BATCH = 512
+    MAX_BATCH = 512
 };
 
 static const sspfw_option options[] = {
@@ -31,7 +31,7 @@ static const sspfw_option options[] = {
     {"warmup", SSPFW_INT, .fallback = "1000", .min = 1, .max = 1e9, .help = "records before learning starts"},
     {"intake", SSPFW_INT, .fallback = "16", .min = 1, .max = 1e6,
      .help = "new records that the learner waits for in each step"},
-    {"batch_size", SSPFW_INT, .fallback = "64", .min = 1, .max = LARGEST_BATCH,
+    {"batch_size", SSPFW_INT, .fallback = "64", .min = 1, .max = MAX_BATCH,
      .help = "records that it replays in each step"},
     {"alpha", SSPFW_NUMBER, .fallback = "0.6", .min = 0, .max = 1,
      .help = "a record's priority is its error to this power"},
@@ -60,10 +60,10 @@ typedef struct {
     float epsilon, discount;
     uint64_t lookahead;
 
-    judge referee; /* the learner's, from here on */
+    evaluator evaluation; /* the learner's, from here on */
     uint64_t warmup, intake, batch_size, target_every;
     double alpha, beta;
-    experience *memory; /* kept, as are the rest: a ring of priorities.size records */
+    experience *memory; /* a ring of priorities.size records; checkpoints save it and the rest */
     uint64_t *stored;   /* records so far */
     sum_tree priorities;
     float *target; /* the target network's weights */
@@ -91,7 +91,7 @@ static int32_t create_learner(agent *self, const sspfw_host *host, sspfw_worker_
     self->beta = sspfw_number(host, "beta");
     self->actor = open_model(host, setup, "actor", ACTIONS, SSPFW_WILL_PUSH_GRADIENTS, self->batch_size);
     self->queue = setup->open_queue(setup, "experience", SSPFW_WILL_TAKE, sizeof(experience));
-    self->referee = open_judge(host, setup, self->actor);
+    self->evaluation = open_evaluator(host, setup, self->actor);
     self->memory = host->keep(host, "memory", size, sizeof(experience), 0);
     self->stored = host->keep(host, "stored", 1, sizeof(uint64_t), 0);
     self->priorities = (sum_tree){host->keep(host, "priorities", 2 * size, sizeof(double), 0), size};
@@ -121,17 +121,17 @@ static void sample(const agent *self, uint64_t *stream) {
 
     experience records[UNROLL];
     for (uint64_t t = 0; t < count; t++) {
-        experience made = {.action = played[t].action, .discount = 1};
+        experience record = {.action = played[t].action, .discount = 1};
         const uint64_t end = t + self->lookahead < count ? t + self->lookahead : count;
-        memcpy(made.before, played[t].before, sizeof made.before);
+        memcpy(record.before, played[t].before, sizeof record.before);
         for (uint64_t next = t; next < end; next++) {
-            made.reward += made.discount * played[next].reward;
-            made.discount *= played[next].fell ? 0 : self->discount;
-            memcpy(made.after, played[next].after, sizeof made.after);
+            record.reward += record.discount * played[next].reward;
+            record.discount *= played[next].fell ? 0 : self->discount;
+            memcpy(record.after, played[next].after, sizeof record.after);
         }
-        made.error =
-            values[t][made.action] - made.reward - made.discount * values[end][best_action(values[end])];
-        records[t] = made;
+        record.error = values[t][record.action] - record.reward -
+                       record.discount * values[end][best_action(values[end])];
+        records[t] = record;
     }
     self->queue->put(self->queue, records, count);
     self->actor->pull(self->actor);
@@ -164,10 +164,10 @@ static void draw_batch(const agent *self, uint64_t *slots, float *importance, ui
 static void learn(const agent *self, uint64_t *stream) {
     sspfw_replica *actor = self->actor;
     const uint64_t rows = self->batch_size;
-    uint64_t slots[LARGEST_BATCH];
-    float before[LARGEST_BATCH][OBSERVATIONS], after[LARGEST_BATCH][OBSERVATIONS] = {{0}};
-    float importance[LARGEST_BATCH], values[LARGEST_BATCH][ACTIONS], gradient[LARGEST_BATCH][ACTIONS] = {{0}};
-    float next_values[LARGEST_BATCH][ACTIONS], target_values[LARGEST_BATCH][ACTIONS];
+    uint64_t slots[MAX_BATCH];
+    float before[MAX_BATCH][OBSERVATIONS], after[MAX_BATCH][OBSERVATIONS] = {{0}};
+    float importance[MAX_BATCH], values[MAX_BATCH][ACTIONS], gradient[MAX_BATCH][ACTIONS] = {{0}};
+    float next_values[MAX_BATCH][ACTIONS], target_values[MAX_BATCH][ACTIONS];
     draw_batch(self, slots, importance, stream);
     for (uint64_t i = 0; i < rows; i++) {
         memcpy(before[i], self->memory[slots[i]].before, sizeof before[i]);
@@ -181,8 +181,9 @@ static void learn(const agent *self, uint64_t *stream) {
     for (uint64_t i = 0; i < rows; i++) {
         /* The newest weights choose the next action, and the target network says what it is worth. */
         const experience *record = &self->memory[slots[i]];
-        const float worth = record->reward + record->discount * target_values[i][best_action(next_values[i])];
-        const float error = values[i][record->action] - worth;
+        const float target =
+            record->reward + record->discount * target_values[i][best_action(next_values[i])];
+        const float error = values[i][record->action] - target;
         gradient[i][record->action] = importance[i] * error / (float)rows;
         loss += gradient[i][record->action] * error / 2;
         prioritize(self, slots[i], error);
@@ -196,7 +197,7 @@ static int32_t take_step(void *instance, sspfw_step *step) {
     uint64_t stream = step->random;
     if (self->job == SAMPLE) {
         sample(self, &stream);
-    } else if (!judge_stops(&self->referee, step, &stream)) {
+    } else if (!evaluate_and_stop(&self->evaluation, step, &stream)) {
         if (step->number % self->target_every == 0)
             memcpy(self->target, self->actor->weights, self->actor->count * sizeof(float));
         remember(self, self->queue->records, self->queue->count);

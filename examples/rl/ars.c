@@ -13,17 +13,16 @@ enum {
 };
 
 enum {
-    MOST_DIRECTIONS = 1024
+    MAX_DIRECTIONS = 1024
 };
 
 static const sspfw_option options[] = {
     {"job", SSPFW_CHOICE, SSPFW_REQUIRED, .choices = "try|manage", .help = "what this role does"},
     {"noise", SSPFW_NUMBER, SSPFW_ABOVE_MIN, "0.1", .min = 0, .max = 1e6,
      .help = "the deviation of what a trying worker adds to each weight"},
-    {"directions", SSPFW_INT, .fallback = "16", .min = 1, .max = MOST_DIRECTIONS,
+    {"directions", SSPFW_INT, .fallback = "16", .min = 1, .max = MAX_DIRECTIONS,
      .help = "how many the manager hands out for each update"},
-    {"best", SSPFW_INT, .fallback = "8", .min = 1, .max = MOST_DIRECTIONS,
-     .help = "how many of them it uses"},
+    {"best", SSPFW_INT, .fallback = "8", .min = 1, .max = MAX_DIRECTIONS, .help = "how many of them it uses"},
     {"optimizer", SSPFW_PLUGIN, .fallback = "{plugin: sgd, lr: 0.1}", .kind = SSPFW_KIND_OPTIMIZER,
      .help = "the manager's"},
     JUDGE_EVERY("5"),
@@ -45,7 +44,7 @@ typedef struct {
     double noise;
 
     sspfw_updater *updater; /* the manager's, from here on */
-    judge referee;
+    evaluator evaluation;
     uint64_t direction_count, best;
 } agent;
 
@@ -67,7 +66,7 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_worker_setup
     self->direction_count = (uint64_t)sspfw_integer(host, "directions");
     self->best = (uint64_t)sspfw_integer(host, "best");
     self->updater = setup->new_updater(setup, sspfw_get(host, "optimizer"), self->actor->count);
-    self->referee = open_judge(host, setup, self->actor);
+    self->evaluation = open_evaluator(host, setup, self->actor);
     if (self->best > self->direction_count)
         return host->fail_at(host, sspfw_get(host, "best"), "`best` cannot be more than `directions`");
     return setup->count == 1 ? SSPFW_OK : host->fail(host, "the role that manages needs `count: 1`");
@@ -96,10 +95,10 @@ static double play_perturbed(const agent *self, uint64_t direction, double dista
 /* The pull comes after the take, so it brings the weights that the direction was handed out for. */
 static void try_direction(const agent *self) {
     if (self->directions->count > 0) {
-        result found = {.direction = *(const uint64_t *)self->directions->records};
-        found.along = play_perturbed(self, found.direction, self->noise);
-        found.against = play_perturbed(self, found.direction, -self->noise);
-        self->results->put(self->results, &found, 1);
+        result outcome = {.direction = *(const uint64_t *)self->directions->records};
+        outcome.along = play_perturbed(self, outcome.direction, self->noise);
+        outcome.against = play_perturbed(self, outcome.direction, -self->noise);
+        self->results->put(self->results, &outcome, 1);
     }
     self->directions->take(self->directions, 1, 1);
     self->actor->pull(self->actor);
@@ -116,9 +115,9 @@ static int better_first(const void *left, const void *right) {
 
 static double deviation_of_returns(const result *results, uint64_t count) {
     double sum = 0, squares = 0;
-    for (const result *each = results; each < results + count; each++) {
-        sum += each->along + each->against;
-        squares += each->along * each->along + each->against * each->against;
+    for (const result *entry = results; entry < results + count; entry++) {
+        sum += entry->along + entry->against;
+        squares += entry->along * entry->along + entry->against * entry->against;
     }
     const double returns = 2 * (double)count;
     return sqrt(returns * squares - sum * sum) / returns;
@@ -126,7 +125,7 @@ static double deviation_of_returns(const result *results, uint64_t count) {
 
 static void update(const agent *self) {
     sspfw_replica *actor = self->actor;
-    result results[MOST_DIRECTIONS];
+    result results[MAX_DIRECTIONS];
     memcpy(results, self->results->records, self->direction_count * sizeof(result));
     qsort(results, self->direction_count, sizeof(result), better_first);
     const double deviation = deviation_of_returns(results, self->best);
@@ -139,8 +138,8 @@ static void update(const agent *self) {
 }
 
 static void manage(const agent *self, sspfw_step *step) {
-    uint64_t stream = step->random, directions[MOST_DIRECTIONS];
-    if (judge_stops(&self->referee, step, &stream))
+    uint64_t stream = step->random, directions[MAX_DIRECTIONS];
+    if (evaluate_and_stop(&self->evaluation, step, &stream))
         return;
     if (self->results->count == self->direction_count)
         update(self);

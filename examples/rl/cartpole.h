@@ -10,7 +10,7 @@
 enum {
     OBSERVATIONS = 4,
     ACTIONS = 2, /* push left, push right */
-    LONGEST_EPISODE = 500
+    MAX_EPISODE_STEPS = 500
 };
 
 typedef struct {
@@ -54,14 +54,14 @@ static inline void cartpole_move(cartpole *cart, double force) {
 
 static inline transition cartpole_step(cartpole *cart, uint32_t action) {
     const double newtons = 10, track_end = 2.4, twelve_degrees = 0.20943951023931953;
-    transition made = {.action = action, .reward = 1};
-    cartpole_observe(cart, made.before);
+    transition result = {.action = action, .reward = 1};
+    cartpole_observe(cart, result.before);
     cartpole_move(cart, action == 1 ? newtons : -newtons);
-    cartpole_observe(cart, made.after);
+    cartpole_observe(cart, result.after);
     cart->steps++;
-    made.fell = fabs(cart->position) > track_end || fabs(cart->angle) > twelve_degrees;
-    made.ended = made.fell || cart->steps == LONGEST_EPISODE;
-    return made;
+    result.fell = fabs(cart->position) > track_end || fabs(cart->angle) > twelve_degrees;
+    result.ended = result.fell || cart->steps == MAX_EPISODE_STEPS;
+    return result;
 }
 
 #endif

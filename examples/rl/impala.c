@@ -17,13 +17,13 @@ enum {
 
 enum {
     UNROLL = 20,
-    LARGEST_BATCH = 32,
-    MOST_ROWS = UNROLL * LARGEST_BATCH
+    MAX_BATCH = 32,
+    MAX_ROWS = UNROLL * MAX_BATCH
 };
 
 static const sspfw_option options[] = {
     {"job", SSPFW_CHOICE, SSPFW_REQUIRED, .choices = "sample|learn", .help = "what this role does"},
-    {"batch_size", SSPFW_INT, .fallback = "4", .min = 1, .max = LARGEST_BATCH,
+    {"batch_size", SSPFW_INT, .fallback = "4", .min = 1, .max = MAX_BATCH,
      .help = "trajectories of 20 actions in a learner's step"},
     {"discount", SSPFW_NUMBER, .fallback = "0.99", .min = 0, .max = 1, .help = "of each later reward"},
     {"entropy", SSPFW_NUMBER, .fallback = "0.01", .min = 0, .max = 1e6,
@@ -50,7 +50,7 @@ typedef struct {
     player game; /* a sampler's */
 
     sspfw_replica *policy, *critic; /* a learner's, from here on */
-    judge referee;
+    evaluator evaluation;
     uint64_t turn, learners, batch_size;
     vtrace_settings settings;
     float entropy;
@@ -69,7 +69,7 @@ static int32_t create_learner(agent *self, const sspfw_host *host, sspfw_worker_
     self->policy = open_model(host, setup, "policy", ACTIONS, SSPFW_WILL_PUSH_GRADIENTS, rows);
     self->critic = open_model(host, setup, "critic", 1, SSPFW_WILL_PUSH_GRADIENTS, rows);
     self->queue = setup->open_queue(setup, "trajectories", SSPFW_WILL_TAKE, sizeof(trajectory));
-    self->referee = open_judge(host, setup, self->actor);
+    self->evaluation = open_evaluator(host, setup, self->actor);
     if (self->policy->count != self->actor->count)
         return host->fail(host, "the servers `policy` and `actor` need the same model");
     return SSPFW_OK;
@@ -87,23 +87,23 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_worker_setup
 }
 
 static void sample(const agent *self, uint64_t *stream) {
-    trajectory made;
+    trajectory record;
     for (int t = 0; t < UNROLL; t++) {
         float scores[ACTIONS];
         score_actions(self->actor, NULL, self->game.cart, scores);
-        made.played[t] = play(&self->game, draw_action(scores, stream), stream);
-        made.log_probabilities[t] = log_probability(scores, made.played[t].action);
+        record.played[t] = play(&self->game, draw_action(scores, stream), stream);
+        record.log_probabilities[t] = log_probability(scores, record.played[t].action);
     }
-    self->queue->put(self->queue, &made, 1);
+    self->queue->put(self->queue, &record, 1);
     self->actor->pull(self->actor);
 }
 
 static void learn(const agent *self, const trajectory *batch, uint64_t count) {
     sspfw_replica *policy = self->policy, *critic = self->critic;
     const uint64_t rows = count * UNROLL;
-    float before[MOST_ROWS][OBSERVATIONS], after[MOST_ROWS][OBSERVATIONS];
-    float scores[MOST_ROWS][ACTIONS], score_gradient[MOST_ROWS][ACTIONS];
-    float values[MOST_ROWS], next_values[MOST_ROWS], value_gradient[MOST_ROWS];
+    float before[MAX_ROWS][OBSERVATIONS], after[MAX_ROWS][OBSERVATIONS];
+    float scores[MAX_ROWS][ACTIONS], score_gradient[MAX_ROWS][ACTIONS];
+    float values[MAX_ROWS], next_values[MAX_ROWS], value_gradient[MAX_ROWS];
     for (uint64_t row = 0; row < rows; row++) {
         memcpy(before[row], batch[row / UNROLL].played[row % UNROLL].before, sizeof before[row]);
         memcpy(after[row], batch[row / UNROLL].played[row % UNROLL].after, sizeof after[row]);
@@ -147,7 +147,7 @@ static int32_t take_step(void *instance, sspfw_step *step) {
     uint64_t stream = step->random;
     if (self->job == SAMPLE) {
         sample(self, &stream);
-    } else if (!judge_stops(&self->referee, step, &stream)) {
+    } else if (!evaluate_and_stop(&self->evaluation, step, &stream)) {
         if (step->number % self->learners == self->turn)
             publish(self);
         if (self->queue->count > 0)

@@ -33,33 +33,33 @@ static inline uint32_t best_action(const float *scores) {
 /* ---- Training episodes, which go on from one step of a worker to the next ---- */
 
 typedef struct {
-    cartpole *cart; /* kept */
+    cartpole *cart; /* saved in checkpoints */
     sspfw_metric *returns;
 } player;
 
 static inline player open_player(const sspfw_host *host, sspfw_worker_setup *setup) {
-    const player made = {host->keep(host, "cart", 1, sizeof(cartpole), 0),
-                         setup->open_metric(setup, "return", SSPFW_MEAN)};
+    const player result = {host->keep(host, "cart", 1, sizeof(cartpole), 0),
+                           setup->open_metric(setup, "return", SSPFW_MEAN)};
     uint64_t stream = setup->random;
-    if (made.cart)
-        cartpole_reset(made.cart, &stream);
-    return made;
+    if (result.cart)
+        cartpole_reset(result.cart, &stream);
+    return result;
 }
 
 /* After an episode's last action, reports its return and starts the next. */
 static inline transition play(const player *self, uint32_t action, uint64_t *stream) {
-    const transition made = cartpole_step(self->cart, action);
-    if (made.ended) {
+    const transition result = cartpole_step(self->cart, action);
+    if (result.ended) {
         self->returns->report(self->returns, (double)self->cart->steps);
         cartpole_reset(self->cart, stream);
     }
-    return made;
+    return result;
 }
 
 /* ---- Greedy episodes ---- */
 
-/* A policy is good enough at a mean return of 475. Of many policies that are not, one would reach that by
- * luck, so the judge asks for more, in several trials. */
+/* A policy is good enough at a mean return of 475. Among many weaker policies one would reach that by luck,
+ * so the evaluator asks for more, in several trials. */
 enum {
     TRIAL_EPISODES = 100,
     TRIALS = 5,
@@ -76,11 +76,12 @@ typedef struct {
     sspfw_replica *actor;
     sspfw_metric *returns;
     uint64_t every; /* 0 in all but a role's first worker */
-} judge;
+} evaluator;
 
-static inline judge open_judge(const sspfw_host *host, sspfw_worker_setup *setup, sspfw_replica *actor) {
-    return (judge){actor, setup->open_metric(setup, "greedy_return", SSPFW_LATEST),
-                   setup->index == 0 ? (uint64_t)sspfw_integer(host, "judge_every") : 0};
+static inline evaluator open_evaluator(const sspfw_host *host, sspfw_worker_setup *setup,
+                                       sspfw_replica *actor) {
+    return (evaluator){actor, setup->open_metric(setup, "greedy_return", SSPFW_LATEST),
+                       setup->index == 0 ? (uint64_t)sspfw_integer(host, "judge_every") : 0};
 }
 
 /* The mean return of episodes that are played side by side, so that the model gets them as one batch. */
@@ -104,7 +105,7 @@ static inline double greedy_trial(sspfw_replica *actor, uint64_t *stream) {
 
 /* When it is time, plays trials until one fails, and reports their mean. If none fails, it saves the weights
  * that played them, stops the run and returns true. */
-static inline bool judge_stops(const judge *self, sspfw_step *step, uint64_t *stream) {
+static inline bool evaluate_and_stop(const evaluator *self, sspfw_step *step, uint64_t *stream) {
     if (self->every == 0 || (step->number + 1) % self->every != 0)
         return false;
     double total = 0;

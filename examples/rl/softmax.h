@@ -5,8 +5,8 @@
 #include <sspfw/random.h>
 
 static inline float log_probability(const float *scores, uint32_t action) {
-    const float behind = scores[1 - action] - scores[action];
-    return -fmaxf(behind, 0) - log1pf(expf(-fabsf(behind)));
+    const float gap = scores[1 - action] - scores[action];
+    return -fmaxf(gap, 0) - log1pf(expf(-fabsf(gap)));
 }
 
 static inline uint32_t draw_action(const float *scores, uint64_t *stream) {
@@ -17,11 +17,11 @@ static inline uint32_t draw_action(const float *scores, uint64_t *stream) {
 static inline float policy_loss(const float *scores, uint32_t action, float advantage, float bonus,
                                 float *gradient) {
     const float logs[] = {log_probability(scores, 0), log_probability(scores, 1)};
-    const float chances[] = {expf(logs[0]), expf(logs[1])};
-    const float entropy = -chances[0] * logs[0] - chances[1] * logs[1];
+    const float probabilities[] = {expf(logs[0]), expf(logs[1])};
+    const float entropy = -probabilities[0] * logs[0] - probabilities[1] * logs[1];
     for (uint32_t i = 0; i < 2; i++)
-        gradient[i] =
-            advantage * (chances[i] - (float)(i == action)) + bonus * chances[i] * (logs[i] + entropy);
+        gradient[i] = advantage * (probabilities[i] - (float)(i == action)) +
+                      bonus * probabilities[i] * (logs[i] + entropy);
     return -advantage * logs[action] - bonus * entropy;
 }
 

@@ -23,13 +23,13 @@ typedef struct {
 static inline void vtrace(const vtrace_settings *settings, vtrace_step *steps, uint64_t count) {
     float correction = 0; /* target - value, of the step after */
     for (uint64_t t = count; t-- > 0;) {
-        vtrace_step *now = &steps[t];
-        const float rho = fminf(settings->most_rho, now->ratio), c = fminf(settings->most_c, now->ratio);
-        const float error = now->reward + settings->discount * now->next_value - now->value;
-        const float later = now->ended ? 0 : settings->discount * correction;
+        vtrace_step *step = &steps[t];
+        const float rho = fminf(settings->most_rho, step->ratio), c = fminf(settings->most_c, step->ratio);
+        const float error = step->reward + settings->discount * step->next_value - step->value;
+        const float later = step->ended ? 0 : settings->discount * correction;
         correction = rho * error + c * later;
-        now->target = now->value + correction;
-        now->advantage = rho * (error + later);
+        step->target = step->value + correction;
+        step->advantage = rho * (error + later);
     }
 }
 

@@ -11,14 +11,14 @@ static const sspfw_option options[] = {
 };
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_optimizer_setup *setup) {
-    ((moments *)self)->shrink = sspfw_number(host, "weight_decay");
+    ((struct moments *)self)->decoupled_decay = sspfw_number(host, "weight_decay");
     return moments_create(self, host, setup);
 }
 
 static const sspfw_optimizer optimizer = {
     .help = "Adam with weight decay applied to the weights, not through the gradient",
     .options = options,
-    .size = sizeof(moments),
+    .size = sizeof(struct moments),
     .create = create,
     .update = moments_update,
 };

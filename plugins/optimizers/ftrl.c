@@ -4,9 +4,9 @@
 
 #include <math.h>
 
-typedef struct {
+struct ftrl {
     float beta, l1, l2;
-} ftrl;
+};
 
 static const sspfw_option options[] = {
     RATE("0.1"),
@@ -18,42 +18,42 @@ static const sspfw_option options[] = {
 };
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_optimizer_setup *setup) {
-    *(ftrl *)self = (ftrl){.beta = (float)sspfw_number(host, "beta"),
-                           .l1 = (float)sspfw_number(host, "l1"),
-                           .l2 = (float)sspfw_number(host, "l2")};
+    *(struct ftrl *)self = (struct ftrl){.beta = (float)sspfw_number(host, "beta"),
+                                         .l1 = (float)sspfw_number(host, "l1"),
+                                         .l2 = (float)sspfw_number(host, "l2")};
     setup->slots = 2;
     setup->skips_zeros = 1;
     return SSPFW_OK;
 }
 
-static void update(const void *self, const sspfw_update *work) {
-    const ftrl rule = *(const ftrl *)self;
-    const float rate = (float)work->rate;
-    float *restrict weights = work->weights;
-    float *restrict sum = work->slots[0];     /* the paper's z */
-    float *restrict squares = work->slots[1]; /* and its n */
-    for (uint64_t i = 0; i < work->count && rate > 0; i++) {
-        const float g = work->gradient[i];
+static void update_weights(const void *self, const sspfw_update *update) {
+    const struct ftrl ftrl = *(const struct ftrl *)self;
+    const float rate = (float)update->rate;
+    float *restrict weights = update->weights;
+    float *restrict sum = update->slots[0];     /* the paper's z */
+    float *restrict squares = update->slots[1]; /* and its n */
+    for (uint64_t i = 0; i < update->count && rate > 0; i++) {
+        const float g = update->gradient[i];
         if (g == 0)
             continue;
         /* The paper starts from zero weights. Any other start is kept by the sum that would have given it. */
         if (squares[i] == 0 && weights[i] != 0)
-            sum[i] = -weights[i] * (rule.beta / rate + rule.l2) - copysignf(rule.l1, weights[i]);
+            sum[i] = -weights[i] * (ftrl.beta / rate + ftrl.l2) - copysignf(ftrl.l1, weights[i]);
         const float before = sqrtf(squares[i]);
         squares[i] += g * g;
         const float after = sqrtf(squares[i]);
         sum[i] += g - (after - before) / rate * weights[i];
-        weights[i] = fabsf(sum[i]) <= rule.l1
+        weights[i] = fabsf(sum[i]) <= ftrl.l1
                          ? 0
-                         : (copysignf(rule.l1, sum[i]) - sum[i]) / ((rule.beta + after) / rate + rule.l2);
+                         : (copysignf(ftrl.l1, sum[i]) - sum[i]) / ((ftrl.beta + after) / rate + ftrl.l2);
     }
 }
 
 static const sspfw_optimizer optimizer = {
     .help = "follow the regularized leader, with L1 and L2: gives sparse weights",
     .options = options,
-    .size = sizeof(ftrl),
+    .size = sizeof(struct ftrl),
     .create = create,
-    .update = update,
+    .update = update_weights,
 };
 SSPFW_OPTIMIZER(optimizer);

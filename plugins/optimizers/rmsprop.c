@@ -3,9 +3,9 @@
 
 #include <math.h>
 
-typedef struct {
-    float alpha, fresh, eps, momentum, decay;
-} rmsprop;
+struct rmsprop {
+    float alpha, one_minus_alpha, eps, momentum, decay;
+};
 
 static const sspfw_option options[] = {
     RATE("0.01"),
@@ -19,30 +19,30 @@ static const sspfw_option options[] = {
 };
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_optimizer_setup *setup) {
-    rmsprop *rule = self;
-    *rule = (rmsprop){.alpha = (float)sspfw_number(host, "alpha"),
-                      .fresh = (float)(1 - sspfw_number(host, "alpha")),
-                      .eps = (float)sspfw_number(host, "eps"),
-                      .momentum = (float)sspfw_number(host, "momentum"),
-                      .decay = (float)sspfw_number(host, "weight_decay")};
-    setup->slots = rule->momentum > 0 ? 2 : 1;
+    struct rmsprop *rmsprop = self;
+    *rmsprop = (struct rmsprop){.alpha = (float)sspfw_number(host, "alpha"),
+                                .one_minus_alpha = (float)(1 - sspfw_number(host, "alpha")),
+                                .eps = (float)sspfw_number(host, "eps"),
+                                .momentum = (float)sspfw_number(host, "momentum"),
+                                .decay = (float)sspfw_number(host, "weight_decay")};
+    setup->slots = rmsprop->momentum > 0 ? 2 : 1;
     setup->skips_zeros = sspfw_integer(host, "lazy") != 0;
     return SSPFW_OK;
 }
 
-SSPFW_VECTORIZED static void update(const void *self, const sspfw_update *work) {
-    const rmsprop rule = *(const rmsprop *)self;
-    const float rate = (float)work->rate;
-    const float *restrict gradient = work->gradient;
-    float *restrict weights = work->weights;
-    float *restrict square = work->slots[0];
-    float *restrict velocity = work->slots[1];
-    for (uint64_t i = 0; i < work->count; i++) {
-        const float g = gradient[i] + rule.decay * weights[i];
-        square[i] = rule.alpha * square[i] + rule.fresh * g * g;
-        float change = g / (sqrtf(square[i]) + rule.eps);
+SSPFW_VECTORIZED static void update_weights(const void *self, const sspfw_update *update) {
+    const struct rmsprop rmsprop = *(const struct rmsprop *)self;
+    const float rate = (float)update->rate;
+    const float *restrict gradient = update->gradient;
+    float *restrict weights = update->weights;
+    float *restrict square = update->slots[0];
+    float *restrict velocity = update->slots[1];
+    for (uint64_t i = 0; i < update->count; i++) {
+        const float g = gradient[i] + rmsprop.decay * weights[i];
+        square[i] = rmsprop.alpha * square[i] + rmsprop.one_minus_alpha * g * g;
+        float change = g / (sqrtf(square[i]) + rmsprop.eps);
         if (velocity)
-            change = velocity[i] = rule.momentum * velocity[i] + change;
+            change = velocity[i] = rmsprop.momentum * velocity[i] + change;
         weights[i] -= rate * change;
     }
 }
@@ -50,8 +50,8 @@ SSPFW_VECTORIZED static void update(const void *self, const sspfw_update *work) 
 static const sspfw_optimizer optimizer = {
     .help = "RMSprop: divides the gradient by its running RMS",
     .options = options,
-    .size = sizeof(rmsprop),
+    .size = sizeof(struct rmsprop),
     .create = create,
-    .update = update,
+    .update = update_weights,
 };
 SSPFW_OPTIMIZER(optimizer);

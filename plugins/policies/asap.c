@@ -3,11 +3,11 @@
  * staleness. */
 #include <sspfw/policy.h>
 
-typedef struct {
+struct asap {
     double amplitude;
     uint64_t *counts; /* by staleness, up to the bound */
     uint64_t *total;
-} asap;
+};
 
 static const sspfw_option options[] = {
     {"staleness", SSPFW_INT, .fallback = "50", .min = 0, .max = 1e7,
@@ -19,15 +19,15 @@ static const sspfw_option options[] = {
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
     server->bound = sspfw_integer(host, "staleness");
-    *(asap *)self =
-        (asap){.amplitude = sspfw_number(host, "amplitude"),
-               .counts = host->keep(host, "counts", (uint64_t)server->bound + 1, sizeof(uint64_t), 0),
-               .total = host->keep(host, "total", 1, sizeof(uint64_t), 0)};
+    *(struct asap *)self =
+        (struct asap){.amplitude = sspfw_number(host, "amplitude"),
+                      .counts = host->keep(host, "counts", (uint64_t)server->bound + 1, sizeof(uint64_t), 0),
+                      .total = host->keep(host, "total", 1, sizeof(uint64_t), 0)};
     return SSPFW_OK;
 }
 
-static int32_t judge(void *self, sspfw_server *server, const sspfw_push *push) {
-    asap *state = self;
+static int32_t handle_push(void *self, sspfw_server *server, const sspfw_push *push) {
+    struct asap *state = self;
     if (push->staleness > (uint64_t)server->bound)
         return SSPFW_REJECTED;
     state->counts[push->staleness]++;
@@ -44,8 +44,8 @@ static int32_t judge(void *self, sspfw_server *server, const sspfw_push *push) {
 static const sspfw_policy policy = {
     .help = "a higher rate for fresher pushes and a lower one for staler, by their rank",
     .options = options,
-    .size = sizeof(asap),
+    .size = sizeof(struct asap),
     .create = create,
-    .push = judge,
+    .push = handle_push,
 };
 SSPFW_POLICY(policy);

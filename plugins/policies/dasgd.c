@@ -5,19 +5,20 @@
 
 #include <string.h>
 
-typedef struct {
+struct dasgd {
     float *before; /* the weights before this update */
     float *change; /* what the previous update did to them */
-} dasgd;
+};
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
-    *(dasgd *)self =
-        (dasgd){.before = host->allocate(host, server->count, sizeof(float)),
-                .change = host->keep(host, "change", server->count, sizeof(float), SSPFW_PER_WEIGHT)};
+    *(struct dasgd *)self =
+        (struct dasgd){.before = host->allocate(host, server->count, sizeof(float)),
+                       .change = host->keep(host, "change", server->count, sizeof(float), SSPFW_PER_WEIGHT)};
     return SSPFW_OK;
 }
 
-SSPFW_VECTORIZED static void repeat_change(const dasgd *state, float *weights, float share, uint64_t count) {
+SSPFW_VECTORIZED static void repeat_change(const struct dasgd *state, float *weights, float share,
+                                           uint64_t count) {
     for (uint64_t i = 0; i < count; i++) {
         weights[i] += share * state->change[i];
         state->change[i] = weights[i] - state->before[i];
@@ -25,7 +26,7 @@ SSPFW_VECTORIZED static void repeat_change(const dasgd *state, float *weights, f
 }
 
 static int32_t blend(void *self, sspfw_server *server, const sspfw_push *push) {
-    const dasgd *state = self;
+    const struct dasgd *state = self;
     const double share = (double)push->staleness / (double)(push->staleness + server->workers);
     memcpy(state->before, server->weights, server->count * sizeof(float));
     server->optimize(server, push->vector, 1 - share);
@@ -35,7 +36,7 @@ static int32_t blend(void *self, sspfw_server *server, const sspfw_push *push) {
 
 static const sspfw_policy policy = {
     .help = "blends a stale gradient with the previous update, the more so the staler it is",
-    .size = sizeof(dasgd),
+    .size = sizeof(struct dasgd),
     .create = create,
     .push = blend,
 };

@@ -5,12 +5,12 @@
 #include <math.h>
 #include <string.h>
 
-typedef struct {
+struct dc_asgd {
     float lambda, decay;
     float *pulled;      /* [workers, count]: the weights that each worker last got */
     float *mean_square; /* of the gradients; NULL unless adaptive */
     float *corrected;
-} dc_asgd;
+};
 
 static const sspfw_option options[] = {
     {"lambda", SSPFW_NUMBER, .fallback = "0.04", .min = 0, .max = 1e9,
@@ -20,13 +20,13 @@ static const sspfw_option options[] = {
     {0},
 };
 
-static void remember(void *self, sspfw_server *server, uint32_t worker) {
-    memcpy(((dc_asgd *)self)->pulled + worker * server->count, server->weights,
+static void save_pulled(void *self, sspfw_server *server, uint32_t worker) {
+    memcpy(((struct dc_asgd *)self)->pulled + worker * server->count, server->weights,
            server->count * sizeof(float));
 }
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
-    dc_asgd *state = self;
+    struct dc_asgd *state = self;
     state->lambda = (float)sspfw_number(host, "lambda");
     state->decay = (float)sspfw_number(host, "decay");
     state->corrected = host->allocate(host, server->count, sizeof(float));
@@ -37,8 +37,9 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) 
     return SSPFW_OK;
 }
 
-SSPFW_VECTORIZED static void correct(dc_asgd state, const float *restrict gradient, const float *restrict now,
-                                     const float *restrict then, uint64_t count) {
+SSPFW_VECTORIZED static void correct(struct dc_asgd state, const float *restrict gradient,
+                                     const float *restrict weights, const float *restrict old_weights,
+                                     uint64_t count) {
     for (uint64_t i = 0; i < count; i++) {
         const float square = gradient[i] * gradient[i];
         float strength = state.lambda;
@@ -46,14 +47,14 @@ SSPFW_VECTORIZED static void correct(dc_asgd state, const float *restrict gradie
             state.mean_square[i] = state.decay * state.mean_square[i] + (1 - state.decay) * square;
             strength /= sqrtf(state.mean_square[i] + 1e-7F);
         }
-        state.corrected[i] = gradient[i] + strength * square * (now[i] - then[i]);
+        state.corrected[i] = gradient[i] + strength * square * (weights[i] - old_weights[i]);
     }
 }
 
 static int32_t compensate(void *self, sspfw_server *server, const sspfw_push *push) {
-    const dc_asgd *state = self;
-    const float *then = state->pulled + push->worker * server->count;
-    correct(*state, push->vector->values, server->weights, then, server->count);
+    const struct dc_asgd *state = self;
+    const float *old_weights = state->pulled + push->worker * server->count;
+    correct(*state, push->vector->values, server->weights, old_weights, server->count);
     server->optimize(server, &(sspfw_vector){.count = server->count, .values = state->corrected}, 1);
     return SSPFW_ACCEPTED;
 }
@@ -61,17 +62,17 @@ static int32_t compensate(void *self, sspfw_server *server, const sspfw_push *pu
 static void turn(void *self, sspfw_server *server, uint32_t worker) {
     if (server->peer(server, worker)->left)
         return;
-    remember(self, server, worker);
+    save_pulled(self, server, worker);
     server->answer(server, worker, NULL);
 }
 
 static const sspfw_policy policy = {
     .help = "delay-compensated ASGD: corrects a gradient for how far the weights have moved",
     .options = options,
-    .size = sizeof(dc_asgd),
+    .size = sizeof(struct dc_asgd),
     .create = create,
-    .join = remember,
-    .pull = remember,
+    .join = save_pulled,
+    .pull = save_pulled,
     .push = compensate,
     .turn = turn,
 };

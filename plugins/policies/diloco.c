@@ -13,36 +13,36 @@ static const sspfw_option options[] = {
     {0},
 };
 
-typedef struct {
+struct server_half {
     sspfw_vector *sum;
-} server_half;
+};
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
-    ((server_half *)self)->sum = server->new_sum(server);
+    ((struct server_half *)self)->sum = server->new_sum(server);
     return server->use_optimizer(server, sspfw_get(host, "outer"));
 }
 
 static void turn(void *self, sspfw_server *server, uint32_t worker) {
     (void)worker;
-    sspfw_round(server, ((server_half *)self)->sum);
+    sspfw_round(server, ((struct server_half *)self)->sum);
 }
 
-typedef struct {
+struct worker_half {
     float *start; /* the round's weights; `pack` subtracts where the worker ended */
-} worker_half;
+};
 
 static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *local) {
-    ((worker_half *)self)->start = host->keep(host, "start", local->count, sizeof(float), 0);
+    ((struct worker_half *)self)->start = host->keep(host, "start", local->count, sizeof(float), 0);
     local->steps_per_push = (uint32_t)sspfw_integer(host, "local_steps");
     return SSPFW_OK;
 }
 
 static void begin(void *self, sspfw_local *local) {
-    memcpy(((worker_half *)self)->start, local->weights, local->count * sizeof(float));
+    memcpy(((struct worker_half *)self)->start, local->weights, local->count * sizeof(float));
 }
 
 static const float *pack(void *self, sspfw_local *local) {
-    float *start = ((worker_half *)self)->start;
+    float *start = ((struct worker_half *)self)->start;
     sspfw_add_scaled(start, local->weights, -1, local->count);
     return start;
 }
@@ -50,8 +50,8 @@ static const float *pack(void *self, sspfw_local *local) {
 static const sspfw_policy policy = {
     .help = "long rounds of local training, joined by an outer optimizer; also FedAvg and FedAdam",
     .options = options,
-    .size = sizeof(server_half),
-    .worker_size = sizeof(worker_half),
+    .size = sizeof(struct server_half),
+    .worker_size = sizeof(struct worker_half),
     .flags = SSPFW_POLICY_LOCAL_OPTIMIZER,
     .create = create,
     .push = sspfw_accept,

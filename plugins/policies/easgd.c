@@ -2,10 +2,10 @@
  * pushes them, and they and the server's each move `alpha` of the way towards the other. */
 #include <sspfw/policy.h>
 
-typedef struct {
+struct easgd {
     float alpha;
     float *moved; /* the worker's weights, on their way back to it */
-} easgd;
+};
 
 static const sspfw_option options[] = {
     {"local_steps", SSPFW_INT, .fallback = "10", .min = 1, .max = 1e6, .help = "steps between exchanges"},
@@ -15,21 +15,23 @@ static const sspfw_option options[] = {
 };
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
-    *(easgd *)self = (easgd){.alpha = (float)sspfw_number_or(host, "alpha", 0.9 / server->workers),
-                             .moved = host->allocate(host, server->count, sizeof(float))};
+    *(struct easgd *)self =
+        (struct easgd){.alpha = (float)sspfw_number_or(host, "alpha", 0.9 / server->workers),
+                       .moved = host->allocate(host, server->count, sizeof(float))};
     return SSPFW_OK;
 }
 
-SSPFW_VECTORIZED static void attract(easgd state, float *centre, const float *own, uint64_t count) {
+SSPFW_VECTORIZED static void attract(struct easgd state, float *centre, const float *worker_weights,
+                                     uint64_t count) {
     for (uint64_t i = 0; i < count; i++) {
-        const float pull = state.alpha * (own[i] - centre[i]);
+        const float pull = state.alpha * (worker_weights[i] - centre[i]);
         centre[i] += pull;
-        state.moved[i] = own[i] - pull;
+        state.moved[i] = worker_weights[i] - pull;
     }
 }
 
 static int32_t exchange(void *self, sspfw_server *server, const sspfw_push *push) {
-    attract(*(easgd *)self, server->edit(server), push->vector->values, server->count);
+    attract(*(struct easgd *)self, server->edit(server), push->vector->values, server->count);
     return SSPFW_ACCEPTED;
 }
 
@@ -37,7 +39,7 @@ static int32_t exchange(void *self, sspfw_server *server, const sspfw_push *push
 static void turn(void *self, sspfw_server *server, uint32_t worker) {
     const sspfw_peer *peer = server->peer(server, worker);
     if (peer->push)
-        server->answer(server, worker, ((easgd *)self)->moved);
+        server->answer(server, worker, ((struct easgd *)self)->moved);
     else if (peer->waiting)
         server->dismiss(server, worker);
 }
@@ -51,7 +53,7 @@ static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *lo
 static const sspfw_policy policy = {
     .help = "elastic averaging: workers keep their own weights, tied to the server's by a spring",
     .options = options,
-    .size = sizeof(easgd),
+    .size = sizeof(struct easgd),
     .flags = SSPFW_POLICY_LOCAL_OPTIMIZER | SSPFW_POLICY_PUSHES_WEIGHTS,
     .create = create,
     .push = exchange,

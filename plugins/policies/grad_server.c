@@ -16,22 +16,23 @@ static const sspfw_option options[] = {
     {0},
 };
 
-typedef struct {
+struct server_half {
     int64_t reduce, batch;
     int64_t *queued;
     sspfw_vector *sum;
-} server_half;
+};
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
-    *(server_half *)self = (server_half){.reduce = sspfw_integer(host, "reduce"),
-                                         .batch = sspfw_integer(host, "reduce_batch"),
-                                         .queued = host->keep(host, "queued", 1, sizeof(int64_t), 0),
-                                         .sum = server->new_sum(server)};
+    *(struct server_half *)self =
+        (struct server_half){.reduce = sspfw_integer(host, "reduce"),
+                             .batch = sspfw_integer(host, "reduce_batch"),
+                             .queued = host->keep(host, "queued", 1, sizeof(int64_t), 0),
+                             .sum = server->new_sum(server)};
     return SSPFW_OK;
 }
 
 static void flush(void *self, sspfw_server *server) {
-    server_half *half = self;
+    struct server_half *half = self;
     if (*half->queued == 0)
         return;
     if (half->reduce == MEAN)
@@ -42,20 +43,19 @@ static void flush(void *self, sspfw_server *server) {
 }
 
 static int32_t enqueue(void *self, sspfw_server *server, const sspfw_push *push) {
-    server_half *half = self;
+    struct server_half *half = self;
     server->add(half->sum, push->vector, 1);
     if (++*half->queued == half->batch)
         flush(half, server);
     return SSPFW_ACCEPTED;
 }
 
-typedef struct {
+struct worker_half {
     int64_t reduce;
-
-} worker_half;
+};
 
 static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *local) {
-    ((worker_half *)self)->reduce = sspfw_integer(host, "reduce");
+    ((struct worker_half *)self)->reduce = sspfw_integer(host, "reduce");
     local->steps_per_push = (uint32_t)sspfw_integer(host, "secondary_batch");
     return SSPFW_OK;
 }
@@ -66,7 +66,7 @@ static void step(void *self, sspfw_local *local) {
 }
 
 static const float *pack(void *self, sspfw_local *local) {
-    const worker_half *half = self;
+    const struct worker_half *half = self;
     if (half->reduce == MEAN && local->steps > 1)
         for (uint64_t i = 0; i < local->count; i++)
             local->total[i] /= (float)local->steps;
@@ -76,8 +76,8 @@ static const float *pack(void *self, sspfw_local *local) {
 static const sspfw_policy policy = {
     .help = "a gradient server: queues pushes, and steps on the sum or mean of every few",
     .options = options,
-    .size = sizeof(server_half),
-    .worker_size = sizeof(worker_half),
+    .size = sizeof(struct server_half),
+    .worker_size = sizeof(struct worker_half),
     .flags = SSPFW_POLICY_SPARSE,
     .optimizer = "{plugin: adam, lr: 1e-3}",
     .create = create,

@@ -12,29 +12,29 @@ static const sspfw_option options[] = {
     {0},
 };
 
-typedef struct {
+struct server_half {
     sspfw_vector *sum;
-} server_half;
+};
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
     (void)host;
-    ((server_half *)self)->sum = server->new_sum(server);
+    ((struct server_half *)self)->sum = server->new_sum(server);
     return SSPFW_OK;
 }
 
 static void turn(void *self, sspfw_server *server, uint32_t worker) {
     (void)worker;
-    sspfw_round(server, ((server_half *)self)->sum);
+    sspfw_round(server, ((struct server_half *)self)->sum);
 }
 
-typedef struct {
+struct worker_half {
     double rate, compensation;
-} worker_half;
+};
 
 static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *local) {
-    *(worker_half *)self =
-        (worker_half){.rate = sspfw_number_or(host, "local_lr", local->base_rate),
-                      .compensation = sspfw_number_or(host, "compensation", local->base_rate)};
+    *(struct worker_half *)self =
+        (struct worker_half){.rate = sspfw_number_or(host, "local_lr", local->base_rate),
+                             .compensation = sspfw_number_or(host, "compensation", local->base_rate)};
     local->steps_per_push = (uint32_t)sspfw_integer(host, "local_steps");
     return SSPFW_OK;
 }
@@ -45,12 +45,12 @@ static void descend(sspfw_local *local, const float *gradient, double rate) {
 
 static void begin(void *self, sspfw_local *local) {
     if (local->total)
-        descend(local, local->total, ((worker_half *)self)->compensation);
+        descend(local, local->total, ((struct worker_half *)self)->compensation);
 }
 
 static void step(void *self, sspfw_local *local) {
     local->accumulate(local);
-    descend(local, local->gradient, ((worker_half *)self)->rate);
+    descend(local, local->gradient, ((struct worker_half *)self)->rate);
 }
 
 static uint32_t ready(const void *self, const sspfw_local *local, uint32_t waiting) {
@@ -61,8 +61,8 @@ static uint32_t ready(const void *self, const sspfw_local *local, uint32_t waiti
 static const sspfw_policy policy = {
     .help = "overlapped rounds: workers keep computing while a round is under way",
     .options = options,
-    .size = sizeof(server_half),
-    .worker_size = sizeof(worker_half),
+    .size = sizeof(struct server_half),
+    .worker_size = sizeof(struct worker_half),
     .flags = SSPFW_POLICY_OVERLAP,
     .create = create,
     .push = sspfw_accept,

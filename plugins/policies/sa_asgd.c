@@ -1,11 +1,11 @@
 /* Staleness-aware ASGD (Zhang et al. 2015): each gradient is divided by its staleness. */
 #include <sspfw/policy.h>
 
-typedef struct {
+struct sa_asgd {
     int64_t batch;
     int64_t *queued;
     sspfw_vector *sum;
-} sa_asgd;
+};
 
 static const sspfw_option options[] = {
     {"reduce_batch", SSPFW_INT, .fallback = "1", .min = 1, .max = 1e9,
@@ -14,14 +14,14 @@ static const sspfw_option options[] = {
 };
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
-    *(sa_asgd *)self = (sa_asgd){.batch = sspfw_integer(host, "reduce_batch"),
-                                 .queued = host->keep(host, "queued", 1, sizeof(int64_t), 0),
-                                 .sum = server->new_sum(server)};
+    *(struct sa_asgd *)self = (struct sa_asgd){.batch = sspfw_integer(host, "reduce_batch"),
+                                               .queued = host->keep(host, "queued", 1, sizeof(int64_t), 0),
+                                               .sum = server->new_sum(server)};
     return SSPFW_OK;
 }
 
 static void flush(void *self, sspfw_server *server) {
-    sa_asgd *state = self;
+    struct sa_asgd *state = self;
     if (*state->queued == 0)
         return;
     server->scale(state->sum, 1.0F / (float)*state->queued);
@@ -31,7 +31,7 @@ static void flush(void *self, sspfw_server *server) {
 }
 
 static int32_t enqueue(void *self, sspfw_server *server, const sspfw_push *push) {
-    sa_asgd *state = self;
+    struct sa_asgd *state = self;
     server->add(state->sum, push->vector, push->staleness > 1 ? 1.0F / (float)push->staleness : 1.0F);
     if (++*state->queued == state->batch)
         flush(state, server);
@@ -41,7 +41,7 @@ static int32_t enqueue(void *self, sspfw_server *server, const sspfw_push *push)
 static const sspfw_policy policy = {
     .help = "staleness-aware ASGD: divides each gradient by its staleness",
     .options = options,
-    .size = sizeof(sa_asgd),
+    .size = sizeof(struct sa_asgd),
     .create = create,
     .push = enqueue,
     .finish = flush,

@@ -13,7 +13,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) 
     return SSPFW_OK;
 }
 
-static int32_t judge(void *self, sspfw_server *server, const sspfw_push *push) {
+static int32_t handle_push(void *self, sspfw_server *server, const sspfw_push *push) {
     (void)self;
     if (push->staleness > (uint64_t)server->bound)
         return SSPFW_REJECTED;
@@ -25,6 +25,6 @@ static const sspfw_policy policy = {
     .help = "bounded staleness without waiting: rejects gradients that are too old",
     .options = options,
     .create = create,
-    .push = judge,
+    .push = handle_push,
 };
 SSPFW_POLICY(policy);

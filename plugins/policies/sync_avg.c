@@ -10,34 +10,33 @@ static const sspfw_option options[] = {
     {0},
 };
 
-typedef struct {
+struct server_half {
     sspfw_vector *sum;
-} server_half;
+};
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
     (void)host;
-    ((server_half *)self)->sum = server->new_sum(server);
+    ((struct server_half *)self)->sum = server->new_sum(server);
     return SSPFW_OK;
 }
 
 static void turn(void *self, sspfw_server *server, uint32_t worker) {
     (void)worker;
-    sspfw_round(server, ((server_half *)self)->sum);
+    sspfw_round(server, ((struct server_half *)self)->sum);
 }
 
-typedef struct {
+struct worker_half {
     double rate;
-
-} worker_half;
+};
 
 static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *local) {
-    ((worker_half *)self)->rate = sspfw_number_or(host, "local_lr", local->base_rate);
+    ((struct worker_half *)self)->rate = sspfw_number_or(host, "local_lr", local->base_rate);
     local->steps_per_push = (uint32_t)sspfw_integer(host, "local_steps");
     return SSPFW_OK;
 }
 
 static void step(void *self, sspfw_local *local) {
-    const worker_half *half = self;
+    const struct worker_half *half = self;
     local->accumulate(local);
     if (local->steps < local->steps_per_push) /* the last step's result would never be read */
         sspfw_add_scaled(local->weights, local->gradient, (float)(-half->rate * local->rate_factor),
@@ -47,8 +46,8 @@ static void step(void *self, sspfw_local *local) {
 static const sspfw_policy policy = {
     .help = "synchronous averaging: rounds in which the server steps on the mean of all workers' pushes",
     .options = options,
-    .size = sizeof(server_half),
-    .worker_size = sizeof(worker_half),
+    .size = sizeof(struct server_half),
+    .worker_size = sizeof(struct worker_half),
     .flags = SSPFW_POLICY_SPARSE,
     .create = create,
     .push = sspfw_accept,

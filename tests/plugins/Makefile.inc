@@ -1,52 +1,22 @@
 # Plugins for the tests. Those in broken/ cannot be loaded, so they are kept off the search path.
-check_PROGRAMS += tests/plugins/blocks.so tests/plugins/faulty_model.so tests/plugins/faulty_policy.so \
-	tests/plugins/shared_global.so tests/plugins/broken/incomplete.so tests/plugins/broken/library.so \
-	tests/plugins/broken/newer.so tests/plugins/stopping.so
-
-tests_plugins_blocks_so_SOURCES = tests/plugins/blocks.c
-tests_plugins_blocks_so_LDFLAGS = $(AS_PLUGIN)
-
-tests_plugins_faulty_model_so_SOURCES = tests/plugins/faulty_model.c
-tests_plugins_faulty_model_so_LDFLAGS = $(AS_PLUGIN)
-
-tests_plugins_faulty_policy_so_SOURCES = tests/plugins/faulty_policy.c
-tests_plugins_faulty_policy_so_LDFLAGS = $(AS_PLUGIN)
-
-tests_plugins_shared_global_so_SOURCES = tests/plugins/shared_global.c
-tests_plugins_shared_global_so_LDFLAGS = $(AS_PLUGIN)
-
-tests_plugins_stopping_so_SOURCES = tests/plugins/stopping.c
-tests_plugins_stopping_so_LDFLAGS = $(AS_PLUGIN)
-
-tests_plugins_broken_incomplete_so_SOURCES = tests/plugins/broken/incomplete.c
-tests_plugins_broken_incomplete_so_LDFLAGS = $(AS_PLUGIN)
-
-tests_plugins_broken_library_so_SOURCES = tests/plugins/broken/library.c
-tests_plugins_broken_library_so_LDFLAGS = $(AS_PLUGIN)
-
-tests_plugins_broken_newer_so_SOURCES = tests/plugins/broken/newer.c
-tests_plugins_broken_newer_so_LDFLAGS = $(AS_PLUGIN)
-
+check_PROGRAMS += tests/plugins/blocks.so tests/plugins/broken/incomplete.so \
+	tests/plugins/broken/library.so tests/plugins/broken/newer.so tests/plugins/every_option.so \
+	tests/plugins/faulty_model.so tests/plugins/faulty_policy.so tests/plugins/faulty_worker.so \
+	tests/plugins/idle_model.so tests/plugins/puppet.so tests/plugins/ratings.so \
+	tests/plugins/shared_global.so tests/plugins/stopping.so tests/plugins/unit_steps.so
 EXTRA_DIST += tests/plugins/scaled.cpp
 
-check_PROGRAMS += tests/plugins/every_option.so
+tests_plugins_blocks_so_SOURCES = tests/plugins/blocks.c
+tests_plugins_broken_incomplete_so_SOURCES = tests/plugins/broken/incomplete.c
+tests_plugins_broken_library_so_SOURCES = tests/plugins/broken/library.c
+tests_plugins_broken_newer_so_SOURCES = tests/plugins/broken/newer.c
 tests_plugins_every_option_so_SOURCES = tests/plugins/every_option.c
-tests_plugins_every_option_so_LDFLAGS = $(AS_PLUGIN)
-
-check_PROGRAMS += tests/plugins/idle_model.so tests/plugins/unit_steps.so
-
-tests_plugins_idle_model_so_SOURCES = tests/plugins/idle_model.c
-tests_plugins_idle_model_so_LDFLAGS = $(AS_PLUGIN)
-
-tests_plugins_unit_steps_so_SOURCES = tests/plugins/unit_steps.c
-tests_plugins_unit_steps_so_LDFLAGS = $(AS_PLUGIN)
-
-check_PROGRAMS += tests/plugins/ratings.so
-tests_plugins_ratings_so_SOURCES = tests/plugins/ratings.c
-tests_plugins_ratings_so_LDFLAGS = $(AS_PLUGIN)
-
-check_PROGRAMS += tests/plugins/puppet.so tests/plugins/faulty_worker.so
-tests_plugins_puppet_so_SOURCES = tests/plugins/puppet.c
-tests_plugins_puppet_so_LDFLAGS = $(AS_PLUGIN)
+tests_plugins_faulty_model_so_SOURCES = tests/plugins/faulty_model.c
+tests_plugins_faulty_policy_so_SOURCES = tests/plugins/faulty_policy.c
 tests_plugins_faulty_worker_so_SOURCES = tests/plugins/faulty_worker.c
-tests_plugins_faulty_worker_so_LDFLAGS = $(AS_PLUGIN)
+tests_plugins_idle_model_so_SOURCES = tests/plugins/idle_model.c
+tests_plugins_puppet_so_SOURCES = tests/plugins/puppet.c
+tests_plugins_ratings_so_SOURCES = tests/plugins/ratings.c
+tests_plugins_shared_global_so_SOURCES = tests/plugins/shared_global.c
+tests_plugins_stopping_so_SOURCES = tests/plugins/stopping.c
+tests_plugins_unit_steps_so_SOURCES = tests/plugins/unit_steps.c

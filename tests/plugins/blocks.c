@@ -2,10 +2,10 @@
  * worker 1 the next two, and so on. */
 #include <sspfw/dataset.h>
 
-typedef struct {
+struct blocks {
     const sspfw_host *host;
     int64_t unreadable;
-} blocks;
+};
 
 static const sspfw_option options[] = {
     {"rows", SSPFW_INT, .fallback = "6", .min = 0, .max = 1e6, .help = "training rows"},
@@ -14,14 +14,14 @@ static const sspfw_option options[] = {
 };
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
-    *(blocks *)self = (blocks){.host = host, .unreadable = sspfw_integer(host, "unreadable")};
+    *(struct blocks *)self = (struct blocks){.host = host, .unreadable = sspfw_integer(host, "unreadable")};
     *setup->data = (sspfw_data){.task = SSPFW_REGRESSION, .features = 1, .outputs = 1};
     setup->train_rows = (uint64_t)sspfw_integer(host, "rows");
     return SSPFW_OK;
 }
 
 static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
-    const blocks *data = self;
+    const struct blocks *data = self;
     (void)split;
     for (uint64_t row = 0; row < batch->rows; row++) {
         if (batch->training && (int64_t)indices[row] == data->unreadable)
@@ -41,7 +41,7 @@ static uint64_t partition(void *self, uint32_t worker, uint32_t workers, uint64_
 
 static const sspfw_dataset dataset = {.help = "numbered rows, in blocks of growing size",
                                       .options = options,
-                                      .size = sizeof(blocks),
+                                      .size = sizeof(struct blocks),
                                       .create = create,
                                       .read = read_rows,
                                       .partition = partition};

@@ -11,12 +11,12 @@ enum {
     FAULT_FAIL
 };
 
-typedef struct {
+struct faulty {
     const sspfw_host *host;
     uint64_t features, weight, bias, latest;
     int64_t fault;
     float trigger;
-} faulty;
+};
 
 static const sspfw_option options[] = {
     {"fault", SSPFW_CHOICE, .fallback = "nan", .choices = "nan|infinity|fail", .help = "what goes wrong"},
@@ -25,12 +25,12 @@ static const sspfw_option options[] = {
 };
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *setup) {
-    faulty *model = self;
+    struct faulty *model = self;
     const uint64_t features = setup->data->features;
-    *model = (faulty){.host = host,
-                      .features = features,
-                      .fault = sspfw_integer(host, "fault"),
-                      .trigger = (float)sspfw_number(host, "trigger")};
+    *model = (struct faulty){.host = host,
+                             .features = features,
+                             .fault = sspfw_integer(host, "fault"),
+                             .trigger = (float)sspfw_number(host, "trigger")};
     model->weight =
         setup->add_tensor(setup, &(sspfw_tensor){.name = "weight", .rank = 2, .shape = {1, features}});
     model->bias = setup->add_tensor(setup, &(sspfw_tensor){.name = "bias", .rank = 1, .shape = {1}});
@@ -40,7 +40,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
 }
 
 static int32_t forward(void *self, const sspfw_pass *pass) {
-    const faulty *model = self;
+    const struct faulty *model = self;
     for (uint64_t row = 0; row < pass->batch->rows; row++) {
         pass->output[row] = pass->weights[model->bias];
         for (uint64_t i = 0; i < model->features; i++)
@@ -52,7 +52,7 @@ static int32_t forward(void *self, const sspfw_pass *pass) {
 }
 
 static int32_t backward(void *self, const sspfw_pass *pass) {
-    const faulty *model = self;
+    const struct faulty *model = self;
     float *weight = pass->gradient + model->weight, *bias = pass->gradient + model->bias;
     bool triggered = false;
     *bias = 0;
@@ -74,7 +74,7 @@ static int32_t backward(void *self, const sspfw_pass *pass) {
 
 static const sspfw_model table = {.help = "linear regression that goes wrong on one row",
                                   .options = options,
-                                  .size = sizeof(faulty),
+                                  .size = sizeof(struct faulty),
                                   .create = create,
                                   .forward = forward,
                                   .backward = backward};

@@ -10,11 +10,11 @@ enum {
     ACT_POISON
 };
 
-typedef struct {
+struct faulty {
     const sspfw_host *host;
     int64_t act;
     uint64_t from;
-} faulty;
+};
 
 static const sspfw_option options[] = {
     {"act", SSPFW_CHOICE, SSPFW_REQUIRED, .choices = "hold|fail|stop|poison",
@@ -25,16 +25,17 @@ static const sspfw_option options[] = {
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
     (void)server;
-    *(faulty *)self = (faulty){host, sspfw_integer(host, "act"), (uint64_t)sspfw_integer(host, "from")};
+    *(struct faulty *)self =
+        (struct faulty){host, sspfw_integer(host, "act"), (uint64_t)sspfw_integer(host, "from")};
     return SSPFW_OK;
 }
 
-static int acts(const faulty *state, const sspfw_server *server, int64_t act) {
+static int acts(const struct faulty *state, const sspfw_server *server, int64_t act) {
     return state->act == act && server->version >= state->from;
 }
 
 static int32_t apply(void *self, sspfw_server *server, const sspfw_push *push) {
-    const faulty *state = self;
+    const struct faulty *state = self;
     if (acts(state, server, ACT_FAIL))
         return state->host->fail(state->host, "the policy gave up");
     if (acts(state, server, ACT_STOP))
@@ -52,7 +53,7 @@ static void turn(void *self, sspfw_server *server, uint32_t worker) {
 
 static const sspfw_policy policy = {.help = "ASGD that holds workers, fails, stops or spoils the weights",
                                     .options = options,
-                                    .size = sizeof(faulty),
+                                    .size = sizeof(struct faulty),
                                     .create = create,
                                     .push = apply,
                                     .turn = turn};

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <time.h>
 
-typedef struct {
+struct idle {
     uint64_t weights, outputs;
     struct timespec pause;
     const float *zeroed;
-} idle;
+};
 
 static const sspfw_option options[] = {
     {"weights", SSPFW_INT, .fallback = "1", .min = 1, .max = 1e12, .help = "how many it has"},
@@ -17,24 +17,24 @@ static const sspfw_option options[] = {
 };
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *setup) {
-    idle *model = self;
-    *model = (idle){.weights = (uint64_t)sspfw_integer(host, "weights"),
-                    .outputs = setup->outputs,
-                    .pause = {.tv_sec = sspfw_integer(host, "seconds")}};
+    struct idle *model = self;
+    *model = (struct idle){.weights = (uint64_t)sspfw_integer(host, "weights"),
+                           .outputs = setup->outputs,
+                           .pause = {.tv_sec = sspfw_integer(host, "seconds")}};
     setup->add_tensor(
         setup, &(sspfw_tensor){.name = "weight", .rank = 1, .shape = {model->weights}, .init_uniform = 1});
     return SSPFW_OK;
 }
 
 static int32_t forward(void *self, const sspfw_pass *pass) {
-    const idle *model = self;
+    const struct idle *model = self;
     memset(pass->output, 0, pass->batch->rows * model->outputs * sizeof(float));
     return SSPFW_OK;
 }
 
 /* Nothing makes a gradient of zeros anything else, so it need be written only once. */
 static int32_t backward(void *self, const sspfw_pass *pass) {
-    idle *model = self;
+    struct idle *model = self;
     if (model->zeroed != pass->gradient)
         model->zeroed = memset(pass->gradient, 0, model->weights * sizeof(float));
     if (model->pause.tv_sec > 0)
@@ -44,7 +44,7 @@ static int32_t backward(void *self, const sspfw_pass *pass) {
 
 static const sspfw_model table = {.help = "weights that cost nothing to train",
                                   .options = options,
-                                  .size = sizeof(idle),
+                                  .size = sizeof(struct idle),
                                   .create = create,
                                   .forward = forward,
                                   .backward = backward};

@@ -7,13 +7,13 @@ enum {
     WIDTH = 3
 };
 
-typedef struct {
+struct ratings {
     uint64_t tables[2], bias;
-} ratings;
+};
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *setup) {
     (void)host;
-    ratings *model = self;
+    struct ratings *model = self;
     sspfw_tensor table = {.name = "users",
                           .flags = SSPFW_TENSOR_SPARSE,
                           .rank = 2,
@@ -27,12 +27,12 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
     return SSPFW_OK;
 }
 
-static uint64_t place(const ratings *model, const sspfw_batch *batch, uint64_t row, uint64_t side) {
+static uint64_t place(const struct ratings *model, const sspfw_batch *batch, uint64_t row, uint64_t side) {
     return model->tables[side] + (uint64_t)batch->x[2 * row + side] * WIDTH;
 }
 
 static int32_t forward(void *self, const sspfw_pass *pass) {
-    const ratings *model = self;
+    const struct ratings *model = self;
     for (uint64_t row = 0; row < pass->batch->rows; row++) {
         const float *user = pass->weights + place(model, pass->batch, row, 0),
                     *item = pass->weights + place(model, pass->batch, row, 1);
@@ -44,7 +44,7 @@ static int32_t forward(void *self, const sspfw_pass *pass) {
 }
 
 static int32_t backward(void *self, const sspfw_pass *pass) {
-    const ratings *model = self;
+    const struct ratings *model = self;
     pass->gradient[model->bias] = 0;
     for (uint64_t row = 0; row < pass->batch->rows; row++) {
         const uint64_t user = place(model, pass->batch, row, 0), item = place(model, pass->batch, row, 1);
@@ -58,13 +58,13 @@ static int32_t backward(void *self, const sspfw_pass *pass) {
 }
 
 static void touch(void *self, const sspfw_batch *batch, sspfw_rows *rows) {
-    const ratings *model = self;
+    const struct ratings *model = self;
     for (uint64_t i = 0; i < 2 * batch->rows; i++)
         rows->mark(rows, model->tables[i % 2], &(uint32_t){(uint32_t)batch->x[i]}, 1);
 }
 
 static const sspfw_model table = {.help = "matrix factorization",
-                                  .size = sizeof(ratings),
+                                  .size = sizeof(struct ratings),
                                   .create = create,
                                   .forward = forward,
                                   .backward = backward,

@@ -3,18 +3,18 @@
 
 static const float *latest_gradient;
 
-typedef struct {
+struct server_half {
     const sspfw_host *host;
-} server_half;
+};
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
     (void)server;
-    ((server_half *)self)->host = host;
+    ((struct server_half *)self)->host = host;
     return SSPFW_OK;
 }
 
 static int32_t apply(void *self, sspfw_server *server, const sspfw_push *push) {
-    const sspfw_host *host = ((server_half *)self)->host;
+    const sspfw_host *host = ((struct server_half *)self)->host;
     if (!latest_gradient)
         return host->fail(host, "the worker half's global is not here");
     server->optimize(server, &(sspfw_vector){.count = push->vector->count, .values = latest_gradient}, 1);
@@ -27,7 +27,7 @@ static void step(void *self, sspfw_local *local) {
 }
 
 static const sspfw_policy policy = {.help = "ASGD through a global",
-                                    .size = sizeof(server_half),
+                                    .size = sizeof(struct server_half),
                                     .create = create,
                                     .push = apply,
                                     .step = step};

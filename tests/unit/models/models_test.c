@@ -1,5 +1,5 @@
 /* The bundled models, through the loader. */
-#include "tests/unit/models/trial.h"
+#include "tests/unit/models/harness.h"
 #include "tests/unit/unit.h"
 
 #include <math.h>
@@ -12,11 +12,11 @@
         .model = (text), .outputs = (classes), .rows = (batch), .shape = { __VA_ARGS__ }                     \
     }
 #define EACH_PLAN(plan, plans)                                                                               \
-    for (const struct trial_plan *(plan) = (plans); (plan) < (plans) + sizeof(plans) / sizeof *(plans);      \
+    for (const struct harness_plan *(plan) = (plans); (plan) < (plans) + sizeof(plans) / sizeof *(plans);    \
          (plan)++)
 
 /* Every model and layer, each after some weights so that its backward pass runs. */
-static const struct trial_plan small_models[] = {
+static const struct harness_plan small_models[] = {
     PLAN("linear", 1, 10, 110),
     PLAN("{plugin: linear, loss: logistic, bias: false}", 2, 3, 5),
     PLAN("linear", 19, 4, 2, 3, 3),
@@ -38,53 +38,54 @@ static const struct trial_plan small_models[] = {
          2, 3, 1, 5, 6),
 };
 
-static double objective(struct trial *running) {
-    trial_forward(running);
+static double objective(struct model_harness *harness) {
+    harness_forward(harness);
     double sum = 0;
-    for (uint64_t i = 0; i < running->batch.rows * running->setup.outputs; i++)
-        sum += (double)running->pass.output[i] * running->pass.output_gradient[i];
+    for (uint64_t i = 0; i < harness->batch.rows * harness->setup.outputs; i++)
+        sum += (double)harness->pass.output[i] * harness->pass.output_gradient[i];
     return sum;
 }
 
 /* False if a kink lies so near that the slopes on the two sides differ. */
-static bool check_slope(struct trial *running, uint64_t place, double here) {
-    const float step = 2e-3F, weight = running->weights[place];
-    running->weights[place] = weight + step;
-    const double right = (objective(running) - here) / step;
-    running->weights[place] = weight - step;
-    const double left = (here - objective(running)) / step;
-    running->weights[place] = weight;
+static bool check_slope(struct model_harness *harness, uint64_t index, double loss) {
+    const float step = 2e-3F, weight = harness->weights[index];
+    harness->weights[index] = weight + step;
+    const double right = (objective(harness) - loss) / step;
+    harness->weights[index] = weight - step;
+    const double left = (loss - objective(harness)) / step;
+    harness->weights[index] = weight;
     const double tolerance = 0.01 * (0.5 + fabs(right));
     if (fabs(right - left) > tolerance)
         return false;
-    CU_ASSERT_DOUBLE_EQUAL(running->pass.gradient[place], (left + right) / 2, tolerance);
+    CU_ASSERT_DOUBLE_EQUAL(harness->pass.gradient[index], (left + right) / 2, tolerance);
     return true;
 }
 
 static void test_gradients_match_finite_differences(void) {
     EACH_PLAN(plan, small_models) {
-        struct trial *running = trial_start(*plan);
-        trial_train(running);
-        const double here = objective(running);
+        struct model_harness *harness = harness_start(*plan);
+        harness_train(harness);
+        const double loss = objective(harness);
         uint64_t checked = 0;
-        for (uint64_t place = 0; place < running->weight_count; place++)
-            checked += check_slope(running, place, here);
-        CU_ASSERT(checked > running->weight_count * 3 / 4);
-        trial_stop(running);
+        for (uint64_t index = 0; index < harness->weight_count; index++)
+            checked += check_slope(harness, index, loss);
+        CU_ASSERT(checked > harness->weight_count * 3 / 4);
+        harness_stop(harness);
     }
 }
 
-static void expect_same(const char *what, const struct trial *found, const struct trial *wanted,
-                        double tolerance) {
-    const sspfw_pass *ours = &found->pass, *theirs = &wanted->pass;
+static void expect_same(const char *what, const struct model_harness *actual,
+                        const struct model_harness *expected, double tolerance) {
+    const sspfw_pass *actual_pass = &actual->pass, *expected_pass = &expected->pass;
+    CU_ASSERT(all_close(what, actual_pass->output, expected_pass->output,
+                        expected->batch.rows * expected->setup.outputs, tolerance));
     CU_ASSERT(
-        all_close(what, ours->output, theirs->output, wanted->batch.rows * wanted->setup.outputs, tolerance));
-    CU_ASSERT(all_close(what, ours->gradient, theirs->gradient, wanted->weight_count, tolerance));
+        all_close(what, actual_pass->gradient, expected_pass->gradient, expected->weight_count, tolerance));
 }
 
 /* These are large enough for several groups of rows, and for both ways to the input's gradient. */
 static void test_every_path_matches_the_reference(void) {
-    static const struct trial_plan plans[] = {
+    static const struct harness_plan plans[] = {
         PLAN("linear", 4, 7, 131),
         PLAN("{plugin: mlp, hidden: [131, 83], activation: tanh}", 11, 19, 301),
         PLAN("{plugin: mlp, hidden: [7, 49], activation: sigmoid}", 5, 1300, 3),
@@ -105,25 +106,25 @@ static void test_every_path_matches_the_reference(void) {
         PLAN(NET("relu, " CONV("out: 16, kernel: 1") "{type: residual, out: 16}, global_avg_pool"), 16, 2, 1,
              23, 21),
     };
-    EACH_PLAN(each, plans) {
-        struct trial_plan plan = *each;
+    EACH_PLAN(entry, plans) {
+        struct harness_plan plan = *entry;
         plan.kernels = "reference";
-        struct trial *wanted = trial_start(plan);
-        trial_train(wanted);
+        struct model_harness *expected = harness_start(plan);
+        harness_train(expected);
         for (const char *const *path = kernel_paths(); strcmp(*path, "reference") != 0; path++) {
             plan.kernels = *path;
-            struct trial *found = trial_start(plan);
-            trial_train(found);
-            expect_same(*path, found, wanted, 1e-4);
-            trial_stop(found);
+            struct model_harness *actual = harness_start(plan);
+            harness_train(actual);
+            expect_same(*path, actual, expected, 1e-4);
+            harness_stop(actual);
         }
-        trial_stop(wanted);
+        harness_stop(expected);
     }
 }
 
 /* A batch's gradient is the sum of its rows', though a large batch and a lone row take different routes. */
 static void test_a_batch_is_the_sum_of_its_rows(void) {
-    static const struct trial_plan plans[] = {
+    static const struct harness_plan plans[] = {
         PLAN(NET(CONV("out: 40, kernel: 1") "relu, " CONV(
                  "out: 60, kernel: 5, stride: 2, padding: 2") "flatten, linear"),
              3, 17, 2, 4, 3),
@@ -131,53 +132,53 @@ static void test_a_batch_is_the_sum_of_its_rows(void) {
              40),
     };
     EACH_PLAN(plan, plans) {
-        struct trial *whole = trial_start(*plan), *single = trial_start(*plan);
-        trial_train(whole);
+        struct model_harness *whole = harness_start(*plan), *single = harness_start(*plan);
+        harness_train(whole);
         float *sum = arena_alloc(&single->arena, single->weight_count, sizeof(float));
         single->batch.rows = 1;
         for (uint64_t row = 0; row < plan->rows; row++) {
-            trial_train(single);
+            harness_train(single);
             for (uint64_t i = 0; i < single->weight_count; i++)
                 sum[i] += single->pass.gradient[i];
             single->batch.x += single->data.features;
             single->pass.output_gradient += plan->outputs;
         }
         CU_ASSERT(all_close("the sum", whole->pass.gradient, sum, whole->weight_count, 1e-4));
-        trial_stop(whole);
-        trial_stop(single);
+        harness_stop(whole);
+        harness_stop(single);
     }
 }
 
 static void test_nan_gets_through_and_leaves_no_trace(void) {
     EACH_PLAN(plan, small_models) {
-        struct trial *fresh = trial_start(*plan), *used = trial_start(*plan);
+        struct model_harness *fresh = harness_start(*plan), *used = harness_start(*plan);
         for (uint64_t i = 0; i < plan->rows * used->data.features; i++)
             used->batch.x[i] = NAN;
-        trial_train(used);
+        harness_train(used);
         CU_ASSERT(isnan(used->pass.output[0]));
         used->batch.x = fresh->batch.x;
         memcpy(used->pass.buffers, fresh->pass.buffers, used->buffer_count * sizeof(float));
         used->batch.rows = fresh->batch.rows = (plan->rows + 1) / 2;
-        trial_train(used);
-        trial_train(fresh);
+        harness_train(used);
+        harness_train(fresh);
         expect_same(plan->model, used, fresh, 0);
-        trial_stop(used);
-        trial_stop(fresh);
+        harness_stop(used);
+        harness_stop(fresh);
     }
 }
 
 static void test_one_nan_survives_relu_and_max_pool(void) {
-    struct trial_plan plan =
+    struct harness_plan plan =
         PLAN(NET(CONV("out: 1, kernel: 1") "relu, {type: max_pool, kernel: 2}, relu"), 1, 4, 1, 2, 2);
     for (const char *const *path = kernel_paths(); *path; path++) {
         plan.kernels = *path;
-        struct trial *running = trial_start(plan);
+        struct model_harness *harness = harness_start(plan);
         for (uint64_t row = 0; row < 4; row++)
-            running->batch.x[4 * row + row] = NAN;
-        trial_forward(running);
+            harness->batch.x[4 * row + row] = NAN;
+        harness_forward(harness);
         for (uint64_t row = 0; row < 4; row++)
-            CU_ASSERT(isnan(running->pass.output[row]));
-        trial_stop(running);
+            CU_ASSERT(isnan(harness->pass.output[row]));
+        harness_stop(harness);
     }
 }
 
@@ -188,34 +189,34 @@ static void check_dropout(const char *model, uint64_t together) {
         OUTPUTS = 50 * 4,
         COUNT = ROWS * OUTPUTS
     };
-    struct trial *running = trial_start((struct trial_plan)PLAN(model, OUTPUTS, ROWS, 50, 2, 2));
+    struct model_harness *harness = harness_start((struct harness_plan)PLAN(model, OUTPUTS, ROWS, 50, 2, 2));
     for (uint64_t c = 0; c < 50; c++) {
-        running->weights[trial_place(trial_find(running, "0.weight"), c)] = 0;
-        running->weights[trial_place(trial_find(running, "0.bias"), c)] = 1;
+        harness->weights[harness_index(harness_find(harness, "0.weight"), c)] = 0;
+        harness->weights[harness_index(harness_find(harness, "0.bias"), c)] = 1;
     }
-    float *masks = arena_alloc(&running->arena, 3, COUNT * sizeof(float));
+    float *masks = arena_alloc(&harness->arena, 3, COUNT * sizeof(float));
     for (uint64_t i = 0; i < 3; i++) {
-        running->pass.output = masks + i * COUNT;
-        running->pass.random = i;
-        running->pass.training = i < 2;
-        trial_forward(running);
+        harness->pass.output = masks + i * COUNT;
+        harness->pass.random = i;
+        harness->pass.training = i < 2;
+        harness_forward(harness);
     }
     double dropped = 0, in_both_steps = 0, with_next = 0, with_next_row = 0, wrong = 0;
     for (uint64_t i = 0; i < COUNT; i++) {
-        const bool gone = masks[i] == 0;
-        dropped += gone;
-        in_both_steps += gone && masks[COUNT + i] == 0;
-        with_next += gone && masks[(i + together) % COUNT] == 0;
-        with_next_row += gone && masks[(i + OUTPUTS) % COUNT] == 0;
-        wrong +=
-            (!gone && masks[i] != 1.25F) || masks[i] != masks[i - i % together] || masks[2 * COUNT + i] != 1;
+        const bool is_dropped = masks[i] == 0;
+        dropped += is_dropped;
+        in_both_steps += is_dropped && masks[COUNT + i] == 0;
+        with_next += is_dropped && masks[(i + together) % COUNT] == 0;
+        with_next_row += is_dropped && masks[(i + OUTPUTS) % COUNT] == 0;
+        wrong += (!is_dropped && masks[i] != 1.25F) || masks[i] != masks[i - i % together] ||
+                 masks[2 * COUNT + i] != 1;
     }
     CU_ASSERT_EQUAL(wrong, 0);
     CU_ASSERT_DOUBLE_EQUAL(dropped / COUNT, 0.2, 0.015);
     CU_ASSERT_DOUBLE_EQUAL(in_both_steps / COUNT, 0.04, 0.008);
     CU_ASSERT_DOUBLE_EQUAL(with_next / COUNT, 0.04, 0.008);
     CU_ASSERT_DOUBLE_EQUAL(with_next_row / COUNT, 0.04, 0.008);
-    trial_stop(running);
+    harness_stop(harness);
 }
 
 static void test_dropout_has_its_rate_and_scale(void) {
@@ -224,75 +225,76 @@ static void test_dropout_has_its_rate_and_scale(void) {
 }
 
 static void test_batch_norm_is_accurate_far_from_zero(void) {
-    struct trial *running = trial_start((struct trial_plan)PLAN(NET("batch_norm"), 1, 1000, 1));
+    struct model_harness *harness = harness_start((struct harness_plan)PLAN(NET("batch_norm"), 1, 1000, 1));
     for (uint64_t i = 0; i < 1000; i++)
-        running->batch.x[i] = i % 2 ? 100001 : 99999;
-    float *variance = running->pass.buffers + trial_find(running, "0.running_var")->offset;
+        harness->batch.x[i] = i % 2 ? 100001 : 99999;
+    float *variance = harness->pass.buffers + harness_find(harness, "0.running_var")->offset;
     *variance = 0;
-    trial_forward(running);
+    harness_forward(harness);
     CU_ASSERT_DOUBLE_EQUAL(*variance, 0.1 * 1000 / 999, 1e-6);
 
     const float before = *variance;
-    running->batch.rows = 1;
-    trial_train(running);
+    harness->batch.rows = 1;
+    harness_train(harness);
     CU_ASSERT_EQUAL(*variance, before);
-    CU_ASSERT(isfinite(running->pass.output[0]) && isfinite(running->pass.gradient[0]));
-    trial_stop(running);
+    CU_ASSERT(isfinite(harness->pass.output[0]) && isfinite(harness->pass.gradient[0]));
+    harness_stop(harness);
 }
 
 static void test_first_weights_follow_pytorch(void) {
-    struct trial *running = trial_start(
-        (struct trial_plan)PLAN(NET(CONV("out: 4, kernel: 3") "batch_norm, flatten, linear"), 2, 1, 9, 7, 7));
-    CU_ASSERT_DOUBLE_EQUAL(trial_find(running, "0.weight")->declared.init_uniform, 1.0 / 9, 1e-12);
-    CU_ASSERT_DOUBLE_EQUAL(trial_find(running, "0.bias")->declared.init_uniform, 1.0 / 9, 1e-12);
-    CU_ASSERT_DOUBLE_EQUAL(trial_find(running, "3.weight")->declared.init_uniform, 1.0 / 10, 1e-12);
-    CU_ASSERT_EQUAL(trial_find(running, "1.weight")->declared.init_mean, 1);
-    CU_ASSERT_EQUAL(trial_find(running, "1.running_var")->declared.init_mean, 1);
-    trial_stop(running);
+    struct model_harness *harness = harness_start((struct harness_plan)PLAN(
+        NET(CONV("out: 4, kernel: 3") "batch_norm, flatten, linear"), 2, 1, 9, 7, 7));
+    CU_ASSERT_DOUBLE_EQUAL(harness_find(harness, "0.weight")->declared.init_uniform, 1.0 / 9, 1e-12);
+    CU_ASSERT_DOUBLE_EQUAL(harness_find(harness, "0.bias")->declared.init_uniform, 1.0 / 9, 1e-12);
+    CU_ASSERT_DOUBLE_EQUAL(harness_find(harness, "3.weight")->declared.init_uniform, 1.0 / 10, 1e-12);
+    CU_ASSERT_EQUAL(harness_find(harness, "1.weight")->declared.init_mean, 1);
+    CU_ASSERT_EQUAL(harness_find(harness, "1.running_var")->declared.init_mean, 1);
+    harness_stop(harness);
 }
 
 /* The rows have unsorted columns, a repeated one, and none. */
-static void check_sparse(struct trial_plan plan, uint64_t sparse_tensors) {
+static void check_sparse(struct harness_plan plan, uint64_t sparse_tensors) {
     const uint32_t *columns[] = {(uint32_t[]){6, 1, 4}, (uint32_t[]){2, 4, 2, 0}, NULL};
     const float *values[] = {(float[]){1, -2, 0.5F}, (float[]){0.25F, 3, -1, 2}, NULL};
     float x[3][8] = {{0, -2, 0, 0, 0.5F, 0, 1}, {2, 0, -0.75F, 0, 3}};
-    struct trial *dense = trial_start(plan);
+    struct model_harness *dense = harness_start(plan);
     plan.sparse = true;
-    struct trial *sparse = trial_start(plan);
+    struct model_harness *sparse = harness_start(plan);
     dense->batch.x = x[0];
     sparse->batch =
         (sspfw_batch){.rows = 3, .columns = columns, .values = values, .lengths = (uint32_t[]){3, 4, 0}};
     for (uint64_t t = 0; t < dense->tensor_count; t++)
         for (uint64_t i = 0; i < dense->tensors[t].count; i++)
-            sparse->weights[trial_place(&sparse->tensors[t], i)] =
-                dense->weights[trial_place(&dense->tensors[t], i)];
-    trial_train(dense);
-    trial_train(sparse);
+            sparse->weights[harness_index(&sparse->tensors[t], i)] =
+                dense->weights[harness_index(&dense->tensors[t], i)];
+    harness_train(dense);
+    harness_train(sparse);
     CU_ASSERT(all_close(plan.model, sparse->pass.output, dense->pass.output, 3 * plan.outputs, 1e-5));
     for (uint64_t t = 0; t < dense->tensor_count; t++)
         for (uint64_t i = 0; i < dense->tensors[t].count; i++)
-            CU_ASSERT_DOUBLE_EQUAL(sparse->pass.gradient[trial_place(&sparse->tensors[t], i)],
-                                   dense->pass.gradient[trial_place(&dense->tensors[t], i)], 1e-5);
+            CU_ASSERT_DOUBLE_EQUAL(sparse->pass.gradient[harness_index(&sparse->tensors[t], i)],
+                                   dense->pass.gradient[harness_index(&dense->tensors[t], i)], 1e-5);
     for (uint64_t t = 0; t < sparse->tensor_count; t++)
         sparse_tensors -= (sparse->tensors[t].declared.flags & SSPFW_TENSOR_SPARSE) != 0;
     CU_ASSERT_EQUAL(sparse_tensors, 0);
-    CU_ASSERT_EQUAL(trial_find(sparse, "weight")->declared.row_width, plan.outputs);
-    trial_stop(dense);
-    trial_stop(sparse);
+    CU_ASSERT_EQUAL(harness_find(sparse, "weight")->declared.row_width, plan.outputs);
+    harness_stop(dense);
+    harness_stop(sparse);
 }
 
 static void test_sparse_rows_equal_dense_ones(void) {
     for (uint64_t outputs = 1; outputs < 9; outputs += 3) {
-        check_sparse((struct trial_plan)PLAN("linear", outputs, 3, 8), 1);
-        check_sparse((struct trial_plan)PLAN("fm", outputs, 3, 8), 2);
+        check_sparse((struct harness_plan)PLAN("linear", outputs, 3, 8), 1);
+        check_sparse((struct harness_plan)PLAN("fm", outputs, 3, 8), 2);
     }
 }
 
-static void expect_refusal(struct trial_plan plan, const char *fragment) {
-    struct trial *running = trial_try(plan);
-    const bool said = running->error.status == STATUS_BAD_INPUT && strstr(running->error.message, fragment);
-    CU_assertImplementation(said, __LINE__, fragment, __FILE__, "", CU_FALSE);
-    trial_stop(running);
+static void expect_refusal(struct harness_plan plan, const char *fragment) {
+    struct model_harness *harness = harness_try(plan);
+    const bool refused =
+        harness->error.status == STATUS_BAD_INPUT && strstr(harness->error.message, fragment);
+    CU_assertImplementation(refused, __LINE__, fragment, __FILE__, "", CU_FALSE);
+    harness_stop(harness);
 }
 
 static void test_models_that_do_not_fit_are_refused(void) {
@@ -308,12 +310,12 @@ static void test_models_that_do_not_fit_are_refused(void) {
         {NET(""), "`layers` is empty"},
         {"{plugin: mlp, loss: logistic}", "needs two classes, but the data has 3"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
-        expect_refusal((struct trial_plan)PLAN(cases[i][0], 3, 1, 2, 6, 4), cases[i][1]);
-    expect_refusal((struct trial_plan)PLAN(NET("relu"), 3, 1, 3), "no weights");
-    expect_refusal((struct trial_plan)PLAN("{plugin: fm, loss: cross_entropy}", 1, 1, 3),
+        expect_refusal((struct harness_plan)PLAN(cases[i][0], 3, 1, 2, 6, 4), cases[i][1]);
+    expect_refusal((struct harness_plan)PLAN(NET("relu"), 3, 1, 3), "no weights");
+    expect_refusal((struct harness_plan)PLAN("{plugin: fm, loss: cross_entropy}", 1, 1, 3),
                    "the task is regression");
     const bool has_neon = strcmp(kernel_paths()[0], "neon") == 0;
-    expect_refusal((struct trial_plan){"{plugin: mlp}", {3}, 1, 1, .kernels = has_neon ? "avx2" : "neon"},
+    expect_refusal((struct harness_plan){"{plugin: mlp}", {3}, 1, 1, .kernels = has_neon ? "avx2" : "neon"},
                    "cannot run");
 }
 

@@ -130,13 +130,13 @@ static void vtrace_matches_the_papers_sum(void) {
         draw_steps(steps, &stream);
         vtrace(settings, steps, STEPS);
         for (int s = 0; s < STEPS; s++) {
-            const vtrace_step *now = &steps[s];
+            const vtrace_step *step = &steps[s];
             const double next =
-                now->ended || s == STEPS - 1 ? now->next_value : target_by_the_sum(settings, steps, s + 1);
-            const double rho = fminf(settings->most_rho, now->ratio);
-            CU_ASSERT_DOUBLE_EQUAL(now->target, target_by_the_sum(settings, steps, s), 1e-4);
-            CU_ASSERT_DOUBLE_EQUAL(now->advantage,
-                                   rho * (now->reward + settings->discount * next - now->value), 1e-4);
+                step->ended || s == STEPS - 1 ? step->next_value : target_by_the_sum(settings, steps, s + 1);
+            const double rho = fminf(settings->most_rho, step->ratio);
+            CU_ASSERT_DOUBLE_EQUAL(step->target, target_by_the_sum(settings, steps, s), 1e-4);
+            CU_ASSERT_DOUBLE_EQUAL(step->advantage,
+                                   rho * (step->reward + settings->discount * next - step->value), 1e-4);
         }
     }
 }

@@ -1,29 +1,29 @@
 /* A small host for one model plugin, loaded as the program loads it. */
-#ifndef TESTS_UNIT_MODELS_TRIAL_H
-#define TESTS_UNIT_MODELS_TRIAL_H
+#ifndef TESTS_UNIT_MODELS_HARNESS_H
+#define TESTS_UNIT_MODELS_HARNESS_H
 
 #include "core/loader/instance.h"
 
-struct trial_tensor {
+struct harness_tensor {
     sspfw_tensor declared;
     uint64_t offset, count;
 };
 
-struct trial {
-    sspfw_model_setup setup; /* first, so that its callbacks find the trial */
+struct model_harness {
+    sspfw_model_setup setup; /* first, so that its callbacks can find the harness */
     sspfw_data data;
     struct arena arena;
     struct loader plugins;
     struct instance model;
     struct error error;
-    struct trial_tensor tensors[64];
+    struct harness_tensor tensors[64];
     uint64_t tensor_count, weight_count, buffer_count;
     float *weights;
     sspfw_batch batch;
     sspfw_pass pass;
 };
 
-struct trial_plan {
+struct harness_plan {
     const char *model; /* the `model` section, as YAML */
     uint64_t shape[3]; /* of a row: one size or three */
     uint64_t outputs, rows;
@@ -37,25 +37,25 @@ const char *const *kernel_paths(void);
 
 /* Makes the model, and the same random tensors, batch and output gradient each time. See `error` for failure.
  */
-struct trial *trial_try(struct trial_plan plan);
+struct model_harness *harness_try(struct harness_plan plan);
 
 /* The same, but it ends the test on failure. */
-struct trial *trial_start(struct trial_plan plan) __attribute__((returns_nonnull));
-void trial_stop(struct trial *running);
+struct model_harness *harness_start(struct harness_plan plan) __attribute__((returns_nonnull));
+void harness_stop(struct model_harness *harness);
 
-void trial_forward(struct trial *running);
+void harness_forward(struct model_harness *harness);
 
 /* Forward and backward, into a gradient that starts as NaN where the model must write it. */
-void trial_train(struct trial *running);
+void harness_train(struct model_harness *harness);
 
-const struct trial_tensor *trial_find(const struct trial *running, const char *name)
+const struct harness_tensor *harness_find(const struct model_harness *harness, const char *name)
     __attribute__((returns_nonnull));
 
-/* The place in its vector of a tensor's element, counted as in files. */
-uint64_t trial_place(const struct trial_tensor *tensor, uint64_t element);
+/* Returns the index in its vector of a tensor's element, which is numbered as in files. */
+uint64_t harness_index(const struct harness_tensor *tensor, uint64_t element);
 
 /* The vector that holds the tensor. */
-float *trial_vector(const struct trial *running, const struct trial_tensor *tensor);
+float *harness_vector(const struct model_harness *harness, const struct harness_tensor *tensor);
 
 /* True if no difference is above `tolerance` times the largest wanted value. Says so otherwise. */
 bool all_close(const char *what, const float *found, const float *wanted, uint64_t count, double tolerance);

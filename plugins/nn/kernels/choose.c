@@ -15,8 +15,8 @@ static bool choose_tuned(struct kernels *kernels, const char *wanted) {
     else if (is_allowed(wanted, "avx2") && has_fma)
         *kernels = (struct kernels){.multiply = multiply_32, .ops = &ops_32};
 #elif defined(__aarch64__)
-    if (allows(wanted, "neon"))
-        table->multiply = multiply_16;
+    if (is_allowed(wanted, "neon"))
+        kernels->multiply = multiply_16;
 #else
     (void)wanted;
 #endif

@@ -57,9 +57,9 @@ INLINE vector load(const void *from, int64_t remaining) {
     if (__builtin_expect(remaining >= LANES, 1))
         return *(const unaligned_vector *)from;
 #if VECTOR_BYTES == 64
-    return _mm512_maskz_loadu_ps((__mmask16)((1U << left) - 1), from);
+    return _mm512_maskz_loadu_ps((__mmask16)((1U << remaining) - 1), from);
 #elif VECTOR_BYTES == 32
-    return _mm256_maskload_ps(from, (__m256i)((int_vector){LANE_NUMBERS} < (int32_t)left));
+    return _mm256_maskload_ps(from, (__m256i)((int_vector){LANE_NUMBERS} < (int32_t)remaining));
 #else
     int32_t lanes[3] = {0};
     UNROLLED for (int i = 0; i < 3; i++) {
@@ -76,9 +76,9 @@ INLINE void store(void *to, vector value, int64_t remaining) {
         return;
     }
 #if VECTOR_BYTES == 64
-    _mm512_mask_storeu_ps(to, (__mmask16)((1U << left) - 1), value);
+    _mm512_mask_storeu_ps(to, (__mmask16)((1U << remaining) - 1), value);
 #elif VECTOR_BYTES == 32
-    _mm256_maskstore_ps(to, (__m256i)((int_vector){LANE_NUMBERS} < (int32_t)left), value);
+    _mm256_maskstore_ps(to, (__m256i)((int_vector){LANE_NUMBERS} < (int32_t)remaining), value);
 #else
     UNROLLED for (int i = 0; i < 3; i++) {
         const int32_t lane = ((int_vector)value)[i];

@@ -16,7 +16,7 @@ static const struct kernels *tuned_tables(void) {
         {multiply_64, &ops_64, NULL}, {multiply_32, &ops_32, NULL}, {multiply_reference, &ops_16, NULL}, {0}};
     return tables + !__builtin_cpu_supports("avx512f") + !__builtin_cpu_supports("avx2");
 #else
-    static const kernels tables[] = {{multiply_16, &ops_16, NULL}, {0}};
+    static const struct kernels tables[] = {{multiply_16, &ops_16, NULL}, {0}};
     return tables;
 #endif
 }

@@ -3,7 +3,6 @@
 #include "plugins/datasets/common/schema.h"
 #include "plugins/datasets/common/source.h"
 
-#include <string.h>
 #include <unistd.h>
 
 enum {
@@ -11,134 +10,112 @@ enum {
     SIDE = 32,
     CLASSES = 10,
     PIXELS = CHANNELS * SIDE * SIDE,
-    RECORD = 1 + PIXELS,
+    RECORD_BYTES = 1 + PIXELS,
     TRAINING_FILES = 5
-};
-
-struct batch_file {
-    const char *path;
-    struct buffer records;
-    bool loaded;
 };
 
 struct cifar {
     struct images images;
-    struct batch_file files[1 + TRAINING_FILES]; /* the test file first */
-    uint32_t training_files;
-    struct source input; /* in prediction */
-    uint64_t rows_read;
-    bool targets;
+    struct buffer records[2]; /* by split, as they are in the files */
+    struct source source;     /* the file being read */
+    uint64_t rows_read;       /* from that file */
+    bool wants_targets;
 };
 
 static bool check_length(const struct source *source, uint64_t bytes) {
-    return bytes % RECORD == 0 ||
+    return bytes % RECORD_BYTES == 0 ||
            refuse(
                source->host,
                "%s: its length is no multiple of a record's %d bytes, so it is cut short or is not from the "
                "binary version of CIFAR-10",
-               source->path, RECORD);
+               source->path, RECORD_BYTES);
 }
 
-static bool check_label(const struct source *source, const uint8_t *record, uint64_t row) {
-    return record[0] < CLASSES ||
-           refuse(source->host, "%s: image %" PRIu64 " has the label %u, but CIFAR-10's go from 0 to %d",
-                  source->path, row + 1, record[0], CLASSES - 1);
+static bool open_file(struct cifar *cifar, const char *path) {
+    source_close(&cifar->source);
+    cifar->rows_read = 0;
+    return source_open(&cifar->source, cifar->images.host, path) &&
+           (!cifar->source.plain || check_length(&cifar->source, cifar->source.size));
 }
 
-static void load_file(void *context, uint64_t index) {
-    struct cifar *cifar = context;
-    struct batch_file *file = &cifar->files[index];
-    struct source source;
-    file->loaded = source_open(&source, cifar->images.host, file->path) &&
-                   source_read_rest(&source, &file->records) && check_length(&source, file->records.used) &&
-                   (file->records.used || refuse(source.host, "%s: the file is empty", file->path));
-    for (uint64_t row = 0; file->loaded && row < file->records.used / RECORD; row++)
-        file->loaded = check_label(&source, (const uint8_t *)file->records.start + row * RECORD, row);
-    source_close(&source);
+/* Reads the next record, or sets *got to 0 at the end of the file. */
+static bool read_record(struct cifar *cifar, uint8_t *record, size_t *got) {
+    struct source *source = &cifar->source;
+    cifar->rows_read++;
+    return source_read(source, record, RECORD_BYTES, got) && check_length(source, *got) &&
+           (*got == 0 || !cifar->wants_targets || record[0] < CLASSES ||
+            refuse(source->host, "%s: image %" PRIu64 " has the label %u, but CIFAR-10's go from 0 to %d",
+                   source->path, cifar->rows_read, record[0], CLASSES - 1));
 }
 
-static bool find_files(struct cifar *cifar, const sspfw_host *host) {
-    const char *folder = sspfw_text(host, "dir");
-    const char *unpacked = instance_printf(host, "%s/cifar-10-batches-bin", folder);
-    if (unpacked && access(unpacked, F_OK) == 0)
-        folder = unpacked;
-    for (uint32_t number = 1; number <= TRAINING_FILES; number++) {
-        const char *path = instance_printf(host, "%s/data_batch_%u.bin", folder, number);
-        if (path && access(path, F_OK) == 0)
-            cifar->files[++cifar->training_files].path = path;
-    }
-    if (cifar->training_files == 0)
-        return refuse_option(host, "dir",
-                             "there is no %s/data_batch_1.bin; unpack the binary version of CIFAR-10 there, "
-                             "not the Python one",
-                             folder);
-    if (cifar->training_files < TRAINING_FILES)
-        host->log(host, SSPFW_WARNING, "%s has only %u of CIFAR-10's %d training files", folder,
-                  cifar->training_files, TRAINING_FILES);
-    cifar->files[0].path = instance_printf(host, "%s/test_batch.bin", folder);
-    return cifar->files[0].path != NULL;
-}
-
-/* Moves the records of some files into a split. */
-static bool gather(const sspfw_host *host, struct batch_file *files, uint32_t count,
-                   struct image_split *rows) {
-    uint64_t total = 0;
-    for (uint32_t index = 0; index < count; index++) {
-        if (!files[index].loaded)
-            return false;
-        total += files[index].records.used / RECORD;
-    }
-    rows->pixels = host->allocate(host, total, PIXELS);
-    rows->labels = host->allocate(host, total, 1);
-    if (!rows->pixels || !rows->labels)
+static bool load_file(struct cifar *cifar, const char *path, uint32_t split) {
+    const sspfw_host *host = cifar->images.host;
+    struct buffer *records = &cifar->records[split];
+    if (!path || !open_file(cifar, path))
         return false;
-    for (uint32_t index = 0; index < count; index++) {
-        const uint8_t *records = files[index].records.start;
-        for (size_t cursor = 0; cursor < files[index].records.used; cursor += RECORD, rows->rows++) {
-            rows->labels[rows->rows] = records[cursor];
-            memcpy(rows->pixels + rows->rows * PIXELS, records + cursor + 1, PIXELS);
-        }
-        buffer_free(&files[index].records);
+    for (size_t got = 1; got > 0; records->used += got)
+        if (!buffer_reserve(records, host, RECORD_BYTES) ||
+            !read_record(cifar, (uint8_t *)buffer_end(records), &got))
+            return false;
+    uint8_t *first = records->start;
+    cifar->images.splits[split] =
+        (struct image_split){first + 1, first, RECORD_BYTES, RECORD_BYTES, records->used / RECORD_BYTES};
+    return cifar->rows_read > 1 || refuse(host, "%s: the file is empty", path);
+}
+
+static bool load_training_files(struct cifar *cifar, const char *folder) {
+    const sspfw_host *host = cifar->images.host;
+    uint32_t found = 0;
+    for (uint32_t number = 1; number <= TRAINING_FILES; number++) {
+        const char *path = format_path(host, "%s/data_batch_%u.bin", folder, number);
+        if (path && access(path, F_OK) != 0)
+            continue;
+        if (!load_file(cifar, path, SSPFW_TRAIN))
+            return false;
+        found++;
     }
-    return true;
+    if (found > 0 && found < TRAINING_FILES)
+        log_warning(host, "%s has only %u of CIFAR-10's %d training files", folder, found, TRAINING_FILES);
+    return found > 0 ||
+           refuse_option(host, "dir",
+                         "there is no %s/data_batch_1.bin; unpack the binary version of CIFAR-10 there, "
+                         "not the Python one",
+                         folder);
 }
 
 static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
     struct cifar *cifar = instance;
     cifar->images = (struct images){
         .host = host, .channels = CHANNELS, .height = SIDE, .width = SIDE, .classes = CLASSES};
-    if (!find_files(cifar, host))
-        return SSPFW_FAILED;
-    host->parallel(host, 1 + cifar->training_files, load_file, cifar);
-    setup->test_path = cifar->files[0].path;
-    return status_of(
-        gather(host, cifar->files + 1, cifar->training_files, &cifar->images.splits[SSPFW_TRAIN]) &&
-        gather(host, cifar->files, 1, &cifar->images.splits[SSPFW_TEST]) &&
-        images_describe(&cifar->images, "cifar", setup));
+    cifar->wants_targets = true;
+    const char *folder = format_path(host, "%s/cifar-10-batches-bin", sspfw_text(host, "dir"));
+    if (folder && access(folder, F_OK) != 0)
+        folder = sspfw_text(host, "dir");
+    setup->test_path = folder ? format_path(host, "%s/test_batch.bin", folder) : NULL;
+    return status_of(folder && load_training_files(cifar, folder) &&
+                     load_file(cifar, setup->test_path, SSPFW_TEST) &&
+                     images_describe(&cifar->images, "cifar", setup));
 }
 
 static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_input *input) {
     struct cifar *cifar = instance;
-    cifar->targets = input->targets;
+    cifar->wants_targets = input->targets;
     return status_of(
         images_restore(&cifar->images, host, "cifar", input) &&
         (image_bytes(&cifar->images) == PIXELS || schema_damaged(host, "its images are not CIFAR's")) &&
-        source_open(&cifar->input, host, input->path) &&
-        (!cifar->input.plain || check_length(&cifar->input, cifar->input.size)));
+        open_file(cifar, input->path));
 }
 
 static int32_t next_rows(void *instance, sspfw_batch *batch) {
     struct cifar *cifar = instance;
     uint64_t row = 0;
-    for (; row < batch->rows; row++, cifar->rows_read++) {
-        uint8_t record[RECORD];
+    for (; row < batch->rows; row++) {
+        uint8_t record[RECORD_BYTES];
         size_t got = 0;
-        if (!source_read(&cifar->input, record, RECORD, &got) || !check_length(&cifar->input, got))
+        if (!read_record(cifar, record, &got))
             return SSPFW_FAILED;
         if (got == 0)
             break;
-        if (cifar->targets && !check_label(&cifar->input, record, cifar->rows_read))
-            return SSPFW_FAILED;
         images_convert(&cifar->images, record + 1, batch->x + row * PIXELS);
         batch->y[row] = images_target(&cifar->images, record[0]);
     }
@@ -148,9 +125,9 @@ static int32_t next_rows(void *instance, sspfw_batch *batch) {
 
 static void destroy(void *instance) {
     struct cifar *cifar = instance;
-    for (uint32_t index = 0; index <= TRAINING_FILES; index++)
-        buffer_free(&cifar->files[index].records);
-    source_close(&cifar->input);
+    buffer_free(&cifar->records[SSPFW_TRAIN]);
+    buffer_free(&cifar->records[SSPFW_TEST]);
+    source_close(&cifar->source);
 }
 
 static const sspfw_dataset dataset = {.help = "the binary version of CIFAR-10",

@@ -1,4 +1,4 @@
-/* The dataset `idx`: images and labels in the four files of MNIST and its kin. */
+/* The dataset `idx`: images and labels in the four files of MNIST and of data sets like it. */
 #include "plugins/datasets/common/images.h"
 #include "plugins/datasets/common/source.h"
 
@@ -14,12 +14,13 @@ enum {
 struct file_pair {
     struct source pixels, labels;
     uint32_t rows, height, width;
+    bool loaded;
 };
 
 struct idx {
     struct images images;
     struct file_pair files[2]; /* by split; prediction uses the first */
-    uint8_t *image;            /* the one being predicted */
+    uint8_t *image;            /* the pixels of the image being predicted */
     uint32_t rows_read;
 };
 
@@ -33,8 +34,8 @@ static bool read_header(struct source *source, uint32_t rank, const char *conten
                       source->path);
     if (word[2] != UNSIGNED_BYTES || word[3] != rank)
         return refuse(source->host,
-                      "%s: %s are unsigned bytes (type 8) in %u dimension%s, but this file has type %u in %u",
-                      source->path, contents, rank, plural(rank), word[2], word[3]);
+                      "%s: %s are unsigned bytes (type 8) in %s, but this file has type %u in %u",
+                      source->path, contents, counted(rank, "dimension").text, word[2], word[3]);
     double bytes = 1;
     for (uint32_t axis = 0; axis < rank; axis++) {
         if (!source_read_exactly(source, word, sizeof word, "its header"))
@@ -78,8 +79,8 @@ static bool check_size(const struct images *images, const struct file_pair *pair
 static const char *find_file(const sspfw_host *host, const char *stem, uint32_t rank) {
     const char *folder = sspfw_text(host, "dir");
     for (uint32_t form = 0; form < 4; form++) {
-        const char *path = instance_printf(host, "%s/%s%cidx%u-ubyte%s", folder, stem, form & 2 ? '.' : '-',
-                                           rank, form & 1 ? ".gz" : "");
+        const char *path = format_path(host, "%s/%s%cidx%u-ubyte%s", folder, stem, form & 2 ? '.' : '-', rank,
+                                       form & 1 ? ".gz" : "");
         if (!path || access(path, F_OK) == 0)
             return path;
     }
@@ -109,30 +110,26 @@ static bool prepare_split(struct idx *idx, uint32_t split, const char *images_st
     images->splits[split] =
         (struct image_split){.pixels = host->allocate(host, pair->rows, image_bytes(images)),
                              .labels = host->allocate(host, pair->rows, 1),
+                             .pixel_stride = image_bytes(images),
+                             .label_stride = 1,
                              .rows = pair->rows};
     return images->splits[split].pixels && images->splits[split].labels;
 }
 
 static bool read_rows(const struct images *images, struct file_pair *pair, const struct image_split *rows) {
     return source_read_exactly(&pair->pixels, rows->pixels, rows->rows * image_bytes(images), "the images") &&
-           (!pair->labels.file || source_read_exactly(&pair->labels, rows->labels, rows->rows, "the labels"));
+           (!pair->labels.path || source_read_exactly(&pair->labels, rows->labels, rows->rows, "the labels"));
 }
 
 static bool finish_pair(struct file_pair *pair) {
     return source_finish(&pair->pixels, "the images that its header counts") &&
-           (!pair->labels.file || source_finish(&pair->labels, "the labels that its header counts"));
+           (!pair->labels.path || source_finish(&pair->labels, "the labels that its header counts"));
 }
 
-struct parallel_load {
-    struct idx *idx;
-    bool loaded[2];
-};
-
-static void load_split(void *context, uint64_t split) {
-    struct parallel_load *load = context;
-    struct file_pair *pair = &load->idx->files[split];
-    load->loaded[split] =
-        read_rows(&load->idx->images, pair, &load->idx->images.splits[split]) && finish_pair(pair);
+static void load_split(void *instance, uint64_t split) {
+    struct idx *idx = instance;
+    struct file_pair *pair = &idx->files[split];
+    pair->loaded = read_rows(&idx->images, pair, &idx->images.splits[split]) && finish_pair(pair);
 }
 
 static void close_files(void *instance) {
@@ -150,23 +147,22 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setu
     if (!prepare_split(idx, SSPFW_TRAIN, "train-images", "train-labels") ||
         !prepare_split(idx, SSPFW_TEST, "t10k-images", "t10k-labels"))
         return SSPFW_FAILED;
-    struct parallel_load load = {.idx = idx};
-    host->parallel(host, 2, load_split, &load);
+    setup->test_path = idx->files[SSPFW_TEST].pixels.path;
+    host->parallel(host, 2, load_split, idx);
     close_files(idx);
-    if (!load.loaded[SSPFW_TRAIN] || !load.loaded[SSPFW_TEST])
+    if (!idx->files[SSPFW_TRAIN].loaded || !idx->files[SSPFW_TEST].loaded)
         return SSPFW_FAILED;
     images->classes = 2;
     for (uint32_t split = 0; split < 2; split++)
         for (uint64_t row = 0; row < images->splits[split].rows; row++)
             if (images->splits[split].labels[row] >= images->classes)
                 images->classes = images->splits[split].labels[row] + 1U;
-    setup->test_path = idx->files[SSPFW_TEST].pixels.path;
     return status_of(images_describe(images, "idx", setup));
 }
 
-/* The same name with `labels` for `images` and `idx1` for `idx3`. Either file may be the gzipped one. */
+/* Finds the file whose name has `labels` for `images` and `idx1` for `idx3`. Either may be gzipped. */
 static const char *find_labels(const sspfw_host *host, const char *images_path) {
-    char *path = instance_printf(host, "%s.gz", images_path);
+    char *path = format_path(host, "%s.gz", images_path);
     if (!path)
         return NULL;
     char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
@@ -210,7 +206,7 @@ static int32_t next_rows(void *instance, sspfw_batch *batch) {
                        &(struct image_split){.pixels = idx->image, .labels = &label, .rows = 1}))
             return SSPFW_FAILED;
         images_convert(&idx->images, idx->image, batch->x + row * image_bytes(&idx->images));
-        batch->y[row] = pair->labels.file ? images_target(&idx->images, label) : NAN;
+        batch->y[row] = pair->labels.path ? images_target(&idx->images, label) : NAN;
     }
     batch->rows = row;
     return status_of(row > 0 || finish_pair(pair));

@@ -9,7 +9,7 @@ enum {
     ROWS_PER_TASK = 4096
 };
 
-/* What a random stream is for. */
+/* The keys that derive the random streams from the seed. */
 enum {
     TERM_STREAM = 0x73796e74,
     ROW_STREAM

@@ -30,7 +30,7 @@ static bool train(const char *dataset, const char *options, const char *name) {
     return created;
 }
 
-/* Hands the bytes to a model that was trained on sound files, one of which is `sound`. */
+/* Hands the bytes to a model that was trained on valid files, one of which is `valid_file`. */
 static void predict_from(struct harness *trained, const char *dataset, const char *options,
                          const char *valid_file, const uint8_t *bytes, size_t size) {
     if (!trained->options && !harness_create(trained, dataset, options, 1))

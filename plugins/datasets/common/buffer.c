@@ -1,6 +1,7 @@
-/* Growing memory. */
+/* Growing byte arrays. */
 #include "plugins/datasets/common/buffer.h"
 
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,7 +13,7 @@ enum {
     LARGE_ALLOCATION = 64 << 20
 };
 
-/* Linux grants more than it has, and later kills the process without a word. */
+/* Linux grants more memory than it has, and later kills the process with no message. */
 static bool exceeds_physical_memory(size_t bytes) {
     return bytes > LARGE_ALLOCATION &&
            bytes / (size_t)sysconf(_SC_PAGESIZE) > (size_t)sysconf(_SC_PHYS_PAGES);
@@ -44,16 +45,12 @@ void buffer_free(struct buffer *buffer) {
     *buffer = (struct buffer){0};
 }
 
-char *instance_printf(const sspfw_host *host, const char *format, ...) {
+char *format_path(const sspfw_host *host, const char *format, ...) {
+    char *text = host->allocate(host, PATH_MAX, 1);
     va_list arguments;
     va_start(arguments, format);
-    const size_t bytes = (size_t)vsnprintf(NULL, 0, format, arguments) + 1;
-    va_end(arguments);
-    char *text = host->allocate(host, bytes, 1);
-    if (!text)
-        return NULL;
-    va_start(arguments, format);
-    vsnprintf(text, bytes, format, arguments);
+    if (text)
+        vsnprintf(text, PATH_MAX, format, arguments);
     va_end(arguments);
     return text;
 }

@@ -1,8 +1,8 @@
-/* Memory that grows, for what has no known size until it has been read. */
+/* A byte array that grows, for data whose size is unknown until it has been read. */
 #ifndef DATASETS_COMMON_BUFFER_H
 #define DATASETS_COMMON_BUFFER_H
 
-#include "plugins/datasets/common/failure.h"
+#include "plugins/datasets/common/messages.h"
 
 /* Start it as {0}. Unlike host->allocate, it may be used in a parallel task. */
 struct buffer {
@@ -10,6 +10,7 @@ struct buffer {
     size_t used, capacity; /* in bytes */
 };
 
+/* The slow path of buffer_reserve. */
 bool buffer_grow(struct buffer *buffer, const sspfw_host *host, size_t more);
 
 /* Makes room for `more` bytes after those used. The contents may move. */
@@ -24,7 +25,7 @@ static inline char *buffer_end(const struct buffer *buffer) {
 bool buffer_append(struct buffer *buffer, const sspfw_host *host, const void *bytes, size_t count);
 void buffer_free(struct buffer *buffer);
 
-/* Text that lives as long as the instance, or NULL. */
-char *instance_printf(const sspfw_host *host, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Formats a path that lives as long as the instance. Gives NULL on failure. */
+char *format_path(const sspfw_host *host, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #endif

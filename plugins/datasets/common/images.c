@@ -37,9 +37,8 @@ static bool per_channel(const struct images *images, const char *name, double *v
     if (list->count != 1 && list->count != images->channels)
         return refuse_option(images->host, name,
                              "`%s` has %" PRIu64
-                             " numbers, but the images have %u channel%s; give one number, "
-                             "or one for each channel",
-                             name, list->count, images->channels, plural(images->channels));
+                             " numbers, but the images have %s; give one number, or one for each channel",
+                             name, list->count, counted(images->channels, "channel").text);
     for (uint32_t channel = 0; channel < images->channels; channel++)
         values[channel] = list->items[list->count == 1 ? 0 : channel]->number;
     return true;
@@ -73,11 +72,10 @@ bool images_describe(struct images *images, const char *dataset, sspfw_dataset_s
                                 .outputs = images->classes};
     setup->train_rows = images->splits[SSPFW_TRAIN].rows;
     setup->test_rows = images->splits[SSPFW_TEST].rows;
-    images->host->log(images->host, SSPFW_NOTE,
-                      "%s: %" PRIu64 " training and %" PRIu64 " test images of %u x %u x %u, in %" PRIu64
-                      " classes",
-                      dataset, setup->train_rows, setup->test_rows, images->channels, images->height,
-                      images->width, images->classes);
+    log_note(images->host,
+             "%s: %" PRIu64 " training and %" PRIu64 " test images of %u x %u x %u, in %" PRIu64 " classes",
+             dataset, setup->train_rows, setup->test_rows, images->channels, images->height, images->width,
+             images->classes);
     json_t *channels = json_array();
     for (uint32_t channel = 0; channel < images->channels; channel++)
         json_array_append_new(channels, json_pack("{sf sf}", "scale", (double)images->scale[channel], "shift",
@@ -177,12 +175,12 @@ int32_t images_read(const void *instance, uint32_t split, const uint64_t *indice
     const uint64_t bytes = image_bytes(images);
     const bool augmented = batch->training && (images->crop || images->flip);
     for (uint64_t row = 0; row < batch->rows; row++) {
-        const uint8_t *pixels = rows->pixels + indices[row] * bytes;
+        const uint8_t *pixels = rows->pixels + indices[row] * rows->pixel_stride;
         if (augmented)
             convert_augmented(images, sspfw_random_key(batch->random, row), pixels, batch->x + row * bytes);
         else
             images_convert(images, pixels, batch->x + row * bytes);
-        batch->y[row] = (float)rows->labels[indices[row]];
+        batch->y[row] = (float)rows->labels[indices[row] * rows->label_stride];
     }
     return SSPFW_OK;
 }

@@ -2,7 +2,7 @@
 #ifndef DATASETS_COMMON_IMAGES_H
 #define DATASETS_COMMON_IMAGES_H
 
-#include "plugins/datasets/common/failure.h"
+#include "plugins/datasets/common/messages.h"
 
 enum {
     MAX_CHANNELS = 4,
@@ -10,12 +10,12 @@ enum {
 };
 
 struct image_split {
-    uint8_t *pixels; /* [rows, channels, height, width] */
-    uint8_t *labels;
+    uint8_t *pixels, *labels;            /* of the first image, whose pixels are [channels, height, width] */
+    uint64_t pixel_stride, label_stride; /* bytes from one image to the next */
     uint64_t rows;
 };
 
-/* The first member of an image dataset's `instance`. */
+/* This must be the first member of an image dataset's instance. */
 struct images {
     const sspfw_host *host;
     uint32_t channels, height, width;
@@ -41,10 +41,10 @@ bool images_restore(struct images *images, const sspfw_host *host, const char *d
 
 void images_convert(const struct images *images, const uint8_t *pixels, float *x);
 
-/* A label as a target in prediction. */
+/* Gives a label as a target in prediction: NaN if the model has no such class. */
 float images_target(const struct images *images, uint8_t label);
 
-/* The dataset's `read`. */
+/* This is the `read` of both image datasets. */
 int32_t images_read(const void *instance, uint32_t split, const uint64_t *indices, sspfw_batch *batch);
 
 #endif

@@ -1,17 +1,13 @@
 /* Gathering labels, guessing the task and numbering the classes. */
 #include "plugins/datasets/common/labels.h"
 
-#include "plugins/datasets/common/utf8.h"
-
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    FEW_CLASSES = 20,
-    ROWS_PER_MANY_CLASSES = 5,
-    CLASSES_SHOWN = 8
+
+    MIN_ROWS_PER_CLASS = 5 /* for more than FEW_CLASSES whole numbers to count as classes */
 };
 
 struct labels labels_create(const sspfw_host *host) {
@@ -26,7 +22,7 @@ static bool add_number(struct labels *labels, double value, const char *spelling
                        uint64_t count) {
     if (labels->task == SSPFW_REGRESSION || labels->keys.size > MAX_CLASSES)
         return true;
-    const double key = value + 0.0; /* which has no minus zero */
+    const double key = value + 0.0; /* Adding zero turns -0 into 0. */
     const uint32_t number = vocabulary_add(&labels->keys, labels->host, &key, sizeof key);
     if (number == NO_WORD)
         return false;
@@ -103,7 +99,7 @@ static bool look_like_classes(const struct labels *labels) {
         return classes <= 2 || 3 * classes <= 2 * rows;
     const double lowest = labels->values[0], highest = labels->values[classes - 1];
     return (lowest == 0 || lowest == 1) && highest - lowest == (double)(classes - 1) &&
-           classes * ROWS_PER_MANY_CLASSES <= rows;
+           classes * MIN_ROWS_PER_CLASS <= rows;
 }
 
 static bool name_classes(struct labels *labels, const char *path, const char *what, sspfw_data *data) {
@@ -154,7 +150,7 @@ float labels_of_number(const struct labels *labels, double value) {
         return (float)value;
     if (labels->is_text)
         return NAN;
-    /* A search without branches, since the class of the next row cannot be predicted. */
+    /* This binary search has no branches, since the class of the next row cannot be predicted. */
     uint32_t first = 0;
     for (uint32_t left = labels->classes; left > 1; left -= left / 2)
         first += (uint32_t)(labels->values[first + left / 2] <= value) * (left / 2);
@@ -164,30 +160,6 @@ float labels_of_number(const struct labels *labels, double value) {
 float labels_of_text(const struct labels *labels, const char *text) {
     const uint32_t number = labels->is_text ? vocabulary_find(&labels->keys, text, strlen(text)) : NO_WORD;
     return number == NO_WORD ? NAN : (float)number;
-}
-
-void labels_report(const struct labels *labels, const sspfw_dataset_setup *setup) {
-    const sspfw_host *host = labels->host;
-    const sspfw_data *data = setup->data;
-    char task[64 + CLASSES_SHOWN * (sizeof(struct excerpt) + 4)] = "regression";
-    if (data->task == SSPFW_CLASSIFICATION) {
-        int length = snprintf(task, sizeof task, "classification into %" PRIu64 " classes:", data->outputs);
-        for (uint64_t number = 0; number < data->outputs && number < CLASSES_SHOWN; number++)
-            length += snprintf(task + length, sizeof task - (size_t)length, "%s `%s`", number ? "," : "",
-                               excerpt_of(data->classes[number]).text);
-        snprintf(task + length, sizeof task - (size_t)length, "%s",
-                 data->outputs > CLASSES_SHOWN ? " ..." : "");
-    }
-    host->log(host, SSPFW_NOTE,
-              "%s: %" PRIu64 " training row%s, %" PRIu64 " test row%s, %" PRIu64 " feature%s; %s%s",
-              sspfw_text(host, "train"), setup->train_rows, plural(setup->train_rows), setup->test_rows,
-              plural(setup->test_rows), data->features, plural(data->features), task,
-              labels->is_text || sspfw_text(host, "task") ? "" : " (a guess; `task` settles it)");
-    if (data->task == SSPFW_CLASSIFICATION && data->outputs > FEW_CLASSES &&
-        2 * data->outputs > setup->train_rows)
-        host->log(host, SSPFW_WARNING,
-                  "%s: most classes have a single row; is this the right target and `task`?",
-                  sspfw_text(host, "train"));
 }
 
 json_t *labels_to_json(const struct labels *labels) {

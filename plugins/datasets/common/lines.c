@@ -1,15 +1,18 @@
-/* Recognizing encodings, and cutting text into lines. */
+/* Choosing a file's encoding, converting it, and cutting the text into lines. */
 #include "plugins/datasets/common/lines.h"
 
-#include "plugins/datasets/common/utf8.h"
-
+#include <errno.h>
 #include <string.h>
+#include <utf8proc.h>
 
 enum {
-    BLOCK = 64 << 10,
-    MOST_UTF8_PER_BYTE = 4,
+    BLOCK_BYTES = 64 << 10,
+    MAX_UTF8_PER_BYTE = 4,
     DOS_END_OF_FILE = 0x1a
 };
+
+#define refuse_text(reader, line, ...)                                                                       \
+    refuse_line((reader)->source.host, (reader)->source.path, line, __VA_ARGS__)
 
 struct signature {
     const char *start;
@@ -20,11 +23,6 @@ struct signature {
 static const struct signature other_formats[] = {
     {"PK\3\4", 4, "a zip archive or a workbook; unpack it, or save the sheet as CSV"},
     {"\xd0\xcf\x11\xe0", 4, "an Excel workbook; save the sheet as CSV"},
-    {"BZh91AY", 7, "packed with bzip2; unpack it with bunzip2"},
-    {"\xfd"
-     "7zXZ",
-     5, "packed with xz; unpack it with unxz"},
-    {"\x28\xb5\x2f\xfd", 4, "packed with zstd; unpack it with unzstd"},
     {"PAR1\x15", 5, "a Parquet file; export it as CSV"},
     {"\x93NUMPY", 6, "a NumPy array; save it with numpy.savez for the dataset `npz`"},
     {0}};
@@ -35,133 +33,124 @@ static const struct signature byte_order_marks[] = {{"\xff\xfe\0\0", 4, "UTF-32L
                                                     {"\xfe\xff", 2, "UTF-16BE"},
                                                     {0}};
 
-static const char *recognize(const struct signature *known, const struct buffer *text) {
-    for (; known->start; known++)
-        if (text->used >= known->length && memcmp(text->start, known->start, known->length) == 0)
-            return known->meaning;
+static const char *recognize(const struct signature *signature, const struct buffer *text) {
+    for (; signature->start; signature++)
+        if (text->used >= signature->length && memcmp(text->start, signature->start, signature->length) == 0)
+            return signature->meaning;
     return NULL;
 }
 
-/* Without a mark, UTF-16 shows by the zeros in every other byte of digits and delimiters. */
-static const char *unmarked_utf16(const struct buffer *text) {
-    const char *bytes = text->start;
+/* This is all the detection there is. A byte order mark overrules `given`, and so does UTF-16 without a mark,
+ * which shows by the zeros in every other byte of digits and delimiters. */
+static struct encoding choose_encoding(const struct buffer *text, struct encoding given) {
+    const char *bytes = text->start, *name = recognize(byte_order_marks, text);
     size_t zeros[2] = {0};
     for (size_t i = 0; i < text->used; i++)
         zeros[i % 2] += bytes[i] == '\0';
-    if (zeros[1] > text->used / 4 && zeros[0] <= zeros[1] / 4)
-        return "UTF-16LE";
-    return zeros[0] > text->used / 4 && zeros[1] <= zeros[0] / 4 ? "UTF-16BE" : NULL;
+    for (int odd = 0; !name && odd < 2; odd++)
+        if (zeros[odd] > text->used / 4 && zeros[!odd] <= zeros[odd] / 4)
+            name = odd ? "UTF-16LE" : "UTF-16BE";
+    given.whole_file &= strncmp(bytes, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) != 0;
+    return name ? (struct encoding){name, true} : given;
 }
 
-static bool start_converter(struct line_reader *reader, const char *encoding) {
-    reader->encoding = encoding;
-    reader->converter = iconv_open("UTF-8", encoding);
-    reader->has_converter = (intptr_t)reader->converter != -1;
-    return reader->has_converter ||
-           refuse(reader->source.host,
-                  "%s: this system cannot read the encoding `%s`; `iconv -l` lists those it can",
-                  reader->source.path, excerpt_of(encoding).text);
+bool utf8_valid(const char *text, size_t length) {
+    uint8_t any_bits = 0;
+    for (size_t i = 0; i < length; i++)
+        any_bits |= (uint8_t)text[i];
+    return any_bits < 0x80 || utf8proc_decompose((const uint8_t *)text, (ssize_t)length, NULL, 0, 0) >= 0;
 }
 
 /* Puts zeros after the text, to end it and to pad its last line. */
-static bool seal(const struct line_reader *reader, struct buffer *text) {
+static bool terminate(const struct line_reader *reader, struct buffer *text) {
     if (!buffer_reserve(text, reader->source.host, LINE_PADDING + 1))
         return false;
     memset(buffer_end(text), 0, LINE_PADDING + 1);
     return true;
 }
 
-/* Appends the UTF-8 for as many as it can of the *left bytes at `bytes`. */
-static bool convert(struct line_reader *reader, char *bytes, size_t *left, struct buffer *into) {
-    size_t room = *left * MOST_UTF8_PER_BYTE;
+/* Appends the UTF-8 for the *left bytes at `bytes`. Unless they are the `last`, they may end within a
+ * character, and *left is then the size of that part. */
+static bool convert(struct line_reader *reader, char *bytes, size_t *left, bool last, struct buffer *into) {
+    iconv_t converter = reader->converter ? reader->converter : iconv_open("UTF-8", reader->encoding.name);
+    if ((intptr_t)converter == -1)
+        return refuse(reader->source.host,
+                      "%s: this system cannot read the encoding `%s`; `iconv -l` lists those it can",
+                      reader->source.path, excerpt_of(reader->encoding.name).text);
+    reader->converter = converter;
+    size_t room = (*left + 1) * MAX_UTF8_PER_BYTE;
     if (!buffer_reserve(into, reader->source.host, room))
         return false;
     char *end = buffer_end(into);
-    iconv(reader->converter, &bytes, left, &end, &room);
-    if (!reader->wide)
-        iconv(reader->converter, NULL, NULL, &end, &room); /* some encodings hold back the last letter */
+    const bool valid =
+        iconv(converter, &bytes, left, &end, &room) != (size_t)-1 || (errno == EINVAL && !last);
+    if (last)
+        iconv(converter, NULL, NULL, &end, &room); /* Some encodings hold back the last letter. */
     into->used = (size_t)(end - (char *)into->start);
-    return seal(reader, into);
+    if (valid)
+        return terminate(reader, into);
+    uint64_t line = reader->number + reader->encoding.whole_file;
+    for (size_t i = reader->next; reader->encoding.whole_file && i < into->used; i++)
+        line += ((char *)into->start)[i] == '\n';
+    return refuse_text(
+        reader, line, "this line is %s %s; save the file as UTF-8, or set the right `encoding`",
+        reader->encoding.whole_file ? "cut short or is not" : "neither UTF-8 nor", reader->encoding.name);
 }
 
-static bool convert_wide(struct line_reader *reader) {
-    struct buffer *raw = &reader->staging;
-    size_t left = raw->used;
-    if (!convert(reader, raw->start, &left, &reader->text))
+/* Appends the next bytes of the file to `staging`. */
+static bool read_block(struct line_reader *reader) {
+    size_t got = 0;
+    if (!buffer_reserve(&reader->staging, reader->source.host, BLOCK_BYTES) ||
+        !source_read(&reader->source, buffer_end(&reader->staging), BLOCK_BYTES, &got))
         return false;
-    if (left >= sizeof(uint32_t) || (left && reader->ended))
-        return refuse(reader->source.host,
-                      "%s: the file starts as %s, but is cut short or corrupt after line %" PRIu64,
-                      reader->source.path, reader->encoding, reader->number);
+    reader->staging.used += got;
+    reader->ended = got < BLOCK_BYTES;
+    return terminate(reader, &reader->staging);
+}
+
+/* Moves the bytes in `staging` to `text`, converting them if the whole file is to be converted. */
+static bool decode_block(struct line_reader *reader) {
+    struct buffer *raw = &reader->staging, *text = &reader->text;
+    size_t left = reader->encoding.whole_file ? raw->used : 0;
+    if (!(reader->encoding.whole_file
+              ? convert(reader, raw->start, &left, reader->ended, text)
+              : buffer_append(text, reader->source.host, raw->start, raw->used) && terminate(reader, text)))
+        return false;
     memmove(raw->start, buffer_end(raw) - left, left);
     raw->used = left;
     return true;
 }
 
-static bool read_block(struct line_reader *reader) {
-    struct buffer *into = reader->wide ? &reader->staging : &reader->text;
-    size_t got = 0;
-    if (!buffer_reserve(into, reader->source.host, BLOCK) ||
-        !source_read(&reader->source, buffer_end(into), BLOCK, &got))
-        return false;
-    into->used += got;
-    reader->ended = got < BLOCK;
-    return reader->wide ? convert_wide(reader) : seal(reader, into);
-}
-
-bool lines_open(struct line_reader *reader, const sspfw_host *host, const char *path, const char *legacy) {
-    *reader = (struct line_reader){.legacy = legacy};
+bool lines_open(struct line_reader *reader, const sspfw_host *host, const char *path,
+                struct encoding encoding) {
+    *reader = (struct line_reader){0};
     if (!source_open(&reader->source, host, path) || !read_block(reader))
         return false;
-    const char *format = recognize(other_formats, &reader->text);
-    if (format)
-        return refuse(host, "%s: this is not text but %s", path, format);
-    const char *marked = recognize(byte_order_marks, &reader->text);
-    const char *wide = marked ? marked : unmarked_utf16(&reader->text);
-    if (!wide)
-        return true;
-    reader->wide = true;
-    reader->staging = reader->text;
-    reader->text = (struct buffer){0};
-    return start_converter(reader, wide) && convert_wide(reader);
+    const char *format = recognize(other_formats, &reader->staging);
+    reader->encoding = choose_encoding(&reader->staging, encoding);
+    return format ? refuse(host, "%s: this is not text but %s", path, format) : decode_block(reader);
 }
 
-/* Reads on until the next line and what ends it are both in the buffer. */
+/* Reads on until the next line and its ending are both in `text`. */
 static bool measure_line(struct line_reader *reader, size_t *length) {
     for (*length = 0;;) {
         const char *start = (char *)reader->text.start + reader->next;
-        const size_t held = reader->text.used - reader->next;
+        const size_t available = reader->text.used - reader->next;
         *length += strcspn(start + *length, "\r\n");
-        if (*length < held && start[*length] == '\0')
-            return refuse(reader->source.host,
-                          "%s:%" PRIu64 ": there is a zero byte here, so the file is damaged or is not text",
-                          reader->source.path, reader->number + 1);
+        if (*length < available && start[*length] == '\0')
+            return refuse_text(reader, reader->number + 1,
+                               "there is a zero byte here, so the file is damaged or is not text");
         if (*length > MAX_LINE_BYTES)
-            return refuse(reader->source.host, "%s:%" PRIu64 ": this line is longer than the limit of %d MiB",
-                          reader->source.path, reader->number + 1, MAX_LINE_BYTES >> 20);
-        if (*length + strlen("\r\r\n") <= held || reader->ended)
+            return refuse_text(reader, reader->number + 1, "this line is longer than the limit of %d MiB",
+                               MAX_LINE_BYTES >> 20);
+        if (*length + strlen("\r\r\n") <= available || reader->ended)
             return true;
-        memmove(reader->text.start, start, reader->next ? held : 0);
-        reader->text.used = held;
+        memmove(reader->text.start, start, reader->next ? available : 0);
+        reader->text.used = available;
         reader->next = 0;
-        if (!read_block(reader))
+        if (!read_block(reader) || !decode_block(reader))
             return false;
     }
-}
-
-static bool convert_legacy(struct line_reader *reader, char *line) {
-    size_t left = reader->length;
-    reader->staging.used = 0;
-    if ((!reader->has_converter && !start_converter(reader, reader->legacy)) ||
-        !convert(reader, line, &left, &reader->staging))
-        return false;
-    reader->line = reader->staging.start;
-    reader->length = reader->staging.used;
-    return left == 0 ||
-           refuse(reader->source.host,
-                  "%s:%" PRIu64
-                  ": this line is neither UTF-8 nor %s; save the file as UTF-8, or set `encoding`",
-                  reader->source.path, reader->number, reader->legacy);
 }
 
 /* CR CR LF is what a program on Windows makes of a CR LF that it writes in text mode. */
@@ -183,20 +172,26 @@ bool lines_next(struct line_reader *reader) {
     reader->number++;
     length -= length > 0 && line[length - 1] == DOS_END_OF_FILE;
     line[length] = '\0';
-    /* Files that were joined end to end have marks on later lines too. */
+    /* Files that were joined end to end have byte order marks on later lines too. */
     while (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
         line += strlen(BYTE_ORDER_MARK);
         length -= strlen(BYTE_ORDER_MARK);
     }
     reader->line = line;
     reader->length = length;
-    return reader->wide || !reader->legacy || utf8_valid(line, length) || convert_legacy(reader, line);
+    if (reader->encoding.whole_file || !reader->encoding.name || utf8_valid(line, length))
+        return true;
+    const bool converted = convert(reader, line, &length, true, &reader->staging);
+    reader->line = reader->staging.start;
+    reader->length = reader->staging.used;
+    reader->staging.used = 0;
+    return converted;
 }
 
 void lines_close(struct line_reader *reader) {
-    if (reader->has_converter)
+    if (reader->converter)
         iconv_close(reader->converter);
-    reader->has_converter = false;
+    reader->converter = NULL;
     source_close(&reader->source);
     buffer_free(&reader->text);
     buffer_free(&reader->staging);

@@ -6,34 +6,42 @@
 
 #include <iconv.h>
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
 enum {
     MAX_LINE_BYTES = 256 << 20,
     LINE_PADDING = 16 /* so many bytes may be read past the end of a line */
 };
 
-struct line_reader {
-    struct source source;
-    const char *line; /* the current one, ended by a zero byte; NULL after the last */
-    size_t length;
-    uint64_t number; /* from 1 */
-
-    const char *encoding; /* what it turned out to be in, or NULL for UTF-8 */
-    const char *legacy;
-    bool wide; /* UTF-16 or UTF-32, which is converted by the block and not by the line */
-    iconv_t converter;
-    bool has_converter, ended;
-    struct buffer text;    /* what has been read */
-    size_t next;           /* where the next line starts in it */
-    struct buffer staging; /* wide text before conversion, or a legacy line after it */
+/* The encoding of text that does not show its own. With no name, the bytes are left as they are. */
+struct encoding {
+    const char *name; /* as iconv knows it */
+    bool whole_file;  /* if false, it applies only to the lines that are not UTF-8 */
 };
 
-/* A line that is not UTF-8 is taken to be in the encoding `legacy`, or left as it is if that is NULL. */
-bool lines_open(struct line_reader *reader, const sspfw_host *host, const char *path, const char *legacy);
+struct line_reader {
+    struct source source;
+    const char *line; /* the current line, ended by a zero byte; NULL after the last */
+    size_t length;
+    uint64_t number; /* of the current line, from 1 */
+
+    struct encoding encoding;
+    iconv_t converter; /* NULL as long as no text has needed converting */
+    bool ended;
+    struct buffer text;    /* what has been read */
+    size_t next;           /* where the next line starts in `text` */
+    struct buffer staging; /* a block before it is converted, or a single line after */
+};
+
+bool lines_open(struct line_reader *reader, const sspfw_host *host, const char *path,
+                struct encoding encoding);
 
 /* Moves to the next line. */
 bool lines_next(struct line_reader *reader);
 
-/* Fine on a zeroed reader. */
+/* Closing a zeroed or closed reader does nothing. */
 void lines_close(struct line_reader *reader);
+
+bool utf8_valid(const char *text, size_t length);
 
 #endif

@@ -1,4 +1,4 @@
-/* Numbers with too many digits, or too large an exponent, for the quick way. */
+/* Numbers with too many digits, or too large an exponent, for number_scan's fast path. */
 #include "plugins/datasets/common/number.h"
 
 #include <inttypes.h>

@@ -16,7 +16,7 @@ enum {
 
 extern const double powers_of_ten[EXACT_POWERS + 1];
 
-/* The digits from `start` to `end`, less any point among them, times 10^exponent. */
+/* Gives the digits from `start` to `end`, without any point among them, times 10^exponent. */
 double number_from_digits(const char *start, const char *end, int64_t exponent);
 
 static inline bool is_digit(char character) {

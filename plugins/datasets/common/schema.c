@@ -8,18 +8,18 @@ enum {
 };
 
 bool schema_store(const sspfw_host *host, const char *dataset, json_t *fields, sspfw_dataset_setup *setup) {
-    json_t *whole = json_pack("{si ss}", "format", SCHEMA_FORMAT, "dataset", dataset);
+    json_t *schema = json_pack("{si ss}", "format", SCHEMA_FORMAT, "dataset", dataset);
     const size_t bytes =
-        json_object_update(whole, fields) == 0 ? json_dumpb(whole, NULL, 0, JSON_COMPACT) : 0;
+        json_object_update(schema, fields) == 0 ? json_dumpb(schema, NULL, 0, JSON_COMPACT) : 0;
     char *text = bytes ? host->allocate(host, bytes + 1, 1) : NULL;
-    const bool written = text && json_dumpb(whole, text, bytes, JSON_COMPACT) == bytes;
-    json_decref(whole);
+    const bool written = text && json_dumpb(schema, text, bytes, JSON_COMPACT) == bytes;
+    json_decref(schema);
     json_decref(fields);
     setup->schema = text;
     return written || refuse(host, "there is not enough memory to describe the data");
 }
 
-static bool check_stamp(const sspfw_host *host, const char *dataset, json_t *schema) {
+static bool check_origin(const sspfw_host *host, const char *dataset, json_t *schema) {
     json_int_t format = 0;
     const char *writer = NULL;
     if (json_unpack(schema, "{sI ss}", "format", &format, "dataset", &writer) != 0 || format < 1)
@@ -33,7 +33,7 @@ static bool check_stamp(const sspfw_host *host, const char *dataset, json_t *sch
 
 json_t *schema_load(const sspfw_host *host, const char *dataset, const sspfw_input *input) {
     json_t *schema = json_loads(input->schema, JSON_REJECT_DUPLICATES, NULL);
-    if (check_stamp(host, dataset, schema))
+    if (check_origin(host, dataset, schema))
         return schema;
     json_decref(schema);
     return NULL;

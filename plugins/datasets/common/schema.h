@@ -2,15 +2,15 @@
 #ifndef DATASETS_COMMON_SCHEMA_H
 #define DATASETS_COMMON_SCHEMA_H
 
-#include "plugins/datasets/common/failure.h"
+#include "plugins/datasets/common/messages.h"
 
 #include <jansson.h>
 
-/* Stamps `fields` with the format and the dataset's name, and releases it. It may be NULL for lack of memory.
- */
+/* Stores `fields` in `setup` with the format's version and the dataset's name, and releases it. A NULL
+ * `fields` counts as a lack of memory. */
 bool schema_store(const sspfw_host *host, const char *dataset, json_t *fields, sspfw_dataset_setup *setup);
 
-/* Parses a schema and checks its stamp. The caller checks the rest, and releases it. NULL on failure. */
+/* Parses a schema and checks its version and dataset. The caller releases it. Gives NULL on failure. */
 json_t *schema_load(const sspfw_host *host, const char *dataset, const sspfw_input *input);
 
 /* Fails because of a field that is missing or makes no sense. */

@@ -1,4 +1,4 @@
-/* Reading through zlib, which passes on unchanged what is not gzipped. */
+/* Reading through libarchive. Gzip goes through zlib, since libarchive does not verify its checksums. */
 #include "plugins/datasets/common/source.h"
 
 #include <errno.h>
@@ -8,8 +8,9 @@
 #include <unistd.h>
 
 enum {
-    ZLIB_BUFFER = 64 << 10,
-    LARGEST_READ = 1 << 30
+    BLOCK_BYTES = 64 << 10,
+    MAX_STEP_BYTES = 1 << 30,
+    GZIP_WINDOW_BITS = 16 + MAX_WBITS /* zlib's way to ask for the gzip format */
 };
 
 static bool unreadable(const struct source *source, int code) {
@@ -17,53 +18,96 @@ static bool unreadable(const struct source *source, int code) {
     return refuse(source->host, "%s: cannot read it: %s", source->path, strerror_r(code, text, sizeof text));
 }
 
-bool source_open(struct source *source, const sspfw_host *host, const char *path) {
-    *source = (struct source){.host = host, .path = path, .size = UINT64_MAX};
-    source->descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (source->descriptor < 0)
-        return unreadable(source, errno);
-    source->file = gzdopen(source->descriptor, "rb");
-    if (!source->file) {
-        close(source->descriptor);
+static bool damaged(const struct source *source, const char *format, const char *problem) {
+    return refuse(source->host, "%s: the %s data is %s; copy or download the file again", source->path,
+                  format, problem);
+}
+
+static bool reader_failed(const struct source *source) {
+    const int code = archive_errno(source->reader);
+    return code > 0 && code != EILSEQ ? unreadable(source, code)
+                                      : damaged(source, "compressed", "cut short or corrupt");
+}
+
+static bool next_block(struct source *source) {
+    const void *block = NULL;
+    size_t size = 0;
+    la_int64_t offset = 0;
+    const int result = archive_read_data_block(source->reader, &block, &size, &offset);
+    source->ended = result == ARCHIVE_EOF;
+    source->stream.next_in = (Bytef *)block;
+    source->stream.avail_in = (uInt)size;
+    return result == ARCHIVE_OK || source->ended || reader_failed(source);
+}
+
+static bool start_reader(struct source *source) {
+    struct archive *reader = source->reader = archive_read_new();
+    if (!reader)
         return unreadable(source, ENOMEM);
-    }
-    gzbuffer(source->file, ZLIB_BUFFER);
+    /* A libarchive that was built without one of these libraries would start a program in its place. */
+    if (archive_bzlib_version())
+        archive_read_support_filter_bzip2(reader);
+    if (archive_liblzma_version())
+        archive_read_support_filter_xz(reader);
+    if (archive_libzstd_version())
+        archive_read_support_filter_zstd(reader);
+    archive_read_support_format_empty(reader);
+    archive_read_support_format_raw(reader);
+    struct archive_entry *entry = NULL;
+    int result = archive_read_open_fd(reader, source->descriptor, BLOCK_BYTES);
+    if (result == ARCHIVE_OK)
+        result = archive_read_next_header(reader, &entry);
+    source->ended = result == ARCHIVE_EOF;
+    return source->ended || (result == ARCHIVE_OK ? next_block(source) : reader_failed(source));
+}
+
+bool source_open(struct source *source, const sspfw_host *host, const char *path) {
+    *source = (struct source){.host = host, .path = path, .descriptor = open(path, O_RDONLY | O_CLOEXEC)};
     struct stat status;
-    if (fstat(source->descriptor, &status) != 0)
+    if (source->descriptor < 0 || fstat(source->descriptor, &status) != 0)
         return unreadable(source, errno);
     if (S_ISDIR(status.st_mode))
         return refuse(host, "%s: this is a folder, and a file is needed", path);
-    if (S_ISREG(status.st_mode)) {
-        source->plain = gzdirect(source->file);
-        source->size = (uint64_t)status.st_size * (source->plain ? 1 : DEFLATE_BEST_RATIO);
-    }
-    return true;
+    if (!start_reader(source))
+        return false;
+    source->gzipped = source->stream.avail_in >= 2 && memcmp(source->stream.next_in, "\x1f\x8b", 2) == 0;
+    source->plain = S_ISREG(status.st_mode) && !source->gzipped && archive_filter_count(source->reader) == 1;
+    source->size = source->plain ? (uint64_t)status.st_size : UINT64_MAX;
+    return !source->gzipped || inflateInit2(&source->stream, GZIP_WINDOW_BITS) == Z_OK ||
+           unreadable(source, ENOMEM);
 }
 
-static bool still_sound(const struct source *source) {
-    const int system_code = errno;
-    int code = Z_OK;
-    gzerror(source->file, &code);
-    if (code == Z_OK)
+/* Decompresses into the stream's output. A gzip file is any number of members, one after another. */
+static bool inflate_some(struct source *source) {
+    z_stream *stream = &source->stream;
+    if (!source->within_member && *stream->next_in != 0x1f) {
+        source->ended = true;
         return true;
-    if (code == Z_ERRNO || code == Z_MEM_ERROR)
-        return unreadable(source, code == Z_ERRNO ? system_code : ENOMEM);
-    return refuse(source->host, "%s: the gzip data is %s; copy or download the file again", source->path,
-                  code == Z_BUF_ERROR ? "cut short" : "corrupt");
+    }
+    const int result = inflate(stream, Z_NO_FLUSH);
+    source->within_member = result != Z_STREAM_END;
+    return result == Z_OK || (result == Z_STREAM_END && inflateReset(stream) == Z_OK) ||
+           damaged(source, "gzip", "corrupt");
+}
+
+static void copy_some(z_stream *stream) {
+    const uInt count = stream->avail_in < stream->avail_out ? stream->avail_in : stream->avail_out;
+    stream->next_out = mempcpy(stream->next_out, stream->next_in, count);
+    stream->next_in += count;
+    stream->avail_in -= count;
 }
 
 bool source_read(struct source *source, void *into, size_t wanted, size_t *got) {
-    *got = 0;
-    while (*got < wanted) {
-        const size_t step = wanted - *got < LARGEST_READ ? wanted - *got : LARGEST_READ;
-        const int count = gzread(source->file, (char *)into + *got, (unsigned)step);
-        if (!still_sound(source))
+    z_stream *stream = &source->stream;
+    stream->next_out = into;
+    for (*got = 0; *got < wanted && !source->ended; *got = (size_t)(stream->next_out - (Bytef *)into)) {
+        stream->avail_out = wanted - *got < MAX_STEP_BYTES ? (uInt)(wanted - *got) : MAX_STEP_BYTES;
+        if (stream->avail_in && !source->gzipped)
+            copy_some(stream);
+        else if (!(stream->avail_in ? inflate_some(source) : next_block(source)))
             return false;
-        if (count <= 0)
-            break;
-        *got += (size_t)count;
     }
-    return true;
+    return !(source->ended && source->within_member) || damaged(source, "gzip", "cut short");
 }
 
 bool source_read_exactly(struct source *source, void *into, size_t wanted, const char *what) {
@@ -77,22 +121,7 @@ bool source_finish(struct source *source, const char *what) {
     char extra = 0;
     size_t got = 0;
     return source_read(source, &extra, 1, &got) &&
-           (got == 0 ||
-            refuse(source->host, "%s: the file is corrupt: it goes on after %s", source->path, what));
-}
-
-bool source_read_rest(struct source *source, struct buffer *into) {
-    size_t wanted = source->plain ? source->size + 1 : ZLIB_BUFFER;
-    for (;;) {
-        size_t got = 0;
-        if (!buffer_reserve(into, source->host, wanted) ||
-            !source_read(source, buffer_end(into), wanted, &got))
-            return false;
-        into->used += got;
-        if (got < wanted)
-            return true;
-        wanted = ZLIB_BUFFER;
-    }
+           (!got || refuse(source->host, "%s: the file is corrupt: it goes on after %s", source->path, what));
 }
 
 bool source_read_at(const struct source *source, uint64_t offset, void *into, size_t wanted) {
@@ -109,7 +138,9 @@ bool source_read_at(const struct source *source, uint64_t offset, void *into, si
 }
 
 void source_close(struct source *source) {
-    if (source->file)
-        gzclose(source->file);
-    source->file = NULL;
+    inflateEnd(&source->stream);
+    archive_read_free(source->reader);
+    if (source->path && source->descriptor >= 0)
+        close(source->descriptor);
+    *source = (struct source){0};
 }

@@ -1,10 +1,12 @@
-/* Splitting rows. */
+/* Holding out test rows, and reporting on the splits. */
 #include "plugins/datasets/common/split.h"
 
 #include <sspfw/random.h>
+#include <stdio.h>
 
 enum {
-    HOLDOUT_STREAM = 0x686f6c64
+    HOLDOUT_STREAM = 0x686f6c64, /* a key that no other user of the seed has */
+    CLASSES_SHOWN = 8
 };
 
 bool split_check_options(const sspfw_host *host, sspfw_dataset_setup *setup) {
@@ -16,10 +18,10 @@ bool split_check_options(const sspfw_host *host, sspfw_dataset_setup *setup) {
 bool split_count_held_out(const sspfw_host *host, uint64_t rows, uint64_t *held_out) {
     const double fraction = sspfw_number(host, "test_fraction");
     *held_out = fraction > 0 ? (uint64_t)fmax(1, round(fraction * (double)rows)) : 0;
-    return *held_out < rows || refuse_option(host, "test_fraction",
-                                             "holding out %g of %" PRIu64
-                                             " row%s leaves none for training; lower `test_fraction`",
-                                             fraction, rows, plural(rows));
+    return *held_out < rows ||
+           refuse_option(host, "test_fraction",
+                         "holding out %g of %s leaves none for training; lower `test_fraction`", fraction,
+                         counted(rows, "row").text);
 }
 
 uint8_t *split_draw(const sspfw_host *host, uint64_t rows, uint64_t *held_out) {
@@ -35,7 +37,27 @@ uint8_t *split_draw(const sspfw_host *host, uint64_t rows, uint64_t *held_out) {
     return splits;
 }
 
-bool split_check_test_rows(const sspfw_host *host, const sspfw_dataset_setup *setup, uint64_t dropped) {
+static void report_task(const struct labels *labels, const sspfw_dataset_setup *setup) {
+    const sspfw_host *host = labels->host;
+    const sspfw_data *data = setup->data;
+    const char *path = sspfw_text(host, "train");
+    struct name_list classes = {0};
+    for (uint64_t number = 0; data->classes && number < data->outputs; number++)
+        name_list_add(&classes, data->classes[number], CLASSES_SHOWN);
+    char task[64] = "regression";
+    if (classes.count)
+        snprintf(task, sizeof task, "classification into %" PRIu64 " classes: ", classes.count);
+    log_note(host, "%s: %s, %s, %s; %s%s%s", path, counted(setup->train_rows, "training row").text,
+             counted(setup->test_rows, "test row").text, counted(data->features, "feature").text, task,
+             classes.text,
+             labels->is_text || sspfw_text(host, "task") ? "" : " (a guess; `task` settles it)");
+    if (classes.count > FEW_CLASSES && 2 * classes.count > setup->train_rows)
+        log_warning(host, "%s: most classes have a single row; is this the right target and `task`?", path);
+}
+
+bool split_report(const struct labels *labels, const sspfw_dataset_setup *setup, uint64_t dropped) {
+    const sspfw_host *host = labels->host;
+    report_task(labels, setup);
     const char *path = setup->test_path ? setup->test_path : sspfw_text(host, "train");
     if (setup->test_rows == 0 && dropped)
         return refuse(host,
@@ -45,14 +67,12 @@ bool split_check_test_rows(const sspfw_host *host, const sspfw_dataset_setup *se
     if (setup->test_rows == 0 && setup->test_path)
         return refuse(host, "%s: there are no rows with a target in it", path);
     if (dropped)
-        host->log(host, SSPFW_WARNING,
-                  "%s: left out %" PRIu64 " test row%s of classes that do not occur in training", path,
-                  dropped, plural(dropped));
+        log_warning(host, "%s: left out %s of classes that do not occur in training", path,
+                    counted(dropped, "test row").text);
     return true;
 }
 
 void split_report_missing_targets(const sspfw_host *host, const char *path, uint64_t rows) {
     if (rows)
-        host->log(host, SSPFW_WARNING, "%s: skipped %" PRIu64 " row%s with no target", path, rows,
-                  plural(rows));
+        log_warning(host, "%s: skipped %s with no target", path, counted(rows, "row").text);
 }

@@ -1,8 +1,8 @@
-/* Which rows are for training and which for testing. */
+/* Which rows are for training and which for testing, and the report on both. */
 #ifndef DATASETS_COMMON_SPLIT_H
 #define DATASETS_COMMON_SPLIT_H
 
-#include "plugins/datasets/common/failure.h"
+#include "plugins/datasets/common/labels.h"
 
 #define TEST_FRACTION_OPTION                                                                                 \
     {                                                                                                        \
@@ -21,16 +21,17 @@
 /* Refuses `test` together with `test_fraction`, and sets setup->test_path. */
 bool split_check_options(const sspfw_host *host, sspfw_dataset_setup *setup);
 
-/* How many of `rows` the option `test_fraction` holds out. */
+/* Counts how many of `rows` the option `test_fraction` holds out. */
 bool split_count_held_out(const sspfw_host *host, uint64_t rows, uint64_t *held_out);
 
-/* SSPFW_TRAIN or SSPFW_TEST for each row, drawn by the seed. NULL on failure. */
+/* Draws SSPFW_TRAIN or SSPFW_TEST for each row, by the seed. Gives NULL on failure. */
 uint8_t *split_draw(const sspfw_host *host, uint64_t rows, uint64_t *held_out);
 
 /* Warns of the rows that were skipped for lack of a target, if there were any. */
 void split_report_missing_targets(const sspfw_host *host, const char *path, uint64_t rows);
 
-/* Warns of the `dropped` test rows whose class training never saw, and fails if they were all there is. */
-bool split_check_test_rows(const sspfw_host *host, const sspfw_dataset_setup *setup, uint64_t dropped);
+/* Tells the user the counts of rows and the task. `dropped` test rows were of a class that training lacks:
+ * it warns of them, and fails if they were all there is. */
+bool split_report(const struct labels *labels, const sspfw_dataset_setup *setup, uint64_t dropped);
 
 #endif

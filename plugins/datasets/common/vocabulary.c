@@ -1,8 +1,6 @@
 /* A hash table with linear probing, at most half full. */
 #include "plugins/datasets/common/vocabulary.h"
 
-#include "plugins/datasets/common/utf8.h"
-
 #include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
@@ -11,16 +9,15 @@ uint64_t word_hash(const void *word, size_t length) {
     return XXH3_64bits(word, length);
 }
 
-/* The slot that holds the word, or the empty one where it belongs. */
+/* Finds the slot that holds the word, or the empty one where it belongs. */
 static uint32_t *slot_for(const struct vocabulary *vocabulary, const void *word, size_t length) {
     uint32_t *slots = vocabulary->slots.start;
     const size_t mask = vocabulary->slots.used / sizeof *slots - 1;
-    size_t cursor = word_hash(word, length) & mask;
-    while (slots[cursor] != NO_WORD &&
-           (vocabulary_entry(vocabulary, slots[cursor])->length != length ||
-            memcmp(vocabulary_word(vocabulary, slots[cursor]), word, length) != 0))
-        cursor = (cursor + 1) & mask;
-    return &slots[cursor];
+    size_t slot = word_hash(word, length) & mask;
+    while (slots[slot] != NO_WORD && (vocabulary_entry(vocabulary, slots[slot])->length != length ||
+                                      memcmp(vocabulary_word(vocabulary, slots[slot]), word, length) != 0))
+        slot = (slot + 1) & mask;
+    return &slots[slot];
 }
 
 static void fill_slots(struct vocabulary *vocabulary) {
@@ -91,9 +88,9 @@ bool vocabulary_check_case(const struct vocabulary *vocabulary, const sspfw_host
         const uint32_t first = ok ? vocabulary_add(&folded, host, lower.start, lower.used) : NO_WORD;
         ok = first != NO_WORD;
         if (first < number)
-            host->log(host, SSPFW_WARNING, "%s: %s: `%s` and `%s` count as different values", path, what,
-                      excerpt_of(vocabulary_word(vocabulary, first)).text,
-                      excerpt_of(vocabulary_word(vocabulary, number)).text);
+            log_warning(host, "%s: %s: `%s` and `%s` count as different values", path, what,
+                        excerpt_of(vocabulary_word(vocabulary, first)).text,
+                        excerpt_of(vocabulary_word(vocabulary, number)).text);
     }
     vocabulary_free(&folded);
     buffer_free(&lower);

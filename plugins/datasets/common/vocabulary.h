@@ -18,21 +18,21 @@ struct vocabulary {
     uint32_t size;
 };
 
-/* The same on every machine and in every release, since stored weights depend on it. */
+/* This hash is the same on every machine and in every release, since stored weights depend on it. */
 uint64_t word_hash(const void *word, size_t length);
 
 /* Adds one to the word's count. Returns its number, or NO_WORD on failure. */
 uint32_t vocabulary_add(struct vocabulary *vocabulary, const sspfw_host *host, const void *word,
                         size_t length);
 
-/* The word's number, or NO_WORD. */
+/* Gives the word's number, or NO_WORD. */
 uint32_t vocabulary_find(const struct vocabulary *vocabulary, const void *word, size_t length);
 
 static inline struct word_entry *vocabulary_entry(const struct vocabulary *vocabulary, uint32_t number) {
     return (struct word_entry *)vocabulary->entries.start + number;
 }
 
-/* Followed by a zero byte, and good until the next word is added. */
+/* The word is followed by a zero byte, and the pointer is good until the next word is added. */
 static inline const char *vocabulary_word(const struct vocabulary *vocabulary, uint32_t number) {
     return (const char *)vocabulary->bytes.start + vocabulary_entry(vocabulary, number)->offset;
 }
@@ -40,7 +40,7 @@ static inline const char *vocabulary_word(const struct vocabulary *vocabulary, u
 /* Renumbers the words in the order of their bytes. */
 void vocabulary_sort(struct vocabulary *vocabulary);
 
-/* Warns if two words differ only in letter case, which is usually a slip. `what` says where they are. */
+/* Warns if two words differ only in letter case, which is usually a typo. `what` says where they are. */
 bool vocabulary_check_case(const struct vocabulary *vocabulary, const sspfw_host *host, const char *path,
                            const char *what);
 

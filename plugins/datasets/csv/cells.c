@@ -28,7 +28,7 @@ static bool in_list(const char *text, const char *const *list, int (*compare)(co
     return false;
 }
 
-/* The length of the one of `list` that `text` starts with, or 0. */
+/* Gives the length of the string in `list` that `text` starts with, or 0. */
 static size_t prefix_length(const char *text, const char *const *list) {
     for (; *list; list++)
         if (text[0] == **list && strncmp(text, *list, strlen(*list)) == 0)
@@ -42,7 +42,7 @@ size_t blank_length(const char *text) {
     return prefix_length(text, wide_blanks);
 }
 
-/* Moves past `length` bytes and the blanks after them. False if the length is 0. */
+/* Moves past `length` bytes and the blanks after them. Gives false if the length is 0. */
 static bool consume(const char **cursor, size_t length) {
     const bool taken = length > 0;
     for (; length > 0; length = blank_length(*cursor))
@@ -90,7 +90,7 @@ static const char *scan_magnitude(const char *cursor, char mark, double *value) 
     return after ? cursor + (after - plain) - copied : NULL;
 }
 
-/* Also -$1,234.50, (12), 7,5 % and '007, where the apostrophe is a spreadsheet's mark for text. */
+/* Reads forms such as -$1,234.50, (12), 7,5 % and '007 (in a spreadsheet, the apostrophe marks text). */
 static bool read_formatted(const char *cursor, char mark, double *value) {
     consume(&cursor, *cursor == '\'');
     const bool bracketed = consume(&cursor, *cursor == '(');

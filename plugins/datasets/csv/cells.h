@@ -8,10 +8,10 @@ enum cell_kind {
     CELL_MISSING,
     CELL_PLACEHOLDER, /* such as `-` or `None`: missing among numbers, but a value among words */
     CELL_WORD,
-    CELL_NUMBER,    /* the same whichever the decimal mark is */
-    CELL_POINT,     /* a number only if the mark is a point */
-    CELL_COMMA,     /* only if it is a comma */
-    CELL_AMBIGUOUS, /* a number with either, but not the same: 1,234 */
+    CELL_NUMBER,    /* the same number with either decimal mark */
+    CELL_POINT,     /* a number only if the decimal mark is a point */
+    CELL_COMMA,     /* a number only if the decimal mark is a comma */
+    CELL_AMBIGUOUS, /* a different number with each mark, such as 1,234 */
     CELL_KINDS
 };
 
@@ -22,7 +22,7 @@ struct cell_reading {
 
 /* The words that stand for a missing value. */
 struct missing_words {
-    bool custom; /* if not, the usual ones */
+    bool custom; /* if false, the default words apply, and `words` is empty */
     struct vocabulary vocabulary;
 };
 
@@ -35,7 +35,7 @@ static inline bool is_numeric(enum cell_kind kind) {
     return kind >= CELL_NUMBER;
 }
 
-/* The cells of each kind in a column, or in a file. */
+/* The number of cells of each kind in a column. */
 struct cell_counts {
     uint64_t by_kind[CELL_KINDS];
 };
@@ -45,10 +45,10 @@ static inline uint64_t count_numeric(const struct cell_counts *counts) {
            counts->by_kind[CELL_AMBIGUOUS];
 }
 
-/* The form in which a category is compared: programs rewrite `3` as `3.0`, and `true` as `TRUE`. */
+/* Gives the form in which a category is compared: programs rewrite `3` as `3.0`, and `true` as `TRUE`. */
 const char *category_key(const char *text, size_t *length);
 
-/* The bytes of the blank that `text` starts with, no-break spaces included; 0 if there is none. */
+/* Gives the bytes of the blank that `text` starts with, no-break spaces included; 0 if there is none. */
 size_t blank_length(const char *text);
 
 #endif

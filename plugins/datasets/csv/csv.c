@@ -6,14 +6,14 @@
 #include <math.h>
 
 struct packed_rows {
-    struct buffer inputs;  /* packed_cell [rows, form.inputs] */
+    struct buffer inputs;  /* packed_cell [rows, layout.inputs] */
     struct buffer targets; /* float [rows] */
 };
 
 struct csv {
     struct layout layout;
     struct packed_rows splits[2];
-    uint64_t unknown_classes; /* test rows that were dropped for that */
+    uint64_t unknown_classes; /* test rows that were dropped because training lacks their class */
     struct input_file input;  /* the test file, or the one to predict */
 };
 
@@ -63,8 +63,8 @@ static const sspfw_option options[] = {
      .help = "take a short row to end in empty cells"},
     {.name = "encoding",
      .type = SSPFW_TEXT,
-     .fallback = "Windows-1252",
-     .help = "of text that is neither UTF-8 nor UTF-16, by its name in iconv"},
+     .fallback = DEFAULT_ENCODING,
+     .help = "of the whole file, by its name in iconv; the default applies only to lines that are not UTF-8"},
     {0}};
 
 static bool add_row(struct csv *csv, uint32_t split, const union packed_cell *inputs, float y) {
@@ -115,10 +115,9 @@ static void report_columns(const struct layout *layout) {
     uint32_t counts[ROLES] = {0};
     for (uint32_t index = 0; index < layout->width; index++)
         counts[layout->columns[index].role]++;
-    layout->host->log(layout->host, SSPFW_NOTE,
-                      "%s: the target is %s; %u numeric, %u text and %u ignored columns",
-                      sspfw_text(layout->host, "train"), column_label(layout, layout->target).text,
-                      counts[ROLE_NUMBER], counts[ROLE_TEXT], counts[ROLE_IGNORED]);
+    log_note(layout->host, "%s: the target is %s; %u numeric, %u text and %u ignored columns",
+             sspfw_text(layout->host, "train"), column_label(layout, layout->target).text,
+             counts[ROLE_NUMBER], counts[ROLE_TEXT], counts[ROLE_IGNORED]);
 }
 
 static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
@@ -126,7 +125,7 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setu
     csv->layout = (struct layout){.host = host, .labels = labels_create(host)};
     struct training_file file = {0};
     const bool packed = split_check_options(host, setup) && training_read(&file, &csv->layout) &&
-                        pack_training_file(csv, &file);
+                        training_assign_roles(&file) && pack_training_file(csv, &file);
     training_free(&file);
     if (!packed || (setup->test_path && !pack_test_file(csv, setup->test_path)))
         return SSPFW_FAILED;
@@ -134,8 +133,8 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setu
     setup->train_rows = csv->splits[SSPFW_TRAIN].targets.used / sizeof(float);
     setup->test_rows = csv->splits[SSPFW_TEST].targets.used / sizeof(float);
     report_columns(&csv->layout);
-    labels_report(&csv->layout.labels, setup);
-    return status_of(split_check_test_rows(host, setup, csv->unknown_classes) &&
+
+    return status_of(split_report(&csv->layout.labels, setup, csv->unknown_classes) &&
                      layout_store(&csv->layout, setup));
 }
 

@@ -8,7 +8,7 @@ enum {
     MAX_TITLE_RECORDS = 100
 };
 
-/* In order of preference: commas also occur in numbers, and spaces everywhere. */
+/* The delimiters in order of preference: commas also occur in numbers, and spaces everywhere. */
 static const char candidates[] = {'\t', ';', ',', '|', ' ', NO_DELIMITER};
 
 const char *header_name(const struct record *header, uint32_t index) {
@@ -54,7 +54,7 @@ static bool read_preview(struct record_reader *reader, struct text_position star
     preview->count = preview->malformed = preview->width = preview->rows_of_width = preview->header_row =
         preview->name_matches = preview->matching_rows = 0;
     for (enum record_status status = RECORD_READ; preview->count < PREVIEW_RECORDS;) {
-        /* A row starts before any broken ones above it, so that reading from there reports them. */
+        /* A row starts before any malformed ones above it, so that reading from there reports them. */
         if (status != RECORD_MALFORMED)
             preview->starts[preview->count] = reader->position;
         status = records_next(reader, &preview->rows[preview->count]);
@@ -70,7 +70,7 @@ static bool read_preview(struct record_reader *reader, struct text_position star
     return true;
 }
 
-/* Higher is better. */
+/* The delimiter with the highest score is chosen. An expected name in the header outweighs all else. */
 static double delimiter_score(const struct preview *preview, char delimiter,
                               const struct dialect_hints *hints) {
     /* The training file has one name to go by at most, which a title may hold as one of its words. */

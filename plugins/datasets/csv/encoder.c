@@ -1,4 +1,4 @@
-/* Reading cells as their columns require, filling gaps and scaling. */
+/* Reading cells as their columns require, filling in missing ones and scaling. */
 #include "plugins/datasets/csv/encoder.h"
 
 #include "plugins/datasets/common/number.h"
@@ -7,13 +7,13 @@
 #include <string.h>
 #include <strings.h>
 
-/* Before scaling. Its square is still finite. */
+/* The limit on a number before it is scaled. Its square is still finite. */
 #define MAX_CELL_VALUE 1e100
 
 #define refuse_cell(encoder, index, format, ...)                                                             \
-    refuse((encoder)->layout->host, "%s:%" PRIu64 ": %s: `%s` " format, (encoder)->path, (encoder)->line,    \
-           column_label((encoder)->layout, index).text, excerpt_of(encoder_cell(encoder, index)).text,       \
-           __VA_ARGS__)
+    refuse_line((encoder)->layout->host, (encoder)->path, (encoder)->line, "%s: `%s` " format,               \
+                column_label((encoder)->layout, index).text, excerpt_of(encoder_cell(encoder, index)).text,  \
+                ##__VA_ARGS__)
 
 bool encoder_start(struct encoder *encoder, const struct layout *layout, const char *path, char delimiter) {
     *encoder = (struct encoder){
@@ -94,7 +94,7 @@ bool encoder_number(struct encoder *encoder, uint32_t index, double *value) {
     if (cell.kind == CELL_AMBIGUOUS && !resolve_ambiguous(encoder, index, cell, value))
         return false;
     return !(fabs(*value) > MAX_CELL_VALUE) ||
-           refuse_cell(encoder, index, "is infinite or too large; %s", "correct it, or leave the cell empty");
+           refuse_cell(encoder, index, "is infinite or too large; correct it, or leave the cell empty");
 }
 
 static bool scale_to_float(const struct encoder *encoder, uint32_t index, double value, double mean,
@@ -176,24 +176,21 @@ bool encode_target(struct encoder *encoder, float *y, bool *present) {
 }
 
 void encoder_report(const struct encoder *encoder) {
-    const sspfw_host *host = encoder->layout->host;
-    const struct occurrences *filled = &encoder->filled, *unseen = &encoder->unseen,
-                             *grouped = &encoder->thousands;
-    if (filled->count)
-        host->log(host, SSPFW_NOTE,
-                  "%s: filled %" PRIu64 " missing cell%s from the training rows, the first on line %" PRIu64
-                  " in %s",
-                  encoder->path, filled->count, plural(filled->count), filled->line,
-                  column_label(encoder->layout, filled->column).text);
-    if (unseen->count)
-        host->log(host, SSPFW_WARNING,
-                  "%s: ignored %" PRIu64 " value%s unseen in training, the first `%s` on line %" PRIu64
-                  " in %s",
-                  encoder->path, unseen->count, plural(unseen->count), unseen->text.text, unseen->line,
-                  column_label(encoder->layout, unseen->column).text);
-    if (grouped->count)
-        host->log(host, SSPFW_WARNING,
-                  "%s:%" PRIu64 ": %s: took the mark in `%s` for a thousands separator%s", encoder->path,
-                  grouped->line, column_label(encoder->layout, grouped->column).text, grouped->text.text,
-                  encoder->is_training ? " (`decimal` settles it)" : "");
+    const struct layout *layout = encoder->layout;
+    const struct occurrences *cells = &encoder->filled;
+    if (cells->count)
+        log_note(layout->host, "%s: filled %s from the training rows, the first on line %" PRIu64 " in %s",
+                 encoder->path, counted(cells->count, "missing cell").text, cells->line,
+                 column_label(layout, cells->column).text);
+    cells = &encoder->unseen;
+    if (cells->count)
+        log_warning(layout->host,
+                    "%s: ignored %s unseen in training, the first `%s` on line %" PRIu64 " in %s",
+                    encoder->path, counted(cells->count, "value").text, cells->text.text, cells->line,
+                    column_label(layout, cells->column).text);
+    cells = &encoder->thousands;
+    if (cells->count)
+        log_warning(layout->host, "%s:%" PRIu64 ": %s: took the mark in `%s` for a thousands separator%s",
+                    encoder->path, cells->line, column_label(layout, cells->column).text, cells->text.text,
+                    encoder->is_training ? " (`decimal` settles it)" : "");
 }

@@ -57,18 +57,17 @@ static void warn_if_not_categorical(const struct training_file *file, uint32_t i
     uint32_t numeric = 0;
     for (uint32_t number = 0; number < values->size; number++)
         numeric += is_digit(*vocabulary_word(values, number));
-    const struct excerpt example = excerpt_of(vocabulary_word(values, 0));
+    const struct phrase example = excerpt_of(vocabulary_word(values, 0));
     if (values->size >= MANY_VALUES && values->size > cells / 2)
-        layout->host->log(layout->host, SSPFW_WARNING,
-                          "%s: %s is text such as `%s`, and has %u different values in %" PRIu64
-                          " rows; if it is an ID, a date or free text, list it in `ignore`",
-                          file->table.path, column_label(layout, index).text, example.text, values->size,
-                          cells);
+        log_warning(layout->host,
+                    "%s: %s is text such as `%s`, and has %u different values in %" PRIu64
+                    " rows; if it is an ID, a date or free text, list it in `ignore`",
+                    file->table.path, column_label(layout, index).text, example.text, values->size, cells);
     else if (numeric == values->size && count_numeric(&file->encoder.bindings[index].counts) == 0)
-        layout->host->log(layout->host, SSPFW_WARNING,
-                          "%s: %s is read as text, since `%s` is not a number; write dates and amounts as "
-                          "plain numbers if their size matters",
-                          file->table.path, column_label(layout, index).text, example.text);
+        log_warning(layout->host,
+                    "%s: %s is read as text, since `%s` is not a number; write dates and amounts as "
+                    "plain numbers if their size matters",
+                    file->table.path, column_label(layout, index).text, example.text);
 }
 
 static bool finish_text_column(struct training_file *file, uint32_t index, uint64_t cells) {
@@ -80,17 +79,16 @@ static bool finish_text_column(struct training_file *file, uint32_t index, uint6
     for (uint32_t number = 0; number < values->size; number++)
         if (vocabulary_entry(values, number)->count > vocabulary_entry(values, column->fill_slot)->count)
             column->fill_slot = number;
-    const uint32_t most = (uint32_t)sspfw_integer(layout->host, "max_categories");
-    column->slots = values->size <= most ? values->size : most;
-    if (values->size <= most)
+    const uint32_t limit = (uint32_t)sspfw_integer(layout->host, "max_categories");
+    column->slots = values->size <= limit ? values->size : limit;
+    if (values->size <= limit)
         return vocabulary_check_case(values, layout->host, file->table.path,
                                      column_label(layout, index).text);
-    layout->host->log(layout->host, SSPFW_NOTE,
-                      "%s: the %u values of %s are hashed into %u features (`max_categories`)",
-                      file->table.path, values->size, column_label(layout, index).text, most);
+    log_note(layout->host, "%s: the %u values of %s are hashed into %u features (`max_categories`)",
+             file->table.path, values->size, column_label(layout, index).text, limit);
     column->fill_slot = (uint32_t)(word_hash(vocabulary_word(values, column->fill_slot),
                                              vocabulary_entry(values, column->fill_slot)->length) %
-                                   most);
+                                   limit);
     vocabulary_free(values);
     return true;
 }
@@ -98,9 +96,8 @@ static bool finish_text_column(struct training_file *file, uint32_t index, uint6
 static void report_columns(const struct training_file *file, const struct occurrences *cells,
                            const char *what) {
     if (cells->count)
-        file->layout->host->log(file->layout->host, SSPFW_NOTE, "%s: %" PRIu64 " column%s %s, the first %s",
-                                file->table.path, cells->count, plural(cells->count), what,
-                                column_label(file->layout, cells->column).text);
+        log_note(file->layout->host, "%s: %s %s, the first %s", file->table.path,
+                 counted(cells->count, "column").text, what, column_label(file->layout, cells->column).text);
 }
 
 static bool finish_inputs(struct training_file *file, const struct moments *moments, bool standardize) {

@@ -1,8 +1,6 @@
 /* Telling titles from the header, and the header from data, by comparing a row with those below it. */
 #include "plugins/datasets/csv/dialect.h"
 
-#include "plugins/datasets/common/utf8.h"
-
 #include <string.h>
 
 enum {
@@ -12,11 +10,12 @@ enum {
 
 /* How the cells of one row compare with their columns. */
 struct comparison {
-    uint32_t words, numbers;    /* above numbers */
-    uint32_t recurring, unique; /* above words */
+    uint32_t numbers;
+    uint32_t words;             /* words in a column of numbers */
+    uint32_t recurring, unique; /* words in a column of words, that do and do not occur again below */
     uint32_t counting;          /* numbers that go on from 0, or from a year, in steps of 1 */
-    double last;
-    bool years;
+    double last;                /* the latest number */
+    bool years;                 /* the first number could be a year */
 };
 
 static void compare_cell(const struct preview *preview, const struct missing_words *missing, uint32_t row,
@@ -67,7 +66,7 @@ static enum header_state classify_row(const struct preview *preview, const struc
     return comparison.recurring >= comparison.unique ? HEADER_ABSENT : HEADER_UNKNOWN;
 }
 
-/* How far the values of the usual rows reach: some programs end every row with a delimiter. */
+/* Gives the extent of the rows that have the usual width. Some programs end every row with a delimiter. */
 static uint32_t table_extent(const struct preview *preview) {
     uint32_t extent = 0;
     for (uint32_t row = 0; row < preview->count; row++)
@@ -107,11 +106,11 @@ static bool find_first_data(const struct source *source, const struct dialect_hi
             *first = index;
             return true;
         }
-        return refuse(source->host,
-                      "%s:%" PRIu64 ": this row has %u cell%s, but those below have %u; if it is the header, "
-                      "give each column a name, and if it is a title, %s",
-                      source->path, row->line, row->width, plural(row->width), extent,
-                      hints->from_user ? "set `skip`" : "remove it");
+        return refuse_line(source->host, source->path, row->line,
+                           "this row has %s, but those below have %u; if it is the header, "
+                           "give each column a name, and if it is a title, %s",
+                           counted(row->width, "cell").text, extent,
+                           hints->from_user ? "set `skip`" : "remove it");
     }
     return true;
 }
@@ -146,11 +145,10 @@ bool header_detect(const struct source *source, const struct dialect_hints *hint
     if (state == HEADER_UNKNOWN)
         state = hints->header;
     if (state == HEADER_UNKNOWN)
-        return refuse(source->host,
-                      "%s:%" PRIu64 ": cannot tell whether this row, which starts with `%s`, names the "
-                      "columns or is data; set `header: true` or `header: false`",
-                      source->path, preview->rows[*first].line,
-                      excerpt_of(preview->rows[*first].cells[0]).text);
+        return refuse_line(source->host, source->path, preview->rows[*first].line,
+                           "cannot tell whether this row, which starts with `%s`, names the "
+                           "columns or is data; set `header: true` or `header: false`",
+                           excerpt_of(preview->rows[*first].cells[0]).text);
     *is_header = state == HEADER_PRESENT;
     return *is_header || find_first_data(source, hints, preview, first);
 }

@@ -9,13 +9,13 @@ static bool is_needed(const struct input_file *input, uint32_t index) {
     return role != ROLE_IGNORED && (role != ROLE_TARGET || input->wants_targets);
 }
 
-/* The file's columns that are still free, in a list for each name of the layout. */
+/* The file's columns that are not yet bound, in a linked list for each name of the layout. */
 struct unbound_columns {
     uint32_t *first; /* by the name's number */
     uint32_t *next;  /* by position */
 };
 
-/* Gives each column that has no position yet the first free one with its name. */
+/* Gives each column that has no position yet the first unbound one with its name. */
 static void bind_columns(struct input_file *input, struct name_set *names,
                          const struct unbound_columns *unbound, bool exactly) {
     const struct layout *layout = input->encoder.layout;
@@ -44,14 +44,13 @@ static bool check_bindings(const struct input_file *input, struct name_set *name
         const uint32_t position = input->encoder.bindings[index].position,
                        number = names_find(names, layout->columns[index].name);
         if (position == NO_POSITION || number == NO_WORD)
-            return refuse(layout->host, "%s:%" PRIu64 ": the header lacks the %s, which is %s", table->path,
-                          table->header.line, column_label(layout, index).text,
-                          index == layout->target ? "the target" : "an input of the model");
+            return refuse_line(layout->host, table->path, table->header.line,
+                               "the header lacks the %s, which is %s", column_label(layout, index).text,
+                               index == layout->target ? "the target" : "an input of the model");
         if (unbound->first[number] != NO_POSITION && *layout->columns[index].name)
-            return refuse(layout->host,
-                          "%s:%" PRIu64 ": columns %u and %u could both be the %s; rename or remove one",
-                          table->path, table->header.line, position + 1, unbound->first[number] + 1,
-                          column_label(layout, index).text);
+            return refuse_line(layout->host, table->path, table->header.line,
+                               "columns %u and %u could both be the %s; rename or remove one", position + 1,
+                               unbound->first[number] + 1, column_label(layout, index).text);
     }
     return true;
 }
@@ -83,8 +82,8 @@ static bool bind_by_name(struct input_file *input, struct name_set *names) {
     if (!check_bindings(input, names, &unbound))
         return false;
     if (others)
-        host->log(host, SSPFW_NOTE, "%s: ignored %u column%s that training did not have, the first `%s`",
-                  table->path, others, plural(others), excerpt_of(table->header.cells[first_other]).text);
+        log_note(host, "%s: ignored %s that training did not have, the first `%s`", table->path,
+                 counted(others, "column").text, excerpt_of(table->header.cells[first_other]).text);
     return true;
 }
 
@@ -109,10 +108,9 @@ static bool bind_by_position(struct input_file *input) {
     for (uint32_t index = layout->target; !has_all_columns && index < layout->width; index++)
         input->encoder.bindings[index].position = index == layout->target ? NO_POSITION : index - 1;
     if (layout->has_header != table->has_header)
-        layout->host->log(
-            layout->host, SSPFW_WARNING,
-            "%s: %s has no header, so the columns are taken to be in the same order as in training",
-            table->path, layout->has_header ? "this file" : "the training file");
+        log_warning(layout->host,
+                    "%s: %s has no header, so the columns are taken to be in the same order as in training",
+                    table->path, layout->has_header ? "this file" : "the training file");
     return true;
 }
 
@@ -178,10 +176,10 @@ bool input_next(struct input_file *input) {
         table_report(&input->table);
         encoder_report(&input->encoder);
         if (table_ends_in_totals(&input->table))
-            input->table.host->log(
-                input->table.host, SSPFW_WARNING,
-                "%s:%" PRIu64 ": the last row seems to hold totals, and was read as data; remove it if so",
-                input->table.path, input->encoder.line);
+            log_warning(input->table.host,
+                        "%s:%" PRIu64
+                        ": the last row seems to hold totals, and was read as data; remove it if so",
+                        input->table.path, input->encoder.line);
         return true;
     }
     input->encoder.cells = input->table.row.cells;

@@ -1,4 +1,4 @@
-/* A file of further rows, for testing or prediction, read one row at a time. */
+/* A file that is read by a known layout, one row at a time, for testing or prediction. */
 #ifndef DATASETS_CSV_INPUT_H
 #define DATASETS_CSV_INPUT_H
 
@@ -8,7 +8,7 @@
 struct input_file {
     struct table table;
     struct encoder encoder;
-    bool wants_targets; /* whether they are wanted */
+    bool wants_targets;
     bool ended;
 
     /* The current row. */
@@ -23,7 +23,7 @@ bool input_open(struct input_file *input, const struct layout *layout, const cha
 /* Moves to the next row, or sets `ended` and reports on the file. */
 bool input_next(struct input_file *input);
 
-/* Fine on a zeroed feed. */
+/* Closing a zeroed or closed file does nothing. */
 void input_close(struct input_file *input);
 
 #endif

@@ -1,4 +1,4 @@
-/* Layouts, and their form as a schema. */
+/* Expanding rows by a layout, and storing a layout as a schema. */
 #include "plugins/datasets/csv/layout.h"
 
 #include "plugins/datasets/csv/records.h"
@@ -34,10 +34,11 @@ void layout_expand(const struct layout *layout, const union packed_cell *cells, 
         }
 }
 
-struct column_label column_label(const struct layout *layout, uint32_t index) {
-    struct column_label label;
+struct phrase column_label(const struct layout *layout, uint32_t index) {
+    struct phrase label;
     if (*layout->columns[index].name)
-        snprintf(label.text, sizeof label.text, "column `%s`", excerpt_of(layout->columns[index].name).text);
+        snprintf(label.text, sizeof label.text, "column `%.64s`",
+                 excerpt_of(layout->columns[index].name).text);
     else
         snprintf(label.text, sizeof label.text, "column %u", index + 1);
     return label;
@@ -67,12 +68,12 @@ bool layout_store(const struct layout *layout, sspfw_dataset_setup *setup) {
         json_array_append_new(columns, column_to_json(&layout->columns[index]));
     const char delimiter[] = {layout->delimiter, '\0'}, mark[] = {layout->mark, '\0'};
     json_t *missing = layout->missing.custom ? words_to_json(&layout->missing.vocabulary) : json_null();
-    return schema_store(layout->host, "csv",
-                        json_pack("{sb sb ss ss ss so so so}", "header", layout->has_header, "ragged",
-                                  layout->ragged, "delimiter", delimiter, "decimal", mark, "encoding",
-                                  layout->encoding, "missing", missing, "class_values",
-                                  labels_to_json(&layout->labels), "columns", columns),
-                        setup);
+    json_t *fields =
+        json_pack("{sb sb ss ss ss so* so so so}", "header", layout->has_header, "ragged", layout->ragged,
+                  "delimiter", delimiter, "decimal", mark, "encoding", layout->encoding.name,
+                  "encoding_stated", layout->encoding.whole_file ? json_true() : NULL, "missing", missing,
+                  "class_values", labels_to_json(&layout->labels), "columns", columns);
+    return schema_store(layout->host, "csv", fields, setup);
 }
 
 static bool restore_words(const sspfw_host *host, const json_t *list, struct vocabulary *vocabulary) {
@@ -138,12 +139,13 @@ bool layout_restore(struct layout *layout, const sspfw_host *host, const sspfw_i
     const char *delimiter = NULL, *mark = NULL;
     json_t *missing = NULL, *columns = NULL;
     if (json_unpack(layout->schema, "{sb sb ss ss ss so so}", "header", &has_header, "ragged", &ragged,
-                    "delimiter", &delimiter, "decimal", &mark, "encoding", &layout->encoding, "missing",
+                    "delimiter", &delimiter, "decimal", &mark, "encoding", &layout->encoding.name, "missing",
                     &missing, "columns", &columns) != 0 ||
         strlen(delimiter) != 1 || strlen(mark) > 1 || !strchr(".,", *mark))
         return schema_damaged(host, "it does not say how the training file was written");
     layout->has_header = has_header;
     layout->ragged = ragged;
+    layout->encoding.whole_file = json_is_true(json_object_get(layout->schema, "encoding_stated"));
     layout->delimiter = *delimiter;
     layout->mark = *mark;
     layout->missing.custom = !json_is_null(missing);

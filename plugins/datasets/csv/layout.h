@@ -3,8 +3,11 @@
 #define DATASETS_CSV_LAYOUT_H
 
 #include "plugins/datasets/common/labels.h"
-#include "plugins/datasets/common/utf8.h"
+#include "plugins/datasets/common/lines.h"
 #include "plugins/datasets/csv/cells.h"
+
+/* The default of the option `encoding`. It alone is applied line by line, to what is not UTF-8. */
+#define DEFAULT_ENCODING "Windows-1252"
 
 enum {
     MAX_CATEGORIES = 1000000
@@ -33,22 +36,22 @@ struct column {
 struct layout {
     const sspfw_host *host;
     sspfw_data data;
-    struct column *columns; /* all that the file had */
-    uint32_t width, target;
-    uint32_t inputs; /* columns of numbers or text */
+    struct column *columns; /* all the training file's columns, ignored ones too */
+    uint32_t width, target; /* the number of columns, and the target's index among them */
+    uint32_t inputs;        /* the number of columns that are inputs */
     bool has_text;
     struct labels labels;
 
     /* How the file was written. */
     bool has_header, ragged;
     char delimiter, mark; /* the decimal mark is 0 if nothing showed it */
-    const char *encoding;
+    struct encoding encoding;
     struct missing_words missing;
 
     json_t *schema; /* in prediction, the owner of the names */
 };
 
-/* An input column's part of a row. Rows are kept so, and expanded as they are read. */
+/* An input column's part of a row. Rows are stored in this form, and expanded as they are read. */
 union packed_cell {
     float number;
     uint32_t slot; /* NO_WORD for a category that training never saw */
@@ -59,12 +62,8 @@ void layout_count_features(struct layout *layout);
 
 void layout_expand(const struct layout *layout, const union packed_cell *cells, float *x);
 
-struct column_label {
-    char text[sizeof(struct excerpt) + 16];
-};
-
-/* "column `age`", or "column 3" if it has no name. */
-struct column_label column_label(const struct layout *layout, uint32_t index);
+/* Names a column in a message: "column `age`", or "column 3" if it has no name. */
+struct phrase column_label(const struct layout *layout, uint32_t index);
 
 bool layout_store(const struct layout *layout, sspfw_dataset_setup *setup);
 bool layout_restore(struct layout *layout, const sspfw_host *host, const sspfw_input *input);

@@ -1,19 +1,10 @@
-/* Folding names. */
+/* Column names, in the form in which they are compared. */
 #include "plugins/datasets/csv/names.h"
 
-#include "plugins/datasets/common/utf8.h"
 #include "plugins/datasets/csv/cells.h"
 
 #include <string.h>
-#include <wctype.h>
-
-static uint32_t lower_case(struct name_set *names, uint32_t character) {
-    if (character < 0x80)
-        return character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character;
-    if (!names->unicode)
-        names->unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
-    return names->unicode ? towlower_l(character, names->unicode) : character;
-}
+#include <utf8proc.h>
 
 static bool fold(struct name_set *names, const char *name) {
     const char *end = name + strlen(name);
@@ -21,12 +12,12 @@ static bool fold(struct name_set *names, const char *name) {
     folded->used = 0;
     if (!buffer_reserve(folded, names->host, 2 * (size_t)(end - name)))
         return false;
-    while (name < end) {
-        uint32_t character = 0;
-        const size_t length = utf8_decode(name, (size_t)(end - name), &character);
-        if (length && !blank_length(name) && character != '_')
-            folded->used += utf8_encode(lower_case(names, character), buffer_end(folded));
-        name += length ? length : 1;
+    for (ssize_t length = 0; name<end; name += length> 0 ? length : 1) {
+        int32_t character = 0;
+        length = utf8proc_iterate((const uint8_t *)name, end - name, &character);
+        if (length > 0 && !blank_length(name) && character != '_')
+            folded->used +=
+                (size_t)utf8proc_encode_char(utf8proc_tolower(character), (uint8_t *)buffer_end(folded));
     }
     return true;
 }
@@ -45,7 +36,4 @@ uint32_t names_find(struct name_set *names, const char *name) {
 void names_free(struct name_set *names) {
     vocabulary_free(&names->folded);
     buffer_free(&names->scratch);
-    if (names->unicode)
-        freelocale(names->unicode);
-    names->unicode = NULL;
 }

@@ -4,20 +4,17 @@
 
 #include "plugins/datasets/common/vocabulary.h"
 
-#include <locale.h>
-
 /* Start it as {.host = host}. Names that compare equal share a number. */
 struct name_set {
     const sspfw_host *host;
     struct vocabulary folded;
     struct buffer scratch;
-    locale_t unicode; /* for the case of letters beyond ASCII */
 };
 
-/* The name's number, or NO_WORD on failure. */
+/* Gives the name's number, or NO_WORD on failure. */
 uint32_t names_add(struct name_set *names, const char *name);
 
-/* The name's number, or NO_WORD. */
+/* Gives the name's number, or NO_WORD if it is not in the set. */
 uint32_t names_find(struct name_set *names, const char *name);
 
 void names_free(struct name_set *names);

@@ -12,10 +12,10 @@ enum {
 };
 
 bool records_open(struct record_reader *reader, const sspfw_host *host, const char *path,
-                  const char *legacy) {
+                  struct encoding encoding) {
     *reader = (struct record_reader){.sampling = true};
     struct line_reader *text = &reader->lines;
-    if (!lines_open(text, host, path, legacy))
+    if (!lines_open(text, host, path, encoding))
         return false;
     while (text->number < SAMPLE_LINES &&
            (reader->sample.used < SAMPLE_BYTES || text->number < MIN_SAMPLE_LINES)) {
@@ -38,12 +38,12 @@ const char *records_skip_line(struct record_reader *reader) {
     return line;
 }
 
-/* The record being cut. */
+/* The state of reading one record. */
 struct tokenizer {
     struct record_reader *reader;
     struct record *row;
     const char *cursor; /* in the current line */
-    bool quoted;        /* whether any cell was */
+    bool quoted;        /* whether any cell was in quotes */
 };
 
 /* Moves to the next line, and makes room for its cells, which take no more than the line itself. */
@@ -67,7 +67,7 @@ static enum record_status malformed(const struct tokenizer *tokenizer, const cha
     if (tokenizer->reader->sampling)
         return RECORD_MALFORMED;
     const struct source *source = &tokenizer->reader->lines.source;
-    source->host->fail(source->host, "%s:%" PRIu64 ": %s", source->path, tokenizer->row->line, why);
+    (void)refuse_line(source->host, source->path, tokenizer->row->line, "%s", why);
     return RECORD_FAILED;
 }
 

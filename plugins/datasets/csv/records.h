@@ -1,4 +1,4 @@
-/* Lines cut into cells. The first lines are kept as a sample, which can be read again and again. */
+/* Lines cut into cells. The first lines are kept as a sample, which can be read more than once. */
 #ifndef DATASETS_CSV_RECORDS_H
 #define DATASETS_CSV_RECORDS_H
 
@@ -15,16 +15,16 @@ struct record {
     struct buffer pointers; /* the memory of `cells` */
     const char **cells;
     uint32_t width;
-    uint32_t filled; /* cells that are not empty */
-    uint32_t extent; /* up to the last of those */
-    uint64_t line;   /* where it starts */
+    uint32_t filled; /* the number of cells that are not empty */
+    uint32_t extent; /* the width without any empty cells at the end */
+    uint64_t line;   /* the line on which the row starts */
     bool misquoted;  /* a cell goes on after its closing quote, and was taken literally */
 };
 
-/* A place between two lines. */
+/* A position between two lines. */
 struct text_position {
     size_t offset; /* in the sample */
-    uint64_t line; /* the one before it */
+    uint64_t line; /* the number of the line before it */
 };
 
 struct record_reader {
@@ -32,8 +32,8 @@ struct record_reader {
     struct buffer sample; /* lines, each ended by a zero byte */
     struct text_position position;
     char delimiter;      /* a space stands for any run of blanks */
-    bool sampling;       /* stop at the end of the sample, and do not fail on a broken record */
-    uint64_t empty_rows; /* passed over, of those that have delimiters */
+    bool sampling;       /* stop at the end of the sample, and do not fail on a malformed record */
+    uint64_t empty_rows; /* skipped rows that had delimiters but no values */
 };
 
 enum record_status {
@@ -44,9 +44,10 @@ enum record_status {
 };
 
 /* Opens a file for sampling. */
-bool records_open(struct record_reader *reader, const sspfw_host *host, const char *path, const char *legacy);
+bool records_open(struct record_reader *reader, const sspfw_host *host, const char *path,
+                  struct encoding encoding);
 
-/* Moves past a line of the sample, and returns it; NULL at the sample's end. */
+/* Moves past a line of the sample, and returns it, or NULL at the sample's end. */
 const char *records_skip_line(struct record_reader *reader);
 
 enum record_status records_next(struct record_reader *reader, struct record *row);

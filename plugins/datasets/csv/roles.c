@@ -3,14 +3,13 @@
 
 #include "plugins/datasets/common/number.h"
 
-#include <stdio.h>
 #include <string.h>
 
 enum {
     NAMES_SHOWN = 12
 };
 
-/* What is known of a column besides its counts. */
+/* What is distinct of a column besides its counts. */
 struct column_traits {
     uint32_t name; /* its number in the set of names */
     bool ignored, categorical, selected;
@@ -21,6 +20,7 @@ struct column_traits {
 struct column_analysis {
     struct training_file *file;
     struct layout *layout;
+    const char *path;
     struct name_set names;
     struct column_traits *traits;
 };
@@ -28,21 +28,20 @@ struct column_analysis {
 static bool refuse_unknown(const struct column_analysis *analysis, const sspfw_value *wanted) {
     const struct layout *layout = analysis->layout;
     const sspfw_host *host = layout->host;
-    char list[NAMES_SHOWN * (sizeof(struct excerpt) + 4)] = "";
-    for (uint32_t index = 0, length = 0; index < layout->width && index < NAMES_SHOWN; index++)
-        length += (uint32_t)snprintf(list + length, sizeof list - length, "%s`%s`", index ? ", " : "",
-                                     excerpt_of(layout->columns[index].name).text);
+    struct name_list names = {0};
+    for (uint32_t index = 0; index < layout->width; index++)
+        name_list_add(&names, layout->columns[index].name, NAMES_SHOWN);
     if (layout->has_header)
-        host->fail_at(host, wanted, "%s has no column `%s`; it has %s%s", analysis->file->table.path,
-                      excerpt_of(wanted->text).text, list, layout->width > NAMES_SHOWN ? " ..." : "");
+        host->fail_at(host, wanted, "%s has no column `%s`; it has %s", analysis->path,
+                      excerpt_of(wanted->text).text, names.text);
     else
         host->fail_at(host, wanted,
                       "%s has no column `%s`; it has no header, so give a position from 1 to %u",
-                      analysis->file->table.path, excerpt_of(wanted->text).text, layout->width);
+                      analysis->path, excerpt_of(wanted->text).text, layout->width);
     return false;
 }
 
-/* Sets `chosen` on the columns with exactly this name, else nearly this name, else at this position. */
+/* Selects and counts the columns with exactly this name, else nearly this name, else at this position. */
 static uint32_t select_columns(struct column_analysis *analysis, const sspfw_value *wanted) {
     const uint32_t name = names_find(&analysis->names, wanted->text);
     double position = 0;
@@ -79,7 +78,7 @@ static bool find_target(struct column_analysis *analysis) {
     if (count != 1)
         return count && refuse_option(layout->host, "target",
                                       "%s has %u columns named `%s`; give the target's position, from 1",
-                                      analysis->file->table.path, count, excerpt_of(wanted->text).text);
+                                      analysis->path, count, excerpt_of(wanted->text).text);
     layout->target = layout->width - 1;
     while (wanted->text && !analysis->traits[layout->target].selected)
         layout->target--;
@@ -116,11 +115,11 @@ static bool holds_text(const struct column_analysis *analysis, uint32_t index) {
         return true;
     if (numbers >= counts->by_kind[CELL_WORD] || !traits->words_differ)
         return false;
-    analysis->layout->host->log(analysis->layout->host, SSPFW_WARNING,
-                                "%s: %s is read as text, although it has %" PRIu64
-                                " number%s among words such as `%s` (`categorical` or `missing` settles it)",
-                                analysis->file->table.path, column_label(analysis->layout, index).text,
-                                numbers, plural(numbers), excerpt_of(traits->first_word).text);
+    log_warning(analysis->layout->host,
+                "%s: %s is read as text, although it has %s among words such as `%s` (`categorical` or "
+                "`missing` settles it)",
+                analysis->path, column_label(analysis->layout, index).text, counted(numbers, "number").text,
+                excerpt_of(traits->first_word).text);
     return true;
 }
 
@@ -138,9 +137,8 @@ static void assign_role(struct column_analysis *analysis, uint32_t index) {
     } else if (analysis->traits[index].ignored) {
         column->role = ROLE_IGNORED;
     } else if (index == 0 && layout->has_header && !*column->name && !analysis->traits[index].categorical) {
-        layout->host->log(layout->host, SSPFW_NOTE,
-                          "%s: the first column has no name, so it is taken for row labels and ignored",
-                          analysis->file->table.path);
+        log_note(layout->host, "%s: the first column has no name, so it is taken for row labels and ignored",
+                 analysis->path);
     } else {
         column->role = holds_text(analysis, index) ? ROLE_TEXT : ROLE_NUMBER;
     }
@@ -150,15 +148,15 @@ static bool index_names(struct column_analysis *analysis) {
     const struct layout *layout = analysis->layout;
     bool warned = false;
     for (uint32_t index = 0; index < layout->width; index++) {
-        const uint32_t known = analysis->names.folded.size;
+        const uint32_t distinct = analysis->names.folded.size;
         analysis->traits[index].name = names_add(&analysis->names, layout->columns[index].name);
         if (analysis->traits[index].name == NO_WORD)
             return false;
-        if (analysis->names.folded.size == known && *layout->columns[index].name && !warned) {
-            layout->host->log(layout->host, SSPFW_WARNING,
-                              "%s: more than one column is named like `%s`; in other files they must keep "
-                              "their order and spelling",
-                              analysis->file->table.path, excerpt_of(layout->columns[index].name).text);
+        if (analysis->names.folded.size == distinct && *layout->columns[index].name && !warned) {
+            log_warning(layout->host,
+                        "%s: more than one column is named like `%s`; in other files they must keep "
+                        "their order and spelling",
+                        analysis->path, excerpt_of(layout->columns[index].name).text);
             warned = true;
         }
     }
@@ -172,7 +170,22 @@ static void resolve_marks(struct training_file *file) {
     for (uint32_t index = 0; given && index < layout->width; index++)
         file->encoder.bindings[index].mark = *given;
     if (!given && layout->mark == ',')
-        layout->host->log(layout->host, SSPFW_NOTE, "%s: the decimal mark is a comma", file->table.path);
+        log_note(layout->host, "%s: the decimal mark is a comma", file->table.path);
+}
+
+static bool drop_missing_targets(struct training_file *file) {
+    const struct layout *layout = file->layout;
+    uint64_t retained = 0;
+    for (uint64_t row = 0; row < file->row_count; row++) {
+        training_select(file, row);
+        const enum cell_kind kind = cell_read(file->cells[layout->target], &layout->missing).kind;
+        if (kind != CELL_MISSING && (kind != CELL_PLACEHOLDER || layout->labels.is_text))
+            file->rows[retained++] = file->rows[row];
+    }
+    file->missing_targets = file->row_count - retained;
+    file->row_count = retained;
+    return retained > 0 || refuse(layout->host, "%s: the target, %s, has no values; `target` names another",
+                                  file->table.path, column_label(layout, layout->target).text);
 }
 
 bool training_assign_roles(struct training_file *file) {
@@ -180,17 +193,18 @@ bool training_assign_roles(struct training_file *file) {
     struct column_analysis analysis = {
         .file = file,
         .layout = layout,
+        .path = file->table.path,
         .names = {.host = layout->host},
         .traits = layout->host->allocate(layout->host, layout->width, sizeof(struct column_traits))};
-    const bool understood = analysis.traits && index_names(&analysis) &&
-                            apply_list(&analysis, "ignore", true) &&
-                            apply_list(&analysis, "categorical", false) && find_target(&analysis);
+    const bool options_valid = analysis.traits && index_names(&analysis) &&
+                               apply_list(&analysis, "ignore", true) &&
+                               apply_list(&analysis, "categorical", false) && find_target(&analysis);
     names_free(&analysis.names);
-    if (!understood)
+    if (!options_valid)
         return false;
     count_cell_kinds(&analysis);
     for (uint32_t index = 0; index < layout->width; index++)
         assign_role(&analysis, index);
     resolve_marks(file);
-    return true;
+    return drop_missing_targets(file);
 }

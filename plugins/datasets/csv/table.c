@@ -1,4 +1,4 @@
-/* Opening a table, and sorting its rows of data from the rest. */
+/* Opening a table, and telling its rows of data from other lines. */
 #include "plugins/datasets/csv/table.h"
 
 #include "plugins/datasets/common/number.h"
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <strings.h>
 
-/* With nothing in the preview, reading on says what is wrong: a quote, or that the file is empty. */
+/* If the preview is empty, reading on shows whether the cause is an open quote or an empty file. */
 static bool refuse_empty(struct table *table) {
     table->reader.sampling = false;
     const enum record_status status = records_next(&table->reader, &table->row);
@@ -26,7 +26,7 @@ static bool find_table(struct table *table, const struct dialect_hints *hints, s
     table->titles = first;
     table->reader.position = preview->starts[first];
     if (table->has_header) {
-        /* Not sampling, so that a broken header is an error. */
+        /* Sampling is off here, so that a malformed header is an error. */
         table->reader.sampling = false;
         if (records_next(&table->reader, &table->header) != RECORD_READ)
             return false;
@@ -42,11 +42,12 @@ static bool find_table(struct table *table, const struct dialect_hints *hints, s
     return record_pad(&table->header, table->host, table->width);
 }
 
-bool table_open(struct table *table, const sspfw_host *host, const char *path, const char *legacy,
+bool table_open(struct table *table, const sspfw_host *host, const char *path, struct encoding encoding,
                 const struct dialect_hints *hints) {
     *table = (struct table){.host = host, .path = path};
     struct preview preview = {0};
-    const bool found = records_open(&table->reader, host, path, legacy) && find_table(table, hints, &preview);
+    const bool found =
+        records_open(&table->reader, host, path, encoding) && find_table(table, hints, &preview);
     preview_free(&preview);
     return found;
 }
@@ -59,31 +60,31 @@ static bool repeats_header(const struct table *table) {
 
 static bool refuse_width(const struct table *table, uint64_t line, uint32_t width) {
     const bool first = !table->has_header && table->rows == 0;
-    return refuse(
-        table->host, "%s:%" PRIu64 ": this row has %u cell%s, but %s %u; %s%s", table->path, line, width,
-        plural(width), table->has_header ? "the header has" : "the others have", table->width,
+    return refuse_line(
+        table->host, table->path, line, "this row has %s, but %s %u; %s%s", counted(width, "cell").text,
+        table->has_header ? "the header has" : "the others have", table->width,
         width > table->width ? "put a cell in quotes if it holds the delimiter"
                              : "complete it, or set `ragged: true` if its last cells are just empty",
         first ? "; if it is a title, set `skip`" : "");
 }
 
-/* A line of prose: harmless below the table, but a broken row within it. */
+/* A line of prose is harmless below the table, but is a malformed row within it. */
 static bool is_footnote(const struct table *table) {
-    const struct missing_words usual = {0};
+    const struct missing_words defaults = {0};
     return table->row.width == 1 && table->extent > 1 && !table->ragged &&
-           cell_read(table->row.cells[0], &usual).kind == CELL_WORD;
+           cell_read(table->row.cells[0], &defaults).kind == CELL_WORD;
 }
 
-/* Right below the header: `[kg]`, `(m)`, and a dash for none. */
+/* A row of units comes right below the header, and has cells such as `[kg]`, `(m)` or a dash. */
 static bool is_units_row(const struct table *table) {
     const struct record *row = &table->row;
     if (!table->has_header || row->line != table->header.line + 1 || row->width < 2)
         return false;
-    const struct missing_words usual = {0};
+    const struct missing_words defaults = {0};
     for (uint32_t index = 0; index < row->extent; index++) {
         const char *text = row->cells[index];
         const bool bracketed = (*text == '[' || *text == '(') && strchr("])", text[strlen(text) - 1]) &&
-                               !strchr(text, ',') && cell_read(text, &usual).kind == CELL_WORD;
+                               !strchr(text, ',') && cell_read(text, &defaults).kind == CELL_WORD;
         if (*text && !bracketed && strcmp(text, "-") != 0)
             return false;
     }
@@ -130,24 +131,24 @@ bool table_next(struct table *table, bool *found) {
 static void report_skipped(const struct table *table, uint32_t level, uint64_t count, const char *noun,
                            const char *where) {
     if (count)
-        table->host->log(table->host, level, "%s: skipped %" PRIu64 " %s%s%s", table->path, count, noun,
-                         plural(count), where);
+        table->host->log(table->host, level, "%s: skipped %s%s", table->path, counted(count, noun).text,
+                         where);
 }
 
 void table_report(const struct table *table) {
     const sspfw_host *host = table->host;
     const struct line_reader *text = &table->reader.lines;
     const char delimiter = table->reader.delimiter, quoted[] = {'`', delimiter, '`', '\0'};
-    if (text->encoding)
-        host->log(host, SSPFW_NOTE, "%s: read as %s%s", table->path, text->encoding,
-                  text->wide ? "" : ", since it is not UTF-8 (`encoding` settles it)");
+    if (text->converter)
+        log_note(host, "%s: read as %s%s", table->path, text->encoding.name,
+                 text->encoding.whole_file ? "" : ", since it is not UTF-8 (`encoding` settles it)");
     if (delimiter != ',' && delimiter != NO_DELIMITER)
-        host->log(host, SSPFW_NOTE, "%s: cells are separated by %s", table->path,
-                  delimiter == '\t'  ? "tabs"
-                  : delimiter == ' ' ? "spaces"
-                                     : quoted);
+        log_note(host, "%s: cells are separated by %s", table->path,
+                 delimiter == '\t'  ? "tabs"
+                 : delimiter == ' ' ? "spaces"
+                                    : quoted);
     if (!table->has_header)
-        host->log(host, SSPFW_NOTE, "%s: there is no header, so columns go by their position", table->path);
+        log_note(host, "%s: there is no header, so columns go by their position", table->path);
     report_skipped(table, SSPFW_NOTE, table->titles, "line", " above the table");
     report_skipped(table, SSPFW_NOTE, table->reader.empty_rows, "row", " of empty cells");
     report_skipped(table, SSPFW_WARNING, table->units, "row", " of units below the header");

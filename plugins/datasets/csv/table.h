@@ -9,22 +9,22 @@ struct table {
     const char *path;
     struct record_reader reader;
     bool has_header;
-    struct record header; /* the cells are empty if there is none */
+    struct record header; /* its cells are empty if the file has no header */
     uint32_t width;
     uint32_t extent;   /* the width less any last columns that have no name, or in the sample no value */
     bool ragged;       /* rows may be short */
-    struct record row; /* the current one */
+    struct record row; /* the current row */
 
-    /* Lines that are not data. */
+    /* The counts of the lines that are not data, and the line of the first footnote. */
     uint64_t titles, units, comments, repeated_headers, footnotes, first_footnote;
 
     uint64_t rows;
-    uint64_t total_rows,
-        last_total; /* those that start with a word such as `Total`, and the last one's number */
+    uint64_t total_rows; /* how many rows start with a word such as `Total` */
+    uint64_t last_total; /* the number of the last such row, from 1 */
 };
 
 /* Leaves the reader sampling, before the first row of data. */
-bool table_open(struct table *table, const sspfw_host *host, const char *path, const char *legacy,
+bool table_open(struct table *table, const sspfw_host *host, const char *path, struct encoding encoding,
                 const struct dialect_hints *hints);
 
 /* Moves to the next row, or sets *found to false. */
@@ -38,7 +38,7 @@ static inline bool table_ends_in_totals(const struct table *table) {
 /* Tells the user what was unusual about the file, once it has been read. */
 void table_report(const struct table *table);
 
-/* Fine on a zeroed sheet. */
+/* Closing a zeroed or closed table does nothing. */
 void table_close(struct table *table);
 
 #endif

@@ -27,7 +27,8 @@ static bool apply_options(struct layout *layout, struct dialect_hints *hints) {
                                                      : HEADER_ABSENT;
     hints->skip_given = skip->type != SSPFW_VALUE_NULL;
     hints->skip = (uint64_t)skip->integer;
-    layout->encoding = sspfw_text(host, "encoding");
+    layout->encoding.name = sspfw_text(host, "encoding");
+    layout->encoding.whole_file = strcmp(layout->encoding.name, DEFAULT_ENCODING) != 0;
     layout->ragged = sspfw_integer(host, "ragged");
     layout->missing.custom = missing->type != SSPFW_VALUE_NULL;
     for (uint64_t index = 0; index < missing->count; index++)
@@ -73,7 +74,7 @@ static bool name_columns(struct training_file *file) {
     return encoder_start(&file->encoder, layout, file->table.path, layout->delimiter);
 }
 
-/* Also drops the last columns if they have neither a name nor a value. */
+/* Stores every row as text. The last columns are dropped if they have neither a name nor a value. */
 static bool store_rows(struct training_file *file) {
     struct layout *layout = file->layout;
     struct table *table = &file->table;
@@ -93,9 +94,8 @@ static bool store_rows(struct training_file *file) {
     file->rows = file->row_memory.start;
     layout->width = extent;
     if (table_ends_in_totals(table))
-        layout->host->log(layout->host, SSPFW_WARNING,
-                          "%s:%" PRIu64 ": skipped the last row, which seems to hold totals", table->path,
-                          file->rows[--file->row_count].line);
+        log_warning(layout->host, "%s:%" PRIu64 ": skipped the last row, which seems to hold totals",
+                    table->path, file->rows[--file->row_count].line);
     if (file->row_count == 0)
         return refuse(layout->host, "%s: there are no rows below the header", table->path);
     return layout->width >= 2 || refuse(layout->host,
@@ -110,28 +110,13 @@ void training_select(struct training_file *file, uint64_t row) {
     file->encoder.line = file->rows[row].line;
 }
 
-static bool drop_missing_targets(struct training_file *file) {
-    const struct layout *layout = file->layout;
-    uint64_t retained = 0;
-    for (uint64_t row = 0; row < file->row_count; row++) {
-        training_select(file, row);
-        const enum cell_kind kind = cell_read(file->cells[layout->target], &layout->missing).kind;
-        if (kind != CELL_MISSING && (kind != CELL_PLACEHOLDER || layout->labels.is_text))
-            file->rows[retained++] = file->rows[row];
-    }
-    file->missing_targets = file->row_count - retained;
-    file->row_count = retained;
-    return retained > 0 || refuse(layout->host, "%s: the target, %s, has no values; `target` names another",
-                                  file->table.path, column_label(layout, layout->target).text);
-}
-
 bool training_read(struct training_file *file, struct layout *layout) {
     *file = (struct training_file){.layout = layout};
     if (!open_table(file) || !name_columns(file) || !store_rows(file))
         return false;
     file->encoder.is_training = true;
     table_report(&file->table);
-    return training_assign_roles(file) && drop_missing_targets(file);
+    return true;
 }
 
 void training_free(struct training_file *file) {

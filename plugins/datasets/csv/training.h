@@ -6,7 +6,7 @@
 #include "plugins/datasets/csv/table.h"
 
 struct stored_row {
-    size_t offset; /* of its cells */
+    size_t offset; /* of the row's cells in `text` */
     uint64_t line;
 };
 
@@ -20,16 +20,16 @@ struct training_file {
     uint64_t row_count;
     uint64_t missing_targets; /* rows that were dropped for lack of a target */
     const char **cells;       /* of the current row */
-    uint8_t *splits;          /* of each row */
+    uint8_t *splits;          /* each row's split */
 };
 
-/* Reads the file, and sets the names and roles of the columns. Keeps only the rows that have a target. */
+/* Reads the file, and sets the names of the columns. */
 bool training_read(struct training_file *file, struct layout *layout);
 
 /* Makes a row the encoder's current one. */
 void training_select(struct training_file *file, uint64_t row);
 
-/* Sets the roles from the options and from what the cells look like. */
+/* Sets the roles from the options and from what the cells look like. Drops the rows that have no target. */
 bool training_assign_roles(struct training_file *file);
 
 /* Learns scales, categories and classes from the rows whose split is SSPFW_TRAIN. */

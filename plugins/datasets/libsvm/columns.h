@@ -10,8 +10,8 @@
 #define MAX_FEATURE_BITS 28
 #define MAX_FEATURES (UINT32_C(1) << MAX_FEATURE_BITS)
 
-/* An index is its own column, so files that count from 0 and from 1 agree with no guessing. One that is too
- * large becomes MOST_FEATURES, which is in no set. */
+/* An index is its own column, so files that count from 0 and from 1 agree with no guessing. An index that is
+ * too large becomes MAX_FEATURES, which is in no set. */
 static inline uint32_t column_of(uint64_t index, uint32_t hash_bits) {
     if (hash_bits)
         return (uint32_t)(sspfw_random_bits(&index) >> (64 - hash_bits));
@@ -32,13 +32,13 @@ static inline void columns_add(uint64_t *words, uint32_t column) {
 
 bool columns_merge(struct column_set *set, const sspfw_host *host, const struct column_set *other);
 
-/* One more than the highest column; 0 if there is none. */
+/* Gives one more than the highest column, or 0 if there is none. */
 uint32_t columns_limit(const struct column_set *set);
 
 /* Moves the entries whose columns are in the set to the front, and counts them. `values` may be NULL. */
 uint32_t columns_filter(const struct column_set *set, uint32_t *columns, float *values, uint32_t count);
 
-/* A JSON string, and the way back from it for a model with so many features. */
+/* These write the set as a JSON string, and restore it for a model with so many features. */
 json_t *columns_to_json(const struct column_set *set, const sspfw_host *host);
 bool columns_restore(struct column_set *set, const sspfw_host *host, const char *text, uint64_t features);
 

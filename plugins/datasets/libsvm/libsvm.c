@@ -16,16 +16,16 @@ struct libsvm {
     uint64_t features;
     uint32_t hash_bits;
     bool dense;
-    struct column_set seen;
+    struct column_set seen; /* the columns that occur in training */
     struct labels labels;
     uint64_t unseen_values; /* entries of features that are not in `seen` */
 
     struct sparse_row *splits[2];
     uint64_t counts[2];
-    uint64_t unknown_classes; /* test rows that were dropped for that */
+    uint64_t unknown_classes; /* test rows that were dropped because training lacks their class */
     float *ones;              /* the values of every row that stores none */
 
-    /* Prediction. */
+    /* These serve prediction. */
     struct line_reader reader;
     struct parsed_line line;
     bool wants_targets;
@@ -63,7 +63,7 @@ static void add_row(struct libsvm *libsvm, uint32_t split, const struct loaded_r
     libsvm->splits[split][libsvm->counts[split]++] = row;
 }
 
-/* `splits` gives each row's, or is NULL if they all go to `split`. */
+/* `splits` gives each row's split, or is NULL if they all go to `split`. */
 static void add_rows(struct libsvm *libsvm, struct loaded_file *file, const uint8_t *splits, uint32_t split) {
     for (struct file_part *part = file->parts; part < file->parts + file->part_count; part++) {
         const struct loaded_row *rows = part->rows.start;
@@ -73,7 +73,7 @@ static void add_rows(struct libsvm *libsvm, struct loaded_file *file, const uint
     }
 }
 
-/* Loading gathered the labels and the columns of all rows; those held out must leave no trace. */
+/* Loading gathered the labels and the columns of all rows. This removes those of the held-out rows. */
 static void exclude_held_out(struct libsvm *libsvm, const struct loaded_file *file, const uint8_t *splits) {
     uint64_t *seen = memset(libsvm->seen.words.start, 0, libsvm->seen.words.used);
     for (const struct file_part *part = file->parts; part < file->parts + file->part_count; part++) {
@@ -130,9 +130,8 @@ static bool load_files(struct libsvm *libsvm, struct loaded_file *train, struct 
 
 static void report_ignored(struct libsvm *libsvm, const char *path) {
     if (libsvm->unseen_values)
-        libsvm->host->log(libsvm->host, SSPFW_NOTE,
-                          "%s: ignored %" PRIu64 " value%s of features unseen in training", path,
-                          libsvm->unseen_values, plural(libsvm->unseen_values));
+        log_note(libsvm->host, "%s: ignored %s of features unseen in training", path,
+                 counted(libsvm->unseen_values, "value").text);
     libsvm->unseen_values = 0;
 }
 
@@ -153,10 +152,10 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setu
         return SSPFW_FAILED;
     setup->train_rows = libsvm->counts[SSPFW_TRAIN];
     setup->test_rows = libsvm->counts[SSPFW_TEST];
-    labels_report(&libsvm->labels, setup);
+
     report_ignored(libsvm, test.path ? test.path : train.path);
     return status_of(
-        split_check_test_rows(host, setup, libsvm->unknown_classes) &&
+        split_report(&libsvm->labels, setup, libsvm->unknown_classes) &&
         schema_store(host, "libsvm",
                      json_pack("{si so so}", "hash_bits", (int)libsvm->hash_bits, "class_values",
                                labels_to_json(&libsvm->labels), "seen", columns_to_json(&libsvm->seen, host)),
@@ -213,7 +212,7 @@ static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_in
     json_t *schema = schema_load(host, "libsvm", input);
     const bool restored = schema && restore(libsvm, input, schema);
     json_decref(schema);
-    return status_of(restored && lines_open(&libsvm->reader, host, input->path, NULL));
+    return status_of(restored && lines_open(&libsvm->reader, host, input->path, (struct encoding){0}));
 }
 
 /* Appends the current line to the batch's entries. */
@@ -253,7 +252,7 @@ static int32_t next_rows(void *instance, sspfw_batch *batch) {
             return SSPFW_FAILED;
     }
     batch->rows = rows;
-    /* Only now have the buffers stopped moving. */
+    /* The batch can point into the buffers only now that they have stopped growing. */
     const uint32_t *columns = libsvm->batch_columns.start, *lengths = libsvm->batch_lengths.start;
     const float *values = libsvm->batch_values.start;
     for (uint64_t row = 0, first = 0; row < rows; first += lengths[row++])

@@ -2,7 +2,6 @@
 #include "plugins/datasets/libsvm/line.h"
 
 #include "plugins/datasets/common/number.h"
-#include "plugins/datasets/common/utf8.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,7 +14,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 
 enum {
     MIN_ENTRY_BYTES = sizeof "1:1",
-    SLOTS_PER_ENTRY = 4 /* at most, in the table that finds repeats */
+    SLOTS_PER_ENTRY = 4 /* at most, in `index_table` */
 };
 
 bool line_reserve(struct parsed_line *line, const sspfw_host *host, size_t length) {
@@ -49,20 +48,20 @@ static inline const char *end_of_word(const char *cursor) {
     return cursor;
 }
 
-static const char *set_error(struct parsed_line *line, const char *culprit, const char *problem) {
-    line->bad_word = culprit;
+static const char *set_error(struct parsed_line *line, const char *word, const char *problem) {
+    line->bad_word = word;
     line->problem = problem;
     return NULL;
 }
 
-/* The next eight bytes, less '0' each. */
+/* Loads eight bytes, in which each digit becomes its value. */
 static inline uint64_t load_digits(const char *cursor) {
     uint64_t word;
     memcpy(&word, cursor, sizeof word);
     return word ^ EVERY_BYTE('0');
 }
 
-/* The top bit of each byte that is no digit. A carry comes from such a byte, so it spoils only later ones. */
+/* Sets the top bit of each byte that is no digit. Only bytes after such a one can be spoilt by a carry. */
 static inline uint64_t non_digits(uint64_t word) {
     return ((word + EVERY_BYTE(0x76)) | word) & EVERY_BYTE(0x80);
 }
@@ -81,7 +80,7 @@ static inline bool one_follows(const char *cursor) {
     return (word & 0xffffff) == (':' | '1' << 8 | ' ' << 16);
 }
 
-/* The rest of any other entry, after the first `digits` of its index. */
+/* Parses an entry whose value is not `1`, or whose index is long, after the first `digits` of its index. */
 __attribute__((always_inline)) static inline const char *
 scan_rest(struct parsed_line *line, const char *entry, uint32_t digits, uint64_t *index, float *value) {
     const char *cursor = entry + digits;
@@ -116,10 +115,10 @@ static const char *scan_entries(struct parsed_line *line, const char *cursor, bo
         if (digits > 0 && one_follows(cursor + digits)) {
             /* Rising indices come in runs of one length. Stepping by that length, the processor need not wait
              * for one entry to find the next. */
-            const uint64_t those_digits = EVERY_BYTE(0x80) >> (64 - 8 * digits);
+            const uint64_t digit_mask = EVERY_BYTE(0x80) >> (64 - 8 * digits);
             const size_t stride = digits + strlen(":1 ");
             for (cursor += stride;
-                 LIKELY(!(non_digits(load_digits(cursor)) & those_digits) && one_follows(cursor + digits));
+                 LIKELY(!(non_digits(load_digits(cursor)) & digit_mask) && one_follows(cursor + digits));
                  cursor += stride) {
                 rises += index > previous;
                 previous = indices[count] = index;
@@ -148,8 +147,8 @@ static const char *scan_entries(struct parsed_line *line, const char *cursor, bo
     return cursor;
 }
 
-/* For a line that is not sorted: finds the highest index, and the first entry that repeats one, or `count`.
- */
+/* For a line that is not sorted, sets the highest index. Gives the first entry that repeats an index, or
+ * `count` if none does. */
 static uint32_t find_repeat(struct parsed_line *line) {
     const uint32_t bits = 33 - (uint32_t)__builtin_clz(line->count), mask = (1U << bits) - 1;
     uint32_t *slots = memset(line->index_table.start, 0xff, sizeof *slots << bits);
@@ -165,7 +164,7 @@ static uint32_t find_repeat(struct parsed_line *line) {
     return line->count;
 }
 
-/* The text of an entry that has been parsed already. */
+/* Finds the text of an entry that has been parsed already. */
 static const char *find_entry(const char *cursor, uint32_t entry) {
     for (;; entry--) {
         while (*(cursor = skip_blanks(cursor)) == 'q')
@@ -212,8 +211,8 @@ const char *line_parse(struct parsed_line *line, const char *text) {
 }
 
 static bool refuse_word(const struct line_reader *reader, const char *word, const char *problem) {
-    return refuse(reader->source.host, "%s:%" PRIu64 ": `%s` %s", reader->source.path, reader->number,
-                  excerpt_of_bytes(word, (size_t)(end_of_word(word) - word)).text, problem);
+    return refuse_line(reader->source.host, reader->source.path, reader->number, "`%s` %s",
+                       excerpt_of_bytes(word, (size_t)(end_of_word(word) - word)).text, problem);
 }
 
 bool line_read_row(struct parsed_line *line, struct line_reader *reader) {

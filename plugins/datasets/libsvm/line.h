@@ -6,7 +6,7 @@
 
 /* Start it as {0}. */
 struct parsed_line {
-    bool is_row; /* and not blank or a comment */
+    bool is_row; /* false for a blank line or a comment */
     const char *label;
     size_t label_length; /* 0 if there is none */
     bool label_is_number;
@@ -15,13 +15,14 @@ struct parsed_line {
     uint32_t count;
     uint64_t *indices; /* in the line's order */
     float *values;
-    uint64_t highest; /* of the indices */
+    uint64_t highest; /* the highest of the indices */
     bool all_ones;
 
-    /* If parsing fails: the piece of text at fault, and what is wrong with it. */
+    /* If parsing fails, these are the word at fault and what is wrong with it. */
     const char *bad_word, *problem;
 
-    struct buffer index_memory, value_memory, index_table;
+    struct buffer index_memory, value_memory;
+    struct buffer index_table; /* a hash table that finds a repeated index */
 };
 
 /* Makes room for the entries of any line of up to `length` bytes. */

@@ -1,19 +1,19 @@
-/* Two ways through a file. The quick one parses parts of a plain file at once, and gives up at anything
- * unusual. The careful one then goes line by line, so an error has its line and is the file's first. */
+/* Loading a file. The parallel path parses parts of a plain file at once, and gives up at anything unusual.
+ * The sequential path then goes line by line, so that an error has its line and is the file's first. */
 #include "plugins/datasets/libsvm/load.h"
 
-#include "plugins/datasets/common/utf8.h"
 #include "plugins/datasets/libsvm/line.h"
 
 #include <stdatomic.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
-    BLOCK = 128 << 10, /* read at a time; it stays in the cache until it is parsed */
+    BLOCK_BYTES = 128 << 10, /* read at a time; it stays in the cache until it is parsed */
     MIN_PART_BYTES = 64 << 10,
     MAX_PART_BYTES = 64 << 20,
     PARTS_PER_CORE = 4,
-    MIN_SLAB_WORDS = 4 << 10, /* in words, for the entries of the careful way */
+    MIN_SLAB_WORDS = 4 << 10, /* the sequential path allocates entries in slabs that double in size */
     MAX_SLAB_WORDS = 8 << 20
 };
 
@@ -55,15 +55,15 @@ static bool store_row(const struct loaded_file *file, const struct parsed_line *
     if (!line->all_ones)
         memcpy(row_values(&row->entries), line->values, line->count * sizeof *line->values);
     part->space += line->all_ones ? line->count : 2 * line->count;
-    part->longest = line->count > part->longest ? line->count : part->longest;
+    part->longest = MAX(part->longest, line->count);
     return true;
 }
 
-/* ---- The quick way ---- */
+/* ---- The parallel path ---- */
 
 struct parallel_load {
     struct loaded_file *file;
-    struct source source;
+    const struct source *source;
     struct column_set *seen; /* one for each task */
     atomic_uint_fast64_t next_part;
 };
@@ -75,7 +75,7 @@ struct workspace {
     struct column_set seen;
 };
 
-/* `end` follows an LF. */
+/* Parses the lines up to `end`, which must follow an LF. */
 static bool parse_lines(const struct loaded_file *file, const char *cursor, const char *end,
                         struct file_part *part, struct workspace *workspace) {
     struct parsed_line *line = &workspace->line;
@@ -98,16 +98,16 @@ static bool parse_part(const struct parallel_load *load, struct file_part *part,
     struct buffer *text = &workspace->text;
     text->used = 0;
     for (uint64_t offset = part->start; offset < part->end;) {
-        const size_t wanted = part->end - offset < BLOCK ? part->end - offset : BLOCK;
+        const size_t wanted = MIN(part->end - offset, BLOCK_BYTES);
         if (text->used > MAX_LINE_BYTES || !buffer_reserve(text, host, wanted + 1 + LINE_PADDING) ||
-            !source_read_at(&load->source, offset, buffer_end(text), wanted))
+            !source_read_at(load->source, offset, buffer_end(text), wanted))
             return false;
         offset += wanted;
-        char *fresh = buffer_end(text);
+        char *block = buffer_end(text);
         text->used += wanted;
         memset(buffer_end(text), '\n', 1 + LINE_PADDING);
         text->used += offset == part->end;
-        const char *last = memrchr(fresh, '\n', (size_t)(buffer_end(text) - fresh));
+        const char *last = memrchr(block, '\n', (size_t)(buffer_end(text) - block));
         if (!last)
             continue;
         if (!line_reserve(&workspace->line, host, text->used) ||
@@ -124,7 +124,7 @@ static void parse_parts(void *context, uint64_t task) {
     struct loaded_file *file = load->file;
     struct workspace workspace = {0};
     for (uint64_t index; (index = atomic_fetch_add(&load->next_part, 1)) < file->part_count;) {
-        /* A copy, since neighbours in the array share cache lines. */
+        /* The task works on a copy, since neighbours in the array share cache lines. */
         struct file_part part = file->parts[index];
         part.parsed = parse_part(load, &part, &workspace);
         file->parts[index] = part;
@@ -140,7 +140,7 @@ static void parse_parts(void *context, uint64_t task) {
 static bool find_line_start(const struct source *source, uint64_t *offset) {
     char text[4096];
     while (*offset < source->size) {
-        const size_t count = source->size - *offset < sizeof text ? source->size - *offset : sizeof text;
+        const size_t count = MIN(source->size - *offset, sizeof text);
         if (!source_read_at(source, *offset, text, count))
             return false;
         const char *found = memchr(text, '\n', count);
@@ -155,8 +155,8 @@ static bool find_line_start(const struct source *source, uint64_t *offset) {
 /* Each part gets room for the most entries that its text could hold. Only what is used costs memory. */
 static bool divide_into_parts(struct loaded_file *file, const struct source *source) {
     const sspfw_host *host = file->host;
-    uint64_t size = source->size / host->cores / PARTS_PER_CORE;
-    size = size < MIN_PART_BYTES ? MIN_PART_BYTES : size > MAX_PART_BYTES ? MAX_PART_BYTES : size;
+    const uint64_t size =
+        MAX(MIN_PART_BYTES, MIN(source->size / host->cores / PARTS_PER_CORE, MAX_PART_BYTES));
     file->parts = host->allocate(host, source->size / size + 1, sizeof *file->parts);
     for (uint64_t start = 0; file->parts && start < source->size;) {
         struct file_part *part = &file->parts[file->part_count++];
@@ -171,15 +171,14 @@ static bool divide_into_parts(struct loaded_file *file, const struct source *sou
     return file->parts != NULL;
 }
 
-/* Sets *parsed to false if the careful way is needed. */
+/* Sets *parsed to false if the sequential path is needed. */
 static bool load_in_parallel(struct loaded_file *file, const struct source *source, bool *parsed) {
     const sspfw_host *host = file->host;
-    struct parallel_load load = {.file = file,
-                                 .source = *source,
-                                 .seen = host->allocate(host, host->cores, sizeof(struct column_set))};
+    struct parallel_load load = {
+        .file = file, .source = source, .seen = host->allocate(host, host->cores, sizeof(struct column_set))};
     if (!load.seen || !divide_into_parts(file, source))
         return false;
-    const uint64_t tasks = file->part_count < host->cores ? file->part_count : host->cores;
+    const uint64_t tasks = MIN(file->part_count, host->cores);
     host->parallel(host, tasks, parse_parts, &load);
     bool merged = true;
     for (uint64_t task = 0; task < tasks; task++) {
@@ -192,7 +191,7 @@ static bool load_in_parallel(struct loaded_file *file, const struct source *sour
     return merged;
 }
 
-/* ---- The careful way ---- */
+/* ---- The sequential path ---- */
 
 static bool read_rows(struct loaded_file *file, struct line_reader *reader, struct parsed_line *line) {
     const sspfw_host *host = file->host;
@@ -204,11 +203,11 @@ static bool read_rows(struct loaded_file *file, struct line_reader *reader, stru
         if (!line_check_label(line, reader))
             return false;
         if (index_too_large(file, line))
-            return refuse(host,
-                          "%s:%" PRIu64 ": the index %" PRIu64
-                          " is beyond the limit of %u; set `hash_bits` (22, say) to fold indices into a "
-                          "table of fixed size",
-                          file->path, reader->number, line->highest, MAX_FEATURES - 1);
+            return refuse_line(host, file->path, reader->number,
+                               "the index %" PRIu64
+                               " is beyond the limit of %u; set `hash_bits` (22, say) to fold indices into a "
+                               "table of fixed size",
+                               line->highest, MAX_FEATURES - 1);
         const size_t needed = 2 * (size_t)line->count;
         if (!slab_end || (size_t)(slab_end - part->space) < needed) {
             part->space = host->allocate(host, slab + needed, sizeof *part->space);
@@ -239,14 +238,13 @@ bool file_load(struct loaded_file *file) {
     struct line_reader reader;
     bool parsed = false;
     const bool loaded =
-        lines_open(&reader, file->host, file->path, NULL) &&
-        (!reader.source.plain || reader.wide || load_in_parallel(file, &reader.source, &parsed)) &&
+        lines_open(&reader, file->host, file->path, (struct encoding){0}) &&
+        (!reader.source.plain || reader.converter || load_in_parallel(file, &reader.source, &parsed)) &&
         (parsed || load_sequentially(file, &reader));
     lines_close(&reader);
     for (uint64_t index = 0; loaded && index < file->part_count; index++) {
         file->rows += file->parts[index].rows.used / sizeof(struct loaded_row);
-        file->longest =
-            file->parts[index].longest > file->longest ? file->parts[index].longest : file->longest;
+        file->longest = MAX(file->longest, file->parts[index].longest);
     }
     return loaded && (file->rows > 0 || refuse(file->host, "%s: there are no rows in it", file->path));
 }

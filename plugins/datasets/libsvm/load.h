@@ -8,7 +8,7 @@
 struct sparse_row {
     uint32_t *columns; /* in the instance's memory, and followed by the values if `valued` */
     uint32_t length : 31;
-    uint32_t valued : 1; /* if not, they are all 1 */
+    uint32_t valued : 1; /* if 0, no values are stored, and they are all 1 */
     float y;
 };
 
@@ -22,12 +22,12 @@ struct loaded_row {
     double label;
 };
 
-/* A stretch of the file. */
+/* A range of whole lines, which one thread parses. */
 struct file_part {
     uint64_t start, end; /* in bytes */
-    struct buffer rows;  /* loaded_row */
-    uint32_t *space;     /* for the next row's entries */
-    uint32_t longest;
+    struct buffer rows;  /* struct loaded_row */
+    uint32_t *space;     /* where the next row's entries go */
+    uint32_t longest;    /* the most entries in a row */
     struct labels labels;
     bool parsed;
 };
@@ -36,18 +36,18 @@ struct loaded_file {
     const sspfw_host *host;
     const char *path;
     uint32_t hash_bits;
-    bool training; /* so gather labels and columns, and refuse an absurd index */
+    bool training; /* if true, labels and columns are gathered, and an index that is too large is refused */
 
     struct file_part *parts; /* in order */
     uint64_t part_count, rows;
-    uint32_t longest; /* row */
-    struct column_set seen;
+    uint32_t longest;       /* the most entries in a row */
+    struct column_set seen; /* the columns that occur in a training file */
 };
 
 /* Fills in the rest of a `file` whose first four fields are set. */
 bool file_load(struct loaded_file *file);
 
-/* The rows' entries stay. */
+/* Frees all but the rows' entries, which belong to the instance. */
 void file_free(struct loaded_file *file);
 
 #endif

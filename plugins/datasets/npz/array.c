@@ -1,12 +1,13 @@
 /* The .npy format: a header that is a Python dictionary, and then the items. */
 #include "plugins/datasets/npz/array.h"
 
+#include "plugins/datasets/common/lines.h"
 #include "plugins/datasets/common/number.h"
-#include "plugins/datasets/common/utf8.h"
 
 #include <math.h>
 #include <string.h>
 #include <strings.h>
+#include <utf8proc.h>
 
 enum {
     MAX_HEADER_BYTES = 1 << 16,
@@ -15,13 +16,20 @@ enum {
 };
 
 #define refuse_array(array, format, ...)                                                                     \
-    refuse((array)->host, "%s: array `%s` " format, (array)->path, (array)->name, __VA_ARGS__)
+    refuse((array)->host, "%s: array `%s` " format, (array)->path, (array)->name, ##__VA_ARGS__)
+
+static inline uint64_t little_endian(const uint8_t *bytes, size_t count) {
+    uint64_t value = 0;
+    while (count-- > 0)
+        value = value << 8 | bytes[count];
+    return value;
+}
 
 static bool bad_header(const struct array *array, const char *field) {
     return refuse_array(array, "is corrupt: its header has no valid %s", field);
 }
 
-/* Where the value of a quoted key starts, or "" if the key is not there. */
+/* Finds where the value of a quoted key starts. Gives "" if the key is not there. */
 static const char *find_value(const char *header, const char *key) {
     const char *cursor = strstr(header, key);
     if (!cursor || !cursor[strlen(key)])
@@ -32,29 +40,27 @@ static const char *find_value(const char *header, const char *key) {
 
 static bool parse_type(struct array *array, const char *type) {
     if (*type == '[')
-        return refuse_array(array, "has named fields; %s", "save a plain array of numbers");
+        return refuse_array(array, "has named fields; save a plain array of numbers");
     if ((*type != '\'' && *type != '"') || !type[1] || !strchr("<>|=", type[1]) || !type[2])
         return bad_header(array, "type");
     array->big_endian = type[1] == '>';
     array->kind = type[2];
     uint64_t size = 0;
     const char *end = scan_digits(type + 3, &size);
-    const bool whole = size == 1 || size == 2 || size == 4 || size == 8;
-    const bool known = array->kind == 'f' ? whole && size > 1
-                       : strchr("iub", array->kind)
-                           ? whole
-                           : array_is_text(array) && size > 0 && size <= MAX_TEXT_LENGTH;
+    const bool power_of_two = size == 1 || size == 2 || size == 4 || size == 8;
+    const bool is_number = strchr("iub", array->kind) || (array->kind == 'f' && size > 1);
+    const bool supported =
+        array_is_text(array) ? size > 0 && size <= MAX_TEXT_LENGTH : is_number && power_of_two;
     if (array->kind == 'O')
-        return refuse_array(array, "holds Python objects; convert it with %s",
-                            "astype(float) or astype(str)");
-    if (!known || *end != *type)
+        return refuse_array(array, "holds Python objects; convert it with astype(float) or astype(str)");
+    if (!supported || *end != *type)
         return refuse_array(array, "has the type %s, which is not supported; convert it with astype(float)",
                             excerpt_of_bytes(type, (size_t)(end - type) + (*end == *type)).text);
     array->item_size = array->kind == 'U' ? 4 * size : size;
     return true;
 }
 
-/* (3, 4), (3,) or, from Python 2, (3L, 4L). */
+/* A shape is (3, 4), (3,) or, from Python 2, (3L, 4L). */
 static bool parse_shape(struct array *array, const char *cursor) {
     if (*cursor++ != '(')
         return bad_header(array, "shape");
@@ -68,7 +74,7 @@ static bool parse_shape(struct array *array, const char *cursor) {
     }
     if (*cursor != ')')
         return bad_header(array, "shape");
-    return array->rank > 0 || refuse_array(array, "is a single value, %s", "and must have one for each row");
+    return array->rank > 0 || refuse_array(array, "is a single value, and must have one for each row");
 }
 
 static bool check_size(struct array *array) {
@@ -82,7 +88,7 @@ static bool check_size(struct array *array) {
     if (overflow || bytes != array->member.left)
         return refuse_array(array, "is corrupt: its shape does not match its %" PRIu64 " bytes",
                             array->member.left);
-    return array->items > 0 || refuse_array(array, "has %s", "no columns");
+    return array->items > 0 || refuse_array(array, "has no columns");
 }
 
 static bool read_header(struct array *array) {
@@ -111,36 +117,32 @@ static bool read_header(struct array *array) {
 
 bool array_open(struct array *array, const struct zip_archive *archive, const char *name) {
     *array = (struct array){.host = archive->source.host, .path = archive->source.path, .name = name};
-    char others[NAMES_SHOWN * (sizeof(struct excerpt) + 4)] = "nothing";
-    struct zip_entry found = {0};
+    struct name_list members = {0};
+    uint32_t found = NO_WORD;
     const size_t length = strlen(name);
-    for (size_t position = 0, listed = 0, used = 0; position < archive->directory.used;) {
-        struct zip_entry entry;
-        if (!zip_next_entry(archive, &position, &entry))
-            return false;
-        if (entry.name_length == length + 4 && memcmp(entry.name + length, ".npy", 4) == 0 &&
-            (found.name ? strncmp : strncasecmp)(entry.name, name, length) == 0)
-            found = entry;
-        if (listed++ < NAMES_SHOWN)
-            used += (size_t)snprintf(others + used, sizeof others - used, "%s%s", used ? ", " : "",
-                                     excerpt_of_bytes(entry.name, entry.name_length).text);
+    for (uint32_t number = 0; number < archive->names.size; number++) {
+        const char *member = vocabulary_word(&archive->names, number);
+        if ((found == NO_WORD ? strncasecmp : strncmp)(member, name, length) == 0 &&
+            strcmp(member + length, ".npy") == 0)
+            found = number;
+        name_list_add(&members, member, NAMES_SHOWN);
     }
-    if (!found.name)
+    if (found == NO_WORD)
         return refuse(array->host,
                       "%s: there is no array `%s` in it, but %s; write it with numpy.savez(path, x=x, y=y)",
-                      array->path, name, others);
-    return zip_open_member(&array->member, archive, &found) && read_header(array);
+                      array->path, name, members.count ? members.text : "nothing");
+    return zip_open_member(&array->member, archive, found) && read_header(array);
 }
 
 /* In Fortran's order the first axis changes fastest. */
 static void gather_row(struct array *array) {
     const char *whole = array->whole.start;
     for (uint64_t item = 0; item < array->items; item++) {
-        uint64_t place = 0, rest = item;
+        uint64_t index = 0, rest = item;
         for (uint32_t axis = array->rank - 1; axis > 0; rest /= array->shape[axis--])
-            place = place * array->shape[axis] + rest % array->shape[axis];
+            index = index * array->shape[axis] + rest % array->shape[axis];
         memcpy((char *)array->row.start + item * array->item_size,
-               whole + (place * array->shape[0] + array->rows_read) * array->item_size, array->item_size);
+               whole + (index * array->shape[0] + array->rows_read) * array->item_size, array->item_size);
     }
 }
 
@@ -203,18 +205,19 @@ const char *array_text(struct array *array) {
         valid = utf8_valid(memcpy(text, array->row.start, length), length);
     }
     for (size_t offset = 0; array->kind == 'U' && valid && offset < array->item_size; offset += 4) {
-        const size_t count = utf8_encode((uint32_t)bits_at(array, offset, 4), text + length);
-        valid = count > 0;
-        length += count;
+        const int32_t character = (int32_t)bits_at(array, offset, 4);
+        valid = utf8proc_codepoint_valid(character);
+        length += valid ? (size_t)utf8proc_encode_char(character, (uint8_t *)text + length) : 0;
     }
     text[length] = '\0';
-    return valid || refuse_array(array, "has text that is not Unicode in row %" PRIu64, array->rows_read - 1)
-               ? text
-               : NULL;
+    if (!valid)
+        (void)refuse_array(array, "has text that is not Unicode in row %" PRIu64, array->rows_read - 1);
+    return valid ? text : NULL;
 }
 
 void array_close(struct array *array) {
-    zip_close_member(&array->member);
+    archive_read_free(array->member.reader);
+    array->member.reader = NULL;
     buffer_free(&array->row);
     buffer_free(&array->whole);
     buffer_free(&array->text);

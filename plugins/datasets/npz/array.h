@@ -13,13 +13,13 @@ struct array {
     size_t item_size;
     bool big_endian, fortran;
     uint32_t rank;
-    uint64_t shape[SSPFW_MAX_RANK + 1]; /* rows first */
-    uint64_t items;                     /* in a row */
+    uint64_t shape[SSPFW_MAX_RANK + 1]; /* the first size is the number of rows */
+    uint64_t items;                     /* the number of values in a row */
 
     uint64_t rows_read;
-    struct buffer row;   /* the current one, in C's order */
-    struct buffer whole; /* an array in Fortran's order, where every row is spread over all of it */
-    struct buffer text;
+    struct buffer row;   /* the current row, in C's order */
+    struct buffer whole; /* all the values if they are in Fortran's order, where no row is contiguous */
+    struct buffer text;  /* the header, and later the result of array_text */
 };
 
 /* Opens NAME.npy, in either letter case. */
@@ -34,10 +34,10 @@ bool array_next_row(struct array *array);
 
 double array_number(const struct array *array, uint64_t item);
 
-/* The row's first item as UTF-8, or NULL on failure. */
+/* Gives the row's first item as UTF-8, or NULL on failure. */
 const char *array_text(struct array *array);
 
-/* Fine on a zeroed array. */
+/* Closing a zeroed or closed array does nothing. */
 void array_close(struct array *array);
 
 #endif

@@ -12,12 +12,12 @@ struct dense_rows {
 
 struct npz {
     const sspfw_host *host;
-    uint64_t features, targets; /* in a row */
+    uint64_t features, targets; /* the numbers of values in a row of `x` and of `y` */
     double scale;
     struct labels labels;
     struct dense_rows splits[2];
-    uint64_t unknown_classes, missing_targets; /* test rows that were dropped for that */
-    struct array_pair pair;                    /* the file being read */
+    uint64_t dropped;       /* test rows with no target, or of a class that training lacks */
+    struct array_pair pair; /* the file being read */
 };
 
 static const sspfw_option options[] = {FILE_OPTIONS,
@@ -34,7 +34,7 @@ static bool allocate_rows(struct npz *npz, uint32_t split, uint64_t count) {
     return rows->x && rows->y;
 }
 
-/* `splits` gives each row's, or is NULL for the test file. */
+/* Reads the open file. `splits` gives each row's split, or is NULL for the test file. */
 static bool load_rows(struct npz *npz, const uint8_t *splits) {
     for (uint64_t row = 0; row < npz->pair.rows; row++) {
         struct dense_rows *rows = &npz->splits[splits ? splits[row] : SSPFW_TEST];
@@ -46,7 +46,7 @@ static bool load_rows(struct npz *npz, const uint8_t *splits) {
         for (uint64_t item = 0; item < npz->targets; item++)
             usable = usable && !isnan(y[item]);
         rows->rows += usable;
-        *(npz->labels.task == SSPFW_REGRESSION ? &npz->missing_targets : &npz->unknown_classes) += !usable;
+        npz->dropped += !usable;
     }
     pair_close(&npz->pair);
     return true;
@@ -71,10 +71,9 @@ static bool describe(struct npz *npz, const uint8_t *splits, sspfw_data *data) {
     npz->features = data->features;
     npz->targets = columns;
     if (data->rank == 3 && data->shape[2] <= 4 && data->shape[0] > 4)
-        npz->host->log(
-            npz->host, SSPFW_WARNING,
-            "%s: `x` seems to have its channels last; for convolutions, save x.transpose(0, 3, 1, 2)",
-            pair->x.path);
+        log_warning(npz->host,
+                    "%s: `x` seems to have its channels last; for convolutions, save x.transpose(0, 3, 1, 2)",
+                    pair->x.path);
     return true;
 }
 
@@ -103,10 +102,10 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setu
         return SSPFW_FAILED;
     setup->train_rows = npz->splits[SSPFW_TRAIN].rows;
     setup->test_rows = npz->splits[SSPFW_TEST].rows;
-    labels_report(&npz->labels, setup);
-    split_report_missing_targets(host, setup->test_path, npz->missing_targets);
+    const bool regression = npz->labels.task == SSPFW_REGRESSION;
+    split_report_missing_targets(host, setup->test_path, regression ? npz->dropped : 0);
     return status_of(
-        split_check_test_rows(host, setup, npz->unknown_classes) &&
+        split_report(&npz->labels, setup, regression ? 0 : npz->dropped) &&
         schema_store(host, "npz",
                      json_pack("{sf so}", "scale", npz->scale, "class_values", labels_to_json(&npz->labels)),
                      setup));

@@ -29,7 +29,7 @@ void pair_describe(const struct array_pair *pair, sspfw_data *data) {
     const struct array *x = &pair->x;
     data->features = x->items;
     data->rank = 0;
-    if (x->rank == 3) /* grey images */
+    if (x->rank == 3) /* These are grey images, which get one channel. */
         data->shape[data->rank++] = 1;
     for (uint32_t axis = 1; x->rank > 2 && axis < x->rank; axis++)
         data->shape[data->rank++] = x->shape[axis];

@@ -19,10 +19,10 @@ static inline uint64_t targets_per_row(const sspfw_data *data) {
 /* Opens `y` only if targets are wanted. */
 bool pair_open(struct array_pair *pair, const sspfw_host *host, const char *path, bool targets);
 
-/* Sets the features and the shape of `form`. */
+/* Sets the features and the shape of `data`. */
 void pair_describe(const struct array_pair *pair, sspfw_data *data);
 
-/* Requires rows and targets like those of training. */
+/* Requires that rows and targets have the same form as in training. */
 bool pair_check(const struct array_pair *pair, const sspfw_data *data, const struct labels *labels);
 
 /* Reads all of `y` and adds the labels of the training rows. After that, `y` starts again. */
@@ -32,7 +32,7 @@ bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct l
 bool pair_next(struct array_pair *pair, double scale, const struct labels *labels, uint64_t targets, float *x,
                float *y);
 
-/* Fine on a zeroed pair. */
+/* Closing a zeroed or closed pair does nothing. */
 void pair_close(struct array_pair *pair);
 
 #endif

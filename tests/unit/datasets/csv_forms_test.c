@@ -49,10 +49,10 @@ static void every_form_reads_the_same(void) {
 }
 
 static void check_encoded(const char *encoding, const char *text) {
-    char bytes[1024], *from = (char *)text, *into = bytes;
+    char bytes[1024], *input = (char *)text, *into = bytes;
     size_t left = strlen(text), room = sizeof bytes;
     iconv_t converter = iconv_open(encoding, "UTF-8");
-    CU_ASSERT_EQUAL(iconv(converter, &from, &left, &into, &room), 0);
+    CU_ASSERT_EQUAL(iconv(converter, &input, &left, &into, &room), 0);
     iconv_close(converter);
     scratch_write("train", bytes, sizeof bytes - room);
     example_check("csv", RAW, &(struct example){.input = PLAIN, .targets = true, .rows = ROWS});
@@ -70,9 +70,26 @@ static void encodings_and_gzip(void) {
         "csv", RAW,
         &(struct example){"x,y\n1,\xe4\xe0\n2,\xed\xe5\xf2\n", "encoding: CP1251", .classes = "да|нет"});
     scratch_write("train", "\xff\xfex\0,\0y\0\n\0001", 11);
-    example_check("csv", RAW, &(struct example){.error = "starts as UTF-16LE, but is cut short"});
+    example_check("csv", RAW,
+                  &(struct example){.error = "train:2: this line is cut short or is not UTF-16LE"});
     scratch_write("train", "x,y\n1,2\n3,\0004\n", 13);
     example_check("csv", RAW, &(struct example){.error = "train:3: there is a zero byte"});
+}
+
+static void a_stated_encoding_applies_to_every_line(void) {
+    static const struct example examples[] = {
+        /* In GBK the second label is also valid UTF-8. */
+        {"a,y\n1,\xc4\xd0\n2,\xc5\xae\n", "encoding: GBK", .classes = "女|男"},
+        {"a,y\n1,\xc4\xd0\n2,\xc5\xae\n", "encoding: GBK", .input = "a,y\n3,\xc5\xae\n", .targets = true,
+         .rows = "3 > 0"},
+        {"a,y\n1,\x1b$BCK\x1b(B\n2,b\n", "encoding: ISO-2022-JP", .classes = "b|男"},
+        {"a,y\n1,\xc3\xa9\n2,b\n", "encoding: CP1252", .classes = "b|Ã©"},
+        {"\ufeffa,y\n1,男\n2,女\n", "encoding: GBK", .classes = "女|男"},
+        {"a,y\n1,b\n2,\xff\n3,b\n", "encoding: UTF-8",
+         .error = "train:3: this line is cut short or is not UTF-8"},
+        {"a,y\n1,b\n2,c\n", "encoding: Klingon", .error = "cannot read the encoding `Klingon`"},
+    };
+    CHECK_EXAMPLES("csv", RAW, examples);
 }
 
 static void quotes(void) {
@@ -173,6 +190,7 @@ static void a_long_file_in_utf16(void) {
 
 CU_TestInfo unit_tests[] = {UNIT_TEST(every_form_reads_the_same),
                             UNIT_TEST(encodings_and_gzip),
+                            UNIT_TEST(a_stated_encoding_applies_to_every_line),
                             UNIT_TEST(quotes),
                             UNIT_TEST(headers),
                             UNIT_TEST(decimal_marks),

@@ -1,4 +1,4 @@
-/* Running examples. */
+/* Running an example and comparing its result with the expected one. */
 #include "tests/unit/datasets/example.h"
 
 #include <string.h>

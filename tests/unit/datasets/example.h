@@ -1,4 +1,4 @@
-/* A test of a dataset as data: its files and options, and what must come of them. */
+/* Table-driven tests of a dataset: each example has files, options, and the expected result. */
 #ifndef TESTS_UNIT_DATASETS_EXAMPLE_H
 #define TESTS_UNIT_DATASETS_EXAMPLE_H
 
@@ -11,9 +11,9 @@ struct example {
     const char *options; /* after the common ones */
     const char *test;    /* written to `test`, and named in the options */
     const char *input;   /* written to `input`, and predicted */
-    bool targets;        /* whether that wants them */
+    bool targets;        /* whether prediction asks for targets */
 
-    const char *rows; /* of the input, else of the test file, else of training; as rig_rows writes them */
+    const char *rows; /* of the input, else of the test file, else of training; as harness_rows writes them */
     const char *classes;
     const char *log;   /* a part of the log */
     const char *error; /* a part of the message; with none there must be no error */

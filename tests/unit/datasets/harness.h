@@ -1,5 +1,5 @@
 /* A dataset plugin run through the real loader, on files in a scratch folder. Whatever it hands over is
- * checked against the contract of dataset.h, and a breach ends the program. */
+ * checked against the contract of dataset.h, and a violation ends the program. */
 #ifndef TESTS_UNIT_DATASETS_HARNESS_H
 #define TESTS_UNIT_DATASETS_HARNESS_H
 
@@ -38,7 +38,8 @@ bool harness_open(struct harness *harness, const struct harness *trained, const 
 void harness_read(struct harness *harness, uint32_t split, const uint64_t *indices, uint64_t rows,
                   uint64_t random);
 
-/* All rows as `x x > y; x x > y`, with `column:value` for sparse entries. The second is NULL on failure. */
+/* All rows as `x x > y; x x > y`, with `column:value` for sparse entries. Prediction gives NULL on failure.
+ */
 const char *harness_rows(struct harness *harness, uint32_t split);
 const char *harness_predict(struct harness *harness);
 

@@ -28,6 +28,33 @@ static void every_form_reads_the_same(void) {
     example_check("libsvm", "train: train", &(struct example){.rows = ROWS, .classes = "-1|+1"});
 }
 
+/* The samples were made from rows.svm by the usual programs. */
+static void compressed_files_read_the_same_and_damage_is_noticed(void) {
+    static const char *const samples[] = {"libsvm/rows.svm.gz", "libsvm/rows.svm.bz2", "libsvm/rows.svm.xz",
+                                          "libsvm/rows.svm.zst"};
+    struct harness plain = {0}, harness = {0};
+    sample_copy("libsvm/rows.svm", "train");
+    CU_ASSERT_FATAL(harness_create(&plain, "libsvm", "train: train", 1));
+    const char *rows = harness_rows(&plain, SSPFW_TRAIN);
+    for (size_t index = 0; index < sizeof samples / sizeof *samples; index++) {
+        size_t size = 0;
+        char *bytes = (char *)sample_read(&plain.arena, samples[index], &size);
+        scratch_write("train", bytes, size);
+        example_check("libsvm", "train: train", &(struct example){.rows = rows});
+        for (size_t offset = 16; offset < size; offset++) {
+            scratch_write("train", bytes, offset);
+            example_check("libsvm", "train: train", &(struct example){.error = "cut short"});
+            bytes[offset] ^= 4;
+            scratch_write("train", bytes, size);
+            bytes[offset] ^= 4;
+            CU_ASSERT(!harness_create(&harness, "libsvm", "train: train", 1) ||
+                      same_text(harness_rows(&harness, SSPFW_TRAIN), rows));
+            harness_stop(&harness);
+        }
+    }
+    harness_stop(&plain);
+}
+
 static void labels_and_features(void) {
     static const struct example examples[] = {
         {"10 1:1\n2 1:1\n-0 1:1\n0 1:1\n2 1:1\n", .rows = "1:1 > 2; 1:1 > 1; 1:1 > 0; 1:1 > 0; 1:1 > 1",
@@ -63,7 +90,7 @@ static void errors_name_the_line(void) {
         {"1:1 2:1\n", .error = "train:1: `1:1` starts the line, where a label is needed"},
         {"# nothing\n", .error = "there are no rows"},
         {"1\n0\n", .error = "no training row has a feature"},
-        {"BZh91AY&SY", .error = "bunzip2"},
+        {"BZh91AY&SY and no more", .error = "cut short or corrupt"},
     };
     CHECK_EXAMPLES("libsvm", "train: train", examples);
 }
@@ -117,17 +144,17 @@ static char *write_random_row(char *end, uint32_t entries, uint64_t *stream) {
     return stpcpy(end, "\n");
 }
 
-/* The C library is the judge of what the text says. */
+/* The expected values come from the C library's parsers. */
 static bool matches_the_text(struct harness *harness, const char *text) {
-    char *at = (char *)text;
+    char *cursor = (char *)text;
     bool same = harness->setup.train_rows == LONG_FILE_ROWS;
     for (uint64_t row = 0; same && row < LONG_FILE_ROWS; row++) {
         harness_read(harness, SSPFW_TRAIN, &row, 1, 0);
-        same = harness->batch.y[0] == strtof(at, &at);
+        same = harness->batch.y[0] == strtof(cursor, &cursor);
         for (uint32_t entry = 0; same && entry < harness->batch.lengths[0]; entry++)
-            same = harness->batch.columns[0][entry] == strtoul(at, &at, 10) &&
-                   harness->batch.values[0][entry] == (float)strtod(at + 1, &at);
-        same = same && *at == '\n';
+            same = harness->batch.columns[0][entry] == strtoul(cursor, &cursor, 10) &&
+                   harness->batch.values[0][entry] == (float)strtod(cursor + 1, &cursor);
+        same = same && *cursor == '\n';
     }
     return same;
 }
@@ -152,6 +179,7 @@ static void a_long_file_is_read_in_parts(void) {
 }
 
 CU_TestInfo unit_tests[] = {UNIT_TEST(every_form_reads_the_same),
+                            UNIT_TEST(compressed_files_read_the_same_and_damage_is_noticed),
                             UNIT_TEST(labels_and_features),
                             UNIT_TEST(errors_name_the_line),
                             UNIT_TEST(hashing_is_the_same_in_every_file),

@@ -61,7 +61,7 @@ static void other_files_must_be_like_training(void) {
     use("f4", "train");
     use("only-x", "input");
     check_prediction("train: train, scale: 2", false, "1 2 3 > nan; 4 5 6 > nan", NULL);
-    check_prediction("train: train", true, NULL, "there is no array `y` in it, but x.npy");
+    check_prediction("train: train", true, NULL, "there is no array `y` in it, but `x.npy`");
     use("vector", "input");
     check_prediction("train: train", false, NULL, "in training it had 3");
     use("i1-text", "input");
@@ -91,13 +91,13 @@ static void damage_is_noticed(void) {
         struct arena arena = {0};
         size_t size = 0;
         char *bytes = (char *)sample_read(&arena, samples[index], &size);
-        for (size_t at = 2; at < size; at += 3) {
-            scratch_write("train", bytes, at);
+        for (size_t offset = 2; offset < size; offset += 3) {
+            scratch_write("train", bytes, offset);
             example_check("npz", "train: train", &(struct example){.error = "cut short or corrupt"});
             struct harness harness = {0};
-            bytes[at] ^= 4;
+            bytes[offset] ^= 4;
             scratch_write("train", bytes, size);
-            bytes[at] ^= 4;
+            bytes[offset] ^= 4;
             CU_ASSERT(!harness_create(&harness, "npz", "train: train", 1) ||
                       same_text(harness_rows(&harness, SSPFW_TRAIN), QUARTERS));
             harness_stop(&harness);

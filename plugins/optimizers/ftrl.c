@@ -1,11 +1,20 @@
 /* FTRL-Proximal (McMahan et al. 2013): AdaGrad's rates, with an L1 penalty that makes weights exactly zero.
+ *
+ * Each weight w has the paper's z and n, and a rate eta = rate / (beta + sqrt(n)). An update adds
+ * g - sigma * w to z, where sigma = 1 / eta - 1 / (eta at the weight's previous update). The previous rate is
+ * not stored. If it may have differed, z is first restated as the value that gives w at the present rate,
+ * which adds the same amount as the change of rate adds through sigma.
  */
 #include "options.h"
 
 #include <math.h>
+#include <stdbool.h>
+
+/* A lower rate counts as 0, since dividing by it could overflow. */
+#define MIN_RATE 1e-20F
 
 struct ftrl {
-    float beta, l1, l2;
+    float lr, beta, l1, l2;
 };
 
 static const sspfw_option options[] = {
@@ -18,7 +27,8 @@ static const sspfw_option options[] = {
 };
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_optimizer_setup *setup) {
-    *(struct ftrl *)self = (struct ftrl){.beta = (float)sspfw_number(host, "beta"),
+    *(struct ftrl *)self = (struct ftrl){.lr = (float)sspfw_number(host, "lr"),
+                                         .beta = (float)sspfw_number(host, "beta"),
                                          .l1 = (float)sspfw_number(host, "l1"),
                                          .l2 = (float)sspfw_number(host, "l2")};
     setup->slots = 2;
@@ -26,26 +36,42 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_optimizer_setup 
     return SSPFW_OK;
 }
 
+/* `curvature` is 1 / eta + l2. */
+static float weight_from_z(float z, float curvature, float l1) {
+    return fabsf(z) <= l1 ? 0 : (copysignf(l1, z) - z) / curvature;
+}
+
+/* The inverse. Every z within l1 of 0 gives a weight of 0, so the nearest to `z` is taken. */
+static float z_from_weight(float weight, float curvature, float l1, float z) {
+    return weight == 0 ? fminf(fmaxf(z, -l1), l1) : -weight * curvature - copysignf(l1, weight);
+}
+
 static void update_weights(const void *self, const sspfw_update *update) {
     const struct ftrl ftrl = *(const struct ftrl *)self;
     const float rate = (float)update->rate;
     float *restrict weights = update->weights;
-    float *restrict sum = update->slots[0];     /* the paper's z */
-    float *restrict squares = update->slots[1]; /* and its n */
-    for (uint64_t i = 0; i < update->count && rate > 0; i++) {
+    float *restrict z = update->slots[0];
+    float *restrict n =
+        update->slots[1]; /* its sign bit is set once an update has had a rate other than lr */
+    for (uint64_t i = 0; i < update->count; i++) {
+        if (rate != ftrl.lr)
+            n[i] = -fabsf(n[i]);
         const float g = update->gradient[i];
         if (g == 0)
             continue;
-        /* The paper starts from zero weights. Any other start is kept by the sum that would have given it. */
-        if (squares[i] == 0 && weights[i] != 0)
-            sum[i] = -weights[i] * (ftrl.beta / rate + ftrl.l2) - copysignf(ftrl.l1, weights[i]);
-        const float before = sqrtf(squares[i]);
-        squares[i] += g * g;
-        const float after = sqrtf(squares[i]);
-        sum[i] += g - (after - before) / rate * weights[i];
-        weights[i] = fabsf(sum[i]) <= ftrl.l1
-                         ? 0
-                         : (copysignf(ftrl.l1, sum[i]) - sum[i]) / ((ftrl.beta + after) / rate + ftrl.l2);
+        const float old_root = sqrtf(fabsf(n[i]));
+        n[i] += copysignf(g * g, n[i]);
+        if (rate < MIN_RATE) {
+            z[i] = z_from_weight(0, 0, ftrl.l1, z[i] + g);
+            continue;
+        }
+        /* The paper starts from zero weights, so z is also restated for any other start. */
+        const float root = sqrtf(fabsf(n[i])), old_curvature = (ftrl.beta + old_root) / rate + ftrl.l2;
+        const bool is_first = old_root == 0 && weights[i] != 0;
+        if (is_first || (signbit(n[i]) && weights[i] != weight_from_z(z[i], old_curvature, ftrl.l1)))
+            z[i] = z_from_weight(weights[i], old_curvature, ftrl.l1, z[i]);
+        z[i] += g - (root - old_root) / rate * weights[i];
+        weights[i] = weight_from_z(z[i], (ftrl.beta + root) / rate + ftrl.l2, ftrl.l1);
     }
 }
 

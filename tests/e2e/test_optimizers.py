@@ -4,19 +4,26 @@ import math
 
 import rules
 from harness import SOURCE
-from problems import START, Training
+from problems import POLICIES, START, Training
 
 
-def ftrl(batches, lr, beta, l1, l2):
-    """Algorithm 1 of McMahan et al. 2013."""
-    sums, squares, weights = [0] * 4, [0] * 4, [0] * 4
-    for batch in batches:
+def ftrl(batches, lr, beta, l1, l2, factor=lambda step: 1):
+    """Algorithm 1 of McMahan et al. 2013, with sigma as its section 2 defines it: the change of 1 / eta."""
+    sums, squares, weights, inverse_rates = [0] * 4, [0] * 4, [0] * 4, [0] * 4
+    for step, batch in enumerate(batches):
         for i, g in enumerate(rules.gradient(weights, batch)):
-            sums[i] += g - (math.sqrt(squares[i] + g * g) - math.sqrt(squares[i])) / lr * weights[i]
             squares[i] += g * g
-        weights = [0 if abs(z) <= l1 else -(z - math.copysign(l1, z)) / ((beta + math.sqrt(n)) / lr + l2)
-                   for z, n in zip(sums, squares)]
+            inverse_rate = (beta + math.sqrt(squares[i])) / (lr * factor(step))
+            sums[i] += g - (inverse_rate - inverse_rates[i]) * weights[i]
+            inverse_rates[i] = inverse_rate
+        weights = [0 if abs(z) <= l1 else -(z - math.copysign(l1, z)) / (inverse_rate + l2)
+                   for z, inverse_rate in zip(sums, inverse_rates)]
     return weights
+
+
+SCHEDULES = [({"type": "cosine"}, lambda step: (1 + math.cos(math.pi * step / 28)) / 2),
+             ({"type": "step", "every": 5, "factor": 0.5}, lambda step: 0.5 ** (step // 5)),
+             ({"type": "constant", "warmup": 10}, lambda step: min(1, (step + 1) / 10))]
 
 
 class Optimizers(Training):
@@ -39,6 +46,32 @@ class Optimizers(Training):
             self.assertClose(run.weights, wanted)
             self.assertEqual([weight == 0 for weight in run.weights], [weight == 0 for weight in wanted])
             self.assertGreaterEqual(wanted.count(0), zeros)
+
+    def test_ftrl_follows_the_paper_under_a_schedule(self):
+        for schedule, factor in SCHEDULES:
+            for l1, l2, zeros in (0, 0, 0), (0.5, 2, 0), (25, 0.1, 1):
+                with self.subTest(schedule=schedule, l1=l1):
+                    options = {"lr": 0.3, "beta": 0.5, "l1": l1, "l2": l2}
+                    run = self.train(self.regression(start=[0] * 4, workers=1, schedule=schedule,
+                                                     optimizer={"plugin": "ftrl", **options}))
+                    batches = [self.rows[first:first + 4] for first in range(0, 25, 4)] * 4
+                    wanted = ftrl(batches, **options, factor=factor)
+                    self.assertClose(run.weights, wanted)
+                    self.assertEqual([weight == 0 for weight in run.weights], [weight == 0 for weight in wanted])
+                    self.assertGreaterEqual(wanted.count(0), zeros)
+
+    def test_ftrl_without_penalties_is_adagrad_at_any_rates(self):
+        pause = {"type": "table", "points": [[0, 0], [3, 0], [10, 1], [20, 1], [21, 0], [25, 0], [26, 2]]}
+        vanishing = {"type": "exponential", "every": 1, "factor": 0.01}
+        cases = [{"schedule": schedule} for schedule in (pause, vanishing)]
+        cases += [{"policy": name} for name in ("asap", "dasgd")]
+        cases += [{"policy": policy, "schedule": {"type": "cosine", "warmup": 4}} for policy in POLICIES.values()]
+        for changes in cases:
+            with self.subTest(**changes):
+                config = self.regression(executor="sim", train={"delay": {"type": "exponential", "mean": 1e-3}}, **changes)
+                wanted = self.train({**config, "optimizer": {"plugin": "adagrad", "lr": 0.1, "eps": 0.5}})
+                found = self.train({**config, "optimizer": {"plugin": "ftrl", "lr": 0.1, "beta": 0.5}})
+                self.assertClose(found.weights, wanted.weights)
 
     def test_ftrl_keeps_first_weights_that_are_not_zero(self):
         run = self.train(self.regression(optimizer={"plugin": "ftrl", "lr": 1e-5, "l1": 0.1, "l2": 1}))

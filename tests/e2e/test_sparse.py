@@ -42,6 +42,16 @@ class Sparse(Training):
         config["train"]["init"] = "first.safetensors"
         return self.train(config), self.train(config, "--set", "dataset.dense=true", "--set", "optimizer.lazy=false")
 
+    def test_sparse_ftrl_equals_dense_under_a_schedule(self):
+        zeros = {"weight": ([1, FEATURES + 1], [0] * (FEATURES + 1)), "bias": ([1], [0])}
+        write_tensors(self.folder / "zeros.safetensors", zeros)
+        config = merged(self.config, {"optimizer": {"plugin": "ftrl", "lr": 0.5, "l1": 0.2, "l2": 0.5},
+                                      "schedule": {"type": "cosine", "warmup": 10},
+                                      "train": {"init": "zeros.safetensors"}})
+        sparse, dense = self.train(config), self.train(config, "--set", "dataset.dense=true")
+        self.assertClose(sparse.weights, dense.weights)
+        self.assertTrue(1 < list(sparse.weights).count(0) < FEATURES)
+
     def test_sparse_equals_dense(self):
         for policy in SPARSE_POLICIES:
             for optimizer in "sgd", "adagrad":

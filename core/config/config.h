@@ -26,7 +26,8 @@ const sspfw_value *config_parse(struct arena *arena, const char *text, const cha
 const sspfw_value *config_with(struct arena *arena, const sspfw_value *root, const char *key,
                                const sspfw_value *value, struct error *error);
 
-/* Applies the KEY=VALUE of a `--set` through config_with. VALUE is YAML. */
+/* Applies the KEY=VALUE of a `--set` through config_with. VALUE is YAML, except that bare text is taken as
+ * typed. */
 const sspfw_value *config_assign(struct arena *arena, const sspfw_value *root, const char *assignment,
                                  struct error *error);
 

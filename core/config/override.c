@@ -72,6 +72,45 @@ const sspfw_value *config_with(struct arena *arena, const sspfw_value *root, con
     return changed ? &changed->value : NULL;
 }
 
+/* Whether the VALUE of a `--set`, with no blanks around it, can only be meant as YAML. */
+static bool starts_as_yaml(const char *text) {
+    return strspn(text, "[{\"'") > 0 || strncmp(text, "!!", 2) == 0 || strchr(text, '\n');
+}
+
+/* Whether YAML ignores the end of `text`, which it reads as `value`: then a longer text reads the same. */
+static bool ends_in_comment(struct arena *arena, const char *text, const struct node *value) {
+    struct error ignored = {0};
+    const struct node *longer =
+        read_fragment(arena, arena_printf(arena, "%sx", text), value->location, &ignored);
+    return longer && strcmp(config_inline(arena, &longer->value), config_inline(arena, &value->value)) == 0;
+}
+
+/* Reads the VALUE of a `--set`. YAML would drop parts of some bare text (`a #2`, `&a`, `|`), and refuse other
+ * text, so a bare value keeps the text that was typed. */
+static const struct node *read_assigned(struct arena *arena, const char *typed, struct location location,
+                                        struct error *error) {
+    char *text = arena_strdup(arena, typed + strspn(typed, " \t\r\n"));
+    for (char *end = text + strlen(text); end > text && strchr(" \t\r\n", end[-1]);)
+        *--end = '\0';
+    struct error ignored = {0};
+    const bool is_yaml = starts_as_yaml(text);
+    const struct node *value = read_fragment(arena, typed, location, is_yaml ? error : &ignored);
+    if (is_yaml || (value && !node_is_scalar(value) && strchr(text, ' '))) {
+        if (value && !strchr(text, '\n') && !strchr("[{", *text) && ends_in_comment(arena, text, value))
+            return error_at_location(
+                error, location, "YAML takes the ` #` here for a comment; put quotes around all of the text");
+        return value;
+    }
+    struct node *scalar = node_new(arena, SSPFW_VALUE_TEXT, location);
+    const char *spelling = *text ? text : arena_strdup(arena, typed);
+    scalar->value = scalar_resolve(spelling);
+    /* An option that wants a number takes `0.1 # fast` as 0.1, and one that wants text takes all of it. */
+    if (value && node_is_scalar(value) && !node_is_null(value) && !value->quoted)
+        scalar->value = value->value;
+    scalar->value.text = node_is_null(scalar) ? NULL : spelling;
+    return scalar;
+}
+
 const sspfw_value *config_assign(struct arena *arena, const sspfw_value *root, const char *assignment,
                                  struct error *error) {
     const struct location location = {.origin = arena_printf(arena, "--set %s", excerpt(arena, assignment))};
@@ -81,6 +120,6 @@ const sspfw_value *config_assign(struct arena *arena, const sspfw_value *root, c
         return NULL;
     }
     const char *key = arena_printf(arena, "%.*s", (int)(equals - assignment), assignment);
-    const struct node *value = read_fragment(arena, equals + 1, location, error);
+    const struct node *value = read_assigned(arena, equals + 1, location, error);
     return value ? config_with(arena, root, key, &value->value, error) : NULL;
 }

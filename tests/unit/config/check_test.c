@@ -146,6 +146,31 @@ void assignments(void) {
     expect_refused_assignment("", "hidden=[1", "--set hidden=[1: this is not valid YAML");
 }
 
+void assigned_text_is_taken_as_typed(void) {
+    static const char *const texts[] = {"Score #2", "#2",  "2 #x", "null #x", "&a b", "&a",  "*a",
+                                        "!a",       "! a", "|",    ">",       ">-",   "---", "--- a",
+                                        "...",      "%d",  "@a",   "`a",      ",",    "-",   "?",
+                                        ":",        "a:",  " ",    "\t",      "007",  "1e3", "caf\xe9"};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+        struct arena arena = {0};
+        struct error error = {0};
+        const sspfw_value *name =
+            config_find(checked(&arena, "", arena_printf(&arena, "name=%s", texts[i]), &error), "name");
+        expect_text(name && name->text ? name->text : error.message, texts[i]);
+        arena_free(&arena);
+    }
+    expect_assigned("", "name= a ", "name", "a");
+    expect_assigned("", "name=' a #'", "name", "\" a #\"");
+    expect_assigned("", "name=!!str null", "name", "\"null\"");
+    expect_assigned("", "scale=0.5 # fast", "scale", "0.5");
+    expect_assigned("", "hidden=[1, 2] # wide", "hidden", "[1, 2]");
+    expect_assigned("", "any=a: 'b #2'", "any", "{a: \"b #2\"}");
+    expect_assigned("", "any=a: 1 # first\nb: 2\n", "any", "{a: 1, b: 2}");
+    expect_refused_assignment("", "name='Score' #2", "put quotes around all of the text");
+    expect_refused_assignment("", "any=target: Score #2", "put quotes around all of the text");
+    expect_refused_assignment("", "any={target: Score #2}", "not valid YAML");
+}
+
 void finding(void) {
     struct arena arena = {0};
     struct error error = {0};

@@ -18,6 +18,7 @@ CU_TestInfo unit_tests[] = {
     UNIT_TEST(plugins),
     UNIT_TEST(faulty_tables),
     UNIT_TEST(assignments),
+    UNIT_TEST(assigned_text_is_taken_as_typed),
     UNIT_TEST(finding),
     UNIT_TEST(numbers_are_written_short),
     UNIT_TEST(text_is_quoted_where_needed),

@@ -38,6 +38,7 @@ void variants(void);
 void plugins(void);
 void faulty_tables(void);
 void assignments(void);
+void assigned_text_is_taken_as_typed(void);
 void finding(void);
 
 void numbers_are_written_short(void);

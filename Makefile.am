@@ -33,7 +33,23 @@ pkginclude_HEADERS = include/sspfw/data.h include/sspfw/dataset.h include/sspfw/
 	include/sspfw/optimizer.h include/sspfw/plugin.h include/sspfw/policy.h include/sspfw/random.h \
 	include/sspfw/worker.h
 
-include core/Makefile.inc
+include core/base/Makefile.inc
+include core/os/Makefile.inc
+include core/loader/Makefile.inc
+include core/store/Makefile.inc
+include core/settings/Makefile.inc
+include core/data/Makefile.inc
+include core/model/Makefile.inc
+include core/engine/job/Makefile.inc
+include core/engine/server/Makefile.inc
+include core/engine/worker/Makefile.inc
+include core/engine/setup/Makefile.inc
+include core/engine/checkpoint/Makefile.inc
+include core/run/Makefile.inc
+include core/exec/Makefile.inc
+include core/exec/net/Makefile.inc
+include core/exec/cluster/Makefile.inc
+include core/cli/Makefile.inc
 include core/config/Makefile.inc
 include core/install/Makefile.inc
 include core/kit/Makefile.inc

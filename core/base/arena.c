@@ -29,9 +29,9 @@ void memory_exhausted(void) {
     _exit(STATUS_FAILED);
 }
 
-/* posix_memalign would leave a scrap beside each block, and with ten thousand workers' scraps malloc crawls.
- * But the slack of aligning by hand would hide a write past the end from a sanitizer, or from the fuzzers,
- * which clang builds. */
+/* Blocks are aligned by hand, because posix_memalign leaves a small free chunk beside each, and ten thousand
+ * workers' worth of those slow malloc down. But the slack would hide a write past the end from a sanitizer,
+ * so builds with ASan, and clang's (for the fuzzers), use posix_memalign. */
 static struct arena_block *new_small_block(size_t bytes) {
     void *start = NULL;
 #if defined(__SANITIZE_ADDRESS__) || defined(__clang__)
@@ -102,7 +102,7 @@ void *arena_grow(struct arena *arena, void *array, uint64_t *capacity, uint64_t 
     void *moved = arena_alloc(arena, larger, size);
     if (array) {
         memcpy(moved, array, *capacity * size);
-        /* The new block is in front of it, so the old one has a link to undo. */
+        /* Unlinks the old block. It is not the head of the list, since the new one is. */
         struct arena_block *old = (struct arena_block *)(void *)((char *)array - ALIGNMENT);
         *old->link = old->next;
         if (old->next)

@@ -2,12 +2,12 @@
 #ifndef CORE_BASE_ARENA_H
 #define CORE_BASE_ARENA_H
 
-#include "core/base/error.h"
-
 #include <stddef.h>
 #include <stdint.h>
 
-/* Start it as {0}. Not for two threads at once. */
+#include "core/base/error.h"
+
+/* Zero-initialize it. Not for two threads at once. */
 struct arena {
     struct arena_block *blocks;
 };
@@ -15,15 +15,14 @@ struct arena {
 /* Zeroed and aligned to 64 bytes. For sizes that come from users: NULL if there is not that much. */
 void *arena_try_alloc(struct arena *arena, uint64_t count, uint64_t size);
 
-/* The same on huge pages, for what is used all over and all the time. They are slower to get, and faster to
- * use. */
+/* As arena_try_alloc, on huge pages: slower to get, and faster for large arrays that are in constant use. */
 void *arena_try_alloc_huge(struct arena *arena, uint64_t count, uint64_t size);
 
-/* As arena_try, for small bookkeeping. It never returns NULL: without memory the program ends with a message.
+/* As arena_try_alloc, for small sizes. It never returns NULL: without memory the program ends with a message.
  */
 void *arena_alloc(struct arena *arena, uint64_t count, uint64_t size) __attribute__((returns_nonnull));
 
-/* Makes room for `needed` items in an array, which may move, keeping its contents. As arena_take. */
+/* Grows an array to hold `needed` items. It may move, and keeps its contents. It never returns NULL. */
 void *arena_grow(struct arena *arena, void *array, uint64_t *capacity, uint64_t needed, uint64_t size)
     __attribute__((returns_nonnull));
 

@@ -14,7 +14,7 @@ enum {
     STATUS_BAD_INPUT = 2
 };
 
-/* Start it as {0}. The first error recorded stands. */
+/* Zero-initialize it. The first error recorded stands. */
 struct error {
     int status; /* STATUS_DONE while there is no error */
     char message[2048];

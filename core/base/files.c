@@ -150,13 +150,13 @@ bool output_sync(struct output_file *file, struct error *error) {
 bool output_close(struct output_file *file, struct error *error) {
     if (!file->stream)
         return true;
-    bool whole = output_flush(file, error);
-    if (fclose(file->stream) != 0 || (whole && file->temporary && rename(file->temporary, file->path) != 0))
-        whole = fail(error, "cannot write %s: %s", file->path, strerror(errno));
-    if (!whole && file->temporary)
+    bool ok = output_flush(file, error);
+    if (fclose(file->stream) != 0 || (ok && file->temporary && rename(file->temporary, file->path) != 0))
+        ok = fail(error, "cannot write %s: %s", file->path, strerror(errno));
+    if (!ok && file->temporary)
         unlink(file->temporary);
     output_forget(file);
-    return whole;
+    return ok;
 }
 
 void output_discard(struct output_file *file) {

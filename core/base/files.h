@@ -2,10 +2,9 @@
 #ifndef CORE_BASE_FILES_H
 #define CORE_BASE_FILES_H
 
-#include "core/base/arena.h"
-#include "core/base/error.h"
-
 #include <stdio.h>
+
+#include "core/base/arena.h"
 
 /* `path` made absolute, from the folder `base` or, if that is NULL, the working directory. It need not exist.
  */

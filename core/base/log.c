@@ -1,12 +1,12 @@
 /* Writing messages and the progress line. The lock of `stderr` guards the state here. */
 #include "core/base/log.h"
 
-#include "core/base/hash.h"
-
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+
+#include "core/base/hash.h"
 
 enum {
     LINE_BYTES = 2400,

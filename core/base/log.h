@@ -8,7 +8,7 @@
 /* Hides notes and the progress line. Warnings and errors still show. */
 void log_set_quiet(bool quiet);
 
-/* Hides warnings too, for all ranks but the one that speaks. */
+/* Hides warnings too. All ranks but the leader call it. */
 void log_mute(void);
 
 bool log_is_terminal(void);

@@ -9,7 +9,7 @@ enum {
     MOST_PREFETCHED = 2048
 };
 
-/* For writing. Does nothing for a long stretch, which the processor fetches well enough by itself. */
+/* Prefetches for writing. Does nothing for a long range, which the processor prefetches well by itself. */
 static inline void prefetch(const void *start, size_t size) {
     for (size_t offset = 0; size <= MOST_PREFETCHED && offset < size; offset += CACHE_LINE) {
 #if defined(__x86_64__)

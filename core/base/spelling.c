@@ -4,13 +4,11 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "core/base/minmax.h"
+
 enum {
     LONGEST = 64
 };
-
-static size_t smaller(size_t a, size_t b) {
-    return a < b ? a : b;
-}
 
 static bool same(char a, char b) {
     return tolower((unsigned char)a) == tolower((unsigned char)b);
@@ -26,10 +24,10 @@ static size_t distance(const char *a, const char *b) {
                 cost[i][j] = i + j;
                 continue;
             }
-            cost[i][j] = smaller(smaller(cost[i - 1][j], cost[i][j - 1]) + 1,
+            cost[i][j] = min_u64(min_u64(cost[i - 1][j], cost[i][j - 1]) + 1,
                                  cost[i - 1][j - 1] + !same(a[i - 1], b[j - 1]));
             if (i > 1 && j > 1 && same(a[i - 1], b[j - 2]) && same(a[i - 2], b[j - 1]))
-                cost[i][j] = smaller(cost[i][j], cost[i - 2][j - 2] + 1);
+                cost[i][j] = min_u64(cost[i][j], cost[i - 2][j - 2] + 1);
         }
     return cost[rows][columns];
 }

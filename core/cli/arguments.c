@@ -1,13 +1,13 @@
 /* Flags and operands. They may come in any order, a value may follow `=` or a space, and `--` ends the flags.
  */
-#include "core/cli/cli.h"
-
-#include "core/base/spelling.h"
-
 #include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "core/base/spelling.h"
+#include "core/cli/cli.h"
+#include "core/settings/settings.h"
 
 struct flag {
     unsigned bit;
@@ -29,99 +29,98 @@ static const struct flag flags[] = {
     {0},
 };
 
-void command_describe(FILE *stream, const struct command *chosen, bool full) {
-    fprintf(stream, "sspfw %s%s%s", chosen->name, *chosen->operands ? " " : "", chosen->operands);
+void command_describe(FILE *stream, const struct command *command, bool full) {
+    fprintf(stream, "sspfw %s%s%s", command->name, *command->operands ? " " : "", command->operands);
     for (const struct flag *each = flags; each->name; each++)
-        if (chosen->flags & each->bit && !strstr(chosen->operands, each->name))
+        if (command->flags & each->bit && !strstr(command->operands, each->name))
             fprintf(stream, " [%s%s%s]", each->name, each->value ? " " : "", each->value ? each->value : "");
-    fprintf(stream, "\n    %s\n%s", chosen->help, full && chosen->flags ? "\n" : "");
+    fprintf(stream, "\n    %s\n%s", command->help, full && command->flags ? "\n" : "");
     for (const struct flag *each = flags; full && each->name; each++)
-        if (chosen->flags & each->bit)
+        if (command->flags & each->bit)
             fprintf(stream, "  %-16s %s\n", each->name, each->help);
 }
 
-static const struct flag *find_flag(const struct command *chosen, const char *name, struct error *error) {
+static const struct flag *find_flag(const struct command *command, const char *name, struct error *error) {
     struct spelling search = {.word = name};
     for (const struct flag *each = flags; each->name; each++) {
-        if (!(chosen->flags & each->bit))
+        if (!(command->flags & each->bit))
             continue;
         if (strcmp(each->name, name) == 0)
             return each;
         spelling_offer(&search, each->name);
     }
     if (spelling_is_close(&search))
-        refuse(error, "`sspfw %s` has no flag `%s`; did you mean `%s`?", chosen->name, name, search.nearest);
+        refuse(error, "`sspfw %s` has no flag `%s`; did you mean `%s`?", command->name, name, search.nearest);
     else
-        refuse(error, "`sspfw %s` has no flag `%s`; see `sspfw %s --help`", chosen->name, name, chosen->name);
+        refuse(error, "`sspfw %s` has no flag `%s`; see `sspfw %s --help`", command->name, name,
+               command->name);
     return NULL;
 }
 
-static bool read_count(const struct flag *which, const char *text, uint64_t least, uint64_t *count,
+static bool read_count(const struct flag *flag, const char *text, uint64_t least, uint64_t *count,
                        struct error *error) {
     char *end = NULL;
     errno = 0;
     *count = strtoull(text, &end, 10);
     return (isdigit((unsigned char)*text) && !*end && errno == 0 && *count >= least) ||
-           refuse(error, "%s needs a whole number from %u up, not `%s`", which->name, (unsigned)least, text);
+           refuse(error, "%s needs a whole number from %u up, not `%s`", flag->name, (unsigned)least, text);
 }
 
-static bool take_value(struct arguments *given, const struct flag *which, const char *value,
+static bool take_value(struct arguments *arguments, const struct flag *flag, const char *value,
                        struct error *error) {
-    if (!which->value)
-        return !value || refuse(error, "%s takes no value", which->name);
+    if (!flag->value)
+        return !value || refuse(error, "%s takes no value", flag->name);
     if (!value || !*value)
-        return refuse(error, "%s needs a value: %s %s", which->name, which->name, which->value);
-    if (which->bit == FLAG_UNTIL)
-        return read_count(which, value, 0, &given->until, error);
-    if (which->bit == FLAG_RANKS)
-        return read_count(which, value, 2, &given->ranks, error);
-    if (which->bit == FLAG_RESTARTS)
-        return read_count(which, value, 0, &given->restarts, error);
-    if (which->bit == FLAG_JOBS)
-        return read_count(which, value, 1, &given->jobs, error);
-    if (which->bit == FLAG_OUT)
-        given->out = value;
+        return refuse(error, "%s needs a value: %s %s", flag->name, flag->name, flag->value);
+    if (flag->bit == FLAG_UNTIL)
+        return read_count(flag, value, 0, &arguments->until, error);
+    if (flag->bit == FLAG_RANKS)
+        return read_count(flag, value, 2, &arguments->ranks, error);
+    if (flag->bit == FLAG_RESTARTS)
+        return read_count(flag, value, 0, &arguments->restarts, error);
+    if (flag->bit == FLAG_JOBS)
+        return read_count(flag, value, 1, &arguments->jobs, error);
+    if (flag->bit == FLAG_OUT)
+        arguments->out = value;
     else
-        given->assignments[given->assignment_count++] = value;
+        arguments->assignments[arguments->assignment_count++] = value;
     return true;
 }
 
-bool arguments_parse(struct arguments *given, const struct command *chosen, int count, char *const *words,
-                     struct error *error) {
-    given->operands = arena_alloc(&given->arena, (uint64_t)count + 1, sizeof(char *));
-    given->assignments = arena_alloc(&given->arena, (uint64_t)count + 1, sizeof(char *));
-    given->until = UINT64_MAX;
+bool arguments_parse(struct arguments *arguments, const struct command *command, int count,
+                     char *const *words, struct error *error) {
+    arguments->operands = arena_alloc(&arguments->arena, (uint64_t)count + 1, sizeof(char *));
+    arguments->assignments = arena_alloc(&arguments->arena, (uint64_t)count + 1, sizeof(char *));
+    arguments->until = UINT64_MAX;
     bool only_operands = false;
     for (int i = 0; i < count; i++) {
         const char *word = words[i];
         if (only_operands || word[0] != '-' || !word[1]) {
-            given->operands[given->operand_count++] = word;
-            given->own_operands += !only_operands;
+            arguments->operands[arguments->operand_count++] = word;
+            arguments->own_operands += !only_operands;
             continue;
         }
         only_operands = strcmp(word, "--") == 0;
         if (only_operands)
             continue;
         const int length = (int)strcspn(word, "=");
-        const struct flag *which =
-            find_flag(chosen, arena_printf(&given->arena, "%.*s", length, word), error);
-        if (!which)
+        const struct flag *flag =
+            find_flag(command, arena_printf(&arguments->arena, "%.*s", length, word), error);
+        if (!flag)
             return false;
         const char *value = word[length] ? word + length + 1 : NULL;
-        if (!value && which->value && i + 1 < count && strncmp(words[i + 1], "--", 2) != 0)
+        if (!value && flag->value && i + 1 < count && strncmp(words[i + 1], "--", 2) != 0)
             value = words[++i];
-        if (!take_value(given, which, value, error))
+        if (!take_value(arguments, flag, value, error))
             return false;
-        given->given |= which->bit;
+        arguments->given |= flag->bit;
     }
-    return (given->operand_count >= chosen->least && given->operand_count <= chosen->most) ||
-           refuse(error, "usage: sspfw %s%s%s; see `sspfw %s --help`", chosen->name,
-                  *chosen->operands ? " " : "", chosen->operands, chosen->name);
+    return (arguments->operand_count >= command->least && arguments->operand_count <= command->most) ||
+           refuse(error, "usage: sspfw %s%s%s; see `sspfw %s --help`", command->name,
+                  *command->operands ? " " : "", command->operands, command->name);
 }
 
-const sspfw_value *arguments_config(struct arguments *given, struct error *error) {
-    const sspfw_value *config = config_read(&given->arena, given->operands[0], error);
-    for (size_t i = 0; config && i < given->assignment_count; i++)
-        config = config_assign(&given->arena, config, given->assignments[i], error);
-    return config;
+const sspfw_value *arguments_config(struct arguments *arguments, struct error *error) {
+    return settings_load(&arguments->arena, arguments->operands[0], arguments->assignments,
+                         arguments->assignment_count, error);
 }

@@ -42,30 +42,30 @@ struct command {
     const char *help;
 
     /* Returns the exit status. An error is shown by the caller, and its status then stands. */
-    int (*run)(struct arguments *given, struct error *error);
+    int (*run)(struct arguments *arguments, struct error *error);
 };
 
-bool arguments_parse(struct arguments *given, const struct command *chosen, int count, char *const *words,
-                     struct error *error);
+bool arguments_parse(struct arguments *arguments, const struct command *command, int count,
+                     char *const *words, struct error *error);
 
 /* The command's usage line and, if `full`, what it and its flags do. */
-void command_describe(FILE *stream, const struct command *chosen, bool full);
+void command_describe(FILE *stream, const struct command *command, bool full);
 
 /* Reads the config that the first operand names, and applies each --set. */
-const sspfw_value *arguments_config(struct arguments *given, struct error *error);
+const sspfw_value *arguments_config(struct arguments *arguments, struct error *error);
 
 /* Opens every plugin that can be found by name, with a warning for each file that is none. */
-void plugins_open_all(struct loader *plugins, struct arena *arena);
+void plugins_open_all(struct loader *loader, struct arena *arena);
 
-int command_run(struct arguments *given, struct error *error);
-int command_launch(struct arguments *given, struct error *error);
-int command_check(struct arguments *given, struct error *error);
-int command_eval(struct arguments *given, struct error *error);
-int command_predict(struct arguments *given, struct error *error);
-int command_replay(struct arguments *given, struct error *error);
-int command_sweep(struct arguments *given, struct error *error);
-int command_report(struct arguments *given, struct error *error);
-int command_plugin(struct arguments *given, struct error *error);
-int command_schema(struct arguments *given, struct error *error);
+int command_run(struct arguments *arguments, struct error *error);
+int command_launch(struct arguments *arguments, struct error *error);
+int command_check(struct arguments *arguments, struct error *error);
+int command_eval(struct arguments *arguments, struct error *error);
+int command_predict(struct arguments *arguments, struct error *error);
+int command_replay(struct arguments *arguments, struct error *error);
+int command_sweep(struct arguments *arguments, struct error *error);
+int command_report(struct arguments *arguments, struct error *error);
+int command_plugin(struct arguments *arguments, struct error *error);
+int command_schema(struct arguments *arguments, struct error *error);
 
 #endif

@@ -1,16 +1,16 @@
 /* sspfw launch: runs the job under mpirun until it has finished. A launcher's exit status cannot be trusted
  * once a rank or a host is lost, so an attempt is judged by the summary.json that it wrote. */
-#include "core/cli/cli.h"
-
-#include "core/base/log.h"
-#include "core/exec/interrupt.h"
-#include "core/exec/mpi/launcher.h"
-#include "core/store/folder.h"
-
 #include <inttypes.h>
 #include <jansson.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "core/base/files.h"
+#include "core/base/log.h"
+#include "core/cli/cli.h"
+#include "core/exec/cluster/launcher.h"
+#include "core/os/interrupt.h"
+#include "core/store/folder.h"
 
 enum {
     DEFAULT_RESTARTS = 3,
@@ -28,53 +28,54 @@ static bool has_no_weights(struct run_folder *folder, const sspfw_value *config,
 }
 
 /* A folder with a checkpoint is gone on with. Any other results need --force, as for `sspfw run`. */
-static const char *claim_folder(struct arguments *given, const sspfw_value *config, struct error *error) {
+static const char *claim_folder(struct arguments *arguments, const sspfw_value *config, struct error *error) {
     const sspfw_value *name = config_find(config, "name");
-    const bool force = given->given & FLAG_FORCE;
+    const bool force = arguments->given & FLAG_FORCE;
     struct run_folder folder;
     const char *path = NULL;
-    if (folder_lock(&folder, given->out,
-                    name && name->text ? name->text : path_stem(&given->arena, given->operands[0]), error)) {
+    if (folder_lock(&folder, arguments->out,
+                    name && name->text ? name->text : path_stem(&arguments->arena, arguments->operands[0]),
+                    error)) {
         const bool resumable = path_exists(folder_file(&folder, CHECKPOINT_FILE)) ||
                                path_exists(folder_file(&folder, PREVIOUS_CHECKPOINT_FILE));
-        if (force && path_same(given->operands[0], folder_file(&folder, CONFIG_FILE)))
+        if (force && path_same(arguments->operands[0], folder_file(&folder, CONFIG_FILE)))
             refuse(error, "the results would replace %s, which this run reads; choose another --out",
-                   given->operands[0]);
+                   arguments->operands[0]);
         else if ((resumable && !force) ||
                  (folder_clear(&folder, force, error) && (force || has_no_weights(&folder, config, error))))
-            path = arena_strdup(&given->arena, folder.path);
+            path = arena_strdup(&arguments->arena, folder.path);
     }
     folder_close(&folder);
     return path;
 }
 
-static const char **command_line(struct arguments *given, const char *folder) {
-    struct arena *arena = &given->arena;
+static const char **command_line(struct arguments *arguments, const char *folder) {
+    struct arena *arena = &arguments->arena;
     const char **words =
-        arena_alloc(arena, 16 + given->operand_count + 2 * given->assignment_count, sizeof *words);
+        arena_alloc(arena, 16 + arguments->operand_count + 2 * arguments->assignment_count, sizeof *words);
     const char **at = words;
     *at++ = launcher_program();
-    for (size_t i = 1; i < given->operand_count; i++)
-        *at++ = given->operands[i];
+    for (size_t i = 1; i < arguments->operand_count; i++)
+        *at++ = arguments->operands[i];
     *at++ = "-n";
-    *at++ = arena_printf(arena, "%" PRIu64, given->ranks);
+    *at++ = arena_printf(arena, "%" PRIu64, arguments->ranks);
     *at++ = program_path(arena);
     *at++ = "run";
-    *at++ = path_absolute(arena, NULL, given->operands[0]);
+    *at++ = path_absolute(arena, NULL, arguments->operands[0]);
     *at++ = arena_printf(arena, "--out=%s", folder);
     *at++ = "--resume";
-    for (size_t i = 0; i < given->assignment_count; i++)
-        *at++ = arena_printf(arena, "--set=%s", given->assignments[i]);
-    if (given->given & FLAG_QUIET)
+    for (size_t i = 0; i < arguments->assignment_count; i++)
+        *at++ = arena_printf(arena, "--set=%s", arguments->assignments[i]);
+    if (arguments->given & FLAG_QUIET)
         *at = "--quiet";
     return words;
 }
 
 /* The exit status if the attempt is the last, or -1 if another may do better. */
-static int judge(const struct attempt *ended, const char *summary_path) {
-    json_t *summary = ended->wrote ? json_load_file(summary_path, 0, NULL) : NULL;
+static int final_exit_status(const struct attempt *attempt, const char *summary_path) {
+    json_t *summary = attempt->wrote ? json_load_file(summary_path, 0, NULL) : NULL;
     const char *status = json_string_value(json_object_get(summary, "status"));
-    int result = ended->status == STATUS_BAD_INPUT ? STATUS_BAD_INPUT : -1;
+    int result = attempt->status == STATUS_BAD_INPUT ? STATUS_BAD_INPUT : -1;
     if (status && (strcmp(status, "completed") == 0 || strcmp(status, "converged") == 0))
         result = STATUS_DONE;
     else if (status && strcmp(status, "diverged") == 0)
@@ -85,10 +86,10 @@ static int judge(const struct attempt *ended, const char *summary_path) {
 
 static int supervise(const char *const *words, const char *summary, uint64_t restarts, struct error *error) {
     for (uint64_t restart = 1; !interrupt_signal(); restart++) {
-        struct attempt ended;
-        if (!launcher_run(words, summary, &ended, error))
+        struct attempt attempt;
+        if (!launcher_run(words, summary, &attempt, error))
             return error->status;
-        const int status = judge(&ended, summary);
+        const int status = final_exit_status(&attempt, summary);
         if (status >= 0)
             return status;
         if (interrupt_signal())
@@ -108,16 +109,17 @@ static int supervise(const char *const *words, const char *summary, uint64_t res
     return 128 + interrupt_signal();
 }
 
-int command_launch(struct arguments *given, struct error *error) {
-    if (!(given->given & FLAG_RANKS) || given->own_operands != 1) {
+int command_launch(struct arguments *arguments, struct error *error) {
+    if (!(arguments->given & FLAG_RANKS) || arguments->own_operands != 1) {
         refuse(error, "usage: sspfw launch CONFIG -n RANKS [-- MPIRUN-FLAGS]; see `sspfw launch --help`");
         return error->status;
     }
-    const sspfw_value *config = arguments_config(given, error);
-    const char *folder = config ? claim_folder(given, config, error) : NULL;
+    const sspfw_value *config = arguments_config(arguments, error);
+    const char *folder = config ? claim_folder(arguments, config, error) : NULL;
     if (!folder)
         return error->status;
     interrupt_catch();
-    return supervise(command_line(given, folder), arena_printf(&given->arena, "%s/%s", folder, SUMMARY_FILE),
-                     given->given & FLAG_RESTARTS ? given->restarts : DEFAULT_RESTARTS, error);
+    return supervise(command_line(arguments, folder),
+                     arena_printf(&arguments->arena, "%s/%s", folder, SUMMARY_FILE),
+                     arguments->given & FLAG_RESTARTS ? arguments->restarts : DEFAULT_RESTARTS, error);
 }

@@ -1,15 +1,14 @@
 /* The program: the table of commands, help, and what the whole process needs set up. */
-#include "core/cli/cli.h"
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 
 #include "core/base/files.h"
 #include "core/base/log.h"
 #include "core/base/spelling.h"
-#include "core/exec/parallel.h"
+#include "core/cli/cli.h"
 #include "core/loader/crash.h"
-
-#include <signal.h>
-#include <stdlib.h>
-#include <string.h>
+#include "core/os/parallel.h"
 
 static const struct command commands[] = {
     {"run", "CONFIG", 1, 1, FLAG_SET | FLAG_OUT | FLAG_RESUME | FLAG_FORCE | FLAG_QUIET,
@@ -73,21 +72,21 @@ static int dispatch(int count, char *const *words, struct error *error) {
         printf("sspfw %s (plugin revision %d)\n", PACKAGE_VERSION, SSPFW_REVISION);
         return STATUS_DONE;
     }
-    const struct command *chosen = find_command(words[0], error);
-    if (!chosen)
+    const struct command *command = find_command(words[0], error);
+    if (!command)
         return error->status;
     for (int i = 1; i < count && strcmp(words[i], "--") != 0; i++)
         if (is_help(words[i])) {
-            command_describe(stdout, chosen, true);
+            command_describe(stdout, command, true);
             return STATUS_DONE;
         }
-    struct arguments given = {0};
+    struct arguments arguments = {0};
     int status = STATUS_BAD_INPUT;
-    if (arguments_parse(&given, chosen, count - 1, words + 1, error)) {
-        log_set_quiet(given.given & FLAG_QUIET);
-        status = chosen->run(&given, error);
+    if (arguments_parse(&arguments, command, count - 1, words + 1, error)) {
+        log_set_quiet(arguments.given & FLAG_QUIET);
+        status = command->run(&arguments, error);
     }
-    arena_free(&given.arena);
+    arena_free(&arguments.arena);
     return status;
 }
 

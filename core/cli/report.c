@@ -1,9 +1,8 @@
 /* sspfw report */
 #include "core/cli/cli.h"
-
 #include "core/sweep/sweep.h"
 
-int command_report(struct arguments *given, struct error *error) {
-    report_on_folders(given->operands, given->operand_count, given->out, error);
+int command_report(struct arguments *arguments, struct error *error) {
+    report_on_folders(arguments->operands, arguments->operand_count, arguments->out, error);
     return error->status;
 }

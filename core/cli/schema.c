@@ -1,12 +1,11 @@
 /* sspfw schema */
-#include "core/cli/cli.h"
+#include <string.h>
 
 #include "core/base/files.h"
-#include "core/engine/settings.h"
+#include "core/cli/cli.h"
 #include "core/kit/reference.h"
+#include "core/settings/settings.h"
 #include "core/sweep/plan.h"
-
-#include <string.h>
 
 /* The config's keys, with those of `sweep`, which a run leaves unchecked. */
 static const sspfw_option *all_keys(struct arena *arena) {
@@ -25,23 +24,23 @@ static const sspfw_option *all_keys(struct arena *arena) {
 }
 
 /* By path, so that none is hidden by a plugin of its name in SSPFW_PLUGIN_PATH. */
-static bool open_bundled(struct loader *plugins, struct arena *arena, struct error *error) {
+static bool open_bundled(struct loader *loader, struct arena *arena, struct error *error) {
     for (const char *const *name = search_names(arena); *name; name++) {
         const char *path = arena_printf(arena, "%s/%s.so", bundled_folder(arena), *name);
-        if (path_exists(path) && !loader_open(plugins, ANY_KIND, path, error))
+        if (path_exists(path) && !loader_open(loader, ANY_KIND, path, error))
             return false;
     }
     return true;
 }
 
-int command_schema(struct arguments *given, struct error *error) {
-    struct loader plugins = {0};
-    if (!(given->given & FLAG_MARKDOWN)) {
-        plugins_open_all(&plugins, &given->arena);
-        reference_write_schema(stdout, all_keys(&given->arena), plugins.opened);
-    } else if (open_bundled(&plugins, &given->arena, error)) {
-        reference_write_markdown(stdout, all_keys(&given->arena), plugins.opened);
+int command_schema(struct arguments *arguments, struct error *error) {
+    struct loader loader = {0};
+    if (!(arguments->given & FLAG_MARKDOWN)) {
+        plugins_open_all(&loader, &arguments->arena);
+        reference_write_schema(stdout, all_keys(&arguments->arena), loader.plugins);
+    } else if (open_bundled(&loader, &arguments->arena, error)) {
+        reference_write_markdown(stdout, all_keys(&arguments->arena), loader.plugins);
     }
-    loader_close(&plugins);
+    loader_close(&loader);
     return error->status;
 }

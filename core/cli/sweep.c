@@ -1,16 +1,14 @@
 /* sspfw sweep */
+#include "core/sweep/sweep.h"
+#include "core/base/files.h"
 #include "core/cli/cli.h"
 
-#include "core/base/files.h"
-#include "core/exec/parallel.h"
-#include "core/sweep/sweep.h"
-
-int command_sweep(struct arguments *given, struct error *error) {
-    const struct sweep_request request = {.config = arguments_config(given, error),
-                                          .name = path_stem(&given->arena, given->operands[0]),
-                                          .folder = given->out,
-                                          .jobs = given->jobs,
-                                          .force = given->given & FLAG_FORCE,
+int command_sweep(struct arguments *arguments, struct error *error) {
+    const struct sweep_request request = {.config = arguments_config(arguments, error),
+                                          .name = path_stem(&arguments->arena, arguments->operands[0]),
+                                          .folder = arguments->out,
+                                          .jobs = arguments->jobs,
+                                          .force = arguments->given & FLAG_FORCE,
                                           .shared = environment_here()};
     if (request.config)
         sweep_run(&request, error);

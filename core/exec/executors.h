@@ -3,17 +3,18 @@
 #ifndef CORE_EXEC_EXECUTORS_H
 #define CORE_EXEC_EXECUTORS_H
 
-#include "core/exec/run.h"
+#include "core/run/run.h"
 
-/* `lanes` has run->threads lanes. */
-bool threads_execute(struct run *all, struct lane *lanes);
+/* `contexts` has run->threads entries. */
+bool threads_execute(struct run *run, struct thread_context *contexts);
 
-/* `from` is the checkpoint that the run was loaded from, if nothing has changed since; otherwise NULL. */
-bool sim_execute(struct run *all, struct lane *on, struct checkpoint *from);
+/* `checkpoint` is the one that the run was loaded from, if neither workers nor budget have changed; otherwise
+ * NULL. */
+bool sim_execute(struct run *run, struct thread_context *context, struct checkpoint *checkpoint);
 
 /* Follows the log until it ends, or until the server has version `until`. It also stops, and sets *resumed,
  * where the run was resumed with other workers or another budget; log->header then says which. */
-bool replay_execute(struct run *all, struct lane *on, struct event_reader *log, uint64_t until,
+bool replay_execute(struct run *run, struct thread_context *context, struct event_reader *log, uint64_t until,
                     bool *resumed);
 
 #endif

@@ -1,30 +1,29 @@
-/* Taking turns. */
+/* The pool's threads. A turn is one worker's time on one thread. */
 #include "core/exec/pool.h"
 
-#include "core/loader/crash.h"
-
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
 #include <sys/prctl.h>
+
+#include "core/os/signal_stack.h"
+#include "core/run/deadlock.h"
+#include "core/run/exchange.h"
 
 enum {
     NOBODY = -1
 };
 
-struct place {
-    _Alignas(64) bool blocked; /* in no queue and on no thread, until it is answered */
-    bool answered;             /* while it was not blocked; it finds out on its next turn */
-};
-
 struct thread {
     pthread_t id;
-    struct pool *team;
-    struct lane *on;
+    struct pool *pool;
+    struct thread_context *context;
 };
 
 /* How a turn ended. */
 struct turn {
-    enum action last; /* ACTION_STEP if it only gave way, or has a delay to sit out */
+    enum action last; /* the worker's last action. ACTION_STEP if it has only yielded its thread, or must wait
+                         out a delay */
     double delay;
     struct error error;
 };
@@ -33,203 +32,205 @@ static bool is_set(const atomic_bool *flag) {
     return atomic_load_explicit(flag, memory_order_relaxed);
 }
 
-/* The part that needs no lock. A worker keeps its thread for a whole push, unless it may have to notice an
- * answer. */
-static void take_turn(struct pool *team, struct member *mover, struct lane *on, struct turn *result) {
-    const struct job *work = team->all->work;
-    struct worker *self = &mover->self;
+/* The part of a turn that needs no lock. A worker keeps its thread for a whole push, unless it overlaps and
+ * so must look for its answer between steps. */
+static void compute_turn(struct pool *pool, struct run_worker *run_worker, struct thread_context *context,
+                         struct turn *result) {
+    const struct job *job = pool->run->job;
+    struct worker *worker = &run_worker->worker;
     bool stepped = false;
     result->delay = 0;
     for (;;) {
-        result->last = worker_next(self, is_set(&team->all->stopping));
+        result->last = worker_next(worker, is_set(&pool->run->stopping));
         if (result->last != ACTION_STEP)
             break;
-        if (!worker_step(self, on, &result->error))
+        if (!worker_step(worker, context, &result->error))
             return;
         stepped = true;
-        result->delay = delay_seconds(&work->added, self->index, self->steps);
-        if (result->delay > 0 || self->overlap || is_set(&team->halted))
+        result->delay = delay_seconds(&job->delay, worker->index, worker->steps);
+        if (result->delay > 0 || worker->overlap || is_set(&pool->halted))
             return;
     }
     if (result->last == ACTION_WAIT)
         return;
-    mover->sent = pool_time(team);
-    mover->finished = stepped ? mover->sent : mover->finished;
-    member_ask(mover, result->last, on, &result->error);
+    run_worker->times.sent = pool_time(pool);
+    run_worker->times.finished = stepped ? run_worker->times.sent : run_worker->times.finished;
+    run_worker_make_request(run_worker, result->last, context, &result->error);
 }
 
-void pool_halt(struct pool *team) {
-    team->halted = true;
-    bell_ring(&team->wake, true);
-    bell_ring(&team->done, true);
+void pool_halt(struct pool *pool) {
+    pool->halted = true;
+    condition_signal(&pool->work_ready, true);
+    condition_signal(&pool->halt_signal, true);
 }
 
-void pool_answered(struct pool *team, uint32_t index, double now) {
-    struct place *own = &team->places[index];
-    if (!own->blocked) {
-        own->answered = true;
+void pool_answered(struct pool *pool, uint32_t index, double now) {
+    struct run_worker *run_worker = &pool->run->workers[index];
+    if (!run_worker->blocked) {
+        run_worker->answered = true;
         return;
     }
-    own->blocked = false;
-    member_receive(&team->all->members[index], now);
-    line_add(&team->ready, now, index);
+    run_worker->blocked = false;
+    run_worker_receive(run_worker, now);
+    fifo_push(&pool->ready, now, index);
 }
 
-static void notice_answer(struct pool *team, uint32_t index, double now) {
-    if (team->places[index].answered)
-        member_receive(&team->all->members[index], now);
-    team->places[index].answered = false;
+static void receive_if_answered(struct run_worker *run_worker, double now) {
+    if (run_worker->answered)
+        run_worker_receive(run_worker, now);
+    run_worker->answered = false;
 }
 
 /* The part of a turn under the lock. Returns whether the worker is ready for another. */
-static bool settle(struct pool *team, uint32_t index, const struct turn *result, double now) {
-    struct place *own = &team->places[index];
-    struct member *mover = &team->all->members[index];
-    if (!error_propagate(&team->all->error, &result->error)) {
-        pool_halt(team);
+static bool finish_turn(struct pool *pool, uint32_t index, const struct turn *result, double now) {
+    struct run_worker *run_worker = &pool->run->workers[index];
+    if (!error_propagate(&pool->run->error, &result->error)) {
+        pool_halt(pool);
         return false;
     }
     if (result->last == ACTION_STEP) {
-        mover->finished = now + result->delay;
+        run_worker->times.finished = now + result->delay;
         if (result->delay > 0)
-            timers_add(&team->delayed, mover->finished, index);
+            event_queue_push(&pool->delayed, run_worker->times.finished, index);
         return result->delay == 0;
     }
     if (result->last != ACTION_WAIT) {
-        mover->self.unsent = is_set(&team->halted);
-        if (mover->self.unsent)
+        run_worker->worker.unsent = is_set(&pool->halted);
+        if (run_worker->worker.unsent)
             return true;
-        team->submit(team, index, now);
-        if (result->last == ACTION_LEAVE || mover->overlap)
+        pool->submit(pool, index, now);
+        if (result->last == ACTION_LEAVE || run_worker->overlap)
             return result->last != ACTION_LEAVE;
     }
-    own->blocked = !own->answered;
-    notice_answer(team, index, now);
-    return !own->blocked;
+    run_worker->blocked = !run_worker->answered;
+    receive_if_answered(run_worker, now);
+    return !run_worker->blocked;
 }
 
-static void mind_the_time(struct pool *team, double now) {
-    struct run *all = team->all;
-    if (!team->poll && now >= all->work->set.seconds && !all->stopping)
-        all->stopping = true;
-    while (team->delayed.count > 0 && (all->stopping || timers_next_time(&team->delayed) <= now))
-        line_add(&team->ready, now, timers_take(&team->delayed));
+static void handle_timers(struct pool *pool, double now) {
+    struct run *run = pool->run;
+    if (!pool->poll && now >= run->job->settings.seconds && !run->stopping)
+        run->stopping = true;
+    while (pool->delayed.count > 0 && (run->stopping || event_queue_next_time(&pool->delayed) <= now))
+        fifo_push(&pool->ready, now, event_queue_pop(&pool->delayed));
 }
 
-/* Lets go of the lock until there may be work. `since` is when this thread last had any. */
-static void rest(struct pool *team, double now, double since) {
-    struct run *all = team->all;
-    if (!team->poll && team->idle + 1 == all->threads && team->delayed.count == 0) {
-        run_deadlock(all);
-        pool_halt(team);
+/* Releases the lock until there may be work. `since` is when this thread last had any. */
+static void wait_for_work(struct pool *pool, double now, double since) {
+    struct run *run = pool->run;
+    if (!pool->poll && pool->idle_threads + 1 == run->threads && pool->delayed.count == 0) {
+        run_deadlock(run);
+        pool_halt(pool);
         return;
     }
-    const bool polls = team->poll && !team->polling;
-    if (polls && team->poll(team))
+    const bool polls = pool->poll && !pool->polling;
+    if (polls && pool->poll(pool))
         return;
-    const unsigned rings = bell_count(&team->wake);
-    const double limit = team->poll || all->stopping ? (double)INFINITY : all->work->set.seconds;
-    const double until = fmin(timers_next_time(&team->delayed), limit);
-    /* Only a thread that is at work can ring soon. */
-    const bool spins = !team->poll && team->idle + 1 < all->threads;
-    team->sending_at = team->sending ? now : team->sending_at;
-    const double idle = team->sending ? now - since - TRANSFER_PATIENCE : now - fmax(since, team->sending_at);
-    team->polling = team->polling || polls;
-    team->idle++;
-    lock_release(&team->guard);
+    const unsigned sequence = condition_sequence(&pool->work_ready);
+    const double limit = pool->poll || run->stopping ? (double)INFINITY : run->job->settings.seconds;
+    const double until = fmin(event_queue_next_time(&pool->delayed), limit);
+    /* Spinning pays only if another thread is at work, and so may signal soon. */
+    const bool spins = !pool->poll && pool->idle_threads + 1 < run->threads;
+    pool->sending_at = pool->sending ? now : pool->sending_at;
+    const double idle =
+        pool->sending ? now - since - TRANSFER_BUSY_SECONDS : now - fmax(since, pool->sending_at);
+    pool->polling = pool->polling || polls;
+    pool->idle_threads++;
+    lock_release(&pool->lock);
     if (polls)
         pause_between_polls(idle, until - now);
     else
-        bell_wait(&team->wake, rings, until - now, spins);
-    lock_take(&team->guard);
-    team->idle--;
-    team->polling = team->polling && !polls;
+        condition_wait(&pool->work_ready, sequence, until - now, spins);
+    lock_acquire(&pool->lock);
+    pool->idle_threads--;
+    pool->polling = pool->polling && !polls;
 }
 
-/* The next worker to move, or NOBODY once the pool is halted. `again` is the last one, if it is ready. */
-static int64_t choose(struct pool *team, int64_t again, double now) {
-    if (team->poll && (again != NOBODY || team->ready.count > 0))
-        team->poll(team);
-    mind_the_time(team, now);
-    if (again != NOBODY && (team->ready.count > 0 || is_set(&team->halted))) {
-        line_add(&team->ready, now, (uint32_t)again);
+/* The next worker to run, or NOBODY once the pool is halted. `again` is the thread's last worker, if that is
+ * still ready. */
+static int64_t next_worker(struct pool *pool, int64_t again, double now) {
+    if (pool->poll && (again != NOBODY || pool->ready.count > 0))
+        pool->poll(pool);
+    handle_timers(pool, now);
+    if (again != NOBODY && (pool->ready.count > 0 || is_set(&pool->halted))) {
+        fifo_push(&pool->ready, now, (uint32_t)again);
         again = NOBODY;
     }
-    for (const double since = now; !is_set(&team->halted) && again == NOBODY && team->ready.count == 0;) {
-        rest(team, now, since);
-        now = pool_time(team);
-        mind_the_time(team, now);
+    for (const double since = now; !is_set(&pool->halted) && again == NOBODY && pool->ready.count == 0;) {
+        wait_for_work(pool, now, since);
+        now = pool_time(pool);
+        handle_timers(pool, now);
     }
-    if (is_set(&team->halted))
+    if (is_set(&pool->halted))
         return NOBODY;
-    const uint32_t index = again != NOBODY ? (uint32_t)again : line_take(&team->ready);
-    notice_answer(team, index, now);
-    if (team->idle > 0 &&
-        (team->ready.count > 0 || team->delayed.count > 0 || (team->poll && !team->polling)))
-        bell_ring(&team->wake, false);
+    const uint32_t index = again != NOBODY ? (uint32_t)again : fifo_pop(&pool->ready);
+    receive_if_answered(&pool->run->workers[index], now);
+    if (pool->idle_threads > 0 &&
+        (pool->ready.count > 0 || pool->delayed.count > 0 || (pool->poll && !pool->polling)))
+        condition_signal(&pool->work_ready, false);
     return index;
 }
 
-static void *serve(void *argument) {
-    struct crash_stack spare;
-    crash_watch_thread(&spare);
-    struct pool *team = ((struct thread *)argument)->team;
-    struct lane *on = ((struct thread *)argument)->on;
+static void *thread_main(void *argument) {
+    struct signal_stack stack;
+    signal_stack_install(&stack);
+    struct pool *pool = ((struct thread *)argument)->pool;
+    struct thread_context *context = ((struct thread *)argument)->context;
     prctl(PR_SET_TIMERSLACK, 1); /* or every delay would be 50 microseconds too long */
     struct turn result = {0};
-    lock_take(&team->guard);
-    for (int64_t index = choose(team, NOBODY, pool_time(team)); index != NOBODY;) {
-        lock_release(&team->guard);
-        take_turn(team, &team->all->members[index], on, &result);
-        lock_take(&team->guard);
-        const double now = pool_time(team);
-        index = choose(team, settle(team, (uint32_t)index, &result, now) ? index : NOBODY, now);
+    lock_acquire(&pool->lock);
+    for (int64_t index = next_worker(pool, NOBODY, pool_time(pool)); index != NOBODY;) {
+        lock_release(&pool->lock);
+        compute_turn(pool, &pool->run->workers[index], context, &result);
+        lock_acquire(&pool->lock);
+        const double now = pool_time(pool);
+        index = next_worker(pool, finish_turn(pool, (uint32_t)index, &result, now) ? index : NOBODY, now);
     }
-    team->all->seconds = pool_time(team);
-    lock_release(&team->guard);
+    pool->run->seconds = pool_time(pool);
+    lock_release(&pool->lock);
     return NULL;
 }
 
-void pool_create(struct pool *team, struct lane *lanes) {
-    struct run *all = team->all;
-    const struct duty *cast = &all->cast;
-    team->places = arena_alloc(&all->arena, all->work->set.workers, sizeof(struct place));
-    team->ready = line_create(&all->arena, cast->workers);
-    team->delayed = timers_create(&all->arena, cast->workers);
-    team->threads = arena_alloc(&all->arena, all->threads, sizeof(struct thread));
-    for (uint32_t i = 0; i < all->threads; i++)
-        team->threads[i] = (struct thread){.team = team, .on = &lanes[i]};
-    for (uint32_t index = cast->first_worker; index < cast->first_worker + cast->workers; index++)
-        if (!all->members[index].self.left || all->members[index].self.unsent)
-            line_add(&team->ready, 0, index);
+void pool_create(struct pool *pool, struct thread_context *contexts) {
+    struct run *run = pool->run;
+    const struct rank_role *role = &run->role;
+
+    pool->ready = fifo_create(&run->arena, role->workers);
+    pool->delayed = event_queue_create(&run->arena, role->workers);
+    pool->threads = arena_alloc(&run->arena, run->threads, sizeof(struct thread));
+    for (uint32_t i = 0; i < run->threads; i++)
+        pool->threads[i] = (struct thread){.pool = pool, .context = &contexts[i]};
+    for (uint32_t index = role->first_worker; index < role->first_worker + role->workers; index++)
+        if (!run->workers[index].worker.left || run->workers[index].worker.unsent)
+            fifo_push(&pool->ready, 0, index);
 }
 
-void pool_start(struct pool *team) {
-    struct run *all = team->all;
-    lock_take(&team->guard);
-    team->halted = false;
-    for (; team->started < all->threads; team->started++) {
-        struct thread *next = &team->threads[team->started];
-        const int problem = pthread_create(&next->id, NULL, serve, next);
+void pool_start(struct pool *pool) {
+    struct run *run = pool->run;
+    lock_acquire(&pool->lock);
+    pool->halted = false;
+    for (; pool->started < run->threads; pool->started++) {
+        struct thread *next = &pool->threads[pool->started];
+        const int problem = pthread_create(&next->id, NULL, thread_main, next);
         if (problem) {
-            fail(&all->error, "cannot start thread %u of %u: %s", team->started + 1, all->threads,
+            fail(&run->error, "cannot start thread %u of %u: %s", pool->started + 1, run->threads,
                  strerror(problem));
-            pool_halt(team);
+            pool_halt(pool);
             break;
         }
     }
-    team->origin = clock_now() - all->seconds;
-    lock_release(&team->guard);
+    pool->origin = clock_now() - run->seconds;
+    lock_release(&pool->lock);
 }
 
-bool pool_wait(struct pool *team, double seconds) {
-    const unsigned rings = bell_count(&team->done);
-    if (!team->halted)
-        bell_wait(&team->done, rings, seconds, false);
-    return team->halted;
+bool pool_wait(struct pool *pool, double seconds) {
+    const unsigned sequence = condition_sequence(&pool->halt_signal);
+    if (!pool->halted)
+        condition_wait(&pool->halt_signal, sequence, seconds, false);
+    return pool->halted;
 }
 
-void pool_join(struct pool *team) {
-    while (team->started > 0)
-        pthread_join(team->threads[--team->started].id, NULL);
+void pool_join(struct pool *pool) {
+    while (pool->started > 0)
+        pthread_join(pool->threads[--pool->started].id, NULL);
 }

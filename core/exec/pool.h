@@ -1,64 +1,64 @@
-/* Any number of workers on a few threads. A thread takes a ready worker, computes with no lock, and then
- * under the one lock submits its request: to the station itself, or to the network.
+/* A thread pool for any number of workers. A thread takes a ready worker, computes without the lock, and then
+ * under the lock submits its request: to the dispatcher (threads.c), or to the network
+ * (cluster/worker_rank.c).
  *
- * Ready workers take turns, so ten workers on two cores see the staleness that they would see on ten. An
- * injected delay is a timer, and holds no thread. */
+ * Ready workers take turns, so ten workers on two cores see the staleness that they would see on ten. A
+ * `train.delay` is a timer, and holds no thread. */
 #ifndef CORE_EXEC_POOL_H
 #define CORE_EXEC_POOL_H
 
-#include "core/exec/agenda.h"
-#include "core/exec/clock.h"
-#include "core/exec/run.h"
-#include "core/exec/sync.h"
+#include "core/exec/event_queue.h"
+#include "core/os/clock.h"
+#include "core/os/sync.h"
+#include "core/run/run.h"
 
 struct pool;
 struct pool {
-    struct run *all;
+    struct run *run;
 
-    /* Both are called under the lock. Either may call pool_answered and pool_halt. `poll` is NULL if answers
-     * come only from `submit`; it returns whether anything came. */
-    void (*submit)(struct pool *team, uint32_t index, double now);
-    bool (*poll)(struct pool *team);
+    /* Both are called under the lock, and may call pool_answered and pool_halt. `poll` looks for answers from
+     * the network, and returns whether a message came. It is NULL if `submit` brings all answers. */
+    void (*submit)(struct pool *pool, uint32_t index, double now);
+    bool (*poll)(struct pool *pool);
 
-    struct place *places;
     struct thread *threads;
     uint32_t started;
     _Atomic double origin; /* the real time at which the training clock read 0 */
     atomic_bool halted;
 
-    /* The lock guards these, `places` and the run. */
-    _Alignas(64) struct line ready;
-    struct timers delayed;
-    uint32_t idle;     /* threads */
-    double sending_at; /* when the next was last true */
-    bool sending;      /* `poll` sets it while a transfer needs polling to move */
-    bool polling;      /* one of them is */
+    /* The lock guards the members from here on, and the run. */
+    _Alignas(64) struct fifo ready;
+    struct event_queue delayed;
+    uint32_t idle_threads;
+    double sending_at; /* when `sending` was last true */
+    bool sending;      /* `poll` sets it while a large send needs polling to make progress */
+    bool polling;      /* an idle thread is polling */
 
-    struct lock guard;
-    struct bell wake, done;
+    struct lock lock;
+    struct condition work_ready, halt_signal;
 };
 
-/* Sets up a pool whose `all`, `submit` and `poll` are filled in. `lanes` has run->threads lanes. */
-void pool_create(struct pool *team, struct lane *lanes);
+/* Sets up a pool whose `run`, `submit` and `poll` are filled in. `contexts` has run->threads entries. */
+void pool_create(struct pool *pool, struct thread_context *contexts);
 
 /* Starts the threads, and the training clock from run->seconds. */
-void pool_start(struct pool *team);
+void pool_start(struct pool *pool);
 
 /* Under the lock: makes each thread end after its present step. A request that is made by then stays unsent.
  */
-void pool_halt(struct pool *team);
+void pool_halt(struct pool *pool);
 
-/* Waits up to `seconds` for that, and returns whether it has happened. */
-bool pool_wait(struct pool *team, double seconds);
+/* Waits up to `seconds` for pool_halt, and returns whether it has been called. */
+bool pool_wait(struct pool *pool, double seconds);
 
 /* After pool_halt: waits for the threads, and sets run->seconds. The pool can then be started again. */
-void pool_join(struct pool *team);
+void pool_join(struct pool *pool);
 
-/* Under the lock: a worker's answer is written. */
-void pool_answered(struct pool *team, uint32_t index, double now);
+/* Under the lock: tells the pool that a worker's answer is written. */
+void pool_answered(struct pool *pool, uint32_t index, double now);
 
-static inline double pool_time(const struct pool *team) {
-    return clock_now() - atomic_load_explicit(&team->origin, memory_order_relaxed);
+static inline double pool_time(const struct pool *pool) {
+    return clock_now() - atomic_load_explicit(&pool->origin, memory_order_relaxed);
 }
 
 #endif

@@ -14,28 +14,23 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
-#define SANITIZED
-#elif defined(__has_feature)
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-#define SANITIZED
-#endif
-#endif
+#include "core/base/arena.h"
+#include "core/os/signal_stack.h"
 
 enum {
     MAX_FRAMES = 128,
     MAX_NAME = 256
 };
 
-/* As the libraries stay loaded, these are never freed. */
-struct suspect {
+/* The addresses of one plugin's code. Never freed, since the libraries stay loaded. */
+struct plugin_code {
     uintptr_t base, first, end;
     const char *kind;
     char *name, *path;
-    struct suspect *next;
+    struct plugin_code *next;
 };
 
-static _Atomic(struct suspect *) suspects;
+static _Atomic(struct plugin_code *) loaded_code;
 
 static const struct {
     int number;
@@ -46,43 +41,43 @@ static const struct {
              {SIGILL, "SIGILL (an instruction that this processor lacks, or a trap)"},
              {SIGABRT, "SIGABRT (abort, or a failed assertion)"}};
 
-static const struct suspect *owner_of(uintptr_t address) {
-    const struct suspect *each = atomic_load(&suspects);
+static const struct plugin_code *owner_of(uintptr_t address) {
+    const struct plugin_code *each = atomic_load(&loaded_code);
     while (each && (address < each->first || address >= each->end))
         each = each->next;
     return each;
 }
 
-static int measure(struct dl_phdr_info *library, size_t size, void *context) {
+static int find_code_range(struct dl_phdr_info *library, size_t size, void *context) {
     (void)size;
-    struct suspect *added = context;
-    if (library->dlpi_addr != added->base)
+    struct plugin_code *code = context;
+    if (library->dlpi_addr != code->base)
         return 0;
     for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
         if (part->p_type == PT_LOAD && part->p_flags & PF_X) {
-            added->first = added->first ? added->first : added->base + part->p_vaddr;
-            added->end = added->base + part->p_vaddr + part->p_memsz;
+            code->first = code->first ? code->first : code->base + part->p_vaddr;
+            code->end = code->base + part->p_vaddr + part->p_memsz;
         }
     return 1;
 }
 
-void crash_note_plugin(const struct plugin *opened) {
+void crash_note_plugin(void *library, const char *kind, const char *name, const char *path) {
     struct link_map *map = NULL;
-    if (dlinfo(opened->library, RTLD_DI_LINKMAP, (void *)&map) != 0)
+    if (dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) != 0)
         return;
-    struct suspect found = {.base = map->l_addr, .kind = plugin_kind_name(opened->kind), .next = suspects};
-    dl_iterate_phdr(measure, &found);
+    struct plugin_code found = {.base = map->l_addr, .kind = kind, .next = loaded_code};
+    dl_iterate_phdr(find_code_range, &found);
     if (owner_of(found.first))
         return;
     void *frame = NULL;
     backtrace(&frame, 1); /* its first call loads the unwinder, which a handler must not do */
-    struct suspect *added = malloc(sizeof *added);
-    found.name = strdup(opened->name);
-    found.path = strdup(opened->path);
-    if (!added || !found.name || !found.path)
+    struct plugin_code *code = malloc(sizeof *code);
+    found.name = strdup(name);
+    found.path = strdup(path);
+    if (!code || !found.name || !found.path)
         memory_exhausted();
-    *added = found;
-    atomic_store(&suspects, added);
+    *code = found;
+    atomic_store(&loaded_code, code);
 }
 
 /* ---- In the handler ---- */
@@ -121,15 +116,15 @@ static const char *hexadecimal(uintptr_t number, char digits[static 2 * sizeof n
 }
 
 /* In one write, so that the lines of several ranks do not mix. */
-static void accuse(const struct suspect *culprit, uintptr_t address, const char *signal_name) {
+static void report_crash(const struct plugin_code *code, uintptr_t address, const char *signal_name) {
     static char line[3 * PATH_MAX], function[MAX_NAME];
     char digits[2 * sizeof address + 1];
-    const int file = open(culprit->path, O_RDONLY | O_CLOEXEC);
-    const bool named = file >= 0 && find_function(file, address - culprit->base, function);
+    const int file = open(code->path, O_RDONLY | O_CLOEXEC);
+    const bool named = file >= 0 && find_function(file, address - code->base, function);
     const char *const words[] = {"error: ",
-                                 culprit->kind,
+                                 code->kind,
                                  " `",
-                                 culprit->name,
+                                 code->name,
                                  "` crashed",
                                  named ? " in `" : "",
                                  function,
@@ -137,9 +132,9 @@ static void accuse(const struct suspect *culprit, uintptr_t address, const char 
                                  " with ",
                                  signal_name,
                                  "; for the line, run: addr2line -e ",
-                                 culprit->path,
+                                 code->path,
                                  " 0x",
-                                 hexadecimal(address - culprit->base, digits)};
+                                 hexadecimal(address - code->base, digits)};
     size_t length = 0;
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
         for (const char *letter = words[i]; *letter && length < sizeof line - 1; letter++)
@@ -151,7 +146,7 @@ static void accuse(const struct suspect *culprit, uintptr_t address, const char 
 
 /* The instruction that faulted or, after a call through a bad pointer, that call. The unwinder cannot start
  * from such a pointer. */
-static uintptr_t place_of_fault(const siginfo_t *cause, const ucontext_t *state) {
+static uintptr_t fault_address(const siginfo_t *cause, const ucontext_t *state) {
 #if defined(__x86_64__)
     const uintptr_t counter = (uintptr_t)state->uc_mcontext.gregs[REG_RIP];
     const uintptr_t *stack = NULL;
@@ -168,16 +163,16 @@ static uintptr_t place_of_fault(const siginfo_t *cause, const ucontext_t *state)
 #endif
 }
 
-static void investigate(const siginfo_t *cause, const ucontext_t *state) {
+static void find_crashed_plugin(const siginfo_t *cause, const ucontext_t *state) {
     static void *frames[MAX_FRAMES];
-    uintptr_t address = place_of_fault(cause, state);
+    uintptr_t address = fault_address(cause, state);
     const int depth = owner_of(address) ? 0 : backtrace(frames, MAX_FRAMES);
     for (int i = 0; i < depth && !owner_of(address); i++)
         address = (uintptr_t)frames[i] - 1; /* a frame has the address after its call */
-    const struct suspect *culprit = owner_of(address);
-    for (size_t i = 0; culprit && i < sizeof fatal / sizeof *fatal; i++)
+    const struct plugin_code *code = owner_of(address);
+    for (size_t i = 0; code && i < sizeof fatal / sizeof *fatal; i++)
         if (fatal[i].number == cause->si_signo)
-            accuse(culprit, address, fatal[i].name);
+            report_crash(code, address, fatal[i].name);
 }
 
 static void handle(int number, siginfo_t *cause, void *state) {
@@ -185,32 +180,18 @@ static void handle(int number, siginfo_t *cause, void *state) {
     while (atomic_flag_test_and_set(&taken))
         pause(); /* another thread has crashed too, and is about to end the process */
     const bool from_outside = cause->si_code <= 0 && cause->si_pid != getpid();
-    if (!from_outside && atomic_load(&suspects))
-        investigate(cause, state);
+    if (!from_outside && atomic_load(&loaded_code))
+        find_crashed_plugin(cause, state);
     signal(number, SIG_DFL);
     raise(number);
 }
 
-static bool is_sanitized(void) {
-#ifdef SANITIZED
-    return true;
-#else
-    return false;
-#endif
-}
-
-void crash_watch_thread(struct crash_stack *room) {
-    stack_t present;
-    if (!is_sanitized() && sigaltstack(NULL, &present) == 0 && present.ss_flags & SS_DISABLE)
-        sigaltstack(&(stack_t){.ss_sp = room->bytes, .ss_size = sizeof room->bytes}, NULL);
-}
-
 void crash_watch(void) {
-    static struct crash_stack room;
-    crash_watch_thread(&room);
+    static struct signal_stack stack;
+    signal_stack_install(&stack);
     struct sigaction action = {.sa_sigaction = handle, .sa_flags = SA_SIGINFO | SA_ONSTACK}, present;
     sigfillset(&action.sa_mask);
-    for (size_t i = 0; !is_sanitized() && i < sizeof fatal / sizeof *fatal; i++)
+    for (size_t i = 0; !SANITIZED && i < sizeof fatal / sizeof *fatal; i++)
         if (sigaction(fatal[i].number, NULL, &present) == 0 && present.sa_handler == SIG_DFL)
             sigaction(fatal[i].number, &action, NULL);
 }

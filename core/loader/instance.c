@@ -1,11 +1,11 @@
 /* The services of sspfw_host. */
 #include "core/loader/instance.h"
 
-#include "core/base/log.h"
-
-#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "core/base/log.h"
+#include "core/os/parallel.h"
 
 enum {
     MESSAGE_BYTES = 1600
@@ -15,12 +15,12 @@ static struct instance *owner(const sspfw_host *host) {
     return (struct instance *)host;
 }
 
-static int32_t complain(const sspfw_host *host, const char *text) {
+static int32_t record_failure(const sspfw_host *host, const char *text) {
     char *none = NULL;
     char *copy = strdup(text);
     if (!copy)
         memory_exhausted();
-    if (!atomic_compare_exchange_strong(&owner(host)->complaint, &none, copy))
+    if (!atomic_compare_exchange_strong(&owner(host)->failure, &none, copy))
         free(copy);
     return SSPFW_FAILED;
 }
@@ -31,7 +31,7 @@ PRINTF_LIKE(2, 3) static int32_t host_fail(const sspfw_host *host, const char *f
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    return complain(host, text);
+    return record_failure(host, text);
 }
 
 PRINTF_LIKE(3, 4)
@@ -43,7 +43,7 @@ static int32_t host_fail_at(const sspfw_host *host, const sspfw_value *where, co
     va_end(arguments);
     struct error located = {0};
     config_error_at(&located, where ? where : host->options, "%s", text);
-    return complain(host, located.message);
+    return record_failure(host, located.message);
 }
 
 PRINTF_LIKE(3, 4) static void host_log(const sspfw_host *host, uint32_t level, const char *format, ...) {
@@ -60,106 +60,96 @@ static const sspfw_value *host_get(const sspfw_host *host, const sspfw_value *se
     const sspfw_value *value = config_find(section, name);
     if (value)
         return value;
-    const struct plugin *source = owner(host)->source;
-    host_fail(host, "%s `%s` asks for the option `%s`, which its table lacks", plugin_kind_name(source->kind),
-              source->name, name);
+    const struct plugin *plugin = owner(host)->plugin;
+    host_fail(host, "%s `%s` asks for the option `%s`, which its table lacks", plugin_kind_name(plugin->kind),
+              plugin->name, name);
     struct error unused = {0};
-    return config_parse(&owner(host)->arena, "null", source->name, &unused);
+    return config_parse(&owner(host)->arena, "null", plugin->name, &unused);
 }
 
 static void *host_allocate(const sspfw_host *host, uint64_t count, uint64_t size) {
-    struct instance *asker = owner(host);
-    void *memory = asker->shared.fenced
-                       ? fence_allocate(&asker->arena, &asker->fences,
-                                        "memory from host->allocate or host->keep", count, size)
-                       : arena_try_alloc(&asker->arena, count, size);
-    const struct plugin *source = asker->source;
+    struct instance *instance = owner(host);
+    void *memory = instance->environment.redzones
+                       ? redzone_allocate(&instance->arena, &instance->redzones,
+                                          "memory from host->allocate or host->keep", count, size)
+                       : arena_try_alloc(&instance->arena, count, size);
+    const struct plugin *plugin = instance->plugin;
     if (!memory)
         host_fail(host, "%s `%s` needs %.3g GB of memory in one piece, and that is not to be had",
-                  plugin_kind_name(source->kind), source->name, (double)count * (double)size / 1e9);
+                  plugin_kind_name(plugin->kind), plugin->name, (double)count * (double)size / 1e9);
     return memory;
 }
 
 static void *host_keep(const sspfw_host *host, const char *name, uint64_t count, uint64_t size,
                        uint32_t flags) {
-    struct instance *keeper = owner(host);
-    const uint32_t kind = keeper->source->kind;
-    if (keeper->created || (kind != SSPFW_KIND_POLICY && kind != SSPFW_KIND_WORKER) ||
+    struct instance *instance = owner(host);
+    const uint32_t kind = instance->plugin->kind;
+    if (instance->created || (kind != SSPFW_KIND_POLICY && kind != SSPFW_KIND_WORKER) ||
         flags & ~(uint32_t)(SSPFW_PER_WEIGHT | SSPFW_OF_WORKERS)) {
         host_fail(host,
                   "`%s` cannot keep `%s`: only a policy or a worker can, as it is created, with the flags in "
                   "plugin.h",
-                  keeper->source->name, name);
+                  instance->plugin->name, name);
         return NULL;
     }
-    for (const struct kept_memory *other = keeper->kept; other; other = other->next)
+    for (const struct saved_memory *other = instance->saved; other; other = other->next)
         if (strcmp(other->name, name) == 0) {
-            host_fail(host, "`%s` keeps two things under the name `%s`", keeper->source->name, name);
+            host_fail(host, "`%s` keeps two things under the name `%s`", instance->plugin->name, name);
             return NULL;
         }
     void *bytes = host_allocate(host, count, size);
     if (!bytes)
         return NULL;
-    struct kept_memory *kept = arena_alloc(&keeper->arena, 1, sizeof *kept);
-    *kept =
-        (struct kept_memory){arena_strdup(&keeper->arena, name), bytes, count * size, flags, keeper->kept};
-    keeper->kept = kept;
+    struct saved_memory *saved = arena_alloc(&instance->arena, 1, sizeof *saved);
+    *saved = (struct saved_memory){arena_strdup(&instance->arena, name), bytes, count * size, flags,
+                                   instance->saved};
+    instance->saved = saved;
     return bytes;
-}
-
-void environment_run(const struct environment *shared, uint32_t threads, uint64_t count,
-                     void (*task)(void *context, uint64_t index), void *context) {
-    if (shared->parallel) {
-        shared->parallel(threads, count, task, context);
-        return;
-    }
-    for (uint64_t index = 0; index < count; index++)
-        task(context, index);
 }
 
 static void host_parallel(const sspfw_host *host, uint64_t count, void (*task)(void *context, uint64_t index),
                           void *context) {
-    environment_run(&owner(host)->shared, host->cores, count, task, context);
+    parallel_run(host->cores, count, task, context);
 }
 
-void instance_start(struct instance *made, const struct plugin *source, const sspfw_value *options,
-                    uint64_t size, const struct environment *shared) {
-    *made = (struct instance){.host = {.revision = SSPFW_REVISION,
-                                       .cores = shared->parallel ? shared->cores : 1,
-                                       .seed = shared->seed,
-                                       .options = options,
-                                       .get = host_get,
-                                       .fail = host_fail,
-                                       .fail_at = host_fail_at,
-                                       .log = host_log,
-                                       .allocate = host_allocate,
-                                       .keep = host_keep,
-                                       .parallel = host_parallel},
-                              .source = source,
-                              .shared = *shared};
-    made->self = arena_alloc(&made->arena, size, 1);
+void instance_start(struct instance *instance, const struct plugin *plugin, const sspfw_value *options,
+                    uint64_t size, const struct environment *environment) {
+    *instance = (struct instance){.host = {.revision = SSPFW_REVISION,
+                                           .cores = environment->cores ? environment->cores : 1,
+                                           .seed = environment->seed,
+                                           .options = options,
+                                           .get = host_get,
+                                           .fail = host_fail,
+                                           .fail_at = host_fail_at,
+                                           .log = host_log,
+                                           .allocate = host_allocate,
+                                           .keep = host_keep,
+                                           .parallel = host_parallel},
+                                  .plugin = plugin,
+                                  .environment = *environment};
+    instance->self = arena_alloc(&instance->arena, size, 1);
 }
 
-bool instance_content(const struct instance *made, struct error *error) {
-    return !instance_failed(made) || refuse(error, "%s", atomic_load(&made->complaint));
+bool instance_check_setup(const struct instance *instance, struct error *error) {
+    return !instance_failed(instance) || refuse(error, "%s", atomic_load(&instance->failure));
 }
 
-bool instance_created(struct instance *made, int32_t result, struct error *error) {
-    made->created = true;
-    if (!instance_content(made, error))
+bool instance_created(struct instance *instance, int32_t result, struct error *error) {
+    instance->created = true;
+    if (!instance_check_setup(instance, error))
         return false;
     return result == SSPFW_OK || refuse(error, "%s `%s` failed to start, and gave no reason",
-                                        plugin_kind_name(made->source->kind), made->source->name);
+                                        plugin_kind_name(instance->plugin->kind), instance->plugin->name);
 }
 
-bool instance_blame(const struct instance *running, struct error *error) {
-    const char *reason = atomic_load(&running->complaint);
-    return fail(error, "%s `%s` failed: %s", plugin_kind_name(running->source->kind), running->source->name,
+bool instance_report_failure(const struct instance *instance, struct error *error) {
+    const char *reason = atomic_load(&instance->failure);
+    return fail(error, "%s `%s` failed: %s", plugin_kind_name(instance->plugin->kind), instance->plugin->name,
                 reason ? reason : "it gave no reason");
 }
 
-void instance_stop(struct instance *running) {
-    free(atomic_exchange(&running->complaint, NULL));
-    arena_free(&running->arena);
-    running->self = NULL;
+void instance_stop(struct instance *instance) {
+    free(atomic_exchange(&instance->failure, NULL));
+    arena_free(&instance->arena);
+    instance->self = NULL;
 }

@@ -2,76 +2,73 @@
 #ifndef CORE_LOADER_INSTANCE_H
 #define CORE_LOADER_INSTANCE_H
 
-#include "core/loader/fence.h"
-#include "core/loader/loader.h"
-
 #include <stdatomic.h>
 
-/* Runs task(context, i) for each i below `count`, on up to `threads` threads. */
-typedef void parallel_runner(uint32_t threads, uint64_t count, void (*task)(void *context, uint64_t index),
-                             void *context);
+#include "core/loader/loader.h"
+#include "core/loader/redzone.h"
+#include "core/os/limits.h"
 
-/* What all instances of a run have in common. */
+/* What all plugin instances of a run have in common. */
 struct environment {
     uint64_t seed;
-    uint32_t cores;
-    uint32_t ranks;            /* of the MPI job; 0 if there is none */
-    parallel_runner *parallel; /* NULL to run tasks one after another */
-    bool fenced;               /* memory from host->allocate and host->keep has fences */
+    uint32_t cores; /* for host->parallel, hashing and evaluation */
+    uint32_t ranks; /* of the MPI job; 0 outside one */
+    bool redzones;  /* memory from host->allocate and host->keep has redzones around it */
 };
 
-/* Runs tasks on up to `threads` threads, if the environment has any. */
-void environment_run(const struct environment *shared, uint32_t threads, uint64_t count,
-                     void (*task)(void *context, uint64_t index), void *context);
+/* An environment with all the cores that this process may use. */
+static inline struct environment environment_here(void) {
+    return (struct environment){.cores = cores_available()};
+}
 
 /* Memory that a plugin has asked checkpoints to save. */
-struct kept_memory {
+struct saved_memory {
     const char *name;
     void *bytes;
     uint64_t size;
     uint32_t flags;
-    struct kept_memory *next;
+    struct saved_memory *next;
 };
 
 /* Must not move once started. */
 struct instance {
-    sspfw_host host; /* first, so that a service finds the instance from it */
-    const struct plugin *source;
+    sspfw_host host; /* first, so that the host's services can cast it to the instance */
+    const struct plugin *plugin;
     void *self;
-    struct environment shared;
+    struct environment environment;
     struct arena arena;
-    struct kept_memory *kept;
-    bool created; /* it may keep no more */
-    struct fence *fences;
-    _Atomic(char *) complaint; /* why it failed, or NULL */
+    struct saved_memory *saved;
+    bool created; /* `create` has returned, so host->keep is no longer allowed */
+    struct redzone *redzones;
+    _Atomic(char *) failure; /* why it failed, or NULL */
 };
 
 /* `options` is the plugin's checked section, and `size` that of `self`. */
-void instance_start(struct instance *made, const struct plugin *source, const sspfw_value *options,
-                    uint64_t size, const struct environment *shared);
+void instance_start(struct instance *instance, const struct plugin *plugin, const sspfw_value *options,
+                    uint64_t size, const struct environment *environment);
 
-static inline bool instance_failed(const struct instance *running) {
-    return atomic_load_explicit(&running->complaint, memory_order_acquire) != NULL;
+static inline bool instance_failed(const struct instance *instance) {
+    return atomic_load_explicit(&instance->failure, memory_order_acquire) != NULL;
 }
 
 /* Fails the instance for something that it did, as if it had called host->fail. */
 #define instance_fail(running, ...) ((running)->host.fail)(&(running)->host, __VA_ARGS__)
 
-/* Judges the `result` of the call that creates an instance. What fails there is the user's input. */
-bool instance_created(struct instance *made, int32_t result, struct error *error);
+/* Checks the `result` of the plugin's `create`. A failure there counts as bad input. */
+bool instance_created(struct instance *instance, int32_t result, struct error *error);
 
-/* The same for a later call that is still part of the start, and has no result. */
-bool instance_content(const struct instance *made, struct error *error);
+/* As instance_created, for a later call during setup that has no result. */
+bool instance_check_setup(const struct instance *instance, struct error *error);
 
-/* Records why a later call failed, and returns false. */
-bool instance_blame(const struct instance *running, struct error *error);
+/* Copies the instance's failure to `error`. Always false. */
+bool instance_report_failure(const struct instance *instance, struct error *error);
 
-/* Judges the `result` of a later call. */
-static inline bool instance_succeeded(const struct instance *running, int32_t result, struct error *error) {
-    return (result >= 0 && !instance_failed(running)) || instance_blame(running, error);
+/* Checks the `result` of a call during the run. */
+static inline bool instance_succeeded(const struct instance *instance, int32_t result, struct error *error) {
+    return (result >= 0 && !instance_failed(instance)) || instance_report_failure(instance, error);
 }
 
 /* Frees its memory; the caller calls the plugin's `destroy` first. Fine on a zeroed instance. */
-void instance_stop(struct instance *running);
+void instance_stop(struct instance *instance);
 
 #endif

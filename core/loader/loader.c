@@ -1,12 +1,6 @@
 /* Opening a shared object, and making sure that it is a plugin which this host can run. */
 #include "core/loader/loader.h"
 
-#include "core/base/files.h"
-#include "core/base/hash.h"
-#include "core/base/log.h"
-#include "core/base/spelling.h"
-#include "core/loader/crash.h"
-
 #include <dlfcn.h>
 #include <elf.h>
 #include <errno.h>
@@ -14,6 +8,12 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "core/base/files.h"
+#include "core/base/hash.h"
+#include "core/base/log.h"
+#include "core/base/spelling.h"
+#include "core/loader/crash.h"
 
 enum {
     MAX_TABLE_DEPTH = 16
@@ -66,12 +66,11 @@ static bool inspect_file(struct plugin *found, struct error *error) {
     struct arena scratch = {0};
     size_t size = 0;
     const char *bytes = file_read(&scratch, found->path, max_plugin_bytes, &size, error);
-    const bool whole = bytes && is_whole_library(bytes, size);
-    if (whole)
+    const bool ok = bytes && is_whole_library(bytes, size);
+    if (ok)
         found->hash = hash_bytes(bytes, size, 0);
     arena_free(&scratch);
-    return whole ||
-           refuse(error, "%s is not a plugin: it is no shared library, or is cut short", found->path);
+    return ok || refuse(error, "%s is not a plugin: it is no shared library, or is cut short", found->path);
 }
 
 /* The plugin's rows are `stride` bytes long, which is less than ours if its revision is older. */
@@ -126,7 +125,7 @@ static const char *missing_part(const struct plugin *found) {
     }
 }
 
-static bool read_descriptor(struct loader *plugins, struct plugin *found, struct error *error) {
+static bool read_descriptor(struct loader *loader, struct plugin *found, struct error *error) {
     const sspfw_plugin *(*entry)(void) = NULL;
     const void *symbol = dlsym(found->library, "sspfw_plugin_entry");
     memcpy(&entry, &symbol, sizeof entry);
@@ -147,40 +146,40 @@ static bool read_descriptor(struct loader *plugins, struct plugin *found, struct
     memcpy(&found->as, descriptor->table, descriptor->table_size);
     /* The table of every kind starts with these two. */
     found->help = found->as.model.help ? found->as.model.help : "";
-    found->options = copy_options(&plugins->arena, found->as.model.options, descriptor->option_size, 0);
+    found->options = copy_options(&loader->arena, found->as.model.options, descriptor->option_size, 0);
     const char *missing = missing_part(found);
     return !missing ||
            refuse(error, "%s: a %s must have %s", found->path, plugin_kind_name(found->kind), missing);
 }
 
-static const struct plugin *load(struct loader *plugins, struct plugin *found, const char *file,
+static const struct plugin *load(struct loader *loader, struct plugin *found, const char *file,
                                  struct error *error) {
     found->library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
     if (!found->library) {
         refuse(error, "cannot load the plugin %s", dlerror());
         return NULL;
     }
-    if (!read_descriptor(plugins, found, error)) {
+    if (!read_descriptor(loader, found, error)) {
         dlclose(found->library);
         return NULL;
     }
-    crash_note_plugin(found);
-    struct plugin **last = &plugins->opened;
+    crash_note_plugin(found->library, plugin_kind_name(found->kind), found->name, found->path);
+    struct plugin **last = &loader->plugins;
     while (*last)
         last = &(*last)->next;
     return *last = found;
 }
 
 /* For a path that a run recorded, and that now leads nowhere. */
-static const char *relocate(struct loader *plugins, uint32_t kind, const char *path, struct error *error) {
+static const char *relocate(struct loader *loader, uint32_t kind, const char *path, struct error *error) {
     static const char *const ways_up[] = {"", "/..", "/../.."};
-    struct arena *arena = &plugins->arena;
+    struct arena *arena = &loader->arena;
     struct error unfound = {0};
-    for (size_t i = 0; plugins->near && i < sizeof ways_up / sizeof *ways_up; i++) {
+    for (size_t i = 0; loader->search_from && i < sizeof ways_up / sizeof *ways_up; i++) {
         struct plugin moved = {
-            .path = arena_printf(arena, "%s%s%s", plugins->near, ways_up[i], strrchr(path, '/'))};
+            .path = arena_printf(arena, "%s%s%s", loader->search_from, ways_up[i], strrchr(path, '/'))};
         if (inspect_file(&moved, &unfound) &&
-            (moved.hash == plugins->known[0] || moved.hash == plugins->known[1]))
+            (moved.hash == loader->known_hashes[0] || moved.hash == loader->known_hashes[1]))
             return path_absolute(arena, NULL, moved.path);
     }
     const char *name = path_stem(arena, path), *found = locate(arena, kind, name, &unfound);
@@ -190,33 +189,33 @@ static const char *relocate(struct loader *plugins, uint32_t kind, const char *p
     return found;
 }
 
-static const struct plugin *open_new(struct loader *plugins, uint32_t kind, const char *name,
+static const struct plugin *open_new(struct loader *loader, uint32_t kind, const char *name,
                                      struct error *error) {
-    struct arena *arena = &plugins->arena;
+    struct arena *arena = &loader->arena;
     struct plugin *found = arena_alloc(arena, 1, sizeof *found);
     found->name = arena_strdup(arena, name);
     if (!strchr(name, '/'))
         found->path = locate(arena, kind, name, error);
-    else if (plugins->relocate && !path_exists(name))
-        found->path = relocate(plugins, kind, name, error);
+    else if (loader->relocate && !path_exists(name))
+        found->path = relocate(loader, kind, name, error);
     else
         found->path = path_absolute(arena, NULL, name);
     found->bundled = found->path && strcmp(path_parent(arena, found->path), bundled_folder(arena)) == 0;
-    return found->path && inspect_file(found, error) ? load(plugins, found, found->path, error) : NULL;
+    return found->path && inspect_file(found, error) ? load(loader, found, found->path, error) : NULL;
 }
 
-const struct plugin *loader_find(const struct loader *plugins, const char *name) {
-    const struct plugin *found = plugins->opened;
+const struct plugin *loader_find(const struct loader *loader, const char *name) {
+    const struct plugin *found = loader->plugins;
     while (found && strcmp(found->name, name) != 0)
         found = found->next;
     return found;
 }
 
-const struct plugin *loader_open(struct loader *plugins, uint32_t kind, const char *name,
+const struct plugin *loader_open(struct loader *loader, uint32_t kind, const char *name,
                                  struct error *error) {
-    const struct plugin *found = loader_find(plugins, name);
+    const struct plugin *found = loader_find(loader, name);
     if (!found)
-        found = open_new(plugins, kind, name, error);
+        found = open_new(loader, kind, name, error);
     if (!found || kind == ANY_KIND || found->kind == kind)
         return found;
     refuse(error, "%s is of the wrong kind: its kind is `%s`, and `%s` is needed here", found->path,
@@ -224,10 +223,10 @@ const struct plugin *loader_open(struct loader *plugins, uint32_t kind, const ch
     return NULL;
 }
 
-const struct plugin *loader_open_copy(struct loader *plugins, const struct plugin *original,
+const struct plugin *loader_open_copy(struct loader *loader, const struct plugin *original,
                                       struct error *error) {
     size_t size = 0;
-    const char *bytes = file_read(&plugins->arena, original->path, max_plugin_bytes, &size, error);
+    const char *bytes = file_read(&loader->arena, original->path, max_plugin_bytes, &size, error);
     if (!bytes)
         return NULL;
     /* It stays open: dlopen knows a library by its path, and another copy must not get this number. */
@@ -236,9 +235,9 @@ const struct plugin *loader_open_copy(struct loader *plugins, const struct plugi
         fail(error, "cannot copy %s into memory: %s", original->path, strerror(errno));
         return NULL;
     }
-    struct plugin *copy = arena_alloc(&plugins->arena, 1, sizeof *copy);
+    struct plugin *copy = arena_alloc(&loader->arena, 1, sizeof *copy);
     *copy = (struct plugin){.name = original->name, .path = original->path, .hash = original->hash};
-    return load(plugins, copy, arena_printf(&plugins->arena, "/proc/self/fd/%d", file), error);
+    return load(loader, copy, arena_printf(&loader->arena, "/proc/self/fd/%d", file), error);
 }
 
 const void *module_open(const char *name, const char *symbol, struct error *error) {
@@ -254,9 +253,9 @@ const void *module_open(const char *name, const char *symbol, struct error *erro
     return table;
 }
 
-void loader_warn_of_stale(const struct loader *plugins) {
+void loader_warn_of_stale(const struct loader *loader) {
     struct arena scratch = {0};
-    for (const struct plugin *each = plugins->opened; each; each = each->next) {
+    for (const struct plugin *each = loader->plugins; each; each = each->next) {
         const char *source = arena_printf(&scratch, "%s/%s.c", path_parent(&scratch, each->path),
                                           path_stem(&scratch, each->path));
         struct stat built, written;
@@ -274,12 +273,12 @@ static bool find_options(void *context, uint32_t kind, const char *name, const s
     return found != NULL;
 }
 
-struct plugin_finder loader_finder(struct loader *plugins) {
-    return (struct plugin_finder){.find = find_options, .context = plugins};
+struct plugin_finder loader_finder(struct loader *loader) {
+    return (struct plugin_finder){.find = find_options, .context = loader};
 }
 
 /* Libraries stay loaded: unloading gains nothing just before the end, and costs debuggers their symbols. */
-void loader_close(struct loader *plugins) {
-    arena_free(&plugins->arena);
-    plugins->opened = NULL;
+void loader_close(struct loader *loader) {
+    arena_free(&loader->arena);
+    loader->plugins = NULL;
 }

@@ -3,7 +3,6 @@
 #define CORE_LOADER_LOADER_H
 
 #include "core/config/config.h"
-
 #include <sspfw/dataset.h>
 #include <sspfw/model.h>
 #include <sspfw/optimizer.h>
@@ -30,15 +29,16 @@ struct plugin {
     struct plugin *next;
 };
 
-/* Start it as {0}. */
+/* Zero-initialize it. */
 struct loader {
     struct arena arena;
-    struct plugin *opened;
-    bool relocate; /* where a path leads nowhere, look for its file name in the search path */
+    struct plugin *plugins;
+    bool relocate; /* if a plugin's path does not exist, look for its file name in the search path */
 
-    /* Before that, look in this folder and the two above it, for a file that has one of these hashes. */
-    const char *near;
-    uint64_t known[2];
+    /* With `relocate`, first look in this folder and the two above it, for a file that has one of these
+     * hashes. */
+    const char *search_from;
+    uint64_t known_hashes[2];
 };
 
 enum {
@@ -49,26 +49,25 @@ enum {
 const char *plugin_kind_name(uint32_t kind);
 
 /* Opens a plugin by name, or by a path if `name` has a `/`. Asking again gives the same one. */
-const struct plugin *loader_open(struct loader *plugins, uint32_t kind, const char *name,
-                                 struct error *error);
+const struct plugin *loader_open(struct loader *loader, uint32_t kind, const char *name, struct error *error);
 
 /* The plugin that was opened by this name, or NULL. */
-const struct plugin *loader_find(const struct loader *plugins, const char *name);
+const struct plugin *loader_find(const struct loader *loader, const char *name);
 
 /* Opens a second copy that shares no globals with the first, as in another process. */
-const struct plugin *loader_open_copy(struct loader *plugins, const struct plugin *original,
+const struct plugin *loader_open_copy(struct loader *loader, const struct plugin *original,
                                       struct error *error);
 
 /* The table that one of sspfw's own optional modules exports as `symbol`. NULL with an error. */
 const void *module_open(const char *name, const char *symbol, struct error *error);
 
 /* Warns of each plugin that is older than the C file of the same name beside it. */
-void loader_warn_of_stale(const struct loader *plugins);
+void loader_warn_of_stale(const struct loader *loader);
 
 /* For config_check. */
-struct plugin_finder loader_finder(struct loader *plugins);
+struct plugin_finder loader_finder(struct loader *loader);
 
-void loader_close(struct loader *plugins);
+void loader_close(struct loader *loader);
 
 /* The folder of the plugins that come with sspfw. */
 const char *bundled_folder(struct arena *arena);

@@ -1,12 +1,10 @@
 /* Where plugins are looked for. Never in the working directory: a plugin is native code. */
-#include "core/loader/loader.h"
-
-#include "core/base/files.h"
-
 #include <dirent.h>
-
 #include <stdlib.h>
 #include <string.h>
+
+#include "core/base/files.h"
+#include "core/loader/loader.h"
 
 struct name_list {
     const char **items;

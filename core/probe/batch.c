@@ -5,16 +5,16 @@
 
 #include <inttypes.h>
 
-bool batch_fence(sspfw_batch *batch, struct arena *arena, struct fence **fences, const sspfw_data *form,
+bool batch_fence(sspfw_batch *batch, struct arena *arena, struct redzone **fences, const sspfw_data *form,
                  uint64_t rows, struct error *error) {
     *batch = (sspfw_batch){.rows = rows};
-    batch->y = fence_allocate(arena, fences, "batch->y", rows, target_width(form) * sizeof(float));
+    batch->y = redzone_allocate(arena, fences, "batch->y", rows, target_width(form) * sizeof(float));
     if (form->sparse) {
-        batch->columns = fence_allocate(arena, fences, "batch->columns", rows, sizeof *batch->columns);
-        batch->values = fence_allocate(arena, fences, "batch->values", rows, sizeof *batch->values);
-        batch->lengths = fence_allocate(arena, fences, "batch->lengths", rows, sizeof *batch->lengths);
+        batch->columns = redzone_allocate(arena, fences, "batch->columns", rows, sizeof *batch->columns);
+        batch->values = redzone_allocate(arena, fences, "batch->values", rows, sizeof *batch->values);
+        batch->lengths = redzone_allocate(arena, fences, "batch->lengths", rows, sizeof *batch->lengths);
     } else {
-        batch->x = fence_allocate(arena, fences, "batch->x", rows, form->features * sizeof(float));
+        batch->x = redzone_allocate(arena, fences, "batch->x", rows, form->features * sizeof(float));
     }
     return (batch->y && (batch->x || (batch->columns && batch->values && batch->lengths))) ||
            fail(error, "a batch of %" PRIu64 " rows does not fit in memory", rows);

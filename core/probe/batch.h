@@ -2,10 +2,10 @@
 #ifndef CORE_PROBE_BATCH_H
 #define CORE_PROBE_BATCH_H
 
-#include "core/engine/dataset.h"
+#include "core/data/dataset.h"
 
 /* As batch_allocate. */
-bool batch_fence(sspfw_batch *batch, struct arena *arena, struct fence **fences, const sspfw_data *form,
+bool batch_fence(sspfw_batch *batch, struct arena *arena, struct redzone **fences, const sspfw_data *form,
                  uint64_t rows, struct error *error);
 
 uint64_t row_hash(const sspfw_batch *batch, const sspfw_data *form, uint64_t row);

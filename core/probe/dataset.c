@@ -1,7 +1,8 @@
 /* The checks of a dataset: what `read` writes, and that it always writes the same. */
 #include "core/base/hash.h"
-#include "core/engine/vector.h"
-#include "core/exec/clock.h"
+#include "core/model/vector.h"
+#include "core/os/clock.h"
+#include "core/os/parallel.h"
 #include "core/probe/batch.h"
 #include "core/probe/kinds.h"
 
@@ -23,7 +24,7 @@ static const double scan_seconds = 0.4, thread_seconds = 0.05;
 struct reader {
     const struct dataset *data;
     struct arena arena;
-    struct fence *fences;
+    struct redzone *fences;
     sspfw_batch batch;
     uint32_t split;
     uint64_t indices[ROWS];
@@ -33,7 +34,7 @@ struct reader {
 static bool reader_create(struct reader *made, const struct dataset *data, uint64_t rows,
                           struct error *error) {
     made->data = data;
-    return batch_fence(&made->batch, &made->arena, &made->fences, &data->form, rows, error);
+    return batch_fence(&made->batch, &made->arena, &made->fences, &data->row_format, rows, error);
 }
 
 static uint64_t rows_in(const struct dataset *data, uint32_t split) {
@@ -45,7 +46,7 @@ static const char *split_name(const struct reader *from) {
 }
 
 static bool read_rows(struct reader *from, struct error *fault) {
-    const sspfw_data *form = &from->data->form;
+    const sspfw_data *form = &from->data->row_format;
     sspfw_batch batch = from->batch;
     memset(batch.y, UNWRITTEN, batch.rows * target_width(form) * sizeof(float));
     if (form->sparse) {
@@ -82,7 +83,7 @@ static const char *judge_floats(struct reader *from, const char *name, const flo
 }
 
 static const char *judge_row(struct reader *from, uint64_t row) {
-    const sspfw_data *form = &from->data->form;
+    const sspfw_data *form = &from->data->row_format;
     const sspfw_batch *batch = &from->batch;
     const float *y = batch->y + row * target_width(form);
     const char *wrong = judge_floats(from, "y", y, target_width(form));
@@ -115,7 +116,7 @@ static bool scan(struct reader *from, uint32_t split, uint64_t *seen, struct err
         }
         from->batch.training = split == SSPFW_TRAIN && done / ROWS % 2 == 0;
         from->batch.random = sspfw_random_key(done, split);
-        if (!read_rows(from, fault) || !fences_intact(from->fences, "`read`", fault))
+        if (!read_rows(from, fault) || !redzones_intact(from->fences, "`read`", fault))
             return false;
         for (uint64_t i = 0; i < ROWS; i++) {
             const char *wrong = judge_row(from, i);
@@ -142,7 +143,7 @@ static bool hash_samples(struct reader *from, bool training, uint64_t hashes[sta
     for (uint64_t sample = 0; sample < SAMPLES; sample++) {
         if (!read_sample(from, sample, training, fault))
             return false;
-        hashes[sample] = batch_hash(&from->batch, &from->data->form);
+        hashes[sample] = batch_hash(&from->batch, &from->data->row_format);
     }
     return true;
 }
@@ -158,7 +159,7 @@ static bool check_twice(struct reader *from, bool training, struct error *fault)
 }
 
 static bool check_alone(struct reader *many, struct reader *one, struct error *fault) {
-    const sspfw_data *form = &many->data->form;
+    const sspfw_data *form = &many->data->row_format;
     for (uint64_t sample = 0; sample < SAMPLES; sample++) {
         if (!read_sample(many, sample, false, fault))
             return false;
@@ -168,7 +169,7 @@ static bool check_alone(struct reader *many, struct reader *one, struct error *f
         one->split = many->split;
         for (uint64_t i = ROWS; i-- > 0;) {
             one->indices[0] = many->indices[i];
-            if (!read_rows(one, fault) || !fences_intact(one->fences, "`read` of one row", fault))
+            if (!read_rows(one, fault) || !redzones_intact(one->fences, "`read` of one row", fault))
                 return false;
             if (judge_row(one, 0) || row_hash(&one->batch, form, 0) != hashes[i])
                 return fail(fault,
@@ -194,7 +195,7 @@ static void read_in_race(void *context, uint64_t index) {
         const uint64_t sample = (round + index) % SAMPLES;
         if (!read_sample(from, sample, true, &from->error))
             return;
-        if (batch_hash(&from->batch, &from->data->form) != all->wanted[sample]) {
+        if (batch_hash(&from->batch, &from->data->row_format) != all->wanted[sample]) {
             fail(&from->error,
                  "rows differ when %d threads read at once; `read` may use no shared scratch memory",
                  THREADS);
@@ -204,15 +205,15 @@ static void read_in_race(void *context, uint64_t index) {
 }
 
 static uint64_t hash_state(const struct instance *running) {
-    uint64_t hash = hash_bytes(running->self, running->source->as.dataset.size, 0);
-    for (const struct fence *each = running->fences; each; each = each->next)
+    uint64_t hash = hash_bytes(running->self, running->plugin->as.dataset.size, 0);
+    for (const struct redzone *each = running->redzones; each; each = each->next)
         hash = each->size <= MAX_HASHED ? hash_bytes(each->bytes, each->size, hash) : hash;
     return hash;
 }
 
 /* A race shows only by luck. A change to the instance shows for certain, so that is looked for first. */
 static bool check_threads(struct reader *from, struct error *fault) {
-    const struct instance *running = &from->data->plugin;
+    const struct instance *running = &from->data->instance;
     struct race all = {0};
     const uint64_t before = hash_state(running);
     bool sound = hash_samples(from, true, all.wanted, fault) &&
@@ -223,7 +224,7 @@ static bool check_threads(struct reader *from, struct error *fault) {
         sound = sound && reader_create(&all.readers[i], from->data, ROWS, fault);
     all.deadline = clock_now() + thread_seconds;
     if (sound)
-        environment_run(&running->shared, THREADS, THREADS, read_in_race, &all);
+        parallel_run(THREADS, THREADS, read_in_race, &all);
     for (size_t i = 0; i < THREADS; i++) {
         sound = error_propagate(fault, &all.readers[i].error) && sound;
         arena_free(&all.readers[i].arena);
@@ -235,7 +236,7 @@ bool probe_dataset(struct findings *found, const struct dataset *data) {
     struct error *fault = &found->fault;
     struct reader many = {0}, one = {0};
     uint64_t seen = 0;
-    const bool shaped = fences_intact(data->plugin.fences, "`create`", fault) &&
+    const bool shaped = redzones_intact(data->instance.redzones, "`create`", fault) &&
                         reader_create(&many, data, ROWS, fault) && reader_create(&one, data, 1, fault) &&
                         scan(&many, SSPFW_TRAIN, &seen, fault) && scan(&many, SSPFW_TEST, &seen, fault);
     const char *shapes = arena_printf(&found->arena, "shapes and values (%" PRIu64 " of %" PRIu64 " rows)",

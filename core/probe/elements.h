@@ -2,7 +2,7 @@
 #ifndef CORE_PROBE_ELEMENTS_H
 #define CORE_PROBE_ELEMENTS_H
 
-#include "core/engine/layout.h"
+#include "core/model/layout.h"
 
 /* Whether the float at `place` in its vector is one of the tensor's elements, and not in a gap. If so,
  * `index` gets its number in the file's order. */

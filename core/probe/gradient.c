@@ -3,8 +3,8 @@
  * at two steps agree with each other, and the same happens at other weights too. */
 #include "core/probe/gradient.h"
 
-#include "core/engine/vector.h"
-#include "core/exec/clock.h"
+#include "core/model/vector.h"
+#include "core/os/clock.h"
 #include "core/probe/elements.h"
 
 #include <float.h>
@@ -47,7 +47,7 @@ struct comparison {
 };
 
 static bool has_own_loss(const struct rig *on) {
-    return on->net.plugin.source->as.model.loss != NULL;
+    return on->net.instance.plugin->as.model.loss != NULL;
 }
 
 /* The host's loss is replaced by its tangent, which has the same gradient and less rounding. */
@@ -71,7 +71,7 @@ static bool take_gradient(struct study *at, struct error *fault) {
     at->noise = 2 * FLT_EPSILON * size;
     if (!rig_backward(on, 0, fault))
         return false;
-    at->residue = 1e-3 * floats_norm(on->gradient, on->spec->plan->weights);
+    at->residue = 1e-3 * floats_norm(on->gradient, on->spec->layout->weights);
     return true;
 }
 
@@ -145,7 +145,7 @@ static bool check_element(struct study *at, uint64_t place, struct error *fault)
            fail(fault,
                 "for %s `backward` gives %.4g, and finite differences give %.4g, on a batch of %" PRIu64
                 "; %s%s",
-                element_name(&on->arena, on->spec->plan, 0, place), first.claimed, first.measured,
+                element_name(&on->arena, on->spec->layout, 0, place), first.claimed, first.measured,
                 on->net.batch.rows, likely_cause(&first),
                 has_own_loss(on) ? " (or `loss` writes a wrong pass->output_gradient)" : "");
 }
@@ -193,7 +193,7 @@ static bool next_candidate(struct candidates *from, uint64_t *place) {
 static bool check_batch(struct study *at, uint64_t rows, int sure_rounds, double seconds,
                         struct error *fault) {
     struct rig *on = at->on;
-    const struct layout *plan = on->spec->plan;
+    const struct layout *plan = on->spec->layout;
     const double start = clock_now();
     if (!rig_load(on, rows, rows, fault) || !take_gradient(at, fault) ||
         (plan->has_sparse && !rig_survey(on, fault)))

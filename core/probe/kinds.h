@@ -2,7 +2,7 @@
 #ifndef CORE_PROBE_KINDS_H
 #define CORE_PROBE_KINDS_H
 
-#include "core/engine/job.h"
+#include "core/engine/job/job.h"
 #include "core/probe/findings.h"
 
 /* These two return whether the plugin is sound, since other checks rely on it. */

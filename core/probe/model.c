@@ -1,6 +1,6 @@
 /* The checks of a model. Most run the same batch through two rigs, treat one differently, and compare. */
 #include "core/base/hash.h"
-#include "core/engine/vector.h"
+#include "core/model/vector.h"
 #include "core/probe/batch.h"
 #include "core/probe/elements.h"
 #include "core/probe/gradient.h"
@@ -107,13 +107,13 @@ struct inputs {
 };
 
 static struct inputs hash_inputs(const struct rig *on) {
-    return (struct inputs){hash_bytes(on->values.weights, on->net.plan.weights * sizeof(float), 0),
+    return (struct inputs){hash_bytes(on->values.weights, on->net.layout.weights * sizeof(float), 0),
                            batch_hash(&on->net.batch, on->net.setup.data)};
 }
 
 static bool kept_in_bounds(const struct rig *on, struct inputs before, const char *call,
                            struct error *fault) {
-    if (!fences_intact(on->fences, call, fault) || !fences_intact(on->net.plugin.fences, call, fault))
+    if (!redzones_intact(on->fences, call, fault) || !redzones_intact(on->net.instance.redzones, call, fault))
         return false;
     const struct inputs after = hash_inputs(on);
     return (after.weights == before.weights && after.batch == before.batch) ||
@@ -140,10 +140,10 @@ static bool check_gaps(struct subject *of, struct error *fault) {
 
 static bool check_bounds(struct subject *of, uint64_t rows, struct error *fault) {
     struct rig *on = &of->main;
-    if (!fences_intact(on->net.plugin.fences, "`create`", fault) || !rig_load(on, USUAL, rows, fault))
+    if (!redzones_intact(on->net.instance.redzones, "`create`", fault) || !rig_load(on, USUAL, rows, fault))
         return false;
     const struct inputs before = hash_inputs(on);
-    const char *forward = on->net.plugin.source->as.model.loss ? "`forward` or `loss`" : "`forward`";
+    const char *forward = on->net.instance.plugin->as.model.loss ? "`forward` or `loss`" : "`forward`";
     return rig_forward(on, true, 0, fault) && kept_in_bounds(on, before, forward, fault) &&
            rig_backward(on, 0, fault) && kept_in_bounds(on, before, "`backward`", fault) &&
            check_gaps(of, fault);
@@ -208,7 +208,7 @@ static bool check_evaluation(struct subject *of, struct rig *on, struct error *f
         return false;
     struct difference found;
     uint64_t at = 0;
-    if (find_mismatch(on->spec->first.buffers, on->values.buffers, of->plan->buffers, &at, &found))
+    if (find_mismatch(on->spec->initial.buffers, on->values.buffers, of->plan->buffers, &at, &found))
         return fail(fault, "%s goes from %g to %g; change buffers only if pass->training is set",
                     name_place(of, "the buffer", SSPFW_TENSOR_BUFFER, at), found.first, found.second);
     keep(of, on);
@@ -243,7 +243,7 @@ static bool check_short_batch(struct subject *of, uint64_t rows, struct error *f
 /* A sparse step has stale values in the weights that it does not cover, and drops their gradient. */
 static bool check_touch(struct subject *of, uint64_t rows, struct error *fault) {
     struct rig *on = &of->main, *stale = &of->other;
-    const struct footprint *touched = &on->touched;
+    const struct working_set *touched = &on->touched;
     const char *advice = model_is_renumbered(&on->net)
                              ? "without `touch`, a batch may use only the rows of its own columns"
                              : "`touch` must mark every row that `forward` or `backward` uses";
@@ -268,7 +268,7 @@ static bool prepare(struct subject *of, const struct server_spec *spec, struct e
     if (!rig_create(&of->main, spec, true, fault) || !rig_create(&of->other, spec, true, fault) ||
         !rig_create(&of->evaluating, spec, false, fault))
         return false;
-    of->plan = spec->plan;
+    of->plan = spec->layout;
     of->rows = of->main.net.setup.max_rows;
     of->arena = &of->main.arena;
     of->kept = (struct outcome){.output = floats_allocate(of->arena, rig_outputs(&of->main), fault),
@@ -306,7 +306,7 @@ static void check_gradients(struct findings *found, struct rig *on) {
         findings_note(found,
                       arena_printf(&found->arena,
                                    "gradients (%" PRIu64 " comparisons, for %" PRIu64 " weights)", agreed,
-                                   on->spec->plan->parameters),
+                                   on->spec->layout->parameters),
                       true);
 }
 

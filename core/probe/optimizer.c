@@ -1,6 +1,6 @@
 /* The checks of an optimizer: a few updates of made-up weights, whole and in parts. */
-#include "core/engine/optimizer.h"
-#include "core/engine/vector.h"
+#include "core/model/optimizer.h"
+#include "core/model/vector.h"
 #include "core/probe/kinds.h"
 
 #include <inttypes.h>
@@ -22,9 +22,9 @@ struct recipe {
     const struct environment *shared;
 };
 
-static float *fenced_copy(struct arena *arena, struct fence **fences, const char *name, const float *from,
+static float *fenced_copy(struct arena *arena, struct redzone **fences, const char *name, const float *from,
                           uint64_t count) {
-    float *copy = fence_allocate(arena, fences, name, count, sizeof(float));
+    float *copy = redzone_allocate(arena, fences, name, count, sizeof(float));
     if (!copy)
         memory_exhausted();
     return memcpy(copy, from, count * sizeof(float));
@@ -34,16 +34,16 @@ static float *fenced_copy(struct arena *arena, struct fence **fences, const char
 static bool update_part(const struct optimizer *rule, struct vectors *all, uint64_t first, sspfw_update work,
                         struct error *fault) {
     struct arena arena = {0};
-    struct fence *fences = NULL;
+    struct redzone *fences = NULL;
     const size_t bytes = work.count * sizeof(float);
     work.weights = fenced_copy(&arena, &fences, "update->weights", all->weights + first, work.count);
     work.gradient = fenced_copy(&arena, &fences, "update->gradient", all->gradient + first, work.count);
     for (uint32_t slot = 0; slot < rule->setup.slots; slot++)
         work.slots[slot] = fenced_copy(&arena, &fences, arena_printf(&arena, "update->slots[%u]", slot),
                                        all->slots[slot] + first, work.count);
-    rule->plugin.source->as.optimizer.update(rule->plugin.self, &work);
+    rule->instance.plugin->as.optimizer.update(rule->instance.self, &work);
     const bool sound =
-        instance_succeeded(&rule->plugin, SSPFW_OK, fault) && fences_intact(fences, "`update`", fault) &&
+        instance_succeeded(&rule->instance, SSPFW_OK, fault) && redzones_intact(fences, "`update`", fault) &&
         (memcmp(work.gradient, all->gradient + first, bytes) == 0 ||
          fail(fault, "`update` changes the gradient, which a policy may use again; work on locals"));
     memcpy(all->weights + first, work.weights, bytes);
@@ -72,7 +72,7 @@ static bool train(const struct recipe *from, bool in_parts, struct vectors *all,
             sound = update_part(&rule, all, first, work, fault);
         }
     }
-    sound = sound && fences_intact(rule.plugin.fences, "it", fault);
+    sound = sound && redzones_intact(rule.instance.redzones, "it", fault);
     optimizer_destroy(&rule);
     return sound;
 }

@@ -1,5 +1,6 @@
 /* The checks of a policy: many trials on stand-ins with several numbers of workers. */
 #include "core/base/log.h"
+#include "core/engine/setup/setup.h"
 #include "core/probe/kinds.h"
 #include "core/probe/stand_in.h"
 #include "core/probe/trial.h"
@@ -42,8 +43,8 @@ static bool works_apart(struct job *work, struct trial plan, struct error *fault
     struct trial_result together, apart;
     if (!trial_run(work, &plan, &together, fault))
         return false;
-    spec->policy = loader_open_copy(&work->plugins, original, fault);
-    spec->worker_policy = loader_open_copy(&work->plugins, original, fault);
+    spec->policy = loader_open_copy(&work->loader, original, fault);
+    spec->worker_policy = loader_open_copy(&work->loader, original, fault);
     struct error own = {0};
     const bool sound =
         spec->policy && spec->worker_policy &&
@@ -89,7 +90,7 @@ static bool run_test(const struct test *which, struct job *const *jobs, size_t c
                                        .pushes = seed == 1 ? MANY_PUSHES : FEW_PUSHES,
                                        .uneven = which->uneven && seed != 1,
                                        .spoiled = which->spoiled};
-            const uint32_t workers = jobs[i]->set.workers;
+            const uint32_t workers = jobs[i]->settings.workers;
             struct error own = {0};
             if (!which->passes(jobs[i], plan, &own))
                 return fail(fault, "with %u worker%s%s: %s", workers, workers == 1 ? "" : "s",

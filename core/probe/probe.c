@@ -1,17 +1,20 @@
 /* Which plugins a job has, and the order of their checks. One is not blamed for the faults of another. */
 #include "core/probe/probe.h"
 
-#include "core/exec/parallel.h"
+#include "core/engine/setup/setup.h"
+#include "core/os/parallel.h"
 #include "core/probe/kinds.h"
 
 /* Policies and workers may have optimizers among their options, so the whole config is searched. */
 static bool probe_optimizers(struct findings *found, const struct job *work, const sspfw_value *value,
                              const char *key) {
     const bool may_be_one = value->type == SSPFW_VALUE_SECTION && value->text && config_find(value, "lr");
-    const struct plugin *source = may_be_one ? loader_find(&work->plugins, value->text) : NULL;
+    const struct plugin *source = may_be_one ? loader_find(&work->loader, value->text) : NULL;
     if (source && source->kind == SSPFW_KIND_OPTIMIZER) {
-        findings_begin(found, source, value == work->main->optimizer_section && !work->named ? NULL : key);
-        return probe_optimizer(found, source, value, &work->shared);
+        findings_begin(found, source,
+                       value == work->main_server->optimizer_section && !work->has_named_servers ? NULL
+                                                                                                 : key);
+        return probe_optimizer(found, source, value, &work->environment);
     }
     bool sound = true;
     for (uint64_t i = 0; i < value->count; i++) {
@@ -24,14 +27,15 @@ static bool probe_optimizers(struct findings *found, const struct job *work, con
 }
 
 static void probe_job(struct findings *found, const struct job *work) {
-    if (work->has_data)
-        findings_begin(found, work->data.plugin.source, NULL);
-    const bool sound_data = !work->has_data || probe_dataset(found, &work->data);
-    const bool sound_optimizers = probe_optimizers(found, work, work->set.config, "");
+    if (work->has_dataset)
+        findings_begin(found, work->dataset.instance.plugin, NULL);
+    const bool sound_data = !work->has_dataset || probe_dataset(found, &work->dataset);
+    const bool sound_optimizers = probe_optimizers(found, work, work->settings.config, "");
     for (const struct server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
-        const char *key = work->named ? arena_printf(&found->arena, "servers.%s", spec->name) : NULL;
-        findings_begin(found, spec->recipe.source, key);
-        if (sound_data || !spec->on_data)
+        const char *key =
+            work->has_named_servers ? arena_printf(&found->arena, "servers.%s", spec->name) : NULL;
+        findings_begin(found, spec->model_spec.plugin, key);
+        if (sound_data || !spec->uses_dataset)
             probe_model(found, spec);
         else
             findings_skip(found, "all checks", "mend the dataset first");
@@ -41,17 +45,17 @@ static void probe_job(struct findings *found, const struct job *work) {
         else
             findings_skip(found, "all checks", "mend the optimizer first");
     }
-    if (work->set.trainers < work->set.workers)
+    if (work->settings.built_in_workers < work->settings.workers)
         probe_workers(found, work);
 }
 
 bool probe_plugins(FILE *stream, const sspfw_value *config, struct error *error) {
     struct environment shared = environment_here();
-    shared.fenced = true;
+    shared.redzones = true;
     struct findings found = {.stream = stream};
     struct job work = {0};
-    if (job_create(&work, config, "check", &shared, error) && job_rehearse(&work, error)) {
-        loader_warn_of_stale(&work.plugins);
+    if (job_create(&work, config, "check", &shared, error) && job_dry_run(&work, error)) {
+        loader_warn_of_stale(&work.loader);
         probe_job(&found, &work);
     }
     job_destroy(&work);

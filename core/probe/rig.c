@@ -1,8 +1,8 @@
 /* Running a model outside any worker. */
 #include "core/probe/rig.h"
 
-#include "core/engine/loss.h"
-#include "core/engine/vector.h"
+#include "core/model/loss.h"
+#include "core/model/vector.h"
 #include "core/probe/batch.h"
 
 #include <sspfw/random.h>
@@ -14,23 +14,23 @@ enum {
 };
 
 static uint64_t largest_batch(const struct server_spec *spec) {
-    const struct job *work = spec->work;
-    uint64_t rows = work->built_in && spec == work->main ? work->batch_rows : 0;
-    rows = spec->plugin_rows > rows ? spec->plugin_rows : rows;
+    const struct job *work = spec->job;
+    uint64_t rows = work->built_in_role && spec == work->main_server ? work->batch_rows : 0;
+    rows = spec->max_plugin_rows > rows ? spec->max_plugin_rows : rows;
     return rows == 0 ? ROWS_IF_UNTRAINED : rows < MAX_ROWS ? rows : MAX_ROWS;
 }
 
 static float *fenced_floats(struct rig *on, const char *name, uint64_t count) {
-    return fence_allocate(&on->arena, &on->fences, name, count, sizeof(float));
+    return redzone_allocate(&on->arena, &on->fences, name, count, sizeof(float));
 }
 
 bool rig_create(struct rig *made, const struct server_spec *spec, bool training, struct error *error) {
     const uint64_t rows = largest_batch(spec);
-    const struct layout *plan = spec->plan;
+    const struct layout *plan = spec->layout;
     struct model *net = &made->net;
     made->spec = spec;
-    if (!model_create(net, &spec->recipe, rows, training, plan, error) ||
-        !batch_fence(&net->batch, &made->arena, &made->fences, spec->recipe.form, rows, error))
+    if (!model_create(net, &spec->model_spec, rows, training, plan, error) ||
+        !batch_fence(&net->batch, &made->arena, &made->fences, spec->model_spec.row_format, rows, error))
         return false;
     uint64_t largest = 0;
     for (uint64_t i = 0; i < plan->tensor_count; i++)
@@ -44,18 +44,18 @@ bool rig_create(struct rig *made, const struct server_spec *spec, bool training,
     if (!made->elements || !net->output || !net->output_gradient || !made->values.weights ||
         !made->values.buffers || !made->gradient)
         return fail(error, "there is not enough memory for another copy of the weights");
-    surveyor_create(&made->finder, net);
-    parameters_copy(&made->values, &spec->first, plan);
+    index_collector_create(&made->finder, net);
+    parameters_copy(&made->values, &spec->initial, plan);
     rig_shake(made, 0);
     return true;
 }
 
 void rig_shake(struct rig *on, uint64_t key) {
-    const struct layout *plan = on->spec->plan;
+    const struct layout *plan = on->spec->layout;
     for (const struct tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++) {
         if (which->declared.flags & SSPFW_TENSOR_BUFFER)
             continue;
-        tensor_gather(which, &on->spec->first, on->elements);
+        tensor_gather(which, &on->spec->initial, on->elements);
         for (float *value = on->elements; value < on->elements + which->count; value++)
             *value += (sspfw_random_uniform(&key) - 0.5F) * (*value == 0 ? 0.2F : 0.5F * *value);
         tensor_scatter(which, on->elements, &on->values);
@@ -63,15 +63,15 @@ void rig_shake(struct rig *on, uint64_t key) {
 }
 
 bool rig_load(struct rig *on, uint64_t key, uint64_t rows, struct error *error) {
-    const struct dataset *data = &on->spec->work->data;
-    const sspfw_data *form = on->spec->recipe.form;
+    const struct dataset *data = &on->spec->job->dataset;
+    const sspfw_data *form = on->spec->model_spec.row_format;
     sspfw_batch *batch = &on->net.batch;
-    uint64_t stream = sspfw_random_key(on->spec->work->set.seed, key);
+    uint64_t stream = sspfw_random_key(on->spec->job->settings.seed, key);
     batch->rows = rows;
     batch->training = 1;
     batch->random = sspfw_random_bits(&stream);
     on->random = sspfw_random_bits(&stream);
-    if (on->spec->on_data) {
+    if (on->spec->uses_dataset) {
         for (uint64_t row = 0; row < rows; row++)
             on->net.indices[row] = sspfw_random_below(&stream, data->setup.train_rows);
         return dataset_read(data, SSPFW_TRAIN, on->net.indices, batch, error);
@@ -90,23 +90,23 @@ static void fill(float *values, uint64_t count, float filler) {
 
 bool rig_forward(struct rig *on, bool training, float filler, struct error *error) {
     struct model *net = &on->net;
-    const sspfw_model *calls = &net->plugin.source->as.model;
+    const sspfw_model *calls = &net->instance.plugin->as.model;
     sspfw_pass pass = model_training_pass(net, &on->values, on->random, on->gradient);
     pass.training = net->batch.training = training;
     if (!training)
         pass.gradient = pass.output_gradient = NULL;
-    memcpy(on->values.buffers, on->spec->first.buffers, net->plan.buffers * sizeof(float));
+    memcpy(on->values.buffers, on->spec->initial.buffers, net->layout.buffers * sizeof(float));
     fill(net->output, rig_outputs(on), filler);
     fill(net->output_gradient, rig_outputs(on), filler);
     if (!model_forward(net, &pass, error))
         return false;
-    on->loss = calls->loss ? calls->loss(net->plugin.self, &pass)
+    on->loss = calls->loss ? calls->loss(net->instance.self, &pass)
                            : loss_compute(net->setup.loss, net->setup.data, &pass);
-    return instance_succeeded(&net->plugin, SSPFW_OK, error);
+    return instance_succeeded(&net->instance, SSPFW_OK, error);
 }
 
 bool rig_backward(struct rig *on, float filler, struct error *error) {
-    const struct layout *plan = on->spec->plan;
+    const struct layout *plan = on->spec->layout;
     memset(on->gradient, 0, plan->weights * sizeof(float));
     for (const struct tensor *which = plan->tensors; which < plan->tensors + plan->tensor_count; which++)
         if (filler != 0 && !(which->declared.flags & (SSPFW_TENSOR_BUFFER | SSPFW_TENSOR_SPARSE))) {
@@ -118,15 +118,15 @@ bool rig_backward(struct rig *on, float filler, struct error *error) {
 }
 
 bool rig_survey(struct rig *on, struct error *error) {
-    footprint_begin(&on->finder, &on->touched, &on->arena);
-    if (!footprint_add(&on->finder, error))
+    working_set_begin(&on->finder, &on->touched, &on->arena);
+    if (!working_set_add_batch(&on->finder, error))
         return false;
-    footprint_end(&on->finder);
+    working_set_end(&on->finder);
     return true;
 }
 
 void rig_destroy(struct rig *on) {
-    surveyor_destroy(&on->finder);
+    index_collector_destroy(&on->finder);
     model_destroy(&on->net);
     arena_free(&on->arena);
 }

@@ -2,22 +2,22 @@
 #ifndef CORE_PROBE_RIG_H
 #define CORE_PROBE_RIG_H
 
-#include "core/engine/footprint.h"
-#include "core/engine/job.h"
+#include "core/engine/job/job.h"
+#include "core/engine/worker/working_set.h"
 
 /* Start it as {0}. Must not move once created. Two rigs of one server have the same weights. */
 struct rig {
     const struct server_spec *spec;
     struct arena arena;
-    struct fence *fences;
+    struct redzone *fences;
     struct model net;
     struct parameters values;
     float *gradient;
     float *elements; /* room for any one tensor */
     uint64_t random; /* of its passes */
     double loss;     /* of the latest */
-    struct surveyor finder;
-    struct footprint touched;
+    struct index_collector finder;
+    struct working_set touched;
 };
 
 bool rig_create(struct rig *made, const struct server_spec *spec, bool training, struct error *error);

@@ -3,8 +3,8 @@
 #ifndef CORE_PROBE_SHADOW_H
 #define CORE_PROBE_SHADOW_H
 
-#include "core/engine/station.h"
-#include "core/engine/wire.h"
+#include "core/engine/job/wire.h"
+#include "core/engine/server/dispatcher.h"
 
 enum {
     SHADOW_RANKS = 2
@@ -12,8 +12,8 @@ enum {
 
 /* Start it as {0}. Must not move once created. */
 struct shadows {
-    struct station posts[SHADOW_RANKS];
-    struct inbox *boxes[SHADOW_RANKS];
+    struct dispatcher posts[SHADOW_RANKS];
+    struct received_request *boxes[SHADOW_RANKS];
     struct arena arena;
 };
 
@@ -22,10 +22,10 @@ bool shadows_create(struct shadows *made, const struct job *work, struct error *
 
 /* Call the first before the whole station handles the request, and the second after. */
 bool shadows_handle(struct shadows *ranks, const struct request *asked, struct error *error);
-bool shadows_agree(const struct shadows *ranks, const struct station *whole, struct error *error);
+bool shadows_agree(const struct shadows *ranks, const struct dispatcher *whole, struct error *error);
 
 /* All workers have left, and the whole station has finished. */
-bool shadows_finish(struct shadows *ranks, const struct station *whole, struct error *error);
+bool shadows_finish(struct shadows *ranks, const struct dispatcher *whole, struct error *error);
 
 void shadows_destroy(struct shadows *ranks);
 

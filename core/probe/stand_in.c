@@ -1,6 +1,7 @@
 /* The stand-in's model and dataset, which are built in, and its config. The model draws each weight towards a
  * random target with a bounded gradient, so no rate makes it diverge. */
 #include "core/probe/stand_in.h"
+#include "core/engine/setup/setup.h"
 
 #include <inttypes.h>
 #include <sspfw/random.h>
@@ -78,7 +79,7 @@ static const sspfw_option model_options[] = {{"sparse", SSPFW_INT, .help = "1 fo
 
 /* A loader looks among the plugins that it has before it searches. */
 static void add_plugins(struct loader *plugins) {
-    struct plugin *pair = plugins->opened = arena_alloc(&plugins->arena, 2, sizeof *pair);
+    struct plugin *pair = plugins->plugins = arena_alloc(&plugins->arena, 2, sizeof *pair);
     pair[0] = (struct plugin){.name = "stand_in_model",
                               .path = "",
                               .kind = SSPFW_KIND_MODEL,
@@ -105,15 +106,15 @@ bool stand_in_create(struct job *made, const struct server_spec *real, uint32_t 
                      ", workers: %u, dataset: stand_in_dataset, model: {plugin: stand_in_model, sparse: %d}, "
                      "train: {steps_per_worker: 1000000, batch_size: 1, partition: full}, executor: {type: "
                      "sim, shards: %d}}",
-                     real->work->set.seed, workers, sparse, shards);
+                     real->job->settings.seed, workers, sparse, shards);
     const sspfw_value *config = config_parse(arena, text, "the stand-in", error);
     config = config ? config_with(arena, config, "policy", real->policy_section, error) : NULL;
     config = config ? config_with(arena, config, "optimizer", real->optimizer_section, error) : NULL;
-    add_plugins(&made->plugins);
-    return config && job_create(made, config, "stand_in", &real->work->shared, error) &&
-           job_rehearse(made, error);
+    add_plugins(&made->loader);
+    return config && job_create(made, config, "stand_in", &real->job->environment, error) &&
+           job_dry_run(made, error);
 }
 
-void stand_in_spoil(struct lane *on, bool spoiled) {
-    ((struct toy *)on->net.plugin.self)->spoiled = spoiled;
+void stand_in_spoil(struct thread_context *on, bool spoiled) {
+    ((struct toy *)on->model.instance.self)->spoiled = spoiled;
 }

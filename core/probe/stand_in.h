@@ -2,7 +2,7 @@
 #ifndef CORE_PROBE_STAND_IN_H
 #define CORE_PROBE_STAND_IN_H
 
-#include "core/engine/lane.h"
+#include "core/engine/worker/thread_context.h"
 
 /* With `sparse`, pushes are sparse if the policy allows it. The job has two shards if the policy allows that.
  * False if the policy refuses this many workers. Destroy the job whatever the result. */
@@ -10,6 +10,6 @@ bool stand_in_create(struct job *made, const struct server_spec *real, uint32_t 
                      struct error *error);
 
 /* Says whether the next steps on a lane of such a job give a NaN. */
-void stand_in_spoil(struct lane *on, bool spoiled);
+void stand_in_spoil(struct thread_context *on, bool spoiled);
 
 #endif

@@ -3,7 +3,7 @@
 #ifndef CORE_PROBE_TRIAL_H
 #define CORE_PROBE_TRIAL_H
 
-#include "core/engine/job.h"
+#include "core/engine/job/job.h"
 
 struct trial {
     uint64_t seed;

@@ -17,8 +17,8 @@ static bool ends_alike(const struct job *work, const struct trial *plan, uint64_
 static void name_subject(struct findings *found, const struct job *work) {
     const char *names = "";
     for (const struct role_spec *role = work->roles; role < work->roles + work->role_count; role++)
-        if (role->source) {
-            findings_begin(found, role->source, arena_printf(&found->arena, "roles.%s", role->name));
+        if (role->plugin) {
+            findings_begin(found, role->plugin, arena_printf(&found->arena, "roles.%s", role->name));
             names = arena_printf(&found->arena, "%s%s%s", names, *names ? ", " : "", found->subject);
         }
     found->subject = names;

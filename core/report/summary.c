@@ -1,6 +1,7 @@
 /* Reads a run's summary.json and config.yaml. */
 #include "core/report/summary.h"
 
+#include "core/base/files.h"
 #include "core/report/json.h"
 #include "core/report/rows.h"
 #include "core/store/folder.h"

@@ -1,13 +1,14 @@
 /* Checkpoints in memory and on disk. */
 #include "core/store/checkpoint.h"
 
-#include "core/base/hash.h"
-#include "core/base/log.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "core/base/files.h"
+#include "core/base/hash.h"
+#include "core/base/log.h"
 
 enum {
     WORD = sizeof(uint64_t)
@@ -15,25 +16,26 @@ enum {
 static const char format_number[] = "1";
 static const char too_new[] = "it has a newer format than this sspfw reads";
 
-static struct archive *add_part(struct checkpoint *state, const char *name) {
-    if (!state->index)
-        state->index = json_object();
-    json_object_set_new(state->index, name, json_integer((json_int_t)state->count));
-    state->parts =
-        arena_grow(&state->arena, state->parts, &state->capacity, state->count + 1, sizeof *state->parts);
-    struct archive *part = state->parts[state->count++] = arena_alloc(&state->arena, 1, sizeof *part);
-    *part = (struct archive){.owner = state, .name = arena_strdup(&state->arena, name)};
+static struct archive *add_part(struct checkpoint *checkpoint, const char *name) {
+    if (!checkpoint->index)
+        checkpoint->index = json_object();
+    json_object_set_new(checkpoint->index, name, json_integer((json_int_t)checkpoint->count));
+    checkpoint->parts = arena_grow(&checkpoint->arena, checkpoint->parts, &checkpoint->capacity,
+                                   checkpoint->count + 1, sizeof *checkpoint->parts);
+    struct archive *part = checkpoint->parts[checkpoint->count++] =
+        arena_alloc(&checkpoint->arena, 1, sizeof *part);
+    *part = (struct archive){.owner = checkpoint, .name = arena_strdup(&checkpoint->arena, name)};
     return part;
 }
 
-struct archive *checkpoint_part(struct checkpoint *state, const char *format, ...) {
+struct archive *checkpoint_part(struct checkpoint *checkpoint, const char *format, ...) {
     char name[512];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(name, sizeof name, format, arguments);
     va_end(arguments);
-    const json_t *place = json_object_get(state->index, name);
-    struct archive *part = place ? state->parts[json_integer_value(place)] : add_part(state, name);
+    const json_t *place = json_object_get(checkpoint->index, name);
+    struct archive *part = place ? checkpoint->parts[json_integer_value(place)] : add_part(checkpoint, name);
     part->position = 0;
     return part;
 }
@@ -62,10 +64,10 @@ void archive_count(struct archive *part, uint64_t *count, uint64_t limit) {
     }
 }
 
-void checkpoint_merge(struct checkpoint *into, const struct checkpoint *from) {
-    for (uint64_t i = 0; i < from->count; i++)
-        archive_bytes(checkpoint_part(into, "%s", from->parts[i]->name), from->parts[i]->bytes,
-                      from->parts[i]->size);
+void checkpoint_merge(struct checkpoint *into, const struct checkpoint *checkpoint) {
+    for (uint64_t i = 0; i < checkpoint->count; i++)
+        archive_bytes(checkpoint_part(into, "%s", checkpoint->parts[i]->name), checkpoint->parts[i]->bytes,
+                      checkpoint->parts[i]->size);
 }
 
 static void describe_part(json_t *header, const char *name, uint64_t *offset, uint64_t size) {
@@ -77,21 +79,22 @@ static void describe_part(json_t *header, const char *name, uint64_t *offset, ui
 }
 
 /* The file's start: the header's length, and the header. `size` gets that of the whole file. */
-static struct archive encode_header(struct checkpoint *state, uint64_t *size) {
-    char *facts = state->facts ? json_dumps(state->facts, JSON_COMPACT) : NULL;
+static struct archive encode_header(struct checkpoint *checkpoint, uint64_t *size) {
+    char *facts = checkpoint->metadata ? json_dumps(checkpoint->metadata, JSON_COMPACT) : NULL;
     json_t *header = json_pack("{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint", format_number, "facts",
                                facts ? facts : "{}");
     free(facts);
     uint64_t body = 0;
-    for (uint64_t i = 0; i < state->count; i++)
-        describe_part(header, state->parts[i]->name, &body, state->parts[i]->size);
+    for (uint64_t i = 0; i < checkpoint->count; i++)
+        describe_part(header, checkpoint->parts[i]->name, &body, checkpoint->parts[i]->size);
     describe_part(header, "checksum", &body, WORD);
     char *text = json_dumps(header, JSON_COMPACT);
     json_decref(header);
     if (!text)
         memory_exhausted();
     const uint64_t length = strlen(text);
-    struct archive start = {.bytes = arena_alloc(&state->arena, WORD + length, 1), .size = WORD + length};
+    struct archive start = {.bytes = arena_alloc(&checkpoint->arena, WORD + length, 1),
+                            .size = WORD + length};
     memcpy(mempcpy(start.bytes, &length, WORD), text, length);
     free(text);
     *size = start.size + body;
@@ -99,15 +102,18 @@ static struct archive encode_header(struct checkpoint *state, uint64_t *size) {
 }
 
 /* Writes to `bytes` or, if that is NULL, to `stream`. */
-static void emit(const struct checkpoint *state, const struct archive *start, FILE *stream, char *bytes) {
+static void emit(const struct checkpoint *checkpoint, const struct archive *start, FILE *stream,
+                 char *bytes) {
     XXH3_state_t *hash = XXH3_createState();
     if (!hash)
         memory_exhausted();
     XXH3_64bits_reset(hash);
     uint64_t checksum = 0;
     const struct archive end = {.bytes = (unsigned char *)&checksum, .size = WORD};
-    for (uint64_t i = 0; i < state->count + 2; i++) {
-        const struct archive *part = i == 0 ? start : i <= state->count ? state->parts[i - 1] : &end;
+    for (uint64_t i = 0; i < checkpoint->count + 2; i++) {
+        const struct archive *part = i == 0                   ? start
+                                     : i <= checkpoint->count ? checkpoint->parts[i - 1]
+                                                              : &end;
         if (part->size == 0)
             continue;
         if (part == &end)
@@ -121,14 +127,14 @@ static void emit(const struct checkpoint *state, const struct archive *start, FI
     XXH3_freeState(hash);
 }
 
-const void *checkpoint_encode(struct checkpoint *state, uint64_t *size) {
-    const struct archive start = encode_header(state, size);
-    char *bytes = arena_alloc(&state->arena, *size, 1);
-    emit(state, &start, NULL, bytes);
+const void *checkpoint_encode(struct checkpoint *checkpoint, uint64_t *size) {
+    const struct archive start = encode_header(checkpoint, size);
+    char *bytes = arena_alloc(&checkpoint->arena, *size, 1);
+    emit(checkpoint, &start, NULL, bytes);
     return bytes;
 }
 
-static const char *read_header(struct checkpoint *state, json_t *header, const unsigned char *body,
+static const char *read_header(struct checkpoint *checkpoint, json_t *header, const unsigned char *body,
                                uint64_t size) {
     const char *format = NULL, *facts = NULL, *name = NULL;
     if (json_unpack(header, "{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint", &format, "facts", &facts) !=
@@ -136,7 +142,7 @@ static const char *read_header(struct checkpoint *state, json_t *header, const u
         return "it is no checkpoint";
     if (strcmp(format, format_number) != 0)
         return too_new;
-    state->facts = json_loads(facts, 0, NULL);
+    checkpoint->metadata = json_loads(facts, 0, NULL);
     json_t *entry = NULL;
     json_object_foreach(header, name, entry) {
         json_int_t first = 0, end = 0;
@@ -145,14 +151,14 @@ static const char *read_header(struct checkpoint *state, json_t *header, const u
         if (json_unpack(entry, "{s:[II]}", "data_offsets", &first, &end) != 0 || first < 0 || end < first ||
             (uint64_t)end > size)
             return "its header is wrong";
-        struct archive *part = add_part(state, name);
+        struct archive *part = add_part(checkpoint, name);
         part->bytes = (unsigned char *)body + first;
         part->size = (uint64_t)(end - first);
     }
     return NULL;
 }
 
-const char *checkpoint_decode(struct checkpoint *state, const void *bytes, uint64_t size) {
+const char *checkpoint_decode(struct checkpoint *checkpoint, const void *bytes, uint64_t size) {
     const unsigned char *file = bytes;
     uint64_t length = 0, checksum = 0;
     if (size < 2 * WORD)
@@ -161,22 +167,22 @@ const char *checkpoint_decode(struct checkpoint *state, const void *bytes, uint6
     memcpy(&checksum, file + size - WORD, WORD);
     if (length > size - 2 * WORD || checksum != hash_bytes(file, size - WORD, 0))
         return "it is damaged or cut short";
-    state->loading = true;
+    checkpoint->loading = true;
     json_t *header = json_loadb((const char *)file + WORD, length, 0, NULL);
-    const char *fault = read_header(state, header, file + WORD + length, size - WORD - length);
+    const char *fault = read_header(checkpoint, header, file + WORD + length, size - WORD - length);
     json_decref(header);
     return fault;
 }
 
-bool checkpoint_write(struct checkpoint *state, struct run_folder *folder, struct error *error) {
-    const char *newest = arena_printf(&state->arena, "%s/%s", folder->path, CHECKPOINT_FILE);
-    const char *previous = arena_printf(&state->arena, "%s/%s", folder->path, PREVIOUS_CHECKPOINT_FILE);
+bool checkpoint_write(struct checkpoint *checkpoint, struct run_folder *folder, struct error *error) {
+    const char *newest = arena_printf(&checkpoint->arena, "%s/%s", folder->path, CHECKPOINT_FILE);
+    const char *previous = arena_printf(&checkpoint->arena, "%s/%s", folder->path, PREVIOUS_CHECKPOINT_FILE);
     uint64_t size = 0;
-    const struct archive start = encode_header(state, &size);
+    const struct archive start = encode_header(checkpoint, &size);
     struct output_file file;
     if (!output_open(&file, newest, true, error))
         return false;
-    emit(state, &start, file.stream, NULL);
+    emit(checkpoint, &start, file.stream, NULL);
     if (!output_sync(&file, error)) {
         output_discard(&file);
         return false;
@@ -189,8 +195,8 @@ bool checkpoint_write(struct checkpoint *state, struct run_folder *folder, struc
     return true;
 }
 
-bool checkpoint_read(struct checkpoint *state, struct run_folder *folder, const void **bytes, uint64_t *size,
-                     struct error *error) {
+bool checkpoint_read(struct checkpoint *checkpoint, struct run_folder *folder, const void **bytes,
+                     uint64_t *size, struct error *error) {
     const char *paths[] = {folder_file(folder, CHECKPOINT_FILE),
                            folder_file(folder, PREVIOUS_CHECKPOINT_FILE)};
     const char *faults[] = {NULL, NULL};
@@ -198,20 +204,20 @@ bool checkpoint_read(struct checkpoint *state, struct run_folder *folder, const 
         if (!path_exists(paths[i]))
             continue;
         size_t length = 0;
-        *bytes = file_read(&state->arena, paths[i], memory_installed(), &length, error);
+        *bytes = file_read(&checkpoint->arena, paths[i], memory_installed(), &length, error);
         if (!*bytes)
             return false;
         *size = length;
-        faults[i] = checkpoint_decode(state, *bytes, *size);
+        faults[i] = checkpoint_decode(checkpoint, *bytes, *size);
         if (faults[i] == too_new)
             return refuse(error, "cannot resume from %s: %s", paths[i], too_new);
         if (faults[i]) {
-            checkpoint_free(state);
+            checkpoint_free(checkpoint);
             continue;
         }
         if (faults[0]) {
             log_warning("cannot use %s, as %s; resuming from the checkpoint before it", paths[0], faults[0]);
-            unlink(paths[0]); /* or the next checkpoint would put it in the place of the sound one */
+            unlink(paths[0]); /* or the next checkpoint would rename it over the good one */
         }
         return true;
     }
@@ -222,9 +228,9 @@ bool checkpoint_read(struct checkpoint *state, struct run_folder *folder, const 
                   paths[!faults[0]], faults[!faults[0]]);
 }
 
-void checkpoint_free(struct checkpoint *state) {
-    json_decref(state->facts);
-    json_decref(state->index);
-    arena_free(&state->arena);
-    *state = (struct checkpoint){0};
+void checkpoint_free(struct checkpoint *checkpoint) {
+    json_decref(checkpoint->metadata);
+    json_decref(checkpoint->index);
+    arena_free(&checkpoint->arena);
+    *checkpoint = (struct checkpoint){0};
 }

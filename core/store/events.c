@@ -77,18 +77,18 @@ bool events_resume(struct event_writer *log, const char *path, uint64_t size, co
     return put_header(log, header, error);
 }
 
-static bool has_steps(const struct event *happened) {
-    return happened->kind == EVENT_SHORT_PUSH || happened->kind == EVENT_STEP;
+static bool has_steps(const struct event *event) {
+    return event->kind == EVENT_SHORT_PUSH || event->kind == EVENT_STEP;
 }
 
-bool events_add(struct event_writer *log, const struct event *happened, struct error *error) {
-    put(log, happened->worker << KIND_BITS | happened->kind);
-    if (has_steps(happened))
-        put(log, happened->steps);
-    if (happened->kind == EVENT_END) {
-        put(log, happened->status);
-        put(log, happened->evaluations);
-        put(log, happened->weights_hash);
+bool events_add(struct event_writer *log, const struct event *event, struct error *error) {
+    put(log, event->worker << KIND_BITS | event->kind);
+    if (has_steps(event))
+        put(log, event->steps);
+    if (event->kind == EVENT_END) {
+        put(log, event->status);
+        put(log, event->evaluations);
+        put(log, event->weights_hash);
     }
     return log->used + LONGEST_EVENT <= sizeof log->buffer || events_flush(log, error);
 }
@@ -114,19 +114,19 @@ bool events_open(struct event_reader *log, const char *path, struct error *error
     return get_header(log) || refuse(error, "%s is cut short or damaged in its header", path);
 }
 
-bool events_next(struct event_reader *log, struct event *happened) {
+bool events_next(struct event_reader *log, struct event *event) {
     uint64_t code = 0;
     if (!get(log->stream, &code))
         return false;
     log->count++;
-    *happened =
+    *event =
         (struct event){.kind = (enum event_kind)(code & ((1 << KIND_BITS) - 1)), .worker = code >> KIND_BITS};
-    if (happened->kind == EVENT_RESUME)
+    if (event->kind == EVENT_RESUME)
         return get_header(log);
-    if (happened->kind == EVENT_END)
-        return get(log->stream, &happened->status) && get(log->stream, &happened->evaluations) &&
-               get(log->stream, &happened->weights_hash);
-    return !has_steps(happened) || get(log->stream, &happened->steps);
+    if (event->kind == EVENT_END)
+        return get(log->stream, &event->status) && get(log->stream, &event->evaluations) &&
+               get(log->stream, &event->weights_hash);
+    return !has_steps(event) || get(log->stream, &event->steps);
 }
 
 void events_close(struct event_reader *log) {

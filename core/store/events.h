@@ -3,18 +3,19 @@
 #ifndef CORE_STORE_EVENTS_H
 #define CORE_STORE_EVENTS_H
 
-#include "core/base/files.h"
-
 #include <jansson.h>
+
+#include "core/base/files.h"
 
 enum event_kind {
     EVENT_PUSH,       /* with as many steps as the policy allows */
     EVENT_SHORT_PUSH, /* with `steps` steps */
     EVENT_LEAVE,
-    EVENT_END,    /* with `status`; at most `evaluations` counted, and it saved weights with `weights_hash` */
+    EVENT_END, /* the last event, with `status`, `evaluations` (how many counted) and `weights_hash` (of those
+                  saved) */
     EVENT_RESUME, /* from a checkpoint; a new header follows */
     EVENT_STEP,   /* a worker plugin takes `steps` steps, and makes the first request that follows */
-    EVENT_REQUEST /* a further one */
+    EVENT_REQUEST /* a worker plugin makes a further request, with no step before it */
 };
 
 struct event {
@@ -39,7 +40,7 @@ bool events_create(struct event_writer *log, const char *path, const json_t *hea
 bool events_resume(struct event_writer *log, const char *path, uint64_t size, const json_t *header,
                    struct error *error);
 
-bool events_add(struct event_writer *log, const struct event *happened, struct error *error);
+bool events_add(struct event_writer *log, const struct event *event, struct error *error);
 bool events_flush(struct event_writer *log, struct error *error);
 bool events_finish(struct event_writer *log, struct error *error);
 
@@ -53,7 +54,7 @@ struct event_reader {
 bool events_open(struct event_reader *log, const char *path, struct error *error);
 
 /* False at the end of the file, or where it is cut inside an event. */
-bool events_next(struct event_reader *log, struct event *happened);
+bool events_next(struct event_reader *log, struct event *event);
 
 void events_close(struct event_reader *log);
 

@@ -10,6 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "core/base/files.h"
+
 /* In the order of their removal, so that a folder which is half cleared looks neither finished nor resumable.
  */
 static const char *const results[] = {SUMMARY_FILE,    REPORT_FILE,  PREVIOUS_CHECKPOINT_FILE,

@@ -2,7 +2,7 @@
 #ifndef CORE_STORE_FOLDER_H
 #define CORE_STORE_FOLDER_H
 
-#include "core/base/files.h"
+#include "core/base/arena.h"
 
 #define CONFIG_FILE "config.yaml"
 #define WEIGHTS_FILE "model.safetensors"

@@ -43,15 +43,15 @@ static bool read_entry(const struct safetensors *file, json_t *entry, uint64_t s
     tensor->offset = start + (uint64_t)first;
     tensor->rank = (uint32_t)json_array_size(shape);
     tensor->count = 1;
-    bool sound = true;
+    bool ok = true;
     for (uint32_t i = 0; i < tensor->rank; i++) {
         const json_t *length = json_array_get(shape, i);
         tensor->shape[i] = (uint64_t)json_integer_value(length);
-        sound = sound && json_is_integer(length) && json_integer_value(length) >= 0 &&
-                !__builtin_mul_overflow(tensor->count, tensor->shape[i], &tensor->count);
+        ok = ok && json_is_integer(length) && json_integer_value(length) >= 0 &&
+             !__builtin_mul_overflow(tensor->count, tensor->shape[i], &tensor->count);
     }
     const size_t width = float_bytes(tensor->dtype);
-    if (!sound || (width && (tensor->count > size || tensor->count * width != (uint64_t)(end - first))))
+    if (!ok || (width && (tensor->count > size || tensor->count * width != (uint64_t)(end - first))))
         return refuse(error, "%s: the shape of `%s` does not match its size", file->path, tensor->name);
     return true;
 }
@@ -134,14 +134,14 @@ bool safetensors_read(const struct safetensors *file, const struct stored_tensor
         return refuse(error, "%s: `%s` has type %s; it must be F32, F64, F16 or BF16", file->path,
                       tensor->name, tensor->dtype);
     unsigned char bytes[CHUNK * sizeof(double)];
-    bool whole = fseeko(file->stream, (off_t)tensor->offset, SEEK_SET) == 0;
-    for (uint64_t done = 0; whole && done < tensor->count; done += CHUNK) {
+    bool ok = fseeko(file->stream, (off_t)tensor->offset, SEEK_SET) == 0;
+    for (uint64_t done = 0; ok && done < tensor->count; done += CHUNK) {
         const size_t count = tensor->count - done < CHUNK ? tensor->count - done : CHUNK;
-        whole = fread(bytes, width, count, file->stream) == count;
-        for (size_t i = 0; whole && i < count; i++)
+        ok = fread(bytes, width, count, file->stream) == count;
+        for (size_t i = 0; ok && i < count; i++)
             values[done + i] = to_float(bytes + i * width, width, tensor->dtype[0] == 'B');
     }
-    return whole || refuse(error, "%s: cannot read `%s`", file->path, tensor->name);
+    return ok || refuse(error, "%s: cannot read `%s`", file->path, tensor->name);
 }
 
 void safetensors_close(struct safetensors *file) {

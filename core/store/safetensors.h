@@ -2,9 +2,9 @@
 #ifndef CORE_STORE_SAFETENSORS_H
 #define CORE_STORE_SAFETENSORS_H
 
-#include "core/base/files.h"
-
 #include <jansson.h>
+
+#include "core/base/arena.h"
 #include <sspfw/data.h>
 
 struct stored_tensor {
@@ -12,8 +12,8 @@ struct stored_tensor {
     uint32_t rank;
     uint64_t shape[SSPFW_MAX_RANK];
     uint64_t count;
-    const char *dtype; /* when read; only F32 is written */
-    uint64_t offset;   /* likewise: from the start of the file */
+    const char *dtype; /* set only by reading; writing always uses F32 */
+    uint64_t offset;   /* from the start of the file; set only by reading */
 };
 
 struct safetensors {

@@ -1,9 +1,9 @@
 /* Writing the rows of the two tables. */
 #include "core/store/tables.h"
 
-#include "core/store/digits.h"
-
 #include <string.h>
+
+#include "core/store/digits.h"
 
 enum {
     LONGEST_ROW = 512
@@ -65,20 +65,20 @@ bool metrics_have_column(const char *name) {
     return *column != NULL;
 }
 
-bool metrics_create(struct output_file *file, const char *path, const struct more_columns *more,
+bool metrics_create(struct output_file *file, const char *path, const struct extra_columns *extra,
                     struct error *error) {
     if (!output_open(file, path, false, error))
         return false;
     for (const char *const *column = metrics_columns; *column; column++)
         fprintf(file->stream, "%s%s", column == metrics_columns ? "" : ",", *column);
-    for (size_t i = 0; i < more->count; i++)
-        fprintf(file->stream, ",%s", more->names[i]);
+    for (size_t i = 0; i < extra->count; i++)
+        fprintf(file->stream, ",%s", extra->names[i]);
     fputc('\n', file->stream);
     return output_flush(file, error);
 }
 
-bool metrics_append(struct output_file *file, const struct metrics_row *row, const struct more_columns *more,
-                    struct error *error) {
+bool metrics_append(struct output_file *file, const struct metrics_row *row,
+                    const struct extra_columns *extra, struct error *error) {
     char text[LONGEST_ROW];
     char *at = comma(put_seconds(text, row->time));
     at = comma(put_integer(at, row->steps));
@@ -88,10 +88,10 @@ bool metrics_append(struct output_file *file, const struct metrics_row *row, con
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         at = put_number(comma(at), numbers[i]);
     fwrite(text, 1, (size_t)(at - text), file->stream);
-    for (size_t i = 0; i < more->count; i++) {
-        const double value = more->values[i];
-        const bool whole = value >= 0 && value < 1e15 && value == (double)(uint64_t)value;
-        at = whole ? put_integer(comma(text), (uint64_t)value) : put_number(comma(text), value);
+    for (size_t i = 0; i < extra->count; i++) {
+        const double value = extra->values[i];
+        const bool ok = value >= 0 && value < 1e15 && value == (double)(uint64_t)value;
+        at = ok ? put_integer(comma(text), (uint64_t)value) : put_number(comma(text), value);
         fwrite(text, 1, (size_t)(at - text), file->stream);
     }
     fputc('\n', file->stream);

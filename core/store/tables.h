@@ -38,15 +38,15 @@ struct metrics_row {
 bool metrics_have_column(const char *name);
 
 /* Columns that follow those of a metrics_row. Their names need no quoting. */
-struct more_columns {
+struct extra_columns {
     const char **names;
     double *values;
     size_t count;
 };
 
-bool metrics_create(struct output_file *file, const char *path, const struct more_columns *more,
+bool metrics_create(struct output_file *file, const char *path, const struct extra_columns *extra,
                     struct error *error);
-bool metrics_append(struct output_file *file, const struct metrics_row *row, const struct more_columns *more,
-                    struct error *error);
+bool metrics_append(struct output_file *file, const struct metrics_row *row,
+                    const struct extra_columns *extra, struct error *error);
 
 #endif

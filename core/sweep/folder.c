@@ -1,6 +1,7 @@
 /* Locks a sweep's folder, and writes and reads sweep.json. */
 #include "core/sweep/folder.h"
 
+#include "core/base/files.h"
 #include "core/report/json.h"
 #include "core/store/folder.h"
 

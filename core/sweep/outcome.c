@@ -1,6 +1,7 @@
 /* Reads a run's statistics, and finds when it reached the target. */
 #include "core/sweep/outcome.h"
 
+#include "core/base/files.h"
 #include "core/report/rows.h"
 #include "core/report/summary.h"
 #include "core/store/folder.h"

@@ -4,7 +4,7 @@
 #include "core/base/files.h"
 #include "core/base/hash.h"
 #include "core/base/spelling.h"
-#include "core/engine/job.h"
+#include "core/engine/setup/setup.h"
 #include "core/sweep/folder.h"
 
 #include <inttypes.h>
@@ -95,13 +95,13 @@ static bool check_target(const struct sweep_plan *plan, const struct job *job, s
         return check_metric(plan->metric, job, target, error);
     if (plan->target_kind != TARGET_ACCURACY)
         return true;
-    if (!job->main->on_data)
+    if (!job->main_server->uses_dataset)
         return refuse_at(
             error, target,
             "accuracy is measured on test rows, and no server is scored on any; aim at a `metric`");
-    if (job->data.form.task != SSPFW_CLASSIFICATION)
+    if (job->dataset.row_format.task != SSPFW_CLASSIFICATION)
         return refuse_at(error, target, "the task is regression, which has no accuracy; aim at a `loss`");
-    return job->data.setup.test_rows > 0 ||
+    return job->dataset.setup.test_rows > 0 ||
            refuse_at(error, target, "accuracy is measured on test rows, and the dataset has none");
 }
 
@@ -113,7 +113,7 @@ bool prepare_job(const struct preparation *preparation, const struct combination
     const bool ok =
         config &&
         job_create(&job, config, preparation->request->name, &preparation->request->shared, error) &&
-        job_rehearse(&job, error) && check_target(preparation->plan, &job, error);
+        job_dry_run(&job, error) && check_target(preparation->plan, &job, error);
     job_destroy(&job);
     arena_free(&scratch);
     return ok || add_combination_label(error, combination);

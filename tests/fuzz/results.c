@@ -1,6 +1,6 @@
 /* Fuzz targets for what a run leaves: its weights with their metadata, and its event log. */
-#include "core/engine/trained.h"
-#include "core/exec/parallel.h"
+#include "core/engine/checkpoint/trained.h"
+#include "core/os/parallel.h"
 #include "core/store/events.h"
 #include "tests/fuzz/targets.h"
 #include "tests/unit/datasets/harness.h"
@@ -33,7 +33,7 @@ static bool read_tensors(size_t size) {
 }
 
 /* No sample can hold the hashes of this build's plugins, so each one that opens would print a warning. */
-static bool open_silently(struct trained *loaded, struct error *error) {
+static bool open_silently(struct trained_model *loaded, struct error *error) {
     const struct environment shared = environment_here();
     FILE *const real_stderr = stderr;
     stderr = fmemopen(NULL, 1, "w+");
@@ -49,9 +49,9 @@ bool fuzz_weights(const uint8_t *bytes, size_t size) {
     if (!read_tensors(size) || memchr(bytes, '/', size))
         return false;
     struct error error = {0};
-    struct trained loaded = {0};
+    struct trained_model loaded = {0};
     const bool opened = check_refusal(open_silently(&loaded, &error), &error);
-    if (opened && !parameters_finite(&loaded.values, &loaded.net.plan))
+    if (opened && !parameters_finite(&loaded.values, &loaded.model.layout))
         abort();
     trained_close(&loaded);
     return opened;

@@ -3,7 +3,6 @@
 
 #include <ftw.h>
 #include <math.h>
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -77,31 +76,6 @@ void sample_copy(const char *name, const char *scratch_name) {
     arena_free(&arena);
 }
 
-struct task_queue {
-    void (*task)(void *context, uint64_t index);
-    void *context;
-    uint64_t count;
-    atomic_uint_fast64_t next;
-};
-
-static void *run_tasks(void *context) {
-    struct task_queue *queue = context;
-    for (uint64_t index; (index = atomic_fetch_add(&queue->next, 1)) < queue->count;)
-        queue->task(queue->context, index);
-    return NULL;
-}
-
-static void run_on_threads(uint32_t threads, uint64_t count, void (*task)(void *context, uint64_t index),
-                           void *context) {
-    struct task_queue queue = {.task = task, .context = context, .count = count};
-    pthread_t others[THREADS];
-    for (uint32_t index = 1; index < threads && index < count; index++)
-        require(pthread_create(&others[index], NULL, run_tasks, &queue) == 0, "cannot start a thread");
-    run_tasks(&queue);
-    for (uint32_t index = 1; index < threads && index < count; index++)
-        pthread_join(others[index], NULL);
-}
-
 PRINTF_LIKE(3, 4) static void record_log(const sspfw_host *host, uint32_t level, const char *format, ...) {
     struct harness *harness = (struct harness *)host;
     char line[1600];
@@ -115,8 +89,7 @@ PRINTF_LIKE(3, 4) static void record_log(const sspfw_host *host, uint32_t level,
 }
 
 static void start(struct harness *harness, const struct plugin *source, uint64_t seed) {
-    const struct environment shared = {
-        .seed = seed, .cores = THREADS, .parallel = harness->check_only ? NULL : run_on_threads};
+    const struct environment shared = {.seed = seed, .cores = harness->check_only ? 1 : THREADS};
     instance_start(&harness->instance, source, harness->options, source->as.dataset.size, &shared);
     harness->instance.host.log = record_log;
 }
@@ -172,13 +145,13 @@ bool harness_open(struct harness *harness, const struct harness *trained, const 
                   const char *schema) {
     harness->options = trained->options;
     harness->data = trained->data;
-    start(harness, trained->instance.source, 0);
+    start(harness, trained->instance.plugin, 0);
     sspfw_input *input = arena_alloc(&harness->arena, 1, sizeof *input);
     *input = (sspfw_input){.path = arena_strdup(&harness->arena, *name == '/' ? name : scratch_path(name)),
                            .data = &harness->data,
                            .schema = schema ? schema : trained->setup.schema,
                            .targets = targets};
-    return started(harness, harness->instance.source->as.dataset.open(harness->instance.self,
+    return started(harness, harness->instance.plugin->as.dataset.open(harness->instance.self,
                                                                       &harness->instance.host, input));
 }
 
@@ -231,7 +204,7 @@ void harness_read(struct harness *harness, uint32_t split, const uint64_t *indic
         prepare_batch(harness, rows);
     harness->batch.training = random != 0;
     harness->batch.random = random;
-    require(harness->instance.source->as.dataset.read(harness->instance.self, split, indices,
+    require(harness->instance.plugin->as.dataset.read(harness->instance.self, split, indices,
                                                       &harness->batch) == SSPFW_OK,
             "read failed");
     for (uint64_t row = 0; row < rows; row++)
@@ -250,7 +223,7 @@ static const char *write_rows(struct harness *harness, uint32_t split, bool pred
         harness->batch.rows = predicting || total - done > BATCH_ROWS ? BATCH_ROWS : total - done;
         if (predicting)
             ok = started(harness,
-                         harness->instance.source->as.dataset.next(harness->instance.self, &harness->batch));
+                         harness->instance.plugin->as.dataset.next(harness->instance.self, &harness->batch));
         else
             harness_read(harness, split, (const uint64_t[BATCH_ROWS]){done, done + 1, done + 2},
                          harness->batch.rows, harness->check_only ? done : 0);
@@ -281,8 +254,8 @@ const char *harness_classes(struct harness *harness) {
 }
 
 void harness_stop(struct harness *harness) {
-    if (harness->instance.self && harness->instance.source->as.dataset.destroy)
-        harness->instance.source->as.dataset.destroy(harness->instance.self);
+    if (harness->instance.self && harness->instance.plugin->as.dataset.destroy)
+        harness->instance.plugin->as.dataset.destroy(harness->instance.self);
     instance_stop(&harness->instance);
     arena_free(&harness->arena);
     *harness = (struct harness){.check_only = harness->check_only};

@@ -1,8 +1,9 @@
 /* Histograms, samplers, queues and vectors. */
-#include "core/engine/sampler.h"
-#include "core/engine/staleness.h"
-#include "core/engine/vector.h"
-#include "core/exec/agenda.h"
+#include "core/data/sampler.h"
+#include "core/engine/server/staleness.h"
+#include "core/exec/event_queue.h"
+#include "core/model/accumulator.h"
+#include "core/model/vector.h"
 #include "tests/unit/unit.h"
 
 #include <float.h>
@@ -17,30 +18,30 @@ static void a_histogram_of_many_distant_values(void) {
         histogram_add(&halves[1], i * 4096, 2);
     }
     histogram_merge(&halves[0], &halves[1]);
-    const struct staleness_figures figures = histogram_figures(&halves[0], 899 * 4096);
+    const struct staleness_summary figures = histogram_summary(&halves[0], 899 * 4096);
     CU_ASSERT(figures.mean == 499.5 * 4096 && figures.median == 499.5 * 4096 &&
               figures.highest == 999 * 4096);
     CU_ASSERT_DOUBLE_EQUAL(figures.deviation, 4096 * sqrt(999999.0 / 12), 1e-6);
     CU_ASSERT_EQUAL(figures.percent_over, 10);
     struct arena arena = {0};
-    const struct bar *bars = histogram_bars(&halves[0], &arena);
+    const struct histogram_bin *bins = histogram_bins(&halves[0], &arena);
     CU_ASSERT_EQUAL(halves[0].used, 1000);
     for (uint64_t i = 0; i < halves[0].used; i++)
-        CU_ASSERT(bars[i].staleness == i * 4096 && bars[i].pushes == 3);
+        CU_ASSERT(bins[i].staleness == i * 4096 && bins[i].pushes == 3);
     arena_free(&arena);
     histogram_free(&halves[0]);
     histogram_free(&halves[1]);
 }
 
 static void a_histogram_at_its_limits(void) {
-    struct histogram counts = {0};
-    CU_ASSERT(isnan(histogram_figures(&counts, 1).mean));
-    histogram_add(&counts, 0, 5000000000);
-    histogram_add(&counts, UINT64_MAX, 1);
-    const struct staleness_figures figures = histogram_figures(&counts, -1);
+    struct histogram histogram = {0};
+    CU_ASSERT(isnan(histogram_summary(&histogram, 1).mean));
+    histogram_add(&histogram, 0, 5000000000);
+    histogram_add(&histogram, UINT64_MAX, 1);
+    const struct staleness_summary figures = histogram_summary(&histogram, -1);
     CU_ASSERT(figures.median == 0 && figures.highest == 268435455 && isnan(figures.percent_over));
     CU_ASSERT_DOUBLE_EQUAL(figures.mean, 268435455 / 5000000001.0, 1e-15);
-    histogram_free(&counts);
+    histogram_free(&histogram);
 }
 
 enum {
@@ -49,34 +50,35 @@ enum {
 };
 
 /* Writes the rows of one pass, and returns whether each of the share's came once. */
-static bool take_pass(struct sampler *order, uint64_t pass, uint64_t *rows) {
+static bool take_pass(struct sampler *sampler, uint64_t pass, uint64_t *rows) {
     uint64_t count = 0, fresh = 0;
     bool seen[2 * MOST_ROWS] = {0};
-    for (uint64_t batch = 0; batch < order->batches; batch++)
-        count += sampler_rows(order, pass * order->batches + batch, rows + count);
+    for (uint64_t batch = 0; batch < sampler->batches; batch++)
+        count += sampler_rows(sampler, pass * sampler->batches + batch, rows + count);
     for (uint64_t i = 0; i < count; i++) {
-        if (rows[i] % 2 == 0 || rows[i] >= 2 * order->rows.count)
+        if (rows[i] % 2 == 0 || rows[i] >= 2 * sampler->rows.count)
             return false;
         fresh += !seen[rows[i]];
         seen[rows[i]] = true;
     }
-    return fresh == count && count == order->rows.count;
+    return fresh == count && count == sampler->rows.count;
 }
 
 /* A huge total makes the sampler compute its orders rather than store them. */
 static void both_shuffles_are_permutations_that_depend_only_on_the_pass(void) {
     static const uint64_t counts[] = {1, 2, 15, 16, 17, 63, 64, 65, 1000, 1024, MOST_ROWS};
-    const struct settings set = {.seed = 1, .batch_size = BATCH, .shuffle = true};
+    const struct settings settings = {.seed = 1, .batch_size = BATCH, .shuffle = true};
     for (size_t i = 0; i < 2 * (sizeof counts / sizeof *counts); i++) {
-        struct share odd_rows = {.first = 1, .stride = 2, .count = counts[i / 2]};
+        struct row_set odd_rows = {.first = 1, .stride = 2, .count = counts[i / 2]};
         const size_t bytes = odd_rows.count * sizeof(uint64_t);
         struct arena arena = {0};
-        struct sampler order;
+        struct sampler sampler;
         uint64_t first[MOST_ROWS], second[MOST_ROWS], again[MOST_ROWS];
-        sampler_start(&order, &arena, &set,
+        sampler_start(&sampler, &arena, &settings,
                       &(struct partition){.shares = &odd_rows, .total = i % 2 ? UINT64_MAX : 1}, 0);
-        CU_ASSERT_EQUAL(order.order == NULL, i % 2);
-        CU_ASSERT(take_pass(&order, 0, first) && take_pass(&order, 1, second) && take_pass(&order, 0, again));
+        CU_ASSERT_EQUAL(sampler.order == NULL, i % 2);
+        CU_ASSERT(take_pass(&sampler, 0, first) && take_pass(&sampler, 1, second) &&
+                  take_pass(&sampler, 0, again));
         CU_ASSERT(memcmp(first, again, bytes) == 0);
         CU_ASSERT(odd_rows.count <= 2 || memcmp(first, second, bytes) != 0);
         arena_free(&arena);
@@ -84,16 +86,16 @@ static void both_shuffles_are_permutations_that_depend_only_on_the_pass(void) {
 }
 
 static void both_shuffles_put_any_row_first_as_often(void) {
-    struct share rows = {.stride = 1, .count = BATCH};
-    const struct settings set = {.seed = 1, .batch_size = BATCH, .shuffle = true};
+    struct row_set rows = {.stride = 1, .count = BATCH};
+    const struct settings settings = {.seed = 1, .batch_size = BATCH, .shuffle = true};
     for (int computed = 0; computed < 2; computed++) {
         struct arena arena = {0};
-        struct sampler order;
+        struct sampler sampler;
         uint64_t indices[BATCH], firsts[BATCH] = {0};
-        sampler_start(&order, &arena, &set,
+        sampler_start(&sampler, &arena, &settings,
                       &(struct partition){.shares = &rows, .total = computed ? UINT64_MAX : 1}, 0);
         for (uint64_t pass = 0; pass < 2000 * BATCH; pass++) {
-            sampler_rows(&order, pass, indices);
+            sampler_rows(&sampler, pass, indices);
             firsts[indices[0]]++;
         }
         for (size_t row = 0; row < BATCH; row++)
@@ -109,18 +111,18 @@ enum {
 /* Each turn, the earliest worker goes back in with a later time. Whole times make many ties. */
 static void timers_give_the_earliest_and_ties_in_order_of_coming(void) {
     struct arena arena = {0};
-    struct timers queue = timers_create(&arena, WORKERS);
-    CU_ASSERT(isinf(timers_next_time(&queue)));
+    struct event_queue queue = event_queue_create(&arena, WORKERS);
+    CU_ASSERT(isinf(event_queue_next_time(&queue)));
     uint64_t stream = 1, times[WORKERS] = {0}, came[WORKERS] = {0}, wrong = 0;
     for (uint32_t turn = 0; turn < 5000; turn++) {
         uint32_t next = turn < WORKERS ? WORKERS - 1 - turn : 0;
         for (uint32_t i = 0; turn >= WORKERS && i < WORKERS; i++)
             next = times[i] < times[next] || (times[i] == times[next] && came[i] < came[next]) ? i : next;
         if (turn >= WORKERS)
-            wrong += timers_next_time(&queue) != (double)times[next] || timers_take(&queue) != next;
+            wrong += event_queue_next_time(&queue) != (double)times[next] || event_queue_pop(&queue) != next;
         times[next] += sspfw_random_below(&stream, 5);
         came[next] = turn;
-        timers_add(&queue, (double)times[next], next);
+        event_queue_push(&queue, (double)times[next], next);
         if (wrong)
             break;
     }
@@ -130,14 +132,14 @@ static void timers_give_the_earliest_and_ties_in_order_of_coming(void) {
 
 static void a_line_keeps_its_order_around_its_end(void) {
     struct arena arena = {0};
-    struct line queue = line_create(&arena, WORKERS);
+    struct fifo queue = fifo_create(&arena, WORKERS);
     uint32_t added = 0, taken = 0;
     for (uint32_t fill = 1; fill <= WORKERS; fill++) {
         for (; added - taken < fill; added++)
-            line_add(&queue, added, added % WORKERS);
+            fifo_push(&queue, added, added % WORKERS);
         for (; taken < added; taken++)
-            CU_ASSERT(line_next_time(&queue) == taken && line_take(&queue) == taken % WORKERS);
-        CU_ASSERT(isinf(line_next_time(&queue)));
+            CU_ASSERT(fifo_next_time(&queue) == taken && fifo_pop(&queue) == taken % WORKERS);
+        CU_ASSERT(isinf(fifo_next_time(&queue)));
     }
     arena_free(&arena);
 }
@@ -159,14 +161,14 @@ static void dense_and_sparse_sums_agree(void) {
          {2, (const float[]){3, 4}, (const uint64_t[]){0, 4}}}};
     for (int sparse = 0; sparse < 2; sparse++) {
         struct arena arena = {0};
-        sspfw_vector *sum = sum_create(&arena, 5, sparse);
-        sum_add(sum, &parts[sparse][0], 2);
-        sum_add(sum, &parts[sparse][1], -1);
-        sum_scale(sum, 0.5F);
+        sspfw_vector *sum = accumulator_create(&arena, 5, sparse);
+        accumulator_add(sum, &parts[sparse][0], 2);
+        accumulator_add(sum, &parts[sparse][1], -1);
+        accumulator_scale(sum, 0.5F);
         CU_ASSERT(sum_is(sum, (const float[]){-1.5F, 2, 0, 0, -1}) && sum->count == (sparse ? 3 : 5));
-        sum_clear(sum);
+        accumulator_clear(sum);
         CU_ASSERT(sum_is(sum, (const float[5]){0}));
-        sum_add(sum, &parts[sparse][1], 1);
+        accumulator_add(sum, &parts[sparse][1], 1);
         CU_ASSERT(sum_is(sum, parts[0][1].values) && sum->count == (sparse ? 2 : 5));
         arena_free(&arena);
     }

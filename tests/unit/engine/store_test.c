@@ -90,8 +90,8 @@ static void events_come_back_in_order(void) {
     json_t *header = json_pack("{s:s}", "data", "abc");
     CU_ASSERT_FATAL(events_create(&writer, scratch_path("log"), header, &error));
     for (uint64_t i = 0; i < EVENTS; i++) {
-        const struct event happened = numbered_event(i);
-        events_add(&writer, &happened, &error);
+        const struct event event = numbered_event(i);
+        events_add(&writer, &event, &error);
     }
     CU_ASSERT(events_finish(&writer, &error));
     struct event_reader reader;

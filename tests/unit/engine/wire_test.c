@@ -1,33 +1,33 @@
 /* Requests come back from their bytes, and bytes that are no whole request are refused. */
-#include "core/engine/wire.h"
+#include "core/engine/job/wire.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>
 
-static const struct layout plan = {.weights = 5, .buffers = 2};
+static const struct layout layout = {.weights = 5, .buffers = 2};
 static const struct slice last_three = {.first = 2, .count = 3};
 
 /* Ten workers, one server on two shards, a queue of 3-byte records, and one metric. */
 static struct job *job_with(struct arena *arena, bool is_sparse, enum compression_type compression) {
-    struct job *work = arena_alloc(arena, 1, sizeof *work);
-    *work = (struct job){.set = {.workers = 10, .shards = 2, .compression = compression},
-                         .servers = arena_alloc(arena, 1, sizeof(struct server_spec)),
-                         .roles = arena_alloc(arena, 1, sizeof(struct role_spec)),
-                         .queues = arena_alloc(arena, 1, sizeof(struct queue_spec)),
-                         .server_count = 1,
-                         .role_count = 1,
-                         .queue_count = 1,
-                         .metric_count = 1};
-    *work->servers = (struct server_spec){.work = work, .plan = &plan, .sparse = is_sparse, .rank = NONE};
-    *work->roles = (struct role_spec){.count = 10, .first_seat = arena_alloc(arena, 1, sizeof(uint32_t))};
-    *work->queues = (struct queue_spec){.capacity = 4, .record_size = 3};
-    return work;
+    struct job *job = arena_alloc(arena, 1, sizeof *job);
+    *job = (struct job){.settings = {.workers = 10, .shards = 2, .compression = compression},
+                        .servers = arena_alloc(arena, 1, sizeof(struct server_spec)),
+                        .roles = arena_alloc(arena, 1, sizeof(struct role_spec)),
+                        .queues = arena_alloc(arena, 1, sizeof(struct queue_spec)),
+                        .server_count = 1,
+                        .role_count = 1,
+                        .queue_count = 1,
+                        .metric_count = 1};
+    *job->servers = (struct server_spec){.job = job, .layout = &layout, .sparse = is_sparse, .rank = NONE};
+    *job->roles = (struct role_spec){.count = 10, .first_pusher = arena_alloc(arena, 1, sizeof(uint32_t))};
+    *job->queues = (struct queue_spec){.capacity = 4, .record_size = 3};
+    return job;
 }
 
 static const float values[] = {1, 2, 0, 4, 0}, buffers[] = {6, 7};
 static const uint64_t touched[] = {4, 0, 2}, wanted[] = {3, 1};
 
-#define HEAD(sent) .head = {.kind = REQUEST_PUSH, .worker = 9, .valid = (sent) > 0, .values = (sent)}
+#define HEAD(sent) .header = {.kind = REQUEST_PUSH, .worker = 9, .valid = (sent) > 0, .values = (sent)}
 
 static const struct request dense_push = {HEAD(5), .vector = {5, values, NULL}, .buffers = buffers};
 static const struct request sparse_push = {HEAD(3), .vector = {3, values, touched}, .buffers = buffers,
@@ -39,20 +39,20 @@ static bool same(const void *found, const void *sent, uint64_t count, size_t siz
 
 static void check_request(const struct request *sent, bool is_sparse, enum compression_type compression) {
     struct arena arena = {0};
-    const struct job *work = job_with(&arena, is_sparse, compression);
-    struct inbox box = {0};
-    const struct request *found = &box.asked;
-    CU_ASSERT_FATAL(request_carry(&box, &arena, sent, work, ALONE));
-    const uint64_t size = request_bytes(sent, work);
+    const struct job *job = job_with(&arena, is_sparse, compression);
+    struct received_request received = {0};
+    const struct request *found = &received.request;
+    CU_ASSERT_FATAL(request_round_trip(&received, &arena, sent, job, SINGLE_PROCESS));
+    const uint64_t size = request_bytes(sent, job);
     for (uint64_t other = 0; other < 2 * size; other++)
-        CU_ASSERT_EQUAL(request_unpack(&box, &arena, other, work, ALONE), other == size);
-    CU_ASSERT(found->head.worker == 9 && found->head.valid == sent->head.valid);
+        CU_ASSERT_EQUAL(request_unpack(&received, &arena, other, job, SINGLE_PROCESS), other == size);
+    CU_ASSERT(found->header.worker == 9 && found->header.valid == sent->header.valid);
     CU_ASSERT(found->vector.count == sent->vector.count && found->wanted_count == sent->wanted_count);
     CU_ASSERT(same(found->vector.values, sent->vector.values, sent->vector.count, sizeof(float)));
     CU_ASSERT(same(found->vector.indices, sent->vector.indices, sent->vector.count, sizeof(uint64_t)));
     CU_ASSERT(same(found->wanted, sent->wanted, sent->wanted_count, sizeof(uint64_t)));
-    CU_ASSERT(same(found->buffers, sent->buffers, plan.buffers, sizeof(float)));
-    CU_ASSERT(same(found->cargo, sent->cargo, sent->head.values, 3));
+    CU_ASSERT(same(found->buffers, sent->buffers, layout.buffers, sizeof(float)));
+    CU_ASSERT(same(found->payload, sent->payload, sent->header.values, 3));
     arena_free(&arena);
 }
 
@@ -64,47 +64,50 @@ static void requests_come_back_only_at_their_own_length(void) {
     check_request(&dense_push, false, COMPRESSION_BF16);
     check_request(&(struct request){HEAD(3), .vector = dense_push.vector, .buffers = buffers}, false,
                   COMPRESSION_TOPK);
-    check_request(&(struct request){{.kind = REQUEST_PUT, .worker = 9, .values = 2}, .cargo = "abcdef"},
+    check_request(&(struct request){{.kind = REQUEST_PUT, .worker = 9, .values = 2}, .payload = "abcdef"},
                   false, COMPRESSION_NONE);
 }
 
 static void requests_of_another_job_are_refused(void) {
     struct arena arena = {0};
-    struct inbox box = {0};
+    struct received_request received = {0};
     struct job *dense = job_with(&arena, false, COMPRESSION_NONE),
                *sparse = job_with(&arena, true, COMPRESSION_NONE);
-    CU_ASSERT(request_carry(&box, &arena, &dense_push, dense, ALONE));
-    dense->servers->plan = &(struct layout){.weights = 6, .buffers = 2};
-    CU_ASSERT_FALSE(request_unpack(&box, &arena, request_bytes(&dense_push, dense), dense, ALONE));
-    CU_ASSERT(request_carry(&box, &arena, &sparse_push, sparse, ALONE));
-    sparse->servers->plan = &(struct layout){.weights = 4, .buffers = 2};
-    CU_ASSERT_FALSE(request_unpack(&box, &arena, request_bytes(&sparse_push, sparse), sparse, ALONE));
-    dense->servers->plan = &plan;
-    const struct request take = {{.kind = REQUEST_TAKE, .wanted = 4}, .cargo = NULL};
-    CU_ASSERT(request_carry(&box, &arena, &take, dense, 0) && !request_carry(&box, &arena, &take, dense, 1));
+    CU_ASSERT(request_round_trip(&received, &arena, &dense_push, dense, SINGLE_PROCESS));
+    dense->servers->layout = &(struct layout){.weights = 6, .buffers = 2};
+    CU_ASSERT_FALSE(
+        request_unpack(&received, &arena, request_bytes(&dense_push, dense), dense, SINGLE_PROCESS));
+    CU_ASSERT(request_round_trip(&received, &arena, &sparse_push, sparse, SINGLE_PROCESS));
+    sparse->servers->layout = &(struct layout){.weights = 4, .buffers = 2};
+    CU_ASSERT_FALSE(
+        request_unpack(&received, &arena, request_bytes(&sparse_push, sparse), sparse, SINGLE_PROCESS));
+    dense->servers->layout = &layout;
+    const struct request take = {{.kind = REQUEST_TAKE, .wanted = 4}, .payload = NULL};
+    CU_ASSERT(request_round_trip(&received, &arena, &take, dense, 0) &&
+              !request_round_trip(&received, &arena, &take, dense, 1));
     dense->queues->capacity = 3;
-    CU_ASSERT_FALSE(request_carry(&box, &arena, &take, dense, 0));
+    CU_ASSERT_FALSE(request_round_trip(&received, &arena, &take, dense, 0));
     const struct request report = {{.kind = REQUEST_REPORT, .values = 1},
-                                   .cargo = &(struct reading){.metric = 1}};
-    CU_ASSERT_FALSE(request_carry(&box, &arena, &report, dense, ALONE));
-    dense->set.workers = 9;
-    CU_ASSERT_FALSE(request_carry(&box, &arena, &dense_push, dense, ALONE));
+                                   .payload = &(struct metric_report){.metric = 1}};
+    CU_ASSERT_FALSE(request_round_trip(&received, &arena, &report, dense, SINGLE_PROCESS));
+    dense->settings.workers = 9;
+    CU_ASSERT_FALSE(request_round_trip(&received, &arena, &dense_push, dense, SINGLE_PROCESS));
     arena_free(&arena);
 }
 
 static void a_shard_gets_and_answers_its_own_part(void) {
     struct arena arena = {0};
-    struct inbox box = {0};
+    struct received_request received = {0};
     const struct job *dense = job_with(&arena, false, COMPRESSION_NONE),
                      *sparse = job_with(&arena, true, COMPRESSION_NONE);
-    const sspfw_vector *found = &box.asked.vector;
-    CU_ASSERT_FATAL(request_carry(&box, &arena, &dense_push, dense, 1));
+    const sspfw_vector *found = &received.request.vector;
+    CU_ASSERT_FATAL(request_round_trip(&received, &arena, &dense_push, dense, 1));
     CU_ASSERT(found->count == 3 && same(found->values, values + 2, 3, sizeof(float)));
-    CU_ASSERT_FATAL(request_carry(&box, &arena, &sparse_push, sparse, 1));
+    CU_ASSERT_FATAL(request_round_trip(&received, &arena, &sparse_push, sparse, 1));
     CU_ASSERT(found->count == 2 && same(found->indices, (uint64_t[]){2, 0}, 2, sizeof(uint64_t)));
     CU_ASSERT(same(found->values, (float[]){1, 0}, 2, sizeof(float)));
-    CU_ASSERT(box.asked.wanted_count == 1 && box.asked.wanted[0] == 1);
-    CU_ASSERT_EQUAL(wanted_from(&sparse_push, sparse->servers, last_three), 1);
+    CU_ASSERT(received.request.wanted_count == 1 && received.request.wanted[0] == 1);
+    CU_ASSERT_EQUAL(wanted_in_slice(&sparse_push, sparse->servers, last_three), 1);
     float merged[] = {-1, -1};
     answer_merge(&(struct answer){.values.weights = merged}, &sparse_push, last_three, (float[]){8});
     CU_ASSERT(merged[0] == 8 && merged[1] == -1);

@@ -136,7 +136,7 @@ void harness_stop(struct model_harness *harness) {
 }
 
 void harness_forward(struct model_harness *harness) {
-    CU_ASSERT_EQUAL(harness->model.source->as.model.forward(harness->model.self, &harness->pass), SSPFW_OK);
+    CU_ASSERT_EQUAL(harness->model.plugin->as.model.forward(harness->model.self, &harness->pass), SSPFW_OK);
 }
 
 void harness_train(struct model_harness *harness) {
@@ -146,7 +146,7 @@ void harness_train(struct model_harness *harness) {
             harness->pass.gradient[tensor->offset + i] =
                 tensor->declared.flags & SSPFW_TENSOR_SPARSE ? 0 : NAN;
     harness_forward(harness);
-    CU_ASSERT_EQUAL(harness->model.source->as.model.backward(harness->model.self, &harness->pass), SSPFW_OK);
+    CU_ASSERT_EQUAL(harness->model.plugin->as.model.backward(harness->model.self, &harness->pass), SSPFW_OK);
 }
 
 const struct harness_tensor *harness_find(const struct model_harness *harness, const char *name) {

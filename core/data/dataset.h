@@ -1,0 +1,61 @@
+/* A dataset plugin in use, and memory for its batches. */
+#ifndef CORE_DATA_DATASET_H
+#define CORE_DATA_DATASET_H
+
+#include "core/loader/instance.h"
+
+/* Zero-initialize it. Must not move once started. */
+struct dataset {
+    struct instance instance;
+    sspfw_data row_format;
+    sspfw_dataset_setup setup;
+    sspfw_input input;
+};
+
+/* Loads the training and test rows. `section` is the config's checked `dataset`. */
+bool dataset_create(struct dataset *dataset, struct loader *loader, const sspfw_value *section,
+                    const struct environment *environment, struct error *error);
+
+/* Opens a file of new rows, for `predict` and `eval`. What `input` points to must outlive the dataset. */
+bool dataset_open(struct dataset *dataset, struct loader *loader, const sspfw_value *section,
+                  const sspfw_input *input, const struct environment *environment, struct error *error);
+
+static inline bool dataset_read(const struct dataset *dataset, uint32_t split, const uint64_t *indices,
+                                sspfw_batch *batch, struct error *error) {
+    const int32_t result =
+        dataset->instance.plugin->as.dataset.read(dataset->instance.self, split, indices, batch);
+    return instance_succeeded(&dataset->instance, result, error);
+}
+
+/* After dataset_open: up to batch->rows more rows, and 0 at the end. */
+bool dataset_next(struct dataset *dataset, sspfw_batch *batch, struct error *error);
+
+/* A hash of every row as a model would see it. */
+bool dataset_fingerprint(const struct dataset *dataset, const struct environment *environment, uint64_t *hash,
+                         struct error *error);
+
+void dataset_destroy(struct dataset *dataset);
+
+/* What is wrong with a description of rows, or NULL. */
+const char *row_format_problem(const sspfw_data *row_format);
+
+/* Floats of target in one row. */
+static inline uint64_t target_width(const sspfw_data *row_format) {
+    return row_format->task == SSPFW_CLASSIFICATION ? 1 : row_format->outputs;
+}
+
+static inline double target_scale(const sspfw_data *row_format) {
+    return row_format->task == SSPFW_REGRESSION && row_format->target_scale != 0 ? row_format->target_scale
+                                                                                 : 1;
+}
+
+/* Allocates a batch of `rows` rows. */
+bool batch_allocate(sspfw_batch *batch, struct arena *arena, const sspfw_data *row_format, uint64_t rows,
+                    struct error *error);
+
+/* Whether a target is the number of a class. */
+static inline bool is_class(const sspfw_data *row_format, float target) {
+    return target >= 0 && target < (float)row_format->outputs;
+}
+
+#endif

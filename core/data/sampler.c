@@ -1,0 +1,71 @@
+/* Batches and shuffling. */
+#include "core/data/sampler.h"
+
+#include <sspfw/random.h>
+
+/* With more rows than this over all workers, as when thousands each have all, orders are not stored. */
+static const uint64_t max_stored_rows = (uint64_t)1 << 24;
+
+uint64_t batches_per_pass(const struct settings *settings, const struct row_set *rows) {
+    return (rows->count + (settings->drop_last ? 0 : settings->batch_size - 1)) / settings->batch_size;
+}
+
+void sampler_start(struct sampler *sampler, struct arena *arena, const struct settings *settings,
+                   const struct partition *partition, uint32_t worker) {
+    const struct row_set *rows = &partition->shares[worker];
+    *sampler =
+        (struct sampler){.rows = *rows,
+                         .batch_size = settings->batch_size,
+                         .batches = batches_per_pass(settings, rows),
+                         .key = sspfw_random_key(sspfw_random_key(settings->seed, STREAM_SHUFFLE), worker),
+                         .shuffle = settings->shuffle,
+                         .pass = UINT64_MAX};
+    if (settings->shuffle && partition->total <= max_stored_rows)
+        sampler->order = arena_alloc(arena, rows->count, sizeof *sampler->order);
+}
+
+/* Fisher and Yates's shuffle, built from the front, so that it does not depend on the pass before. */
+static void shuffle(uint32_t *order, uint64_t count, uint64_t stream) {
+    for (uint64_t i = 0; i < count; i++) {
+        const uint64_t other = sspfw_random_below(&stream, i + 1);
+        order[i] = order[other];
+        order[other] = (uint32_t)i;
+    }
+}
+
+/* A permutation with no table: a Feistel network on a power of two, repeated until it lands in range. */
+static uint64_t permute(uint64_t index, uint64_t count, uint64_t key) {
+    const int half = (65 - __builtin_clzll(count | 15)) / 2;
+    const uint64_t mask = ((uint64_t)1 << half) - 1;
+    do {
+        uint64_t left = index >> half, right = index & mask;
+        for (uint64_t round = 0; round < 6; round++) {
+            uint64_t stream = key + (round << 32) + right;
+            const uint64_t mixed = left ^ (sspfw_random_bits(&stream) & mask);
+            left = right;
+            right = mixed;
+        }
+        index = left << half | right;
+    } while (index >= count);
+    return index;
+}
+
+uint64_t sampler_rows(struct sampler *sampler, uint64_t step, uint64_t *indices) {
+    const struct row_set rows = sampler->rows;
+    const uint64_t pass = step / sampler->batches;
+    const uint64_t first = step % sampler->batches * sampler->batch_size;
+    const uint64_t count =
+        rows.count - first < sampler->batch_size ? rows.count - first : sampler->batch_size;
+    if (sampler->order) {
+        if (sampler->pass != pass)
+            shuffle(sampler->order, rows.count, sspfw_random_key(sampler->key, pass));
+        sampler->pass = pass;
+        for (uint64_t i = 0; i < count; i++)
+            indices[i] = row_set_at(&rows, sampler->order[first + i]);
+        return count;
+    }
+    const uint64_t key = sspfw_random_key(sampler->key, pass);
+    for (uint64_t i = 0; i < count; i++)
+        indices[i] = row_set_at(&rows, sampler->shuffle ? permute(first + i, rows.count, key) : first + i);
+    return count;
+}

@@ -1,0 +1,65 @@
+/* Hashing a job's inputs. */
+#include "core/engine/checkpoint/fingerprints.h"
+
+#include <string.h>
+
+#include "core/base/files.h"
+#include "core/base/hash.h"
+#include "core/store/json.h"
+
+const char *const budget_keys[] = {"train.epochs", "train.steps_per_worker", "train.steps", "train.seconds",
+                                   NULL};
+
+json_t *job_worker_counts(const struct job *job) {
+    if (!setting(&job->settings, "roles"))
+        return json_pack("[o]", json_sprintf("workers=%u", job->settings.workers));
+    json_t *counts = json_array();
+    for (const struct role_spec *role = job->roles; role < job->roles + job->role_count; role++)
+        json_array_append_new(counts, json_sprintf("roles.%s.count=%u", role->name, role->count));
+    return counts;
+}
+
+static uint64_t with_name(uint64_t hash, const char *name, uint64_t number) {
+    return hash_bytes(&number, sizeof number, hash_bytes(name, strlen(name), hash));
+}
+
+uint64_t job_structure_hash(const struct job *job) {
+    uint64_t hash = 0;
+    for (uint32_t i = 0; i < job->server_count; i++)
+        hash = with_name(hash, job->servers[i].name, 0);
+    for (uint32_t i = 0; i < job->role_count; i++)
+        hash = with_name(hash, job->roles[i].name, job->roles[i].handles_hash);
+    for (uint32_t i = 0; i < job->queue_count; i++)
+        hash = with_name(hash, job->queues[i].name, 0);
+    return hash;
+}
+
+static json_t *describe_extent(const struct job *job) {
+    struct arena scratch = {0};
+    json_t *assignments = job_worker_counts(job);
+    for (const char *const *key = budget_keys; *key; key++)
+        json_array_append_new(
+            assignments,
+            json_sprintf("%s=%s", *key, config_inline(&scratch, config_find(job->settings.config, *key))));
+    arena_free(&scratch);
+    return assignments;
+}
+
+json_t *job_fingerprints(const struct job *job, struct error *error) {
+    uint64_t data = 0, first = 0;
+    for (const struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++)
+        first = with_name(first, spec->name, parameters_hash(&spec->initial, spec->layout));
+    if (job->has_dataset && !dataset_fingerprint(&job->dataset, &job->environment, &data, error))
+        return NULL;
+    struct arena scratch = {0};
+    json_t *plugins = json_object();
+    for (const struct plugin *plugin = job->loader.plugins; plugin; plugin = plugin->next)
+        json_object_set_new(plugins, path_stem(&scratch, plugin->path), json_hash(plugin->hash));
+    const char *config = config_inline(&scratch, job->settings.config);
+    json_t *fingerprints =
+        json_pack("{s:s, s:o, s:o, s:o, s:o, s:o}", "release", PACKAGE_VERSION, "config",
+                  json_hash(hash_bytes(config, strlen(config), 0)), "data", json_hash(data), "first_weights",
+                  json_hash(first), "plugins", plugins, "extent", describe_extent(job));
+    arena_free(&scratch);
+    return fingerprints;
+}

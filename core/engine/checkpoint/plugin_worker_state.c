@@ -1,0 +1,98 @@
+/* A plugin worker in a checkpoint, at any point between two of its steps. */
+#include "core/engine/checkpoint/state.h"
+
+_Static_assert(sizeof(struct pending_request) == 32, "it is stored as it is");
+
+struct plugin_archive {
+    sspfw_archive abi; /* first, so that `transfer` can cast it */
+    struct archive *part;
+};
+
+static void transfer(sspfw_archive *abi, void *bytes, uint64_t size) {
+    archive_bytes(((struct plugin_archive *)abi)->part, bytes, size);
+}
+
+static void archive_replica(struct replica *replica, struct archive *part) {
+    ARCHIVE(part, replica->abi.version);
+    ARCHIVE(part, replica->abi.rate);
+    ARCHIVE(part, replica->abi.renewed);
+    ARCHIVE(part, replica->abi.verdict);
+    ARCHIVE(part, replica->rows);
+    client_archive_persistent(&replica->client, part);
+    client_archive_push(&replica->client, part);
+    if (replica->client.push_header.steps == 0) /* with no push under way the client has not saved the
+                                                   gradient, but the plugin may still read it */
+        floats_archive(replica->abi.gradient, replica->abi.count, part);
+}
+
+/* Records that have arrived but are not yet received are counted only in the answer. That answer may be from
+ * another queue, in which case a few records too many are saved. */
+static void archive_queue_handle(struct plugin_worker *owner, struct queue_handle *handle,
+                                 struct archive *part) {
+    uint64_t count =
+        handle->abi.count > owner->answer.header.outcome ? handle->abi.count : owner->answer.header.outcome;
+    count = count < handle->record_capacity ? count : handle->record_capacity;
+    count = count < handle->abi.capacity ? count : handle->abi.capacity;
+    archive_count(part, &count, handle->abi.capacity);
+    archive_count(part, &handle->abi.count, count);
+    queue_handle_reserve(handle, count);
+    archive_bytes(part, handle->records, count * handle->record_size);
+}
+
+static bool is_possible(const struct plugin_worker *owner, const struct pending_request *pending) {
+    const struct job *job = owner->job;
+    const struct request request = {
+        .header = {.kind = (uint8_t)pending->kind, .target = pending->target, .values = pending->values}};
+    const bool for_queue = is_for_queue(&request.header);
+    if (pending->kind >= REQUEST_KINDS ||
+        pending->target >= (for_queue ? job->queue_count : job->server_count))
+        return false;
+    if (is_for_server(&request.header))
+        return owner->replicas[pending->target] != NULL;
+    return (!for_queue || owner->queues[pending->target]) &&
+           pending->payload_offset <= owner->payload_bytes &&
+           request_bytes(&request, job) - sizeof(struct request_frame) <=
+               owner->payload_bytes - pending->payload_offset;
+}
+
+static void archive_pending(struct plugin_worker *owner, struct archive *part) {
+    struct arena *arena = &owner->instance.arena;
+    const bool loading = part->owner->loading;
+    ARCHIVE(part, owner->unreported_steps);
+    archive_count(part, &owner->pending_count,
+                  loading ? part->size / sizeof(struct pending_request) : NO_LIMIT);
+    archive_count(part, &owner->pending_sent, owner->pending_count);
+    archive_count(part, &owner->payload_bytes, loading ? part->size : NO_LIMIT);
+    owner->pending = arena_grow(arena, owner->pending, &owner->pending_capacity, owner->pending_count,
+                                sizeof(struct pending_request));
+    owner->payloads = arena_grow(arena, owner->payloads, &owner->payload_capacity, owner->payload_bytes, 1);
+    archive_bytes(part, owner->pending, owner->pending_count * sizeof(struct pending_request));
+    archive_bytes(part, owner->payloads, owner->payload_bytes);
+    for (uint64_t i = 0; i < owner->pending_count; i++)
+        part->owner->damaged = part->owner->damaged || !is_possible(owner, &owner->pending[i]);
+}
+
+void plugin_worker_archive(struct plugin_worker *owner, struct archive *part) {
+    const sspfw_worker *callbacks = &owner->instance.plugin->as.worker;
+    ARCHIVE(part, owner->answer.header);
+    archive_pending(owner, part);
+    for (uint32_t i = 0; i < owner->job->server_count; i++)
+        if (owner->replicas[i])
+            archive_replica(owner->replicas[i], part);
+    for (uint32_t i = 0; i < owner->job->queue_count; i++)
+        if (owner->queues[i])
+            archive_queue_handle(owner, owner->queues[i], part);
+    for (struct metric_handle *each = owner->metrics; each; each = each->next) {
+        ARCHIVE(part, each->unsent.count);
+        ARCHIVE(part, each->unsent.sum);
+        ARCHIVE(part, each->unsent.last);
+    }
+    for (struct updater *each = owner->updaters; each; each = each->next)
+        optimizer_archive(&each->optimizer, part);
+    saved_memory_archive(&owner->instance, part);
+    struct plugin_archive own = {{part->owner->loading, transfer}, part};
+    if (callbacks->archive)
+        callbacks->archive(owner->instance.self, &own.abi);
+    if (part->owner->loading && (part->position != part->size || instance_failed(&owner->instance)))
+        part->owner->damaged = true;
+}

@@ -1,0 +1,152 @@
+/* A server in a checkpoint. */
+#include "core/engine/checkpoint/state.h"
+#include "core/model/accumulator.h"
+
+/* Archives this server's slice of a vector that has a float for every weight. */
+static void archive_row(const struct server *server, struct archive *part, float *row) {
+    part->position = server->slice.first * sizeof(float);
+    archive_bytes(part, row, server->slice.count * sizeof(float));
+}
+
+static void archive_accumulators(struct server *server, struct checkpoint *checkpoint) {
+    struct arena scratch = {0};
+    float *row = arena_alloc(&scratch, server->accumulator_count ? server->slice.count : 0, sizeof(float));
+    for (unsigned i = 0; i < server->accumulator_count; i++) {
+        accumulator_export(server->accumulators[i], row);
+        archive_row(server, checkpoint_part(checkpoint, "server.%s.sum.%u", server->spec->name, i), row);
+        if (checkpoint->loading)
+            accumulator_import(server->accumulators[i], row);
+    }
+    arena_free(&scratch);
+}
+
+static void archive_policy(struct server *server, struct checkpoint *checkpoint, bool same_workers,
+                           bool with_scalars) {
+    for (const struct saved_memory *saved = server->policy.saved; saved; saved = saved->next) {
+        if (saved->flags & SSPFW_OF_WORKERS && !same_workers)
+            continue;
+        const uint64_t rows = saved->flags & SSPFW_PER_WEIGHT && server->slice.count > 0
+                                  ? saved->size / sizeof(float) / server->slice.count
+                                  : 0;
+        for (unsigned row = 0; row < rows; row++)
+            archive_row(server,
+                        checkpoint_part(checkpoint, "policy.%s.%s.%u", server->spec->name, saved->name, row),
+                        (float *)saved->bytes + row * server->slice.count);
+        if (!(saved->flags & SSPFW_PER_WEIGHT) && with_scalars)
+            archive_bytes(checkpoint_part(checkpoint, "policy.%s.%s", server->spec->name, saved->name),
+                          saved->bytes, saved->size);
+    }
+}
+
+static void archive_histogram(struct histogram *histogram, struct archive *part) {
+    struct arena scratch = {0};
+    const struct histogram_bin *bins = histogram_bins(histogram, &scratch);
+    uint64_t used = histogram->used;
+    archive_count(part, &used, part->size / sizeof(struct histogram_bin));
+    for (uint64_t i = 0; i < used; i++) {
+        struct histogram_bin each = part->owner->loading ? (struct histogram_bin){0} : bins[i];
+        ARCHIVE(part, each);
+        if (part->owner->loading && each.pushes > 0)
+            histogram_add(histogram, each.staleness, each.pushes);
+    }
+    arena_free(&scratch);
+}
+
+static void archive_worker(struct server_worker *worker, struct archive *part) {
+    ARCHIVE(part, worker->peer.clock);
+    ARCHIVE(part, worker->peer.left);
+    ARCHIVE(part, worker->peer.waiting);
+    ARCHIVE(part, worker->accepted);
+    ARCHIVE(part, worker->push.steps);
+    ARCHIVE(part, worker->push.base_version);
+    ARCHIVE(part, worker->push.staleness);
+    ARCHIVE(part, worker->push.loss);
+    ARCHIVE(part, worker->statistics.steps);
+    ARCHIVE(part, worker->statistics.invalid_steps);
+    ARCHIVE(part, worker->statistics.rejected_steps);
+    ARCHIVE(part, worker->statistics.pushes);
+    ARCHIVE(part, worker->statistics.bytes_pushed);
+    ARCHIVE(part, worker->statistics.bytes_pulled);
+    archive_histogram(&worker->statistics.staleness, part);
+}
+
+static void restore_worker(struct server *server, uint32_t pusher, const struct resumption *resumption) {
+    struct server_worker *worker = &server->workers[pusher];
+    worker->peer.left = worker->peer.left || resumption->workers_lost;
+    worker->peer.waiting = worker->peer.waiting && !resumption->workers_lost;
+    worker->peer.push = worker->peer.waiting && worker->accepted ? &worker->push : NULL;
+    worker->push.worker = pusher;
+    server->abi.remaining += !worker->peer.left;
+    server->abi.waiting += worker->peer.waiting;
+}
+
+/* A record for each pusher, and then one for `former_workers`. */
+static void archive_workers(struct server *server, struct archive *part,
+                            const struct resumption *resumption) {
+    const bool workers_changed = resumption && resumption->workers_changed;
+    uint64_t count = server->abi.workers;
+    archive_count(part, &count, workers_changed ? MAX_WORKERS : count);
+    for (uint32_t pusher = 0; pusher < count && !workers_changed; pusher++) {
+        archive_worker(&server->workers[pusher], part);
+        if (resumption)
+            restore_worker(server, pusher, resumption);
+    }
+    if (!resumption)
+        archive_worker(&(struct server_worker){.statistics = server->former_workers}, part);
+    for (uint64_t i = 0; resumption && i <= (workers_changed ? count : 0); i++) {
+        struct server_worker former = {0};
+        archive_worker(&former, part);
+        statistics_merge(&server->former_workers, &former.statistics);
+        histogram_free(&former.statistics.staleness);
+    }
+}
+
+static void archive_counters(struct server *server, struct archive *part) {
+    uint32_t diverged = server->divergence.cause;
+    ARCHIVE(part, diverged);
+    server->divergence.cause = (enum divergence_cause)diverged;
+    ARCHIVE(part, server->abi.version);
+    ARCHIVE(part, server->steps);
+    ARCHIVE(part, server->samples);
+    ARCHIVE(part, server->rate);
+    ARCHIVE(part, server->optimizer.steps);
+    ARCHIVE(part, server->stopped);
+    ARCHIVE(part, server->divergence.unchecked_floats);
+    ARCHIVE(part, server->divergence.last_finite_version);
+    if (!server->is_leader)
+        return;
+    const struct layout *layout = server->spec->layout;
+    ARCHIVE(part, server->pulls);
+    ARCHIVE(part, server->pulls_with_weights);
+    ARCHIVE(part, server->bytes_pulled);
+    ARCHIVE(part, server->has_chosen);
+    ARCHIVE(part, server->chosen_version);
+    ARCHIVE(part, server->buffer_pushes);
+    archive_bytes(part, server->buffer_sums, server->slice.buffers * sizeof *server->buffer_sums);
+    floats_archive(server->values.buffers, server->slice.buffers, part);
+    if (server->has_chosen)
+        parameters_archive(&server->chosen, layout,
+                           checkpoint_part(part->owner, "server.%s.kept", server->spec->name));
+    if (server->divergence.last_finite_version > 0) {
+        server->divergence.last_finite = server->divergence.copy;
+        parameters_archive(&server->divergence.last_finite, layout,
+                           checkpoint_part(part->owner, "server.%s.last_finite", server->spec->name));
+    }
+}
+
+void server_archive(struct server *server, struct checkpoint *checkpoint,
+                    const struct resumption *resumption) {
+    const char *name = server->spec->name;
+    const bool with_scalars = resumption || server->is_leader;
+    archive_row(server, checkpoint_part(checkpoint, "server.%s.weights", name), server->values.weights);
+    for (uint32_t slot = 0; slot < server->optimizer.setup.slots; slot++)
+        archive_row(server, checkpoint_part(checkpoint, "server.%s.optimizer.%u", name, slot),
+                    server->optimizer.slots[slot]);
+    archive_accumulators(server, checkpoint);
+    archive_policy(server, checkpoint,
+                   !resumption || !(resumption->workers_changed || resumption->workers_lost), with_scalars);
+    if (!with_scalars)
+        return;
+    archive_counters(server, checkpoint_part(checkpoint, "server.%s", name));
+    archive_workers(server, checkpoint_part(checkpoint, "server.%s.seats", name), resumption);
+}

@@ -1,0 +1,201 @@
+/* The metadata of model.safetensors: `version`, and `sspfw`, a JSON object that docs/output.md describes. */
+#include "core/engine/checkpoint/trained.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "core/base/files.h"
+#include "core/base/log.h"
+#include "core/engine/job/job.h"
+#include "core/model/weights.h"
+#include "core/store/folder.h"
+#include "core/store/json.h"
+
+enum {
+    FORMAT = 1
+};
+
+/* NULL if a label is not UTF-8. */
+static json_t *describe_classes(const sspfw_data *row_format) {
+    if (row_format->task != SSPFW_CLASSIFICATION || !row_format->classes)
+        return json_null();
+    json_t *classes = json_array();
+    for (uint64_t i = 0; i < row_format->outputs; i++)
+        if (json_array_append_new(classes, json_string(row_format->classes[i])) != 0) {
+            json_decref(classes);
+            return NULL;
+        }
+    return classes;
+}
+
+static json_t *describe_row_format(const sspfw_data *row_format) {
+    json_t *shape = json_array();
+    for (uint32_t i = 0; i < row_format->rank; i++)
+        json_array_append_new(shape, json_integer((json_int_t)row_format->shape[i]));
+    return json_pack("{s:s, s:b, s:I, s:o, s:I, s:o, s:f, s:f}", "task",
+                     row_format->task == SSPFW_REGRESSION ? "regression" : "classification", "sparse",
+                     row_format->sparse != 0, "features", (json_int_t)row_format->features, "shape", shape,
+                     "outputs", (json_int_t)row_format->outputs, "classes", describe_classes(row_format),
+                     "target_mean", row_format->target_mean, "target_scale", target_scale(row_format));
+}
+
+static json_t *describe(const struct server_spec *spec) {
+    struct arena scratch = {0};
+    const struct job *job = spec->job;
+    const sspfw_dataset_setup *setup = spec->uses_dataset ? &job->dataset.setup : &(sspfw_dataset_setup){0};
+    const char *config = arena_printf(
+        &scratch, "{seed: %" PRIu64 ", dataset: %s, model: %s}", job->settings.seed,
+        spec->uses_dataset ? config_inline(&scratch, setting(&job->settings, "dataset")) : "null",
+        config_inline(&scratch, spec->model_spec.section));
+    json_t *description = json_pack(
+        "{s:i, s:s, s:o, s:s, s:o*, s:o, s:o*}", "format", FORMAT, "config", config, "data",
+        describe_row_format(spec->model_spec.row_format), "schema", setup->schema ? setup->schema : "",
+        "test_path", json_string(setup->test_path), "model_hash", json_hash(spec->model_spec.plugin->hash),
+        "dataset_hash", spec->uses_dataset ? json_hash(job->dataset.instance.plugin->hash) : NULL);
+    arena_free(&scratch);
+    return description;
+}
+
+bool trained_save(const struct server_spec *spec, const struct parameters *values, uint64_t version,
+                  const char *path, struct error *error) {
+    json_t *description = describe(spec);
+    char *text = json_dumps(description, JSON_COMPACT);
+    /* Other tools read `format` to learn whose names and layouts the tensors have. */
+    json_t *metadata = json_pack("{s:s, s:o, s:s*}", "format", "pt", "version",
+                                 json_sprintf("%" PRIu64, version), "sspfw", text);
+    if (!text)
+        log_warning("a path, a label or the dataset's schema is not UTF-8, so `sspfw predict` cannot use "
+                    "these weights");
+    const bool saved = weights_save(spec->layout, values, metadata, path, error);
+    free(text);
+    json_decref(metadata);
+    json_decref(description);
+    return saved;
+}
+
+static bool read_row_format(struct trained_model *trained, json_t *stored) {
+    sspfw_data *row_format = &trained->row_format;
+    const char *task = "";
+    int sparse = 0;
+    json_int_t features = 0, outputs = 0;
+    json_t *shape = NULL, *classes = NULL;
+    if (json_unpack(stored, "{s:s, s:b, s:I, s:o, s:I, s:o, s:F, s:F}", "task", &task, "sparse", &sparse,
+                    "features", &features, "shape", &shape, "outputs", &outputs, "classes", &classes,
+                    "target_mean", &row_format->target_mean, "target_scale",
+                    &row_format->target_scale) != 0 ||
+        json_array_size(shape) > SSPFW_MAX_RANK)
+        return false;
+    row_format->task = strcmp(task, "regression") == 0 ? SSPFW_REGRESSION : SSPFW_CLASSIFICATION;
+    row_format->sparse = sparse != 0;
+    row_format->features = (uint64_t)features;
+    row_format->outputs = (uint64_t)outputs;
+    row_format->rank = (uint32_t)json_array_size(shape);
+    for (uint32_t i = 0; i < row_format->rank; i++)
+        row_format->shape[i] = (uint64_t)json_integer_value(json_array_get(shape, i));
+    if (row_format_problem(row_format) ||
+        (json_is_array(classes) && json_array_size(classes) != row_format->outputs))
+        return false;
+    if (!json_is_array(classes))
+        return true;
+    const char **labels = arena_alloc(&trained->arena, row_format->outputs, sizeof *labels);
+    row_format->classes = labels;
+    for (uint64_t i = 0; i < row_format->outputs; i++) {
+        labels[i] = json_string_value(json_array_get(classes, i));
+        if (!labels[i])
+            return false;
+    }
+    return true;
+}
+
+static const sspfw_value *read_description(struct trained_model *trained, struct error *error) {
+    static const sspfw_option table[] = {
+        {"seed", SSPFW_INT, .flags = SSPFW_REQUIRED},
+        {"dataset", SSPFW_PLUGIN, .kind = SSPFW_KIND_DATASET},
+        {"model", SSPFW_PLUGIN, SSPFW_REQUIRED, .kind = SSPFW_KIND_MODEL},
+        {0},
+    };
+    const char *path = trained->file.path;
+    const char *text = json_string_value(json_object_get(trained->file.metadata, "sspfw"));
+    json_t *description = trained->description = text ? json_loads(text, 0, NULL) : NULL;
+    const json_int_t format = json_integer_value(json_object_get(description, "format"));
+    const char *config = json_string_value(json_object_get(description, "config"));
+    trained->schema = json_string_value(json_object_get(description, "schema"));
+    trained->test_path = json_string_value(json_object_get(description, "test_path"));
+    if (!text) {
+        refuse(error, "%s was not written by sspfw: it does not say what its model is", path);
+    } else if (format > FORMAT) {
+        refuse(error, "%s has format %lld, and this sspfw reads format %d", path, format, FORMAT);
+    } else if (format != FORMAT || !config || !trained->schema ||
+               !read_row_format(trained, json_object_get(description, "data"))) {
+        refuse(error, "%s: its metadata is damaged", path);
+    } else {
+        trained->loader.search_from = path_parent(&trained->arena, path);
+        trained->loader.known_hashes[0] = json_hash_value(json_object_get(description, "model_hash"));
+        trained->loader.known_hashes[1] = json_hash_value(json_object_get(description, "dataset_hash"));
+        const struct plugin_finder finder = loader_finder(&trained->loader);
+        const sspfw_value *unchecked = config_parse(&trained->arena, config, path, error);
+        return unchecked ? config_check(&trained->arena, unchecked, table, &finder, error) : NULL;
+    }
+    return NULL;
+}
+
+/* The bundled plugins change with every release, and keep their meaning. A user's own may not have. */
+static void warn_if_changed(const struct trained_model *trained, const struct plugin *plugin,
+                            const char *key) {
+    if (!plugin->bundled && !json_hash_is(json_object_get(trained->description, key), plugin->hash))
+        log_warning("%s has changed since this model was trained", plugin->path);
+}
+
+/* A run with named servers may have no model.safetensors. Its summary then says what it has. */
+static const char *weights_in(struct arena *arena, const char *folder, struct error *error) {
+    const char *path = arena_printf(arena, "%s/%s", folder, WEIGHTS_FILE);
+    json_t *summary = path_exists(path)
+                          ? NULL
+                          : json_load_file(arena_printf(arena, "%s/%s", folder, SUMMARY_FILE), 0, NULL);
+    const char *first = json_object_iter_key(json_object_iter(json_object_get(summary, "servers")));
+    if (first)
+        refuse(error,
+               "%s has named servers; give the file of one that was trained on a dataset, as in "
+               "%s/%s.safetensors",
+               folder, folder, first);
+    json_decref(summary);
+    return first ? NULL : path;
+}
+
+bool trained_open(struct trained_model *trained, const char *path, uint64_t max_rows,
+                  const struct environment *environment, struct error *error) {
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
+        path = weights_in(&trained->arena, path, error);
+    if (!path)
+        return false;
+    trained->loader.relocate = true;
+    const sspfw_value *config =
+        safetensors_open(&trained->file, path, error) ? read_description(trained, error) : NULL;
+    if (!config)
+        return false;
+    trained->environment = *environment;
+    trained->environment.seed = (uint64_t)config_find(config, "seed")->integer;
+    trained->dataset_section = section_value(config, "dataset");
+    if (!trained->dataset_section)
+        return refuse(error, "%s was trained on no dataset, so sspfw does not know how to read rows for it",
+                      path);
+    const sspfw_value *section = config_find(config, "model");
+    trained->model_spec = (struct model_spec){loader_find(&trained->loader, section->text), section,
+                                              &trained->row_format, &trained->environment};
+    warn_if_changed(trained, trained->model_spec.plugin, "model_hash");
+    warn_if_changed(trained, loader_find(&trained->loader, trained->dataset_section->text), "dataset_hash");
+    return model_create(&trained->model, &trained->model_spec, max_rows, false, NULL, error) &&
+           parameters_allocate(&trained->values, &trained->arena, &trained->model.layout, error) &&
+           weights_load(&trained->model.layout, &trained->file, &trained->values, error);
+}
+
+void trained_close(struct trained_model *trained) {
+    model_destroy(&trained->model);
+    json_decref(trained->description);
+    safetensors_close(&trained->file);
+    loader_close(&trained->loader);
+    arena_free(&trained->arena);
+}

@@ -1,0 +1,35 @@
+/* A trained model: a weights file whose metadata holds all that is needed to use it, without the config or
+ * the data. */
+#ifndef CORE_ENGINE_CHECKPOINT_TRAINED_H
+#define CORE_ENGINE_CHECKPOINT_TRAINED_H
+
+#include "core/engine/job/specs.h"
+#include "core/store/safetensors.h"
+
+bool trained_save(const struct server_spec *spec, const struct parameters *values, uint64_t version,
+                  const char *path, struct error *error);
+
+/* Zero-initialize it. Must not move once opened. */
+struct trained_model {
+    struct arena arena;
+    struct loader loader;
+    struct environment environment;
+    struct safetensors file;
+    json_t *description;
+    const sspfw_value *dataset_section;
+    sspfw_data row_format;
+    const char *schema;
+    const char *test_path; /* or NULL */
+    struct model_spec model_spec;
+    struct model model;
+    struct parameters values;
+};
+
+/* `path` is a run folder or its weights file. The model takes batches of up to `max_rows`. Close it whatever
+ * the result. */
+bool trained_open(struct trained_model *trained, const char *path, uint64_t max_rows,
+                  const struct environment *environment, struct error *error);
+
+void trained_close(struct trained_model *trained);
+
+#endif

@@ -1,0 +1,100 @@
+/* A worker in a checkpoint, with its open request. */
+#include "core/engine/checkpoint/state.h"
+
+static void archive_progress(struct worker *worker, struct archive *part) {
+    ARCHIVE(part, worker->steps);
+    ARCHIVE(part, worker->requests);
+    ARCHIVE(part, worker->allowance);
+    ARCHIVE(part, worker->converged);
+    ARCHIVE(part, worker->left);
+    ARCHIVE(part, worker->leave_handled);
+    ARCHIVE(part, worker->waiting);
+    if (worker->plugin_worker) {
+        plugin_worker_archive(worker->plugin_worker, part);
+        return;
+    }
+    client_archive_persistent(&worker->client, part);
+    if (!worker->leave_handled)
+        client_archive_push(&worker->client, part);
+}
+
+static void save_request(const struct worker *worker, struct checkpoint *checkpoint) {
+    struct arena scratch = {0};
+    struct packed_request packed = {0};
+    request_pack(&packed, &scratch, &worker->request, worker->job, SINGLE_PROCESS);
+    struct archive *part = checkpoint_part(checkpoint, "request.%u", worker->index);
+    for (size_t i = 0; i < REQUEST_SPANS; i++)
+        archive_bytes(part, (void *)packed.spans[i].bytes, packed.spans[i].size);
+    arena_free(&scratch);
+}
+
+void request_load(struct received_request *received, struct arena *arena, struct checkpoint *checkpoint,
+                  const struct job *job, uint32_t index) {
+    struct archive *part = checkpoint_part(checkpoint, "request.%u", index);
+    archive_bytes(part, buffer_reserve(&received->bytes, arena, part->size), part->size);
+    if (!request_unpack(received, arena, part->size, job, SINGLE_PROCESS) ||
+        received->request.header.worker != index)
+        checkpoint->damaged = true;
+}
+
+static void load_request(struct worker *worker, struct received_request *resumed_request,
+                         struct checkpoint *checkpoint) {
+    request_load(resumed_request, &worker->client.arena, checkpoint, worker->job, worker->index);
+    const struct request_header *header = &resumed_request->request.header;
+    const struct plugin_worker *plugin_worker = worker->plugin_worker;
+    if (plugin_worker && !checkpoint->damaged)
+        checkpoint->damaged = is_for_server(header)
+                                  ? !plugin_worker->replicas[header->target]
+                                  : header->kind == REQUEST_TAKE && !plugin_worker->queues[header->target];
+    if (checkpoint->damaged)
+        return;
+    worker->request = resumed_request->request;
+    if (plugin_worker)
+        worker->answer = plugin_worker_answer_for(worker->plugin_worker, header);
+}
+
+/* A built-in worker joins with a request of its own. A plugin worker only needs its first pulls queued. */
+static void prepare_to_join(struct worker *worker, bool joins) {
+    worker->joining = joins && !worker->plugin_worker;
+    if (!joins || !worker->plugin_worker)
+        return;
+    worker->left = worker->leave_handled = false;
+    worker->allowance = 0;
+    plugin_worker_join(worker->plugin_worker);
+}
+
+static bool load(struct worker *worker, struct received_request *resumed_request,
+                 struct checkpoint *checkpoint, const struct resumption *resumption) {
+    const struct stored_worker was = stored_worker_load(checkpoint, worker->index);
+    if (resumption->workers_lost) {
+        worker->steps = was.steps;
+        worker->requests = was.requests;
+        worker->left = worker->leave_handled = was.left;
+    } else {
+        archive_progress(worker, checkpoint_part(checkpoint, "worker.%u", worker->index));
+        worker->unsent = worker->requests != was.requests;
+    }
+    if (worker->unsent && worker->left && resumption->budget_changed) { /* it had only been about to leave */
+        worker->unsent = worker->left = false;
+        worker->requests--;
+    }
+    if (worker->waiting || (worker->left && !worker->leave_handled))
+        load_request(worker, resumed_request, checkpoint);
+    if (stored_worker_gains_step(&was, resumption, worker->index)) {
+        worker->allowance = was.steps + 1;
+        if (worker->answer)
+            worker->answer->header.allowance = worker->allowance;
+    }
+    prepare_to_join(worker, stored_worker_joins(&was, resumption));
+    return worker->waiting && !worker->unsent && !was.waiting;
+}
+
+bool worker_archive(struct worker *worker, struct received_request *resumed_request,
+                    struct checkpoint *checkpoint, const struct resumption *resumption) {
+    if (resumption)
+        return !resumption->workers_changed && load(worker, resumed_request, checkpoint, resumption);
+    archive_progress(worker, checkpoint_part(checkpoint, "worker.%u", worker->index));
+    if (worker->waiting || (worker->left && !worker->leave_handled))
+        save_request(worker, checkpoint);
+    return false;
+}

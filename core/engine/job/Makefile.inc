@@ -1,0 +1,2 @@
+libcore_a_SOURCES += \
+	%D%/budget.c %D%/budget.h %D%/job.h %D%/message.h %D%/placement.h %D%/specs.h %D%/wire.c %D%/wire.h

@@ -1,0 +1,68 @@
+/* A job: all that follows from a config, and stays constant during the run. A config without `servers` and
+ * `roles` has one server, `model`, and one role, with the built-in worker. core/engine/setup makes jobs. */
+#ifndef CORE_ENGINE_JOB_JOB_H
+#define CORE_ENGINE_JOB_JOB_H
+
+#include <string.h>
+
+#include "core/data/partition.h"
+#include "core/engine/job/specs.h"
+#include "core/settings/delay.h"
+
+/* How many steps the job takes. budget.h has the functions. */
+struct budget {
+    uint64_t planned_steps; /* of all workers together, or NO_LIMIT */
+    uint64_t epoch_steps;   /* in one epoch of all built-in workers together */
+
+    /* These are 0 unless the run has been resumed with another number of workers. */
+    uint32_t first_workers;     /* the number of workers that the run started with */
+    uint64_t first_epoch_steps; /* `epoch_steps` with that number of workers */
+    uint64_t steps_before;      /* steps taken before the number last changed */
+};
+
+/* Zero-initialize it. Must not move once created. */
+struct job {
+    struct arena arena;
+    struct loader loader;
+    struct environment environment;
+    struct settings settings;
+
+    struct server_spec *servers;
+    struct role_spec *roles;
+    struct queue_spec *queues;
+    struct metric_spec *metrics;
+    uint32_t server_count, role_count, queue_count, metric_count;
+    const struct role_spec *built_in_role; /* NULL if every role has a plugin */
+    const struct server_spec
+        *main_server;       /* the one that is evaluated: the built-in worker's, or else the first */
+    bool has_named_servers; /* the config has `servers` */
+    uint32_t serving_ranks; /* MPI ranks that host servers; the ranks after them run the workers */
+
+    bool has_dataset;
+    struct dataset dataset;
+    struct partition partition;
+    uint64_t batch_rows; /* rows in the built-in worker's largest batch */
+    struct delay delay;
+    struct budget budget;
+};
+
+static inline const struct role_spec *job_role(const struct job *job, uint32_t worker) {
+    const struct role_spec *role = job->roles;
+    while (worker >= role->first + role->count)
+        role++;
+    return role;
+}
+
+/* The index of the metric with that name, or NONE. */
+static inline uint32_t job_metric(const struct job *job, const char *name) {
+    for (uint32_t i = 0; i < job->metric_count; i++)
+        if (strcmp(job->metrics[i].name, name) == 0)
+            return i;
+    return NONE;
+}
+
+static inline uint64_t job_test_rows(const struct job *job) {
+    return job->main_server->uses_dataset ? job->dataset.setup.test_rows : 0;
+}
+
+#endif

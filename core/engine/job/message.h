@@ -1,0 +1,99 @@
+/* The requests that a worker sends to the servers and queues, and their answers. A worker has at most one
+ * request open. */
+#ifndef CORE_ENGINE_JOB_MESSAGE_H
+#define CORE_ENGINE_JOB_MESSAGE_H
+
+#include "core/model/layout.h"
+#include <sspfw/policy.h>
+
+/* Checkpoints store the numbers. */
+enum request_kind {
+    /* These three are for the server `target`. */
+    REQUEST_JOIN, /* a built-in worker's first request, for the weights to start from */
+    REQUEST_PUSH,
+    REQUEST_PULL,
+
+    REQUEST_LEAVE,  /* a worker's last request, which gets no answer */
+    REQUEST_PUT,    /* adds `values` records to the queue `target` */
+    REQUEST_TAKE,   /* takes at least `values` and at most `wanted` records from the queue `target` */
+    REQUEST_REPORT, /* `values` metric reports. With none, it only counts steps and renews the allowance */
+    REQUEST_SAVE,   /* weights and buffers to write to the file of the server `target` */
+    REQUEST_STOP,
+    REQUEST_KINDS
+};
+
+/* The part of a request that has no pointers. */
+struct request_header {
+    uint8_t kind;
+    uint8_t valid;     /* 0 if the push has no vector */
+    uint8_t converged; /* the worker's batch loss fell below the tolerance, or its plugin chose to leave */
+    uint8_t unused;
+    uint32_t worker, target;
+    uint32_t worker_steps;        /* the worker's steps since its last request */
+    uint32_t steps, finite_steps; /* the gradients in a push, and how many of them were finite */
+    uint32_t steps_per_push;
+    uint32_t invalid_streak; /* the worker's longest run of steps that were not finite */
+    uint64_t base_version, samples;
+    uint64_t steps_left; /* of the worker's own budget */
+    double loss;         /* summed over the finite steps */
+
+    /* These describe the whole request, also where a shard sees only its slice. */
+    uint64_t values, wanted; /* how many values the request sends, and how many it wants back */
+    uint64_t bytes;          /* the request's size when packed */
+};
+
+static inline bool is_for_server(const struct request_header *header) {
+    return header->kind <= REQUEST_PULL;
+}
+
+static inline bool is_for_queue(const struct request_header *header) {
+    return header->kind == REQUEST_PUT || header->kind == REQUEST_TAKE;
+}
+
+/* What a worker has reported of one metric. */
+struct metric_report {
+    uint64_t metric, count;
+    double sum, last;
+};
+
+/* A request and its arrays must stay unchanged until it is answered. */
+struct request {
+    struct request_header header;
+    sspfw_vector vector;
+    const float *buffers;
+    const uint64_t *wanted; /* the indices of the weights to answer with; NULL for all */
+    uint64_t wanted_count;
+    const void *payload; /* the records, reports or weights of a request that is not for a server */
+};
+
+struct answer_header {
+    uint64_t version;
+    double rate;        /* the learning rate at `version` */
+    uint64_t allowance; /* the most steps that the worker may have taken in all */
+    uint32_t unchanged; /* 1 if no weights come, and the worker keeps those it has */
+    uint32_t outcome;   /* for a push, 1 if it was accepted; for a take, the number of records */
+};
+
+/* The sender of the request supplies the answer's memory. */
+struct answer {
+    struct answer_header header;
+    struct parameters values;
+
+    /* The answer will be sent before the server's weights next change, so it may point to them instead of
+     * copying. */
+    bool may_borrow;
+    const float *weights; /* values.weights, or the server's own */
+    void *records;
+};
+
+/* The workers whose requests are ready to be answered. */
+struct ready_list {
+    uint32_t *workers;
+    uint32_t count;
+};
+
+static inline void ready_list_add(struct ready_list *ready, uint32_t worker) {
+    ready->workers[ready->count++] = worker;
+}
+
+#endif

@@ -1,0 +1,73 @@
+/* The descriptions of a job's servers, roles, queues and metrics. */
+#ifndef CORE_ENGINE_JOB_SPECS_H
+#define CORE_ENGINE_JOB_SPECS_H
+
+#include "core/model/model.h"
+#include "core/settings/schedule.h"
+
+struct job;
+
+/* In place of an index: there is none. */
+#define NONE UINT32_MAX
+
+enum {
+    MAX_METRICS = 1024
+};
+
+struct server_spec {
+    const struct job *job;
+    const struct layout *layout;
+    bool sparse;           /* pushes and answers carry only the weights that the batches touch */
+    bool overlap;          /* workers compute while they wait for an answer */
+    bool uses_dataset;     /* the model takes the dataset's rows */
+    bool opened_by_plugin; /* a worker plugin has a replica of the model */
+    uint32_t index;
+    uint32_t rank;    /* the MPI rank that hosts the server, or NONE if it is spread over the shards */
+    uint32_t pushers; /* workers that push to the server. Its policy knows only these, numbered from 0 */
+    uint32_t copies;  /* workers that hold a copy of the model */
+    const struct plugin *policy, *optimizer;
+    const struct plugin *worker_policy; /* `policy`, or a second copy of it under `executor.serialize` */
+    struct schedule schedule;
+
+    const char *name;
+    const char *prefix; /* "servers.NAME." or "", to name the server's config keys in messages */
+    const sspfw_value *section, *policy_section, *optimizer_section;
+    const sspfw_value *init;   /* the path of the initial weights, or NULL */
+    sspfw_data own_row_format; /* from the model's `inputs` and `outputs`, unless `uses_dataset` */
+    struct model_spec model_spec;
+    struct model model;        /* an instance that gives the layout, and never computes */
+    struct parameters initial; /* the values of version 0 */
+    uint64_t max_plugin_rows;  /* the largest batch that a worker plugin passes to `forward` */
+};
+
+/* A role is a range of workers that all do the same thing. */
+struct role_spec {
+    uint32_t first, count;  /* the role has workers first to first + count - 1 */
+    uint32_t *first_pusher; /* by server: the pusher number of worker `first`, or NONE if the role does not
+                               push there */
+    bool overlap;           /* its workers compute while they wait for an answer */
+    const char *name;
+    const struct plugin *plugin; /* NULL for the built-in worker */
+    const sspfw_value *section;
+    uint64_t handles_hash; /* of the servers, queues and metrics that its workers open */
+};
+
+struct queue_spec {
+    const char *name;
+    const sspfw_value *section;
+    uint64_t capacity, record_size; /* in records, and in bytes */
+    bool drops_oldest;
+    uint32_t uses; /* SSPFW_WILL_PUT and SSPFW_WILL_TAKE, of all roles together */
+};
+
+struct metric_spec {
+    const char *name;
+    bool latest; /* show the latest value, not the mean */
+};
+
+/* The number by which a server's policy knows a worker of this role, or NONE if it does not push there. */
+static inline uint32_t role_pusher_number(const struct role_spec *role, uint32_t server, uint32_t worker) {
+    return role->first_pusher[server] == NONE ? NONE : role->first_pusher[server] + (worker - role->first);
+}
+
+#endif

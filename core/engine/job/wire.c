@@ -1,0 +1,261 @@
+/* A request to a server is packed as its frame, the indices of its vector, the indices that it wants, the
+ * buffers, and the vector's values. Indices count from the start of the rank's slice. Values are floats; or
+ * their upper halves, for bf16; or, for topk, pairs of a 32-bit index and a float. Any other request is its
+ * frame and its payload. */
+#include "core/engine/job/wire.h"
+
+#include <string.h>
+
+struct topk_entry {
+    uint32_t index;
+    float value;
+};
+
+static uint64_t value_bytes(const struct job *job) {
+    const enum compression_type type = job->settings.compression;
+    return type == COMPRESSION_NONE   ? sizeof(float)
+           : type == COMPRESSION_BF16 ? sizeof(uint16_t)
+                                      : sizeof(struct topk_entry);
+}
+
+static uint64_t frame_bytes(const struct request_header *header, uint64_t values, uint64_t wanted,
+                            uint64_t buffers, const struct server_spec *spec) {
+    const uint64_t indices = spec->sparse ? values + wanted : 0;
+    return sizeof(struct request_frame) + indices * sizeof(uint64_t) +
+           (header->valid ? buffers : 0) * sizeof(float) + values * value_bytes(spec->job);
+}
+
+/* The size of each of the `values` items in a request's payload. */
+static uint64_t payload_item_bytes(const struct request_header *header, const struct job *job) {
+    return header->kind == REQUEST_PUT      ? job->queues[header->target].record_size
+           : header->kind == REQUEST_REPORT ? sizeof(struct metric_report)
+           : header->kind == REQUEST_SAVE   ? sizeof(float)
+                                            : 0;
+}
+
+uint64_t request_bytes(const struct request *request, const struct job *job) {
+    const struct request_header *header = &request->header;
+    if (!is_for_server(header))
+        return sizeof(struct request_frame) + header->values * payload_item_bytes(header, job);
+    const struct server_spec *spec = &job->servers[header->target];
+    return frame_bytes(header, header->values, request->wanted_count, spec->layout->buffers, spec);
+}
+
+static bool inside(struct slice slice, uint64_t index) {
+    return index - slice.first < slice.count;
+}
+
+/* The entries of a sparse vector that lie in the slice. The vector may have indices alone. */
+static sspfw_vector select_in_slice(sspfw_vector whole, struct slice slice, struct buffer *indices,
+                                    struct buffer *values, struct arena *arena) {
+    uint64_t *kept_indices = buffer_reserve(indices, arena, whole.count * sizeof *kept_indices);
+    float *kept_values = whole.values ? buffer_reserve(values, arena, whole.count * sizeof(float)) : NULL;
+    uint64_t count = 0;
+    for (uint64_t i = 0; i < whole.count; i++) {
+        kept_indices[count] = whole.indices[i] - slice.first;
+        if (kept_values)
+            kept_values[count] = whole.values[i];
+        count += inside(slice, whole.indices[i]);
+    }
+    return (sspfw_vector){count, kept_values, kept_indices};
+}
+
+/* Returns how many values it sends. */
+static uint64_t encode(struct packed_request *packed, struct arena *arena, sspfw_vector vector,
+                       enum compression_type type, uint64_t most) {
+    if (type == COMPRESSION_BF16) {
+        uint16_t *halves = buffer_reserve(&packed->encoded, arena, vector.count * sizeof *halves);
+        for (uint64_t i = 0; i < vector.count; i++)
+            memcpy(&halves[i], (const char *)&vector.values[i] + sizeof *halves, sizeof *halves);
+        return vector.count;
+    }
+    struct topk_entry *entries = buffer_reserve(&packed->encoded, arena, most * sizeof *entries);
+    uint64_t count = 0;
+    for (uint64_t i = 0; i < vector.count && count < most; i++)
+        if (vector.values[i] != 0)
+            entries[count++] = (struct topk_entry){(uint32_t)i, vector.values[i]};
+    return count;
+}
+
+static void pack_for_server(struct packed_request *packed, struct arena *arena, const struct request *request,
+                            const struct server_spec *spec, struct slice slice) {
+    const struct job *job = spec->job;
+    const bool valid = request->header.valid;
+    sspfw_vector vector = valid ? request->vector : (sspfw_vector){0};
+    sspfw_vector wanted = {.count = request->wanted_count, .indices = request->wanted};
+    if (spec->sparse && slice.count < spec->layout->weights) {
+        vector = select_in_slice(vector, slice, &packed->indices, &packed->values, arena);
+        wanted = select_in_slice(wanted, slice, &packed->wanted, NULL, arena);
+    } else if (!spec->sparse && valid) {
+        vector = (sspfw_vector){.count = slice.count, .values = vector.values + slice.first};
+    }
+    const bool plain = job->settings.compression == COMPRESSION_NONE;
+    const uint64_t values =
+        plain ? vector.count
+              : encode(packed, arena, vector, job->settings.compression, request->header.values);
+    packed->frame = (struct request_frame){request->header, values, wanted.count};
+    packed->spans[1] = (struct span){vector.indices, spec->sparse ? values * sizeof(uint64_t) : 0};
+    packed->spans[2] = (struct span){wanted.indices, wanted.count * sizeof(uint64_t)};
+    packed->spans[3] = (struct span){request->buffers, valid ? slice.buffers * sizeof(float) : 0};
+    packed->spans[4] =
+        (struct span){plain ? (const void *)vector.values : packed->encoded.bytes, values * value_bytes(job)};
+}
+
+void request_pack(struct packed_request *packed, struct arena *arena, const struct request *request,
+                  const struct job *job, uint32_t rank) {
+    const struct request_header *header = &request->header;
+    memset(packed->spans, 0, sizeof packed->spans);
+    packed->frame = (struct request_frame){.header = *header};
+    packed->spans[0] = (struct span){&packed->frame, sizeof packed->frame};
+    if (is_for_server(header))
+        pack_for_server(packed, arena, request, &job->servers[header->target],
+                        rank_slice(rank, &job->servers[header->target]));
+    else
+        packed->spans[1] = (struct span){request->payload, header->values * payload_item_bytes(header, job)};
+}
+
+/* NULL if an index is out of range. */
+static const float *decode(struct received_request *received, struct arena *arena, const void *bytes,
+                           uint64_t sent, uint64_t count, enum compression_type type) {
+    if (type == COMPRESSION_NONE)
+        return bytes;
+    float *values =
+        memset(buffer_reserve(&received->decoded, arena, count * sizeof(float)), 0, count * sizeof(float));
+    for (uint64_t i = 0; type == COMPRESSION_BF16 && i < sent; i++)
+        memcpy((char *)&values[i] + sizeof(uint16_t), (const uint16_t *)bytes + i, sizeof(uint16_t));
+    for (const struct topk_entry *each = bytes;
+         type == COMPRESSION_TOPK && each < (const struct topk_entry *)bytes + sent; each++) {
+        if (each->index >= count)
+            return NULL;
+        values[each->index] = each->value;
+    }
+    return values;
+}
+
+static bool frame_fits(const struct request_frame *frame, uint64_t size, const struct server_spec *spec,
+                       struct slice slice) {
+    const struct request_header *header = &frame->header;
+    const bool any_number = spec->sparse || spec->job->settings.compression == COMPRESSION_TOPK;
+    return frame->values <= slice.count && frame->wanted <= (spec->sparse ? slice.count : 0) &&
+           (header->valid ? any_number || frame->values == slice.count : frame->values == 0) &&
+           frame_bytes(header, frame->values, frame->wanted, slice.buffers, spec) == size;
+}
+
+static bool unpack_for_server(struct received_request *received, struct arena *arena, uint64_t size,
+                              const struct server_spec *spec, struct slice slice) {
+    const struct request_frame *frame = received->bytes.bytes;
+    if (!frame_fits(frame, size, spec, slice))
+        return false;
+    const uint64_t *indices = (const uint64_t *)(frame + 1);
+    const uint64_t index_count = spec->sparse ? frame->values + frame->wanted : 0;
+    for (uint64_t i = 0; i < index_count; i++)
+        if (indices[i] >= slice.count)
+            return false;
+    struct request *request = &received->request;
+    *request = (struct request){.header = frame->header,
+                                .buffers = (const void *)(indices + index_count),
+                                .wanted_count = frame->wanted};
+    if (spec->sparse) {
+        request->vector.indices = indices;
+        request->wanted = indices + frame->values;
+    }
+    received->answer.values.weights = buffer_reserve(
+        &received->weights, arena, (spec->sparse ? frame->wanted : slice.count) * sizeof(float));
+    received->answer.values.buffers =
+        buffer_reserve(&received->buffers, arena, slice.buffers * sizeof(float));
+    if (!frame->header.valid)
+        return true;
+    request->vector.count = spec->sparse ? frame->values : slice.count;
+    request->vector.values = decode(received, arena, request->buffers + slice.buffers, frame->values,
+                                    request->vector.count, spec->job->settings.compression);
+    return request->vector.values != NULL;
+}
+
+static bool unpack_payload(struct received_request *received, struct arena *arena, uint64_t size,
+                           const struct job *job) {
+    const struct request_frame *frame = received->bytes.bytes;
+    const struct request_header *header = &frame->header;
+    uint64_t payload_bytes = 0;
+    if (__builtin_mul_overflow(header->values, payload_item_bytes(header, job), &payload_bytes) ||
+        payload_bytes != size - sizeof *frame)
+        return false;
+    received->request = (struct request){.header = *header, .payload = frame + 1};
+    for (uint64_t i = 0; header->kind == REQUEST_REPORT && i < header->values; i++)
+        if (((const struct metric_report *)received->request.payload)[i].metric >= job->metric_count)
+            return false;
+    if (header->kind == REQUEST_SAVE)
+        return header->values ==
+               job->servers[header->target].layout->weights + job->servers[header->target].layout->buffers;
+    if (header->kind != REQUEST_TAKE)
+        return true;
+    const struct queue_spec *spec = &job->queues[header->target];
+    if (header->wanted > spec->capacity)
+        return false;
+    received->answer.records = buffer_reserve(&received->weights, arena, header->wanted * spec->record_size);
+    return true;
+}
+
+bool request_unpack(struct received_request *received, struct arena *arena, uint64_t size,
+                    const struct job *job, uint32_t rank) {
+    const struct request_header *header = received->bytes.bytes;
+    if (size < sizeof(struct request_frame) || header->kind >= REQUEST_KINDS ||
+        header->worker >= job->settings.workers)
+        return false;
+    if (header->target >= (is_for_queue(header) ? job->queue_count : job->server_count) ||
+        !request_reaches(header, job, rank))
+        return false;
+    if (!is_for_server(header))
+        return unpack_payload(received, arena, size, job);
+    const struct server_spec *spec = &job->servers[header->target];
+    return (header->kind == REQUEST_PULL ||
+            job_role(job, header->worker)->first_pusher[header->target] != NONE) &&
+           unpack_for_server(received, arena, size, spec, rank_slice(rank, spec));
+}
+
+bool request_round_trip(struct received_request *received, struct arena *arena, const struct request *request,
+                        const struct job *job, uint32_t rank) {
+    struct arena scratch = {0};
+    struct packed_request packed = {0};
+    request_pack(&packed, &scratch, request, job, rank);
+    uint64_t size = 0;
+    for (size_t i = 0; i < REQUEST_SPANS; i++)
+        size += packed.spans[i].size;
+    char *at = buffer_reserve(&received->bytes, arena, size);
+    for (size_t i = 0; i < REQUEST_SPANS; i++)
+        if (packed.spans[i].size > 0)
+            at = mempcpy(at, packed.spans[i].bytes, packed.spans[i].size);
+    arena_free(&scratch);
+    return request_unpack(received, arena, size, job, rank);
+}
+
+void answer_pack(struct span spans[static ANSWER_SPANS], const struct received_request *received,
+                 const struct job *job, uint32_t rank) {
+    const struct answer *answer = &received->answer;
+    spans[0] = (struct span){&answer->header, sizeof answer->header};
+    if (!is_for_server(&received->request.header)) {
+        spans[1] = (struct span){0};
+        spans[2] = (struct span){answer->records,
+                                 answer_bytes(answer, &received->request, job) - sizeof answer->header};
+        return;
+    }
+    const struct slice slice = rank_slice(rank, &job->servers[received->request.header.target]);
+    const uint64_t weights = answer->header.unchanged   ? 0
+                             : received->request.wanted ? received->request.wanted_count
+                                                        : slice.count;
+    spans[1] = (struct span){answer->values.buffers, slice.buffers * sizeof(float)};
+    spans[2] = (struct span){answer->weights, weights * sizeof(float)};
+}
+
+uint64_t wanted_in_slice(const struct request *request, const struct server_spec *spec, struct slice slice) {
+    uint64_t count = 0;
+    for (uint64_t i = 0; spec->sparse && i < request->wanted_count; i++)
+        count += inside(slice, request->wanted[i]);
+    return spec->sparse ? count : slice.count;
+}
+
+void answer_merge(const struct answer *answer, const struct request *request, struct slice slice,
+                  const float *weights) {
+    for (uint64_t i = 0; i < request->wanted_count; i++)
+        if (inside(slice, request->wanted[i]))
+            answer->values.weights[i] = *weights++;
+}

@@ -1,0 +1,93 @@
+/* Requests and answers as bytes, for when a worker and a server share no memory. Each rank gets its own slice
+ * of a request. A `rank` of SINGLE_PROCESS stands for all of it. */
+#ifndef CORE_ENGINE_JOB_WIRE_H
+#define CORE_ENGINE_JOB_WIRE_H
+
+#include "core/engine/job/message.h"
+#include "core/engine/job/placement.h"
+
+struct span {
+    const void *bytes;
+    uint64_t size;
+};
+
+/* A buffer that grows as needed. Zero-initialize it. */
+struct buffer {
+    void *bytes;
+    uint64_t capacity;
+};
+
+static inline void *buffer_reserve(struct buffer *buffer, struct arena *arena, uint64_t size) {
+    return buffer->bytes = arena_grow(arena, buffer->bytes, &buffer->capacity, size, 1);
+}
+
+struct request_frame {
+    struct request_header header;
+    uint64_t values, wanted; /* the counts within this rank's slice */
+};
+
+enum {
+    REQUEST_SPANS = 5,
+    ANSWER_SPANS = 3
+};
+
+static inline bool request_reaches(const struct request_header *header, const struct job *job,
+                                   uint32_t rank) {
+    return header->kind == REQUEST_LEAVE || rank_is_leader(rank) ||
+           (is_for_server(header) && rank_hosts(rank, &job->servers[header->target]));
+}
+
+/* A request as a list of spans, which are sent one after another. They point into the request where they can,
+ * so that large vectors are not copied. Zero-initialize it. */
+struct packed_request {
+    struct span spans[REQUEST_SPANS];
+    struct request_frame frame;
+    struct buffer indices, wanted, values, encoded;
+};
+
+void request_pack(struct packed_request *packed, struct arena *arena, const struct request *request,
+                  const struct job *job, uint32_t rank);
+
+/* A request that has been unpacked, with the memory for its answer. Zero-initialize it. */
+struct received_request {
+    struct request request;
+    struct answer answer;
+    struct buffer bytes, decoded, weights, buffers;
+};
+
+/* Unpacks the `size` bytes in received->bytes. False if they are not a valid request for this rank of this
+ * job. */
+bool request_unpack(struct received_request *received, struct arena *arena, uint64_t size,
+                    const struct job *job, uint32_t rank);
+
+/* Packs and unpacks, as if there were a network between. */
+bool request_round_trip(struct received_request *received, struct arena *arena, const struct request *request,
+                        const struct job *job, uint32_t rank);
+
+/* The size of a whole request, and of a whole answer. */
+uint64_t request_bytes(const struct request *request, const struct job *job);
+
+static inline uint64_t answer_bytes(const struct answer *answer, const struct request *request,
+                                    const struct job *job) {
+    const struct request_header *header = &request->header;
+    if (is_for_server(header))
+        return sizeof answer->header + ((answer->header.unchanged ? 0 : header->wanted) +
+                                        job->servers[header->target].layout->buffers) *
+                                           sizeof(float);
+    return sizeof answer->header + (header->kind == REQUEST_TAKE
+                                        ? answer->header.outcome * job->queues[header->target].record_size
+                                        : 0);
+}
+
+/* Makes the three spans of an answer: its header, the buffers, and the weights or the records. */
+void answer_pack(struct span spans[static ANSWER_SPANS], const struct received_request *received,
+                 const struct job *job, uint32_t rank);
+
+/* How many of the weights that a request wants lie in this slice. */
+uint64_t wanted_in_slice(const struct request *request, const struct server_spec *spec, struct slice slice);
+
+/* Copies one shard's answer to a sparse request into its places in the whole answer. */
+void answer_merge(const struct answer *answer, const struct request *request, struct slice slice,
+                  const float *weights);
+
+#endif

@@ -1,0 +1,25 @@
+/* A worker, as the dispatcher and its queues know it. */
+#ifndef CORE_ENGINE_SERVER_DISPATCHER_WORKER_H
+#define CORE_ENGINE_SERVER_DISPATCHER_WORKER_H
+
+#include "core/engine/job/message.h"
+#include "core/engine/job/specs.h"
+
+/* One cache line. */
+struct dispatcher_worker {
+    _Alignas(64) const struct request *request; /* the open request */
+    struct answer *answer;                      /* where the answer to it goes */
+    const struct role_spec *role;
+    uint64_t steps;        /* that its requests have reported */
+    uint64_t allowance;    /* the most steps that it may take in all, out of `train.steps` */
+    uint64_t requests;     /* handled so far */
+    uint64_t records_put;  /* while it waits to put: how many of its records are in the queue already */
+    uint32_t next_waiting; /* while it waits at a queue: the worker behind it, or NONE */
+    bool left;             /* also true until it has joined */
+    bool waiting;          /* its request is handled, and not yet answered */
+    bool joining;          /* it is expected to join */
+    bool
+        converged; /* it left by its own choice: it reached `train.tolerance`, or its plugin called `leave` */
+};
+
+#endif

@@ -1,0 +1,42 @@
+/* When to evaluate, and what follows from the results: a target reached, or an early stop. */
+#ifndef CORE_ENGINE_SERVER_MONITOR_H
+#define CORE_ENGINE_SERVER_MONITOR_H
+
+#include "core/engine/server/dispatcher.h"
+
+/* Zero-initialize it. */
+struct monitor {
+    enum evaluation_period period;
+    uint64_t interval;       /* steps between evaluations; 0 if the interval grows as the run goes on */
+    uint64_t min_interval;   /* the least that a growing interval can be */
+    uint64_t growth_divisor; /* a growing interval is the steps so far, divided by this */
+    uint64_t next_steps;     /* the count of steps at which the next evaluation is due */
+    uint64_t last_update;
+    double target_accuracy, target_loss; /* NaN if not set */
+    bool target_reached;
+
+    /* Early stopping. */
+    uint64_t patience, evaluations_without_gain;
+    double min_delta;
+    struct metrics_row best_row; /* its validation loss is infinite until there is one */
+};
+
+bool monitor_create(struct monitor *monitor, const struct job *job, struct error *error);
+
+static inline bool monitor_due(const struct monitor *monitor, const struct dispatcher *dispatcher) {
+    return monitor->period == EVERY_UPDATE ? dispatcher->updates != monitor->last_update
+                                           : dispatcher->steps >= monitor->next_steps;
+}
+
+/* Schedules the evaluation after the one that is due. */
+void monitor_advance(struct monitor *monitor, const struct dispatcher *dispatcher);
+
+/* Records an evaluation of the server's present weights, and chooses them if they are the best or reach the
+ * target. */
+void monitor_record(struct monitor *monitor, struct server *server, const struct metrics_row *row);
+
+static inline bool monitor_out_of_patience(const struct monitor *monitor) {
+    return monitor->patience > 0 && monitor->evaluations_without_gain >= monitor->patience;
+}
+
+#endif

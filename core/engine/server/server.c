@@ -1,0 +1,271 @@
+/* Handling requests: the calls to the policy, new versions, and answers. */
+#include "core/engine/server/server.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/base/log.h"
+#include "core/engine/job/wire.h"
+#include "core/engine/server/services.h"
+#include "core/model/vector.h"
+
+static bool policy_ok(const struct server *server, int32_t result, struct error *error) {
+    return error_propagate(error, &server->error) && instance_succeeded(&server->policy, result, error);
+}
+
+static bool start_policy(struct server *server, struct error *error) {
+    const struct server_spec *spec = server->spec;
+    const sspfw_policy *callbacks = &spec->policy->as.policy;
+    instance_start(&server->policy, spec->policy, spec->policy_section, callbacks->size,
+                   &spec->job->environment);
+    const int32_t result = callbacks->create
+                               ? callbacks->create(server->policy.self, &server->policy.host, &server->abi)
+                               : SSPFW_OK;
+    if (!error_propagate(error, &server->error) || !instance_created(&server->policy, result, error))
+        return false;
+    if (server->optimizer.instance.self || callbacks->flags & SSPFW_POLICY_LOCAL_OPTIMIZER)
+        return true;
+    return optimizer_create(&server->optimizer, spec->optimizer, spec->optimizer_section, server->slice.count,
+                            &spec->job->environment, error);
+}
+
+static void note_sparse_costs(const struct server *server) {
+    const struct server_spec *spec = server->spec;
+    char note[512];
+    if (spec->sparse && !server->optimizer.setup.skips_zeros)
+        snprintf(note, sizeof note,
+                 "note: with these options `%s` changes all %" PRIu64
+                 " weights in every update, though a batch touches few; `lazy: true` under `optimizer` "
+                 "changes only those, which is faster and not the same",
+                 spec->optimizer->name, spec->layout->parameters);
+    else if (spec->layout->has_sparse && !spec->sparse && !spec->opened_by_plugin)
+        snprintf(note, sizeof note,
+                 "note: policy `%s` takes only dense pushes, so each one moves all %" PRIu64 " weights",
+                 spec->policy->name, spec->layout->parameters);
+    else
+        return;
+    log_once(false, note);
+}
+
+static bool allocate_values(struct server *server, struct error *error) {
+    const struct server_spec *spec = server->spec;
+    if (!server->is_leader) {
+        server->values.weights = floats_allocate(&server->arena, server->slice.count, error);
+        if (server->values.weights)
+            memcpy(server->values.weights, spec->initial.weights + server->slice.first,
+                   server->slice.count * sizeof(float));
+        return server->values.weights != NULL;
+    }
+    if (!parameters_allocate(&server->values, &server->arena, spec->layout, error) ||
+        !parameters_allocate(&server->divergence.copy, &server->arena, spec->layout, error) ||
+        !parameters_allocate(&server->chosen, &server->arena, spec->layout, error))
+        return false;
+    parameters_copy(&server->values, &spec->initial, spec->layout);
+    server->divergence.last_finite = spec->initial;
+    return true;
+}
+
+static void create_workers(struct server *server) {
+    const struct job *job = server->spec->job;
+    server->workers = arena_alloc(&server->arena, server->spec->pushers, sizeof *server->workers);
+    for (const struct role_spec *role = job->roles; role < job->roles + job->role_count; role++) {
+        const uint32_t first = role->first_pusher[server->spec->index];
+        for (uint32_t i = 0; first != NONE && i < role->count; i++)
+            server->workers[first + i] = (struct server_worker){.peer.left = 1, .index = role->first + i};
+    }
+}
+
+bool server_create(struct server *server, const struct server_spec *spec, uint32_t rank,
+                   struct ready_list *ready, struct error *error) {
+    server->spec = spec;
+    server->ready = ready;
+    server->slice = rank_slice(rank, spec);
+    server->is_leader = rank_is_leader(rank);
+    server->own_rate = -1;
+    server->rate = schedule_rate(&spec->schedule, 0);
+    server->buffer_sums = arena_alloc(&server->arena, server->slice.buffers, sizeof *server->buffer_sums);
+    create_workers(server);
+    if (!allocate_values(server, error))
+        return false;
+    server->abi = (sspfw_server){.count = server->slice.count,
+                                 .weights = server->values.weights,
+                                 .workers = spec->pushers,
+                                 .bound = -1};
+    services_attach(server);
+    if (spec->pushers == 0) /* no request will ever reach a policy */
+        return true;
+    if (!start_policy(server, error))
+        return false;
+    note_sparse_costs(server);
+    return true;
+}
+
+static void commit(struct server *server) {
+    if (!server->changed)
+        return;
+    server->changed = false;
+    server->abi.version++;
+    server->rate = schedule_rate(&server->spec->schedule, server->steps);
+    if (server->buffer_pushes > 0) {
+        for (uint64_t i = 0; i < server->slice.buffers; i++) {
+            server->values.buffers[i] = (float)(server->buffer_sums[i] / server->buffer_pushes);
+            server->buffer_sums[i] = 0;
+        }
+        server->buffer_pushes = 0;
+    }
+    divergence_note_version(&server->divergence, server->spec->layout);
+}
+
+static bool call_policy_push(struct server *server, struct server_worker *worker, enum verdict *verdict,
+                             struct error *error) {
+    const struct request *request = worker->request;
+    worker->push = (sspfw_push){.worker = (uint32_t)(worker - server->workers),
+                                .steps = request->header.steps,
+                                .base_version = request->header.base_version,
+                                .staleness = server->abi.version - request->header.base_version,
+                                .loss = request->header.loss / request->header.finite_steps,
+                                .vector = &request->vector};
+    *verdict = VERDICT_INVALID;
+    if (!request->header.valid)
+        return true;
+    const int32_t result =
+        server->spec->policy->as.policy.push(server->policy.self, &server->abi, &worker->push);
+    *verdict = result == SSPFW_ACCEPTED ? VERDICT_ACCEPTED : VERDICT_REJECTED;
+    if (*verdict == VERDICT_ACCEPTED) {
+        worker->peer.push = worker->peer.waiting ? &worker->push : NULL;
+        server->divergence.unchecked_floats +=
+            server->spec->sparse ? request->header.values : server->spec->layout->weights;
+        for (uint64_t i = 0; i < server->slice.buffers; i++)
+            server->buffer_sums[i] += (double)request->buffers[i];
+        server->buffer_pushes += server->slice.buffers > 0;
+    }
+    return policy_ok(server, result, error);
+}
+
+static bool handle_push(struct server *server, struct server_worker *worker, enum verdict *verdict,
+                        struct error *error) {
+    const struct request_header *header = &worker->request->header;
+    worker->peer.clock++;
+
+    server->steps += header->steps;
+    server->samples += header->samples;
+    if (!call_policy_push(server, worker, verdict, error))
+        return false;
+    worker->accepted = *verdict == VERDICT_ACCEPTED;
+    statistics_add_push(&worker->statistics, header, *verdict, worker->push.staleness);
+    return true;
+}
+
+static void add_worker(struct server *server, uint32_t pusher) {
+    server->workers[pusher].peer.left = 0;
+    server->abi.remaining++;
+    if (server->spec->policy->as.policy.join)
+        server->spec->policy->as.policy.join(server->policy.self, &server->abi, pusher);
+}
+
+bool server_admit(struct server *server, uint32_t pusher, struct error *error) {
+    add_worker(server, pusher);
+    commit(server);
+    return policy_ok(server, SSPFW_OK, error);
+}
+
+static void handle_pull(struct server *server, uint32_t pusher, const struct request *request,
+                        struct answer *answer) {
+    const sspfw_policy *callbacks = &server->spec->policy->as.policy;
+    answer->header.unchanged = request->header.base_version == server->abi.version;
+    server->pulls++;
+    server->pulls_with_weights += !answer->header.unchanged;
+    if (!answer->header.unchanged && pusher != NONE && callbacks->pull)
+        callbacks->pull(server->policy.self, &server->abi, pusher);
+    ready_list_add(server->ready, request->header.worker);
+}
+
+static bool handle_pusher_request(struct server *server, uint32_t pusher, enum verdict *verdict,
+                                  struct error *error) {
+    const sspfw_policy *callbacks = &server->spec->policy->as.policy;
+    struct server_worker *worker = &server->workers[pusher];
+    const enum request_kind kind = (enum request_kind)worker->request->header.kind;
+    if (kind == REQUEST_JOIN)
+        add_worker(server, pusher);
+    if (kind == REQUEST_LEAVE) {
+        worker->peer.left = 1;
+        server->abi.remaining--;
+    } else {
+        worker->peer.waiting = 1;
+        server->abi.waiting++;
+    }
+    if (kind == REQUEST_PUSH && !handle_push(server, worker, verdict, error))
+        return false;
+    if (callbacks->turn && kind != REQUEST_JOIN)
+        callbacks->turn(server->policy.self, &server->abi, pusher);
+    else if (worker->peer.waiting)
+        server->abi.answer(&server->abi, pusher, NULL);
+    return true;
+}
+
+bool server_handle(struct server *server, uint32_t pusher, const struct request *request,
+                   struct answer *answer, enum verdict *verdict, struct error *error) {
+    const struct request_header *header = &request->header;
+    if (header->kind == REQUEST_PULL) {
+        handle_pull(server, pusher, request, answer);
+    } else {
+        server->workers[pusher].request = request;
+        server->workers[pusher].answer = answer;
+        if (!handle_pusher_request(server, pusher, verdict, error))
+            return false;
+    }
+    commit(server);
+    divergence_note_request(&server->divergence, header);
+    return policy_ok(server, SSPFW_OK, error);
+}
+
+void server_answer(struct server *server, uint32_t pusher, const struct request *request,
+                   struct answer *answer) {
+    struct server_worker *worker = request->header.kind == REQUEST_PULL ? NULL : &server->workers[pusher];
+    const bool has_weights = worker ? worker->answer_has_weights : answer->header.unchanged;
+    const bool borrows = answer->may_borrow && !has_weights && !request->wanted;
+    answer->weights = borrows ? server->values.weights : answer->values.weights;
+    if (!has_weights && !borrows)
+        send_weights(request, answer, server->values.weights, server->abi.count);
+    if (server->slice.buffers > 0)
+        memcpy(answer->values.buffers, server->values.buffers, server->slice.buffers * sizeof(float));
+    answer->header.version = server->abi.version;
+    answer->header.rate = server->rate;
+    answer->header.outcome = worker && worker->accepted;
+    *(worker ? &worker->statistics.bytes_pulled : &server->bytes_pulled) +=
+        answer_bytes(answer, request, server->spec->job);
+}
+
+void server_choose(struct server *server, const struct parameters *values, uint64_t version) {
+    server->has_chosen = true;
+    server->chosen_version = version;
+    parameters_copy(&server->chosen, values, server->spec->layout);
+}
+
+struct push_statistics server_statistics(const struct server *server) {
+    struct push_statistics total = {.bytes_pulled = server->bytes_pulled};
+    statistics_merge(&total, &server->former_workers);
+    for (uint32_t pusher = 0; pusher < server->abi.workers; pusher++)
+        statistics_merge(&total, &server->workers[pusher].statistics);
+    return total;
+}
+
+bool server_finish(struct server *server, struct error *error) {
+    if (server->policy.self && server->spec->policy->as.policy.finish)
+        server->spec->policy->as.policy.finish(server->policy.self, &server->abi);
+    commit(server);
+    uint64_t invalid_steps = server->former_workers.invalid_steps;
+    for (uint32_t pusher = 0; pusher < server->abi.workers; pusher++)
+        invalid_steps += server->workers[pusher].statistics.invalid_steps;
+    divergence_note_end(&server->divergence, invalid_steps, server->steps);
+    return policy_ok(server, SSPFW_OK, error);
+}
+
+void server_destroy(struct server *server) {
+    for (uint32_t pusher = 0; server->workers && pusher < server->spec->pushers; pusher++)
+        histogram_free(&server->workers[pusher].statistics.staleness);
+    histogram_free(&server->former_workers.staleness);
+    optimizer_destroy(&server->optimizer);
+    instance_stop(&server->policy);
+    arena_free(&server->arena);
+}

@@ -1,0 +1,100 @@
+/* A server: one model's weights, with the policy and the optimizer that change them. A `pusher` is a worker's
+ * number among those that push to this server, which is how its policy knows the worker. */
+#ifndef CORE_ENGINE_SERVER_SERVER_H
+#define CORE_ENGINE_SERVER_SERVER_H
+
+#include "core/base/prefetch.h"
+#include "core/engine/job/placement.h"
+#include "core/engine/server/divergence.h"
+#include "core/engine/server/statistics.h"
+#include "core/model/optimizer.h"
+
+/* A worker, as a server that it pushes to knows it. */
+struct server_worker {
+    _Alignas(64) sspfw_peer peer;  /* what the policy sees of the worker */
+    sspfw_push push;               /* what the policy sees of the latest push */
+    const struct request *request; /* the open request */
+    struct answer *answer;         /* where the answer to it goes */
+    uint32_t index;                /* the worker's number in the job */
+    bool answer_has_weights;       /* the policy has answered with weights of its choice, or with none */
+    bool accepted;                 /* the policy accepted the latest push */
+    struct push_statistics statistics;
+};
+
+/* Zero-initialize it. Must not move once created. */
+struct server {
+    sspfw_server abi; /* first, so that the policy's calls can cast it to the server */
+    const struct server_spec *spec;
+    struct ready_list *ready; /* the dispatcher's */
+    struct arena arena;
+    struct instance policy;
+    struct optimizer optimizer;
+    double
+        own_rate; /* the rate of an optimizer from `use_optimizer`; negative if the schedule sets the rate */
+    struct slice slice; /* the weights that this process updates */
+    bool is_leader;
+    struct parameters
+        values; /* the slice. The leader has space for all weights, to gather the other slices into */
+    struct server_worker *workers; /* by pusher number */
+    sspfw_vector **accumulators;   /* those that the policy has made, for checkpoints */
+    uint64_t accumulator_count, accumulator_capacity;
+    double *buffer_sums; /* of the accepted pushes' buffers. Their mean goes into the next version */
+
+    /* Values to save in place of the last ones: the best, those that reached the target, or a worker plugin's
+     * choice. */
+    bool has_chosen;
+    struct parameters chosen;
+    uint64_t chosen_version;
+
+    struct push_statistics former_workers; /* from before a resume with another number of workers */
+    uint64_t pulls, pulls_with_weights, bytes_pulled; /* of REQUEST_PULL alone */
+    bool stopped;                                     /* the policy has called `stop` */
+    struct error error;                               /* from a call that the policy made */
+
+    /* The members that change with every push share one cache line. */
+    _Alignas(64) uint64_t steps;
+    uint64_t samples;
+    double rate;            /* the schedule's, for the present version */
+    uint32_t buffer_pushes; /* pushes in `buffer_sums` */
+    bool changed;           /* the weights have changed during this request, so a new version follows */
+    struct divergence divergence;
+};
+
+/* `rank` hosts the server, or is SINGLE_PROCESS. */
+bool server_create(struct server *server, const struct server_spec *spec, uint32_t rank,
+                   struct ready_list *ready, struct error *error);
+
+/* Lets a worker join without a request. */
+bool server_admit(struct server *server, uint32_t pusher, struct error *error);
+
+/* Runs the policy on a request, and makes at most one new version. The workers that the policy answers are
+ * added to `ready`. `pusher` is NONE for a worker that only pulls. */
+bool server_handle(struct server *server, uint32_t pusher, const struct request *request,
+                   struct answer *answer, enum verdict *verdict, struct error *error);
+
+/* Writes the answer of a worker in `ready`. This is a second call so that the answer has the new version. */
+void server_answer(struct server *server, uint32_t pusher, const struct request *request,
+                   struct answer *answer);
+
+/* Makes a copy of `values` the chosen ones. */
+void server_choose(struct server *server, const struct parameters *values, uint64_t version);
+
+/* The sum over all workers. Free its histogram. */
+struct push_statistics server_statistics(const struct server *server);
+
+/* Calls the policy's `finish`, when all workers have left. */
+bool server_finish(struct server *server, struct error *error);
+
+/* Prefetches what a push writes. */
+static inline void server_prefetch(const struct server *server) {
+    prefetch(&server->abi, 1);
+    prefetch(&server->steps, 1);
+    prefetch(&server->optimizer.steps, 1);
+    prefetch(server->values.weights, server->slice.count * sizeof(float));
+    for (uint32_t slot = 0; slot < server->optimizer.setup.slots; slot++)
+        prefetch(server->optimizer.slots[slot], server->slice.count * sizeof(float));
+}
+
+void server_destroy(struct server *server);
+
+#endif

@@ -1,0 +1,139 @@
+/* What a policy may do to the server. An invalid call does nothing, and fails the policy with a message. */
+#include "core/engine/server/services.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "core/model/accumulator.h"
+#include "core/model/vector.h"
+
+enum {
+    MANY_WAITING = 256,
+    AHEAD = 4
+};
+
+static struct server *server_of(sspfw_server *abi) {
+    return (struct server *)abi;
+}
+
+static const sspfw_peer *peer(const sspfw_server *abi, uint32_t pusher) {
+    static const sspfw_peer nobody = {.left = 1};
+    const struct server *server = (const struct server *)abi;
+    if (pusher < abi->workers)
+        return &server->workers[pusher].peer;
+    instance_fail(&server->policy, "it asked about worker %u, and there are %u", pusher, abi->workers);
+    return &nobody;
+}
+
+static void optimize(sspfw_server *abi, const sspfw_vector *gradient, double factor) {
+    struct server *server = server_of(abi);
+    if (!server->optimizer.instance.self) {
+        instance_fail(&server->policy, "it called `optimize`, and its server has no optimizer");
+    } else if (!gradient->indices && gradient->count != abi->count) {
+        instance_fail(&server->policy, "it gave `optimize` %" PRIu64 " values for %" PRIu64 " weights",
+                      gradient->count, abi->count);
+    } else {
+        const double rate = server->own_rate < 0 ? server->rate : server->own_rate;
+        optimizer_step(&server->optimizer, server->values.weights, gradient, factor * rate, &server->error);
+        server->changed = true;
+    }
+}
+
+static float *edit(sspfw_server *abi) {
+    server_of(abi)->changed = true;
+    return server_of(abi)->values.weights;
+}
+
+void send_weights(const struct request *request, const struct answer *answer, const float *weights,
+                  uint64_t count) {
+    if (request->wanted)
+        floats_gather(answer->values.weights, weights, request->wanted, request->wanted_count);
+    else
+        memmove(answer->values.weights, weights, count * sizeof(float));
+}
+
+/* A synchronous policy goes through the workers in order, adding each one's push and answering it. With
+ * thousands of workers none is still in the cache, so the next few are prefetched. */
+static void prefetch_next_workers(const struct server_worker *present) {
+    const struct server_worker *next = present + AHEAD, *soon = next + AHEAD;
+    if (soon->peer.waiting) {
+        prefetch(&soon->request->vector, sizeof(sspfw_vector));
+        prefetch(&soon->answer->header, sizeof(struct answer_header));
+    }
+    if (next->peer.push)
+        prefetch(next->request->vector.values, next->request->vector.count * sizeof(float));
+}
+
+static void release(struct server *server, uint32_t pusher, const float *weights, bool unchanged) {
+    if (!peer(&server->abi, pusher)->waiting) {
+        instance_fail(&server->policy, "it answered worker %u, which was not waiting", pusher);
+        return;
+    }
+    struct server_worker *worker = &server->workers[pusher];
+    if (server->abi.waiting > MANY_WAITING && pusher + 2 * AHEAD < server->abi.workers)
+        prefetch_next_workers(worker);
+    worker->peer.waiting = 0;
+    worker->peer.push = NULL;
+    worker->answer_has_weights = weights || unchanged;
+    worker->answer->header.unchanged = unchanged;
+    if (weights)
+        send_weights(worker->request, worker->answer, weights, server->abi.count);
+    server->abi.waiting--;
+    ready_list_add(server->ready, worker->index);
+}
+
+static void answer_worker(sspfw_server *abi, uint32_t pusher, const float *weights) {
+    release(server_of(abi), pusher, weights, false);
+}
+
+static void dismiss(sspfw_server *abi, uint32_t pusher) {
+    if (server_of(abi)->spec->sparse)
+        instance_fail(&server_of(abi)->policy, "it called `dismiss`, which needs dense pushes");
+    else
+        release(server_of(abi), pusher, NULL, true);
+}
+
+static void stop(sspfw_server *abi) {
+    server_of(abi)->stopped = true;
+}
+
+static sspfw_vector *new_sum(sspfw_server *abi) {
+    struct server *server = server_of(abi);
+    sspfw_vector *sum = accumulator_create(&server->arena, abi->count, server->spec->sparse);
+    if (!sum) {
+        instance_fail(&server->policy, "out of memory for the policy's sum of pushes");
+        return NULL;
+    }
+    server->accumulators = arena_grow(&server->arena, server->accumulators, &server->accumulator_capacity,
+                                      server->accumulator_count + 1, sizeof *server->accumulators);
+    return server->accumulators[server->accumulator_count++] = sum;
+}
+
+static int32_t use_optimizer(sspfw_server *abi, const sspfw_value *section) {
+    struct server *server = server_of(abi);
+    const struct plugin *plugin = loader_find(&server->spec->job->loader, section->text ? section->text : "");
+    if (!plugin || plugin->kind != SSPFW_KIND_OPTIMIZER || server->optimizer.instance.self)
+        return instance_fail(
+            &server->policy,
+            "a policy may call `use_optimizer` once, in `create`, with an optimizer's section");
+    server->own_rate = config_find(section, "lr")->number;
+    return optimizer_create(&server->optimizer, plugin, section, abi->count, &server->spec->job->environment,
+                            &server->error)
+               ? SSPFW_OK
+               : SSPFW_FAILED;
+}
+
+void services_attach(struct server *server) {
+    sspfw_server *abi = &server->abi;
+    abi->peer = peer;
+    abi->optimize = optimize;
+    abi->edit = edit;
+    abi->answer = answer_worker;
+    abi->dismiss = dismiss;
+    abi->stop = stop;
+    abi->new_sum = new_sum;
+    abi->add = accumulator_add;
+    abi->scale = accumulator_scale;
+    abi->clear = accumulator_clear;
+    abi->use_optimizer = use_optimizer;
+}

@@ -1,0 +1,14 @@
+/* The calls of sspfw_server, which a policy's server half makes. */
+#ifndef CORE_ENGINE_SERVER_SERVICES_H
+#define CORE_ENGINE_SERVER_SERVICES_H
+
+#include "core/engine/server/server.h"
+
+/* Fills in the function pointers of server->abi. */
+void services_attach(struct server *server);
+
+/* Copies into the answer the weights that the request wants, out of `count`. */
+void send_weights(const struct request *request, const struct answer *answer, const float *weights,
+                  uint64_t count);
+
+#endif

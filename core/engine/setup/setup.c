@@ -1,0 +1,60 @@
+/* Creating and destroying a job. */
+#include "core/engine/setup/setup.h"
+
+#include "core/base/minmax.h"
+#include "core/data/sampler.h"
+#include "core/engine/job/budget.h"
+#include "core/engine/setup/stages.h"
+
+static bool load_data(struct job *job, struct error *error) {
+    const struct settings *settings = &job->settings;
+    const sspfw_value *section = setting(settings, "dataset");
+    job->has_dataset = section != NULL;
+    job->batch_rows = settings->batch_size;
+    if (section && !dataset_create(&job->dataset, &job->loader, section, &job->environment, error))
+        return false;
+    if (!job->built_in_role)
+        return true;
+    if (!partition_make(&job->partition, &job->arena, settings, &job->dataset, error))
+        return false;
+    for (uint32_t worker = 0; worker < settings->built_in_workers; worker++)
+        job->budget.epoch_steps += batches_per_pass(settings, &job->partition.shares[worker]);
+    job->batch_rows = min_u64(settings->batch_size, job->partition.largest);
+    return true;
+}
+
+static uint32_t default_workers(const sspfw_value *unchecked, const struct environment *environment) {
+    const sspfw_value *shards = config_find(unchecked, "executor.shards");
+    const sspfw_value *servers = config_find(unchecked, "servers");
+    double serving = shards && shards->number >= 1 ? shards->number : 1;
+    for (uint64_t i = 0; servers && i < servers->count; i++) {
+        const double after = section_number(servers->items[i], "rank", 0) + 1;
+        serving = after > serving ? after : serving;
+    }
+    return environment->ranks == 0        ? environment->cores
+           : environment->ranks > serving ? environment->ranks - (uint32_t)serving
+                                          : 1;
+}
+
+bool job_create(struct job *job, const sspfw_value *unchecked, const char *name,
+                const struct environment *environment, struct error *error) {
+    if (!settings_read(&job->settings, &job->arena, unchecked, &job->loader, name,
+                       default_workers(unchecked, environment), error))
+        return false;
+    job->environment = *environment;
+    job->environment.seed = job->settings.seed;
+    job->delay = delay_read(&job->settings);
+    if (!servers_read(job, error) || !roles_read(job, error) || !load_data(job, error))
+        return false;
+    job_count_steps(job);
+    return servers_create_models(job, error) && roles_inspect_plugins(job, error) &&
+           servers_finish_setup(job, error);
+}
+
+void job_destroy(struct job *job) {
+    for (uint32_t i = 0; i < job->server_count; i++)
+        model_destroy(&job->servers[i].model);
+    dataset_destroy(&job->dataset);
+    loader_close(&job->loader);
+    arena_free(&job->arena);
+}

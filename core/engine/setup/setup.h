@@ -1,0 +1,17 @@
+/* Making a job from a config. */
+#ifndef CORE_ENGINE_SETUP_SETUP_H
+#define CORE_ENGINE_SETUP_SETUP_H
+
+#include "core/engine/job/job.h"
+
+/* `name` is the run's name if the config gives none. Destroy the job whatever the result. */
+bool job_create(struct job *job, const sspfw_value *unchecked, const char *name,
+                const struct environment *environment, struct error *error);
+
+/* Creates and destroys the servers, the monitor and a worker of each role, to find the errors that only they
+ * can report. */
+bool job_dry_run(const struct job *job, struct error *error);
+
+void job_destroy(struct job *job);
+
+#endif

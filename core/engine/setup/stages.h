@@ -1,0 +1,20 @@
+/* The stages of job_create, in their order. */
+#ifndef CORE_ENGINE_SETUP_STAGES_H
+#define CORE_ENGINE_SETUP_STAGES_H
+
+#include "core/engine/job/job.h"
+
+/* These two read the config's servers and roles, and open their plugins. */
+bool servers_read(struct job *job, struct error *error);
+bool roles_read(struct job *job, struct error *error);
+
+/* Needs the dataset. Finds each model's tensors, and makes its initial values. */
+bool servers_create_models(struct job *job, struct error *error);
+
+/* Creates one worker of each role to learn what it opens, and numbers each server's pushers. */
+bool roles_inspect_plugins(struct job *job, struct error *error);
+
+/* Sets what depends on who pushes: the schedules, and whether pushes are sparse. */
+bool servers_finish_setup(struct job *job, struct error *error);
+
+#endif

@@ -1,0 +1,190 @@
+/* The calls of a policy's worker half, and the making of a push. */
+#include "core/engine/worker/client.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/engine/job/job.h"
+#include "core/model/vector.h"
+
+static const sspfw_policy *policy_of(const struct client *client) {
+    return &client->spec->worker_policy->as.policy;
+}
+
+static void accumulate(sspfw_local *abi) {
+    struct client *client = (struct client *)abi;
+    if (abi->steps_per_push == 1)
+        abi->total = client->gradient;
+    else if (!abi->total)
+        abi->total = memcpy(client->total, client->gradient, abi->count * sizeof(float));
+    else
+        sspfw_add_scaled(abi->total, client->gradient, 1, abi->count);
+}
+
+static void optimize(sspfw_local *abi) {
+    struct client *client = (struct client *)abi;
+    if (client->optimizer && client->error)
+        optimizer_step(client->optimizer, client->values.weights,
+                       &(sspfw_vector){.count = abi->count, .values = client->gradient}, client->rate,
+                       client->error);
+    else
+        instance_fail(
+            &client->policy,
+            "a worker half may call `optimize` only in `step`, and under SSPFW_POLICY_LOCAL_OPTIMIZER");
+}
+
+bool client_create(struct client *client, const struct server_spec *spec, struct error *error) {
+    client->spec = spec;
+    client->abi = (sspfw_local){.workers = spec->pushers,
+                                .steps_per_push = 1,
+                                .count = spec->layout->weights,
+                                .base_rate = spec->schedule.rate,
+                                .accumulate = accumulate,
+                                .optimize = optimize};
+    if (spec->sparse)
+        client->values.buffers = arena_alloc(&client->arena, spec->layout->buffers, sizeof(float));
+    else if (parameters_allocate(&client->values, &client->arena, spec->layout, error))
+        client->gradient = floats_allocate(&client->arena, spec->layout->weights, error);
+    client->answer.values = client->values;
+    return spec->sparse || client->gradient;
+}
+
+static bool start_policy(struct client *client, struct error *error) {
+    const struct server_spec *spec = client->spec;
+    const sspfw_policy *callbacks = policy_of(client);
+    instance_start(&client->policy, spec->worker_policy, spec->policy_section, callbacks->worker_size,
+                   &spec->job->environment);
+    if (callbacks->create_worker &&
+        !instance_created(&client->policy,
+                          callbacks->create_worker(client->policy.self, &client->policy.host, &client->abi),
+                          error))
+        return false;
+    if (client->abi.steps_per_push == 0)
+        return refuse_at(error, spec->policy_section, "policy `%s` allows no steps in a push",
+                         spec->policy->name);
+    if (!(callbacks->flags & SSPFW_POLICY_LOCAL_OPTIMIZER))
+        return true;
+    client->optimizer = arena_alloc(&client->arena, 1, sizeof *client->optimizer);
+    return optimizer_create(client->optimizer, spec->optimizer, spec->optimizer_section,
+                            spec->layout->weights, &spec->job->environment, error);
+}
+
+bool client_start_policy(struct client *client, uint32_t pusher, struct error *error) {
+    const struct server_spec *spec = client->spec;
+    client->abi.worker = pusher;
+    if (!start_policy(client, error) || !compressor_create(&client->compressor, &client->arena, spec, error))
+        return false;
+    if (!spec->sparse && client->abi.steps_per_push > 1)
+        client->total = floats_allocate(&client->arena, spec->layout->weights, error);
+    if (spec->overlap && parameters_allocate(&client->sent_copy, &client->arena, spec->layout, error))
+        parameters_allocate(&client->answer.values, &client->arena, spec->layout, error);
+    return error->status == STATUS_DONE;
+}
+
+void client_begin(struct client *client) {
+    const struct server_spec *spec = client->spec;
+    if (spec->overlap) {
+        if (!client->answer.header.unchanged)
+            memcpy(client->values.weights, client->answer.values.weights,
+                   spec->layout->weights * sizeof(float));
+        memcpy(client->values.buffers, client->answer.values.buffers, spec->layout->buffers * sizeof(float));
+    }
+    if (spec->sparse) {
+        const struct working_set spent = client->working_set;
+        client->working_set = client->next_working_set;
+        client->next_working_set = spent;
+        client->abi.count = client->working_set.count;
+        client->abi.total = NULL;
+    }
+    client->begun = true;
+    client->push_header.base_version = client->answer.header.version;
+    client->rate = client->answer.header.rate;
+    client->abi.rate_factor = client->abi.base_rate > 0 ? client->rate / client->abi.base_rate : 1;
+    client->abi.steps = 0;
+    client->abi.weights = client->values.weights;
+    client->abi.gradient = client->gradient;
+    if (policy_of(client)->begin && client->policy.self)
+        policy_of(client)->begin(client->policy.self, &client->abi);
+    client->abi.total = NULL;
+}
+
+void client_count(struct client *client, bool finite, double loss, uint64_t rows) {
+    struct request_header *push = &client->push_header;
+    push->steps++;
+    push->samples += rows;
+    client->last_finite = finite;
+    client->invalid_streak = finite ? 0 : client->invalid_streak + 1;
+    if (client->invalid_streak > push->invalid_streak)
+        push->invalid_streak = client->invalid_streak;
+    if (!finite)
+        return;
+    push->finite_steps = ++client->abi.steps;
+    push->loss += loss;
+}
+
+bool client_step(struct client *client, bool finite, double loss, uint64_t rows, struct error *error) {
+    const double limit = client->spec->job->settings.clip_norm;
+    client_count(client, finite, loss, rows);
+    if (finite && limit > 0) {
+        const double factor = limit / (floats_norm(client->gradient, client->abi.count) + 1e-6);
+        floats_scale(client->gradient, client->abi.count, (float)fmin(1, factor));
+    }
+    if (finite && policy_of(client)->step) {
+        client->error = error;
+        policy_of(client)->step(client->policy.self, &client->abi);
+        client->error = NULL;
+    }
+    return error->status == STATUS_DONE && client_ok(client, error);
+}
+
+const float *client_reserve(struct client *client, uint64_t count, const float *pushed) {
+    float **vectors[] = {&client->values.weights, &client->gradient, &client->total};
+    uint64_t capacity = 0;
+    for (size_t i = 0; i < sizeof vectors / sizeof *vectors; i++) {
+        const bool is_pushed = pushed && pushed == *vectors[i];
+        capacity = client->capacity;
+        *vectors[i] = arena_grow(&client->arena, *vectors[i], &capacity, count, sizeof(float));
+        pushed = is_pushed ? *vectors[i] : pushed;
+    }
+    client->capacity = capacity;
+    client->answer.values.weights = client->values.weights;
+    return pushed;
+}
+
+/* The vector to push, or NULL if no step was finite. */
+static const float *pack(struct client *client, bool of_weights) {
+    if (of_weights || !policy_of(client)->pack)
+        return !client->last_finite ? NULL : of_weights ? client->values.weights : client->gradient;
+    return client->push_header.finite_steps > 0 ? policy_of(client)->pack(client->policy.self, &client->abi)
+                                                : NULL;
+}
+
+void client_push(struct client *client, struct request *request, bool of_weights) {
+    const struct server_spec *spec = client->spec;
+    *request =
+        (struct request){.header = client->push_header,
+                         .vector = {client->abi.count, pack(client, of_weights), client->working_set.indices},
+                         .buffers = client->values.buffers};
+    request->header.kind = REQUEST_PUSH;
+    client->push_header = (struct request_header){0};
+    client->begun = false;
+    if (!request->vector.values)
+        return;
+    request->header.valid = 1;
+    request->header.values = client->abi.count;
+    if (client->compressor.type != COMPRESSION_NONE)
+        compress_push(&client->compressor, &client->arena, &request->vector, &request->header.values);
+    else if (spec->overlap)
+        request->vector.values =
+            memcpy(client->sent_copy.weights, request->vector.values, spec->layout->weights * sizeof(float));
+    if (spec->overlap)
+        request->buffers =
+            memcpy(client->sent_copy.buffers, request->buffers, spec->layout->buffers * sizeof(float));
+}
+
+void client_destroy(struct client *client) {
+    if (client->optimizer)
+        optimizer_destroy(client->optimizer);
+    instance_stop(&client->policy);
+    arena_free(&client->arena);
+}

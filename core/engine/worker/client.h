@@ -1,0 +1,71 @@
+/* A client: a worker's side of one server. It has the worker's copy of the weights, runs the worker half of
+ * the policy on the gradients that it is given, and makes the pushes. */
+#ifndef CORE_ENGINE_WORKER_CLIENT_H
+#define CORE_ENGINE_WORKER_CLIENT_H
+
+#include "core/engine/job/message.h"
+#include "core/engine/worker/compression.h"
+#include "core/engine/worker/working_set.h"
+#include "core/model/optimizer.h"
+
+/* Zero-initialize it. Must not move once created. */
+struct client {
+    sspfw_local abi; /* first, so that the policy's calls can cast it to the client */
+    const struct server_spec *spec;
+    struct request_header push_header; /* the counts and the loss of the push under way */
+    bool begun;                        /* the push under way has its starting weights */
+    bool last_finite;                  /* the latest step's gradient was finite */
+    uint32_t invalid_streak;
+    double rate; /* the learning rate at the push's base version */
+    struct parameters values;
+    float *gradient, *total;
+    struct answer answer; /* the server writes it, so the client must not touch it while a request is open */
+
+    struct instance policy;
+    struct arena arena;
+    struct optimizer *optimizer; /* under SSPFW_POLICY_LOCAL_OPTIMIZER; otherwise NULL */
+    struct error *error;         /* set only while the policy's `step` runs */
+    struct parameters sent_copy; /* with overlap, a copy of the open push */
+    struct working_set working_set,
+        next_working_set; /* with sparse pushes: the weights that this push and the next one touch */
+    uint64_t capacity;    /* with sparse pushes: floats in each vector */
+    struct compressor compressor;
+};
+
+bool client_create(struct client *client, const struct server_spec *spec, struct error *error);
+
+/* Starts the policy's worker half. A client that never pushes gradients needs none. */
+bool client_start_policy(struct client *client, uint32_t pusher, struct error *error);
+
+/* Whether the policy wants another step in this push. */
+static inline bool client_wants_step(const struct client *client, bool waiting) {
+    const sspfw_policy *callbacks = &client->spec->worker_policy->as.policy;
+    const uint32_t steps = client->push_header.steps;
+    return steps < client->abi.steps_per_push &&
+           (steps == 0 || !callbacks->ready || !callbacks->ready(client->policy.self, &client->abi, waiting));
+}
+
+/* Starts a push from the newest answer. */
+void client_begin(struct client *client);
+
+/* Counts a step in this push. */
+void client_count(struct client *client, bool finite, double loss, uint64_t rows);
+
+/* As client_count, and hands client->gradient to the policy. */
+bool client_step(struct client *client, bool finite, double loss, uint64_t rows, struct error *error);
+
+/* Ends the push, and writes it to `request`. Its vector is the worker's weights if `of_weights`, and
+ * otherwise what the policy packs. */
+void client_push(struct client *client, struct request *request, bool of_weights);
+
+/* With sparse pushes: grows the vectors to hold `count` floats, keeping their contents. If `pushed` is one of
+ * them, returns its new address. */
+const float *client_reserve(struct client *client, uint64_t count, const float *pushed);
+
+static inline bool client_ok(const struct client *client, struct error *error) {
+    return instance_succeeded(&client->policy, SSPFW_OK, error);
+}
+
+void client_destroy(struct client *client);
+
+#endif

@@ -1,0 +1,23 @@
+/* Lossy compression of a worker's pushes. The result is still an ordinary vector, with values rounded or
+ * zeroed, so every policy and executor handles it alike. Only the wire format knows how to send it in fewer
+ * bytes. */
+#ifndef CORE_ENGINE_WORKER_COMPRESSION_H
+#define CORE_ENGINE_WORKER_COMPRESSION_H
+
+#include "core/engine/job/specs.h"
+
+struct compressor {
+    enum compression_type type;
+    uint64_t keep;   /* topk: how many values are sent */
+    float *residual; /* topk: the values that have not been sent yet (error feedback) */
+    float *values;
+    uint64_t capacity;
+};
+
+bool compressor_create(struct compressor *compressor, struct arena *arena, const struct server_spec *spec,
+                       struct error *error);
+
+/* Points the vector at its compressed values. `sent` gets how many of them must travel. */
+void compress_push(struct compressor *compressor, struct arena *arena, sspfw_vector *vector, uint64_t *sent);
+
+#endif

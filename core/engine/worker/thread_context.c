@@ -1,0 +1,120 @@
+/* One gradient, dense or sparse. */
+#include "core/engine/worker/thread_context.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/model/vector.h"
+
+/* A worker plugin's `infer` goes through a model in batches of at least this many rows. */
+enum {
+    INFERENCE_ROWS = 64
+};
+
+static bool prepare_built_in(struct thread_context *context, const struct server_spec *spec,
+                             struct error *error) {
+    context->saved_buffers = arena_alloc(&context->arena, spec->layout->buffers, sizeof(float));
+    if (!model_create(&context->model, &spec->model_spec, context->job->batch_rows, true, spec->layout,
+                      error))
+        return false;
+    context->model.batch.training = 1;
+    if (!spec->sparse)
+        return true;
+    context->weights = floats_allocate(&context->arena, spec->layout->weights, error);
+    context->gradient = floats_allocate(&context->arena, spec->layout->weights, error);
+    index_collector_create(&context->collector, &context->model);
+    return context->weights && context->gradient;
+}
+
+bool thread_context_create(struct thread_context *context, const struct job *job, struct error *error) {
+    context->job = job;
+    context->plugin_models = arena_alloc(&context->arena, job->server_count, sizeof(struct model));
+    for (const struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++) {
+        const uint64_t rows = spec->max_plugin_rows > INFERENCE_ROWS ? spec->max_plugin_rows : INFERENCE_ROWS;
+        if (spec->opened_by_plugin && !model_create(&context->plugin_models[spec->index], &spec->model_spec,
+                                                    rows, spec->max_plugin_rows > 0, spec->layout, error))
+            return false;
+    }
+    return !job->built_in_role || prepare_built_in(context, job->main_server, error);
+}
+
+float *thread_context_align(struct thread_context *context, const float *weights, uint64_t count) {
+    if ((uintptr_t)weights % 64 == 0)
+        return (float *)weights;
+    context->aligned =
+        arena_grow(&context->arena, context->aligned, &context->aligned_capacity, count, sizeof(float));
+    return memcpy(context->aligned, weights, count * sizeof(float));
+}
+
+static bool dense_gradient(struct thread_context *context, const struct parameters *values, uint64_t random,
+                           float *gradient, double *loss, struct error *error) {
+    layout_clear_sparse(&context->model.layout, gradient);
+    return model_gradient(&context->model, values, random, gradient, loss, error);
+}
+
+static void scatter_weights(const struct thread_context *context, const struct working_set *working_set,
+                            const float *weights) {
+    if (!model_is_renumbered(&context->model)) {
+        floats_scatter(context->weights, weights, working_set->indices, working_set->count);
+        for (uint64_t i = 0; i < working_set->count; i++)
+            context->gradient[working_set->indices[i]] = 0;
+        return;
+    }
+    const struct layout *layout = &context->model.layout;
+    for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
+         tensor++) {
+        const uint64_t count = working_set_floats(working_set, tensor);
+        memcpy(context->weights + tensor->offset, weights, count * sizeof(float));
+        memset(context->gradient + tensor->offset, 0, count * sizeof(float));
+        weights += count;
+    }
+}
+
+static void gather_gradient(const struct thread_context *context, const struct working_set *working_set,
+                            float *gradient) {
+    if (!model_is_renumbered(&context->model)) {
+        floats_gather(gradient, context->gradient, working_set->indices, working_set->count);
+        return;
+    }
+    const struct layout *layout = &context->model.layout;
+    for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
+         tensor++)
+        gradient = mempcpy(gradient, context->gradient + tensor->offset,
+                           working_set_floats(working_set, tensor) * sizeof(float));
+}
+
+static bool sparse_gradient(struct thread_context *context, const struct parameters *values,
+                            const struct working_set *working_set, uint64_t random, float *gradient,
+                            double *loss, struct error *error) {
+    scatter_weights(context, working_set, values->weights);
+    if (!model_gradient(&context->model, &(struct parameters){context->weights, values->buffers}, random,
+                        context->gradient, loss, error))
+        return false;
+    gather_gradient(context, working_set, gradient);
+    return true;
+}
+
+bool thread_context_gradient(struct thread_context *context, const struct parameters *values,
+                             const struct working_set *working_set, uint64_t random, float *gradient,
+                             double *loss, bool *finite, struct error *error) {
+    const uint64_t buffers = context->model.layout.buffers;
+    if (buffers > 0)
+        memcpy(context->saved_buffers, values->buffers, buffers * sizeof(float));
+    if (!(working_set ? sparse_gradient(context, values, working_set, random, gradient, loss, error)
+                      : dense_gradient(context, values, random, gradient, loss, error)))
+        return false;
+    *finite = isfinite(*loss) &&
+              floats_finite(gradient, working_set ? working_set->count : context->model.layout.weights) &&
+              (buffers == 0 || floats_finite(values->buffers, buffers));
+    if (!*finite)
+        memcpy(values->buffers, context->saved_buffers, buffers * sizeof(float));
+    return true;
+}
+
+void thread_context_destroy(struct thread_context *context) {
+    for (uint32_t i = 0; context->plugin_models && i < context->job->server_count; i++)
+        model_destroy(&context->plugin_models[i]);
+    index_collector_destroy(&context->collector);
+    model_destroy(&context->model);
+    arena_free(&context->arena);
+}

@@ -1,0 +1,40 @@
+/* What one thread needs to take any worker's step: model instances and scratch memory. There is one for each
+ * thread, however many workers there are. */
+#ifndef CORE_ENGINE_WORKER_THREAD_CONTEXT_H
+#define CORE_ENGINE_WORKER_THREAD_CONTEXT_H
+
+#include "core/engine/job/job.h"
+#include "core/engine/worker/working_set.h"
+
+/* Zero-initialize it. Must not move once created. */
+struct thread_context {
+    const struct job *job;
+    struct arena arena;
+    struct model model; /* the built-in worker's */
+    float *saved_buffers;
+
+    /* For worker plugins: a model for each server that they open, and an aligned copy of the weights that
+     * they pass. */
+    struct model *plugin_models;
+    float *aligned;
+    uint64_t aligned_capacity;
+
+    /* For sparse pushes. The model always sees vectors of full size; a step fills in only what it touches. */
+    float *weights, *gradient;
+    struct index_collector collector;
+};
+
+bool thread_context_create(struct thread_context *context, const struct job *job, struct error *error);
+
+/* Computes the gradient of the batch in context->model. If `working_set` is not NULL, the weights and the
+ * gradient have only its entries. Sets *finite; if that is false, the buffers are as they were. */
+bool thread_context_gradient(struct thread_context *context, const struct parameters *values,
+                             const struct working_set *working_set, uint64_t random, float *gradient,
+                             double *loss, bool *finite, struct error *error);
+
+/* Returns `weights` if they start on a 64-byte boundary, as a model needs, and otherwise an aligned copy. */
+float *thread_context_align(struct thread_context *context, const float *weights, uint64_t count);
+
+void thread_context_destroy(struct thread_context *context);
+
+#endif

@@ -1,0 +1,83 @@
+/* A worker: a state machine that says what it would do next, and does it when an executor calls on it. Its
+ * steps are those of the built-in training loop (trainer.c) or of a worker plugin (plugin_worker.c). */
+#ifndef CORE_ENGINE_WORKER_WORKER_H
+#define CORE_ENGINE_WORKER_WORKER_H
+
+#include "core/base/prefetch.h"
+#include "core/data/sampler.h"
+#include "core/engine/worker/plugin_worker.h"
+
+enum action {
+    ACTION_STEP,
+    ACTION_REQUEST,
+    ACTION_LEAVE,
+    ACTION_WAIT
+};
+
+/* Zero-initialize it. Must not move once created. */
+struct worker {
+    _Alignas(64) const struct job *job;
+    struct plugin_worker *plugin_worker; /* NULL for a built-in worker */
+    uint32_t index;
+    bool overlap;       /* it computes while it waits for an answer */
+    bool waiting;       /* its request has no answer yet */
+    bool left;          /* it has made its REQUEST_LEAVE */
+    bool leave_handled; /* the dispatcher has handled that request, so a checkpoint needs little of the worker
+                         */
+    bool joining;       /* it must call worker_join before all else */
+    bool unsent; /* `request` was made just before a checkpoint, and has not been handed to the dispatcher */
+    bool converged;           /* it has reached `train.tolerance`, or its plugin has called `leave` */
+    uint64_t steps, requests; /* so far */
+    uint64_t budget;          /* its own limit of steps */
+    uint64_t allowance;       /* its limit of steps out of the shared `train.steps`, from the latest answer */
+    uint64_t key;             /* of its random numbers */
+
+    /* The open request, and where its answer goes. The worker must not touch them while it is `waiting`. */
+    struct answer *answer;
+    struct request request;
+
+    /* Only a built-in worker uses these, except for the client's arena. */
+    struct sampler sampler;
+    struct client client;
+};
+
+bool worker_create(struct worker *worker, const struct job *job, uint32_t index, struct error *error);
+
+/* With `stopping` the worker takes no more steps, but still pushes the results of those it has taken. */
+enum action worker_next(const struct worker *worker, bool stopping);
+
+bool worker_step(struct worker *worker, struct thread_context *context, struct error *error);
+
+/* Both fill in worker->request, which the executor then hands to the dispatcher with worker->answer. */
+bool worker_join(struct worker *worker, struct thread_context *context, struct error *error);
+bool worker_make_request(struct worker *worker, enum action next, struct thread_context *context,
+                         struct error *error);
+
+/* Call it once worker->answer is written. */
+void worker_receive(struct worker *worker);
+
+/* The most steps that the worker takes between two requests. */
+static inline uint32_t worker_max_steps(const struct worker *worker) {
+    return worker->plugin_worker ? worker->plugin_worker->max_unreported_steps
+                                 : worker->client.abi.steps_per_push;
+}
+
+/* Prefetches the members that a step or a request uses. */
+static inline void worker_prefetch(const struct worker *worker) {
+    prefetch(worker, offsetof(struct worker, client.policy.environment));
+    prefetch(&worker->client.policy.failure, 1);
+}
+
+/* Prefetches the worker's vectors and, `for_step`, the row numbers of its next batch. */
+static inline void worker_prefetch_vectors(const struct worker *worker, bool for_step) {
+    const struct client *client = &worker->client;
+    const struct sampler *sampler = &worker->sampler;
+    prefetch(client->values.weights, client->abi.count * sizeof(float));
+    prefetch(client->gradient, client->abi.count * sizeof(float));
+    if (for_step && sampler->order)
+        prefetch(sampler->order + worker->steps % sampler->batches * sampler->batch_size, 2 * CACHE_LINE);
+}
+
+void worker_destroy(struct worker *worker);
+
+#endif

@@ -1,0 +1,20 @@
+/* How the ranks start: they make sure that they would all run the same job, and the leader sends each the
+ * checkpoint. */
+#ifndef CORE_EXEC_CLUSTER_HANDSHAKE_H
+#define CORE_EXEC_CLUSTER_HANDSHAKE_H
+
+#include "core/exec/net/network.h"
+#include "core/run/run.h"
+
+/* Finds this rank's role. False if the job does not fit the number of ranks. */
+bool cluster_role(struct rank_role *role, const struct job *job, int rank, struct error *error);
+
+/* The leader compares each rank's fingerprints with its own. Another rank only sends them. */
+bool handshake_compare_jobs(struct network *network, const json_t *fingerprints, struct error *error);
+
+/* The leader sends `saved`, which may be empty; another rank waits for it. False, perhaps with no error, if
+ * the job has ended. */
+bool handshake_start(struct network *network, uint32_t serving, struct span *saved, struct arena *arena,
+                     struct error *error);
+
+#endif

@@ -1,0 +1,81 @@
+/* Starting a rank in its role. Only the leader prints and writes, and only it has an exit status other than
+ * 0: a launcher kills all ranks once one fails, and the leader must first report why. */
+#include "core/exec/cluster/rank.h"
+
+#include "core/base/log.h"
+#include "core/exec/cluster/cluster.h"
+#include "core/exec/cluster/handshake.h"
+#include "core/os/interrupt.h"
+
+static bool create_job(struct session *session, struct rank_role *role, struct network *network,
+                       struct error *error) {
+    if (!session_create_job(session, (uint32_t)network->communicator.size, error))
+        return false;
+    const struct settings *settings = &session->job.settings;
+    const sspfw_value *executor = setting(settings, "executor");
+    if (executor->integer != EXECUTOR_AUTO && executor->integer != EXECUTOR_MPI)
+        return refuse_at(error, executor,
+                         "under an MPI launcher the executor must be `mpi` or `auto`, not `%s`",
+                         executor->text);
+    heartbeat_set_timeout(&network->heartbeat,
+                          setting_or(settings, "executor.timeout", network->heartbeat.timeout));
+    return cluster_role(role, &session->job, network->communicator.rank, error) &&
+           session_fingerprint(session, error);
+}
+
+static int run_leader(struct session *session, struct rank_role role, struct network *network,
+                      struct error *error) {
+    if (!session_inspect_folder(session, error) ||
+        !handshake_compare_jobs(network, session->fingerprints, error) ||
+        !session_build(session, role, error) || !session_open(session, session->job.settings.name, error) ||
+        !handshake_start(network, session->job.serving_ranks, &session->saved, &session->arena, error))
+        return error->status;
+    session_announce(session);
+    struct serving_rank serving;
+    if (serving_rank_create(&serving, session->run, network, &session->checkpoint))
+        leader_execute(&serving);
+    return session_finish(session, error);
+}
+
+static void run_other_rank(struct session *session, struct rank_role role, struct network *network,
+                           struct error *error) {
+    struct span saved = {0};
+    interrupt_catch();
+    if (!handshake_compare_jobs(network, session->fingerprints, error) ||
+        !handshake_start(network, session->job.serving_ranks, &saved, &session->arena, error) ||
+        !session_use_checkpoint(session, saved, error) || !session_build(session, role, error))
+        return;
+    struct serving_rank serving;
+    if (!role.serves)
+        worker_rank_execute(session->run, network, session->contexts);
+    else if (serving_rank_create(&serving, session->run, network, &session->checkpoint))
+        follower_execute(&serving);
+    error_propagate(error, &session->run->error);
+}
+
+int train_on_cluster(const struct session_request *request, struct error *error) {
+    struct network network = {0};
+    if (!network_open(&network, error))
+        return error->status;
+    const bool is_leader = network.communicator.rank == LEADER;
+    if (!is_leader)
+        log_mute();
+    struct session session = {.request = request};
+    struct rank_role role;
+    struct error rank_error = {0};
+    int status = STATUS_DONE;
+    const bool created = create_job(&session, &role, &network, &rank_error);
+    if (created && is_leader)
+        status = run_leader(&session, role, &network, &rank_error);
+    else if (created)
+        run_other_rank(&session, role, &network, &rank_error);
+    if (is_leader && rank_error.status != STATUS_DONE)
+        status = log_error(&rank_error);
+    if (!network_close(&network, &rank_error))
+        communicator_abort(&network.communicator,
+                           rank_error.status != STATUS_DONE || network.error.status == STATUS_DONE
+                               ? status
+                               : log_error(&network.error));
+    session_destroy(&session); /* not earlier: sends that are under way point into the run's memory */
+    return status;
+}

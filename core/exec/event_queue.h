@@ -1,0 +1,73 @@
+/* A FIFO and a priority queue of workers, each with a time. A worker is in either at most once. */
+#ifndef CORE_EXEC_EVENT_QUEUE_H
+#define CORE_EXEC_EVENT_QUEUE_H
+
+#include <math.h>
+
+#include "core/base/arena.h"
+
+struct timed_entry {
+    double time;
+    uint64_t tag; /* the worker's number in the low bits; above them, a counter that keeps equal times in
+                     order of insertion */
+};
+
+enum {
+    WORKER_BITS = 20
+};
+
+static inline uint32_t entry_worker(struct timed_entry entry) {
+    return (uint32_t)(entry.tag & ((1 << WORKER_BITS) - 1));
+}
+
+/* First in, first out. */
+struct fifo {
+    struct timed_entry *entries;
+    uint32_t capacity, first, count;
+};
+
+struct fifo fifo_create(struct arena *arena, uint32_t workers);
+
+static inline void fifo_push(struct fifo *fifo, double time, uint64_t tag) {
+    const uint32_t place = fifo->first + fifo->count++;
+    fifo->entries[place < fifo->capacity ? place : place - fifo->capacity] = (struct timed_entry){time, tag};
+}
+
+/* The first entry's time, or infinity. */
+static inline double fifo_next_time(const struct fifo *fifo) {
+    return fifo->count ? fifo->entries[fifo->first].time : (double)INFINITY;
+}
+
+/* The worker with `ahead` others before it, which must be fewer than `count`. */
+static inline uint32_t fifo_peek(const struct fifo *fifo, uint32_t ahead) {
+    const uint32_t place = fifo->first + ahead;
+    return entry_worker(fifo->entries[place < fifo->capacity ? place : place - fifo->capacity]);
+}
+
+static inline uint32_t fifo_pop(struct fifo *fifo) {
+    const uint32_t index = entry_worker(fifo->entries[fifo->first]);
+    fifo->first = fifo->first + 1 < fifo->capacity ? fifo->first + 1 : 0;
+    fifo->count--;
+    return index;
+}
+
+/* Earliest first. Times that are pushed in rising order, as when all steps take equally long, go to a FIFO
+ * and skip the heap. */
+struct event_queue {
+    struct fifo rising;
+    struct timed_entry *heap;
+    uint32_t heap_count, count;
+    uint64_t added;
+    double latest; /* the last time in `rising` */
+};
+
+struct event_queue event_queue_create(struct arena *arena, uint32_t workers);
+void event_queue_push(struct event_queue *queue, double time, uint32_t index);
+uint32_t event_queue_pop(struct event_queue *queue);
+
+static inline double event_queue_next_time(const struct event_queue *queue) {
+    const double first = fifo_next_time(&queue->rising);
+    return queue->heap_count && queue->heap[0].time < first ? queue->heap[0].time : first;
+}
+
+#endif

@@ -1,0 +1,62 @@
+/* The transport on MPI. Only standard calls of MPI 3. Any error in one ends the job, as is MPI's default. */
+#include <mpi.h>
+#include <stddef.h>
+
+#include "core/exec/net/transport.h"
+
+_Static_assert(sizeof(MPI_Request) <= sizeof((struct transfer *)0)->handle,
+               "a request must fit in a transfer");
+
+static MPI_Request *request_of(struct transfer *transfer) {
+    return (MPI_Request *)(void *)transfer->handle;
+}
+
+static const char *start(int *rank, int *size) {
+    int level = 0;
+    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &level) != MPI_SUCCESS)
+        return "MPI failed to start";
+    MPI_Comm_rank(MPI_COMM_WORLD, rank);
+    MPI_Comm_size(MPI_COMM_WORLD, size);
+    return level < MPI_THREAD_SERIALIZED ? "this MPI cannot be called from more than one thread" : NULL;
+}
+
+static void start_send(struct transfer *transfer, const void *bytes, int size, int rank, int tag) {
+    MPI_Isend(bytes, size, MPI_BYTE, rank, tag, MPI_COMM_WORLD, request_of(transfer));
+}
+
+static void start_receive(struct transfer *transfer, void *bytes, int size, int rank, int tag) {
+    MPI_Irecv(bytes, size, MPI_BYTE, rank == ANY_RANK ? MPI_ANY_SOURCE : rank, tag, MPI_COMM_WORLD,
+              request_of(transfer));
+}
+
+static void start_barrier(struct transfer *transfer) {
+    MPI_Ibarrier(MPI_COMM_WORLD, request_of(transfer));
+}
+
+static bool done(struct transfer *transfer) {
+    int finished = 0;
+    MPI_Status status = {0};
+    MPI_Test(request_of(transfer), &finished, &status);
+    if (finished) {
+        transfer->source = status.MPI_SOURCE;
+        MPI_Get_count(&status, MPI_BYTE, &transfer->size);
+    }
+    return finished;
+}
+
+static void abandon(struct transfer *transfer, bool is_receive) {
+    if (is_receive)
+        MPI_Cancel(request_of(transfer));
+    MPI_Request_free(request_of(transfer));
+}
+
+static void stop(void) {
+    MPI_Finalize();
+}
+
+static void abort_job(int status) {
+    MPI_Abort(MPI_COMM_WORLD, status);
+}
+
+__attribute__((visibility("default"))) const struct transport sspfw_transport = {
+    start, start_send, start_receive, start_barrier, done, abandon, stop, abort_job};

@@ -1,0 +1,106 @@
+/* Messages between ranks. A message has a kind, a number, and a few spans of bytes of any size. Messages from
+ * one rank to another arrive in order. One thread at a time may use a network, apart from its heartbeat
+ * thread. docs/architecture.md shows the order of messages. */
+#ifndef CORE_EXEC_NET_NETWORK_H
+#define CORE_EXEC_NET_NETWORK_H
+
+#include "core/engine/job/wire.h"
+#include "core/exec/net/heartbeat.h"
+
+enum {
+    LEADER = 0,
+    MAX_SPANS = 6
+};
+
+enum message_kind {
+    /* To the leader: why a rank cannot go on. The number is the exit status. network_poll handles it. */
+    MESSAGE_FAILED,
+    /* From the leader: the job is over. network_poll handles it. */
+    MESSAGE_END,
+
+    MESSAGE_HELLO, /* to the leader: a rank's fingerprints, and its host's name */
+    MESSAGE_START, /* from the leader: the checkpoint to resume from, or no bytes. Each rank acknowledges with
+                      an empty one */
+
+    MESSAGE_REQUEST, /* from a worker rank to each serving rank: a request and its times. The number is the
+                        worker's */
+    MESSAGE_ANSWER,  /* from each serving rank back to the worker rank */
+    MESSAGE_STOP,    /* from the leader to the workers' ranks: take no more steps */
+
+    /* From the leader to the followers, which carry them out in order. */
+    MESSAGE_ORDER,  /* handle the request of the worker with that number */
+    MESSAGE_GATHER, /* reply with MESSAGE_WEIGHTS for server number / 2. If the number is odd, finish its
+                       policy first */
+    MESSAGE_SAVE,   /* reply with MESSAGE_STATE, the rank's part of a checkpoint */
+    MESSAGE_WEIGHTS,
+
+    MESSAGE_MARKER, /* from each serving rank to each worker rank, after its last answer before a checkpoint
+                     */
+    MESSAGE_STATE
+};
+
+struct message_header {
+    uint32_t kind, number;
+    uint64_t count, sizes[MAX_SPANS];
+};
+
+struct message {
+    struct message_header header;
+    int from;
+    uint64_t taken;     /* spans read so far */
+    const char *unread; /* the next small span, in the receive buffer */
+};
+
+/* Zero-initialize it. Must not move once opened. */
+
+struct network {
+    struct communicator communicator;
+    struct heartbeat heartbeat;
+    struct arena arena;
+    struct pending_send *sends; /* sends that may be under way */
+    uint64_t send_count, send_capacity;
+    struct transfer arrival;
+    bool listening;
+    char *receive_buffer;
+    const char **hosts; /* on the leader, after the handshake: each rank's host name */
+    bool ended;         /* MESSAGE_END has come */
+    struct error error; /* a rank has failed, fallen silent, or sent an invalid message */
+};
+
+/* The number of ranks in the launcher's environment variables, or 0 if there is no launcher. */
+uint32_t launcher_ranks(void);
+
+bool network_open(struct network *network, struct error *error);
+
+/* Small spans are copied. Large ones must stay unchanged until the receiver has them, or network_flush
+ * returns. */
+void network_send(struct network *network, int rank, enum message_kind kind, uint32_t number,
+                  const struct span *spans, uint64_t count);
+bool network_flush(struct network *network);
+
+/* Whether a large span may still be in flight. It makes progress only while the sender polls. */
+bool network_is_sending(const struct network *network);
+
+/* Whether a message has come. Read all its spans before polling again. */
+bool network_poll(struct network *network, struct message *message);
+
+/* Waits for a message. False once the job has ended or failed. */
+bool network_wait(struct network *network, struct message *message);
+
+/* Reads the next span, which must have `size` bytes. */
+bool network_read(struct network *network, struct message *message, void *into, uint64_t size);
+
+/* Reads the next span whatever its size, and adds a NUL. NULL if that fails. */
+char *network_read_any(struct network *network, struct message *message, struct arena *arena, uint64_t *size);
+
+/* Records that a message is invalid here. Always false. */
+bool network_reject(struct network *network, const struct message *message);
+
+/* False once the job has ended or failed. */
+bool network_ok(struct network *network);
+
+/* Shuts down together with the other ranks. A rank with an `error` tells the leader first. False if a
+ * silent rank makes that impossible. */
+bool network_close(struct network *network, const struct error *error);
+
+#endif

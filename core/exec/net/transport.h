@@ -1,0 +1,31 @@
+/* All that sspfw needs of MPI. mpi.c implements it in a module that is loaded on demand, so the program
+ * itself runs where there is no MPI. Calls must not overlap. Only `start` and `stop` block. */
+#ifndef CORE_EXEC_NET_TRANSPORT_H
+#define CORE_EXEC_NET_TRANSPORT_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+    ANY_RANK = -1
+};
+
+/* A send, receive or barrier that is under way. */
+struct transfer {
+    uint64_t handle[2];
+    int source, size; /* of a receive, once it is done */
+};
+
+struct transport {
+    /* Returns what is wrong, or NULL. */
+    const char *(*start)(int *rank, int *size);
+    void (*send)(struct transfer *transfer, const void *bytes, int size, int rank, int tag);
+    void (*receive)(struct transfer *transfer, void *bytes, int size, int rank, int tag);
+    void (*barrier)(struct transfer *transfer);
+    bool (*done)(struct transfer *transfer);
+    void (*abandon)(struct transfer *transfer, bool is_receive);
+    void (*stop)(void);
+    void (*abort)(int status);
+};
+
+#endif

@@ -1,0 +1,52 @@
+/* Filling and checking redzones. */
+#include "core/loader/redzone.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Four bytes of the pattern are a tiny float, so that adding to one changes it. */
+enum {
+    PATTERN = 0x15,
+    LEAST_MARGIN = 1 << 10,
+    MOST_MARGIN = 1 << 18
+};
+
+void *redzone_allocate(struct arena *arena, struct redzone **list, const char *name, uint64_t count,
+                       uint64_t size) {
+    uint64_t bytes = 0, margin = LEAST_MARGIN;
+    if (__builtin_mul_overflow(count, size, &bytes) || bytes > UINT64_MAX / 2)
+        return NULL;
+    while (margin < bytes && margin < MOST_MARGIN)
+        margin *= 2;
+    unsigned char *start = arena_try_alloc(arena, bytes + 2 * margin, 1);
+    if (!start)
+        return NULL;
+    memset(start, PATTERN, margin);
+    memset(start + margin + bytes, PATTERN, margin);
+    struct redzone *added = arena_alloc(arena, 1, sizeof *added);
+    *added = (struct redzone){
+        .name = name, .bytes = start + margin, .size = bytes, .margin = margin, .next = *list};
+    *list = added;
+    return added->bytes;
+}
+
+static bool is_untouched(const unsigned char *margin, uint64_t size) {
+    return margin[0] == PATTERN && memcmp(margin, margin + 1, size - 1) == 0;
+}
+
+bool redzones_intact(const struct redzone *list, const char *writer, struct error *error) {
+    for (const struct redzone *each = list; each; each = each->next) {
+        const unsigned char *end = each->bytes + each->size;
+        const bool after = !is_untouched(end, each->margin);
+        if (!after && is_untouched(each->bytes - each->margin, each->margin))
+            continue;
+        uint64_t reach = each->margin;
+        while (*(after ? end + reach - 1 : each->bytes - reach) == PATTERN)
+            reach--;
+        return fail(error,
+                    "%s writes up to %" PRIu64 " bytes %s of %s, which has %" PRIu64
+                    " bytes; check the bounds of its loops",
+                    writer, reach, after ? "past the end" : "before the start", each->name, each->size);
+    }
+    return true;
+}

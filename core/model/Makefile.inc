@@ -1,0 +1,4 @@
+libcore_a_SOURCES += \
+	%D%/accumulator.c %D%/accumulator.h %D%/evaluator.c %D%/evaluator.h %D%/layout.c %D%/layout.h %D%/loss.c \
+	%D%/loss.h %D%/model.c %D%/model.h %D%/optimizer.c %D%/optimizer.h %D%/scores.c %D%/scores.h %D%/vector.c \
+	%D%/vector.h %D%/weights.c %D%/weights.h

@@ -1,0 +1,96 @@
+/* Dense and sparse running sums. */
+#include "core/model/accumulator.h"
+
+#include <string.h>
+
+#include "core/model/vector.h"
+
+struct accumulator {
+    sspfw_vector
+        abi; /* first, so that it can be cast to the accumulator. Its count is 0 while the sum is empty */
+    uint64_t size;
+    float *values;
+    uint64_t *indices;
+    uint64_t *positions; /* if sparse: for each weight, 1 + its position in `values`, or 0 if it has none */
+};
+
+sspfw_vector *accumulator_create(struct arena *arena, uint64_t count, bool sparse) {
+    struct accumulator *accumulator = arena_alloc(arena, 1, sizeof *accumulator);
+    accumulator->size = count;
+    accumulator->abi.values = accumulator->values = arena_try_alloc(arena, count, sizeof(float));
+    if (sparse) {
+        accumulator->abi.indices = accumulator->indices = arena_try_alloc(arena, count, sizeof(uint64_t));
+        accumulator->positions = arena_try_alloc(arena, count, sizeof(uint64_t));
+    }
+    return accumulator->values && (!sparse || (accumulator->indices && accumulator->positions))
+               ? &accumulator->abi
+               : NULL;
+}
+
+static void add_to_sparse(struct accumulator *accumulator, const sspfw_vector *vector, float factor) {
+    for (uint64_t i = 0; i < vector->count; i++) {
+        const uint64_t index = vector->indices ? vector->indices[i] : i;
+        if (accumulator->positions[index] == 0) {
+            accumulator->indices[accumulator->abi.count] = index;
+            accumulator->values[accumulator->abi.count] = 0;
+            accumulator->positions[index] = ++accumulator->abi.count;
+        }
+        accumulator->values[accumulator->positions[index] - 1] += factor * vector->values[i];
+    }
+}
+
+static void add_to_dense(struct accumulator *accumulator, const sspfw_vector *vector, float factor) {
+    const bool empty = accumulator->abi.count == 0;
+    accumulator->abi.count = accumulator->size;
+    if (empty && !vector->indices && vector->count == accumulator->size) {
+        floats_multiply(accumulator->values, vector->values, vector->count, factor);
+        return;
+    }
+    if (empty)
+        memset(accumulator->values, 0, accumulator->size * sizeof(float));
+    if (!vector->indices)
+        sspfw_add_scaled(accumulator->values, vector->values, factor, vector->count);
+    for (uint64_t i = 0; vector->indices && i < vector->count; i++)
+        accumulator->values[vector->indices[i]] += factor * vector->values[i];
+}
+
+void accumulator_add(sspfw_vector *total, const sspfw_vector *vector, float factor) {
+    (total->indices ? add_to_sparse : add_to_dense)((struct accumulator *)total, vector, factor);
+}
+
+void accumulator_scale(sspfw_vector *total, float factor) {
+    floats_scale(((struct accumulator *)total)->values, total->count, factor);
+}
+
+void accumulator_clear(sspfw_vector *total) {
+    for (uint64_t i = 0; total->indices && i < total->count; i++)
+        ((struct accumulator *)total)->positions[total->indices[i]] = 0;
+    total->count = 0;
+}
+
+static const uint32_t absent = 0x7fc0ab5e;
+
+void accumulator_export(const sspfw_vector *total, float *row) {
+    for (uint64_t i = 0; i < ((const struct accumulator *)total)->size; i++)
+        memcpy(&row[i], &absent, sizeof absent);
+    if (total->indices)
+        floats_scatter(row, total->values, total->indices, total->count);
+    else
+        memcpy(row, total->values, total->count * sizeof(float));
+}
+
+void accumulator_import(sspfw_vector *total, const float *row) {
+    struct accumulator *accumulator = (struct accumulator *)total;
+    accumulator_clear(total);
+    for (uint64_t i = 0; i < accumulator->size; i++) {
+        uint32_t bits = 0;
+        memcpy(&bits, &row[i], sizeof bits);
+        if (bits == absent)
+            continue;
+        accumulator->values[total->count++] = row[i];
+        if (accumulator->indices) {
+            accumulator->indices[total->count - 1] = i;
+            accumulator->positions[i] = total->count;
+        }
+    }
+}

@@ -1,0 +1,19 @@
+/* A running sum of dense or sparse vectors, which a policy gets from `new_sum`. */
+#ifndef CORE_MODEL_ACCUMULATOR_H
+#define CORE_MODEL_ACCUMULATOR_H
+
+#include "core/base/arena.h"
+#include <sspfw/policy.h>
+
+/* An empty sum of vectors over `count` weights, or NULL. A sparse one costs only as much as is added to it.
+ */
+sspfw_vector *accumulator_create(struct arena *arena, uint64_t count, bool sparse);
+void accumulator_add(sspfw_vector *total, const sspfw_vector *vector, float factor);
+void accumulator_scale(sspfw_vector *total, float factor);
+void accumulator_clear(sspfw_vector *total);
+
+/* To and from a float for every weight, in which one particular NaN marks those that the sum lacks. */
+void accumulator_export(const sspfw_vector *total, float *row);
+void accumulator_import(sspfw_vector *total, const float *row);
+
+#endif

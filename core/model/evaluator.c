@@ -1,0 +1,93 @@
+/* Threads take batches as they become free. Each batch has its own totals, and those are added up in order.
+ */
+#include "core/model/evaluator.h"
+
+#include "core/os/parallel.h"
+
+/* Below this many rows times weights, starting a thread takes longer than the work. */
+static const double min_parallel_work = 2e6;
+
+static uint64_t batches_in(uint64_t rows) {
+    return (rows + EVALUATION_ROWS - 1) / EVALUATION_ROWS;
+}
+
+bool evaluator_create(struct evaluator *evaluator, const struct dataset *dataset,
+                      const struct model_spec *model_spec, const struct layout *layout, uint64_t rows,
+                      uint32_t threads, struct error *error) {
+    evaluator->dataset = dataset;
+
+    threads = (double)rows * (double)layout->weights < min_parallel_work ? 1 : threads;
+    evaluator->threads = batches_in(rows) < threads ? (uint32_t)batches_in(rows) : threads;
+    evaluator->models = arena_alloc(&evaluator->arena, evaluator->threads, sizeof *evaluator->models);
+    evaluator->errors = arena_alloc(&evaluator->arena, evaluator->threads, sizeof *evaluator->errors);
+    evaluator->parts = arena_alloc(&evaluator->arena, batches_in(rows), sizeof *evaluator->parts);
+    for (uint32_t i = 0; i < evaluator->threads; i++)
+        if (!model_create(&evaluator->models[i], model_spec, rows < EVALUATION_ROWS ? rows : EVALUATION_ROWS,
+                          false, layout, error))
+            return false;
+    if (evaluator->threads > 0 && model_has_auc(evaluator->models))
+        evaluator->scored_rows = arena_alloc(&evaluator->arena, rows, sizeof *evaluator->scored_rows);
+    return true;
+}
+
+struct progress {
+    struct evaluator *evaluator;
+    const struct evaluation_request *request;
+    struct scored_row *scored_rows;
+    atomic_uint_fast64_t next;
+    atomic_bool abandoned;
+};
+
+static bool score_batch(struct progress *work, struct model *model, uint64_t index, struct error *error) {
+    const struct evaluation_request *request = work->request;
+    const uint64_t first = index * EVALUATION_ROWS;
+    model->batch.rows =
+        request->rows.count - first < EVALUATION_ROWS ? request->rows.count - first : EVALUATION_ROWS;
+    for (uint64_t i = 0; i < model->batch.rows; i++)
+        model->indices[i] = row_set_at(&request->rows, first + i);
+    double loss = 0;
+    if (!dataset_read(work->evaluator->dataset, request->split, model->indices, &model->batch, error) ||
+        !model_infer(model, request->values, &loss, error))
+        return false;
+    struct score_totals part = {0};
+    score_totals_add_batch(&part, model, loss, work->scored_rows ? work->scored_rows + first : NULL);
+    work->evaluator->parts[index] = part;
+    return true;
+}
+
+static void score_batches(void *context, uint64_t thread) {
+    struct progress *work = context;
+    const struct evaluation_request *request = work->request;
+    for (uint64_t index = work->next++; index < batches_in(request->rows.count) && !work->abandoned;
+         index = work->next++)
+        if ((request->cancelled && request->cancelled(request->context)) ||
+            !score_batch(work, &work->evaluator->models[thread], index, &work->evaluator->errors[thread]))
+            work->abandoned = true;
+}
+
+bool evaluate(struct evaluator *evaluator, const struct evaluation_request *request, struct scores *result,
+              struct error *error) {
+    *result = scores_none();
+    if (request->rows.count == 0)
+        return true;
+    struct progress work = {.evaluator = evaluator,
+                            .request = request,
+                            .scored_rows = request->with_auc ? evaluator->scored_rows : NULL};
+    parallel_run(evaluator->threads, evaluator->threads, score_batches, &work);
+    for (uint32_t i = 0; i < evaluator->threads; i++)
+        if (!error_propagate(error, &evaluator->errors[i]))
+            return false;
+    if (work.abandoned)
+        return true;
+    struct score_totals totals = {0};
+    for (uint64_t i = 0; i < batches_in(request->rows.count); i++)
+        score_totals_merge(&totals, &evaluator->parts[i]);
+    *result = scores_from_totals(&totals, evaluator->models, work.scored_rows);
+    return true;
+}
+
+void evaluator_destroy(struct evaluator *evaluator) {
+    for (uint32_t i = 0; evaluator->models && i < evaluator->threads; i++)
+        model_destroy(&evaluator->models[i]);
+    arena_free(&evaluator->arena);
+}

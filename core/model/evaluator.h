@@ -1,0 +1,45 @@
+/* Scoring weights on rows of a dataset, on all cores. The result does not depend on how many there are. */
+#ifndef CORE_MODEL_EVALUATOR_H
+#define CORE_MODEL_EVALUATOR_H
+
+#include "core/data/dataset.h"
+#include "core/data/row_set.h"
+#include "core/model/scores.h"
+
+enum {
+    EVALUATION_ROWS = 64
+};
+
+/* Zero-initialize it. */
+struct evaluator {
+    const struct dataset *dataset;
+
+    struct arena arena;
+    struct model *models; /* one for each thread */
+    struct error *errors;
+    uint32_t threads;
+    struct score_totals *parts; /* one for each batch */
+    struct scored_row *scored_rows;
+};
+
+/* For up to `rows` rows at a time, on up to `threads` threads. */
+bool evaluator_create(struct evaluator *evaluator, const struct dataset *dataset,
+                      const struct model_spec *model_spec, const struct layout *layout, uint64_t rows,
+                      uint32_t threads, struct error *error);
+
+struct evaluation_request {
+    uint32_t split;
+    struct row_set rows;
+    const struct parameters *values;
+    bool with_auc;
+    bool (*cancelled)(const void *context); /* may be NULL; called from any thread, between batches */
+    const void *context;
+};
+
+/* If it was cancelled, the result is scores_none(). */
+bool evaluate(struct evaluator *evaluator, const struct evaluation_request *request, struct scores *result,
+              struct error *error);
+
+void evaluator_destroy(struct evaluator *evaluator);
+
+#endif

@@ -1,0 +1,156 @@
+/* Placing tensors, and moving their elements between a file's order and memory's. */
+#include "core/model/layout.h"
+
+#include <string.h>
+
+#include "core/base/hash.h"
+#include "core/model/vector.h"
+
+enum {
+    LINE_FLOATS = 16
+};
+static const uint64_t max_floats = (uint64_t)1 << 40;
+
+static bool product(uint32_t rank, const uint64_t *shape, uint64_t *result) {
+    *result = 1;
+    for (uint32_t i = 0; i < rank; i++)
+        if (__builtin_mul_overflow(*result, shape[i], result))
+            return false;
+    return *result > 0 && *result <= max_floats;
+}
+
+static const char *measure(struct tensor *tensor) {
+    sspfw_tensor *view = &tensor->declared;
+    if (view->rank > SSPFW_MAX_RANK || view->view_rank > SSPFW_MAX_RANK)
+        return "has too many axes";
+    if (!product(view->rank, view->shape, &tensor->count))
+        return "is empty, or absurdly large";
+    if (view->view_rank == 0) {
+        view->view_rank = 1;
+        view->view_shape[0] = tensor->count;
+        view->view_strides[0] = 1;
+    }
+    uint64_t viewed = 0;
+    if (!product(view->view_rank, view->view_shape, &viewed) || viewed != tensor->count)
+        return "has a `view_shape` with another number of elements";
+    tensor->extent = 1;
+    for (uint32_t i = 0; i < view->view_rank; i++) {
+        uint64_t reach = 0;
+        if (__builtin_mul_overflow(view->view_shape[i] - 1, view->view_strides[i], &reach) ||
+            reach > max_floats)
+            return "has absurd `view_strides`";
+        tensor->extent += reach;
+    }
+    if (tensor->extent < tensor->count)
+        return "has `view_strides` that overlap";
+    /* The gap after the last element belongs to the tensor too: kernels may write whole padded rows. */
+    for (uint32_t i = 0; i < view->view_rank; i++)
+        if (view->view_strides[i] <= max_floats &&
+            view->view_shape[i] * view->view_strides[i] > tensor->extent)
+            tensor->extent = view->view_shape[i] * view->view_strides[i];
+    if (view->flags & ~(uint32_t)(SSPFW_TENSOR_BUFFER | SSPFW_TENSOR_SPARSE))
+        return "has unknown `flags`";
+    if (view->flags & SSPFW_TENSOR_SPARSE &&
+        (view->flags & SSPFW_TENSOR_BUFFER || !view->row_width || tensor->extent % view->row_width))
+        return "is sparse, so it must be trained and have a `row_width` that divides its size";
+    return NULL;
+}
+
+const char *layout_add_tensor(struct layout *layout, struct arena *arena, const sspfw_tensor *declared) {
+    if (!declared->name || !*declared->name || strcmp(declared->name, "__metadata__") == 0)
+        return "needs a name";
+    for (uint64_t i = 0; i < layout->tensor_count; i++)
+        if (strcmp(layout->tensors[i].declared.name, declared->name) == 0)
+            return "is declared twice";
+    struct tensor tensor = {.declared = *declared};
+    const char *fault = measure(&tensor);
+    if (fault)
+        return fault;
+    tensor.declared.name = arena_strdup(arena, declared->name);
+    uint64_t *used = declared->flags & SSPFW_TENSOR_BUFFER ? &layout->buffers : &layout->weights;
+    tensor.offset =
+        tensor.extent < LINE_FLOATS ? *used : (*used + LINE_FLOATS - 1) / LINE_FLOATS * LINE_FLOATS;
+    *used = tensor.offset + tensor.extent;
+    layout->parameters += declared->flags & SSPFW_TENSOR_BUFFER ? 0 : tensor.count;
+    layout->has_sparse = layout->has_sparse || declared->flags & SSPFW_TENSOR_SPARSE;
+    const uint64_t place[] = {tensor.offset, tensor.extent, declared->flags};
+    layout->hash = hash_bytes(place, sizeof place, layout->hash);
+    layout->hash =
+        hash_bytes(tensor.declared.view_strides, tensor.declared.view_rank * sizeof(uint64_t), layout->hash);
+    layout->tensors =
+        arena_grow(arena, layout->tensors, &layout->tensor_capacity, layout->tensor_count + 1, sizeof tensor);
+    layout->tensors[layout->tensor_count++] = tensor;
+    return NULL;
+}
+
+void layout_add_layer(struct layout *layout, struct arena *arena, const char *name, uint32_t rank,
+                      const uint64_t *shape) {
+    struct layer added = {.name = arena_strdup(arena, name ? name : ""),
+                          .rank = rank < SSPFW_MAX_RANK ? rank : SSPFW_MAX_RANK,
+                          .parameters = layout->parameters};
+    for (uint32_t i = 0; i < added.rank; i++)
+        added.shape[i] = shape[i];
+    for (uint64_t i = 0; i < layout->layer_count; i++)
+        added.parameters -= layout->layers[i].parameters;
+    layout->layers =
+        arena_grow(arena, layout->layers, &layout->layer_capacity, layout->layer_count + 1, sizeof added);
+    layout->layers[layout->layer_count++] = added;
+}
+
+void layout_clear_sparse(const struct layout *layout, float *gradient) {
+    for (uint64_t i = 0; layout->has_sparse && i < layout->tensor_count; i++)
+        if (layout->tensors[i].declared.flags & SSPFW_TENSOR_SPARSE)
+            memset(gradient + layout->tensors[i].offset, 0, layout->tensors[i].extent * sizeof(float));
+}
+
+bool parameters_allocate(struct parameters *values, struct arena *arena, const struct layout *layout,
+                         struct error *error) {
+    values->weights = floats_allocate(arena, layout->weights, error);
+    values->buffers = floats_allocate(arena, layout->buffers, error);
+    return values->weights && values->buffers;
+}
+
+void parameters_copy(const struct parameters *to, const struct parameters *from,
+                     const struct layout *layout) {
+    memcpy(to->weights, from->weights, layout->weights * sizeof(float));
+    memcpy(to->buffers, from->buffers, layout->buffers * sizeof(float));
+}
+
+bool parameters_finite(const struct parameters *values, const struct layout *layout) {
+    return floats_finite(values->weights, layout->weights) && floats_finite(values->buffers, layout->buffers);
+}
+
+uint64_t parameters_hash(const struct parameters *values, const struct layout *layout) {
+    const uint64_t hash = hash_bytes(values->weights, layout->weights * sizeof(float), 0);
+    return hash_bytes(values->buffers, layout->buffers * sizeof(float), hash);
+}
+
+/* Copies a tensor between a file's order and memory, one run along its last axis at a time. One of `from` and
+ * `to` is NULL. */
+static void transfer(const struct tensor *tensor, const struct parameters *values, const float *from,
+                     float *to) {
+    const sspfw_tensor *view = &tensor->declared;
+    float *memory = (view->flags & SSPFW_TENSOR_BUFFER ? values->buffers : values->weights) + tensor->offset;
+    const uint32_t last = view->view_rank - 1;
+    const uint64_t length = view->view_shape[last], stride = view->view_strides[last];
+    uint64_t index[SSPFW_MAX_RANK] = {0};
+    for (uint64_t done = 0; done < tensor->count; done += length) {
+        float *run = memory;
+        for (uint32_t axis = 0; axis < last; axis++)
+            run += index[axis] * view->view_strides[axis];
+        for (uint64_t i = 0; from && i < length; i++)
+            run[i * stride] = from[done + i];
+        for (uint64_t i = 0; to && i < length; i++)
+            to[done + i] = run[i * stride];
+        for (uint32_t axis = last; axis-- > 0 && ++index[axis] == view->view_shape[axis];)
+            index[axis] = 0;
+    }
+}
+
+void tensor_scatter(const struct tensor *tensor, const float *elements, const struct parameters *values) {
+    transfer(tensor, values, elements, NULL);
+}
+
+void tensor_gather(const struct tensor *tensor, const struct parameters *values, float *elements) {
+    transfer(tensor, values, NULL, elements);
+}

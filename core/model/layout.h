@@ -1,0 +1,57 @@
+/* Where a model's tensors lie in its two flat vectors, the weights and the buffers. */
+#ifndef CORE_MODEL_LAYOUT_H
+#define CORE_MODEL_LAYOUT_H
+
+#include "core/base/arena.h"
+#include <sspfw/model.h>
+
+struct tensor {
+    sspfw_tensor declared; /* with the view filled in */
+    uint64_t count;        /* of elements, without padding */
+    uint64_t offset;
+    uint64_t extent; /* floats that it takes in memory, padding included */
+};
+
+struct layer {
+    const char *name;
+    uint32_t rank;
+    uint64_t shape[SSPFW_MAX_RANK];
+    uint64_t parameters;
+};
+
+/* Zero-initialize it. */
+struct layout {
+    struct tensor *tensors;
+    struct layer *layers;
+    uint64_t tensor_count, tensor_capacity, layer_count, layer_capacity;
+    uint64_t weights, buffers; /* floats in each vector */
+    uint64_t parameters;       /* trained elements, without padding */
+    bool has_sparse;
+    uint64_t hash; /* of all that must agree between instances */
+};
+
+/* Returns what is wrong with the tensor, or NULL. */
+const char *layout_add_tensor(struct layout *layout, struct arena *arena, const sspfw_tensor *declared);
+
+void layout_add_layer(struct layout *layout, struct arena *arena, const char *name, uint32_t rank,
+                      const uint64_t *shape);
+
+/* Zeroes the sparse tensors' part of a whole gradient, which a model only adds to. */
+void layout_clear_sparse(const struct layout *layout, float *gradient);
+
+/* A model's two vectors. */
+struct parameters {
+    float *weights, *buffers;
+};
+
+bool parameters_allocate(struct parameters *values, struct arena *arena, const struct layout *layout,
+                         struct error *error);
+void parameters_copy(const struct parameters *to, const struct parameters *from, const struct layout *layout);
+bool parameters_finite(const struct parameters *values, const struct layout *layout);
+uint64_t parameters_hash(const struct parameters *values, const struct layout *layout);
+
+/* Between a tensor's place in `values` and its `count` elements in a file's order. */
+void tensor_scatter(const struct tensor *tensor, const float *elements, const struct parameters *values);
+void tensor_gather(const struct tensor *tensor, const struct parameters *values, float *elements);
+
+#endif

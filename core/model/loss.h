@@ -1,0 +1,20 @@
+/* The losses that the host supplies, and what a model's outputs mean under each. */
+#ifndef CORE_MODEL_LOSS_H
+#define CORE_MODEL_LOSS_H
+
+#include <sspfw/model.h>
+
+/* Why a loss does not fit this data and this many outputs, or NULL. */
+const char *loss_problem(uint32_t loss, const sspfw_data *row_format, uint64_t outputs);
+
+/* The mean over the batch. Writes pass->output_gradient unless that is NULL. */
+double loss_compute(uint32_t loss, const sspfw_data *row_format, const sspfw_pass *pass);
+
+/* The class that one row of output stands for. */
+uint64_t predicted_class(const sspfw_data *row_format, const float *output, uint64_t outputs);
+
+/* One probability for each class, from one row of logits. One logit stands for two classes. */
+void class_probabilities(const sspfw_data *row_format, const float *output, uint64_t outputs,
+                         double *probabilities);
+
+#endif

@@ -1,0 +1,136 @@
+/* Creating a model instance and running batches through it. */
+#include "core/model/model.h"
+
+#include <inttypes.h>
+
+#include "core/data/dataset.h"
+#include "core/model/loss.h"
+
+static uint64_t add_tensor(sspfw_model_setup *setup, const sspfw_tensor *declared) {
+    struct model *model = (struct model *)setup;
+    const char *fault = layout_add_tensor(&model->layout, &model->instance.arena, declared);
+    if (!fault)
+        return model->layout.tensors[model->layout.tensor_count - 1].offset;
+    const sspfw_host *host = &model->instance.host;
+    host->fail_at(host, host->options, "model `%s`: tensor `%s` %s", model->instance.plugin->name,
+                  declared->name ? declared->name : "", fault);
+    return 0;
+}
+
+static void add_layer(sspfw_model_setup *setup, const char *name, uint32_t rank, const uint64_t *shape) {
+    struct model *model = (struct model *)setup;
+    layout_add_layer(&model->layout, &model->instance.arena, name, rank, shape);
+}
+
+static const char *model_problem(const struct model *model, const struct layout *expected) {
+    const sspfw_model *callbacks = &model->instance.plugin->as.model;
+    const sspfw_data *row_format = model->setup.data;
+    if (row_format->sparse && !model->setup.accepts_sparse)
+        return "it takes only dense rows, and the dataset's are sparse (`libsvm` has an option `dense`)";
+    if (model->layout.weights == 0)
+        return "it has no weights to train";
+    for (const struct tensor *tensor = model->layout.tensors;
+         !callbacks->touch && tensor < model->layout.tensors + model->layout.tensor_count; tensor++)
+        if (tensor->declared.flags & SSPFW_TENSOR_SPARSE &&
+            (!row_format->sparse || tensor->extent / tensor->declared.row_width != row_format->features))
+            return "it has a sparse tensor and no `touch`, so it needs sparse data and a row for each "
+                   "feature";
+    if (expected && expected->hash != model->layout.hash)
+        return "its instances do not all declare the same tensors";
+    if (model->setup.outputs == 0)
+        return "it has no outputs";
+    return callbacks->loss ? NULL : loss_problem(model->setup.loss, row_format, model->setup.outputs);
+}
+
+bool model_create(struct model *model, const struct model_spec *model_spec, uint64_t max_rows, bool training,
+                  const struct layout *expected, struct error *error) {
+    const sspfw_model *callbacks = &model_spec->plugin->as.model;
+    const sspfw_data *row_format = model_spec->row_format;
+    model->setup = (sspfw_model_setup){.data = row_format,
+                                       .max_rows = max_rows,
+                                       .training = training,
+                                       .add_tensor = add_tensor,
+                                       .add_layer = add_layer,
+                                       .outputs = row_format->outputs};
+    instance_start(&model->instance, model_spec->plugin, model_spec->section, callbacks->size,
+                   model_spec->environment);
+    if (!instance_created(&model->instance,
+                          callbacks->create(model->instance.self, &model->instance.host, &model->setup),
+                          error))
+        return false;
+    if (model->setup.loss == SSPFW_LOSS_DEFAULT)
+        model->setup.loss = row_format->task == SSPFW_REGRESSION ? SSPFW_LOSS_MSE : SSPFW_LOSS_CROSS_ENTROPY;
+    const char *fault = model_problem(model, expected);
+    if (fault)
+        return refuse_at(error, model_spec->section, "model `%s` cannot be used: %s",
+                         model_spec->section->text, fault);
+    model->loss_unit = callbacks->loss ? 1 : target_scale(row_format) * target_scale(row_format);
+
+    struct arena *arena = &model->instance.arena;
+    model->indices = arena_try_alloc(arena, max_rows, sizeof *model->indices);
+    model->output = arena_try_alloc(arena, max_rows, model->setup.outputs * sizeof(float));
+    model->output_gradient =
+        arena_try_alloc(arena, training ? max_rows : 0, model->setup.outputs * sizeof(float));
+    if (!model->indices || !model->output || !model->output_gradient)
+        return refuse(error, "the outputs for a batch of %" PRIu64 " rows do not fit in memory", max_rows);
+    return batch_allocate(&model->batch, arena, row_format, max_rows, error);
+}
+
+bool model_forward(struct model *model, const sspfw_pass *pass, struct error *error) {
+    return instance_succeeded(&model->instance,
+                              model->instance.plugin->as.model.forward(model->instance.self, pass), error);
+}
+
+bool model_backward(struct model *model, const sspfw_pass *pass, struct error *error) {
+    return instance_succeeded(&model->instance,
+                              model->instance.plugin->as.model.backward(model->instance.self, pass), error);
+}
+
+static bool forward(struct model *model, const sspfw_pass *pass, double *loss, struct error *error) {
+    const sspfw_model *callbacks = &model->instance.plugin->as.model;
+    const sspfw_data *row_format = model->setup.data;
+    if (!model_forward(model, pass, error))
+        return false;
+    if (!loss)
+        return true;
+    for (uint64_t row = 0; row_format->task == SSPFW_CLASSIFICATION && row < model->batch.rows; row++)
+        if (!is_class(row_format, model->batch.y[row]))
+            return fail(error, "the dataset gave the class number %g, and has %" PRIu64 " classes",
+                        (double)model->batch.y[row], row_format->outputs);
+    *loss = callbacks->loss ? callbacks->loss(model->instance.self, pass)
+                            : loss_compute(model->setup.loss, row_format, pass);
+    *loss *= model->loss_unit;
+    return instance_succeeded(&model->instance, SSPFW_OK, error);
+}
+
+bool model_infer(struct model *model, const struct parameters *values, double *loss, struct error *error) {
+    const sspfw_pass pass = {.batch = &model->batch,
+                             .weights = values->weights,
+                             .buffers = values->buffers,
+                             .output = model->output};
+    return forward(model, &pass, loss, error);
+}
+
+sspfw_pass model_training_pass(struct model *model, const struct parameters *values, uint64_t random,
+                               float *gradient) {
+    return (sspfw_pass){.batch = &model->batch,
+                        .training = 1,
+                        .random = random,
+                        .weights = values->weights,
+                        .buffers = values->buffers,
+                        .output = model->output,
+                        .output_gradient = model->output_gradient,
+                        .gradient = gradient};
+}
+
+bool model_gradient(struct model *model, const struct parameters *values, uint64_t random, float *gradient,
+                    double *loss, struct error *error) {
+    const sspfw_pass pass = model_training_pass(model, values, random, gradient);
+    return forward(model, &pass, loss, error) && model_backward(model, &pass, error);
+}
+
+void model_destroy(struct model *model) {
+    if (model->instance.self && model->instance.plugin->as.model.destroy)
+        model->instance.plugin->as.model.destroy(model->instance.self);
+    instance_stop(&model->instance);
+}

@@ -1,0 +1,47 @@
+/* An instance of a model plugin, with the memory that a batch needs on its way through. */
+#ifndef CORE_MODEL_MODEL_H
+#define CORE_MODEL_MODEL_H
+
+#include "core/loader/instance.h"
+#include "core/model/layout.h"
+
+/* What instances are made from. */
+struct model_spec {
+    const struct plugin *plugin;
+    const sspfw_value *section;
+    const sspfw_data *row_format;
+    const struct environment *environment;
+};
+
+/* Zero-initialize it. Must not move once created. */
+struct model {
+    sspfw_model_setup setup; /* first, so that the plugin's calls can cast it to the model */
+    struct instance instance;
+    struct layout layout;
+    double loss_unit; /* multiplies the loss on scaled targets, to give it in the targets' own units */
+    sspfw_batch batch;
+    uint64_t *indices; /* the batch's row numbers */
+    float *output, *output_gradient;
+};
+
+/* If `expected` is not NULL, the new instance must have that layout. */
+bool model_create(struct model *model, const struct model_spec *model_spec, uint64_t max_rows, bool training,
+                  const struct layout *expected, struct error *error);
+
+/* From model->batch to model->output, in evaluation mode. `loss` may be NULL, and the batch then needs no
+ * targets. */
+bool model_infer(struct model *model, const struct parameters *values, double *loss, struct error *error);
+
+/* One training pass over model->batch. The gradient of sparse tensors must hold zeros. */
+bool model_gradient(struct model *model, const struct parameters *values, uint64_t random, float *gradient,
+                    double *loss, struct error *error);
+
+/* The parts of model_gradient, for a caller that writes model->output_gradient itself. */
+sspfw_pass model_training_pass(struct model *model, const struct parameters *values, uint64_t random,
+                               float *gradient);
+bool model_forward(struct model *model, const sspfw_pass *pass, struct error *error);
+bool model_backward(struct model *model, const sspfw_pass *pass, struct error *error);
+
+void model_destroy(struct model *model);
+
+#endif

@@ -1,0 +1,27 @@
+/* An optimizer plugin in use, with its state for each weight. */
+#ifndef CORE_MODEL_OPTIMIZER_H
+#define CORE_MODEL_OPTIMIZER_H
+
+#include "core/loader/instance.h"
+
+/* Zero-initialize it. Must not move once created. */
+struct optimizer {
+    struct instance instance;
+    sspfw_optimizer_setup setup;
+    uint64_t count;
+    float *slots[SSPFW_MAX_SLOTS];
+    float *dense_gradient; /* all zeros between steps. A sparse gradient is scattered into it if the optimizer
+                              must visit every weight */
+    _Alignas(64) uint64_t steps; /* on its own cache line, since the other members are only read */
+};
+
+/* For `count` weights. `section` is a checked optimizer section. */
+bool optimizer_create(struct optimizer *optimizer, const struct plugin *plugin, const sspfw_value *section,
+                      uint64_t count, const struct environment *environment, struct error *error);
+
+bool optimizer_step(struct optimizer *optimizer, float *weights, const sspfw_vector *gradient, double rate,
+                    struct error *error);
+
+void optimizer_destroy(struct optimizer *optimizer);
+
+#endif

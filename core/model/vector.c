@@ -1,0 +1,79 @@
+/* Vector loops, written so that the compiler vectorizes them with no change to their results. */
+#include "core/model/vector.h"
+
+#include <math.h>
+#include <string.h>
+
+#include <sspfw/plugin.h>
+
+enum {
+    LANES = 32
+};
+
+float *floats_allocate(struct arena *arena, uint64_t count, struct error *error) {
+    float *values = arena_try_alloc_huge(arena, count, sizeof(float));
+    if (!values)
+        refuse(error, "out of memory for another copy of the weights, of %.3g GB", (double)count * 4e-9);
+    return values;
+}
+
+SSPFW_VECTORIZED static uint32_t largest_magnitude(const float *values, uint64_t count) {
+    uint32_t largest = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        uint32_t bits = 0;
+        memcpy(&bits, &values[i], sizeof bits);
+        bits &= 0x7fffffff;
+        largest = bits > largest ? bits : largest;
+    }
+    return largest;
+}
+
+bool floats_finite(const float *values, uint64_t count) {
+    const uint32_t infinity = 0x7f800000; /* as integers, NaNs are above it */
+    return largest_magnitude(values, count) < infinity;
+}
+
+SSPFW_VECTORIZED static double sum_of_squares(const float *values, uint64_t count) {
+    double sums[LANES] = {0};
+    uint64_t done = 0;
+    for (; done + LANES <= count; done += LANES)
+        for (uint64_t lane = 0; lane < LANES; lane++)
+            sums[lane] += (double)values[done + lane] * (double)values[done + lane];
+    double total = 0;
+    for (; done < count; done++)
+        total += (double)values[done] * (double)values[done];
+    for (uint64_t lane = 0; lane < LANES; lane++)
+        total += sums[lane];
+    return total;
+}
+
+double floats_norm(const float *values, uint64_t count) {
+    return sqrt(sum_of_squares(values, count));
+}
+
+SSPFW_VECTORIZED static void multiply(float *to, const float *from, uint64_t count, float factor) {
+    for (uint64_t i = 0; i < count; i++)
+        to[i] = factor * from[i];
+}
+
+void floats_multiply(float *to, const float *from, uint64_t count, float factor) {
+    multiply(to, from, count, factor);
+}
+
+void floats_scale(float *values, uint64_t count, float factor) {
+    if (factor != 1)
+        multiply(values, values, count, factor);
+}
+
+/* Prefetching all first keeps more cache misses in flight than the copy alone does. */
+void floats_gather(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count) {
+    for (uint64_t i = 0; i < count; i++)
+        __builtin_prefetch(&from[indices[i]]);
+    for (uint64_t i = 0; i < count; i++)
+        to[i] = from[indices[i]];
+}
+
+void floats_scatter(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count) {
+    for (uint64_t i = 0; i < count; i++)
+        to[indices[i]] = from[i];
+}

@@ -1,0 +1,22 @@
+/* Loops over flat vectors of floats. */
+#ifndef CORE_MODEL_VECTOR_H
+#define CORE_MODEL_VECTOR_H
+
+#include "core/base/arena.h"
+
+/* Zeros, or NULL with an error. */
+float *floats_allocate(struct arena *arena, uint64_t count, struct error *error);
+
+bool floats_finite(const float *values, uint64_t count);
+
+/* The Euclidean norm. It does not overflow. */
+double floats_norm(const float *values, uint64_t count);
+
+void floats_multiply(float *to, const float *from, uint64_t count, float factor);
+void floats_scale(float *values, uint64_t count, float factor);
+
+/* to[i] = from[indices[i]], and the reverse. */
+void floats_gather(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count);
+void floats_scatter(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count);
+
+#endif

@@ -1,0 +1,19 @@
+/* A model's values: drawn at random, read from a safetensors file, and written to one. */
+#ifndef CORE_MODEL_WEIGHTS_H
+#define CORE_MODEL_WEIGHTS_H
+
+#include "core/model/model.h"
+#include "core/store/safetensors.h"
+
+/* `values` must hold zeros. */
+bool weights_draw(const struct model *model, uint64_t seed, const struct parameters *values,
+                  struct error *error);
+
+/* The file must have exactly the model's tensors, in their shapes, and all finite. */
+bool weights_load(const struct layout *layout, const struct safetensors *file,
+                  const struct parameters *values, struct error *error);
+
+bool weights_save(const struct layout *layout, const struct parameters *values, json_t *metadata,
+                  const char *path, struct error *error);
+
+#endif

@@ -1,0 +1,22 @@
+/* Real time. */
+#ifndef CORE_OS_CLOCK_H
+#define CORE_OS_CLOCK_H
+
+#include <time.h>
+
+static inline double clock_read(clockid_t which) {
+    struct timespec now;
+    clock_gettime(which, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static inline double clock_now(void) {
+    return clock_read(CLOCK_MONOTONIC);
+}
+
+/* Good to a few milliseconds, and several times cheaper. */
+static inline double clock_roughly(void) {
+    return clock_read(CLOCK_MONOTONIC_COARSE);
+}
+
+#endif

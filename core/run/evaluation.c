@@ -1,0 +1,115 @@
+/* Evaluations during a run, and their rows in metrics.csv. */
+#include "core/run/evaluation.h"
+
+#include <math.h>
+
+#include "core/model/vector.h"
+#include "core/os/clock.h"
+#include "core/os/interrupt.h"
+
+/* How long the last evaluation may take once the user has asked to stop. */
+static const double grace_seconds = 0.3;
+
+bool run_check_server(struct run *run, struct server *server) {
+    struct divergence *divergence = &server->divergence;
+    if (run->remote && divergence->last_finite_version != server->abi.version &&
+        !run->remote->gather(run->remote, server, false))
+        return false;
+    divergence_check(divergence, &server->values, server->abi.version, server->spec->layout);
+    return true;
+}
+
+bool run_check_finite(struct run *run) {
+    bool ok = true;
+    for (uint32_t i = 0; i < run->job->server_count; i++)
+        ok = run_check_server(run, &run->dispatcher.servers[i]) && ok;
+    return ok;
+}
+
+static bool is_cancelled(const void *deadline) {
+    return interrupt_signal() && clock_now() > *(const double *)deadline;
+}
+
+static bool score(struct run *run, struct evaluation_request request, bool final, struct scores *result) {
+    const double deadline = final ? clock_now() + grace_seconds : 0;
+    request.with_auc = final;
+    request.cancelled = is_cancelled;
+    request.context = &deadline;
+    return evaluate(&run->evaluations.evaluator, &request, result, &run->error);
+}
+
+bool run_test(struct run *run, const struct parameters *values, bool final, struct scores *result) {
+    const struct row_set rows = {.stride = 1, .count = job_test_rows(run->job)};
+    return score(run, (struct evaluation_request){.split = SSPFW_TEST, .rows = rows, .values = values}, final,
+                 result);
+}
+
+/* Fills in the extra columns of metrics.csv with the means since the row before, and resets those means. */
+static void fill_extra_columns(struct run *run) {
+    const struct job *job = run->job;
+    double *cell = run->recorder.extra.values;
+    for (struct metric_totals *each = run->dispatcher.metrics;
+         each < run->dispatcher.metrics + job->metric_count; each++) {
+        *cell++ = each->recent_count > 0 ? each->shown : (double)NAN;
+        each->recent_count = 0;
+        each->recent_sum = 0;
+    }
+    for (uint32_t i = 0; i < job->server_count; i++) {
+        struct loss_totals *losses = &run->server_totals[i].since_evaluation;
+        if (job->has_named_servers) {
+            cell[COLUMN_VERSION] = (double)run->dispatcher.servers[i].abi.version;
+            cell[COLUMN_RATE] = run->dispatcher.servers[i].rate;
+            cell[COLUMN_LOSS] = losses->sum / losses->steps;
+            cell += SERVER_COLUMNS;
+        }
+        *losses = (struct loss_totals){0};
+    }
+}
+
+bool run_record_metrics(struct run *run, double now, const struct scores *test, bool counts) {
+    struct server *server = run->dispatcher.main_server;
+    const struct loss_totals losses = run->server_totals[server->spec->index].since_evaluation;
+    const struct evaluation_request held_out = {
+        .split = SSPFW_TRAIN, .rows = run->job->partition.held_out, .values = &server->values};
+    struct scores validation;
+    if (!score(run, held_out, false, &validation))
+        return false;
+    if (counts && interrupt_signal()) { /* the evaluation may have been cut short, so neither it nor a later
+                                           one may count */
+        run->evaluations.limit = run->evaluations.count;
+        return true;
+    }
+    run->evaluations.last_row = (struct metrics_row){
+        .time = now,
+        .steps = run->dispatcher.steps,
+        .version = server->abi.version,
+        .rate = server->rate,
+        .train_loss = losses.steps > 0 ? losses.sum / losses.steps : run->evaluations.last_row.train_loss,
+        .test_loss = test->loss,
+        .test_accuracy = test->accuracy,
+        .validation_loss = validation.loss,
+        .weight_norm = floats_norm(server->values.weights, server->spec->layout->weights)};
+    fill_extra_columns(run);
+    if (counts) {
+        run->evaluations.count++;
+        monitor_record(&run->monitor, server, &run->evaluations.last_row);
+    }
+    return metrics_append(&run->recorder.metrics, &run->evaluations.last_row, &run->recorder.extra,
+                          &run->error);
+}
+
+bool run_evaluate(struct run *run, double now) {
+    const uint64_t before = run->evaluations.count;
+    struct scores test;
+    if (!run_check_finite(run) ||
+        (run->evaluations.count < run->evaluations.limit && !dispatcher_diverged_server(&run->dispatcher) &&
+         !(run_test(run, &run->dispatcher.main_server->values, false, &test) &&
+           run_record_metrics(run, now, &test, true))))
+        return false;
+    if (run->evaluations.count > before ||
+        !interrupt_signal()) /* otherwise it is still due when the run resumes */
+        monitor_advance(&run->monitor, &run->dispatcher);
+    if (run_ended_early(run))
+        run->stopping = true;
+    return true;
+}

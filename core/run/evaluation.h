@@ -1,0 +1,35 @@
+/* Looking at the weights during a run: checks for divergence, evaluations, and whether they end the training.
+ */
+#ifndef CORE_RUN_EVALUATION_H
+#define CORE_RUN_EVALUATION_H
+
+#include "core/run/run.h"
+
+/* Checks that a server's weights are finite, after gathering them from all shards. False only if the run has
+ * failed. */
+bool run_check_server(struct run *run, struct server *server);
+
+/* Calls run_check_server on every server. */
+bool run_check_finite(struct run *run);
+
+static inline bool run_evaluation_due(const struct run *run) {
+    return monitor_due(&run->monitor, &run->dispatcher);
+}
+
+/* Makes the evaluation that is due, and sets run->stopping if its result ends the training. */
+bool run_evaluate(struct run *run, double now);
+
+/* Scores `values` on the test rows. After Ctrl-C it gives up soon, and the result then has no rows. */
+bool run_test(struct run *run, const struct parameters *values, bool final, struct scores *result);
+
+/* Adds a row to metrics.csv for the present weights, whose test scores are `test`. With `counts`, the row
+ * also counts for early stopping and the target. */
+bool run_record_metrics(struct run *run, double now, const struct scores *test, bool counts);
+
+/* Whether something other than a budget has ended the training. */
+static inline bool run_ended_early(const struct run *run) {
+    return dispatcher_diverged_server(&run->dispatcher) || run->dispatcher.stopped ||
+           run->monitor.target_reached || monitor_out_of_patience(&run->monitor);
+}
+
+#endif

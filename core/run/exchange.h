@@ -1,0 +1,36 @@
+/* Handing a request to the dispatcher. Every executor does it through these functions. */
+#ifndef CORE_RUN_EXCHANGE_H
+#define CORE_RUN_EXCHANGE_H
+
+#include "core/run/run.h"
+
+/* Makes the worker's next request. The executor sets times.sent first. It needs no lock. */
+static inline bool run_worker_make_request(struct run_worker *run_worker, enum action next,
+                                           struct thread_context *context, struct error *error) {
+    if (run_worker->worker.unsent) {
+        run_worker->worker.unsent = false;
+        return true;
+    }
+    if (next != ACTION_LEAVE) {
+        run_worker->times.sent_started = run_worker->times.started;
+        run_worker->times.sent_finished = run_worker->times.finished;
+    }
+    return worker_make_request(&run_worker->worker, next, context, error);
+}
+
+/* Handles a request at time `now`, records it, and writes the answers that follow. The executor must then
+ * deliver those: their workers are in dispatcher.ready. */
+bool run_exchange(struct run *run, const struct request *request, struct answer *answer, double now);
+
+/* Call it when an answer has reached its worker. */
+static inline void run_worker_receive(struct run_worker *run_worker, double now) {
+    run_worker->answer_due = false;
+    worker_receive(&run_worker->worker);
+    times_note_answer(&run_worker->times, run_worker->overlap, now);
+}
+
+/* Starts a run in a single process: joining workers get their first weights, and the answers and the
+ * evaluation that a checkpoint interrupted are completed. */
+bool run_join(struct run *run, struct thread_context *context);
+
+#endif

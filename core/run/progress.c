@@ -1,0 +1,142 @@
+/* The progress line. */
+#include "core/run/progress.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/base/log.h"
+#include "core/os/clock.h"
+
+static const double stall_seconds = 10;
+static const double terminal_period = 0.2, shortest_plain_period = 2, longest_plain_period = 60;
+
+const char *count_text(char text[static FIGURE_BYTES], double count) {
+    static const char *const suffixes[] = {"", "k", "M", "G"};
+    size_t step = 0;
+    for (; count >= 999.5 && step < 3; step++)
+        count /= 1000;
+    snprintf(text, FIGURE_BYTES, "%.3g%s", count, suffixes[step]);
+    return text;
+}
+
+const char *duration_text(char text[static FIGURE_BYTES], double seconds) {
+    if (seconds < 0.9995)
+        snprintf(text, FIGURE_BYTES, "%.3g ms", seconds * 1e3);
+    else if (seconds < 100)
+        snprintf(text, FIGURE_BYTES, "%.1f s", seconds);
+    else if (seconds < 6000)
+        snprintf(text, FIGURE_BYTES, "%.0f min %02.0f s", floor(seconds / 60), floor(fmod(seconds, 60)));
+    else
+        snprintf(text, FIGURE_BYTES, "%.4g h", seconds / 3600);
+    return text;
+}
+
+static double share_done(const struct run *run, double now) {
+    return fmin(1, fmax((double)run->dispatcher.steps / (double)run->job->budget.planned_steps,
+                        now / run->job->settings.seconds));
+}
+
+/* Worker plugins may never take a gradient, so where there are only those, it is steps that count. */
+static uint64_t work_done(const struct run *run) {
+    return run->job->built_in_role ? run->dispatcher.samples : run->dispatcher.steps;
+}
+
+struct progress progress_start(const struct run *run) {
+    const double now = clock_roughly();
+    const bool terminal = log_is_terminal();
+    return (struct progress){.terminal = terminal,
+                             .began = now,
+                             .next = now + (terminal ? terminal_period : shortest_plain_period),
+                             .loss = NAN,
+                             .first_share = share_done(run, run->seconds),
+                             .unit = run->job->built_in_role ? "samples" : "steps",
+                             .first_done = work_done(run),
+                             .steps = run->dispatcher.steps,
+                             .quiet_since = run->seconds};
+}
+
+bool progress_due(const struct progress *progress) {
+    return clock_roughly() >= progress->next;
+}
+
+static void watch_for_stall(struct progress *progress, const struct run *run, double now) {
+    progress->blocking = (struct id_list){0};
+    if (run->dispatcher.steps != progress->steps || run->dispatcher.waiting == 0 || run->virtual_time) {
+        progress->quiet_since = now;
+        progress->warned = false;
+    }
+    if (progress->warned || now - progress->quiet_since < stall_seconds)
+        return;
+    progress->warned = true;
+    for (uint32_t index = 0; index < run->job->settings.workers; index++)
+        if (!run->dispatcher.workers[index].left && !run->dispatcher.workers[index].waiting)
+            id_list_add(&progress->blocking, index);
+}
+
+static void read_metrics(struct progress *progress, const struct run *run) {
+    char *at = progress->metrics;
+    *at = 0;
+    for (uint32_t i = 0; i < run->job->metric_count; i++) {
+        const size_t space = (size_t)(progress->metrics + sizeof progress->metrics - at);
+        if (run->dispatcher.metrics[i].count == 0)
+            continue;
+        const int length =
+            snprintf(at, space, "  %s %.4g", run->job->metrics[i].name, run->dispatcher.metrics[i].shown);
+        at += (size_t)length < space ? length : 0;
+        *at = 0;
+    }
+}
+
+void progress_read(struct progress *progress, struct run *run, double now) {
+    const bool evaluated = run->evaluations.last_row.steps != NO_LIMIT;
+    watch_for_stall(progress, run, now);
+    progress->steps = run->dispatcher.steps;
+    progress->share = share_done(run, now);
+    progress->speed = run->virtual_time ? (double)(work_done(run) - progress->first_done) /
+                                              (clock_roughly() - progress->began)
+                                        : (double)work_done(run) / now;
+    struct loss_totals *losses = &run->server_totals[run->job->main_server->index].since_progress;
+    if (losses->steps > 0 && run->job->server_count == 1)
+        progress->loss = losses->sum / losses->steps;
+    *losses = (struct loss_totals){0};
+    read_metrics(progress, run);
+    progress->test_loss = evaluated ? run->evaluations.last_row.test_loss : (double)NAN;
+    progress->test_accuracy = evaluated ? run->evaluations.last_row.test_accuracy : (double)NAN;
+}
+
+void progress_show(struct progress *progress) {
+    const double now = clock_roughly(), elapsed = now - progress->began;
+    char line[256 + sizeof progress->metrics], figure[FIGURE_BYTES];
+    char *at = line;
+    const char *end = line + sizeof line;
+    at += snprintf(at, (size_t)(end - at), "%3.0f%%  %s %s/s", floor(100 * progress->share),
+                   count_text(figure, progress->speed), progress->unit);
+    if (isfinite(progress->loss))
+        at += snprintf(at, (size_t)(end - at), "  loss %#.4g", progress->loss);
+    if (isfinite(progress->test_accuracy))
+        at += snprintf(at, (size_t)(end - at), "  test accuracy %.1f%%", 100 * progress->test_accuracy);
+    else if (isfinite(progress->test_loss))
+        at += snprintf(at, (size_t)(end - at), "  test loss %#.4g", progress->test_loss);
+    at = stpcpy(at, progress->metrics);
+    if (progress->steps > 0 && progress->share > progress->first_share)
+        snprintf(at, (size_t)(end - at), "  %s left",
+                 duration_text(figure, fmax(1, elapsed * (1 - progress->share) /
+                                                   (progress->share - progress->first_share))));
+    if (progress->blocking.count > 0)
+        log_warning("the others have been waiting for %s for over %.0f s", id_list_text(&progress->blocking),
+                    stall_seconds);
+    if (progress->terminal)
+        log_progress(line);
+    else
+        log_note("%s", line);
+    progress->next =
+        now + (progress->terminal ? terminal_period
+                                  : fmin(fmax(shortest_plain_period, elapsed / 4), longest_plain_period));
+}
+
+void progress_poll(struct progress *progress, struct run *run, double now) {
+    if (!progress_due(progress))
+        return;
+    progress_read(progress, run, now);
+    progress_show(progress);
+}

@@ -1,0 +1,104 @@
+/* Opening, flushing and closing a run's growing files. */
+#include "core/run/recorder.h"
+
+#include <sys/stat.h>
+
+#include "core/base/log.h"
+
+static bool write_config(const struct job *job, const char *path, struct error *error) {
+    struct output_file file;
+    if (!output_open(&file, path, true, error))
+        return false;
+    config_write(file.stream, job->settings.config);
+    return output_close(&file, error);
+}
+
+static bool reaches(const char *path, uint64_t size) {
+    struct stat status;
+    return size > 0 && stat(path, &status) == 0 && (uint64_t)status.st_size >= size;
+}
+
+void recorder_create(struct recorder *recorder, const struct job *job, struct arena *arena) {
+    static const char *const suffixes[SERVER_COLUMNS] = {"version", "lr", "loss"};
+    const size_t count =
+        job->metric_count + (job->has_named_servers ? (size_t)job->server_count * SERVER_COLUMNS : 0);
+    recorder->extra = (struct extra_columns){arena_alloc(arena, count, sizeof(char *)),
+                                             arena_alloc(arena, count, sizeof(double)), count};
+    recorder->servers = arena_alloc(arena, job->server_count, sizeof(char *));
+    for (uint32_t i = 0; i < job->server_count; i++)
+        recorder->servers[i] = job->servers[i].name;
+    for (size_t i = 0; i < count; i++) {
+        const size_t own = i - job->metric_count;
+        recorder->extra.names[i] = i < job->metric_count
+                                       ? job->metrics[i].name
+                                       : arena_printf(arena, "%s.%s", recorder->servers[own / SERVER_COLUMNS],
+                                                      suffixes[own % SERVER_COLUMNS]);
+    }
+}
+
+static bool open_table(struct recorder *recorder, struct output_file *file, const char *path,
+                       const uint64_t *size, struct error *error) {
+    if (size && reaches(path, *size))
+        return output_continue(file, path, *size, error);
+    if (size)
+        log_warning("%s is shorter than at the checkpoint, so it starts again from here", path);
+    return file == &recorder->trace ? trace_create(file, path, error)
+                                    : metrics_create(file, path, &recorder->extra, error);
+}
+
+static bool open_events(struct recorder *recorder, const char *path, const json_t *header,
+                        const struct recorder_positions *positions, struct error *error) {
+    if (!positions)
+        return events_create(&recorder->events, path, header, error);
+    if (reaches(path, positions->event_bytes))
+        return events_resume(&recorder->events, path, positions->event_bytes, header, error);
+    log_warning("%s is shorter than at the checkpoint, so this run cannot be replayed", path);
+    remove(path);
+    return true;
+}
+
+bool recorder_start(struct recorder *recorder, const struct job *job, struct run_folder *folder,
+                    const json_t *header, const struct recorder_positions *positions, struct error *error) {
+    const bool trace = setting(&job->settings, "output.trace")->integer;
+    const bool events = setting(&job->settings, "output.events")->integer;
+    const uint64_t limit = trace ? (uint64_t)setting(&job->settings, "output.trace_limit")->integer : 0;
+    const uint64_t written = positions ? positions->trace_rows : 0;
+    recorder->trace_limit = limit > written ? limit : written;
+    recorder->trace_rows_left = recorder->trace_limit - written;
+    return write_config(job, folder_file(folder, CONFIG_FILE), error) &&
+           open_table(recorder, &recorder->metrics, folder_file(folder, METRICS_FILE),
+                      positions ? &positions->metrics_bytes : NULL, error) &&
+           (!trace || open_table(recorder, &recorder->trace, folder_file(folder, TRACE_FILE),
+                                 positions ? &positions->trace_bytes : NULL, error)) &&
+           (!events || open_events(recorder, folder_file(folder, EVENTS_FILE), header, positions, error));
+}
+
+static uint64_t size_of(const struct output_file *file) {
+    return file->stream ? (uint64_t)ftello(file->stream) : 0;
+}
+
+/* The trace is not synced: it can be large, and a resume does not need it. */
+bool recorder_sync(struct recorder *recorder, struct recorder_positions *positions, bool durably,
+                   struct error *error) {
+    struct output_file *events = &recorder->events.file;
+    if (!recorder_flush(recorder, error) || (events->stream && !events_flush(&recorder->events, error)))
+        return false;
+    *positions = (struct recorder_positions){size_of(&recorder->trace),
+                                             recorder->trace_limit - recorder->trace_rows_left,
+                                             size_of(&recorder->metrics), size_of(events)};
+    return !durably ||
+           (output_sync(&recorder->metrics, error) && (!events->stream || output_sync(events, error)));
+}
+
+bool recorder_flush(struct recorder *recorder, struct error *error) {
+    const size_t rows = recorder->buffered;
+    recorder->buffered = 0;
+    return rows == 0 || trace_append(&recorder->trace, recorder->rows, rows, recorder->servers, error);
+}
+
+bool recorder_finish(struct recorder *recorder, struct error *error) {
+    bool ok = recorder_flush(recorder, error);
+    ok = output_close(&recorder->trace, error) && ok;
+    ok = output_close(&recorder->metrics, error) && ok;
+    return events_finish(&recorder->events, error) && ok;
+}

@@ -1,0 +1,123 @@
+/* Ending a run: the last evaluation, the weights files and the summary. */
+#include "core/run/results.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/base/hash.h"
+#include "core/base/log.h"
+#include "core/engine/checkpoint/trained.h"
+#include "core/os/interrupt.h"
+#include "core/run/evaluation.h"
+
+static void add_up(struct results *results, struct run *run) {
+    results->servers = arena_alloc(&run->arena, run->job->server_count, sizeof(struct server_results));
+    results->server_count = run->job->server_count;
+    for (uint32_t i = 0; i < results->server_count; i++)
+        results->servers[i].total = server_statistics(&run->dispatcher.servers[i]);
+    double waiting = 0, computing = 0;
+    for (uint32_t index = 0; index < run->job->settings.workers; index++) {
+        waiting += run->workers[index].times.wait_seconds;
+        computing += run->workers[index].times.compute_seconds;
+    }
+    /* In a replay, workers wait only for their turn in the log. */
+    results->waiting_share =
+        run->replayed_end == RUN_STATUSES ? waiting / (waiting + computing) : (double)NAN;
+}
+
+static enum run_status final_status(const struct run *run) {
+    const struct dispatcher *dispatcher = &run->dispatcher;
+    if (run->error.status != STATUS_DONE)
+        return RUN_FAILED;
+    if (dispatcher_diverged_server(dispatcher))
+        return RUN_DIVERGED;
+    if (interrupt_signal() || dispatcher->remaining > 0 || run->replayed_end == RUN_INTERRUPTED)
+        return RUN_INTERRUPTED;
+    const bool converged =
+        run_ended_early(run) ||
+        (dispatcher->converged > 0 && dispatcher->converged == run->job->settings.built_in_workers);
+    return converged ? RUN_CONVERGED : RUN_COMPLETED;
+}
+
+static void explain_divergence(struct results *results, struct run *run) {
+    const struct server *server = dispatcher_diverged_server(&run->dispatcher);
+    const struct server_spec *spec = server->spec;
+    const char *cause = divergence_text(&server->divergence, &run->arena);
+    snprintf(
+        results->message, sizeof results->message,
+        "the run diverged%s: %s. Try a learning rate below %soptimizer.lr = %g, or set train.clip_norm. The "
+        "saved weights are those of version %" PRIu64 ", which are finite",
+        run->job->has_named_servers ? arena_printf(&run->arena, " at server `%s`", spec->name) : "", cause,
+        spec->prefix, spec->schedule.rate, results->servers[spec->index].version);
+}
+
+/* The last row of metrics.csv. */
+static void evaluate_last(struct results *results, struct run *run) {
+    const struct server *server = run->dispatcher.main_server;
+    const bool last_is_finite = server->divergence.last_finite_version == server->abi.version;
+    const bool new_row = run->evaluations.last_row.steps != run->dispatcher.steps ||
+                         run->evaluations.last_row.version != server->abi.version;
+    if (results->status == RUN_INTERRUPTED && run->evaluations.count < run->evaluations.limit)
+        run->evaluations.limit = run->evaluations.count;
+    if (run->error.status == STATUS_DONE &&
+        run_test(run, &server->divergence.last_finite, true, &results->test) && last_is_finite && new_row)
+        run_record_metrics(run, run->seconds, &results->test,
+                           run->evaluations.count < run->evaluations.limit &&
+                               !dispatcher_diverged_server(&run->dispatcher));
+}
+
+static bool save_weights(struct results *results, struct run *run, const struct server *server,
+                         struct run_folder *folder) {
+    const struct server_spec *spec = server->spec;
+    const bool chosen = server->has_chosen && !run->keep_last &&
+                        parameters_hash(&server->chosen, spec->layout) !=
+                            parameters_hash(&server->divergence.last_finite, spec->layout);
+    struct server_results *own = &results->servers[spec->index];
+    own->values = chosen ? &server->chosen : &server->divergence.last_finite;
+    own->version = chosen ? server->chosen_version : server->divergence.last_finite_version;
+    if (chosen && server == run->dispatcher.main_server) {
+        results->test = scores_none();
+        if (run->error.status == STATUS_DONE)
+            run_test(run, own->values, true, &results->test);
+    }
+    const uint64_t hash = parameters_hash(own->values, spec->layout);
+    results->weights_hash = hash_bytes(&hash, sizeof hash, results->weights_hash);
+    return trained_save(spec, own->values, own->version, folder_weights(folder, spec->name), &run->error);
+}
+
+void results_write(struct results *results, struct run *run, struct run_folder *folder) {
+    struct error *error = &run->error;
+    struct server *const servers = run->dispatcher.servers, *const after = servers + run->job->server_count;
+    log_progress(NULL);
+    for (struct server *server = servers; server < after; server++)
+        if (error->status == STATUS_DONE && run->dispatcher.remaining == 0 && server_finish(server, error) &&
+            run->remote)
+            run->remote->gather(run->remote, server, true);
+    run_check_finite(run);
+    *results = (struct results){.status = final_status(run), .test = scores_none(), .saved = true};
+    add_up(results, run);
+    evaluate_last(results, run);
+    for (const struct server *server = servers; server < after; server++)
+        results->saved = save_weights(results, run, server, folder) && results->saved;
+    if (interrupt_signal() && results->status < RUN_INTERRUPTED)
+        results->status = RUN_INTERRUPTED;
+    const struct event end = {.kind = EVENT_END,
+                              .status = error->status == STATUS_DONE ? results->status : RUN_FAILED,
+                              .evaluations = run->evaluations.limit,
+                              .weights_hash = results->weights_hash};
+    recorder_event(&run->recorder, &end, error);
+    recorder_finish(&run->recorder, error);
+    if (results->status == RUN_DIVERGED)
+        explain_divergence(results, run);
+    if (error->status != STATUS_DONE) {
+        results->status = RUN_FAILED;
+        snprintf(results->message, sizeof results->message, "%s", error->message);
+    }
+    if (!summary_write(results, run, folder_file(folder, SUMMARY_FILE), error))
+        results->status = RUN_FAILED;
+}
+
+void results_free(struct results *results) {
+    for (uint32_t i = 0; i < results->server_count; i++)
+        histogram_free(&results->servers[i].total.staleness);
+}

@@ -1,0 +1,119 @@
+/* A run: a job in progress. It has this process's dispatcher and workers, and the records. An executor
+ * decides only when each worker moves, and what the time is. */
+#ifndef CORE_RUN_RUN_H
+#define CORE_RUN_RUN_H
+
+#include <stdatomic.h>
+
+#include "core/engine/job/wire.h"
+#include "core/engine/server/monitor.h"
+#include "core/engine/worker/worker.h"
+#include "core/model/evaluator.h"
+#include "core/run/recorder.h"
+#include "core/run/timing.h"
+#include "core/store/checkpoint.h"
+
+/* The event log stores these numbers. */
+enum run_status {
+    RUN_COMPLETED,
+    RUN_CONVERGED,
+    RUN_INTERRUPTED,
+    RUN_DIVERGED,
+    RUN_FAILED,
+    RUN_STATUSES
+};
+extern const char *const run_status_names[RUN_STATUSES];
+
+/* A worker, as the executor schedules and times it. */
+struct run_worker {
+    struct worker worker; /* all zeros if the worker runs in another process */
+    struct worker_times times;
+    size_t log_position; /* in the event log's buffer, after its last event. It guides prefetching */
+    bool overlap;        /* worker.overlap, also for a worker in another process */
+    bool blocked;        /* the executor does not move it until its answer comes */
+    bool answered;       /* its answer came while it was not blocked, and it has yet to receive it */
+    bool answer_due;     /* after a resume: its answer is written, but had not arrived */
+    struct received_request *resumed_request; /* after a resume: the memory of its open request */
+};
+
+/* The part of a run that one process carries out. */
+struct rank_role {
+    uint32_t threads;               /* the most threads that may take steps */
+    uint32_t first_worker, workers; /* the range of workers that it runs */
+    bool serves;                    /* it has a dispatcher */
+    uint32_t rank;                  /* or SINGLE_PROCESS */
+};
+
+/* How the leader reaches the other ranks. */
+struct remote_ranks;
+struct remote_ranks {
+    /* Copies their slices of a server's weights into the leader's. With `finish`, their policies finish
+     * first. */
+    bool (*gather)(struct remote_ranks *remote, struct server *server, bool finish);
+    /* Adds their state to a checkpoint. */
+    bool (*collect)(struct remote_ranks *remote, struct checkpoint *checkpoint);
+};
+
+/* The sum of some steps' losses, and their number. */
+struct loss_totals {
+    double sum, steps;
+};
+
+/* The training losses and the times of one server. One cache line. */
+struct server_totals {
+    _Alignas(64) struct loss_totals since_evaluation, since_progress;
+    double first_loss; /* the highest of the first few pushes */
+    struct server_timer timer;
+};
+
+struct evaluations {
+    struct evaluator evaluator;
+    uint64_t count; /* those that have counted for early stopping and the target */
+    uint64_t limit; /* of `count`. Ctrl-C lowers it, and a replay takes it from the event log */
+    struct metrics_row last_row;
+};
+
+struct checkpoint_timer {
+    struct run_folder *folder; /* NULL if the run writes no checkpoints */
+    double period, due_at;     /* in real time */
+};
+
+/* Zero-initialize it, in aligned memory. Must not move once created. One thread at a time may use a run,
+ * while others take the steps of its workers. */
+struct run {
+    const struct job *job;
+    const json_t *fingerprints;
+    struct arena arena;
+    struct rank_role role;
+    struct remote_ranks *remote; /* NULL except on the leader of a cluster */
+    struct run_worker *workers;
+    const char *executor; /* its name, for the summary */
+    bool virtual_time;
+    uint32_t threads;     /* that take steps */
+    atomic_bool stopping; /* the workers must take no more steps */
+    struct checkpoint_timer checkpoints;
+    struct monitor monitor;
+    struct server_totals *server_totals;
+
+    struct dispatcher dispatcher;
+    struct evaluations evaluations;
+    double seconds;               /* of training so far; the executor sets it whenever it pauses */
+    enum run_status replayed_end; /* in a replay, the status of the original run; otherwise RUN_STATUSES */
+    bool keep_last;               /* save the last weights, even where the server has chosen ones */
+    struct error error;
+    struct recorder recorder;
+};
+
+/* The role of a process that does everything. */
+struct rank_role rank_role_single(const struct job *job, uint32_t threads);
+
+/* The leader evaluates, and writes the run folder. */
+static inline bool rank_role_is_leader(const struct rank_role *role) {
+    return role->serves && rank_is_leader(role->rank);
+}
+
+/* Creates the dispatcher and the workers that `role` calls for. Destroy the run whatever the result. */
+bool run_create(struct run *run, const struct job *job, struct rank_role role, struct error *error);
+void run_destroy(struct run *run);
+
+#endif

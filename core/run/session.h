@@ -1,0 +1,72 @@
+/* A session: one attempt at a run, from a config to a full run folder. `sspfw run` and `sspfw replay` both
+ * use it, with any executor. */
+#ifndef CORE_RUN_SESSION_H
+#define CORE_RUN_SESSION_H
+
+#include "core/engine/checkpoint/resumption.h"
+#include "core/run/results.h"
+
+/* What the user has asked for. */
+struct session_request {
+    const char *config_path;
+    const char *const *assignments; /* KEY=VALUE, applied to the config */
+    size_t assignment_count;
+    const char *out; /* the run folder, or NULL for a new one under runs/ */
+    bool force, resume;
+    /* Writes report.html from the files in `folder`. */
+    bool (*write_report)(const char *folder, const char *path, struct error *error);
+};
+
+/* Zero-initialize all but `request`, and destroy it whatever happens. Must not move. */
+struct session {
+    const struct session_request *request;
+    struct run_folder folder;
+    struct arena arena;
+    struct job job;
+    json_t *fingerprints;
+    struct run *run;
+    struct thread_context *contexts; /* run->threads of them */
+    struct results results;
+
+    /* These are set only if the session resumes, which is when `saved` has bytes. */
+    struct span saved; /* the checkpoint as a file */
+    struct checkpoint checkpoint;
+    struct resumption resumption;
+    struct recorder_positions positions;
+};
+
+/* The stages of a start follow, in their order. All that can be refused comes before session_open, which is
+ * the first to write. */
+
+/* Reads the request's config, and creates the job. `ranks` is 0 outside MPI. */
+bool session_create_job(struct session *session, uint32_t ranks, struct error *error);
+
+/* Takes the job's fingerprints. */
+bool session_fingerprint(struct session *session, struct error *error);
+
+/* For the process that writes the run folder: refuses a folder in which the results would replace an input.
+ * With --resume it also locks the folder, and reads its checkpoint. */
+bool session_inspect_folder(struct session *session, struct error *error);
+
+/* Resumes from a checkpoint in memory, if `saved` is not empty. Its bytes must last as long as the session.
+ */
+bool session_use_checkpoint(struct session *session, struct span saved, struct error *error);
+
+/* Creates the run, and loads the checkpoint into it. */
+bool session_build(struct session *session, struct rank_role role, struct error *error);
+
+/* Starts the files of the run folder. `name` is for a new folder under runs/. */
+bool session_open(struct session *session, const char *name, struct error *error);
+
+/* Says what is being trained, and starts the checkpoints. A replay leaves this out. */
+void session_announce(struct session *session);
+
+/* After the executor: writes the results, and shows them. Returns the exit status. */
+int session_finish(struct session *session, struct error *error);
+
+/* Destroys all but the request and the folder, so that the session can start again. */
+void session_reset(struct session *session);
+
+void session_destroy(struct session *session);
+
+#endif

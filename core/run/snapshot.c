@@ -1,0 +1,121 @@
+/* Saving and loading a run. A change to what is archived here is a new checkpoint format. */
+#include "core/run/snapshot.h"
+
+#include <math.h>
+
+#include "core/engine/checkpoint/state.h"
+#include "core/os/clock.h"
+#include "core/run/evaluation.h"
+
+_Static_assert(sizeof(struct worker_times) == 64, "it is stored as it is");
+
+static void archive_leader(struct run *run, struct checkpoint *checkpoint,
+                           struct recorder_positions *positions, bool same_workers) {
+    struct archive *part = checkpoint_part(checkpoint, "run");
+    ARCHIVE(part, *positions);
+    ARCHIVE(part, run->seconds);
+    for (struct server_totals *totals = run->server_totals;
+         totals < run->server_totals + run->job->server_count; totals++) {
+        ARCHIVE(part, totals->timer.push_seconds);
+        ARCHIVE(part, totals->timer.pull_seconds);
+        ARCHIVE(part, totals->since_evaluation);
+    }
+    ARCHIVE(part, run->evaluations.count);
+    ARCHIVE(part, run->evaluations.last_row);
+    for (uint32_t index = 0; same_workers && index < run->job->settings.workers; index++)
+        ARCHIVE(part, run->workers[index].times);
+    monitor_archive(&run->monitor, checkpoint);
+}
+
+static bool save(struct run *run, struct checkpoint *checkpoint, bool workers_lost, struct error *error) {
+    const struct rank_role *role = &run->role;
+    if (rank_role_is_leader(role)) {
+        struct recorder_positions positions;
+        if (!recorder_sync(&run->recorder, &positions, run->checkpoints.folder != NULL, error))
+            return false;
+        checkpoint->metadata =
+            checkpoint_metadata(run->job, run->fingerprints, run->dispatcher.steps, workers_lost);
+        archive_leader(run, checkpoint, &positions, true);
+    }
+    if (role->serves)
+        dispatcher_archive(&run->dispatcher, checkpoint, NULL);
+    for (uint32_t index = role->first_worker; !workers_lost && index < role->first_worker + role->workers;
+         index++) {
+        struct worker *worker = &run->workers[index].worker;
+        worker->leave_handled =
+            worker->leave_handled || (role->serves && run->dispatcher.workers[index].left);
+        worker_archive(worker, NULL, checkpoint, NULL);
+    }
+    return true;
+}
+
+bool run_save(struct run *run, struct checkpoint *checkpoint, bool workers_lost) {
+    return save(run, checkpoint, workers_lost, &run->error);
+}
+
+bool run_load(struct run *run, struct checkpoint *checkpoint, const struct resumption *resumption,
+              struct recorder_positions *positions, struct error *error) {
+    const struct rank_role *role = &run->role;
+    if (rank_role_is_leader(role))
+        archive_leader(run, checkpoint, positions, !resumption->workers_changed);
+    if (role->serves)
+        dispatcher_archive(&run->dispatcher, checkpoint, resumption);
+    for (uint32_t index = role->first_worker; index < role->first_worker + role->workers; index++) {
+        struct run_worker *run_worker = &run->workers[index];
+        run_worker->resumed_request = arena_alloc(&run->arena, 1, sizeof *run_worker->resumed_request);
+        run_worker->answer_due =
+            worker_archive(&run_worker->worker, run_worker->resumed_request, checkpoint, resumption);
+        if (role->serves && run->dispatcher.workers[index].waiting && !checkpoint->damaged)
+            checkpoint->damaged = !run_worker->worker.waiting ||
+                                  !dispatcher_restore_request(&run->dispatcher, &run_worker->worker.request,
+                                                              run_worker->worker.answer);
+    }
+    /* The interval between evaluations may have changed, so the next is scheduled afresh, unless a signal cut
+     * the last one short and it is still due. */
+    if (rank_role_is_leader(role) && (resumption->workers_changed || resumption->budget_changed) &&
+        !run_evaluation_due(run))
+        monitor_advance(&run->monitor, &run->dispatcher);
+    run->stopping = role->serves && (run_ended_early(run) || dispatcher_built_in_finished(&run->dispatcher));
+    return !checkpoint->damaged ||
+           refuse(error,
+                  "cannot resume: the checkpoint lacks state that this run needs; has a plugin changed?");
+}
+
+void run_start_checkpoints(struct run *run, struct run_folder *folder) {
+    if (!setting(&run->job->settings, "checkpoint.enabled")->integer)
+        return;
+    run->checkpoints.folder = folder;
+    run->checkpoints.period = setting(&run->job->settings, "checkpoint.every_seconds")->number;
+    run->checkpoints.due_at = clock_roughly() + run->checkpoints.period;
+}
+
+bool run_checkpoint_due(const struct run *run) {
+    return clock_roughly() >= run->checkpoints.due_at;
+}
+
+bool run_checkpoint(struct run *run, void (*extra)(void *context, struct checkpoint *checkpoint),
+                    void *context) {
+    if (run->error.status != STATUS_DONE || !run->checkpoints.folder ||
+        dispatcher_diverged_server(&run->dispatcher)) {
+        run->checkpoints.due_at = INFINITY;
+        return run->error.status == STATUS_DONE;
+    }
+    struct checkpoint checkpoint = {0};
+    bool written =
+        run_save(run, &checkpoint, false) && (!run->remote || run->remote->collect(run->remote, &checkpoint));
+    if (extra)
+        extra(context, &checkpoint);
+    written = written && checkpoint_write(&checkpoint, run->checkpoints.folder, &run->error);
+    checkpoint_free(&checkpoint);
+    run->checkpoints.due_at = clock_roughly() + run->checkpoints.period;
+    return written;
+}
+
+bool run_checkpoint_without_workers(struct run *run, struct error *error) {
+    struct checkpoint checkpoint = {0};
+    const bool written = run->checkpoints.folder && !dispatcher_diverged_server(&run->dispatcher) &&
+                         save(run, &checkpoint, true, error) &&
+                         checkpoint_write(&checkpoint, run->checkpoints.folder, error);
+    checkpoint_free(&checkpoint);
+    return written;
+}

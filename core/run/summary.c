@@ -1,0 +1,206 @@
+/* summary.json. docs/output.md describes each field. */
+#include <math.h>
+
+#include "core/model/vector.h"
+#include "core/run/results.h"
+#include "core/store/json.h"
+
+enum {
+    FORMAT = 1,
+    MAX_HISTOGRAM_ENTRIES = 100000
+};
+
+static void put(json_t *object, const char *key, json_t *value) {
+    json_object_set_new(object, key, value ? value : json_null());
+}
+
+static void put_count(json_t *object, const char *key, uint64_t count) {
+    put(object, key, json_integer((json_int_t)count));
+}
+
+static void put_figure(json_t *object, const char *key, double figure) {
+    put(object, key, json_figure(figure));
+}
+
+static json_t *with_verdicts(json_t *object, const uint64_t *pushes) {
+    for (size_t kind = 0; kind < VERDICT_KINDS; kind++)
+        put_count(object, verdict_names[kind], pushes[kind]);
+    return object;
+}
+
+static json_t *describe_figures(const struct histogram *histogram, int64_t bound) {
+    const struct staleness_summary figures = histogram_summary(histogram, bound);
+    json_t *object = json_object();
+    put_figure(object, "mean", figures.mean);
+    put_figure(object, "median", figures.median);
+    put_figure(object, "std", figures.deviation);
+    put(object, "max", isnan(figures.highest) ? NULL : json_integer((json_int_t)figures.highest));
+    put_figure(object, "pct_over_bound", figures.percent_over);
+    return object;
+}
+
+static json_t *describe_worker(const struct run *run, const struct server *server,
+                               const struct server_worker *worker) {
+    json_t *object = with_verdicts(describe_figures(&worker->statistics.staleness, server->abi.bound),
+                                   worker->statistics.pushes);
+    put_count(object, "worker", worker->index);
+    put_count(object, "steps", worker->statistics.steps);
+    put_figure(object, "compute_seconds", run->workers[worker->index].times.compute_seconds);
+    put_figure(object, "wait_seconds", run->workers[worker->index].times.wait_seconds);
+    return object;
+}
+
+static json_t *describe_staleness(const struct server_results *outcome, const struct run *run,
+                                  const struct server *server) {
+    const int64_t bound = server->abi.bound;
+    struct arena scratch = {0};
+    const struct histogram_bin *bins = histogram_bins(&outcome->total.staleness, &scratch);
+    json_t *counts = json_array(), *workers = json_array(), *object = json_object();
+    uint64_t overflow = 0;
+    for (const struct histogram_bin *each = bins; each < bins + outcome->total.staleness.used; each++) {
+        if (each->staleness >= MAX_HISTOGRAM_ENTRIES) {
+            overflow += each->pushes;
+            continue;
+        }
+        while (json_array_size(counts) < each->staleness)
+            json_array_append_new(counts, json_integer(0));
+        json_array_append_new(counts, json_integer((json_int_t)each->pushes));
+    }
+    arena_free(&scratch);
+    for (uint32_t index = 0; index < server->abi.workers; index++)
+        json_array_append_new(workers, describe_worker(run, server, &server->workers[index]));
+    put(object, "bound", bound < 0 ? NULL : json_integer(bound));
+    put(object, "combined", describe_figures(&outcome->total.staleness, bound));
+    put(object, "per_worker", workers);
+    put(object, "histogram", counts);
+    put_count(object, "histogram_overflow", overflow);
+    return object;
+}
+
+static json_t *describe_best(const struct metrics_row *best) {
+    if (!isfinite(best->validation_loss))
+        return NULL;
+    return json_pack("{s:I, s:I, s:f}", "version", (json_int_t)best->version, "steps",
+                     (json_int_t)best->steps, "validation_loss", best->validation_loss);
+}
+
+static void put_server(json_t *object, const struct server_results *own, const struct run *run,
+                       const struct server *server) {
+    const struct server_totals *totals = &run->server_totals[server->spec->index];
+    const struct push_statistics *total = &own->total;
+    put(object, "policy", json_string(server->spec->policy->name));
+    put_count(object, "version", own->version);
+    put_count(object, "invalid_steps", total->invalid_steps);
+    put_count(object, "rejected_steps", total->rejected_steps);
+    put_figure(object, "rejected_share", (double)total->rejected_steps / (double)server->steps);
+    put(object, "pushes", with_verdicts(json_object(), total->pushes));
+    put(object, "pulls",
+        json_pack("{s:I, s:I}", "renewed", (json_int_t)server->pulls_with_weights, "unchanged",
+                  (json_int_t)(server->pulls - server->pulls_with_weights)));
+    put(object, "bytes",
+        json_pack("{s:I, s:I}", "pushed", (json_int_t)total->bytes_pushed, "pulled",
+                  (json_int_t)total->bytes_pulled));
+    put_figure(object, "weight_norm", floats_norm(own->values->weights, server->spec->layout->weights));
+    put(object, "server",
+        json_pack("{s:o, s:o}", "push_seconds", json_figure(totals->timer.push_seconds), "pull_seconds",
+                  json_figure(totals->timer.pull_seconds)));
+    put(object, "staleness", describe_staleness(own, run, server));
+}
+
+static json_t *describe_servers(const struct results *results, const struct run *run) {
+    json_t *servers = json_object();
+    for (uint32_t i = 0; i < results->server_count; i++) {
+        const struct server *server = &run->dispatcher.servers[i];
+        json_t *object = json_object();
+        put_count(object, "steps", server->steps);
+        put_count(object, "samples", server->samples);
+        put_server(object, &results->servers[i], run, server);
+        put(servers, server->spec->name, object);
+    }
+    return servers;
+}
+
+static json_t *describe_roles(const struct run *run) {
+    json_t *roles = json_object();
+    for (const struct role_spec *role = run->job->roles; role < run->job->roles + run->job->role_count;
+         role++) {
+        uint64_t steps = 0;
+        double computing = 0, waiting = 0;
+        for (uint32_t index = role->first; index < role->first + role->count; index++) {
+            steps += run->dispatcher.workers[index].steps;
+            computing += run->workers[index].times.compute_seconds;
+            waiting += run->workers[index].times.wait_seconds;
+        }
+        put(roles, role->name,
+            json_pack("{s:I, s:I, s:I, s:o, s:o}", "first_worker", (json_int_t)role->first, "count",
+                      (json_int_t)role->count, "steps", (json_int_t)steps, "compute_seconds",
+                      json_figure(computing), "wait_seconds", json_figure(waiting)));
+    }
+    return roles;
+}
+
+static json_t *describe_queues(const struct run *run) {
+    json_t *queues = json_object();
+    for (const struct queue *each = run->dispatcher.queues;
+         each < run->dispatcher.queues + run->job->queue_count; each++)
+        put(queues, each->spec->name,
+            json_pack("{s:I, s:I, s:I, s:I}", "put", (json_int_t)each->put, "taken", (json_int_t)each->taken,
+                      "dropped", (json_int_t)each->dropped, "left", (json_int_t)each->count));
+    return queues;
+}
+
+static json_t *describe_metrics(const struct run *run) {
+    json_t *metrics = json_object();
+    for (uint32_t i = 0; i < run->job->metric_count; i++) {
+        const struct metric_totals *each = &run->dispatcher.metrics[i];
+        json_t *object = json_object();
+        put_count(object, "count", each->count);
+        put_figure(object, "mean", each->sum / (double)each->count);
+        put_figure(object, "last", each->count > 0 ? each->last : (double)NAN);
+        put(metrics, run->job->metrics[i].name, object);
+    }
+    return metrics;
+}
+
+static json_t *describe_run(const struct results *results, const struct run *run) {
+    const struct job *job = run->job;
+    const struct dispatcher *dispatcher = &run->dispatcher;
+    json_t *object = json_pack("{s:i, s:s}", "format", FORMAT, "status", run_status_names[results->status]);
+    put(object, "message", *results->message ? json_string(results->message) : NULL);
+    put(object, "name", json_string(job->settings.name));
+    put(object, "executor", json_string(run->executor));
+    put(object, "virtual_time", json_boolean(run->virtual_time));
+    put_count(object, "workers", job->settings.workers);
+    put_count(object, "seed", job->settings.seed);
+    put_count(object, "steps", dispatcher->steps);
+    put_count(object, "samples", dispatcher->samples);
+    put_figure(object, "train_seconds", run->seconds);
+    put_figure(object, "samples_per_second", (double)dispatcher->samples / run->seconds);
+    put_figure(object, "steps_per_second", (double)dispatcher->steps / run->seconds);
+    put_figure(object, "waiting_share", results->waiting_share);
+    put_figure(object, "train_loss", run->evaluations.last_row.train_loss);
+    put(object, "test", scores_json(&results->test, job->main_server->model_spec.row_format));
+    put(object, "early_stopping", describe_best(&run->monitor.best_row));
+    if (setting(&job->settings, "roles")) {
+        put(object, "metrics", describe_metrics(run));
+        put(object, "roles", describe_roles(run));
+        put(object, "queues", describe_queues(run));
+    }
+    if (job->has_named_servers)
+        put(object, "servers", describe_servers(results, run));
+    else
+        put_server(object, results->servers, run, dispatcher->main_server);
+    return object;
+}
+
+bool summary_write(const struct results *results, const struct run *run, const char *path,
+                   struct error *error) {
+    struct output_file file;
+    if (!output_open(&file, path, true, error))
+        return false;
+    json_t *summary = describe_run(results, run);
+    json_dumpf(summary, file.stream, JSON_INDENT(1) | JSON_REAL_PRECISION(12));
+    fputc('\n', file.stream);
+    json_decref(summary);
+    return output_close(&file, error);
+}

@@ -1,0 +1,67 @@
+/* Where the time goes: how long each worker computes and waits, and how long each server works. */
+#ifndef CORE_RUN_TIMING_H
+#define CORE_RUN_TIMING_H
+
+#include <math.h>
+
+/* Times on the training clock, in seconds. Checkpoints store this struct as it is. */
+struct worker_times {
+    double started, finished; /* when the first step of the present push began, and the last ended */
+    double sent;              /* when the latest request was sent */
+    double sent_started, sent_finished; /* `started` and `finished` of that request */
+    double answered_at;                 /* when the latest answer came */
+    double compute_seconds, wait_seconds;
+};
+
+/* Call it when the worker's request is handled. A time that a thread read while the clock was paused for an
+ * evaluation lies in the future, and is corrected here. */
+static inline void times_note_request(struct worker_times *times, bool overlap, double now) {
+    times->sent = fmin(times->sent, now);
+    times->sent_finished = fmin(times->sent_finished, times->sent);
+    times->sent_started = fmin(times->sent_started, times->sent_finished);
+    times->compute_seconds += times->sent_finished - times->sent_started;
+    if (overlap) {
+        times->wait_seconds += times->sent - times->sent_finished;
+        times->started = times->sent;
+    } else {
+        times->finished = times->sent_finished;
+    }
+}
+
+static inline void times_note_answer(struct worker_times *times, bool overlap, double now) {
+    times->answered_at = now;
+    if (overlap)
+        return;
+    times->wait_seconds += now - times->finished;
+    times->started = times->finished = now;
+}
+
+/* With fewer weights than MIN_TIMED_WEIGHTS, reading the clock takes as long as a push, so only one request
+ * in TIMING_PERIOD is timed. The period is prime, so that it does not follow the rounds of a synchronous
+ * policy. */
+enum {
+    MIN_TIMED_WEIGHTS = 8192,
+    TIMING_PERIOD = 61
+};
+
+struct server_timer {
+    double push_seconds, pull_seconds; /* spent on handling requests, and on writing answers */
+    uint32_t period;                   /* one request in this many is timed; 0 for none */
+    uint32_t until_timed;              /* requests before the next that is timed */
+};
+
+static inline bool server_timer_is_due(struct server_timer *timer) {
+    return timer->period > 0 && timer->until_timed-- == 0;
+}
+
+/* Adds a timed request, scaled up for those that are not timed. The first of a run are slow, so each of them
+ * is timed. */
+static inline void server_timer_add(struct server_timer *timer, double push_seconds, double pull_seconds,
+                                    uint64_t steps) {
+    const uint32_t period = steps < 16 * TIMING_PERIOD ? 1 : timer->period;
+    timer->push_seconds += push_seconds * period;
+    timer->pull_seconds += pull_seconds * period;
+    timer->until_timed = period - 1;
+}
+
+#endif

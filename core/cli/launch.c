@@ -9,6 +9,7 @@
 #include "core/base/log.h"
 #include "core/cli/cli.h"
 #include "core/exec/cluster/launcher.h"
+#include "core/os/clock.h"
 #include "core/os/interrupt.h"
 #include "core/store/folder.h"
 
@@ -104,7 +105,7 @@ static int supervise(const char *const *words, const char *summary, uint64_t res
         log_warning("the job did not finish; restart %" PRIu64 " of %" PRIu64
                     ", from the last checkpoint, in %u s",
                     restart, restarts, pause);
-        sleep(pause);
+        clock_sleep(pause);
     }
     return 128 + interrupt_signal();
 }

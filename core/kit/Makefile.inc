@@ -1,6 +1,5 @@
 libcore_a_SOURCES += \
 	core/kit/json_schema.c core/kit/markdown.c core/kit/reference.h core/kit/scaffold.c core/kit/scaffold.h
-sspfw_SOURCES += core/cli/schema.c
 AM_CPPFLAGS += -DINSTALLED_HEADERS='"$(includedir)"' -DSOURCE_HEADERS='"$(srcdir)/include"'
 
 KIT_TEMPLATES = core/kit/templates/plugin.mk \

@@ -19,4 +19,10 @@ static inline double clock_roughly(void) {
     return clock_read(CLOCK_MONOTONIC_COARSE);
 }
 
+/* Returns early if a signal handler runs. */
+static inline void clock_sleep(double seconds) {
+    const time_t whole = (time_t)seconds;
+    nanosleep(&(struct timespec){whole, (long)((seconds - (double)whole) * 1e9)}, NULL);
+}
+
 #endif

@@ -68,31 +68,31 @@ void lock_release(struct lock *lock) {
         futex(&lock->state, FUTEX_WAKE, 1, NULL);
 }
 
-void condition_wait(struct condition *condition, unsigned count, double seconds, bool spin) {
+void condition_wait(struct condition *condition, unsigned seen, double seconds, bool spin) {
     double until = 0;
     for (unsigned spins = 1; spin && keep_spinning(spins, fmin(seconds, longest_spin), &until); spins++)
-        if (condition_sequence(condition) != count)
+        if (condition_sequence(condition) != seen)
             return;
     seconds = fmin(spin ? seconds - longest_spin : seconds, 3600);
     if (seconds <= 0)
         return;
     const struct timespec timeout = {(time_t)seconds, (long)((seconds - floor(seconds)) * 1e9)};
     condition->sleepers++;
-    futex(&condition->rings, FUTEX_WAIT, count, &timeout);
+    futex(&condition->sequence, FUTEX_WAIT, seen, &timeout);
     condition->sleepers--;
 }
 
-void condition_signal(struct condition *condition, bool everyone) {
-    condition->rings++;
+void condition_signal(struct condition *condition, bool broadcast) {
+    condition->sequence++;
     if (condition->sleepers > 0)
-        futex(&condition->rings, FUTEX_WAKE, everyone ? INT_MAX : 1, NULL);
+        futex(&condition->sequence, FUTEX_WAKE, broadcast ? INT_MAX : 1, NULL);
 }
 
 void pause_between_polls(double idle, double longest) {
-    const double alert = 1e-3, longest_nap = 2e-3;
-    if (idle < alert || longest <= 0) {
+    const double yield_seconds = 1e-3, longest_sleep = 2e-3;
+    if (idle < yield_seconds || longest <= 0) {
         sched_yield();
         return;
     }
-    nanosleep(&(struct timespec){.tv_nsec = (long)(1e9 * fmin(fmin(idle / 16, longest_nap), longest))}, NULL);
+    clock_sleep(fmin(fmin(idle / 16, longest_sleep), longest));
 }

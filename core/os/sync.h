@@ -15,19 +15,19 @@ void lock_acquire(struct lock *lock);
 void lock_release(struct lock *lock);
 
 struct condition {
-    _Alignas(64) atomic_uint rings;
+    _Alignas(64) atomic_uint sequence;
     atomic_uint sleepers;
 };
 
 /* To miss no signal: read the sequence number, check what you wait for, then wait with that number. */
 static inline unsigned condition_sequence(struct condition *condition) {
-    return atomic_load(&condition->rings);
+    return atomic_load(&condition->sequence);
 }
 
 /* Returns after a signal, after `seconds`, or early for no reason. */
-void condition_wait(struct condition *condition, unsigned count, double seconds, bool spin);
+void condition_wait(struct condition *condition, unsigned seen, double seconds, bool spin);
 
-void condition_signal(struct condition *condition, bool everyone);
+void condition_signal(struct condition *condition, bool broadcast);
 
 /* A large MPI transfer makes progress only while both ends poll, so neither sleeps during its first seconds.
  */

@@ -149,7 +149,7 @@ bool launcher_run(const char *const *words, const char *watched, struct attempt 
         }
         if (is_new(watched, &before))
             deadline = fmin(deadline, clock_now() + time_to_leave);
-        nanosleep(&(struct timespec){.tv_nsec = 20000000}, NULL);
+        clock_sleep(0.02);
     }
     kill_descendants(&inherited, &scratch);
     arena_free(&scratch);

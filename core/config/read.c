@@ -3,6 +3,7 @@
 
 #include "core/base/files.h"
 
+#include <resolv.h>
 #include <search.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -131,19 +132,28 @@ static bool check_tag(const struct reader *reader, const yaml_char_t *given, uin
 }
 
 static const struct node *read_scalar(struct reader *reader, uint32_t depth) {
-    const char *text = (const char *)reader->event.data.scalar.value;
     const char *tag = (const char *)reader->event.data.scalar.tag;
-    if (strlen(text) != reader->event.data.scalar.length)
+    const bool is_binary = tag && strcmp(tag, "tag:yaml.org,2002:binary") == 0;
+    const char *written = (const char *)reader->event.data.scalar.value;
+    const size_t size = reader->event.data.scalar.length;
+    char *text = arena_alloc(reader->arena, size + 1, 1);
+    const int length = is_binary ? b64_pton(written, (uint8_t *)text, size) : (int)size;
+    if (!is_binary)
+        memcpy(text, written, size);
+    if (length < 0)
+        return error_at_location(reader->error, event_location(reader),
+                                 "the text after `!!binary` is not base64");
+    if (strlen(text) != (size_t)length)
         return error_at_location(reader->error, event_location(reader), "text cannot hold a NUL character");
     struct node *node = node_new(reader->arena, SSPFW_VALUE_TEXT, event_location(reader));
-    node->quoted = tag ? strcmp(tag, YAML_STR_TAG) == 0 || strcmp(tag, "!") == 0
+    node->quoted = tag ? is_binary || strcmp(tag, YAML_STR_TAG) == 0 || strcmp(tag, "!") == 0
                        : reader->event.data.scalar.style != YAML_PLAIN_SCALAR_STYLE;
     if (!node->quoted)
         node->value = scalar_resolve(text);
     if (!node_is_null(node))
-        node->value.text = arena_strdup(reader->arena, text);
-    node->expanded_size += reader->event.data.scalar.length;
-    return check_tag(reader, reader->event.data.scalar.tag, node->value.type) &&
+        node->value.text = text;
+    node->expanded_size += size;
+    return (is_binary || check_tag(reader, reader->event.data.scalar.tag, node->value.type)) &&
                    check_limits(reader, depth, node)
                ? node
                : NULL;

@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <resolv.h>
 #include <stdlib.h>
 #include <string.h>
 #include <utf8proc.h>
@@ -42,30 +43,47 @@ static bool is_plain(const char *text) {
 }
 
 static bool needs_escape(int32_t code) {
-    return code < 0xa0 || code == 0x2028 || code == 0x2029 || code == 0xfeff || code == 0xfffe ||
-           code == 0xffff;
+    return code < ' ' || (code > '~' && code < 0xa0) || code == 0x2028 || code == 0x2029 || code == 0xfeff ||
+           code == 0xfffe || code == 0xffff;
+}
+
+static bool is_utf8(const char *text) {
+    return utf8proc_decompose((const uint8_t *)text, 0, NULL, 0, UTF8PROC_NULLTERM) >= 0;
+}
+
+/* YAML's text is Unicode, and a path can have any bytes. */
+static void write_binary(FILE *stream, const char *bytes) {
+    struct arena scratch = {0};
+    const size_t size = strlen(bytes), capacity = 2 * size + 4;
+    char *base64 = arena_alloc(&scratch, capacity, 1);
+    b64_ntop((const uint8_t *)bytes, size, base64, capacity);
+    fprintf(stream, "!!binary \"%s\"", base64);
+    arena_free(&scratch);
+}
+
+static void write_quoted(FILE *stream, const char *text) {
+    fputc('"', stream);
+    for (const uint8_t *c = (const uint8_t *)text; *c;) {
+        int32_t code = 0;
+        const size_t length = (size_t)utf8proc_iterate(c, -1, &code);
+        if (*c == '"' || *c == '\\' || *c == '\n' || *c == '\t')
+            fprintf(stream, "\\%c", *c == '\n' ? 'n' : *c == '\t' ? 't' : *c);
+        else if (needs_escape(code))
+            fprintf(stream, length == 1 ? "\\x%02x" : "\\u%04x", (unsigned)code);
+        else
+            fwrite(c, 1, length, stream);
+        c += length;
+    }
+    fputc('"', stream);
 }
 
 static void write_text(FILE *stream, const char *text) {
-    if (is_plain(text)) {
+    if (is_plain(text))
         fputs(text, stream);
-        return;
-    }
-    fputc('"', stream);
-    for (const unsigned char *c = (const unsigned char *)text; *c;) {
-        int32_t code = 0;
-        const utf8proc_ssize_t length = utf8proc_iterate(c, -1, &code);
-        if (length > 1 && needs_escape(code))
-            fprintf(stream, "\\u%04" PRIx32, (uint32_t)code);
-        else if (length > 1)
-            fwrite(c, 1, (size_t)length, stream);
-        else if (*c == '"' || *c == '\\' || *c == '\n' || *c == '\t')
-            fprintf(stream, "\\%c", *c == '\n' ? 'n' : *c == '\t' ? 't' : *c);
-        else
-            fprintf(stream, *c < ' ' || *c > '~' ? "\\x%02x" : "%c", *c);
-        c += length > 1 ? length : 1;
-    }
-    fputc('"', stream);
+    else if (is_utf8(text))
+        write_quoted(stream, text);
+    else
+        write_binary(stream, text);
 }
 
 /* `indent` is negative in flow style. */

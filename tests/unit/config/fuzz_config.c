@@ -1,7 +1,7 @@
 /* A libFuzzer entry: whatever is accepted as a config must be the same after it is written and read again.
  *
  *   clang -g -O1 -fsanitize=fuzzer,address,undefined -D_GNU_SOURCE -I. -Iinclude -o fuzz_config \
- *       $(find core/base core/config -name '*.c') tests/unit/config/f*.c -lyaml -lxxhash -lutf8proc
+ *       $(find core/base core/config -name '*.c') tests/unit/config/f*.c -lyaml -lxxhash -lutf8proc -lresolv
  *
  * A first line of the form `#KEY=VALUE` is applied as a `--set`.
  */

@@ -22,6 +22,7 @@ CU_TestInfo unit_tests[] = {
     UNIT_TEST(finding),
     UNIT_TEST(numbers_are_written_short),
     UNIT_TEST(text_is_quoted_where_needed),
+    UNIT_TEST(bytes_that_are_not_utf8_read_back),
     UNIT_TEST(blocks_and_flow),
     UNIT_TEST(tables_are_described),
     UNIT_TEST(mutated_configs_round_trip),

@@ -43,6 +43,7 @@ void finding(void);
 
 void numbers_are_written_short(void);
 void text_is_quoted_where_needed(void);
+void bytes_that_are_not_utf8_read_back(void);
 void blocks_and_flow(void);
 void tables_are_described(void);
 void mutated_configs_round_trip(void);

@@ -19,6 +19,23 @@ void text_is_quoted_where_needed(void) {
                  "\"\\\"\\\\\\t\\x1b\\u0085\\u2028\\ufeff日😀\"");
 }
 
+void bytes_that_are_not_utf8_read_back(void) {
+    expect_assigned("", "name=caf\xe9", "name", "!!binary \"Y2Fm6Q==\"");
+    expect_value("name: !!binary |\n  Y2Fm\n  w6k=\n", "name", "\"café\"");
+    expect_refused("name: !!binary a", "c.yaml:1:7: the text after `!!binary` is not base64");
+    expect_refused("name: !!binary YQBi", "NUL");
+    static const char *const texts[] = {"\xff", "a\xc3", "\xed\xa0\x80", "\xc0\xaf", "é\xe9\t\""};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+        struct arena arena = {0};
+        struct error error = {0};
+        const char *text =
+            written(&arena, checked(&arena, "", arena_printf(&arena, "name=%s", texts[i]), &error));
+        const sspfw_value *name = config_find(read_bytes(&arena, text, strlen(text), &error), "name");
+        expect_text(name ? name->text : error.message, texts[i]);
+        arena_free(&arena);
+    }
+}
+
 void blocks_and_flow(void) {
     static const char text[] = "name: a\n"
                                "unset: null\n"

@@ -24,14 +24,22 @@ PKG_CHECK_MODULES([ARCHIVE], [libarchive])
 PKG_CHECK_MODULES([UTF8PROC], [libutf8proc])
 PKG_CHECK_MODULES([OPENBLAS], [openblas])
 PKG_CHECK_MODULES([CUNIT], [cunit], [], [AC_MSG_NOTICE([CUnit is missing: make check will not build])])
-AC_ARG_WITH([mpi], [AS_HELP_STRING([--without-mpi], [leave out the MPI module, even if MPI is found])], [], [with_mpi=check])
+AC_ARG_WITH([mpi],
+            [AS_HELP_STRING([--with-mpi=NAME], [build the MPI module for openmpi, mpich or another package of pkg-config])
+AS_HELP_STRING([--without-mpi], [leave out the MPI module, even if MPI is found])],
+            [], [with_mpi=check])
+AS_CASE([$with_mpi],
+        [no], [mpi_packages=],
+        [yes|check], [mpi_packages="mpi-c ompi-c mpich"],
+        [openmpi], [mpi_packages=ompi-c],
+        [mpi_packages=$with_mpi])
 have_mpi=no
-AS_IF([test "$with_mpi" != no],
-      [for package in mpi-c ompi-c mpich; do
-           PKG_CHECK_EXISTS([$package], [have_mpi=$package; break])
-       done])
+for package in $mpi_packages; do
+    PKG_CHECK_EXISTS([$package], [have_mpi=$package; break])
+done
 AS_IF([test "$have_mpi" != no], [PKG_CHECK_MODULES([MPI], [$have_mpi])],
-      [test "$with_mpi" = yes], [AC_MSG_ERROR([pkg-config finds none of mpi-c, ompi-c and mpich])])
+      [test "$with_mpi" != no && test "$with_mpi" != check],
+      [AC_MSG_ERROR([pkg-config finds no MPI (it tried: $mpi_packages); install one, or add the folder of its .pc file to PKG_CONFIG_PATH])])
 AM_CONDITIONAL([MPI], [test "$have_mpi" != no])
 AC_PATH_PROG([PYTHON], [python3], [python3])
 

@@ -8,17 +8,23 @@ man_MANS = core/install/sspfw.1
 pkgconfigdir = $(libdir)/pkgconfig
 completiondir = $(datadir)/bash-completion/completions
 
+# --program-suffix and its like rename the program, its man page and its completion. Plugins and modules are built
+# as programs too, but they are found by name.
+INSTALLED_NAME = $(shell echo sspfw | sed '$(transform)')
+%-pluginPROGRAMS %-modulePROGRAMS: transform = s,x,x,
+
 # sspfw.pc is written here, so that it is right after `make install prefix=...` too.
 install-data-local:
 	$(MKDIR_P) "$(DESTDIR)$(pkgconfigdir)" "$(DESTDIR)$(completiondir)"
 	$(SHELL) $(srcdir)/core/install/pkgconfig $(VERSION) "$(prefix)" "$(includedir)" "$(plugindir)" \
 		>"$(DESTDIR)$(pkgconfigdir)/sspfw.pc"
-	chmod 644 "$(DESTDIR)$(pkgconfigdir)/sspfw.pc"
-	$(INSTALL_DATA) $(srcdir)/core/install/completion.bash "$(DESTDIR)$(completiondir)/sspfw"
+	sed '/^complete /s/sspfw$$/$(INSTALLED_NAME)/' $(srcdir)/core/install/completion.bash \
+		>"$(DESTDIR)$(completiondir)/$(INSTALLED_NAME)"
+	chmod 644 "$(DESTDIR)$(pkgconfigdir)/sspfw.pc" "$(DESTDIR)$(completiondir)/$(INSTALLED_NAME)"
 	$(FILES) copy $(srcdir) "$(DESTDIR)$(docdir)" $(DOCUMENTS)
 
 uninstall-local:
-	rm -f "$(DESTDIR)$(pkgconfigdir)/sspfw.pc" "$(DESTDIR)$(completiondir)/sspfw"
+	rm -f "$(DESTDIR)$(pkgconfigdir)/sspfw.pc" "$(DESTDIR)$(completiondir)/$(INSTALLED_NAME)"
 	$(FILES) remove $(srcdir) "$(DESTDIR)$(docdir)" $(DOCUMENTS)
 
 uninstall-hook:

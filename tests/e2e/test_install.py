@@ -22,9 +22,9 @@ class Install(Case):
         self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
         return done.stdout
 
-    def make(self, goal):
+    def make(self, goal, *variables):
         """Everything goes below the scratch folder, whatever folders the build was configured with."""
-        self.command("make", "-C", BUILD, goal, f"DESTDIR={self.folder}/the stage", "prefix=/opt/my tools")
+        self.command("make", "-C", BUILD, goal, f"DESTDIR={self.folder}/the stage", "prefix=/opt/my tools", *variables)
         return self.folder / "the stage"
 
     def only(self, folder, pattern):
@@ -70,6 +70,28 @@ class Install(Case):
         self.assertIn(f"\n{self.only(moved, 'ssp.so')},", self.command(link, "plugin", "show", "ssp"))
         self.command(link, "run", self.only(moved, "deliveries.yaml"), "--out", "run")
         self.assertGreater(len(self.command(link, "predict", "run", self.only(moved, "table/new.csv")).split()), 1)
+
+    def test_a_renamed_program_keeps_its_plugins_names(self):
+        renaming = "program_transform_name=s,^,my-,;s,$$,-2,"  # as configure sets it
+        stage = self.make("install", renaming)
+        self.assertEqual(files_below(self.only(stage, "ssp.so").parent),
+                         {str(path.relative_to(BUILD / "plugins")) for path in (BUILD / "plugins").rglob("*.so")})
+        self.command(self.only(stage, "bin/my-sspfw-2"), "run", self.only(stage, "deliveries.yaml"), "--out", "run")
+        self.assertIn("complete -F _sspfw my-sspfw-2\n", self.only(stage, "completions/my-sspfw-2").read_text())
+        self.only(stage, "man1/my-sspfw-2.1")
+        self.make("uninstall", renaming)
+        self.assertEqual(files_below(stage), set())
+
+    @unittest.skipIf((SOURCE / "config.status").exists(), "a source tree that is configured in place allows no other")
+    def test_configure_takes_the_mpi_that_is_named(self):
+        self.write("packages/other-mpi.pc", "Name: other\nDescription: an MPI\nVersion: 1\nLibs: -lother_mpi\n")
+        path = os.pathsep.join([str(self.folder / "packages"), os.environ.get("PKG_CONFIG_PATH", "")])
+        self.command(SOURCE / "configure", "--with-mpi=other-mpi", "--disable-dependency-tracking", PKG_CONFIG_PATH=path)
+        self.assertRegex((self.folder / "Makefile").read_text(), r"(?m)^MPI_LIBS = -lother_mpi *$")
+        absent = subprocess.run([SOURCE / "configure", "--with-mpi=absent-mpi"], cwd=self.folder, capture_output=True,
+                                text=True)
+        self.assertNotEqual(absent.returncode, 0)
+        self.assertIn("it tried: absent-mpi", absent.stderr)
 
     def test_build_products_are_left_out_of_a_copied_folder(self):
         sources = {"examples/new/a b.c", "examples/new/.gitignore", "examples/new/script"}

@@ -95,8 +95,10 @@ int main(int argc, char **argv) {
         describe_all(stderr);
         return STATUS_BAD_INPUT;
     }
-    /* The cores are the workers'. OpenBLAS reads this when a plugin loads it. */
+    /* The workers use all cores. OpenBLAS reads these when a plugin loads it; its OpenMP build reads only the
+     * second. */
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
+    setenv("OMP_NUM_THREADS", "1", 1);
     signal(SIGXFSZ, SIG_IGN); /* so that a write over the file size limit is an error, as on a full disk */
     crash_watch();
     flush_denormals();

@@ -36,6 +36,20 @@ class Headers(Training):
     def test_each_compiles_as_c_plus_plus(self):
         self.compile_each_header(["c++", *filter(shutil.which, ["clang++"])], ["c++11", "c++17"], ".cpp")
 
+    def test_openmp_in_a_plugin_gets_one_thread(self):
+        """OpenBLAS's OpenMP build asks the same question, and with more threads it does not replay."""
+        self.write("threads.c", """#include <sspfw/policy.h>
+            int omp_get_max_threads(void);
+            static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
+                (void)self, (void)server;
+                return host->fail(host, "OpenMP has %d threads", omp_get_max_threads());
+            }
+            static const sspfw_policy table = {.help = "counts", .create = create, .push = sspfw_accept};
+            SSPFW_POLICY(table);""")
+        self.compile("cc", "-shared", "-fPIC", "threads.c", "-l:libgomp.so.1", "-o", "threads.so")
+        run = self.train(self.regression(policy="./threads.so"), env={"OMP_NUM_THREADS": "4"}, status=2)
+        self.assertIn("OpenMP has 1 threads", run.stderr)
+
     def test_a_model_in_c_plus_plus_takes_the_steps_of_gradient_descent(self):
         self.compile("c++", "-std=c++11", "-O1", "-shared", "-fPIC", "-fvisibility=hidden",
                      SOURCE / "tests/plugins/scaled.cpp", "-o", "scaled.so")

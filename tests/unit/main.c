@@ -6,6 +6,7 @@
 int main(int argc, char **argv) {
     (void)argc;
     setenv("OPENBLAS_NUM_THREADS", "1", 1);
+    setenv("OMP_NUM_THREADS", "1", 1);
     CU_SuiteInfo suites[] = {{.pName = argv[0], .pTests = unit_tests}, CU_SUITE_INFO_NULL};
     if (CU_initialize_registry() != CUE_SUCCESS || CU_register_suites(suites) != CUE_SUCCESS)
         return EXIT_FAILURE;

@@ -2,13 +2,27 @@
 #include "plugins/datasets/common/images.h"
 #include "plugins/datasets/common/source.h"
 
+#include <dirent.h>
+#include <limits.h>
 #include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 enum {
-    UNSIGNED_BYTES = 8 /* the format's code for that type */
+    UNSIGNED_BYTES = 8, /* the format's code for that type */
+    PREFIXES_SHOWN = 8
 };
+
+static const char *const endings[] = {"", ".gz", ".bz2", ".xz", ".zst", NULL};
+
+static const sspfw_option options[] = {IMAGE_OPTIONS,
+                                       {.name = "prefix",
+                                        .type = SSPFW_TEXT,
+                                        .help = "what the files' names have before `train`, such as "
+                                                "emnist-letters; needed only if `dir` has several sets"},
+                                       {0}};
 
 /* The two files of a split. */
 struct file_pair {
@@ -75,28 +89,73 @@ static bool check_size(const struct images *images, const struct file_pair *pair
                   pair->pixels.path, pair->height, pair->width, images->height, images->width);
 }
 
-/* Some mirrors put a dot before `idx`. */
-static const char *find_file(const sspfw_host *host, const char *stem, uint32_t rank) {
-    const char *folder = sspfw_text(host, "dir");
-    for (uint32_t form = 0; form < 4; form++) {
-        const char *path = format_path(host, "%s/%s%cidx%u-ubyte%s", folder, stem, form & 2 ? '.' : '-', rank,
-                                       form & 1 ? ".gz" : "");
-        if (!path || access(path, F_OK) == 0)
-            return path;
+/* Tries `base` with each ending of a compressed file. Gives NULL if no such file exists; a folder is none. */
+static const char *find_compressed(const sspfw_host *host, const char *base) {
+    for (const char *const *ending = endings; *ending; ending++) {
+        char path[PATH_MAX + 8];
+        struct stat status;
+        snprintf(path, sizeof path, "%s%s", base, *ending);
+        if (stat(path, &status) == 0 && !S_ISDIR(status.st_mode))
+            return format_path(host, "%s", path);
     }
-    if (access(folder, F_OK) != 0)
-        (void)refuse_option(host, "dir", "there is no folder %s", folder);
-    else
-        (void)refuse_option(host, "dir", "%s has no file %s-idx%u-ubyte, gzipped or not", folder, stem, rank);
     return NULL;
 }
 
-static bool prepare_split(struct idx *idx, uint32_t split, const char *images_stem, const char *labels_stem) {
+/* Some mirrors put a dot before `idx`, and some put each file in a folder of the same name. */
+static const char *find_file(const sspfw_host *host, const char *prefix, const char *split, uint32_t rank) {
+    const char *path = NULL;
+    for (uint32_t form = 0; !path && form < 4; form++) {
+        char name[NAME_MAX + 1], base[PATH_MAX];
+        snprintf(name, sizeof name, "%s%s-%s%cidx%u-ubyte", prefix, split, rank == 3 ? "images" : "labels",
+                 form & 1 ? '.' : '-', rank);
+        snprintf(base, sizeof base, "%s/%s%s%s", sspfw_text(host, "dir"), name, form & 2 ? "/" : "",
+                 form & 2 ? name : "");
+        path = find_compressed(host, base);
+    }
+    return path;
+}
+
+/* EMNIST's files start with the name of a subset, as in `emnist-letters-train-images-idx3-ubyte`. */
+static const char *find_prefix(const sspfw_host *host) {
+    const char *folder = sspfw_text(host, "dir"), *given = sspfw_text(host, "prefix"), *prefix = "";
+    if (given)
+        return format_path(host, "%s%s", given, *given && !strchr("-_", given[strlen(given) - 1]) ? "-" : "");
+    if (find_file(host, prefix, "train", 3))
+        return prefix;
+    struct dirent **entries = NULL;
+    struct name_list prefixes = {0};
+    const int count = scandir(folder, &entries, NULL, alphasort);
+    for (int index = 0; index < count; index++) {
+        char *name = entries[index]->d_name, *end = strstr(name, "train-images");
+        if (end && *name != '.' && prefix) {
+            *end = '\0';
+            if (strcmp(name, prefix) != 0)
+                name_list_add(&prefixes, name, PREFIXES_SHOWN);
+            prefix = format_path(host, "%s", name);
+        }
+        free(entries[index]);
+    }
+    free(entries);
+    if (count < 0)
+        (void)refuse_option(host, "dir", "there is no folder %s", folder);
+    else if (prefixes.count > 1)
+        (void)refuse_option(host, "dir", "%s has several data sets; set `prefix` to one of %s", folder,
+                            prefixes.text);
+    return count < 0 || prefixes.count > 1 ? NULL : prefix;
+}
+
+static bool prepare_split(struct idx *idx, uint32_t split, const char *prefix) {
     struct images *images = &idx->images;
     const sspfw_host *host = images->host;
     struct file_pair *pair = &idx->files[split];
-    const char *path = find_file(host, images_stem, 3), *labels_path = find_file(host, labels_stem, 1);
-    if (!path || !labels_path || !open_pair(pair, host, path, labels_path))
+    const char *name = split == SSPFW_TRAIN                             ? "train"
+                       : *prefix && !find_file(host, prefix, "t10k", 3) ? "test"
+                                                                        : "t10k";
+    const char *path = find_file(host, prefix, name, 3), *labels_path = find_file(host, prefix, name, 1);
+    if (!path || !labels_path)
+        return refuse_option(host, "dir", "%s has no file %s%s-%s-ubyte, compressed or not",
+                             sspfw_text(host, "dir"), prefix, name, path ? "labels-idx1" : "images-idx3");
+    if (!open_pair(pair, host, path, labels_path))
         return false;
     if (split == SSPFW_TRAIN) {
         if (pair->rows == 0)
@@ -144,8 +203,8 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setu
     struct idx *idx = instance;
     struct images *images = &idx->images;
     images->host = host;
-    if (!prepare_split(idx, SSPFW_TRAIN, "train-images", "train-labels") ||
-        !prepare_split(idx, SSPFW_TEST, "t10k-images", "t10k-labels"))
+    const char *prefix = find_prefix(host);
+    if (!prefix || !prepare_split(idx, SSPFW_TRAIN, prefix) || !prepare_split(idx, SSPFW_TEST, prefix))
         return SSPFW_FAILED;
     setup->test_path = idx->files[SSPFW_TEST].pixels.path;
     host->parallel(host, 2, load_split, idx);
@@ -160,29 +219,35 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setu
     return status_of(images_describe(images, "idx", setup));
 }
 
-/* Finds the file whose name has `labels` for `images` and `idx1` for `idx3`. Either may be gzipped. */
-static const char *find_labels(const sspfw_host *host, const char *images_path) {
-    char *path = format_path(host, "%s.gz", images_path);
-    if (!path)
-        return NULL;
-    char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+/* Turns the name of an images file into that of its labels. Gives false if it has neither word to change. */
+static bool rename_to_labels(char *name) {
     char *word = strstr(name, "images"), *rank = strstr(name, "idx3");
     if (rank)
         rank[3] = '1';
     for (size_t i = 0; word && i < strlen("labels"); i++)
         word[i] = "labels"[i];
-    for (size_t length = strlen(path); word || rank; length -= 3) {
-        if (access(path, F_OK) == 0)
-            return path;
-        if (length < 3 || strcmp(path + length - 3, ".gz") != 0)
-            break;
-        path[length - 3] = '\0';
-    }
-    host->fail(host,
-               "%s: its labels are needed, in a file beside it whose name has `labels` for `images` and "
-               "`idx1` for `idx3`",
-               images_path);
-    return NULL;
+    return word || rank;
+}
+
+/* Finds the file whose name has `labels` for `images` and `idx1` for `idx3`. Either may be compressed. */
+static const char *find_labels(const sspfw_host *host, const char *images_path) {
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s", images_path);
+    char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *dot = strrchr(name, '.');
+    for (const char *const *ending = endings; dot && *ending; ending++)
+        if (strcmp(dot, *ending) == 0)
+            *dot = '\0';
+    /* A folder with the same name as the file is renamed with it. */
+    const size_t length = strlen(name);
+    if ((size_t)(name - path) > length && strncmp(name - 1 - length, name, length) == 0)
+        rename_to_labels(name - 1 - length);
+    const char *found = rename_to_labels(name) ? find_compressed(host, path) : NULL;
+    if (!found)
+        host->fail(host,
+                   "%s: its labels are needed, in a file beside it whose name has `labels` for `images` and "
+                   "`idx1` for `idx3`",
+                   images_path);
+    return found;
 }
 
 static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_input *input) {
@@ -212,8 +277,9 @@ static int32_t next_rows(void *instance, sspfw_batch *batch) {
     return status_of(row > 0 || finish_pair(pair));
 }
 
-static const sspfw_dataset dataset = {.help = "images in the four IDX files of MNIST or Fashion-MNIST",
-                                      .options = image_options,
+static const sspfw_dataset dataset = {.help =
+                                          "images in the four IDX files of MNIST, Fashion-MNIST or EMNIST",
+                                      .options = options,
                                       .size = sizeof(struct idx),
                                       .create = create,
                                       .read = images_read,

@@ -1,4 +1,4 @@
-"""Writes the binary samples in this folder. It needs NumPy: python3 tests/data/make.py"""
+"""Writes the binary samples in this folder. It needs NumPy and SciPy: python3 tests/data/make.py"""
 import gzip
 import struct
 import zipfile
@@ -6,6 +6,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
+import scipy.sparse
 
 HERE = Path(__file__).resolve().parent
 X = np.array([[1, 2, 3], [4, 5, 6], [7, 8, 9], [10, 11, 120]])
@@ -30,6 +31,9 @@ npz("vector", x=np.array([1.5, 2.5]), y=np.array([0.25, 8]))
 npz("nan", x=np.array([[1, 2], [3, np.nan]]), y=Y[:2])
 npz("objects", x=X, y=Y.astype(object))
 npz("complex", x=X.astype(complex), y=Y)
+npz("both-splits", x_train=X / -4, y_train=Y, x_test=X[:2], y_test=Y[:2])
+npz("constant", x=np.array([[0, 1, 5], [0, 2, 5], [0, 300, 5], [0, 4, 5]]), y=Y)
+scipy.sparse.save_npz(HERE / "npz/sparse.npz", scipy.sparse.csr_matrix(X))
 npz("short-y", x=X, y=Y[:3])
 with mock.patch.object(zipfile, "ZIP64_LIMIT", 10):  # as if the arrays were of many gigabytes
     npz("zip64", x=X / -4, y=Y)

@@ -5,33 +5,6 @@
 
 #include <sspfw/random.h>
 
-const sspfw_option image_options[] = {
-    {.name = "dir", .type = SSPFW_PATH, .flags = SSPFW_REQUIRED, .help = "folder with the files"},
-    {.name = "mean",
-     .type = SSPFW_NUMBER,
-     .flags = SSPFW_LIST,
-     .fallback = "0",
-     .min = -1e6,
-     .max = 1e6,
-     .help = "subtracted from pixel / 255: one number, or one for each channel"},
-    {.name = "std",
-     .type = SSPFW_NUMBER,
-     .flags = SSPFW_LIST,
-     .fallback = "1",
-     .min = 1e-6,
-     .max = 1e6,
-     .help = "what that is then divided by: one number, or one for each channel"},
-    {.name = "crop",
-     .type = SSPFW_INT,
-     .fallback = "0",
-     .max = MAX_SIDE,
-     .help = "in training, pad with this many black pixels and crop back at a random place"},
-    {.name = "flip",
-     .type = SSPFW_BOOL,
-     .fallback = "false",
-     .help = "in training, mirror half of the images from left to right"},
-    {0}};
-
 static bool per_channel(const struct images *images, const char *name, double *values) {
     const sspfw_value *list = sspfw_get(images->host, name);
     if (list->count != 1 && list->count != images->channels)

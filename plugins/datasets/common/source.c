@@ -29,6 +29,23 @@ static bool reader_failed(const struct source *source) {
                                       : damaged(source, "compressed", "cut short or corrupt");
 }
 
+static bool trailing_data(const struct source *source) {
+    return refuse(source->host,
+                  "%s: other data follows the compressed data; compress each part before joining them, or "
+                  "remove what does not belong",
+                  source->path);
+}
+
+static la_ssize_t read_file(struct archive *reader, void *context, const void **block) {
+    struct source *source = context;
+    const ssize_t count = TEMP_FAILURE_RETRY(read(source->descriptor, source->block.start, BLOCK_BYTES));
+    if (count < 0)
+        archive_set_error(reader, errno, "cannot read");
+    source->bytes_read += count < 0 ? 0 : (uint64_t)count;
+    *block = source->block.start;
+    return count;
+}
+
 static bool next_block(struct source *source) {
     const void *block = NULL;
     size_t size = 0;
@@ -37,6 +54,9 @@ static bool next_block(struct source *source) {
     source->ended = result == ARCHIVE_EOF;
     source->stream.next_in = (Bytef *)block;
     source->stream.avail_in = (uInt)size;
+    /* After bzip2 data, libarchive stops in silence at anything else. */
+    if (source->ended && (uint64_t)archive_filter_bytes(source->reader, -1) < source->bytes_read)
+        return trailing_data(source);
     return result == ARCHIVE_OK || source->ended || reader_failed(source);
 }
 
@@ -54,7 +74,7 @@ static bool start_reader(struct source *source) {
     archive_read_support_format_empty(reader);
     archive_read_support_format_raw(reader);
     struct archive_entry *entry = NULL;
-    int result = archive_read_open_fd(reader, source->descriptor, BLOCK_BYTES);
+    int result = archive_read_open(reader, source, NULL, read_file, NULL);
     if (result == ARCHIVE_OK)
         result = archive_read_next_header(reader, &entry);
     source->ended = result == ARCHIVE_EOF;
@@ -68,7 +88,7 @@ bool source_open(struct source *source, const sspfw_host *host, const char *path
         return unreadable(source, errno);
     if (S_ISDIR(status.st_mode))
         return refuse(host, "%s: this is a folder, and a file is needed", path);
-    if (!start_reader(source))
+    if (!buffer_reserve(&source->block, host, BLOCK_BYTES) || !start_reader(source))
         return false;
     source->gzipped = source->stream.avail_in >= 2 && memcmp(source->stream.next_in, "\x1f\x8b", 2) == 0;
     source->plain = S_ISREG(status.st_mode) && !source->gzipped && archive_filter_count(source->reader) == 1;
@@ -81,8 +101,9 @@ bool source_open(struct source *source, const sspfw_host *host, const char *path
 static bool inflate_some(struct source *source) {
     z_stream *stream = &source->stream;
     if (!source->within_member && *stream->next_in != 0x1f) {
-        source->ended = true;
-        return true;
+        /* Zeros that pad a block, and a stray line end, hold no data. */
+        stream->avail_in--;
+        return strchr("\r\n", *stream->next_in++) || trailing_data(source);
     }
     const int result = inflate(stream, Z_NO_FLUSH);
     source->within_member = result != Z_STREAM_END;
@@ -140,6 +161,7 @@ bool source_read_at(const struct source *source, uint64_t offset, void *into, si
 void source_close(struct source *source) {
     inflateEnd(&source->stream);
     archive_read_free(source->reader);
+    buffer_free(&source->block);
     if (source->path && source->descriptor >= 0)
         close(source->descriptor);
     *source = (struct source){0};

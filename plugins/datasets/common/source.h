@@ -15,6 +15,8 @@ struct source {
     uint64_t size; /* in bytes if it is plain, and else UINT64_MAX */
 
     struct archive *reader; /* libarchive's; it passes plain and gzipped data on unchanged */
+    struct buffer block;    /* the file's bytes that the reader was last given */
+    uint64_t bytes_read;    /* all that it has been given */
     z_stream stream;        /* `next_in` is the unread part of the reader's last block, even without gzip */
     bool gzipped, within_member, ended;
 };

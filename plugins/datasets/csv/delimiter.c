@@ -51,6 +51,7 @@ static bool read_preview(struct record_reader *reader, struct text_position star
                          struct name_set *names, struct preview *preview) {
     reader->position = start;
     reader->delimiter = delimiter;
+    reader->too_wide = false;
     preview->count = preview->malformed = preview->width = preview->rows_of_width = preview->header_row =
         preview->name_matches = preview->matching_rows = 0;
     for (enum record_status status = RECORD_READ; preview->count < PREVIEW_RECORDS;) {
@@ -121,6 +122,11 @@ bool delimiter_detect(struct record_reader *reader, const struct dialect_hints *
         const char delimiter = (char)(index < sizeof candidates ? candidates[index] : hints->delimiter);
         if (!read_preview(reader, start, delimiter, hints->names, preview))
             return false;
+        /* A table with too many columns must get that error, and not pass for one of a single column. */
+        if (reader->too_wide && preview->count == 0 && highest == 0) {
+            best = delimiter;
+            break;
+        }
         if (delimiter_score(preview, delimiter, hints) > highest) {
             highest = delimiter_score(preview, delimiter, hints);
             best = delimiter;

@@ -77,7 +77,10 @@ static const char *advice_for_word(const struct encoder *encoder, uint32_t index
         return "correct it, or leave the cell empty";
     if (index == encoder->layout->target && encoder->layout->labels.task == SSPFW_REGRESSION)
         return "correct it, or list the word in `missing`";
-    return "correct it, list the word in `missing`, or list the column in `categorical`";
+    return index == encoder->layout->target
+               ? "correct it, list the word in `missing`, or list the column in `categorical`"
+               : "correct it, list the word in `missing`, or list the column in `categorical`, or in "
+                 "`ignore` if it is an ID";
 }
 
 bool encoder_number(struct encoder *encoder, uint32_t index, double *value) {

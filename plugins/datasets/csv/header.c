@@ -102,6 +102,10 @@ static bool find_first_data(const struct source *source, const struct dialect_hi
                                         cell_read(row->cells[0], hints->missing).kind == CELL_WORD);
         if (is_text)
             continue;
+        if (row->width != preview->width && (row->escaped || preview->rows[*first].escaped))
+            return refuse_line(source->host, source->path,
+                               row->escaped ? row->line : preview->rows[*first].line,
+                               "the rows differ in their number of cells; " BACKSLASH_ADVICE);
         if (row->width == preview->width || has_number(row, hints->missing)) {
             *first = index;
             return true;

@@ -58,6 +58,8 @@ static enum record_status next_line(struct tokenizer *tokenizer) {
     }
     if (!tokenizer->cursor)
         return RECORD_END;
+    for (const char *backslash = tokenizer->cursor; (backslash = strchr(backslash, '\\')); backslash++)
+        tokenizer->row->escaped |= backslash[1] == '"' || backslash[1] == reader->delimiter;
     return buffer_reserve(&tokenizer->row->text, reader->lines.source.host, strlen(tokenizer->cursor) + 2)
                ? RECORD_READ
                : RECORD_FAILED;
@@ -67,7 +69,8 @@ static enum record_status malformed(const struct tokenizer *tokenizer, const cha
     if (tokenizer->reader->sampling)
         return RECORD_MALFORMED;
     const struct source *source = &tokenizer->reader->lines.source;
-    (void)refuse_line(source->host, source->path, tokenizer->row->line, "%s", why);
+    (void)refuse_line(source->host, source->path, tokenizer->row->line, "%s%s", why,
+                      tokenizer->row->escaped ? "; " BACKSLASH_ADVICE : "");
     return RECORD_FAILED;
 }
 
@@ -177,8 +180,11 @@ static enum record_status read_record(struct tokenizer *tokenizer) {
     row->text.used = 0;
     enum record_status status = next_line(tokenizer);
     while (status == RECORD_READ) {
-        if (row->width == MAX_COLUMNS)
-            return malformed(tokenizer, "this row has more cells than the limit of a million");
+        if (row->width == MAX_COLUMNS) {
+            tokenizer->reader->too_wide = true;
+            return malformed(tokenizer, "this row has more than 1,000,000 columns, which is the limit; use "
+                                        "the dataset `libsvm` or `npz`");
+        }
         const size_t offset = row->text.used;
         skip_blanks(tokenizer);
         /* ="007" is how programs make Excel keep text as it is. */

@@ -9,6 +9,10 @@ enum {
     NO_DELIMITER = '\n' /* for a table of one column */
 };
 
+#define BACKSLASH_ADVICE                                                                                     \
+    "a backslash does not escape a quote or a delimiter; write `\"\"` in place of `\\\"`, and put a cell "   \
+    "that holds the delimiter in quotes"
+
 /* A row that is not blank. Start it as {0}. */
 struct record {
     struct buffer text;     /* the cells, trimmed and unquoted, each ended by a zero byte */
@@ -18,6 +22,7 @@ struct record {
     uint32_t filled; /* the number of cells that are not empty */
     uint32_t extent; /* the width without any empty cells at the end */
     uint64_t line;   /* the line on which the row starts */
+    bool escaped;    /* a backslash stands before a quote or the delimiter, as if to escape it */
     bool misquoted;  /* a cell goes on after its closing quote, and was taken literally */
 };
 
@@ -33,6 +38,7 @@ struct record_reader {
     struct text_position position;
     char delimiter;      /* a space stands for any run of blanks */
     bool sampling;       /* stop at the end of the sample, and do not fail on a malformed record */
+    bool too_wide;       /* a record had more than MAX_COLUMNS cells */
     uint64_t empty_rows; /* skipped rows that had delimiters but no values */
 };
 

@@ -63,8 +63,9 @@ static bool refuse_width(const struct table *table, uint64_t line, uint32_t widt
     return refuse_line(
         table->host, table->path, line, "this row has %s, but %s %u; %s%s", counted(width, "cell").text,
         table->has_header ? "the header has" : "the others have", table->width,
-        width > table->width ? "put a cell in quotes if it holds the delimiter"
-                             : "complete it, or set `ragged: true` if its last cells are just empty",
+        table->row.escaped     ? BACKSLASH_ADVICE
+        : width > table->width ? "put a cell in quotes if it holds the delimiter"
+                               : "complete it, or set `ragged: true` if its last cells are just empty",
         first ? "; if it is a title, set `skip`" : "");
 }
 

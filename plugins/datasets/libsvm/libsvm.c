@@ -242,7 +242,7 @@ static int32_t next_rows(void *instance, sspfw_batch *batch) {
     libsvm->batch_columns.used = libsvm->batch_values.used = libsvm->batch_lengths.used = 0;
     uint64_t rows = 0;
     for (; rows < batch->rows; rows++) {
-        if (!line_read_row(&libsvm->line, &libsvm->reader))
+        if (!line_read_row(&libsvm->line, &libsvm->reader, false))
             return SSPFW_FAILED;
         if (!libsvm->line.is_row) {
             report_ignored(libsvm, libsvm->reader.source.path);

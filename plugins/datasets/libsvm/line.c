@@ -5,6 +5,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
                "digits are read eight at a time, lowest byte first");
@@ -80,6 +81,15 @@ static inline bool one_follows(const char *cursor) {
     return (word & 0xffffff) == (':' | '1' << 8 | ' ' << 16);
 }
 
+/* Parses the `index:value` after libffm's field. */
+static const char *scan_after_field(struct parsed_line *line, const char *start, uint64_t *index,
+                                    double *value) {
+    *index = 0;
+    const char *end = scan_digits(start, index);
+    line->with_field++;
+    return *end == ':' && end - start <= DIGITS_IN_64_BITS ? number_scan(end + 1, value) : NULL;
+}
+
 /* Parses an entry whose value is not `1`, or whose index is long, after the first `digits` of its index. */
 __attribute__((always_inline)) static inline const char *
 scan_rest(struct parsed_line *line, const char *entry, uint32_t digits, uint64_t *index, float *value) {
@@ -91,7 +101,10 @@ scan_rest(struct parsed_line *line, const char *entry, uint32_t digits, uint64_t
     if (*cursor != ':')
         return set_error(line, entry, "is not `index:value`");
     double number = 0;
-    cursor = number_scan(skip_blanks(cursor + 1), &number);
+    const char *second = cursor + 1;
+    cursor = number_scan(skip_blanks(second), &number);
+    if (cursor && *cursor == ':')
+        cursor = scan_after_field(line, second, index, &number);
     if (!cursor || !(is_blank(*cursor) || ends_entries(*cursor)))
         return set_error(line, entry, "has a value that is not a number such as 0.5 or 1e-3");
     if (fabs(number) > MAX_VALUE)
@@ -159,7 +172,7 @@ static uint32_t find_repeat(struct parsed_line *line) {
             if (line->indices[slots[slot]] == index)
                 return entry;
         slots[slot] = entry;
-        line->highest = index > line->highest ? index : line->highest;
+        line->highest = MAX(line->highest, index);
     }
     return line->count;
 }
@@ -197,10 +210,18 @@ const char *line_parse(struct parsed_line *line, const char *text) {
         const char *entries = scan_label(line, cursor);
         bool sorted = false;
         line->all_ones = true;
+        line->with_field = 0;
         cursor = scan_entries(line, entries, &sorted);
         if (!cursor)
             return NULL;
-        const uint32_t repeat = sorted ? line->count : find_repeat(line);
+        if (line->with_field && line->with_field != line->count)
+            return set_error(
+                line, skip_blanks(entries),
+                "starts a mix of `index:value` and libffm's `field:index:value`; use one form in a line");
+        /* libffm's indices are usually hashes, which may collide within a line. Their values then add up. */
+        for (uint32_t entry = 0; entry < line->with_field; entry++)
+            line->highest = MAX(line->highest, line->indices[entry]);
+        const uint32_t repeat = sorted || line->with_field ? line->count : find_repeat(line);
         if (repeat < line->count)
             return set_error(line, find_entry(entries, repeat),
                              "has a duplicate index; give each once in a line");
@@ -215,7 +236,7 @@ static bool refuse_word(const struct line_reader *reader, const char *word, cons
                        excerpt_of_bytes(word, (size_t)(end_of_word(word) - word)).text, problem);
 }
 
-bool line_read_row(struct parsed_line *line, struct line_reader *reader) {
+bool line_read_row(struct parsed_line *line, struct line_reader *reader, bool needs_label) {
     for (line->is_row = false; !line->is_row;) {
         if (!lines_next(reader))
             return false;
@@ -223,18 +244,30 @@ bool line_read_row(struct parsed_line *line, struct line_reader *reader) {
             break;
         if (!line_reserve(line, reader->source.host, reader->length))
             return false;
-        if (!line_parse(line, reader->line))
+        const bool parsed = line_parse(line, reader->line);
+        /* A bad label comes first, since it makes the rest of the line look wrong too. */
+        if (line->is_row && needs_label && !line_check_label(line, reader))
+            return false;
+        if (!parsed)
             return refuse_word(reader, line->bad_word, line->problem);
     }
     return true;
 }
 
 bool line_check_label(const struct parsed_line *line, const struct line_reader *reader) {
-    return line->label_is_number ||
-           refuse_word(reader, line->label,
-                       line->label_length
-                           ? "is not a label, which is one finite number; for a table, use the dataset `csv`"
-                           : "starts the line, where a label is needed");
+    if (line->label_is_number)
+        return true;
+    if (line->label_length == 0)
+        return refuse_word(reader, line->label,
+                           "starts the line, where a label is needed; if it is `label:weight`, which is not "
+                           "supported, remove the weights; if the label is missing, add it");
+    if (strspn(line->label, "0123456789,+-") == line->label_length &&
+        memchr(line->label, ',', line->label_length) && strchr(reader->line, ':'))
+        return refuse_word(reader, line->label,
+                           "is a list of labels, and multi-label data is not supported; keep one label in "
+                           "each row, or write a point if the comma is a decimal mark");
+    return refuse_word(reader, line->label,
+                       "is not a label, which is one finite number; for a table, use the dataset `csv`");
 }
 
 void line_free(struct parsed_line *line) {

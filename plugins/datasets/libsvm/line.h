@@ -1,4 +1,5 @@
-/* One line of a LIBSVM file: `label qid:N index:value index:value ... # comment`. */
+/* One line of a LIBSVM file: `label qid:N index:value index:value ... # comment`.
+ * An entry may also be libffm's `field:index:value`, whose field is ignored. */
 #ifndef DATASETS_LIBSVM_LINE_H
 #define DATASETS_LIBSVM_LINE_H
 
@@ -13,7 +14,8 @@ struct parsed_line {
     double target;
 
     uint32_t count;
-    uint64_t *indices; /* in the line's order */
+    uint32_t with_field; /* how many of the entries have a field */
+    uint64_t *indices;   /* in the line's order */
     float *values;
     uint64_t highest; /* the highest of the indices */
     bool all_ones;
@@ -33,7 +35,7 @@ bool line_reserve(struct parsed_line *line, const sspfw_host *host, size_t lengt
 const char *line_parse(struct parsed_line *line, const char *text);
 
 /* Parses the next line that is a row, or leaves `is_row` false at the end. Reports what is wrong. */
-bool line_read_row(struct parsed_line *line, struct line_reader *reader);
+bool line_read_row(struct parsed_line *line, struct line_reader *reader, bool needs_label);
 
 /* Requires that the row's label is a number. */
 bool line_check_label(const struct parsed_line *line, const struct line_reader *reader);

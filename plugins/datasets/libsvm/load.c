@@ -197,11 +197,10 @@ static bool read_rows(struct loaded_file *file, struct line_reader *reader, stru
     const sspfw_host *host = file->host;
     struct file_part *part = file->parts;
     const uint32_t *slab_end = NULL;
-    for (size_t slab = MIN_SLAB_WORDS; line_read_row(line, reader);) {
+    for (size_t slab = MIN_SLAB_WORDS; line_read_row(line, reader, true);) {
         if (!line->is_row)
             return true;
-        if (!line_check_label(line, reader))
-            return false;
+
         if (index_too_large(file, line))
             return refuse_line(host, file->path, reader->number,
                                "the index %" PRIu64

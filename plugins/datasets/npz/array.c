@@ -52,7 +52,8 @@ static bool parse_type(struct array *array, const char *type) {
     const bool supported =
         array_is_text(array) ? size > 0 && size <= MAX_TEXT_LENGTH : is_number && power_of_two;
     if (array->kind == 'O')
-        return refuse_array(array, "holds Python objects; convert it with astype(float) or astype(str)");
+        return refuse_array(array, "holds Python objects; convert it with astype(float) or astype(str), or "
+                                   "with toarray() if it is a sparse matrix");
     if (!supported || *end != *type)
         return refuse_array(array, "has the type %s, which is not supported; convert it with astype(float)",
                             excerpt_of_bytes(type, (size_t)(end - type) + (*end == *type)).text);
@@ -115,9 +116,7 @@ static bool read_header(struct array *array) {
            parse_shape(array, find_value(header, "shape")) && check_size(array);
 }
 
-bool array_open(struct array *array, const struct zip_archive *archive, const char *name) {
-    *array = (struct array){.host = archive->source.host, .path = archive->source.path, .name = name};
-    struct name_list members = {0};
+uint32_t array_find(const struct zip_archive *archive, const char *name) {
     uint32_t found = NO_WORD;
     const size_t length = strlen(name);
     for (uint32_t number = 0; number < archive->names.size; number++) {
@@ -125,13 +124,27 @@ bool array_open(struct array *array, const struct zip_archive *archive, const ch
         if ((found == NO_WORD ? strncasecmp : strncmp)(member, name, length) == 0 &&
             strcmp(member + length, ".npy") == 0)
             found = number;
-        name_list_add(&members, member, NAMES_SHOWN);
     }
-    if (found == NO_WORD)
+    return found;
+}
+
+bool array_open(struct array *array, const struct zip_archive *archive, const char *name) {
+    *array = (struct array){.host = archive->source.host, .path = archive->source.path, .name = name};
+    const uint32_t found = array_find(archive, name);
+    if (found != NO_WORD)
+        return zip_open_member(&array->member, archive, found) && read_header(array);
+    if (array_find(archive, "format") != NO_WORD && array_find(archive, "data") != NO_WORD)
         return refuse(array->host,
-                      "%s: there is no array `%s` in it, but %s; write it with numpy.savez(path, x=x, y=y)",
-                      array->path, name, members.count ? members.text : "nothing");
-    return zip_open_member(&array->member, archive, found) && read_header(array);
+                      "%s: this is a sparse matrix from scipy.sparse.save_npz, which has no targets; write "
+                      "it with sklearn.datasets.dump_svmlight_file(x, y, path) for the dataset `libsvm`, or "
+                      "with numpy.savez(path, x=x.toarray(), y=y)",
+                      array->path);
+    struct name_list members = {0};
+    for (uint32_t number = 0; number < archive->names.size; number++)
+        name_list_add(&members, vocabulary_word(&archive->names, number), NAMES_SHOWN);
+    return refuse(array->host,
+                  "%s: there is no array `%s` in it, but %s; write it with numpy.savez(path, x=x, y=y)",
+                  array->path, name, members.count ? members.text : "nothing");
 }
 
 /* In Fortran's order the first axis changes fastest. */

@@ -22,7 +22,10 @@ struct array {
     struct buffer text;  /* the header, and later the result of array_text */
 };
 
-/* Opens NAME.npy, in either letter case. */
+/* Finds NAME.npy, in either letter case. Gives its number in archive->names, or NO_WORD. */
+uint32_t array_find(const struct zip_archive *archive, const char *name);
+
+/* `name` must outlive the array. */
 bool array_open(struct array *array, const struct zip_archive *archive, const char *name);
 
 static inline bool array_is_text(const struct array *array) {

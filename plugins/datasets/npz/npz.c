@@ -48,7 +48,6 @@ static bool load_rows(struct npz *npz, const uint8_t *splits) {
         rows->rows += usable;
         npz->dropped += !usable;
     }
-    pair_close(&npz->pair);
     return true;
 }
 
@@ -80,7 +79,7 @@ static bool describe(struct npz *npz, const uint8_t *splits, sspfw_data *data) {
 static bool load_files(struct npz *npz, sspfw_dataset_setup *setup) {
     const sspfw_host *host = npz->host;
     struct array_pair *pair = &npz->pair;
-    if (!pair_open(pair, host, sspfw_text(host, "train"), true))
+    if (!pair_open(pair, host, sspfw_text(host, "train"), SSPFW_TRAIN, true))
         return false;
     if (pair->rows == 0)
         return refuse(host, "%s: there are no rows in it", pair->x.path);
@@ -90,8 +89,17 @@ static bool load_files(struct npz *npz, sspfw_dataset_setup *setup) {
         !allocate_rows(npz, SSPFW_TRAIN, pair->rows - held_out) ||
         !allocate_rows(npz, SSPFW_TEST, held_out) || !load_rows(npz, splits))
         return false;
+    if (setup->test_path) {
+        pair_close(pair);
+        if (!zip_open(&pair->archive, host, setup->test_path))
+            return false;
+    } else if (pair_has_test_arrays(pair) && held_out) {
+        log_note(host, "%s: `x_test` is not used, since `test_fraction` is given", pair->x.path);
+    } else if (pair_has_test_arrays(pair)) {
+        setup->test_path = pair->x.path;
+    }
     return !setup->test_path ||
-           (pair_open(pair, host, setup->test_path, true) && pair_check(pair, setup->data, &npz->labels) &&
+           (pair_select(pair, SSPFW_TEST, true) && pair_check(pair, setup->data, &npz->labels) &&
             allocate_rows(npz, SSPFW_TEST, pair->rows) && load_rows(npz, NULL));
 }
 
@@ -100,6 +108,7 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setu
     *npz = (struct npz){.host = host, .scale = sspfw_number(host, "scale"), .labels = labels_create(host)};
     if (!split_check_options(host, setup) || !load_files(npz, setup))
         return SSPFW_FAILED;
+    pair_close(&npz->pair);
     setup->train_rows = npz->splits[SSPFW_TRAIN].rows;
     setup->test_rows = npz->splits[SSPFW_TEST].rows;
     const bool regression = npz->labels.task == SSPFW_REGRESSION;
@@ -133,7 +142,7 @@ static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_in
                            schema_damaged(host, "it has no `scale`")) &&
                           labels_restore(&npz->labels, host, input->data, schema);
     json_decref(schema);
-    return status_of(restored && pair_open(&npz->pair, host, input->path, input->targets) &&
+    return status_of(restored && pair_open(&npz->pair, host, input->path, SSPFW_TEST, input->targets) &&
                      pair_check(&npz->pair, input->data, &npz->labels));
 }
 

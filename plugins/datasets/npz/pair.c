@@ -6,23 +6,47 @@
 #include <math.h>
 #include <string.h>
 
-bool pair_open(struct array_pair *pair, const sspfw_host *host, const char *path, bool targets) {
-    *pair = (struct array_pair){.has_targets = targets};
-    if (!zip_open(&pair->archive, host, path) || !array_open(&pair->x, &pair->archive, "x"))
+static const char *const x_names[] = {[SSPFW_TRAIN] = "x_train", [SSPFW_TEST] = "x_test"},
+                         *const y_names[] = {[SSPFW_TRAIN] = "y_train", [SSPFW_TEST] = "y_test"};
+
+static bool has_array(const struct array_pair *pair, const char *name) {
+    return array_find(&pair->archive, name) != NO_WORD;
+}
+
+bool pair_has_test_arrays(const struct array_pair *pair) {
+    return !has_array(pair, "x") && has_array(pair, "x_train") && has_array(pair, "x_test");
+}
+
+bool pair_select(struct array_pair *pair, uint32_t split, bool targets) {
+    const sspfw_host *host = pair->archive.source.host;
+    struct array *x = &pair->x, *y = &pair->y;
+    if (split == SSPFW_TEST && !has_array(pair, x_names[split]))
+        split = SSPFW_TRAIN;
+    const bool by_split = !has_array(pair, "x") && has_array(pair, x_names[split]);
+    array_close(x);
+    array_close(y);
+    if (!array_open(x, &pair->archive, by_split ? x_names[split] : "x"))
         return false;
-    pair->rows = pair->x.shape[0];
-    if (array_is_text(&pair->x))
-        return refuse(
-            host, "%s: array `x` holds text; convert it with astype(float), or use the dataset `csv`", path);
+    pair->rows = x->shape[0];
+    pair->has_targets = targets;
+    if (array_is_text(x))
+        return refuse(host,
+                      "%s: array `%s` holds text; convert it with astype(float), or use the dataset `csv`",
+                      x->path, x->name);
     if (!targets)
         return true;
-    if (!array_open(&pair->y, &pair->archive, "y"))
+    if (!array_open(y, &pair->archive, by_split ? y_names[split] : "y"))
         return false;
-    if (pair->y.shape[0] != pair->rows)
-        return refuse(host, "%s: `x` has %" PRIu64 " rows, but `y` has %" PRIu64, path, pair->rows,
-                      pair->y.shape[0]);
-    return pair->y.items == 1 || !array_is_text(&pair->y) ||
-           refuse(host, "%s: array `y` holds text, so it must have one label a row", path);
+    if (y->shape[0] != pair->rows)
+        return refuse(host, "%s: `%s` has %" PRIu64 " rows, but `%s` has %" PRIu64, x->path, x->name,
+                      pair->rows, y->name, y->shape[0]);
+    return y->items == 1 || !array_is_text(y) ||
+           refuse(host, "%s: array `%s` holds text, so it must have one label a row", y->path, y->name);
+}
+
+bool pair_open(struct array_pair *pair, const sspfw_host *host, const char *path, uint32_t split,
+               bool targets) {
+    return zip_open(&pair->archive, host, path) && pair_select(pair, split, targets);
 }
 
 void pair_describe(const struct array_pair *pair, sspfw_data *data) {
@@ -94,7 +118,7 @@ bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct l
             return false;
     }
     array_close(y);
-    return array_open(y, &pair->archive, "y");
+    return array_open(y, &pair->archive, y->name);
 }
 
 static bool next_targets(struct array *array, const struct labels *labels, float *y) {

@@ -16,8 +16,16 @@ static inline uint64_t targets_per_row(const sspfw_data *data) {
     return data->task == SSPFW_REGRESSION ? data->outputs : 1;
 }
 
-/* Opens `y` only if targets are wanted. */
-bool pair_open(struct array_pair *pair, const sspfw_host *host, const char *path, bool targets);
+/* Whether the open archive holds both splits, as Keras's do: it has `x_train` and `x_test`, and no `x`. */
+bool pair_has_test_arrays(const struct array_pair *pair);
+
+/* Starts on `x` and `y` of the open archive, or else on the arrays of `split`, such as `x_test` and `y_test`.
+ * It opens `y` only if targets are wanted. */
+bool pair_select(struct array_pair *pair, uint32_t split, bool targets);
+
+/* Opens the archive, and then calls pair_select. The pair must be zeroed or closed. */
+bool pair_open(struct array_pair *pair, const sspfw_host *host, const char *path, uint32_t split,
+               bool targets);
 
 /* Sets the features and the shape of `data`. */
 void pair_describe(const struct array_pair *pair, sspfw_data *data);

@@ -97,6 +97,12 @@ static void quotes(void) {
         {"x,y\n1,\"a,b\"\n2,\"say \"\"hi\"\"\"\n3,\"two\r\nlines\"\n4,5\" nail\n5,\"Big\" Joe\n",
          .classes = "\"Big\" Joe|5\" nail|a,b|say \"hi\"|two\nlines"},
         {"x,y\n1,\"a\nb\"\noops,c\n2,c\n", .error = "train:4: column `x`: `oops` is not a number"},
+        {"n,note,y\n0,plain,0\n1,\"a \\\"big\\\", red box\",1\n",
+         .error = "train:3: this row has 4 cells, but the header has 3; a backslash"},
+        {"n,note,y\n0,\"\\\"a\\\", b\",0\n1,\"\\\"c\\\", d\",1\n", .error = "a backslash does not escape"},
+        {"n,note,y\n0,plain,0\n1,a\\, b,1\n2,plain,1\n", .error = "a backslash does not escape"},
+        {"x,y\n1,a\n2,\"5\\\"\"\n", .error = "is never closed; a backslash"},
+        {"x,y\n1,\"C:\\\"\n2,b\n", .classes = "C:\\|b"},
         {"x,y\n1,a\n2,\"b\n3,c\n", .error = "train:3: a quote opens in this row and is never closed"},
         {"x,y\n1,\"a\n2,b\n3,\"c\"\n", .error = "train:2: a quote opens in this row and is not closed"},
         {"1,\"a\n2,\"b\"\n3,c\n4,d\n5,c\n", .error = "train:1: a quote opens"},
@@ -169,6 +175,19 @@ static void rows_that_do_not_fit(void) {
     CHECK_EXAMPLES("csv", RAW, examples);
 }
 
+static void too_many_columns_are_named_as_the_cause(void) {
+    enum {
+        COLUMNS = 1000001
+    };
+    struct arena arena = {0};
+    char *text = arena_alloc(&arena, 4 * COLUMNS + 1, 1), *end = text;
+    for (size_t cell = 1; cell <= 2 * (size_t)COLUMNS; cell++)
+        end = stpcpy(end, cell % COLUMNS ? "1," : "0\n");
+    example_check("csv", RAW,
+                  &(struct example){text, .error = "train:1: this row has more than 1,000,000 columns"});
+    arena_free(&arena);
+}
+
 /* Rows run past the sample and across the reader's blocks, and a CR LF or a character is cut somewhere. */
 static void a_long_file_in_utf16(void) {
     enum {
@@ -192,6 +211,7 @@ CU_TestInfo unit_tests[] = {UNIT_TEST(every_form_reads_the_same),
                             UNIT_TEST(encodings_and_gzip),
                             UNIT_TEST(a_stated_encoding_applies_to_every_line),
                             UNIT_TEST(quotes),
+                            UNIT_TEST(too_many_columns_are_named_as_the_cause),
                             UNIT_TEST(headers),
                             UNIT_TEST(decimal_marks),
                             UNIT_TEST(rows_that_do_not_fit),

@@ -15,6 +15,7 @@ static void columns_of_numbers_and_text(void) {
         {"a,c,y\n1,NA,p\n-999,EU,q\n", "missing: -999", .rows = "1 0 1 > 0; 1 1 0 > 1"},
         {"age,y\n1,p\n4O,q\n3,p\n", .error = "train:3: column `age`: `4O` is not a number"},
         {"age,y\nunknown,p\nunknown,q\n3,p\n", .error = "train:2: column `age`: `unknown` is not a number"},
+        {"id,y\nZX/1,p\n38,q\n41,p\n", .error = "in `ignore` if it is an ID"},
         {"k,y\n2,p\n5more,q\n2.0,p\n", "categorical: K", .rows = "1 0 > 0; 0 1 > 1; 1 0 > 0"},
         {"k,y\nA1,p\nB2,q\n7,p\n", .log = "warning: "},
         {"k,y\nRed,p\nred,q\n", .log = "`Red` and `red` count as different"},

@@ -2,6 +2,8 @@
 #include "tests/unit/datasets/example.h"
 
 #include <math.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define IMAGES "train-images-idx3-ubyte"
@@ -37,6 +39,56 @@ static void idx_reads_and_predicts(void) {
               holds_text(predicting.error.message, "its labels are needed"));
     harness_stop(&predicting);
     harness_stop(&harness);
+}
+
+static void make_folder(const char *name) {
+    CU_ASSERT_EQUAL_FATAL(mkdir(scratch_path(name), 0700), 0);
+}
+
+/* Checks the training rows, and that the test file's labels are found from its name. */
+static void check_idx_folder(const char *folder_options) {
+    struct harness harness = {0}, predicting = {0};
+    CU_ASSERT_FATAL(harness_create(
+        &harness, "idx", arena_printf(&harness.arena, "%s, std: 0.058823529411764705", folder_options), 1));
+    CU_ASSERT(same_text(harness_rows(&harness, SSPFW_TRAIN), ROWS));
+    CU_ASSERT(harness_open(&predicting, &harness, harness.setup.test_path, true, NULL) &&
+              same_text(harness_predict(&predicting), ROWS));
+    harness_stop(&predicting);
+    harness_stop(&harness);
+}
+
+static void idx_finds_emnist_files(void) {
+    make_folder("emnist");
+    sample_copy("idx/images.gz", "emnist/emnist-letters-" IMAGES ".gz");
+    sample_copy("idx/images", "emnist/emnist-letters-" IMAGES);
+    sample_copy("idx/labels", "emnist/emnist-letters-" LABELS);
+    sample_copy("idx/images.gz", "emnist/emnist-letters-test-images-idx3-ubyte.gz");
+    sample_copy("idx/labels", "emnist/emnist-letters-test-labels-idx1-ubyte");
+    check_idx_folder("dir: emnist");
+    sample_copy("idx/images", "emnist/emnist-digits-" IMAGES);
+    example_check("idx", "dir: emnist",
+                  &(struct example){.error = "set `prefix` to one of `emnist-digits-`, `emnist-letters-`"});
+    check_idx_folder("dir: emnist, prefix: emnist-letters-");
+    check_idx_folder("dir: emnist, prefix: emnist-letters");
+}
+
+static void idx_files_may_be_in_or_beside_folders_of_their_name(void) {
+    static const char *const names[] = {IMAGES, LABELS, "t10k-images-idx3-ubyte", "t10k-labels-idx1-ubyte"};
+    struct arena arena = {0};
+    make_folder("nested");
+    make_folder("beside");
+    for (size_t index = 0; index < 4; index++) {
+        const char *sample = index % 2 ? "idx/labels" : "idx/images", *name = names[index];
+        make_folder(arena_printf(&arena, "nested/%s", name));
+        sample_copy(sample, arena_printf(&arena, "nested/%s/%s", name, name));
+        char *path = arena_printf(&arena, "beside/%s", name);
+        make_folder(path);
+        *strstr(path, "-idx") = '.';
+        sample_copy(sample, path);
+    }
+    check_idx_folder("dir: nested");
+    check_idx_folder("dir: beside");
+    arena_free(&arena);
 }
 
 static void check_idx_refused(const char *name, const void *bytes, size_t size, const char *error) {
@@ -111,6 +163,31 @@ static void cifar_reads_and_predicts(void) {
     harness_stop(&harness);
 }
 
+static void cifar_100_has_fine_and_coarse_labels(void) {
+    static uint8_t records[2][3074] = {{19, 99, 255}, {3, 42}};
+    records[1][3073] = 51;
+    make_folder("hundred");
+    make_folder("hundred/cifar-100-binary");
+    scratch_write("hundred/cifar-100-binary/train.bin", records, sizeof records);
+    scratch_write("hundred/cifar-100-binary/test.bin", records, sizeof records);
+    for (size_t coarse = 0; coarse < 2; coarse++) {
+        struct harness harness = {0}, predicting = {0};
+        CU_ASSERT_FATAL(
+            harness_create(&harness, "cifar", coarse ? "dir: hundred, labels: coarse" : "dir: hundred", 1));
+        CU_ASSERT_EQUAL(harness.data.outputs, coarse ? 20 : 100);
+        harness_read(&harness, SSPFW_TRAIN, (const uint64_t[]){0, 1}, 2, 0);
+        CU_ASSERT(harness.batch.y[0] == (coarse ? 19 : 99) && harness.batch.y[1] == (coarse ? 3 : 42));
+        CU_ASSERT_DOUBLE_EQUAL(harness.batch.x[0], 1, 1e-6);
+        CU_ASSERT_DOUBLE_EQUAL(harness.batch.x[2 * 3072 - 1], 0.2, 1e-6);
+        CU_ASSERT(harness_open(&predicting, &harness, harness.setup.test_path, true, NULL) &&
+                  same_text(harness_predict(&predicting), harness_rows(&harness, SSPFW_TEST)));
+        harness_stop(&predicting);
+        harness_stop(&harness);
+    }
+    write_cifar_files();
+    example_check("cifar", "dir: ., labels: coarse", &(struct example){.error = "only CIFAR-100"});
+}
+
 static void cifar_refuses_damage(void) {
     static const uint8_t record[3073] = {10};
     write_cifar_files();
@@ -151,6 +228,12 @@ static void crops_and_flips_cover_every_view(void) {
     harness_stop(&harness);
 }
 
-CU_TestInfo unit_tests[] = {UNIT_TEST(idx_reads_and_predicts),           UNIT_TEST(idx_refuses_damage),
-                            UNIT_TEST(cifar_reads_and_predicts),         UNIT_TEST(cifar_refuses_damage),
-                            UNIT_TEST(crops_and_flips_cover_every_view), CU_TEST_INFO_NULL};
+CU_TestInfo unit_tests[] = {UNIT_TEST(idx_reads_and_predicts),
+                            UNIT_TEST(idx_finds_emnist_files),
+                            UNIT_TEST(idx_files_may_be_in_or_beside_folders_of_their_name),
+                            UNIT_TEST(cifar_100_has_fine_and_coarse_labels),
+                            UNIT_TEST(idx_refuses_damage),
+                            UNIT_TEST(cifar_reads_and_predicts),
+                            UNIT_TEST(cifar_refuses_damage),
+                            UNIT_TEST(crops_and_flips_cover_every_view),
+                            CU_TEST_INFO_NULL};

@@ -41,6 +41,13 @@ static void compressed_files_read_the_same_and_damage_is_noticed(void) {
         char *bytes = (char *)sample_read(&plain.arena, samples[index], &size);
         scratch_write("train", bytes, size);
         example_check("libsvm", "train: train", &(struct example){.rows = rows});
+        char *joined = arena_alloc(&plain.arena, 2 * size + 1, 1);
+        memcpy(mempcpy(joined, bytes, size), bytes, size);
+        scratch_write("train", joined, 2 * size);
+        example_check("libsvm", "train: train",
+                      &(struct example){.rows = arena_printf(&plain.arena, "%s; %s", rows, rows)});
+        scratch_write("train", joined, (size_t)(stpcpy(joined + size, "1 1:1\n") - joined));
+        example_check("libsvm", "train: train", &(struct example){.error = "the compressed data"});
         for (size_t offset = 16; offset < size; offset++) {
             scratch_write("train", bytes, offset);
             example_check("libsvm", "train: train", &(struct example){.error = "cut short"});
@@ -61,6 +68,8 @@ static void labels_and_features(void) {
          .classes = "-0|2|10"},
         {"1 1:1\n0.5 1:1\n", .rows = "1:1 > 1; 1:1 > 0.5", .classes = "regression"},
         {"1 3:2 0:1 1:4\n0 0:1\n", .rows = "3:2 0:1 1:4 > 1; 0:1 > 0"},
+        {"1 0:4:0.5 1:1:1 2:3:1\n0 1:2:1 0:2:2\n", "dense: true", .rows = "0 1 0 1 0.5 > 1; 0 0 3 0 0 > 0"},
+        {"1 0:4:0.5\n0 1:2:1\n", .input = "0:2:7 1:4:1\n", .rows = "2:7 4:1 > nan"},
         {"1 3:2 0:1\n0 1:1\n", "dense: true", .rows = "1 0 0 2 > 1; 0 1 0 0 > 0"},
         {"1 3:2 0:1\n0 1:1\n", "dense: true", .input = "3:5 2:1\n", .rows = "0 0 0 5 > nan"},
         {PLAIN, .test = "1 0:9 1:2 5:9 3:4 71:9 99999999999:9\n7 1:1\n", .rows = "1:2 3:4 > 1",
@@ -86,7 +95,15 @@ static void errors_name_the_line(void) {
         {"1 3:0,5\n", .error = "`3:0,5` has a value that is not a number"},
         {"1 3:nan\n", .error = "`3:nan` has a value that is not a number"},
         {"1 3:1e999\n", .error = "beyond the limit of 1e30"},
-        {"1 1:1\n1,2 3:1\n", .error = "train:2: `1,2` is not a label"},
+        {"1 1:1\n1,2 3:1\n",
+         .error = "train:2: `1,2` is a list of labels, and multi-label data is not supported"},
+        {"1, 2 3:1\n", .error = "multi-label"},
+        {"1,2,3\n", .error = "use the dataset `csv`"},
+        {"1:2.5 1:0.4 4:1\n",
+         .error = "train:1: `1:2.5` starts the line, where a label is needed; if it is `label:weight`"},
+        {"-1:2.5 4:1\n", .error = "`label:weight`, which is not supported"},
+        {"1 1:12:1 3:1\n", .error = "train:1: `1:12:1` starts a mix of"},
+        {"1 1:0.52:1\n", .error = "`1:0.52:1` has a value that is not a number"},
         {"1:1 2:1\n", .error = "train:1: `1:1` starts the line, where a label is needed"},
         {"# nothing\n", .error = "there are no rows"},
         {"1\n0\n", .error = "no training row has a feature"},

@@ -68,9 +68,24 @@ static void other_files_must_be_like_training(void) {
     check_prediction("train: train", true, NULL, "`y` holds text, unlike in training");
 }
 
+static void one_archive_may_hold_both_splits(void) {
+    struct harness harness = {0};
+    use("both-splits", "train");
+    use("both-splits", "input");
+    CU_ASSERT_FATAL(harness_create(&harness, "npz", "train: train", 1));
+    CU_ASSERT(same_text(harness_rows(&harness, SSPFW_TRAIN), QUARTERS));
+    CU_ASSERT(same_text(harness_rows(&harness, SSPFW_TEST), "1 2 3 > 1; 4 5 6 > 0"));
+    CU_ASSERT(same_text(harness.setup.test_path, scratch_path("train")));
+    harness_stop(&harness);
+    check_prediction("train: train", true, "1 2 3 > 1; 4 5 6 > 0", NULL);
+    example_check("npz", "train: train, test_fraction: 0.25",
+                  &(struct example){.log = "`x_test` is not used"});
+}
+
 static void unusable_arrays(void) {
     static const char *const samples[][2] = {{"nan", "array `x` has nan in row 1, column 1"},
                                              {"objects", "array `y` holds Python objects"},
+                                             {"sparse", "a sparse matrix from scipy.sparse.save_npz"},
                                              {"complex", "has the type '<c16'"},
                                              {"short-y", "`x` has 4 rows, but `y` has 3"},
                                              {"absurd", "its shape does not match its 0 bytes"}};
@@ -108,6 +123,10 @@ static void damage_is_noticed(void) {
     }
 }
 
-CU_TestInfo unit_tests[] = {
-    UNIT_TEST(types_and_orders), UNIT_TEST(shapes_and_splits), UNIT_TEST(other_files_must_be_like_training),
-    UNIT_TEST(unusable_arrays),  UNIT_TEST(damage_is_noticed), CU_TEST_INFO_NULL};
+CU_TestInfo unit_tests[] = {UNIT_TEST(types_and_orders),
+                            UNIT_TEST(shapes_and_splits),
+                            UNIT_TEST(other_files_must_be_like_training),
+                            UNIT_TEST(one_archive_may_hold_both_splits),
+                            UNIT_TEST(unusable_arrays),
+                            UNIT_TEST(damage_is_noticed),
+                            CU_TEST_INFO_NULL};

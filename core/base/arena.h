@@ -1,6 +1,5 @@
 /* The one way to clean up: memory belongs to an arena, and is freed with it. */
-#ifndef CORE_BASE_ARENA_H
-#define CORE_BASE_ARENA_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -37,5 +36,3 @@ void arena_free(struct arena *arena);
 uint64_t memory_installed(void);
 
 _Noreturn void memory_exhausted(void);
-
-#endif

@@ -1,6 +1,5 @@
 /* The one way to report an error: fill in a `struct error` and return false. */
-#ifndef CORE_BASE_ERROR_H
-#define CORE_BASE_ERROR_H
+#pragma once
 
 #include <stdarg.h>
 #include <stdbool.h>
@@ -38,5 +37,3 @@ static inline bool error_propagate(struct error *error, const struct error *from
         error_record(error, from->status, "%s", from->message);
     return from->status == STATUS_DONE;
 }
-
-#endif

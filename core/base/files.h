@@ -1,6 +1,5 @@
 /* Paths, reading whole files, and writing files so that no error goes unnoticed. */
-#ifndef CORE_BASE_FILES_H
-#define CORE_BASE_FILES_H
+#pragma once
 
 #include <stdio.h>
 
@@ -57,5 +56,3 @@ void output_discard(struct output_file *file);
 
 /* Reports a failed write to standard output. */
 bool stdout_flush(struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Fingerprints that notice accidental change. They are no defence against a forger. */
-#ifndef CORE_BASE_HASH_H
-#define CORE_BASE_HASH_H
+#pragma once
 
 #include <stddef.h>
 #include <stdint.h>
@@ -10,5 +9,3 @@
 static inline uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed) {
     return XXH3_64bits_withSeed(bytes, size, seed);
 }
-
-#endif

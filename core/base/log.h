@@ -1,7 +1,6 @@
 /* Messages to the user, on standard error. Any thread may call these. Control characters in a message are
  * shown as `?`, so that text from a file cannot drive the terminal. */
-#ifndef CORE_BASE_LOG_H
-#define CORE_BASE_LOG_H
+#pragma once
 
 #include "core/base/error.h"
 
@@ -24,5 +23,3 @@ int log_error(const struct error *error);
 
 /* On a terminal, replaces the progress line, which any other message clears. NULL clears it too. */
 void log_progress(const char *line);
-
-#endif

@@ -1,6 +1,5 @@
 /* The smaller and the larger of two counts. */
-#ifndef CORE_BASE_MINMAX_H
-#define CORE_BASE_MINMAX_H
+#pragma once
 
 #include <stdint.h>
 
@@ -11,5 +10,3 @@ static inline uint64_t min_u64(uint64_t a, uint64_t b) {
 static inline uint64_t max_u64(uint64_t a, uint64_t b) {
     return a > b ? a : b;
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Asking for memory ahead of its use, so that several cache misses pass at once. */
-#ifndef CORE_BASE_PREFETCH_H
-#define CORE_BASE_PREFETCH_H
+#pragma once
 
 #include <stddef.h>
 
@@ -20,5 +19,3 @@ static inline void prefetch(const void *start, size_t size) {
 #endif
     }
 }
-
-#endif

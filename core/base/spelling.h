@@ -1,6 +1,5 @@
 /* Finding the valid name that is nearest to a mistyped one. */
-#ifndef CORE_BASE_SPELLING_H
-#define CORE_BASE_SPELLING_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -16,5 +15,3 @@ void spelling_offer(struct spelling *search, const char *name);
 
 /* Whether `nearest` is so near that it was probably meant. */
 bool spelling_is_close(const struct spelling *search);
-
-#endif

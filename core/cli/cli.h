@@ -1,6 +1,5 @@
 /* The commands, and how each reads its arguments. */
-#ifndef CORE_CLI_CLI_H
-#define CORE_CLI_CLI_H
+#pragma once
 
 #include "core/loader/loader.h"
 
@@ -67,5 +66,3 @@ int command_sweep(struct arguments *arguments, struct error *error);
 int command_report(struct arguments *arguments, struct error *error);
 int command_plugin(struct arguments *arguments, struct error *error);
 int command_schema(struct arguments *arguments, struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Internal to core/config: what the files that check values against option tables share. */
-#ifndef CORE_CONFIG_CHECK_H
-#define CORE_CONFIG_CHECK_H
+#pragma once
 
 #include "core/config/node.h"
 
@@ -51,5 +50,3 @@ const char *table_names(struct arena *arena, const sspfw_option *table);
 
 /* Turns "a|b|c" into "a, b, c". */
 const char *names_with_commas(struct arena *arena, const char *names);
-
-#endif

@@ -3,8 +3,7 @@
  * A tree is never changed once made, so trees share subtrees. Every value knows where it was written. All
  * errors here have STATUS_BAD_INPUT, and a function that returns a pointer gives NULL with one.
  */
-#ifndef CORE_CONFIG_CONFIG_H
-#define CORE_CONFIG_CONFIG_H
+#pragma once
 
 #include "core/base/arena.h"
 #include "core/base/error.h"
@@ -71,5 +70,3 @@ const char *config_expectation(struct arena *arena, const sspfw_option *option);
 
 /* Writes a table for people: each option's name, type, default, range and help. `table` may be NULL. */
 void config_describe(FILE *stream, const sspfw_option *table);
-
-#endif

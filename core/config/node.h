@@ -1,6 +1,5 @@
 /* Internal to core/config: the nodes behind sspfw_value, and how they are made. */
-#ifndef CORE_CONFIG_NODE_H
-#define CORE_CONFIG_NODE_H
+#pragma once
 
 #include "core/config/config.h"
 
@@ -99,5 +98,3 @@ int scalar_yes_no(const char *text);
 /* Reads one YAML value, such as a default. Every node in it gets `location`. */
 const struct node *read_fragment(struct arena *arena, const char *text, struct location location,
                                  struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* A dataset plugin in use, and memory for its batches. */
-#ifndef CORE_DATA_DATASET_H
-#define CORE_DATA_DATASET_H
+#pragma once
 
 #include "core/loader/instance.h"
 
@@ -57,5 +56,3 @@ bool batch_allocate(sspfw_batch *batch, struct arena *arena, const sspfw_data *r
 static inline bool is_class(const sspfw_data *row_format, float target) {
     return target >= 0 && target < (float)row_format->outputs;
 }
-
-#endif

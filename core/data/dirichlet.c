@@ -2,7 +2,6 @@
 #include "core/data/dirichlet.h"
 
 #include <math.h>
-
 #include <sspfw/random.h>
 
 /* The logarithm of a gamma variate (Marsaglia and Tsang 2000). For a small alpha the variate itself

@@ -3,10 +3,10 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <sspfw/random.h>
 #include <stdlib.h>
 
 #include "core/data/dirichlet.h"
-#include <sspfw/random.h>
 
 /* Picks the held-out rows for early stopping, and leaves the others in `available`. Both stay in row order.
  */

@@ -1,6 +1,5 @@
 /* Which training rows each worker has, and which are held out from all of them. */
-#ifndef CORE_DATA_PARTITION_H
-#define CORE_DATA_PARTITION_H
+#pragma once
 
 #include "core/data/dataset.h"
 #include "core/data/row_set.h"
@@ -14,5 +13,3 @@ struct partition {
 
 bool partition_make(struct partition *partition, struct arena *arena, const struct settings *settings,
                     const struct dataset *dataset, struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* An ordered set of row numbers. */
-#ifndef CORE_DATA_ROW_SET_H
-#define CORE_DATA_ROW_SET_H
+#pragma once
 
 #include <stdint.h>
 
@@ -14,5 +13,3 @@ static inline uint64_t row_set_at(const struct row_set *rows, uint64_t index) {
     const uint64_t position = rows->first + index * rows->stride;
     return rows->list ? rows->list[position] : position;
 }
-
-#endif

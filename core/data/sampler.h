@@ -1,6 +1,5 @@
 /* The rows of each of a worker's steps. They follow from the seed, the worker and the step's number alone. */
-#ifndef CORE_DATA_SAMPLER_H
-#define CORE_DATA_SAMPLER_H
+#pragma once
 
 #include "core/data/partition.h"
 
@@ -20,5 +19,3 @@ void sampler_start(struct sampler *sampler, struct arena *arena, const struct se
 
 /* Writes the row numbers of a step, and returns how many there are. */
 uint64_t sampler_rows(struct sampler *sampler, uint64_t step, uint64_t *indices);
-
-#endif

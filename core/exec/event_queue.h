@@ -1,6 +1,5 @@
 /* A FIFO and a priority queue of workers, each with a time. A worker is in either at most once. */
-#ifndef CORE_EXEC_EVENT_QUEUE_H
-#define CORE_EXEC_EVENT_QUEUE_H
+#pragma once
 
 #include <math.h>
 
@@ -69,5 +68,3 @@ static inline double event_queue_next_time(const struct event_queue *queue) {
     const double first = fifo_next_time(&queue->rising);
     return queue->heap_count && queue->heap[0].time < first ? queue->heap[0].time : first;
 }
-
-#endif

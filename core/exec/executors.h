@@ -1,7 +1,6 @@
 /* The executors. Each takes a run that has been created, moves it until all workers have left or a signal
  * comes, and sets its `seconds`. False means that run->error says what went wrong. */
-#ifndef CORE_EXEC_EXECUTORS_H
-#define CORE_EXEC_EXECUTORS_H
+#pragma once
 
 #include "core/run/run.h"
 
@@ -16,5 +15,3 @@ bool sim_execute(struct run *run, struct thread_context *context, struct checkpo
  * where the run was resumed with other workers or another budget; log->header then says which. */
 bool replay_execute(struct run *run, struct thread_context *context, struct event_reader *log, uint64_t until,
                     bool *resumed);
-
-#endif

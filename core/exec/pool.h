@@ -4,8 +4,7 @@
  *
  * Ready workers take turns, so ten workers on two cores see the staleness that they would see on ten. A
  * `train.delay` is a timer, and holds no thread. */
-#ifndef CORE_EXEC_POOL_H
-#define CORE_EXEC_POOL_H
+#pragma once
 
 #include "core/exec/event_queue.h"
 #include "core/os/clock.h"
@@ -60,5 +59,3 @@ void pool_answered(struct pool *pool, uint32_t index, double now);
 static inline double pool_time(const struct pool *pool) {
     return clock_now() - atomic_load_explicit(&pool->origin, memory_order_relaxed);
 }
-
-#endif

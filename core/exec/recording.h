@@ -1,11 +1,8 @@
 /* `sspfw replay`: repeating the run that a folder has recorded. */
-#ifndef CORE_EXEC_RECORDING_H
-#define CORE_EXEC_RECORDING_H
+#pragma once
 
 #include "core/run/session.h"
 
 /* Stops at version `until`, which may be NO_LIMIT. Returns the exit status. */
 int replay_recording(const char *folder, uint64_t until, const struct session_request *request,
                      struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The option tables, written out for editors and for people. */
-#ifndef CORE_KIT_REFERENCE_H
-#define CORE_KIT_REFERENCE_H
+#pragma once
 
 #include "core/loader/loader.h"
 
@@ -9,5 +8,3 @@ void reference_write_schema(FILE *stream, const sspfw_option *table, const struc
 
 /* The same options as a page of Markdown. A plugin is called by its file's name. */
 void reference_write_markdown(FILE *stream, const sspfw_option *table, const struct plugin *plugins);
-
-#endif

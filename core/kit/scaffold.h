@@ -1,6 +1,5 @@
 /* A folder with a plugin that already works, for an author to start from. */
-#ifndef CORE_KIT_SCAFFOLD_H
-#define CORE_KIT_SCAFFOLD_H
+#pragma once
 
 #include "core/base/arena.h"
 
@@ -21,5 +20,3 @@ bool scaffold_make(struct arena *arena, const char *kind, const char *name, stru
 
 /* Writes the commands that build and try what scaffold_make made. */
 void scaffold_advise(FILE *stream, struct arena *arena, const char *kind, const char *name);
-
-#endif

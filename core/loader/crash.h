@@ -1,6 +1,5 @@
 /* Naming the plugin that crashed, before the process dies. */
-#ifndef CORE_LOADER_CRASH_H
-#define CORE_LOADER_CRASH_H
+#pragma once
 
 /* Installs a handler for each fatal signal that has none. Call it once, from main. Other threads that call
  * plugins need signal_stack_install. */
@@ -8,5 +7,3 @@ void crash_watch(void);
 
 /* Records where the code of a library from dlopen lies. `kind` must be a constant. Not thread-safe. */
 void crash_note_plugin(void *library, const char *kind, const char *name, const char *path);
-
-#endif

@@ -1,6 +1,5 @@
 /* One instance of a plugin: its memory, and the host services that it calls. */
-#ifndef CORE_LOADER_INSTANCE_H
-#define CORE_LOADER_INSTANCE_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -70,5 +69,3 @@ static inline bool instance_succeeded(const struct instance *instance, int32_t r
 
 /* Frees its memory; the caller calls the plugin's `destroy` first. Fine on a zeroed instance. */
 void instance_stop(struct instance *instance);
-
-#endif

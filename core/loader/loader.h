@@ -1,13 +1,13 @@
 /* Finding and opening plugins. */
-#ifndef CORE_LOADER_LOADER_H
-#define CORE_LOADER_LOADER_H
+#pragma once
 
-#include "core/config/config.h"
 #include <sspfw/dataset.h>
 #include <sspfw/model.h>
 #include <sspfw/optimizer.h>
 #include <sspfw/policy.h>
 #include <sspfw/worker.h>
+
+#include "core/config/config.h"
 
 /* An open plugin. Its tables are copies in the present revision's layout. */
 struct plugin {
@@ -77,5 +77,3 @@ const char *const *search_folders(struct arena *arena);
 
 /* The names of the `.so` files in those folders, sorted and each once, and then NULL. */
 const char *const *search_names(struct arena *arena);
-
-#endif

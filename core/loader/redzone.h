@@ -1,6 +1,5 @@
 /* Allocations with a known pattern on both sides, which shows whether a plugin has written out of bounds. */
-#ifndef CORE_LOADER_REDZONE_H
-#define CORE_LOADER_REDZONE_H
+#pragma once
 
 #include "core/base/arena.h"
 
@@ -17,5 +16,3 @@ void *redzone_allocate(struct arena *arena, struct redzone **list, const char *n
 
 /* If a redzone has changed, the error says that `writer` wrote there. */
 bool redzones_intact(const struct redzone *list, const char *writer, struct error *error);
-
-#endif

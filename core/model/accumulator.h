@@ -1,9 +1,9 @@
 /* A running sum of dense or sparse vectors, which a policy gets from `new_sum`. */
-#ifndef CORE_MODEL_ACCUMULATOR_H
-#define CORE_MODEL_ACCUMULATOR_H
+#pragma once
+
+#include <sspfw/policy.h>
 
 #include "core/base/arena.h"
-#include <sspfw/policy.h>
 
 /* An empty sum of vectors over `count` weights, or NULL. A sparse one costs only as much as is added to it.
  */
@@ -15,5 +15,3 @@ void accumulator_clear(sspfw_vector *total);
 /* To and from a float for every weight, in which one particular NaN marks those that the sum lacks. */
 void accumulator_export(const sspfw_vector *total, float *row);
 void accumulator_import(sspfw_vector *total, const float *row);
-
-#endif

@@ -1,6 +1,5 @@
 /* Scoring weights on rows of a dataset, on all cores. The result does not depend on how many there are. */
-#ifndef CORE_MODEL_EVALUATOR_H
-#define CORE_MODEL_EVALUATOR_H
+#pragma once
 
 #include "core/data/dataset.h"
 #include "core/data/row_set.h"
@@ -41,5 +40,3 @@ bool evaluate(struct evaluator *evaluator, const struct evaluation_request *requ
               struct error *error);
 
 void evaluator_destroy(struct evaluator *evaluator);
-
-#endif

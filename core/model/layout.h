@@ -1,9 +1,9 @@
 /* Where a model's tensors lie in its two flat vectors, the weights and the buffers. */
-#ifndef CORE_MODEL_LAYOUT_H
-#define CORE_MODEL_LAYOUT_H
+#pragma once
+
+#include <sspfw/model.h>
 
 #include "core/base/arena.h"
-#include <sspfw/model.h>
 
 struct tensor {
     sspfw_tensor declared; /* with the view filled in */
@@ -53,5 +53,3 @@ uint64_t parameters_hash(const struct parameters *values, const struct layout *l
 /* Between a tensor's place in `values` and its `count` elements in a file's order. */
 void tensor_scatter(const struct tensor *tensor, const float *elements, const struct parameters *values);
 void tensor_gather(const struct tensor *tensor, const struct parameters *values, float *elements);
-
-#endif

@@ -1,6 +1,5 @@
 /* The losses that the host supplies, and what a model's outputs mean under each. */
-#ifndef CORE_MODEL_LOSS_H
-#define CORE_MODEL_LOSS_H
+#pragma once
 
 #include <sspfw/model.h>
 
@@ -16,5 +15,3 @@ uint64_t predicted_class(const sspfw_data *row_format, const float *output, uint
 /* One probability for each class, from one row of logits. One logit stands for two classes. */
 void class_probabilities(const sspfw_data *row_format, const float *output, uint64_t outputs,
                          double *probabilities);
-
-#endif

@@ -1,6 +1,5 @@
 /* An instance of a model plugin, with the memory that a batch needs on its way through. */
-#ifndef CORE_MODEL_MODEL_H
-#define CORE_MODEL_MODEL_H
+#pragma once
 
 #include "core/loader/instance.h"
 #include "core/model/layout.h"
@@ -43,5 +42,3 @@ bool model_forward(struct model *model, const sspfw_pass *pass, struct error *er
 bool model_backward(struct model *model, const sspfw_pass *pass, struct error *error);
 
 void model_destroy(struct model *model);
-
-#endif

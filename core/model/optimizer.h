@@ -1,6 +1,5 @@
 /* An optimizer plugin in use, with its state for each weight. */
-#ifndef CORE_MODEL_OPTIMIZER_H
-#define CORE_MODEL_OPTIMIZER_H
+#pragma once
 
 #include "core/loader/instance.h"
 
@@ -23,5 +22,3 @@ bool optimizer_step(struct optimizer *optimizer, float *weights, const sspfw_vec
                     struct error *error);
 
 void optimizer_destroy(struct optimizer *optimizer);
-
-#endif

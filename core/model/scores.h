@@ -1,6 +1,5 @@
 /* How well a model does on some rows: totals that add up batch by batch, and the figures made from them. */
-#ifndef CORE_MODEL_SCORES_H
-#define CORE_MODEL_SCORES_H
+#pragma once
 
 #include <jansson.h>
 
@@ -44,5 +43,3 @@ struct scores scores_from_totals(const struct score_totals *totals, const struct
 
 /* The figures that apply, as an object; null if there were no rows. */
 json_t *scores_json(const struct scores *scores, const sspfw_data *row_format);
-
-#endif

@@ -2,9 +2,8 @@
 #include "core/model/vector.h"
 
 #include <math.h>
-#include <string.h>
-
 #include <sspfw/plugin.h>
+#include <string.h>
 
 enum {
     LANES = 32

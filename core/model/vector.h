@@ -1,6 +1,5 @@
 /* Loops over flat vectors of floats. */
-#ifndef CORE_MODEL_VECTOR_H
-#define CORE_MODEL_VECTOR_H
+#pragma once
 
 #include "core/base/arena.h"
 
@@ -18,5 +17,3 @@ void floats_scale(float *values, uint64_t count, float factor);
 /* to[i] = from[indices[i]], and the reverse. */
 void floats_gather(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count);
 void floats_scatter(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count);
-
-#endif

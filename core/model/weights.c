@@ -2,12 +2,12 @@
  * do not depend on the layout that a model's kernels prefer. */
 #include "core/model/weights.h"
 
+#include <sspfw/random.h>
 #include <string.h>
 
 #include "core/base/files.h"
 #include "core/model/vector.h"
 #include "core/settings/settings.h"
-#include <sspfw/random.h>
 
 static float *allocate_for_largest(struct arena *arena, const struct layout *layout, struct error *error) {
     uint64_t largest = 0;

@@ -1,6 +1,5 @@
 /* A model's values: drawn at random, read from a safetensors file, and written to one. */
-#ifndef CORE_MODEL_WEIGHTS_H
-#define CORE_MODEL_WEIGHTS_H
+#pragma once
 
 #include "core/model/model.h"
 #include "core/store/safetensors.h"
@@ -15,5 +14,3 @@ bool weights_load(const struct layout *layout, const struct safetensors *file,
 
 bool weights_save(const struct layout *layout, const struct parameters *values, json_t *metadata,
                   const char *path, struct error *error);
-
-#endif

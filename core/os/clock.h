@@ -1,6 +1,5 @@
 /* Real time. */
-#ifndef CORE_OS_CLOCK_H
-#define CORE_OS_CLOCK_H
+#pragma once
 
 #include <time.h>
 
@@ -24,5 +23,3 @@ static inline void clock_sleep(double seconds) {
     const time_t whole = (time_t)seconds;
     nanosleep(&(struct timespec){whole, (long)((seconds - (double)whole) * 1e9)}, NULL);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Ctrl-C, SIGTERM, and SIGUSR1, which MPI launchers and Slurm pass on to a job. */
-#ifndef CORE_OS_INTERRUPT_H
-#define CORE_OS_INTERRUPT_H
+#pragma once
 
 /* From now on the first such signal is only noted. Ctrl-C again, a second or more later, ends the process. */
 void interrupt_catch(void);
@@ -10,5 +9,3 @@ int interrupt_signal(void);
 
 /* Records a signal that came to another rank, as if it had come to this one. */
 void interrupt_relay(int number);
-
-#endif

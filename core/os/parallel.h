@@ -1,7 +1,6 @@
 /* Short-lived threads for work outside training (loading, hashing, evaluation), and the floating-point mode
  * that threads inherit. */
-#ifndef CORE_OS_PARALLEL_H
-#define CORE_OS_PARALLEL_H
+#pragma once
 
 #include <stdint.h>
 
@@ -13,5 +12,3 @@ void parallel_run(uint32_t threads, uint64_t count, void (*task)(void *context, 
 /* Makes this thread, and those that it starts, treat denormal floats as zero. They are many times slower to
  * compute with, and decaying momentum is full of them. */
 void flush_denormals(void);
-
-#endif

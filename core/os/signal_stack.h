@@ -1,7 +1,6 @@
 /* A second stack for a thread, so that a crash handler can run after the thread's own stack has overflowed.
  */
-#ifndef CORE_OS_SIGNAL_STACK_H
-#define CORE_OS_SIGNAL_STACK_H
+#pragma once
 
 #include <signal.h>
 #include <stddef.h>
@@ -25,5 +24,3 @@ static inline void signal_stack_install(struct signal_stack *stack) {
     if (!SANITIZED && sigaltstack(NULL, &present) == 0 && present.ss_flags & SS_DISABLE)
         sigaltstack(&(stack_t){.ss_sp = stack->bytes, .ss_size = sizeof stack->bytes}, NULL);
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* A lock and a condition variable that spin before they sleep: a push to a small model takes a tenth of a
  * microsecond, and going to sleep and waking takes fifty. Zero-initialize both. */
-#ifndef CORE_OS_SYNC_H
-#define CORE_OS_SYNC_H
+#pragma once
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -37,5 +36,3 @@ void condition_signal(struct condition *condition, bool broadcast);
  * sleeps for a fraction of `idle`, never over `longest`. So an idle rank uses little CPU, and a busy one
  * loses little time. */
 void pause_between_polls(double idle, double longest);
-
-#endif

@@ -1,6 +1,5 @@
 /* Batches whose arrays are fenced, and hashes of their rows. */
-#ifndef CORE_PROBE_BATCH_H
-#define CORE_PROBE_BATCH_H
+#pragma once
 
 #include "core/data/dataset.h"
 
@@ -10,5 +9,3 @@ bool batch_fence(sspfw_batch *batch, struct arena *arena, struct redzone **fence
 
 uint64_t row_hash(const sspfw_batch *batch, const sspfw_data *form, uint64_t row);
 uint64_t batch_hash(const sspfw_batch *batch, const sspfw_data *form);
-
-#endif

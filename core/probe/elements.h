@@ -1,6 +1,5 @@
 /* From a place in a model's flat vectors to the element of a tensor, as weight files have it. */
-#ifndef CORE_PROBE_ELEMENTS_H
-#define CORE_PROBE_ELEMENTS_H
+#pragma once
 
 #include "core/model/layout.h"
 
@@ -11,5 +10,3 @@ bool tensor_has(const struct tensor *which, uint64_t place, uint64_t *index);
 /* As `conv.weight[3, 0, 1, 2]`, or NULL for a float that no tensor has. `vector` is SSPFW_TENSOR_BUFFER or 0.
  */
 const char *element_name(struct arena *arena, const struct layout *plan, uint32_t vector, uint64_t place);
-
-#endif

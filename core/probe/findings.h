@@ -2,8 +2,7 @@
  *
  *     findings_note(found, "bounds", check_bounds(subject, &found->fault));
  */
-#ifndef CORE_PROBE_FINDINGS_H
-#define CORE_PROBE_FINDINGS_H
+#pragma once
 
 #include "core/loader/loader.h"
 
@@ -23,5 +22,3 @@ void findings_begin(struct findings *found, const struct plugin *source, const c
 bool findings_note(struct findings *found, const char *check, bool sound);
 
 void findings_skip(struct findings *found, const char *check, const char *reason);
-
-#endif

@@ -1,6 +1,5 @@
 /* The checks of each kind of plugin. The job's environment must be fenced. */
-#ifndef CORE_PROBE_KINDS_H
-#define CORE_PROBE_KINDS_H
+#pragma once
 
 #include "core/engine/job/job.h"
 #include "core/probe/findings.h"
@@ -15,5 +14,3 @@ void probe_policy(struct findings *found, const struct server_spec *spec);
 
 /* All worker plugins together, since none can run without the others. */
 void probe_workers(struct findings *found, const struct job *work);
-
-#endif

@@ -1,6 +1,5 @@
 /* A rig: one instance of a model, with weights of its own and with fences around all that it is given. */
-#ifndef CORE_PROBE_RIG_H
-#define CORE_PROBE_RIG_H
+#pragma once
 
 #include "core/engine/job/job.h"
 #include "core/engine/worker/working_set.h"
@@ -41,5 +40,3 @@ static inline uint64_t rig_outputs(const struct rig *on) {
 }
 
 void rig_destroy(struct rig *on);
-
-#endif

@@ -1,7 +1,6 @@
 /* Shadows: the stations of two MPI ranks, in this process. Each gets its part of every request that a whole
  * station gets, and must do just as that one does. */
-#ifndef CORE_PROBE_SHADOW_H
-#define CORE_PROBE_SHADOW_H
+#pragma once
 
 #include "core/engine/job/wire.h"
 #include "core/engine/server/dispatcher.h"
@@ -28,5 +27,3 @@ bool shadows_agree(const struct shadows *ranks, const struct dispatcher *whole, 
 bool shadows_finish(struct shadows *ranks, const struct dispatcher *whole, struct error *error);
 
 void shadows_destroy(struct shadows *ranks);
-
-#endif

@@ -1,6 +1,5 @@
 /* A job with the policy and the optimizer of a real server, and a tiny model in place of its own. */
-#ifndef CORE_PROBE_STAND_IN_H
-#define CORE_PROBE_STAND_IN_H
+#pragma once
 
 #include "core/engine/worker/thread_context.h"
 
@@ -11,5 +10,3 @@ bool stand_in_create(struct job *made, const struct server_spec *real, uint32_t 
 
 /* Says whether the next steps on a lane of such a job give a NaN. */
 void stand_in_spoil(struct thread_context *on, bool spoiled);
-
-#endif

@@ -1,7 +1,6 @@
 /* A trial: a short run on the real engine, on one thread and with no files, in an order that a seed decides.
  */
-#ifndef CORE_PROBE_TRIAL_H
-#define CORE_PROBE_TRIAL_H
+#pragma once
 
 #include "core/engine/job/job.h"
 
@@ -26,5 +25,3 @@ struct trial_result {
 /* Fails on a deadlock, a write out of bounds, weights that are not finite, or a plugin's own failure. */
 bool trial_run(const struct job *work, const struct trial *plan, struct trial_result *result,
                struct error *error);
-
-#endif

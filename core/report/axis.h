@@ -1,6 +1,5 @@
 /* The range and the ticks of an axis. */
-#ifndef CORE_REPORT_AXIS_H
-#define CORE_REPORT_AXIS_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -43,5 +42,3 @@ struct axis axis_fit(const char *title, struct extent extent, unsigned flags);
 
 /* Maps `low` to 0 and `high` to 1, clamped to ±20. On a logarithmic axis, zero maps to 0. */
 double axis_position(const struct axis *axis, double value);
-
-#endif

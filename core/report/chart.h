@@ -3,8 +3,7 @@
  * A chart has a fixed height and takes the width of its column. Horizontal positions are percentages, so that
  * it fits any window while its text keeps its size. Axes are drawn in the margins around it.
  */
-#ifndef CORE_REPORT_CHART_H
-#define CORE_REPORT_CHART_H
+#pragma once
 
 #include "core/report/axis.h"
 #include "core/report/curves.h"
@@ -74,5 +73,3 @@ void timeline_write(struct page *page, const char *folder, const struct run_summ
 
 /* The flags say which kinds of run the timelines below the legend show. */
 void timeline_legend(struct page *page, bool without_roles, bool with_roles);
-
-#endif

@@ -1,6 +1,5 @@
 /* The columns of a run's metrics.csv, downsampled to a bounded number of points. */
-#ifndef CORE_REPORT_CURVES_H
-#define CORE_REPORT_CURVES_H
+#pragma once
 
 #include "core/base/arena.h"
 #include "core/base/error.h"
@@ -47,5 +46,3 @@ struct run_curves {
  * metrics.csv the curves are empty. */
 bool curves_read(struct arena *arena, const char *folder, const struct name_list *extra, size_t limit,
                  uint64_t budget, struct run_curves *curves, struct error *error);
-
-#endif

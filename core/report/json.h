@@ -1,6 +1,5 @@
 /* The JSON files of runs and sweeps. */
-#ifndef CORE_REPORT_JSON_H
-#define CORE_REPORT_JSON_H
+#pragma once
 
 #include "core/base/arena.h"
 #include "core/base/error.h"
@@ -13,5 +12,3 @@ json_t *json_file_read(const char *path, struct error *error);
 /* These return NaN or `fallback` if `object` is NULL, or if the member is missing or of another type. */
 double member_number(const json_t *object, const char *key);
 const char *member_text(struct arena *arena, const json_t *object, const char *key, const char *fallback);
-
-#endif

@@ -1,6 +1,5 @@
 /* An HTML page or an SVG file that is being written, with its colours, dashes and markers. */
-#ifndef CORE_REPORT_PAGE_H
-#define CORE_REPORT_PAGE_H
+#pragma once
 
 #include "core/base/files.h"
 
@@ -39,5 +38,3 @@ void page_tile(struct page *page, const char *title, const char *value);
 
 /* Writes a paragraph of small print, escaping its text. */
 void page_note(struct page *page, const char *format, ...) PRINTF_LIKE(2, 3);
-
-#endif

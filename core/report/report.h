@@ -1,6 +1,5 @@
 /* report.html: one page of plots, made from run folders alone. It stays small however long the runs were. */
-#ifndef CORE_REPORT_REPORT_H
-#define CORE_REPORT_REPORT_H
+#pragma once
 
 #include "core/report/sections.h"
 
@@ -11,5 +10,3 @@ bool report_write(const char *folder, const char *path, struct error *error);
 /* Writes the report of one run, or a comparison of several, from every row. Each run needs only its `folder`,
  * which also labels it if `label` is NULL. */
 bool report_write_in_full(struct report_run *runs, size_t count, const char *path, struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* A reader for the CSV files of a run folder, which have a header and no quoted fields. */
-#ifndef CORE_REPORT_ROWS_H
-#define CORE_REPORT_ROWS_H
+#pragma once
 
 #include "core/base/arena.h"
 #include "core/base/error.h"
@@ -48,5 +47,3 @@ double rows_number(struct row_reader *reader, size_t column);
 
 /* Returns false if there has been an error. */
 bool rows_close(struct row_reader *reader);
-
-#endif

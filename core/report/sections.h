@@ -1,6 +1,5 @@
 /* The sections of a page, which the reports of runs and of sweeps share. */
-#ifndef CORE_REPORT_SECTIONS_H
-#define CORE_REPORT_SECTIONS_H
+#pragma once
 
 #include "core/report/curves.h"
 #include "core/report/page.h"
@@ -41,5 +40,3 @@ void comparison_details_write(struct page *page, const struct run_set *set);
 /* Writes a table of the settings in which the runs differ, and then the first run's config.yaml. A file that
  * cannot be read gets a note. */
 void config_section_write(struct page *page, const struct run_set *set);
-
-#endif

@@ -1,6 +1,5 @@
 /* What reports and sweeps read of a run's summary.json and config.yaml. A missing or null number is NaN. */
-#ifndef CORE_REPORT_SUMMARY_H
-#define CORE_REPORT_SUMMARY_H
+#pragma once
 
 #include "core/config/config.h"
 
@@ -71,5 +70,3 @@ const sspfw_value *run_config_read(struct arena *arena, const char *folder);
 
 /* Returns NULL if the run's workers have no such metric. */
 const struct metric_summary *run_metric(const struct run_summary *summary, const char *name);
-
-#endif

@@ -1,6 +1,5 @@
 /* A table that is filled in once, and written as HTML, as aligned text or as CSV. */
-#ifndef CORE_REPORT_TABLE_H
-#define CORE_REPORT_TABLE_H
+#pragma once
 
 #include "core/base/arena.h"
 
@@ -32,5 +31,3 @@ void table_write_text(FILE *stream, const struct table *table);
 
 /* Text that a spreadsheet would run as a formula gets an apostrophe in front. */
 void table_write_csv(FILE *stream, const struct table *table);
-
-#endif

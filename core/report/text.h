@@ -1,6 +1,5 @@
 /* Text for people: numbers in few digits, and untrusted text escaped for a page or a terminal. */
-#ifndef CORE_REPORT_TEXT_H
-#define CORE_REPORT_TEXT_H
+#pragma once
 
 #include "core/base/arena.h"
 
@@ -32,5 +31,3 @@ void markup_text(FILE *stream, const char *text, size_t limit);
 /* Writes text with `?` for each control character, and returns the number of characters. With a NULL `stream`
  * it only counts. */
 size_t terminal_text(FILE *stream, const char *text);
-
-#endif

@@ -1,10 +1,7 @@
 /* The error for a run in which no worker can move. */
-#ifndef CORE_RUN_DEADLOCK_H
-#define CORE_RUN_DEADLOCK_H
+#pragma once
 
 #include "core/run/run.h"
 
 /* Sets run->error, naming the workers that wait and what they wait for. Always false. */
 bool run_deadlock(struct run *run);
-
-#endif

@@ -1,7 +1,6 @@
 /* Looking at the weights during a run: checks for divergence, evaluations, and whether they end the training.
  */
-#ifndef CORE_RUN_EVALUATION_H
-#define CORE_RUN_EVALUATION_H
+#pragma once
 
 #include "core/run/run.h"
 
@@ -31,5 +30,3 @@ static inline bool run_ended_early(const struct run *run) {
     return dispatcher_diverged_server(&run->dispatcher) || run->dispatcher.stopped ||
            run->monitor.target_reached || monitor_out_of_patience(&run->monitor);
 }
-
-#endif

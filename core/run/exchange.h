@@ -1,6 +1,5 @@
 /* Handing a request to the dispatcher. Every executor does it through these functions. */
-#ifndef CORE_RUN_EXCHANGE_H
-#define CORE_RUN_EXCHANGE_H
+#pragma once
 
 #include "core/run/run.h"
 
@@ -32,5 +31,3 @@ static inline void run_worker_receive(struct run_worker *run_worker, double now)
 /* Starts a run in a single process: joining workers get their first weights, and the answers and the
  * evaluation that a checkpoint interrupted are completed. */
 bool run_join(struct run *run, struct thread_context *context);
-
-#endif

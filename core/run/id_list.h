@@ -1,6 +1,5 @@
 /* A list of workers' numbers, for a message. */
-#ifndef CORE_RUN_ID_LIST_H
-#define CORE_RUN_ID_LIST_H
+#pragma once
 
 #include <stdint.h>
 
@@ -19,5 +18,3 @@ void id_list_add(struct id_list *list, uint32_t index);
 
 /* "worker 3", "workers 1, 2 and 5", or "workers 0, 1, ... and 988 more". */
 const char *id_list_text(struct id_list *list);
-
-#endif

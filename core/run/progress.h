@@ -1,6 +1,5 @@
 /* Showing how far a run is: one changing line on a terminal, and now and then a plain line elsewhere. */
-#ifndef CORE_RUN_PROGRESS_H
-#define CORE_RUN_PROGRESS_H
+#pragma once
 
 #include "core/run/id_list.h"
 #include "core/run/run.h"
@@ -43,5 +42,3 @@ enum {
 };
 const char *count_text(char text[static FIGURE_BYTES], double count);
 const char *duration_text(char text[static FIGURE_BYTES], double seconds);
-
-#endif

@@ -1,6 +1,5 @@
 /* The files that grow while a run goes on: the trace, the event log and the metrics. */
-#ifndef CORE_RUN_RECORDER_H
-#define CORE_RUN_RECORDER_H
+#pragma once
 
 #include "core/engine/job/job.h"
 #include "core/store/events.h"
@@ -65,5 +64,3 @@ static inline bool recorder_push(struct recorder *recorder, const struct trace_r
 }
 
 bool recorder_finish(struct recorder *recorder, struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The end of a run: its status, which weights are saved, and the files that say so. */
-#ifndef CORE_RUN_RESULTS_H
-#define CORE_RUN_RESULTS_H
+#pragma once
 
 #include "core/run/run.h"
 
@@ -28,5 +27,3 @@ void results_free(struct results *results);
 
 bool summary_write(const struct results *results, const struct run *run, const char *path,
                    struct error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* A run: a job in progress. It has this process's dispatcher and workers, and the records. An executor
  * decides only when each worker moves, and what the time is. */
-#ifndef CORE_RUN_RUN_H
-#define CORE_RUN_RUN_H
+#pragma once
 
 #include <stdatomic.h>
 
@@ -115,5 +114,3 @@ static inline bool rank_role_is_leader(const struct rank_role *role) {
 /* Creates the dispatcher and the workers that `role` calls for. Destroy the run whatever the result. */
 bool run_create(struct run *run, const struct job *job, struct rank_role role, struct error *error);
 void run_destroy(struct run *run);
-
-#endif

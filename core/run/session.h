@@ -1,7 +1,6 @@
 /* A session: one attempt at a run, from a config to a full run folder. `sspfw run` and `sspfw replay` both
  * use it, with any executor. */
-#ifndef CORE_RUN_SESSION_H
-#define CORE_RUN_SESSION_H
+#pragma once
 
 #include "core/engine/checkpoint/resumption.h"
 #include "core/run/results.h"
@@ -68,5 +67,3 @@ int session_finish(struct session *session, struct error *error);
 void session_reset(struct session *session);
 
 void session_destroy(struct session *session);
-
-#endif

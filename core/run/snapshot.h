@@ -1,6 +1,5 @@
 /* A whole run in a checkpoint. No thread may be in a step while one is taken. */
-#ifndef CORE_RUN_SNAPSHOT_H
-#define CORE_RUN_SNAPSHOT_H
+#pragma once
 
 #include "core/engine/checkpoint/resumption.h"
 #include "core/run/run.h"
@@ -25,5 +24,3 @@ bool run_checkpoint(struct run *run, void (*extra)(void *context, struct checkpo
 
 /* Writes a checkpoint of a run that has failed because it has lost workers. */
 bool run_checkpoint_without_workers(struct run *run, struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Where the time goes: how long each worker computes and waits, and how long each server works. */
-#ifndef CORE_RUN_TIMING_H
-#define CORE_RUN_TIMING_H
+#pragma once
 
 #include <math.h>
 
@@ -63,5 +62,3 @@ static inline void server_timer_add(struct server_timer *timer, double push_seco
     timer->pull_seconds += pull_seconds * period;
     timer->until_timed = period - 1;
 }
-
-#endif

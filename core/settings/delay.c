@@ -2,7 +2,6 @@
 #include "core/settings/delay.h"
 
 #include <math.h>
-
 #include <sspfw/random.h>
 
 struct delay delay_read(const struct settings *settings) {

@@ -1,6 +1,5 @@
 /* `train.delay`: the time added to a step. This draws it, and the executor waits for it. */
-#ifndef CORE_SETTINGS_DELAY_H
-#define CORE_SETTINGS_DELAY_H
+#pragma once
 
 #include "core/settings/settings.h"
 
@@ -20,5 +19,3 @@ double delay_seconds(const struct delay *delay, uint32_t worker, uint64_t step);
 static inline double slowdown_of(const sspfw_value *list, uint32_t worker) {
     return list->items[list->count == 1 ? 0 : worker % list->count]->number;
 }
-
-#endif

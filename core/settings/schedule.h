@@ -1,6 +1,5 @@
 /* The learning rate as a function of the steps in all pushes to a server. */
-#ifndef CORE_SETTINGS_SCHEDULE_H
-#define CORE_SETTINGS_SCHEDULE_H
+#pragma once
 
 #include "core/settings/settings.h"
 
@@ -16,5 +15,3 @@ bool schedule_read(struct schedule *schedule, const sspfw_value *server, uint64_
                    struct error *error);
 
 double schedule_rate(const struct schedule *schedule, uint64_t steps);
-
-#endif

@@ -1,6 +1,5 @@
 /* The config's own keys: their table, and their values once checked. */
-#ifndef CORE_SETTINGS_SETTINGS_H
-#define CORE_SETTINGS_SETTINGS_H
+#pragma once
 
 #include "core/loader/loader.h"
 
@@ -98,5 +97,3 @@ double section_number(const sspfw_value *section, const char *key, double otherw
 
 /* The table of all keys. */
 extern const sspfw_option settings_table[];
-
-#endif

@@ -3,8 +3,7 @@
  *
  * One function both saves and loads an object, with ARCHIVE(checkpoint_part(checkpoint, NAME), field), so
  * that the two directions cannot drift apart. */
-#ifndef CORE_STORE_CHECKPOINT_H
-#define CORE_STORE_CHECKPOINT_H
+#pragma once
 
 #include <jansson.h>
 
@@ -58,5 +57,3 @@ bool checkpoint_read(struct checkpoint *checkpoint, struct run_folder *folder, c
                      uint64_t *size, struct error *error);
 
 void checkpoint_free(struct checkpoint *checkpoint);
-
-#endif

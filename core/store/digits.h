@@ -1,7 +1,6 @@
 /* Numbers as text, several times faster than printf: a trace can have a million rows a second.
  * Each function writes at most 32 characters with no NUL, and returns where it ended. */
-#ifndef CORE_STORE_DIGITS_H
-#define CORE_STORE_DIGITS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -12,5 +11,3 @@ char *put_seconds(char *at, double seconds);
 
 /* To nine significant digits, which is enough to give a float back. Nothing if it is not finite. */
 char *put_number(char *at, double number);
-
-#endif

@@ -1,7 +1,6 @@
 /* The event log: the order in which requests were handled, which is all that a replay needs.
  * docs/replay.md has the format. */
-#ifndef CORE_STORE_EVENTS_H
-#define CORE_STORE_EVENTS_H
+#pragma once
 
 #include <jansson.h>
 
@@ -57,5 +56,3 @@ bool events_open(struct event_reader *log, const char *path, struct error *error
 bool events_next(struct event_reader *log, struct event *event);
 
 void events_close(struct event_reader *log);
-
-#endif

@@ -1,6 +1,5 @@
 /* The run folder: choosing it, locking it, and the names in it. */
-#ifndef CORE_STORE_FOLDER_H
-#define CORE_STORE_FOLDER_H
+#pragma once
 
 #include "core/base/arena.h"
 
@@ -42,5 +41,3 @@ const char *folder_file(struct run_folder *folder, const char *name);
 const char *folder_weights(struct run_folder *folder, const char *server);
 
 void folder_close(struct run_folder *folder);
-
-#endif

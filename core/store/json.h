@@ -1,6 +1,5 @@
 /* How numbers and hashes are written in the JSON of stored files. */
-#ifndef CORE_STORE_JSON_H
-#define CORE_STORE_JSON_H
+#pragma once
 
 #include <inttypes.h>
 #include <jansson.h>
@@ -30,5 +29,3 @@ static inline bool json_hash_is(const json_t *stored, uint64_t hash) {
 static inline bool json_same_member(const json_t *a, const json_t *b, const char *key) {
     return json_equal(json_object_get(a, key), json_object_get(b, key));
 }
-
-#endif

@@ -1,11 +1,10 @@
 /* The safetensors format: eight bytes of length, a JSON header, then the tensors' bytes. */
-#ifndef CORE_STORE_SAFETENSORS_H
-#define CORE_STORE_SAFETENSORS_H
+#pragma once
 
 #include <jansson.h>
+#include <sspfw/data.h>
 
 #include "core/base/arena.h"
-#include <sspfw/data.h>
 
 struct stored_tensor {
     const char *name;
@@ -44,5 +43,3 @@ void safetensors_write_header(FILE *stream, const struct stored_tensor *tensors,
 
 /* "[256, 784]" */
 const char *shape_text(struct arena *arena, uint32_t rank, const uint64_t *shape);
-
-#endif

@@ -1,6 +1,5 @@
 /* trace.csv and metrics.csv. A number that does not apply is NaN here, and an empty cell there. */
-#ifndef CORE_STORE_TABLES_H
-#define CORE_STORE_TABLES_H
+#pragma once
 
 #include "core/base/files.h"
 
@@ -48,5 +47,3 @@ bool metrics_create(struct output_file *file, const char *path, const struct ext
                     struct error *error);
 bool metrics_append(struct output_file *file, const struct metrics_row *row,
                     const struct extra_columns *extra, struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* Runs copies of this program, several at once, and leaves none behind. */
-#ifndef CORE_SWEEP_CHILDREN_H
-#define CORE_SWEEP_CHILDREN_H
+#pragma once
 
 #include "core/base/error.h"
 
@@ -23,5 +22,3 @@ struct child_work {
 /* Returns when all children have ended. On SIGINT, SIGTERM or SIGHUP it stops them, and fails with the status
  * 128 plus that signal. If this process is killed, the system kills them too. */
 bool children_run(const struct child_work *work, struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* A sweep's folder: its lock, and sweep.json, from which the sweep's report can be made again. */
-#ifndef CORE_SWEEP_FOLDER_H
-#define CORE_SWEEP_FOLDER_H
+#pragma once
 
 #include "core/sweep/plan.h"
 
@@ -31,5 +30,3 @@ const char *config_as_text(struct arena *arena, const sspfw_value *config);
 bool file_remove(const char *path, struct error *error);
 
 bool file_write_text(const char *path, const char *text, struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* The outcome of one run of a sweep, read from its folder. */
-#ifndef CORE_SWEEP_OUTCOME_H
-#define CORE_SWEEP_OUTCOME_H
+#pragma once
 
 #include "core/sweep/plan.h"
 
@@ -49,5 +48,3 @@ struct outcome outcome_without_files(enum outcome_kind kind, const char *message
 /* A run whose files are damaged counts as failed. */
 struct outcome outcome_read(struct arena *arena, const struct sweep_plan *plan, const char *sweep_folder,
                             size_t run);
-
-#endif

@@ -1,6 +1,5 @@
 /* A config's `sweep` section, checked and expanded into combinations. */
-#ifndef CORE_SWEEP_PLAN_H
-#define CORE_SWEEP_PLAN_H
+#pragma once
 
 #include "core/config/config.h"
 
@@ -64,5 +63,3 @@ bool key_is_under(const char *key, const char *section);
 
 /* Appends the combination's label to an error that was found in it. Returns false. */
 bool add_combination_label(struct error *error, const struct combination *combination);
-
-#endif

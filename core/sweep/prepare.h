@@ -1,6 +1,5 @@
 /* Checks a sweep's combinations as runs, and makes the config of each run. */
-#ifndef CORE_SWEEP_PREPARE_H
-#define CORE_SWEEP_PREPARE_H
+#pragma once
 
 #include "core/sweep/plan.h"
 #include "core/sweep/sweep.h"
@@ -23,5 +22,3 @@ bool prepare_job(const struct preparation *preparation, const struct combination
 
 /* Writes a run's config, with every default filled in and every path absolute. */
 bool prepare_config(struct preparation *preparation, size_t run, const char *path, struct error *error);
-
-#endif

@@ -1,6 +1,5 @@
 /* A sweep's combinations, aggregated over their seeds and ranked. */
-#ifndef CORE_SWEEP_RANKING_H
-#define CORE_SWEEP_RANKING_H
+#pragma once
 
 #include "core/sweep/outcome.h"
 
@@ -47,5 +46,3 @@ struct ranking ranking_make(struct arena *arena, const struct sweep_plan *plan, 
 /* The folder of a combination's median run. */
 const char *ranking_median_folder(struct arena *arena, const struct ranking *ranking,
                                   const struct aggregate *aggregate);
-
-#endif

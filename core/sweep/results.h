@@ -1,6 +1,5 @@
 /* A sweep's results as tables, a bar chart and a report. */
-#ifndef CORE_SWEEP_RESULTS_H
-#define CORE_SWEEP_RESULTS_H
+#pragma once
 
 #include "core/report/page.h"
 #include "core/report/table.h"
@@ -35,5 +34,3 @@ const char *lost_seeds_text(struct arena *arena, const struct aggregate *aggrega
 /* These draw a bar with its interval for each combination, in a page or as an SVG file. */
 void bars_write(struct page *page, const struct ranking *ranking);
 bool bars_write_svg(const struct ranking *ranking, const char *path, struct error *error);
-
-#endif

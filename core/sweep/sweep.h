@@ -1,6 +1,5 @@
 /* Sweeps: running a config for many settings and seeds, and ranking the results. See docs/sweeps.md. */
-#ifndef CORE_SWEEP_SWEEP_H
-#define CORE_SWEEP_SWEEP_H
+#pragma once
 
 #include "core/loader/instance.h"
 
@@ -21,5 +20,3 @@ bool sweep_run(const struct sweep_request *request, struct error *error);
  * combination that it shows. A NULL `path` means report.html in the one folder, or else in the working
  * directory. */
 bool report_on_folders(const char *const *folders, size_t count, const char *path, struct error *error);
-
-#endif

@@ -11,8 +11,7 @@
  *     FOR_TAPS         tap + 1, input + 1           output + 1, input + stride
  *     FOR_INPUTS       input + stride, output + 1   tap + stride, output - 1
  */
-#ifndef PLUGINS_NN_BANDS_H
-#define PLUGINS_NN_BANDS_H
+#pragma once
 
 #include <stdint.h>
 
@@ -34,5 +33,3 @@ struct band {
 
 /* Writes the bands of one axis, and returns their number. `bands` may be NULL, to count them. */
 int64_t bands_find(const struct conv_axis *side, enum conv_pass pass, struct band *bands);
-
-#endif

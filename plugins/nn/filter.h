@@ -1,6 +1,5 @@
 /* What the direct and the Winograd convolution share. Weights are [tap y][tap x][in][out] in memory. */
-#ifndef PLUGINS_NN_FILTER_H
-#define PLUGINS_NN_FILTER_H
+#pragma once
 
 #include "plugins/nn/step.h"
 
@@ -23,5 +22,3 @@ void filter_transpose(const struct step_args *args, float *transposed, const str
 /* Adds the part of `count` pixels to the gradient of the bias, if any. If `first` is 0, it overwrites. */
 void filter_bias_gradient(const struct step_args *args, const struct filter_tensors *tensors, int64_t first,
                           int64_t count, int64_t outputs);
-
-#endif

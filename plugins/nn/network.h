@@ -3,8 +3,7 @@
  * A layer becomes any number of steps. A flatten needs none, a ReLU joins the step before it where it can,
  * and a residual block has up to six.
  */
-#ifndef PLUGINS_NN_NETWORK_H
-#define PLUGINS_NN_NETWORK_H
+#pragma once
 
 #include "plugins/nn/kernels/kernels.h"
 
@@ -74,5 +73,3 @@ bool network_refuse(const struct network *net, const char *format, ...) __attrib
 /* A model's `forward` and `backward`. `self` points to a struct that starts with a network. */
 int32_t network_forward(void *self, const sspfw_pass *pass);
 int32_t network_backward(void *self, const sspfw_pass *pass);
-
-#endif

@@ -1,6 +1,5 @@
 /* The options that all bundled models share. */
-#ifndef PLUGINS_NN_OPTIONS_H
-#define PLUGINS_NN_OPTIONS_H
+#pragma once
 
 #include <sspfw/model.h>
 
@@ -24,5 +23,3 @@
 
 /* Sets setup->loss and setup->outputs from the option. */
 int32_t loss_choose(const sspfw_host *host, sspfw_model_setup *setup);
-
-#endif

@@ -1,6 +1,5 @@
 /* A linear map of sparse rows: all of `linear` on such data, and the first-order part of `fm`. */
-#ifndef PLUGINS_NN_SPARSE_H
-#define PLUGINS_NN_SPARSE_H
+#pragma once
 
 #include <sspfw/model.h>
 #include <stdbool.h>
@@ -23,5 +22,3 @@ void sparse_backward(const struct linear_map *map, const sspfw_pass *pass);
 
 /* Writes the gradient of `bias`, if there is one. */
 void linear_bias_gradient(const struct linear_map *map, const sspfw_pass *pass);
-
-#endif

@@ -1,6 +1,5 @@
 /* The interface between a network and each kind of step. */
-#ifndef PLUGINS_NN_STEP_H
-#define PLUGINS_NN_STEP_H
+#pragma once
 
 #include "plugins/nn/network.h"
 
@@ -65,5 +64,3 @@ static inline void network_reserve_scratch(struct network *net, int64_t floats) 
 static inline void *network_alloc(const struct network *net, int64_t count, uint64_t size) {
     return net->host->allocate(net->host, (uint64_t)count, size);
 }
-
-#endif

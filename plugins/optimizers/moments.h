@@ -1,6 +1,5 @@
 /* The rule that Adam and AdamW share. They differ only in where the weight decay goes. */
-#ifndef PLUGINS_OPTIMIZERS_MOMENTS_H
-#define PLUGINS_OPTIMIZERS_MOMENTS_H
+#pragma once
 
 #include "options.h"
 
@@ -47,5 +46,3 @@ SSPFW_VECTORIZED static void moments_update(const void *self, const sspfw_update
             decay_factor * weights[i] - rate * (mean[i] / (sqrtf(square[i]) * bias_correction + moments.eps));
     }
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Rows that the optimizers' option tables have in common. Names and defaults are those of torch.optim. */
-#ifndef PLUGINS_OPTIMIZERS_OPTIONS_H
-#define PLUGINS_OPTIMIZERS_OPTIONS_H
+#pragma once
 
 #include <sspfw/optimizer.h>
 
@@ -21,5 +20,3 @@
         "lazy", SSPFW_BOOL, .fallback = "false",                                                             \
                             .help = "on sparse pushes, leave untouched weights and their state alone"        \
     }
-
-#endif

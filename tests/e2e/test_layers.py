@@ -72,10 +72,10 @@ def find_cycle(sources):
         if not name.endswith(".c"):
             continue
         code, header = without_comments(text), without_comments(sources.get(name[:-1] + "h", ""))
-        definition = r"^(static )?(?:[\w *]|\n(?=\w))*?(\w+)\([^;{]*\) \{$"
+        definition = r"^(?=\w)((?:[\w *]|\n(?=\w))*?)(\w+)\([^;{]*\) \{$"
         own = re.findall(definition, code, re.M)
         inline = [function for _, function in re.findall(definition, header, re.M)]
-        for function in inline + [function for static, function in own if not static]:
+        for function in inline + [function for specifiers, function in own if "static" not in specifiers]:
             definers[name.split("/")[0], function] = name
         # A function that is used without a call is told from a variable by the underscore in its name.
         words = re.findall(r"(?<![\w.>])(?<!struct )(?:\w+(?=\()|\w+_\w+)", code)
@@ -101,7 +101,7 @@ class Layers(unittest.TestCase):
         for folder in read_layers():
             text = (SOURCE / folder / "Makefile.inc").read_text(encoding="utf-8").replace("%D%", folder)
             lists = re.findall(r"^(?!nodist_)\w+_SOURCES \+?=((?:.*\\\n)*.*)", text, re.M)
-            self.assertEqual(set(" ".join(lists).replace("\\", "").split()),
+            self.assertEqual({name for name in " ".join(lists).split() if "/" in name and "/templates/" not in name},
                              {f"{folder}/{path.name}" for path in (SOURCE / folder).glob("*.[ch]")})
 
     def test_only_the_exceptions_break_a_rule(self):

@@ -1,6 +1,5 @@
 /* Hashes of what a job depends on. Resume, replay and the ranks of a cluster compare them. */
-#ifndef CORE_ENGINE_CHECKPOINT_FINGERPRINTS_H
-#define CORE_ENGINE_CHECKPOINT_FINGERPRINTS_H
+#pragma once
 
 #include <jansson.h>
 
@@ -18,5 +17,3 @@ uint64_t job_structure_hash(const struct job *job);
 
 /* The config keys that set the budget, and then NULL. */
 extern const char *const budget_keys[];
-
-#endif

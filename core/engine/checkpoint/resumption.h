@@ -1,6 +1,5 @@
 /* Whether a job may go on from a checkpoint, and what is different when it does. */
-#ifndef CORE_ENGINE_CHECKPOINT_RESUMPTION_H
-#define CORE_ENGINE_CHECKPOINT_RESUMPTION_H
+#pragma once
 
 #include <jansson.h>
 
@@ -21,5 +20,3 @@ json_t *checkpoint_metadata(const struct job *job, const json_t *fingerprints, u
  * the schedule's length and the division of the budget that the checkpoint calls for. */
 bool resumption_plan(struct resumption *resumption, struct job *job, const json_t *facts,
                      const json_t *fingerprints, struct error *error);
-
-#endif

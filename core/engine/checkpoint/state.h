@@ -1,7 +1,6 @@
 /* Saving the engine's state in a checkpoint, and loading it. `resumption` is NULL when saving. An object that
  * is loaded into must be newly created. A change to what is archived is a new checkpoint format. */
-#ifndef CORE_ENGINE_CHECKPOINT_STATE_H
-#define CORE_ENGINE_CHECKPOINT_STATE_H
+#pragma once
 
 #include "core/engine/checkpoint/resumption.h"
 #include "core/engine/job/wire.h"
@@ -76,5 +75,3 @@ static inline void parameters_archive(const struct parameters *values, const str
 
 void optimizer_archive(struct optimizer *optimizer, struct archive *part);
 void saved_memory_archive(const struct instance *instance, struct archive *part);
-
-#endif

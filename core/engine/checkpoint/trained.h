@@ -1,7 +1,6 @@
 /* A trained model: a weights file whose metadata holds all that is needed to use it, without the config or
  * the data. */
-#ifndef CORE_ENGINE_CHECKPOINT_TRAINED_H
-#define CORE_ENGINE_CHECKPOINT_TRAINED_H
+#pragma once
 
 #include "core/engine/job/specs.h"
 #include "core/store/safetensors.h"
@@ -31,5 +30,3 @@ bool trained_open(struct trained_model *trained, const char *path, uint64_t max_
                   const struct environment *environment, struct error *error);
 
 void trained_close(struct trained_model *trained);
-
-#endif

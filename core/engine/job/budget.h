@@ -1,6 +1,5 @@
 /* The workers' budgets of steps. `train.steps`, which they share, is handed out by the dispatcher. */
-#ifndef CORE_ENGINE_JOB_BUDGET_H
-#define CORE_ENGINE_JOB_BUDGET_H
+#pragma once
 
 #include "core/engine/job/job.h"
 
@@ -9,5 +8,3 @@ uint64_t job_budget(const struct job *job, uint32_t worker);
 
 /* Sets budget.planned_steps. */
 void job_count_steps(struct job *job);
-
-#endif

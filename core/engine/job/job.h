@@ -1,7 +1,6 @@
 /* A job: all that follows from a config, and stays constant during the run. A config without `servers` and
  * `roles` has one server, `model`, and one role, with the built-in worker. core/engine/setup makes jobs. */
-#ifndef CORE_ENGINE_JOB_JOB_H
-#define CORE_ENGINE_JOB_JOB_H
+#pragma once
 
 #include <string.h>
 
@@ -64,5 +63,3 @@ static inline uint32_t job_metric(const struct job *job, const char *name) {
 static inline uint64_t job_test_rows(const struct job *job) {
     return job->main_server->uses_dataset ? job->dataset.setup.test_rows : 0;
 }
-
-#endif

@@ -1,10 +1,10 @@
 /* The requests that a worker sends to the servers and queues, and their answers. A worker has at most one
  * request open. */
-#ifndef CORE_ENGINE_JOB_MESSAGE_H
-#define CORE_ENGINE_JOB_MESSAGE_H
+#pragma once
+
+#include <sspfw/policy.h>
 
 #include "core/model/layout.h"
-#include <sspfw/policy.h>
 
 /* Checkpoints store the numbers. */
 enum request_kind {
@@ -95,5 +95,3 @@ struct ready_list {
 static inline void ready_list_add(struct ready_list *ready, uint32_t worker) {
     ready->workers[ready->count++] = worker;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* Which rank has which slice of a server's weights. Rank 0, the leader, runs the policy of every server, even
  * where its own slice is empty, and so knows every verdict. It also has the buffers and the queues. */
-#ifndef CORE_ENGINE_JOB_PLACEMENT_H
-#define CORE_ENGINE_JOB_PLACEMENT_H
+#pragma once
 
 #include "core/engine/job/job.h"
 
@@ -30,5 +29,3 @@ static inline struct slice rank_slice(uint32_t rank, const struct server_spec *s
     const uint64_t shards = spec->job->settings.shards, first = weights * rank / shards;
     return (struct slice){first, weights * (rank + 1) / shards - first, buffers};
 }
-
-#endif

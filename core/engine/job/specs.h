@@ -1,6 +1,5 @@
 /* The descriptions of a job's servers, roles, queues and metrics. */
-#ifndef CORE_ENGINE_JOB_SPECS_H
-#define CORE_ENGINE_JOB_SPECS_H
+#pragma once
 
 #include "core/model/model.h"
 #include "core/settings/schedule.h"
@@ -69,5 +68,3 @@ struct metric_spec {
 static inline uint32_t role_pusher_number(const struct role_spec *role, uint32_t server, uint32_t worker) {
     return role->first_pusher[server] == NONE ? NONE : role->first_pusher[server] + (worker - role->first);
 }
-
-#endif

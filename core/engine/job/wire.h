@@ -1,7 +1,6 @@
 /* Requests and answers as bytes, for when a worker and a server share no memory. Each rank gets its own slice
  * of a request. A `rank` of SINGLE_PROCESS stands for all of it. */
-#ifndef CORE_ENGINE_JOB_WIRE_H
-#define CORE_ENGINE_JOB_WIRE_H
+#pragma once
 
 #include "core/engine/job/message.h"
 #include "core/engine/job/placement.h"
@@ -89,5 +88,3 @@ uint64_t wanted_in_slice(const struct request *request, const struct server_spec
 /* Copies one shard's answer to a sparse request into its places in the whole answer. */
 void answer_merge(const struct answer *answer, const struct request *request, struct slice slice,
                   const float *weights);
-
-#endif

@@ -1,8 +1,7 @@
 /* The dispatcher: the receiving end of all requests in one process. It passes each to its server or queue,
  * knows which workers are present and which wait, and hands out `train.steps`. It never blocks and reads no
  * clock, so the order of requests decides all that it does. */
-#ifndef CORE_ENGINE_SERVER_DISPATCHER_H
-#define CORE_ENGINE_SERVER_DISPATCHER_H
+#pragma once
 
 #include "core/engine/server/queue.h"
 #include "core/engine/server/server.h"
@@ -77,5 +76,3 @@ static inline void dispatcher_prefetch(const struct dispatcher *dispatcher, uint
 }
 
 void dispatcher_destroy(struct dispatcher *dispatcher);
-
-#endif

@@ -1,6 +1,5 @@
 /* A worker, as the dispatcher and its queues know it. */
-#ifndef CORE_ENGINE_SERVER_DISPATCHER_WORKER_H
-#define CORE_ENGINE_SERVER_DISPATCHER_WORKER_H
+#pragma once
 
 #include "core/engine/job/message.h"
 #include "core/engine/job/specs.h"
@@ -21,5 +20,3 @@ struct dispatcher_worker {
     bool
         converged; /* it left by its own choice: it reached `train.tolerance`, or its plugin called `leave` */
 };
-
-#endif

@@ -1,6 +1,5 @@
 /* Noticing that a server's training has diverged, and keeping the last weights that were finite. */
-#ifndef CORE_ENGINE_SERVER_DIVERGENCE_H
-#define CORE_ENGINE_SERVER_DIVERGENCE_H
+#pragma once
 
 #include "core/engine/job/message.h"
 
@@ -53,5 +52,3 @@ void divergence_check(struct divergence *divergence, const struct parameters *va
 
 /* The cause as a clause for a message. */
 const char *divergence_text(const struct divergence *divergence, struct arena *arena);
-
-#endif

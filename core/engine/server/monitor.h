@@ -1,6 +1,5 @@
 /* When to evaluate, and what follows from the results: a target reached, or an early stop. */
-#ifndef CORE_ENGINE_SERVER_MONITOR_H
-#define CORE_ENGINE_SERVER_MONITOR_H
+#pragma once
 
 #include "core/engine/server/dispatcher.h"
 
@@ -38,5 +37,3 @@ void monitor_record(struct monitor *monitor, struct server *server, const struct
 static inline bool monitor_out_of_patience(const struct monitor *monitor) {
     return monitor->patience > 0 && monitor->evaluations_without_gain >= monitor->patience;
 }
-
-#endif

@@ -1,7 +1,6 @@
 /* A bounded queue of records, with the workers that wait to put or to take. Each kind is served in the order
  * of arrival. */
-#ifndef CORE_ENGINE_SERVER_QUEUE_H
-#define CORE_ENGINE_SERVER_QUEUE_H
+#pragma once
 
 #include "core/engine/server/dispatcher_worker.h"
 
@@ -34,5 +33,3 @@ void queue_release(struct queue *queue);
 static inline unsigned char *queue_record(const struct queue *queue, uint64_t age) {
     return queue->records + (queue->oldest + age) % queue->spec->capacity * queue->spec->record_size;
 }
-
-#endif

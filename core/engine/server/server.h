@@ -1,7 +1,6 @@
 /* A server: one model's weights, with the policy and the optimizer that change them. A `pusher` is a worker's
  * number among those that push to this server, which is how its policy knows the worker. */
-#ifndef CORE_ENGINE_SERVER_SERVER_H
-#define CORE_ENGINE_SERVER_SERVER_H
+#pragma once
 
 #include "core/base/prefetch.h"
 #include "core/engine/job/placement.h"
@@ -96,5 +95,3 @@ static inline void server_prefetch(const struct server *server) {
 }
 
 void server_destroy(struct server *server);
-
-#endif

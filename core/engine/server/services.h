@@ -1,6 +1,5 @@
 /* The calls of sspfw_server, which a policy's server half makes. */
-#ifndef CORE_ENGINE_SERVER_SERVICES_H
-#define CORE_ENGINE_SERVER_SERVICES_H
+#pragma once
 
 #include "core/engine/server/server.h"
 
@@ -10,5 +9,3 @@ void services_attach(struct server *server);
 /* Copies into the answer the weights that the request wants, out of `count`. */
 void send_weights(const struct request *request, const struct answer *answer, const float *weights,
                   uint64_t count);
-
-#endif

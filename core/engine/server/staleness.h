@@ -1,7 +1,6 @@
 /* Histograms of pushes by staleness. They take memory only for the values that occur, since each of ten
  * thousand workers sees staleness in the tens of thousands. */
-#ifndef CORE_ENGINE_SERVER_STALENESS_H
-#define CORE_ENGINE_SERVER_STALENESS_H
+#pragma once
 
 #include "core/base/arena.h"
 
@@ -30,5 +29,3 @@ struct staleness_summary {
 
 /* `bound` is negative if there is none. */
 struct staleness_summary histogram_summary(const struct histogram *histogram, int64_t bound);
-
-#endif

@@ -1,6 +1,5 @@
 /* Counts of one worker's pushes to one server, or their sum over workers. */
-#ifndef CORE_ENGINE_SERVER_STATISTICS_H
-#define CORE_ENGINE_SERVER_STATISTICS_H
+#pragma once
 
 #include "core/engine/job/message.h"
 #include "core/engine/server/staleness.h"
@@ -36,5 +35,3 @@ static inline void statistics_merge(struct push_statistics *total, const struct 
         total->pushes[kind] += other->pushes[kind];
     histogram_merge(&total->staleness, &other->staleness);
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Making a job from a config. */
-#ifndef CORE_ENGINE_SETUP_SETUP_H
-#define CORE_ENGINE_SETUP_SETUP_H
+#pragma once
 
 #include "core/engine/job/job.h"
 
@@ -13,5 +12,3 @@ bool job_create(struct job *job, const sspfw_value *unchecked, const char *name,
 bool job_dry_run(const struct job *job, struct error *error);
 
 void job_destroy(struct job *job);
-
-#endif

@@ -1,6 +1,5 @@
 /* The stages of job_create, in their order. */
-#ifndef CORE_ENGINE_SETUP_STAGES_H
-#define CORE_ENGINE_SETUP_STAGES_H
+#pragma once
 
 #include "core/engine/job/job.h"
 
@@ -16,5 +15,3 @@ bool roles_inspect_plugins(struct job *job, struct error *error);
 
 /* Sets what depends on who pushes: the schedules, and whether pushes are sparse. */
 bool servers_finish_setup(struct job *job, struct error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* A client: a worker's side of one server. It has the worker's copy of the weights, runs the worker half of
  * the policy on the gradients that it is given, and makes the pushes. */
-#ifndef CORE_ENGINE_WORKER_CLIENT_H
-#define CORE_ENGINE_WORKER_CLIENT_H
+#pragma once
 
 #include "core/engine/job/message.h"
 #include "core/engine/worker/compression.h"
@@ -67,5 +66,3 @@ static inline bool client_ok(const struct client *client, struct error *error) {
 }
 
 void client_destroy(struct client *client);
-
-#endif

@@ -1,8 +1,7 @@
 /* Lossy compression of a worker's pushes. The result is still an ordinary vector, with values rounded or
  * zeroed, so every policy and executor handles it alike. Only the wire format knows how to send it in fewer
  * bytes. */
-#ifndef CORE_ENGINE_WORKER_COMPRESSION_H
-#define CORE_ENGINE_WORKER_COMPRESSION_H
+#pragma once
 
 #include "core/engine/job/specs.h"
 
@@ -19,5 +18,3 @@ bool compressor_create(struct compressor *compressor, struct arena *arena, const
 
 /* Points the vector at its compressed values. `sent` gets how many of them must travel. */
 void compress_push(struct compressor *compressor, struct arena *arena, sspfw_vector *vector, uint64_t *sent);
-
-#endif

@@ -1,12 +1,12 @@
 /* The handles that a worker plugin opens in `create`, and its calls on queues, updaters and metrics. An open
  * that fails still returns a handle, whose calls do nothing. */
 #include <inttypes.h>
+#include <sspfw/random.h>
 #include <string.h>
 
 #include "core/base/hash.h"
 #include "core/engine/worker/plugin_worker.h"
 #include "core/store/tables.h"
-#include <sspfw/random.h>
 
 enum {
     MAX_RECORD_BYTES = 1 << 30

@@ -2,9 +2,8 @@
 #include "core/engine/worker/plugin_worker.h"
 
 #include <inttypes.h>
-#include <string.h>
-
 #include <sspfw/random.h>
+#include <string.h>
 
 enum {
     MAX_PENDING = 1 << 20,

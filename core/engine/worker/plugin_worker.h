@@ -1,7 +1,6 @@
 /* An instance of a worker plugin. Its step leaves a list of pending requests, which its worker then sends one
  * at a time. plugin_handles.c and replica.c implement the calls that the plugin makes. */
-#ifndef CORE_ENGINE_WORKER_PLUGIN_WORKER_H
-#define CORE_ENGINE_WORKER_PLUGIN_WORKER_H
+#pragma once
 
 #include "core/engine/worker/client.h"
 #include "core/engine/worker/thread_context.h"
@@ -126,5 +125,3 @@ void queue_handle_reserve(struct queue_handle *handle, uint64_t records);
 
 /* Fills in the function pointers of replica->abi. */
 void replica_attach(struct replica *replica);
-
-#endif

@@ -1,10 +1,10 @@
 /* The calls of sspfw_replica. An invalid call does nothing, and fails the worker plugin with a message. */
 #include <inttypes.h>
+#include <sspfw/random.h>
 #include <string.h>
 
 #include "core/engine/worker/plugin_worker.h"
 #include "core/model/vector.h"
-#include <sspfw/random.h>
 
 static bool require(struct replica *replica, bool condition, const char *call, const char *fault) {
     if (!condition)

@@ -1,7 +1,6 @@
 /* What one thread needs to take any worker's step: model instances and scratch memory. There is one for each
  * thread, however many workers there are. */
-#ifndef CORE_ENGINE_WORKER_THREAD_CONTEXT_H
-#define CORE_ENGINE_WORKER_THREAD_CONTEXT_H
+#pragma once
 
 #include "core/engine/job/job.h"
 #include "core/engine/worker/working_set.h"
@@ -36,5 +35,3 @@ bool thread_context_gradient(struct thread_context *context, const struct parame
 float *thread_context_align(struct thread_context *context, const float *weights, uint64_t count);
 
 void thread_context_destroy(struct thread_context *context);
-
-#endif

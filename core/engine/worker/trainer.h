@@ -1,6 +1,5 @@
 /* The built-in training loop: batches of the dataset, their gradients, and pushes to the main server. */
-#ifndef CORE_ENGINE_WORKER_TRAINER_H
-#define CORE_ENGINE_WORKER_TRAINER_H
+#pragma once
 
 #include "core/engine/worker/worker.h"
 
@@ -12,5 +11,3 @@ bool trainer_step(struct worker *worker, struct thread_context *context, uint64_
 /* Fills in worker->request. `kind` is REQUEST_JOIN or REQUEST_PUSH. */
 bool trainer_make_request(struct worker *worker, enum request_kind kind, struct thread_context *context,
                           struct error *error);
-
-#endif

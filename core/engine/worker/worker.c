@@ -1,10 +1,11 @@
 /* What built-in and plugin workers have in common: the budget, the one open request, and leaving. */
 #include "core/engine/worker/worker.h"
 
+#include <sspfw/random.h>
+
 #include "core/engine/job/budget.h"
 #include "core/engine/job/wire.h"
 #include "core/engine/worker/trainer.h"
-#include <sspfw/random.h>
 
 bool worker_create(struct worker *worker, const struct job *job, uint32_t index, struct error *error) {
     const struct role_spec *role = job_role(job, index);

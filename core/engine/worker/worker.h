@@ -1,7 +1,6 @@
 /* A worker: a state machine that says what it would do next, and does it when an executor calls on it. Its
  * steps are those of the built-in training loop (trainer.c) or of a worker plugin (plugin_worker.c). */
-#ifndef CORE_ENGINE_WORKER_WORKER_H
-#define CORE_ENGINE_WORKER_WORKER_H
+#pragma once
 
 #include "core/base/prefetch.h"
 #include "core/data/sampler.h"
@@ -79,5 +78,3 @@ static inline void worker_prefetch_vectors(const struct worker *worker, bool for
 }
 
 void worker_destroy(struct worker *worker);
-
-#endif

@@ -4,8 +4,7 @@
  * A model with `touch` says which rows those are. In any other, row r belongs to column r of the data. The
  * columns are then renumbered from 0 as they first occur, so that a step works on a few kilobytes however
  * large the model is. */
-#ifndef CORE_ENGINE_WORKER_WORKING_SET_H
-#define CORE_ENGINE_WORKER_WORKING_SET_H
+#pragma once
 
 #include "core/model/model.h"
 
@@ -66,5 +65,3 @@ static inline uint64_t working_set_floats(const struct working_set *working_set,
 }
 
 void index_collector_destroy(struct index_collector *collector);
-
-#endif

@@ -4,8 +4,7 @@
  * A worker sends each rank that hosts a server its slice of a request. The leader takes requests as they
  * come, and tells the followers that order. Each runs the policy on its own slice, so all reach the same
  * verdicts, and the result is that of one process. */
-#ifndef CORE_EXEC_CLUSTER_CLUSTER_H
-#define CORE_EXEC_CLUSTER_CLUSTER_H
+#pragma once
 
 #include "core/exec/event_queue.h"
 #include "core/exec/net/network.h"
@@ -62,5 +61,3 @@ bool send_state(struct run *run, struct network *network);
 void leader_execute(struct serving_rank *serving);
 void follower_execute(struct serving_rank *serving);
 void worker_rank_execute(struct run *run, struct network *network, struct thread_context *contexts);
-
-#endif

@@ -1,7 +1,6 @@
 /* How the ranks start: they make sure that they would all run the same job, and the leader sends each the
  * checkpoint. */
-#ifndef CORE_EXEC_CLUSTER_HANDSHAKE_H
-#define CORE_EXEC_CLUSTER_HANDSHAKE_H
+#pragma once
 
 #include "core/exec/net/network.h"
 #include "core/run/run.h"
@@ -16,5 +15,3 @@ bool handshake_compare_jobs(struct network *network, const json_t *fingerprints,
  * the job has ended. */
 bool handshake_start(struct network *network, uint32_t serving, struct span *saved, struct arena *arena,
                      struct error *error);
-
-#endif

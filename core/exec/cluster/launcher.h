@@ -1,6 +1,5 @@
 /* Running mpirun as a child, and leaving nothing of it behind. */
-#ifndef CORE_EXEC_CLUSTER_LAUNCHER_H
-#define CORE_EXEC_CLUSTER_LAUNCHER_H
+#pragma once
 
 #include "core/base/error.h"
 
@@ -17,5 +16,3 @@ struct attempt {
  * cannot be started. */
 bool launcher_run(const char *const *words, const char *watched, struct attempt *attempt,
                   struct error *error);
-
-#endif

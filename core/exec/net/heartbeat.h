@@ -1,8 +1,7 @@
 /* Heartbeats. MPI never reports a rank that is stopped or cut off, so a thread on each rank tells the leader
  * that the process is alive, however long its steps take, and the leader's thread tells every rank.
  * Heartbeats also carry signals such as SIGTERM to the leader. */
-#ifndef CORE_EXEC_NET_HEARTBEAT_H
-#define CORE_EXEC_NET_HEARTBEAT_H
+#pragma once
 
 #include <pthread.h>
 
@@ -45,5 +44,3 @@ void heartbeat_set_timeout(struct heartbeat *heartbeat, double seconds);
 
 /* Ends all ranks at once. */
 _Noreturn void communicator_abort(struct communicator *communicator, int status);
-
-#endif

@@ -1,8 +1,7 @@
 /* Messages between ranks. A message has a kind, a number, and a few spans of bytes of any size. Messages from
  * one rank to another arrive in order. One thread at a time may use a network, apart from its heartbeat
  * thread. docs/architecture.md shows the order of messages. */
-#ifndef CORE_EXEC_NET_NETWORK_H
-#define CORE_EXEC_NET_NETWORK_H
+#pragma once
 
 #include "core/engine/job/wire.h"
 #include "core/exec/net/heartbeat.h"
@@ -102,5 +101,3 @@ bool network_ok(struct network *network);
 /* Shuts down together with the other ranks. A rank with an `error` tells the leader first. False if a
  * silent rank makes that impossible. */
 bool network_close(struct network *network, const struct error *error);
-
-#endif

@@ -1,7 +1,6 @@
 /* All that sspfw needs of MPI. mpi.c implements it in a module that is loaded on demand, so the program
  * itself runs where there is no MPI. Calls must not overlap. Only `start` and `stop` block. */
-#ifndef CORE_EXEC_NET_TRANSPORT_H
-#define CORE_EXEC_NET_TRANSPORT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -27,5 +26,3 @@ struct transport {
     void (*stop)(void);
     void (*abort)(int status);
 };
-
-#endif

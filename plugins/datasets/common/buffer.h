@@ -1,6 +1,5 @@
 /* A byte array that grows, for data whose size is unknown until it has been read. */
-#ifndef DATASETS_COMMON_BUFFER_H
-#define DATASETS_COMMON_BUFFER_H
+#pragma once
 
 #include "plugins/datasets/common/messages.h"
 
@@ -27,5 +26,3 @@ void buffer_free(struct buffer *buffer);
 
 /* Formats a path that lives as long as the instance. Gives NULL on failure. */
 char *format_path(const sspfw_host *host, const char *format, ...) __attribute__((format(printf, 2, 3)));
-
-#endif

@@ -1,6 +1,5 @@
 /* Labelled images, kept as bytes and turned into floats as they are read. */
-#ifndef DATASETS_COMMON_IMAGES_H
-#define DATASETS_COMMON_IMAGES_H
+#pragma once
 
 #include "plugins/datasets/common/messages.h"
 
@@ -58,5 +57,3 @@ float images_target(const struct images *images, uint8_t label);
 
 /* This is the `read` of both image datasets. */
 int32_t images_read(const void *instance, uint32_t split, const uint64_t *indices, sspfw_batch *batch);
-
-#endif

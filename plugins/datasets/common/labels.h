@@ -1,6 +1,5 @@
 /* The targets of the training rows: whether they are classes or quantities, and the number of each class. */
-#ifndef DATASETS_COMMON_LABELS_H
-#define DATASETS_COMMON_LABELS_H
+#pragma once
 
 #include "plugins/datasets/common/schema.h"
 #include "plugins/datasets/common/vocabulary.h"
@@ -47,5 +46,3 @@ bool labels_restore(struct labels *labels, const sspfw_host *host, const sspfw_d
                     const json_t *schema);
 
 void labels_free(struct labels *labels);
-
-#endif

@@ -1,6 +1,5 @@
 /* The lines of a text file as UTF-8, however it is encoded and whatever ends its lines. */
-#ifndef DATASETS_COMMON_LINES_H
-#define DATASETS_COMMON_LINES_H
+#pragma once
 
 #include "plugins/datasets/common/source.h"
 
@@ -43,5 +42,3 @@ bool lines_next(struct line_reader *reader);
 void lines_close(struct line_reader *reader);
 
 bool utf8_valid(const char *text, size_t length);
-
-#endif

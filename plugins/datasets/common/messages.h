@@ -1,6 +1,5 @@
 /* Errors, warnings and notes of the bundled datasets, and the pieces that they are made of. */
-#ifndef DATASETS_COMMON_MESSAGES_H
-#define DATASETS_COMMON_MESSAGES_H
+#pragma once
 
 #include <inttypes.h>
 #include <sspfw/dataset.h>
@@ -43,5 +42,3 @@ struct name_list {
 
 /* Counts the name, and adds it to the text if it is among the first `limit`, which is at most 12. */
 void name_list_add(struct name_list *list, const char *name, uint32_t limit);
-
-#endif

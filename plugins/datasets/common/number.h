@@ -1,6 +1,5 @@
 /* Decimal numbers in text, whatever the locale. Inline, since parsers spend most of their time here. */
-#ifndef DATASETS_COMMON_NUMBER_H
-#define DATASETS_COMMON_NUMBER_H
+#pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -76,5 +75,3 @@ static inline bool number_parse(const char *text, double *value) {
     const char *end = number_scan(text, value);
     return end && *end == '\0';
 }
-
-#endif

@@ -1,6 +1,5 @@
 /* Schemas: what a dataset learnt in training and needs for prediction, as a JSON object. */
-#ifndef DATASETS_COMMON_SCHEMA_H
-#define DATASETS_COMMON_SCHEMA_H
+#pragma once
 
 #include "plugins/datasets/common/messages.h"
 
@@ -16,5 +15,3 @@ json_t *schema_load(const sspfw_host *host, const char *dataset, const sspfw_inp
 /* Fails because of a field that is missing or makes no sense. */
 #define schema_damaged(host, what)                                                                           \
     refuse(host, "the description of the data that is stored with the weights is damaged: %s", what)
-
-#endif

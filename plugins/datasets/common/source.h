@@ -1,6 +1,5 @@
 /* The bytes of a file or a pipe, in order, decompressed if they are in gzip, bzip2, xz or zstd. */
-#ifndef DATASETS_COMMON_SOURCE_H
-#define DATASETS_COMMON_SOURCE_H
+#pragma once
 
 #include "plugins/datasets/common/buffer.h"
 
@@ -38,5 +37,3 @@ bool source_read_at(const struct source *source, uint64_t offset, void *into, si
 
 /* Closing a zeroed or closed source does nothing. */
 void source_close(struct source *source);
-
-#endif

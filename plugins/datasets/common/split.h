@@ -1,6 +1,5 @@
 /* Which rows are for training and which for testing, and the report on both. */
-#ifndef DATASETS_COMMON_SPLIT_H
-#define DATASETS_COMMON_SPLIT_H
+#pragma once
 
 #include "plugins/datasets/common/labels.h"
 
@@ -33,5 +32,3 @@ void split_report_missing_targets(const sspfw_host *host, const char *path, uint
 /* Tells the user the counts of rows and the task. `dropped` test rows were of a class that training lacks:
  * it warns of them, and fails if they were all there is. */
 bool split_report(const struct labels *labels, const sspfw_dataset_setup *setup, uint64_t dropped);
-
-#endif

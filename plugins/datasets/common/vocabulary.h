@@ -1,6 +1,5 @@
 /* Distinct byte strings, numbered in the order in which they were first added, and counted. */
-#ifndef DATASETS_COMMON_VOCABULARY_H
-#define DATASETS_COMMON_VOCABULARY_H
+#pragma once
 
 #include "plugins/datasets/common/buffer.h"
 
@@ -45,5 +44,3 @@ bool vocabulary_check_case(const struct vocabulary *vocabulary, const sspfw_host
                            const char *what);
 
 void vocabulary_free(struct vocabulary *vocabulary);
-
-#endif

@@ -1,6 +1,5 @@
 /* What the text of one cell can mean. */
-#ifndef DATASETS_CSV_CELLS_H
-#define DATASETS_CSV_CELLS_H
+#pragma once
 
 #include "plugins/datasets/common/vocabulary.h"
 
@@ -50,5 +49,3 @@ const char *category_key(const char *text, size_t *length);
 
 /* Gives the bytes of the blank that `text` starts with, no-break spaces included; 0 if there is none. */
 size_t blank_length(const char *text);
-
-#endif

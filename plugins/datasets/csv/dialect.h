@@ -1,6 +1,5 @@
 /* Working out from the first lines of a file what separates its cells and where its table starts. */
-#ifndef DATASETS_CSV_DIALECT_H
-#define DATASETS_CSV_DIALECT_H
+#pragma once
 
 #include "plugins/datasets/csv/cells.h"
 #include "plugins/datasets/csv/names.h"
@@ -52,5 +51,3 @@ bool header_detect(const struct source *source, const struct dialect_hints *hint
 
 /* Gives a header's cell as a name: numpy.savetxt puts `# ` before the first. */
 const char *header_name(const struct record *header, uint32_t index);
-
-#endif

@@ -1,6 +1,5 @@
 /* Turning the rows of one file into inputs and targets, by a layout. */
-#ifndef DATASETS_CSV_ENCODER_H
-#define DATASETS_CSV_ENCODER_H
+#pragma once
 
 #include "plugins/datasets/csv/layout.h"
 
@@ -54,5 +53,3 @@ bool encode_inputs(struct encoder *encoder, union packed_cell *into);
 bool encode_target(struct encoder *encoder, float *y, bool *present);
 
 void encoder_report(const struct encoder *encoder);
-
-#endif

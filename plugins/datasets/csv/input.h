@@ -1,6 +1,5 @@
 /* A file that is read by a known layout, one row at a time, for testing or prediction. */
-#ifndef DATASETS_CSV_INPUT_H
-#define DATASETS_CSV_INPUT_H
+#pragma once
 
 #include "plugins/datasets/csv/encoder.h"
 #include "plugins/datasets/csv/table.h"
@@ -25,5 +24,3 @@ bool input_next(struct input_file *input);
 
 /* Closing a zeroed or closed file does nothing. */
 void input_close(struct input_file *input);
-
-#endif

@@ -1,6 +1,5 @@
 /* What is learnt from the training file: the role of each column, and how its cells become inputs. */
-#ifndef DATASETS_CSV_LAYOUT_H
-#define DATASETS_CSV_LAYOUT_H
+#pragma once
 
 #include "plugins/datasets/common/labels.h"
 #include "plugins/datasets/common/lines.h"
@@ -68,5 +67,3 @@ struct phrase column_label(const struct layout *layout, uint32_t index);
 bool layout_store(const struct layout *layout, sspfw_dataset_setup *setup);
 bool layout_restore(struct layout *layout, const sspfw_host *host, const sspfw_input *input);
 void layout_free(struct layout *layout);
-
-#endif

@@ -1,6 +1,5 @@
 /* Column names, which are compared without regard to letter case, blanks and underscores. */
-#ifndef DATASETS_CSV_NAMES_H
-#define DATASETS_CSV_NAMES_H
+#pragma once
 
 #include "plugins/datasets/common/vocabulary.h"
 
@@ -18,5 +17,3 @@ uint32_t names_add(struct name_set *names, const char *name);
 uint32_t names_find(struct name_set *names, const char *name);
 
 void names_free(struct name_set *names);
-
-#endif

@@ -1,6 +1,5 @@
 /* Lines cut into cells. The first lines are kept as a sample, which can be read more than once. */
-#ifndef DATASETS_CSV_RECORDS_H
-#define DATASETS_CSV_RECORDS_H
+#pragma once
 
 #include "plugins/datasets/common/lines.h"
 
@@ -66,5 +65,3 @@ const char *cells_locate(const char *text, uint32_t width, const char **cells);
 
 void record_free(struct record *row);
 void records_close(struct record_reader *reader);
-
-#endif

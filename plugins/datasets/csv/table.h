@@ -1,6 +1,5 @@
 /* The table in a file: its column names, and its rows of data, all of one width. */
-#ifndef DATASETS_CSV_TABLE_H
-#define DATASETS_CSV_TABLE_H
+#pragma once
 
 #include "plugins/datasets/csv/dialect.h"
 
@@ -40,5 +39,3 @@ void table_report(const struct table *table);
 
 /* Closing a zeroed or closed table does nothing. */
 void table_close(struct table *table);
-
-#endif

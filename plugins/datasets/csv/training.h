@@ -1,6 +1,5 @@
 /* The training file, held as text while a layout is learnt from it. */
-#ifndef DATASETS_CSV_TRAINING_H
-#define DATASETS_CSV_TRAINING_H
+#pragma once
 
 #include "plugins/datasets/csv/encoder.h"
 #include "plugins/datasets/csv/table.h"
@@ -36,5 +35,3 @@ bool training_assign_roles(struct training_file *file);
 bool training_learn(struct training_file *file);
 
 void training_free(struct training_file *file);
-
-#endif

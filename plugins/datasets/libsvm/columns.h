@@ -1,6 +1,5 @@
 /* The column of each index, and the set of columns that occur in training. */
-#ifndef DATASETS_LIBSVM_COLUMNS_H
-#define DATASETS_LIBSVM_COLUMNS_H
+#pragma once
 
 #include "plugins/datasets/common/buffer.h"
 #include "plugins/datasets/common/schema.h"
@@ -41,5 +40,3 @@ uint32_t columns_filter(const struct column_set *set, uint32_t *columns, float *
 /* These write the set as a JSON string, and restore it for a model with so many features. */
 json_t *columns_to_json(const struct column_set *set, const sspfw_host *host);
 bool columns_restore(struct column_set *set, const sspfw_host *host, const char *text, uint64_t features);
-
-#endif

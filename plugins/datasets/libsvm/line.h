@@ -1,7 +1,6 @@
 /* One line of a LIBSVM file: `label qid:N index:value index:value ... # comment`.
  * An entry may also be libffm's `field:index:value`, whose field is ignored. */
-#ifndef DATASETS_LIBSVM_LINE_H
-#define DATASETS_LIBSVM_LINE_H
+#pragma once
 
 #include "plugins/datasets/common/lines.h"
 
@@ -41,5 +40,3 @@ bool line_read_row(struct parsed_line *line, struct line_reader *reader, bool ne
 bool line_check_label(const struct parsed_line *line, const struct line_reader *reader);
 
 void line_free(struct parsed_line *line);
-
-#endif

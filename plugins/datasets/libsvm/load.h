@@ -1,6 +1,5 @@
 /* Reading a whole LIBSVM file into memory, on all cores where the file allows. */
-#ifndef DATASETS_LIBSVM_LOAD_H
-#define DATASETS_LIBSVM_LOAD_H
+#pragma once
 
 #include "plugins/datasets/common/labels.h"
 #include "plugins/datasets/libsvm/columns.h"
@@ -49,5 +48,3 @@ bool file_load(struct loaded_file *file);
 
 /* Frees all but the rows' entries, which belong to the instance. */
 void file_free(struct loaded_file *file);
-
-#endif

@@ -1,6 +1,5 @@
 /* A NumPy array in an archive, read a row at a time. */
-#ifndef DATASETS_NPZ_ARRAY_H
-#define DATASETS_NPZ_ARRAY_H
+#pragma once
 
 #include "plugins/datasets/npz/zip.h"
 
@@ -42,5 +41,3 @@ const char *array_text(struct array *array);
 
 /* Closing a zeroed or closed array does nothing. */
 void array_close(struct array *array);
-
-#endif

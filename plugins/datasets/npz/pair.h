@@ -1,6 +1,5 @@
 /* The arrays `x` and `y` of one archive, as rows of inputs and targets. */
-#ifndef DATASETS_NPZ_PAIR_H
-#define DATASETS_NPZ_PAIR_H
+#pragma once
 
 #include "plugins/datasets/common/labels.h"
 #include "plugins/datasets/npz/array.h"
@@ -42,5 +41,3 @@ bool pair_next(struct array_pair *pair, double scale, const struct labels *label
 
 /* Closing a zeroed or closed pair does nothing. */
 void pair_close(struct array_pair *pair);
-
-#endif

@@ -1,6 +1,5 @@
 /* The members of a zip archive. Several can be read at once, each as a stream. */
-#ifndef DATASETS_NPZ_ZIP_H
-#define DATASETS_NPZ_ZIP_H
+#pragma once
 
 #include "plugins/datasets/common/source.h"
 #include "plugins/datasets/common/vocabulary.h"
@@ -29,5 +28,3 @@ bool zip_read(struct zip_member *member, void *into, size_t count);
 
 /* Closing a zeroed or closed archive does nothing. */
 void zip_close(struct zip_archive *archive);
-
-#endif

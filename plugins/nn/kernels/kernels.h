@@ -1,6 +1,5 @@
 /* The table of kernels, chosen at run time. Images are [rows][height][width][channels], with no gaps. */
-#ifndef PLUGINS_NN_KERNELS_KERNELS_H
-#define PLUGINS_NN_KERNELS_KERNELS_H
+#pragma once
 
 #include "plugins/nn/kernels/product.h"
 
@@ -128,5 +127,3 @@ winograd_transform to_winograd_64, to_winograd_32, to_winograd_16, from_winograd
     from_winograd_16;
 extern const struct vector_ops ops_64, ops_32, ops_16;
 int32_t openblas_start(struct kernels *kernels, const sspfw_host *host, sspfw_model_setup *setup);
-
-#endif

@@ -5,8 +5,7 @@
  * A dense layer needs one axis of each. With three, a convolution and both its gradients are products too,
  * read from the images where they lie.
  */
-#ifndef PLUGINS_NN_KERNELS_PRODUCT_H
-#define PLUGINS_NN_KERNELS_PRODUCT_H
+#pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -89,5 +88,3 @@ static inline void product_store(const struct product *part, int64_t row, int64_
     const bool blocked = (part->relu && sum < 0) || (part->relu_output && part->relu_output[at] <= 0);
     part->c[at] = blocked ? 0 : sum;
 }
-
-#endif

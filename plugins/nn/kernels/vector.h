@@ -1,6 +1,5 @@
 /* Vectors of VECTOR_BYTES, for the files that are compiled once for each instruction set. */
-#ifndef PLUGINS_NN_KERNELS_VECTOR_H
-#define PLUGINS_NN_KERNELS_VECTOR_H
+#pragma once
 
 #include <stdint.h>
 #include <string.h>
@@ -100,5 +99,3 @@ INLINE vector relu(vector x) {
 INLINE vector relu_backward(vector gradient, vector y) {
     return blend(y <= 0, splat(0), gradient);
 }
-
-#endif

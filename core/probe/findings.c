@@ -1,27 +1,29 @@
-/* Printing findings. Each line is flushed, since the next check may crash. */
-#include "core/probe/findings.h"
+/* Prints the line of each check. Every line is flushed, since the next check may crash. */
+#include "core/probe/checks.h"
 
 #include <string.h>
 
-static void print(const struct findings *found, const char *result, const char *check, const char *reason) {
-    fprintf(found->stream, "%-7s %s: %s%s%s\n", result, found->subject, check, *reason ? ": " : "", reason);
-    fflush(found->stream);
+static void print(const struct findings *findings, const char *result, const char *check,
+                  const char *reason) {
+    fprintf(findings->stream, "%-7s %s: %s%s%s\n", result, findings->subject, check, *reason ? ": " : "",
+            reason);
+    fflush(findings->stream);
 }
 
-void findings_begin(struct findings *found, const struct plugin *source, const char *key) {
-    const char *slash = strrchr(source->name, '/');
-    found->subject = arena_printf(&found->arena, "%s `%s`%s%s", plugin_kind_name(source->kind),
-                                  slash ? slash + 1 : source->name, key ? " at " : "", key ? key : "");
+void findings_begin(struct findings *findings, const struct plugin *plugin, const char *key) {
+    const char *slash = strrchr(plugin->name, '/');
+    findings->subject = arena_printf(&findings->arena, "%s `%s`%s%s", plugin_kind_name(plugin->kind),
+                                     slash ? slash + 1 : plugin->name, key ? " at " : "", key ? key : "");
 }
 
-bool findings_note(struct findings *found, const char *check, bool sound) {
-    found->checks++;
-    found->faults += !sound;
-    print(found, sound ? "ok" : "FAULT", check, sound ? "" : found->fault.message);
-    found->fault = (struct error){0};
-    return sound;
+bool findings_record(struct findings *findings, const char *check, bool ok) {
+    findings->checks++;
+    findings->faults += !ok;
+    print(findings, ok ? "ok" : "FAULT", check, ok ? "" : findings->fault.message);
+    findings->fault = (struct error){0};
+    return ok;
 }
 
-void findings_skip(struct findings *found, const char *check, const char *reason) {
-    print(found, "skipped", check, reason);
+void findings_skip(struct findings *findings, const char *check, const char *reason) {
+    print(findings, "skipped", check, reason);
 }

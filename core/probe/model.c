@@ -1,322 +1,337 @@
-/* The checks of a model. Most run the same batch through two rigs, treat one differently, and compare. */
+/* The checks of a model. Most run one batch twice, with one thing changed, and compare the results. */
 #include "core/base/hash.h"
 #include "core/model/vector.h"
-#include "core/probe/batch.h"
-#include "core/probe/elements.h"
-#include "core/probe/gradient.h"
-#include "core/probe/kinds.h"
+#include "core/probe/checks.h"
+#include "core/probe/harness.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
-/* Keys of batches. */
+/* The random keys that choose the rows of a batch. */
 enum {
-    USUAL = 1,
-    ANOTHER,
-    A_THIRD
+    FIRST_BATCH = 1,
+    SECOND_BATCH,
+    THIRD_BATCH
 };
 
+/* Arrays are filled with this before a call, to show which elements the model leaves unwritten. */
 static const float filler = 1024;
 
 /* The first thing in which two passes differ. `what` is NULL if there is none. */
 struct difference {
     const char *what;
     double first, second;
+    uint64_t index; /* the position in its array */
 };
 
-/* What a pass gave. */
-struct outcome {
+struct pass_results {
     float *output, *output_gradient, *buffers, *gradient;
     double loss;
 };
 
-struct subject {
-    struct rig main, other, evaluating;
-    struct outcome kept;
-    const struct layout *plan;
+struct model_check {
+    struct harness main, other, evaluating;
+    struct pass_results expected;
+    const struct layout *layout;
     uint64_t rows;
     struct arena *arena;
+    struct error *fault;
 };
 
-static bool train(struct rig *on, uint64_t key, uint64_t rows, float fill, struct error *fault) {
-    return rig_load(on, key, rows, fault) && rig_forward(on, true, fill, fault) &&
-           rig_backward(on, fill, fault);
+static bool train(struct harness *harness, uint64_t key, uint64_t rows, float fill) {
+    return harness_load_batch(harness, key, rows) && harness_forward(harness, true, fill) &&
+           harness_backward(harness, fill);
 }
 
-static void keep(struct subject *of, const struct rig *on) {
-    memcpy(of->kept.output, on->net.output, rig_outputs(on) * sizeof(float));
-    memcpy(of->kept.output_gradient, on->net.output_gradient, rig_outputs(on) * sizeof(float));
-    memcpy(of->kept.buffers, on->values.buffers, of->plan->buffers * sizeof(float));
-    memcpy(of->kept.gradient, on->gradient, of->plan->weights * sizeof(float));
-    of->kept.loss = on->loss;
+static void save_results(struct model_check *check, const struct harness *harness) {
+    const size_t output_bytes = harness_output_count(harness) * sizeof(float);
+    memcpy(check->expected.output, harness->model.output, output_bytes);
+    memcpy(check->expected.output_gradient, harness->model.output_gradient, output_bytes);
+    memcpy(check->expected.buffers, harness->values.buffers, check->layout->buffers * sizeof(float));
+    memcpy(check->expected.gradient, harness->gradient, check->layout->weights * sizeof(float));
+    check->expected.loss = harness->loss;
 }
 
 static bool are_same(double one, double other) {
     return one == other || (isnan(one) && isnan(other));
 }
 
-static bool find_mismatch(const float *one, const float *other, uint64_t count, uint64_t *at,
-                          struct difference *found) {
-    for (*at = 0; *at < count; ++*at)
-        if (!are_same((double)one[*at], (double)other[*at])) {
-            *found = (struct difference){.first = (double)one[*at], .second = (double)other[*at]};
+/* Fills in all of `difference` but `what`. */
+static bool find_mismatch(const float *one, const float *other, uint64_t count,
+                          struct difference *difference) {
+    for (uint64_t i = 0; i < count; i++)
+        if (!are_same((double)one[i], (double)other[i])) {
+            *difference = (struct difference){NULL, (double)one[i], (double)other[i], i};
             return true;
         }
     return false;
 }
 
-static const char *name_output(struct subject *of, const char *array, uint64_t at) {
-    const uint64_t width = of->main.net.setup.outputs;
-    return arena_printf(of->arena, "pass->%s[%" PRIu64 ", %" PRIu64 "]", array, at / width, at % width);
+static const char *name_output(struct model_check *check, const char *array, uint64_t index) {
+    const uint64_t width = check->main.model.setup.outputs;
+    return arena_printf(check->arena, "pass->%s[%" PRIu64 ", %" PRIu64 "]", array, index / width,
+                        index % width);
 }
 
-static const char *name_place(struct subject *of, const char *prefix, uint32_t vector, uint64_t at) {
-    const char *name = element_name(of->arena, of->plan, vector, at);
-    return name ? arena_printf(of->arena, "%s %s", prefix, name)
-                : arena_printf(of->arena, "%s float %" PRIu64 " (in a gap)", prefix, at);
+static const char *name_element(struct model_check *check, uint32_t vector, uint64_t index) {
+    const char *prefix = vector == SSPFW_TENSOR_BUFFER ? "the buffer" : "the gradient of";
+    const char *name = element_name(check->arena, check->layout, vector, index);
+    return name ? arena_printf(check->arena, "%s %s", prefix, name)
+                : arena_printf(check->arena, "%s float %" PRIu64 " (in a gap)", prefix, index);
 }
 
-/* Between what was kept and what a rig has now. */
-static struct difference compare(struct subject *of, const struct rig *on, bool training) {
-    const struct outcome *kept = &of->kept;
+/* Compares the expected results with those that the harness has now. */
+static struct difference compare(struct model_check *check, const struct harness *harness, bool training) {
+    const struct pass_results *expected = &check->expected;
+    const struct model *model = &harness->model;
+    const uint64_t outputs = harness_output_count(harness);
     struct difference found = {0};
-    uint64_t at = 0;
-    if (find_mismatch(kept->output, on->net.output, rig_outputs(on), &at, &found))
-        found.what = name_output(of, "output", at);
-    else if (training &&
-             find_mismatch(kept->output_gradient, on->net.output_gradient, rig_outputs(on), &at, &found))
-        found.what = name_output(of, "output_gradient", at);
-    else if (!are_same(kept->loss, on->loss))
-        found = (struct difference){"the loss", kept->loss, on->loss};
-    else if (find_mismatch(kept->buffers, on->values.buffers, of->plan->buffers, &at, &found))
-        found.what = name_place(of, "the buffer", SSPFW_TENSOR_BUFFER, at);
-    else if (training && find_mismatch(kept->gradient, on->gradient, of->plan->weights, &at, &found))
-        found.what = name_place(of, "the gradient of", 0, at);
+    if (find_mismatch(expected->output, model->output, outputs, &found))
+        found.what = name_output(check, "output", found.index);
+    else if (training && find_mismatch(expected->output_gradient, model->output_gradient, outputs, &found))
+        found.what = name_output(check, "output_gradient", found.index);
+    else if (!are_same(expected->loss, harness->loss))
+        found = (struct difference){"the loss", expected->loss, harness->loss, 0};
+    else if (find_mismatch(expected->buffers, harness->values.buffers, check->layout->buffers, &found))
+        found.what = name_element(check, SSPFW_TENSOR_BUFFER, found.index);
+    else if (training && find_mismatch(expected->gradient, harness->gradient, check->layout->weights, &found))
+        found.what = name_element(check, 0, found.index);
     return found;
 }
 
-static bool expect_same(struct subject *of, const struct rig *on, bool training, const char *when,
-                        struct error *fault) {
-    const struct difference found = compare(of, on, training);
-    return !found.what || fail(fault, "%s is %.9g, and %.9g %s", found.what, found.first, found.second, when);
+static bool expect_same(struct model_check *check, const struct harness *harness, bool training,
+                        const char *when) {
+    const struct difference difference = compare(check, harness, training);
+    return !difference.what || fail(check->fault, "%s is %.9g, and %.9g %s", difference.what,
+                                    difference.first, difference.second, when);
 }
 
-struct inputs {
+struct input_hashes {
     uint64_t weights, batch;
 };
 
-static struct inputs hash_inputs(const struct rig *on) {
-    return (struct inputs){hash_bytes(on->values.weights, on->net.layout.weights * sizeof(float), 0),
-                           batch_hash(&on->net.batch, on->net.setup.data)};
+static struct input_hashes hash_inputs(const struct harness *harness) {
+    return (struct input_hashes){
+        hash_bytes(harness->values.weights, harness->model.layout.weights * sizeof(float), 0),
+        batch_hash(&harness->model.batch, harness->model.setup.data)};
 }
 
-static bool kept_in_bounds(const struct rig *on, struct inputs before, const char *call,
-                           struct error *fault) {
-    if (!redzones_intact(on->fences, call, fault) || !redzones_intact(on->net.instance.redzones, call, fault))
+static bool check_writes(const struct harness *harness, struct input_hashes before, const char *call) {
+    if (!redzones_intact(harness->redzones, call, harness->fault) ||
+        !redzones_intact(harness->model.instance.redzones, call, harness->fault))
         return false;
-    const struct inputs after = hash_inputs(on);
+    const struct input_hashes after = hash_inputs(harness);
     return (after.weights == before.weights && after.batch == before.batch) ||
-           fail(fault, "%s changes the %s, which it may only read; work in memory from host->allocate", call,
+           fail(harness->fault,
+                "%s changes the %s, which it may only read; work in memory from host->allocate", call,
                 after.weights != before.weights ? "weights" : "batch");
 }
 
-static bool check_gaps(struct subject *of, struct error *fault) {
-    struct rig *on = &of->main;
-    float *rest = memcpy(of->kept.gradient, on->gradient, of->plan->weights * sizeof(float));
-    for (const struct tensor *which = of->plan->tensors; which < of->plan->tensors + of->plan->tensor_count;
-         which++)
-        if (!(which->declared.flags & SSPFW_TENSOR_BUFFER))
-            tensor_scatter(which, memset(on->elements, 0, which->count * sizeof(float)),
-                           &(struct parameters){.weights = rest});
-    for (uint64_t i = 0; isfinite(on->loss) && i < of->plan->weights; i++)
-        if (rest[i] != 0)
-            return fail(fault,
+static bool check_gaps(struct model_check *check) {
+    struct harness *harness = &check->main;
+    float *gaps = memcpy(check->expected.gradient, harness->gradient, check->layout->weights * sizeof(float));
+    for (const struct tensor *tensor = check->layout->tensors;
+         tensor < check->layout->tensors + check->layout->tensor_count; tensor++)
+        if (!(tensor->declared.flags & SSPFW_TENSOR_BUFFER))
+            tensor_scatter(tensor, memset(harness->elements, 0, tensor->count * sizeof(float)),
+                           &(struct parameters){.weights = gaps});
+    for (uint64_t i = 0; isfinite(harness->loss) && i < check->layout->weights; i++)
+        if (gaps[i] != 0)
+            return fail(check->fault,
                         "`backward` writes %g to float %" PRIu64 " of pass->gradient, which is in no "
                         "tensor; use the offsets that add_tensor returns, and leave gaps zero",
-                        (double)rest[i], i);
+                        (double)gaps[i], i);
     return true;
 }
 
-static bool check_bounds(struct subject *of, uint64_t rows, struct error *fault) {
-    struct rig *on = &of->main;
-    if (!redzones_intact(on->net.instance.redzones, "`create`", fault) || !rig_load(on, USUAL, rows, fault))
+static bool check_bounds(struct model_check *check, uint64_t rows) {
+    struct harness *harness = &check->main;
+    if (!redzones_intact(harness->model.instance.redzones, "`create`", check->fault) ||
+        !harness_load_batch(harness, FIRST_BATCH, rows))
         return false;
-    const struct inputs before = hash_inputs(on);
-    const char *forward = on->net.instance.plugin->as.model.loss ? "`forward` or `loss`" : "`forward`";
-    return rig_forward(on, true, 0, fault) && kept_in_bounds(on, before, forward, fault) &&
-           rig_backward(on, 0, fault) && kept_in_bounds(on, before, "`backward`", fault) &&
-           check_gaps(of, fault);
+    const struct input_hashes before = hash_inputs(harness);
+    const char *forward = harness->model.instance.plugin->as.model.loss ? "`forward` or `loss`" : "`forward`";
+    return harness_forward(harness, true, 0) && check_writes(harness, before, forward) &&
+           harness_backward(harness, 0) && check_writes(harness, before, "`backward`") && check_gaps(check);
 }
 
-/* As on two threads: another instance runs between this one's `forward` and its `backward`. */
-static bool train_interleaved(struct subject *of, struct error *fault) {
-    return rig_load(&of->other, USUAL, of->rows, fault) && rig_forward(&of->other, true, 0, fault) &&
-           (of->main.net.setup.max_threads == 1 || train(&of->main, ANOTHER, of->rows, 0, fault)) &&
-           rig_backward(&of->other, 0, fault);
+/* Runs a second instance between `forward` and `backward` of the first, as a second thread might. */
+static bool train_interleaved(struct model_check *check) {
+    return harness_load_batch(&check->other, FIRST_BATCH, check->rows) &&
+           harness_forward(&check->other, true, 0) &&
+           (check->main.model.setup.max_threads == 1 || train(&check->main, SECOND_BATCH, check->rows, 0)) &&
+           harness_backward(&check->other, 0);
 }
 
-static bool check_repeatable(struct subject *of, struct error *fault) {
-    struct rig *on = &of->main;
-    keep(of, on);
-    return train(on, USUAL, of->rows, 0, fault) &&
-           expect_same(of, on, true,
+static bool check_repeatable(struct model_check *check) {
+    struct harness *harness = &check->main;
+    save_results(check, harness);
+    return train(harness, FIRST_BATCH, check->rows, 0) &&
+           expect_same(check, harness, true,
                        "in a second, identical call; clear scratch memory before adding to it, and "
-                       "take random numbers from pass->random",
-                       fault) &&
-           train(on, ANOTHER, of->rows, 0, fault) && train(on, USUAL, of->rows, 0, fault) &&
-           expect_same(of, on, true, "after another batch; nothing may carry over, except in buffers",
-                       fault) &&
-           train_interleaved(of, fault) &&
-           expect_same(of, &of->other, true,
+                       "take random numbers from pass->random") &&
+           train(harness, SECOND_BATCH, check->rows, 0) && train(harness, FIRST_BATCH, check->rows, 0) &&
+           expect_same(check, harness, true,
+                       "after another batch; nothing may carry over, except in buffers") &&
+           train_interleaved(check) &&
+           expect_same(check, &check->other, true,
                        "in a second instance that runs at the same time; keep no globals, and "
-                       "take random numbers from host->seed",
-                       fault);
+                       "take random numbers from host->seed");
 }
 
-static bool expect_written(struct subject *of, const struct rig *on, bool training, struct error *fault) {
-    const struct difference found = compare(of, on, training);
-    return !found.what || fail(fault,
-                               found.first == 0 && found.second == (double)filler
-                                   ? "%s is left unwritten%s; write every element, zeros too"
-                                   : "%s depends on what it held before%s; it does not arrive as zeros, so "
-                                     "set it before adding to it",
-                               found.what, training ? "" : " in evaluation");
+static bool expect_written(struct model_check *check, const struct harness *harness, bool training) {
+    const struct difference difference = compare(check, harness, training);
+    return !difference.what ||
+           fail(check->fault,
+                difference.first == 0 && difference.second == (double)filler
+                    ? "%s is left unwritten%s; write every element, zeros too"
+                    : "%s depends on what it held before%s; it does not arrive as zeros, so "
+                      "set it before adding to it",
+                difference.what, training ? "" : " in evaluation");
 }
 
-static bool check_written(struct subject *of, struct error *fault) {
-    struct rig *on = &of->main;
-    if (!train(on, USUAL, of->rows, filler, fault) || !expect_written(of, on, true, fault))
+static bool check_written(struct model_check *check) {
+    struct harness *harness = &check->main;
+    if (!train(harness, FIRST_BATCH, check->rows, filler) || !expect_written(check, harness, true))
         return false;
-    for (uint64_t i = 0; i < rig_outputs(on); i++)
-        if (!isfinite(on->net.output[i]))
-            return fail(fault, "%s is %g near the first weights; look for an overflow or a division by zero",
-                        name_output(of, "output", i), (double)on->net.output[i]);
-    for (uint64_t i = 0; i < of->plan->weights; i++)
-        if (!isfinite(on->gradient[i]))
-            return fail(fault, "%s is %g near the first weights; look for an overflow or a division by zero",
-                        name_place(of, "the gradient of", 0, i), (double)on->gradient[i]);
-    return isfinite(on->loss) ||
-           fail(fault, "the loss is %g near the first weights; look for an overflow", on->loss);
+    for (uint64_t i = 0; i < harness_output_count(harness); i++)
+        if (!isfinite(harness->model.output[i]))
+            return fail(check->fault,
+                        "%s is %g near the first weights; look for an overflow or a division by zero",
+                        name_output(check, "output", i), (double)harness->model.output[i]);
+    for (uint64_t i = 0; i < check->layout->weights; i++)
+        if (!isfinite(harness->gradient[i]))
+            return fail(check->fault,
+                        "%s is %g near the first weights; look for an overflow or a division by zero",
+                        name_element(check, 0, i), (double)harness->gradient[i]);
+    return isfinite(harness->loss) ||
+           fail(check->fault, "the loss is %g near the first weights; look for an overflow", harness->loss);
 }
 
-static bool check_evaluation(struct subject *of, struct rig *on, struct error *fault) {
-    if (!rig_load(on, USUAL, of->rows, fault))
+static bool check_evaluation(struct model_check *check, struct harness *harness) {
+    if (!harness_load_batch(harness, FIRST_BATCH, check->rows))
         return false;
-    const struct inputs before = hash_inputs(on);
-    if (!rig_forward(on, false, 0, fault) || !kept_in_bounds(on, before, "`forward`", fault))
+    const struct input_hashes before = hash_inputs(harness);
+    if (!harness_forward(harness, false, 0) || !check_writes(harness, before, "`forward`"))
         return false;
-    struct difference found;
-    uint64_t at = 0;
-    if (find_mismatch(on->spec->initial.buffers, on->values.buffers, of->plan->buffers, &at, &found))
-        return fail(fault, "%s goes from %g to %g; change buffers only if pass->training is set",
-                    name_place(of, "the buffer", SSPFW_TENSOR_BUFFER, at), found.first, found.second);
-    keep(of, on);
-    if (!rig_forward(on, false, filler, fault) || !expect_written(of, on, false, fault))
+    struct difference difference;
+    if (find_mismatch(harness->spec->initial.buffers, harness->values.buffers, check->layout->buffers,
+                      &difference))
+        return fail(check->fault, "%s goes from %g to %g; change buffers only if pass->training is set",
+                    name_element(check, SSPFW_TENSOR_BUFFER, difference.index), difference.first,
+                    difference.second);
+    save_results(check, harness);
+    if (!harness_forward(harness, false, filler) || !expect_written(check, harness, false))
         return false;
-    on->random++;
-    return rig_forward(on, false, 0, fault) &&
-           expect_same(of, on, false, "with another pass->random; use that only if pass->training is set",
-                       fault);
+    harness->random++;
+    return harness_forward(harness, false, 0) &&
+           expect_same(check, harness, false,
+                       "with another pass->random; use that only if pass->training is set");
 }
 
-/* The rows after a short batch still hold those of the batch before it. */
-static bool check_short_batch(struct subject *of, uint64_t rows, struct error *fault) {
-    struct rig *on = &of->main;
-    const uint64_t width = on->net.setup.outputs;
-    if (!train(on, ANOTHER, of->rows, 0, fault))
+/* In a short batch, the unused rows still hold the previous batch's values, which must not matter. */
+static bool check_short_batch(struct model_check *check, uint64_t rows) {
+    struct harness *harness = &check->main;
+    const uint64_t width = harness->model.setup.outputs;
+    if (!train(harness, SECOND_BATCH, check->rows, 0))
         return false;
-    float *beyond = on->net.output + rows * width;
-    for (uint64_t i = 0; i < (of->rows - rows) * width; i++)
+    float *beyond = harness->model.output + rows * width;
+    for (uint64_t i = 0; i < (check->rows - rows) * width; i++)
         beyond[i] = filler;
-    if (!check_bounds(of, rows, fault))
+    if (!check_bounds(check, rows))
         return false;
-    for (uint64_t i = 0; i < (of->rows - rows) * width; i++)
+    for (uint64_t i = 0; i < (check->rows - rows) * width; i++)
         if (beyond[i] != filler)
-            return fail(fault, "it writes %s in a batch of %" PRIu64 "; loop over batch->rows, not max_rows",
-                        name_output(of, "output", rows * width + i), rows);
-    keep(of, on);
-    return train(on, A_THIRD, of->rows, 0, fault) && train(on, USUAL, rows, 0, fault) &&
-           expect_same(of, on, true, "after another full batch; loop over batch->rows, not max_rows", fault);
+            return fail(check->fault,
+                        "it writes %s in a batch of %" PRIu64 "; loop over batch->rows, not max_rows",
+                        name_output(check, "output", rows * width + i), rows);
+    save_results(check, harness);
+    return train(harness, THIRD_BATCH, check->rows, 0) && train(harness, FIRST_BATCH, rows, 0) &&
+           expect_same(check, harness, true, "after another full batch; loop over batch->rows, not max_rows");
 }
 
-/* A sparse step has stale values in the weights that it does not cover, and drops their gradient. */
-static bool check_touch(struct subject *of, uint64_t rows, struct error *fault) {
-    struct rig *on = &of->main, *stale = &of->other;
-    const struct working_set *touched = &on->touched;
-    const char *advice = model_is_renumbered(&on->net)
+/* A sparse step has stale values in the weights outside its working set, and drops their gradient. */
+static bool check_touch(struct model_check *check, uint64_t rows) {
+    struct harness *harness = &check->main, *stale = &check->other;
+    const struct working_set *touched = &harness->working_set;
+    const char *advice = model_is_renumbered(&harness->model)
                              ? "without `touch`, a batch may use only the rows of its own columns"
                              : "`touch` must mark every row that `forward` or `backward` uses";
-    if (!train(on, USUAL, rows, 0, fault) || !rig_survey(on, fault))
+    if (!train(harness, FIRST_BATCH, rows, 0) || !harness_find_working_set(harness))
         return false;
-    keep(of, on);
-    rig_shake(stale, ANOTHER);
+    save_results(check, harness);
+    harness_perturb_weights(stale, SECOND_BATCH);
     for (uint64_t i = 0; i < touched->count; i++) {
-        stale->values.weights[touched->indices[i]] = on->values.weights[touched->indices[i]];
-        on->gradient[touched->indices[i]] = 0;
+        stale->values.weights[touched->indices[i]] = harness->values.weights[touched->indices[i]];
+        harness->gradient[touched->indices[i]] = 0;
     }
-    for (uint64_t i = 0; i < of->plan->weights; i++)
-        if (on->gradient[i] != 0)
-            return fail(fault, "%s is %g, and its row is not marked; %s",
-                        name_place(of, "the gradient of", 0, i), (double)on->gradient[i], advice);
-    return train(stale, USUAL, rows, 0, fault) &&
-           expect_same(of, stale, true,
-                       arena_printf(of->arena, "with other values in the unmarked rows; %s", advice), fault);
+    for (uint64_t i = 0; i < check->layout->weights; i++)
+        if (harness->gradient[i] != 0)
+            return fail(check->fault, "%s is %g, and its row is not marked; %s", name_element(check, 0, i),
+                        (double)harness->gradient[i], advice);
+    return train(stale, FIRST_BATCH, rows, 0) &&
+           expect_same(check, stale, true,
+                       arena_printf(check->arena, "with other values in the unmarked rows; %s", advice));
 }
 
-static bool prepare(struct subject *of, const struct server_spec *spec, struct error *fault) {
-    if (!rig_create(&of->main, spec, true, fault) || !rig_create(&of->other, spec, true, fault) ||
-        !rig_create(&of->evaluating, spec, false, fault))
+static bool create_harnesses(struct model_check *check, const struct server_spec *spec) {
+    if (!harness_create(&check->main, spec, true, check->fault) ||
+        !harness_create(&check->other, spec, true, check->fault) ||
+        !harness_create(&check->evaluating, spec, false, check->fault))
         return false;
-    of->plan = spec->layout;
-    of->rows = of->main.net.setup.max_rows;
-    of->arena = &of->main.arena;
-    of->kept = (struct outcome){.output = floats_allocate(of->arena, rig_outputs(&of->main), fault),
-                                .output_gradient = floats_allocate(of->arena, rig_outputs(&of->main), fault),
-                                .buffers = floats_allocate(of->arena, of->plan->buffers, fault),
-                                .gradient = floats_allocate(of->arena, of->plan->weights, fault)};
-    return fault->status == STATUS_DONE;
+    check->layout = spec->layout;
+    check->rows = check->main.model.setup.max_rows;
+    check->arena = &check->main.arena;
+    check->expected = (struct pass_results){
+        .output = floats_allocate(check->arena, harness_output_count(&check->main), check->fault),
+        .output_gradient = floats_allocate(check->arena, harness_output_count(&check->main), check->fault),
+        .buffers = floats_allocate(check->arena, check->layout->buffers, check->fault),
+        .gradient = floats_allocate(check->arena, check->layout->weights, check->fault)};
+    return check->fault->status == STATUS_DONE;
 }
 
 /* Each check relies on those before it. */
-static bool check_calls(struct findings *found, struct subject *of, const struct server_spec *spec) {
-    struct error *fault = &found->fault;
-    return findings_note(found, "bounds", prepare(of, spec, fault) && check_bounds(of, of->rows, fault)) &&
-           findings_note(found, "repeatable", check_repeatable(of, fault)) &&
-           findings_note(found, "writes all results", check_written(of, fault)) &&
-           findings_note(found, "evaluation",
-                         check_evaluation(of, &of->evaluating, fault) &&
-                             check_evaluation(of, &of->main, fault)) &&
-           (of->rows == 1 ||
-            findings_note(found, "short batches",
-                          check_short_batch(of, of->rows - 1, fault) && check_short_batch(of, 1, fault))) &&
-           (!of->plan->has_sparse ||
-            findings_note(found, "sparse rows",
-                          check_touch(of, 1, fault) && check_touch(of, of->rows, fault)));
+static bool check_calls(struct findings *findings, struct model_check *check,
+                        const struct server_spec *spec) {
+
+    return findings_record(findings, "bounds",
+                           create_harnesses(check, spec) && check_bounds(check, check->rows)) &&
+           findings_record(findings, "repeatable", check_repeatable(check)) &&
+           findings_record(findings, "writes all results", check_written(check)) &&
+           findings_record(findings, "evaluation",
+                           check_evaluation(check, &check->evaluating) &&
+                               check_evaluation(check, &check->main)) &&
+           (check->rows == 1 ||
+            findings_record(findings, "short batches",
+                            check_short_batch(check, check->rows - 1) && check_short_batch(check, 1))) &&
+           (!check->layout->has_sparse ||
+            findings_record(findings, "sparse rows",
+                            check_touch(check, 1) && check_touch(check, check->rows)));
 }
 
-static void check_gradients(struct findings *found, struct rig *on) {
+static void check_gradients(struct findings *findings, struct harness *harness) {
     uint64_t agreed = 0;
-    if (!check_gradient(on, &agreed, &found->fault))
-        findings_note(found, "gradients", false);
+    if (!check_gradient(harness, &agreed))
+        findings_record(findings, "gradients", false);
     else if (agreed == 0)
-        findings_skip(found, "gradients",
+        findings_skip(findings, "gradients",
                       "the loss is too rough for finite differences; try scaling the inputs");
     else
-        findings_note(found,
-                      arena_printf(&found->arena,
-                                   "gradients (%" PRIu64 " comparisons, for %" PRIu64 " weights)", agreed,
-                                   on->spec->layout->parameters),
-                      true);
+        findings_record(findings,
+                        arena_printf(&findings->arena,
+                                     "gradients (%" PRIu64 " comparisons, for %" PRIu64 " weights)", agreed,
+                                     harness->spec->layout->parameters),
+                        true);
 }
 
-void probe_model(struct findings *found, const struct server_spec *spec) {
-    struct subject of = {0};
-    if (check_calls(found, &of, spec))
-        check_gradients(found, &of.main);
+void probe_model(struct findings *findings, const struct server_spec *spec) {
+    struct model_check check = {.fault = &findings->fault};
+    if (check_calls(findings, &check, spec))
+        check_gradients(findings, &check.main);
     else
-        findings_skip(found, "its other checks", "mend that first");
-    rig_destroy(&of.main);
-    rig_destroy(&of.other);
-    rig_destroy(&of.evaluating);
+        findings_skip(findings, "its other checks", "mend that first");
+    harness_destroy(&check.main);
+    harness_destroy(&check.other);
+    harness_destroy(&check.evaluating);
 }

@@ -1,66 +1,66 @@
-/* Which plugins a job has, and the order of their checks. One is not blamed for the faults of another. */
+/* Finds a job's plugins, and orders their checks so that none is blamed for another's faults. */
 #include "core/probe/probe.h"
 
 #include "core/engine/setup/setup.h"
 #include "core/os/parallel.h"
-#include "core/probe/kinds.h"
+#include "core/probe/checks.h"
 
 /* Policies and workers may have optimizers among their options, so the whole config is searched. */
-static bool probe_optimizers(struct findings *found, const struct job *work, const sspfw_value *value,
+static bool probe_optimizers(struct findings *findings, const struct job *job, const sspfw_value *value,
                              const char *key) {
-    const bool may_be_one = value->type == SSPFW_VALUE_SECTION && value->text && config_find(value, "lr");
-    const struct plugin *source = may_be_one ? loader_find(&work->loader, value->text) : NULL;
-    if (source && source->kind == SSPFW_KIND_OPTIMIZER) {
-        findings_begin(found, source,
-                       value == work->main_server->optimizer_section && !work->has_named_servers ? NULL
-                                                                                                 : key);
-        return probe_optimizer(found, source, value, &work->environment);
+    const bool may_be_optimizer =
+        value->type == SSPFW_VALUE_SECTION && value->text && config_find(value, "lr");
+    const struct plugin *plugin = may_be_optimizer ? loader_find(&job->loader, value->text) : NULL;
+    if (plugin && plugin->kind == SSPFW_KIND_OPTIMIZER) {
+        findings_begin(findings, plugin,
+                       value == job->main_server->optimizer_section && !job->has_named_servers ? NULL : key);
+        return probe_optimizer(findings, plugin, value, &job->environment);
     }
-    bool sound = true;
+    bool ok = true;
     for (uint64_t i = 0; i < value->count; i++) {
         const sspfw_value *item = value->items[i];
         const char *inner =
-            item->name ? arena_printf(&found->arena, "%s%s%s", key, *key ? "." : "", item->name) : key;
-        sound = probe_optimizers(found, work, item, inner) && sound;
+            item->name ? arena_printf(&findings->arena, "%s%s%s", key, *key ? "." : "", item->name) : key;
+        ok = probe_optimizers(findings, job, item, inner) && ok;
     }
-    return sound;
+    return ok;
 }
 
-static void probe_job(struct findings *found, const struct job *work) {
-    if (work->has_dataset)
-        findings_begin(found, work->dataset.instance.plugin, NULL);
-    const bool sound_data = !work->has_dataset || probe_dataset(found, &work->dataset);
-    const bool sound_optimizers = probe_optimizers(found, work, work->settings.config, "");
-    for (const struct server_spec *spec = work->servers; spec < work->servers + work->server_count; spec++) {
+static void probe_job(struct findings *findings, const struct job *job) {
+    if (job->has_dataset)
+        findings_begin(findings, job->dataset.instance.plugin, NULL);
+    const bool dataset_ok = !job->has_dataset || probe_dataset(findings, &job->dataset);
+    const bool optimizers_ok = probe_optimizers(findings, job, job->settings.config, "");
+    for (const struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++) {
         const char *key =
-            work->has_named_servers ? arena_printf(&found->arena, "servers.%s", spec->name) : NULL;
-        findings_begin(found, spec->model_spec.plugin, key);
-        if (sound_data || !spec->uses_dataset)
-            probe_model(found, spec);
+            job->has_named_servers ? arena_printf(&findings->arena, "servers.%s", spec->name) : NULL;
+        findings_begin(findings, spec->model_spec.plugin, key);
+        if (dataset_ok || !spec->uses_dataset)
+            probe_model(findings, spec);
         else
-            findings_skip(found, "all checks", "mend the dataset first");
-        findings_begin(found, spec->policy, key);
-        if (sound_optimizers)
-            probe_policy(found, spec);
+            findings_skip(findings, "all checks", "mend the dataset first");
+        findings_begin(findings, spec->policy, key);
+        if (optimizers_ok)
+            probe_policy(findings, spec);
         else
-            findings_skip(found, "all checks", "mend the optimizer first");
+            findings_skip(findings, "all checks", "mend the optimizer first");
     }
-    if (work->settings.built_in_workers < work->settings.workers)
-        probe_workers(found, work);
+    if (job->settings.built_in_workers < job->settings.workers)
+        probe_workers(findings, job);
 }
 
 bool probe_plugins(FILE *stream, const sspfw_value *config, struct error *error) {
     struct environment shared = environment_here();
     shared.redzones = true;
-    struct findings found = {.stream = stream};
-    struct job work = {0};
-    if (job_create(&work, config, "check", &shared, error) && job_dry_run(&work, error)) {
-        loader_warn_of_stale(&work.loader);
-        probe_job(&found, &work);
+    struct findings findings = {.stream = stream};
+    struct job job = {0};
+    if (job_create(&job, config, "check", &shared, error) && job_dry_run(&job, error)) {
+        loader_warn_of_stale(&job.loader);
+        probe_job(&findings, &job);
     }
-    job_destroy(&work);
-    arena_free(&found.arena);
-    if (found.faults > 0)
-        return fail(error, "%u of %u checks found a fault", found.faults, found.checks);
+    job_destroy(&job);
+    arena_free(&findings.arena);
+    if (findings.faults > 0)
+        return fail(error, "%u of %u checks found a fault", findings.faults, findings.checks);
     return error->status == STATUS_DONE;
 }

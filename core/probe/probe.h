@@ -1,8 +1,8 @@
-/* Trying out the plugins that a config names, to find an author's mistakes before a long run does. */
+/* `sspfw plugin check`: tests the plugins that a config names, to find mistakes before a long run does. */
 #pragma once
 
 #include "core/config/config.h"
 
-/* Prints a line for each check. False with STATUS_FAILED if one found a fault, and with STATUS_BAD_INPUT if
+/* Prints a line for each check. Fails with STATUS_FAILED if one found a fault, and with STATUS_BAD_INPUT if
  * the config cannot run. */
 bool probe_plugins(FILE *stream, const sspfw_value *config, struct error *error);

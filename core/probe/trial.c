@@ -1,10 +1,8 @@
-/* The executor of trials. A move is one worker's step, its request, or the arrival of its answer. */
+/* The executor of trials, which makes one move at a time. */
 #include "core/probe/trial.h"
 
 #include "core/base/hash.h"
 #include "core/os/clock.h"
-#include "core/probe/shadow.h"
-#include "core/probe/stand_in.h"
 #include "core/run/deadlock.h"
 #include "core/run/exchange.h"
 #include "core/run/snapshot.h"
@@ -12,217 +10,223 @@
 #include <sspfw/random.h>
 #include <string.h>
 
-enum {
-    MAX_BUDGET = 2000 /* steps */
-};
+#define MAX_BUDGET_STEPS 2000
 
 /* What a random stream is for. */
 enum {
     FOR_ORDER,
     FOR_CHECKPOINTS,
     FOR_BUDGETS,
-    FOR_SPOILING
+    FOR_INVALID_STEPS
 };
 
-struct course {
-    struct run all;
-    struct thread_context on;
-    struct shadows ranks;
-    const struct job *work;
-    const struct trial *plan;
+struct trial_state {
+    struct run run;
+    struct thread_context context;
+    struct shard_replicas replicas;
+    const struct job *job;
+    const struct trial_plan *plan;
     struct error *error;
-    uint64_t order, checkpoints; /* streams */
+    uint64_t order_stream, checkpoint_stream; /* the states of two random streams */
     bool stopping;
 };
 
-static uint64_t draw(const struct course *now, uint64_t purpose, uint64_t index) {
-    return sspfw_random_key(sspfw_random_key(now->plan->seed, purpose), index);
+static uint64_t trial_key(const struct trial_state *trial, uint64_t purpose, uint64_t index) {
+    return sspfw_random_key(sspfw_random_key(trial->plan->seed, purpose), index);
 }
 
-static bool create_run(struct course *now) {
-    const struct trial *plan = now->plan;
-    if (!run_create(&now->all, now->work, rank_role_single(now->work, 1), now->error))
+static bool create_run(struct trial_state *trial) {
+    const struct trial_plan *plan = trial->plan;
+    if (!run_create(&trial->run, trial->job, rank_role_single(trial->job, 1), trial->error))
         return false;
-    for (uint32_t index = 0; plan->pushes > 0 && index < now->work->settings.workers; index++) {
-        struct worker *self = &now->all.workers[index].worker;
-        const uint64_t steps = plan->pushes * self->client.abi.steps_per_push;
-        const uint64_t chance = draw(now, FOR_BUDGETS, index);
-        self->budget = steps < MAX_BUDGET ? steps : MAX_BUDGET;
-        if (plan->uneven)
-            self->budget = chance % 6 == 0 ? 0 : chance / 6 % (self->budget + 1);
+    for (uint32_t index = 0; plan->pushes > 0 && index < trial->job->settings.workers; index++) {
+        struct worker *worker = &trial->run.workers[index].worker;
+        const uint64_t steps = plan->pushes * worker->client.abi.steps_per_push;
+        const uint64_t random = trial_key(trial, FOR_BUDGETS, index);
+        worker->budget = steps < MAX_BUDGET_STEPS ? steps : MAX_BUDGET_STEPS;
+        if (plan->departures)
+            worker->budget = random % 6 == 0 ? 0 : random / 6 % (worker->budget + 1);
     }
     return true;
 }
 
-static bool check_fences(const struct course *now) {
-    const struct run *all = &now->all;
-    for (uint32_t i = 0; i < now->work->server_count; i++)
-        if (!redzones_intact(all->dispatcher.servers[i].policy.redzones, "the policy's server half",
-                             now->error))
+static bool check_redzones(const struct trial_state *trial) {
+    const struct run *run = &trial->run;
+    for (uint32_t i = 0; i < trial->job->server_count; i++)
+        if (!redzones_intact(run->dispatcher.servers[i].policy.redzones, "the policy's server half",
+                             trial->error))
             return false;
-    for (const struct run_worker *each = all->workers; each < all->workers + now->work->settings.workers;
-         each++)
-        if (!redzones_intact(each->worker.client.policy.redzones, "the policy's worker half", now->error) ||
-            (each->worker.plugin_worker &&
-             !redzones_intact(each->worker.plugin_worker->instance.redzones, "a worker", now->error)))
+    for (const struct run_worker *run_worker = run->workers;
+         run_worker < run->workers + trial->job->settings.workers; run_worker++)
+        if (!redzones_intact(run_worker->worker.client.policy.redzones, "the policy's worker half",
+                             trial->error) ||
+            (run_worker->worker.plugin_worker &&
+             !redzones_intact(run_worker->worker.plugin_worker->instance.redzones, "a worker", trial->error)))
             return false;
     return true;
 }
 
-/* Goes on with new instances of everything, which know only what a checkpoint has. */
-static bool resume(struct course *now) {
+/* Saves a checkpoint, destroys the run, and continues in a new one that loads it. */
+static bool resume(struct trial_state *trial) {
     struct checkpoint saved = {0}, loaded = {0};
-    json_t *prints = json_pack("{s:s}", "data", "");
-    now->all.fingerprints = prints;
-    bool sound = check_fences(now) && run_save(&now->all, &saved, false);
-    if (sound) {
+    json_t *fingerprints = json_pack("{s:s}", "data", "");
+    trial->run.fingerprints = fingerprints;
+    bool ok = check_redzones(trial) && run_save(&trial->run, &saved, false);
+    if (ok) {
         uint64_t size = 0;
         const void *bytes = checkpoint_encode(&saved, &size);
-        const char *wrong = checkpoint_decode(&loaded, bytes, size);
-        const struct resumption how = {.old_workers = now->work->settings.workers};
-        struct recorder_positions marks;
-        run_destroy(&now->all);
-        memset(&now->all, 0, sizeof now->all);
-        sound = (!wrong || fail(now->error, "the checkpoint cannot be read: %s", wrong)) && create_run(now) &&
-                run_load(&now->all, &loaded, &how, &marks, now->error);
+        const char *problem = checkpoint_decode(&loaded, bytes, size);
+        const struct resumption resumption = {.old_workers = trial->job->settings.workers};
+        struct recorder_positions positions;
+        run_destroy(&trial->run);
+        memset(&trial->run, 0, sizeof trial->run);
+        ok = (!problem || fail(trial->error, "the checkpoint cannot be read: %s", problem)) &&
+             create_run(trial) && run_load(&trial->run, &loaded, &resumption, &positions, trial->error);
     }
     checkpoint_free(&loaded);
     checkpoint_free(&saved);
-    json_decref(prints);
-    return sound;
+    json_decref(fingerprints);
+    return ok;
 }
 
-static bool exchange(struct course *now, struct worker *self) {
-    struct run *all = &now->all;
-    const bool shadowed = now->plan->shadowed;
-    if ((shadowed && !shadows_handle(&now->ranks, &self->request, now->error)) ||
-        !run_exchange(all, &self->request, self->answer, 0))
+static bool exchange(struct trial_state *trial, struct worker *worker) {
+    struct run *run = &trial->run;
+    const bool replicated = trial->plan->replicated;
+    if ((replicated && !shard_replicas_handle(&trial->replicas, &worker->request, trial->error)) ||
+        !run_exchange(run, &worker->request, worker->answer, 0))
         return false;
-    for (uint32_t i = 0; i < all->dispatcher.ready.count; i++)
-        all->workers[all->dispatcher.ready.workers[i]].answer_due = true;
-    return !shadowed || shadows_agree(&now->ranks, &all->dispatcher, now->error);
+    for (uint32_t i = 0; i < run->dispatcher.ready.count; i++)
+        run->workers[run->dispatcher.ready.workers[i]].answer_due = true;
+    return !replicated || shard_replicas_agree(&trial->replicas, &run->dispatcher, trial->error);
 }
 
-static bool join(struct course *now) {
-    if (!dispatcher_admit_plugin_workers(&now->all.dispatcher, now->error))
+static bool join(struct trial_state *trial) {
+    if (!dispatcher_admit_plugin_workers(&trial->run.dispatcher, trial->error))
         return false;
-    for (struct run_worker *each = now->all.workers; each < now->all.workers + now->work->settings.workers;
-         each++) {
-        if (!each->worker.joining)
+    for (struct run_worker *run_worker = trial->run.workers;
+         run_worker < trial->run.workers + trial->job->settings.workers; run_worker++) {
+        if (!run_worker->worker.joining)
             continue;
-        if (!worker_join(&each->worker, &now->on, now->error) || !exchange(now, &each->worker))
+        if (!worker_join(&run_worker->worker, &trial->context, trial->error) ||
+            !exchange(trial, &run_worker->worker))
             return false;
-        if (each->answer_due)
-            run_worker_receive(each, 0);
+        if (run_worker->answer_due)
+            run_worker_receive(run_worker, 0);
     }
     return true;
 }
 
-static enum action next_action(const struct course *now, const struct run_worker *mover) {
-    const struct dispatcher *post = &now->all.dispatcher;
-    return mover->worker.left ? ACTION_WAIT
-                              : worker_next(&mover->worker, now->stopping || post->stopped ||
-                                                                dispatcher_built_in_finished(post));
+static enum action next_action(const struct trial_state *trial, const struct run_worker *run_worker) {
+    const struct dispatcher *dispatcher = &trial->run.dispatcher;
+    return run_worker->worker.left
+               ? ACTION_WAIT
+               : worker_next(&run_worker->worker, trial->stopping || dispatcher->stopped ||
+                                                      dispatcher_built_in_finished(dispatcher));
 }
 
-/* With some seeds all are equally fast, and with others a few run far ahead. NULL if nobody can move. */
-static struct run_worker *choose(struct course *now) {
-    const uint32_t workers = now->work->settings.workers;
-    uint64_t first = sspfw_random_below(&now->order, workers);
-    for (uint64_t i = 0; i < now->plan->seed % 3 * 2; i++) {
-        const uint64_t other = sspfw_random_below(&now->order, workers);
+/* Chooses who moves next, or returns NULL if nobody can. With some seeds all workers are equally fast, and
+ * with others a few run far ahead. */
+static struct run_worker *choose_worker(struct trial_state *trial) {
+    const uint32_t workers = trial->job->settings.workers;
+    uint64_t first = sspfw_random_below(&trial->order_stream, workers);
+    for (uint64_t i = 0; i < trial->plan->seed % 3 * 2; i++) {
+        const uint64_t other = sspfw_random_below(&trial->order_stream, workers);
         first = other < first ? other : first;
     }
-    first += draw(now, FOR_ORDER, 1) % workers;
+    first += trial_key(trial, FOR_ORDER, 1) % workers;
     for (uint32_t i = 0; i < workers; i++) {
-        struct run_worker *each = &now->all.workers[(first + i) % workers];
-        if (each->answer_due || next_action(now, each) != ACTION_WAIT)
-            return each;
+        struct run_worker *run_worker = &trial->run.workers[(first + i) % workers];
+        if (run_worker->answer_due || next_action(trial, run_worker) != ACTION_WAIT)
+            return run_worker;
     }
     return NULL;
 }
 
-static bool move(struct course *now, struct run_worker *mover) {
-    struct worker *self = &mover->worker;
-    const enum action next = next_action(now, mover);
-    if (mover->answer_due && (next == ACTION_WAIT || sspfw_random_below(&now->order, 2))) {
-        run_worker_receive(mover, 0);
+static bool make_move(struct trial_state *trial, struct run_worker *run_worker) {
+    struct worker *worker = &run_worker->worker;
+    const enum action next = next_action(trial, run_worker);
+    if (run_worker->answer_due && (next == ACTION_WAIT || sspfw_random_below(&trial->order_stream, 2))) {
+        run_worker_receive(run_worker, 0);
         return true;
     }
     if (next != ACTION_STEP)
-        return run_worker_make_request(mover, next, &now->on, now->error) && exchange(now, self);
-    if (now->plan->spoiled) {
-        const uint64_t key = draw(now, FOR_SPOILING, self->index);
-        stand_in_spoil(&now->on, sspfw_random_key(key, self->requests) % 5 == 0 ||
-                                     sspfw_random_key(~key, self->steps) % 10 == 0);
+        return run_worker_make_request(run_worker, next, &trial->context, trial->error) &&
+               exchange(trial, worker);
+    if (trial->plan->invalid) {
+        const uint64_t key = trial_key(trial, FOR_INVALID_STEPS, worker->index);
+        stub_set_invalid(&trial->context, sspfw_random_key(key, worker->requests) % 5 == 0 ||
+                                              sspfw_random_key(~key, worker->steps) % 10 == 0);
     }
-    return worker_step(self, &now->on, now->error);
+    return worker_step(worker, &trial->context, trial->error);
 }
 
-static bool report_deadlock(struct course *now) {
-    struct run *all = &now->all;
-    const uint32_t gone = now->work->settings.workers - all->dispatcher.remaining;
-    run_deadlock(all);
-    if (!now->work->built_in_role || now->work->role_count > 1)
+static bool report_deadlock(struct trial_state *trial) {
+    struct run *run = &trial->run;
+    const uint32_t departed = trial->job->settings.workers - run->dispatcher.remaining;
+    run_deadlock(run);
+    if (!trial->job->built_in_role || trial->job->role_count > 1)
         return false;
-    if (now->plan->spoiled)
-        return fail(now->error, "%s; an invalid push never comes to `push`, but `turn` must still answer it",
-                    all->error.message);
-    if (gone > 0)
-        return fail(now->error,
+    if (trial->plan->invalid)
+        return fail(trial->error,
+                    "%s; an invalid push never comes to `push`, but `turn` must still answer it",
+                    run->error.message);
+    if (departed > 0)
+        return fail(trial->error,
                     "%s, after %u left; `turn` must answer every push in the end, and wait only "
                     "for server->remaining",
-                    all->error.message, gone);
-    return fail(now->error, "%s; `turn` must answer someone when all wait", all->error.message);
+                    run->error.message, departed);
+    return fail(trial->error, "%s; `turn` must answer someone when all wait", run->error.message);
 }
 
-static bool play(struct course *now, struct trial_result *result) {
-    const struct trial *plan = now->plan;
+static bool run_moves(struct trial_state *trial, struct trial_result *result) {
+    const struct trial_plan *plan = trial->plan;
     const double deadline = clock_now() + plan->seconds;
-    while (now->all.dispatcher.remaining > 0) {
-        struct run_worker *mover = choose(now);
-        if (!mover)
-            return report_deadlock(now);
-        if (!move(now, mover))
+    while (trial->run.dispatcher.remaining > 0) {
+        struct run_worker *run_worker = choose_worker(trial);
+        if (!run_worker)
+            return report_deadlock(trial);
+        if (!make_move(trial, run_worker))
             return false;
-        result->moves += !now->stopping;
-        now->stopping =
-            now->stopping || result->moves == plan->moves || (plan->seconds > 0 && clock_now() > deadline);
-        if (plan->checkpoint_every > 0 && !now->stopping &&
-            sspfw_random_below(&now->checkpoints, plan->checkpoint_every) == 0 && !resume(now))
+        result->moves += !trial->stopping;
+        trial->stopping =
+            trial->stopping || result->moves == plan->moves || (plan->seconds > 0 && clock_now() > deadline);
+        if (plan->checkpoint_every > 0 && !trial->stopping &&
+            sspfw_random_below(&trial->checkpoint_stream, plan->checkpoint_every) == 0 && !resume(trial))
             return false;
     }
     return true;
 }
 
-static bool finish(struct course *now, struct trial_result *result) {
-    struct dispatcher *post = &now->all.dispatcher;
-    for (struct server *hub = post->servers; hub < post->servers + now->work->server_count; hub++) {
-        if (!server_finish(hub, now->error))
+static bool finish(struct trial_state *trial, struct trial_result *result) {
+    struct dispatcher *dispatcher = &trial->run.dispatcher;
+    for (struct server *server = dispatcher->servers; server < dispatcher->servers + trial->job->server_count;
+         server++) {
+        if (!server_finish(server, trial->error))
             return false;
-        if (!parameters_finite(&hub->values, hub->spec->layout))
-            return fail(now->error,
+        if (!parameters_finite(&server->values, server->spec->layout))
+            return fail(trial->error,
                         "the weights of server `%s` are no longer finite; look for a division by zero",
-                        hub->spec->name);
-        result->hash = result->hash * 3 + parameters_hash(&hub->values, hub->spec->layout);
+                        server->spec->name);
+        result->hash = result->hash * 3 + parameters_hash(&server->values, server->spec->layout);
     }
-    for (uint32_t i = 0; i < now->work->metric_count; i++)
-        result->hash = hash_bytes(&post->metrics[i].sum, sizeof(double), result->hash);
-    return check_fences(now) && (!now->plan->shadowed || shadows_finish(&now->ranks, post, now->error));
+    for (uint32_t i = 0; i < trial->job->metric_count; i++)
+        result->hash = hash_bytes(&dispatcher->metrics[i].sum, sizeof(double), result->hash);
+    return check_redzones(trial) &&
+           (!trial->plan->replicated || shard_replicas_finish(&trial->replicas, dispatcher, trial->error));
 }
 
-bool trial_run(const struct job *work, const struct trial *plan, struct trial_result *result,
+bool trial_run(const struct job *job, const struct trial_plan *plan, struct trial_result *result,
                struct error *error) {
-    struct course now = {.work = work, .plan = plan, .error = error};
-    now.order = draw(&now, FOR_ORDER, 0);
-    now.checkpoints = draw(&now, FOR_CHECKPOINTS, 0);
+    struct trial_state trial = {.job = job, .plan = plan, .error = error};
+    trial.order_stream = trial_key(&trial, FOR_ORDER, 0);
+    trial.checkpoint_stream = trial_key(&trial, FOR_CHECKPOINTS, 0);
     *result = (struct trial_result){0};
-    const bool sound = thread_context_create(&now.on, work, error) && create_run(&now) &&
-                       (!plan->shadowed || shadows_create(&now.ranks, work, error)) && join(&now) &&
-                       play(&now, result) && finish(&now, result);
-    error_propagate(error, &now.all.error);
-    shadows_destroy(&now.ranks);
-    run_destroy(&now.all);
-    thread_context_destroy(&now.on);
-    return sound;
+    const bool ok = thread_context_create(&trial.context, job, error) && create_run(&trial) &&
+                    (!plan->replicated || shard_replicas_create(&trial.replicas, job, error)) &&
+                    join(&trial) && run_moves(&trial, result) && finish(&trial, result);
+    error_propagate(error, &trial.run.error);
+    shard_replicas_destroy(&trial.replicas);
+    run_destroy(&trial.run);
+    thread_context_destroy(&trial.context);
+    return ok;
 }

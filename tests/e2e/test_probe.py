@@ -1,4 +1,4 @@
-"""`sspfw plugin check` finds each mistake of the plugins in tests/plugins/flawed, and none in sound ones."""
+"""`sspfw plugin check` finds each mistake of the plugins in tests/plugins/flawed, and none in correct ones."""
 import os
 import re
 import shutil
@@ -160,7 +160,7 @@ class Mistakes(Probe):
         self.assertIn("--set goes only", self.sspfw("plugin", "list", "--set", "seed=1", status=2).stderr)
 
 
-class Sound(Probe):
+class Correct(Probe):
     def bundled(self, kind):
         listed = self.sspfw("plugin", "list", env={"SSPFW_PLUGIN_PATH": ""}).stdout.splitlines()
         return {line.split()[1] for line in listed if line.startswith(kind)}

@@ -23,23 +23,23 @@ static float descend(const volatile float *above) {
 
 static int32_t forward(void *self, const sspfw_pass *pass) {
     (void)self;
-    const char *how = getenv("CRASH");
+    const char *crash = getenv("CRASH");
     for (uint64_t row = 0; row < pass->batch->rows; row++)
         pass->output[row] = pass->weights[0];
-    if (!how)
+    if (!crash)
         return SSPFW_OK;
-    if (strcmp(how, "write") == 0)
+    if (strcmp(crash, "write") == 0)
         *nowhere = 1;
-    else if (strcmp(how, "memcpy") == 0)
+    else if (strcmp(crash, "memcpy") == 0)
         memcpy(nowhere, pass->weights, length);
-    else if (strcmp(how, "call") == 0)
+    else if (strcmp(crash, "call") == 0)
         no_function();
-    else if (strcmp(how, "abort") == 0)
+    else if (strcmp(crash, "abort") == 0)
         abort();
-    else if (strcmp(how, "recursion") == 0)
+    else if (strcmp(crash, "recursion") == 0)
         pass->output[0] = descend(pass->weights);
     else
-        raise((int)strtol(how, NULL, 10));
+        raise((int)strtol(crash, NULL, 10));
     return SSPFW_OK;
 }
 

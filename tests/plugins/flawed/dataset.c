@@ -12,26 +12,26 @@ enum {
     CLASSES = 3
 };
 
-typedef struct {
+struct flawed {
     const char *flaw;
     bool sparse;
     float *scratch;
-} flawed;
+};
 
 static const sspfw_option options[] = {{"flaw", SSPFW_TEXT, .fallback = "none", .help = "the mistake"},
                                        {"sparse", SSPFW_BOOL, .fallback = "false", .help = "sparse rows"},
                                        {0}};
 static atomic_uint reads;
 
-static bool has(const flawed *data, const char *flaw) {
+static bool has_flaw(const struct flawed *data, const char *flaw) {
     return strcmp(data->flaw, flaw) == 0;
 }
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *setup) {
-    flawed *data = self;
-    *data = (flawed){sspfw_text(host, "flaw"), sspfw_integer(host, "sparse"),
-                     host->allocate(host, 1, sizeof(float))};
-    if (has(data, "past_memory"))
+    struct flawed *data = self;
+    *data = (struct flawed){sspfw_text(host, "flaw"), sspfw_integer(host, "sparse"),
+                            host->allocate(host, 1, sizeof(float))};
+    if (has_flaw(data, "past_memory"))
         data->scratch[1] = 0;
     *setup->data = (sspfw_data){
         .task = SSPFW_CLASSIFICATION, .sparse = data->sparse, .features = FEATURES, .outputs = CLASSES};
@@ -39,41 +39,41 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *s
     return SSPFW_OK;
 }
 
-static void read_sparse(const flawed *data, uint64_t index, sspfw_batch *batch, uint64_t row) {
+static void read_sparse(const struct flawed *data, uint64_t index, sspfw_batch *batch, uint64_t row) {
     static const uint32_t columns[] = {0, 1, 2};
     static const float values[] = {0.5F, -1};
-    batch->columns[row] = columns + index % 2 + (has(data, "column") && index == 41);
+    batch->columns[row] = columns + index % 2 + (has_flaw(data, "column") && index == 41);
     batch->values[row] = values + index % 2;
-    if (!has(data, "no_length"))
+    if (!has_flaw(data, "no_length"))
         batch->lengths[row] = 1;
 }
 
-static void read_dense(const flawed *data, uint64_t index, sspfw_batch *batch, uint64_t row) {
+static void read_dense(const struct flawed *data, uint64_t index, sspfw_batch *batch, uint64_t row) {
     float *x = batch->x + row * FEATURES;
-    x[0] = (float)(index + (has(data, "by_position") ? row : 0)) / ROWS;
-    if (!has(data, "unwritten"))
-        x[1] = has(data, "infinite") && index == 50 ? INFINITY : 1;
+    x[0] = (float)(index + (has_flaw(data, "by_position") ? row : 0)) / ROWS;
+    if (!has_flaw(data, "unwritten"))
+        x[1] = has_flaw(data, "infinite") && index == 50 ? INFINITY : 1;
     if (batch->training)
-        x[0] += (float)((has(data, "own_random") ? reads++ : batch->random) % 997) / 1e4F;
-    if (has(data, "scratch"))
+        x[0] += (float)((has_flaw(data, "own_random") ? reads++ : batch->random) % 997) / 1e4F;
+    if (has_flaw(data, "scratch"))
         *data->scratch += x[0];
 }
 
 static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
-    const flawed *data = self;
+    const struct flawed *data = self;
     for (uint64_t row = 0; row < batch->rows; row++) {
-        const bool wrong = has(data, "class") && split == SSPFW_TEST && indices[row] == ROWS - 1;
+        const bool wrong = has_flaw(data, "class") && split == SSPFW_TEST && indices[row] == ROWS - 1;
         batch->y[row] = (float)(wrong ? CLASSES : indices[row] % CLASSES);
         (data->sparse ? read_sparse : read_dense)(data, indices[row], batch, row);
     }
-    if (has(data, "past_y"))
+    if (has_flaw(data, "past_y"))
         batch->y[batch->rows] = 0;
     return SSPFW_OK;
 }
 
 static const sspfw_dataset table = {.help = "rows with one chosen mistake",
                                     .options = options,
-                                    .size = sizeof(flawed),
+                                    .size = sizeof(struct flawed),
                                     .create = create,
                                     .read = read_rows};
 SSPFW_DATASET(table);

@@ -10,7 +10,7 @@ static const sspfw_option options[] = {{"lr", SSPFW_NUMBER, .fallback = "0.1", .
                                        {0}};
 static uint64_t updates;
 
-static bool has(const void *self, const char *flaw) {
+static bool has_flaw(const void *self, const char *flaw) {
     return strcmp(*(const char *const *)self, flaw) == 0;
 }
 
@@ -20,24 +20,24 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_optimizer_setup 
     return SSPFW_OK;
 }
 
-static void update(const void *self, const sspfw_update *work) {
-    float divisor = has(self, "global") ? (float)++updates : 1;
-    for (uint64_t i = 0; has(self, "norm") && i < work->count; i++)
-        divisor += fabsf(work->gradient[i]);
-    for (uint64_t i = 0; i < work->count; i++) {
-        const float momentum = work->slots[0][i] = 0.9F * work->slots[0][i] + work->gradient[i];
-        work->weights[i] -=
-            (float)work->rate * momentum / (has(self, "divides_by_zero") ? fabsf(momentum) : divisor);
-        if (has(self, "writes_gradient"))
-            ((float *)work->gradient)[i] = momentum;
+static void apply_update(const void *self, const sspfw_update *update) {
+    float divisor = has_flaw(self, "global") ? (float)++updates : 1;
+    for (uint64_t i = 0; has_flaw(self, "norm") && i < update->count; i++)
+        divisor += fabsf(update->gradient[i]);
+    for (uint64_t i = 0; i < update->count; i++) {
+        const float momentum = update->slots[0][i] = 0.9F * update->slots[0][i] + update->gradient[i];
+        update->weights[i] -=
+            (float)update->rate * momentum / (has_flaw(self, "divides_by_zero") ? fabsf(momentum) : divisor);
+        if (has_flaw(self, "writes_gradient"))
+            ((float *)update->gradient)[i] = momentum;
     }
-    if (has(self, "past_slot"))
-        work->slots[0][work->count] = 0;
+    if (has_flaw(self, "past_slot"))
+        update->slots[0][update->count] = 0;
 }
 
 static const sspfw_optimizer table = {.help = "momentum with one chosen mistake",
                                       .options = options,
                                       .size = sizeof(const char *),
                                       .create = create,
-                                      .update = update};
+                                      .update = apply_update};
 SSPFW_OPTIMIZER(table);

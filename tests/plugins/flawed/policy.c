@@ -4,38 +4,39 @@
 #include <stdbool.h>
 #include <string.h>
 
-typedef struct {
+struct flawed {
     const char *flaw;
     sspfw_vector *sum;
     float *momentum;
-} flawed;
+};
 
 static const sspfw_option options[] = {{"flaw", SSPFW_TEXT, .fallback = "none", .help = "the mistake"}, {0}};
 static uint64_t all_pushes;
 
-static bool has(const flawed *state, const char *flaw) {
+static bool has_flaw(const struct flawed *state, const char *flaw) {
     return strcmp(state->flaw, flaw) == 0;
 }
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_server *server) {
-    flawed *state = self;
-    *state = (flawed){.flaw = sspfw_text(host, "flaw"), .sum = server->new_sum(server)};
-    state->momentum = has(state, "unkept")
-                          ? host->allocate(host, server->count, sizeof(float))
-                          : host->keep(host, "momentum", server->count - has(state, "overruns"),
-                                       sizeof(float), has(state, "not_per_weight") ? 0 : SSPFW_PER_WEIGHT);
+    struct flawed *state = self;
+    *state = (struct flawed){.flaw = sspfw_text(host, "flaw"), .sum = server->new_sum(server)};
+    state->momentum =
+        has_flaw(state, "unkept")
+            ? host->allocate(host, server->count, sizeof(float))
+            : host->keep(host, "momentum", server->count - has_flaw(state, "overruns"), sizeof(float),
+                         has_flaw(state, "not_per_weight") ? 0 : SSPFW_PER_WEIGHT);
     return SSPFW_OK;
 }
 
-static int32_t judge(void *self, sspfw_server *server, const sspfw_push *push) {
-    flawed *state = self;
+static int32_t handle_push(void *self, sspfw_server *server, const sspfw_push *push) {
+    struct flawed *state = self;
     const float *values = push->vector->values;
-    float factor = has(state, "global") ? 1 / (float)(1 + all_pushes++ % 1009) : 1;
-    if (has(state, "judges_values") && server->count > 0 && values[0] > 0)
+    float factor = has_flaw(state, "global") ? 1 / (float)(1 + all_pushes++ % 1009) : 1;
+    if (has_flaw(state, "judges_values") && server->count > 0 && values[0] > 0)
         return SSPFW_REJECTED;
-    for (uint64_t i = 0; has(state, "norm") && i < server->count; i++)
+    for (uint64_t i = 0; has_flaw(state, "norm") && i < server->count; i++)
         factor += values[i] * values[i];
-    if (has(state, "needs_weights") && server->count == 0)
+    if (has_flaw(state, "needs_weights") && server->count == 0)
         return SSPFW_REJECTED;
     for (uint64_t i = 0; i < server->count; i++)
         state->momentum[i] = 0.5F * state->momentum[i] + values[i] / factor;
@@ -44,28 +45,28 @@ static int32_t judge(void *self, sspfw_server *server, const sspfw_push *push) {
 }
 
 static void turn(void *self, sspfw_server *server, uint32_t worker) {
-    flawed *state = self;
+    struct flawed *state = self;
     const sspfw_peer *peer = server->peer(server, worker);
-    if (has(state, "never_answers") || (has(state, "ignores_departures") && peer->left) ||
-        (has(state, "ignores_invalid") && peer->waiting && !peer->push) ||
-        (has(state, "ignores_idlers") && peer->left && peer->clock == 0))
+    if (has_flaw(state, "never_answers") || (has_flaw(state, "ignores_departures") && peer->left) ||
+        (has_flaw(state, "ignores_invalid") && peer->waiting && !peer->push) ||
+        (has_flaw(state, "ignores_idlers") && peer->left && peer->clock == 0))
         return;
     sspfw_round(server, state->sum);
 }
 
-typedef struct {
+struct worker_half {
     bool forgets;
     uint64_t steps;
-} worker_half;
+};
 
 static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *local) {
-    ((worker_half *)self)->forgets = strcmp(sspfw_text(host, "flaw"), "worker_unkept") == 0;
+    ((struct worker_half *)self)->forgets = strcmp(sspfw_text(host, "flaw"), "worker_unkept") == 0;
     local->steps_per_push = 2;
     return SSPFW_OK;
 }
 
 static void step(void *self, sspfw_local *local) {
-    worker_half *half = self;
+    struct worker_half *half = self;
     local->accumulate(local);
     if (half->forgets)
         local->total[0] /= (float)++half->steps;
@@ -73,10 +74,10 @@ static void step(void *self, sspfw_local *local) {
 
 static const sspfw_policy table = {.help = "rounds with one chosen mistake",
                                    .options = options,
-                                   .size = sizeof(flawed),
-                                   .worker_size = sizeof(worker_half),
+                                   .size = sizeof(struct flawed),
+                                   .worker_size = sizeof(struct worker_half),
                                    .create = create,
-                                   .push = judge,
+                                   .push = handle_push,
                                    .turn = turn,
                                    .create_worker = create_worker,
                                    .step = step,

@@ -4,18 +4,18 @@
 
 #include <string.h>
 
-typedef struct {
-    sspfw_replica *copy;
+struct flawed {
+    sspfw_replica *replica;
     uint64_t *steps;
-} flawed;
+};
 
 static const sspfw_option options[] = {{"flaw", SSPFW_TEXT, .fallback = "none", .help = "the mistake"}, {0}};
 static uint64_t all_steps;
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_worker_setup *setup) {
-    flawed *state = self;
+    struct flawed *state = self;
     const char *flaw = sspfw_text(host, "flaw");
-    state->copy = setup->open_server(setup, "model", SSPFW_WILL_PUSH_GRADIENTS, 0);
+    state->replica = setup->open_server(setup, "model", SSPFW_WILL_PUSH_GRADIENTS, 0);
     state->steps =
         strcmp(flaw, "global") == 0 ? &all_steps
         : strcmp(flaw, "unkept") == 0
@@ -25,16 +25,16 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_worker_setup *se
 }
 
 static int32_t take_step(void *self, sspfw_step *step) {
-    const flawed *state = self;
+    const struct flawed *state = self;
     *state->steps += 1 + (step->number << 8);
-    state->copy->gradient[0] = (float)(*state->steps % 1009) / 1009;
-    state->copy->push_gradient(state->copy, 1);
+    state->replica->gradient[0] = (float)(*state->steps % 1009) / 1009;
+    state->replica->push_gradient(state->replica, 1);
     return SSPFW_OK;
 }
 
 static const sspfw_worker table = {.help = "a worker with one chosen mistake",
                                    .options = options,
-                                   .size = sizeof(flawed),
+                                   .size = sizeof(struct flawed),
                                    .create = create,
                                    .step = take_step};
 SSPFW_WORKER(table);

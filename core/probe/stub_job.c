@@ -1,7 +1,7 @@
-/* The stand-in's model and dataset, which are built in, and its config. The model draws each weight towards a
- * random target with a bounded gradient, so no rate makes it diverge. */
-#include "core/probe/stand_in.h"
+/* The stub job's built-in model and dataset, and its config. The model pulls each weight towards a random
+ * target with a bounded gradient, so no learning rate makes it diverge. */
 #include "core/engine/setup/setup.h"
+#include "core/probe/trial.h"
 
 #include <inttypes.h>
 #include <sspfw/random.h>
@@ -12,16 +12,16 @@ enum {
     ROW_WIDTH = 3
 };
 
-struct toy {
-    uint64_t dense, table;
-    bool spoiled;
+struct stub_model {
+    uint64_t dense, table; /* the tensors' offsets */
+    bool invalid;
 };
 
 static int32_t create_model(void *self, const sspfw_host *host, sspfw_model_setup *setup) {
-    struct toy *net = self;
-    net->dense = setup->add_tensor(
+    struct stub_model *model = self;
+    model->dense = setup->add_tensor(
         setup, &(sspfw_tensor){.name = "dense", .rank = 1, .shape = {DENSE_WEIGHTS}, .init_uniform = 1});
-    net->table = setup->add_tensor(
+    model->table = setup->add_tensor(
         setup, &(sspfw_tensor){.name = "table",
                                .flags = sspfw_integer(host, "sparse") ? SSPFW_TENSOR_SPARSE : 0,
                                .rank = 2,
@@ -36,29 +36,29 @@ static uint32_t row_of(const sspfw_batch *batch) {
 }
 
 static void touch(void *self, const sspfw_batch *batch, sspfw_rows *rows) {
-    rows->mark(rows, ((struct toy *)self)->table, &(uint32_t){row_of(batch)}, 1);
+    rows->mark(rows, ((struct stub_model *)self)->table, &(uint32_t){row_of(batch)}, 1);
 }
 
 static int32_t forward(void *self, const sspfw_pass *pass) {
-    const struct toy *net = self;
-    pass->output[0] = net->spoiled ? NAN : pass->weights[net->dense];
+    const struct stub_model *model = self;
+    pass->output[0] = model->invalid ? NAN : pass->weights[model->dense];
     return SSPFW_OK;
 }
 
 static void attract(const sspfw_pass *pass, uint64_t first, uint64_t count) {
     uint64_t stream = pass->random + first;
     for (uint64_t i = first; i < first + count; i++) {
-        const float miss = pass->weights[i] - (4 * sspfw_random_uniform(&stream) - 2);
-        pass->gradient[i] = miss / (1 + fabsf(miss));
+        const float distance = pass->weights[i] - (4 * sspfw_random_uniform(&stream) - 2);
+        pass->gradient[i] = distance / (1 + fabsf(distance));
     }
 }
 
 static int32_t backward(void *self, const sspfw_pass *pass) {
-    const struct toy *net = self;
+    const struct stub_model *model = self;
     for (uint64_t i = 0; i < TABLE_ROWS * ROW_WIDTH; i++)
-        pass->gradient[net->table + i] = 0;
-    attract(pass, net->dense, DENSE_WEIGHTS);
-    attract(pass, net->table + row_of(pass->batch) * ROW_WIDTH, ROW_WIDTH);
+        pass->gradient[model->table + i] = 0;
+    attract(pass, model->dense, DENSE_WEIGHTS);
+    attract(pass, model->table + row_of(pass->batch) * ROW_WIDTH, ROW_WIDTH);
     return SSPFW_OK;
 }
 
@@ -77,44 +77,43 @@ static int32_t read_row(const void *self, uint32_t split, const uint64_t *indice
 
 static const sspfw_option model_options[] = {{"sparse", SSPFW_INT, .help = "1 for a sparse table"}, {0}};
 
-/* A loader looks among the plugins that it has before it searches. */
+/* A loader looks among its open plugins before it searches, so it finds these two by name. */
 static void add_plugins(struct loader *plugins) {
     struct plugin *pair = plugins->plugins = arena_alloc(&plugins->arena, 2, sizeof *pair);
-    pair[0] = (struct plugin){.name = "stand_in_model",
+    pair[0] = (struct plugin){.name = "stub_model",
                               .path = "",
                               .kind = SSPFW_KIND_MODEL,
                               .options = model_options,
-                              .as.model = {.size = sizeof(struct toy),
+                              .as.model = {.size = sizeof(struct stub_model),
                                            .create = create_model,
                                            .forward = forward,
                                            .backward = backward,
                                            .touch = touch},
                               .next = &pair[1]};
-    pair[1] = (struct plugin){.name = "stand_in_dataset",
+    pair[1] = (struct plugin){.name = "stub_dataset",
                               .path = "",
                               .kind = SSPFW_KIND_DATASET,
                               .as.dataset = {.create = create_dataset, .read = read_row}};
 }
 
-bool stand_in_create(struct job *made, const struct server_spec *real, uint32_t workers, bool sparse,
+bool stub_job_create(struct job *job, const struct server_spec *real, uint32_t workers, bool sparse,
                      struct error *error) {
-    struct arena *arena = &made->arena;
+    struct arena *arena = &job->arena;
     const int shards = real->policy->as.policy.flags & SSPFW_POLICY_WHOLE_VECTORS ? 1 : 2;
-    const char *text =
-        arena_printf(arena,
-                     "{seed: %" PRIu64
-                     ", workers: %u, dataset: stand_in_dataset, model: {plugin: stand_in_model, sparse: %d}, "
-                     "train: {steps_per_worker: 1000000, batch_size: 1, partition: full}, executor: {type: "
-                     "sim, shards: %d}}",
-                     real->job->settings.seed, workers, sparse, shards);
-    const sspfw_value *config = config_parse(arena, text, "the stand-in", error);
+    const char *text = arena_printf(
+        arena,
+        "{seed: %" PRIu64 ", workers: %u, dataset: stub_dataset, model: {plugin: stub_model, sparse: %d}, "
+        "train: {steps_per_worker: 1000000, batch_size: 1, partition: full}, executor: {type: "
+        "sim, shards: %d}}",
+        real->job->settings.seed, workers, sparse, shards);
+    const sspfw_value *config = config_parse(arena, text, "the stub job", error);
     config = config ? config_with(arena, config, "policy", real->policy_section, error) : NULL;
     config = config ? config_with(arena, config, "optimizer", real->optimizer_section, error) : NULL;
-    add_plugins(&made->loader);
-    return config && job_create(made, config, "stand_in", &real->job->environment, error) &&
-           job_dry_run(made, error);
+    add_plugins(&job->loader);
+    return config && job_create(job, config, "stub", &real->job->environment, error) &&
+           job_dry_run(job, error);
 }
 
-void stand_in_spoil(struct thread_context *on, bool spoiled) {
-    ((struct toy *)on->model.instance.self)->spoiled = spoiled;
+void stub_set_invalid(struct thread_context *context, bool invalid) {
+    ((struct stub_model *)context->model.instance.self)->invalid = invalid;
 }

@@ -5,7 +5,7 @@ import sys
 import time
 
 SIZE, ROUNDS = 1024, 20
-ROW_MAJOR, AS_IS = 101, 111
+ROW_MAJOR, NO_TRANSPOSE = 101, 111
 
 
 def main() -> None:
@@ -16,7 +16,7 @@ def main() -> None:
     times = []
     for _ in range(ROUNDS):
         start = time.perf_counter()
-        blas.cblas_sgemm(ROW_MAJOR, AS_IS, AS_IS, SIZE, SIZE, SIZE, ctypes.c_float(1), a, SIZE, b, SIZE,
+        blas.cblas_sgemm(ROW_MAJOR, NO_TRANSPOSE, NO_TRANSPOSE, SIZE, SIZE, SIZE, ctypes.c_float(1), a, SIZE, b, SIZE,
                          ctypes.c_float(0), c, SIZE)
         times.append(time.perf_counter() - start)
     if c[0] != SIZE / 4:

@@ -123,7 +123,7 @@ class Job:
     seconds: float
     model: nn.Module
     data: tuple[Tensor, Tensor]
-    meeting_place: str
+    rendezvous: str
     warmed_up: Any  # a barrier
     rates: Any  # steps a second, for each worker
     proxy: Any = None  # of the manager's server
@@ -170,11 +170,11 @@ def run_process(rank: int, job: Job) -> None:
     torch.manual_seed(rank)
     torch.set_num_threads(WORKERS if job.mode == "single" else 1)
     if job.mode == "ddp":
-        distributed.init_process_group("gloo", job.meeting_place, rank=rank, world_size=WORKERS)
+        distributed.init_process_group("gloo", job.rendezvous, rank=rank, world_size=WORKERS)
         job.rates[rank] = train(job, nn.parallel.DistributedDataParallel(job.model))
         distributed.destroy_process_group()
     elif job.mode == "rpc":
-        options = rpc.TensorPipeRpcBackendOptions(init_method=job.meeting_place, num_worker_threads=2 * WORKERS,
+        options = rpc.TensorPipeRpcBackendOptions(init_method=job.rendezvous, num_worker_threads=2 * WORKERS,
                                                   _transports=["uv"])
         rpc.init_rpc(f"rank{rank}", rank=rank, world_size=WORKERS + 1, rpc_backend_options=options)
         if rank < WORKERS:

@@ -8,15 +8,15 @@ import unittest
 from pathlib import Path
 
 from harness import BUILD, SANITIZED, SSPFW, TEST_PLUGINS, Run
-from problems import PATIENCE, Training, wait_until
+from problems import TIMEOUT, Training, wait_until
 
-# Without the second setting, mpirun lingers for seconds after any exit status but 0.
-QUICK = "--mca pml ob1 --mca odls_base_sigkill_timeout 0".split()
-LOOPBACK = [*QUICK, *"--mca btl self,vader --mca oob_tcp_if_include lo".split()]
+# Without odls_base_sigkill_timeout, mpirun lingers for seconds after any exit status but 0.
+FAST_EXIT = "--mca pml ob1 --mca odls_base_sigkill_timeout 0".split()
+LOOPBACK = [*FAST_EXIT, *"--mca btl self,vader --mca oob_tcp_if_include lo".split()]
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none", *LOOPBACK]
 
 
-def why_not():
+def mpi_missing():
     if not (BUILD / "plugins/modules/mpi.so").exists():
         return "this build has no MPI module"
     if not shutil.which("mpirun") or not shutil.which("ompi_info"):
@@ -46,20 +46,20 @@ def descendants(ancestor):
         fields = proc_file(name, "stat").rpartition(b")")[2].split()
         if fields:
             children.setdefault(int(fields[1]), []).append(int(name))
-    found = [ancestor]
-    for process in found:
-        found += children.get(process, [])
-    return found[1:]
+    processes = [ancestor]
+    for process in processes:
+        processes += children.get(process, [])
+    return processes[1:]
 
 
 def is_alive(process):
     return bool(proc_file(process, "cmdline"))
 
 
-def signal_rank(job, rank, number):
-    mark = f"OMPI_COMM_WORLD_RANK={rank}".encode()
-    process, = [each for each in descendants(job.pid) if mark in proc_file(each, "environ").split(b"\0")]
-    os.kill(process, number)
+def signal_rank(job, rank, signum):
+    rank_variable = f"OMPI_COMM_WORLD_RANK={rank}".encode()
+    process, = [child for child in descendants(job.pid) if rank_variable in proc_file(child, "environ").split(b"\0")]
+    os.kill(process, signum)
 
 
 def kill_job(job):
@@ -70,7 +70,7 @@ def kill_job(job):
     job.wait()
 
 
-@unittest.skipIf(why_not(), why_not())
+@unittest.skipIf(mpi_missing(), mpi_missing())
 class Cluster(Training):
     def environment(self):
         # Open MPI frees little at exit, and after a kill it leaves its files behind.
@@ -78,7 +78,7 @@ class Cluster(Training):
                 "TMPDIR": str(self.folder), "OMPI_MCA_btl_vader_backing_directory": str(self.folder)}
 
     def spawn(self, command, run, **env):
-        """Starts a job that writes `run`, or goes on with it."""
+        """Starts a job that writes or resumes `run`."""
         log = self.folder / "job.log"
         with open(log, "wb") as messages:
             job = subprocess.Popen(list(map(str, command)), cwd=self.folder, env={**self.environment(), **env},
@@ -89,7 +89,7 @@ class Cluster(Training):
 
     def finish(self, job, status=0):
         try:
-            job.wait(PATIENCE)
+            job.wait(TIMEOUT)
         except subprocess.TimeoutExpired:
             self.fail(f"the job hangs:\n{job.messages()}")
         job.run.stderr = job.messages()
@@ -123,12 +123,12 @@ class Cluster(Training):
 
     def assertReplays(self, run, status=0):
         out = self.folder / "replayed"
-        again = Run(out, self.sspfw("replay", run.folder, "--out", out, "--force", status=status).stderr)
-        self.assertSameFile(run, again)
-        self.assertIn("the weights are identical", again.stderr)
+        replayed = Run(out, self.sspfw("replay", run.folder, "--out", out, "--force", status=status).stderr)
+        self.assertSameFile(run, replayed)
+        self.assertIn("the weights are identical", replayed.stderr)
 
-    def paced(self, **changes):
-        """A run of 600 steps on two workers, whose delays leave a test well over a second to break in."""
+    def delayed(self, **changes):
+        """Returns a config of 600 steps on two workers, whose delays give a test well over a second to interrupt it."""
         train = {"epochs": None, "steps_per_worker": 300, "delay": {"type": "constant", "mean": 0.005}}
         return self.network(**{"workers": 2, "policy": "sync_avg", "checkpoint": {"every_seconds": 0.1},
                                "train": train, **changes})

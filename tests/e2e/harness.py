@@ -94,20 +94,20 @@ class Case(unittest.TestCase):
 
     def sspfw(self, *arguments, status=0, env=None, **options):
         """Runs the program in the scratch folder, and requires that exit status unless it is None."""
-        done = subprocess.run([SSPFW, *map(str, arguments)], cwd=self.folder, capture_output=True,
+        result = subprocess.run([SSPFW, *map(str, arguments)], cwd=self.folder, capture_output=True,
                               encoding="utf-8", errors="replace", timeout=600,
                               env={**os.environ, "SSPFW_PLUGIN_PATH": str(TEST_PLUGINS), **(env or {})}, **options)
-        self.assertNotIn("Sanitizer", done.stderr)
-        self.assertNotIn("runtime error:", done.stderr)
+        self.assertNotIn("Sanitizer", result.stderr)
+        self.assertNotIn("runtime error:", result.stderr)
         if status is not None:
-            self.assertEqual(done.returncode, status, done.stderr)
-        return done
+            self.assertEqual(result.returncode, status, result.stderr)
+        return result
 
     def train(self, config, *arguments, **options):
         self.runs += 1
         out = self.folder / f"run{self.runs}"
-        done = self.sspfw("run", self.write(f"config{self.runs}.yaml", config), "--out", out, *arguments, **options)
-        return Run(out, done.stderr)
+        result = self.sspfw("run", self.write(f"config{self.runs}.yaml", config), "--out", out, *arguments, **options)
+        return Run(out, result.stderr)
 
     def refused(self, config, *fragments):
         """Requires exit status 2 before any training, with each fragment in the message."""
@@ -117,7 +117,7 @@ class Case(unittest.TestCase):
         self.assertFalse(run.folder.exists())
         return run.stderr
 
-    def assertClose(self, found, wanted, tolerance=1e-5):
-        self.assertEqual(len(found), len(wanted))
-        for index, (a, b) in enumerate(zip(found, wanted)):
-            self.assertLessEqual(abs(a - b), tolerance * max(1, abs(b)), f"at {index}: {a} is not {b}")
+    def assertClose(self, actual, expected, tolerance=1e-5):
+        self.assertEqual(len(actual), len(expected))
+        for index, (value, target) in enumerate(zip(actual, expected)):
+            self.assertLessEqual(abs(value - target), tolerance * max(1, abs(target)), f"at {index}: {value} is not {target}")

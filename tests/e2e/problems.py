@@ -25,14 +25,14 @@ POLICIES = {policy["plugin"]: policy for policy in [
 START = [0.5, -0.25, 1.0, 0.125]  # three weights and a bias
 TRIGGER = 777  # a first input on which `faulty_model` goes wrong
 FOREVER = {"steps": 10**12}
-PATIENCE = 120  # seconds, after which a program counts as hung
+TIMEOUT = 120  # seconds, after which a program counts as hung
 
 
 def linear_rows(count, seed=0):
-    """Three inputs and a target, all exact as floats."""
-    draw = random.Random(seed)
-    inputs = [[draw.randint(-12, 12) / 8 for _ in range(3)] for _ in range(count)]
-    return [[a, b, c, 2 * a - b + c / 2 + 1 + draw.randint(-4, 4) / 16] for a, b, c in inputs]
+    """Returns rows of three inputs and a target, all exact as floats."""
+    rng = random.Random(seed)
+    inputs = [[rng.randint(-12, 12) / 8 for _ in range(3)] for _ in range(count)]
+    return [[a, b, c, 2 * a - b + c / 2 + 1 + rng.randint(-4, 4) / 16] for a, b, c in inputs]
 
 
 def predict(weights, row):
@@ -48,15 +48,15 @@ def column(table, name, kind=float):
 
 
 def merged(config, changes):
-    """`train` is changed key by key, and None removes a key from it. Other sections are replaced."""
+    """Returns the changed config. `train` is changed key by key, and None removes a key from it. Other sections are replaced."""
     train = {**config["train"], **changes.get("train", {})}
     return {**config, **changes, "train": {key: value for key, value in train.items() if value is not None}}
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TIMEOUT
     while not condition():
-        assert time.monotonic() < deadline, "it never happened"
+        assert time.monotonic() < deadline, f"the condition is still false after {TIMEOUT} s"
         time.sleep(0.005)
 
 
@@ -65,7 +65,7 @@ class Training(Case):
         return self.write(name, "".join(f"{line}\n" for line in [header, *(",".join(map(str, row)) for row in rows)]))
 
     def regression(self, rows=None, test=None, start=START, **changes):
-        """A config for linear regression from known weights, on rows taken in order and as they are."""
+        """Returns a config for linear regression from known weights, on rows taken in order and as they are."""
         self.rows = rows or linear_rows(25)
         dataset = {"plugin": "csv", "train": self.table("train.csv", self.rows), "task": "regression",
                    "standardize": False}
@@ -81,7 +81,7 @@ class Training(Case):
                       changes)
 
     def network(self, **changes):
-        """A config with all that is random or carried along: shuffling, dropout, batch norm and momentum."""
+        """Returns a config with everything that is random or has state: shuffling, dropout, batch norm and momentum."""
         layers = [{"type": "linear", "out": 6}, "batch_norm", "relu", {"type": "dropout", "p": 0.25}, "linear"]
         return merged({"workers": 4, "seed": 5, "policy": "asgd", "model": {"plugin": "net", "layers": layers},
                        "dataset": {"plugin": "synthetic", "rows": 120, "features": 5, "test_fraction": 0.2},
@@ -89,7 +89,7 @@ class Training(Case):
                        "train": {"batch_size": 6, "epochs": 6}}, changes)
 
     def start(self, config, *arguments, **options):
-        """Returns the process and its run, once that catches signals and holds its folder."""
+        """Starts a run, and returns (process, run) once the process catches signals and has locked its folder."""
         self.runs += 1
         out = self.folder / f"run{self.runs}"
         process = subprocess.Popen([SSPFW, "run", self.write(f"config{self.runs}.yaml", config), "--out", out,
@@ -100,18 +100,18 @@ class Training(Case):
         wait_until(lambda: (out / "events.bin").exists() or process.poll() is not None)
         return process, Run(out)
 
-    def interrupt(self, process, run, number):
-        process.send_signal(number)
-        run.stderr = process.communicate(timeout=PATIENCE)[1]
-        self.assertEqual(process.returncode, 128 + number, run.stderr)
+    def interrupt(self, process, run, signum):
+        process.send_signal(signum)
+        run.stderr = process.communicate(timeout=TIMEOUT)[1]
+        self.assertEqual(process.returncode, 128 + signum, run.stderr)
         self.assertEqual(run.summary["status"], "interrupted")
         return run
 
-    def interrupted(self, config, number):
-        """A run that got the signal after its first evaluation."""
+    def interrupted(self, config, signum):
+        """Returns a run that got the signal after its first evaluation."""
         process, run = self.start(config)
         wait_until(lambda: run.metrics)
-        return self.interrupt(process, run, number)
+        return self.interrupt(process, run, signum)
 
     def assertSameFile(self, first, second, name="model.safetensors"):
         self.assertEqual((first.folder / name).read_bytes(), (second.folder / name).read_bytes(), name)

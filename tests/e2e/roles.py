@@ -1,5 +1,5 @@
 """Configs with named servers, roles and queues, for the `puppet` test worker."""
-from harness import read_tensors, write_tensors
+from harness import Run, read_tensors, write_tensors
 from problems import Training
 
 SLOW_SIM = {"type": "sim", "latency": 7e-4, "bandwidth": 1e6, "slowdown": [1, 1, 2]}
@@ -30,7 +30,7 @@ class Roles(Training):
         return server(*arguments, init="zeros.safetensors", **options)
 
     def everything(self, **changes):
-        """Each kind of request, with dropout, batch norm, rounds, rejections, drops and waits at a queue."""
+        """Returns a config with every kind of request, and with dropout, batch norm, rounds, rejections, and queues that fill."""
         layers = [{"type": "linear", "out": 6}, "batch_norm", "relu", {"type": "dropout", "p": 0.25}, "linear"]
         net = {"plugin": "net", "inputs": 3, "outputs": 1, "layers": layers}
         return {"seed": 3,
@@ -49,8 +49,8 @@ class Roles(Training):
             self.assertSameFile(first, second, f"{name}.safetensors")
 
     def assertReplaysAll(self, run, **options):
-        again = type(run)(self.folder / "again")
-        self.assertIn("identical", self.sspfw("replay", run.folder, "--out", again.folder, "--force", **options).stderr)
-        self.assertSameWeights(run, again)
+        replayed = Run(self.folder / "replayed")
+        self.assertIn("weights are identical", self.sspfw("replay", run.folder, "--out", replayed.folder, "--force", **options).stderr)
+        self.assertSameWeights(run, replayed)
         for key in "steps", "metrics", "queues":
-            self.assertEqual(run.summary[key], again.summary[key])
+            self.assertEqual(run.summary[key], replayed.summary[key])

@@ -25,9 +25,9 @@ class Sgd:
     def __init__(self, momentum=0, nesterov=False, **_):
         self.momentum, self.nesterov, self.velocity = momentum, nesterov, [0] * 4
 
-    def step(self, weights, slope, rate):
-        self.velocity = add(slope, self.velocity, self.momentum)
-        return add(weights, add(slope, self.velocity, self.momentum) if self.nesterov else self.velocity, -rate)
+    def step(self, weights, grad, rate):
+        self.velocity = add(grad, self.velocity, self.momentum)
+        return add(weights, add(grad, self.velocity, self.momentum) if self.nesterov else self.velocity, -rate)
 
 
 class Worker:
@@ -38,38 +38,38 @@ class Worker:
         self.optimizer, self.steps, self.weights, self.previous = Sgd(**config["optimizer"]), 0, START, None
 
     def next_gradient(self):
-        """None if it is not finite."""
+        """Returns the gradient of the next batch, or None if it is not finite."""
         batch = self.batches[self.steps % len(self.batches)]
         self.steps += 1
         if any(row[0] == TRIGGER for row in batch):
             return None
-        slope = gradient(self.weights, batch)
-        return total([slope], min(1, self.config["train"].get("clip_norm", math.inf) / (math.hypot(*slope) + 1e-6)))
+        grad = gradient(self.weights, batch)
+        return total([grad], min(1, self.config["train"].get("clip_norm", math.inf) / (math.hypot(*grad) + 1e-6)))
 
     def push(self, steps, weights, rate):
-        """What it sends after that many steps from a version with those weights and that rate, or None."""
+        """Returns what the worker sends after `steps` steps from a version with those weights and that rate, or None."""
         name, base_rate = self.policy["plugin"], self.config["optimizer"]["lr"]
         if name != "easgd":
             self.weights = weights
         if name == "losp" and self.previous:
             self.weights = add(weights, self.previous, -self.policy.get("compensation", base_rate) * rate / base_rate)
-        slopes = []
-        for slope in filter(None, (self.next_gradient() for _ in range(steps))):
-            slopes.append(slope)
+        grads = []
+        for grad in filter(None, (self.next_gradient() for _ in range(steps))):
+            grads.append(grad)
             if name in OWN_OPTIMIZER:
-                self.weights = self.optimizer.step(self.weights, slope, rate)
+                self.weights = self.optimizer.step(self.weights, grad, rate)
             elif name in ROUNDS:
-                self.weights = add(self.weights, slope, -self.policy.get("local_lr", base_rate) * rate / base_rate)
-        self.previous = total(slopes)
-        if not slopes:
+                self.weights = add(self.weights, grad, -self.policy.get("local_lr", base_rate) * rate / base_rate)
+        self.previous = total(grads)
+        if not grads:
             return None
         if name in OWN_OPTIMIZER:
             return add(weights, self.weights, -1) if name == "diloco" else self.weights
-        return total(slopes, 1 / len(slopes) if self.policy.get("reduce") == "mean" else 1)
+        return total(grads, 1 / len(grads) if self.policy.get("reduce") == "mean" else 1)
 
 
 class Server:
-    """A policy is the method of its name, which returns True to reject a push."""
+    """Each policy is a method with the policy's name, which returns True to reject a push."""
 
     def __init__(self, config, rows, schedule=lambda steps: 1):
         count = config["workers"]
@@ -79,7 +79,7 @@ class Server:
         self.outer = self.policy.get("outer", {"lr": 0.7, "momentum": 0.9, "nesterov": True})
         self.optimizer = Sgd(**(self.outer if self.name == "diloco" else config["optimizer"]))
         self.versions, self.rates, self.steps = [START], [self.rate_at(0)], 0
-        self.queue, self.counted, self.squares = [], [], [0] * 4
+        self.queue, self.stalenesses, self.squares = [], [], [0] * 4
 
     @property
     def weights(self):
@@ -89,9 +89,9 @@ class Server:
         self.versions.append(weights)
         self.rates.append(self.rate_at(self.steps))
 
-    def optimize(self, slope, factor=1):
+    def optimize(self, grad, factor=1):
         rate = self.outer["lr"] if self.name == "diloco" else self.rates[-1]
-        self.publish(self.optimizer.step(self.weights, slope, factor * rate))
+        self.publish(self.optimizer.step(self.weights, grad, factor * rate))
 
     def flush(self):
         if self.queue:
@@ -125,8 +125,8 @@ class Server:
     def asap(self, vector, staleness, _):
         if staleness > self.policy["staleness"]:
             return True
-        self.counted.append(staleness)
-        share = sum((other < staleness) + (other == staleness) / 2 for other in self.counted) / len(self.counted)
+        self.stalenesses.append(staleness)
+        share = sum((other < staleness) + (other == staleness) / 2 for other in self.stalenesses) / len(self.stalenesses)
         return self.optimize(vector, 1 + self.policy["amplitude"] * (1 - 2 * share))
 
     def dasgd(self, vector, staleness, _):
@@ -145,22 +145,22 @@ class Server:
         self.optimize([g + strength * g * g * moved for g, strength, moved in zip(vector, strengths, drift)])
 
     def easgd(self, vector, _, worker):
-        pull = total([add(vector, self.weights, -1)], self.policy.get("alpha", 0.9 / len(self.workers)))
-        worker.weights = add(vector, pull, -1)
-        self.publish(add(self.weights, pull))
+        elastic_step = total([add(vector, self.weights, -1)], self.policy.get("alpha", 0.9 / len(self.workers)))
+        worker.weights = add(vector, elastic_step, -1)
+        self.publish(add(self.weights, elastic_step))
 
     def follow(self, trace):
         """Returns the version that each push finds, and its verdict."""
-        pushes, clocks, rounds, seen = Counter(row["worker"] for row in trace), Counter(), defaultdict(int), []
+        pushes, clocks, rounds, outcomes = Counter(row["worker"] for row in trace), Counter(), defaultdict(int), []
         for row in trace:
             worker, base, version = self.workers[int(row["worker"])], int(row["base_version"]), len(self.versions) - 1
             vector = worker.push(int(row["steps"]), self.versions[base], self.rates[base])
             self.steps += int(row["steps"])
             rejected = vector and getattr(self, self.name)(vector, version - base, worker)
-            seen.append((version, "rejected" if rejected else "accepted" if vector else "invalid"))
+            outcomes.append((version, "rejected" if rejected else "accepted" if vector else "invalid"))
             clock = clocks[row["worker"]] = clocks[row["worker"]] + 1
             rounds[clock] += 1
             if self.name in ROUNDS and rounds[clock] == sum(count >= clock for count in pushes.values()):
                 self.flush()
         self.flush()
-        return seen
+        return outcomes

@@ -20,15 +20,15 @@ class Usage(Training):
         self.assertRegex(self.sspfw("--version").stdout, r"^sspfw \d+\.\d+")
 
     def test_mistakes(self):
-        for words, problem in [("rnu a", "did you mean `run`?"), ("run", "usage: sspfw run CONFIG"),
+        for arguments, problem in [("rnu a", "did you mean `run`?"), ("run", "usage: sspfw run CONFIG"),
                                ("run a b", "usage: sspfw run CONFIG"), ("run a --froce", "did you mean `--force`?"),
                                ("run a --out", "--out needs a value"), ("run a --out --force", "--out needs a value"),
                                ("run a --force=no", "--force takes no value"), ("check a --out b", "no flag `--out`"),
                                ("replay a --until -1", "needs a whole number"),
                                ("run -- --help", "--help: No such file")]:
-            done = self.sspfw(*words.split(), status=2)
-            self.assertIn(problem, done.stderr)
-            self.assertEqual(done.stdout, "")
+            result = self.sspfw(*arguments.split(), status=2)
+            self.assertIn(problem, result.stderr)
+            self.assertEqual(result.stdout, "")
 
     def test_check_prints_a_config_that_gives_the_same_run(self):
         config = self.network(executor="sim")
@@ -59,35 +59,35 @@ class Folders(Training):
     def test_results_are_replaced_only_with_force(self):
         run = self.train(self.regression())
         notes = self.write("run1/notes.txt", "mine")
-        again = "run", "config1.yaml", "--out", "run1", "--set", "train.epochs=1", "--set", "output.trace=false"
-        self.assertIn("--force", self.sspfw(*again, status=2).stderr)
+        arguments = "run", "config1.yaml", "--out", "run1", "--set", "train.epochs=1", "--set", "output.trace=false"
+        self.assertIn("--force", self.sspfw(*arguments, status=2).stderr)
         self.assertEqual(run.summary["steps"], 28)
-        self.sspfw(*again, "--force")
+        self.sspfw(*arguments, "--force")
         self.assertEqual((run.summary["steps"], notes.read_text()), (7, "mine"))
         self.assertFalse((run.folder / "trace.csv").exists())
 
     def test_force_spares_what_the_run_reads_and_what_a_bad_config_would_lose(self):
         run = self.train(self.regression())
-        for words in ["run1/config.yaml"], ["config1.yaml", "--set", "train.init=run1/model.safetensors"]:
+        for arguments in ["run1/config.yaml"], ["config1.yaml", "--set", "train.init=run1/model.safetensors"]:
             self.assertIn("which this run reads",
-                          self.sspfw("run", *words, "--out", "run1", "--force", status=2).stderr)
+                          self.sspfw("run", *arguments, "--out", "run1", "--force", status=2).stderr)
         self.sspfw("run", "config1.yaml", "--set", "workers=99", "--out", "run1", "--force", status=2)
         self.assertEqual(run.summary["steps"], 28)
 
     def test_two_runs_cannot_share_a_folder(self):
         process, run = self.start(self.regression(train=SLOW))
-        done = self.sspfw("run", "config1.yaml", "--set", "train.steps=1", "--out", run.folder, "--force", status=2)
-        self.assertIn("another run is writing to", done.stderr)
+        result = self.sspfw("run", "config1.yaml", "--set", "train.steps=1", "--out", run.folder, "--force", status=2)
+        self.assertIn("another run is writing to", result.stderr)
         self.interrupt(process, run, signal.SIGTERM)
 
 
 class Messages(Training):
     def test_a_run_ends_with_a_short_summary_on_stderr(self):
-        done = self.sspfw("run", self.write("job.yaml", self.network(executor="sim")), "--out", "here")
-        self.assertEqual(done.stdout, "")
+        result = self.sspfw("run", self.write("job.yaml", self.network(executor="sim")), "--out", "here")
+        self.assertEqual(result.stdout, "")
         for pattern in (r"completed +96 steps .* virtual", r"test +RMSE", r"staleness +mean 2\.9", r" 3 +9\d\.\d% #+\n",
                         r"results +here\n"):
-            self.assertRegex(done.stderr, pattern)
+            self.assertRegex(result.stderr, pattern)
         self.assertEqual(self.train(self.network(), "--quiet").stderr, "")
 
     def test_a_pipe_gets_plain_lines(self):
@@ -99,12 +99,12 @@ class Messages(Training):
         self.assertEqual((process.wait(), run.summary["status"]), (130, "interrupted"))
 
     def test_a_terminal_gets_one_line_redrawn(self):
-        ours, theirs = pty.openpty()
-        self.addCleanup(os.close, ours)
-        process, run = self.start(self.network(train=SLOW, eval={"every": 4}), stderr=theirs)
-        os.close(theirs)
-        shown = ""
-        while shown.count("test loss") < 2:
-            shown += os.read(ours, 4096).decode()
-        self.assertRegex(shown, f"\r *{PROGRESS}\033\\[K\r *\\d+%")
+        master, slave = pty.openpty()
+        self.addCleanup(os.close, master)
+        process, run = self.start(self.network(train=SLOW, eval={"every": 4}), stderr=slave)
+        os.close(slave)
+        output = ""
+        while output.count("test loss") < 2:
+            output += os.read(master, 4096).decode()
+        self.assertRegex(output, f"\r *{PROGRESS}\033\\[K\r *\\d+%")
         self.interrupt(process, run, signal.SIGINT)

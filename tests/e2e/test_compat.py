@@ -13,8 +13,8 @@ from harness import SOURCE, SSPFW, Case, Run, read_csv, read_tensors
 RELEASES = sorted(path.parent for path in SOURCE.glob("tests/compat/*/include"))
 
 
-def compile_c(headers, source, made, *flags):
-    subprocess.run(["cc", "-std=c11", "-O1", "-Wall", "-Werror", f"-I{headers}", *flags, source, "-o", made, "-lm"], check=True)
+def compile_c(headers, source, output, *flags):
+    subprocess.run(["cc", "-std=c11", "-O1", "-Wall", "-Werror", f"-I{headers}", *flags, source, "-o", output, "-lm"], check=True)
 
 
 def declared_in(headers):
@@ -64,18 +64,18 @@ class Releases(Case):
                 self.env, self.expected = self.built[release, "binary"], release / "expected" / stored.name
                 yield Run(stored), Run(self.folder / "run")
 
-    def assertCloseWeights(self, folder, wanted):
-        for name, (shape, values) in read_tensors(wanted)[0].items():
-            found = read_tensors(folder / wanted.name)[0][name]
-            self.assertEqual(found[0], shape)
-            self.assertClose(found[1], values, 1e-3)
+    def assertCloseWeights(self, folder, expected):
+        for name, (shape, values) in read_tensors(expected)[0].items():
+            actual = read_tensors(folder / expected.name)[0][name]
+            self.assertEqual(actual[0], shape)
+            self.assertClose(actual[1], values, 1e-3)
 
     def test_no_field_has_moved_and_no_constant_changed(self):
         for release in RELEASES:
             expressions = list(declared_in(release / "include"))
             self.assertIn("offsetof(sspfw_host, parallel)", expressions)
             lines = [f"#include <sspfw/{path.name}>" for path in release.glob("include/sspfw/*.h")]
-            lines += ["#include <stdio.h>", "int main(void) {", *(f'printf("{each} %ld\\n", (long)({each}));' for each in expressions), "}"]
+            lines += ["#include <stdio.h>", "int main(void) {", *(f'printf("{expression} %ld\\n", (long)({expression}));' for expression in expressions), "}"]
             printed = []
             for headers in release / "include", SOURCE / "include":
                 compile_c(headers, self.write("layout.c", "\n".join(lines)), self.folder / "layout")
@@ -83,13 +83,13 @@ class Releases(Case):
             self.assertEqual(*printed)
 
     def test_old_plugins_of_every_kind_learn_as_built_and_rebuilt(self):
-        five = {"dataset": "old_dataset", "model": "old_model", "policy": "old_policy", "optimizer": "old_optimizer",
+        one_of_each_kind = {"dataset": "old_dataset", "model": "old_model", "policy": "old_policy", "optimizer": "old_optimizer",
                 "workers": 3, "train": {"steps": 9000}}
         sine = {"model": {"plugin": "mlp", "inputs": 1, "outputs": 1, "activation": "tanh", "hidden": 16},
                 "optimizer": {"plugin": "adam", "lr": 0.01}, "roles": {"learner": {"count": 2, "worker": "old_worker"}},
                 "train": {"steps": 3000}}
         for key, env in self.built.items():
-            for config in five, sine:
+            for config in one_of_each_kind, sine:
                 with self.subTest(key):
                     metrics = self.train({**config, "executor": "sim", "eval": {"every": 30}}, env=env).metrics
                     self.assertLess(float(metrics[-1]["train_loss"]), float(metrics[0]["train_loss"]) / 2)
@@ -100,21 +100,21 @@ class Releases(Case):
                 continue
             rows = "train.svm" if stored.folder.name == "sparse" else "train.csv"
             output = self.sspfw("predict", run.folder, rows, "--probabilities", env=self.env).stdout
-            found, wanted = list(csv.DictReader(io.StringIO(output))), read_csv(self.expected / "predictions.csv")
-            self.assertEqual([row.pop("prediction") for row in found], [row.pop("prediction") for row in wanted])
-            self.assertClose([float(a[key]) for a, b in zip(found, wanted) for key in b],
-                             [float(value) for row in wanted for value in row.values()], 1e-4)
+            actual, expected = list(csv.DictReader(io.StringIO(output))), read_csv(self.expected / "predictions.csv")
+            self.assertEqual([row.pop("prediction") for row in actual], [row.pop("prediction") for row in expected])
+            self.assertClose([float(a[key]) for a, b in zip(actual, expected) for key in b],
+                             [float(value) for row in expected for value in row.values()], 1e-4)
 
     def test_stored_checkpoints_resume_and_no_output_field_is_lost(self):
         for stored, run in self.stored_runs():
             with self.subTest(stored.folder.name):
                 steps = stored.summary["steps"] + 100
-                done = self.sspfw("run", f"{stored.folder.name}.yaml", "--out", run.folder, "--resume",
+                result = self.sspfw("run", f"{stored.folder.name}.yaml", "--out", run.folder, "--resume",
                                   "--set", f"train.steps={steps}", env=self.env)
-                self.assertIn(f"after {steps - 100} steps", done.stderr)
+                self.assertIn(f"after {steps - 100} steps", result.stderr)
                 self.assertEqual(run.summary["status"], "completed")
-                for wanted in self.expected.glob("*.safetensors"):
-                    self.assertCloseWeights(run.folder, wanted)
+                for expected in self.expected.glob("*.safetensors"):
+                    self.assertCloseWeights(run.folder, expected)
                 self.assertEqual(run.trace, stored.trace)
                 self.assertEqual(run.metrics[0], stored.metrics[0])
                 self.assertLessEqual(paths_in(stored.summary), paths_in(run.summary))
@@ -130,8 +130,8 @@ class Releases(Case):
                 status = subprocess.run([SSPFW, "replay", run.folder, "--out", self.folder / "again"],
                                         env={**os.environ, **self.env}, capture_output=True, text=True)
                 self.assertRegex(status.stderr, "weights are identical|replayed weights differ")
-                again = Run(self.folder / "again")
-                self.assertEqual(again.summary["steps"], stored.summary["steps"])
-                for table, old in (again.trace, stored.trace), (again.metrics, stored.metrics):
+                replayed = Run(self.folder / "again")
+                self.assertEqual(replayed.summary["steps"], stored.summary["steps"])
+                for table, old in (replayed.trace, stored.trace), (replayed.metrics, stored.metrics):
                     self.assertEqual(list(table[0])[:len(old[0])], list(old[0]))
                     self.assertEqual([row["version"] for row in table], [row["version"] for row in old])

@@ -12,31 +12,34 @@ TOPK = {"type": "topk", "fraction": 0.25}
 
 
 def bf16(value):
-    """Eight significant bits; `round` takes a tie to the even side."""
+    """Rounds to eight significant bits, and a tie to the even side."""
     mantissa, exponent = math.frexp(value)
     return math.ldexp(round(mantissa * 256), exponent - 8)
 
 
-def single(value):
+def float32(value):
     return struct.unpack("f", struct.pack("f", value))[0]
 
 
 class TopK:
-    """Of equal magnitudes, the first go."""
+    """Top-k with error feedback. Among equal magnitudes, the lowest indices are sent."""
 
     def __init__(self, count, keep):
-        self.held, self.keep = [0] * count, keep
+        self.residual, self.keep = [0] * count, keep
 
     def __call__(self, values):
-        whole = [held + value for held, value in zip(self.held, values)]
-        chosen = sorted(range(len(whole)), key=lambda index: -abs(whole[index]))[:self.keep]
-        self.held = [0 if index in chosen else value for index, value in enumerate(whole)]
-        return [value - held for value, held in zip(whole, self.held)]
+        corrected = [residual + value for residual, value in zip(self.residual, values)]
+        chosen = sorted(range(len(corrected)), key=lambda index: -abs(corrected[index]))[:self.keep]
+        self.residual = [0 if index in chosen else value for index, value in enumerate(corrected)]
+        return [value - residual for value, residual in zip(corrected, self.residual)]
 
 
 class Compression(Training):
     def first_push(self, values, compression, executor="sim"):
-        """What arrives of a gradient with those values: from zero weights, a step of 1 on a target of -1/2."""
+        """Returns what the server receives of a gradient with those values.
+
+        From zero weights and with a target of -1/2, the gradient equals the inputs, and a rate of 1 makes the weights its negative.
+        """
         self.table("one.csv", [[*map(repr, values), -0.5]], ",".join(f"x{index}" for index in range(len(values) + 1)))
         write_tensors(self.folder / "zeros.safetensors", {"weight": ([1, len(values)], [0] * len(values))})
         run = self.train({"workers": 1, "policy": "asgd", "executor": executor, "compression": compression,
@@ -46,7 +49,7 @@ class Compression(Training):
         return [-weight for weight in run.weights]
 
     def test_bf16_rounds_to_the_nearest_and_ties_to_even(self):
-        values = [1 + 1 / 256, 1 + 3 / 256, -1 - 1 / 256, 1 + 1 / 256 + 2**-23, 2 - 2**-9, 0.0, *map(single, [math.pi, -1e-20, 3e10])]
+        values = [1 + 1 / 256, 1 + 3 / 256, -1 - 1 / 256, 1 + 1 / 256 + 2**-23, 2 - 2**-9, 0.0, *map(float32, [math.pi, -1e-20, 3e10])]
         self.assertEqual(self.first_push(values, "none"), values)
         for executor in "threads", {"type": "sim", "serialize": True}:
             self.assertEqual(self.first_push(values, "bf16", executor), [bf16(value) for value in values])
@@ -60,11 +63,11 @@ class Compression(Training):
                                  TopK(len(values), math.ceil(Fraction(fraction) * len(values)))(values))
 
     def test_rounds_follow_the_rules_with_each_workers_own_feedback(self):
-        for compression, make in [("bf16", lambda: lambda values: [bf16(value) for value in values]), (TOPK, lambda: TopK(4, 1))]:
+        for compression, make_compressor in [("bf16", lambda: lambda values: [bf16(value) for value in values]), (TOPK, lambda: TopK(4, 1))]:
             run = self.train(self.regression(policy="sync_avg", compression=compression, train={"batch_size": 9, "epochs": 12}))
-            weights, squeezers = [0.5, -0.25, 1.0, 0.125], [make() for _ in range(3)]
+            weights, compressors = [0.5, -0.25, 1.0, 0.125], [make_compressor() for _ in range(3)]
             for _ in range(12):
-                pushes = [squeeze(gradient(weights, self.rows[index::3])) for index, squeeze in enumerate(squeezers)]
+                pushes = [compress(gradient(weights, self.rows[index::3])) for index, compress in enumerate(compressors)]
                 weights = [weight - 0.02 * sum(parts) / 3 for weight, *parts in zip(weights, *pushes)]
             self.assertClose(run.weights, weights)
 
@@ -78,8 +81,8 @@ class Compression(Training):
             self.assertSameFile(self.train(config), self.train({**config, "executor": "sim"}))
             for name in sorted(set(POLICIES) - {"model_server", "easgd"}):
                 with self.subTest(compression=compression, policy=name):
-                    self.assertSameFile(*(self.train({**config, "policy": POLICIES[name], "executor": {"type": "sim", "serialize": flag}})
-                                          for flag in (False, True)))
+                    self.assertSameFile(*(self.train({**config, "policy": POLICIES[name], "executor": {"type": "sim", "serialize": serialize}})
+                                          for serialize in (False, True)))
 
     def test_refusals(self):
         for policy in "model_server", "easgd":

@@ -61,10 +61,10 @@ class Mistakes(Case):
         self.assertIn("--set optimizer.rl=0.1: optimizer `sgd` has no option `rl`; did you mean `lr`?", run.stderr)
 
     def test_limits_are_met_at_once(self):
-        laughs = ".0: &a0 ha\n" + "".join(f".{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30))
+        alias_bomb = ".0: &a0 ha\n" + "".join(f".{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(30))
         for text, reason in [(CONFIG + "#" * 2 ** 20, "larger than the limit"),
                              (CONFIG + "name: " + "[" * 1_000_000, "nested deeper than the limit of 64"),
-                             (laughs + CONFIG, "aliases"),
+                             (alias_bomb + CONFIG, "aliases"),
                              (CONFIG + "name: &n [*n]", "its own anchor"),
                              ("".join(f"k{n}: 1\n" for n in range(100_000)), "no option `k0`")]:
             with self.subTest(reason):

@@ -24,32 +24,32 @@ def crashing(case, **changes):
             "model": str(CRASHING), "train": {"epochs": 1}, **changes}
 
 
-def accusation(number, function="forward"):
-    return f"error: model `{CRASHING}` crashed in `{function}` with {number.name} "
+def crash_message(signum, function="forward"):
+    return f"error: model `{CRASHING}` crashed in `{function}` with {signum.name} "
 
 
 @unsanitized
 class Crashes(Training):
     def test_each_kind_of_crash_on_a_training_thread(self):
-        raised = [(str(int(number)), number) for number in (signal.SIGBUS, signal.SIGFPE, signal.SIGILL)]
-        for how, number in [("write", signal.SIGSEGV), ("memcpy", signal.SIGSEGV), ("call", signal.SIGSEGV),
+        raised = [(str(int(signum)), signum) for signum in (signal.SIGBUS, signal.SIGFPE, signal.SIGILL)]
+        for crash, signum in [("write", signal.SIGSEGV), ("memcpy", signal.SIGSEGV), ("call", signal.SIGSEGV),
                             ("abort", signal.SIGABRT), *raised]:
-            with self.subTest(how):
-                run = self.train(crashing(self), status=-number, env={"CRASH": how})
-                self.assertEqual(run.stderr.replace(".cold`", "`").count(accusation(number)), 1, run.stderr)
+            with self.subTest(crash):
+                run = self.train(crashing(self), status=-signum, env={"CRASH": crash})
+                self.assertEqual(run.stderr.replace(".cold`", "`").count(crash_message(signum)), 1, run.stderr)
 
     def test_a_stack_overflow(self):
         config = self.write("config.yaml", crashing(self))
-        done = self.sspfw("plugin", "check", config, status=-signal.SIGSEGV, env={"CRASH": "recursion"})
-        self.assertRegex(done.stderr, "crashing.so` crashed in `descend.*stack overflow")
-        self.assertIn("ok      dataset", done.stdout)
-        done = self.sspfw("run", config, "--set", "executor=threads", status=-signal.SIGSEGV, env={"CRASH": "recursion"})
-        self.assertRegex(done.stderr, "crashing.so` crashed in `descend.*stack overflow")
+        result = self.sspfw("plugin", "check", config, status=-signal.SIGSEGV, env={"CRASH": "recursion"})
+        self.assertRegex(result.stderr, "crashing.so` crashed in `descend.*stack overflow")
+        self.assertIn("ok      dataset", result.stdout)
+        result = self.sspfw("run", config, "--set", "executor=threads", status=-signal.SIGSEGV, env={"CRASH": "recursion"})
+        self.assertRegex(result.stderr, "crashing.so` crashed in `descend.*stack overflow")
 
     def test_the_advised_command_finds_the_place_of_a_crash_in_prediction(self):
         run = self.train(crashing(self))
-        done = self.sspfw("predict", run.folder, "rows.csv", status=-signal.SIGSEGV, env={"CRASH": "memcpy"})
-        path, offset = re.search(r"addr2line -e (.*) (0x\w+)$", done.stderr, re.M).groups()
+        result = self.sspfw("predict", run.folder, "rows.csv", status=-signal.SIGSEGV, env={"CRASH": "memcpy"})
+        path, offset = re.search(r"addr2line -e (.*) (0x\w+)$", result.stderr, re.M).groups()
         self.assertIn("forward", subprocess.check_output(["addr2line", "-fie", path, offset], text=True).split())
 
     def test_a_signal_from_outside_blames_nobody(self):
@@ -66,4 +66,4 @@ class OnRanks(Cluster):
 
     def test_a_rank_names_the_plugin(self):
         run = self.on_ranks(2, crashing(self), status=128 + signal.SIGSEGV)
-        self.assertIn(accusation(signal.SIGSEGV), run.stderr)
+        self.assertIn(crash_message(signal.SIGSEGV), run.stderr)

@@ -24,8 +24,8 @@ def code_blocks(page, language):
 class ExampleCase(Case):
     def run_example(self, path, *assignments):
         out = self.folder / path.stem
-        done = self.sspfw("run", path, "--out", out, *(f"--set={each}" for each in assignments))
-        return Run(out, done.stderr)
+        result = self.sspfw("run", path, "--out", out, *(f"--set={assignment}" for assignment in assignments))
+        return Run(out, result.stderr)
 
 
 class Configs(ExampleCase):
@@ -36,8 +36,8 @@ class Configs(ExampleCase):
         for path in paths:
             with self.subTest(path.name):
                 has_images = re.search(r"plugin: (idx|cifar)\b", path.read_text(encoding="utf-8"))
-                done = self.sspfw("check", path, *(["--set", "dataset.dir=images"] if has_images else []))
-                self.assertNotIn("warning", done.stderr)
+                result = self.sspfw("check", path, *(["--set", "dataset.dir=images"] if has_images else []))
+                self.assertNotIn("warning", result.stderr)
 
     def test_every_combination_of_the_straggler_study_runs(self):
         write_images(self)
@@ -79,8 +79,8 @@ class Learning(ExampleCase):
                    "--set", "sweep.grid={optimizer.lr: [0.006]}")
         results = {row["case"]: row for row in read_csv(self.folder / "study/results.csv")}
         for case in "asgd", "ssp_reject", "asap", "dasgd":
-            for figure in "test_loss", "weight_norm":
-                self.assertClose([float(results[case][figure])], [float(results["one worker"][figure])], 1e-3)
+            for metric in "test_loss", "weight_norm":
+                self.assertClose([float(results[case][metric])], [float(results["one worker"][metric])], 1e-3)
         for row in results.values():
             self.assertLess(float(row["train_loss"]), 1e-3)
 

@@ -30,7 +30,7 @@ class Faults(Training):
                 with self.subTest(policy=policy, executor=executor):
                     run = self.train(self.regression(rows, policy=policy, executor=executor, train={"tolerance": 100},
                                                      optimizer={"plugin": "sgd", "lr": 1e-4}))
-                    self.assertEqual([each["steps"] for each in run.summary["staleness"]["per_worker"]], [1, 8, 8])
+                    self.assertEqual([worker["steps"] for worker in run.summary["staleness"]["per_worker"]], [1, 8, 8])
 
     def test_fewer_rows_than_workers(self):
         self.refused(self.regression(workers=26), "cannot split 25 training rows among 26 workers", "partition: full")
@@ -92,12 +92,12 @@ class Faults(Training):
     def test_a_signal_leaves_the_results_so_far(self):
         test = linear_rows(5, seed=1)
         for executor in EXECUTORS:
-            for number, policy in (signal.SIGINT, "asgd"), (signal.SIGTERM, "sync_avg"), (signal.SIGINT, "losp"):
+            for signum, policy in (signal.SIGINT, "asgd"), (signal.SIGTERM, "sync_avg"), (signal.SIGINT, "losp"):
                 with self.subTest(executor=executor, policy=policy):
                     run = self.interrupted(self.regression(test=test, executor=executor, policy=policy,
                                                            eval={"every": 500},
                                                            train={"epochs": None, **FOREVER},
-                                                           output={"trace_limit": 900}), number)
+                                                           output={"trace_limit": 900}), signum)
                     self.assertEqual(len(run.trace), min(900, sum(run.summary["pushes"].values())))
                     self.assertLess(mean_squared_error(run.weights, test), 0.2)
                     self.assertEqual(int(run.metrics[-1]["version"]), run.summary["version"])
@@ -118,11 +118,11 @@ class Faults(Training):
                 run = self.train(config, status=1,
                                  preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
                 self.assertRegex(run.stderr, f"error: .*{re.escape(str(run.folder))}.*File too large")
-                left = {path.name for path in run.folder.iterdir()}
-                self.assertLessEqual(left, sizes.keys())
-                for name in left & {"config.yaml", "model.safetensors", "report.html"}:
+                remaining = {path.name for path in run.folder.iterdir()}
+                self.assertLessEqual(remaining, sizes.keys())
+                for name in remaining & {"config.yaml", "model.safetensors", "report.html"}:
                     self.assertLess((run.folder / name).stat().st_size, limit)
-                if "summary.json" in left and run.summary["status"] != "failed":
+                if "summary.json" in remaining and run.summary["status"] != "failed":
                     for name in "model.safetensors", "trace.csv", "metrics.csv":
                         self.assertSameFile(run, whole, name)
 

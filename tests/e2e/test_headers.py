@@ -15,12 +15,12 @@ KINDS = {"model", "dataset", "policy", "optimizer", "worker"}
 
 class Headers(Training):
     def compile(self, compiler, *arguments):
-        done = subprocess.run([compiler, *STRICT, f"-I{INCLUDE}", *arguments], cwd=self.folder, capture_output=True,
+        result = subprocess.run([compiler, *STRICT, f"-I{INCLUDE}", *arguments], cwd=self.folder, capture_output=True,
                               text=True, timeout=600)
-        self.assertEqual((done.returncode, done.stderr), (0, ""))
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
 
     def compile_each_header(self, compilers, standards, suffix):
-        """Each is included twice, and a kind's macro is used too."""
+        """Includes each header twice, and uses the macro with which a plugin of its kind is declared."""
         names = [path.stem for path in (INCLUDE / "sspfw").glob("*.h")]
         self.assertLess(KINDS, set(names))
         for name in names:

@@ -4,12 +4,12 @@ import shutil
 import signal
 import subprocess
 
-from cluster import QUICK, Cluster, descendants, is_alive, on_shards, signal_rank, slow
+from cluster import FAST_EXIT, Cluster, descendants, is_alive, on_shards, signal_rank, slow
 
-# It exists only inside the namespaces, which have no way out.
+# This subnet exists only inside the namespaces, which have no way out.
 SUBNET = "10.77.0"
 
-# Stands in for ssh. Open MPI tells hosts apart by their names.
+# This script replaces ssh. It sets the host name, by which Open MPI tells hosts apart.
 AGENT = """#!/bin/sh
 host=$1
 shift
@@ -27,24 +27,24 @@ class Hosts(Cluster):
         super().setUp()
         if not shutil.which("ip"):
             self.skipTest("iproute2 is not installed")
-        self.hub = f"sspfw{secrets.token_hex(4)}"
-        self.hosts = [self.hub + letter for letter in "abc"]
+        self.switch = f"sspfw{secrets.token_hex(4)}"
+        self.hosts = [self.switch + letter for letter in "abc"]
         self.agent = self.write("agent", AGENT)
         self.agent.chmod(0o755)
         try:
-            self.wire_up()
-        except subprocess.CalledProcessError as refusal:
-            self.skipTest(f"cannot make network namespaces: {refusal.stderr.strip()}")
+            self.connect_hosts()
+        except subprocess.CalledProcessError as error:
+            self.skipTest(f"cannot make network namespaces: {error.stderr.strip()}")
 
-    def wire_up(self):
-        for name in self.hub, *self.hosts:
+    def connect_hosts(self):
+        for name in self.switch, *self.hosts:
             ip(f"netns add {name}")
             self.addCleanup(ip, f"netns delete {name}")
             ip(f"-n {name} link set lo up")
-        ip(f"-n {self.hub} link add switch up type bridge")
-        ip(f"-n {self.hub} address add {SUBNET}.100/24 dev switch")
+        ip(f"-n {self.switch} link add switch up type bridge")
+        ip(f"-n {self.switch} address add {SUBNET}.100/24 dev switch")
         for index, name in enumerate(self.hosts):
-            ip(f"-n {self.hub} link add port{index} up master switch type veth peer name cable netns {name}")
+            ip(f"-n {self.switch} link add port{index} up master switch type veth peer name cable netns {name}")
             ip(f"-n {name} address add {SUBNET}.{index + 1}/24 dev cable")
             ip(f"-n {name} link set cable up")
         named = subprocess.run([self.agent, self.hosts[0], "uname -n"], check=True, capture_output=True, text=True)
@@ -52,13 +52,13 @@ class Hosts(Cluster):
             self.skipTest(f"cannot name a host: {named.stderr.strip()}")
 
     def launched(self, **changes):
-        """A job with the server on the first host and a worker on each other, once it has a checkpoint."""
-        self.config = self.paced(executor=on_shards(1, timeout=1.5), **changes)
+        """Starts a job with the server on the first host and a worker on each of the others, and waits for a checkpoint."""
+        self.config = self.delayed(executor=on_shards(1, timeout=1.5), **changes)
         settings = {"plm_rsh_agent": self.agent, "plm_rsh_no_tree_spawn": 1, "btl": "self,tcp", "if_base_do_not_resolve": 1,
                     "oob_tcp_if_include": f"{SUBNET}.0/24", "btl_tcp_if_include": f"{SUBNET}.0/24"}
         flags = [word for setting in settings.items() for word in ("--mca", *setting)]
-        job = self.until_checkpoint(self.start_launch(3, self.config, through=["ip", "netns", "exec", self.hub],
-                                                      mpirun=[*QUICK, *flags, "-H", ",".join(self.hosts)]))
+        job = self.until_checkpoint(self.start_launch(3, self.config, through=["ip", "netns", "exec", self.switch],
+                                                      mpirun=[*FAST_EXIT, *flags, "-H", ",".join(self.hosts)]))
         self.processes = descendants(job.pid)
         return job
 
@@ -88,7 +88,7 @@ class Hosts(Cluster):
 
     def test_a_link_that_is_cut_for_a_while(self):
         job = self.launched()
-        ip(f"-n {self.hub} link set port2 down")
+        ip(f"-n {self.switch} link set port2 down")
         self.until(job, lambda: "restart 1" in job.messages())
-        ip(f"-n {self.hub} link set port2 up")
+        ip(f"-n {self.switch} link set port2 up")
         self.assertIn(f"rank 2 (worker 1, on {self.hosts[2]}) has been silent", self.completed(job).stderr)

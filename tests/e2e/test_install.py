@@ -14,35 +14,35 @@ def files_below(folder):
 
 @unittest.skipIf(SANITIZED, "the same files are installed from a plain build")
 class Install(Case):
-    def command(self, *words, **variables):
+    def command(self, *command_line, **variables):
         inherited = {name: value for name, value in os.environ.items()
                      if name not in ("MAKEFLAGS", "SSPFW_PLUGIN_PATH")}
-        done = subprocess.run(words, cwd=self.folder, env={**inherited, **variables}, capture_output=True, text=True,
+        result = subprocess.run(command_line, cwd=self.folder, env={**inherited, **variables}, capture_output=True, text=True,
                               timeout=600)
-        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-        return done.stdout
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        return result.stdout
 
     def make(self, goal, *variables):
         """Everything goes below the scratch folder, whatever folders the build was configured with."""
         self.command("make", "-C", BUILD, goal, f"DESTDIR={self.folder}/the stage", "prefix=/opt/my tools", *variables)
         return self.folder / "the stage"
 
-    def only(self, folder, pattern):
-        found, = (path for path in folder.rglob(pattern) if "doc/sspfw/include" not in str(path))
-        return found
+    def find_one(self, folder, pattern):
+        match, = (path for path in folder.rglob(pattern) if "doc/sspfw/include" not in str(path))
+        return match
 
     def test_everything_is_installed_and_uninstalled(self):
         stage = self.make("install")
-        plugins = self.only(stage, "ssp.so").parent
+        plugins = self.find_one(stage, "ssp.so").parent
         self.assertEqual(files_below(plugins), {str(path.relative_to(BUILD / "plugins"))
                                                 for path in (BUILD / "plugins").rglob("*.so")})
-        self.assertEqual(files_below(self.only(stage, "include/sspfw")), files_below(SOURCE / "include/sspfw"))
-        documents = self.only(stage, "doc/sspfw")
+        self.assertEqual(files_below(self.find_one(stage, "include/sspfw")), files_below(SOURCE / "include/sspfw"))
+        documents = self.find_one(stage, "doc/sspfw")
         for pattern in ("README.md", "docs/*.md", "include/sspfw/*.h", "examples/**/*.yaml", "examples/**/*.c"):
             for name in (path.relative_to(SOURCE) for path in SOURCE.glob(pattern)):
                 self.assertTrue("runs" in name.parts or (documents / name).is_file(), name)
         for name in ("man1/sspfw.1", "bash-completion/completions/sspfw", "pkgconfig/sspfw.pc"):
-            self.assertEqual(self.only(stage, name).stat().st_mode & 0o777, 0o644)
+            self.assertEqual(self.find_one(stage, name).stat().st_mode & 0o777, 0o644)
 
         (plugins / "mine.so").touch()
         self.make("uninstall")
@@ -51,25 +51,25 @@ class Install(Case):
 
     def test_pkg_config_names_the_folders_without_destdir(self):
         stage = self.make("install")
-        path = str(self.only(stage, "sspfw.pc").parent)
+        path = str(self.find_one(stage, "sspfw.pc").parent)
 
-        def ask(question):
-            return shlex.split(self.command("pkg-config", question, "sspfw", PKG_CONFIG_PATH=path,
+        def pkg_config(option):
+            return shlex.split(self.command("pkg-config", option, "sspfw", PKG_CONFIG_PATH=path,
                                             PKG_CONFIG_ALLOW_SYSTEM_CFLAGS="1"))
 
-        self.assertEqual(ask("--cflags"), [f"-I/{self.only(stage, 'include/sspfw').parent.relative_to(stage)}"])
-        self.assertEqual(ask("--variable=plugindir"), [f"/{self.only(stage, 'ssp.so').parent.relative_to(stage)}"])
-        self.assertIn(f" {ask('--modversion')[0]} ", self.sspfw("--version").stdout)
+        self.assertEqual(pkg_config("--cflags"), [f"-I/{self.find_one(stage, 'include/sspfw').parent.relative_to(stage)}"])
+        self.assertEqual(pkg_config("--variable=plugindir"), [f"/{self.find_one(stage, 'ssp.so').parent.relative_to(stage)}"])
+        self.assertIn(f" {pkg_config('--modversion')[0]} ", self.sspfw("--version").stdout)
 
     def test_a_moved_tree_trains_with_its_own_plugins(self):
         moved = self.make("install").rename(self.folder / "elsewhere")
-        program = self.only(moved, "bin/sspfw")
+        program = self.find_one(moved, "bin/sspfw")
         (program.parent / "plugins").mkdir()
         link = self.folder / "link"
         link.symlink_to(program)
-        self.assertIn(f"\n{self.only(moved, 'ssp.so')},", self.command(link, "plugin", "show", "ssp"))
-        self.command(link, "run", self.only(moved, "deliveries.yaml"), "--out", "run")
-        self.assertGreater(len(self.command(link, "predict", "run", self.only(moved, "table/new.csv")).split()), 1)
+        self.assertIn(f"\n{self.find_one(moved, 'ssp.so')},", self.command(link, "plugin", "show", "ssp"))
+        self.command(link, "run", self.find_one(moved, "deliveries.yaml"), "--out", "run")
+        self.assertGreater(len(self.command(link, "predict", "run", self.find_one(moved, "table/new.csv")).split()), 1)
 
     def test_a_renamed_program_keeps_its_plugins_names(self):
         renaming = "program_transform_name=s,^,my-,;s,$$,-2,"  # as configure sets it

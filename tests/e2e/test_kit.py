@@ -13,12 +13,12 @@ STRICT = "CFLAGS=-O2 -std=c11 -Wall -Wextra -Wpedantic -Werror"
 
 
 class KitCase(Case):
-    def command(self, *words, folder, **env):
+    def command(self, *command_line, folder, **env):
         """Runs with nothing in the environment but PATH and `env`."""
-        done = subprocess.run(words, cwd=self.folder / folder, capture_output=True, text=True, timeout=600,
+        result = subprocess.run(command_line, cwd=self.folder / folder, capture_output=True, text=True, timeout=600,
                               env={"PATH": os.environ["PATH"], "PKG_CONFIG_LIBDIR": "/absent", **env})
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return done.stdout
+        self.assertEqual(result.returncode, 0, result.stderr)
+        return result.stdout
 
     def start(self, kind):
         self.sspfw("plugin", "new", kind, "my-own_1")
@@ -27,7 +27,7 @@ class KitCase(Case):
     def run_config(self, *assignments):
         self.runs += 1
         out = self.folder / f"run{self.runs}"
-        self.sspfw("run", "my-own_1/config.yaml", "--out", out, *(f"--set={each}" for each in assignments))
+        self.sspfw("run", "my-own_1/config.yaml", "--out", out, *(f"--set={assignment}" for assignment in assignments))
         return Run(out)
 
     def last(self, run, column):
@@ -52,7 +52,7 @@ class Templates(KitCase):
         advice = self.sspfw("plugin", "new", "model", "mine").stdout
         commands = [shlex.split(line) for line in advice.splitlines() if line.startswith("    ")]
         self.assertEqual(commands[:2], [["cd", "mine"], ["make"]])
-        printed = [self.command(*words, folder="mine") for words in commands[1:]]
+        printed = [self.command(*command_line, folder="mine") for command_line in commands[1:]]
         points = [line.split(",") for line in (self.folder / "mine/new.csv").read_text().split()[1:]]
         self.assertEqual(printed[-1].split()[1:],
                          ["inside" if float(x) ** 2 + float(y) ** 2 < 1 else "outside" for x, y in points])
@@ -111,9 +111,9 @@ class Headers(KitCase):
     def test_pkg_config_comes_first_and_a_variable_replaces_both(self):
         self.sspfw("plugin", "new", "policy", "mine")
         self.write("pc/sspfw.pc", "Name: sspfw\nDescription: x\nVersion: 1\nCflags: -I/known\n")
-        for flags, wanted in ([], ["-I/known", f"-I{SOURCE}/include"]), (["SSPFW_CFLAGS=-I/given"], ["-I/given"]):
+        for flags, expected in ([], ["-I/known", f"-I{SOURCE}/include"]), (["SSPFW_CFLAGS=-I/given"], ["-I/given"]):
             printed = self.command("make", "-n", *flags, folder="mine", PKG_CONFIG_LIBDIR=str(self.folder / "pc"))
-            self.assertEqual([word for word in shlex.split(printed) if word.startswith("-I")], wanted)
+            self.assertEqual([word for word in shlex.split(printed) if word.startswith("-I")], expected)
 
 
 class Refusals(Case):
@@ -126,16 +126,16 @@ class Refusals(Case):
         self.assertEqual(list(self.folder.iterdir()), [])
 
     def test_what_is_there_stays(self):
-        kept = [self.write("folder/Makefile", "mine"), self.write("file", "mine")]
+        existing = [self.write("folder/Makefile", "mine"), self.write("file", "mine")]
         (self.folder / "link").symlink_to("nowhere")
         before = sorted(self.folder.rglob("*"))
         for name in "folder", "file", "link":
             self.assertIn("already here", self.sspfw("plugin", "new", "model", name, status=2).stderr)
         self.assertEqual(sorted(self.folder.rglob("*")), before)
-        self.assertEqual([path.read_text() for path in kept], ["mine", "mine"])
+        self.assertEqual([path.read_text() for path in existing], ["mine", "mine"])
 
     def test_a_failed_write_leaves_no_folder(self):
-        done = self.sspfw("plugin", "new", "model", "mine", status=1,
+        result = self.sspfw("plugin", "new", "model", "mine", status=1,
                           preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000)))
-        self.assertIn("cannot write", done.stderr)
+        self.assertIn("cannot write", result.stderr)
         self.assertEqual(list(self.folder.iterdir()), [])

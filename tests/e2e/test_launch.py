@@ -10,7 +10,7 @@ from roles import act, role, server
 @slow
 class Launch(Cluster):
     def test_ctrl_c_saves_and_the_same_command_goes_on(self):
-        config = self.paced(executor=on_shards(2))
+        config = self.delayed(executor=on_shards(2))
         job = self.until_checkpoint(self.start_launch(4, config))
         processes = descendants(job.pid)
         job.send_signal(signal.SIGINT)
@@ -22,7 +22,7 @@ class Launch(Cluster):
         self.assertSameFile(run, self.undisturbed(config))
 
     def test_no_rank_outlives_a_killed_launch(self):
-        job = self.until_checkpoint(self.start_launch(2, self.paced(train={"epochs": None, **FOREVER, "seconds": 200})))
+        job = self.until_checkpoint(self.start_launch(2, self.delayed(train={"epochs": None, **FOREVER, "seconds": 200})))
         processes = descendants(job.pid)
         job.kill()
         wait_until(lambda: not any(map(is_alive, processes)))
@@ -67,7 +67,7 @@ class Launch(Cluster):
             self.assertIn(fragment, self.finish(job, status).stderr)
 
     def test_a_child_that_it_did_not_start_is_spared(self):
-        """As is the `tee` of `2> >(tee log)` in bash."""
+        """Such a child is, for example, the `tee` of `2> >(tee log)` in bash."""
         script = "mkfifo pipe; (cat pipe; echo spared) >copy & exec \"$@\" 3>pipe"
         self.finish(self.start_launch(2, self.regression(), through=["sh", "-c", script, "sh"]))
         wait_until(lambda: (self.folder / "copy").read_text() == "spared\n")

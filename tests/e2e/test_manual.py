@@ -13,7 +13,7 @@ import urllib.parse
 
 import yaml
 
-from cluster import why_not
+from cluster import mpi_missing
 from harness import BUILD, SANITIZED, SOURCE, Case
 from images import write_images
 
@@ -24,11 +24,11 @@ MPI_SETTINGS = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM":
                 "OMPI_MCA_btl": "self,vader", "OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_rmaps_base_oversubscribe": "1"}
 
 
-class Reader(yaml.SafeLoader):
+class Loader(yaml.SafeLoader):
     """Reads `1e-3` as a number, as sspfw does."""
 
 
-Reader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[\d.]+e[-+]?\d+$"), list("0123456789"))
+Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[\d.]+e[-+]?\d+$"), list("0123456789"))
 
 
 def anchors(page):
@@ -76,27 +76,27 @@ class Pages(Case):
         for path in [self.folder / "examples", *self.folder.glob("examples/*/")]:
             path.chmod(0o755)
         for path in [*self.folder.glob("examples/*.yaml"), *self.folder.glob("examples/rl/*.yaml")]:
-            path.write_text(yaml.safe_dump(self.shorten(yaml.load(path.read_text(encoding="utf-8"), Reader)), sort_keys=False))
+            path.write_text(yaml.safe_dump(self.shorten(yaml.load(path.read_text(encoding="utf-8"), Loader)), sort_keys=False))
         self.write("config.yaml", SMALL)
         self.write("sspfw.pc", f"Name: sspfw\nDescription: unbuilt\nVersion: 0\nCflags: -I{SOURCE}/include\n")
         (self.folder / "build").symlink_to(BUILD)
-        self.here = self.folder
+        self.cwd = self.folder
 
     def run_commands(self, body):
-        if re.search(r"\b(mpirun|launch)\b", body) and why_not():
+        if re.search(r"\b(mpirun|launch)\b", body) and mpi_missing():
             return
         script = re.sub(r"^(.*?) +# exits with (\d+)$", r"code=0; \1 || code=$?; [ $code = \2 ]", body, flags=re.M)
-        done = subprocess.run(["bash", "-ec", f"{script}\npwd >{self.folder}/here"], cwd=self.here, timeout=600,
+        result = subprocess.run(["bash", "-ec", f"{script}\npwd >{self.folder}/here"], cwd=self.cwd, timeout=600,
                               stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8",
                               env={**os.environ, **MPI_SETTINGS, "PATH": f"{BUILD}:{os.environ['PATH']}", "MAKEFLAGS": "",
                                    "PKG_CONFIG_PATH": str(self.folder), "TMPDIR": str(self.folder)})
-        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-        self.here = self.folder / (self.folder / "here").read_text().strip()
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        self.cwd = self.folder / (self.folder / "here").read_text().strip()
 
     def try_config(self, body):
-        given = yaml.load(body, Reader)
-        whole = "train" in given and ("model" in given or "servers" in given)
-        config = given if whole else {**SMALL, **given}
+        block = yaml.load(body, Loader)
+        complete = "train" in block and ("model" in block or "servers" in block)
+        config = block if complete else {**SMALL, **block}
         dataset = config.get("dataset", {})
         if dataset.get("plugin") in ("idx", "cifar"):
             dataset["dir"] = "images"
@@ -104,18 +104,18 @@ class Pages(Case):
             rows = [f"{row},{row % 7},{500 + 10 * (row % 7)}\n" for row in range(40)]
             self.write("flats.csv", "id,rooms,rent\n" + "".join(rows))
             shutil.copy(SOURCE / "examples/table/deliveries.csv", self.folder)
-        if not whole and "conv2d" in body:
+        if not complete and "conv2d" in body:
             config["dataset"] = {"plugin": "idx", "dir": "images"}
-        command = "check" if not whole else "sweep" if "sweep" in given else "run"
+        command = "check" if not complete else "sweep" if "sweep" in block else "run"
         self.sspfw(command, self.write("block.yaml", self.shorten(config)))
 
-    def follow(self, page):
+    def run_page(self, page):
         self.prepare()
         for skipped, language, body in BLOCK.findall(page.read_text(encoding="utf-8")):
             named = re.match(r"/\* (\w+\.c):|# ([\w-]+\.yaml)\n", body)
             with self.subTest(body.splitlines()[0]):
                 if named:
-                    (self.here / (named[1] or named[2])).write_text(body)
+                    (self.cwd / (named[1] or named[2])).write_text(body)
                 elif language == "sh" and not skipped:
                     self.run_commands(body)
                 elif language == "yaml" and not skipped:
@@ -123,4 +123,4 @@ class Pages(Case):
 
 
 for each in PAGES:
-    setattr(Pages, f"test_{each.parent.name if each.parent != SOURCE else 'top'}_{each.stem}", lambda self, page=each: self.follow(page))
+    setattr(Pages, f"test_{each.parent.name if each.parent != SOURCE else 'top'}_{each.stem}", lambda self, page=each: self.run_page(page))

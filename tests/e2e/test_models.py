@@ -18,7 +18,7 @@ def fixture(name):
 
 def cross_entropy(logits, labels):
     width = len(logits) // len(labels)
-    rows = [logits[at:at + width] for at in range(0, len(logits), width)]
+    rows = [logits[start:start + width] for start in range(0, len(logits), width)]
     return sum(math.log(sum(map(math.exp, row))) - row[label] for row, label in zip(rows, labels)) / len(labels)
 
 
@@ -44,12 +44,12 @@ class Models(Case):
         for name in ("linear", "softmax", "fm", "mlp", "cnn", "resnet"):
             with self.subTest(name):
                 case = fixture(name)
-                found = self.train(self.from_pytorch(case, optimizer={"plugin": "sgd", "lr": 0.5})).tensors
-                self.assertEqual(found.keys(), case["tensors"].keys())
+                actual = self.train(self.from_pytorch(case, optimizer={"plugin": "sgd", "lr": 0.5})).tensors
+                self.assertEqual(actual.keys(), case["tensors"].keys())
                 for key, tensor in case["tensors"].items():
-                    wanted = tensor.get("updated") or [w - 0.5 * g for w, g in zip(tensor["start"], tensor["gradient"])]
-                    self.assertEqual(found[key][0], tensor["shape"])
-                    self.assertClose(found[key][1], wanted, 1e-4)
+                    expected = tensor.get("updated") or [w - 0.5 * g for w, g in zip(tensor["start"], tensor["gradient"])]
+                    self.assertEqual(actual[key][0], tensor["shape"])
+                    self.assertClose(actual[key][1], expected, 1e-4)
 
     def test_evaluation_uses_the_running_statistics(self):
         case = fixture("resnet")
@@ -62,9 +62,9 @@ class Models(Case):
             with self.subTest(policy):
                 config = self.from_pytorch(case, workers=3 if policy == "sync_avg" else 1, policy=policy,
                                            optimizer={"plugin": "adam", "lr": 0.5, "weight_decay": 0.5})
-                found = self.train(config).tensors
+                actual = self.train(config).tensors
                 for key in ("6.running_mean", "6.running_var"):
-                    self.assertClose(found[key][1], case["tensors"][key]["updated"])
+                    self.assertClose(actual[key][1], case["tensors"][key]["updated"])
 
     def test_every_policy_exchanges_the_buffers(self):
         """A batch norm on the pixels themselves, in batches of all rows, must learn their mean and variance."""
@@ -75,20 +75,20 @@ class Models(Case):
         for policy in ("sync_avg", "grad_server", "model_server", "asgd", "ssp", "ssp_reject", "sa_asgd", "asap", "dasgd",
                        "dc_asgd", "losp", "easgd", "diloco"):
             with self.subTest(policy):
-                found = self.train(self.config(
+                actual = self.train(self.config(
                     case, workers=2, policy=policy, model={"plugin": "net", "layers": ["batch_norm", "flatten", "linear"]},
                     optimizer={"plugin": "adam", "weight_decay": 0.5},
                     train={"steps_per_worker": 400, "partition": "full"})).tensors
-                self.assertClose(found["0.running_mean"][1] + found["0.running_var"][1], [mean, variance], 1e-3)
+                self.assertClose(actual["0.running_mean"][1] + actual["0.running_var"][1], [mean, variance], 1e-3)
 
     def test_a_last_batch_of_one_row_does_no_harm(self):
         config = self.config(fixture("cnn"), model=NORMALIZED, train={"batch_size": 4, "epochs": 1, "shuffle": False})
-        with_it = self.train(config)
+        with_last_row = self.train(config)
         config["train"]["drop_last"] = True
         without = self.train(config)
-        self.assertEqual(with_it.summary["pushes"], {"accepted": 2, "rejected": 0, "invalid": 0})
-        self.assertTrue(all(map(math.isfinite, with_it.weights)))
-        self.assertEqual(with_it.tensors["5.running_var"], without.tensors["5.running_var"])
+        self.assertEqual(with_last_row.summary["pushes"], {"accepted": 2, "rejected": 0, "invalid": 0})
+        self.assertTrue(all(map(math.isfinite, with_last_row.weights)))
+        self.assertEqual(with_last_row.tensors["5.running_var"], without.tensors["5.running_var"])
 
     def test_only_pairs_of_sparse_features_tell_the_class(self):
         """Rows name a user and an item, and the class is whether their numbers have the same parity."""
@@ -103,9 +103,9 @@ class Models(Case):
 
     def test_check_lists_the_layers(self):
         path = self.write("config.yaml", self.config(fixture("cnn"), model=NORMALIZED))
-        done = self.sspfw("check", path)
+        result = self.sspfw("check", path)
         for line in (r"conv2d\W+3, 7, 6\W+30\b", r"flatten\W+126\b", r"linear\W+4\W+508\b", r"linear\W+3\W+15\b"):
-            self.assertRegex(done.stdout + done.stderr, line)
+            self.assertRegex(result.stdout + result.stderr, line)
 
     def test_a_layer_that_does_not_fit_is_named(self):
         self.config(fixture("cnn"))

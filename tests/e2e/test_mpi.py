@@ -1,4 +1,4 @@
-"""The mpi executor under mpirun. Replay uses one server, so a run that replays has that server's result."""
+"""The mpi executor under mpirun. A replay uses one unsharded server, so it also checks the result of the shards."""
 import shutil
 import signal
 
@@ -10,9 +10,9 @@ ENDLESS = {"epochs": None, **FOREVER}
 OFTEN = {"every_seconds": 0.02}
 JITTER = {"delay": {"type": "exponential", "mean": 1e-3}}
 
-# A third of its weights is still too large to share a message with its envelope.
+# Even a third of this model's weights is too large to travel in one message with its header.
 WIDE = {"plugin": "net", "layers": [{"type": "linear", "out": 1500}, "batch_norm", "relu", "linear"]}
-GENTLE = {"plugin": "adam", "lr": 1e-4}
+SMALL_STEPS = {"plugin": "adam", "lr": 1e-4}
 
 
 class Results(Cluster):
@@ -45,7 +45,7 @@ class Results(Cluster):
         for shards, policy, compression in (3, "losp", "none"), (2, "asgd", "bf16"), (2, "asgd", {"type": "topk", "fraction": 0.4}):
             with self.subTest(policy=policy, compression=compression):
                 self.assertReplays(self.on_ranks(shards + 2, self.network(
-                    model=WIDE, optimizer=GENTLE, policy=POLICIES[policy], compression=compression, checkpoint=OFTEN,
+                    model=WIDE, optimizer=SMALL_STEPS, policy=POLICIES[policy], compression=compression, checkpoint=OFTEN,
                     executor=on_shards(shards))))
 
     @slow
@@ -114,56 +114,56 @@ class Refusals(Cluster):
                                       OMPI_MCA_ess_singleton_isolated="1", OMPI_MCA_oob_tcp_if_include="lo"),
                            "started 3 ranks, and MPI sees 1")
 
-    def odd_one_out(self, config, before=(), after=()):
-        """Rank 2 of three has more words on its command line."""
+    def start_with_odd_rank(self, config, before=(), after=()):
+        """Starts three ranks, the last with `before` and `after` around its command line."""
         operands, run = self.operands(config)
         command = [SSPFW, "run", *operands]
         return self.spawn([*MPIRUN, "-n", 2, *command, ":", "-n", 1, *before, *command, *after], run)
 
     def test_a_rank_with_another_config(self):
-        self.assertRefused(self.odd_one_out(self.regression(), after=["--set", "seed=9"]), "has another config")
-        self.assertRefused(self.odd_one_out(self.regression(), after=["--set", "sead=9"]), "rank 2: ")
+        self.assertRefused(self.start_with_odd_rank(self.regression(), after=["--set", "seed=9"]), "has another config")
+        self.assertRefused(self.start_with_odd_rank(self.regression(), after=["--set", "sead=9"]), "rank 2: ")
 
     def test_a_rank_with_another_plugin(self):
         self.write("other/asgd.so", (BUILD / "plugins/asgd.so").read_bytes() + b"\0")
-        self.assertRefused(self.odd_one_out(self.regression(), ["env", f"SSPFW_PLUGIN_PATH={self.folder}/other"]),
+        self.assertRefused(self.start_with_odd_rank(self.regression(), ["env", f"SSPFW_PLUGIN_PATH={self.folder}/other"]),
                            "another build of the plugin `asgd`")
 
     def test_a_rank_with_other_data(self):
         config = self.regression()
         config["dataset"]["train"] = "/proc/self/cwd/train.csv"  # one path, and for each rank its own file
         self.table("other/train.csv", linear_rows(25, seed=1))
-        self.assertRefused(self.odd_one_out(config, ["env", "-C", "other"]), "has other data")
+        self.assertRefused(self.start_with_odd_rank(config, ["env", "-C", "other"]), "has other data")
 
 
 @slow
 class Interruptions(Cluster):
-    def stopped(self, ranks, config, rank=0, number=signal.SIGTERM):
+    def stopped(self, ranks, config, rank=0, signum=signal.SIGTERM):
         job = self.until_checkpoint(self.start_ranks(ranks, config))
-        signal_rank(job, rank, number)
-        run = self.finish(job, 128 + number)
+        signal_rank(job, rank, signum)
+        run = self.finish(job, 128 + signum)
         self.assertEqual(run.summary["status"], "interrupted")
         return run
 
     def test_sync_avg_resumes_to_the_same_bytes_anywhere(self):
-        config = self.paced(workers=3, model=WIDE, optimizer=GENTLE, executor=on_shards(2))
-        whole, part = self.undisturbed(config), self.stopped(4, config, rank=3, number=signal.SIGUSR1)
-        self.assertLess(part.summary["steps"], 900)
+        config = self.delayed(workers=3, model=WIDE, optimizer=SMALL_STEPS, executor=on_shards(2))
+        uninterrupted, stopped = self.undisturbed(config), self.stopped(4, config, rank=3, signum=signal.SIGUSR1)
+        self.assertLess(stopped.summary["steps"], 900)
         del config["train"]["delay"]
         for ranks, executor in (4, on_shards(2)), (2, "mpi"), (6, on_shards(3)), (0, "threads"):
             with self.subTest(ranks=ranks):
-                run = Run(shutil.copytree(part.folder, self.folder / f"copy{ranks}"))
+                run = Run(shutil.copytree(stopped.folder, self.folder / f"copy{ranks}"))
                 if ranks:
                     self.on_ranks(ranks, {**config, "executor": executor}, resume=run)
                 else:
                     self.sspfw("run", *self.operands({**config, "executor": executor}, run)[0], "--resume")
-                self.assertSameFile(run, whole)
-                self.assertEqual(column(run.trace, "version"), column(whole.trace, "version"))
+                self.assertSameFile(run, uninterrupted)
+                self.assertEqual(column(run.trace, "version"), column(uninterrupted.trace, "version"))
 
     def test_resumed_asynchronous_runs_replay(self):
         for shards, name, workers in (1, "asgd", 3), (2, "losp", 3), (2, "grad_server", 3), (2, "easgd", 2):
             with self.subTest(policy=name):
-                config = self.paced(workers=3, policy=POLICIES[name], executor=on_shards(shards))
+                config = self.delayed(workers=3, policy=POLICIES[name], executor=on_shards(shards))
                 run = self.stopped(shards + 2, config)
                 del config["train"]["delay"]
                 self.on_ranks(5, {**config, "workers": workers, "executor": on_shards(3 - shards)}, resume=run)
@@ -182,7 +182,7 @@ class Interruptions(Cluster):
         self.assertEqual(self.finish(job).summary["status"], "completed")
 
     def test_a_stopped_worker_is_named_and_the_run_is_saved(self):
-        config = self.paced(policy="ssp", executor=on_shards(1, timeout=1), checkpoint={"every_seconds": 1e6}, eval={"every": 10})
+        config = self.delayed(policy="ssp", executor=on_shards(1, timeout=1), checkpoint={"every_seconds": 1e6}, eval={"every": 10})
         job = self.start_ranks(3, config)
         self.until(job, lambda: (job.run.folder / "metrics.csv").exists() and len(job.run.metrics) > 1)
         signal_rank(job, 2, signal.SIGSTOP)
@@ -195,6 +195,6 @@ class Interruptions(Cluster):
         self.assertReplays(run)
 
     def test_a_stopped_leader_is_named(self):
-        job = self.until_checkpoint(self.start_ranks(2, self.paced(executor=on_shards(1, timeout=1))))
+        job = self.until_checkpoint(self.start_ranks(2, self.delayed(executor=on_shards(1, timeout=1))))
         signal_rank(job, 0, signal.SIGSTOP)
         self.assertIn("rank 0, the leading server, has been silent", self.finish(job, 1).stderr)

@@ -42,10 +42,10 @@ class Optimizers(Training):
         for l1, l2, zeros in (0, 0, 0), (0.5, 2, 0), (25, 0.1, 1):
             options = {"lr": 0.3, "beta": 0.5, "l1": l1, "l2": l2}
             run = self.train(self.regression(start=[0] * 4, workers=1, optimizer={"plugin": "ftrl", **options}))
-            wanted = ftrl([self.rows[first:first + 4] for first in range(0, 25, 4)] * 4, **options)
-            self.assertClose(run.weights, wanted)
-            self.assertEqual([weight == 0 for weight in run.weights], [weight == 0 for weight in wanted])
-            self.assertGreaterEqual(wanted.count(0), zeros)
+            expected = ftrl([self.rows[first:first + 4] for first in range(0, 25, 4)] * 4, **options)
+            self.assertClose(run.weights, expected)
+            self.assertEqual([weight == 0 for weight in run.weights], [weight == 0 for weight in expected])
+            self.assertGreaterEqual(expected.count(0), zeros)
 
     def test_ftrl_follows_the_paper_under_a_schedule(self):
         for schedule, factor in SCHEDULES:

@@ -44,11 +44,11 @@ class Plugins(Training):
         self.assertEqual(run.summary["version"], run.summary["steps"])
 
     def test_list_goes_on_past_broken_files(self):
-        done = self.sspfw("plugin", "list", env={"SSPFW_PLUGIN_PATH": str(BROKEN)})
-        listed = {tuple(line.split()[:2]) for line in done.stdout.splitlines()}
+        result = self.sspfw("plugin", "list", env={"SSPFW_PLUGIN_PATH": str(BROKEN)})
+        listed = {tuple(line.split()[:2]) for line in result.stdout.splitlines()}
         self.assertLessEqual({("model", "mlp"), ("dataset", "csv"), ("optimizer", "adam")}, listed)
         self.assertEqual({name for kind, name in listed if kind == "policy"}, POLICIES.keys())
-        self.assertEqual(done.stderr.count("warning: "), 3)
+        self.assertEqual(result.stderr.count("warning: "), 3)
 
     def test_show_gives_options_and_defaults(self):
         shown = self.sspfw("plugin", "show", "faulty_model").stdout

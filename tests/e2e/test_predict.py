@@ -8,7 +8,7 @@ import statistics
 from harness import TEST_PLUGINS, write_tensors
 from problems import Training, column, linear_rows, mean_squared_error, predict
 
-STILL = {"plugin": "sgd", "lr": 0}
+ZERO_RATE = {"plugin": "sgd", "lr": 0}
 
 
 class Prediction(Training):
@@ -19,7 +19,7 @@ class Prediction(Training):
         return json.loads(self.sspfw("eval", *arguments).stdout)
 
     def classifier(self, rows, tensors, **changes):
-        config = self.regression(rows, optimizer=STILL, workers=1, **changes)
+        config = self.regression(rows, optimizer=ZERO_RATE, workers=1, **changes)
         config["dataset"].update(task="classification", categorical=["y"])
         write_tensors(self.folder / "start.safetensors", tensors)
         return self.train(config)
@@ -37,9 +37,9 @@ class Prediction(Training):
         new = plane(linear_rows(700, seed=1))
         self.table("full.csv", new)
         shuffled = self.table("inputs.csv", [[c, a, b] for a, b, c, _ in new], "c,a,b")
-        for found in (self.predict(moved, "full.csv"), self.predict(moved / "model.safetensors", shuffled),
+        for actual in (self.predict(moved, "full.csv"), self.predict(moved / "model.safetensors", shuffled),
                       self.predict(moved, "/dev/stdin", input=shuffled.read_text())):
-            self.assertClose(column(found, "prediction"), [row[3] for row in new])
+            self.assertClose(column(actual, "prediction"), [row[3] for row in new])
         self.assertLess(self.scores(moved, "full.csv")["rmse"], 0.05)
         self.assertIn("sspfw eval RUN INPUT", self.sspfw("eval", moved, status=2).stderr)
 
@@ -47,11 +47,11 @@ class Prediction(Training):
         test = linear_rows(700, seed=1)
         run = self.train(self.regression(test=test))
         error = mean_squared_error(run.weights, test)
-        wanted = [error, math.sqrt(error), 1 - error / statistics.pvariance(row[3] for row in test)]
+        expected = [error, math.sqrt(error), 1 - error / statistics.pvariance(row[3] for row in test)]
         gaps = self.table("gaps.csv", [[1, 1, 1, ""], *test, [2, 2, 2, "NA"]])
-        for found in run.summary["test"], self.scores(run.folder), self.scores(run.folder, gaps):
-            self.assertClose([found["loss"], found["rmse"], found["r2"]], wanted)
-        self.assertEqual((found["rows"], found["skipped"]), (700, 2))
+        for actual in run.summary["test"], self.scores(run.folder), self.scores(run.folder, gaps):
+            self.assertClose([actual["loss"], actual["rmse"], actual["r2"]], expected)
+        self.assertEqual((actual["rows"], actual["skipped"]), (700, 2))
         self.assertEqual(len(self.predict(run.folder, gaps)), 702)
 
     def test_eval_finds_the_rows_that_were_split_off(self):
@@ -72,11 +72,11 @@ class Prediction(Training):
             run = self.classifier(rows, tensors, test=rows, model={"plugin": "linear", "loss": name},
                                   eval={"every": 1, "target": {"accuracy": accuracy}})
             self.assertEqual((run.summary["status"], run.summary["version"]), ("converged", 1))
-            for found in run.summary["test"], self.scores(run.folder):
-                self.assertClose([found["auc"], found["accuracy"], found["loss"]], [auc, accuracy, loss], 1e-6)
-            found = self.predict(run.folder, "test.csv", "--probabilities")
-            self.assertEqual(column(found, "prediction", str), ["yes" if logit > 0 else "no" for logit in logits])
-            self.assertClose(column(found, "probability_no"), [1 / (1 + math.exp(logit)) for logit in logits])
+            for actual in run.summary["test"], self.scores(run.folder):
+                self.assertClose([actual["auc"], actual["accuracy"], actual["loss"]], [auc, accuracy, loss], 1e-6)
+            actual = self.predict(run.folder, "test.csv", "--probabilities")
+            self.assertEqual(column(actual, "prediction", str), ["yes" if logit > 0 else "no" for logit in logits])
+            self.assertClose(column(actual, "probability_no"), [1 / (1 + math.exp(logit)) for logit in logits])
 
     def test_labels_are_as_written_and_never_formulas(self):
         for label, shown in [("=1+1", "'=1+1"), ("@SUM(A1)", "'@SUM(A1)"), ("-1", "-1"), ("+x", "'+x"),
@@ -89,31 +89,31 @@ class Prediction(Training):
     def test_a_custom_model_is_found_again_and_a_change_is_noticed(self):
         plugin = self.write("first/faulty_model.so", (TEST_PLUGINS / "faulty_model.so").read_bytes())
         run = self.train(self.regression(model="first/faulty_model.so"))
-        words = "predict", run.folder, "train.csv"
+        arguments = "predict", run.folder, "train.csv"
         nowhere, second = {"SSPFW_PLUGIN_PATH": ""}, {"SSPFW_PLUGIN_PATH": "second"}
-        self.assertClose(column(self.predict(*words[1:], env=nowhere), "prediction"),
+        self.assertClose(column(self.predict(*arguments[1:], env=nowhere), "prediction"),
                          [predict(run.weights, row) for row in self.rows])
-        wanted = self.sspfw(*words).stdout
+        expected = self.sspfw(*arguments).stdout
         plugin = plugin.parent.rename(self.folder / "second") / plugin.name
-        self.assertIn("SSPFW_PLUGIN_PATH", self.sspfw(*words, env=nowhere, status=2).stderr)
-        done = self.sspfw(*words, env=second)
-        self.assertEqual((done.stdout, done.stderr), (wanted, ""))
+        self.assertIn("SSPFW_PLUGIN_PATH", self.sspfw(*arguments, env=nowhere, status=2).stderr)
+        result = self.sspfw(*arguments, env=second)
+        self.assertEqual((result.stdout, result.stderr), (expected, ""))
         plugin.write_bytes(plugin.read_bytes() + b"\0")
-        done = self.sspfw(*words, env=second)
-        self.assertEqual(done.stdout, wanted)
-        self.assertIn("faulty_model.so has changed", done.stderr)
+        result = self.sspfw(*arguments, env=second)
+        self.assertEqual(result.stdout, expected)
+        self.assertIn("faulty_model.so has changed", result.stderr)
 
     def test_what_cannot_be_predicted(self):
-        run, drawn = self.train(self.regression()), self.train(self.network())
+        run, synthetic = self.train(self.regression()), self.train(self.network())
         damaged = self.write("damaged.safetensors",
                              (run.folder / "model.safetensors").read_bytes().replace(b"features", b"creature"))
-        for words, problem in [((run.folder, self.table("few.csv", [[1, 2]], "a,c")), "`b`"),
+        for arguments, problem in [((run.folder, self.table("few.csv", [[1, 2]], "a,c")), "`b`"),
                                ((run.folder, "absent.csv"), "absent.csv"),
                                ((run.folder, "train.csv", "--probabilities"), "needs a model of classes"),
-                               ((drawn.folder, "train.csv"), "cannot read new rows"),
+                               ((synthetic.folder, "train.csv"), "cannot read new rows"),
                                (("start.safetensors", "train.csv"), "not written by sspfw"),
                                ((damaged, "train.csv"), "metadata is damaged"),
                                ((".", "train.csv"), "model.safetensors")]:
-            done = self.sspfw("predict", *words, status=2)
-            self.assertIn(problem, done.stderr)
-            self.assertEqual(done.stdout, "")
+            result = self.sspfw("predict", *arguments, status=2)
+            self.assertIn(problem, result.stderr)
+            self.assertEqual(result.stdout, "")

@@ -15,12 +15,12 @@ class Replay(Training):
         return Run(out, self.sspfw("replay", run.folder, "--out", out, "--force", *arguments, **options).stderr)
 
     def assertReplays(self, run, **options):
-        again = self.replay(run, **options)
-        self.assertSameFile(run, again)
-        self.assertIn("the weights are identical", again.stderr)
+        replayed = self.replay(run, **options)
+        self.assertSameFile(run, replayed)
+        self.assertIn("the weights are identical", replayed.stderr)
         for key in "status", "steps", "pushes":
-            self.assertEqual(again.summary[key], run.summary[key])
-        return again
+            self.assertEqual(replayed.summary[key], run.summary[key])
+        return replayed
 
     def test_every_policy(self):
         for policy in POLICIES.values():
@@ -57,9 +57,9 @@ class Replay(Training):
 
     def test_until(self):
         run = self.train(self.regression(eval={"every": "update"}))
-        part = self.replay(run, "--until", 9)
-        self.assertEqual(part.summary["version"], 9)
-        self.assertClose([part.summary["weight_norm"]], [float(run.metrics[8]["weight_norm"])], 1e-8)
+        partial = self.replay(run, "--until", 9)
+        self.assertEqual(partial.summary["version"], 9)
+        self.assertClose([partial.summary["weight_norm"]], [float(run.metrics[8]["weight_norm"])], 1e-8)
         self.assertEqual(self.replay(run, "--until", 0).summary["steps"], 0)
         self.assertIn("ended at version 28", self.replay(run, "--until", 29, status=2).stderr)
 
@@ -91,15 +91,15 @@ class Replay(Training):
     def test_a_log_that_is_cut_damaged_or_absent(self):
         run = self.train(self.regression(executor="sim"))
         log = run.folder / "events.bin"
-        whole = log.read_bytes()
-        events = json.JSONDecoder().raw_decode(whole.decode("latin-1"), whole.index(b'{"'))[1]
-        for content, problem in [(b"", "cut short"), (whole[:events - 5], "cut short"), (whole[:-1], "cut short"),
-                                 (whole[:events + 10], "cut short: it ends at version 10"),
-                                 (whole[:events] + b"\x78" + whole[events + 1:], "event 1 of the log cannot happen"),
-                                 (whole[:events] + b"\x07" + whole[events + 1:], "event 1 of the log cannot happen")]:
+        complete = log.read_bytes()
+        events = json.JSONDecoder().raw_decode(complete.decode("latin-1"), complete.index(b'{"'))[1]
+        for content, problem in [(b"", "cut short"), (complete[:events - 5], "cut short"), (complete[:-1], "cut short"),
+                                 (complete[:events + 10], "cut short: it ends at version 10"),
+                                 (complete[:events] + b"\x78" + complete[events + 1:], "event 1 of the log cannot happen"),
+                                 (complete[:events] + b"\x07" + complete[events + 1:], "event 1 of the log cannot happen")]:
             log.write_bytes(content)
             self.assertIn(problem, self.replay(run, status=2).stderr)
-        log.write_bytes(whole[:events + 10])
+        log.write_bytes(complete[:events + 10])
         self.assertEqual(self.replay(run, "--until", 10).summary["version"], 10)
         log.unlink()
         self.assertIn("output.events", self.replay(run, status=2).stderr)

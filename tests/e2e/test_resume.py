@@ -1,4 +1,4 @@
-"""A run that is stopped and resumed ends as one that was not, and what may change in between."""
+"""Resuming: a stopped run ends as an uninterrupted one does, and only some of its config may change in between."""
 import itertools
 import json
 import random
@@ -8,7 +8,7 @@ import subprocess
 import sys
 
 from harness import BUILD, SOURCE, Run
-from problems import FOREVER, PATIENCE, POLICIES, Training, column, linear_rows, merged
+from problems import FOREVER, TIMEOUT, POLICIES, Training, column, linear_rows, merged
 
 RESULTS = ["model.safetensors", "trace.csv", "metrics.csv", "summary.json"]
 NEWEST, PREVIOUS = "checkpoint.safetensors", "checkpoint.previous.safetensors"
@@ -22,10 +22,10 @@ THREADS = {"type": "threads", "threads": 2}
 
 class Resuming(Training):
     def simulated(self, **changes):
-        """96 steps in all."""
+        """Returns the config of a simulated run of 96 steps."""
         return merged(self.network(executor=SIM, train={"delay": DELAY}, schedule={"type": "cosine", "warmup": 5}), changes)
 
-    def stretch(self, config, stop=0, run=None, status=0):
+    def segment(self, config, stop=0, run=None, status=0):
         """Starts or resumes a run, which gets a signal in its forward pass number `stop`."""
         self.runs += 1
         run = run or Run(self.folder / f"run{self.runs}")
@@ -36,30 +36,30 @@ class Resuming(Training):
                                 env={**self.env, "STOPPING_PASS": str(stop)}).stderr
         return run
 
-    def in_stretches(self, config, stops):
+    def in_segments(self, config, stops):
         run = None
         for stop in [*stops, 0]:
-            run = self.stretch(config, stop, run)
+            run = self.segment(config, stop, run)
         self.assertIn("resuming at version", run.stderr)
         return run
 
     def assertStopsChangeNothing(self, config, stops=(2, 9, 14, 23), names=RESULTS):
-        whole, stopped = self.stretch(config), self.in_stretches(config, stops)
+        uninterrupted, stopped = self.segment(config), self.in_segments(config, stops)
         for name in names:
-            self.assertSameFile(whole, stopped, name)
+            self.assertSameFile(uninterrupted, stopped, name)
         return stopped
 
     def assertReplays(self, run, steps=None):
-        """And that its trace and metrics have no gap or repeat."""
-        again = Run(self.folder / "again")
-        self.assertIn("identical", self.sspfw("replay", run.folder, "--out", again.folder, "--force", env=self.env).stderr)
-        self.assertSameFile(run, again)
+        """Requires that the run replays, and that its trace and metrics have no gap or repeat."""
+        replayed = Run(self.folder / "replayed")
+        self.assertIn("weights are identical", self.sspfw("replay", run.folder, "--out", replayed.folder, "--force", env=self.env).stderr)
+        self.assertSameFile(run, replayed)
         self.assertEqual(sum(column(run.trace, "steps", int)), run.summary["steps"])
         self.assertEqual(run.summary["steps"], steps or run.summary["steps"])
         for table in run.trace, run.metrics:
             self.assertEqual(column(table, "version", int), sorted(column(table, "version", int)))
-        self.assertEqual(column(run.trace, "loss", str), column(again.trace, "loss", str))
-        self.assertEqual(column(run.metrics, "steps"), column(again.metrics, "steps"))
+        self.assertEqual(column(run.trace, "loss", str), column(replayed.trace, "loss", str))
+        self.assertEqual(column(run.metrics, "steps"), column(replayed.metrics, "steps"))
         moments = [(row["steps"], row["version"]) for row in run.metrics]
         self.assertEqual(len(moments), len(set(moments)))
 
@@ -96,9 +96,9 @@ class SameResult(Resuming):
                     self.assertReplays(self.assertStopsChangeNothing(self.simulated(compression=compression, policy=POLICIES[policy])))
 
     def test_sparse_rows(self):
-        draw = random.Random(1)
-        self.write("rows.svm", "".join(f"{row % 2} " + " ".join(f"{index}:{draw.random():.2f}" for index in sorted(
-            draw.sample(range(1, 200), draw.randint(1, 6)))) + "\n" for row in range(96)))
+        rng = random.Random(1)
+        self.write("rows.svm", "".join(f"{row % 2} " + " ".join(f"{index}:{rng.random():.2f}" for index in sorted(
+            rng.sample(range(1, 200), rng.randint(1, 6)))) + "\n" for row in range(96)))
         variants = [{"optimizer": {"plugin": "adam", "lazy": True}}, {"optimizer": "ftrl", "compression": "bf16"},
                     {"executor": {**SIM, "serialize": True}}]
         for policy, changes in itertools.product(["ssp", "sync_avg", "grad_server"], variants):
@@ -122,18 +122,18 @@ class SameResult(Resuming):
         for policy in "ssp", "sync_avg", "losp":
             config = self.network(policy=POLICIES[policy], executor=THREADS, checkpoint=often,
                                   train={"delay": {"type": "constant", "mean": 1e-3, "slowdown": [0, 0, 0, 1]}})
-            run = self.stretch(config)
+            run = self.segment(config)
             self.assertTrue((run.folder / PREVIOUS).exists())
             self.assertReplays(run, 96)
         config = self.simulated(policy=POLICIES["ssp"], train={"epochs": 600})
-        plain, run = self.stretch(config), self.stretch({**config, "checkpoint": often})
+        plain, run = self.segment(config), self.segment({**config, "checkpoint": often})
         for name in RESULTS:
             self.assertSameFile(plain, run, name)
 
     def test_kills_at_random_moments(self):
-        done = subprocess.run([sys.executable, "-B", SOURCE / "tests/soak/kill.py", "10"], capture_output=True, text=True)
-        self.assertEqual(done.returncode, 0, done.stdout + done.stderr)
-        self.assertIn("10 kills", done.stdout)
+        result = subprocess.run([sys.executable, "-B", SOURCE / "tests/soak/kill.py", "10"], capture_output=True, text=True)
+        self.assertEqual(result.returncode, 0, result.stdout + result.stderr)
+        self.assertIn("10 kills", result.stdout)
 
 
 class Changes(Resuming):
@@ -141,62 +141,62 @@ class Changes(Resuming):
         for policy in POLICIES.values():
             with self.subTest(policy=policy):
                 config = self.simulated(policy=policy)
-                run = self.stretch({**config, "executor": THREADS}, 11)
-                self.stretch({**config, "executor": THREADS}, 8, run)
-                self.stretch(config, 13, run)
-                self.stretch(merged(config, {"train": {"epochs": 7}, "executor": THREADS}), 0, run)
-                self.stretch(merged(config, {"train": {"epochs": 9}}), 10, run)
-                self.stretch(merged(config, {"train": {"epochs": 9}, "workers": 2}), 7, run)
-                self.stretch(merged(config, {"train": {"epochs": 9}, "workers": 2, "executor": THREADS}), 0, run)
+                run = self.segment({**config, "executor": THREADS}, 11)
+                self.segment({**config, "executor": THREADS}, 8, run)
+                self.segment(config, 13, run)
+                self.segment(merged(config, {"train": {"epochs": 7}, "executor": THREADS}), 0, run)
+                self.segment(merged(config, {"train": {"epochs": 9}}), 10, run)
+                self.segment(merged(config, {"train": {"epochs": 9}, "workers": 2}), 7, run)
+                self.segment(merged(config, {"train": {"epochs": 9}, "workers": 2, "executor": THREADS}), 0, run)
                 self.assertReplays(run, 9 * 16)
 
     def test_a_larger_budget(self):
         budgets = [("epochs", 2, 5, 80), ("steps_per_worker", 7, 20, 80), ("steps", 31, 83, 83)]
-        for (key, first, then, steps), executor, stop in itertools.product(budgets, [SIM, THREADS], [0, 27]):
+        for (key, first, second, steps), executor, stop in itertools.product(budgets, [SIM, THREADS], [0, 27]):
             with self.subTest(key=key, executor=executor, stop=stop):
                 config = self.network(policy=POLICIES["sync_avg"], executor=executor, train={"epochs": None, key: first})
-                run = self.stretch(merged(config, {"train": {key: then}}), 0, self.stretch(config, stop))
+                run = self.segment(merged(config, {"train": {key: second}}), 0, self.segment(config, stop))
                 self.assertEqual(run.summary["status"], "completed")
                 self.assertReplays(run, steps)
 
     def test_all_workers_share_in_more_steps(self):
-        """At the last step, the others have been told that there are no more for them."""
+        """A larger budget must also reach the workers that had been told that no steps were left."""
         config = self.network(eval={"every": "end"}, train={"epochs": None, "steps": 20},
                               executor={"type": "sim", "latency": 0.01, "slowdown": [1, 3, 5, 7]})
         for stop in range(15, 21):
-            run = self.stretch(merged(config, {"train": {"steps": 100}}), 0, self.stretch(config, stop))
+            run = self.segment(merged(config, {"train": {"steps": 100}}), 0, self.segment(config, stop))
             self.assertReplays(run, 100)
             self.assertGreater(min(worker["steps"] for worker in run.summary["staleness"]["per_worker"]), 15)
 
     def test_an_evaluation_that_a_stop_cut_short_is_replayed_alike(self):
         config = self.simulated(eval={"every": "epoch"})
         for stop in range(16, 23):
-            self.assertReplays(self.stretch({**config, "workers": 7}, 0, self.stretch(config, stop)), 96)
+            self.assertReplays(self.segment({**config, "workers": 7}, 0, self.segment(config, stop)), 96)
 
     def test_more_seconds(self):
         config = self.network(executor=SIM, train={"epochs": None, "seconds": 0.05})
-        run = self.stretch(merged(config, {"train": {"seconds": 0.2}}), 0, self.stretch(config))
+        run = self.segment(merged(config, {"train": {"seconds": 0.2}}), 0, self.segment(config))
         self.assertAlmostEqual(run.summary["train_seconds"], 0.2, delta=0.02)
         self.assertReplays(run)
 
     def test_two_epochs_and_two_more_are_four(self):
         for executor in SIM, THREADS:
             config = self.network(policy={"plugin": "sync_avg", "local_steps": 2}, executor=executor, train={"epochs": 4})
-            run = self.stretch(config, 0, self.stretch(merged(config, {"train": {"epochs": 2}})))
-            self.assertSameFile(run, self.stretch(config))
+            run = self.segment(config, 0, self.segment(merged(config, {"train": {"epochs": 2}})))
+            self.assertSameFile(run, self.segment(config))
 
     def test_the_schedule_keeps_its_length(self):
         config = self.network(executor=SIM, schedule={"type": "linear", "final": 0.001}, eval={"every": 8}, train={"epochs": 2})
-        run = self.stretch(merged(config, {"train": {"epochs": 4}}), 0, self.stretch(config))
+        run = self.segment(merged(config, {"train": {"epochs": 4}}), 0, self.segment(config))
         self.assertEqual(column(run.metrics, "steps", int), list(range(8, 65, 8)))
         self.assertClose(column(run.metrics, "lr"), [0.00175, 0.0015, 0.00125] + [0.001] * 5, 1e-9)
 
     def test_a_completed_run_stays_as_it_is(self):
         for executor in SIM, THREADS:
             config = self.network(policy={"plugin": "grad_server", "reduce_batch": 5}, executor=executor)
-            run = self.stretch(config)
+            run = self.segment(config)
             before = self.contents(run)
-            after = self.contents(self.stretch(config, 0, run))
+            after = self.contents(self.segment(config, 0, run))
             for name in RESULTS:
                 self.assertEqual(before[name], after[name], name)
             self.assertReplays(run, 96)
@@ -206,70 +206,70 @@ class Changes(Resuming):
                              ({"epochs": 6}, 96), ({"epochs": 2, "partition": "full"}, 128)]:
             with self.subTest(train=train):
                 config = self.simulated(policy=POLICIES["ssp"], train=train)
-                run = self.stretch({**config, "workers": 7}, 20, self.stretch(config, 30))
+                run = self.segment({**config, "workers": 7}, 20, self.segment(config, 30))
                 self.assertIn("the checkpoint has 4 workers, and this run 7", run.stderr)
-                self.assertReplays(self.stretch({**config, "workers": 3}, 0, run), steps)
+                self.assertReplays(self.segment({**config, "workers": 3}, 0, run), steps)
                 self.assertEqual(len(run.summary["staleness"]["per_worker"]), 3)
 
     def test_what_may_not_change_is_refused_by_name(self):
         config = self.network(executor=SIM)
         run = self.train(config)
         before = self.contents(run)
-        for change, words in [("model=linear", "`model.plugin` is linear"), ("model.layers.0.out=7", "model.layers.0.out"),
+        for change, fragment in [("model=linear", "`model.plugin` is linear"), ("model.layers.0.out=7", "model.layers.0.out"),
                               ("dataset.rows=121", "dataset `synthetic`"), ("policy=dasgd", "`policy.plugin` is dasgd"),
                               ("optimizer=adam", "`optimizer.plugin` is adam"), ("optimizer.lr=1", "optimizer.lr"),
                               ("train.clip_norm=1", "train.clip_norm"), ("train.early_stopping={}", "train.early_stopping"),
                               ("compression=bf16", "compression"), ("seed=6", "seed")]:
             with self.subTest(change=change):
-                done = self.sspfw("run", "config1.yaml", "--out", run.folder, "--resume", "--set", change, status=2)
-                self.assertIn(words, done.stderr.replace('"', ""))
+                result = self.sspfw("run", "config1.yaml", "--out", run.folder, "--resume", "--set", change, status=2)
+                self.assertIn(fragment, result.stderr.replace('"', ""))
                 self.assertEqual(self.contents(run), before)
 
 
 class Folders(Resuming):
     def test_with_no_checkpoint_it_starts_from_the_beginning(self):
         config = self.simulated()
-        whole, run = self.stretch(config), self.stretch(config, 20)
+        uninterrupted, run = self.segment(config), self.segment(config, 20)
         for name in NEWEST, "summary.json":  # as if it had been killed
             (run.folder / name).unlink()
-        self.assertIn("no checkpoint", self.stretch(config, 0, run).stderr)
+        self.assertIn("no checkpoint", self.segment(config, 0, run).stderr)
         for name in RESULTS:
-            self.assertSameFile(whole, run, name)
+            self.assertSameFile(uninterrupted, run, name)
 
     def test_results_with_no_checkpoint_are_replaced_with_a_warning(self):
         config = self.simulated(checkpoint={"enabled": False})
-        whole, run = self.stretch(config), self.stretch(config, 20)
+        uninterrupted, run = self.segment(config), self.segment(config, 20)
         self.assertNotIn(NEWEST, self.contents(run))
-        self.assertRegex(self.stretch(config, 0, run).stderr, "warning: .* no checkpoint.* replaces its results")
+        self.assertRegex(self.segment(config, 0, run).stderr, "warning: .* no checkpoint.* replaces its results")
         for name in RESULTS:
-            self.assertSameFile(whole, run, name)
+            self.assertSameFile(uninterrupted, run, name)
 
     def test_damage(self):
         config = self.simulated()
-        whole = self.stretch(config)
+        uninterrupted = self.segment(config)
         for damage in lambda raw: b"", lambda raw: raw[:-1], lambda raw: raw[:-99] + bytes([raw[-99] ^ 1]) + raw[-98:]:
-            run = self.stretch(config, 20, self.stretch(config, 20))
-            sound = (run.folder / PREVIOUS).read_bytes()
+            run = self.segment(config, 20, self.segment(config, 20))
+            intact = (run.folder / PREVIOUS).read_bytes()
             for name in NEWEST, PREVIOUS:
                 (run.folder / name).write_bytes(damage((run.folder / name).read_bytes()))
             before = self.contents(run)
-            self.assertRegex(self.stretch(config, 0, run, status=2).stderr, "cannot resume from .*cut short.*--force")
+            self.assertRegex(self.segment(config, 0, run, status=2).stderr, "cannot resume from .*cut short.*--force")
             self.assertEqual(self.contents(run), before)
-            (run.folder / PREVIOUS).write_bytes(sound)
-            self.assertRegex(self.stretch(config, 0, run).stderr, "warning.*the checkpoint before it")
-            self.assertEqual((run.folder / PREVIOUS).read_bytes(), sound)
+            (run.folder / PREVIOUS).write_bytes(intact)
+            self.assertRegex(self.segment(config, 0, run).stderr, "warning.*the checkpoint before it")
+            self.assertEqual((run.folder / PREVIOUS).read_bytes(), intact)
             for name in RESULTS:
-                self.assertSameFile(whole, run, name)
+                self.assertSameFile(uninterrupted, run, name)
             self.assertReplays(run)
 
     def test_a_full_disk_leaves_the_old_checkpoint(self):
         config = self.simulated()
-        run = self.stretch(config, 20)
+        run = self.segment(config, 20)
         old = (run.folder / NEWEST).read_bytes()
         (run.folder / f"{NEWEST}.partial").symlink_to("/dev/full")
-        self.assertIn("No space left", self.stretch(config, 0, run, status=1).stderr)
+        self.assertIn("No space left", self.segment(config, 0, run, status=1).stderr)
         self.assertEqual((run.folder / NEWEST).read_bytes(), old)
-        self.assertSameFile(self.stretch(config, 0, run), self.stretch(config))
+        self.assertSameFile(self.segment(config, 0, run), self.segment(config))
 
     def test_a_checkpoint_is_a_safetensors_file_with_the_weights(self):
         run = self.train(self.regression())
@@ -295,21 +295,21 @@ class Folders(Resuming):
         code = (BUILD / "plugins/asgd.so").read_bytes()
         self.write("rule.so", code)
         run = self.train(self.simulated(policy="./rule.so"))
-        again = ["run", "config1.yaml", "--out", run.folder]
-        self.assertIn("--resume goes on", self.sspfw(*again, status=2).stderr)
-        self.assertNotIn("warning", self.sspfw(*again, "--resume").stderr)
+        arguments = ["run", "config1.yaml", "--out", run.folder]
+        self.assertIn("--resume goes on", self.sspfw(*arguments, status=2).stderr)
+        self.assertNotIn("warning", self.sspfw(*arguments, "--resume").stderr)
         self.write("rule.so", code + b"rebuilt")
-        messages = self.sspfw(*again, "--resume", "--set", "train.epochs=1").stderr
+        messages = self.sspfw(*arguments, "--resume", "--set", "train.epochs=1").stderr
         self.assertIn("rule.so has changed since the checkpoint", messages)
         self.assertIn("is already spent", messages)
 
     def test_the_folders_own_config_and_data_that_has_moved(self):
         run = self.train(self.regression(linear_rows(24), policy="sync_avg", train={"epochs": 2}))
-        whole = self.train(self.regression(linear_rows(24), policy="sync_avg"))
+        uninterrupted = self.train(self.regression(linear_rows(24), policy="sync_avg"))
         (self.folder / "train.csv").rename(self.folder / "moved.csv")
         self.sspfw("run", run.folder / "config.yaml", "--out", run.folder, "--resume", "--set", "train.epochs=4",
                    "--set", "dataset.train=moved.csv")
-        self.assertEqual(run.weights, whole.weights)
+        self.assertEqual(run.weights, uninterrupted.weights)
 
     def test_two_runs_cannot_write_to_one_folder(self):
         process, run = self.start(self.network(train={"epochs": None, **FOREVER, "delay": DELAY}))
@@ -317,7 +317,7 @@ class Folders(Resuming):
         self.assertIn("--resume", self.interrupt(process, run, signal.SIGINT).stderr)
 
     def test_a_worker_that_holds_the_others_up_is_named(self):
-        delay = {"type": "constant", "mean": PATIENCE, "slowdown": [0, 0, 1, 0]}
+        delay = {"type": "constant", "mean": TIMEOUT, "slowdown": [0, 0, 1, 0]}
         process, run = self.start(self.network(policy="sync_avg", train={"epochs": None, "steps": 4, "delay": delay}))
         self.assertIn("waiting for worker 2 ", next((line for line in process.stderr if "warning" in line), ""))
         self.interrupt(process, run, signal.SIGTERM)

@@ -39,7 +39,7 @@ def has_fallen(state):
 
 
 def read_layers(path):
-    """For each layer, (weights, bias) of each output."""
+    """Returns a list for each layer, with (weights, bias) for each of its outputs."""
     tensors, _ = read_tensors(path)
     layers = []
     for name in sorted(name for name in tensors if name.endswith("weight")):
@@ -57,9 +57,9 @@ def greedy_action(layers, values):
 
 
 def mean_return(path, episodes):
-    layers, draw, total = read_layers(path), random.Random(0), 0
+    layers, rng, total = read_layers(path), random.Random(0), 0
     for _ in range(episodes):
-        state = [draw.uniform(-0.05, 0.05) for _ in range(4)]
+        state = [rng.uniform(-0.05, 0.05) for _ in range(4)]
         for _ in range(500):
             state, total = advance(state, greedy_action(layers, state)), total + 1
             if has_fallen(state):
@@ -71,7 +71,7 @@ class Examples(Roles):
     def operands_for(self, name, *assignments):
         self.runs += 1
         run = Run(self.folder / f"run{self.runs}")
-        return ["run", RL / f"{name}.yaml", "--out", run.folder, *(f"--set={each}" for each in assignments)], run
+        return ["run", RL / f"{name}.yaml", "--out", run.folder, *(f"--set={assignment}" for assignment in assignments)], run
 
     def example(self, name, *assignments):
         operands, run = self.operands_for(name, *assignments)
@@ -79,7 +79,7 @@ class Examples(Roles):
         return run
 
     def converged(self, run_with):
-        """The first run that converges. One in a few may fail to."""
+        """Returns the first run that converges, since a few seeds do not."""
         for seed in SEEDS:
             run = run_with(f"seed={seed}")
             if run.summary["status"] == "converged":
@@ -116,9 +116,9 @@ class Learning(Examples):
     def test_a_policy_that_has_learned_nothing_does_not_stop_the_run(self):
         run = self.example("a3c", "executor=sim", "servers.actor.optimizer.lr=0", "train.steps=500")
         self.assertEqual(run.summary["status"], "completed")
-        found = run.summary["metrics"]["greedy_return"]["last"]
-        self.assertLess(found, GOAL)
-        self.assertClose([found], [mean_return(run.folder / "actor.safetensors", 100)], 0.2)
+        actual = run.summary["metrics"]["greedy_return"]["last"]
+        self.assertLess(actual, GOAL)
+        self.assertClose([actual], [mean_return(run.folder / "actor.safetensors", 100)], 0.2)
 
     @slow
     def test_impala_publishes_every_round_with_any_number_of_learners(self):
@@ -171,8 +171,8 @@ class Repeating(Examples):
             with self.subTest(name):
                 self.assertReplaysAll(self.example(name, "executor={type: threads, threads: 2}", self.SHORT))
 
-    def in_stretches(self, name, stops):
-        """Each stretch gets a signal in that forward pass of the actor, and 0 is never."""
+    def in_segments(self, name, stops):
+        """Runs once for each of `stops`, with a signal in that forward pass of the actor. 0 is no signal."""
         config = (RL / f"{name}.yaml").read_text().replace("judge_every: 5}", "judge_every: 30}")
         model = re.search(r"plugin: (mlp|linear)", config)
         path = self.write("config.yaml", config.replace(model[0], "plugin: stopping", 1))
@@ -186,7 +186,7 @@ class Repeating(Examples):
     def test_a_resumed_sim_ends_as_one_that_was_not_stopped(self):
         for name in EXAMPLES:
             with self.subTest(name):
-                self.assertSameRun(self.in_stretches(name, [0]), self.in_stretches(name, [1, 900, 1100, 1300, 0]))
+                self.assertSameRun(self.in_segments(name, [0]), self.in_segments(name, [1, 900, 1100, 1300, 0]))
 
 
 class OnRanks(Cluster, Examples):

@@ -109,18 +109,18 @@ class Schema(Case):
         self.schema = json.loads(self.sspfw("schema").stdout)
         self.validator = jsonschema.Draft7Validator(self.schema)
 
-    def complaints(self, text):
+    def violations(self, text):
         return [error.message for error in self.validator.iter_errors(yaml.safe_load(text))]
 
     def compare(self, cases, accepted):
-        """Each line has changes to BASE. The program and the schema must both give the verdict."""
+        """Requires the program and the schema to give the same verdict on BASE, as each line of `cases` changes it."""
         self.write("own.so", (BUILD / "plugins/ssp.so").read_bytes())
         for line in cases.strip().splitlines():
             with self.subTest(line):
                 keys = {**BASE, **dict(change.split(": ", 1) for change in line.split(" ; "))}
                 text = "".join(f"{key}: {value}\n" for key, value in keys.items())
                 self.sspfw("check", self.write("case.yaml", text), status=0 if accepted else 2)
-                self.assertEqual(not self.complaints(text), accepted, self.complaints(text))
+                self.assertEqual(not self.violations(text), accepted, self.violations(text))
 
     def test_it_is_a_schema_with_help_defaults_and_ranges(self):
         jsonschema.Draft7Validator.check_schema(self.schema)
@@ -134,11 +134,11 @@ class Schema(Case):
         self.assertIn(SOURCE / "examples/study-stragglers.yaml", paths)
         for path in paths:
             with self.subTest(str(path)):
-                self.assertEqual(self.complaints(path.read_text(encoding="utf-8")), [])
+                self.assertEqual(self.violations(path.read_text(encoding="utf-8")), [])
 
     def test_the_config_of_a_run_folder_is_valid(self):
         run = self.train((SOURCE / "examples/regression.yaml").read_text(), "--set", "executor=sim")
-        self.assertEqual(self.complaints((run.folder / "config.yaml").read_text()), [])
+        self.assertEqual(self.violations((run.folder / "config.yaml").read_text()), [])
 
     def test_it_accepts_what_the_program_accepts(self):
         self.compare(ACCEPTED, True)
@@ -148,14 +148,14 @@ class Schema(Case):
 
     def test_it_knows_the_keys_of_a_sweep(self):
         config = "{dataset: synthetic, model: linear, sweep: {%s: 3}}"
-        self.assertEqual(self.complaints(config % "seeds"), [])
-        self.assertIn("'seed' was unexpected", self.complaints(config % "seed")[0])
+        self.assertEqual(self.violations(config % "seeds"), [])
+        self.assertIn("'seed' was unexpected", self.violations(config % "seed")[0])
 
     def test_it_goes_on_past_broken_files_and_takes_any_file_name(self):
         self.write("odd/a b~%.so", (BUILD / "plugins/ssp.so").read_bytes())
-        done = self.sspfw("schema", env={"SSPFW_PLUGIN_PATH": f"odd:{TEST_PLUGINS / 'broken'}"})
-        self.assertIn("newer.so", done.stderr)
-        validator = jsonschema.Draft7Validator(json.loads(done.stdout))
+        result = self.sspfw("schema", env={"SSPFW_PLUGIN_PATH": f"odd:{TEST_PLUGINS / 'broken'}"})
+        self.assertIn("newer.so", result.stderr)
+        validator = jsonschema.Draft7Validator(json.loads(result.stdout))
         self.assertEqual([validator.is_valid({"dataset": "synthetic", "model": "linear",
                                               "policy": {"plugin": "a b~%", "staleness": staleness}})
                           for staleness in (1, -1)], [True, False])

@@ -23,29 +23,29 @@ def flags_in(text):
 
 class Shell(Case):
     def commands(self):
-        """{command: (its subcommands, its flags)}, from the help."""
-        found = {}
+        """Returns {command: (its subcommands, its flags)}, from the program's help."""
+        commands = {}
         for name in set(re.findall(r"^sspfw ([a-z]+)", self.sspfw("--help").stdout.split("\n", 1)[1], re.M)):
             text = self.sspfw(name, "--help").stdout
             usage = " | ".join(re.findall(rf"^sspfw {name} (.*)", text, re.M))
             listed = " ".join(re.findall(r"^  (-\S+)", text, re.M))
-            found[name] = set(re.findall(r"(?:^|\| )([a-z]+)", usage)), flags_in(f"{usage} {listed}")
-        self.assertIn("--resume", found["run"][1])
-        self.assertIn("show", found["plugin"][0])
-        return found
+            commands[name] = set(re.findall(r"(?:^|\| )([a-z]+)", usage)), flags_in(f"{usage} {listed}")
+        self.assertIn("--resume", commands["run"][1])
+        self.assertIn("show", commands["plugin"][0])
+        return commands
 
     def page(self, width=1000):
-        done = subprocess.run(["groff", "-man", "-ww", "-Tascii", "-P-cbou", f"-rLL={width}n", PAGE],
+        result = subprocess.run(["groff", "-man", "-ww", "-Tascii", "-P-cbou", f"-rLL={width}n", PAGE],
                               capture_output=True, text=True)
-        self.assertEqual((done.returncode, done.stderr), (0, ""))
-        return done.stdout
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        return result.stdout
 
-    def offered(self, *words):
-        done = subprocess.run(["bash", "-c", PRESS_TAB, SOURCE / "core/install/completion.bash", "sspfw", *words],
+    def completions(self, *words):
+        result = subprocess.run(["bash", "-c", PRESS_TAB, SOURCE / "core/install/completion.bash", "sspfw", *words],
                               cwd=self.folder, capture_output=True, text=True, timeout=60,
                               env={**os.environ, "PATH": f"{SSPFW.parent}:{os.environ['PATH']}"})
-        self.assertEqual((done.returncode, done.stderr), (0, ""))
-        return set(done.stdout.splitlines())
+        self.assertEqual((result.returncode, result.stderr), (0, ""))
+        return set(result.stdout.splitlines())
 
     def test_the_man_page_fits_a_terminal_without_warnings(self):
         self.assertLessEqual(max(map(len, self.page(78).splitlines())), 80)
@@ -64,17 +64,17 @@ class Shell(Case):
 
     def test_every_command_and_flag_is_offered(self):
         commands = self.commands()
-        self.assertEqual(self.offered(""), {*commands, "--help", "--version"})
+        self.assertEqual(self.completions(""), {*commands, "--help", "--version"})
         for name, (subcommands, flags) in commands.items():
             with self.subTest(name):
-                self.assertEqual(self.offered(name, "-"), flags | {"--help"})
-                self.assertEqual(self.offered(name, ""), subcommands)
+                self.assertEqual(self.completions(name, "-"), flags | {"--help"})
+                self.assertEqual(self.completions(name, ""), subcommands)
 
     def test_operands_and_values_are_offered(self):
         for name in ("a b.yaml", "rows.csv", "runs/first/summary.json"):
             self.write(name, "")
         everything = {"a b.yaml", "rows.csv", "runs"}
-        for words, wanted in {
+        for words, expected in {
             ("re",): {"replay", "report"},
             ("run", ""): {"a b.yaml", "runs"},
             ("run", "--quiet", "a"): {"a b.yaml"},
@@ -90,4 +90,4 @@ class Shell(Case):
             ("plugin", "new", "model", ""): set(),
             ("nothing", ""): set(),
         }.items():
-            self.assertEqual(self.offered(*words), wanted, words)
+            self.assertEqual(self.completions(*words), expected, words)

@@ -44,8 +44,8 @@ class Times(Training):
                              delay={"type": "constant", "mean": 0.005, "slowdown": [1, 1, 3]}).summary
         workers = summary["staleness"]["per_worker"]
         self.assertClose([summary["train_seconds"]], [0.45])
-        self.assertClose([each["compute_seconds"] for each in workers], [0.15, 0.45, 0.25])
-        self.assertClose([each["wait_seconds"] for each in workers], [0.3, 0, 0.2])
+        self.assertClose([worker["compute_seconds"] for worker in workers], [0.15, 0.45, 0.25])
+        self.assertClose([worker["wait_seconds"] for worker in workers], [0.3, 0, 0.2])
 
     def test_overlap_hides_the_latency(self):
         plain, overlapped = (self.timed({"plugin": name, "local_steps": 4}, steps=400, latency=0.0175).summary

@@ -17,12 +17,12 @@ INEXACT_IF_LAZY = [{"plugin": "sgd", "lr": 0.1, "momentum": 0.9}, {"plugin": "sg
 class Sparse(Training):
     def setUp(self):
         super().setUp()
-        draw = random.Random(3)
+        rng = random.Random(3)
         lines = [f"+1 1:1 {FEATURES}:1", "-1"]
         while len(lines) < ROWS:
-            entries = {index: round(draw.uniform(0.2, 2), 3)
-                       for index in sorted(draw.sample(range(1, FEATURES + 1), 4))}
-            score = sum(value * (-1) ** index for index, value in entries.items()) + draw.gauss(0, 1)
+            entries = {index: round(rng.uniform(0.2, 2), 3)
+                       for index in sorted(rng.sample(range(1, FEATURES + 1), 4))}
+            score = sum(value * (-1) ** index for index, value in entries.items()) + rng.gauss(0, 1)
             lines.append(" ".join(["+1" if score > 0 else "-1",
                                    *(f"{index}:{value}" for index, value in entries.items())]))
         self.write("rows.svm", "\n".join(lines) + "\n")
@@ -32,12 +32,12 @@ class Sparse(Training):
                        "train": {"batch_size": 3, "epochs": 3, "delay": {"type": "exponential", "mean": 1e-3}}}
 
     def both(self, **changes):
-        """The sparse run and the dense one, from the same random weights."""
+        """Returns a sparse run and a dense one, from the same random weights."""
         config = merged(self.config, changes)
         if not (self.folder / "first.safetensors").exists():
-            tensors, draw = self.train(config).tensors, random.Random(4)
+            tensors, rng = self.train(config).tensors, random.Random(4)
             write_tensors(self.folder / "first.safetensors",
-                          {name: (shape, [draw.gauss(0, 0.1) for _ in values])
+                          {name: (shape, [rng.gauss(0, 0.1) for _ in values])
                            for name, (shape, values) in tensors.items()})
         config["train"]["init"] = "first.safetensors"
         return self.train(config), self.train(config, "--set", "dataset.dense=true", "--set", "optimizer.lazy=false")
@@ -69,16 +69,16 @@ class Sparse(Training):
 
     def test_pushes_whose_columns_outgrow_their_first_batch(self):
         """Rows of very different lengths, so that the table of a push's columns grows between its steps."""
-        draw = random.Random(5)
+        rng = random.Random(5)
         self.write("rows.svm", "".join(
-            f"{row % 2} " + " ".join(f"{index}:0.1" for index in draw.sample(range(1, 900), [1, 3, 200][row % 3])) + "\n"
+            f"{row % 2} " + " ".join(f"{index}:0.1" for index in rng.sample(range(1, 900), [1, 3, 200][row % 3])) + "\n"
             for row in range(ROWS)))
         sparse, dense = self.both(workers=2, policy={"plugin": "sync_avg", "local_steps": 7}, train={"batch_size": 1})
         self.assertClose(sparse.weights, dense.weights)
 
     def test_a_model_that_says_which_rows_it_touches(self):
-        draw = random.Random(6)
-        rows = "".join(f"{draw.randrange(50)},{draw.randrange(50)},{draw.random()}\n" for _ in range(ROWS))
+        rng = random.Random(6)
+        rows = "".join(f"{rng.randrange(50)},{rng.randrange(50)},{rng.random()}\n" for _ in range(ROWS))
         self.write("ratings.csv", "user,item,y\n" + rows)
         config = {**self.config, "model": "ratings",
                   "dataset": {"plugin": "csv", "train": "ratings.csv", "standardize": False}}
@@ -124,7 +124,7 @@ class Sparse(Training):
     def test_logistic_regression_reaches_the_optimum_of_liblinear(self):
         if not shutil.which("liblinear-train"):
             self.skipTest("needs Debian's liblinear-tools")
-        cost = 2  # it minimizes |w|^2 / 2 + cost * the sum of losses
+        cost = 2  # LIBLINEAR minimizes |w|^2 / 2 + cost * the sum of losses
         subprocess.run(["liblinear-train", "-q", "-s", "0", "-c", str(cost), "-e", "1e-9", "rows.svm", "peer"],
                        cwd=self.folder, check=True)
         head, weights = (self.folder / "peer").read_text().split("\nw\n")

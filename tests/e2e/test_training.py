@@ -6,11 +6,11 @@ from collections import Counter
 from harness import FASHION, SANITIZED, SOURCE, Run, write_tensors
 from problems import START, Training, column, linear_rows, mean_squared_error
 
-STILL = {"plugin": "sgd", "lr": 0}
+ZERO_RATE = {"plugin": "sgd", "lr": 0}
 
 
 def steps_by_worker(run):
-    return [each["steps"] for each in run.summary["staleness"]["per_worker"]]
+    return [worker["steps"] for worker in run.summary["staleness"]["per_worker"]]
 
 
 def losses_by_worker(run):
@@ -67,9 +67,9 @@ class Budgets(Training):
 
 class Rows(Training):
     def visits(self, seed=0, **train):
-        """The rows of each worker's steps. With zero weights, a loss is the square of the target."""
+        """Returns the row of each step, for each worker. With zero weights, a loss is the square of the target."""
         run = self.train(self.regression([[i % 2, i % 3, i % 5, i] for i in range(30)], start=[0] * 4, seed=seed,
-                                         optimizer=STILL, train={"batch_size": 1, "epochs": 2, **train}))
+                                         optimizer=ZERO_RATE, train={"batch_size": 1, "epochs": 2, **train}))
         return [[round(math.sqrt(loss)) for loss in losses] for losses in losses_by_worker(run)]
 
     def test_split_and_full(self):
@@ -87,22 +87,22 @@ class Rows(Training):
         self.assertEqual(len(set(sum(self.visits(early_stopping={"fraction": 0.2}), []))), 24)
 
     def test_a_dataset_may_deal_its_own_rows(self):
-        config = {"workers": 3, "dataset": "blocks", "model": "faulty_model", "optimizer": STILL,
+        config = {"workers": 3, "dataset": "blocks", "model": "faulty_model", "optimizer": ZERO_RATE,
                   "train": {"batch_size": 1, "epochs": 1, "shuffle": False, "partition": "dataset"}}
         self.assertEqual(losses_by_worker(self.train(config)), [[0], [1, 4], [9, 16, 25]])
         self.refused({**config, "workers": 4}, "gives worker 3 a row that it lacks")
         self.refused(self.regression(train={"partition": "dataset"}), "`csv` has no partition of its own")
 
     def test_dirichlet_deals_every_row_once_and_as_unevenly_as_asked(self):
-        config = self.regression([[i % 2, i % 3, i % 5, "pqrs"[i % 4]] for i in range(400)], workers=4, optimizer=STILL)
+        config = self.regression([[i % 2, i % 3, i % 5, "pqrs"[i % 4]] for i in range(400)], workers=4, optimizer=ZERO_RATE)
         config["dataset"]["task"] = "classification"
         write_tensors(self.folder / "start.safetensors", {"weight": ([4, 3], [0] * 12), "bias": ([4], [0, 1, 2, 3])})
         for alpha, least, most in (1e6, 0.25, 0.38), (0.02, 0.7, 1):
             config["train"].update(batch_size=1, epochs=1, partition={"type": "dirichlet", "alpha": alpha})
             # A loss tells its row's class.
-            held = [Counter(map(round, losses)) for losses in losses_by_worker(self.train(config))]
-            self.assertEqual(sum(held, Counter()), dict.fromkeys(range(4), 100))
-            largest_share = statistics.mean(max(counts[kind] for counts in held) / 100 for kind in range(4))
+            class_counts = [Counter(map(round, losses)) for losses in losses_by_worker(self.train(config))]
+            self.assertEqual(sum(class_counts, Counter()), dict.fromkeys(range(4), 100))
+            largest_share = statistics.mean(max(counts[label] for counts in class_counts) / 100 for label in range(4))
             self.assertTrue(least <= largest_share <= most, largest_share)
         self.refused(self.regression(train={"partition": {"type": "dirichlet", "alpha": 1}}), "dirichlet")
 
@@ -151,9 +151,9 @@ class Evaluation(Training):
         self.assertClose(column(run.metrics, "train_loss"),
                          [statistics.mean(losses[:14]), statistics.mean(losses[14:])])
         self.assertClose([losses[0]], [mean_squared_error(START, self.rows[int(run.trace[0]["worker"]):12:3])])
-        wanted = [mean_squared_error(run.weights, self.TEST), math.hypot(*run.weights)]
-        self.assertClose([float(last["test_loss"]), float(last["weight_norm"])], wanted)
-        self.assertClose([run.summary["test"]["loss"], run.summary["weight_norm"]], wanted)
+        expected = [mean_squared_error(run.weights, self.TEST), math.hypot(*run.weights)]
+        self.assertClose([float(last["test_loss"]), float(last["weight_norm"])], expected)
+        self.assertClose([run.summary["test"]["loss"], run.summary["weight_norm"]], expected)
         self.assertEqual((last["test_accuracy"], last["validation_loss"]), ("", ""))
 
     def test_a_target_keeps_the_weights_that_reached_it(self):

@@ -1,4 +1,4 @@
-"""Reading first weights from a safetensors file, sound or not."""
+"""Reading first weights from a safetensors file, valid or damaged."""
 import json
 import math
 import struct
@@ -50,16 +50,16 @@ class Weights(Training):
             self.refused(self.config(content), "first.bin", problem)
 
     def test_damaged_files(self):
-        sound = file_of()
+        valid = file_of()
         for content, problem in [
             (b"", "not a safetensors file"),
-            (sound[:5], "not a safetensors file"),
-            (sound[:30], "cut short"),
-            (sound[:-1], "cut short"),
+            (valid[:5], "not a safetensors file"),
+            (valid[:30], "cut short"),
+            (valid[:-1], "cut short"),
             (b"PK\3\4" + b"\1" * 60, "safetensors.torch.save_file"),
-            (struct.pack("<Q", 2**63) + sound[8:], "not a safetensors file"),
-            (struct.pack("<Q", 99_000_000) + sound[8:], "cut short"),
-            (sound.replace(b"{", b"[", 1), "header is damaged"),
+            (struct.pack("<Q", 2**63) + valid[8:], "not a safetensors file"),
+            (struct.pack("<Q", 99_000_000) + valid[8:], "cut short"),
+            (valid.replace(b"{", b"[", 1), "header is damaged"),
             (file_of(bias=entry([1], 16, 12)), "`bias` is damaged"),
             (file_of(bias=entry([1], -4, 0)), "`bias` is damaged"),
             (file_of(bias=entry([1] * 9, 12, 16)), "`bias` is damaged"),

@@ -23,8 +23,8 @@ class Servers(Roles):
                 self.assertEqual(weights_of(run, "chain"), [int(winners[-1]["worker"]) + 1] * 4)
                 # A worker learns each verdict in its next step, so it never hears of its last.
                 last = {row["worker"]: row for row in run.trace}.values()
-                heard = run.summary["metrics"]["accepted"]
-                self.assertEqual(round(heard["mean"] * heard["count"]),
+                reported = run.summary["metrics"]["accepted"]
+                self.assertEqual(round(reported["mean"] * reported["count"]),
                                  len(winners) - sum(row["verdict"] == "accepted" for row in last))
 
     def test_each_server_follows_its_own_schedule(self):
@@ -42,7 +42,7 @@ class Servers(Roles):
                     self.assertClose([float(row["a.lr"]), float(row["b.lr"])],
                                      [0.5 ** (int(row["a.version"]) // 4), 0.25 * (1 - int(row["b.version"]) / 10)])
                 self.assertEqual(column(run.trace, "server", str).count("b"), 10)
-                self.assertEqual([each["pushes"]["accepted"] for each in run.summary["servers"].values()], [20, 10])
+                self.assertEqual([entry["pushes"]["accepted"] for entry in run.summary["servers"].values()], [20, 10])
                 self.assertFalse((run.folder / "model.safetensors").exists())
 
     def test_a_round_counts_only_those_that_push(self):
@@ -54,14 +54,14 @@ class Servers(Roles):
                                   "train": {"steps_per_worker": 7}})
                 self.assertEqual(weights_of(run, "shared"), [-7 * (1 + 2 + 3) / 3] * 4)
                 per_worker = run.summary["servers"]["shared"]["staleness"]["per_worker"]
-                self.assertEqual([each["worker"] for each in per_worker], [4, 5, 6])
+                self.assertEqual([entry["worker"] for entry in per_worker], [4, 5, 6])
 
     def test_a_last_short_push_holds_nobody_up_at_another_server(self):
         rounds = {"plugin": "sync_avg", "local_steps": 3}
         both = [act("constant", "a"), act("constant", "b")]
         run = self.train({"servers": {"a": server("sync_avg"), "b": server(rounds)}, "train": {"steps_per_worker": 9},
                           "roles": {"early": role(1, *both, act("leave", start=3)), "late": role(1, *both)}})
-        self.assertEqual([each["steps"] for each in run.summary["servers"].values()], [4 + 9, 3 + 9])
+        self.assertEqual([entry["steps"] for entry in run.summary["servers"].values()], [4 + 9, 3 + 9])
 
     def test_a_pull_moves_weights_only_if_they_are_newer(self):
         run = self.train({"servers": {"model": server()}, "executor": {"type": "sim", "slowdown": [1, 10]},
@@ -89,7 +89,7 @@ class Servers(Roles):
     def test_an_optimizer_of_its_own_matches_the_policys(self):
         adam = {"plugin": "adam", "lr": 0.05}
         runs = [self.train({"servers": {"model": server("model_server", optimizer=adam)}, "train": {"steps": 30},
-                            "roles": {"learner": role(1, act(how))}}) for how in ("learn", "learn_alone")]
+                            "roles": {"learner": role(1, act(kind))}}) for kind in ("learn", "learn_alone")]
         self.assertEqual(runs[0].weights, runs[1].weights)
         self.assertLess(runs[1].summary["metrics"]["error"]["last"], float(runs[1].metrics[0]["error"]) / 4)
 
@@ -167,28 +167,28 @@ class OneEngine(Roles):
 
 
 class Queues(Roles):
-    def relay(self, producer, consumer, executor, **queue):
+    def run_queue(self, producer, consumer, executor, **queue):
         return self.train({"model": server()["model"], "queues": {"q": queue}, "train": {"steps_per_worker": 30},
                            "roles": {"producer": producer, "consumer": consumer}, "executor": executor})
 
     def test_a_full_queue_makes_a_worker_wait_and_loses_nothing(self):
         for executor in EXECUTORS:
             with self.subTest(executor):
-                run = self.relay(role(2, act("put", "q", count=5), act("leave", start=7)),
+                run = self.run_queue(role(2, act("put", "q", count=5), act("leave", start=7)),
                                  role(1, act("take", "q", count=3)), executor, capacity=3)
                 self.assertEqual(run.summary["queues"]["q"], {"put": 80, "taken": 80, "dropped": 0, "left": 0})
                 metrics = run.summary["metrics"]
                 self.assertEqual((metrics["serial"]["mean"], metrics["out_of_order"]["mean"]), (19.5, 0))
 
     def test_dropping_keeps_the_newest_and_is_counted(self):
-        run = self.relay(role(1, act("put", "q", count=3)), role(1, act("take", "q", count=0, most=9)),
+        run = self.run_queue(role(1, act("put", "q", count=3)), role(1, act("take", "q", count=0, most=9)),
                          {"type": "sim", "slowdown": [1, 100]}, capacity=4, when_full="drop_oldest")
         self.assertEqual(run.summary["queues"]["q"], {"put": 90, "taken": 4, "dropped": 86, "left": 0})
         self.assertEqual(run.summary["metrics"]["serial"], {"count": 4, "mean": 87.5, "last": 89})
         self.assertIn("q: 90 records put, 4 taken, 86 dropped", run.stderr)
 
     def test_producers_go_on_when_the_consumer_has_left(self):
-        run = self.relay(role(2, act("put", "q")), role(1, act("take", "q"), act("leave")), THREADS, capacity=4)
+        run = self.run_queue(role(2, act("put", "q")), role(1, act("take", "q"), act("leave")), THREADS, capacity=4)
         self.assertEqual(run.summary["queues"]["q"], {"put": 60, "taken": 1, "dropped": 55, "left": 4})
 
     def test_a_deadlock_names_the_queues(self):
@@ -200,7 +200,7 @@ class Queues(Roles):
 
 class Repeating(Roles):
     def test_sim_repeats_with_and_without_serializing(self):
-        first, second = (self.train(self.everything(executor={**SLOW_SIM, "serialize": how})) for how in (False, True))
+        first, second = (self.train(self.everything(executor={**SLOW_SIM, "serialize": serialize})) for serialize in (False, True))
         self.assertSameWeights(first, second)
         for name in "trace.csv", "metrics.csv":
             self.assertSameFile(first, second, name)
@@ -213,8 +213,8 @@ class Repeating(Roles):
             with self.subTest(budget):
                 self.assertReplaysAll(self.train(self.everything(executor=THREADS, train=budget)))
 
-    def stretches(self, config, stops, run=None):
-        """Each gets a signal in that forward pass of the server `shared`."""
+    def segments(self, config, stops, run=None):
+        """Runs once for each of `stops`, with a signal in that forward pass of the server `shared`. 0 is no signal."""
         self.runs += 1
         run = run or Run(self.folder / f"run{self.runs}")
         shared = config["servers"]["shared"]
@@ -229,19 +229,19 @@ class Repeating(Roles):
     def test_a_resumed_sim_ends_as_one_that_was_not_stopped(self):
         for serialize in False, True:
             config = self.everything(executor={**SLOW_SIM, "serialize": serialize})
-            whole, stopped = self.stretches(config, [0]), self.stretches(config, [1, 2, 3, 5, 7, 4, 9, 11, 6, 13, 0])
+            whole, stopped = self.segments(config, [0]), self.segments(config, [1, 2, 3, 5, 7, 4, 9, 11, 6, 13, 0])
             self.assertSameWeights(whole, stopped)
             for name in "trace.csv", "metrics.csv", "summary.json":
                 self.assertSameFile(whole, stopped, name)
 
     def test_a_resumed_run_replays_whatever_has_changed(self):
         config = self.everything(executor=THREADS)
-        run = self.stretches(config, [3, 8, 5])
-        self.stretches({**config, "executor": SLOW_SIM}, [6, 0], run)
+        run = self.segments(config, [3, 8, 5])
+        self.segments({**config, "executor": SLOW_SIM}, [6, 0], run)
         self.assertEqual(run.summary["steps"], 200)
-        self.stretches({**config, "train": {"steps": 400}}, [9], run)
+        self.segments({**config, "train": {"steps": 400}}, [9], run)
         config["roles"]["sampler"]["count"] = 5
-        self.stretches({**config, "train": {"steps": 400}}, [0], run)
+        self.segments({**config, "train": {"steps": 400}}, [0], run)
         self.assertEqual((run.summary["steps"], run.summary["roles"]["sampler"]["count"]), (400, 5))
         self.assertReplaysAll(run, env=self.env)
 
@@ -257,8 +257,8 @@ class Repeating(Roles):
     def test_resuming_refuses_other_acts_and_queues(self):
         run = self.train(self.everything())
         for change in "queues.tight.capacity=4", "roles.learner.worker.acts.2.count=1", "servers.late.policy=asgd":
-            refusal = self.sspfw("run", self.folder / "config1.yaml", "--out", run.folder, "--resume", "--set", change, status=2)
-            self.assertIn(f"cannot resume: `{change.split('=')[0]}", refusal.stderr)
+            result = self.sspfw("run", self.folder / "config1.yaml", "--out", run.folder, "--resume", "--set", change, status=2)
+            self.assertIn(f"cannot resume: `{change.split('=')[0]}", result.stderr)
 
 
 class Metrics(Roles):

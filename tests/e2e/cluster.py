@@ -21,11 +21,10 @@ def mpi_missing():
         return "this build has no MPI module"
     if not shutil.which("mpirun") or not shutil.which("ompi_info"):
         return "Open MPI's mpirun is not installed"
-    if SANITIZED and b"__tsan_init" in SSPFW.read_bytes():
-        return "ThreadSanitizer cannot see how Open MPI's own threads synchronize"
     return None
 
 
+# MPI tests are slow under a sanitizer. Those without this mark cover a rank's threads: its workers and its heartbeat.
 slow = unittest.skipIf(SANITIZED, "only a few MPI tests run under a sanitizer")
 
 
@@ -93,7 +92,7 @@ class Cluster(Training):
         except subprocess.TimeoutExpired:
             self.fail(f"the job hangs:\n{job.messages()}")
         job.run.stderr = job.messages()
-        self.assertNotRegex(job.run.stderr, "Sanitizer|runtime error:")
+        self.assertNoSanitizerReport(job.run.stderr)
         self.assertEqual(job.returncode, status, job.run.stderr)
         return job.run
 

@@ -17,8 +17,12 @@ SSPFW = BUILD / "sspfw"
 TEST_PLUGINS = BUILD / "tests/plugins"
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 
-# Set by CI for builds with a sanitizer, which are slow and cannot run under a memory limit.
-SANITIZED = bool(os.environ.get("SSPFW_SANITIZED"))
+# CI sets SSPFW_SANITIZED to `address` or `thread` for a build with that sanitizer. Such a build is slow, and cannot
+# run under a memory limit.
+SANITIZER = os.environ.get("SSPFW_SANITIZED")
+SANITIZED = bool(SANITIZER)
+
+simulated_only = unittest.skipIf(SANITIZER == "thread", "the simulator trains on one thread")
 
 
 def read_csv(path):
@@ -97,8 +101,7 @@ class Case(unittest.TestCase):
         result = subprocess.run([SSPFW, *map(str, arguments)], cwd=self.folder, capture_output=True,
                               encoding="utf-8", errors="replace", timeout=600,
                               env={**os.environ, "SSPFW_PLUGIN_PATH": str(TEST_PLUGINS), **(env or {})}, **options)
-        self.assertNotIn("Sanitizer", result.stderr)
-        self.assertNotIn("runtime error:", result.stderr)
+        self.assertNoSanitizerReport(result.stderr)
         if status is not None:
             self.assertEqual(result.returncode, status, result.stderr)
         return result
@@ -117,7 +120,12 @@ class Case(unittest.TestCase):
         self.assertFalse(run.folder.exists())
         return run.stderr
 
+    def assertNoSanitizerReport(self, messages):
+        if "Sanitizer" in messages or "runtime error:" in messages:
+            self.fail(f"a sanitizer reports:\n{messages}")
+
     def assertClose(self, actual, expected, tolerance=1e-5):
         self.assertEqual(len(actual), len(expected))
+        self.assertTrue(expected, "there are no values to compare")
         for index, (value, target) in enumerate(zip(actual, expected)):
             self.assertLessEqual(abs(value - target), tolerance * max(1, abs(target)), f"at {index}: {value} is not {target}")

@@ -103,6 +103,7 @@ class Training(Case):
     def interrupt(self, process, run, signum):
         process.send_signal(signum)
         run.stderr = process.communicate(timeout=TIMEOUT)[1]
+        self.assertNoSanitizerReport(run.stderr or "")
         self.assertEqual(process.returncode, 128 + signum, run.stderr)
         self.assertEqual(run.summary["status"], "interrupted")
         return run

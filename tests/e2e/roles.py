@@ -45,6 +45,7 @@ class Roles(Training):
                 "train": {"steps": 200}, "eval": {"every": 20}, **changes}
 
     def assertSameWeights(self, first, second):
+        self.assertTrue(first.summary["servers"])
         for name in first.summary["servers"]:
             self.assertSameFile(first, second, f"{name}.safetensors")
 

@@ -44,15 +44,16 @@ class Bootstrap(Case):
         self.assertNotRegex(self.bootstrap()[1], "autoreconf|configure")
 
     def test_only_missing_packages_of_the_goal_are_installed(self):
-        self.fake_system(user=1000, missing="libyaml-dev | chromium")
+        self.fake_system(user=1000, missing="libyaml-dev | groff-base | chromium")
         messages, calls = self.bootstrap()
         self.assertIn("Installing, with sudo: libyaml-dev\n", messages)
         self.assertRegex(calls, r"sudo .*apt-get install -y --no-install-recommends -o \S+ libyaml-dev\n")
-        self.fake_system(user=0, missing="libyaml-dev | chromium")
+        self.fake_system(user=0, missing="libyaml-dev | groff-base | chromium")
         messages, calls = self.bootstrap("check")
-        self.assertIn("Installing: libyaml-dev chromium\n", messages)
+        self.assertIn("Installing: libyaml-dev groff-base\n", messages)
         self.assertNotIn("sudo", calls)
         self.assertRegex(calls, r"make .* check\n$")
+        self.assertIn("Installing: libyaml-dev chromium groff-base\n", self.bootstrap("ci")[0])
 
     def test_mpi_is_installed_only_on_request_and_noticed_when_it_arrives(self):
         self.fake_system(user=0, missing="*openmpi*")

@@ -1,14 +1,13 @@
 """What was built against a release, or stored by one, still works. tests/compat has a folder for each."""
 import csv
 import io
-import os
 import re
 import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
-from harness import SOURCE, SSPFW, Case, Run, read_csv, read_tensors
+from harness import SOURCE, Case, Run, read_csv, read_tensors
 
 RELEASES = sorted(path.parent for path in SOURCE.glob("tests/compat/*/include"))
 
@@ -18,7 +17,7 @@ def compile_c(headers, source, output, *flags):
 
 
 def declared_in(headers):
-    """A C expression for the place and size of each field, and for each constant."""
+    """Yields a C expression for the place and size of each field, and for each constant."""
     text = re.sub(r"/\*.*?\*/", "", "".join(path.read_text() for path in sorted(headers.glob("sspfw/*.h"))), flags=re.S)
     for name, body in re.findall(r"^(?:typedef )?struct (\w+) \{(.*?)^\}", text, re.M | re.S):
         for line in body.split(";")[:-1]:
@@ -39,6 +38,7 @@ def paths_in(value, prefix=""):
 class Releases(Case):
     @classmethod
     def setUpClass(cls):
+        assert RELEASES, "tests/compat has no release"
         scratch = tempfile.TemporaryDirectory(prefix="sspfw-test-")
         cls.addClassCleanup(scratch.cleanup)
         cls.built = {}
@@ -51,10 +51,11 @@ class Releases(Case):
                 cls.built[release, kind] = {"SSPFW_PLUGIN_PATH": str(folder)}
 
     def stored_runs(self):
-        """Yields each one, copied with its inputs to the scratch folder."""
-        self.assertTrue(RELEASES)
+        """Yields (stored run, copy) for each stored run. The copy is in the scratch folder, with its inputs."""
         for release in RELEASES:
-            for stored in sorted(release.glob("stored/*")):
+            stored_folders = sorted(release.glob("stored/*"))
+            self.assertTrue(stored_folders)
+            for stored in stored_folders:
                 shutil.rmtree(self.folder)
                 (self.folder / "run").mkdir(parents=True)
                 for path in release.glob("inputs/*"):
@@ -64,11 +65,18 @@ class Releases(Case):
                 self.env, self.expected = self.built[release, "binary"], release / "expected" / stored.name
                 yield Run(stored), Run(self.folder / "run")
 
-    def assertCloseWeights(self, folder, expected):
-        for name, (shape, values) in read_tensors(expected)[0].items():
-            actual = read_tensors(folder / expected.name)[0][name]
-            self.assertEqual(actual[0], shape)
-            self.assertClose(actual[1], values, 1e-3)
+    def weight_files(self, folder):
+        paths = [path for path in folder.glob("*.safetensors") if not path.name.startswith("checkpoint")]
+        self.assertTrue(paths, f"{folder} has no weights")
+        return paths
+
+    def assertCloseWeights(self, folder, expected_folder):
+        for path in self.weight_files(expected_folder):
+            actual, expected = read_tensors(folder / path.name)[0], read_tensors(path)[0]
+            self.assertEqual(actual.keys(), expected.keys())
+            for name, (shape, values) in expected.items():
+                self.assertEqual(actual[name][0], shape)
+                self.assertClose(actual[name][1], values, 1e-3)
 
     def test_no_field_has_moved_and_no_constant_changed(self):
         for release in RELEASES:
@@ -96,7 +104,7 @@ class Releases(Case):
 
     def test_stored_weights_predict_as_they_did(self):
         for stored, run in self.stored_runs():
-            if not (self.expected / "predictions.csv").exists():
+            if not (stored.folder / "model.safetensors").exists():  # its named servers have no dataset
                 continue
             rows = "train.svm" if stored.folder.name == "sparse" else "train.csv"
             output = self.sspfw("predict", run.folder, rows, "--probabilities", env=self.env).stdout
@@ -113,25 +121,37 @@ class Releases(Case):
                                   "--set", f"train.steps={steps}", env=self.env)
                 self.assertIn(f"after {steps - 100} steps", result.stderr)
                 self.assertEqual(run.summary["status"], "completed")
-                for expected in self.expected.glob("*.safetensors"):
-                    self.assertCloseWeights(run.folder, expected)
+                self.assertCloseWeights(run.folder, self.expected)
                 self.assertEqual(run.trace, stored.trace)
                 self.assertEqual(run.metrics[0], stored.metrics[0])
                 self.assertLessEqual(paths_in(stored.summary), paths_in(run.summary))
 
-    def test_stored_folders_make_reports_and_their_logs_and_configs_still_run(self):
+    def test_stored_folders_make_reports(self):
         for stored, run in self.stored_runs():
             with self.subTest(stored.folder.name):
                 self.sspfw("report", run.folder)
                 self.assertIn("<svg", (run.folder / "report.html").read_text())
-                config = run.folder / "config.yaml"
-                config.write_text(re.sub(r"/[\w/-]+/(?=train\.)", f"{self.folder}/", config.read_text()))
-                # Another build or CPU may round differently, and the replay then ends with status 1.
-                status = subprocess.run([SSPFW, "replay", run.folder, "--out", self.folder / "again"],
-                                        env={**os.environ, **self.env}, capture_output=True, text=True)
-                self.assertRegex(status.stderr, "weights are identical|replayed weights differ")
-                replayed = Run(self.folder / "again")
-                self.assertEqual(replayed.summary["steps"], stored.summary["steps"])
-                for table, old in (replayed.trace, stored.trace), (replayed.metrics, stored.metrics):
-                    self.assertEqual(list(table[0])[:len(old[0])], list(old[0]))
-                    self.assertEqual([row["version"] for row in table], [row["version"] for row in old])
+
+    def test_stored_logs_and_configs_replay_to_the_same_weights(self):
+        """The reference kernels round differently, as those of another CPU may."""
+        for kernels in "auto", "reference":
+            for stored, run in self.stored_runs():
+                with self.subTest(stored.folder.name, kernels=kernels):
+                    config = run.folder / "config.yaml"
+                    text = config.read_text().replace("kernels: auto", f"kernels: {kernels}")
+                    config.write_text(re.sub(r"/[\w/-]+/(?=train\.)", f"{self.folder}/", text))
+                    self.assertReplaysClosely(run, stored)
+
+    def assertReplaysClosely(self, run, stored):
+        replayed = Run(self.folder / "replayed")
+        result = self.sspfw("replay", run.folder, "--out", replayed.folder, env=self.env, status=None)
+        self.assertIn(result.returncode, (0, 1), result.stderr)
+        self.assertCloseWeights(replayed.folder, stored.folder)
+        identical = all(read_tensors(replayed.folder / path.name)[0] == read_tensors(path)[0]
+                        for path in self.weight_files(stored.folder))
+        self.assertEqual(result.returncode, 0 if identical else 1, result.stderr)
+        self.assertIn("weights are identical" if identical else "replayed weights differ", result.stderr)
+        self.assertEqual(replayed.summary["steps"], stored.summary["steps"])
+        for table, old in (replayed.trace, stored.trace), (replayed.metrics, stored.metrics):
+            self.assertEqual(list(table[0])[:len(old[0])], list(old[0]))
+            self.assertEqual([row["version"] for row in table], [row["version"] for row in old])

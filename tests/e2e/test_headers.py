@@ -28,13 +28,15 @@ class Headers(Training):
             self.write(name + suffix, 2 * f"#include <sspfw/{name}.h>\n" + use)
         for compiler, standard in itertools.product(compilers, standards):
             with self.subTest(compiler=compiler, standard=standard):
+                if compiler.startswith("clang") and not shutil.which(compiler):
+                    self.skipTest("clang is not installed")
                 self.compile(compiler, f"-std={standard}", "-fsyntax-only", *(name + suffix for name in names))
 
     def test_each_compiles_as_c(self):
-        self.compile_each_header(["cc", *filter(shutil.which, ["clang"])], ["c11"], ".c")
+        self.compile_each_header(["cc", "clang"], ["c11"], ".c")
 
     def test_each_compiles_as_c_plus_plus(self):
-        self.compile_each_header(["c++", *filter(shutil.which, ["clang++"])], ["c++11", "c++17"], ".cpp")
+        self.compile_each_header(["c++", "clang++"], ["c++11", "c++17"], ".cpp")
 
     def test_openmp_in_a_plugin_gets_one_thread(self):
         """OpenBLAS's OpenMP build asks the same question, and with more threads it does not replay."""

@@ -3,16 +3,14 @@ import os
 import shlex
 import shutil
 import subprocess
-import unittest
 
-from harness import BUILD, SANITIZED, SOURCE, SSPFW, Case
+from harness import BUILD, SOURCE, SSPFW, Case
 
 
 def files_below(folder):
     return {str(path.relative_to(folder)) for path in folder.rglob("*") if not path.is_dir()}
 
 
-@unittest.skipIf(SANITIZED, "the same files are installed from a plain build")
 class Install(Case):
     def command(self, *command_line, **variables):
         inherited = {name: value for name, value in os.environ.items()

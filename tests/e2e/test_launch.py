@@ -7,7 +7,6 @@ from problems import FOREVER, wait_until
 from roles import act, role, server
 
 
-@slow
 class Launch(Cluster):
     def test_ctrl_c_saves_and_the_same_command_goes_on(self):
         config = self.delayed(executor=on_shards(2))
@@ -21,18 +20,21 @@ class Launch(Cluster):
         self.assertIn("resuming at version", run.stderr)
         self.assertSameFile(run, self.undisturbed(config))
 
+    @slow
     def test_no_rank_outlives_a_killed_launch(self):
         job = self.until_checkpoint(self.start_launch(2, self.delayed(train={"epochs": None, **FOREVER, "seconds": 200})))
         processes = descendants(job.pid)
         job.kill()
         wait_until(lambda: not any(map(is_alive, processes)))
 
+    @slow
     def test_a_bad_config_and_a_divergence_are_not_tried_again(self):
         for optimizer, status, fragment in ({"plugin": "sgd", "rl": 1}, 2, "`rl`"), ({"plugin": "sgd", "lr": 50}, 1, "diverged"):
             run = self.finish(self.start_launch(2, self.regression(optimizer=optimizer, train={"epochs": 9999})), status)
             self.assertIn(fragment, run.stderr)
             self.assertNotIn("restart", run.stderr)
 
+    @slow
     def test_restarts_are_counted(self):
         config = self.regression(policy={"plugin": "faulty_policy", "act": "fail"})
         run = self.finish(self.start_launch(2, config, "--restarts", 1), 1)
@@ -44,6 +46,7 @@ class Launch(Cluster):
                 "roles": {"agent": role(2, act("learn", "actor"), act("learn", "critic"))},
                 "train": {"steps_per_worker": 300, "delay": {"type": "constant", "mean": 0.005}}}
 
+    @slow
     def test_named_servers_go_on_after_a_lost_rank(self):
         job = self.until_checkpoint(self.start_launch(3, self.with_roles()))
         signal_rank(job, 2, signal.SIGKILL)
@@ -53,6 +56,7 @@ class Launch(Cluster):
             self.assertSameFile(run, undisturbed, f"{name}.safetensors")
             self.assertIn(f"Server {name}", (run.folder / "report.html").read_text(encoding="utf-8"))
 
+    @slow
     def test_a_named_servers_weights_are_replaced_only_by_force(self):
         weights, run = self.write("old/critic.safetensors", "precious"), Run(self.folder / "old")
         self.finish(self.start_launch(3, self.with_roles(), run=run), 2)
@@ -61,11 +65,13 @@ class Launch(Cluster):
         self.finish(self.start_launch(3, self.with_roles(), "--force", "--set", "train.steps_per_worker=3", run=run))
         self.assertNotEqual(weights.read_bytes(), b"precious")
 
+    @slow
     def test_a_launcher_that_is_missing_or_does_nothing(self):
         for launcher, status, fragment in ("./absent", 2, "set SSPFW_MPIRUN"), ("true", 1, "did not finish"):
             job = self.start_launch(2, self.regression(), "--restarts", 0, SSPFW_MPIRUN=launcher)
             self.assertIn(fragment, self.finish(job, status).stderr)
 
+    @slow
     def test_a_child_that_it_did_not_start_is_spared(self):
         """Such a child is, for example, the `tee` of `2> >(tee log)` in bash."""
         script = "mkfifo pipe; (cat pipe; echo spared) >copy & exec \"$@\" 3>pipe"

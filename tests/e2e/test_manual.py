@@ -14,11 +14,12 @@ import urllib.parse
 import yaml
 
 from cluster import mpi_missing
-from harness import BUILD, SANITIZED, SOURCE, Case
+from harness import BUILD, SOURCE, Case
 from images import write_images
 
 PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md")), *sorted(SOURCE.glob("examples/*/*.md"))]
 BLOCK = re.compile(r"^(<!-- not run: .+ -->\n)?```(\w*)\n((?s:.*?))^```", re.M)
+FILE_NAME = re.compile(r"/\* (\w+\.c):|# ([\w-]+\.yaml)\n")
 SMALL = {"dataset": {"plugin": "synthetic", "rows": 64, "features": 4}, "model": "linear", "train": {"steps": 10}}
 MPI_SETTINGS = {"OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", "OMPI_MCA_pml": "ob1",
                 "OMPI_MCA_btl": "self,vader", "OMPI_MCA_oob_tcp_if_include": "lo", "OMPI_MCA_rmaps_base_oversubscribe": "1"}
@@ -34,6 +35,12 @@ Loader.add_implicit_resolver("tag:yaml.org,2002:float", re.compile(r"[\d.]+e[-+]
 def anchors(page):
     text = BLOCK.sub("", page.read_text(encoding="utf-8"))
     return {re.sub(r"[^\w\- ]", "", title).lower().replace(" ", "-") for title in re.findall(r"^#+ (.*)", text, re.M)}
+
+
+def runnable_blocks(page):
+    """Returns (language, body) for each block that is run or written to a file."""
+    return [(language, body) for not_run, language, body in BLOCK.findall(page.read_text(encoding="utf-8"))
+            if FILE_NAME.match(body) or language in ("sh", "yaml") and not not_run]
 
 
 class Text(unittest.TestCase):
@@ -53,12 +60,11 @@ class Text(unittest.TestCase):
     def test_no_command_hides_in_a_block_that_is_not_run(self):
         for page in PAGES:
             for _, language, body in BLOCK.findall(page.read_text(encoding="utf-8")):
-                for line in body.splitlines() if not language else []:
+                for line in body.splitlines() if language != "sh" else []:
                     if re.match(r"(\$ )?(sspfw|cc|make|mpirun) ", line):
                         self.assertRegex(line, r"\b(CONFIG|RUN)\b", f"{page.name}: only a usage line may stand here")
 
 
-@unittest.skipIf(SANITIZED, "the tests of each command run under the sanitizers")
 class Pages(Case):
     def shorten(self, config):
         if config.get("dataset", {}).get("plugin") in ("idx", "cifar"):
@@ -84,9 +90,9 @@ class Pages(Case):
 
     def run_commands(self, body):
         if re.search(r"\b(mpirun|launch)\b", body) and mpi_missing():
-            return
+            self.skipTest(mpi_missing())
         script = re.sub(r"^(.*?) +# exits with (\d+)$", r"code=0; \1 || code=$?; [ $code = \2 ]", body, flags=re.M)
-        result = subprocess.run(["bash", "-ec", f"{script}\npwd >{self.folder}/here"], cwd=self.cwd, timeout=600,
+        result = subprocess.run(["bash", "-o", "pipefail", "-ec", f"{script}\npwd >{self.folder}/here"], cwd=self.cwd, timeout=600,
                               stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8",
                               env={**os.environ, **MPI_SETTINGS, "PATH": f"{BUILD}:{os.environ['PATH']}", "MAKEFLAGS": "",
                                    "PKG_CONFIG_PATH": str(self.folder), "TMPDIR": str(self.folder)})
@@ -111,16 +117,22 @@ class Pages(Case):
 
     def run_page(self, page):
         self.prepare()
-        for skipped, language, body in BLOCK.findall(page.read_text(encoding="utf-8")):
-            named = re.match(r"/\* (\w+\.c):|# ([\w-]+\.yaml)\n", body)
+        for language, body in runnable_blocks(page):
+            named = FILE_NAME.match(body)
             with self.subTest(body.splitlines()[0]):
                 if named:
                     (self.cwd / (named[1] or named[2])).write_text(body)
-                elif language == "sh" and not skipped:
+                elif language == "sh":
                     self.run_commands(body)
-                elif language == "yaml" and not skipped:
+                else:
                     self.try_config(body)
 
 
-for each in PAGES:
-    setattr(Pages, f"test_{each.parent.name if each.parent != SOURCE else 'top'}_{each.stem}", lambda self, page=each: self.run_page(page))
+def add_test(page):
+    folder = page.parent.name if page.parent != SOURCE else "top"
+    setattr(Pages, f"test_{folder}_{page.stem}", lambda self: self.run_page(page))
+
+
+for path in PAGES:
+    if runnable_blocks(path):
+        add_test(path)

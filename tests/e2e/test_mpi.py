@@ -27,7 +27,6 @@ class Results(Cluster):
         for row in run.trace:
             self.assertTrue(0 <= float(row["started"]) <= float(row["finished"]) <= float(row["time"]), row)
 
-    @slow
     def test_any_number_of_workers_on_a_rank(self):
         for ranks, workers in (3, 7), (5, 2):
             config = self.network(policy="sync_avg", workers=workers)
@@ -59,8 +58,8 @@ class Results(Cluster):
                     optimizer="adagrad", compression=compression, executor=on_shards(shards), checkpoint=OFTEN)))
 
 
-@slow
 class Endings(Cluster):
+    @slow
     def test_budgets_and_early_stopping(self):
         for train, status in (({"epochs": None, "steps": 101}, "completed"), ({**ENDLESS, "seconds": 0.05}, "completed"),
                               ({"epochs": 900, "early_stopping": {"patience": 2}}, "converged")):
@@ -78,10 +77,12 @@ class Endings(Cluster):
             self.assertIn(fragment, run.stderr)
         return run
 
+    @slow
     def test_divergence(self):
         self.assertReplays(self.assertFails(self.regression(train=ENDLESS, optimizer={"plugin": "sgd", "lr": 50}),
                                             "diverged", "optimizer.lr = 50"), status=1)
 
+    @slow
     def test_a_deadlock(self):
         self.assertFails(self.regression(workers=6, policy={"plugin": "faulty_policy", "act": "hold", "from": 0}),
                          "failed", "deadlock", "workers 1, 3 and 5 waiting")
@@ -136,7 +137,6 @@ class Refusals(Cluster):
         self.assertRefused(self.start_with_odd_rank(config, ["env", "-C", "other"]), "has other data")
 
 
-@slow
 class Interruptions(Cluster):
     def stopped(self, ranks, config, rank=0, signum=signal.SIGTERM):
         job = self.until_checkpoint(self.start_ranks(ranks, config))
@@ -145,6 +145,7 @@ class Interruptions(Cluster):
         self.assertEqual(run.summary["status"], "interrupted")
         return run
 
+    @slow
     def test_sync_avg_resumes_to_the_same_bytes_anywhere(self):
         config = self.delayed(workers=3, model=WIDE, optimizer=SMALL_STEPS, executor=on_shards(2))
         uninterrupted, stopped = self.undisturbed(config), self.stopped(4, config, rank=3, signum=signal.SIGUSR1)
@@ -160,6 +161,7 @@ class Interruptions(Cluster):
                 self.assertSameFile(run, uninterrupted)
                 self.assertEqual(column(run.trace, "version"), column(uninterrupted.trace, "version"))
 
+    @slow
     def test_resumed_asynchronous_runs_replay(self):
         for shards, name, workers in (1, "asgd", 3), (2, "losp", 3), (2, "grad_server", 3), (2, "easgd", 2):
             with self.subTest(policy=name):
@@ -170,11 +172,13 @@ class Interruptions(Cluster):
                 self.assertEqual(run.summary["steps"], 900)
                 self.assertReplays(run)
 
+    @slow
     def test_a_long_step_is_not_silence(self):
         config = self.network(workers=1, model={"plugin": "idle_model", "seconds": 2}, executor=on_shards(1, timeout=1),
                               train={"epochs": None, "steps": 1})
         self.assertEqual(self.on_ranks(2, config).summary["steps"], 1)
 
+    @slow
     def test_a_rank_that_is_slow_to_start_is_not_silent(self):
         operands, run = self.operands(self.network(executor=on_shards(1, timeout=0.7)))
         late = 'mkdir late; mkfifo "late/$0"; (sleep 2.5; cat "$0" >"late/$0") & exec "$1" run "late/$0"'

@@ -5,6 +5,7 @@ import statistics
 from collections import Counter
 
 import rules
+from harness import simulated_only
 from problems import POLICIES, TRIGGER, Training, column, linear_rows
 
 THREADS = {"executor": {"type": "threads", "threads": 3}, "train": {"delay": {"type": "exponential", "mean": 1e-4}}}
@@ -56,6 +57,7 @@ class Rules(Training):
                     self.assertEqual(run.summary["invalid_steps"], 1)
                     self.assertIn("1 of 27 steps gave a NaN or an infinity", run.stderr)
 
+    @simulated_only
     def test_a_push_with_no_finite_step_is_still_a_turn(self):
         rows = linear_rows(108)
         for index in range(25, 85, 3):  # the third to the seventh batch of worker 1
@@ -79,6 +81,7 @@ class Rules(Training):
             self.assertClose(run.tensors["latest"][1], [statistics.mean(rows[index][3] for index in finite_rows)])
 
 
+@simulated_only
 class Orders(Training):
     """Heavy-tailed delays under `sim` give each seed its own order of messages."""
 

@@ -7,7 +7,7 @@ import struct
 import subprocess
 import sys
 
-from harness import BUILD, SOURCE, Run
+from harness import BUILD, SOURCE, Run, simulated_only
 from problems import FOREVER, TIMEOUT, POLICIES, Training, column, linear_rows, merged
 
 RESULTS = ["model.safetensors", "trace.csv", "metrics.csv", "summary.json"]
@@ -68,18 +68,21 @@ class Resuming(Training):
 
 
 class SameResult(Resuming):
+    @simulated_only
     def test_every_policy(self):
         for policy, serialize in itertools.product([*POLICIES.values(), {"plugin": "dc_asgd", "adaptive": True}], [False, True]):
             with self.subTest(policy=policy, serialize=serialize):
                 config = self.simulated(policy=policy, executor={**SIM, "serialize": serialize})
                 self.assertReplays(self.assertStopsChangeNothing(config, (5, 12, 30) if serialize else (2, 9, 14, 23)), 96)
 
+    @simulated_only
     def test_every_optimizer_on_the_server_and_on_the_workers(self):
         for optimizer in OPTIMIZERS:
             for policy in "asgd", {**POLICIES["diloco"], "outer": optimizer}:
                 with self.subTest(optimizer=optimizer, policy=policy):
                     self.assertStopsChangeNothing(self.simulated(optimizer=optimizer, policy=policy), (17, 26))
 
+    @simulated_only
     def test_a_stop_in_each_of_the_first_passes(self):
         config = self.simulated(policy=POLICIES["losp"], eval={"every": 7})
         self.assertStopsChangeNothing(config, [1, 2, 3] * 8)
@@ -89,12 +92,14 @@ class SameResult(Resuming):
             config = self.network(policy=POLICIES["sync_avg"], executor=THREADS, compression=compression)
             self.assertStopsChangeNothing(config, names=["model.safetensors"])
 
+    @simulated_only
     def test_compression(self):
         for compression in "bf16", {"type": "topk", "fraction": 0.2}:
             for policy in "asgd", "sync_avg", "losp":
                 with self.subTest(compression=compression, policy=policy):
                     self.assertReplays(self.assertStopsChangeNothing(self.simulated(compression=compression, policy=POLICIES[policy])))
 
+    @simulated_only
     def test_sparse_rows(self):
         rng = random.Random(1)
         self.write("rows.svm", "".join(f"{row % 2} " + " ".join(f"{index}:{rng.random():.2f}" for index in sorted(
@@ -107,6 +112,7 @@ class SameResult(Resuming):
                     dataset={"plugin": "libsvm", "train": "rows.svm"}, model={"plugin": "fm", "factors": 2},
                     policy=POLICIES[policy], **changes), (6, 13, 29))
 
+    @simulated_only
     def test_other_ways_to_end(self):
         for changes, status in [({"train": {"epochs": None, "steps": 77}}, "completed"),
                                 ({"train": {"epochs": None, "seconds": 0.1}}, "completed"),
@@ -159,6 +165,7 @@ class Changes(Resuming):
                 self.assertEqual(run.summary["status"], "completed")
                 self.assertReplays(run, steps)
 
+    @simulated_only
     def test_all_workers_share_in_more_steps(self):
         """A larger budget must also reach the workers that had been told that no steps were left."""
         config = self.network(eval={"every": "end"}, train={"epochs": None, "steps": 20},
@@ -168,6 +175,7 @@ class Changes(Resuming):
             self.assertReplays(run, 100)
             self.assertGreater(min(worker["steps"] for worker in run.summary["staleness"]["per_worker"]), 15)
 
+    @simulated_only
     def test_an_evaluation_that_a_stop_cut_short_is_replayed_alike(self):
         config = self.simulated(eval={"every": "epoch"})
         for stop in range(16, 23):
@@ -201,6 +209,7 @@ class Changes(Resuming):
                 self.assertEqual(before[name], after[name], name)
             self.assertReplays(run, 96)
 
+    @simulated_only
     def test_other_workers_divide_the_rest(self):
         for train, steps in [({"epochs": None, "steps_per_worker": 24}, 96), ({"epochs": None, "steps": 90}, 90),
                              ({"epochs": 6}, 96), ({"epochs": 2, "partition": "full"}, 128)]:
@@ -244,6 +253,7 @@ class Folders(Resuming):
         for name in RESULTS:
             self.assertSameFile(uninterrupted, run, name)
 
+    @simulated_only
     def test_damage(self):
         config = self.simulated()
         uninterrupted = self.segment(config)

@@ -12,7 +12,7 @@ import subprocess
 import unittest
 
 from cluster import MPIRUN, Cluster
-from harness import BUILD, SANITIZED, SOURCE, SSPFW, Run, read_tensors
+from harness import BUILD, SANITIZED, SOURCE, SSPFW, Run, read_tensors, simulated_only
 from roles import Roles
 
 RL = SOURCE / "examples/rl"
@@ -102,6 +102,7 @@ class Learning(Examples):
                 state = leg["state"]
             self.assertEqual(has_fallen(state), episode["fell"])
 
+    @simulated_only
     def test_each_converges_and_saves_weights_that_balance_the_pole(self):
         for name in ["a3c", "ars"] if SANITIZED else EXAMPLES:
             with self.subTest(name):
@@ -161,6 +162,7 @@ class Repeating(Examples):
         for name in "trace.csv", "metrics.csv":
             self.assertSameFile(first, second, name)
 
+    @simulated_only
     def test_sim_gives_the_same_bytes_twice(self):
         for name in "a3c", "impala":
             with self.subTest(name):
@@ -183,6 +185,7 @@ class Repeating(Examples):
                        status=128 + signal.SIGTERM if stop else 0)
         return run
 
+    @simulated_only
     def test_a_resumed_sim_ends_as_one_that_was_not_stopped(self):
         for name in EXAMPLES:
             with self.subTest(name):

@@ -3,7 +3,7 @@ import random
 import shutil
 import subprocess
 
-from harness import write_tensors
+from harness import simulated_only, write_tensors
 from problems import POLICIES, Training, merged
 
 FEATURES, ROWS = 40, 60
@@ -52,6 +52,7 @@ class Sparse(Training):
         self.assertClose(sparse.weights, dense.weights)
         self.assertTrue(1 < list(sparse.weights).count(0) < FEATURES)
 
+    @simulated_only
     def test_sparse_equals_dense(self):
         for policy in SPARSE_POLICIES:
             for optimizer in "sgd", "adagrad":
@@ -90,6 +91,7 @@ class Sparse(Training):
         self.write("ratings.csv", "user,item,y\n" + rows + "50,0,0.5\n")
         self.assertIn("marks a row that no sparse tensor has", self.train(config, status=1).stderr)
 
+    @simulated_only
     def test_the_default_is_exact_and_lazy_is_a_choice(self):
         for optimizer in INEXACT_IF_LAZY:
             with self.subTest(optimizer=optimizer):
@@ -110,6 +112,7 @@ class Sparse(Training):
         write_tensors(self.folder / "ones.safetensors", {"weight": (shape, [1] * len(values))})
         self.assertEqual(self.train(config, "--set", "train.init=ones.safetensors").weights[-3:], [0.125, 0.5, 0.5])
 
+    @simulated_only
     def test_other_policies_get_dense_gradients(self):
         for policy in POLICIES.values():
             with self.subTest(policy=policy):

@@ -41,6 +41,7 @@ def mix(seed):
 
 class Mixes(Roles):
     env = {"STOPPING_MODEL": str(BUILD / "plugins/linear.so")}
+    interruptions = 0
 
     def in_segments(self, config, stops):
         self.runs += 1
@@ -48,6 +49,7 @@ class Mixes(Roles):
         for stop in [*stops, 0]:
             result = self.sspfw("run", path, "--out", run.folder, "--resume", status=None, env={**self.env, "STOPPING_PASS": str(stop)})
             self.assertIn(result.returncode, (0, 128 + signal.SIGTERM), result.stderr)
+            self.interruptions += result.returncode != 0
         self.assertIn(run.summary["status"], ("completed", "converged"))
         return run
 
@@ -62,3 +64,5 @@ class Mixes(Roles):
                     self.assertSameFile(uninterrupted, stopped, name)
                 self.assertReplaysAll(stopped, env=self.env)
                 self.assertReplaysAll(self.in_segments({**config, "executor": THREADS}, stops), env=self.env)
+        # A mix may end before a stop comes, but nothing is resumed if all do.
+        self.assertGreater(self.interruptions, MIXES)

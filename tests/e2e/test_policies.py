@@ -32,7 +32,7 @@ class Rules(Training):
                                  train={**setting["train"], **train})
         run = self.train(config)
         server = rules.Server(config, self.rows, lambda steps: 0.5 ** (steps / 20))
-        self.assertEqual([(int(row["version"]), row["verdict"]) for row in run.trace], server.check_rule(run.trace))
+        self.assertEqual([(int(row["version"]), row["verdict"]) for row in run.trace], server.follow(run.trace))
         self.assertClose(run.weights[:4], server.weights, 2e-5)
         self.assertEqual(run.summary["version"], len(server.versions) - 1)
         self.assertEqual(run.summary["status"], "completed")

@@ -153,7 +153,7 @@ class OneEngine(Roles):
         self.assertGreater(watched.summary["metrics"]["seen_version"]["last"], 8)
 
     def test_a_plugin_cannot_overrule_early_stopping(self):
-        config = self.regression(train={"early_stopping": {}})
+        config = self.regression(train={"early_stopping": {}}, executor="sim")
         del config["workers"]
         run = self.train({**config, "roles": {"watcher": role(1, act("pull"), act("save")), "trainer": {}}}, status=1)
         self.assertIn("`train.early_stopping` or `eval.target` chooses", run.stderr)

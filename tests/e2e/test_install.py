@@ -3,6 +3,7 @@ import os
 import shlex
 import shutil
 import subprocess
+import unittest
 
 from harness import BUILD, SOURCE, SSPFW, Case
 
@@ -72,11 +73,11 @@ class Install(Case):
     def test_a_renamed_program_keeps_its_plugins_names(self):
         renaming = "program_transform_name=s,^,my-,;s,$$,-2,"  # as configure sets it
         stage = self.make("install", renaming)
-        self.assertEqual(files_below(self.only(stage, "ssp.so").parent),
+        self.assertEqual(files_below(self.find_one(stage, "ssp.so").parent),
                          {str(path.relative_to(BUILD / "plugins")) for path in (BUILD / "plugins").rglob("*.so")})
-        self.command(self.only(stage, "bin/my-sspfw-2"), "run", self.only(stage, "deliveries.yaml"), "--out", "run")
-        self.assertIn("complete -F _sspfw my-sspfw-2\n", self.only(stage, "completions/my-sspfw-2").read_text())
-        self.only(stage, "man1/my-sspfw-2.1")
+        self.command(self.find_one(stage, "bin/my-sspfw-2"), "run", self.find_one(stage, "deliveries.yaml"), "--out", "run")
+        self.assertIn("complete -F _sspfw my-sspfw-2\n", self.find_one(stage, "completions/my-sspfw-2").read_text())
+        self.find_one(stage, "man1/my-sspfw-2.1")
         self.make("uninstall", renaming)
         self.assertEqual(files_below(stage), set())
 

@@ -10,11 +10,10 @@
 #include "core/sweep/results.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define MAX_LOG_BYTES (1 << 20)
 
 struct sweep {
     const struct sweep_request *request;
@@ -32,6 +31,13 @@ struct sweep {
 static const char *run_path(struct sweep *sweep, size_t run, const char *suffix) {
     return arena_printf(&sweep->arena, "%s/%s%s", sweep->folder,
                         plan_run_folder(&sweep->arena, &sweep->plan, run), suffix);
+}
+
+static const char *run_label(struct sweep *sweep, size_t run) {
+    const struct sweep_plan *plan = &sweep->plan;
+    return arena_printf(&sweep->arena, "%.300s, seed %" PRId64,
+                        plan->combinations[run / plan->seed_count].label,
+                        plan->seeds[run % plan->seed_count]);
 }
 
 static bool claim_folder(struct sweep *sweep, struct error *error) {
@@ -87,50 +93,66 @@ static bool prepare_child(void *context, size_t index, struct child_command *com
     /* An absolute path cannot be taken for an option. */
     const char *folder = path_absolute(&sweep->arena, NULL, run_path(sweep, run, ""));
     const char *config = arena_printf(&sweep->arena, "%s.yaml", folder);
-    *command = (struct child_command){{"sspfw", "run", config, "--out", folder, "--force", "--quiet", NULL},
+    *command = (struct child_command){{"sspfw", "run", config, "--out", folder, "--force", NULL},
                                       run_path(sweep, run, ".log")};
     return folder_make(path_parent(&sweep->arena, folder), error) &&
            prepare_config(&sweep->preparation, run, config, error);
 }
 
+struct log_summary {
+    size_t warnings;
+    const char *error; /* the first line of the first error, or NULL */
+};
+
+static struct log_summary read_log(struct sweep *sweep, size_t run) {
+    struct log_summary summary = {0};
+    FILE *stream = fopen(run_path(sweep, run, ".log"), "re");
+    if (!stream)
+        return summary;
+    char *line = NULL;
+    for (size_t capacity = 0; getline(&line, &capacity, stream) > 0;) {
+        line[strcspn(line, "\n")] = '\0';
+        summary.warnings += strncmp(line, "warning: ", strlen("warning: ")) == 0;
+        if (!summary.error && strncmp(line, "error: ", strlen("error: ")) == 0)
+            summary.error = arena_strdup(&sweep->arena, line + strlen("error: "));
+    }
+    free(line);
+    fclose(stream);
+    return summary;
+}
+
 /* Says why a child failed, when it left no summary that does. */
-static const char *failure_reason(struct sweep *sweep, size_t run, int wait_status) {
+static const char *failure_reason(struct arena *arena, int wait_status, const char *logged_error) {
     if (WIFSIGNALED(wait_status))
-        return arena_printf(&sweep->arena, "it was ended by signal %d (%s)", WTERMSIG(wait_status),
+        return arena_printf(arena, "it was ended by signal %d (%s)", WTERMSIG(wait_status),
                             strsignal(WTERMSIG(wait_status)));
-    struct arena scratch = {0};
-    struct error unreadable = {0};
-    const char *log = file_read(&scratch, run_path(sweep, run, ".log"), MAX_LOG_BYTES, NULL, &unreadable);
-    const char *marker = "error: ", *line = log ? strstr(log, marker) : NULL;
-    const char *cause =
-        line ? arena_printf(&sweep->arena, "%.*s", (int)(strcspn(line, "\n") - strlen(marker)),
-                            line + strlen(marker))
-             : arena_printf(&sweep->arena, "it exited with status %d", WEXITSTATUS(wait_status));
-    arena_free(&scratch);
-    return cause;
+    return logged_error ? logged_error
+                        : arena_printf(arena, "it exited with status %d", WEXITSTATUS(wait_status));
 }
 
 static void child_ended(void *context, size_t index, int wait_status) {
     struct sweep *sweep = context;
+    struct arena *arena = &sweep->arena;
     const struct sweep_plan *plan = &sweep->plan;
     const size_t run = sweep->pending[index];
+    const struct log_summary log = read_log(sweep, run);
     struct outcome *outcome = &sweep->outcomes[run];
-    *outcome = outcome_read(&sweep->arena, plan, sweep->folder, run);
-    if (!outcome_is_finished(outcome))
-        *outcome = outcome_without_files(
-            OUTCOME_FAILED, outcome->message ? outcome->message : failure_reason(sweep, run, wait_status));
-    const char *label = plan->combinations[run / plan->seed_count].label;
-    const int64_t seed = plan->seeds[run % plan->seed_count];
+    *outcome = outcome_read(arena, plan, sweep->folder, run);
     sweep->ended_count++;
-    if (outcome->kind == OUTCOME_FAILED)
-        log_warning("%.300s, seed %" PRId64 " failed: %s\n  its messages are in %s", label, seed,
-                    outcome->message, run_path(sweep, run, ".log"));
-    else
-        log_note("[%zu/%zu] %s, seed %" PRId64 ": %s%s", sweep->ended_count, sweep->pending_count, label,
-                 seed, outcome->status,
-                 plan->target_kind == TARGET_NONE ? ""
-                 : outcome->reached               ? ", reached the target"
-                                                  : ", short of the target");
+    if (!outcome_is_finished(outcome)) {
+        *outcome = outcome_without_files(OUTCOME_FAILED, outcome->message
+                                                             ? outcome->message
+                                                             : failure_reason(arena, wait_status, log.error));
+        log_warning("%s failed: %s\n  its messages are in %s", run_label(sweep, run), outcome->message,
+                    run_path(sweep, run, ".log"));
+        return;
+    }
+    const char *target = outcome->reached ? ", reached the target" : ", short of the target";
+    const char *warnings =
+        arena_printf(arena, "; %s in %s", text_amount(arena, (double)log.warnings, "warning"),
+                     run_path(sweep, run, ".log"));
+    log_note("[%zu/%zu] %s: %s%s%s", sweep->ended_count, sweep->pending_count, run_label(sweep, run),
+             outcome->status, plan->target_kind == TARGET_NONE ? "" : target, log.warnings ? warnings : "");
 }
 
 static bool run_pending(struct sweep *sweep, struct error *error) {

@@ -3,6 +3,7 @@ import json
 import math
 import os
 import re
+import shutil
 import signal
 import statistics
 import subprocess
@@ -10,7 +11,7 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness import SSPFW, Case, Run, read_csv
+from harness import BUILD, SSPFW, Case, Run, read_csv
 from test_report import HOSTILE, read_axis, read_page
 
 T_95 = {1: 12.7062047, 2: 4.3026527}  # scipy.stats.t.ppf(0.975, degrees)
@@ -133,6 +134,21 @@ class Results(SweepCase):
         self.sweep({"grid": {"optimizer.lr": [0.02]}, "seeds": [9]})
         self.sspfw("run", "sweep.yaml", "--set", "optimizer.lr=0.02", "--set", "seed=9", "--out", "by-hand")
         self.assertEqual(self.runs_of("base")[0].weights, Run(self.folder / "by-hand").weights)
+
+    def test_a_runs_log_has_its_notes_and_warnings(self):
+        rows = "".join(f"{x},{2 * x}\n" for x in range(20))
+        data = {"plugin": "csv", "train": self.write("data.csv", "x,y\n" + rows).name}
+        plugin = shutil.copy(BUILD / "plugins/linear.so", self.folder / "mine.so")
+        os.utime(plugin, (0, 0))
+        self.write("mine.c", "/* Newer than its plugin, which earns a warning. */")
+        done = self.sweep({}, dataset=data, model="./mine.so")
+        run, = self.runs_of("base")
+        log = run.folder.with_suffix(".log")
+        by_hand = self.sspfw("run", "sweep.yaml", "--out", "by-hand").stderr.splitlines()
+        warnings = [line for line in by_hand if line.startswith("warning: ")]
+        self.assertTrue(warnings)
+        self.assertLessEqual({*by_hand[:2], *warnings}, set(log.read_text().splitlines()))
+        self.assertRegex(done.stderr, rf"completed; {len(warnings)} warnings? in {log.relative_to(self.folder)}")
 
     def test_names_stay_text(self):
         names = ["=1+1", HOSTILE, "\x1b[2J../../x"]

@@ -5,6 +5,7 @@
 #include "core/cli/cli.h"
 #include "core/engine/setup/setup.h"
 #include "core/store/safetensors.h"
+#include "core/sweep/sweep.h"
 
 static void describe_data(const struct job *job, struct arena *arena) {
     const sspfw_data *row_format = &job->dataset.row_format;
@@ -39,7 +40,8 @@ int command_check(struct arguments *arguments, struct error *error) {
     struct job job = {0};
     if (config &&
         job_create(&job, config, path_stem(&arguments->arena, arguments->operands[0]), &environment, error) &&
-        job_dry_run(&job, error)) {
+        job_dry_run(&job, error) &&
+        sweep_check(&(struct sweep_request){config, arguments->operands[0], .shared = environment}, error)) {
         config_write(stdout, job.settings.config);
         if (job.has_dataset)
             describe_data(&job, &arguments->arena);

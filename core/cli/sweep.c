@@ -1,11 +1,10 @@
 /* sspfw sweep */
 #include "core/sweep/sweep.h"
-#include "core/base/files.h"
 #include "core/cli/cli.h"
 
 int command_sweep(struct arguments *arguments, struct error *error) {
     const struct sweep_request request = {.config = arguments_config(arguments, error),
-                                          .name = path_stem(&arguments->arena, arguments->operands[0]),
+                                          .config_path = arguments->operands[0],
                                           .folder = arguments->out,
                                           .jobs = arguments->jobs,
                                           .force = arguments->given & FLAG_FORCE,

@@ -20,7 +20,8 @@ static const char *resolved_config(struct arena *arena, struct preparation *prep
                                    const struct combination *combination, int64_t seed,
                                    struct settings *settings, struct error *error) {
     const sspfw_value *config = config_assign(arena, combination->config, "sweep=null", error);
-    if (config && settings_read(settings, arena, config, &preparation->plugins, preparation->request->name,
+    if (config && settings_read(settings, arena, config, &preparation->plugins,
+                                path_stem(arena, preparation->request->config_path),
                                 preparation->request->shared.cores, error)) {
         config = with_seed(arena, settings->config, seed, error);
         if (config)
@@ -110,10 +111,10 @@ bool prepare_job(const struct preparation *preparation, const struct combination
     struct arena scratch = {0};
     struct job job = {0};
     const sspfw_value *config = with_seed(&scratch, combination->config, preparation->plan->seeds[0], error);
-    const bool ok =
-        config &&
-        job_create(&job, config, preparation->request->name, &preparation->request->shared, error) &&
-        job_dry_run(&job, error) && check_target(preparation->plan, &job, error);
+    const bool ok = config &&
+                    job_create(&job, config, path_stem(&scratch, preparation->request->config_path),
+                               &preparation->request->shared, error) &&
+                    job_dry_run(&job, error) && check_target(preparation->plan, &job, error);
     job_destroy(&job);
     arena_free(&scratch);
     return ok || add_combination_label(error, combination);

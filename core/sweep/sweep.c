@@ -188,9 +188,7 @@ static bool finish(struct sweep *sweep, struct error *error) {
 }
 
 static bool run_sweep(struct sweep *sweep, struct error *error) {
-    if (!plan_read(&sweep->arena, sweep->request->config, &sweep->plan, error) ||
-        !prepare_settings(&sweep->arena, &sweep->preparation, error))
-        return false;
+
     sweep->folder = sweep->request->folder ? sweep->request->folder
                                            : arena_printf(&sweep->arena, "runs/%s-sweep",
                                                           name_for_file(&sweep->arena, sweep->plan.name));
@@ -203,13 +201,34 @@ static bool run_sweep(struct sweep *sweep, struct error *error) {
            discard_pending(sweep, error) && run_pending(sweep, error) && finish(sweep, error);
 }
 
+/* Call sweep_destroy whatever the result. */
+static bool sweep_create(struct sweep *sweep, const struct sweep_request *request, struct error *error) {
+    *sweep = (struct sweep){
+        .request = request, .lock = -1, .preparation = {.plan = &sweep->plan, .request = request}};
+    return plan_read(&sweep->arena, request->config, &sweep->plan, error) &&
+           prepare_settings(&sweep->arena, &sweep->preparation, error);
+}
+
+static void sweep_destroy(struct sweep *sweep) {
+    if (sweep->lock >= 0)
+        close(sweep->lock);
+    loader_close(&sweep->preparation.plugins);
+    arena_free(&sweep->arena);
+}
+
 bool sweep_run(const struct sweep_request *request, struct error *error) {
-    struct sweep sweep = {.request = request, .lock = -1};
-    sweep.preparation = (struct preparation){.plan = &sweep.plan, .request = request};
-    const bool done = run_sweep(&sweep, error);
-    if (sweep.lock >= 0)
-        close(sweep.lock);
-    loader_close(&sweep.preparation.plugins);
-    arena_free(&sweep.arena);
-    return done;
+    struct sweep sweep;
+    const bool ok = sweep_create(&sweep, request, error) && run_sweep(&sweep, error);
+    sweep_destroy(&sweep);
+    return ok;
+}
+
+bool sweep_check(const struct sweep_request *request, struct error *error) {
+    const sspfw_value *section = config_find(request->config, "sweep");
+    if (!section || section->type == SSPFW_VALUE_NULL)
+        return true;
+    struct sweep sweep;
+    const bool ok = sweep_create(&sweep, request, error);
+    sweep_destroy(&sweep);
+    return ok;
 }

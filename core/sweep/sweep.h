@@ -5,7 +5,7 @@
 
 struct sweep_request {
     const sspfw_value *config; /* not yet checked */
-    const char *name;          /* the sweep's name if the config gives none */
+    const char *config_path;   /* its stem names the sweep if the config has no `name` */
     const char *folder;        /* NULL for runs/NAME-sweep */
     uint64_t jobs;             /* how many runs go at once; 0 chooses by their executors */
     bool force;                /* repeat finished runs too, and replace another sweep's results */
@@ -15,6 +15,10 @@ struct sweep_request {
 /* Starts each unfinished run as an `sspfw run` process, and then prints and writes the results. If a run
  * failed, it fails after writing them. */
 bool sweep_run(const struct sweep_request *request, struct error *error);
+
+/* Checks the config's `sweep` section, if it has one, and the settings of every combination. It loads no
+ * data. */
+bool sweep_check(const struct sweep_request *request, struct error *error);
 
 /* Writes one folder's own report, or a comparison of several, to which a sweep adds the median run of each
  * combination that it shows. A NULL `path` means report.html in the one folder, or else in the working

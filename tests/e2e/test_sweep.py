@@ -275,6 +275,16 @@ class Refusals(SweepCase):
         self.assertRegex(done.stderr, r"bad.yaml:6:25: .*\n  in the combination `lr=-1, workers=1`")
         self.assertFalse((self.folder / "runs").exists())
 
+    def test_check_finds_mistakes_in_the_section_and_in_each_combination(self):
+        for section, message in (({"gird": {}}, "did you mean `grid`"),
+                                 ({"grid": {"optimizer.lr": [0.1, -1]}}, "in the combination `lr=-1`")):
+            done = self.sspfw("check", self.config(section), status=2)
+            self.assertIn(message, done.stderr)
+            self.assertEqual(done.stdout, "")
+        self.sspfw("check", "sweep.yaml", "--set", "sweep=null")
+        self.sspfw("check", self.config({"grid": {"optimizer.lr": [0.1, 1]}}))
+        self.assertFalse((self.folder / "runs").exists())
+
     def test_nothing_runs_unless_all_is_well(self):
         missing = {"plugin": "csv", "train": "missing.csv"}
         for section, message in (

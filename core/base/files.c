@@ -165,6 +165,14 @@ void output_discard(struct output_file *file) {
     output_forget(file);
 }
 
+bool file_write_text(const char *path, const char *text, struct error *error) {
+    struct output_file file;
+    if (!output_open(&file, path, true, error))
+        return false;
+    fputs(text, file.stream);
+    return output_close(&file, error);
+}
+
 bool stdout_flush(struct error *error) {
     return flush_stream(stdout, "to standard output", error);
 }

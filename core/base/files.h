@@ -54,5 +54,8 @@ bool output_close(struct output_file *file, struct error *error);
 /* Closes an atomic file, and leaves what was there before. */
 void output_discard(struct output_file *file);
 
+/* Replaces a file atomically. */
+bool file_write_text(const char *path, const char *text, struct error *error);
+
 /* Reports a failed write to standard output. */
 bool stdout_flush(struct error *error);

@@ -3,6 +3,7 @@
 
 #include "core/report/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -27,6 +28,14 @@ static const struct theme dark = {
     "#9aa5b1", "#303842", {"#4a9be0", "#f27a2b", "#1fbf92", "#dc90bb", "#f0cf42", "#a5dcf7", "#d8dee4"}};
 
 static const char *const dashes[] = {"none", "7 4", "2 3"};
+
+/* A file is recognised as an earlier page by how it starts, so these must not change. */
+static const char html_start[] =
+    "<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8>\n"
+    "<meta name=viewport content=\"width=device-width,initial-scale=1\">\n"
+    "<meta name=color-scheme content=\"light dark\">\n"
+    "<meta http-equiv=Content-Security-Policy content=\"default-src 'none';style-src 'unsafe-inline'\">\n";
+static const char svg_start[] = "<svg xmlns=\"http://www.w3.org/2000/svg\" width=";
 
 static const char markers[] = "<defs><circle id=\"m0\" r=\"3.4\"/><path id=\"m1\" d=\"M-3-3h6v6h-6z\"/>"
                               "<path id=\"m2\" d=\"M0-4.4l4.2 7.4h-8.4z\"/>"
@@ -96,33 +105,47 @@ static void write_series_style(FILE *stream) {
         fprintf(stream, "section:has(li:hover .s%zu) .series:not(.s%zu){opacity:.1}", i, i);
 }
 
-static bool open_file(struct page *page, const char *path) {
+static bool file_starts_with(const char *path, const char *start) {
+    FILE *stream = fopen(path, "rbe");
+    if (!stream)
+        return false;
+    while (*start && fgetc(stream) == *start)
+        start++;
+    fclose(stream);
+    return !*start;
+}
+
+static bool open_file(struct page *page, const char *path, const char *start) {
     /* The page is renamed into place, which would replace a device or a link and not write through it. */
     struct stat status;
-    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    const bool exists = lstat(path, &status) == 0;
+    if (exists && !S_ISREG(status.st_mode))
         return refuse(page->error, "cannot write %s: it is there already, and is not a plain file", path);
-    page->stream = output_open(&page->file, path, true, page->error) ? page->file.stream : NULL;
-    return page->stream != NULL;
+    if (exists && status.st_size > 0 && !file_starts_with(path, start))
+        return refuse(page->error,
+                      "%s is there already, and is not a report by sspfw; move it, or choose another --out",
+                      path);
+    page->path = path;
+    page->stream = open_memstream(&page->bytes, &page->size);
+    if (!page->stream)
+        memory_exhausted();
+    fputs(start, page->stream);
+    return true;
 }
 
 static bool close_file(struct page *page, const char *ending) {
-    if (page->stream && page->error->status != STATUS_DONE)
-        output_discard(&page->file);
-    else if (page->stream)
-        fputs(ending, page->stream);
+    if (page->stream && (fputs(ending, page->stream) < 0 || fclose(page->stream) != 0))
+        memory_exhausted();
+    const bool written =
+        page->error->status == STATUS_DONE && file_write_text(page->path, page->bytes, page->error);
+    free(page->bytes);
     arena_free(&page->arena);
-    return output_close(&page->file, page->error) && page->error->status == STATUS_DONE;
+    return written;
 }
 
 bool page_open(struct page *page, const char *path, const char *title) {
-    if (!open_file(page, path))
+    if (!open_file(page, path, html_start))
         return false;
-    fputs("<!DOCTYPE html>\n<html lang=en><head><meta charset=utf-8>\n"
-          "<meta name=viewport content=\"width=device-width,initial-scale=1\">\n"
-          "<meta name=color-scheme content=\"light dark\">\n"
-          "<meta http-equiv=Content-Security-Policy content=\"default-src 'none';style-src "
-          "'unsafe-inline'\">\n",
-          page->stream);
     page_element(page, "title", title, LABEL_BYTES);
     fprintf(page->stream, "\n<style>%s", page_rules);
     write_drawing_style(page->stream);
@@ -140,13 +163,11 @@ bool page_close(struct page *page) {
 bool svg_open(struct page *page, const char *path, const char *title, const char *subtitle, int width,
               int height) {
 
-    if (!open_file(page, path))
+    if (!open_file(page, path, svg_start))
         return false;
     const int full_width = width + 2 * SIDE_MARGIN, full_height = TOP_MARGIN + height + BOTTOM_MARGIN;
-    fprintf(page->stream,
-            "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" viewBox=\"0 0 %d "
-            "%d\">\n<style>",
-            full_width, full_height, full_width, full_height);
+    fprintf(page->stream, "\"%d\" height=\"%d\" viewBox=\"0 0 %d %d\">\n<style>", full_width, full_height,
+            full_width, full_height);
     write_drawing_style(page->stream);
     fputs("</style>\n<rect class=\"paper\" width=\"100%\" height=\"100%\" rx=\"8\"/>\n", page->stream);
     page_element(page, arena_printf(&page->arena, "text class=\"title\" x=\"%d\" y=\"32\"", SIDE_MARGIN),

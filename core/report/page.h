@@ -15,13 +15,16 @@ struct page {
     struct error *error;
     FILE *stream;
     struct arena arena;
-    struct output_file file;
+    const char *path;
+    char *bytes; /* the page is made in memory, so that an interruption leaves no partial file */
+    size_t size;
 };
 
-/* Starts an HTML file with a heading. Call page_close whatever the result. */
+/* Starts an HTML file with a heading. It refuses to replace a file that is neither empty nor an earlier page.
+ * Call page_close whatever the result. */
 bool page_open(struct page *page, const char *path, const char *title);
 
-/* Renames the file into place. After any error it returns false, and the old file stays. */
+/* Writes the file. After any error it returns false, and the old file stays. */
 bool page_close(struct page *page);
 
 /* As page_open and page_close, for an SVG file. It has its own background, so that it can be read on a page

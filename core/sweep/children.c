@@ -14,13 +14,13 @@
 #include <unistd.h>
 
 enum {
-    GRACE_TICKS = 50, /* how many ticks a child gets between SIGTERM and SIGKILL */
+    GRACE_TICKS = 1000, /* how many ticks a child gets to finish its files between SIGTERM and SIGKILL */
     TICK_MILLISECONDS = 10,
     CANNOT_START = 127,
-    WATCHED = 4
+    WATCHED = 6
 };
 
-static const int watched[WATCHED] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP};
+static const int watched[WATCHED] = {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGUSR2, SIGXCPU};
 
 /* A handler may run on any thread that a library has started, so it wakes the main one through a pipe. */
 static int wake_pipe[2];
@@ -106,7 +106,8 @@ static bool start(struct children *children, size_t index, struct error *error) 
     return true;
 }
 
-static void reap(struct children *children, int wait_flags, bool notify) {
+/* With a NULL `error`, the children are being stopped, and `ended` is not called. */
+static bool reap(struct children *children, int wait_flags, struct error *error) {
     for (size_t i = 0; i < children->work->at_once; i++) {
         struct child *child = &children->slots[i];
         int status = 0;
@@ -114,9 +115,11 @@ static void reap(struct children *children, int wait_flags, bool notify) {
             continue;
         child->pid = 0;
         children->running--;
-        if (notify && !stop_signal)
-            children->work->ended(children->work->context, child->index, status);
+        if (error && !stop_signal &&
+            !children->work->ended(children->work->context, child->index, status, error))
+            return false;
     }
+    return true;
 }
 
 static void signal_all(const struct children *children, int number) {
@@ -129,10 +132,10 @@ static void stop_all(struct children *children) {
     signal_all(children, SIGTERM);
     for (int tick = 0; tick < GRACE_TICKS && children->running; tick++) {
         await_signal(TICK_MILLISECONDS);
-        reap(children, WNOHANG, false);
+        reap(children, WNOHANG, NULL);
     }
     signal_all(children, SIGKILL);
-    reap(children, 0, false);
+    reap(children, 0, NULL);
 }
 
 bool children_run(const struct child_work *work, struct error *error) {
@@ -147,7 +150,7 @@ bool children_run(const struct child_work *work, struct error *error) {
             ok = start(&children, next++, error);
         } else {
             await_signal(-1);
-            reap(&children, WNOHANG, true);
+            ok = reap(&children, WNOHANG, error);
         }
     }
     stop_all(&children);

@@ -12,13 +12,14 @@ struct child_command {
 
 struct child_work {
     size_t count, at_once;
-    /* Called just before child `index` starts. If it fails, all children are stopped. */
+    /* If either of these fails, all children are stopped. The first is called just before child `index`
+     * starts. */
     bool (*prepare)(void *context, size_t index, struct child_command *command, struct error *error);
-    /* Called with waitpid's status when a child ends, unless it had to be stopped. */
-    void (*ended)(void *context, size_t index, int wait_status);
+    /* The second is called with waitpid's status when a child ends, unless it had to be stopped. */
+    bool (*ended)(void *context, size_t index, int wait_status, struct error *error);
     void *context;
 };
 
-/* Returns when all children have ended. On SIGINT, SIGTERM or SIGHUP it stops them, and fails with the status
- * 128 plus that signal. If this process is killed, the system kills them too. */
+/* Returns when all children have ended. On SIGINT, SIGTERM, SIGHUP, SIGUSR2 or SIGXCPU it stops them, and
+ * fails with the status 128 plus that signal. If this process is killed, the system kills them too. */
 bool children_run(const struct child_work *work, struct error *error);

@@ -2,18 +2,22 @@
 #include "core/sweep/folder.h"
 
 #include "core/base/files.h"
+#include "core/base/log.h"
 #include "core/report/json.h"
 #include "core/store/folder.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-static const char *const result_files[] = {SWEEP_RESULTS, SWEEP_RUNS, SWEEP_PLOT, REPORT_FILE, NULL};
+static const char *const own_files[] = {SWEEP_RECORD, SWEEP_RESULTS, SWEEP_RUNS,
+                                        SWEEP_PLOT,   REPORT_FILE,   NULL};
+static const char *const *const result_files = own_files + 1;
 
 const char *name_for_file(struct arena *arena, const char *text) {
     char *name = arena_printf(arena, "%.100s", *text ? text : "_");
@@ -39,14 +43,6 @@ const char *config_as_text(struct arena *arena, const sspfw_value *config) {
 bool file_remove(const char *path, struct error *error) {
     return unlink(path) == 0 || errno == ENOENT || errno == ENOTDIR ||
            fail(error, "cannot remove %s: %s", path, strerror(errno));
-}
-
-bool file_write_text(const char *path, const char *text, struct error *error) {
-    struct output_file file;
-    if (!output_open(&file, path, true, error))
-        return false;
-    fputs(text, file.stream);
-    return output_close(&file, error);
 }
 
 /* JSON holds only UTF-8, but a sweep that is named after its config file may have any bytes in its name. */
@@ -88,6 +84,26 @@ bool sweep_folder_claim(struct arena *arena, const char *folder, const char *nam
     if (path_exists(arena_printf(arena, "%s/" SUMMARY_FILE, folder)))
         return refuse(error, "%s is the folder of a run; choose another --out", folder);
     return force || check_owner(arena, folder, name, error);
+}
+
+bool sweep_folder_spares(struct arena *arena, const char *folder, const char *input, struct error *error) {
+    for (const char *const *file = own_files; *file; file++)
+        if (path_same(input, arena_printf(arena, "%s/%s", folder, *file)))
+            return refuse(error, "the results would replace %s, which this sweep reads; choose another --out",
+                          input);
+    return true;
+}
+
+bool sweep_folder_follow(struct arena *arena, int lock, const char **folder, struct error *error) {
+    const char *link = arena_printf(arena, "/proc/self/fd/%d", lock);
+    char path[PATH_MAX];
+    if (path_same(*folder, link))
+        return true;
+    if (!realpath(link, path))
+        return fail(error, "the folder %s was removed during the sweep", *folder);
+    log_warning("%s was moved to %s, where the sweep goes on", *folder, path);
+    *folder = arena_strdup(arena, path);
+    return true;
 }
 
 bool sweep_folder_begin(struct arena *arena, const char *folder, const struct sweep_plan *plan,

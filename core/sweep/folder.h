@@ -13,6 +13,12 @@
 bool sweep_folder_claim(struct arena *arena, const char *folder, const char *name, bool force, int *lock,
                         struct error *error);
 
+/* Refuses an input of the sweep that is one of the files that it writes at the top of its folder. */
+bool sweep_folder_spares(struct arena *arena, const char *folder, const char *input, struct error *error);
+
+/* Updates *folder if the locked folder has been renamed, since another sweep may have taken its old name. */
+bool sweep_folder_follow(struct arena *arena, int lock, const char **folder, struct error *error);
+
 /* Records the plan, and removes the tables and plots of any earlier one. */
 bool sweep_folder_begin(struct arena *arena, const char *folder, const struct sweep_plan *plan,
                         struct error *error);
@@ -28,5 +34,3 @@ const char *config_as_text(struct arena *arena, const sspfw_value *config);
 
 /* Succeeds too if there is no such file. */
 bool file_remove(const char *path, struct error *error);
-
-bool file_write_text(const char *path, const char *text, struct error *error);

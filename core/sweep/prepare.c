@@ -8,6 +8,8 @@
 #include "core/sweep/folder.h"
 
 #include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
 static const sspfw_value *with_seed(struct arena *arena, const sspfw_value *config, int64_t seed,
@@ -31,8 +33,28 @@ static const char *resolved_config(struct arena *arena, struct preparation *prep
     return NULL;
 }
 
-static bool name_folder(struct arena *arena, struct preparation *preparation, struct combination *combination,
-                        struct error *error) {
+static void add_input(struct arena *arena, struct preparation *preparation, const char *path) {
+    char real[PATH_MAX];
+    if (!realpath(path, real))
+        return;
+    for (uint64_t i = 0; i < preparation->input_count; i++)
+        if (strcmp(preparation->inputs[i], real) == 0)
+            return;
+    preparation->inputs = arena_grow(arena, preparation->inputs, &preparation->input_capacity,
+                                     preparation->input_count + 1, sizeof *preparation->inputs);
+    preparation->inputs[preparation->input_count++] = arena_strdup(arena, real);
+}
+
+/* Every path in a checked config is absolute. */
+static void add_inputs(struct arena *arena, struct preparation *preparation, const sspfw_value *value) {
+    if (value->text && value->text[0] == '/')
+        add_input(arena, preparation, value->text);
+    for (uint64_t i = 0; i < value->count; i++)
+        add_inputs(arena, preparation, value->items[i]);
+}
+
+static bool prepare_combination(struct arena *arena, struct preparation *preparation,
+                                struct combination *combination, struct error *error) {
     struct arena scratch = {0};
     struct settings settings;
     const char *text = resolved_config(&scratch, preparation, combination, 0, &settings, error);
@@ -44,6 +66,7 @@ static bool name_folder(struct arena *arena, struct preparation *preparation, st
             arena_printf(arena, "%s-%012" PRIx64, policy, hash_bytes(text, strlen(text), 0) >> 16);
         preparation->all_simulated =
             preparation->all_simulated && setting(&settings, "executor")->integer == EXECUTOR_SIM;
+        add_inputs(arena, preparation, settings.config);
         if (!preparation->plan->name)
             preparation->plan->name = arena_strdup(arena, settings.name);
     }
@@ -69,9 +92,10 @@ static bool check_distinct(const struct sweep_plan *plan, const struct combinati
 
 bool prepare_settings(struct arena *arena, struct preparation *preparation, struct error *error) {
     preparation->all_simulated = true;
+    add_input(arena, preparation, preparation->request->config_path);
     for (size_t i = 0; i < preparation->plan->count; i++) {
         struct combination *combination = &preparation->plan->combinations[i];
-        if (!name_folder(arena, preparation, combination, error) ||
+        if (!prepare_combination(arena, preparation, combination, error) ||
             !check_distinct(preparation->plan, combination, error))
             return false;
     }

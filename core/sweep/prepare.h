@@ -9,7 +9,11 @@ struct preparation {
     struct sweep_plan *plan;
     const struct sweep_request *request;
     struct loader plugins;
-    bool all_simulated; /* set by prepare_settings */
+
+    /* prepare_settings sets the rest. */
+    bool all_simulated;
+    const char **inputs; /* the real paths of the config file, and of every file that a combination names */
+    uint64_t input_count, input_capacity;
 };
 
 /* Checks every combination's settings, and names the plan and the combinations' folders. A folder's name

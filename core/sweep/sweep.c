@@ -45,6 +45,10 @@ static bool claim_folder(struct sweep *sweep, struct error *error) {
                                                   sweep->request->force, &sweep->lock, error);
 }
 
+static bool follow_folder(struct sweep *sweep, struct error *error) {
+    return sweep_folder_follow(&sweep->arena, sweep->lock, &sweep->folder, error);
+}
+
 static void find_pending(struct sweep *sweep) {
     const size_t runs = plan_runs(&sweep->plan);
     sweep->outcomes = arena_alloc(&sweep->arena, runs, sizeof *sweep->outcomes);
@@ -78,18 +82,42 @@ static bool check_pending(struct sweep *sweep, struct error *error) {
     return ok;
 }
 
+/* Refuses to replace a file that the sweep reads, even with --force. */
+static bool check_inputs(struct sweep *sweep, struct error *error) {
+    for (uint64_t i = 0; i < sweep->preparation.input_count; i++) {
+        const char *input = sweep->preparation.inputs[i], *parent = path_parent(&sweep->arena, input);
+        if (!sweep_folder_spares(&sweep->arena, sweep->folder, input, error))
+            return false;
+        for (size_t k = 0; strstr(parent, "/seed-") && k < sweep->pending_count; k++)
+            if (path_same(parent, run_path(sweep, sweep->pending[k], "")))
+                return refuse(error,
+                              "the run `%s` would replace %s, which this sweep reads; copy that file "
+                              "elsewhere, or choose another --out",
+                              run_label(sweep, sweep->pending[k]), input);
+    }
+    return true;
+}
+
 /* All old summaries go at the start, so that a forced sweep which is interrupted does not continue with old
  * results. */
 static bool discard_pending(struct sweep *sweep, struct error *error) {
-    for (size_t i = 0; i < sweep->pending_count; i++)
-        if (!file_remove(run_path(sweep, sweep->pending[i], "/" SUMMARY_FILE), error))
+    for (size_t i = 0; i < sweep->pending_count; i++) {
+        const size_t run = sweep->pending[i];
+        if (sweep->outcomes[run].kind == OUTCOME_FAILED)
+            log_warning("%s runs again, and replaces the results in %s: %s", run_label(sweep, run),
+                        run_path(sweep, run, ""),
+                        sweep->outcomes[run].message ? sweep->outcomes[run].message : "it failed");
+        if (!file_remove(run_path(sweep, run, "/" SUMMARY_FILE), error))
             return false;
+    }
     return true;
 }
 
 static bool prepare_child(void *context, size_t index, struct child_command *command, struct error *error) {
     struct sweep *sweep = context;
     const size_t run = sweep->pending[index];
+    if (!follow_folder(sweep, error))
+        return false;
     /* An absolute path cannot be taken for an option. */
     const char *folder = path_absolute(&sweep->arena, NULL, run_path(sweep, run, ""));
     const char *config = arena_printf(&sweep->arena, "%s.yaml", folder);
@@ -130,11 +158,13 @@ static const char *failure_reason(struct arena *arena, int wait_status, const ch
                         : arena_printf(arena, "it exited with status %d", WEXITSTATUS(wait_status));
 }
 
-static void child_ended(void *context, size_t index, int wait_status) {
+static bool child_ended(void *context, size_t index, int wait_status, struct error *error) {
     struct sweep *sweep = context;
     struct arena *arena = &sweep->arena;
     const struct sweep_plan *plan = &sweep->plan;
     const size_t run = sweep->pending[index];
+    if (!follow_folder(sweep, error))
+        return false;
     const struct log_summary log = read_log(sweep, run);
     struct outcome *outcome = &sweep->outcomes[run];
     *outcome = outcome_read(arena, plan, sweep->folder, run);
@@ -145,7 +175,7 @@ static void child_ended(void *context, size_t index, int wait_status) {
                                                              : failure_reason(arena, wait_status, log.error));
         log_warning("%s failed: %s\n  its messages are in %s", run_label(sweep, run), outcome->message,
                     run_path(sweep, run, ".log"));
-        return;
+        return true;
     }
     const char *target = outcome->reached ? ", reached the target" : ", short of the target";
     const char *warnings =
@@ -153,6 +183,7 @@ static void child_ended(void *context, size_t index, int wait_status) {
                      run_path(sweep, run, ".log"));
     log_note("[%zu/%zu] %s: %s%s%s", sweep->ended_count, sweep->pending_count, run_label(sweep, run),
              outcome->status, plan->target_kind == TARGET_NONE ? "" : target, log.warnings ? warnings : "");
+    return true;
 }
 
 static bool run_pending(struct sweep *sweep, struct error *error) {
@@ -196,7 +227,8 @@ static bool run_sweep(struct sweep *sweep, struct error *error) {
     if (path_exists(sweep->folder) && !claim_folder(sweep, error))
         return false;
     find_pending(sweep);
-    return check_pending(sweep, error) && claim_folder(sweep, error) &&
+    return check_inputs(sweep, error) && check_pending(sweep, error) && claim_folder(sweep, error) &&
+           follow_folder(sweep, error) &&
            sweep_folder_begin(&sweep->arena, sweep->folder, &sweep->plan, error) &&
            discard_pending(sweep, error) && run_pending(sweep, error) && finish(sweep, error);
 }

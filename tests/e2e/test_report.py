@@ -7,8 +7,9 @@ import shutil
 import subprocess
 import unittest
 from html.parser import HTMLParser
+from pathlib import Path
 
-from harness import SANITIZED, Case
+from harness import SANITIZED, SSPFW, Case
 
 METRICS = "time,steps,version,lr,train_loss,test_loss,test_accuracy,validation_loss,weight_norm\n"
 TRACE = "time,worker,base_version,version,steps,verdict,loss,transit,server,started,finished\n"
@@ -94,6 +95,13 @@ def read_curve(chart, series):
     return [(across(100 * sum(moves[0:end:2]) / width),
              down(int(chart.attributes["height"]) * sum(moves[1:end:2]) / height))
             for end in range(2, len(moves) + 1, 2)]
+
+
+def open_files(process):
+    try:
+        return [link.readlink() for link in Path(f"/proc/{process}/fd").iterdir()]
+    except FileNotFoundError:  # one was closed meanwhile
+        return []
 
 
 def falling(rows, speed=1.0):
@@ -267,14 +275,38 @@ class BadInput(ReportCase):
                  ("metrics.csv", METRICS + "0,0\n", "metrics.csv:2: the header has 9 fields, but this row has 2"),
                  ("metrics.csv", METRICS + "0" * 9000 + "\n", "metrics.csv:2: this is not text"),
                  ("trace.csv", b"\0\xff\n\0\n", "trace.csv:1: this is not text"))
-        old = self.write("page.html", "old")
+        self.report(self.fake("good"))
+        old = self.folder / "page.html"
+        before = old.read_bytes()
         for index, (name, content, message) in enumerate(cases):
             with self.subTest(message):
                 folder = self.fake(f"bad{index}")
                 self.write(folder / name, content)
                 self.assertIn(message, self.sspfw("report", folder, "--out", old, status=2).stderr)
-                self.assertEqual(old.read_text(), "old")
+                self.assertEqual(old.read_bytes(), before)
                 self.assertEqual(list(self.folder.glob("*.partial")), [])
+
+    def test_only_an_earlier_report_or_an_empty_file_is_replaced(self):
+        first, second = self.fake("a"), self.fake("b")
+        mine = self.write("report.html", "<!DOCTYPE html>\n<title>My own report</title>")
+        inside = self.write("a/report.html", "notes")
+        for path, arguments in ((mine, [first, second]), (inside, [first]),
+                                (first / "metrics.csv", [first, "--out", first / "metrics.csv"])):
+            before = path.read_bytes()
+            self.assertIn("is not a report by sspfw", self.sspfw("report", *arguments, status=2).stderr)
+            self.assertEqual(path.read_bytes(), before)
+        self.write("page.html", "")
+        self.assertEqual(self.report(first).all("h1")[0].text, "made-up")
+        self.assertEqual(self.report(first, second).all("h1")[0].text, "Comparison of 2 runs")
+
+    def test_a_report_that_is_killed_leaves_no_file(self):
+        folder = self.fake("a", falling(50000))
+        command = [SSPFW, "report", *[folder] * 20, "--out", self.folder / "page.html"]
+        with subprocess.Popen(command) as report:
+            while not any(path.name == "metrics.csv" for path in open_files(report.pid)):
+                self.assertIsNone(report.poll())
+            report.kill()
+        self.assertEqual(list(self.folder.glob("*.partial")), [])
 
     def test_members_of_the_wrong_type_are_left_out(self):
         staleness = {"histogram": ["x", -1, None], "per_worker": [3, {"mean": "x"}], "combined": 7}

@@ -194,7 +194,9 @@ class Continuing(SweepCase):
         blocked.folder.rename(self.folder / "moved")
         blocked.folder.write_text("in the way")
         (damaged.folder / "summary.json").write_text("{")
-        self.assertIn("1 of 3 runs failed", self.sweep({"seeds": 3}, status=1).stderr)
+        done = self.sweep({"seeds": 3}, status=1)
+        self.assertIn("1 of 3 runs failed", done.stderr)
+        self.assertRegex(done.stderr, "warning: base, seed 1 runs again, and replaces .*summary.json:1: the file is damaged")
         rows = read_csv(self.out / "runs.csv")
         self.assertEqual([row["status"] for row in rows], ["failed", "completed", "completed"])
         self.assertIn("is not a folder", rows[0]["message"])
@@ -209,6 +211,21 @@ class Continuing(SweepCase):
         mine = self.write("mine/results.csv", "mine")
         self.assertIn("already has a results.csv", self.sweep({}, "--out", mine.parent, status=2).stderr)
         self.assertEqual(mine.read_text(), "mine")
+
+    def test_what_it_reads_is_never_replaced(self):
+        data = self.write("mine/runs.csv", "x,y\n" + "".join(f"{x},{x / 2}\n" for x in range(20)))
+        config = self.write("mine/sweep.json", {**BASE, "sweep": {"seeds": 1}})
+        self.sweep({})
+        weights = self.runs_of("base")[0].folder / "model.safetensors"
+        reads_data = self.write("data.yaml", {**BASE, "sweep": {"grid": {"dataset": [{"plugin": "csv", "train": data}]}}})
+        reads_weights = self.config({"cases": [{"name": "cold"}, {"name": "warm", "train.init": weights}]})
+        for path, arguments in ((data, [reads_data, "--out", "mine"]), (config, [config, "--out", "mine"]),
+                                (weights, [reads_weights])):
+            with self.subTest(path.name):
+                before = path.read_bytes()
+                self.assertIn(f"would replace {path},", self.sspfw("sweep", *arguments, "--force", status=2).stderr)
+                self.assertEqual(path.read_bytes(), before)
+        self.assertIn("1 run to make", self.sspfw("sweep", reads_weights).stderr)
 
 
 class Processes(SweepCase):
@@ -249,6 +266,24 @@ class Processes(SweepCase):
         self.assertEqual([row["seeds lost"] for row in read_page(self.out / "report.html").table()], ["", "2 unfinished"])
         section["cases"][1] = {**ENDLESS, "train.steps": 6}
         self.assertIn("2 runs to make, 1 at a time; 2 finished earlier", self.sweep(section).stderr)
+
+    def test_a_schedulers_signals_stop_it_in_good_order(self):
+        for number in signal.SIGUSR2, signal.SIGXCPU:
+            sweep, _ = self.start({"cases": [ENDLESS]}, training=1)
+            sweep.send_signal(number)
+            self.assertEqual(sweep.wait(timeout=60), 128 + number)
+            self.assertEqual([json.loads(path.read_text())["status"] for path in self.mtimes()], ["interrupted"])
+            self.assertEqual(list(self.out.rglob("*.partial")), [])
+            shutil.rmtree(self.out)
+
+    def test_it_follows_its_folder_when_that_is_renamed(self):
+        sweep, (child,) = self.start({"cases": [ENDLESS, {"name": "quick"}]}, training=1)
+        moved = self.out.rename(self.folder / "moved")
+        other = self.write(self.out / "results.csv", "of another sweep")
+        os.kill(child, signal.SIGKILL)
+        self.assertIn(f"was moved to {moved}", sweep.communicate(timeout=60)[1])
+        self.assertEqual((list(self.out.iterdir()), other.read_text()), ([other], "of another sweep"))
+        self.assertEqual([row["status"] for row in read_csv(moved / "runs.csv")], ["failed", "completed"])
 
     def test_a_killed_sweep_leaves_no_run_behind(self):
         sweep, (child,) = self.start({"cases": [ENDLESS], "seeds": 2}, training=1)

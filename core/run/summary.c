@@ -88,7 +88,7 @@ static void put_server(json_t *object, const struct server_results *own, const s
                        const struct server *server) {
     const struct server_totals *totals = &run->server_totals[server->spec->index];
     const struct push_statistics *total = &own->total;
-    put(object, "policy", json_string(server->spec->policy->name));
+    put(object, "policy", json_readable(server->spec->policy->name));
     put_count(object, "version", own->version);
     put_count(object, "invalid_steps", total->invalid_steps);
     put_count(object, "rejected_steps", total->rejected_steps);
@@ -166,8 +166,8 @@ static json_t *describe_run(const struct results *results, const struct run *run
     const struct job *job = run->job;
     const struct dispatcher *dispatcher = &run->dispatcher;
     json_t *object = json_pack("{s:i, s:s}", "format", FORMAT, "status", run_status_names[results->status]);
-    put(object, "message", *results->message ? json_string(results->message) : NULL);
-    put(object, "name", json_string(job->settings.name));
+    put(object, "message", *results->message ? json_readable(results->message) : NULL);
+    put(object, "name", json_readable(job->settings.name));
     put(object, "executor", json_string(run->executor));
     put(object, "virtual_time", json_boolean(run->virtual_time));
     put_count(object, "workers", job->settings.workers);

@@ -6,6 +6,24 @@
 #include <math.h>
 #include <stdbool.h>
 #include <stdlib.h>
+#include <string.h>
+#include <utf8proc.h>
+
+/* A string for people to read. Each byte that is not UTF-8, as a path may have, becomes U+FFFD. */
+static inline json_t *json_readable(const char *text) {
+    char *repaired = malloc(3 * strlen(text) + 1), *end = repaired;
+    if (!repaired)
+        return NULL;
+    while (*text) {
+        int32_t code = 0;
+        const utf8proc_ssize_t length = utf8proc_iterate((const uint8_t *)text, -1, &code);
+        end += utf8proc_encode_char(length > 0 ? code : 0xfffd, (uint8_t *)end);
+        text += length > 0 ? length : 1;
+    }
+    json_t *string = json_stringn(repaired, (size_t)(end - repaired));
+    free(repaired);
+    return string;
+}
 
 /* A number, or null if it is not finite. */
 static inline json_t *json_figure(double number) {

@@ -66,7 +66,7 @@ bool trained_save(const struct server_spec *spec, const struct parameters *value
     json_t *metadata = json_pack("{s:s, s:o, s:s*}", "format", "pt", "version",
                                  json_sprintf("%" PRIu64, version), "sspfw", text);
     if (!text)
-        log_warning("a path, a label or the dataset's schema is not UTF-8, so `sspfw predict` cannot use "
+        log_warning("a label or the dataset's schema is not UTF-8, so `sspfw predict` cannot use "
                     "these weights");
     const bool saved = weights_save(spec->layout, values, metadata, path, error);
     free(text);

@@ -55,10 +55,10 @@ class Optimizers(Training):
                     run = self.train(self.regression(start=[0] * 4, workers=1, schedule=schedule,
                                                      optimizer={"plugin": "ftrl", **options}))
                     batches = [self.rows[first:first + 4] for first in range(0, 25, 4)] * 4
-                    wanted = ftrl(batches, **options, factor=factor)
-                    self.assertClose(run.weights, wanted)
-                    self.assertEqual([weight == 0 for weight in run.weights], [weight == 0 for weight in wanted])
-                    self.assertGreaterEqual(wanted.count(0), zeros)
+                    expected = ftrl(batches, **options, factor=factor)
+                    self.assertClose(run.weights, expected)
+                    self.assertEqual([weight == 0 for weight in run.weights], [weight == 0 for weight in expected])
+                    self.assertGreaterEqual(expected.count(0), zeros)
 
     def test_ftrl_without_penalties_is_adagrad_at_any_rates(self):
         pause = {"type": "table", "points": [[0, 0], [3, 0], [10, 1], [20, 1], [21, 0], [25, 0], [26, 2]]}
@@ -69,9 +69,9 @@ class Optimizers(Training):
         for changes in cases:
             with self.subTest(**changes):
                 config = self.regression(executor="sim", train={"delay": {"type": "exponential", "mean": 1e-3}}, **changes)
-                wanted = self.train({**config, "optimizer": {"plugin": "adagrad", "lr": 0.1, "eps": 0.5}})
-                found = self.train({**config, "optimizer": {"plugin": "ftrl", "lr": 0.1, "beta": 0.5}})
-                self.assertClose(found.weights, wanted.weights)
+                expected = self.train({**config, "optimizer": {"plugin": "adagrad", "lr": 0.1, "eps": 0.5}})
+                actual = self.train({**config, "optimizer": {"plugin": "ftrl", "lr": 0.1, "beta": 0.5}})
+                self.assertClose(actual.weights, expected.weights)
 
     def test_ftrl_keeps_first_weights_that_are_not_zero(self):
         run = self.train(self.regression(optimizer={"plugin": "ftrl", "lr": 1e-5, "l1": 0.1, "l2": 1}))

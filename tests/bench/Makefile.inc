@@ -1,5 +1,6 @@
-EXTRA_DIST += tests/bench/bench.py tests/bench/benchmarks.py tests/bench/measure.py tests/bench/workloads.py \
-	tests/bench/network.py tests/bench/peer_sgemm.py tests/bench/peer_torch.py tests/bench/peer_wabbit.py
+EXTRA_DIST += tests/bench/baseline.py tests/bench/bench.py tests/bench/benchmarks.py tests/bench/measure.py \
+	tests/bench/mpi.py tests/bench/workloads.py \
+	tests/bench/peer_sgemm.py tests/bench/peer_torch.py tests/bench/peer_wabbit.py
 
 if MPI
 PING_PONG = tests/bench/ping_pong
@@ -10,6 +11,7 @@ tests_bench_ping_pong_LDADD = $(MPI_LIBS)
 endif
 
 # make bench BENCH="linear mlp --repeats 5 --seconds 10"
+# make bench BASELINE=/path/to/another/sspfw
 .PHONY: bench
 bench: all tests/plugins/idle_model.so $(PING_PONG)
-	@$(PYTHON) -B $(srcdir)/tests/bench/bench.py --program ./sspfw $(BENCH)
+	@$(PYTHON) -B $(srcdir)/tests/bench/bench.py --program ./sspfw $(if $(BASELINE),--baseline "$(BASELINE)") $(BENCH)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from measure import Bench, Result, median
-from network import MLP_WEIGHTS, print_forecast, race_ping_pong
+from mpi import EXCHANGE_FLOATS, compare_with_ping_pong, print_forecast
 from workloads import (SPARSE_VALUES, WORKERS, WORKLOADS, Config, dense_config, flops_per_sample, sparse_config,
                        write_clicks)
 
@@ -23,7 +23,7 @@ NO_TRACE = {"output": {"trace": False}}
 @dataclass(frozen=True)
 class Figure:
     """`least` and `most` bound `ours / other`. `other` is None where the peer is not installed."""
-    what: str
+    label: str
     ours: float
     against: str
     other: float | None
@@ -43,7 +43,7 @@ def compare_configs(bench: Bench, **configs: Config) -> dict[str, list[Result]]:
     return bench.alternate({name: partial(bench.sspfw, config) for name, config in configs.items()})
 
 
-def race_torch(bench: Bench, name: str, modes: list[str], **others: Callable[[], Result]) -> dict[str, list[Result]]:
+def compare_with_torch(bench: Bench, name: str, modes: list[str], **others: Callable[[], Result]) -> dict[str, list[Result]]:
     sides = {"sspfw": partial(bench.sspfw, dense_config(WORKLOADS[name], bench.scratch, seconds=bench.seconds))}
     if bench.peer_has("torch"):
         sides |= {mode: partial(bench.peer, "peer_torch.py", name, mode, bench.seconds) for mode in modes}
@@ -52,14 +52,14 @@ def race_torch(bench: Bench, name: str, modes: list[str], **others: Callable[[],
 
 def linear(bench: Bench) -> Iterator[Figure]:
     key = "steps_per_second"
-    results = race_torch(bench, "linear", ["manager"])
+    results = compare_with_torch(bench, "linear", ["manager"])
     yield Figure("steps/s", median(results["sspfw"], key), "PyTorch manager", median_or_none(results, "manager", key),
                  least=300)
 
 
 def network(name: str, over_fastest: float, over_modes: dict[str, float], bench: Bench) -> Iterator[Figure]:
     key = "samples_per_second"
-    results = race_torch(bench, name, TORCH_MODES,
+    results = compare_with_torch(bench, name, TORCH_MODES,
                          sgemm=partial(bench.peer, "peer_sgemm.py", WORKERS, python=sys.executable))
     ours = median(results["sspfw"], key)
     rates = {mode: median(results[mode], key) for mode in TORCH_MODES if mode in results}
@@ -76,11 +76,20 @@ def network(name: str, over_fastest: float, over_modes: dict[str, float], bench:
                  "OpenBLAS sgemm, 1024 cubed", median(results["sgemm"], "gflops"))
 
 
+def kernels(bench: Bench) -> Iterator[Figure]:
+    key = "samples_per_second"
+    for name in "mlp", "cnn", "resnet":
+        config = dense_config(WORKLOADS[name], bench.scratch, seconds=bench.seconds)
+        results = compare_configs(bench, own=config, openblas={**config, "model": {**config["model"], "kernels": "openblas"}})
+        yield Figure(f"{name}: samples/s", median(results["own"], key), "with `kernels: openblas`",
+                     median(results["openblas"], key))
+
+
 def events(bench: Bench) -> Iterator[Figure]:
     logged = linear_config(bench, seconds=bench.seconds)
-    results = compare_configs(bench, on=logged, off={**logged, "output": {"events": False}})
-    on, off = (median(results[side], "microseconds_per_step") for side in ("on", "off"))
-    yield Figure("µs a step, with event log", on, "without", off, most=1.05)
+    results = compare_configs(bench, with_log=logged, without_log={**logged, "output": {"events": False}})
+    with_log, without_log = (median(results[side], "microseconds_per_step") for side in ("with_log", "without_log"))
+    yield Figure("µs a step, with event log", with_log, "without", without_log, most=1.05)
 
 
 def sim_accuracy(bench: Bench) -> Iterator[Figure]:
@@ -91,8 +100,8 @@ def sim_accuracy(bench: Bench) -> Iterator[Figure]:
         config = {**linear_config(bench, steps=max(80, int(500 * bench.seconds)), delay=delay),
                   "workers": 8, "policy": policy}
         results = compare_configs(bench, sim={**config, "executor": simulator}, real=config)
-        for what, key in ("seconds", "train_seconds"), ("mean staleness", "mean_staleness"):
-            yield Figure(f"{name}: {what} in sim", median(results["sim"], key), "on threads",
+        for label, key in ("seconds", "train_seconds"), ("mean staleness", "mean_staleness"):
+            yield Figure(f"{name}: {label} in sim", median(results["sim"], key), "on threads",
                          median(results["real"], key), least=0.85, most=1.15)
 
 
@@ -108,15 +117,19 @@ def sim_scale(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"{name}: peak RSS, MB", median(results["many"], "megabytes"), "the limit", 500, most=1)
 
 
+def sim_speed_config(bench: Bench) -> Config:
+    return {**linear_config(bench, steps=max(1000, int(400_000 * bench.seconds))), "workers": 10, **NO_TRACE}
+
+
 def sim_speed(bench: Bench) -> Iterator[Figure]:
-    config = {**linear_config(bench, steps=max(1000, int(400_000 * bench.seconds))), "workers": 10, **NO_TRACE}
+    config = sim_speed_config(bench)
     results = compare_configs(bench, sim={**config, "executor": "sim"},
                               real={**config, "executor": {"type": "threads", "threads": 1}})
     yield Figure("pushes/s in sim, 10 workers", median(results["sim"], "pushes_per_second"), "on one thread",
                  median(results["real"], "pushes_per_second"), least=0.5)
 
 
-def clicks(bench: Bench, values: int = SPARSE_VALUES) -> Path:
+def clicks_folder(bench: Bench, values: int = SPARSE_VALUES) -> Path:
     folder = bench.scratch / f"clicks-{values}"
     if not folder.exists():
         # The kernel counts a parent's peak RSS in its child's, so this process must stay small.
@@ -127,7 +140,7 @@ def clicks(bench: Bench, values: int = SPARSE_VALUES) -> Path:
 
 def sparse(bench: Bench) -> Iterator[Figure]:
     """Vowpal Wabbit's time leaves out its interpreter's start and its test; sspfw's is the whole process."""
-    folder = clicks(bench)
+    folder = clicks_folder(bench)
     sides = {"sspfw": partial(bench.sspfw, sparse_config(folder))}
     if bench.peer_has("vowpalwabbit"):
         sides["wabbit"] = partial(bench.peer, "peer_wabbit.py", folder)
@@ -140,29 +153,29 @@ def sparse(bench: Bench) -> Iterator[Figure]:
 
 
 def sparse_scale(bench: Bench) -> Iterator[Figure]:
-    folder = clicks(bench)
+    folder = clicks_folder(bench)
     with open(folder / "tenfold.svm", "wb") as tenfold:
         for _ in range(10):
             with open(folder / "train.svm", "rb") as once:
                 shutil.copyfileobj(once, tenfold)
     results = compare_configs(bench, base=sparse_config(folder), tall=sparse_config(folder, "tenfold.svm"),
-                              wide=sparse_config(clicks(bench, 16 * SPARSE_VALUES)))
+                              wide=sparse_config(clicks_folder(bench, 16 * SPARSE_VALUES)))
     (folder / "tenfold.svm").unlink()
-    for what, side, key, most in [("seconds, 10 times the rows", "tall", "process_seconds", 12),
+    for label, side, key, most in [("seconds, 10 times the rows", "tall", "process_seconds", 12),
                                   ("peak RSS, 10 times the rows", "tall", "megabytes", 12),
                                   ("µs a step, 16 times the features", "wide", "microseconds_per_step", 2)]:
-        yield Figure(what, median(results[side], key), "the sparse workload", median(results["base"], key), most=most)
+        yield Figure(label, median(results[side], key), "the sparse workload", median(results["base"], key), most=most)
 
 
 def exchange(bench: Bench) -> Iterator[Figure]:
-    for floats, least in (111, 0.6), (MLP_WEIGHTS, 0.7), (2_500_000, 0.7):
-        results = race_ping_pong(bench, floats)
+    for floats, least in zip(EXCHANGE_FLOATS, [0.6, 0.7, 0.7]):
+        results = compare_with_ping_pong(bench, floats)
         yield Figure(f"exchanges/s, {floats:,} floats", median(results["sspfw"], "steps_per_second"),
                      "MPI ping-pong, loopback TCP", median(results["bare"], "steps_per_second"), least=least)
 
 
 def forecast(bench: Bench) -> Iterator[Figure]:
-    """It has no target, and prints a table of its own."""
+    """Prints a table of its own, and yields no row."""
     print_forecast(bench)
     yield from ()
 
@@ -172,6 +185,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "mlp": partial(network, "mlp", 1.6, {"hogwild": 1.2, "rpc": 2.5}),
     "cnn": partial(network, "cnn", 1.5, {}),
     "resnet": partial(network, "resnet", 1.25, {}),
+    "kernels": kernels,
     "events": events,
     "sim-accuracy": sim_accuracy,
     "sim-scale": sim_scale,

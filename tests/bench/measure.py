@@ -23,7 +23,7 @@ class RunFailed(Exception):
 
 
 def proportional_bytes(process: int) -> int:
-    """The PSS of a process and its descendants: a page that they share counts once."""
+    """Returns the PSS of a process and its descendants: a page that they share counts once."""
     try:
         rollup = Path(f"/proc/{process}/smaps_rollup").read_text().splitlines()
         children = [int(child) for task in Path(f"/proc/{process}/task").iterdir()
@@ -48,14 +48,14 @@ class Bench:
     sparse_rows: int
 
     def run(self, command: list[Any], watch_memory: bool = False) -> Result:
-        """Watching memory slows a process, so the result of that is not for timing."""
+        """Returns the command's seconds and peak memory. `watch_memory` sums its children's too, but slows it down."""
         with open(self.scratch / "stdout", "w+") as out, open(self.scratch / "stderr", "w+") as errors:
             start, peak = time.perf_counter(), 0
             with subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, stdout=out,
                                   stderr=errors) as process:
                 while True:
-                    ended, status, usage = os.wait4(process.pid, os.WNOHANG if watch_memory else 0)
-                    if ended:
+                    exited, status, usage = os.wait4(process.pid, os.WNOHANG if watch_memory else 0)
+                    if exited:
                         break
                     peak = max(peak, proportional_bytes(process.pid))
                     time.sleep(0.05)
@@ -66,7 +66,7 @@ class Bench:
         return {"process_seconds": seconds, "megabytes": (peak or usage.ru_maxrss * 1024) / MEGABYTE}
 
     def sspfw(self, config: Config, launcher: Sequence[str] = ()) -> Result:
-        """The run's summary, with a few figures drawn from it, its process's time, and its peak RSS.
+        """Returns the run's summary, with a few figures drawn from it, its process's time, and its peak RSS.
 
         `pushes_per_second` is over the whole process, since a simulated run's summary has only virtual times.
         """
@@ -81,10 +81,10 @@ class Bench:
                 "microseconds_per_step": 1e6 / summary["steps_per_second"]}
 
     def peer(self, script: str, *arguments: Any, watch_memory: bool = False, python: str | None = None) -> Result:
-        return self.printed([python or self.peer_python, "-B", HERE / script, *arguments], watch_memory)
+        return self.run_for_json([python or self.peer_python, "-B", HERE / script, *arguments], watch_memory)
 
-    def printed(self, command: list[Any], watch_memory: bool = False) -> Result:
-        """What the command prints on its last line, as JSON."""
+    def run_for_json(self, command: list[Any], watch_memory: bool = False) -> Result:
+        """Returns the JSON on the last line of the command's output, with its seconds and peak memory."""
         process = self.run(command, watch_memory)
         return {**process, **json.loads((self.scratch / "stdout").read_text().splitlines()[-1])}
 
@@ -97,9 +97,9 @@ class Bench:
         return False
 
     def alternate(self, sides: dict[str, Callable[[], Result]]) -> dict[str, list[Result]]:
-        """Runs the sides in turn, so that a change in the machine's speed touches them all."""
+        """Runs the sides in turn, and in reverse in every other round, so that a drift in speed favours none."""
         results: dict[str, list[Result]] = {name: [] for name in sides}
-        for _ in range(self.repeats):
-            for name, side in sides.items():
+        for repeat in range(self.repeats):
+            for name, side in reversed(sides.items()) if repeat % 2 else sides.items():
                 results[name].append(side())
         return results

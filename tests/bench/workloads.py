@@ -49,7 +49,7 @@ WORKLOADS = {workload.name: workload for workload in [
 
 
 def pass_through(spec: Config, shape: Shape) -> tuple[Shape, int]:
-    """A layer's output shape, and the multiply-adds of its forward pass on one sample."""
+    """Returns a layer's output shape, and the multiply-adds of its forward pass on one sample."""
     channels, height, width = shape
     kind, out = spec["type"], spec.get("out", channels)
     if kind == "linear":
@@ -68,7 +68,7 @@ def pass_through(spec: Config, shape: Shape) -> tuple[Shape, int]:
 
 
 def flops_per_sample(workload: Workload) -> int:
-    """By the textbook method: three products a layer, but two in the first, whose input needs no gradient."""
+    """Counts by the textbook method: three products a layer, but two in the first, whose input needs no gradient."""
     shape, products = workload.shape, []
     for spec in workload.layers:
         shape, count = pass_through(spec, shape)
@@ -77,7 +77,7 @@ def flops_per_sample(workload: Workload) -> int:
 
 
 def write_cifar(folder: Path) -> Path:
-    """Random images and labels, in CIFAR-10's binary files."""
+    """Writes random images and labels, in CIFAR-10's binary files."""
     if not folder.exists():
         folder.mkdir()
         generator = random.Random(0)

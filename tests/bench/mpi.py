@@ -9,6 +9,7 @@ MPIRUN = ("mpirun -n 2 --allow-run-as-root --oversubscribe --bind-to none --mca 
           "--mca btl_tcp_if_include lo --mca oob_tcp_if_include lo").split()
 
 MLP_WEIGHTS = 235_146
+EXCHANGE_FLOATS = [111, MLP_WEIGHTS, 2_500_000]
 CLUSTER = {"type": "sim", "step_time": 0.05, "latency": 5e-5, "bandwidth": 1.25e9}
 FORECAST_WORKERS = [8, 16, 32, 64, 128, 256, 512, 1024]
 FORECAST_SHARDS = [1, 2, 4, 8, 16]
@@ -21,17 +22,22 @@ def idle_config(bench: Bench, weights: int, workers: int, **train: float) -> Con
             "train": {"batch_size": 1, **train}, "checkpoint": {"enabled": False}}
 
 
-def race_ping_pong(bench: Bench, floats: int) -> dict[str, list[Result]]:
-    ping_pong = bench.program.parent / "tests/bench/ping_pong"
-    if not ping_pong.exists() or not shutil.which("mpirun"):
+def mpirun(bench: Bench) -> list[str]:
+    """Returns the command that starts two ranks, which talk TCP on loopback."""
+    if not (bench.program.parent / "plugins/modules/mpi.so").exists() or not shutil.which("mpirun"):
         raise RunFailed("it needs Open MPI: run `./bootstrap mpi`, and then `make bench`")
+    return MPIRUN
+
+
+def compare_with_ping_pong(bench: Bench, floats: int) -> dict[str, list[Result]]:
+    ping_pong = bench.program.parent / "tests/bench/ping_pong"
     config = idle_config(bench, floats, 1, seconds=bench.seconds)
-    return bench.alternate({"sspfw": partial(bench.sspfw, config, MPIRUN),
-                            "bare": partial(bench.printed, [*MPIRUN, ping_pong, floats, bench.seconds])})
+    return bench.alternate({"sspfw": partial(bench.sspfw, config, mpirun(bench)),
+                            "bare": partial(bench.run_for_json, [*MPIRUN, ping_pong, floats, bench.seconds])})
 
 
 def forecast_rate(bench: Bench, workers: int, shards: int) -> float:
-    """Pushes a virtual second. The difference of two runs leaves out the time in which the links first fill."""
+    """Returns pushes per virtual second. The difference of two runs leaves out the time in which the links first fill."""
     short, long = (bench.sspfw({**idle_config(bench, MLP_WEIGHTS, workers, steps_per_worker=steps),
                                 "executor": {**CLUSTER, "shards": shards}}) for steps in (1, 3))
     return (long["steps"] - short["steps"]) / (long["train_seconds"] - short["train_seconds"])

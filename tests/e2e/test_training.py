@@ -198,9 +198,10 @@ class Output(Training):
     def test_the_demo_learns_fashion_mnist(self):
         if not FASHION.exists():
             self.skipTest("needs Debian's dataset-fashion-mnist")
-        steps, accuracy = (100, 0.3) if SANITIZED else (1500, 0.78)
+        steps, accuracy = (250, 0.3) if SANITIZED else (1500, 0.78)
+        smaller_model = ["--set", "model.hidden=[32, 16]"] if SANITIZED else []
         self.sspfw("run", SOURCE / "examples/fashion-ssp.yaml", "--out", "demo", "--set", f"train.steps={steps}",
-                   "--set", "eval.every=end")
+                   "--set", "eval.every=end", *smaller_model)
         test = Run(self.folder / "demo").summary["test"]
         self.assertEqual(test["rows"], 10000)
         self.assertGreater(test["accuracy"], accuracy)

@@ -21,6 +21,7 @@ static const struct flag flags[] = {
     {FLAG_OUT, "--out", "PATH", "where the results go"},
     {FLAG_UNTIL, "--until", "VERSION", "stop once the server has this version"},
     {FLAG_JOBS, "--jobs", "N", "how many runs go at once"},
+    {FLAG_TIMEOUT, "--timeout", "SECONDS", "how long `check` waits for a call to a plugin; by default 20"},
     {FLAG_PROBABILITIES, "--probabilities", NULL, "add a column for each class"},
     {FLAG_MARKDOWN, "--markdown", NULL, "print a page on the keys and the bundled plugins' options instead"},
     {FLAG_RESUME, "--resume", NULL, "go on from the checkpoint in --out, or start if there is none"},
@@ -80,6 +81,8 @@ static bool take_value(struct arguments *arguments, const struct flag *flag, con
         return read_count(flag, value, 0, &arguments->restarts, error);
     if (flag->bit == FLAG_JOBS)
         return read_count(flag, value, 1, &arguments->jobs, error);
+    if (flag->bit == FLAG_TIMEOUT)
+        return read_count(flag, value, 1, &arguments->timeout, error);
     if (flag->bit == FLAG_OUT)
         arguments->out = value;
     else

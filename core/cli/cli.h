@@ -15,7 +15,8 @@ enum {
     FLAG_RESUME = 128,
     FLAG_RANKS = 256,
     FLAG_RESTARTS = 512,
-    FLAG_MARKDOWN = 1024
+    FLAG_MARKDOWN = 1024,
+    FLAG_TIMEOUT = 2048
 };
 
 /* A command line, taken apart. */
@@ -27,7 +28,7 @@ struct arguments {
     const char *out;
     uint64_t until; /* UINT64_MAX if not given */
     uint64_t jobs;  /* 0 if not given */
-    uint64_t ranks, restarts;
+    uint64_t ranks, restarts, timeout;
     size_t own_operands; /* those before `--` */
     unsigned given;      /* FLAG_* */
     struct arena arena;  /* for the command too */

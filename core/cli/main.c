@@ -28,7 +28,7 @@ static const struct command commands[] = {
     {"launch", "CONFIG -n RANKS [-- MPIRUN-FLAGS]", 1, SIZE_MAX,
      FLAG_RANKS | FLAG_RESTARTS | FLAG_SET | FLAG_OUT | FLAG_FORCE | FLAG_QUIET,
      "train on MPI, and start again from the last checkpoint after a failure", command_launch},
-    {"plugin", "list | show NAME | new KIND NAME | check CONFIG", 1, 3, FLAG_SET,
+    {"plugin", "list | show NAME | new KIND NAME | check CONFIG", 1, 3, FLAG_SET | FLAG_TIMEOUT,
      "list the plugins, show one's options, start a new one, or look for mistakes in those of a config",
      command_plugin},
     {"schema", "", 0, 0, FLAG_MARKDOWN, "print a JSON Schema of configs, for editors", command_schema},

@@ -6,6 +6,8 @@
 #include "core/kit/scaffold.h"
 #include "core/probe/probe.h"
 
+#define DEFAULT_TIMEOUT_SECONDS 20
+
 void plugins_open_all(struct loader *loader, struct arena *arena) {
     for (const char *const *name = search_names(arena); *name; name++) {
         struct error problem = {0};
@@ -40,15 +42,17 @@ static void check(struct arguments *arguments, struct error *error) {
     arguments->operands++; /* so that the config is the first */
     const sspfw_value *config = arguments_config(arguments, error);
     if (config)
-        probe_plugins(stdout, config, error);
+        probe_plugins(stdout, config, arguments->timeout ? arguments->timeout : DEFAULT_TIMEOUT_SECONDS,
+                      error);
 }
 
 int command_plugin(struct arguments *arguments, struct error *error) {
     struct loader loader = {0};
     if (arguments->operand_count == 2 && strcmp(arguments->operands[0], "check") == 0)
         check(arguments, error);
-    else if (arguments->assignment_count > 0)
-        refuse(error, "--set goes only with `sspfw plugin check CONFIG`");
+    else if (arguments->given)
+        refuse(error, "%s goes only with `sspfw plugin check CONFIG`",
+               arguments->given & FLAG_SET ? "--set" : "--timeout");
     else if (arguments->operand_count == 1 && strcmp(arguments->operands[0], "list") == 0)
         list(&loader, &arguments->arena);
     else if (arguments->operand_count == 2 && strcmp(arguments->operands[0], "show") == 0)

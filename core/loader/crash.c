@@ -27,6 +27,7 @@ struct plugin_code {
     uintptr_t base, first, end;
     const char *kind;
     char *name, *path;
+    bool bundled;
     struct plugin_code *next;
 };
 
@@ -61,11 +62,11 @@ static int find_code_range(struct dl_phdr_info *library, size_t size, void *cont
     return 1;
 }
 
-void crash_note_plugin(void *library, const char *kind, const char *name, const char *path) {
+void crash_note_plugin(void *library, const char *kind, const char *name, const char *path, bool bundled) {
     struct link_map *map = NULL;
     if (dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) != 0)
         return;
-    struct plugin_code found = {.base = map->l_addr, .kind = kind, .next = loaded_code};
+    struct plugin_code found = {.base = map->l_addr, .kind = kind, .bundled = bundled, .next = loaded_code};
     dl_iterate_phdr(find_code_range, &found);
     if (owner_of(found.first))
         return;
@@ -163,12 +164,31 @@ static uintptr_t fault_address(const siginfo_t *cause, const ucontext_t *state) 
 #endif
 }
 
-static void find_crashed_plugin(const siginfo_t *cause, const ucontext_t *state) {
-    static void *frames[MAX_FRAMES];
-    uintptr_t address = fault_address(cause, state);
+/* Returns `address` if it is in a plugin, and otherwise the innermost call on the stack that is. */
+static uintptr_t innermost_in_plugin(uintptr_t address) {
+    void *frames[MAX_FRAMES];
     const int depth = owner_of(address) ? 0 : backtrace(frames, MAX_FRAMES);
     for (int i = 0; i < depth && !owner_of(address); i++)
         address = (uintptr_t)frames[i] - 1; /* a frame has the address after its call */
+    return address;
+}
+
+bool crash_find_running_plugin(struct running_plugin *plugin) {
+    const uintptr_t address = atomic_load(&loaded_code) ? innermost_in_plugin(0) : 0;
+    const struct plugin_code *code = owner_of(address);
+    if (!code)
+        return false;
+    *plugin = (struct running_plugin){.kind = code->kind, .name = code->name, .bundled = code->bundled};
+    const int file = open(code->path, O_RDONLY | O_CLOEXEC);
+    if (file >= 0) {
+        find_function(file, address - code->base, plugin->function);
+        close(file);
+    }
+    return true;
+}
+
+static void find_crashed_plugin(const siginfo_t *cause, const ucontext_t *state) {
+    const uintptr_t address = innermost_in_plugin(fault_address(cause, state));
     const struct plugin_code *code = owner_of(address);
     for (size_t i = 0; code && i < sizeof fatal / sizeof *fatal; i++)
         if (fatal[i].number == cause->si_signo)

@@ -163,7 +163,8 @@ static const struct plugin *load(struct loader *loader, struct plugin *found, co
         dlclose(found->library);
         return NULL;
     }
-    crash_note_plugin(found->library, plugin_kind_name(found->kind), found->name, found->path);
+    crash_note_plugin(found->library, plugin_kind_name(found->kind), found->name, found->path,
+                      found->bundled);
     struct plugin **last = &loader->plugins;
     while (*last)
         last = &(*last)->next;

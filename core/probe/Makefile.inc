@@ -3,4 +3,4 @@ libcore_a_SOURCES += \
 	core/probe/gradient.c core/probe/harness.c core/probe/harness.h core/probe/model.c \
 	core/probe/optimizer.c core/probe/policy.c core/probe/probe.c core/probe/probe.h \
 	core/probe/shard_replicas.c core/probe/stub_job.c core/probe/trial.c core/probe/trial.h \
-	core/probe/worker.c
+	core/probe/watchdog.c core/probe/worker.c

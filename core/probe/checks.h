@@ -24,6 +24,15 @@ bool findings_record(struct findings *findings, const char *check, bool ok);
 
 void findings_skip(struct findings *findings, const char *check, const char *reason);
 
+/* For a check that ran, and could show neither that the plugin is right nor that it is wrong. */
+void findings_inconclusive(struct findings *findings, const char *check, const char *reason);
+
+/* Once started, the watchdog prints a fault and ends the process if `seconds` pass without a reset. While
+ * `findings` has no subject, the plugins are still loading. */
+void watchdog_start(const struct findings *findings, uint64_t seconds);
+void watchdog_reset(void);
+void watchdog_stop(void);
+
 /* The job's environment must have redzones. The first two return whether the plugin passed, since other
  * checks rely on it. Worker plugins are checked together, since none can run without the others. */
 bool probe_dataset(struct findings *findings, const struct dataset *dataset);

@@ -1,7 +1,6 @@
 /* The checks of a dataset: what `read` writes, and that it always writes the same. */
 #include "core/base/hash.h"
 #include "core/model/vector.h"
-#include "core/os/clock.h"
 #include "core/os/parallel.h"
 #include "core/probe/checks.h"
 
@@ -13,11 +12,12 @@ enum {
     ROWS = 13,
     SAMPLES = 8, /* how many batches are read repeatedly */
     THREADS = 4,
-    MAX_ROUNDS = 2000,
+    SCAN_VALUES = 1 << 24, /* about this many values of a split are scanned */
+    MIN_SCAN_ROWS = 256,
+    MAX_SCAN_ROWS = 1 << 16,
     MAX_HASHED = 1 << 20, /* larger allocations, in bytes, are not checked for changes */
     UNWRITTEN = 0xff      /* every byte has this before a read; as a float it is a NaN */
 };
-static const double scan_seconds = 0.4, thread_seconds = 0.05;
 
 /* One batch, and where its rows come from. */
 struct reader {
@@ -41,6 +41,12 @@ static uint64_t rows_in(const struct dataset *dataset, uint32_t split) {
     return split == SSPFW_TRAIN ? dataset->setup.train_rows : dataset->setup.test_rows;
 }
 
+static uint64_t rows_to_scan(const sspfw_data *format) {
+    const uint64_t rows =
+        format->sparse ? MAX_SCAN_ROWS : SCAN_VALUES / (format->features + target_width(format));
+    return rows < MIN_SCAN_ROWS ? MIN_SCAN_ROWS : rows > MAX_SCAN_ROWS ? MAX_SCAN_ROWS : rows;
+}
+
 static const char *split_name(const struct reader *reader) {
     return reader->split == SSPFW_TRAIN ? "training" : "test";
 }
@@ -56,6 +62,7 @@ static bool read_rows(struct reader *reader) {
     } else {
         memset(batch.x, UNWRITTEN, batch.rows * format->features * sizeof(float));
     }
+    watchdog_reset();
     if (!dataset_read(reader->dataset, reader->split, reader->indices, &batch, reader->fault))
         return false;
     return (batch.rows == reader->batch.rows && batch.x == reader->batch.x && batch.y == reader->batch.y) ||
@@ -108,9 +115,9 @@ static const char *find_row_fault(struct reader *reader, uint64_t row) {
 /* Reads from both ends inwards, since mistakes gather at the ends and a large split is not read in full. */
 static bool scan(struct reader *reader, uint32_t split, uint64_t *rows_read) {
     const uint64_t rows = rows_in(reader->dataset, split);
-    const double deadline = clock_now() + scan_seconds;
+    const uint64_t limit = rows_to_scan(&reader->dataset->row_format);
     reader->split = split;
-    for (uint64_t done = 0; done < rows && (done == 0 || clock_now() < deadline); done += ROWS) {
+    for (uint64_t done = 0; done < rows && done < limit; done += ROWS) {
         for (uint64_t i = 0; i < ROWS; i++) {
             const uint64_t turn = (done + i) % rows;
             reader->indices[i] = turn % 2 ? rows - 1 - turn / 2 : turn / 2;
@@ -187,14 +194,13 @@ struct thread_check {
     struct reader readers[THREADS];
     struct error faults[THREADS];
     uint64_t expected[SAMPLES];
-    double deadline;
+    uint64_t rounds; /* the batches that each thread reads */
 };
 
 static void read_on_thread(void *context, uint64_t index) {
     struct thread_check *check = context;
     struct reader *reader = &check->readers[index];
-    for (uint64_t round = 0; round < SAMPLES || (round < MAX_ROUNDS && clock_now() < check->deadline);
-         round++) {
+    for (uint64_t round = 0; round < check->rounds; round++) {
         const uint64_t sample = (round + index) % SAMPLES;
         if (!read_sample(reader, sample, true))
             return;
@@ -226,7 +232,7 @@ static bool check_threads(struct reader *reader) {
                              "write only to the batch and to locals"));
     for (size_t i = 0; i < THREADS; i++)
         ok = ok && reader_create(&check.readers[i], reader->dataset, ROWS, &check.faults[i]);
-    check.deadline = clock_now() + thread_seconds;
+    check.rounds = SAMPLES + rows_to_scan(&reader->dataset->row_format) / ROWS / THREADS;
     if (ok)
         parallel_run(THREADS, THREADS, read_on_thread, &check);
     for (size_t i = 0; i < THREADS; i++) {

@@ -5,9 +5,11 @@
 
 static void print(const struct findings *findings, const char *result, const char *check,
                   const char *reason) {
+    watchdog_stop(); /* a slow reader of the output is no fault of a plugin */
     fprintf(findings->stream, "%-7s %s: %s%s%s\n", result, findings->subject, check, *reason ? ": " : "",
             reason);
     fflush(findings->stream);
+    watchdog_reset();
 }
 
 void findings_begin(struct findings *findings, const struct plugin *plugin, const char *key) {
@@ -26,4 +28,9 @@ bool findings_record(struct findings *findings, const char *check, bool ok) {
 
 void findings_skip(struct findings *findings, const char *check, const char *reason) {
     print(findings, "skipped", check, reason);
+}
+
+void findings_inconclusive(struct findings *findings, const char *check, const char *reason) {
+    findings->checks++;
+    print(findings, "inconclusive", check, reason);
 }

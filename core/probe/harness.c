@@ -3,9 +3,9 @@
 
 #include "core/model/loss.h"
 #include "core/model/vector.h"
-#include "core/probe/checks.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <sspfw/random.h>
 #include <string.h>
 
@@ -50,19 +50,28 @@ bool harness_create(struct harness *harness, const struct server_spec *spec, boo
         return fail(fault, "there is not enough memory for another copy of the weights");
     index_collector_create(&harness->collector, model);
     parameters_copy(&harness->values, &spec->initial, layout);
-    harness_perturb_weights(harness, 0);
+    harness_perturb_weights(harness, 0, false);
     return true;
 }
 
-void harness_perturb_weights(struct harness *harness, uint64_t key) {
+/* The width of the uniform noise that brings a tensor's variance up to 1 / fan-in, or at most to 1 / 4. */
+static float enlarging_width(const struct tensor *tensor, const float *elements) {
+    const double count = (double)tensor->count, norm = floats_norm(elements, tensor->count);
+    const double fan_in = tensor->declared.rank > 1 ? count / (double)tensor->declared.shape[0] : count;
+    return (float)sqrt(12 * fmax(0, 1 / fmax(fan_in, 4) - norm * norm / count));
+}
+
+void harness_perturb_weights(struct harness *harness, uint64_t key, bool enlarge) {
     const struct layout *layout = harness->spec->layout;
     for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
          tensor++) {
         if (tensor->declared.flags & SSPFW_TENSOR_BUFFER)
             continue;
         tensor_gather(tensor, &harness->spec->initial, harness->elements);
+        const float width = enlarge ? enlarging_width(tensor, harness->elements) : 0;
         for (float *value = harness->elements; value < harness->elements + tensor->count; value++)
-            *value += (sspfw_random_uniform(&key) - 0.5F) * (*value == 0 ? 0.2F : 0.5F * *value);
+            *value +=
+                (sspfw_random_uniform(&key) - 0.5F) * fmaxf(width, *value == 0 ? 0.2F : 0.5F * fabsf(*value));
         tensor_scatter(tensor, harness->elements, &harness->values);
     }
 }
@@ -103,6 +112,7 @@ bool harness_forward(struct harness *harness, bool training, float filler) {
     memcpy(harness->values.buffers, harness->spec->initial.buffers, model->layout.buffers * sizeof(float));
     fill(model->output, harness_output_count(harness), filler);
     fill(model->output_gradient, harness_output_count(harness), filler);
+    watchdog_reset();
     if (!model_forward(model, &pass, harness->fault))
         return false;
     harness->loss = calls->loss ? calls->loss(model->instance.self, &pass)
@@ -121,6 +131,7 @@ bool harness_backward(struct harness *harness, float filler) {
         }
     const sspfw_pass pass =
         model_training_pass(&harness->model, &harness->values, harness->random, harness->gradient);
+    watchdog_reset();
     return model_backward(&harness->model, &pass, harness->fault);
 }
 

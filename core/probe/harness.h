@@ -3,6 +3,7 @@
 
 #include "core/engine/job/job.h"
 #include "core/engine/worker/working_set.h"
+#include "core/probe/checks.h"
 
 /* Start it as {0}, and do not move it once created. Two harnesses of one server start with the same weights.
  */
@@ -25,8 +26,9 @@ bool harness_create(struct harness *harness, const struct server_spec *spec, boo
                     struct error *fault);
 
 /* Sets the weights to random values near the initial ones. None is zero, which would hide terms of the
- * gradient. */
-void harness_perturb_weights(struct harness *harness, uint64_t key);
+ * gradient. With `enlarge`, a tensor of small values grows to a variance of 1 / fan-in, so that even the
+ * gradient of a product of several tensors, as in attention, stands above rounding. */
+void harness_perturb_weights(struct harness *harness, uint64_t key, bool enlarge);
 
 /* Fills the batch with the dataset's rows or, if the model does not use the dataset, with random ones. */
 bool harness_load_batch(struct harness *harness, uint64_t key, uint64_t rows);
@@ -52,6 +54,5 @@ bool tensor_contains(const struct tensor *tensor, uint64_t offset, uint64_t *ind
  * gap. `vector` is SSPFW_TENSOR_BUFFER or 0. */
 const char *element_name(struct arena *arena, const struct layout *layout, uint32_t vector, uint64_t offset);
 
-/* Compares the gradient with finite differences, changing the weights and the batch. `agreed` gets the number
- * of comparisons that clearly agreed. */
-bool check_gradient(struct harness *harness, uint64_t *agreed);
+/* Prints the line on gradients. It changes the weights and the batch. */
+void probe_gradients(struct findings *findings, struct harness *harness);

@@ -261,7 +261,7 @@ static bool check_touch(struct model_check *check, uint64_t rows) {
     if (!train(harness, FIRST_BATCH, rows, 0) || !harness_find_working_set(harness))
         return false;
     save_results(check, harness);
-    harness_perturb_weights(stale, SECOND_BATCH);
+    harness_perturb_weights(stale, SECOND_BATCH, false);
     for (uint64_t i = 0; i < touched->count; i++) {
         stale->values.weights[touched->indices[i]] = harness->values.weights[touched->indices[i]];
         harness->gradient[touched->indices[i]] = 0;
@@ -310,25 +310,10 @@ static bool check_calls(struct findings *findings, struct model_check *check,
                             check_touch(check, 1) && check_touch(check, check->rows)));
 }
 
-static void check_gradients(struct findings *findings, struct harness *harness) {
-    uint64_t agreed = 0;
-    if (!check_gradient(harness, &agreed))
-        findings_record(findings, "gradients", false);
-    else if (agreed == 0)
-        findings_skip(findings, "gradients",
-                      "the loss is too rough for finite differences; try scaling the inputs");
-    else
-        findings_record(findings,
-                        arena_printf(&findings->arena,
-                                     "gradients (%" PRIu64 " comparisons, for %" PRIu64 " weights)", agreed,
-                                     harness->spec->layout->parameters),
-                        true);
-}
-
 void probe_model(struct findings *findings, const struct server_spec *spec) {
     struct model_check check = {.fault = &findings->fault};
     if (check_calls(findings, &check, spec))
-        check_gradients(findings, &check.main);
+        probe_gradients(findings, &check.main);
     else
         findings_skip(findings, "its other checks", "mend that first");
     harness_destroy(&check.main);

@@ -105,7 +105,7 @@ bool probe_optimizer(struct findings *findings, const struct plugin *plugin, con
                      const struct environment *shared) {
     const struct optimizer_check check = {plugin, section, shared};
     struct error *fault = &findings->fault;
-    struct vectors whole, parts, again;
+    struct vectors whole = {0}, parts = {0}, again = {0};
     return findings_record(findings, "bounds",
                            train(&check, false, &whole, fault) && train(&check, true, &parts, fault)) &&
            findings_record(findings, "finite weights", check_finite(&whole, fault)) &&

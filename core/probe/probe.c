@@ -49,16 +49,19 @@ static void probe_job(struct findings *findings, const struct job *job) {
         probe_workers(findings, job);
 }
 
-bool probe_plugins(FILE *stream, const sspfw_value *config, struct error *error) {
+bool probe_plugins(FILE *stream, const sspfw_value *config, uint64_t timeout_seconds, struct error *error) {
     struct environment shared = environment_here();
     shared.redzones = true;
     struct findings findings = {.stream = stream};
     struct job job = {0};
+    watchdog_start(&findings, timeout_seconds);
     if (job_create(&job, config, "check", &shared, error) && job_dry_run(&job, error)) {
+        watchdog_reset();
         loader_warn_of_stale(&job.loader);
         probe_job(&findings, &job);
     }
     job_destroy(&job);
+    watchdog_stop();
     arena_free(&findings.arena);
     if (findings.faults > 0)
         return fail(error, "%u of %u checks found a fault", findings.faults, findings.checks);

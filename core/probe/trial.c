@@ -2,7 +2,7 @@
 #include "core/probe/trial.h"
 
 #include "core/base/hash.h"
-#include "core/os/clock.h"
+#include "core/probe/checks.h"
 #include "core/run/deadlock.h"
 #include "core/run/exchange.h"
 #include "core/run/snapshot.h"
@@ -180,16 +180,18 @@ static bool report_deadlock(struct trial_state *trial) {
 
 static bool run_moves(struct trial_state *trial, struct trial_result *result) {
     const struct trial_plan *plan = trial->plan;
-    const double deadline = clock_now() + plan->seconds;
+
     while (trial->run.dispatcher.remaining > 0) {
+        /* Moves that are not counted share one time limit, so that a run which never ends is caught too. */
+        if (plan->moves > 0 && !trial->stopping)
+            watchdog_reset();
         struct run_worker *run_worker = choose_worker(trial);
         if (!run_worker)
             return report_deadlock(trial);
         if (!make_move(trial, run_worker))
             return false;
         result->moves += !trial->stopping;
-        trial->stopping =
-            trial->stopping || result->moves == plan->moves || (plan->seconds > 0 && clock_now() > deadline);
+        trial->stopping = trial->stopping || result->moves == plan->moves;
         if (plan->checkpoint_every > 0 && !trial->stopping &&
             sspfw_random_below(&trial->checkpoint_stream, plan->checkpoint_every) == 0 && !resume(trial))
             return false;
@@ -221,6 +223,7 @@ bool trial_run(const struct job *job, const struct trial_plan *plan, struct tria
     trial.order_stream = trial_key(&trial, FOR_ORDER, 0);
     trial.checkpoint_stream = trial_key(&trial, FOR_CHECKPOINTS, 0);
     *result = (struct trial_result){0};
+    watchdog_reset();
     const bool ok = thread_context_create(&trial.context, job, error) && create_run(&trial) &&
                     (!plan->replicated || shard_replicas_create(&trial.replicas, job, error)) &&
                     join(&trial) && run_moves(&trial, result) && finish(&trial, result);

@@ -9,7 +9,6 @@
 struct trial_plan {
     uint64_t seed;
     uint64_t moves;            /* workers are told to stop after this many moves; 0 for no limit */
-    double seconds;            /* or after this long; 0 for no limit */
     uint64_t checkpoint_every; /* the mean number of moves between a save and load and the next; 0 for none */
 
     /* The rest apply only to a stub job. */

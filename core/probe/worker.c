@@ -3,10 +3,11 @@
 #include "core/probe/trial.h"
 
 enum {
+    MIN_MOVES = 100,
     MAX_MOVES = 5000,
+    WORK = 1 << 30, /* the most weights times rows times moves, between those limits */
     CHECKPOINTS = 8 /* the mean number in a trial */
 };
-static const double seconds = 0.5;
 
 static const char not_repeatable[] =
     "the same order gives other weights or metrics the second time; keep no globals, "
@@ -19,6 +20,15 @@ static bool expect_hash(const struct job *job, const struct trial_plan *plan, ui
                         const char *message, struct error *fault) {
     struct trial_result result;
     return trial_run(job, plan, &result, fault) && (result.hash == hash || fail(fault, "%s", message));
+}
+
+static uint64_t count_moves(const struct job *job) {
+    uint64_t cost = 1;
+    for (const struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++)
+        cost += spec->layout->weights *
+                (1 + spec->max_plugin_rows + (spec == job->main_server ? job->batch_rows : 0));
+    const uint64_t moves = WORK / cost;
+    return moves < MIN_MOVES ? MIN_MOVES : moves > MAX_MOVES ? MAX_MOVES : moves;
 }
 
 static void begin_findings(struct findings *findings, const struct job *job) {
@@ -39,8 +49,8 @@ void probe_workers(struct findings *findings, const struct job *job) {
         return;
     }
     struct trial_result first;
-    const struct trial_plan timed = {.moves = MAX_MOVES, .seconds = seconds};
-    if (!findings_record(findings, "a short run", trial_run(job, &timed, &first, fault)))
+    const struct trial_plan plan = {.moves = count_moves(job)};
+    if (!findings_record(findings, "a short run", trial_run(job, &plan, &first, fault)))
         return;
     const struct trial_plan repeated = {.moves = first.moves};
     const struct trial_plan resumed = {.moves = first.moves,

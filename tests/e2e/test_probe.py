@@ -1,11 +1,15 @@
 """`sspfw plugin check` finds each mistake of the plugins in tests/plugins/flawed, and none in correct ones."""
+import itertools
 import os
 import re
 import shutil
+import signal
 import subprocess
+import time
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 
-from harness import SANITIZED, SOURCE, TEST_PLUGINS
+from harness import SANITIZED, SOURCE, SSPFW, TEST_PLUGINS
 from images import write_images
 from problems import POLICIES, linear_rows
 from roles import Roles, server
@@ -26,6 +30,13 @@ class Probe(Roles):
     def small(self, **changes):
         return {"workers": 2, "dataset": {"plugin": "synthetic", "rows": 200, "features": 3}, "model": "linear",
                 "policy": "dasgd", "train": {"batch_size": 24, "epochs": 1}, **changes}
+
+    def transformer(self, flaw, **options):
+        return self.small(model=flawed("transformer", flaw, **options), dataset={"plugin": "synthetic", "features": 4})
+
+    def with_worker(self, section):
+        return {"servers": {"model": server()}, "train": {"steps": 300},
+                "roles": {"pusher": {"count": 2, "worker": section}}}
 
     def check(self, config, *arguments, status=0):
         path = self.write("config.yaml", config) if isinstance(config, dict) else config
@@ -66,6 +77,47 @@ class Mistakes(Probe):
             "mean_of_max_rows": r"gradients: for `out\[\d\]`.* on a batch of 4;",
             "table_left_out": r"gradients: for `table\[\d+\]` `backward` gives 0,",
             "table_assigned": r"gradients: for `table\[\d+\]`"})
+
+    def test_in_a_gradient_that_is_far_smaller_than_the_others(self):
+        for fused, init in some(itertools.product((False, True), (0.02, 1e-4))):
+            with self.subTest(fused=fused, init=init):
+                name = r"`qkv(\[[0-7], \d\])?`" if fused else r"`query(\[\d, \d\])?`"
+                self.assertRegex(self.fault(self.transformer("zero_query", fused=fused, init=init)),
+                                 f"gradients: for {name}.* `backward` gives 0,.* leaves it out")
+                self.assertRegex(self.fault(self.transformer("unscaled_query", fused=fused, init=init)),
+                                 f"gradients: for {name}")
+                self.assertIn("weights; the loss does not depend on `key_bias`)",
+                              self.assertPasses(self.transformer("none", fused=fused, init=init)))
+
+    def test_in_any_tensor_of_a_model_too_large_for_single_elements(self):
+        for flaw, fused, pattern in (("zero_query", False, "`query`, along .* leaves it out"),
+                                     ("zero_query", True, "`qkv`, along"),
+                                     ("unscaled_query", False, "`query`, along its gradient's signs"),
+                                     ("unscaled_query", True, "`qkv`, along")):
+            with self.subTest(flaw=flaw, fused=fused):
+                self.assertRegex(self.fault({**self.transformer(flaw, fused=fused, scratch=2 ** 22),
+                                             "train": {"batch_size": 4, "epochs": 1}}), pattern)
+
+    def test_a_loss_too_rough_to_measure_is_inconclusive(self):
+        found = self.check(self.small(model=flawed("model", "rough"))).stdout
+        self.assertRegex(found, "\ninconclusive model `model.so`: gradients: for `bias`, the loss is too rough")
+        self.assertNotRegex(found, "ok .*gradients")
+
+    def test_a_call_that_never_returns(self):
+        def last_line(case):
+            kind, call = case
+            section = flawed(kind, f"endless_{call}")
+            config = self.with_worker(section) if kind == "worker" else self.small(**{kind: section})
+            done = self.sspfw("plugin", "check", self.write(f"{kind}-{call}.yaml", config), "--timeout", limit, status=1)
+            self.assertIn("ran out of time", done.stderr)
+            return done.stdout.splitlines()[-1]
+
+        limit = 5 if SANITIZED else 2
+        cases = some([("model", "backward"), ("model", "create"), ("dataset", "read"), ("dataset", "create"),
+                      ("optimizer", "update"), ("policy", "turn"), ("worker", "step")])
+        with ThreadPoolExecutor(3) as pool:
+            for (kind, _), line in zip(cases, pool.map(last_line, cases)):
+                self.assertRegex(line, f"FAULT   {kind} `{kind}.so`: time limit: .* after {limit} s.*, in `\\w+.*--timeout")
 
     def test_both_values_of_a_gradient_are_given(self):
         line = self.fault(self.small(model=flawed("model", "one_element")))
@@ -142,8 +194,7 @@ class Mistakes(Probe):
 
     def test_in_a_worker(self):
         self.assertFinds("worker", {"global": "repeatable: ", "unkept": "checkpoints: ", "overruns": "past the end"},
-                         lambda section: {"servers": {"model": server()}, "train": {"steps": 300},
-                                          "roles": {"pusher": {"count": 2, "worker": section}}})
+                         self.with_worker)
 
     def test_each_servers_plugins_and_a_policys_own_optimizer_are_checked(self):
         config = self.everything()
@@ -157,6 +208,7 @@ class Mistakes(Probe):
         self.assertIn("did you mean `epochs`", done.stderr)
         self.assertEqual(done.stdout, "")
         self.assertIn("usage", self.sspfw("plugin", "check", status=2).stderr)
+        self.assertIn("--timeout goes only", self.sspfw("plugin", "list", "--timeout", "1", status=2).stderr)
         self.assertIn("--set goes only", self.sspfw("plugin", "list", "--set", "seed=1", status=2).stderr)
 
 
@@ -195,6 +247,17 @@ class Correct(Probe):
         for name in "linear", "fm":
             found = self.assertPasses(self.small(model=name, dataset=flawed("dataset", "none", sparse=True)))
             self.assertIn(f"`{name}`: sparse rows", found)
+
+    @unittest.skipIf(SANITIZED, "too slow under a sanitizer")
+    def test_the_plan_does_not_depend_on_speed(self):
+        config = self.write("config.yaml", self.small(model={"plugin": "mlp", "hidden": [300, 300]},
+                                                      dataset={"plugin": "synthetic", "rows": 100000, "features": 3}))
+        with subprocess.Popen([SSPFW, "plugin", "check", config], stdout=subprocess.PIPE, text=True) as slowed:
+            while slowed.poll() is None:
+                for number, seconds in (signal.SIGSTOP, 0.03), (signal.SIGCONT, 0.01):
+                    slowed.send_signal(number)
+                    time.sleep(seconds)
+            self.assertEqual(slowed.stdout.read(), self.assertPasses(config))
 
     def test_named_servers_roles_and_queues(self):
         found = self.assertPasses(self.everything())

@@ -23,3 +23,9 @@ tests_plugins_flawed_policy_so_LDFLAGS = $(AS_PLUGIN)
 check_PROGRAMS += tests/plugins/flawed/worker.so
 tests_plugins_flawed_worker_so_SOURCES = tests/plugins/flawed/worker.c
 tests_plugins_flawed_worker_so_LDFLAGS = $(AS_PLUGIN)
+
+check_PROGRAMS += tests/plugins/flawed/transformer.so
+tests_plugins_flawed_transformer_so_SOURCES = tests/plugins/flawed/transformer.c
+tests_plugins_flawed_transformer_so_LDFLAGS = $(AS_PLUGIN)
+
+EXTRA_DIST += tests/plugins/flawed/endless.h

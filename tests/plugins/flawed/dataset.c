@@ -1,4 +1,6 @@
 /* Rows of two inputs and one of three classes, with one chosen mistake. */
+#include "tests/plugins/flawed/endless.h"
+
 #include <sspfw/dataset.h>
 
 #include <math.h>
@@ -31,6 +33,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *s
     struct flawed *data = self;
     *data = (struct flawed){sspfw_text(host, "flaw"), sspfw_integer(host, "sparse"),
                             host->allocate(host, 1, sizeof(float))};
+    loop_if_flawed(data->flaw, "create");
     if (has_flaw(data, "past_memory"))
         data->scratch[1] = 0;
     *setup->data = (sspfw_data){
@@ -66,6 +69,7 @@ static int32_t read_rows(const void *self, uint32_t split, const uint64_t *indic
         batch->y[row] = (float)(wrong ? CLASSES : indices[row] % CLASSES);
         (data->sparse ? read_sparse : read_dense)(data, indices[row], batch, row);
     }
+    loop_if_flawed(data->flaw, "read");
     if (has_flaw(data, "past_y"))
         batch->y[batch->rows] = 0;
     return SSPFW_OK;

@@ -1,5 +1,7 @@
 /* A small network with one chosen mistake: output = <out, tanh(weight x + bias)> + table[row of x[0]].
  * `weight` lies transposed and padded in memory, so that a message must undo the view to name an element. */
+#include "tests/plugins/flawed/endless.h"
+
 #include <sspfw/model.h>
 
 #include <math.h>
@@ -35,6 +37,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
     const uint64_t features = setup->data->features;
     *model =
         (struct flawed){.flaw = sspfw_text(host, "flaw"), .features = features, .max_rows = setup->max_rows};
+    loop_if_flawed(model->flaw, "create");
     model->weight = setup->add_tensor(setup, &(sspfw_tensor){.name = "weight",
                                                              .rank = 2,
                                                              .shape = {HIDDEN, features},
@@ -83,6 +86,8 @@ static void add_forward_flaws(struct flawed *model, const sspfw_pass *pass) {
         pass->output[0] += (float)(pass->random % 2);
     if (has_flaw(model, "reads_unmarked"))
         pass->output[0] += pass->weights[model->table + TABLE_ROWS - 1];
+    for (uint64_t row = 0; has_flaw(model, "rough") && row < pass->batch->rows; row++)
+        pass->output[row] += sinf(1e9F * pass->weights[model->bias]);
     if (has_flaw(model, "not_finite"))
         pass->output[1] = INFINITY;
     model->carried = first_input;
@@ -126,6 +131,7 @@ static void add_gradient_flaws(const struct flawed *model, const sspfw_pass *pas
 
 static int32_t backward(void *self, const sspfw_pass *pass) {
     const struct flawed *model = self;
+    loop_if_flawed(model->flaw, "backward");
     float *gradient = pass->gradient;
     const bool skips_out = has_flaw(model, "gradient_unwritten");
     memset(gradient + model->weight, 0, model->features * STRIDE * sizeof(float));

@@ -1,4 +1,6 @@
 /* Momentum, with one chosen mistake. */
+#include "tests/plugins/flawed/endless.h"
+
 #include <sspfw/optimizer.h>
 
 #include <math.h>
@@ -21,6 +23,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_optimizer_setup 
 }
 
 static void apply_update(const void *self, const sspfw_update *update) {
+    loop_if_flawed(*(const char *const *)self, "update");
     float divisor = has_flaw(self, "global") ? (float)++updates : 1;
     for (uint64_t i = 0; has_flaw(self, "norm") && i < update->count; i++)
         divisor += fabsf(update->gradient[i]);

@@ -1,4 +1,6 @@
 /* Synchronous rounds with momentum, and one chosen mistake. */
+#include "tests/plugins/flawed/endless.h"
+
 #include <sspfw/policy.h>
 
 #include <stdbool.h>
@@ -46,6 +48,7 @@ static int32_t handle_push(void *self, sspfw_server *server, const sspfw_push *p
 
 static void turn(void *self, sspfw_server *server, uint32_t worker) {
     struct flawed *state = self;
+    loop_if_flawed(state->flaw, "turn");
     const sspfw_peer *peer = server->peer(server, worker);
     if (has_flaw(state, "never_answers") || (has_flaw(state, "ignores_departures") && peer->left) ||
         (has_flaw(state, "ignores_invalid") && peer->waiting && !peer->push) ||

@@ -1,5 +1,7 @@
 /* A worker that pushes a gradient made from its count of steps, with one chosen mistake in keeping that
  * count. */
+#include "tests/plugins/flawed/endless.h"
+
 #include <sspfw/worker.h>
 
 #include <string.h>
@@ -7,6 +9,7 @@
 struct flawed {
     sspfw_replica *replica;
     uint64_t *steps;
+    const char *flaw;
 };
 
 static const sspfw_option options[] = {{"flaw", SSPFW_TEXT, .fallback = "none", .help = "the mistake"}, {0}};
@@ -14,7 +17,7 @@ static uint64_t all_steps;
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_worker_setup *setup) {
     struct flawed *state = self;
-    const char *flaw = sspfw_text(host, "flaw");
+    const char *flaw = state->flaw = sspfw_text(host, "flaw");
     state->replica = setup->open_server(setup, "model", SSPFW_WILL_PUSH_GRADIENTS, 0);
     state->steps =
         strcmp(flaw, "global") == 0 ? &all_steps
@@ -26,6 +29,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_worker_setup *se
 
 static int32_t take_step(void *self, sspfw_step *step) {
     const struct flawed *state = self;
+    loop_if_flawed(state->flaw, "step");
     *state->steps += 1 + (step->number << 8);
     state->replica->gradient[0] = (float)(*state->steps % 1009) / 1009;
     state->replica->push_gradient(state->replica, 1);

@@ -64,7 +64,8 @@ static bool score_file(struct trained_model *trained, struct dataset *dataset, c
 static bool score_test_rows(struct trained_model *trained, struct dataset *dataset, struct scores *result,
                             struct error *error) {
     struct error problem = {0};
-    if (!dataset_create(dataset, &trained->loader, trained->dataset_section, &trained->environment, &problem))
+    if (!dataset_create(dataset, &trained->loader, trained->dataset_section, &trained->reading,
+                        &trained->environment, &problem))
         return refuse(
             error, "%s\nWithout the data that it was trained on, name a file to score: sspfw eval RUN INPUT",
             problem.message);

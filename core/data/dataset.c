@@ -2,26 +2,9 @@
 #include "core/data/dataset.h"
 
 #include <inttypes.h>
+#include <string.h>
 
-enum {
-    MAX_OUTPUTS = 1 << 24
-};
-
-const char *row_format_problem(const sspfw_data *row_format) {
-    if (row_format->task != SSPFW_REGRESSION && row_format->task != SSPFW_CLASSIFICATION)
-        return "`task` is not set";
-    if (row_format->features == 0 || row_format->features > (uint64_t)UINT32_MAX + 1)
-        return "`features` must be from 1 to 4,294,967,296";
-    if (row_format->outputs == 0 || row_format->outputs > MAX_OUTPUTS)
-        return "`outputs` must be from 1 to 16,777,216";
-    if (row_format->rank > SSPFW_MAX_RANK)
-        return "`rank` is too high";
-    uint64_t product = row_format->rank ? 1 : row_format->features;
-    for (uint32_t i = 0; i < row_format->rank; i++)
-        if (__builtin_mul_overflow(product, row_format->shape[i], &product))
-            return "`shape` is too large";
-    return product == row_format->features ? NULL : "`shape` does not multiply to `features`";
-}
+#include "core/base/log.h"
 
 static const sspfw_dataset *start(struct dataset *dataset, struct loader *loader, const sspfw_value *section,
                                   const struct environment *environment, struct error *error) {
@@ -32,11 +15,40 @@ static const sspfw_dataset *start(struct dataset *dataset, struct loader *loader
     return &plugin->as.dataset;
 }
 
+static bool pass_initial(struct dataset *dataset, const struct data_reading *reading, struct error *error) {
+    dataset->input = (sspfw_input){.path = reading->initial_path,
+                                   .data = &dataset->initial_row_format,
+                                   .schema = json_string_value(json_object_get(reading->initial, "schema")),
+                                   .targets = 1};
+    dataset->setup.initial = &dataset->input;
+    return (dataset->input.schema &&
+            row_format_from_json(&dataset->initial_row_format, &dataset->instance.arena,
+                                 json_object_get(reading->initial, "data"))) ||
+           refuse(error, "%s: its metadata is damaged", reading->initial_path);
+}
+
+/* A plugin of revision 1 knows nothing of setup->initial, and learns its schema afresh. */
+static void warn_if_schema_changed(const struct dataset *dataset) {
+    const sspfw_input *initial = dataset->setup.initial;
+    if (!initial || dataset->instance.plugin->revision > 1)
+        return;
+    json_t *before = row_format_to_json(initial->data), *now = row_format_to_json(&dataset->row_format);
+    if (!json_equal(before, now) ||
+        strcmp(initial->schema, dataset->setup.schema ? dataset->setup.schema : "") != 0)
+        log_warning("dataset `%s` describes its rows otherwise than it did for %s, so those weights may not "
+                    "fit them; have its `create` read by `setup->initial`",
+                    dataset->instance.plugin->name, initial->path);
+    json_decref(before);
+    json_decref(now);
+}
+
 bool dataset_create(struct dataset *dataset, struct loader *loader, const sspfw_value *section,
-                    const struct environment *environment, struct error *error) {
+                    const struct data_reading *reading, const struct environment *environment,
+                    struct error *error) {
     const sspfw_dataset *callbacks = start(dataset, loader, section, environment, error);
     dataset->setup.data = &dataset->row_format;
-    if (!callbacks ||
+    dataset->instance.host.revision = reading->revision;
+    if (!callbacks || (reading->initial && !pass_initial(dataset, reading, error)) ||
         !instance_created(&dataset->instance,
                           callbacks->create(dataset->instance.self, &dataset->instance.host, &dataset->setup),
                           error))
@@ -48,6 +60,7 @@ bool dataset_create(struct dataset *dataset, struct loader *loader, const sspfw_
         return refuse_at(error, section,
                          "dataset `%s` has %" PRIu64 " training rows; it needs from 1 to 4,294,967,295",
                          section->text, dataset->setup.train_rows);
+    warn_if_schema_changed(dataset);
     return true;
 }
 

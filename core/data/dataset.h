@@ -1,6 +1,8 @@
 /* A dataset plugin in use, and memory for its batches. */
 #pragma once
 
+#include "core/data/reading.h"
+#include "core/data/row_format.h"
 #include "core/loader/instance.h"
 
 /* Zero-initialize it. Must not move once started. */
@@ -8,12 +10,15 @@ struct dataset {
     struct instance instance;
     sspfw_data row_format;
     sspfw_dataset_setup setup;
-    sspfw_input input;
+    sspfw_input input; /* the file to predict, or the schema of the first weights */
+    sspfw_data initial_row_format;
 };
 
-/* Loads the training and test rows. `section` is the config's checked `dataset`. */
+/* Loads the training and test rows. `section` is the config's checked `dataset`. `reading` must
+ * outlive the dataset. */
 bool dataset_create(struct dataset *dataset, struct loader *loader, const sspfw_value *section,
-                    const struct environment *environment, struct error *error);
+                    const struct data_reading *reading, const struct environment *environment,
+                    struct error *error);
 
 /* Opens a file of new rows, for `predict` and `eval`. What `input` points to must outlive the dataset. */
 bool dataset_open(struct dataset *dataset, struct loader *loader, const sspfw_value *section,
@@ -34,19 +39,6 @@ bool dataset_fingerprint(const struct dataset *dataset, const struct environment
                          struct error *error);
 
 void dataset_destroy(struct dataset *dataset);
-
-/* What is wrong with a description of rows, or NULL. */
-const char *row_format_problem(const sspfw_data *row_format);
-
-/* Floats of target in one row. */
-static inline uint64_t target_width(const sspfw_data *row_format) {
-    return row_format->task == SSPFW_CLASSIFICATION ? 1 : row_format->outputs;
-}
-
-static inline double target_scale(const sspfw_data *row_format) {
-    return row_format->task == SSPFW_REGRESSION && row_format->target_scale != 0 ? row_format->target_scale
-                                                                                 : 1;
-}
 
 /* Allocates a batch of `rows` rows. */
 bool batch_allocate(sspfw_batch *batch, struct arena *arena, const sspfw_data *row_format, uint64_t rows,

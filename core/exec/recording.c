@@ -36,7 +36,9 @@ static bool open_recording(struct recording *recording, struct error *error) {
 /* A changed plugin or config is only a warning: adding a print to a plugin is a good reason to replay. */
 static bool compare_inputs(const struct recording *recording, const json_t *now, struct error *error) {
     const json_t *then = recording->log.header;
-    if (json_same_member(recording->last_header, now, "extent") &&
+    /* An earlier release hashed a config with fewer keys, and wrote no `data_revision`. */
+    if (json_same_member(recording->last_header, now, "data_revision") &&
+        json_same_member(recording->last_header, now, "extent") &&
         !json_same_member(recording->last_header, now, "config"))
         log_once(true, CONFIG_FILE " has changed since the run");
     const char *name = NULL;
@@ -98,6 +100,7 @@ static bool start_segment(struct session *session, struct recording *recording, 
     const sspfw_value *config = config_at(recording, &session->arena, error);
     struct job *job = &session->job;
     job->loader.relocate = true;
+    job->reading.revision = reading_revision(recording->log.header);
     if (!config)
         return false;
     if (!job_create(job, config, "run", &environment, error)) {

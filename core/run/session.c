@@ -26,6 +26,12 @@ bool session_create_job(struct session *session, uint32_t ranks, struct error *e
     const struct environment environment = {.cores = cores_available(), .ranks = ranks};
     const sspfw_value *config = settings_load(&session->arena, request->config_path, request->assignments,
                                               request->assignment_count, error);
+    /* A resumed run reads its data as it did before, whatever has become of its first weights. */
+    json_t *metadata = request->resume ? checkpoint_peek(request->out) : NULL;
+    if (metadata)
+        reading_restore(&session->job.reading, metadata,
+                        arena_printf(&session->arena, "%s/%s", request->out, CHECKPOINT_FILE));
+    json_decref(metadata);
     return config && job_create(&session->job, config, path_stem(&session->arena, request->config_path),
                                 &environment, error);
 }

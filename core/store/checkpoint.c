@@ -9,6 +9,7 @@
 #include "core/base/files.h"
 #include "core/base/hash.h"
 #include "core/base/log.h"
+#include "core/store/safetensors.h"
 
 enum {
     WORD = sizeof(uint64_t)
@@ -226,6 +227,20 @@ bool checkpoint_read(struct checkpoint *checkpoint, struct run_folder *folder, c
            refuse(error,
                   "cannot resume from %s: %s, and there is no other to fall back on. --force starts again",
                   paths[!faults[0]], faults[!faults[0]]);
+}
+
+json_t *checkpoint_peek(const char *folder) {
+    const char *const names[] = {CHECKPOINT_FILE, PREVIOUS_CHECKPOINT_FILE};
+    struct arena scratch = {0};
+    json_t *metadata = NULL;
+    for (size_t i = 0; i < 2 && !metadata; i++) {
+        struct safetensors file;
+        if (safetensors_open(&file, arena_printf(&scratch, "%s/%s", folder, names[i]), &(struct error){0}))
+            metadata = json_loads(json_string_value(json_object_get(file.metadata, "facts")), 0, NULL);
+        safetensors_close(&file);
+    }
+    arena_free(&scratch);
+    return metadata;
 }
 
 void checkpoint_free(struct checkpoint *checkpoint) {

@@ -56,4 +56,8 @@ bool checkpoint_write(struct checkpoint *checkpoint, struct run_folder *folder, 
 bool checkpoint_read(struct checkpoint *checkpoint, struct run_folder *folder, const void **bytes,
                      uint64_t *size, struct error *error);
 
+/* Gives just the metadata of the newest readable checkpoint in a folder, or NULL. It takes no lock, and does
+ * not verify the file. The caller releases it. */
+json_t *checkpoint_peek(const char *folder);
+
 void checkpoint_free(struct checkpoint *checkpoint);

@@ -19,6 +19,12 @@ typedef struct sspfw_dataset_setup {
 
     /* Optional: a file from which `open` would read just the test rows. */
     const char *test_path;
+
+    /* Revision 2, set by the host. If the first weights were trained on this dataset plugin, this has their
+     * file's path, and the `data` and `schema` stored with them; else it is NULL. Read the rows by that
+     * schema, so that each weight keeps its meaning, and hand the schema on. It lives as long as the
+     * instance. */
+    const struct sspfw_input *initial;
 } sspfw_dataset_setup;
 
 /* A file of new rows, for `sspfw predict` and `sspfw eval`. All of this lives as long as the instance. */
@@ -34,7 +40,8 @@ typedef struct sspfw_dataset {
     const sspfw_option *options;
     uint64_t size; /* of `self` */
 
-    /* Loads the data and describes it. */
+    /* Loads the data and describes it. For a run that an earlier release began, host->revision is that
+     * release's, and the rows must come out as they did then, or the run cannot be resumed or replayed. */
     int32_t (*create)(void *self, const sspfw_host *host, sspfw_dataset_setup *setup);
 
     /* Fills the batch with the rows of `split` (SSPFW_TRAIN or SSPFW_TEST) that `indices` lists, batch->rows

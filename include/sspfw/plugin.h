@@ -25,7 +25,7 @@
 #endif
 
 /* The revision of these headers. A host loads plugins of its own revision and of all earlier ones. */
-#define SSPFW_REVISION 1
+#define SSPFW_REVISION 2
 
 /* Marks a function whose loops are compiled for several instruction sets, of which the loader picks one. */
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(__clang__) && !defined(__SANITIZE_THREAD__)

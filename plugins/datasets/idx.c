@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 enum {
@@ -199,6 +200,23 @@ static void close_files(void *instance) {
     }
 }
 
+/* The first weights have no output for a higher label than they were trained on. */
+static void drop_new_classes(const struct images *images, struct image_split *split, const char *path) {
+    uint64_t retained = 0;
+    for (uint64_t row = 0; row < split->rows; row++)
+        if (split->labels[row] < images->classes) {
+            memmove(split->pixels + retained * split->pixel_stride, split->pixels + row * split->pixel_stride,
+                    split->pixel_stride);
+            split->labels[retained++] = split->labels[row];
+        }
+    if (retained < split->rows)
+        log_warning(images->host,
+                    "%s: left out %s with labels beyond the first weights' %" PRIu64
+                    " classes; to learn new classes, train without the weights",
+                    path, counted(split->rows - retained, "image").text, images->classes);
+    split->rows = retained;
+}
+
 static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
     struct idx *idx = instance;
     struct images *images = &idx->images;
@@ -208,14 +226,17 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setu
         return SSPFW_FAILED;
     setup->test_path = idx->files[SSPFW_TEST].pixels.path;
     host->parallel(host, 2, load_split, idx);
-    close_files(idx);
     if (!idx->files[SSPFW_TRAIN].loaded || !idx->files[SSPFW_TEST].loaded)
         return SSPFW_FAILED;
-    images->classes = 2;
-    for (uint32_t split = 0; split < 2; split++)
-        for (uint64_t row = 0; row < images->splits[split].rows; row++)
-            if (images->splits[split].labels[row] >= images->classes)
-                images->classes = images->splits[split].labels[row] + 1U;
+    images->classes = setup->initial ? setup->initial->data->outputs : 2;
+    for (uint32_t split = 0; split < 2; split++) {
+        struct image_split *rows = &images->splits[split];
+        if (setup->initial)
+            drop_new_classes(images, rows, idx->files[split].pixels.path);
+        for (uint64_t row = 0; row < rows->rows; row++)
+            images->classes = MAX(images->classes, rows->labels[row] + 1U);
+    }
+    close_files(idx);
     return status_of(images_describe(images, "idx", setup));
 }
 

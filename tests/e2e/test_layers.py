@@ -21,8 +21,8 @@ RESERVED = {
     "MPI": (("core/exec/net/",), r"mpi\.h", r"MPI_\w+"),
 }
 
-# OpenBLAS is loaded only by a model that asks for it.
-EXCEPTIONS = {("plugins/nn/kernels/openblas.c", "dlopen")}
+# OpenBLAS is loaded only by a model that asks for it. Dates in a table need strptime, and read no clock.
+EXCEPTIONS = {("plugins/nn/kernels/openblas.c", "dlopen"), ("plugins/datasets/csv/dates.c", "system clocks")}
 
 
 def read_layers():

@@ -5,6 +5,7 @@
 #include "tests/unit/datasets/harness.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     WIDEST_DENSE_ROW = 1 << 16
@@ -42,6 +43,12 @@ static void predict_from(struct harness *trained, const char *dataset, const cha
     }
     scratch_write("input", bytes, size);
     predict(trained, "input", size % 2, NULL);
+    if (strcmp(options, "dir: .") != 0) {
+        struct harness continued = {.check_only = true, .initial = trained};
+        if (harness_create(&continued, dataset, "train: input", 1))
+            harness_rows(&continued, SSPFW_TRAIN);
+        harness_stop(&continued);
+    }
 }
 
 /* The size picks among the options, so that an input is nothing but a file. */
@@ -54,6 +61,7 @@ bool fuzz_csv(const uint8_t *bytes, size_t size) {
         "train: input, test: input, ragged: true, categorical: 1, missing: ['0', x]",
         "train: input, target: outcome, ignore: [2], task: classification, decimal: ',', encoding: SHIFT_JIS",
         "train: input, header: false, skip: 1, delimiter: space, task: regression",
+        "train: input, test_fraction: 0.3, stratify: true, dates: {1: '%S.%f'}",
         "train: bare.tsv, test: input"};
     static struct harness trained = {.check_only = true};
     if (!trained.options) {
@@ -65,10 +73,10 @@ bool fuzz_csv(const uint8_t *bytes, size_t size) {
 }
 
 bool fuzz_libsvm(const uint8_t *bytes, size_t size) {
-    static const char *const options[] = {"train: input",
-                                          "train: input, test_fraction: 0.4, task: classification",
-                                          "train: input, test: rows.svm, hash_bits: 3, dense: true",
-                                          "train: rows.svm, test: input, task: regression"};
+    static const char *const options[] = {
+        "train: input", "train: input, test_fraction: 0.4, stratify: true, task: classification",
+        "train: input, test: rows.svm, hash_bits: 3, dense: true",
+        "train: rows.svm, test: input, task: regression"};
     static struct harness trained = {.check_only = true};
     if (!trained.options)
         sample_copy("libsvm/rows.svm", "rows.svm");
@@ -77,9 +85,9 @@ bool fuzz_libsvm(const uint8_t *bytes, size_t size) {
 }
 
 bool fuzz_npz(const uint8_t *bytes, size_t size) {
-    static const char *const options[] = {"train: input",
-                                          "train: input, test_fraction: 0.3, task: classification",
-                                          "train: f4.npz, test: input, task: regression"};
+    static const char *const options[] = {
+        "train: input", "train: input, test_fraction: 0.3, stratify: true, task: classification",
+        "train: f4.npz, test: input, task: regression"};
     static struct harness trained = {.check_only = true};
     if (!trained.options)
         sample_copy("npz/f4.npz", "f4.npz");

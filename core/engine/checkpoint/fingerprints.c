@@ -60,6 +60,7 @@ json_t *job_fingerprints(const struct job *job, struct error *error) {
         json_pack("{s:s, s:o, s:o, s:o, s:o, s:o}", "release", PACKAGE_VERSION, "config",
                   json_hash(hash_bytes(config, strlen(config), 0)), "data", json_hash(data), "first_weights",
                   json_hash(first), "plugins", plugins, "extent", describe_extent(job));
+    json_object_set_new(fingerprints, "data_revision", json_integer(job->reading.revision));
     arena_free(&scratch);
     return fingerprints;
 }

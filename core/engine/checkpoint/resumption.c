@@ -52,6 +52,7 @@ json_t *checkpoint_metadata(const struct job *job, const json_t *fingerprints, u
         "first_workers", (json_int_t)job->budget.first_workers, "epoch_steps", (json_int_t)epoch_steps,
         "steps_before", (json_int_t)job->budget.steps_before, "servers", describe_servers(job), "counts",
         job_worker_counts(job), "lost", lost, "steps", (json_int_t)steps);
+    reading_save(&job->reading, metadata);
     arena_free(&scratch);
     return metadata;
 }

@@ -17,30 +17,6 @@ enum {
     FORMAT = 1
 };
 
-/* NULL if a label is not UTF-8. */
-static json_t *describe_classes(const sspfw_data *row_format) {
-    if (row_format->task != SSPFW_CLASSIFICATION || !row_format->classes)
-        return json_null();
-    json_t *classes = json_array();
-    for (uint64_t i = 0; i < row_format->outputs; i++)
-        if (json_array_append_new(classes, json_string(row_format->classes[i])) != 0) {
-            json_decref(classes);
-            return NULL;
-        }
-    return classes;
-}
-
-static json_t *describe_row_format(const sspfw_data *row_format) {
-    json_t *shape = json_array();
-    for (uint32_t i = 0; i < row_format->rank; i++)
-        json_array_append_new(shape, json_integer((json_int_t)row_format->shape[i]));
-    return json_pack("{s:s, s:b, s:I, s:o, s:I, s:o, s:f, s:f}", "task",
-                     row_format->task == SSPFW_REGRESSION ? "regression" : "classification", "sparse",
-                     row_format->sparse != 0, "features", (json_int_t)row_format->features, "shape", shape,
-                     "outputs", (json_int_t)row_format->outputs, "classes", describe_classes(row_format),
-                     "target_mean", row_format->target_mean, "target_scale", target_scale(row_format));
-}
-
 static json_t *describe(const struct server_spec *spec) {
     struct arena scratch = {0};
     const struct job *job = spec->job;
@@ -51,9 +27,13 @@ static json_t *describe(const struct server_spec *spec) {
         config_inline(&scratch, spec->model_spec.section));
     json_t *description = json_pack(
         "{s:i, s:s, s:o, s:s, s:o*, s:o, s:o*}", "format", FORMAT, "config", config, "data",
-        describe_row_format(spec->model_spec.row_format), "schema", setup->schema ? setup->schema : "",
+        row_format_to_json(spec->model_spec.row_format), "schema", setup->schema ? setup->schema : "",
         "test_path", json_string(setup->test_path), "model_hash", json_hash(spec->model_spec.plugin->hash),
         "dataset_hash", spec->uses_dataset ? json_hash(job->dataset.instance.plugin->hash) : NULL);
+    if (spec->uses_dataset) {
+        json_object_set_new(description, "data_revision", json_integer(job->reading.revision));
+        json_object_set_new(description, "schema_inherited", json_boolean(job->reading.initial));
+    }
     arena_free(&scratch);
     return description;
 }
@@ -75,40 +55,6 @@ bool trained_save(const struct server_spec *spec, const struct parameters *value
     return saved;
 }
 
-static bool read_row_format(struct trained_model *trained, json_t *stored) {
-    sspfw_data *row_format = &trained->row_format;
-    const char *task = "";
-    int sparse = 0;
-    json_int_t features = 0, outputs = 0;
-    json_t *shape = NULL, *classes = NULL;
-    if (json_unpack(stored, "{s:s, s:b, s:I, s:o, s:I, s:o, s:F, s:F}", "task", &task, "sparse", &sparse,
-                    "features", &features, "shape", &shape, "outputs", &outputs, "classes", &classes,
-                    "target_mean", &row_format->target_mean, "target_scale",
-                    &row_format->target_scale) != 0 ||
-        json_array_size(shape) > SSPFW_MAX_RANK)
-        return false;
-    row_format->task = strcmp(task, "regression") == 0 ? SSPFW_REGRESSION : SSPFW_CLASSIFICATION;
-    row_format->sparse = sparse != 0;
-    row_format->features = (uint64_t)features;
-    row_format->outputs = (uint64_t)outputs;
-    row_format->rank = (uint32_t)json_array_size(shape);
-    for (uint32_t i = 0; i < row_format->rank; i++)
-        row_format->shape[i] = (uint64_t)json_integer_value(json_array_get(shape, i));
-    if (row_format_problem(row_format) ||
-        (json_is_array(classes) && json_array_size(classes) != row_format->outputs))
-        return false;
-    if (!json_is_array(classes))
-        return true;
-    const char **labels = arena_alloc(&trained->arena, row_format->outputs, sizeof *labels);
-    row_format->classes = labels;
-    for (uint64_t i = 0; i < row_format->outputs; i++) {
-        labels[i] = json_string_value(json_array_get(classes, i));
-        if (!labels[i])
-            return false;
-    }
-    return true;
-}
-
 static const sspfw_value *read_description(struct trained_model *trained, struct error *error) {
     static const sspfw_option table[] = {
         {"seed", SSPFW_INT, .flags = SSPFW_REQUIRED},
@@ -128,9 +74,13 @@ static const sspfw_value *read_description(struct trained_model *trained, struct
     } else if (format > FORMAT) {
         refuse(error, "%s has format %lld, and this sspfw reads format %d", path, format, FORMAT);
     } else if (format != FORMAT || !config || !trained->schema ||
-               !read_row_format(trained, json_object_get(description, "data"))) {
+               !row_format_from_json(&trained->row_format, &trained->arena,
+                                     json_object_get(description, "data"))) {
         refuse(error, "%s: its metadata is damaged", path);
     } else {
+        trained->reading.revision = reading_revision(description);
+        if (json_is_true(json_object_get(description, "schema_inherited")))
+            reading_set_initial(&trained->reading, description, path);
         trained->loader.search_from = path_parent(&trained->arena, path);
         trained->loader.known_hashes[0] = json_hash_value(json_object_get(description, "model_hash"));
         trained->loader.known_hashes[1] = json_hash_value(json_object_get(description, "dataset_hash"));
@@ -195,6 +145,7 @@ bool trained_open(struct trained_model *trained, const char *path, uint64_t max_
 void trained_close(struct trained_model *trained) {
     model_destroy(&trained->model);
     json_decref(trained->description);
+    json_decref(trained->reading.initial);
     safetensors_close(&trained->file);
     loader_close(&trained->loader);
     arena_free(&trained->arena);

@@ -2,6 +2,7 @@
  * the data. */
 #pragma once
 
+#include "core/data/reading.h"
 #include "core/engine/job/specs.h"
 #include "core/store/safetensors.h"
 
@@ -18,7 +19,8 @@ struct trained_model {
     const sspfw_value *dataset_section;
     sspfw_data row_format;
     const char *schema;
-    const char *test_path; /* or NULL */
+    const char *test_path;       /* or NULL */
+    struct data_reading reading; /* how the run read its data */
     struct model_spec model_spec;
     struct model model;
     struct parameters values;

@@ -38,6 +38,7 @@ struct job {
     uint32_t serving_ranks; /* MPI ranks that host servers; the ranks after them run the workers */
 
     bool has_dataset;
+    struct data_reading reading; /* set it before job_create to resume or replay a run */
     struct dataset dataset;
     struct partition partition;
     uint64_t batch_rows; /* rows in the built-in worker's largest batch */

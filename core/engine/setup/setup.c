@@ -6,12 +6,26 @@
 #include "core/engine/job/budget.h"
 #include "core/engine/setup/stages.h"
 
+/* The rows are read by the schema of the main server's first weights, or else of another server's. */
+static void choose_reading(struct job *job, const sspfw_value *section) {
+    struct data_reading *reading = &job->reading;
+    reading->revision = reading->revision ? reading->revision : SSPFW_REVISION;
+    for (uint32_t i = 0; section && reading->revision > 1 && !reading->restored && i < job->server_count;
+         i++) {
+        const sspfw_value *init = job->servers[(job->main_server->index + i) % job->server_count].init;
+        if (init && !reading->initial)
+            reading_use_weights(reading, init->text, section->text, &job->arena);
+    }
+}
+
 static bool load_data(struct job *job, struct error *error) {
     const struct settings *settings = &job->settings;
     const sspfw_value *section = setting(settings, "dataset");
     job->has_dataset = section != NULL;
     job->batch_rows = settings->batch_size;
-    if (section && !dataset_create(&job->dataset, &job->loader, section, &job->environment, error))
+    choose_reading(job, section);
+    if (section &&
+        !dataset_create(&job->dataset, &job->loader, section, &job->reading, &job->environment, error))
         return false;
     if (!job->built_in_role)
         return true;
@@ -55,6 +69,7 @@ void job_destroy(struct job *job) {
     for (uint32_t i = 0; i < job->server_count; i++)
         model_destroy(&job->servers[i].model);
     dataset_destroy(&job->dataset);
+    json_decref(job->reading.initial);
     loader_close(&job->loader);
     arena_free(&job->arena);
 }

@@ -35,8 +35,40 @@ static bool apply_options(struct images *images) {
                images->height, images->width);
 }
 
+static bool restore_scaling(struct images *images, const char *dataset, const sspfw_input *input) {
+    json_t *schema = schema_load(images->host, dataset, input);
+    bool ok = schema != NULL;
+    for (uint32_t channel = 0; ok && channel < images->channels; channel++) {
+        double scale = 0, shift = 0;
+        json_t *fields = json_array_get(json_object_get(schema, "channels"), channel);
+        ok = (json_unpack(fields, "{sF sF}", "scale", &scale, "shift", &shift) == 0 && fabs(scale) <= 1e30 &&
+              fabs(shift) <= 1e30) ||
+             schema_damaged(images->host, "a channel has no valid `scale` and `shift`");
+        images->scale[channel] = ok ? (float)scale : 0;
+        images->shift[channel] = ok ? (float)shift : 0;
+    }
+    json_decref(schema);
+    return ok;
+}
+
+static bool use_initial_scaling(struct images *images, const char *dataset,
+                                const sspfw_dataset_setup *setup) {
+    const struct images from_options = *images;
+    if (!restore_scaling(images, dataset, setup->initial))
+        return false;
+    schema_report_initial(images->host, setup, "classes and scaling");
+    bool differs = false;
+    for (uint32_t channel = 0; channel < images->channels; channel++)
+        differs |= images->scale[channel] != from_options.scale[channel] ||
+                   images->shift[channel] != from_options.shift[channel];
+    if (differs)
+        log_warning(images->host,
+                    "`mean` and `std` are ignored, since the first weights were trained with others");
+    return true;
+}
+
 bool images_describe(struct images *images, const char *dataset, sspfw_dataset_setup *setup) {
-    if (!apply_options(images))
+    if (!apply_options(images) || (setup->initial && !use_initial_scaling(images, dataset, setup)))
         return false;
     *setup->data = (sspfw_data){.task = SSPFW_CLASSIFICATION,
                                 .features = image_bytes(images),
@@ -56,19 +88,6 @@ bool images_describe(struct images *images, const char *dataset, sspfw_dataset_s
     return schema_store(images->host, dataset, json_pack("{so}", "channels", channels), setup);
 }
 
-static bool restore_scaling(struct images *images, const json_t *channels) {
-    for (uint32_t channel = 0; channel < images->channels; channel++) {
-        double scale = 0, shift = 0;
-        if (json_unpack(json_array_get(channels, channel), "{sF sF}", "scale", &scale, "shift", &shift) !=
-                0 ||
-            fabs(scale) > 1e30 || fabs(shift) > 1e30)
-            return schema_damaged(images->host, "a channel has no valid `scale` and `shift`");
-        images->scale[channel] = (float)scale;
-        images->shift[channel] = (float)shift;
-    }
-    return true;
-}
-
 bool images_restore(struct images *images, const sspfw_host *host, const char *dataset,
                     const sspfw_input *input) {
     const sspfw_data *data = input->data;
@@ -81,10 +100,7 @@ bool images_restore(struct images *images, const sspfw_host *host, const char *d
         images->channels > MAX_CHANNELS || images->height > MAX_SIDE || images->width > MAX_SIDE ||
         image_bytes(images) != data->features)
         return schema_damaged(host, "its rows are not images");
-    json_t *schema = schema_load(host, dataset, input);
-    const bool restored = schema && restore_scaling(images, json_object_get(schema, "channels"));
-    json_decref(schema);
-    return restored;
+    return restore_scaling(images, dataset, input);
 }
 
 SSPFW_VECTORIZED static void convert(const uint8_t *restrict pixels, size_t count, float scale, float shift,

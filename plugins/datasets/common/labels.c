@@ -2,6 +2,7 @@
 #include "plugins/datasets/common/labels.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -132,8 +133,11 @@ bool labels_finish(struct labels *labels, const char *path, const char *what, ss
         vocabulary_sort(&labels->keys);
         labels->classes = labels->keys.size;
         labels->task = SSPFW_CLASSIFICATION;
-        if (!vocabulary_check_case(&labels->keys, labels->host, path, what))
+        char similar[SIMILAR_MESSAGE_BYTES];
+        if (!vocabulary_describe_similar(&labels->keys, labels->host, similar))
             return false;
+        if (*similar)
+            log_warning(labels->host, "%s: %s: %s", path, what, similar);
     } else if (labels->task != SSPFW_REGRESSION && !sort_numbers(labels)) {
         return false;
     }
@@ -145,7 +149,7 @@ bool labels_finish(struct labels *labels, const char *path, const char *what, ss
     return labels->task == SSPFW_REGRESSION || name_classes(labels, path, what, data);
 }
 
-float labels_of_number(const struct labels *labels, double value) {
+float labels_of_number(struct labels *labels, double value) {
     if (labels->task == SSPFW_REGRESSION)
         return (float)value;
     if (labels->is_text)
@@ -154,12 +158,34 @@ float labels_of_number(const struct labels *labels, double value) {
     uint32_t first = 0;
     for (uint32_t left = labels->classes; left > 1; left -= left / 2)
         first += (uint32_t)(labels->values[first + left / 2] <= value) * (left / 2);
-    return labels->values[first] == value ? (float)first : NAN;
+    if (labels->values[first] == value)
+        return (float)first;
+    snprintf(labels->last_unknown.text, sizeof labels->last_unknown.text, "%.15g", value);
+    return NAN;
 }
 
-float labels_of_text(const struct labels *labels, const char *text) {
-    const uint32_t number = labels->is_text ? vocabulary_find(&labels->keys, text, strlen(text)) : NO_WORD;
+float labels_of_text(struct labels *labels, const char *text) {
+    uint32_t number = vocabulary_find(&labels->keys, text, strlen(text));
+    if (number == NO_WORD && !reads_as_revision_1(labels->host)) {
+        number = vocabulary_find_respelled(&labels->keys, text);
+        if (number != NO_WORD && labels->respelled++ == 0) {
+            labels->respelled_label = excerpt_of(text);
+            labels->respelled_class = excerpt_of(vocabulary_word(&labels->keys, number));
+        }
+    }
+    if (number == NO_WORD)
+        labels->last_unknown = excerpt_of(text);
     return number == NO_WORD ? NAN : (float)number;
+}
+
+void labels_report_respelled(struct labels *labels, const char *path) {
+    if (labels->respelled)
+        log_warning(
+            labels->host,
+            "%s: matched %s to classes that differ only by a dot or in Unicode form, the first `%s` to `%s`",
+            path, counted(labels->respelled, "label").text, labels->respelled_label.text,
+            labels->respelled_class.text);
+    labels->respelled = 0;
 }
 
 json_t *labels_to_json(const struct labels *labels) {
@@ -200,6 +226,14 @@ bool labels_restore(struct labels *labels, const sspfw_host *host, const sspfw_d
         if (!labels_add_text(labels, data->classes[number]))
             return false;
     return labels->keys.size == labels->classes || schema_damaged(host, "a class occurs twice");
+}
+
+bool labels_check_task(const struct labels *labels) {
+    const uint32_t task = labels_create(labels->host).task;
+    return !task || task == labels->task ||
+           refuse_option(labels->host, "task",
+                         "the first weights were trained for %s; remove `task`, or train without them",
+                         labels->task == SSPFW_REGRESSION ? "regression" : "classification");
 }
 
 void labels_free(struct labels *labels) {

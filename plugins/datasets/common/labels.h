@@ -18,6 +18,10 @@ struct labels {
     struct vocabulary spellings; /* each numeric label as it was first written, numbered as in `keys` */
     double *values;              /* each numeric class's value, ascending; set by labels_finish */
     uint32_t classes;
+
+    struct phrase last_unknown; /* the latest label that was of no class */
+    uint64_t respelled;         /* labels that were taken for a class with a slightly different spelling */
+    struct phrase respelled_label, respelled_class; /* the first of those */
 };
 
 /* Gives an empty set of labels, with the task that the option `task` names. */
@@ -37,12 +41,18 @@ void labels_remove_number(struct labels *labels, double value);
 bool labels_finish(struct labels *labels, const char *path, const char *what, sspfw_data *data);
 
 /* Both give a target as a batch holds it: a quantity, a class number, or NaN for an unknown class. */
-float labels_of_number(const struct labels *labels, double value);
-float labels_of_text(const struct labels *labels, const char *text);
+float labels_of_number(struct labels *labels, double value);
+float labels_of_text(struct labels *labels, const char *text);
+
+/* Tells the user of the labels in `path` that labels_of_text took for another spelling, if there were any. */
+void labels_report_respelled(struct labels *labels, const char *path);
 
 /* These write a schema's field `class_values`, and restore the labels from it. */
 json_t *labels_to_json(const struct labels *labels);
 bool labels_restore(struct labels *labels, const sspfw_host *host, const sspfw_data *data,
                     const json_t *schema);
+
+/* Requires that the option `task`, if it is given, agrees with restored labels. */
+bool labels_check_task(const struct labels *labels);
 
 void labels_free(struct labels *labels);

@@ -22,6 +22,11 @@ static inline int32_t status_of(bool succeeded) {
     return succeeded ? SSPFW_OK : SSPFW_FAILED;
 }
 
+/* Whether the rows must be as in the first release, because it began this run. */
+static inline bool reads_as_revision_1(const sspfw_host *host) {
+    return host->revision < 2;
+}
+
 /* A short piece of a message. It is returned by value, so its `.text` can go straight to a `%s`. */
 struct phrase {
     char text[80];

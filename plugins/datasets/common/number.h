@@ -8,6 +8,9 @@
 /* No input or target may be larger, so that sums of them are still finite as floats. */
 #define MAX_VALUE 1e30
 
+/* Inputs beyond this make plain SGD unstable at the usual learning rates. */
+#define UNSCALED_VALUE 100
+
 enum {
     EXACT_POWERS = 22, /* 10^22 is the last power of ten that a double holds exactly */
     DIGITS_IN_64_BITS = 19

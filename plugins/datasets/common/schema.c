@@ -38,3 +38,8 @@ json_t *schema_load(const sspfw_host *host, const char *dataset, const sspfw_inp
     json_decref(schema);
     return NULL;
 }
+
+void schema_report_initial(const sspfw_host *host, const sspfw_dataset_setup *setup, const char *what) {
+    log_note(host, "the data is read as it was for the weights in %s, which fix its %s", setup->initial->path,
+             what);
+}

@@ -24,52 +24,164 @@ bool split_count_held_out(const sspfw_host *host, uint64_t rows, uint64_t *held_
                          counted(rows, "row").text);
 }
 
-uint8_t *split_draw(const sspfw_host *host, uint64_t rows, uint64_t *held_out) {
+/* The rows of one class that are still to come, and how many of those are to be held out. */
+struct stratum {
+    uint64_t left, wanted;
+};
+
+/* Gives each class its share, rounded so that the shares add up to that of all rows. A class with two rows or
+ * more gets one in each split in any case. Returns the sum. */
+static uint64_t apportion(struct stratum *strata, const struct vocabulary *classes, double fraction) {
+    uint64_t rows = 0, held_out = 0;
+    for (uint32_t number = 0; number < classes->size; number++) {
+        const uint64_t count = vocabulary_entry(classes, number)->count;
+        rows += count;
+        const double share = fraction * (double)count,
+                     due = round(fraction * (double)rows) - (double)held_out;
+        const double wanted = fmax(1, fmax(floor(share), fmin(due, ceil(share))));
+        strata[number] = (struct stratum){count, (uint64_t)fmin(wanted, (double)(count - 1))};
+        held_out += strata[number].wanted;
+    }
+    return held_out;
+}
+
+/* Replaces each row's key by the number of its class, and returns the classes' strata. */
+static struct stratum *stratify(const sspfw_host *host, uint64_t rows, uint64_t *keys, uint64_t *held_out) {
+    struct vocabulary classes = {0};
+    bool ok = true;
+    for (uint64_t row = 0; ok && row < rows; row++) {
+        keys[row] = vocabulary_add(&classes, host, &keys[row], sizeof *keys);
+        ok = keys[row] != NO_WORD;
+    }
+    struct stratum *strata = ok ? host->allocate(host, classes.size, sizeof *strata) : NULL;
+    if (strata)
+        *held_out = apportion(strata, &classes, sspfw_number(host, "test_fraction"));
+    vocabulary_free(&classes);
+    return strata;
+}
+
+uint8_t *split_draw(const sspfw_host *host, uint64_t rows, class_key_reader *read_keys, void *context,
+                    uint64_t *held_out) {
     uint8_t *splits = split_count_held_out(host, rows, held_out) ? host->allocate(host, rows, 1) : NULL;
-    if (!splits)
+    struct stratum every_row = {rows, *held_out}, *strata = &every_row;
+    uint64_t *keys = NULL;
+    if (splits && *held_out && sspfw_integer(host, "stratify")) {
+        keys = host->allocate(host, rows, sizeof *keys);
+        strata = keys && read_keys(context, keys) ? stratify(host, rows, keys, held_out) : NULL;
+    }
+    if (!splits || !strata)
         return NULL;
     uint64_t stream = sspfw_random_key(host->seed, HOLDOUT_STREAM);
-    for (uint64_t row = 0, wanted = *held_out; wanted > 0; row++)
-        if (sspfw_random_below(&stream, rows - row) < wanted) {
+    for (uint64_t row = 0, wanted = *held_out; wanted > 0; row++) {
+        struct stratum *stratum = &strata[keys ? keys[row] : 0];
+        if (sspfw_random_below(&stream, stratum->left--) < stratum->wanted) {
             splits[row] = SSPFW_TEST;
+            stratum->wanted--;
             wanted--;
         }
+    }
     return splits;
 }
 
-static void report_task(const struct labels *labels, const sspfw_dataset_setup *setup) {
+bool split_counts_start(struct split_counts *counts, const struct labels *labels) {
     const sspfw_host *host = labels->host;
-    const sspfw_data *data = setup->data;
+    *counts = (struct split_counts){.labels = labels};
+    for (uint32_t split = 0; split < 2; split++)
+        counts->has_class[split] = host->allocate(host, labels->classes + 1, sizeof(bool));
+    if (labels->task == SSPFW_REGRESSION && sspfw_integer(host, "stratify"))
+        return refuse_option(
+            host, "stratify",
+            "`stratify` needs classes, and the task is regression; remove it, or set `task: classification`");
+    return counts->has_class[SSPFW_TRAIN] && counts->has_class[SSPFW_TEST];
+}
+
+bool split_count_row(struct split_counts *counts, uint32_t split, float y) {
+    if (isnan(y)) {
+        if (counts->dropped[split]++ == 0)
+            counts->first_dropped[split] = counts->labels->last_unknown;
+        return false;
+    }
+    if (counts->labels->task == SSPFW_CLASSIFICATION)
+        counts->has_class[split][(uint32_t)y] = true;
+    counts->rows[split]++;
+    return true;
+}
+
+static void report_task(const struct labels *labels, const sspfw_dataset_setup *setup,
+                        const struct name_list *classes) {
+    const sspfw_host *host = labels->host;
     const char *path = sspfw_text(host, "train");
-    struct name_list classes = {0};
-    for (uint64_t number = 0; data->classes && number < data->outputs; number++)
-        name_list_add(&classes, data->classes[number], CLASSES_SHOWN);
     char task[64] = "regression";
-    if (classes.count)
-        snprintf(task, sizeof task, "classification into %" PRIu64 " classes: ", classes.count);
+    if (classes->count)
+        snprintf(task, sizeof task, "classification into %" PRIu64 " classes: ", classes->count);
     log_note(host, "%s: %s, %s, %s; %s%s%s", path, counted(setup->train_rows, "training row").text,
-             counted(setup->test_rows, "test row").text, counted(data->features, "feature").text, task,
-             classes.text,
-             labels->is_text || sspfw_text(host, "task") ? "" : " (a guess; `task` settles it)");
-    if (classes.count > FEW_CLASSES && 2 * classes.count > setup->train_rows)
+             counted(setup->test_rows, "test row").text, counted(setup->data->features, "feature").text, task,
+             classes->text,
+             labels->is_text || sspfw_text(host, "task") || setup->initial ? ""
+                                                                           : " (a guess; `task` settles it)");
+    if (classes->count > FEW_CLASSES && 2 * classes->count > setup->train_rows && !setup->initial)
         log_warning(host, "%s: most classes have a single row; is this the right target and `task`?", path);
 }
 
-bool split_report(const struct labels *labels, const sspfw_dataset_setup *setup, uint64_t dropped) {
-    const sspfw_host *host = labels->host;
-    report_task(labels, setup);
-    const char *path = setup->test_path ? setup->test_path : sspfw_text(host, "train");
+/* Training rows are dropped only if the classes came with the first weights. */
+static bool report_dropped_training_rows(const struct split_counts *counts, const struct name_list *classes) {
+    const sspfw_host *host = counts->labels->host;
+    const char *path = sspfw_text(host, "train"), *label = counts->first_dropped[SSPFW_TRAIN].text;
+    if (counts->rows[SSPFW_TRAIN] == 0)
+        return refuse(host,
+                      "%s: no training row is of a class that the first weights have: it has `%s`, and they "
+                      "have %s; spell the labels as those, or train without the weights",
+                      path, label, classes->text);
+    if (counts->dropped[SSPFW_TRAIN])
+        log_warning(host,
+                    "%s: left out %s of classes that the first weights lack, the first `%s`; to learn new "
+                    "classes, train without the weights",
+                    path, counted(counts->dropped[SSPFW_TRAIN], "training row").text, label);
+    return true;
+}
+
+static bool report_test_rows(const struct split_counts *counts, const sspfw_dataset_setup *setup,
+                             const struct name_list *classes) {
+    const sspfw_host *host = counts->labels->host;
+    const char *path = setup->test_path ? setup->test_path : sspfw_text(host, "train"),
+               *label = counts->first_dropped[SSPFW_TEST].text;
+    const bool drawn = sspfw_number(host, "test_fraction") > 0;
+    const char *advice = drawn && !sspfw_integer(host, "stratify")
+                             ? "; `stratify: true` gives each split its share of every class"
+                             : "";
+    const uint64_t dropped = counts->dropped[SSPFW_TEST];
     if (setup->test_rows == 0 && dropped)
         return refuse(host,
-                      "%s: no test row is of a class that occurs in training; check the labels, or set "
-                      "`task: regression`",
-                      path);
+                      "%s: no test row is of a class that occurs in training: it has `%s`, and the classes "
+                      "are %s; %s%s",
+                      path, label, classes->text,
+                      counts->labels->is_text ? "spell the labels as in training"
+                                              : "check the labels, or set `task: regression`",
+                      advice);
     if (setup->test_rows == 0 && setup->test_path)
         return refuse(host, "%s: there are no rows with a target in it", path);
     if (dropped)
-        log_warning(host, "%s: left out %s of classes that do not occur in training", path,
-                    counted(dropped, "test row").text);
+        log_warning(host, "%s: left out %s of classes that do not occur in training, the first `%s`%s", path,
+                    counted(dropped, "test row").text, label, setup->initial ? "" : advice);
+    struct name_list untested = {0};
+    for (uint64_t number = 0; (drawn || setup->test_path) && number < classes->count; number++)
+        if (counts->has_class[SSPFW_TRAIN][number] && !counts->has_class[SSPFW_TEST][number])
+            name_list_add(&untested, setup->data->classes[number], CLASSES_SHOWN);
+    if (untested.count)
+        log_warning(host, "%s: there is no test row of the class%s %s, so the scores do not cover %s%s", path,
+                    untested.count > 1 ? "es" : "", untested.text, untested.count > 1 ? "them" : "it",
+                    advice);
     return true;
+}
+
+bool split_report(const struct split_counts *counts, sspfw_dataset_setup *setup) {
+    struct name_list classes = {0};
+    for (uint64_t number = 0; setup->data->classes && number < setup->data->outputs; number++)
+        name_list_add(&classes, setup->data->classes[number], CLASSES_SHOWN);
+    setup->train_rows = counts->rows[SSPFW_TRAIN];
+    setup->test_rows = counts->rows[SSPFW_TEST];
+    report_task(counts->labels, setup, &classes);
+    return report_dropped_training_rows(counts, &classes) && report_test_rows(counts, setup, &classes);
 }
 
 void split_report_missing_targets(const sspfw_host *host, const char *path, uint64_t rows) {

@@ -1,9 +1,15 @@
 /* A hash table with linear probing, at most half full. */
 #include "plugins/datasets/common/vocabulary.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 #include <xxhash.h>
+
+enum {
+    PAIRS_SHOWN = 3 /* so many fit in SIMILAR_MESSAGE_BYTES */
+};
 
 uint64_t word_hash(const void *word, size_t length) {
     return XXH3_64bits(word, length);
@@ -74,27 +80,60 @@ void vocabulary_sort(struct vocabulary *vocabulary) {
     fill_slots(vocabulary);
 }
 
-bool vocabulary_check_case(const struct vocabulary *vocabulary, const sspfw_host *host, const char *path,
-                           const char *what) {
+/* Gives the text in the Unicode form that `options` name, without dots at its end. The caller frees it. */
+static char *normalize(const char *text, utf8proc_option_t options, size_t *length) {
+    uint8_t *result = NULL;
+    const ssize_t size =
+        utf8proc_map((const uint8_t *)text, 0, &result, UTF8PROC_NULLTERM | UTF8PROC_STABLE | options);
+    for (*length = size < 0 ? 0 : (size_t)size; *length > 1 && result[*length - 1] == '.';)
+        --*length;
+    return (char *)result;
+}
+
+bool vocabulary_describe_similar(const struct vocabulary *vocabulary, const sspfw_host *host,
+                                 char message[SIMILAR_MESSAGE_BYTES]) {
     struct vocabulary folded = {0};
-    struct buffer lower = {0};
+    struct buffer firsts = {0}; /* for each word of `folded`, the first word that became it */
+    char *end = message;
+    uint32_t pairs = 0;
     bool ok = true;
-    for (uint32_t number = 0; ok && folded.size == number && number < vocabulary->size; number++) {
-        lower.used = 0;
-        ok = buffer_append(&lower, host, vocabulary_word(vocabulary, number),
-                           vocabulary_entry(vocabulary, number)->length);
-        for (char *cursor = lower.start; ok && cursor < buffer_end(&lower); cursor++)
-            *cursor = (char)(*cursor >= 'A' && *cursor <= 'Z' ? *cursor - 'A' + 'a' : *cursor);
-        const uint32_t first = ok ? vocabulary_add(&folded, host, lower.start, lower.used) : NO_WORD;
-        ok = first != NO_WORD;
-        if (first < number)
-            log_warning(host, "%s: %s: `%s` and `%s` count as different values", path, what,
-                        excerpt_of(vocabulary_word(vocabulary, first)).text,
-                        excerpt_of(vocabulary_word(vocabulary, number)).text);
+    for (uint32_t number = 0; ok && number < vocabulary->size; number++) {
+        const char *word = vocabulary_word(vocabulary, number);
+        size_t length = 0;
+        char *key = normalize(word, UTF8PROC_COMPOSE | UTF8PROC_COMPAT | UTF8PROC_CASEFOLD | UTF8PROC_IGNORE,
+                              &length);
+        const uint32_t group = vocabulary_add(&folded, host, key ? key : word, key ? length : strlen(word));
+        free(key);
+        if (group == NO_WORD || vocabulary_entry(&folded, group)->count == 1)
+            ok = group != NO_WORD && buffer_append(&firsts, host, &word, sizeof word);
+        else if (firsts.start && pairs++ < PAIRS_SHOWN)
+            end += sprintf(end, "%s`%s` and `%s`", pairs > 1 ? ", and " : "",
+                           excerpt_of(((const char **)firsts.start)[group]).text, excerpt_of(word).text);
     }
+    *end = '\0';
+    if (pairs)
+        sprintf(end,
+                "%s count as different values, but differ only in letter case, Unicode form or a dot; spell "
+                "them one way if they are the same",
+                pairs > PAIRS_SHOWN ? ", and other pairs," : "");
     vocabulary_free(&folded);
-    buffer_free(&lower);
+    buffer_free(&firsts);
     return ok;
+}
+
+uint32_t vocabulary_find_respelled(const struct vocabulary *vocabulary, const char *text) {
+    uint32_t found = NO_WORD;
+    for (int composed = 1; composed >= 0 && found == NO_WORD; composed--) {
+        size_t length = 0;
+        char *key = normalize(text, composed ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE, &length);
+        if (key) {
+            key[length] = '.';
+            found = vocabulary_find(vocabulary, key, length);
+            found = found != NO_WORD ? found : vocabulary_find(vocabulary, key, length + 1);
+        }
+        free(key);
+    }
+    return found;
 }
 
 void vocabulary_free(struct vocabulary *vocabulary) {

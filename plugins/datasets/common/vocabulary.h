@@ -5,6 +5,10 @@
 
 #define NO_WORD UINT32_MAX
 
+enum {
+    SIMILAR_MESSAGE_BYTES = 640
+};
+
 struct word_entry {
     size_t offset, length;
     uint64_t count;
@@ -39,8 +43,12 @@ static inline const char *vocabulary_word(const struct vocabulary *vocabulary, u
 /* Renumbers the words in the order of their bytes. */
 void vocabulary_sort(struct vocabulary *vocabulary);
 
-/* Warns if two words differ only in letter case, which is usually a typo. `what` says where they are. */
-bool vocabulary_check_case(const struct vocabulary *vocabulary, const sspfw_host *host, const char *path,
-                           const char *what);
+/* Looks for words that differ only in letter case, Unicode form or dots at the end, which is usually a typo.
+ * Writes a message that names them to `message`, or "" if there are none. */
+bool vocabulary_describe_similar(const struct vocabulary *vocabulary, const sspfw_host *host,
+                                 char message[SIMILAR_MESSAGE_BYTES]);
+
+/* Finds a word that differs from `text` only in Unicode form or a dot at the end. Gives NO_WORD for none. */
+uint32_t vocabulary_find_respelled(const struct vocabulary *vocabulary, const char *text);
 
 void vocabulary_free(struct vocabulary *vocabulary);

@@ -117,7 +117,7 @@ static bool read_formatted(const char *cursor, char mark, double *value) {
 bool cell_is_missing(const char *text, const struct missing_words *missing) {
     if (*text == '\0')
         return true;
-    return missing->custom ? vocabulary_find(&missing->vocabulary, text, strlen(text)) != NO_WORD
+    return missing->custom ? vocabulary_find(&missing->words, text, strlen(text)) != NO_WORD
                            : in_list(text, default_missing, strcmp);
 }
 
@@ -149,6 +149,16 @@ struct cell_reading cell_read(const char *text, const struct missing_words *miss
     if (point && count_digits(point + 1) == 3 && fabs(value) >= 1 && point - text <= 4)
         return read_other(text, missing);
     return (struct cell_reading){point ? CELL_POINT : CELL_NUMBER, value, value};
+}
+
+bool cell_has_spaced_numbers(const char *text, size_t blanks) {
+    double value = 0;
+    const char *end = number_scan(text, &value);
+    if (!end || strspn(end, " ") < blanks)
+        return false;
+    end = number_scan(end + strspn(end, " "), &value);
+    return end && (*end == ' ' || *end == '\0') &&
+           cell_read(text, &(struct missing_words){0}).kind == CELL_WORD;
 }
 
 const char *category_key(const char *text, size_t *length) {

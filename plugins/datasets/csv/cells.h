@@ -22,7 +22,7 @@ struct cell_reading {
 /* The words that stand for a missing value. */
 struct missing_words {
     bool custom; /* if false, the default words apply, and `words` is empty */
-    struct vocabulary vocabulary;
+    struct vocabulary words;
 };
 
 struct cell_reading cell_read(const char *text, const struct missing_words *missing);
@@ -43,6 +43,10 @@ static inline uint64_t count_numeric(const struct cell_counts *counts) {
     return counts->by_kind[CELL_NUMBER] + counts->by_kind[CELL_POINT] + counts->by_kind[CELL_COMMA] +
            counts->by_kind[CELL_AMBIGUOUS];
 }
+
+/* Whether a cell starts with two numbers that have `blanks` spaces or more between them, and is not one
+ * number such as `1 234`. */
+bool cell_has_spaced_numbers(const char *text, size_t blanks);
 
 /* Gives the form in which a category is compared: programs rewrite `3` as `3.0`, and `true` as `TRUE`. */
 const char *category_key(const char *text, size_t *length);

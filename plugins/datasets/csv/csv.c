@@ -3,7 +3,7 @@
 #include "plugins/datasets/csv/input.h"
 #include "plugins/datasets/csv/training.h"
 
-#include <math.h>
+#include <string.h>
 
 struct packed_rows {
     struct buffer inputs;  /* packed_cell [rows, layout.inputs] */
@@ -13,8 +13,8 @@ struct packed_rows {
 struct csv {
     struct layout layout;
     struct packed_rows splits[2];
-    uint64_t unknown_classes; /* test rows that were dropped because training lacks their class */
-    struct input_file input;  /* the test file, or the one to predict */
+    struct split_counts counts;
+    struct input_file input; /* the test file, or the one to predict */
 };
 
 static const sspfw_option options[] = {
@@ -32,6 +32,11 @@ static const sspfw_option options[] = {
      .flags = SSPFW_LIST,
      .fallback = "[]",
      .help = "columns to read as text although they hold numbers"},
+    {.name = "dates",
+     .type = SSPFW_ANY, /* SSPFW_NAMED would not allow every column's name */
+
+     .help =
+         "columns of dates, each with its strptime format, such as {day: \"%Y-%m-%d\"}; they become numbers"},
     {.name = "standardize",
      .type = SSPFW_BOOL,
      .fallback = "true",
@@ -69,20 +74,33 @@ static const sspfw_option options[] = {
 
 static bool add_row(struct csv *csv, uint32_t split, const union packed_cell *inputs, float y) {
     const sspfw_host *host = csv->layout.host;
-    csv->unknown_classes += isnan(y) != 0;
-    return isnan(y) ||
+    return !split_count_row(&csv->counts, split, y) ||
            (buffer_append(&csv->splits[split].inputs, host, inputs, csv->layout.inputs * sizeof *inputs) &&
             buffer_append(&csv->splits[split].targets, host, &y, sizeof y));
+}
+
+static bool read_class_keys(void *training_file, uint64_t *keys) {
+    struct training_file *file = training_file;
+    const struct layout *layout = file->layout;
+    for (uint64_t row = 0; row < file->row_count; row++) {
+        training_select(file, row);
+        const char *text = encoder_cell(&file->encoder, layout->target);
+        double value = 0;
+        if (!layout->labels.is_text && !encoder_number(&file->encoder, layout->target, &value))
+            return false;
+        keys[row] = layout->labels.is_text ? word_hash(text, strlen(text)) : class_key_of_number(value);
+    }
+    return true;
 }
 
 static bool pack_training_file(struct csv *csv, struct training_file *file) {
     const sspfw_host *host = csv->layout.host;
     uint64_t held_out = 0;
-    file->splits = split_draw(host, file->row_count, &held_out);
-    union packed_cell *inputs = file->splits && training_learn(file)
-                                    ? host->allocate(host, csv->layout.inputs, sizeof *inputs)
-                                    : NULL;
-    if (!inputs)
+    file->splits = split_draw(host, file->row_count, read_class_keys, file, &held_out);
+    const bool learnt = file->splits && (csv->layout.schema || training_learn(file));
+    findings_report(&file->findings, host, file->table.path);
+    union packed_cell *inputs = host->allocate(host, csv->layout.inputs + 1, sizeof *inputs);
+    if (!learnt || !inputs || !split_counts_start(&csv->counts, &csv->layout.labels))
         return false;
     for (uint64_t row = 0; row < file->row_count; row++) {
         float y = 0;
@@ -123,19 +141,22 @@ static void report_columns(const struct layout *layout) {
 static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
     struct csv *csv = instance;
     csv->layout = (struct layout){.host = host, .labels = labels_create(host)};
+    if (setup->initial) {
+        schema_report_initial(host, setup, "columns, categories, scales and classes");
+        if (!layout_restore(&csv->layout, host, setup->initial))
+            return SSPFW_FAILED;
+    }
     struct training_file file = {0};
     const bool packed = split_check_options(host, setup) && training_read(&file, &csv->layout) &&
-                        training_assign_roles(&file) && pack_training_file(csv, &file);
+                        (setup->initial ? training_match_layout(&file) : training_assign_roles(&file)) &&
+                        pack_training_file(csv, &file);
     training_free(&file);
     if (!packed || (setup->test_path && !pack_test_file(csv, setup->test_path)))
         return SSPFW_FAILED;
     *setup->data = csv->layout.data;
-    setup->train_rows = csv->splits[SSPFW_TRAIN].targets.used / sizeof(float);
-    setup->test_rows = csv->splits[SSPFW_TEST].targets.used / sizeof(float);
     report_columns(&csv->layout);
 
-    return status_of(split_report(&csv->layout.labels, setup, csv->unknown_classes) &&
-                     layout_store(&csv->layout, setup));
+    return status_of(split_report(&csv->counts, setup) && layout_store(&csv->layout, setup));
 }
 
 static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {

@@ -71,6 +71,19 @@ static bool read_preview(struct record_reader *reader, struct text_position star
     return true;
 }
 
+/* Whether most rows have a cell of numbers that are aligned with spaces, as when only the last column is
+ * preceded by a tab. */
+static bool has_aligned_numbers(const struct preview *preview) {
+    uint32_t rows = 0;
+    for (const struct record *row = preview->rows; row < preview->rows + preview->count; row++) {
+        bool found = false;
+        for (uint32_t cell = 0; !found && cell < row->extent; cell++)
+            found = cell_has_spaced_numbers(row->cells[cell], 2);
+        rows += found;
+    }
+    return 2 * rows > preview->count;
+}
+
 /* The delimiter with the highest score is chosen. An expected name in the header outweighs all else. */
 static double delimiter_score(const struct preview *preview, char delimiter,
                               const struct dialect_hints *hints) {
@@ -87,6 +100,10 @@ static double delimiter_score(const struct preview *preview, char delimiter,
         preview->width == 2 && (delimiter == ' ' || (delimiter == ',' && hints->delimiter == ';')))
         return 0;
     const double share = (double)preview->rows_of_width / (preview->count + preview->malformed);
+    const bool may_prefer_spaces =
+        hints->from_user ? !reads_as_revision_1(hints->names->host) : hints->delimiter == ' ';
+    if (delimiter == '\t' && may_prefer_spaces && has_aligned_numbers(preview))
+        return 0.4 * share; /* Spaces win if they give nearly every row one width. */
     const bool as_in_training =
         hints->width && (preview->width == hints->width || preview->width + 1 == hints->width);
     return names + (delimiter == ' ' ? share / 2 : share) + (as_in_training ? 0.25 : 0) +

@@ -2,6 +2,7 @@
 #include "plugins/datasets/csv/encoder.h"
 
 #include "plugins/datasets/common/number.h"
+#include "plugins/datasets/csv/dates.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,7 +16,7 @@
                 column_label((encoder)->layout, index).text, excerpt_of(encoder_cell(encoder, index)).text,  \
                 ##__VA_ARGS__)
 
-bool encoder_start(struct encoder *encoder, const struct layout *layout, const char *path, char delimiter) {
+bool encoder_start(struct encoder *encoder, struct layout *layout, const char *path, char delimiter) {
     *encoder = (struct encoder){
         .layout = layout,
         .path = path,
@@ -24,6 +25,14 @@ bool encoder_start(struct encoder *encoder, const struct layout *layout, const c
     for (uint32_t index = 0; encoder->bindings && index < layout->width; index++)
         encoder->bindings[index].position = index;
     return encoder->bindings != NULL;
+}
+
+enum cell_kind encoder_sample(struct encoder *encoder, uint32_t index, const char *text) {
+    const struct layout *layout = encoder->layout;
+    const enum cell_kind kind =
+        layout->columns[index].date_format ? CELL_MISSING : cell_read(text, &layout->missing).kind;
+    encoder->bindings[index].counts.by_kind[kind]++;
+    return kind;
 }
 
 static char majority_mark(const struct cell_counts *counts) {
@@ -73,7 +82,7 @@ static bool resolve_ambiguous(struct encoder *encoder, uint32_t index, struct ce
 }
 
 static const char *advice_for_word(const struct encoder *encoder, uint32_t index) {
-    if (!encoder->is_training)
+    if (encoder->layout->schema || !encoder->is_training)
         return "correct it, or leave the cell empty";
     if (index == encoder->layout->target && encoder->layout->labels.task == SSPFW_REGRESSION)
         return "correct it, or list the word in `missing`";
@@ -83,8 +92,27 @@ static const char *advice_for_word(const struct encoder *encoder, uint32_t index
                  "`ignore` if it is an ID";
 }
 
+static bool read_date(const struct encoder *encoder, uint32_t index, enum cell_kind kind, double *value) {
+    const char *format = encoder->layout->columns[index].date_format;
+    *value = NAN;
+    return kind == CELL_MISSING || kind == CELL_PLACEHOLDER ||
+           date_parse(encoder_cell(encoder, index), format, value) ||
+           refuse_cell(encoder, index, "is not a date of the form `%s`; %s", excerpt_of(format).text,
+                       encoder->is_training && !encoder->layout->schema
+                           ? "correct it, or correct the format in `dates`, which has strptime's codes, as "
+                             "in %Y-%m-%d"
+                           : "correct it, or leave the cell empty");
+}
+
 bool encoder_number(struct encoder *encoder, uint32_t index, double *value) {
-    const struct cell_reading cell = cell_read(encoder_cell(encoder, index), &encoder->layout->missing);
+    const struct layout *layout = encoder->layout;
+    struct cell_reading cell = cell_read(encoder_cell(encoder, index), &layout->missing);
+    /* `missing: []` makes `NA` a value among words. Among the numbers of an input it can only mean missing.
+     */
+    if (cell.kind == CELL_WORD && layout->missing.words.size == 0 && index != layout->target)
+        cell = cell_read(encoder_cell(encoder, index), &(struct missing_words){0});
+    if (layout->columns[index].date_format)
+        return read_date(encoder, index, cell.kind, value);
     const char mark = encoder->bindings[index].mark;
     *value = cell.kind == CELL_COMMA ? cell.with_comma : is_numeric(cell.kind) ? cell.with_point : NAN;
     if (cell.kind == CELL_WORD)
@@ -116,8 +144,10 @@ static bool encode_number(struct encoder *encoder, uint32_t index, float *into) 
         return false;
     if (isnan(value))
         count_cell(encoder, index, &encoder->filled);
-    return scale_to_float(encoder, index, isnan(value) ? column->fill : value, column->mean, column->scale,
-                          into);
+    else if (column->constant && value != column->fill)
+        count_cell(encoder, index, &encoder->unseen);
+    return scale_to_float(encoder, index, isnan(value) || column->constant ? column->fill : value,
+                          column->mean, column->scale, into);
 }
 
 static uint32_t encode_text(struct encoder *encoder, uint32_t index) {
@@ -133,7 +163,7 @@ static uint32_t encode_text(struct encoder *encoder, uint32_t index) {
     const uint32_t slot = vocabulary_find(&column->categories, key, length);
     if (slot == NO_WORD)
         count_cell(encoder, index, &encoder->unseen);
-    return slot;
+    return column->constant ? column->fill_slot : slot;
 }
 
 bool encode_inputs(struct encoder *encoder, union packed_cell *into) {
@@ -148,7 +178,7 @@ bool encode_inputs(struct encoder *encoder, union packed_cell *into) {
 }
 
 /* A spreadsheet that saves the file again turns `True` into `TRUE`. */
-static float class_of_text(const struct layout *layout, const char *text) {
+static float class_of_text(struct layout *layout, const char *text) {
     const float exact = labels_of_text(&layout->labels, text);
     if (!isnan(exact) || layout->data.outputs != 2 ||
         strcasecmp(layout->data.classes[0], layout->data.classes[1]) == 0)
@@ -159,7 +189,7 @@ static float class_of_text(const struct layout *layout, const char *text) {
 }
 
 bool encode_target(struct encoder *encoder, float *y, bool *present) {
-    const struct layout *layout = encoder->layout;
+    struct layout *layout = encoder->layout;
     *y = NAN;
     if (layout->labels.is_text) {
         *present = !cell_is_missing(encoder_cell(encoder, layout->target), &layout->missing);
@@ -191,6 +221,7 @@ void encoder_report(const struct encoder *encoder) {
                     "%s: ignored %s unseen in training, the first `%s` on line %" PRIu64 " in %s",
                     encoder->path, counted(cells->count, "value").text, cells->text.text, cells->line,
                     column_label(layout, cells->column).text);
+    labels_report_respelled(&encoder->layout->labels, encoder->path);
     cells = &encoder->thousands;
     if (cells->count)
         log_warning(layout->host, "%s:%" PRIu64 ": %s: took the mark in `%s` for a thousands separator%s",

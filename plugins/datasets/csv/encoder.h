@@ -20,10 +20,10 @@ struct binding {
 };
 
 struct encoder {
-    const struct layout *layout;
+    struct layout *layout;
     const char *path;
     char delimiter;
-    bool is_training;         /* the layout is being learnt from this file */
+    bool is_training;         /* this is the file that the options describe */
     struct binding *bindings; /* [layout->width] */
 
     /* The current row. */
@@ -34,7 +34,10 @@ struct encoder {
 };
 
 /* Starts with each column at its position in the training file. */
-bool encoder_start(struct encoder *encoder, const struct layout *layout, const char *path, char delimiter);
+bool encoder_start(struct encoder *encoder, struct layout *layout, const char *path, char delimiter);
+
+/* Counts the kind of a cell towards its column's decimal mark, and returns it. A date counts as missing. */
+enum cell_kind encoder_sample(struct encoder *encoder, uint32_t index, const char *text);
 
 /* Gives each column the decimal mark that its sampled cells show, else the one that the other numeric columns
  * agree on, else `fallback`. Returns the mark of the file as a whole. */

@@ -17,7 +17,7 @@ struct input_file {
 };
 
 /* Works out how the file is written, and finds the layout's columns in it. */
-bool input_open(struct input_file *input, const struct layout *layout, const char *path, bool targets);
+bool input_open(struct input_file *input, struct layout *layout, const char *path, bool targets);
 
 /* Moves to the next row, or sets `ended` and reports on the file. */
 bool input_next(struct input_file *input);

@@ -34,6 +34,10 @@ void layout_expand(const struct layout *layout, const union packed_cell *cells, 
         }
 }
 
+char layout_mark_for(const struct layout *layout, char delimiter) {
+    return (char)(delimiter == layout->delimiter || delimiter == NO_DELIMITER ? layout->mark : 0);
+}
+
 struct phrase column_label(const struct layout *layout, uint32_t index) {
     struct phrase label;
     if (*layout->columns[index].name)
@@ -52,14 +56,17 @@ static json_t *words_to_json(const struct vocabulary *vocabulary) {
 }
 
 static json_t *column_to_json(const struct column *column) {
-    const char *role = role_names[column->role];
+    json_t *fields =
+        json_pack("{ss ss ss* so*}", "name", column->name, "role", role_names[column->role], "date",
+                  column->date_format, "constant", column->constant ? json_true() : NULL);
     if (column->role == ROLE_NUMBER)
-        return json_pack("{ss ss sf sf sf}", "name", column->name, "role", role, "mean", column->mean,
-                         "scale", column->scale, "fill", column->fill);
+        json_object_update_new(fields, json_pack("{sf sf sf}", "mean", column->mean, "scale", column->scale,
+                                                 "fill", column->fill));
     if (column->role == ROLE_TEXT)
-        return json_pack("{ss ss si si so}", "name", column->name, "role", role, "slots", (int)column->slots,
-                         "fill", (int)column->fill_slot, "categories", words_to_json(&column->categories));
-    return json_pack("{ss ss}", "name", column->name, "role", role);
+        json_object_update_new(fields, json_pack("{si si so}", "slots", (int)column->slots, "fill",
+                                                 (int)column->fill_slot, "categories",
+                                                 words_to_json(&column->categories)));
+    return fields;
 }
 
 bool layout_store(const struct layout *layout, sspfw_dataset_setup *setup) {
@@ -67,7 +74,7 @@ bool layout_store(const struct layout *layout, sspfw_dataset_setup *setup) {
     for (uint32_t index = 0; index < layout->width; index++)
         json_array_append_new(columns, column_to_json(&layout->columns[index]));
     const char delimiter[] = {layout->delimiter, '\0'}, mark[] = {layout->mark, '\0'};
-    json_t *missing = layout->missing.custom ? words_to_json(&layout->missing.vocabulary) : json_null();
+    json_t *missing = layout->missing.custom ? words_to_json(&layout->missing.words) : json_null();
     json_t *fields =
         json_pack("{sb sb ss ss ss so* so so so}", "header", layout->has_header, "ragged", layout->ragged,
                   "delimiter", delimiter, "decimal", mark, "encoding", layout->encoding.name,
@@ -89,6 +96,8 @@ static bool restore_column(const sspfw_host *host, json_t *fields, struct column
     const char *role = NULL;
     if (json_unpack(fields, "{ss ss}", "name", &column->name, "role", &role) != 0)
         return schema_damaged(host, "a column has no `name` and `role`");
+    column->date_format = json_string_value(json_object_get(fields, "date"));
+    column->constant = json_is_true(json_object_get(fields, "constant"));
     while (column->role < ROLES && strcmp(role, role_names[column->role]) != 0)
         column->role++;
     if (column->role == ROLE_NUMBER)
@@ -149,7 +158,7 @@ bool layout_restore(struct layout *layout, const sspfw_host *host, const sspfw_i
     layout->delimiter = *delimiter;
     layout->mark = *mark;
     layout->missing.custom = !json_is_null(missing);
-    return (!layout->missing.custom || restore_words(host, missing, &layout->missing.vocabulary)) &&
+    return (!layout->missing.custom || restore_words(host, missing, &layout->missing.words)) &&
            restore_columns(layout, columns, input->data) &&
            labels_restore(&layout->labels, host, input->data, layout->schema);
 }
@@ -157,7 +166,7 @@ bool layout_restore(struct layout *layout, const sspfw_host *host, const sspfw_i
 void layout_free(struct layout *layout) {
     for (uint32_t index = 0; index < layout->width; index++)
         vocabulary_free(&layout->columns[index].categories);
-    vocabulary_free(&layout->missing.vocabulary);
+    vocabulary_free(&layout->missing.words);
     labels_free(&layout->labels);
     json_decref(layout->schema);
 }

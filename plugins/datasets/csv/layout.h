@@ -23,9 +23,12 @@ enum column_role {
 struct column {
     const char *name; /* "" if it has none */
     enum column_role role;
+    bool constant; /* it had one value in training, so its weights mean nothing, and every row gets that value
+                    */
 
     /* A number becomes (value - mean) / scale, and a missing one is `fill`. */
     double mean, scale, fill;
+    const char *date_format; /* if not NULL, the cells are dates, and their value is in days */
 
     /* Text sets one of `slots` inputs: that of its category or, if there are none, of its hash. */
     struct vocabulary categories;
@@ -47,7 +50,7 @@ struct layout {
     struct encoding encoding;
     struct missing_words missing;
 
-    json_t *schema; /* in prediction, the owner of the names */
+    json_t *schema; /* NULL unless the layout was restored; it then owns the names */
 };
 
 /* An input column's part of a row. Rows are stored in this form, and expanded as they are read. */
@@ -60,6 +63,9 @@ union packed_cell {
 void layout_count_features(struct layout *layout);
 
 void layout_expand(const struct layout *layout, const union packed_cell *cells, float *x);
+
+/* Gives the decimal mark to assume in a file with this delimiter, if its numbers show none. 0 if unknown. */
+char layout_mark_for(const struct layout *layout, char delimiter);
 
 /* Names a column in a message: "column `age`", or "column 3" if it has no name. */
 struct phrase column_label(const struct layout *layout, uint32_t index);

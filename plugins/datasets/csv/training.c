@@ -4,6 +4,7 @@
 #include "plugins/datasets/common/number.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 static bool delimiter_option(const sspfw_host *host, char *delimiter) {
     const char *text = sspfw_text(host, "delimiter");
@@ -28,11 +29,12 @@ static bool apply_options(struct layout *layout, struct dialect_hints *hints) {
     hints->skip_given = skip->type != SSPFW_VALUE_NULL;
     hints->skip = (uint64_t)skip->integer;
     layout->encoding.name = sspfw_text(host, "encoding");
-    layout->encoding.whole_file = strcmp(layout->encoding.name, DEFAULT_ENCODING) != 0;
+    layout->encoding.whole_file =
+        strcmp(layout->encoding.name, DEFAULT_ENCODING) != 0 && !reads_as_revision_1(host);
     layout->ragged = sspfw_integer(host, "ragged");
-    layout->missing.custom = missing->type != SSPFW_VALUE_NULL;
-    for (uint64_t index = 0; index < missing->count; index++)
-        if (vocabulary_add(&layout->missing.vocabulary, host, missing->items[index]->text,
+    layout->missing.custom |= !layout->schema && missing->type != SSPFW_VALUE_NULL;
+    for (uint64_t index = 0; !layout->schema && index < missing->count; index++)
+        if (vocabulary_add(&layout->missing.words, host, missing->items[index]->text,
                            strlen(missing->items[index]->text)) == NO_WORD)
             return false;
     /* A target given as a number may be a position, and would be found among the data. */
@@ -53,32 +55,33 @@ static bool open_table(struct training_file *file) {
     names_free(&names);
     file->table.ragged = layout->ragged;
     file->table.reader.sampling = false;
-    layout->has_header = file->table.has_header;
-    layout->delimiter = file->table.reader.delimiter;
+
     return opened;
 }
 
-static bool name_columns(struct training_file *file) {
+static bool name_columns(struct training_file *file, uint32_t width) {
     struct layout *layout = file->layout;
     const sspfw_host *host = layout->host;
     const struct record *header = &file->table.header;
     char *names = host->allocate(host, header->text.used, 1);
-    file->cells = host->allocate(host, header->width, sizeof *file->cells);
-    layout->columns = host->allocate(host, header->width, sizeof *layout->columns);
-    if (!names || !file->cells || !layout->columns)
+
+    layout->columns = host->allocate(host, width, sizeof *layout->columns);
+    if (!names || !layout->columns)
         return false;
     memcpy(names, header->text.start, header->text.used);
-    layout->width = header->width;
+    layout->width = width;
+    layout->has_header = file->table.has_header;
+    layout->delimiter = file->table.reader.delimiter;
     for (uint32_t index = 0; index < layout->width; index++)
         layout->columns[index].name = names + (header_name(header, index) - header->cells[0]);
     return encoder_start(&file->encoder, layout, file->table.path, layout->delimiter);
 }
 
-/* Stores every row as text. The last columns are dropped if they have neither a name nor a value. */
-static bool store_rows(struct training_file *file) {
+/* Stores every row as text. Sets *extent to the width without any last columns that have no name or value. */
+static bool store_rows(struct training_file *file, uint32_t *extent) {
     struct layout *layout = file->layout;
     struct table *table = &file->table;
-    uint32_t extent = table->extent;
+    *extent = table->extent;
     for (;; file->row_count++) {
         bool found = false;
         if (!table_next(table, &found))
@@ -89,34 +92,35 @@ static bool store_rows(struct training_file *file) {
         if (!buffer_append(&file->row_memory, layout->host, &row, sizeof row) ||
             !buffer_append(&file->text, layout->host, table->row.text.start, table->row.text.used))
             return false;
-        extent = table->row.extent > extent ? table->row.extent : extent;
+        *extent = MAX(*extent, table->row.extent);
     }
     file->rows = file->row_memory.start;
-    layout->width = extent;
+
     if (table_ends_in_totals(table))
         log_warning(layout->host, "%s:%" PRIu64 ": skipped the last row, which seems to hold totals",
                     table->path, file->rows[--file->row_count].line);
     if (file->row_count == 0)
         return refuse(layout->host, "%s: there are no rows below the header", table->path);
-    return layout->width >= 2 || refuse(layout->host,
-                                        "%s: there is only one column, and training needs a target and an "
-                                        "input; if there are more, set `delimiter`",
-                                        table->path);
+    return *extent >= 2 || refuse(layout->host,
+                                  "%s: there is only one column, and training needs a target and an "
+                                  "input; if there are more, set `delimiter`",
+                                  table->path);
 }
 
 void training_select(struct training_file *file, uint64_t row) {
-    cells_locate((const char *)file->text.start + file->rows[row].offset, file->layout->width, file->cells);
+    cells_locate((const char *)file->text.start + file->rows[row].offset, file->table.width, file->cells);
     file->encoder.cells = file->cells;
     file->encoder.line = file->rows[row].line;
 }
 
 bool training_read(struct training_file *file, struct layout *layout) {
-    *file = (struct training_file){.layout = layout};
-    if (!open_table(file) || !name_columns(file) || !store_rows(file))
+    file->layout = layout;
+    uint32_t extent = 0;
+    if (!open_table(file) || !store_rows(file, &extent))
         return false;
-    file->encoder.is_training = true;
     table_report(&file->table);
-    return true;
+    file->cells = layout->host->allocate(layout->host, file->table.width, sizeof *file->cells);
+    return file->cells && (layout->schema || name_columns(file, extent));
 }
 
 void training_free(struct training_file *file) {

@@ -46,7 +46,8 @@ uint32_t columns_limit(const struct column_set *set) {
     return 0;
 }
 
-uint32_t columns_filter(const struct column_set *set, uint32_t *columns, float *values, uint32_t count) {
+uint32_t columns_filter(const struct column_set *set, uint32_t *columns, float *values, uint32_t count,
+                        uint64_t *ignored) {
     const uint64_t *words = set->words.start;
     const size_t covered = word_count(set);
     uint32_t retained = 0;
@@ -55,7 +56,9 @@ uint32_t columns_filter(const struct column_set *set, uint32_t *columns, float *
         columns[retained] = column;
         if (values)
             values[retained] = values[entry];
-        retained += column / 64 < covered ? (uint32_t)(words[column / 64] >> (column % 64) & 1) : 0;
+        const bool present = column / 64 < covered && columns_has(words, column);
+        *ignored += !present && (!values || values[entry] != 0);
+        retained += present;
     }
     return retained;
 }

@@ -34,8 +34,14 @@ bool columns_merge(struct column_set *set, const sspfw_host *host, const struct 
 /* Gives one more than the highest column, or 0 if there is none. */
 uint32_t columns_limit(const struct column_set *set);
 
-/* Moves the entries whose columns are in the set to the front, and counts them. `values` may be NULL. */
-uint32_t columns_filter(const struct column_set *set, uint32_t *columns, float *values, uint32_t count);
+static inline bool columns_has(const uint64_t *words, uint32_t column) {
+    return words[column / 64] >> (column % 64) & 1;
+}
+
+/* Moves the entries whose columns are in the set to the front, and counts them. `values` may be NULL for all
+ * ones. Adds the number of other entries that are not zero to *ignored. */
+uint32_t columns_filter(const struct column_set *set, uint32_t *columns, float *values, uint32_t count,
+                        uint64_t *ignored);
 
 /* These write the set as a JSON string, and restore it for a model with so many features. */
 json_t *columns_to_json(const struct column_set *set, const sspfw_host *host);

@@ -1,10 +1,12 @@
 /* The dataset `libsvm`: sparse rows in the text format of LIBSVM, LIBLINEAR and SVMlight. */
+#include "plugins/datasets/common/number.h"
 #include "plugins/datasets/common/split.h"
 #include "plugins/datasets/libsvm/line.h"
 #include "plugins/datasets/libsvm/load.h"
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
     PREFETCH_ROWS = 8, /* how far `read` looks ahead, since shuffled rows are not in the cache */
@@ -21,9 +23,8 @@ struct libsvm {
     uint64_t unseen_values; /* entries of features that are not in `seen` */
 
     struct sparse_row *splits[2];
-    uint64_t counts[2];
-    uint64_t unknown_classes; /* test rows that were dropped because training lacks their class */
-    float *ones;              /* the values of every row that stores none */
+    struct split_counts counts;
+    float *ones; /* the values of every row that stores none */
 
     /* These serve prediction. */
     struct line_reader reader;
@@ -44,88 +45,20 @@ static const sspfw_option options[] = {FILE_OPTIONS,
                                         .help = "give dense rows, for models that need them"},
                                        {0}};
 
-/* Adds a loaded row to a split. A test row loses the features that training lacks. */
-static void add_row(struct libsvm *libsvm, uint32_t split, const struct loaded_row *loaded) {
+/* Adds a loaded row to a split. With `filter`, it loses the features that are not in `seen`. */
+static void add_row(struct libsvm *libsvm, uint32_t split, const struct loaded_row *loaded, bool filter) {
     struct sparse_row row = loaded->entries;
     row.y = labels_of_number(&libsvm->labels, loaded->label);
-    if (isnan(row.y)) {
-        libsvm->unknown_classes++;
+    if (!split_count_row(&libsvm->counts, split, row.y))
         return;
-    }
-    if (split == SSPFW_TEST) {
+    if (filter) {
         float *values = row.valued ? row_values(&row) : NULL;
-        const uint32_t retained = columns_filter(&libsvm->seen, row.columns, values, row.length);
-        libsvm->unseen_values += row.length - retained;
-        row.length = retained & INT32_MAX;
+        row.length = columns_filter(&libsvm->seen, row.columns, values, row.length, &libsvm->unseen_values) &
+                     INT32_MAX;
         if (values)
-            memmove(row_values(&row), values, retained * sizeof *values);
+            memmove(row_values(&row), values, row.length * sizeof *values);
     }
-    libsvm->splits[split][libsvm->counts[split]++] = row;
-}
-
-/* `splits` gives each row's split, or is NULL if they all go to `split`. */
-static void add_rows(struct libsvm *libsvm, struct loaded_file *file, const uint8_t *splits, uint32_t split) {
-    for (struct file_part *part = file->parts; part < file->parts + file->part_count; part++) {
-        const struct loaded_row *rows = part->rows.start;
-        for (size_t row = 0; row < part->rows.used / sizeof *rows; row++)
-            add_row(libsvm, splits ? *splits++ : split, &rows[row]);
-        buffer_free(&part->rows);
-    }
-}
-
-/* Loading gathered the labels and the columns of all rows. This removes those of the held-out rows. */
-static void exclude_held_out(struct libsvm *libsvm, const struct loaded_file *file, const uint8_t *splits) {
-    uint64_t *seen = memset(libsvm->seen.words.start, 0, libsvm->seen.words.used);
-    for (const struct file_part *part = file->parts; part < file->parts + file->part_count; part++) {
-        const struct loaded_row *rows = part->rows.start;
-        for (size_t row = 0; row < part->rows.used / sizeof *rows; row++, splits++)
-            if (*splits == SSPFW_TEST)
-                labels_remove_number(&libsvm->labels, rows[row].label);
-            else
-                for (uint32_t entry = 0; entry < rows[row].entries.length; entry++)
-                    columns_add(seen, rows[row].entries.columns[entry]);
-    }
-}
-
-static bool learn(struct libsvm *libsvm, const struct loaded_file *file, const uint8_t *splits,
-                  sspfw_data *data) {
-    for (uint64_t index = 0; index < file->part_count; index++)
-        if (!labels_merge(&libsvm->labels, &file->parts[index].labels))
-            return false;
-    if (!columns_merge(&libsvm->seen, libsvm->host, &file->seen))
-        return false;
-    if (splits)
-        exclude_held_out(libsvm, file, splits);
-    if (columns_limit(&libsvm->seen) == 0)
-        return refuse(libsvm->host, "%s: no training row has a feature; a row is `label index:value ...`",
-                      file->path);
-    data->features = libsvm->features =
-        libsvm->hash_bits ? UINT64_C(1) << libsvm->hash_bits : columns_limit(&libsvm->seen);
-    data->sparse = !libsvm->dense;
-    return labels_finish(&libsvm->labels, file->path, "the labels", data);
-}
-
-static bool load_files(struct libsvm *libsvm, struct loaded_file *train, struct loaded_file *test,
-                       sspfw_data *data) {
-    const sspfw_host *host = libsvm->host;
-    if (!file_load(train) || (test->path && !file_load(test)))
-        return false;
-    uint64_t held_out = 0;
-    const uint8_t *drawn = split_draw(host, train->rows, &held_out), *splits = held_out ? drawn : NULL;
-    if (!drawn || !learn(libsvm, train, splits, data))
-        return false;
-    const uint32_t longest = train->longest > test->longest ? train->longest : test->longest;
-    libsvm->splits[SSPFW_TRAIN] = host->allocate(host, train->rows - held_out, sizeof(struct sparse_row));
-    libsvm->splits[SSPFW_TEST] = host->allocate(host, test->rows + held_out, sizeof(struct sparse_row));
-    libsvm->ones = host->allocate(host, longest, sizeof *libsvm->ones);
-    if (!libsvm->splits[SSPFW_TRAIN] || !libsvm->splits[SSPFW_TEST] || !libsvm->ones)
-        return false;
-    for (uint32_t entry = 0; entry < longest; entry++)
-        libsvm->ones[entry] = 1;
-    add_rows(libsvm, train, splits, SSPFW_TRAIN);
-    if (test->path)
-        add_rows(libsvm, test, NULL, SSPFW_TEST);
-    return true;
+    libsvm->splits[split][libsvm->counts.rows[split] - 1] = row;
 }
 
 static void report_ignored(struct libsvm *libsvm, const char *path) {
@@ -135,27 +68,182 @@ static void report_ignored(struct libsvm *libsvm, const char *path) {
     libsvm->unseen_values = 0;
 }
 
+/* `splits` gives each row's split, or is NULL for the test file. */
+static void add_rows(struct libsvm *libsvm, struct loaded_file *file, const uint8_t *splits) {
+    for (struct file_part *part = file->parts; part < file->parts + file->part_count; part++) {
+        const struct loaded_row *rows = part->rows.start;
+        for (size_t row = 0; row < part->rows.used / sizeof *rows; row++) {
+            const uint32_t split = splits ? *splits++ : SSPFW_TEST;
+            add_row(libsvm, split, &rows[row], split == SSPFW_TEST || !file->training);
+        }
+        buffer_free(&part->rows);
+    }
+    report_ignored(libsvm, file->path);
+}
+
+static bool read_class_keys(void *loaded_file, uint64_t *keys) {
+    const struct loaded_file *file = loaded_file;
+    for (const struct file_part *part = file->parts; part < file->parts + file->part_count; part++) {
+        const struct loaded_row *rows = part->rows.start;
+        for (size_t row = 0; row < part->rows.used / sizeof *rows; row++)
+            *keys++ = class_key_of_number(rows[row].label);
+    }
+    return true;
+}
+
+/* What gather_columns found in the training rows. */
+struct column_totals {
+    uint64_t limit;  /* one more than the highest column */
+    uint64_t added;  /* columns that were not yet in `seen` */
+    uint64_t beyond; /* entries whose column the model does not have */
+};
+
+/* A feature that is zero in every row leaves its weights as they were drawn, so it does not count as seen. */
+static void gather_row(struct libsvm *libsvm, const struct sparse_row *row, struct column_totals *totals) {
+    uint64_t *seen = libsvm->seen.words.start;
+    const bool skip_zeros = row->valued && !reads_as_revision_1(libsvm->host);
+    for (uint32_t entry = 0; entry < row->length; entry++) {
+        const uint32_t column = row->columns[entry];
+        totals->limit = MAX(totals->limit, column + UINT64_C(1));
+        if (skip_zeros && row_values(row)[entry] == 0)
+            continue;
+        if (column >= libsvm->features) {
+            totals->beyond++;
+        } else if (!columns_has(seen, column)) {
+            columns_add(seen, column);
+            totals->added++;
+        }
+    }
+}
+
+/* Adds the columns of the rows that will be trained on to `seen`. If loading has gathered the labels, it also
+ * removes those of the held-out rows. */
+static struct column_totals gather_columns(struct libsvm *libsvm, const struct loaded_file *file,
+                                           const uint8_t *splits) {
+    struct column_totals totals = {0};
+    for (const struct file_part *part = file->parts; part < file->parts + file->part_count; part++) {
+        const struct loaded_row *rows = part->rows.start;
+        for (size_t row = 0; row < part->rows.used / sizeof *rows; row++, splits++)
+            if (*splits == SSPFW_TEST && file->training)
+                labels_remove_number(&libsvm->labels, rows[row].label);
+            else if (*splits == SSPFW_TRAIN &&
+                     (file->training || !isnan(labels_of_number(&libsvm->labels, rows[row].label))))
+                gather_row(libsvm, &rows[row].entries, &totals);
+    }
+    return totals;
+}
+
+static bool learn(struct libsvm *libsvm, const struct loaded_file *file, const uint8_t *splits,
+                  bool any_held_out, sspfw_data *data) {
+    const sspfw_host *host = libsvm->host;
+    for (uint64_t index = 0; index < file->part_count; index++)
+        if (!labels_merge(&libsvm->labels, &file->parts[index].labels))
+            return false;
+    /* Loading gathered the columns of every entry, which is usually the answer. */
+    const bool gather_again = any_held_out || file->range.has_zero;
+    libsvm->features = columns_limit(&file->seen);
+    if (!(gather_again ? columns_cover(&libsvm->seen, host, libsvm->features)
+                       : columns_merge(&libsvm->seen, host, &file->seen)))
+        return false;
+    const uint64_t limit = gather_again ? gather_columns(libsvm, file, splits).limit : libsvm->features;
+    if (limit == 0)
+        return refuse(host, "%s: no training row has a feature; a row is `label index:value ...`",
+                      file->path);
+    data->features = libsvm->features = libsvm->hash_bits ? UINT64_C(1) << libsvm->hash_bits : limit;
+    if (file->range.largest > UNSCALED_VALUE)
+        log_warning(host,
+                    "%s: feature %" PRIu64 " has values as large as %g, which can make the loss explode; "
+                    "scale the features to about 1, as svm-scale does",
+                    file->path, file->range.largest_index, (double)file->range.largest);
+    return labels_finish(&libsvm->labels, file->path, "the labels", data);
+}
+
+/* A feature that the first weights never saw can be learnt as long as they have a column for it. */
+static void extend_initial(struct libsvm *libsvm, const struct loaded_file *file, const uint8_t *splits) {
+    const struct column_totals totals = gather_columns(libsvm, file, splits);
+    if (totals.added)
+        log_note(libsvm->host, "%s: training on %s that the first weights had not seen", file->path,
+                 counted(totals.added, "new feature").text);
+    if (totals.beyond)
+        log_warning(libsvm->host,
+                    "%s: ignored %s of new features, since the first weights end at index %" PRIu64
+                    "; a model that is trained with `hash_bits` from the start has room for any index",
+                    file->path, counted(totals.beyond, "training value").text, libsvm->features - 1);
+}
+
+static bool load_files(struct libsvm *libsvm, struct loaded_file *train, struct loaded_file *test,
+                       sspfw_dataset_setup *setup) {
+    const sspfw_host *host = libsvm->host;
+    if (!file_load(train) || (test->path && !file_load(test)))
+        return false;
+    uint64_t held_out = 0;
+    const uint8_t *splits = split_draw(host, train->rows, read_class_keys, train, &held_out);
+    if (!splits || (!setup->initial && !learn(libsvm, train, splits, held_out > 0, setup->data)))
+        return false;
+    if (setup->initial)
+        extend_initial(libsvm, train, splits);
+    const uint32_t longest = MAX(train->longest, test->longest);
+    libsvm->splits[SSPFW_TRAIN] = host->allocate(host, train->rows - held_out, sizeof(struct sparse_row));
+    libsvm->splits[SSPFW_TEST] = host->allocate(host, test->rows + held_out, sizeof(struct sparse_row));
+    libsvm->ones = host->allocate(host, longest, sizeof *libsvm->ones);
+    if (!libsvm->splits[SSPFW_TRAIN] || !libsvm->splits[SSPFW_TEST] || !libsvm->ones ||
+        !split_counts_start(&libsvm->counts, &libsvm->labels))
+        return false;
+    for (uint32_t entry = 0; entry < longest; entry++)
+        libsvm->ones[entry] = 1;
+    add_rows(libsvm, train, splits);
+    if (test->path)
+        add_rows(libsvm, test, NULL);
+    return true;
+}
+
+static bool restore(struct libsvm *libsvm, const sspfw_input *input) {
+    const sspfw_host *host = libsvm->host;
+    json_t *schema = schema_load(host, "libsvm", input);
+    json_int_t hash_bits = 0;
+    const char *seen = NULL;
+    libsvm->features = input->data->features;
+    const bool valid = json_unpack(schema, "{sI ss}", "hash_bits", &hash_bits, "seen", &seen) == 0 &&
+                       hash_bits >= 0 && hash_bits <= MAX_FEATURE_BITS &&
+                       (input->data->task != SSPFW_REGRESSION || input->data->outputs == 1);
+    const bool restored = (valid || schema_damaged(host, "it has no valid `hash_bits` and `seen`")) &&
+                          columns_restore(&libsvm->seen, host, seen, libsvm->features) &&
+                          labels_restore(&libsvm->labels, host, input->data, schema);
+    libsvm->hash_bits = (uint32_t)hash_bits;
+    json_decref(schema);
+    return restored;
+}
+
+static bool restore_initial(struct libsvm *libsvm, sspfw_dataset_setup *setup) {
+    const uint32_t given = libsvm->hash_bits;
+    *setup->data = *setup->initial->data;
+    schema_report_initial(libsvm->host, setup, "features and classes");
+    return restore(libsvm, setup->initial) && labels_check_task(&libsvm->labels) &&
+           (!given || given == libsvm->hash_bits ||
+            refuse_option(libsvm->host, "hash_bits",
+                          "the first weights were not trained with this `hash_bits`; remove it, or train "
+                          "without them"));
+}
+
 static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
     struct libsvm *libsvm = instance;
     *libsvm = (struct libsvm){.host = host,
                               .hash_bits = (uint32_t)sspfw_integer(host, "hash_bits"),
                               .dense = sspfw_integer(host, "dense"),
                               .labels = labels_create(host)};
-    struct loaded_file train = {
-        .host = host, .path = sspfw_text(host, "train"), .hash_bits = libsvm->hash_bits, .training = true};
-    struct loaded_file test = {
-        .host = host, .path = sspfw_text(host, "test"), .hash_bits = libsvm->hash_bits};
-    const bool loaded = split_check_options(host, setup) && load_files(libsvm, &train, &test, setup->data);
+    if (!split_check_options(host, setup) || (setup->initial && !restore_initial(libsvm, setup)))
+        return SSPFW_FAILED;
+    setup->data->sparse = !libsvm->dense;
+    struct loaded_file train = {.host = host,
+                                .path = sspfw_text(host, "train"),
+                                .hash_bits = libsvm->hash_bits,
+                                .training = !setup->initial};
+    struct loaded_file test = {.host = host, .path = setup->test_path, .hash_bits = libsvm->hash_bits};
+    const bool loaded = load_files(libsvm, &train, &test, setup);
     file_free(&train);
     file_free(&test);
-    if (!loaded)
-        return SSPFW_FAILED;
-    setup->train_rows = libsvm->counts[SSPFW_TRAIN];
-    setup->test_rows = libsvm->counts[SSPFW_TEST];
-
-    report_ignored(libsvm, test.path ? test.path : train.path);
     return status_of(
-        split_report(&libsvm->labels, setup, libsvm->unknown_classes) &&
+        loaded && split_report(&libsvm->counts, setup) &&
         schema_store(host, "libsvm",
                      json_pack("{si so so}", "hash_bits", (int)libsvm->hash_bits, "class_values",
                                labels_to_json(&libsvm->labels), "seen", columns_to_json(&libsvm->seen, host)),
@@ -192,27 +280,14 @@ static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *i
     return SSPFW_OK;
 }
 
-static bool restore(struct libsvm *libsvm, const sspfw_input *input, json_t *schema) {
-    json_int_t hash_bits = 0;
-    const char *seen = NULL;
-    if (json_unpack(schema, "{sI ss}", "hash_bits", &hash_bits, "seen", &seen) != 0 || hash_bits < 0 ||
-        hash_bits > MAX_FEATURE_BITS || (input->data->task == SSPFW_REGRESSION && input->data->outputs != 1))
-        return schema_damaged(libsvm->host, "it has no valid `hash_bits` and `seen`");
-    libsvm->hash_bits = (uint32_t)hash_bits;
-    return columns_restore(&libsvm->seen, libsvm->host, seen, libsvm->features) &&
-           labels_restore(&libsvm->labels, libsvm->host, input->data, schema);
-}
-
 static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_input *input) {
     struct libsvm *libsvm = instance;
     *libsvm = (struct libsvm){.host = host,
-                              .features = input->data->features,
+
                               .dense = !input->data->sparse,
                               .wants_targets = input->targets};
-    json_t *schema = schema_load(host, "libsvm", input);
-    const bool restored = schema && restore(libsvm, input, schema);
-    json_decref(schema);
-    return status_of(restored && lines_open(&libsvm->reader, host, input->path, (struct encoding){0}));
+    return status_of(restore(libsvm, input) &&
+                     lines_open(&libsvm->reader, host, input->path, (struct encoding){0}));
 }
 
 /* Appends the current line to the batch's entries. */
@@ -229,8 +304,8 @@ static bool append_line(struct libsvm *libsvm, float *y) {
     uint32_t *columns = (void *)buffer_end(&libsvm->batch_columns);
     for (uint32_t entry = 0; entry < line->count; entry++)
         columns[entry] = column_of(line->indices[entry], libsvm->hash_bits);
-    const uint32_t retained = columns_filter(&libsvm->seen, columns, line->values, line->count);
-    libsvm->unseen_values += line->count - retained;
+    const uint32_t retained =
+        columns_filter(&libsvm->seen, columns, line->values, line->count, &libsvm->unseen_values);
     libsvm->batch_columns.used += retained * sizeof *columns;
     return buffer_append(&libsvm->batch_values, libsvm->host, line->values,
                          retained * sizeof *line->values) &&

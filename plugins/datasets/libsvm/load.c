@@ -4,6 +4,7 @@
 
 #include "plugins/datasets/libsvm/line.h"
 
+#include <math.h>
 #include <stdatomic.h>
 #include <string.h>
 #include <sys/param.h>
@@ -37,6 +38,13 @@ static void store_columns(const struct loaded_file *file, const struct parsed_li
     }
 }
 
+static void widen_range(struct value_range *range, float value, uint64_t index) {
+    if (fabsf(value) > range->largest) {
+        range->largest = fabsf(value);
+        range->largest_index = index;
+    }
+}
+
 /* part->space must have room for two words an entry. */
 static bool store_row(const struct loaded_file *file, const struct parsed_line *line, struct file_part *part,
                       struct column_set *seen) {
@@ -54,6 +62,10 @@ static bool store_row(const struct loaded_file *file, const struct parsed_line *
     store_columns(file, line, seen->words.start, part->space);
     if (!line->all_ones)
         memcpy(row_values(&row->entries), line->values, line->count * sizeof *line->values);
+    for (uint32_t entry = 0; file->training && !line->all_ones && entry < line->count; entry++) {
+        widen_range(&part->range, line->values[entry], line->indices[entry]);
+        part->range.has_zero |= line->values[entry] == 0;
+    }
     part->space += line->all_ones ? line->count : 2 * line->count;
     part->longest = MAX(part->longest, line->count);
     return true;
@@ -242,8 +254,11 @@ bool file_load(struct loaded_file *file) {
         (parsed || load_sequentially(file, &reader));
     lines_close(&reader);
     for (uint64_t index = 0; loaded && index < file->part_count; index++) {
-        file->rows += file->parts[index].rows.used / sizeof(struct loaded_row);
-        file->longest = MAX(file->longest, file->parts[index].longest);
+        const struct file_part *part = &file->parts[index];
+        file->rows += part->rows.used / sizeof(struct loaded_row);
+        file->longest = MAX(file->longest, part->longest);
+        widen_range(&file->range, part->range.largest, part->range.largest_index);
+        file->range.has_zero |= part->range.has_zero;
     }
     return loaded && (file->rows > 0 || refuse(file->host, "%s: there are no rows in it", file->path));
 }

@@ -21,6 +21,13 @@ struct loaded_row {
     double label;
 };
 
+/* What the values of a training file are like. */
+struct value_range {
+    float largest;          /* in magnitude */
+    uint64_t largest_index; /* of the feature that has it */
+    bool has_zero;
+};
+
 /* A range of whole lines, which one thread parses. */
 struct file_part {
     uint64_t start, end; /* in bytes */
@@ -28,6 +35,7 @@ struct file_part {
     uint32_t *space;     /* where the next row's entries go */
     uint32_t longest;    /* the most entries in a row */
     struct labels labels;
+    struct value_range range;
     bool parsed;
 };
 
@@ -39,7 +47,8 @@ struct loaded_file {
 
     struct file_part *parts; /* in order */
     uint64_t part_count, rows;
-    uint32_t longest;       /* the most entries in a row */
+    uint32_t longest; /* the most entries in a row */
+    struct value_range range;
     struct column_set seen; /* the columns that occur in a training file */
 };
 

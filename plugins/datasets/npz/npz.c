@@ -1,5 +1,6 @@
 /* The dataset `npz`: the arrays `x` and `y` of a NumPy archive. */
-#include "plugins/datasets/common/split.h"
+#include "plugins/datasets/common/number.h"
+#include "plugins/datasets/npz/constants.h"
 #include "plugins/datasets/npz/pair.h"
 
 #include <math.h>
@@ -7,7 +8,6 @@
 
 struct dense_rows {
     float *x, *y;
-    uint64_t rows;
 };
 
 struct npz {
@@ -16,7 +16,8 @@ struct npz {
     double scale;
     struct labels labels;
     struct dense_rows splits[2];
-    uint64_t dropped;       /* test rows with no target, or of a class that training lacks */
+    struct split_counts counts;
+    struct constant_columns constants;
     struct array_pair pair; /* the file being read */
 };
 
@@ -36,22 +37,27 @@ static bool allocate_rows(struct npz *npz, uint32_t split, uint64_t count) {
 
 /* Reads the open file. `splits` gives each row's split, or is NULL for the test file. */
 static bool load_rows(struct npz *npz, const uint8_t *splits) {
+    uint64_t missing_targets = 0;
     for (uint64_t row = 0; row < npz->pair.rows; row++) {
-        struct dense_rows *rows = &npz->splits[splits ? splits[row] : SSPFW_TEST];
-        float *y = rows->y + rows->rows * npz->targets;
+        const uint32_t split = splits ? splits[row] : SSPFW_TEST;
+        float *y = npz->splits[split].y + npz->counts.rows[split] * npz->targets;
         if (!pair_next(&npz->pair, npz->scale, &npz->labels, npz->targets,
-                       rows->x + rows->rows * npz->features, y))
+                       npz->splits[split].x + npz->counts.rows[split] * npz->features, y))
             return false;
-        bool usable = true;
-        for (uint64_t item = 0; item < npz->targets; item++)
-            usable = usable && !isnan(y[item]);
-        rows->rows += usable;
-        npz->dropped += !usable;
+        bool missing = false;
+        for (uint64_t item = 0; npz->labels.task == SSPFW_REGRESSION && item < npz->targets; item++)
+            missing |= isnan(y[item]);
+        if (missing)
+            missing_targets++;
+        else
+            split_count_row(&npz->counts, split, *y);
     }
+    split_report_missing_targets(npz->host, npz->pair.x.path, missing_targets);
+    labels_report_respelled(&npz->labels, npz->pair.x.path);
     return true;
 }
 
-static bool describe(struct npz *npz, const uint8_t *splits, sspfw_data *data) {
+static bool learn(struct npz *npz, const uint8_t *splits, sspfw_data *data) {
     struct array_pair *pair = &npz->pair;
     const uint64_t columns = pair->y.items;
     if (columns > 1 && npz->labels.task == SSPFW_CLASSIFICATION)
@@ -84,8 +90,12 @@ static bool load_files(struct npz *npz, sspfw_dataset_setup *setup) {
     if (pair->rows == 0)
         return refuse(host, "%s: there are no rows in it", pair->x.path);
     uint64_t held_out = 0;
-    const uint8_t *splits = split_draw(host, pair->rows, &held_out);
-    if (!splits || !describe(npz, splits, setup->data) ||
+    const uint8_t *splits = split_draw(host, pair->rows, pair_read_class_keys, pair, &held_out);
+    if (!splits ||
+        !(setup->initial
+              ? pair_check(pair, setup->data, &npz->labels) && pair_gather_labels(pair, splits, NULL)
+              : learn(npz, splits, setup->data)) ||
+        !split_counts_start(&npz->counts, &npz->labels) ||
         !allocate_rows(npz, SSPFW_TRAIN, pair->rows - held_out) ||
         !allocate_rows(npz, SSPFW_TEST, held_out) || !load_rows(npz, splits))
         return false;
@@ -103,21 +113,71 @@ static bool load_files(struct npz *npz, sspfw_dataset_setup *setup) {
             allocate_rows(npz, SSPFW_TEST, pair->rows) && load_rows(npz, NULL));
 }
 
+static void warn_if_unscaled(const struct npz *npz) {
+    const float *x = npz->splits[SSPFW_TRAIN].x;
+    float largest = 0;
+    for (uint64_t index = 0; index < npz->counts.rows[SSPFW_TRAIN] * npz->features; index++)
+        largest = fabsf(x[index]) > largest ? fabsf(x[index]) : largest;
+    if (largest > UNSCALED_VALUE)
+        log_warning(npz->host,
+                    "%s: the inputs are as large as %g, which can make the loss explode; set `scale: %.3g`, "
+                    "or standardize the columns",
+                    sspfw_text(npz->host, "train"), (double)largest, npz->scale / largest);
+}
+
+/* This applies to flat rows only. In an image, a convolution uses the same weights for every pixel. */
+static bool fix_constant_columns(struct npz *npz, const sspfw_dataset_setup *setup) {
+    const sspfw_host *host = npz->host;
+    if (!setup->initial && setup->data->rank == 0 && !reads_as_revision_1(host) &&
+        !constants_find(&npz->constants, host, npz->splits[SSPFW_TRAIN].x, setup->train_rows, npz->features))
+        return false;
+    for (uint32_t split = 0; split < 2; split++) {
+        for (uint64_t row = 0; row < npz->counts.rows[split]; row++)
+            constants_apply(&npz->constants, npz->splits[split].x + row * npz->features);
+        constants_report(&npz->constants, host,
+                         split == SSPFW_TEST && setup->test_path ? setup->test_path
+                                                                 : sspfw_text(host, "train"));
+    }
+    return true;
+}
+
+static bool restore(struct npz *npz, const sspfw_input *input) {
+    const sspfw_host *host = npz->host;
+    json_t *schema = schema_load(host, "npz", input);
+    npz->features = input->data->features;
+    npz->targets = targets_per_row(input->data);
+    const bool restored =
+        ((json_unpack(schema, "{sF}", "scale", &npz->scale) == 0 && !input->data->sparse) ||
+         schema_damaged(host, "it has no `scale`")) &&
+        labels_restore(&npz->labels, host, input->data, schema) &&
+        constants_restore(&npz->constants, host, json_object_get(schema, "constant"), npz->features);
+    json_decref(schema);
+    return restored;
+}
+
+static bool restore_initial(struct npz *npz, sspfw_dataset_setup *setup) {
+    *setup->data = *setup->initial->data;
+    schema_report_initial(npz->host, setup, "shape, classes and scale");
+    if (!restore(npz, setup->initial))
+        return false;
+    if (npz->scale != sspfw_number(npz->host, "scale"))
+        log_warning(npz->host, "`scale` is ignored, since the first weights were trained with %g",
+                    npz->scale);
+    return labels_check_task(&npz->labels);
+}
+
 static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
     struct npz *npz = instance;
     *npz = (struct npz){.host = host, .scale = sspfw_number(host, "scale"), .labels = labels_create(host)};
-    if (!split_check_options(host, setup) || !load_files(npz, setup))
+    if (!split_check_options(host, setup) || (setup->initial && !restore_initial(npz, setup)) ||
+        !load_files(npz, setup) || !split_report(&npz->counts, setup) || !fix_constant_columns(npz, setup))
         return SSPFW_FAILED;
     pair_close(&npz->pair);
-    setup->train_rows = npz->splits[SSPFW_TRAIN].rows;
-    setup->test_rows = npz->splits[SSPFW_TEST].rows;
-    const bool regression = npz->labels.task == SSPFW_REGRESSION;
-    split_report_missing_targets(host, setup->test_path, regression ? npz->dropped : 0);
-    return status_of(
-        split_report(&npz->labels, setup, regression ? 0 : npz->dropped) &&
-        schema_store(host, "npz",
-                     json_pack("{sf so}", "scale", npz->scale, "class_values", labels_to_json(&npz->labels)),
-                     setup));
+    if (!setup->initial)
+        warn_if_unscaled(npz);
+    json_t *fields = json_pack("{sf so so*}", "scale", npz->scale, "class_values",
+                               labels_to_json(&npz->labels), "constant", constants_to_json(&npz->constants));
+    return status_of(schema_store(host, "npz", fields, setup));
 }
 
 static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
@@ -134,15 +194,9 @@ static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *i
 
 static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_input *input) {
     struct npz *npz = instance;
-    *npz = (struct npz){
-        .host = host, .features = input->data->features, .targets = targets_per_row(input->data)};
-    json_t *schema = schema_load(host, "npz", input);
-    const bool restored = schema &&
-                          ((json_unpack(schema, "{sF}", "scale", &npz->scale) == 0 && !input->data->sparse) ||
-                           schema_damaged(host, "it has no `scale`")) &&
-                          labels_restore(&npz->labels, host, input->data, schema);
-    json_decref(schema);
-    return status_of(restored && pair_open(&npz->pair, host, input->path, SSPFW_TEST, input->targets) &&
+    npz->host = host;
+    return status_of(restore(npz, input) &&
+                     pair_open(&npz->pair, host, input->path, SSPFW_TEST, input->targets) &&
                      pair_check(&npz->pair, input->data, &npz->labels));
 }
 
@@ -150,16 +204,23 @@ static int32_t next_rows(void *instance, sspfw_batch *batch) {
     struct npz *npz = instance;
     const uint64_t left = npz->pair.rows - npz->pair.x.rows_read;
     batch->rows = batch->rows < left ? batch->rows : left;
-    for (uint64_t row = 0; row < batch->rows; row++)
-        if (!pair_next(&npz->pair, npz->scale, &npz->labels, npz->targets, batch->x + row * npz->features,
-                       batch->y + row * npz->targets))
+    for (uint64_t row = 0; row < batch->rows; row++) {
+        float *x = batch->x + row * npz->features;
+        if (!pair_next(&npz->pair, npz->scale, &npz->labels, npz->targets, x, batch->y + row * npz->targets))
             return SSPFW_FAILED;
+        constants_apply(&npz->constants, x);
+    }
+    if (left == 0) {
+        constants_report(&npz->constants, npz->host, npz->pair.x.path);
+        labels_report_respelled(&npz->labels, npz->pair.x.path);
+    }
     return SSPFW_OK;
 }
 
 static void destroy(void *instance) {
     struct npz *npz = instance;
     pair_close(&npz->pair);
+    buffer_free(&npz->constants.columns);
     labels_free(&npz->labels);
 }
 

@@ -106,6 +106,23 @@ static bool add_label(struct array *y, struct labels *labels) {
     return labels_add_number(labels, value, spelling, (size_t)length);
 }
 
+static bool restart_targets(struct array_pair *pair) {
+    array_close(&pair->y);
+    return array_open(&pair->y, &pair->archive, pair->y.name);
+}
+
+bool pair_read_class_keys(void *array_pair, uint64_t *keys) {
+    struct array_pair *pair = array_pair;
+    struct array *y = &pair->y;
+    for (uint64_t row = 0; row < pair->rows; row++) {
+        if (!array_next_row(y))
+            return false;
+        keys[row] = array_is_text(y) ? word_hash(y->row.start, y->item_size)
+                                     : class_key_of_number(array_number(y, 0));
+    }
+    return restart_targets(pair);
+}
+
 bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct labels *labels) {
     struct array *y = &pair->y;
     for (uint64_t row = 0; row < pair->rows; row++) {
@@ -114,14 +131,13 @@ bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct l
         for (uint64_t item = 0; !array_is_text(y) && item < y->items; item++)
             if (!(fabs(array_number(y, item)) <= MAX_VALUE))
                 return refuse_value(y, item, array_number(y, item));
-        if (splits[row] == SSPFW_TRAIN && !add_label(y, labels))
+        if (labels && splits[row] == SSPFW_TRAIN && !add_label(y, labels))
             return false;
     }
-    array_close(y);
-    return array_open(y, &pair->archive, y->name);
+    return restart_targets(pair);
 }
 
-static bool next_targets(struct array *array, const struct labels *labels, float *y) {
+static bool next_targets(struct array *array, struct labels *labels, float *y) {
     if (!array_next_row(array))
         return false;
     if (array_is_text(array)) {
@@ -138,7 +154,7 @@ static bool next_targets(struct array *array, const struct labels *labels, float
     return true;
 }
 
-bool pair_next(struct array_pair *pair, double scale, const struct labels *labels, uint64_t targets, float *x,
+bool pair_next(struct array_pair *pair, double scale, struct labels *labels, uint64_t targets, float *x,
                float *y) {
     if (!array_next_row(&pair->x))
         return false;

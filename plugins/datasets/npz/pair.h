@@ -1,7 +1,7 @@
 /* The arrays `x` and `y` of one archive, as rows of inputs and targets. */
 #pragma once
 
-#include "plugins/datasets/common/labels.h"
+#include "plugins/datasets/common/split.h"
 #include "plugins/datasets/npz/array.h"
 
 struct array_pair {
@@ -32,11 +32,15 @@ void pair_describe(const struct array_pair *pair, sspfw_data *data);
 /* Requires that rows and targets have the same form as in training. */
 bool pair_check(const struct array_pair *pair, const sspfw_data *data, const struct labels *labels);
 
-/* Reads all of `y` and adds the labels of the training rows. After that, `y` starts again. */
+/* A class_key_reader for a pair. After it, `y` starts again. */
+bool pair_read_class_keys(void *array_pair, uint64_t *keys);
+
+/* Reads all of `y`, and requires finite values. Adds the labels of the training rows, unless `labels` is
+ * NULL. After that, `y` starts again. */
 bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct labels *labels);
 
 /* Reads the next row. A target that is not wanted, is missing or is of an unknown class is NaN. */
-bool pair_next(struct array_pair *pair, double scale, const struct labels *labels, uint64_t targets, float *x,
+bool pair_next(struct array_pair *pair, double scale, struct labels *labels, uint64_t targets, float *x,
                float *y);
 
 /* Closing a zeroed or closed pair does nothing. */

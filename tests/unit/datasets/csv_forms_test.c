@@ -82,6 +82,7 @@ static void a_stated_encoding_applies_to_every_line(void) {
         {"a,y\n1,\xc4\xd0\n2,\xc5\xae\n", "encoding: GBK", .classes = "女|男"},
         {"a,y\n1,\xc4\xd0\n2,\xc5\xae\n", "encoding: GBK", .input = "a,y\n3,\xc5\xae\n", .targets = true,
          .rows = "3 > 0"},
+        {"a,y\n1,\xc4\xd0\n2,\xc5\xae\n", "encoding: GBK", .revision = 1, .classes = "Ů|男"},
         {"a,y\n1,\x1b$BCK\x1b(B\n2,b\n", "encoding: ISO-2022-JP", .classes = "b|男"},
         {"a,y\n1,\xc3\xa9\n2,b\n", "encoding: CP1252", .classes = "b|Ã©"},
         {"\ufeffa,y\n1,男\n2,女\n", "encoding: GBK", .classes = "女|男"},

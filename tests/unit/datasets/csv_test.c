@@ -22,7 +22,8 @@ static void columns_of_numbers_and_text(void) {
         {"k,y\n3 kg,p\n4 kg,q\n", .log = "`3 kg` is not a number"},
         {"a,y\n1,p\ninf,q\n", .error = "train:3: column `a`: `inf` is infinite"},
         {"a,y\n1,p\n1e39,q\n", .error = "the limit is 1e+30"},
-        {"a,b,y\n1,,p\n2,,q\n", .rows = "1 > 0; 2 > 1", .log = "1 column ignored for having no value"},
+        {"a,b,y\n1,,p\n2,,q\n", .rows = "1 > 0; 2 > 1",
+         .log = "column `b` is ignored, since it has no value"},
         {"a,a,y\n1,2,p\n3,4,q\n", .rows = "1 2 > 0; 3 4 > 1",
          .log = "more than one column is named like `a`"},
         {"a,a,y\n1,2,p\n3,4,q\n", "target: a", .error = "has 2 columns named `a`"},
@@ -50,7 +51,19 @@ static void targets(void) {
         {"x,y\n1,a\n2,a\n", .error = "needs two classes"},
         {"x,y\n1,True\n2,False\n", .test = "x,y\n1,TRUE\n2,maybe\n3,\n", .rows = "1 > 1",
          .log = "left out 1 test row of classes"},
-        {"x,y\n1,a\n2,b\n", .test = "x,y\n1,c\n", .error = "no test row is of a class"},
+        {"x,y\n1,a\n2,b\n", .test = "x,y\n1,c\n",
+         .error = "it has `c`, and the classes are `a`, `b`; spell the labels as in training"},
+        {"x,y\n1,low\n2,high\n", .test = "x,y\n1,low.\n2,high.\n", .rows = "1 > 1; 2 > 0",
+         .log = "matched 2 labels to classes that differ only by a dot or in Unicode form, the first `low.` "
+                "to `low`"},
+        {"x,y\n1,low.\n2,n\u00e9\n", .input = "x,y\n1,low\n2,ne\u0301\n", .targets = true,
+         .rows = "1 > 0; 2 > 1"},
+        {"x,y\n1,a\n2,b\n", .test = "x,y\n1,a.\n2,b\n", .revision = 1, .rows = "2 > 1"},
+        {"x,y\n1,stay\n2,stay.\n3,go\n4,GO\n",
+         .log = "`GO` and `go`, and `stay` and `stay.` count as different"},
+        {"x,y\n1,n\u00e9\n2,ne\u0301\n", .log = "`ne\u0301` and `n\u00e9` count as different"},
+        {"x,y\n1,\u00c9\n2,\u00e9\n", .log = "count as different"},
+        {"x,y\n1,a\n2,b\n", .test = "x,y\n1,a\n", .log = "there is no test row of the class `b`"},
     };
     CHECK_EXAMPLES("csv", RAW, examples);
 }
@@ -58,10 +71,14 @@ static void targets(void) {
 static void scaling_comes_from_training(void) {
     static const char table[] = "time,same,y\n1700000001,5,10.5\n1700000005,5,16.5\n";
     static const struct example examples[] = {
-        {table, .rows = "-1 0 > -1; 1 0 > 1", .log = "1 column with the same value"},
-        {table, .test = "time,same,y\n1700000009,6,19.5\n,5,13.5\n", .rows = "3 1 > 2; 0 0 > 0"},
+        {table, .rows = "-1 0 > -1; 1 0 > 1", .log = "column `same` has the same value"},
+        {table, .test = "time,same,y\n1700000009,6,19.5\n,5,13.5\n", .rows = "3 0 > 2; 0 0 > 0",
+         .log = "ignored 1 value unseen in training, the first `6`"},
+        {table, .test = "time,same,y\n1700000009,6,19.5\n", .revision = 1, .rows = "3 1 > 2"},
+        {table, "standardize: false", .input = "time,same\n1,6\n", .rows = "1 5 > nan"},
+        {"town,x,y\nOslo,1,p\nOslo,3,q\n", .input = "town,x\nBern,3\n", .rows = "1 1 > nan"},
         {table, .input = "y,same,time\n19.5,6,1700000009\n,5,\n", .targets = true,
-         .rows = "3 1 > 2; 0 0 > nan"},
+         .rows = "3 0 > 2; 0 0 > nan"},
     };
     CHECK_EXAMPLES("csv", "train: train", examples);
     struct harness harness = {0};
@@ -69,6 +86,103 @@ static void scaling_comes_from_training(void) {
     CU_ASSERT(harness.data.target_mean == 13.5 && harness.data.target_scale == 3);
     CU_ASSERT(same_text(harness.setup.test_path, scratch_path("test")));
     harness_stop(&harness);
+}
+
+/* The expected days are those of `date -u -d DATE +%s`, divided by 86400. */
+static void dates_become_numbers(void) {
+    static const struct example examples[] = {
+        {"day,y\n2023-01-01,p\n2024-03-01,q\nNA,q\n", "dates: {Day: '%Y-%m-%d'}",
+         .rows = "19358 > 0; 19783 > 1; 19570.5 > 1"},
+        {"day,y\n20230101,p\n19691231,q\n", "dates: {1: '%Y%m%d'}", .input = "day\n19700103\n",
+         .rows = "2 > nan"},
+        {"t,y\n1970-01-02T08:00:00.5+02:00,p\n1970-01-01T00:00:00.864Z,q\n",
+         "dates: {t: '%Y-%m-%dT%H:%M:%S.%f%z'}", .rows = "1.25001 > 0; 1e-05 > 1"},
+        {"x,due\n1,02.01.1970\n2,04.01.1970\n", "dates: {due: '%d.%m.%Y'}", .rows = "1 > 1; 2 > 3",
+         .classes = "regression"},
+        {"day,y\n2023-01-01,p\n2023-02-30,q\n", "dates: {day: '%Y-%m-%d'}",
+         .error = "train:3: column `day`: `2023-02-30` is not a date of the form `%Y-%m-%d`"},
+        {"day,y\n2023-01-01 x,p\n2023-02-03,q\n", "dates: {day: '%Y-%m-%d'}", .error = "is not a date"},
+        {"day,y\n1,p\n2,q\n", "dates: {when: '%d'}", .error = "has no column `when`"},
+        {"day,y\n1,p\n2,q\n", "dates: {day: '%d'}, categorical: day", .error = "in both"},
+        {"day,y\n1,p\n2,q\n", "dates: [day]", .error = "`dates` maps columns to formats"},
+        {"Due (UTC),y\n2,p\n3,q\n", "dates: {Due (UTC): '%d'}", .rows = "1 > 0; 2 > 1"},
+        {"day,y\n2023-01-01,p\n2023-01-02,q\n",
+         .log = "`dates: {COLUMN: \"FORMAT\"}` with the format `%Y-%m-%d`\n"},
+        {"day,y\n01/02/2024,p\n03/04/2024,q\n", .log = "the right one of `%d/%m/%Y`, `%m/%d/%Y`\n"},
+        {"day,y\n01/02/24 10:30,p\n13/04/24 11:00,q\n", .log = "the format `%d/%m/%y %H:%M`\n"},
+    };
+    CHECK_EXAMPLES("csv", RAW, examples);
+}
+
+static void doubtful_columns_get_one_warning_of_each_kind(void) {
+    static const char pools[] = "pool,size,y\nGood,1,p\nNA,NA,q\nNA,3,q\n";
+    static const struct example examples[] = {
+        {pools, .log = "column `pool` is missing in 2 of 3 rows, which are read as `Good`; if `NA` is a "
+                       "value of its own, set `missing: []`"},
+        {pools, "missing: []", .rows = "1 0 1 > 0; 0 1 2 > 1; 0 1 3 > 1"},
+        {"pool,y\nGood,p\n,q\n,q\n", .log = "write a word such as `none`"},
+        {"a,b,c,y\nA1,A1,A1,p\nB2,B2,B2,q\n7,7,7,p\n",
+         .log = "settles it). Likewise 2 more columns: `b`, `c`\n"},
+        {"a,b,y\nRed,x.,p\nred,x,q\n", .log = "Likewise 1 more column: `b`\n"},
+        {"1.5  2   3\t\"a b\"\n2.5  4   6\t\"c\"\n3.5  4   6\t\"c\"\n", "target: 1",
+         .rows = "2 3 1 0 > 1.5; 4 6 0 1 > 2.5; 4 6 0 1 > 3.5"},
+        {"1.5  2\ta\n2.5  4\tb\n", .input = "7  8\ta\n", .targets = true, .rows = "7 8 > 0"},
+        {"1.5 2\ta\n2.5 4\tb\n1.5 2\ta\n", .log = "set `delimiter: space`"},
+        {"1 234\ta\n2 345\tb\n", .rows = "1234 > 0; 2345 > 1"},
+    };
+    CHECK_EXAMPLES("csv", RAW, examples);
+}
+
+static void stratify_takes_a_share_of_each_class(void) {
+    struct arena arena = {0};
+    const char *table = "x,y\n", *lines = "";
+    for (uint32_t row = 0; row < 50; row++) {
+        table = arena_printf(&arena, "%s%u,%s\n", table, row, row < 5 ? "rare" : "common");
+        lines = arena_printf(&arena, "%s%d 1:%u\n", lines, row < 5, row);
+    }
+    uint32_t warnings = 0;
+    for (uint64_t seed = 1; seed <= 20; seed++) {
+        struct harness stratified = {0}, plain = {0};
+        const char *dataset = seed % 2 ? "csv" : "libsvm";
+        scratch_text("train", seed % 2 ? table : lines);
+        CU_ASSERT_FATAL(
+            harness_create(&stratified, dataset, "train: train, test_fraction: 0.2, stratify: true", seed) &&
+            harness_create(&plain, dataset, "train: train, test_fraction: 0.2", seed));
+        const char *rare = strstr(harness_rows(&stratified, SSPFW_TEST), "> 1");
+        CU_ASSERT(stratified.setup.test_rows == 10 && rare && !strstr(rare + 1, "> 1") &&
+                  !strstr(stratified.log, "warning"));
+        const bool warned = strstr(plain.log, "`stratify: true`") != NULL;
+        CU_ASSERT_EQUAL(warned, !strstr(harness_rows(&plain, SSPFW_TEST), "> 1"));
+        warnings += warned;
+        harness_stop(&stratified);
+        harness_stop(&plain);
+    }
+    CU_ASSERT(warnings > 0);
+    example_check("csv", RAW,
+                  &(struct example){"x,y\n1,0.5\n2,1.5\n", "test_fraction: 0.5, stratify: true",
+                                    .error = "`stratify` needs classes"});
+    example_check("csv", RAW,
+                  &(struct example){"x,y\n1,a\n2,a\n3,b\n", "test_fraction: 0.1, stratify: true",
+                                    .log = "2 training rows, 1 test row"});
+    arena_free(&arena);
+}
+
+static void first_weights_bring_their_schema(void) {
+    static const char first[] = "city,age,y\nBern,10,yes\nCork,30,no\n";
+    static const struct example examples[] = {
+        {"y;Age;note;city\nno;40,5;x;Cork\nyes;;x;Graz\n", "target: y", .first = first,
+         .rows = "0 1 2.05 > 0; 0 0 0 > 1", .log = "ignored 1 value unseen in training, the first `Graz`"},
+        {"city,age,y\nCork,20,yes\nCork,20,maybe\n", .first = first, .rows = "0 1 0 > 1", .classes = "no|yes",
+         .log = "left out 1 training row of classes that the first weights lack, the first `maybe`"},
+        {"city,age,y\nCork,20,yes\n", .first = first, .input = "city,age\nBern,0\n", .rows = "1 0 -2 > nan"},
+        {"x,y\n5,9\n5,9\n", .first = "x,y\n1,0.5\n3,2.5\n", .rows = "3 > 7.5; 3 > 7.5",
+         .classes = "regression"},
+        {"city,age,y\nCork,20,a\n", .first = first, .error = "it has `a`, and they have `no`, `yes`"},
+        {"city,y\nCork,no\nBern,yes\n", .first = first, .error = "the header lacks the column `age`"},
+        {first, "target: age", .first = first, .error = "trained to predict column `y`"},
+        {first, "task: regression", .first = first, .error = "trained for classification"},
+    };
+    CHECK_EXAMPLES("csv", "train: train", examples);
 }
 
 static void prediction_matches_columns(void) {
@@ -183,7 +297,15 @@ static void a_stored_schema_is_checked(void) {
     harness_stop(&harness);
 }
 
-CU_TestInfo unit_tests[] = {UNIT_TEST(columns_of_numbers_and_text),  UNIT_TEST(targets),
-                            UNIT_TEST(scaling_comes_from_training),  UNIT_TEST(prediction_matches_columns),
-                            UNIT_TEST(held_out_rows_leave_no_trace), UNIT_TEST(many_values_are_hashed),
-                            UNIT_TEST(a_stored_schema_is_checked),   CU_TEST_INFO_NULL};
+CU_TestInfo unit_tests[] = {UNIT_TEST(columns_of_numbers_and_text),
+                            UNIT_TEST(targets),
+                            UNIT_TEST(dates_become_numbers),
+                            UNIT_TEST(doubtful_columns_get_one_warning_of_each_kind),
+                            UNIT_TEST(stratify_takes_a_share_of_each_class),
+                            UNIT_TEST(first_weights_bring_their_schema),
+                            UNIT_TEST(scaling_comes_from_training),
+                            UNIT_TEST(prediction_matches_columns),
+                            UNIT_TEST(held_out_rows_leave_no_trace),
+                            UNIT_TEST(many_values_are_hashed),
+                            UNIT_TEST(a_stored_schema_is_checked),
+                            CU_TEST_INFO_NULL};

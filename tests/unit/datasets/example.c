@@ -26,12 +26,19 @@ static bool outcome_matches(const struct example *expected, struct harness *last
 }
 
 void example_check(const char *dataset, const char *common_options, const struct example *expected) {
+
+    struct harness first = {0}, trained = {.revision = expected->revision}, predicting = {0},
+                   *last = &trained;
+    if (expected->first) {
+        scratch_text("train", expected->first);
+        CU_ASSERT_FATAL(harness_create(&first, dataset, common_options, 1));
+        trained.initial = &first;
+    }
     const char *const names[] = {"train", "test", "input"}, *const texts[] = {expected->train, expected->test,
                                                                               expected->input};
     for (size_t index = 0; index < 3; index++)
         if (texts[index])
             scratch_text(names[index], texts[index]);
-    struct harness trained = {0}, predicting = {0}, *last = &trained;
     const char *rows = NULL;
     const char *options =
         arena_printf(&trained.arena, "%s%s, %s", common_options, expected->test ? ", test: test" : "",
@@ -50,4 +57,5 @@ void example_check(const char *dataset, const char *common_options, const struct
     CU_ASSERT(matches);
     harness_stop(&predicting);
     harness_stop(&trained);
+    harness_stop(&first);
 }

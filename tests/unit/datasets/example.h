@@ -13,6 +13,9 @@ struct example {
     const char *input;   /* written to `input`, and predicted */
     bool targets;        /* whether prediction asks for targets */
 
+    const char *first; /* a file that the first weights were trained on, with the common options */
+    uint32_t revision; /* that began the run, if not the present one */
+
     const char *rows; /* of the input, else of the test file, else of training; as harness_rows writes them */
     const char *classes;
     const char *log;   /* a part of the log */

@@ -133,6 +133,16 @@ bool harness_create(struct harness *harness, const char *name, const char *optio
         return false;
     start(harness, source, seed);
     harness->setup.data = &harness->data;
+    if (harness->revision)
+        harness->instance.host.revision = harness->revision;
+    if (harness->initial) {
+        sspfw_input *input = arena_alloc(&harness->arena, 1, sizeof *input);
+        *input = (sspfw_input){.path = "first",
+                               .data = &harness->initial->data,
+                               .schema = harness->initial->setup.schema,
+                               .targets = 1};
+        harness->setup.initial = input;
+    }
     if (!started(harness,
                  source->as.dataset.create(harness->instance.self, &harness->instance.host, &harness->setup)))
         return false;

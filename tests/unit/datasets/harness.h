@@ -14,7 +14,9 @@ struct harness {
     sspfw_dataset_setup setup;
     sspfw_batch batch;
     char log[8192];
-    bool check_only; /* rows are checked, but not written out */
+    const struct harness *initial; /* if set before harness_create, its schema is that of the first weights */
+    uint32_t revision;             /* if set before harness_create, the revision that began the run */
+    bool check_only;               /* rows are checked, but not written out */
 };
 
 /* The path of a file in the scratch folder, good until the next call. */

@@ -41,6 +41,20 @@ static void idx_reads_and_predicts(void) {
     harness_stop(&harness);
 }
 
+static void first_weights_bring_their_classes_and_scaling(void) {
+    struct harness first = {0}, harness = {.initial = &first};
+    write_idx_files();
+    CU_ASSERT_FATAL(harness_create(&first, "idx", COUNTING, 1));
+    scratch_write(LABELS, "\0\0\10\1\0\0\0\3\1\7\0", 11);
+    CU_ASSERT_FATAL(harness_create(&harness, "idx", "dir: .", 1));
+    CU_ASSERT(harness.data.outputs == 3 &&
+              same_text(harness_rows(&harness, SSPFW_TRAIN), "0 1 2 3 4 5 > 1; 12 13 14 15 16 17 > 0"));
+    CU_ASSERT(holds_text(harness.log, "left out 1 image") &&
+              holds_text(harness.log, "`mean` and `std` are ignored"));
+    harness_stop(&harness);
+    harness_stop(&first);
+}
+
 static void make_folder(const char *name) {
     CU_ASSERT_EQUAL_FATAL(mkdir(scratch_path(name), 0700), 0);
 }
@@ -232,6 +246,7 @@ CU_TestInfo unit_tests[] = {UNIT_TEST(idx_reads_and_predicts),
                             UNIT_TEST(idx_finds_emnist_files),
                             UNIT_TEST(idx_files_may_be_in_or_beside_folders_of_their_name),
                             UNIT_TEST(cifar_100_has_fine_and_coarse_labels),
+                            UNIT_TEST(first_weights_bring_their_classes_and_scaling),
                             UNIT_TEST(idx_refuses_damage),
                             UNIT_TEST(cifar_reads_and_predicts),
                             UNIT_TEST(cifar_refuses_damage),

@@ -76,8 +76,25 @@ static void labels_and_features(void) {
          .log = "ignored 4 values of features unseen in training"},
         {PLAIN, .input = "? 0:9 1:2 5:9 70:4 99999999999:9\n3:1\n0\n1 4:1\n",
          .rows = "1:2 70:4 > nan; 3:1 > nan; > nan; > nan", .log = "ignored 4 values"},
+        {"1 1:1 2:0 3:0\n0 1:2 2:0\n", "dense: true", .input = "1:1 2:50 3:50\n", .rows = "0 1 0 0 > nan"},
+        {"1 1:1 2:0\n0 1:2\n", .test = "1 2:50\n", .revision = 1, .rows = "2:50 > 1"},
+        {"1 1:0.5 2:3924\n0 1:2\n", .log = "feature 2 has values as large as 3924"},
         {PLAIN, .input = "7 1:1\n2:1\n", .targets = true, .rows = "1:1 > nan; 2:1 > nan"},
         {PLAIN, .input = "a,b\n1,2\n", .error = "input:1: `a,b` is not a label"},
+    };
+    CHECK_EXAMPLES("libsvm", "train: train", examples);
+}
+
+static void first_weights_bring_their_features(void) {
+    static const char first[] = "1 1:1\n0 2:1 8:1\n2 1:1\n1 1:1\n0 1:1\n";
+    static const struct example examples[] = {
+        {"2 1:1 4:2\n", .first = first, .rows = "1:1 4:2 > 2", .classes = "0|1|2", .log = "9 features"},
+        {"2 1:1 4:2\n", .first = first, .input = "8:1 5:1 4:1\n", .rows = "8:1 4:1 > nan"},
+        {"2 1:1 4:2\n", .first = first, .log = "training on 1 new feature that"},
+        {"1 9:3 2:5 99999999999:1\n", .first = first, .rows = "2:5 > 1",
+         .log = "ignored 2 training values of new features"},
+        {"1 2:5\n7 3:1\n", .first = first, .rows = "2:5 > 1", .log = "the first weights lack, the first `7`"},
+        {first, "hash_bits: 4", .first = first, .error = "not trained with this `hash_bits`"},
     };
     CHECK_EXAMPLES("libsvm", "train: train", examples);
 }
@@ -198,6 +215,7 @@ static void a_long_file_is_read_in_parts(void) {
 CU_TestInfo unit_tests[] = {UNIT_TEST(every_form_reads_the_same),
                             UNIT_TEST(compressed_files_read_the_same_and_damage_is_noticed),
                             UNIT_TEST(labels_and_features),
+                            UNIT_TEST(first_weights_bring_their_features),
                             UNIT_TEST(errors_name_the_line),
                             UNIT_TEST(hashing_is_the_same_in_every_file),
                             UNIT_TEST(held_out_rows_leave_no_trace),

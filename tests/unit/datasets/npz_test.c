@@ -82,6 +82,37 @@ static void one_archive_may_hold_both_splits(void) {
                   &(struct example){.log = "`x_test` is not used"});
 }
 
+static void constant_columns_keep_their_value(void) {
+    use("constant", "train");
+    use("only-x", "input");
+    check_prediction("train: train", false, "0 1 5 > nan; 0 2.5 5 > nan", NULL);
+    example_check(
+        "npz", "train: train",
+        &(struct example){.log = "as large as 300, which can make the loss explode; set `scale: 0.00333`"});
+}
+
+static void stratify_and_first_weights(void) {
+    struct harness first = {0}, harness = {0};
+    use("u2-bytes", "train");
+    for (uint64_t seed = 1; seed <= 8; seed++) {
+        CU_ASSERT_FATAL(
+            harness_create(&harness, "npz", "train: train, test_fraction: 0.5, stratify: true", seed));
+        CU_ASSERT(holds_text(harness_rows(&harness, SSPFW_TEST), "> 0") &&
+                  holds_text(harness_rows(&harness, SSPFW_TEST), "> 1"));
+        harness_stop(&harness);
+    }
+    use("f4", "train");
+    CU_ASSERT_FATAL(harness_create(&first, "npz", "train: train, scale: 2", 1));
+    use("both-splits", "train");
+    harness.initial = &first;
+    CU_ASSERT_FATAL(harness_create(&harness, "npz", "train: train", 1));
+    CU_ASSERT(same_text(harness_rows(&harness, SSPFW_TEST), "2 4 6 > 1; 8 10 12 > 0"));
+    CU_ASSERT(holds_text(harness.log, "`scale` is ignored") &&
+              same_text(harness.setup.schema, first.setup.schema));
+    harness_stop(&harness);
+    harness_stop(&first);
+}
+
 static void unusable_arrays(void) {
     static const char *const samples[][2] = {{"nan", "array `x` has nan in row 1, column 1"},
                                              {"objects", "array `y` holds Python objects"},
@@ -127,6 +158,8 @@ CU_TestInfo unit_tests[] = {UNIT_TEST(types_and_orders),
                             UNIT_TEST(shapes_and_splits),
                             UNIT_TEST(other_files_must_be_like_training),
                             UNIT_TEST(one_archive_may_hold_both_splits),
+                            UNIT_TEST(constant_columns_keep_their_value),
+                            UNIT_TEST(stratify_and_first_weights),
                             UNIT_TEST(unusable_arrays),
                             UNIT_TEST(damage_is_noticed),
                             CU_TEST_INFO_NULL};

@@ -1,0 +1,81 @@
+/* Checking the description of a row, and storing it as JSON with the weights. */
+#include "core/data/row_format.h"
+
+#include <string.h>
+
+enum {
+    MAX_OUTPUTS = 1 << 24
+};
+
+const char *row_format_problem(const sspfw_data *row_format) {
+    if (row_format->task != SSPFW_REGRESSION && row_format->task != SSPFW_CLASSIFICATION)
+        return "`task` is not set";
+    if (row_format->features == 0 || row_format->features > (uint64_t)UINT32_MAX + 1)
+        return "`features` must be from 1 to 4,294,967,296";
+    if (row_format->outputs == 0 || row_format->outputs > MAX_OUTPUTS)
+        return "`outputs` must be from 1 to 16,777,216";
+    if (row_format->rank > SSPFW_MAX_RANK)
+        return "`rank` is too high";
+    uint64_t product = row_format->rank ? 1 : row_format->features;
+    for (uint32_t i = 0; i < row_format->rank; i++)
+        if (__builtin_mul_overflow(product, row_format->shape[i], &product))
+            return "`shape` is too large";
+    return product == row_format->features ? NULL : "`shape` does not multiply to `features`";
+}
+
+/* NULL if a label is not UTF-8. */
+static json_t *describe_classes(const sspfw_data *row_format) {
+    if (row_format->task != SSPFW_CLASSIFICATION || !row_format->classes)
+        return json_null();
+    json_t *classes = json_array();
+    for (uint64_t i = 0; i < row_format->outputs; i++)
+        if (json_array_append_new(classes, json_string(row_format->classes[i])) != 0) {
+            json_decref(classes);
+            return NULL;
+        }
+    return classes;
+}
+
+json_t *row_format_to_json(const sspfw_data *row_format) {
+    json_t *shape = json_array();
+    for (uint32_t i = 0; i < row_format->rank; i++)
+        json_array_append_new(shape, json_integer((json_int_t)row_format->shape[i]));
+    return json_pack("{s:s, s:b, s:I, s:o, s:I, s:o, s:f, s:f}", "task",
+                     row_format->task == SSPFW_REGRESSION ? "regression" : "classification", "sparse",
+                     row_format->sparse != 0, "features", (json_int_t)row_format->features, "shape", shape,
+                     "outputs", (json_int_t)row_format->outputs, "classes", describe_classes(row_format),
+                     "target_mean", row_format->target_mean, "target_scale", target_scale(row_format));
+}
+
+bool row_format_from_json(sspfw_data *row_format, struct arena *arena, json_t *stored) {
+    const char *task = "";
+    int sparse = 0;
+    json_int_t features = 0, outputs = 0;
+    json_t *shape = NULL, *classes = NULL;
+    if (json_unpack(stored, "{s:s, s:b, s:I, s:o, s:I, s:o, s:F, s:F}", "task", &task, "sparse", &sparse,
+                    "features", &features, "shape", &shape, "outputs", &outputs, "classes", &classes,
+                    "target_mean", &row_format->target_mean, "target_scale",
+                    &row_format->target_scale) != 0 ||
+        json_array_size(shape) > SSPFW_MAX_RANK)
+        return false;
+    row_format->task = strcmp(task, "regression") == 0 ? SSPFW_REGRESSION : SSPFW_CLASSIFICATION;
+    row_format->sparse = sparse != 0;
+    row_format->features = (uint64_t)features;
+    row_format->outputs = (uint64_t)outputs;
+    row_format->rank = (uint32_t)json_array_size(shape);
+    for (uint32_t i = 0; i < row_format->rank; i++)
+        row_format->shape[i] = (uint64_t)json_integer_value(json_array_get(shape, i));
+    if (row_format_problem(row_format) ||
+        (json_is_array(classes) && json_array_size(classes) != row_format->outputs))
+        return false;
+    if (!json_is_array(classes))
+        return true;
+    const char **labels = arena_alloc(arena, row_format->outputs, sizeof *labels);
+    row_format->classes = labels;
+    for (uint64_t i = 0; i < row_format->outputs; i++) {
+        labels[i] = json_string_value(json_array_get(classes, i));
+        if (!labels[i])
+            return false;
+    }
+    return true;
+}

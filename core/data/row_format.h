@@ -1,0 +1,25 @@
+/* The form of a row, as an sspfw_data describes it. */
+#pragma once
+
+#include <jansson.h>
+#include <sspfw/data.h>
+
+#include "core/base/arena.h"
+
+/* What is wrong with a description of rows, or NULL. */
+const char *row_format_problem(const sspfw_data *row_format);
+
+json_t *row_format_to_json(const sspfw_data *row_format);
+
+/* Gives false if `stored` is no valid description of rows. The classes' names point into it. */
+bool row_format_from_json(sspfw_data *row_format, struct arena *arena, json_t *stored);
+
+/* Floats of target in one row. */
+static inline uint64_t target_width(const sspfw_data *row_format) {
+    return row_format->task == SSPFW_CLASSIFICATION ? 1 : row_format->outputs;
+}
+
+static inline double target_scale(const sspfw_data *row_format) {
+    return row_format->task == SSPFW_REGRESSION && row_format->target_scale != 0 ? row_format->target_scale
+                                                                                 : 1;
+}

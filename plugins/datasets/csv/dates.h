@@ -1,0 +1,11 @@
+/* Dates and times in cells. */
+#pragma once
+
+#include "plugins/datasets/common/vocabulary.h"
+
+/* Reads all of `text` as days since the start of 1970, in UTC. The format is strptime's, with `%f` for the
+ * digits of a fraction of a second. */
+bool date_parse(const char *text, const char *format, double *days);
+
+/* Lists the common formats that fit every one of the values. */
+struct name_list date_formats_of(const struct vocabulary *values);

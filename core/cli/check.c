@@ -41,7 +41,8 @@ int command_check(struct arguments *arguments, struct error *error) {
     if (config &&
         job_create(&job, config, path_stem(&arguments->arena, arguments->operands[0]), &environment, error) &&
         job_dry_run(&job, error) &&
-        sweep_check(&(struct sweep_request){config, arguments->operands[0], .shared = environment}, error)) {
+        sweep_check(&(struct sweep_request){config, arguments->operands[0], .environment = environment},
+                    error)) {
         config_write(stdout, job.settings.config);
         if (job.has_dataset)
             describe_data(&job, &arguments->arena);

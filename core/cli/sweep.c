@@ -8,7 +8,7 @@ int command_sweep(struct arguments *arguments, struct error *error) {
                                           .folder = arguments->out,
                                           .jobs = arguments->jobs,
                                           .force = arguments->given & FLAG_FORCE,
-                                          .shared = environment_here()};
+                                          .environment = environment_here()};
     if (request.config)
         sweep_run(&request, error);
     return error->status;

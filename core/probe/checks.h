@@ -37,7 +37,7 @@ void watchdog_stop(void);
  * checks rely on it. Worker plugins are checked together, since none can run without the others. */
 bool probe_dataset(struct findings *findings, const struct dataset *dataset);
 bool probe_optimizer(struct findings *findings, const struct plugin *plugin, const sspfw_value *section,
-                     const struct environment *shared);
+                     const struct environment *environment);
 void probe_model(struct findings *findings, const struct server_spec *spec);
 void probe_policy(struct findings *findings, const struct server_spec *spec);
 void probe_workers(struct findings *findings, const struct job *job);

@@ -85,8 +85,8 @@ struct gradient_check {
     double residue; /* what `backward` may leave of terms that cancel, as for a bias before batch norm */
     struct moved_element *direction;
     uint64_t direction_count;
-    uint64_t stream;          /* for random weights and signs */
-    uint64_t work, pass_cost; /* estimated multiplications: so far, and in one forward pass */
+    uint64_t stream;           /* for random weights and signs */
+    uint64_t spent, pass_cost; /* estimated multiplications: so far, and in one forward pass */
     uint64_t agreed;
 };
 
@@ -118,7 +118,7 @@ static bool move_to_new_point(struct gradient_check *check) {
     if (!harness_backward(harness, 0))
         return false;
     check->residue = 1e-3 * floats_norm(harness->gradient, harness->spec->layout->weights);
-    check->work += 3 * check->pass_cost + 10 * harness->spec->layout->weights;
+    check->spent += 3 * check->pass_cost + 10 * harness->spec->layout->weights;
     return true;
 }
 
@@ -202,7 +202,7 @@ static bool measure_excess(struct gradient_check *check, double step, double *ex
     for (const struct moved_element *element = check->direction; element < end; element++)
         weights[element->offset] = element->original;
     *excess = (objective(check) - check->centre - predicted) / step;
-    check->work += check->pass_cost;
+    check->spent += check->pass_cost;
     return ok;
 }
 
@@ -362,18 +362,19 @@ static bool check_stage(struct gradient_check *check) {
     for (uint64_t i = 0; i < layout->tensor_count; i++)
         list_elements(harness, &check->tensors[i]);
     check->pass_cost = estimate_pass_cost(harness);
-    check->work = 0;
+    check->spent = 0;
     for (int round = 0; round < MAX_ROUNDS; round++)
-        for (uint64_t i = layout->tensor_count, offset = 0; i-- > 0 && check->work < budget;) {
+        for (uint64_t i = layout->tensor_count, offset = 0; i-- > 0 && check->spent < budget;) {
             struct tensor_check *tensor = &check->tensors[i];
             enum slope_verdict unused = SLOPE_UNCLEAR;
             if (next_element(tensor, &tensor->cursor, &offset) &&
                 !check_direction(check, tensor, ONE_ELEMENT, offset, &unused))
                 return false;
         }
-    check->work = 0;
+    check->spent = 0;
     for (uint64_t i = layout->tensor_count; i-- > 0;)
-        if ((!check->tensors[i].verified || check->work < budget) && !check_tensor(check, &check->tensors[i]))
+        if ((!check->tensors[i].verified || check->spent < budget) &&
+            !check_tensor(check, &check->tensors[i]))
             return false;
     return true;
 }

@@ -19,7 +19,7 @@ struct vectors {
 struct optimizer_check {
     const struct plugin *plugin;
     const sspfw_value *section;
-    const struct environment *shared;
+    const struct environment *environment;
 };
 
 static float *copy_with_redzones(struct arena *arena, struct redzone **redzones, const char *name,
@@ -62,7 +62,7 @@ static bool train(const struct optimizer_check *check, bool in_parts, struct vec
                   struct error *fault) {
     static const uint64_t part_sizes[] = {1, 7, 0, 256, 16, 33};
     struct optimizer optimizer = {0};
-    bool ok = optimizer_create(&optimizer, check->plugin, check->section, 0, check->shared, fault);
+    bool ok = optimizer_create(&optimizer, check->plugin, check->section, 0, check->environment, fault);
     uint64_t stream = 0, parts = 0;
     memset(vectors, 0, sizeof *vectors);
     for (size_t i = 0; i < WEIGHTS; i++)
@@ -102,8 +102,8 @@ static bool check_same(const struct vectors *one, const struct vectors *other, f
 }
 
 bool probe_optimizer(struct findings *findings, const struct plugin *plugin, const sspfw_value *section,
-                     const struct environment *shared) {
-    const struct optimizer_check check = {plugin, section, shared};
+                     const struct environment *environment) {
+    const struct optimizer_check check = {plugin, section, environment};
     struct error *fault = &findings->fault;
     struct vectors whole = {0}, parts = {0}, again = {0};
     return findings_record(findings, "bounds",

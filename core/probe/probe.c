@@ -50,12 +50,12 @@ static void probe_job(struct findings *findings, const struct job *job) {
 }
 
 bool probe_plugins(FILE *stream, const sspfw_value *config, uint64_t timeout_seconds, struct error *error) {
-    struct environment shared = environment_here();
-    shared.redzones = true;
+    struct environment environment = environment_here();
+    environment.redzones = true;
     struct findings findings = {.stream = stream};
     struct job job = {0};
     watchdog_start(&findings, timeout_seconds);
-    if (job_create(&job, config, "check", &shared, error) && job_dry_run(&job, error)) {
+    if (job_create(&job, config, "check", &environment, error) && job_dry_run(&job, error)) {
         watchdog_reset();
         loader_warn_of_stale(&job.loader);
         probe_job(&findings, &job);

@@ -33,7 +33,7 @@ struct bucket {
 struct downsampler {
     struct bucket *buckets;
     size_t capacity; /* the number of buckets, which is even */
-    uint64_t seen, bucket_size;
+    uint64_t point_count, bucket_size;
     struct indexed_point first, last;
 };
 
@@ -53,28 +53,28 @@ static struct bucket merge(struct bucket a, struct bucket b) {
 }
 
 static void downsampler_add(struct downsampler *downsampler, struct curve_point point) {
-    if (downsampler->seen == downsampler->capacity * downsampler->bucket_size) {
+    if (downsampler->point_count == downsampler->capacity * downsampler->bucket_size) {
         for (size_t i = 0; i < downsampler->capacity / 2; i++)
             downsampler->buckets[i] = merge(downsampler->buckets[2 * i], downsampler->buckets[2 * i + 1]);
         downsampler->bucket_size *= 2;
     }
-    downsampler->last = (struct indexed_point){point, downsampler->seen};
-    if (downsampler->seen == 0)
+    downsampler->last = (struct indexed_point){point, downsampler->point_count};
+    if (downsampler->point_count == 0)
         downsampler->first = downsampler->last;
-    struct bucket *current = &downsampler->buckets[downsampler->seen / downsampler->bucket_size];
+    struct bucket *current = &downsampler->buckets[downsampler->point_count / downsampler->bucket_size];
     const struct bucket single = {downsampler->last, downsampler->last};
-    *current = downsampler->seen % downsampler->bucket_size == 0 ? single : merge(*current, single);
-    downsampler->seen++;
+    *current = downsampler->point_count % downsampler->bucket_size == 0 ? single : merge(*current, single);
+    downsampler->point_count++;
 }
 
 static struct curve downsampler_finish(struct arena *arena, const struct downsampler *downsampler) {
     struct curve curve = {.points =
                               arena_alloc(arena, 2 * downsampler->capacity + 2, sizeof(struct curve_point))};
-    if (downsampler->seen == 0)
+    if (downsampler->point_count == 0)
         return curve;
     curve.points[curve.count++] = downsampler->first.point;
     uint64_t last_index = 0;
-    for (size_t i = 0; i * downsampler->bucket_size < downsampler->seen; i++) {
+    for (size_t i = 0; i * downsampler->bucket_size < downsampler->point_count; i++) {
         const struct indexed_point pair[2] = {downsampler->buckets[i].lowest,
                                               downsampler->buckets[i].highest};
         const size_t earlier = pair[1].index < pair[0].index;
@@ -105,7 +105,7 @@ struct pass {
 };
 
 static void pass_add(struct pass *pass, const char *column, struct downsampler *downsampler) {
-    downsampler->seen = 0;
+    downsampler->point_count = 0;
     downsampler->bucket_size = 1;
     pass->columns[COLUMN_CURVES + pass->count] = column;
     pass->downsamplers[pass->count++] = downsampler;
@@ -147,7 +147,7 @@ bool curves_read(struct arena *arena, const char *folder, const struct name_list
         return false;
     curves->share_read = first_pass.share_read;
     for (size_t i = CURVE_KINDS; i < count && first_pass.share_read < 1; i++)
-        if (downsamplers[i].seen < SPARSE_VALUES)
+        if (downsamplers[i].point_count < SPARSE_VALUES)
             pass_add(&sparse_pass, extra->names[i - CURVE_KINDS], &downsamplers[i]);
     if (sparse_pass.count > 0 && !pass_read(&sparse_pass, path, UINT64_MAX, error))
         return false;

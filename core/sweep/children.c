@@ -32,7 +32,7 @@ struct child {
 };
 
 struct children {
-    const struct child_work *work;
+    const struct child_tasks *tasks;
     struct child *slots;
     size_t running;
     struct sigaction old_actions[WATCHED];
@@ -86,7 +86,7 @@ static _Noreturn void become_child(const struct children *children, const struct
 
 static bool start(struct children *children, size_t index, struct error *error) {
     struct child_command command = {0};
-    if (!children->work->prepare(children->work->context, index, &command, error))
+    if (!children->tasks->prepare(children->tasks->context, index, &command, error))
         return false;
     const int log = open(command.log, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
     if (log < 0)
@@ -108,7 +108,7 @@ static bool start(struct children *children, size_t index, struct error *error) 
 
 /* With a NULL `error`, the children are being stopped, and `ended` is not called. */
 static bool reap(struct children *children, int wait_flags, struct error *error) {
-    for (size_t i = 0; i < children->work->at_once; i++) {
+    for (size_t i = 0; i < children->tasks->at_once; i++) {
         struct child *child = &children->slots[i];
         int status = 0;
         if (!child->pid || waitpid(child->pid, &status, wait_flags) == 0)
@@ -116,14 +116,14 @@ static bool reap(struct children *children, int wait_flags, struct error *error)
         child->pid = 0;
         children->running--;
         if (error && !stop_signal &&
-            !children->work->ended(children->work->context, child->index, status, error))
+            !children->tasks->ended(children->tasks->context, child->index, status, error))
             return false;
     }
     return true;
 }
 
 static void signal_all(const struct children *children, int number) {
-    for (size_t i = 0; i < children->work->at_once; i++)
+    for (size_t i = 0; i < children->tasks->at_once; i++)
         if (children->slots[i].pid)
             kill(children->slots[i].pid, number);
 }
@@ -138,15 +138,15 @@ static void stop_all(struct children *children) {
     reap(children, 0, NULL);
 }
 
-bool children_run(const struct child_work *work, struct error *error) {
-    struct children children = {.work = work};
+bool children_run(const struct child_tasks *tasks, struct error *error) {
+    struct children children = {.tasks = tasks};
     if (!watch_signals(&children, error))
         return false;
     struct arena arena = {0};
-    children.slots = arena_alloc(&arena, work->at_once, sizeof(struct child));
+    children.slots = arena_alloc(&arena, tasks->at_once, sizeof(struct child));
     bool ok = true;
-    for (size_t next = 0; ok && !stop_signal && (next < work->count || children.running);) {
-        if (next < work->count && children.running < work->at_once) {
+    for (size_t next = 0; ok && !stop_signal && (next < tasks->count || children.running);) {
+        if (next < tasks->count && children.running < tasks->at_once) {
             ok = start(&children, next++, error);
         } else {
             await_signal(-1);

@@ -10,7 +10,7 @@ struct child_command {
     const char *log;          /* the file for the child's standard output and error */
 };
 
-struct child_work {
+struct child_tasks {
     size_t count, at_once;
     /* If either of these fails, all children are stopped. The first is called just before child `index`
      * starts. */
@@ -22,4 +22,4 @@ struct child_work {
 
 /* Returns when all children have ended. On SIGINT, SIGTERM, SIGHUP, SIGUSR2 or SIGXCPU it stops them, and
  * fails with the status 128 plus that signal. If this process is killed, the system kills them too. */
-bool children_run(const struct child_work *work, struct error *error);
+bool children_run(const struct child_tasks *tasks, struct error *error);

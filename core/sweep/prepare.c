@@ -24,7 +24,7 @@ static const char *resolved_config(struct arena *arena, struct preparation *prep
     const sspfw_value *config = config_assign(arena, combination->config, "sweep=null", error);
     if (config && settings_read(settings, arena, config, &preparation->plugins,
                                 path_stem(arena, preparation->request->config_path),
-                                preparation->request->shared.cores, error)) {
+                                preparation->request->environment.cores, error)) {
         config = with_seed(arena, settings->config, seed, error);
         if (config)
             return config_as_text(arena, config);
@@ -137,7 +137,7 @@ bool prepare_job(const struct preparation *preparation, const struct combination
     const sspfw_value *config = with_seed(&scratch, combination->config, preparation->plan->seeds[0], error);
     const bool ok = config &&
                     job_create(&job, config, path_stem(&scratch, preparation->request->config_path),
-                               &preparation->request->shared, error) &&
+                               &preparation->request->environment, error) &&
                     job_dry_run(&job, error) && check_target(preparation->plan, &job, error);
     job_destroy(&job);
     arena_free(&scratch);

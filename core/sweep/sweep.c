@@ -190,7 +190,7 @@ static bool run_pending(struct sweep *sweep, struct error *error) {
     const size_t runs = plan_runs(&sweep->plan);
     size_t at_once = sweep->request->jobs;
     if (at_once == 0)
-        at_once = sweep->preparation.all_simulated ? sweep->request->shared.cores : 1;
+        at_once = sweep->preparation.all_simulated ? sweep->request->environment.cores : 1;
     if (at_once > sweep->pending_count)
         at_once = sweep->pending_count;
     if (sweep->pending_count == 0)
@@ -202,7 +202,7 @@ static bool run_pending(struct sweep *sweep, struct error *error) {
                      ? arena_printf(&sweep->arena, "; %zu finished earlier", runs - sweep->pending_count)
                      : "");
     return children_run(
-        &(struct child_work){sweep->pending_count, at_once, prepare_child, child_ended, sweep}, error);
+        &(struct child_tasks){sweep->pending_count, at_once, prepare_child, child_ended, sweep}, error);
 }
 
 static bool finish(struct sweep *sweep, struct error *error) {

@@ -9,7 +9,7 @@ struct sweep_request {
     const char *folder;        /* NULL for runs/NAME-sweep */
     uint64_t jobs;             /* how many runs go at once; 0 chooses by their executors */
     bool force;                /* repeat finished runs too, and replace another sweep's results */
-    struct environment shared;
+    struct environment environment;
 };
 
 /* Starts each unfinished run as an `sspfw run` process, and then prints and writes the results. If a run

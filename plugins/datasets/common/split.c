@@ -164,7 +164,8 @@ static bool report_test_rows(const struct split_counts *counts, const sspfw_data
         log_warning(host, "%s: left out %s of classes that do not occur in training, the first `%s`%s", path,
                     counted(dropped, "test row").text, label, setup->initial ? "" : advice);
     struct name_list untested = {0};
-    for (uint64_t number = 0; (drawn || setup->test_path) && number < classes->count; number++)
+    const bool expects_test_rows = setup->data->classes && (drawn || setup->test_path);
+    for (uint64_t number = 0; expects_test_rows && number < classes->count; number++)
         if (counts->has_class[SSPFW_TRAIN][number] && !counts->has_class[SSPFW_TEST][number])
             name_list_add(&untested, setup->data->classes[number], CLASSES_SHOWN);
     if (untested.count)

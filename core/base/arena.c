@@ -9,15 +9,15 @@
 
 enum {
     ALIGNMENT = 64,
-    MAP_FROM = 256 << 10,
+    MIN_MAPPED_BYTES = 256 << 10, /* smaller blocks come from malloc */
     HUGE_PAGE = 2 << 20
 };
 
 /* Takes up the ALIGNMENT bytes before the memory that it describes. */
 struct arena_block {
-    struct arena_block *next, **link;
-    void *start;   /* as it came from malloc */
-    size_t mapped; /* 0 if it came from malloc */
+    struct arena_block *next, **link; /* `link` is the previous block's `next` */
+    void *start;                      /* as it came from malloc */
+    size_t mapped;                    /* bytes from mmap, or 0 if it came from malloc */
 };
 
 uint64_t memory_installed(void) {
@@ -48,14 +48,13 @@ static struct arena_block *new_small_block(size_t bytes) {
 }
 
 static struct arena_block *new_block(size_t bytes) {
-    if (bytes < MAP_FROM)
+    if (bytes < MIN_MAPPED_BYTES)
         return new_small_block(bytes);
     if (bytes > memory_installed())
         return NULL;
     void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED)
         return NULL;
-
     ((struct arena_block *)start)->mapped = bytes;
     return start;
 }

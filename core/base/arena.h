@@ -17,8 +17,7 @@ void *arena_try_alloc(struct arena *arena, uint64_t count, uint64_t size);
 /* As arena_try_alloc, on huge pages: slower to get, and faster for large arrays that are in constant use. */
 void *arena_try_alloc_huge(struct arena *arena, uint64_t count, uint64_t size);
 
-/* As arena_try_alloc, for small sizes. It never returns NULL: without memory the program ends with a message.
- */
+/* As arena_try_alloc, for small sizes. Without memory the program ends with a message. */
 void *arena_alloc(struct arena *arena, uint64_t count, uint64_t size) __attribute__((returns_nonnull));
 
 /* Grows an array to hold `needed` items. It may move, and keeps its contents. It never returns NULL. */

@@ -1,4 +1,4 @@
-/* Quoting, and keeping text from being run. */
+/* Quoting a CSV cell, so that a spreadsheet neither splits it nor runs it as a formula. */
 #include "core/base/csv.h"
 
 #include <stdbool.h>

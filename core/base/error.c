@@ -1,8 +1,6 @@
 /* Recording errors. */
 #include "core/base/error.h"
 
-#include <stdio.h>
-
 void error_record_va(struct error *error, int status, const char *format, va_list arguments) {
     if (error->status != STATUS_DONE)
         return;

@@ -3,8 +3,16 @@
 
 #include <stdarg.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+/* In a function whose parameters end with `format, ...`: formats those into the array `text`. */
+#define FORMAT_ARGUMENTS(text, format)                                                                       \
+    va_list arguments;                                                                                       \
+    va_start(arguments, format);                                                                             \
+    vsnprintf(text, sizeof(text), format, arguments);                                                        \
+    va_end(arguments)
 
 /* The program's exit statuses. */
 enum {
@@ -23,7 +31,8 @@ void error_record(struct error *error, int status, const char *format, ...) PRIN
 void error_record_va(struct error *error, int status, const char *format, va_list arguments)
     PRINTF_LIKE(3, 0);
 
-/* Both record an error and are false. They are macros so that static analysis sees the latter. */
+/* `fail` records a failure of the run, and `refuse` records bad input. Both are false, and are macros so that
+ * static analysis can see that. */
 #define fail(error, ...) (error_record(error, STATUS_FAILED, __VA_ARGS__), error_false())
 #define refuse(error, ...) (error_record(error, STATUS_BAD_INPUT, __VA_ARGS__), error_false())
 
@@ -31,7 +40,7 @@ static inline bool error_false(void) {
     return false;
 }
 
-/* Hands on the error in `from`, if there is one, and is then false. */
+/* Returns whether `from` holds no error. If it holds one, that is copied to `error`. */
 static inline bool error_propagate(struct error *error, const struct error *from) {
     if (from->status != STATUS_DONE)
         error_record(error, from->status, "%s", from->message);

@@ -10,11 +10,10 @@
 
 enum {
     LINE_BYTES = 2400,
-    REMEMBERED = 256
+    REMEMBERED = 256 /* texts of log_once, by their hashes */
 };
 
-static bool quiet_mode, muted;
-static bool progress_shown;
+static bool quiet_mode, muted, progress_shown;
 static uint64_t shown[REMEMBERED];
 static size_t shown_count;
 
@@ -42,26 +41,18 @@ static void write_line(const char *prefix, const char *text) {
     funlockfile(stderr);
 }
 
-PRINTF_LIKE(2, 0) static void write_list(const char *prefix, const char *format, va_list arguments) {
-    char text[LINE_BYTES - 16];
-    vsnprintf(text, sizeof text, format, arguments);
-    write_line(prefix, text);
-}
-
 void log_note(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
+    char text[LINE_BYTES - 16];
+    FORMAT_ARGUMENTS(text, format);
     if (!quiet_mode)
-        write_list("", format, arguments);
-    va_end(arguments);
+        write_line("", text);
 }
 
 void log_warning(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
+    char text[LINE_BYTES - 16];
+    FORMAT_ARGUMENTS(text, format);
     if (!muted)
-        write_list("warning: ", format, arguments);
-    va_end(arguments);
+        write_line("warning: ", text);
 }
 
 void log_once(bool warning, const char *text) {

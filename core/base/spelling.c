@@ -7,7 +7,7 @@
 #include "core/base/minmax.h"
 
 enum {
-    LONGEST = 64
+    MAX_LENGTH = 64
 };
 
 static bool same(char a, char b) {
@@ -15,9 +15,8 @@ static bool same(char a, char b) {
 }
 
 static size_t distance(const char *a, const char *b) {
-    const size_t rows = strnlen(a, LONGEST);
-    const size_t columns = strnlen(b, LONGEST);
-    size_t cost[LONGEST + 1][LONGEST + 1];
+    const size_t rows = strnlen(a, MAX_LENGTH), columns = strnlen(b, MAX_LENGTH);
+    size_t cost[MAX_LENGTH + 1][MAX_LENGTH + 1];
     for (size_t i = 0; i <= rows; i++)
         for (size_t j = 0; j <= columns; j++) {
             if (i == 0 || j == 0) {

@@ -87,7 +87,7 @@ static bool read_at(int file, void *to, size_t size, uint64_t offset) {
     return pread(file, to, size, (off_t)offset) == (ssize_t)size;
 }
 
-/* From the file's own table of symbols, which unlike the dynamic one has static functions. */
+/* Looks in the file's own table of symbols, which unlike the dynamic one has static functions. */
 static bool find_function(int file, uintptr_t offset, char name[static MAX_NAME]) {
     Elf64_Ehdr header;
     Elf64_Shdr table = {0}, names;
@@ -116,7 +116,7 @@ static const char *hexadecimal(uintptr_t number, char digits[static 2 * sizeof n
     return first;
 }
 
-/* In one write, so that the lines of several ranks do not mix. */
+/* Uses one write, so that the lines of several ranks do not mix. */
 static void report_crash(const struct plugin_code *code, uintptr_t address, const char *signal_name) {
     static char line[3 * PATH_MAX], function[MAX_NAME];
     char digits[2 * sizeof address + 1];
@@ -136,12 +136,11 @@ static void report_crash(const struct plugin_code *code, uintptr_t address, cons
                                  code->path,
                                  " 0x",
                                  hexadecimal(address - code->base, digits)};
-    size_t length = 0;
+    char *end = line;
     for (size_t i = 0; i < sizeof words / sizeof *words; i++)
-        for (const char *letter = words[i]; *letter && length < sizeof line - 1; letter++)
-            line[length++] = *letter;
-    line[length++] = '\n';
-    const ssize_t written = write(STDERR_FILENO, line, length);
+        end = mempcpy(end, words[i], strnlen(words[i], (size_t)(line + sizeof line - 1 - end)));
+    *end++ = '\n';
+    const ssize_t written = write(STDERR_FILENO, line, (size_t)(end - line));
     (void)written;
 }
 

@@ -11,36 +11,26 @@ enum {
     MESSAGE_BYTES = 1600
 };
 
-static struct instance *owner(const sspfw_host *host) {
-    return (struct instance *)host;
-}
-
+/* The first failure stands, whichever of the plugin's threads reports it. */
 static int32_t record_failure(const sspfw_host *host, const char *text) {
-    char *none = NULL;
-    char *copy = strdup(text);
+    char *none = NULL, *copy = strdup(text);
     if (!copy)
         memory_exhausted();
-    if (!atomic_compare_exchange_strong(&owner(host)->failure, &none, copy))
+    if (!atomic_compare_exchange_strong(&((struct instance *)host)->failure, &none, copy))
         free(copy);
     return SSPFW_FAILED;
 }
 
 PRINTF_LIKE(2, 3) static int32_t host_fail(const sspfw_host *host, const char *format, ...) {
     char text[MESSAGE_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, format);
     return record_failure(host, text);
 }
 
 PRINTF_LIKE(3, 4)
 static int32_t host_fail_at(const sspfw_host *host, const sspfw_value *where, const char *format, ...) {
     char text[MESSAGE_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, format);
     struct error located = {0};
     config_error_at(&located, where ? where : host->options, "%s", text);
     return record_failure(host, located.message);
@@ -49,10 +39,7 @@ static int32_t host_fail_at(const sspfw_host *host, const sspfw_value *where, co
 PRINTF_LIKE(3, 4) static void host_log(const sspfw_host *host, uint32_t level, const char *format, ...) {
     (void)host;
     char text[MESSAGE_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
+    FORMAT_ARGUMENTS(text, format);
     log_once(level == SSPFW_WARNING, text);
 }
 
@@ -60,15 +47,14 @@ static const sspfw_value *host_get(const sspfw_host *host, const sspfw_value *se
     const sspfw_value *value = config_find(section, name);
     if (value)
         return value;
-    const struct plugin *plugin = owner(host)->plugin;
-    host_fail(host, "%s `%s` asks for the option `%s`, which its table lacks", plugin_kind_name(plugin->kind),
-              plugin->name, name);
-    struct error unused = {0};
-    return config_parse(&owner(host)->arena, "null", plugin->name, &unused);
+    struct instance *instance = (struct instance *)host;
+    host_fail(host, "%s `%s` asks for the option `%s`, which its table lacks",
+              plugin_kind_name(instance->plugin->kind), instance->plugin->name, name);
+    return config_parse(&instance->arena, "null", instance->plugin->name, &(struct error){0});
 }
 
 static void *host_allocate(const sspfw_host *host, uint64_t count, uint64_t size) {
-    struct instance *instance = owner(host);
+    struct instance *instance = (struct instance *)host;
     void *memory = instance->environment.redzones
                        ? redzone_allocate(&instance->arena, &instance->redzones,
                                           "memory from host->allocate or host->keep", count, size)
@@ -82,7 +68,7 @@ static void *host_allocate(const sspfw_host *host, uint64_t count, uint64_t size
 
 static void *host_keep(const sspfw_host *host, const char *name, uint64_t count, uint64_t size,
                        uint32_t flags) {
-    struct instance *instance = owner(host);
+    struct instance *instance = (struct instance *)host;
     const uint32_t kind = instance->plugin->kind;
     if (instance->created || (kind != SSPFW_KIND_POLICY && kind != SSPFW_KIND_WORKER) ||
         flags & ~(uint32_t)(SSPFW_PER_WEIGHT | SSPFW_OF_WORKERS)) {

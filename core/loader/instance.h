@@ -33,7 +33,7 @@ struct saved_memory {
 struct instance {
     sspfw_host host; /* first, so that the host's services can cast it to the instance */
     const struct plugin *plugin;
-    void *self;
+    void *self; /* the plugin's own state, which each of its callbacks gets */
     struct environment environment;
     struct arena arena;
     struct saved_memory *saved;
@@ -51,10 +51,16 @@ static inline bool instance_failed(const struct instance *instance) {
 }
 
 /* Fails the instance for something that it did, as if it had called host->fail. */
-#define instance_fail(running, ...) ((running)->host.fail)(&(running)->host, __VA_ARGS__)
+#define instance_fail(instance, ...) ((instance)->host.fail)(&(instance)->host, __VA_ARGS__)
 
 /* Checks the `result` of the plugin's `create`. A failure there counts as bad input. */
 bool instance_created(struct instance *instance, int32_t result, struct error *error);
+
+/* Calls the plugin's `create`, unless that is NULL, with the `setup` struct of its kind; then
+ * instance_created. */
+#define instance_create(instance, create, setup, error)                                                      \
+    instance_created(instance, (create) ? (create)((instance)->self, &(instance)->host, setup) : SSPFW_OK,   \
+                     error)
 
 /* As instance_created, for a later call during setup that has no result. */
 bool instance_check_setup(const struct instance *instance, struct error *error);

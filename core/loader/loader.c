@@ -15,9 +15,7 @@
 #include "core/base/spelling.h"
 #include "core/loader/crash.h"
 
-enum {
-    MAX_TABLE_DEPTH = 16
-};
+static const int max_table_depth = 16; /* of nested option tables */
 static const size_t max_plugin_bytes = (size_t)4 << 30;
 
 const char *plugin_kind_name(uint32_t kind) {
@@ -76,7 +74,7 @@ static bool inspect_file(struct plugin *found, struct error *error) {
 /* The plugin's rows are `stride` bytes long, which is less than ours if its revision is older. */
 static const sspfw_option *copy_options(struct arena *arena, const sspfw_option *table, size_t stride,
                                         int depth) {
-    if (!table || depth > MAX_TABLE_DEPTH)
+    if (!table || depth > max_table_depth)
         return NULL;
     const char *rows = (const char *)table;
     size_t count = 0;
@@ -171,7 +169,7 @@ static const struct plugin *load(struct loader *loader, struct plugin *found, co
     return *last = found;
 }
 
-/* For a path that a run recorded, and that now leads nowhere. */
+/* Finds a plugin whose path, as a run recorded it, no longer exists. */
 static const char *relocate(struct loader *loader, uint32_t kind, const char *path, struct error *error) {
     static const char *const ways_up[] = {"", "/..", "/../.."};
     struct arena *arena = &loader->arena;
@@ -257,8 +255,8 @@ const void *module_open(const char *name, const char *symbol, struct error *erro
 void loader_warn_of_stale(const struct loader *loader) {
     struct arena scratch = {0};
     for (const struct plugin *each = loader->plugins; each; each = each->next) {
-        const char *source = arena_printf(&scratch, "%s/%s.c", path_parent(&scratch, each->path),
-                                          path_stem(&scratch, each->path));
+        const char *folder = path_parent(&scratch, each->path);
+        const char *source = arena_printf(&scratch, "%s/%s.c", folder, path_stem(&scratch, each->path));
         struct stat built, written;
         if (stat(each->path, &built) == 0 && stat(source, &written) == 0 && written.st_mtime > built.st_mtime)
             log_once(true, arena_printf(&scratch, "%s is newer than its plugin; has it been built?", source));

@@ -35,8 +35,7 @@ struct loader {
     struct plugin *plugins;
     bool relocate; /* if a plugin's path does not exist, look for its file name in the search path */
 
-    /* With `relocate`, first look in this folder and the two above it, for a file that has one of these
-     * hashes. */
+    /* With `relocate`: first look in this folder and the two above it, for a file with either hash. */
     const char *search_from;
     uint64_t known_hashes[2];
 };

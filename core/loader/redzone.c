@@ -4,34 +4,29 @@
 #include <inttypes.h>
 #include <string.h>
 
-/* Four bytes of the pattern are a tiny float, so that adding to one changes it. */
-enum {
-    PATTERN = 0x15,
-    LEAST_MARGIN = 1 << 10,
-    MOST_MARGIN = 1 << 18
-};
+static const int pattern = 0x15; /* four such bytes are a tiny float, so that adding to it changes it */
+static const uint64_t min_margin = 1 << 10, max_margin = 1 << 18;
 
 void *redzone_allocate(struct arena *arena, struct redzone **list, const char *name, uint64_t count,
                        uint64_t size) {
-    uint64_t bytes = 0, margin = LEAST_MARGIN;
+    uint64_t bytes = 0, margin = min_margin;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > UINT64_MAX / 2)
         return NULL;
-    while (margin < bytes && margin < MOST_MARGIN)
+    while (margin < bytes && margin < max_margin)
         margin *= 2;
     unsigned char *start = arena_try_alloc(arena, bytes + 2 * margin, 1);
     if (!start)
         return NULL;
-    memset(start, PATTERN, margin);
-    memset(start + margin + bytes, PATTERN, margin);
+    memset(start, pattern, margin);
+    memset(start + margin + bytes, pattern, margin);
     struct redzone *added = arena_alloc(arena, 1, sizeof *added);
-    *added = (struct redzone){
-        .name = name, .bytes = start + margin, .size = bytes, .margin = margin, .next = *list};
+    *added = (struct redzone){name, start + margin, bytes, margin, *list};
     *list = added;
     return added->bytes;
 }
 
 static bool is_untouched(const unsigned char *margin, uint64_t size) {
-    return margin[0] == PATTERN && memcmp(margin, margin + 1, size - 1) == 0;
+    return margin[0] == pattern && memcmp(margin, margin + 1, size - 1) == 0;
 }
 
 bool redzones_intact(const struct redzone *list, const char *writer, struct error *error) {
@@ -41,7 +36,7 @@ bool redzones_intact(const struct redzone *list, const char *writer, struct erro
         if (!after && is_untouched(each->bytes - each->margin, each->margin))
             continue;
         uint64_t reach = each->margin;
-        while (*(after ? end + reach - 1 : each->bytes - reach) == PATTERN)
+        while (*(after ? end + reach - 1 : each->bytes - reach) == pattern)
             reach--;
         return fail(error,
                     "%s writes up to %" PRIu64 " bytes %s of %s, which has %" PRIu64

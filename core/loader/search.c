@@ -73,10 +73,10 @@ const char *const *search_names(struct arena *arena) {
         closedir(listing);
     }
     qsort(names.items, names.count, sizeof *names.items, compare_names);
-    uint64_t kept = 0;
+    uint64_t unique = 0;
     for (uint64_t i = 0; i < names.count; i++)
-        if (kept == 0 || strcmp(names.items[kept - 1], names.items[i]) != 0)
-            names.items[kept++] = names.items[i];
-    names.items[kept] = NULL;
+        if (unique == 0 || strcmp(names.items[unique - 1], names.items[i]) != 0)
+            names.items[unique++] = names.items[i];
+    names.items[unique] = NULL;
     return names.items;
 }

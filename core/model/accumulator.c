@@ -6,9 +6,8 @@
 #include "core/model/vector.h"
 
 struct accumulator {
-    sspfw_vector
-        abi; /* first, so that it can be cast to the accumulator. Its count is 0 while the sum is empty */
-    uint64_t size;
+    sspfw_vector abi; /* first, so that it can be cast to the accumulator. An empty sum has a count of 0 */
+    uint64_t size;    /* the number of weights */
     float *values;
     uint64_t *indices;
     uint64_t *positions; /* if sparse: for each weight, 1 + its position in `values`, or 0 if it has none */
@@ -22,9 +21,8 @@ sspfw_vector *accumulator_create(struct arena *arena, uint64_t count, bool spars
         accumulator->abi.indices = accumulator->indices = arena_try_alloc(arena, count, sizeof(uint64_t));
         accumulator->positions = arena_try_alloc(arena, count, sizeof(uint64_t));
     }
-    return accumulator->values && (!sparse || (accumulator->indices && accumulator->positions))
-               ? &accumulator->abi
-               : NULL;
+    const bool ok = accumulator->values && (!sparse || (accumulator->indices && accumulator->positions));
+    return ok ? &accumulator->abi : NULL;
 }
 
 static void add_to_sparse(struct accumulator *accumulator, const sspfw_vector *vector, float factor) {
@@ -68,7 +66,7 @@ void accumulator_clear(sspfw_vector *total) {
     total->count = 0;
 }
 
-static const uint32_t absent = 0x7fc0ab5e;
+static const uint32_t absent = 0x7fc0ab5e; /* a NaN that no computation gives */
 
 void accumulator_export(const sspfw_vector *total, float *row) {
     for (uint64_t i = 0; i < ((const struct accumulator *)total)->size; i++)
@@ -83,9 +81,7 @@ void accumulator_import(sspfw_vector *total, const float *row) {
     struct accumulator *accumulator = (struct accumulator *)total;
     accumulator_clear(total);
     for (uint64_t i = 0; i < accumulator->size; i++) {
-        uint32_t bits = 0;
-        memcpy(&bits, &row[i], sizeof bits);
-        if (bits == absent)
+        if (float_bits(row[i]) == absent)
             continue;
         accumulator->values[total->count++] = row[i];
         if (accumulator->indices) {

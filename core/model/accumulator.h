@@ -5,8 +5,7 @@
 
 #include "core/base/arena.h"
 
-/* An empty sum of vectors over `count` weights, or NULL. A sparse one costs only as much as is added to it.
- */
+/* An empty sum of vectors over `count` weights, or NULL. A sparse one takes time only for its entries. */
 sspfw_vector *accumulator_create(struct arena *arena, uint64_t count, bool sparse);
 void accumulator_add(sspfw_vector *total, const sspfw_vector *vector, float factor);
 void accumulator_scale(sspfw_vector *total, float factor);

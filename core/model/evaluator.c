@@ -1,7 +1,7 @@
-/* Threads take batches as they become free. Each batch has its own totals, and those are added up in order.
- */
+/* A parallel evaluation. Threads take batches as they become free; the batches' totals are added in order. */
 #include "core/model/evaluator.h"
 
+#include "core/base/minmax.h"
 #include "core/os/parallel.h"
 
 /* Below this many rows times weights, starting a thread takes longer than the work. */
@@ -15,34 +15,33 @@ bool evaluator_create(struct evaluator *evaluator, const struct dataset *dataset
                       const struct model_spec *model_spec, const struct layout *layout, uint64_t rows,
                       uint32_t threads, struct error *error) {
     evaluator->dataset = dataset;
-
     threads = (double)rows * (double)layout->weights < min_parallel_work ? 1 : threads;
-    evaluator->threads = batches_in(rows) < threads ? (uint32_t)batches_in(rows) : threads;
+    evaluator->threads = (uint32_t)min_u64(batches_in(rows), threads);
     evaluator->models = arena_alloc(&evaluator->arena, evaluator->threads, sizeof *evaluator->models);
     evaluator->errors = arena_alloc(&evaluator->arena, evaluator->threads, sizeof *evaluator->errors);
     evaluator->parts = arena_alloc(&evaluator->arena, batches_in(rows), sizeof *evaluator->parts);
     for (uint32_t i = 0; i < evaluator->threads; i++)
-        if (!model_create(&evaluator->models[i], model_spec, rows < EVALUATION_ROWS ? rows : EVALUATION_ROWS,
-                          false, layout, error))
+        if (!model_create(&evaluator->models[i], model_spec, min_u64(rows, EVALUATION_ROWS), false, layout,
+                          error))
             return false;
     if (evaluator->threads > 0 && model_has_auc(evaluator->models))
         evaluator->scored_rows = arena_alloc(&evaluator->arena, rows, sizeof *evaluator->scored_rows);
     return true;
 }
 
-struct progress {
+/* What the threads of one evaluation share. */
+struct evaluation {
     struct evaluator *evaluator;
     const struct evaluation_request *request;
     struct scored_row *scored_rows;
-    atomic_uint_fast64_t next;
+    atomic_uint_fast64_t next; /* the first batch that no thread has taken */
     atomic_bool abandoned;
 };
 
-static bool score_batch(struct progress *work, struct model *model, uint64_t index, struct error *error) {
+static bool score_batch(struct evaluation *work, struct model *model, uint64_t index, struct error *error) {
     const struct evaluation_request *request = work->request;
     const uint64_t first = index * EVALUATION_ROWS;
-    model->batch.rows =
-        request->rows.count - first < EVALUATION_ROWS ? request->rows.count - first : EVALUATION_ROWS;
+    model->batch.rows = min_u64(request->rows.count - first, EVALUATION_ROWS);
     for (uint64_t i = 0; i < model->batch.rows; i++)
         model->indices[i] = row_set_at(&request->rows, first + i);
     double loss = 0;
@@ -56,7 +55,7 @@ static bool score_batch(struct progress *work, struct model *model, uint64_t ind
 }
 
 static void score_batches(void *context, uint64_t thread) {
-    struct progress *work = context;
+    struct evaluation *work = context;
     const struct evaluation_request *request = work->request;
     for (uint64_t index = work->next++; index < batches_in(request->rows.count) && !work->abandoned;
          index = work->next++)
@@ -70,9 +69,9 @@ bool evaluate(struct evaluator *evaluator, const struct evaluation_request *requ
     *result = scores_none();
     if (request->rows.count == 0)
         return true;
-    struct progress work = {.evaluator = evaluator,
-                            .request = request,
-                            .scored_rows = request->with_auc ? evaluator->scored_rows : NULL};
+    struct evaluation work = {.evaluator = evaluator,
+                              .request = request,
+                              .scored_rows = request->with_auc ? evaluator->scored_rows : NULL};
     parallel_run(evaluator->threads, evaluator->threads, score_batches, &work);
     for (uint32_t i = 0; i < evaluator->threads; i++)
         if (!error_propagate(error, &evaluator->errors[i]))

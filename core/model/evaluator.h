@@ -6,19 +6,18 @@
 #include "core/model/scores.h"
 
 enum {
-    EVALUATION_ROWS = 64
+    EVALUATION_ROWS = 64 /* in a batch */
 };
 
 /* Zero-initialize it. */
 struct evaluator {
     const struct dataset *dataset;
-
     struct arena arena;
-    struct model *models; /* one for each thread */
-    struct error *errors;
     uint32_t threads;
-    struct score_totals *parts; /* one for each batch */
-    struct scored_row *scored_rows;
+    struct model *models;           /* one for each thread */
+    struct error *errors;           /* one for each thread */
+    struct score_totals *parts;     /* one for each batch */
+    struct scored_row *scored_rows; /* NULL unless the model has an AUC */
 };
 
 /* For up to `rows` rows at a time, on up to `threads` threads. */

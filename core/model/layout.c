@@ -6,9 +6,7 @@
 #include "core/base/hash.h"
 #include "core/model/vector.h"
 
-enum {
-    LINE_FLOATS = 16
-};
+static const uint64_t line_floats = 16; /* a tensor of this size or more starts on a cache line */
 static const uint64_t max_floats = (uint64_t)1 << 40;
 
 static bool product(uint32_t rank, const uint64_t *shape, uint64_t *result) {
@@ -19,6 +17,7 @@ static bool product(uint32_t rank, const uint64_t *shape, uint64_t *result) {
     return *result > 0 && *result <= max_floats;
 }
 
+/* Fills in the tensor's count, extent and view. Returns what is wrong with it, or NULL. */
 static const char *measure(struct tensor *tensor) {
     sspfw_tensor *view = &tensor->declared;
     if (view->rank > SSPFW_MAX_RANK || view->view_rank > SSPFW_MAX_RANK)
@@ -69,7 +68,7 @@ const char *layout_add_tensor(struct layout *layout, struct arena *arena, const 
     tensor.declared.name = arena_strdup(arena, declared->name);
     uint64_t *used = declared->flags & SSPFW_TENSOR_BUFFER ? &layout->buffers : &layout->weights;
     tensor.offset =
-        tensor.extent < LINE_FLOATS ? *used : (*used + LINE_FLOATS - 1) / LINE_FLOATS * LINE_FLOATS;
+        tensor.extent < line_floats ? *used : (*used + line_floats - 1) / line_floats * line_floats;
     *used = tensor.offset + tensor.extent;
     layout->parameters += declared->flags & SSPFW_TENSOR_BUFFER ? 0 : tensor.count;
     layout->has_sparse = layout->has_sparse || declared->flags & SSPFW_TENSOR_SPARSE;

@@ -6,10 +6,9 @@
 #include "core/base/arena.h"
 
 struct tensor {
-    sspfw_tensor declared; /* with the view filled in */
-    uint64_t count;        /* of elements, without padding */
-    uint64_t offset;
-    uint64_t extent; /* floats that it takes in memory, padding included */
+    sspfw_tensor declared;   /* with the view filled in */
+    uint64_t count;          /* of elements, without padding */
+    uint64_t offset, extent; /* where it starts in its vector, and the floats that it takes, with padding */
 };
 
 struct layer {
@@ -39,7 +38,8 @@ void layout_add_layer(struct layout *layout, struct arena *arena, const char *na
 /* Zeroes the sparse tensors' part of a whole gradient, which a model only adds to. */
 void layout_clear_sparse(const struct layout *layout, float *gradient);
 
-/* A model's two vectors. */
+/* A model's two vectors. The optimizer trains the weights. The buffers are state that the model itself
+ * updates, such as the running means of batch normalization. */
 struct parameters {
     float *weights, *buffers;
 };
@@ -50,6 +50,6 @@ void parameters_copy(const struct parameters *to, const struct parameters *from,
 bool parameters_finite(const struct parameters *values, const struct layout *layout);
 uint64_t parameters_hash(const struct parameters *values, const struct layout *layout);
 
-/* Between a tensor's place in `values` and its `count` elements in a file's order. */
+/* These copy between a tensor's floats in `values` and its `count` elements in a file's order. */
 void tensor_scatter(const struct tensor *tensor, const float *elements, const struct parameters *values);
 void tensor_gather(const struct tensor *tensor, const struct parameters *values, float *elements);

@@ -11,9 +11,8 @@ static uint64_t add_tensor(sspfw_model_setup *setup, const sspfw_tensor *declare
     const char *fault = layout_add_tensor(&model->layout, &model->instance.arena, declared);
     if (!fault)
         return model->layout.tensors[model->layout.tensor_count - 1].offset;
-    const sspfw_host *host = &model->instance.host;
-    host->fail_at(host, host->options, "model `%s`: tensor `%s` %s", model->instance.plugin->name,
-                  declared->name ? declared->name : "", fault);
+    model->instance.host.fail_at(&model->instance.host, NULL, "model `%s`: tensor `%s` %s",
+                                 model->instance.plugin->name, declared->name ? declared->name : "", fault);
     return 0;
 }
 
@@ -29,8 +28,8 @@ static const char *model_problem(const struct model *model, const struct layout 
         return "it takes only dense rows, and the dataset's are sparse (`libsvm` has an option `dense`)";
     if (model->layout.weights == 0)
         return "it has no weights to train";
-    for (const struct tensor *tensor = model->layout.tensors;
-         !callbacks->touch && tensor < model->layout.tensors + model->layout.tensor_count; tensor++)
+    const struct tensor *end = model->layout.tensors + model->layout.tensor_count;
+    for (const struct tensor *tensor = model->layout.tensors; !callbacks->touch && tensor < end; tensor++)
         if (tensor->declared.flags & SSPFW_TENSOR_SPARSE &&
             (!row_format->sparse || tensor->extent / tensor->declared.row_width != row_format->features))
             return "it has a sparse tensor and no `touch`, so it needs sparse data and a row for each "
@@ -54,9 +53,7 @@ bool model_create(struct model *model, const struct model_spec *model_spec, uint
                                        .outputs = row_format->outputs};
     instance_start(&model->instance, model_spec->plugin, model_spec->section, callbacks->size,
                    model_spec->environment);
-    if (!instance_created(&model->instance,
-                          callbacks->create(model->instance.self, &model->instance.host, &model->setup),
-                          error))
+    if (!instance_create(&model->instance, callbacks->create, &model->setup, error))
         return false;
     if (model->setup.loss == SSPFW_LOSS_DEFAULT)
         model->setup.loss = row_format->task == SSPFW_REGRESSION ? SSPFW_LOSS_MSE : SSPFW_LOSS_CROSS_ENTROPY;
@@ -65,7 +62,6 @@ bool model_create(struct model *model, const struct model_spec *model_spec, uint
         return refuse_at(error, model_spec->section, "model `%s` cannot be used: %s",
                          model_spec->section->text, fault);
     model->loss_unit = callbacks->loss ? 1 : target_scale(row_format) * target_scale(row_format);
-
     struct arena *arena = &model->instance.arena;
     model->indices = arena_try_alloc(arena, max_rows, sizeof *model->indices);
     model->output = arena_try_alloc(arena, max_rows, model->setup.outputs * sizeof(float));

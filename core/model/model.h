@@ -27,8 +27,7 @@ struct model {
 bool model_create(struct model *model, const struct model_spec *model_spec, uint64_t max_rows, bool training,
                   const struct layout *expected, struct error *error);
 
-/* From model->batch to model->output, in evaluation mode. `loss` may be NULL, and the batch then needs no
- * targets. */
+/* Computes model->output from model->batch, in evaluation mode. With a NULL `loss` it needs no targets. */
 bool model_infer(struct model *model, const struct parameters *values, double *loss, struct error *error);
 
 /* One training pass over model->batch. The gradient of sparse tensors must hold zeros. */

@@ -3,10 +3,11 @@
 
 #include <string.h>
 
+#include "core/base/minmax.h"
 #include "core/model/vector.h"
 
 enum {
-    CHUNK = 256
+    CHUNK = 256 /* weights that a sparse update gathers at a time */
 };
 
 bool optimizer_create(struct optimizer *optimizer, const struct plugin *plugin, const sspfw_value *section,
@@ -14,9 +15,7 @@ bool optimizer_create(struct optimizer *optimizer, const struct plugin *plugin, 
     const sspfw_optimizer *callbacks = &plugin->as.optimizer;
     optimizer->count = count;
     instance_start(&optimizer->instance, plugin, section, callbacks->size, environment);
-    if (!instance_created(
-            &optimizer->instance,
-            callbacks->create(optimizer->instance.self, &optimizer->instance.host, &optimizer->setup), error))
+    if (!instance_create(&optimizer->instance, callbacks->create, &optimizer->setup, error))
         return false;
     if (optimizer->setup.slots > SSPFW_MAX_SLOTS)
         return refuse_at(error, section, "optimizer `%s` asks for %u slots, and the limit is %d",
@@ -48,7 +47,7 @@ static void update_some(const struct optimizer *optimizer, float *weights, const
         update.slots[slot] = gathered[slot];
     for (uint64_t done = 0; done < gradient->count; done += CHUNK) {
         const uint64_t *indices = gradient->indices + done;
-        update.count = gradient->count - done < CHUNK ? gradient->count - done : CHUNK;
+        update.count = min_u64(gradient->count - done, CHUNK);
         update.gradient = gradient->values + done;
         floats_gather(update.weights, weights, indices, update.count);
         for (uint32_t slot = 0; slot < optimizer->setup.slots; slot++)

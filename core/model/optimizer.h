@@ -7,11 +7,10 @@
 struct optimizer {
     struct instance instance;
     sspfw_optimizer_setup setup;
-    uint64_t count;
-    float *slots[SSPFW_MAX_SLOTS];
-    float *dense_gradient; /* all zeros between steps. A sparse gradient is scattered into it if the optimizer
-                              must visit every weight */
-    _Alignas(64) uint64_t steps; /* on its own cache line, since the other members are only read */
+    uint64_t count;                /* of weights */
+    float *slots[SSPFW_MAX_SLOTS]; /* its state, such as momentum: in each slot, a float for each weight */
+    float *dense_gradient;         /* to scatter a sparse gradient into; all zeros between steps */
+    _Alignas(64) uint64_t steps;   /* on its own cache line, since the other members are only read */
 };
 
 /* For `count` weights. `section` is a checked optimizer section. */

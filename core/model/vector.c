@@ -3,10 +3,9 @@
 
 #include <math.h>
 #include <sspfw/plugin.h>
-#include <string.h>
 
 enum {
-    LANES = 32
+    LANES = 32 /* partial sums, which the compiler keeps in SIMD lanes */
 };
 
 float *floats_allocate(struct arena *arena, uint64_t count, struct error *error) {
@@ -19,9 +18,7 @@ float *floats_allocate(struct arena *arena, uint64_t count, struct error *error)
 SSPFW_VECTORIZED static uint32_t largest_magnitude(const float *values, uint64_t count) {
     uint32_t largest = 0;
     for (uint64_t i = 0; i < count; i++) {
-        uint32_t bits = 0;
-        memcpy(&bits, &values[i], sizeof bits);
-        bits &= 0x7fffffff;
+        const uint32_t bits = float_bits(values[i]) & 0x7fffffff;
         largest = bits > largest ? bits : largest;
     }
     return largest;

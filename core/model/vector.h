@@ -1,16 +1,25 @@
 /* Loops over flat vectors of floats. */
 #pragma once
 
+#include <string.h>
+
 #include "core/base/arena.h"
 
 /* Zeros, or NULL with an error. */
 float *floats_allocate(struct arena *arena, uint64_t count, struct error *error);
+
+static inline uint32_t float_bits(float value) {
+    uint32_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
 
 bool floats_finite(const float *values, uint64_t count);
 
 /* The Euclidean norm. It does not overflow. */
 double floats_norm(const float *values, uint64_t count);
 
+/* to[i] = factor * from[i], and the same in place. */
 void floats_multiply(float *to, const float *from, uint64_t count, float factor);
 void floats_scale(float *values, uint64_t count, float factor);
 

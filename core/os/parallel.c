@@ -1,4 +1,4 @@
-/* Cores, and short-lived threads. */
+/* A parallel loop, and flushing denormals to zero. */
 #include "core/os/parallel.h"
 
 #include <pthread.h>
@@ -32,13 +32,10 @@ static void *thread_main(void *shared) {
 
 void parallel_run(uint32_t threads, uint64_t count, void (*task)(void *context, uint64_t index),
                   void *context) {
-    enum {
-        MAX_HELPERS = 1024
-    };
-    pthread_t helpers[MAX_HELPERS];
+    pthread_t helpers[1024];
     struct tasks tasks = {.task = task, .context = context, .count = count};
     uint32_t started = 0;
-    while (started + 1 < threads && started + 1 < count && started < MAX_HELPERS &&
+    while (started + 1 < threads && started + 1 < count && started < sizeof helpers / sizeof *helpers &&
            pthread_create(&helpers[started], NULL, thread_main, &tasks) == 0)
         started++;
     run_tasks(&tasks);

@@ -1,5 +1,4 @@
-/* A second stack for a thread, so that a crash handler can run after the thread's own stack has overflowed.
- */
+/* A second stack for a thread, on which a crash handler can run after the first has overflowed. */
 #pragma once
 
 #include <signal.h>

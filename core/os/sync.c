@@ -13,13 +13,10 @@
 enum {
     FREE,
     HELD,
-    CONTESTED
+    CONTESTED /* held, and a thread may be asleep on it */
 };
-enum {
-    EAGER_SPINS = 8,
-    SPINS_PER_LOOK = 64
-};
-static const double longest_spin = 200e-6;
+static const unsigned eager_spins = 8, spins_per_clock_read = 64;
+static const double longest_spin = 200e-6; /* seconds */
 
 static void futex(atomic_uint *word, int operation, unsigned value, const struct timespec *timeout) {
     syscall(SYS_futex, word, operation | FUTEX_PRIVATE_FLAG, value, timeout, NULL, 0);
@@ -36,10 +33,10 @@ static void relax(void) {
 /* Whether to spin once more. The clock is read only now and then, and not at all in a short wait. */
 static bool keep_spinning(unsigned spins, double seconds, double *until) {
     relax();
-    if (spins % SPINS_PER_LOOK != 0)
+    if (spins % spins_per_clock_read != 0)
         return true;
     const double now = clock_now();
-    *until = spins == SPINS_PER_LOOK ? now + seconds : *until;
+    *until = spins == spins_per_clock_read ? now + seconds : *until;
     return now < *until;
 }
 
@@ -56,7 +53,7 @@ void lock_acquire(struct lock *lock) {
         return;
     double until = 0;
     for (unsigned spins = 1; keep_spinning(spins, longest_spin, &until); spins++)
-        if ((spins <= EAGER_SPINS || atomic_load_explicit(&lock->state, memory_order_relaxed) == FREE) &&
+        if ((spins <= eager_spins || atomic_load_explicit(&lock->state, memory_order_relaxed) == FREE) &&
             try_acquire(lock))
             return;
     while (atomic_exchange_explicit(&lock->state, CONTESTED, memory_order_acquire) != FREE)

@@ -23,13 +23,12 @@ static inline unsigned condition_sequence(struct condition *condition) {
     return atomic_load(&condition->sequence);
 }
 
-/* Returns after a signal, after `seconds`, or early for no reason. */
+/* Returns once the sequence number is no longer `seen`, after `seconds`, or early for no reason. */
 void condition_wait(struct condition *condition, unsigned seen, double seconds, bool spin);
 
 void condition_signal(struct condition *condition, bool broadcast);
 
-/* A large MPI transfer makes progress only while both ends poll, so neither sleeps during its first seconds.
- */
+/* A large MPI transfer makes progress only while both ends poll, so neither sleeps for this long. */
 #define TRANSFER_BUSY_SECONDS 0.05
 
 /* Pauses in a polling loop that has found nothing for `idle` seconds. It only yields at first, and then

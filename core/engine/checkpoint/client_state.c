@@ -17,14 +17,15 @@ static uint64_t name_hash(const struct saved_memory *saved) {
     return hash_bytes(saved->name, strlen(saved->name), 0);
 }
 
-/* Each block is found again by its name, in whatever order the plugin then asks for them. */
+/* Archives the memory that a plugin got from host->keep. Each block is found again by its name, in whatever
+ * order the plugin then asks for them. */
 void saved_memory_archive(const struct instance *instance, struct archive *part) {
     uint64_t count = 0;
     for (const struct saved_memory *saved = instance->saved; saved; saved = saved->next)
         count++;
     uint64_t stored = count;
     ARCHIVE(part, stored);
-    part->owner->damaged = part->owner->damaged || stored != count;
+    part->owner->damaged |= stored != count;
     for (const struct saved_memory *next = instance->saved; next && !part->owner->damaged;
          next = next->next) {
         uint64_t name = name_hash(next), size = next->size;
@@ -35,7 +36,7 @@ void saved_memory_archive(const struct instance *instance, struct archive *part)
             saved = saved->next;
         if (saved)
             archive_bytes(part, saved->bytes, size);
-        part->owner->damaged = part->owner->damaged || !saved;
+        part->owner->damaged |= !saved;
     }
 }
 
@@ -47,7 +48,7 @@ static void archive_working_set(struct client *client, struct archive *part,
                                       working_set->count, sizeof *working_set->indices);
     archive_bytes(part, working_set->indices, working_set->count * sizeof *working_set->indices);
     for (uint64_t i = 0; i < working_set->count; i++)
-        part->owner->damaged = part->owner->damaged || working_set->indices[i] >= weights;
+        part->owner->damaged |= working_set->indices[i] >= weights;
 }
 
 void client_archive_persistent(struct client *client, struct archive *part) {

@@ -1,4 +1,5 @@
-/* The dispatcher, its queues and the monitor in a checkpoint. */
+/* The dispatcher, its queues and the monitor in a checkpoint. The format names the dispatcher's part
+ * "station", and that of its workers "standings". */
 #include "core/engine/checkpoint/state.h"
 
 _Static_assert(sizeof(struct stored_worker) == 40 && sizeof(struct metrics_row) == 72 &&
@@ -15,16 +16,15 @@ struct stored_worker stored_worker_load(struct checkpoint *checkpoint, uint32_t 
 
 static void save_workers(const struct dispatcher *dispatcher, struct checkpoint *checkpoint) {
     struct archive *part = checkpoint_part(checkpoint, "standings");
-    for (const struct dispatcher_worker *worker = dispatcher->workers;
-         worker < dispatcher->workers + dispatcher->job->settings.workers; worker++) {
-        struct stored_worker now = {worker->steps,
-                                    worker->requests,
-                                    worker->allowance,
-                                    worker->left,
-                                    worker->waiting,
-                                    worker->converged,
-                                    0};
-        ARCHIVE(part, now);
+    for (uint32_t index = 0; index < dispatcher->job->settings.workers; index++) {
+        const struct dispatcher_worker *worker = &dispatcher->workers[index];
+        struct stored_worker stored = {.steps = worker->steps,
+                                       .requests = worker->requests,
+                                       .allowance = worker->allowance,
+                                       .left = worker->left,
+                                       .waiting = worker->waiting,
+                                       .converged = worker->converged};
+        ARCHIVE(part, stored);
     }
 }
 
@@ -124,9 +124,8 @@ bool dispatcher_restore_request(struct dispatcher *dispatcher, const struct requ
     worker->answer = answer;
     if (header->kind != REQUEST_PUSH)
         return is_for_queue(header);
-    struct server_worker *pusher =
-        &dispatcher->servers[header->target]
-             .workers[role_pusher_number(worker->role, header->target, header->worker)];
+    const uint32_t number = role_pusher_number(worker->role, header->target, header->worker);
+    struct server_worker *pusher = &dispatcher->servers[header->target].workers[number];
     pusher->request = request;
     pusher->answer = answer;
     pusher->push.vector = &request->vector;

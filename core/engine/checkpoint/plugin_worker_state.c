@@ -1,4 +1,5 @@
 /* A plugin worker in a checkpoint, at any point between two of its steps. */
+#include "core/base/minmax.h"
 #include "core/engine/checkpoint/state.h"
 
 _Static_assert(sizeof(struct pending_request) == 32, "it is stored as it is");
@@ -20,8 +21,8 @@ static void archive_replica(struct replica *replica, struct archive *part) {
     ARCHIVE(part, replica->rows);
     client_archive_persistent(&replica->client, part);
     client_archive_push(&replica->client, part);
-    if (replica->client.push_header.steps == 0) /* with no push under way the client has not saved the
-                                                   gradient, but the plugin may still read it */
+    /* With no push under way the client has not saved the gradient, but the plugin may still read it. */
+    if (replica->client.push_header.steps == 0)
         floats_archive(replica->abi.gradient, replica->abi.count, part);
 }
 
@@ -29,16 +30,15 @@ static void archive_replica(struct replica *replica, struct archive *part) {
  * another queue, in which case a few records too many are saved. */
 static void archive_queue_handle(struct plugin_worker *owner, struct queue_handle *handle,
                                  struct archive *part) {
-    uint64_t count =
-        handle->abi.count > owner->answer.header.outcome ? handle->abi.count : owner->answer.header.outcome;
-    count = count < handle->record_capacity ? count : handle->record_capacity;
-    count = count < handle->abi.capacity ? count : handle->abi.capacity;
+    uint64_t count = max_u64(handle->abi.count, owner->answer.header.outcome);
+    count = min_u64(count, min_u64(handle->record_capacity, handle->abi.capacity));
     archive_count(part, &count, handle->abi.capacity);
     archive_count(part, &handle->abi.count, count);
     queue_handle_reserve(handle, count);
     archive_bytes(part, handle->records, count * handle->record_size);
 }
 
+/* Whether a loaded request is one that the plugin could have made. */
 static bool is_possible(const struct plugin_worker *owner, const struct pending_request *pending) {
     const struct job *job = owner->job;
     const struct request request = {
@@ -49,10 +49,10 @@ static bool is_possible(const struct plugin_worker *owner, const struct pending_
         return false;
     if (is_for_server(&request.header))
         return owner->replicas[pending->target] != NULL;
+    const uint64_t size = request_bytes(&request, job) - sizeof(struct request_frame);
     return (!for_queue || owner->queues[pending->target]) &&
            pending->payload_offset <= owner->payload_bytes &&
-           request_bytes(&request, job) - sizeof(struct request_frame) <=
-               owner->payload_bytes - pending->payload_offset;
+           size <= owner->payload_bytes - pending->payload_offset;
 }
 
 static void archive_pending(struct plugin_worker *owner, struct archive *part) {
@@ -69,7 +69,7 @@ static void archive_pending(struct plugin_worker *owner, struct archive *part) {
     archive_bytes(part, owner->pending, owner->pending_count * sizeof(struct pending_request));
     archive_bytes(part, owner->payloads, owner->payload_bytes);
     for (uint64_t i = 0; i < owner->pending_count; i++)
-        part->owner->damaged = part->owner->damaged || !is_possible(owner, &owner->pending[i]);
+        part->owner->damaged |= !is_possible(owner, &owner->pending[i]);
 }
 
 void plugin_worker_archive(struct plugin_worker *owner, struct archive *part) {

@@ -1,4 +1,4 @@
-/* A server in a checkpoint. */
+/* A server in a checkpoint. The format's "seats" are its workers, and "kept" its chosen weights. */
 #include "core/engine/checkpoint/state.h"
 #include "core/model/accumulator.h"
 
@@ -20,21 +20,21 @@ static void archive_accumulators(struct server *server, struct checkpoint *check
     arena_free(&scratch);
 }
 
+/* Scalars are the same on every shard, so only the leader saves them. */
 static void archive_policy(struct server *server, struct checkpoint *checkpoint, bool same_workers,
                            bool with_scalars) {
+    const char *name = server->spec->name;
+    const uint64_t count = server->slice.count;
     for (const struct saved_memory *saved = server->policy.saved; saved; saved = saved->next) {
         if (saved->flags & SSPFW_OF_WORKERS && !same_workers)
             continue;
-        const uint64_t rows = saved->flags & SSPFW_PER_WEIGHT && server->slice.count > 0
-                                  ? saved->size / sizeof(float) / server->slice.count
-                                  : 0;
-        for (unsigned row = 0; row < rows; row++)
-            archive_row(server,
-                        checkpoint_part(checkpoint, "policy.%s.%s.%u", server->spec->name, saved->name, row),
-                        (float *)saved->bytes + row * server->slice.count);
-        if (!(saved->flags & SSPFW_PER_WEIGHT) && with_scalars)
-            archive_bytes(checkpoint_part(checkpoint, "policy.%s.%s", server->spec->name, saved->name),
-                          saved->bytes, saved->size);
+        const bool per_weight = saved->flags & SSPFW_PER_WEIGHT;
+        for (unsigned i = 0; per_weight && count > 0 && i < saved->size / sizeof(float) / count; i++)
+            archive_row(server, checkpoint_part(checkpoint, "policy.%s.%s.%u", name, saved->name, i),
+                        (float *)saved->bytes + i * count);
+        if (!per_weight && with_scalars)
+            archive_bytes(checkpoint_part(checkpoint, "policy.%s.%s", name, saved->name), saved->bytes,
+                          saved->size);
     }
 }
 

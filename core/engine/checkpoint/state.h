@@ -30,8 +30,7 @@ static inline bool stored_worker_gains_step(const struct stored_worker *was,
            index < resumption->added_steps;
 }
 
-/* A follower saves only its slice of each vector. The leader appends those to its own with checkpoint_merge.
- */
+/* A follower saves only its slice of each vector, which the leader appends with checkpoint_merge. */
 void dispatcher_archive(struct dispatcher *dispatcher, struct checkpoint *checkpoint,
                         const struct resumption *resumption);
 
@@ -56,8 +55,7 @@ void monitor_archive(struct monitor *monitor, struct checkpoint *checkpoint);
 void server_archive(struct server *server, struct checkpoint *checkpoint,
                     const struct resumption *resumption);
 
-/* The persistent state is what a client needs if its worker joins again. The rest is that of the push under
- * way. */
+/* What a client keeps if its worker joins again, and the state of the push under way. */
 void client_archive_persistent(struct client *client, struct archive *part);
 void client_archive_push(struct client *client, struct archive *part);
 

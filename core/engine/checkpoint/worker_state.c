@@ -63,6 +63,7 @@ static void prepare_to_join(struct worker *worker, bool joins) {
     plugin_worker_join(worker->plugin_worker);
 }
 
+/* The dispatcher's count of the worker's requests shows whether the open one had been handled. */
 static bool load(struct worker *worker, struct received_request *resumed_request,
                  struct checkpoint *checkpoint, const struct resumption *resumption) {
     const struct stored_worker was = stored_worker_load(checkpoint, worker->index);

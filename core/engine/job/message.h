@@ -1,5 +1,6 @@
-/* The requests that a worker sends to the servers and queues, and their answers. A worker has at most one
- * request open. */
+/* The requests that a worker sends to the servers and queues, and their answers. A request is open from when
+ * it is made until it is answered, and a worker has at most one open. The answer to a push brings new
+ * weights, so a built-in worker never pulls. */
 #pragma once
 
 #include <sspfw/policy.h>
@@ -14,28 +15,29 @@ enum request_kind {
     REQUEST_PULL,
 
     REQUEST_LEAVE,  /* a worker's last request, which gets no answer */
-    REQUEST_PUT,    /* adds `values` records to the queue `target` */
-    REQUEST_TAKE,   /* takes at least `values` and at most `wanted` records from the queue `target` */
-    REQUEST_REPORT, /* `values` metric reports. With none, it only counts steps and renews the allowance */
+    REQUEST_PUT,    /* adds `value_count` records to the queue `target` */
+    REQUEST_TAKE,   /* takes from `value_count` to `wanted_count` records from the queue `target` */
+    REQUEST_REPORT, /* `value_count` metric reports. With none, it only counts steps */
     REQUEST_SAVE,   /* weights and buffers to write to the file of the server `target` */
-    REQUEST_STOP,
+    REQUEST_STOP,   /* ends the run */
     REQUEST_KINDS
 };
 
 /* The part of a request that has no pointers. */
 struct request_header {
     uint8_t kind;
-    uint8_t valid;     /* 0 if the push has no vector */
+    uint8_t valid;     /* 1 if a push has a vector; it has none if its steps were not finite */
     uint8_t converged; /* the worker's batch loss fell below the tolerance, or its plugin chose to leave */
     uint8_t unused;
-    uint32_t worker, target;
+    uint32_t worker, target;      /* the sender, and the index of the server or queue */
     uint32_t worker_steps;        /* the worker's steps since its last request */
     uint32_t steps, finite_steps; /* the gradients in a push, and how many of them were finite */
-    uint32_t steps_per_push;
-    uint32_t invalid_streak; /* the worker's longest run of steps that were not finite */
-    uint64_t base_version, samples;
-    uint64_t steps_left; /* of the worker's own budget */
-    double loss;         /* summed over the finite steps */
+    uint32_t steps_per_push;      /* the most steps that the worker takes between two requests */
+    uint32_t invalid_streak;      /* the worker's longest run of steps that were not finite */
+    uint64_t base_version;        /* the server's version of the weights from which the steps started */
+    uint64_t samples;             /* rows in the steps' batches */
+    uint64_t steps_left;          /* of the worker's own budget */
+    double loss;                  /* summed over the finite steps */
 
     /* These describe the whole request, also where a shard sees only its slice. */
     uint64_t values, wanted; /* how many values the request sends, and how many it wants back */
@@ -59,17 +61,17 @@ struct metric_report {
 /* A request and its arrays must stay unchanged until it is answered. */
 struct request {
     struct request_header header;
-    sspfw_vector vector;
-    const float *buffers;
-    const uint64_t *wanted; /* the indices of the weights to answer with; NULL for all */
+    sspfw_vector vector;    /* what a push carries: usually a gradient */
+    const float *buffers;   /* the worker's values of the model's buffers */
+    const uint64_t *wanted; /* with sparse pushes: the weights to answer with; NULL for all */
     uint64_t wanted_count;
     const void *payload; /* the records, reports or weights of a request that is not for a server */
 };
 
 struct answer_header {
-    uint64_t version;
+    uint64_t version;   /* of the server's weights */
     double rate;        /* the learning rate at `version` */
-    uint64_t allowance; /* the most steps that the worker may have taken in all */
+    uint64_t allowance; /* the worker may go on until it has taken this many steps in all */
     uint32_t unchanged; /* 1 if no weights come, and the worker keeps those it has */
     uint32_t outcome;   /* for a push, 1 if it was accepted; for a take, the number of records */
 };
@@ -77,13 +79,10 @@ struct answer_header {
 /* The sender of the request supplies the answer's memory. */
 struct answer {
     struct answer_header header;
-    struct parameters values;
-
-    /* The answer will be sent before the server's weights next change, so it may point to them instead of
-     * copying. */
-    bool may_borrow;
-    const float *weights; /* values.weights, or the server's own */
-    void *records;
+    struct parameters values; /* where the weights and the buffers are copied to */
+    bool may_borrow;          /* it is sent before the server's weights next change, so they need no copy */
+    const float *weights;     /* the weights to send: values.weights or, if borrowed, the server's own */
+    void *records;            /* where the records of a take are copied to */
 };
 
 /* The workers whose requests are ready to be answered. */

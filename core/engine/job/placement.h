@@ -7,6 +7,7 @@
 /* In place of a rank: the run is in one process, which has everything. */
 #define SINGLE_PROCESS UINT32_MAX
 
+/* A rank's part of a server: `count` weights from index `first`, and `buffers` floats of the buffers. */
 struct slice {
     uint64_t first, count, buffers;
 };
@@ -15,6 +16,7 @@ static inline bool rank_is_leader(uint32_t rank) {
     return rank == 0 || rank == SINGLE_PROCESS;
 }
 
+/* Whether the rank runs the server's policy. Such ranks are the server's shards. */
 static inline bool rank_hosts(uint32_t rank, const struct server_spec *spec) {
     return rank_is_leader(rank) ||
            (spec->rank == NONE ? rank < spec->job->settings.shards : rank == spec->rank);

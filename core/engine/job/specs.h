@@ -42,8 +42,7 @@ struct server_spec {
 /* A role is a range of workers that all do the same thing. */
 struct role_spec {
     uint32_t first, count;  /* the role has workers first to first + count - 1 */
-    uint32_t *first_pusher; /* by server: the pusher number of worker `first`, or NONE if the role does not
-                               push there */
+    uint32_t *first_pusher; /* by server: the pusher number of worker `first`; NONE if it does not push */
     bool overlap;           /* its workers compute while they wait for an answer */
     const char *name;
     const struct plugin *plugin; /* NULL for the built-in worker */

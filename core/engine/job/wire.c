@@ -11,21 +11,19 @@ struct topk_entry {
     float value;
 };
 
-static uint64_t value_bytes(const struct job *job) {
-    const enum compression_type type = job->settings.compression;
-    return type == COMPRESSION_NONE   ? sizeof(float)
-           : type == COMPRESSION_BF16 ? sizeof(uint16_t)
-                                      : sizeof(struct topk_entry);
+static const uint64_t value_bytes[] = {[COMPRESSION_NONE] = sizeof(float),
+                                       [COMPRESSION_BF16] = sizeof(uint16_t),
+                                       [COMPRESSION_TOPK] = sizeof(struct topk_entry)};
+
+/* The size of a packed request to a server. */
+static uint64_t packed_bytes(const struct request_header *header, uint64_t values, uint64_t wanted,
+                             uint64_t buffers, const struct server_spec *spec) {
+    const uint64_t indices = spec->sparse ? values + wanted : 0, floats = header->valid ? buffers : 0;
+    return sizeof(struct request_frame) + indices * sizeof(uint64_t) + floats * sizeof(float) +
+           values * value_bytes[spec->job->settings.compression];
 }
 
-static uint64_t frame_bytes(const struct request_header *header, uint64_t values, uint64_t wanted,
-                            uint64_t buffers, const struct server_spec *spec) {
-    const uint64_t indices = spec->sparse ? values + wanted : 0;
-    return sizeof(struct request_frame) + indices * sizeof(uint64_t) +
-           (header->valid ? buffers : 0) * sizeof(float) + values * value_bytes(spec->job);
-}
-
-/* The size of each of the `values` items in a request's payload. */
+/* The size of each of the `value_count` items in a request's payload. */
 static uint64_t payload_item_bytes(const struct request_header *header, const struct job *job) {
     return header->kind == REQUEST_PUT      ? job->queues[header->target].record_size
            : header->kind == REQUEST_REPORT ? sizeof(struct metric_report)
@@ -38,7 +36,7 @@ uint64_t request_bytes(const struct request *request, const struct job *job) {
     if (!is_for_server(header))
         return sizeof(struct request_frame) + header->values * payload_item_bytes(header, job);
     const struct server_spec *spec = &job->servers[header->target];
-    return frame_bytes(header, header->values, request->wanted_count, spec->layout->buffers, spec);
+    return packed_bytes(header, header->values, request->wanted_count, spec->layout->buffers, spec);
 }
 
 static bool inside(struct slice slice, uint64_t index) {
@@ -60,7 +58,7 @@ static sspfw_vector select_in_slice(sspfw_vector whole, struct slice slice, stru
     return (sspfw_vector){count, kept_values, kept_indices};
 }
 
-/* Returns how many values it sends. */
+/* Writes a compressed vector to packed->encoded, and returns how many values that has. */
 static uint64_t encode(struct packed_request *packed, struct arena *arena, sspfw_vector vector,
                        enum compression_type type, uint64_t most) {
     if (type == COMPRESSION_BF16) {
@@ -79,7 +77,7 @@ static uint64_t encode(struct packed_request *packed, struct arena *arena, sspfw
 
 static void pack_for_server(struct packed_request *packed, struct arena *arena, const struct request *request,
                             const struct server_spec *spec, struct slice slice) {
-    const struct job *job = spec->job;
+    const enum compression_type compression = spec->job->settings.compression;
     const bool valid = request->header.valid;
     sspfw_vector vector = valid ? request->vector : (sspfw_vector){0};
     sspfw_vector wanted = {.count = request->wanted_count, .indices = request->wanted};
@@ -89,16 +87,15 @@ static void pack_for_server(struct packed_request *packed, struct arena *arena, 
     } else if (!spec->sparse && valid) {
         vector = (sspfw_vector){.count = slice.count, .values = vector.values + slice.first};
     }
-    const bool plain = job->settings.compression == COMPRESSION_NONE;
+    const bool plain = compression == COMPRESSION_NONE;
     const uint64_t values =
-        plain ? vector.count
-              : encode(packed, arena, vector, job->settings.compression, request->header.values);
+        plain ? vector.count : encode(packed, arena, vector, compression, request->header.values);
     packed->frame = (struct request_frame){request->header, values, wanted.count};
     packed->spans[1] = (struct span){vector.indices, spec->sparse ? values * sizeof(uint64_t) : 0};
     packed->spans[2] = (struct span){wanted.indices, wanted.count * sizeof(uint64_t)};
     packed->spans[3] = (struct span){request->buffers, valid ? slice.buffers * sizeof(float) : 0};
     packed->spans[4] =
-        (struct span){plain ? (const void *)vector.values : packed->encoded.bytes, values * value_bytes(job)};
+        (struct span){plain ? vector.values : packed->encoded.bytes, values * value_bytes[compression]};
 }
 
 void request_pack(struct packed_request *packed, struct arena *arena, const struct request *request,
@@ -114,20 +111,20 @@ void request_pack(struct packed_request *packed, struct arena *arena, const stru
         packed->spans[1] = (struct span){request->payload, header->values * payload_item_bytes(header, job)};
 }
 
-/* NULL if an index is out of range. */
+/* Expands the `sent` values in `bytes` to `count` floats. NULL if an index is out of range. */
 static const float *decode(struct received_request *received, struct arena *arena, const void *bytes,
                            uint64_t sent, uint64_t count, enum compression_type type) {
     if (type == COMPRESSION_NONE)
         return bytes;
-    float *values =
-        memset(buffer_reserve(&received->decoded, arena, count * sizeof(float)), 0, count * sizeof(float));
+    float *values = buffer_reserve(&received->decoded, arena, count * sizeof(float));
+    memset(values, 0, count * sizeof(float));
     for (uint64_t i = 0; type == COMPRESSION_BF16 && i < sent; i++)
         memcpy((char *)&values[i] + sizeof(uint16_t), (const uint16_t *)bytes + i, sizeof(uint16_t));
-    for (const struct topk_entry *each = bytes;
-         type == COMPRESSION_TOPK && each < (const struct topk_entry *)bytes + sent; each++) {
-        if (each->index >= count)
+    const struct topk_entry *entries = bytes;
+    for (uint64_t i = 0; type == COMPRESSION_TOPK && i < sent; i++) {
+        if (entries[i].index >= count)
             return NULL;
-        values[each->index] = each->value;
+        values[entries[i].index] = entries[i].value;
     }
     return values;
 }
@@ -138,7 +135,7 @@ static bool frame_fits(const struct request_frame *frame, uint64_t size, const s
     const bool any_number = spec->sparse || spec->job->settings.compression == COMPRESSION_TOPK;
     return frame->values <= slice.count && frame->wanted <= (spec->sparse ? slice.count : 0) &&
            (header->valid ? any_number || frame->values == slice.count : frame->values == 0) &&
-           frame_bytes(header, frame->values, frame->wanted, slice.buffers, spec) == size;
+           packed_bytes(header, frame->values, frame->wanted, slice.buffers, spec) == size;
 }
 
 static bool unpack_for_server(struct received_request *received, struct arena *arena, uint64_t size,
@@ -183,9 +180,10 @@ static bool unpack_payload(struct received_request *received, struct arena *aren
     for (uint64_t i = 0; header->kind == REQUEST_REPORT && i < header->values; i++)
         if (((const struct metric_report *)received->request.payload)[i].metric >= job->metric_count)
             return false;
-    if (header->kind == REQUEST_SAVE)
-        return header->values ==
-               job->servers[header->target].layout->weights + job->servers[header->target].layout->buffers;
+    if (header->kind == REQUEST_SAVE) {
+        const struct layout *layout = job->servers[header->target].layout;
+        return header->values == layout->weights + layout->buffers;
+    }
     if (header->kind != REQUEST_TAKE)
         return true;
     const struct queue_spec *spec = &job->queues[header->target];
@@ -199,9 +197,8 @@ bool request_unpack(struct received_request *received, struct arena *arena, uint
                     const struct job *job, uint32_t rank) {
     const struct request_header *header = received->bytes.bytes;
     if (size < sizeof(struct request_frame) || header->kind >= REQUEST_KINDS ||
-        header->worker >= job->settings.workers)
-        return false;
-    if (header->target >= (is_for_queue(header) ? job->queue_count : job->server_count) ||
+        header->worker >= job->settings.workers ||
+        header->target >= (is_for_queue(header) ? job->queue_count : job->server_count) ||
         !request_reaches(header, job, rank))
         return false;
     if (!is_for_server(header))
@@ -231,19 +228,17 @@ bool request_round_trip(struct received_request *received, struct arena *arena, 
 void answer_pack(struct span spans[static ANSWER_SPANS], const struct received_request *received,
                  const struct job *job, uint32_t rank) {
     const struct answer *answer = &received->answer;
+    const struct request *request = &received->request;
     spans[0] = (struct span){&answer->header, sizeof answer->header};
-    if (!is_for_server(&received->request.header)) {
+    if (!is_for_server(&request->header)) {
         spans[1] = (struct span){0};
-        spans[2] = (struct span){answer->records,
-                                 answer_bytes(answer, &received->request, job) - sizeof answer->header};
+        spans[2] = (struct span){answer->records, answer_bytes(answer, request, job) - sizeof answer->header};
         return;
     }
-    const struct slice slice = rank_slice(rank, &job->servers[received->request.header.target]);
-    const uint64_t weights = answer->header.unchanged   ? 0
-                             : received->request.wanted ? received->request.wanted_count
-                                                        : slice.count;
+    const struct slice slice = rank_slice(rank, &job->servers[request->header.target]);
+    const uint64_t wanted = request->wanted ? request->wanted_count : slice.count;
     spans[1] = (struct span){answer->values.buffers, slice.buffers * sizeof(float)};
-    spans[2] = (struct span){answer->weights, weights * sizeof(float)};
+    spans[2] = (struct span){answer->weights, answer->header.unchanged ? 0 : wanted * sizeof(float)};
 }
 
 uint64_t wanted_in_slice(const struct request *request, const struct server_spec *spec, struct slice slice) {

@@ -20,9 +20,10 @@ static inline void *buffer_reserve(struct buffer *buffer, struct arena *arena, u
     return buffer->bytes = arena_grow(arena, buffer->bytes, &buffer->capacity, size, 1);
 }
 
+/* The first bytes of a packed request. */
 struct request_frame {
     struct request_header header;
-    uint64_t values, wanted; /* the counts within this rank's slice */
+    uint64_t values, wanted; /* as in the header, but only within this rank's slice */
 };
 
 enum {
@@ -30,6 +31,7 @@ enum {
     ANSWER_SPANS = 3
 };
 
+/* Whether a serving rank gets a slice of the request, and so answers it. */
 static inline bool request_reaches(const struct request_header *header, const struct job *job,
                                    uint32_t rank) {
     return header->kind == REQUEST_LEAVE || rank_is_leader(rank) ||
@@ -51,7 +53,8 @@ void request_pack(struct packed_request *packed, struct arena *arena, const stru
 struct received_request {
     struct request request;
     struct answer answer;
-    struct buffer bytes, decoded, weights, buffers;
+    struct buffer bytes, decoded;   /* the request as it came, and its values once decompressed */
+    struct buffer weights, buffers; /* for the answer; the records of a take go in `weights` */
 };
 
 /* Unpacks the `size` bytes in received->bytes. False if they are not a valid request for this rank of this
@@ -69,13 +72,12 @@ uint64_t request_bytes(const struct request *request, const struct job *job);
 static inline uint64_t answer_bytes(const struct answer *answer, const struct request *request,
                                     const struct job *job) {
     const struct request_header *header = &request->header;
-    if (is_for_server(header))
-        return sizeof answer->header + ((answer->header.unchanged ? 0 : header->wanted) +
-                                        job->servers[header->target].layout->buffers) *
-                                           sizeof(float);
-    return sizeof answer->header + (header->kind == REQUEST_TAKE
-                                        ? answer->header.outcome * job->queues[header->target].record_size
-                                        : 0);
+    if (header->kind == REQUEST_TAKE)
+        return sizeof answer->header + answer->header.outcome * job->queues[header->target].record_size;
+    if (!is_for_server(header))
+        return sizeof answer->header;
+    const uint64_t weights = answer->header.unchanged ? 0 : header->wanted;
+    return sizeof answer->header + (weights + job->servers[header->target].layout->buffers) * sizeof(float);
 }
 
 /* Makes the three spans of an answer: its header, the buffers, and the weights or the records. */

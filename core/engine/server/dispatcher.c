@@ -1,10 +1,6 @@
 /* Passing each request to its server or queue, and writing the answers. */
 #include "core/engine/server/dispatcher.h"
 
-enum {
-    AHEAD = 3
-};
-
 bool dispatcher_create(struct dispatcher *dispatcher, const struct job *job, uint32_t rank,
                        struct error *error) {
     const uint32_t workers = job->settings.workers;
@@ -18,7 +14,6 @@ bool dispatcher_create(struct dispatcher *dispatcher, const struct job *job, uin
         dispatcher->workers[index] =
             (struct dispatcher_worker){.role = job_role(job, index), .left = true, .joining = true};
     dispatcher->metrics = arena_alloc(arena, job->metric_count, sizeof(struct metric_totals));
-
     dispatcher->queues = arena_alloc(arena, job->queue_count, sizeof(struct queue));
     dispatcher->servers = arena_alloc(arena, job->server_count, sizeof(struct server));
     dispatcher->main_server = &dispatcher->servers[job->main_server->index];
@@ -74,7 +69,7 @@ static bool handle_leave(struct dispatcher *dispatcher, struct dispatcher_worker
     worker->converged = worker->request->header.converged;
     dispatcher->converged += worker->converged && !worker->role->plugin;
     dispatcher->built_in_finished += !worker->role->plugin;
-    if (worker->allowance > worker->steps) {
+    if (worker->allowance > worker->steps) { /* other workers may have the steps that it did not take */
         dispatcher->granted -= worker->allowance - worker->steps;
         worker->allowance = worker->steps;
     }
@@ -85,17 +80,17 @@ static bool handle_leave(struct dispatcher *dispatcher, struct dispatcher_worker
     return true;
 }
 
-static void add_metric_reports(struct dispatcher *dispatcher, const struct metric_report *readings,
-                               uint64_t count) {
-    for (const struct metric_report *each = readings; each < readings + count; each++) {
-        struct metric_totals *to = &dispatcher->metrics[each->metric];
-        to->count += each->count;
-        to->recent_count += each->count;
-        to->sum += each->sum;
-        to->recent_sum += each->sum;
-        to->last = each->last;
-        to->shown = dispatcher->job->metrics[each->metric].latest ? to->last
-                                                                  : to->recent_sum / (double)to->recent_count;
+static void add_metric_reports(struct dispatcher *dispatcher, const struct request *request) {
+    const struct metric_report *reports = request->payload;
+    for (const struct metric_report *report = reports; report < reports + request->header.values; report++) {
+        struct metric_totals *totals = &dispatcher->metrics[report->metric];
+        const bool latest = dispatcher->job->metrics[report->metric].latest;
+        totals->count += report->count;
+        totals->recent_count += report->count;
+        totals->sum += report->sum;
+        totals->recent_sum += report->sum;
+        totals->last = report->last;
+        totals->shown = latest ? totals->last : totals->recent_sum / (double)totals->recent_count;
     }
 }
 
@@ -103,7 +98,7 @@ static void add_metric_reports(struct dispatcher *dispatcher, const struct metri
 static void handle_immediate(struct dispatcher *dispatcher, const struct request *request) {
     const struct request_header *header = &request->header;
     if (header->kind == REQUEST_REPORT)
-        add_metric_reports(dispatcher, request->payload, header->values);
+        add_metric_reports(dispatcher, request);
     if (header->kind == REQUEST_SAVE && (!dispatcher->stopped || dispatcher->stopped_by == header->worker)) {
         struct server *server = &dispatcher->servers[header->target];
         float *values = (float *)request->payload;
@@ -181,18 +176,18 @@ static void answer_one(struct dispatcher *dispatcher, uint32_t index) {
 /* With thousands of ready workers, none is in the cache. So each level of pointers is prefetched a few
  * workers ahead. */
 void dispatcher_answer_ready(struct dispatcher *dispatcher) {
-    const uint32_t *due = dispatcher->ready.workers, count = dispatcher->ready.count;
+    const uint32_t *ready = dispatcher->ready.workers, count = dispatcher->ready.count, ahead = 3;
     for (uint32_t i = 0; i < count; i++) {
-        if (i + 3 * AHEAD < count) {
-            const struct dispatcher_worker *soon = &dispatcher->workers[due[i + 2 * AHEAD]],
-                                           *next = &dispatcher->workers[due[i + AHEAD]];
-            prefetch(&dispatcher->workers[due[i + 3 * AHEAD]], sizeof(struct dispatcher_worker));
+        if (i + 3 * ahead < count) {
+            const struct dispatcher_worker *soon = &dispatcher->workers[ready[i + 2 * ahead]],
+                                           *next = &dispatcher->workers[ready[i + ahead]];
+            prefetch(&dispatcher->workers[ready[i + 3 * ahead]], sizeof(struct dispatcher_worker));
             prefetch(soon->request, sizeof *soon->request);
             prefetch(soon->answer, sizeof *soon->answer);
             if (next->request->header.kind == REQUEST_PUSH)
                 prefetch(next->answer->values.weights, next->request->header.wanted * sizeof(float));
         }
-        answer_one(dispatcher, due[i]);
+        answer_one(dispatcher, ready[i]);
     }
 }
 

@@ -29,13 +29,13 @@ struct dispatcher {
     uint32_t stopped_by;        /* the worker that called `stop`, which may still save weights; or NONE */
 
     /* The members that change with every request share one cache line. */
-    _Alignas(64) uint64_t steps;
-    uint64_t samples;
-    uint64_t granted;        /* steps of `train.steps` that are handed out */
-    uint64_t updates;        /* new versions, of all servers together */
-    uint32_t remaining;      /* workers that have joined and not left */
-    uint32_t waiting;        /* workers that wait for an answer */
-    struct ready_list ready; /* the caller empties it before each request */
+    _Alignas(64) uint64_t steps; /* that all workers have reported */
+    uint64_t samples;            /* rows in the batches of those steps */
+    uint64_t granted;            /* steps of `train.steps` that are handed out */
+    uint64_t updates;            /* new versions, of all servers together */
+    uint32_t remaining;          /* workers that have joined and not left */
+    uint32_t waiting;            /* workers that wait for an answer */
+    struct ready_list ready;     /* the caller empties it before each request */
 };
 
 /* `rank` is a serving rank, or SINGLE_PROCESS. */
@@ -69,8 +69,7 @@ static inline void dispatcher_prefetch(const struct dispatcher *dispatcher, uint
     if (server->abi.workers < dispatcher->job->settings.workers)
         return;
     const struct histogram *histogram = &server->workers[soon].statistics.staleness;
-    prefetch(histogram->cells,
-             histogram->capacity <= 64 ? histogram->capacity * sizeof *histogram->cells : 0);
+    prefetch(histogram->cells, histogram->capacity <= 64 ? histogram->capacity * sizeof(uint64_t) : 0);
     prefetch(&server->workers[later], sizeof(struct server_worker));
     prefetch(&dispatcher->workers[later], sizeof(struct dispatcher_worker));
 }

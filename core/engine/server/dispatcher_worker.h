@@ -17,6 +17,5 @@ struct dispatcher_worker {
     bool left;             /* also true until it has joined */
     bool waiting;          /* its request is handled, and not yet answered */
     bool joining;          /* it is expected to join */
-    bool
-        converged; /* it left by its own choice: it reached `train.tolerance`, or its plugin called `leave` */
+    bool converged;        /* it left by its own choice: at `train.tolerance`, or by its plugin's `leave` */
 };

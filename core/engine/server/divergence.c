@@ -1,11 +1,6 @@
 /* The checks for divergence that are not made on every request. */
 #include "core/engine/server/divergence.h"
 
-void divergence_note_end(struct divergence *divergence, uint64_t invalid_steps, uint64_t steps) {
-    if (invalid_steps > steps / 2 && !divergence->cause)
-        divergence->cause = DIVERGED_MOSTLY;
-}
-
 void divergence_check(struct divergence *divergence, const struct parameters *values, uint64_t version,
                       const struct layout *layout) {
     divergence->unchecked_floats = 0;

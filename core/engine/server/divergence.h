@@ -14,9 +14,9 @@ enum {
 /* Checkpoints store these numbers. */
 enum divergence_cause {
     DIVERGED_NOT,
-    DIVERGED_WEIGHTS,
-    DIVERGED_STREAK,
-    DIVERGED_MOSTLY
+    DIVERGED_WEIGHTS, /* the weights are not finite */
+    DIVERGED_STREAK,  /* a worker reached MAX_INVALID_STREAK */
+    DIVERGED_MOSTLY   /* at the end, over half of all steps were not finite */
 };
 
 struct divergence {
@@ -42,9 +42,6 @@ static inline void divergence_note_version(struct divergence *divergence, const 
     if (divergence->unchecked_floats >= CHECK_PERIOD * layout->weights)
         divergence->check_due = true;
 }
-
-/* Call it when all workers have left. */
-void divergence_note_end(struct divergence *divergence, uint64_t invalid_steps, uint64_t steps);
 
 /* If `values` are finite they become `last_finite`. Otherwise the server has diverged. */
 void divergence_check(struct divergence *divergence, const struct parameters *values, uint64_t version,

@@ -1,32 +1,25 @@
-/* The evaluation schedule, targets and early stopping. All go by steps and versions, so a replay repeats
- * them. */
+/* The evaluation schedule, targets and early stopping. None goes by time, so a replay repeats them. */
 #include "core/engine/server/monitor.h"
 
 #include <math.h>
 
 #include "core/base/minmax.h"
 
-enum {
-    AUTOMATIC_EVALUATIONS = 20
-};
-
-/* Rounded up, so that the last evaluation is the one at the end, and not one a few steps before it. */
+/* The interval for at most 20 evaluations. It is rounded up, so that the last one comes at the end. */
 static uint64_t even_interval(uint64_t steps, uint64_t shortest) {
-    const uint64_t count =
-        max_u64(1, steps / shortest < AUTOMATIC_EVALUATIONS ? steps / shortest : AUTOMATIC_EVALUATIONS);
+    const uint64_t count = max_u64(1, min_u64(steps / shortest, 20));
     return steps / count + (steps % count > 0);
 }
 
 static void plan_evaluations(struct monitor *monitor, const struct job *job) {
     const sspfw_value *every = setting(&job->settings, "eval.every");
     monitor->period = every->type == SSPFW_VALUE_INT ? EVERY_STEPS : (enum evaluation_period)every->integer;
-    /* By default, no more rows are evaluated than are trained on. */
-    monitor->min_interval =
-        max_u64(1, (job_test_rows(job) + job->partition.held_out.count) / job->batch_rows);
-    /* With no rows to score, an evaluation is only a row of metrics, so there can be many. */
+    /* By default, no more rows are evaluated than are trained on. With no rows to score, an evaluation is
+     * only a row of metrics, so there can be many. */
+    const uint64_t rows = job_test_rows(job) + job->partition.held_out.count;
     const bool for_plugins = !job->built_in_role && job_test_rows(job) == 0;
     monitor->growth_divisor = for_plugins ? 32 : 4;
-    monitor->min_interval = for_plugins ? job->settings.workers : monitor->min_interval;
+    monitor->min_interval = for_plugins ? job->settings.workers : max_u64(1, rows / job->batch_rows);
     if (monitor->period == EVERY_STEPS)
         monitor->interval = (uint64_t)every->integer;
     else if (monitor->period == EVERY_EPOCH || (monitor->period == EVERY_AUTO && monitor->patience > 0))

@@ -10,7 +10,7 @@ struct monitor {
     uint64_t min_interval;   /* the least that a growing interval can be */
     uint64_t growth_divisor; /* a growing interval is the steps so far, divided by this */
     uint64_t next_steps;     /* the count of steps at which the next evaluation is due */
-    uint64_t last_update;
+    uint64_t last_update;    /* dispatcher->updates at the latest evaluation */
     double target_accuracy, target_loss; /* NaN if not set */
     bool target_reached;
 

@@ -51,11 +51,11 @@ static bool move_from_putter(struct queue *queue) {
     return true;
 }
 
-static bool move_to_taker(struct queue *queue, bool with_any) {
+static bool move_to_taker(struct queue *queue, bool ignore_minimum) {
     if (queue->takers.first == NONE)
         return false;
     const struct dispatcher_worker *taker = &queue->workers[queue->takers.first];
-    if (queue->count < taker->request->header.values && !with_any)
+    if (queue->count < taker->request->header.values && !ignore_minimum)
         return false;
     const uint64_t size = queue->spec->record_size,
                    count = min_u64(queue->count, taker->request->header.wanted);
@@ -81,13 +81,11 @@ static bool drop_for_putter(struct queue *queue) {
 void queue_receive(struct queue *queue, const struct request *request, struct answer *answer) {
     const struct request_header *header = &request->header;
     answer->header.outcome = 0;
+    /* A take of no minimum does not wait, and any records belong to the takers that do. */
     if (header->kind == REQUEST_TAKE && header->values == 0 && queue->takers.first != NONE) {
-        ready_list_add(
-            queue->ready,
-            header->worker); /* this take does not wait, and any records belong to the takers that do */
+        ready_list_add(queue->ready, header->worker);
         return;
     }
-
     wait_list_push(queue, header->kind == REQUEST_PUT ? &queue->putters : &queue->takers, header->worker);
     while (move_from_putter(queue) || move_to_taker(queue, false) || drop_for_putter(queue))
         continue;

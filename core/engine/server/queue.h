@@ -14,7 +14,7 @@ struct queue {
     struct dispatcher_worker *workers;
     struct ready_list *ready;
     unsigned char *records; /* a ring buffer */
-    uint64_t oldest, count;
+    uint64_t oldest, count; /* the position of the oldest record, and the number of records */
     struct wait_list putters, takers;
     uint64_t put, taken, dropped; /* records so far */
 };
@@ -22,8 +22,8 @@ struct queue {
 bool queue_create(struct queue *queue, struct arena *arena, const struct queue_spec *spec,
                   struct dispatcher_worker *workers, struct ready_list *ready, struct error *error);
 
-/* Handles a put or a take, whose worker already has them in `workers`. Workers that may now go on are added
- * to `ready`, with their records written. */
+/* Handles a put or a take, which must already be its worker's open request. Workers that may now go on are
+ * added to `ready`, with their records written. */
 void queue_receive(struct queue *queue, const struct request *request, struct answer *answer);
 
 /* Releases every waiting worker: a taker gets the records that there are, and a putter's remaining records

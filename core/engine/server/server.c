@@ -9,15 +9,20 @@
 #include "core/engine/server/services.h"
 #include "core/model/vector.h"
 
+static const sspfw_policy *policy_of(const struct server *server) {
+    return &server->spec->policy->as.policy;
+}
+
+/* Checks the `result` of a call to the policy, and the calls that the policy made during it. */
 static bool policy_ok(const struct server *server, int32_t result, struct error *error) {
     return error_propagate(error, &server->error) && instance_succeeded(&server->policy, result, error);
 }
 
 static bool start_policy(struct server *server, struct error *error) {
     const struct server_spec *spec = server->spec;
-    const sspfw_policy *callbacks = &spec->policy->as.policy;
-    instance_start(&server->policy, spec->policy, spec->policy_section, callbacks->size,
-                   &spec->job->environment);
+    const sspfw_policy *callbacks = policy_of(server);
+    const struct environment *environment = &spec->job->environment;
+    instance_start(&server->policy, spec->policy, spec->policy_section, callbacks->size, environment);
     const int32_t result = callbacks->create
                                ? callbacks->create(server->policy.self, &server->policy.host, &server->abi)
                                : SSPFW_OK;
@@ -26,7 +31,7 @@ static bool start_policy(struct server *server, struct error *error) {
     if (server->optimizer.instance.self || callbacks->flags & SSPFW_POLICY_LOCAL_OPTIMIZER)
         return true;
     return optimizer_create(&server->optimizer, spec->optimizer, spec->optimizer_section, server->slice.count,
-                            &spec->job->environment, error);
+                            environment, error);
 }
 
 static void note_sparse_costs(const struct server *server) {
@@ -50,11 +55,10 @@ static void note_sparse_costs(const struct server *server) {
 static bool allocate_values(struct server *server, struct error *error) {
     const struct server_spec *spec = server->spec;
     if (!server->is_leader) {
-        server->values.weights = floats_allocate(&server->arena, server->slice.count, error);
-        if (server->values.weights)
-            memcpy(server->values.weights, spec->initial.weights + server->slice.first,
-                   server->slice.count * sizeof(float));
-        return server->values.weights != NULL;
+        float *weights = server->values.weights = floats_allocate(&server->arena, server->slice.count, error);
+        if (weights)
+            memcpy(weights, spec->initial.weights + server->slice.first, server->slice.count * sizeof(float));
+        return weights != NULL;
     }
     if (!parameters_allocate(&server->values, &server->arena, spec->layout, error) ||
         !parameters_allocate(&server->divergence.copy, &server->arena, spec->layout, error) ||
@@ -100,6 +104,7 @@ bool server_create(struct server *server, const struct server_spec *spec, uint32
     return true;
 }
 
+/* If the policy has changed the weights, makes them a new version. */
 static void commit(struct server *server) {
     if (!server->changed)
         return;
@@ -128,8 +133,7 @@ static bool call_policy_push(struct server *server, struct server_worker *worker
     *verdict = VERDICT_INVALID;
     if (!request->header.valid)
         return true;
-    const int32_t result =
-        server->spec->policy->as.policy.push(server->policy.self, &server->abi, &worker->push);
+    const int32_t result = policy_of(server)->push(server->policy.self, &server->abi, &worker->push);
     *verdict = result == SSPFW_ACCEPTED ? VERDICT_ACCEPTED : VERDICT_REJECTED;
     if (*verdict == VERDICT_ACCEPTED) {
         worker->peer.push = worker->peer.waiting ? &worker->push : NULL;
@@ -146,7 +150,6 @@ static bool handle_push(struct server *server, struct server_worker *worker, enu
                         struct error *error) {
     const struct request_header *header = &worker->request->header;
     worker->peer.clock++;
-
     server->steps += header->steps;
     server->samples += header->samples;
     if (!call_policy_push(server, worker, verdict, error))
@@ -159,8 +162,8 @@ static bool handle_push(struct server *server, struct server_worker *worker, enu
 static void add_worker(struct server *server, uint32_t pusher) {
     server->workers[pusher].peer.left = 0;
     server->abi.remaining++;
-    if (server->spec->policy->as.policy.join)
-        server->spec->policy->as.policy.join(server->policy.self, &server->abi, pusher);
+    if (policy_of(server)->join)
+        policy_of(server)->join(server->policy.self, &server->abi, pusher);
 }
 
 bool server_admit(struct server *server, uint32_t pusher, struct error *error) {
@@ -171,18 +174,18 @@ bool server_admit(struct server *server, uint32_t pusher, struct error *error) {
 
 static void handle_pull(struct server *server, uint32_t pusher, const struct request *request,
                         struct answer *answer) {
-    const sspfw_policy *callbacks = &server->spec->policy->as.policy;
     answer->header.unchanged = request->header.base_version == server->abi.version;
     server->pulls++;
     server->pulls_with_weights += !answer->header.unchanged;
-    if (!answer->header.unchanged && pusher != NONE && callbacks->pull)
-        callbacks->pull(server->policy.self, &server->abi, pusher);
+    if (!answer->header.unchanged && pusher != NONE && policy_of(server)->pull)
+        policy_of(server)->pull(server->policy.self, &server->abi, pusher);
     ready_list_add(server->ready, request->header.worker);
 }
 
+/* Handles a join, a push or a leave. The worker waits until it is answered: by the policy's `turn`, now or
+ * during another worker's request, or else at once. */
 static bool handle_pusher_request(struct server *server, uint32_t pusher, enum verdict *verdict,
                                   struct error *error) {
-    const sspfw_policy *callbacks = &server->spec->policy->as.policy;
     struct server_worker *worker = &server->workers[pusher];
     const enum request_kind kind = (enum request_kind)worker->request->header.kind;
     if (kind == REQUEST_JOIN)
@@ -196,8 +199,8 @@ static bool handle_pusher_request(struct server *server, uint32_t pusher, enum v
     }
     if (kind == REQUEST_PUSH && !handle_push(server, worker, verdict, error))
         return false;
-    if (callbacks->turn && kind != REQUEST_JOIN)
-        callbacks->turn(server->policy.self, &server->abi, pusher);
+    if (policy_of(server)->turn && kind != REQUEST_JOIN)
+        policy_of(server)->turn(server->policy.self, &server->abi, pusher);
     else if (worker->peer.waiting)
         server->abi.answer(&server->abi, pusher, NULL);
     return true;
@@ -222,10 +225,10 @@ bool server_handle(struct server *server, uint32_t pusher, const struct request 
 void server_answer(struct server *server, uint32_t pusher, const struct request *request,
                    struct answer *answer) {
     struct server_worker *worker = request->header.kind == REQUEST_PULL ? NULL : &server->workers[pusher];
-    const bool has_weights = worker ? worker->answer_has_weights : answer->header.unchanged;
-    const bool borrows = answer->may_borrow && !has_weights && !request->wanted;
+    const bool needs_weights = !(worker ? worker->answer_has_weights : answer->header.unchanged);
+    const bool borrows = needs_weights && answer->may_borrow && !request->wanted;
     answer->weights = borrows ? server->values.weights : answer->values.weights;
-    if (!has_weights && !borrows)
+    if (needs_weights && !borrows)
         send_weights(request, answer, server->values.weights, server->abi.count);
     if (server->slice.buffers > 0)
         memcpy(answer->values.buffers, server->values.buffers, server->slice.buffers * sizeof(float));
@@ -251,13 +254,14 @@ struct push_statistics server_statistics(const struct server *server) {
 }
 
 bool server_finish(struct server *server, struct error *error) {
-    if (server->policy.self && server->spec->policy->as.policy.finish)
-        server->spec->policy->as.policy.finish(server->policy.self, &server->abi);
+    if (server->policy.self && policy_of(server)->finish)
+        policy_of(server)->finish(server->policy.self, &server->abi);
     commit(server);
     uint64_t invalid_steps = server->former_workers.invalid_steps;
     for (uint32_t pusher = 0; pusher < server->abi.workers; pusher++)
         invalid_steps += server->workers[pusher].statistics.invalid_steps;
-    divergence_note_end(&server->divergence, invalid_steps, server->steps);
+    if (invalid_steps > server->steps / 2 && !server->divergence.cause)
+        server->divergence.cause = DIVERGED_MOSTLY;
     return policy_ok(server, SSPFW_OK, error);
 }
 

@@ -1,5 +1,6 @@
-/* A server: one model's weights, with the policy and the optimizer that change them. A `pusher` is a worker's
- * number among those that push to this server, which is how its policy knows the worker. */
+/* A server: one model's weights, with the policy and the optimizer that change them. The policy
+ * (sspfw/policy.h) gives each push a verdict, and says when its worker is answered. A `pusher` is a worker's
+ * number among those that push to this server, which is how the policy knows the worker. */
 #pragma once
 
 #include "core/base/prefetch.h"
@@ -28,19 +29,16 @@ struct server {
     struct arena arena;
     struct instance policy;
     struct optimizer optimizer;
-    double
-        own_rate; /* the rate of an optimizer from `use_optimizer`; negative if the schedule sets the rate */
+    double own_rate;    /* of an optimizer from `use_optimizer`; negative if the schedule sets the rate */
     struct slice slice; /* the weights that this process updates */
     bool is_leader;
-    struct parameters
-        values; /* the slice. The leader has space for all weights, to gather the other slices into */
+    struct parameters values;      /* the slice. The leader has space to gather the other slices too */
     struct server_worker *workers; /* by pusher number */
     sspfw_vector **accumulators;   /* those that the policy has made, for checkpoints */
     uint64_t accumulator_count, accumulator_capacity;
     double *buffer_sums; /* of the accepted pushes' buffers. Their mean goes into the next version */
 
-    /* Values to save in place of the last ones: the best, those that reached the target, or a worker plugin's
-     * choice. */
+    /* Values to save in place of the last: the best, those that met the target, or a plugin's choice. */
     bool has_chosen;
     struct parameters chosen;
     uint64_t chosen_version;
@@ -51,11 +49,11 @@ struct server {
     struct error error;                               /* from a call that the policy made */
 
     /* The members that change with every push share one cache line. */
-    _Alignas(64) uint64_t steps;
-    uint64_t samples;
-    double rate;            /* the schedule's, for the present version */
-    uint32_t buffer_pushes; /* pushes in `buffer_sums` */
-    bool changed;           /* the weights have changed during this request, so a new version follows */
+    _Alignas(64) uint64_t steps; /* in all pushes so far, whatever their verdict */
+    uint64_t samples;            /* rows in the batches of those steps */
+    double rate;                 /* the schedule's, for the present version */
+    uint32_t buffer_pushes;      /* pushes in `buffer_sums` */
+    bool changed;                /* the weights have changed during this request, so a new version follows */
     struct divergence divergence;
 };
 

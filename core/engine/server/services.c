@@ -7,10 +7,7 @@
 #include "core/model/accumulator.h"
 #include "core/model/vector.h"
 
-enum {
-    MANY_WAITING = 256,
-    AHEAD = 4
-};
+static const uint32_t many_waiting = 256, ahead = 4; /* see prefetch_next_workers */
 
 static struct server *server_of(sspfw_server *abi) {
     return (struct server *)abi;
@@ -55,7 +52,7 @@ void send_weights(const struct request *request, const struct answer *answer, co
 /* A synchronous policy goes through the workers in order, adding each one's push and answering it. With
  * thousands of workers none is still in the cache, so the next few are prefetched. */
 static void prefetch_next_workers(const struct server_worker *present) {
-    const struct server_worker *next = present + AHEAD, *soon = next + AHEAD;
+    const struct server_worker *next = present + ahead, *soon = next + ahead;
     if (soon->peer.waiting) {
         prefetch(&soon->request->vector, sizeof(sspfw_vector));
         prefetch(&soon->answer->header, sizeof(struct answer_header));
@@ -64,13 +61,15 @@ static void prefetch_next_workers(const struct server_worker *present) {
         prefetch(next->request->vector.values, next->request->vector.count * sizeof(float));
 }
 
+/* Lets a waiting worker go on: with the policy's own `weights`, with `unchanged` ones, or else with the
+ * server's, which server_answer copies once the new version is made. */
 static void release(struct server *server, uint32_t pusher, const float *weights, bool unchanged) {
     if (!peer(&server->abi, pusher)->waiting) {
         instance_fail(&server->policy, "it answered worker %u, which was not waiting", pusher);
         return;
     }
     struct server_worker *worker = &server->workers[pusher];
-    if (server->abi.waiting > MANY_WAITING && pusher + 2 * AHEAD < server->abi.workers)
+    if (server->abi.waiting > many_waiting && pusher + 2 * ahead < server->abi.workers)
         prefetch_next_workers(worker);
     worker->peer.waiting = 0;
     worker->peer.push = NULL;
@@ -117,10 +116,9 @@ static int32_t use_optimizer(sspfw_server *abi, const sspfw_value *section) {
             &server->policy,
             "a policy may call `use_optimizer` once, in `create`, with an optimizer's section");
     server->own_rate = config_find(section, "lr")->number;
-    return optimizer_create(&server->optimizer, plugin, section, abi->count, &server->spec->job->environment,
-                            &server->error)
-               ? SSPFW_OK
-               : SSPFW_FAILED;
+    const bool ok = optimizer_create(&server->optimizer, plugin, section, abi->count,
+                                     &server->spec->job->environment, &server->error);
+    return ok ? SSPFW_OK : SSPFW_FAILED;
 }
 
 void services_attach(struct server *server) {

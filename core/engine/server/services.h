@@ -6,6 +6,6 @@
 /* Fills in the function pointers of server->abi. */
 void services_attach(struct server *server);
 
-/* Copies into the answer the weights that the request wants, out of `count`. */
+/* Copies into the answer the weights that the request wants, of the `count` in `weights`. */
 void send_weights(const struct request *request, const struct answer *answer, const float *weights,
                   uint64_t count);

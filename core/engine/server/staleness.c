@@ -1,13 +1,13 @@
-/* A histogram as an open-addressed table. A cell has the staleness in its upper bits and the count in its
- * lower. */
+/* An open-addressed hash table. A cell has the staleness in its upper bits and the count in its lower. */
 #include "core/engine/server/staleness.h"
 
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/base/minmax.h"
+
 enum {
-    COUNT_BITS = 36,
-    FIRST_CAPACITY = 16
+    COUNT_BITS = 36
 };
 static const uint64_t count_mask = ((uint64_t)1 << COUNT_BITS) - 1;
 
@@ -20,7 +20,7 @@ static uint64_t *cell_for(const struct histogram *histogram, uint64_t staleness)
 }
 
 static void grow(struct histogram *histogram) {
-    struct histogram larger = {.capacity = histogram->capacity ? 2 * histogram->capacity : FIRST_CAPACITY,
+    struct histogram larger = {.capacity = histogram->capacity ? 2 * histogram->capacity : 16,
                                .used = histogram->used};
     larger.cells = calloc(larger.capacity, sizeof *larger.cells);
     if (!larger.cells)
@@ -33,14 +33,12 @@ static void grow(struct histogram *histogram) {
 }
 
 void histogram_add(struct histogram *histogram, uint64_t staleness, uint64_t pushes) {
-    const uint64_t highest = UINT64_MAX >> COUNT_BITS;
-    staleness = staleness < highest ? staleness : highest;
+    staleness = min_u64(staleness, UINT64_MAX >> COUNT_BITS);
     if (histogram->used >= histogram->capacity / 4 * 3)
         grow(histogram);
     uint64_t *cell = cell_for(histogram, staleness);
     histogram->used += *cell == 0;
-    const uint64_t total = (*cell & count_mask) + pushes;
-    *cell = staleness << COUNT_BITS | (total < count_mask ? total : count_mask);
+    *cell = staleness << COUNT_BITS | min_u64((*cell & count_mask) + pushes, count_mask);
 }
 
 void histogram_merge(struct histogram *into, const struct histogram *from) {
@@ -55,8 +53,8 @@ void histogram_free(struct histogram *histogram) {
 }
 
 static int compare_bins(const void *a, const void *b) {
-    return ((const struct histogram_bin *)a)->staleness < ((const struct histogram_bin *)b)->staleness ? -1
-                                                                                                       : 1;
+    const struct histogram_bin *first = a, *second = b;
+    return first->staleness < second->staleness ? -1 : 1;
 }
 
 struct histogram_bin *histogram_bins(const struct histogram *histogram, struct arena *arena) {

@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "core/base/log.h"
+#include "core/base/minmax.h"
 #include "core/engine/setup/stages.h"
 #include "core/engine/worker/plugin_worker.h"
 
+/* Gives the role's workers the server's next pusher numbers. */
 static void number_pushers(struct role_spec *role, struct server_spec *spec) {
     role->first_pusher[spec->index] = spec->pushers;
     spec->pushers += role->count;
@@ -79,8 +81,7 @@ static void record_servers(struct job *job, struct role_spec *role, const struct
             continue;
         spec->opened_by_plugin = true;
         spec->copies += role->count;
-        spec->max_plugin_rows =
-            replica->max_rows > spec->max_plugin_rows ? replica->max_rows : spec->max_plugin_rows;
+        spec->max_plugin_rows = max_u64(spec->max_plugin_rows, replica->max_rows);
         if (replica->uses)
             number_pushers(role, spec);
     }
@@ -119,16 +120,15 @@ static bool record_metrics(struct job *job, const struct role_spec *role, const 
 }
 
 static void warn_of_unused(struct job *job) {
+    static const char *const missing[] = {
+        "opens", [SSPFW_WILL_PUT] = "takes from", [SSPFW_WILL_TAKE] = "puts into"};
     for (const struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++)
         if (spec->copies == 0)
             log_once(true, arena_printf(&job->arena, "no role opens the server `%s`", spec->name));
     for (const struct queue_spec *spec = job->queues; spec < job->queues + job->queue_count; spec++)
         if (spec->uses != (SSPFW_WILL_PUT | SSPFW_WILL_TAKE))
-            log_once(true, arena_printf(&job->arena, "no role %s the queue `%s`",
-                                        spec->uses == 0                ? "opens"
-                                        : spec->uses == SSPFW_WILL_PUT ? "takes from"
-                                                                       : "puts into",
-                                        spec->name));
+            log_once(true,
+                     arena_printf(&job->arena, "no role %s the queue `%s`", missing[spec->uses], spec->name));
 }
 
 bool roles_inspect_plugins(struct job *job, struct error *error) {

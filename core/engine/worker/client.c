@@ -11,6 +11,7 @@ static const sspfw_policy *policy_of(const struct client *client) {
     return &client->spec->worker_policy->as.policy;
 }
 
+/* This function and the next are the calls of sspfw_local. */
 static void accumulate(sspfw_local *abi) {
     struct client *client = (struct client *)abi;
     if (abi->steps_per_push == 1)
@@ -49,30 +50,24 @@ bool client_create(struct client *client, const struct server_spec *spec, struct
     return spec->sparse || client->gradient;
 }
 
-static bool start_policy(struct client *client, struct error *error) {
+bool client_start_policy(struct client *client, uint32_t pusher, struct error *error) {
     const struct server_spec *spec = client->spec;
     const sspfw_policy *callbacks = policy_of(client);
+    const struct environment *environment = &spec->job->environment;
+    client->abi.worker = pusher;
     instance_start(&client->policy, spec->worker_policy, spec->policy_section, callbacks->worker_size,
-                   &spec->job->environment);
+                   environment);
     if (callbacks->create_worker &&
-        !instance_created(&client->policy,
-                          callbacks->create_worker(client->policy.self, &client->policy.host, &client->abi),
-                          error))
+        !instance_create(&client->policy, callbacks->create_worker, &client->abi, error))
         return false;
     if (client->abi.steps_per_push == 0)
         return refuse_at(error, spec->policy_section, "policy `%s` allows no steps in a push",
                          spec->policy->name);
-    if (!(callbacks->flags & SSPFW_POLICY_LOCAL_OPTIMIZER))
-        return true;
-    client->optimizer = arena_alloc(&client->arena, 1, sizeof *client->optimizer);
-    return optimizer_create(client->optimizer, spec->optimizer, spec->optimizer_section,
-                            spec->layout->weights, &spec->job->environment, error);
-}
-
-bool client_start_policy(struct client *client, uint32_t pusher, struct error *error) {
-    const struct server_spec *spec = client->spec;
-    client->abi.worker = pusher;
-    if (!start_policy(client, error) || !compressor_create(&client->compressor, &client->arena, spec, error))
+    if (callbacks->flags & SSPFW_POLICY_LOCAL_OPTIMIZER)
+        client->optimizer = arena_alloc(&client->arena, 1, sizeof *client->optimizer);
+    if ((client->optimizer && !optimizer_create(client->optimizer, spec->optimizer, spec->optimizer_section,
+                                                spec->layout->weights, environment, error)) ||
+        !compressor_create(&client->compressor, &client->arena, spec, error))
         return false;
     if (!spec->sparse && client->abi.steps_per_push > 1)
         client->total = floats_allocate(&client->arena, spec->layout->weights, error);
@@ -83,16 +78,16 @@ bool client_start_policy(struct client *client, uint32_t pusher, struct error *e
 
 void client_begin(struct client *client) {
     const struct server_spec *spec = client->spec;
-    if (spec->overlap) {
+    if (spec->overlap) { /* otherwise the answer was written straight into `values` */
         if (!client->answer.header.unchanged)
             memcpy(client->values.weights, client->answer.values.weights,
                    spec->layout->weights * sizeof(float));
         memcpy(client->values.buffers, client->answer.values.buffers, spec->layout->buffers * sizeof(float));
     }
     if (spec->sparse) {
-        const struct working_set spent = client->working_set;
+        const struct working_set previous = client->working_set;
         client->working_set = client->next_working_set;
-        client->next_working_set = spent;
+        client->next_working_set = previous;
         client->abi.count = client->working_set.count;
         client->abi.total = NULL;
     }
@@ -105,7 +100,7 @@ void client_begin(struct client *client) {
     client->abi.gradient = client->gradient;
     if (policy_of(client)->begin && client->policy.self)
         policy_of(client)->begin(client->policy.self, &client->abi);
-    client->abi.total = NULL;
+    client->abi.total = NULL; /* only now, since `begin` may read the last push's total */
 }
 
 void client_count(struct client *client, bool finite, double loss, uint64_t rows) {

@@ -15,19 +15,19 @@ struct client {
     bool begun;                        /* the push under way has its starting weights */
     bool last_finite;                  /* the latest step's gradient was finite */
     uint32_t invalid_streak;
-    double rate; /* the learning rate at the push's base version */
-    struct parameters values;
-    float *gradient, *total;
-    struct answer answer; /* the server writes it, so the client must not touch it while a request is open */
+    double rate;              /* the learning rate at the push's base version */
+    struct parameters values; /* the worker's copy of the weights and the buffers */
+    float *gradient, *total;  /* the latest step's gradient, and the policy's sum of this push's gradients */
+    struct answer answer;     /* the server writes it, and without overlap writes straight into `values` */
 
     struct instance policy;
     struct arena arena;
-    struct optimizer *optimizer; /* under SSPFW_POLICY_LOCAL_OPTIMIZER; otherwise NULL */
-    struct error *error;         /* set only while the policy's `step` runs */
-    struct parameters sent_copy; /* with overlap, a copy of the open push */
-    struct working_set working_set,
-        next_working_set; /* with sparse pushes: the weights that this push and the next one touch */
-    uint64_t capacity;    /* with sparse pushes: floats in each vector */
+    struct optimizer *optimizer;         /* under SSPFW_POLICY_LOCAL_OPTIMIZER; otherwise NULL */
+    struct error *error;                 /* set only while the policy's `step` runs */
+    struct parameters sent_copy;         /* with overlap, a copy of the open push */
+    struct working_set working_set;      /* with sparse pushes: the weights that this push touches */
+    struct working_set next_working_set; /* those of the next push, which the answer is to bring */
+    uint64_t capacity;                   /* with sparse pushes: floats in each vector */
     struct compressor compressor;
 };
 
@@ -36,7 +36,7 @@ bool client_create(struct client *client, const struct server_spec *spec, struct
 /* Starts the policy's worker half. A client that never pushes gradients needs none. */
 bool client_start_policy(struct client *client, uint32_t pusher, struct error *error);
 
-/* Whether the policy wants another step in this push. */
+/* Whether the policy wants another step in this push. `waiting` is whether the last push is still open. */
 static inline bool client_wants_step(const struct client *client, bool waiting) {
     const sspfw_policy *callbacks = &client->spec->worker_policy->as.policy;
     const uint32_t steps = client->push_header.steps;
@@ -44,13 +44,13 @@ static inline bool client_wants_step(const struct client *client, bool waiting) 
            (steps == 0 || !callbacks->ready || !callbacks->ready(client->policy.self, &client->abi, waiting));
 }
 
-/* Starts a push from the newest answer. */
+/* Starts the steps of a push from the newest answer. Its `base_version` is that answer's version. */
 void client_begin(struct client *client);
 
 /* Counts a step in this push. */
 void client_count(struct client *client, bool finite, double loss, uint64_t rows);
 
-/* As client_count, and hands client->gradient to the policy. */
+/* As client_count; then clips client->gradient, and hands it to the policy's worker half. */
 bool client_step(struct client *client, bool finite, double loss, uint64_t rows, struct error *error);
 
 /* Ends the push, and writes it to `request`. Its vector is the worker's weights if `of_weights`, and

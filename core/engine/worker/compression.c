@@ -9,27 +9,20 @@
 
 bool compressor_create(struct compressor *compressor, struct arena *arena, const struct server_spec *spec,
                        struct error *error) {
-    const struct job *job = spec->job;
-    *compressor = (struct compressor){.type = job->settings.compression};
+    const struct settings *settings = &spec->job->settings;
+    *compressor = (struct compressor){.type = settings->compression};
     if (compressor->type != COMPRESSION_TOPK)
         return true;
-    const double exact =
-        setting(&job->settings, "compression.fraction")->number * (double)spec->layout->parameters;
+    const double exact = setting(settings, "compression.fraction")->number * (double)spec->layout->parameters;
     compressor->keep = (uint64_t)ceil(exact * (1 - 1e-12)); /* 0.07 * 100 comes out just above 7 */
     compressor->residual = floats_allocate(arena, spec->layout->weights, error);
     return compressor->residual != NULL;
 }
 
-static uint32_t bits_of(float value) {
-    uint32_t bits = 0;
-    memcpy(&bits, &value, sizeof bits);
-    return bits;
-}
-
-/* To the nearest, and to the even one in a tie. */
+/* Rounds to the nearest, and to the even one in a tie. */
 SSPFW_VECTORIZED static void round_to_bf16(float *restrict to, const float *restrict from, uint64_t count) {
     for (uint64_t i = 0; i < count; i++) {
-        const uint32_t bits = bits_of(from[i]);
+        const uint32_t bits = float_bits(from[i]);
         const uint32_t rounded = (bits + 0x7fff + (bits >> 16 & 1)) & 0xffff0000;
         memcpy(&to[i], &rounded, sizeof rounded);
     }
@@ -37,7 +30,7 @@ SSPFW_VECTORIZED static void round_to_bf16(float *restrict to, const float *rest
 
 /* As integers, magnitudes are in the order of their floats. */
 static uint32_t magnitude(float value) {
-    return bits_of(value) & 0x7fffffff;
+    return float_bits(value) & 0x7fffffff;
 }
 
 /* The magnitude of the `rank`th largest value, found a digit at a time. Leaves in `rank` how many values of

@@ -1,6 +1,5 @@
-/* Lossy compression of a worker's pushes. The result is still an ordinary vector, with values rounded or
- * zeroed, so every policy and executor handles it alike. Only the wire format knows how to send it in fewer
- * bytes. */
+/* Lossy compression of a worker's pushes. The result is still a vector of floats, rounded or zeroed, so every
+ * policy and executor handles it alike. Only wire.c sends it in fewer bytes. */
 #pragma once
 
 #include "core/engine/job/specs.h"
@@ -9,7 +8,7 @@ struct compressor {
     enum compression_type type;
     uint64_t keep;   /* topk: how many values are sent */
     float *residual; /* topk: the values that have not been sent yet (error feedback) */
-    float *values;
+    float *values;   /* the compressed vector of the open push */
     uint64_t capacity;
 };
 

@@ -5,15 +5,17 @@
 #include <string.h>
 
 #include "core/base/hash.h"
+#include "core/base/minmax.h"
 #include "core/engine/worker/plugin_worker.h"
 #include "core/store/tables.h"
 
-enum {
-    MAX_RECORD_BYTES = 1 << 30
-};
+static const uint64_t max_record_bytes = 1 << 30;
 
-#define refuse_setup(owner, ...) ((owner)->instance.host.fail_at)(&(owner)->instance.host, NULL, __VA_ARGS__)
+/* Fails the plugin with a message that is located at its section of the config. */
+#define refuse_setup(worker, ...)                                                                            \
+    ((worker)->instance.host.fail_at)(&(worker)->instance.host, NULL, __VA_ARGS__)
 
+/* Also adds the call to handles_hash, by which the workers of a role are compared. */
 static void *allocate_handle(struct plugin_worker *owner, const char *kind, const char *name, uint64_t uses,
                              uint64_t size, uint64_t handle_size) {
     const uint64_t numbers[] = {(uint64_t)*kind, uses, size};
@@ -96,8 +98,7 @@ static void put(sspfw_queue *abi, const void *records, uint64_t count) {
                       owner->job->queues[handle->index].name);
         return;
     }
-    void *payload = plugin_worker_enqueue(
-        owner, (struct pending_request){.kind = REQUEST_PUT, .target = handle->index, .values = count}, size);
+    void *payload = ENQUEUE(owner, size, .kind = REQUEST_PUT, .target = handle->index, .values = count);
     if (payload)
         memcpy(payload, records, size);
 }
@@ -119,13 +120,8 @@ static void take(sspfw_queue *abi, uint64_t fewest, uint64_t most) {
                       " records, and the `capacity` is %" PRIu64,
                       spec->name, fewest, most, spec->capacity);
     else
-        plugin_worker_enqueue(
-            owner,
-            (struct pending_request){.kind = REQUEST_TAKE,
-                                     .target = handle->index,
-                                     .values = fewest,
-                                     .wanted = most < spec->capacity ? most : spec->capacity},
-            0);
+        ENQUEUE(owner, 0, .kind = REQUEST_TAKE, .target = handle->index, .values = fewest,
+                .wanted = min_u64(most, spec->capacity));
     handle->take_pending = true;
 }
 
@@ -143,12 +139,11 @@ static sspfw_queue *open_queue(sspfw_worker_setup *setup, const char *name, uint
     else if (owner->queues[handle->index])
         refuse_setup(owner, "role `%s` opens the queue `%s` twice", setup->role, name);
     else if (uses == 0 || uses > (SSPFW_WILL_PUT | SSPFW_WILL_TAKE) || record_size == 0 ||
-             record_size > MAX_RECORD_BYTES)
-        refuse_setup(
-            owner,
-            "role `%s` must open queue `%s` with SSPFW_WILL_PUT or SSPFW_WILL_TAKE, and records of 1 byte "
-            "to 1 GB",
-            setup->role, name);
+             record_size > max_record_bytes)
+        refuse_setup(owner,
+                     "role `%s` must open queue `%s` with SSPFW_WILL_PUT or SSPFW_WILL_TAKE, and records of "
+                     "1 byte to 1 GB",
+                     setup->role, name);
     if (instance_failed(&owner->instance))
         return &handle->abi;
     owner->queues[handle->index] = handle;
@@ -169,8 +164,8 @@ static sspfw_updater *new_updater(sspfw_worker_setup *setup, const sspfw_value *
     struct plugin_worker *owner = (struct plugin_worker *)setup;
     struct updater *updater = arena_alloc(&owner->instance.arena, 1, sizeof *updater);
     *updater = (struct updater){.abi.update = update, .owner = owner, .next = owner->updaters};
-    const struct plugin *plugin =
-        section && section->text ? loader_find(&owner->job->loader, section->text) : NULL;
+    const char *name = section ? section->text : NULL;
+    const struct plugin *plugin = name ? loader_find(&owner->job->loader, name) : NULL;
     if (!plugin || plugin->kind != SSPFW_KIND_OPTIMIZER || section->type != SSPFW_VALUE_SECTION ||
         owner->instance.created) {
         refuse_setup(owner, "role `%s` may call `new_updater` only in `create`, with an optimizer's section",
@@ -236,8 +231,7 @@ bool plugin_worker_open(struct plugin_worker *owner, const struct job *job, cons
     instance_start(&owner->instance, role->plugin, role->section, callbacks->size, &job->environment);
     owner->replicas = arena_alloc(&owner->instance.arena, job->server_count, sizeof(struct replica *));
     owner->queues = arena_alloc(&owner->instance.arena, job->queue_count, sizeof(struct queue_handle *));
-    const int32_t result = callbacks->create(owner->instance.self, &owner->instance.host, &owner->setup);
-    return instance_created(&owner->instance, result, error);
+    return instance_create(&owner->instance, callbacks->create, &owner->setup, error);
 }
 
 bool plugin_worker_create(struct plugin_worker *owner, const struct job *job, const struct role_spec *role,
@@ -245,11 +239,10 @@ bool plugin_worker_create(struct plugin_worker *owner, const struct job *job, co
     if (!plugin_worker_open(owner, job, role, index, error))
         return false;
     if (owner->handles_hash != role->handles_hash)
-        return refuse_at(
-            error, role->section,
-            "worker %u of role `%s` opens other servers, queues or metrics than its worker 0, or in "
-            "another way; give it a role of its own",
-            index, role->name);
+        return refuse_at(error, role->section,
+                         "worker %u of role `%s` opens other servers, queues or metrics than its worker 0, "
+                         "or in another way; give it a role of its own",
+                         index, role->name);
     for (struct metric_handle *each = owner->metrics; each; each = each->next)
         each->unsent.metric = job_metric(job, each->name);
     for (uint32_t i = 0; i < job->server_count; i++) {

@@ -5,10 +5,7 @@
 #include <sspfw/random.h>
 #include <string.h>
 
-enum {
-    MAX_PENDING = 1 << 20,
-    PAYLOAD_ALIGNMENT = 8
-};
+static const unsigned max_pending = 1 << 20; /* requests of one step */
 
 bool plugin_worker_may_call(struct plugin_worker *owner, const char *call) {
     if (!owner->context)
@@ -18,11 +15,10 @@ bool plugin_worker_may_call(struct plugin_worker *owner, const char *call) {
 
 void *plugin_worker_enqueue(struct plugin_worker *owner, struct pending_request request, uint64_t size) {
     struct arena *arena = &owner->instance.arena;
-    request.payload_offset =
-        (owner->payload_bytes + PAYLOAD_ALIGNMENT - 1) / PAYLOAD_ALIGNMENT * PAYLOAD_ALIGNMENT;
-    if (owner->pending_count == MAX_PENDING || (size > UINT32_MAX && size > memory_installed() / 2)) {
-        instance_fail(&owner->instance, "the requests of one step are over %d, or do not fit in memory",
-                      MAX_PENDING);
+    request.payload_offset = (owner->payload_bytes + 7) / 8 * 8; /* aligned for a metric report */
+    if (owner->pending_count == max_pending || (size > UINT32_MAX && size > memory_installed() / 2)) {
+        instance_fail(&owner->instance, "the requests of one step are over %u, or do not fit in memory",
+                      max_pending);
         return NULL;
     }
     owner->payload_bytes = request.payload_offset + size;
@@ -41,9 +37,9 @@ void plugin_worker_join(struct plugin_worker *owner) {
     clear_pending(owner);
     for (uint32_t i = 0; i < owner->job->server_count; i++)
         if (owner->replicas[i] && owner->replicas[i]->client.push_header.steps == 0)
-            plugin_worker_enqueue(owner, (struct pending_request){.kind = REQUEST_PULL, .target = i}, 0);
+            ENQUEUE(owner, 0, .kind = REQUEST_PULL, .target = i);
     if (owner->pending_count == 0)
-        plugin_worker_enqueue(owner, (struct pending_request){.kind = REQUEST_REPORT}, 0);
+        ENQUEUE(owner, 0, .kind = REQUEST_REPORT);
 }
 
 /* What the plugin gets as its sspfw_step. */
@@ -80,8 +76,7 @@ static void stop(sspfw_step *abi) {
     ((struct step_call *)abi)->leaves = ((struct step_call *)abi)->stops = true;
 }
 
-/* Moves the newest pending request to the front. Reports and stops must not wait behind a request that
- * blocks. */
+/* Moves the newest pending request to the front, so that it does not wait behind one that blocks. */
 static void move_to_front(struct plugin_worker *owner) {
     const struct pending_request last = owner->pending[owner->pending_count - 1];
     memmove(owner->pending + 1, owner->pending, (owner->pending_count - 1) * sizeof last);
@@ -96,27 +91,27 @@ static void add_report(struct plugin_worker *owner) {
         count += each->unsent.count > 0;
     if (count == 0 && owner->pending_count > 0)
         return;
-    struct metric_report *readings = plugin_worker_enqueue(
-        owner, (struct pending_request){.kind = REQUEST_REPORT, .values = count}, count * sizeof *readings);
-    if (!readings)
+    struct metric_report *reports =
+        ENQUEUE(owner, count * sizeof *reports, .kind = REQUEST_REPORT, .values = count);
+    if (!reports)
         return;
     for (struct metric_handle *each = owner->metrics; each; each = each->next) {
         if (each->unsent.count > 0)
-            *readings++ = each->unsent;
+            *reports++ = each->unsent;
         each->unsent = (struct metric_report){.metric = each->unsent.metric};
     }
     move_to_front(owner);
 }
 
-/* Drops a pull from a server with a push under way, since it would replace the weights that the push is based
- * on. */
+/* Drops each pull from a server with a push under way: it would replace the weights of that push. */
 static void drop_needless_pulls(struct plugin_worker *owner) {
-    uint64_t kept = 0;
-    for (const struct pending_request *request = owner->pending;
-         request < owner->pending + owner->pending_count; request++)
-        if (request->kind != REQUEST_PULL || owner->replicas[request->target]->client.push_header.steps == 0)
-            owner->pending[kept++] = *request;
-    owner->pending_count = kept;
+    uint64_t count = 0;
+    for (uint64_t i = 0; i < owner->pending_count; i++) {
+        const struct pending_request request = owner->pending[i];
+        if (request.kind != REQUEST_PULL || owner->replicas[request.target]->client.push_header.steps == 0)
+            owner->pending[count++] = request;
+    }
+    owner->pending_count = count;
 }
 
 static bool end_step(struct plugin_worker *owner, struct error *error) {
@@ -154,7 +149,7 @@ bool plugin_worker_step(struct plugin_worker *owner, struct thread_context *cont
     owner->unreported_steps++;
     *leaves = call.leaves;
     drop_needless_pulls(owner);
-    if (call.stops && plugin_worker_enqueue(owner, (struct pending_request){.kind = REQUEST_STOP}, 0))
+    if (call.stops && ENQUEUE(owner, 0, .kind = REQUEST_STOP))
         move_to_front(owner);
     if (owner->pending_count > 0 || owner->unreported_steps >= owner->max_unreported_steps)
         add_report(owner);
@@ -164,13 +159,14 @@ bool plugin_worker_step(struct plugin_worker *owner, struct thread_context *cont
 
 /* Whether another worker could be waiting for this one at a queue, or at a server other than `server`. */
 static bool may_block_others(const struct plugin_worker *owner, uint32_t server) {
-    bool tied = false;
     for (uint32_t i = 0; i < owner->job->queue_count; i++)
-        tied = tied || owner->queues[i];
+        if (owner->queues[i])
+            return true;
     for (uint32_t i = 0; i < owner->job->server_count; i++)
-        tied = tied || (i != server && owner->replicas[i] && owner->replicas[i]->uses &&
-                        owner->job->servers[i].policy->as.policy.turn);
-    return tied;
+        if (i != server && owner->replicas[i] && owner->replicas[i]->uses &&
+            owner->job->servers[i].policy->as.policy.turn)
+            return true;
+    return false;
 }
 
 /* The server for which the worker holds gradients that it must push before leaving, or NONE. The plugin did
@@ -200,9 +196,8 @@ bool plugin_worker_make_request(struct plugin_worker *owner, struct request *req
     *request =
         (struct request){.header = {.kind = (uint8_t)next.kind, .values = next.values, .wanted = next.wanted},
                          .payload = owner->payloads + next.payload_offset};
-    struct client *client = is_for_server(&request->header) || next.kind == REQUEST_SAVE
-                                ? &owner->replicas[next.target]->client
-                                : NULL;
+    const bool has_client = is_for_server(&request->header) || next.kind == REQUEST_SAVE;
+    struct client *client = has_client ? &owner->replicas[next.target]->client : NULL;
     if (client && next.kind == REQUEST_PUSH)
         client_push(client, request, next.values == 1);
     else if (client && next.kind == REQUEST_PULL)

@@ -5,18 +5,16 @@
 #include "core/engine/worker/client.h"
 #include "core/engine/worker/thread_context.h"
 
-struct plugin_worker;
-
 /* The handles that a plugin opens. Each starts with its public struct, so that the plugin's calls can cast
  * that to the handle. */
 struct replica {
     sspfw_replica abi;
     struct plugin_worker *owner;
-    uint32_t uses;
-    uint64_t max_rows;
-    uint64_t rows;  /* rows that `backward` has seen since the last push */
-    bool forwarded; /* `forward` was the last call, so `backward` may follow */
-    bool pushed;    /* it has pushed in this step */
+    uint32_t uses;     /* SSPFW_WILL_PUSH_*, or 0 if it only pulls */
+    uint64_t max_rows; /* in a call of `forward` */
+    uint64_t rows;     /* rows that `backward` has seen since the last push */
+    bool forwarded;    /* `forward` was the last call, so `backward` may follow */
+    bool pushed;       /* it has pushed in this step */
     sspfw_pass pass;
     struct client client;
 };
@@ -76,10 +74,9 @@ struct plugin_worker {
     uint64_t pending_count, pending_capacity, pending_sent;
     unsigned char *payloads;
     uint64_t payload_bytes, payload_capacity;
-    uint32_t unreported_steps; /* steps that no request has reported yet */
-    uint32_t
-        max_unreported_steps; /* the steps in its longest push, after which it sends a request in any case */
-    struct answer answer;     /* for requests that are not for a server */
+    uint32_t unreported_steps;     /* steps that no request has reported yet */
+    uint32_t max_unreported_steps; /* those of its longest push; after that many it must send a request */
+    struct answer answer;          /* for requests that are not for a server */
 };
 
 /* Runs the plugin's `create`, to learn what it opens. `index` counts within the role. Destroy it whatever the
@@ -94,7 +91,7 @@ bool plugin_worker_create(struct plugin_worker *owner, const struct job *job, co
 /* Queues the first requests: a pull from each of its servers, whose answers also bring its allowance. */
 void plugin_worker_join(struct plugin_worker *owner);
 
-/* `steps` is how many the worker has taken, and `key` is that of its random numbers. */
+/* `steps` is how many the worker has taken, and `key` is the seed of their random numbers. */
 bool plugin_worker_step(struct plugin_worker *owner, struct thread_context *context, uint64_t key,
                         uint64_t steps, bool *leaves, struct error *error);
 
@@ -119,6 +116,9 @@ bool plugin_worker_may_call(struct plugin_worker *owner, const char *call);
 
 /* Adds a pending request, and returns space for `size` bytes of payload. On NULL the plugin has failed. */
 void *plugin_worker_enqueue(struct plugin_worker *owner, struct pending_request request, uint64_t size);
+
+/* As plugin_worker_enqueue, with the request's members as the last arguments. */
+#define ENQUEUE(worker, size, ...) plugin_worker_enqueue(worker, (struct pending_request){__VA_ARGS__}, size)
 
 /* Grows the handle's buffer to hold that many records. */
 void queue_handle_reserve(struct queue_handle *handle, uint64_t records);

@@ -3,6 +3,7 @@
 #include <sspfw/random.h>
 #include <string.h>
 
+#include "core/base/minmax.h"
 #include "core/engine/worker/plugin_worker.h"
 #include "core/model/vector.h"
 
@@ -32,10 +33,10 @@ static void infer(sspfw_replica *abi, const float *weights, const float *x, uint
     struct parameters values = replica->client.values;
     if (weights)
         values.weights = thread_context_align(owner->context, weights, abi->count);
-    const uint64_t most = owner->context->plugin_models[replica->client.spec->index].setup.max_rows;
-    for (uint64_t done = 0; done < rows; done += most) {
+    const uint64_t max_rows = owner->context->plugin_models[replica->client.spec->index].setup.max_rows;
+    for (uint64_t done = 0; done < rows; done += max_rows) {
         struct model *model =
-            load_rows(replica, "infer", x + done * abi->inputs, rows - done < most ? rows - done : most);
+            load_rows(replica, "infer", x + done * abi->inputs, min_u64(rows - done, max_rows));
         if (!model)
             return;
         model->batch.training = 0;
@@ -87,9 +88,7 @@ static void backward(sspfw_replica *abi, const float *output_gradient) {
 static void pull(sspfw_replica *abi) {
     struct replica *replica = (struct replica *)abi;
     if (plugin_worker_may_call(replica->owner, "pull"))
-        plugin_worker_enqueue(
-            replica->owner,
-            (struct pending_request){.kind = REQUEST_PULL, .target = replica->client.spec->index}, 0);
+        ENQUEUE(replica->owner, 0, .kind = REQUEST_PULL, .target = replica->client.spec->index);
 }
 
 static void push(struct replica *replica, bool of_weights, double loss) {
@@ -114,10 +113,7 @@ static void push(struct replica *replica, bool of_weights, double loss) {
         client_step(client, finite, loss, replica->rows, replica->owner->error);
     replica->rows = 0;
     if (of_weights || !client_wants_step(client, false))
-        plugin_worker_enqueue(replica->owner,
-                              (struct pending_request){
-                                  .kind = REQUEST_PUSH, .target = client->spec->index, .values = of_weights},
-                              0);
+        ENQUEUE(replica->owner, 0, .kind = REQUEST_PUSH, .target = client->spec->index, .values = of_weights);
 }
 
 static void push_gradient(sspfw_replica *abi, double loss) {
@@ -131,22 +127,20 @@ static void push_weights(sspfw_replica *abi, double loss) {
 static void save(sspfw_replica *abi) {
     struct replica *replica = (struct replica *)abi;
     const struct client *client = &replica->client;
+    const struct layout *layout = client->spec->layout;
     const struct job *job = replica->owner->job;
-    const bool judged =
-        client->spec == job->main_server &&
-        (setting(&job->settings, "train.early_stopping") || setting(&job->settings, "eval.target"));
+    const bool monitored =
+        setting(&job->settings, "train.early_stopping") || setting(&job->settings, "eval.target");
     if (!plugin_worker_may_call(replica->owner, "save") ||
-        !require(replica, !judged, "save",
+        !require(replica, !monitored || client->spec != job->main_server, "save",
                  ", whose weights `train.early_stopping` or `eval.target` chooses") ||
-        !require(replica, parameters_finite(&client->values, client->spec->layout), "save",
+        !require(replica, parameters_finite(&client->values, layout), "save",
                  " with weights that are not finite"))
         return;
-    const struct layout *layout = client->spec->layout;
-    const struct pending_request request = {.kind = REQUEST_SAVE,
-                                            .target = client->spec->index,
-                                            .values = layout->weights + layout->buffers,
-                                            .wanted = client->answer.header.version};
-    float *payload = plugin_worker_enqueue(replica->owner, request, request.values * sizeof(float));
+    const uint64_t floats = layout->weights + layout->buffers;
+    float *payload =
+        ENQUEUE(replica->owner, floats * sizeof(float), .kind = REQUEST_SAVE, .target = client->spec->index,
+                .values = floats, .wanted = client->answer.header.version);
     if (payload)
         parameters_copy(&(struct parameters){payload, payload + layout->weights}, &client->values, layout);
 }

@@ -4,12 +4,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/base/minmax.h"
 #include "core/model/vector.h"
 
-/* A worker plugin's `infer` goes through a model in batches of at least this many rows. */
-enum {
-    INFERENCE_ROWS = 64
-};
+static const uint64_t min_plugin_rows = 64; /* in the batches of a worker plugin's `infer` */
 
 static bool prepare_built_in(struct thread_context *context, const struct server_spec *spec,
                              struct error *error) {
@@ -30,7 +28,7 @@ bool thread_context_create(struct thread_context *context, const struct job *job
     context->job = job;
     context->plugin_models = arena_alloc(&context->arena, job->server_count, sizeof(struct model));
     for (const struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++) {
-        const uint64_t rows = spec->max_plugin_rows > INFERENCE_ROWS ? spec->max_plugin_rows : INFERENCE_ROWS;
+        const uint64_t rows = max_u64(spec->max_plugin_rows, min_plugin_rows);
         if (spec->opened_by_plugin && !model_create(&context->plugin_models[spec->index], &spec->model_spec,
                                                     rows, spec->max_plugin_rows > 0, spec->layout, error))
             return false;
@@ -52,6 +50,7 @@ static bool dense_gradient(struct thread_context *context, const struct paramete
     return model_gradient(&context->model, values, random, gradient, loss, error);
 }
 
+/* Puts a working set's weights where the model reads them, and zeroes their gradient. */
 static void scatter_weights(const struct thread_context *context, const struct working_set *working_set,
                             const float *weights) {
     if (!model_is_renumbered(&context->model)) {
@@ -61,8 +60,8 @@ static void scatter_weights(const struct thread_context *context, const struct w
         return;
     }
     const struct layout *layout = &context->model.layout;
-    for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
-         tensor++) {
+    for (uint64_t i = 0; i < layout->tensor_count; i++) {
+        const struct tensor *tensor = &layout->tensors[i];
         const uint64_t count = working_set_floats(working_set, tensor);
         memcpy(context->weights + tensor->offset, weights, count * sizeof(float));
         memset(context->gradient + tensor->offset, 0, count * sizeof(float));
@@ -77,10 +76,9 @@ static void gather_gradient(const struct thread_context *context, const struct w
         return;
     }
     const struct layout *layout = &context->model.layout;
-    for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
-         tensor++)
-        gradient = mempcpy(gradient, context->gradient + tensor->offset,
-                           working_set_floats(working_set, tensor) * sizeof(float));
+    for (uint64_t i = 0; i < layout->tensor_count; i++)
+        gradient = mempcpy(gradient, context->gradient + layout->tensors[i].offset,
+                           working_set_floats(working_set, &layout->tensors[i]) * sizeof(float));
 }
 
 static bool sparse_gradient(struct thread_context *context, const struct parameters *values,

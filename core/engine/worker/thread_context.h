@@ -9,11 +9,10 @@
 struct thread_context {
     const struct job *job;
     struct arena arena;
-    struct model model; /* the built-in worker's */
-    float *saved_buffers;
+    struct model model;   /* the built-in worker's */
+    float *saved_buffers; /* the buffers before a step, to restore if it is not finite */
 
-    /* For worker plugins: a model for each server that they open, and an aligned copy of the weights that
-     * they pass. */
+    /* For worker plugins: a model for each server that they open, and an aligned copy of their weights. */
     struct model *plugin_models;
     float *aligned;
     uint64_t aligned_capacity;

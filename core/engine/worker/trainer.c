@@ -32,6 +32,7 @@ static bool find_working_set(struct worker *worker, struct thread_context *conte
     return true;
 }
 
+/* Reads the step's batch and, with sparse pushes, numbers its columns as the working set does. */
 static bool prepare_batch(struct worker *worker, struct thread_context *context, uint64_t step,
                           struct error *error) {
     struct client *client = &worker->client;
@@ -96,7 +97,6 @@ bool trainer_make_request(struct worker *worker, enum request_kind kind, struct 
     request->header.steps_per_push = client->abi.steps_per_push;
     request->header.wanted = spec->sparse ? request->wanted_count : spec->layout->weights;
     if (spec->overlap && kind == REQUEST_PUSH)
-        client_begin(
-            client); /* reads the last answer now, before the server can overwrite it with the next */
+        client_begin(client); /* reads the last answer now, before the next can overwrite it */
     return client_ok(client, error);
 }

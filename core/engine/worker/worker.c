@@ -30,10 +30,10 @@ enum action worker_next(const struct worker *worker, bool stopping) {
         return ACTION_WAIT;
     const bool may_step = !stopping && !worker->converged && worker->steps < worker->budget &&
                           worker->steps < worker->allowance;
+    if (worker->plugin_worker && plugin_worker_has_request(worker->plugin_worker, !may_step))
+        return ACTION_REQUEST;
     if (worker->plugin_worker)
-        return plugin_worker_has_request(worker->plugin_worker, !may_step) ? ACTION_REQUEST
-               : may_step                                                  ? ACTION_STEP
-                                                                           : ACTION_LEAVE;
+        return may_step ? ACTION_STEP : ACTION_LEAVE;
     const struct client *client = &worker->client;
     if (may_step && client_wants_step(client, worker->waiting))
         return ACTION_STEP;
@@ -52,9 +52,8 @@ static void complete_header(struct worker *worker) {
     struct request_header *header = &worker->request.header;
     header->worker = worker->index;
     header->converged = worker->converged;
-    header->steps_left = worker->budget > worker->steps && !(worker->plugin_worker && worker->converged)
-                             ? worker->budget - worker->steps
-                             : 0;
+    const bool quits = worker->plugin_worker && worker->converged;
+    header->steps_left = worker->budget > worker->steps && !quits ? worker->budget - worker->steps : 0;
     header->bytes = request_bytes(&worker->request, worker->job);
     worker->requests++;
     worker->left = header->kind == REQUEST_LEAVE;
@@ -84,6 +83,7 @@ bool worker_make_request(struct worker *worker, enum action next, struct thread_
     return true;
 }
 
+/* A built-in worker takes up the answer's weights in client_begin, at its next step. */
 void worker_receive(struct worker *worker) {
     worker->waiting = false;
     worker->allowance = worker->answer->header.allowance;

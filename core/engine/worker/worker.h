@@ -7,10 +7,10 @@
 #include "core/engine/worker/plugin_worker.h"
 
 enum action {
-    ACTION_STEP,
-    ACTION_REQUEST,
-    ACTION_LEAVE,
-    ACTION_WAIT
+    ACTION_STEP,    /* compute: for a built-in worker, the gradient of one batch */
+    ACTION_REQUEST, /* send a request: for a built-in worker, a push of its steps since the last */
+    ACTION_LEAVE,   /* send its last request */
+    ACTION_WAIT     /* do nothing until its answer comes */
 };
 
 /* Zero-initialize it. Must not move once created. */
@@ -18,18 +18,17 @@ struct worker {
     _Alignas(64) const struct job *job;
     struct plugin_worker *plugin_worker; /* NULL for a built-in worker */
     uint32_t index;
-    bool overlap;       /* it computes while it waits for an answer */
-    bool waiting;       /* its request has no answer yet */
-    bool left;          /* it has made its REQUEST_LEAVE */
-    bool leave_handled; /* the dispatcher has handled that request, so a checkpoint needs little of the worker
-                         */
-    bool joining;       /* it must call worker_join before all else */
-    bool unsent; /* `request` was made just before a checkpoint, and has not been handed to the dispatcher */
+    bool overlap;             /* it computes while it waits for an answer */
+    bool waiting;             /* its request has no answer yet */
+    bool left;                /* it has made its REQUEST_LEAVE */
+    bool leave_handled;       /* the dispatcher has handled it, so a checkpoint needs little of the worker */
+    bool joining;             /* it must call worker_join before all else */
+    bool unsent;              /* `request` was made just before a checkpoint, and has yet to be sent */
     bool converged;           /* it has reached `train.tolerance`, or its plugin has called `leave` */
     uint64_t steps, requests; /* so far */
-    uint64_t budget;          /* its own limit of steps */
+    uint64_t budget;          /* its own limit of steps, from `train.epochs` and the like */
     uint64_t allowance;       /* its limit of steps out of the shared `train.steps`, from the latest answer */
-    uint64_t key;             /* of its random numbers */
+    uint64_t key;             /* the seed from which each of its steps gets random numbers */
 
     /* The open request, and where its answer goes. The worker must not touch them while it is `waiting`. */
     struct answer *answer;

@@ -73,16 +73,11 @@ static void add_tensor_rows(struct index_collector *collector, const struct tens
                 *added++ = offset + rows[row] * width + i;
 }
 
-static void add_dense_tensor(struct index_collector *collector, const struct tensor *tensor) {
-    add_tensor_rows(collector, tensor, &(uint32_t){0}, 1, tensor->extent);
-}
-
 /* Returns how many columns have now been seen. As in add_new, only a collision takes a branch. */
 static uint32_t renumber(const struct index_collector *collector, uint32_t known,
                          const uint32_t *restrict columns, uint32_t *restrict numbers, uint64_t count) {
     struct column_entry *restrict table = collector->table;
     uint32_t *restrict seen = collector->columns;
-
     const int shift = 64 - collector->table_bits;
     const uint64_t mask = ((uint64_t)1 << collector->table_bits) - 1;
     for (uint64_t i = 0; i < count; i++) {
@@ -95,7 +90,6 @@ static uint32_t renumber(const struct index_collector *collector, uint32_t known
         table[place] = (struct column_entry){column, number};
         numbers[i] = number;
         seen[known] = column;
-
         known += number == known;
     }
     return known;
@@ -107,7 +101,6 @@ static void grow_table(struct index_collector *collector, uint64_t more) {
     const uint64_t most = known + more < features ? known + more : features;
     if (collector->working_set->steps > 0 && 2 * most <= (uint64_t)1 << collector->table_bits)
         return;
-
     collector->table_bits = 64 - __builtin_clzll((2 * most - (most > 0)) | 15);
     const uint64_t cells = (uint64_t)1 << collector->table_bits;
     collector->table = arena_grow(&collector->arena, collector->table, &collector->table_capacity, cells,
@@ -157,11 +150,11 @@ void working_set_begin(struct index_collector *collector, struct working_set *wo
 }
 
 bool working_set_add_batch(struct index_collector *collector, struct error *error) {
-    struct instance *net = &collector->model->instance;
-    if (model_is_renumbered(collector->model))
+    struct model *model = collector->model;
+    if (model_is_renumbered(model))
         return add_columns(collector, error);
-    net->plugin->as.model.touch(net->self, &collector->model->batch, &collector->marker);
-    return instance_succeeded(net, SSPFW_OK, error);
+    model->instance.plugin->as.model.touch(model->instance.self, &model->batch, &collector->marker);
+    return instance_succeeded(&model->instance, SSPFW_OK, error);
 }
 
 void working_set_end(struct index_collector *collector) {
@@ -169,7 +162,6 @@ void working_set_end(struct index_collector *collector) {
     uint8_t *marked = collector->marked;
     for (uint64_t i = 0; i < working_set.count; i++)
         marked[working_set.indices[i] / 8] = 0;
-
     const struct layout *layout = &collector->model->layout;
     for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
          tensor++)
@@ -177,7 +169,7 @@ void working_set_end(struct index_collector *collector) {
             add_tensor_rows(collector, tensor, collector->columns, working_set.rows,
                             tensor->declared.row_width);
         else if (!(tensor->declared.flags & SSPFW_TENSOR_BUFFER))
-            add_dense_tensor(collector, tensor);
+            add_tensor_rows(collector, tensor, &(uint32_t){0}, 1, tensor->extent); /* as one wide row */
 }
 
 void working_set_renumber(const struct working_set *working_set, uint64_t step, sspfw_batch *batch) {

@@ -26,9 +26,9 @@ struct index_collector {
     sspfw_rows marker; /* first, so that `mark` can cast it to the collector */
     struct model *model;
     struct arena arena;
-    struct working_set *working_set;
-    struct arena *set_arena;
-    uint8_t *marked; /* with `touch`: a bit for each weight */
+    struct working_set *working_set; /* the one being found */
+    struct arena *set_arena;         /* the memory of that set */
+    uint8_t *marked;                 /* with `touch`: a bit for each weight */
 
     /* With renumbering: a hash table from a column to its new number, and the columns in the order of their
      * new numbers. */
@@ -54,8 +54,7 @@ void working_set_end(struct index_collector *collector);
 /* Gives the batch of that step of the push its new column numbers. */
 void working_set_renumber(const struct working_set *working_set, uint64_t step, sspfw_batch *batch);
 
-/* How many floats of a tensor a renumbered working set has. The model sees them as the tensor's first ones.
- */
+/* How many floats of a tensor a renumbered working set has. The model sees them as its first ones. */
 static inline uint64_t working_set_floats(const struct working_set *working_set,
                                           const struct tensor *tensor) {
     const uint32_t flags = tensor->declared.flags;

@@ -4,6 +4,7 @@
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
 #define PRINTF_LIKE(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 
@@ -13,6 +14,9 @@
     va_start(arguments, format);                                                                             \
     vsnprintf(text, sizeof(text), format, arguments);                                                        \
     va_end(arguments)
+
+/* Formats onto the end of the string in the array `text`, as far as it fits. */
+#define APPEND(text, ...) snprintf((text) + strlen(text), sizeof(text) - strlen(text), __VA_ARGS__)
 
 /* The program's exit statuses. */
 enum {

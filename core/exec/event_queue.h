@@ -7,8 +7,7 @@
 
 struct timed_entry {
     double time;
-    uint64_t tag; /* the worker's number in the low bits; above them, a counter that keeps equal times in
-                     order of insertion */
+    uint64_t tag; /* the worker's number in the low bits; above them, a counter that breaks ties */
 };
 
 enum {
@@ -56,8 +55,8 @@ struct event_queue {
     struct fifo rising;
     struct timed_entry *heap;
     uint32_t heap_count, count;
-    uint64_t added;
-    double latest; /* the last time in `rising` */
+    uint64_t added; /* entries so far, which is the counter for the next tag */
+    double latest;  /* the last time in `rising` */
 };
 
 struct event_queue event_queue_create(struct arena *arena, uint32_t workers);

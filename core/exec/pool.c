@@ -1,4 +1,4 @@
-/* The pool's threads. A turn is one worker's time on one thread. */
+/* The pool's threads. Each repeats next_worker, compute_without_lock and continue_under_lock. */
 #include "core/exec/pool.h"
 
 #include <math.h>
@@ -10,21 +10,18 @@
 #include "core/run/deadlock.h"
 #include "core/run/exchange.h"
 
-enum {
-    NOBODY = -1
-};
+static const int64_t no_worker = -1;
 
-struct thread {
+struct pool_thread {
     pthread_t id;
     struct pool *pool;
     struct thread_context *context;
 };
 
-/* How a turn ended. */
-struct turn {
-    enum action last; /* the worker's last action. ACTION_STEP if it has only yielded its thread, or must wait
-                         out a delay */
-    double delay;
+/* How compute_without_lock ended. */
+struct outcome {
+    enum action last; /* the worker's last action; ACTION_STEP if it yields its thread between steps */
+    double delay;     /* seconds of `train.delay` that follow that step */
     struct error error;
 };
 
@@ -32,10 +29,10 @@ static bool is_set(const atomic_bool *flag) {
     return atomic_load_explicit(flag, memory_order_relaxed);
 }
 
-/* The part of a turn that needs no lock. A worker keeps its thread for a whole push, unless it overlaps and
- * so must look for its answer between steps. */
-static void compute_turn(struct pool *pool, struct run_worker *run_worker, struct thread_context *context,
-                         struct turn *result) {
+/* Takes a worker's steps, and makes its request. It keeps the thread for a whole push, unless it is delayed,
+ * or computes while it waits (overlap) and so must look for its answer between steps. */
+static void compute_without_lock(struct pool *pool, struct run_worker *run_worker,
+                                 struct thread_context *context, struct outcome *result) {
     const struct job *job = pool->run->job;
     struct worker *worker = &run_worker->worker;
     bool stepped = false;
@@ -81,8 +78,8 @@ static void receive_if_answered(struct run_worker *run_worker, double now) {
     run_worker->answered = false;
 }
 
-/* The part of a turn under the lock. Returns whether the worker is ready for another. */
-static bool finish_turn(struct pool *pool, uint32_t index, const struct turn *result, double now) {
+/* Submits the worker's request, if it has made one. Returns whether the worker can go on at once. */
+static bool continue_under_lock(struct pool *pool, uint32_t index, const struct outcome *result, double now) {
     struct run_worker *run_worker = &pool->run->workers[index];
     if (!error_propagate(&pool->run->error, &result->error)) {
         pool_halt(pool);
@@ -95,7 +92,7 @@ static bool finish_turn(struct pool *pool, uint32_t index, const struct turn *re
         return result->delay == 0;
     }
     if (result->last != ACTION_WAIT) {
-        run_worker->worker.unsent = is_set(&pool->halted);
+        run_worker->worker.unsent = is_set(&pool->halted); /* a checkpoint then saves the request */
         if (run_worker->worker.unsent)
             return true;
         pool->submit(pool, index, now);
@@ -107,6 +104,7 @@ static bool finish_turn(struct pool *pool, uint32_t index, const struct turn *re
     return !run_worker->blocked;
 }
 
+/* Ends the delays that are over. In a single process it also enforces `train.seconds`. */
 static void handle_timers(struct pool *pool, double now) {
     struct run *run = pool->run;
     if (!pool->poll && now >= run->job->settings.seconds && !run->stopping)
@@ -115,7 +113,8 @@ static void handle_timers(struct pool *pool, double now) {
         fifo_push(&pool->ready, now, event_queue_pop(&pool->delayed));
 }
 
-/* Releases the lock until there may be work. `since` is when this thread last had any. */
+/* Releases the lock until there may be work. `since` is when this thread last had any. With a network, one
+ * idle thread polls and the others sleep. Without one, it is a deadlock if all threads are idle. */
 static void wait_for_work(struct pool *pool, double now, double since) {
     struct run *run = pool->run;
     if (!pool->poll && pool->idle_threads + 1 == run->threads && pool->delayed.count == 0) {
@@ -146,24 +145,24 @@ static void wait_for_work(struct pool *pool, double now, double since) {
     pool->polling = pool->polling && !polls;
 }
 
-/* The next worker to run, or NOBODY once the pool is halted. `again` is the thread's last worker, if that is
- * still ready. */
+/* The next worker to run, or no_worker once the pool is halted. `again` is the thread's last worker, if that
+ * is still ready. */
 static int64_t next_worker(struct pool *pool, int64_t again, double now) {
-    if (pool->poll && (again != NOBODY || pool->ready.count > 0))
+    if (pool->poll && (again != no_worker || pool->ready.count > 0))
         pool->poll(pool);
     handle_timers(pool, now);
-    if (again != NOBODY && (pool->ready.count > 0 || is_set(&pool->halted))) {
+    if (again != no_worker && (pool->ready.count > 0 || is_set(&pool->halted))) {
         fifo_push(&pool->ready, now, (uint32_t)again);
-        again = NOBODY;
+        again = no_worker;
     }
-    for (const double since = now; !is_set(&pool->halted) && again == NOBODY && pool->ready.count == 0;) {
+    for (const double since = now; !is_set(&pool->halted) && again == no_worker && pool->ready.count == 0;) {
         wait_for_work(pool, now, since);
         now = pool_time(pool);
         handle_timers(pool, now);
     }
     if (is_set(&pool->halted))
-        return NOBODY;
-    const uint32_t index = again != NOBODY ? (uint32_t)again : fifo_pop(&pool->ready);
+        return no_worker;
+    const uint32_t index = again != no_worker ? (uint32_t)again : fifo_pop(&pool->ready);
     receive_if_answered(&pool->run->workers[index], now);
     if (pool->idle_threads > 0 &&
         (pool->ready.count > 0 || pool->delayed.count > 0 || (pool->poll && !pool->polling)))
@@ -174,17 +173,18 @@ static int64_t next_worker(struct pool *pool, int64_t again, double now) {
 static void *thread_main(void *argument) {
     struct signal_stack stack;
     signal_stack_install(&stack);
-    struct pool *pool = ((struct thread *)argument)->pool;
-    struct thread_context *context = ((struct thread *)argument)->context;
+    const struct pool_thread *thread = argument;
+    struct pool *pool = thread->pool;
     prctl(PR_SET_TIMERSLACK, 1); /* or every delay would be 50 microseconds too long */
-    struct turn result = {0};
+    struct outcome result = {0};
     lock_acquire(&pool->lock);
-    for (int64_t index = next_worker(pool, NOBODY, pool_time(pool)); index != NOBODY;) {
+    for (int64_t index = next_worker(pool, no_worker, pool_time(pool)); index != no_worker;) {
         lock_release(&pool->lock);
-        compute_turn(pool, &pool->run->workers[index], context, &result);
+        compute_without_lock(pool, &pool->run->workers[index], thread->context, &result);
         lock_acquire(&pool->lock);
         const double now = pool_time(pool);
-        index = next_worker(pool, finish_turn(pool, (uint32_t)index, &result, now) ? index : NOBODY, now);
+        const bool still_ready = continue_under_lock(pool, (uint32_t)index, &result, now);
+        index = next_worker(pool, still_ready ? index : no_worker, now);
     }
     pool->run->seconds = pool_time(pool);
     lock_release(&pool->lock);
@@ -194,12 +194,11 @@ static void *thread_main(void *argument) {
 void pool_create(struct pool *pool, struct thread_context *contexts) {
     struct run *run = pool->run;
     const struct rank_role *role = &run->role;
-
     pool->ready = fifo_create(&run->arena, role->workers);
     pool->delayed = event_queue_create(&run->arena, role->workers);
-    pool->threads = arena_alloc(&run->arena, run->threads, sizeof(struct thread));
+    pool->threads = arena_alloc(&run->arena, run->threads, sizeof *pool->threads);
     for (uint32_t i = 0; i < run->threads; i++)
-        pool->threads[i] = (struct thread){.pool = pool, .context = &contexts[i]};
+        pool->threads[i] = (struct pool_thread){.pool = pool, .context = &contexts[i]};
     for (uint32_t index = role->first_worker; index < role->first_worker + role->workers; index++)
         if (!run->workers[index].worker.left || run->workers[index].worker.unsent)
             fifo_push(&pool->ready, 0, index);
@@ -210,8 +209,8 @@ void pool_start(struct pool *pool) {
     lock_acquire(&pool->lock);
     pool->halted = false;
     for (; pool->started < run->threads; pool->started++) {
-        struct thread *next = &pool->threads[pool->started];
-        const int problem = pthread_create(&next->id, NULL, thread_main, next);
+        struct pool_thread *thread = &pool->threads[pool->started];
+        const int problem = pthread_create(&thread->id, NULL, thread_main, thread);
         if (problem) {
             fail(&run->error, "cannot start thread %u of %u: %s", pool->started + 1, run->threads,
                  strerror(problem));

@@ -1,8 +1,7 @@
 /* A thread pool for any number of workers. A thread takes a ready worker, computes without the lock, and then
  * under the lock submits its request: to the dispatcher (threads.c), or to the network
  * (cluster/worker_rank.c).
- *
- * Ready workers take turns, so ten workers on two cores see the staleness that they would see on ten. A
+ * Ready workers alternate, so ten workers on two cores see the staleness that they would see on ten. A
  * `train.delay` is a timer, and holds no thread. */
 #pragma once
 
@@ -11,23 +10,23 @@
 #include "core/os/sync.h"
 #include "core/run/run.h"
 
-struct pool;
 struct pool {
     struct run *run;
 
-    /* Both are called under the lock, and may call pool_answered and pool_halt. `poll` looks for answers from
-     * the network, and returns whether a message came. It is NULL if `submit` brings all answers. */
+    /* Both are called under the lock, and may call pool_answered and pool_halt. `submit` sends the request of
+     * worker `index`. `poll` looks for answers from the network, and returns whether a message came; it is
+     * NULL in a single process. */
     void (*submit)(struct pool *pool, uint32_t index, double now);
     bool (*poll)(struct pool *pool);
 
-    struct thread *threads;
-    uint32_t started;
+    struct pool_thread *threads;
+    uint32_t started;      /* threads that are running */
     _Atomic double origin; /* the real time at which the training clock read 0 */
     atomic_bool halted;
 
     /* The lock guards the members from here on, and the run. */
-    _Alignas(64) struct fifo ready;
-    struct event_queue delayed;
+    _Alignas(64) struct fifo ready; /* workers that wait for a thread */
+    struct event_queue delayed;     /* workers in a `train.delay`, by when it ends */
     uint32_t idle_threads;
     double sending_at; /* when `sending` was last true */
     bool sending;      /* `poll` sets it while a large send needs polling to make progress */
@@ -43,8 +42,7 @@ void pool_create(struct pool *pool, struct thread_context *contexts);
 /* Starts the threads, and the training clock from run->seconds. */
 void pool_start(struct pool *pool);
 
-/* Under the lock: makes each thread end after its present step. A request that is made by then stays unsent.
- */
+/* Under the lock: makes each thread end after its present step. Requests made by then stay unsent. */
 void pool_halt(struct pool *pool);
 
 /* Waits up to `seconds` for pool_halt, and returns whether it has been called. */
@@ -56,6 +54,7 @@ void pool_join(struct pool *pool);
 /* Under the lock: tells the pool that a worker's answer is written. */
 void pool_answered(struct pool *pool, uint32_t index, double now);
 
+/* The training clock. */
 static inline double pool_time(const struct pool *pool) {
     return clock_now() - atomic_load_explicit(&pool->origin, memory_order_relaxed);
 }

@@ -36,8 +36,8 @@ static bool replay_event(struct run *run, struct thread_context *context, const 
     struct run_worker *run_worker = &run->workers[event->worker];
     const bool leaves = event->kind == EVENT_LEAVE;
     run_worker->times.started = clock_now() - *origin;
-    for (uint64_t step = 0;
-         !leaves && step < steps_in(event, &run_worker->worker) && (step == 0 || !interrupt_signal()); step++)
+    const uint64_t steps = leaves ? 0 : steps_in(event, &run_worker->worker);
+    for (uint64_t step = 0; step < steps && (step == 0 || !interrupt_signal()); step++)
         if (!worker_step(&run_worker->worker, context, &run->error))
             return false;
     const double now = run->seconds = run_worker->times.sent = run_worker->times.finished =

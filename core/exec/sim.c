@@ -17,11 +17,10 @@
 #include "core/run/progress.h"
 #include "core/run/snapshot.h"
 
-/* One direction of the server's link. Messages leave it in the order that they entered, so it needs no heap.
- */
+/* One direction of the server's link. Messages leave it in the order that they entered. */
 struct channel {
     struct fifo messages;
-    double free_at;
+    double free_at;    /* when the link can take the next message */
     double through_at; /* when the latest message is through */
 };
 
@@ -31,19 +30,16 @@ struct simulator {
     double now;
     double step_time, latency, bandwidth, shards;
     const sspfw_value *slowdown;
-    struct event_queue stepping;
-    struct channel inbound, outbound;
-
-    struct received_request
-        *requests; /* the server's copy of each worker's messages; NULL unless they are serialized */
+    struct event_queue stepping;       /* the workers in a step, by when it ends */
+    struct channel inbound, outbound;  /* requests to the server, and answers from it */
+    struct received_request *requests; /* under `executor.serialize`: the server's copy of each request */
 };
 
 static double later_of(double a, double b) {
     return a > b ? a : b;
 }
 
-/* Sends the request with that header, or its answer, through a channel. Returns when its last byte is
- * through. */
+/* Sends the request with that header, or its answer, from time `ready`. Returns when it is through. */
 static double transmit(const struct simulator *sim, struct channel *channel,
                        const struct request_header *header, double ready, uint64_t bytes) {
     const double alone = (double)bytes / sim->bandwidth, seconds = alone / sim->shards;
@@ -75,8 +71,7 @@ static void serialize_answer(struct simulator *sim, uint32_t index) {
     for (size_t i = 0; i < ANSWER_SPANS; i++)
         if (spans[i].size > 0)
             memcpy(destinations[i], spans[i].bytes, spans[i].size);
-    const int not_a_number = 0xff;
-    memset(received->bytes.bytes, not_a_number, received->bytes.capacity);
+    memset(received->bytes.bytes, 0xff, received->bytes.capacity);
 }
 
 static bool send_request(struct simulator *sim, uint32_t index, enum action next) {
@@ -270,12 +265,12 @@ bool sim_execute(struct run *run, struct thread_context *context, struct checkpo
         run->server_totals[i].timer.period = 0;
     struct progress progress = progress_start(run);
     bool ok = start(&sim, checkpoint);
-    for (double looked = 0; ok && run->dispatcher.remaining > 0 && !interrupt_signal();) {
+    for (double checked_at = 0; ok && run->dispatcher.remaining > 0 && !interrupt_signal();) {
         ok = next_event(&sim);
         const double real_time = clock_roughly();
-        if (real_time == looked)
+        if (real_time == checked_at)
             continue;
-        looked = real_time;
+        checked_at = real_time;
         progress_poll(&progress, run, sim.now);
         ok = ok && (!run_checkpoint_due(run) || save_checkpoint(&sim));
     }

@@ -10,7 +10,7 @@
 #include "core/run/progress.h"
 #include "core/run/snapshot.h"
 
-static const double watch_period = 0.02;
+static const double supervise_period = 0.02; /* seconds */
 
 /* What an exchange writes is in the cache of the core that made the last one. Fetched one line at a time, on
  * demand, that would take longer than a small model's whole step. */
@@ -26,6 +26,8 @@ static void prefetch_shared_state(const struct run *run, const struct run_worker
     server_prefetch(&run->dispatcher.servers[header->target]);
 }
 
+/* The pool's `submit`. The server reads the request from the worker's memory, and writes the answers there.
+ */
 static void exchange(struct pool *pool, uint32_t index, double now) {
     struct run *run = pool->run;
     struct worker *worker = &run->workers[index].worker;
@@ -37,7 +39,7 @@ static void exchange(struct pool *pool, uint32_t index, double now) {
     if (ok && run_evaluation_due(run)) {
         const double paused = clock_now();
         ok = run_evaluate(run, now);
-        pool->origin = pool->origin + (clock_now() - paused);
+        pool->origin = pool->origin + (clock_now() - paused); /* the training clock leaves this out */
     }
     if (!ok || run->dispatcher.remaining == 0 || interrupt_signal())
         pool_halt(pool);
@@ -52,9 +54,9 @@ static bool overdue(const struct pool *pool) {
 /* The main thread's loop while the pool runs: signals, checkpoints, the time budget and the progress line. It
  * takes the lock only when it has something to do. */
 static void supervise(struct pool *pool, struct progress *progress) {
-    while (!pool_wait(pool, fmin(watch_period, pool->run->checkpoints.due_at - clock_roughly() + 1e-3))) {
-        const bool halts = interrupt_signal() || run_checkpoint_due(pool->run),
-                   shows = progress_due(progress);
+    while (!pool_wait(pool, fmin(supervise_period, pool->run->checkpoints.due_at - clock_roughly() + 1e-3))) {
+        const bool halts = interrupt_signal() || run_checkpoint_due(pool->run);
+        const bool shows = progress_due(progress);
         if (!halts && !shows && !overdue(pool))
             continue;
         lock_acquire(&pool->lock);

@@ -3,9 +3,7 @@
 
 #include "core/run/id_list.h"
 
-enum {
-    MAX_GROUPS = 4
-};
+static const uint32_t max_groups = 4; /* of workers that the message describes */
 
 static bool wait_alike(const struct dispatcher_worker *one, const struct dispatcher_worker *other) {
     return one->waiting && other->waiting && one->role == other->role &&
@@ -28,9 +26,9 @@ static const char *describe_wait(struct run *run, const struct dispatcher_worker
                             job->queues[header->target].name, id_list_text(&list), first->role->name,
                             header->kind == REQUEST_PUT ? "room" : "records");
     const struct server_spec *spec = &job->servers[header->target];
-    return arena_printf(&run->arena, "policy `%s`%s leaves %s waiting", spec->policy->name,
-                        job->has_named_servers ? arena_printf(&run->arena, " of server `%s`", spec->name)
-                                               : "",
+    const char *server =
+        job->has_named_servers ? arena_printf(&run->arena, " of server `%s`", spec->name) : "";
+    return arena_printf(&run->arena, "policy `%s`%s leaves %s waiting", spec->policy->name, server,
                         id_list_text(&list));
 }
 
@@ -38,7 +36,7 @@ bool run_deadlock(struct run *run) {
     const uint32_t workers = run->job->settings.workers;
     bool *described = arena_alloc(&run->arena, workers, sizeof *described);
     const char *waits = "";
-    for (uint32_t index = 0, count = 0; index < workers && count < MAX_GROUPS; index++)
+    for (uint32_t index = 0, count = 0; index < workers && count < max_groups; index++)
         if (run->dispatcher.workers[index].waiting && !described[index])
             waits = arena_printf(&run->arena, "%s%s%s", waits, count++ ? "; " : "",
                                  describe_wait(run, &run->dispatcher.workers[index], described));

@@ -6,16 +6,14 @@
 #include "core/os/clock.h"
 #include "core/run/evaluation.h"
 
-/* The loss of this many first pushes is the baseline for the warning that the loss has grown. */
-enum {
-    FIRST_PUSHES = 4
-};
+static const uint64_t first_pushes = 4; /* their loss is the baseline for the warning that it has grown */
 
+/* Adds the push to the losses and to trace.csv. `version` is the server's when the push arrived. */
 static bool record_push(struct run *run, const struct request_header *header, uint64_t version,
                         enum verdict verdict, double now) {
-    const struct run_worker *run_worker = &run->workers[header->worker];
+    const struct worker_times *times = &run->workers[header->worker].times;
     struct server_totals *totals = &run->server_totals[header->target];
-    if (run->dispatcher.servers[header->target].steps <= FIRST_PUSHES * (uint64_t)header->steps_per_push)
+    if (run->dispatcher.servers[header->target].steps <= first_pushes * header->steps_per_push)
         totals->first_loss = fmax(totals->first_loss, header->loss / header->finite_steps);
     if (!isnan(header->loss)) {
         totals->since_evaluation.sum += header->loss;
@@ -23,20 +21,20 @@ static bool record_push(struct run *run, const struct request_header *header, ui
         totals->since_progress.sum += header->loss;
         totals->since_progress.steps += header->finite_steps;
     }
-    return run->recorder.trace_rows_left == 0 ||
-           recorder_push(&run->recorder,
-                         &(struct trace_row){.time = now,
-                                             .transit = now - run_worker->times.sent,
-                                             .started = run_worker->times.sent_started,
-                                             .finished = run_worker->times.sent_finished,
-                                             .base_version = header->base_version,
-                                             .version = version,
-                                             .worker = header->worker,
-                                             .steps = header->steps,
-                                             .loss = (float)(header->loss / header->finite_steps),
-                                             .verdict = (uint16_t)verdict,
-                                             .server = (uint16_t)header->target},
-                         &run->error);
+    if (run->recorder.trace_rows_left == 0)
+        return true;
+    const struct trace_row row = {.time = now,
+                                  .transit = now - times->sent,
+                                  .started = times->sent_started,
+                                  .finished = times->sent_finished,
+                                  .base_version = header->base_version,
+                                  .version = version,
+                                  .worker = header->worker,
+                                  .steps = header->steps,
+                                  .loss = (float)(header->loss / header->finite_steps),
+                                  .verdict = (uint16_t)verdict,
+                                  .server = (uint16_t)header->target};
+    return recorder_push(&run->recorder, &row, &run->error);
 }
 
 static enum event_kind event_of(const struct run *run, const struct request_header *header) {
@@ -47,6 +45,7 @@ static enum event_kind event_of(const struct run *run, const struct request_head
     return header->steps == header->steps_per_push ? EVENT_PUSH : EVENT_SHORT_PUSH;
 }
 
+/* Adds the request to the event log, from which a replay repeats the run. */
 static bool record(struct run *run, const struct request_header *header, uint64_t version,
                    enum verdict verdict, double now) {
     if (header->kind == REQUEST_JOIN)
@@ -90,10 +89,9 @@ bool run_exchange(struct run *run, const struct request *request, struct answer 
     dispatcher_answer_ready(dispatcher);
     if (timed)
         server_timer_add(&totals->timer, handled - start, clock_now() - handled, dispatcher->steps);
+    const struct server *last = header->kind == REQUEST_LEAVE ? server + run->job->server_count - 1 : server;
     return !dispatcher->is_leader ||
-           (record(run, header, version, verdict, now) &&
-            check_for_end(run, server,
-                          header->kind == REQUEST_LEAVE ? server + run->job->server_count - 1 : server));
+           (record(run, header, version, verdict, now) && check_for_end(run, server, last));
 }
 
 bool run_join(struct run *run, struct thread_context *context) {

@@ -1,9 +1,9 @@
-/* Handing a request to the dispatcher. Every executor does it through these functions. */
+/* An exchange: one request to the dispatcher, and the answers that follow. Every executor uses these. */
 #pragma once
 
 #include "core/run/run.h"
 
-/* Makes the worker's next request. The executor sets times.sent first. It needs no lock. */
+/* Makes the worker's next request, unless it has an unsent one. Set times.sent first. It needs no lock. */
 static inline bool run_worker_make_request(struct run_worker *run_worker, enum action next,
                                            struct thread_context *context, struct error *error) {
     if (run_worker->worker.unsent) {
@@ -17,8 +17,8 @@ static inline bool run_worker_make_request(struct run_worker *run_worker, enum a
     return worker_make_request(&run_worker->worker, next, context, error);
 }
 
-/* Handles a request at time `now`, records it, and writes the answers that follow. The executor must then
- * deliver those: their workers are in dispatcher.ready. */
+/* Handles a request at `now` on the training clock, records it, and writes the answers that follow. The
+ * executor must deliver those: their workers are in dispatcher.ready, which may lack the sender. */
 bool run_exchange(struct run *run, const struct request *request, struct answer *answer, double now);
 
 /* Call it when an answer has reached its worker. */

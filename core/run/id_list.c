@@ -1,7 +1,7 @@
 /* A list of workers as a phrase. */
 #include "core/run/id_list.h"
 
-#include <stdio.h>
+#include "core/base/error.h"
 
 void id_list_add(struct id_list *list, uint32_t index) {
     if (list->count < LISTED_IDS)
@@ -10,16 +10,11 @@ void id_list_add(struct id_list *list, uint32_t index) {
 }
 
 const char *id_list_text(struct id_list *list) {
-    char *at = list->text;
-    const char *end = at + sizeof list->text;
-    at += snprintf(at, (size_t)(end - at), "worker%s", list->count == 1 ? "" : "s");
+    *list->text = 0;
+    APPEND(list->text, "worker%s", list->count == 1 ? "" : "s");
     for (uint32_t i = 0; i < list->count && i < LISTED_IDS; i++)
-        at += snprintf(at, (size_t)(end - at), "%s %u",
-                       i == 0                 ? ""
-                       : i + 1 == list->count ? " and"
-                                              : ",",
-                       list->workers[i]);
+        APPEND(list->text, "%s %u", i == 0 ? "" : i + 1 == list->count ? " and" : ",", list->workers[i]);
     if (list->count > LISTED_IDS)
-        snprintf(at, (size_t)(end - at), " and %u more", list->count - LISTED_IDS);
+        APPEND(list->text, " and %u more", list->count - LISTED_IDS);
     return list->text;
 }

@@ -49,7 +49,6 @@ struct progress progress_start(const struct run *run) {
                              .next = now + (terminal ? terminal_period : shortest_plain_period),
                              .loss = NAN,
                              .first_share = share_done(run, run->seconds),
-                             .unit = run->job->built_in_role ? "samples" : "steps",
                              .first_done = work_done(run),
                              .steps = run->dispatcher.steps,
                              .quiet_since = run->seconds};
@@ -73,65 +72,56 @@ static void watch_for_stall(struct progress *progress, const struct run *run, do
             id_list_add(&progress->blocking, index);
 }
 
-static void read_metrics(struct progress *progress, const struct run *run) {
-    char *at = progress->metrics;
-    *at = 0;
+/* Appends as many of the workers' metrics as fit in 95 characters. */
+static void append_metrics(struct progress *progress, const struct run *run) {
+    const size_t limit = strlen(progress->line) + 95;
     for (uint32_t i = 0; i < run->job->metric_count; i++) {
-        const size_t space = (size_t)(progress->metrics + sizeof progress->metrics - at);
-        if (run->dispatcher.metrics[i].count == 0)
-            continue;
-        const int length =
-            snprintf(at, space, "  %s %.4g", run->job->metrics[i].name, run->dispatcher.metrics[i].shown);
-        at += (size_t)length < space ? length : 0;
-        *at = 0;
+        const size_t length = strlen(progress->line);
+        if (run->dispatcher.metrics[i].count > 0)
+            APPEND(progress->line, "  %s %.4g", run->job->metrics[i].name, run->dispatcher.metrics[i].shown);
+        if (strlen(progress->line) > limit)
+            progress->line[length] = 0;
     }
 }
 
 void progress_read(struct progress *progress, struct run *run, double now) {
-    const bool evaluated = run->evaluations.last_row.steps != NO_LIMIT;
     watch_for_stall(progress, run, now);
     progress->steps = run->dispatcher.steps;
-    progress->share = share_done(run, now);
-    progress->speed = run->virtual_time ? (double)(work_done(run) - progress->first_done) /
-                                              (clock_roughly() - progress->began)
-                                        : (double)work_done(run) / now;
     struct loss_totals *losses = &run->server_totals[run->job->main_server->index].since_progress;
     if (losses->steps > 0 && run->job->server_count == 1)
         progress->loss = losses->sum / losses->steps;
     *losses = (struct loss_totals){0};
-    read_metrics(progress, run);
-    progress->test_loss = evaluated ? run->evaluations.last_row.test_loss : (double)NAN;
-    progress->test_accuracy = evaluated ? run->evaluations.last_row.test_accuracy : (double)NAN;
+    const double elapsed = clock_roughly() - progress->began, share = share_done(run, now);
+    const double speed = run->virtual_time ? (double)(work_done(run) - progress->first_done) / elapsed
+                                           : (double)work_done(run) / now;
+    const struct metrics_row *row = &run->evaluations.last_row;
+    char figure[FIGURE_BYTES];
+    snprintf(progress->line, sizeof progress->line, "%3.0f%%  %s %s/s", floor(100 * share),
+             count_text(figure, speed), run->job->built_in_role ? "samples" : "steps");
+    if (isfinite(progress->loss))
+        APPEND(progress->line, "  loss %#.4g", progress->loss);
+    if (row->steps != NO_LIMIT && isfinite(row->test_accuracy))
+        APPEND(progress->line, "  test accuracy %.1f%%", 100 * row->test_accuracy);
+    else if (row->steps != NO_LIMIT && isfinite(row->test_loss))
+        APPEND(progress->line, "  test loss %#.4g", row->test_loss);
+    append_metrics(progress, run);
+    if (progress->steps > 0 && share > progress->first_share)
+        APPEND(progress->line, "  %s left",
+               duration_text(figure, fmax(1, elapsed * (1 - share) / (share - progress->first_share))));
 }
 
 void progress_show(struct progress *progress) {
-    const double now = clock_roughly(), elapsed = now - progress->began;
-    char line[256 + sizeof progress->metrics], figure[FIGURE_BYTES];
-    char *at = line;
-    const char *end = line + sizeof line;
-    at += snprintf(at, (size_t)(end - at), "%3.0f%%  %s %s/s", floor(100 * progress->share),
-                   count_text(figure, progress->speed), progress->unit);
-    if (isfinite(progress->loss))
-        at += snprintf(at, (size_t)(end - at), "  loss %#.4g", progress->loss);
-    if (isfinite(progress->test_accuracy))
-        at += snprintf(at, (size_t)(end - at), "  test accuracy %.1f%%", 100 * progress->test_accuracy);
-    else if (isfinite(progress->test_loss))
-        at += snprintf(at, (size_t)(end - at), "  test loss %#.4g", progress->test_loss);
-    at = stpcpy(at, progress->metrics);
-    if (progress->steps > 0 && progress->share > progress->first_share)
-        snprintf(at, (size_t)(end - at), "  %s left",
-                 duration_text(figure, fmax(1, elapsed * (1 - progress->share) /
-                                                   (progress->share - progress->first_share))));
+    const double now = clock_roughly();
+    const double plain_period =
+        fmin(fmax(shortest_plain_period, (now - progress->began) / 4), longest_plain_period);
     if (progress->blocking.count > 0)
         log_warning("the others have been waiting for %s for over %.0f s", id_list_text(&progress->blocking),
                     stall_seconds);
     if (progress->terminal)
-        log_progress(line);
+        log_progress(progress->line);
     else
-        log_note("%s", line);
-    progress->next =
-        now + (progress->terminal ? terminal_period
-                                  : fmin(fmax(shortest_plain_period, elapsed / 4), longest_plain_period));
+        log_note("%s", progress->line);
+    progress->next = now + (progress->terminal ? terminal_period : plain_period);
 }
 
 void progress_poll(struct progress *progress, struct run *run, double now) {

@@ -7,11 +7,9 @@
 struct progress {
     bool terminal;
     double began, next; /* in real time: when it started, and when the next line is due */
-    double loss, test_loss, test_accuracy;
-    double share, speed;
-    const char *unit; /* of the speed */
-    uint64_t steps;
-    char metrics[96]; /* the workers' metrics, as many as fit */
+    double loss;        /* the latest mean training loss */
+    uint64_t steps;     /* the run's steps at the latest line */
+    char line[384];
 
     /* The progress at the start, which is not zero in a resumed run. */
     double first_share;
@@ -27,16 +25,16 @@ struct progress progress_start(const struct run *run);
 
 bool progress_due(const struct progress *progress);
 
-/* Copies the figures from the run. `now` is the training time. */
+/* Makes the line from the run's figures. `now` is on the training clock. */
 void progress_read(struct progress *progress, struct run *run, double now);
 
-/* Shows those figures. This may block, and needs no lock. */
+/* Shows that line. This may block, and needs no lock. */
 void progress_show(struct progress *progress);
 
 /* For executors with one thread: shows progress when it is due. */
 void progress_poll(struct progress *progress, struct run *run, double now);
 
-/* "52.7k" and "1m 05s". Both return `text`. */
+/* "52.7k" and "2 min 05 s". Both return `text`. */
 enum {
     FIGURE_BYTES = 32
 };

@@ -15,11 +15,10 @@ struct rank_role rank_role_single(const struct job *job, uint32_t threads) {
 
 static bool create_evaluation(struct run *run, uint32_t threads, struct error *error) {
     const struct job *job = run->job;
-    const uint64_t test_rows = job_test_rows(job), held_rows = job->partition.held_out.count;
+    const struct server_spec *spec = job->main_server;
     return monitor_create(&run->monitor, job, error) &&
-           evaluator_create(&run->evaluations.evaluator, &job->dataset, &job->main_server->model_spec,
-                            job->main_server->layout, test_rows > held_rows ? test_rows : held_rows, threads,
-                            error);
+           evaluator_create(&run->evaluations.evaluator, &job->dataset, &spec->model_spec, spec->layout,
+                            max_u64(job_test_rows(job), job->partition.held_out.count), threads, error);
 }
 
 bool run_create(struct run *run, const struct job *job, struct rank_role role, struct error *error) {
@@ -27,9 +26,8 @@ bool run_create(struct run *run, const struct job *job, struct rank_role role, s
     run->server_totals = arena_alloc(&run->arena, job->server_count, sizeof(struct server_totals));
     for (uint32_t i = 0; i < job->server_count; i++) {
         const struct server_spec *spec = &job->servers[i];
-        max_threads = spec->model.setup.max_threads
-                          ? (uint32_t)min_u64(max_threads, spec->model.setup.max_threads)
-                          : max_threads;
+        if (spec->model.setup.max_threads)
+            max_threads = (uint32_t)min_u64(max_threads, spec->model.setup.max_threads);
         run->server_totals[i].timer.period = spec->layout->weights < MIN_TIMED_WEIGHTS ? TIMING_PERIOD : 1;
     }
     run->job = job;
@@ -56,8 +54,7 @@ bool run_create(struct run *run, const struct job *job, struct rank_role role, s
 }
 
 void run_destroy(struct run *run) {
-    struct error unheard = {0};
-    recorder_finish(&run->recorder, &unheard);
+    recorder_finish(&run->recorder, &(struct error){0});
     for (uint32_t index = 0; run->workers && index < run->job->settings.workers; index++)
         worker_destroy(&run->workers[index].worker);
     evaluator_destroy(&run->evaluations.evaluator);

@@ -1,5 +1,6 @@
-/* A run: a job in progress. It has this process's dispatcher and workers, and the records. An executor
- * decides only when each worker moves, and what the time is. */
+/* A run: a job in progress. It has this process's dispatcher and workers, and the recorder of its files. An
+ * executor decides only when each worker acts, and what the training clock reads: the seconds of training so
+ * far, without evaluations and checkpoints. */
 #pragma once
 
 #include <stdatomic.h>
@@ -27,15 +28,15 @@ extern const char *const run_status_names[RUN_STATUSES];
 struct run_worker {
     struct worker worker; /* all zeros if the worker runs in another process */
     struct worker_times times;
-    size_t log_position; /* in the event log's buffer, after its last event. It guides prefetching */
+    size_t log_position; /* the end of its last event in the event log's buffer, to guide prefetching */
     bool overlap;        /* worker.overlap, also for a worker in another process */
-    bool blocked;        /* the executor does not move it until its answer comes */
+    bool blocked;        /* the executor does not run it until its answer comes */
     bool answered;       /* its answer came while it was not blocked, and it has yet to receive it */
     bool answer_due;     /* after a resume: its answer is written, but had not arrived */
     struct received_request *resumed_request; /* after a resume: the memory of its open request */
 };
 
-/* The part of a run that one process carries out. */
+/* The part of a run that one process carries out. It has nothing to do with the roles of workers. */
 struct rank_role {
     uint32_t threads;               /* the most threads that may take steps */
     uint32_t first_worker, workers; /* the range of workers that it runs */
@@ -44,10 +45,8 @@ struct rank_role {
 };
 
 /* How the leader reaches the other ranks. */
-struct remote_ranks;
 struct remote_ranks {
-    /* Copies their slices of a server's weights into the leader's. With `finish`, their policies finish
-     * first. */
+    /* Copies their slices of a server's weights to the leader. With `finish`, the policy finishes first. */
     bool (*gather)(struct remote_ranks *remote, struct server *server, bool finish);
     /* Adds their state to a checkpoint. */
     bool (*collect)(struct remote_ranks *remote, struct checkpoint *checkpoint);
@@ -96,7 +95,7 @@ struct run {
 
     struct dispatcher dispatcher;
     struct evaluations evaluations;
-    double seconds;               /* of training so far; the executor sets it whenever it pauses */
+    double seconds;               /* the training clock, as the executor last set it */
     enum run_status replayed_end; /* in a replay, the status of the original run; otherwise RUN_STATUSES */
     bool keep_last;               /* save the last weights, even where the server has chosen ones */
     struct error error;

@@ -5,10 +5,8 @@
 #include "core/run/results.h"
 #include "core/store/json.h"
 
-enum {
-    FORMAT = 1,
-    MAX_HISTOGRAM_ENTRIES = 100000
-};
+static const int summary_format = 1;
+static const uint64_t max_histogram_entries = 100000;
 
 static void put(json_t *object, const char *key, json_t *value) {
     json_object_set_new(object, key, value ? value : json_null());
@@ -58,7 +56,7 @@ static json_t *describe_staleness(const struct server_results *outcome, const st
     json_t *counts = json_array(), *workers = json_array(), *object = json_object();
     uint64_t overflow = 0;
     for (const struct histogram_bin *each = bins; each < bins + outcome->total.staleness.used; each++) {
-        if (each->staleness >= MAX_HISTOGRAM_ENTRIES) {
+        if (each->staleness >= max_histogram_entries) {
             overflow += each->pushes;
             continue;
         }
@@ -122,8 +120,8 @@ static json_t *describe_servers(const struct results *results, const struct run 
 
 static json_t *describe_roles(const struct run *run) {
     json_t *roles = json_object();
-    for (const struct role_spec *role = run->job->roles; role < run->job->roles + run->job->role_count;
-         role++) {
+    for (uint32_t i = 0; i < run->job->role_count; i++) {
+        const struct role_spec *role = &run->job->roles[i];
         uint64_t steps = 0;
         double computing = 0, waiting = 0;
         for (uint32_t index = role->first; index < role->first + role->count; index++) {
@@ -141,8 +139,8 @@ static json_t *describe_roles(const struct run *run) {
 
 static json_t *describe_queues(const struct run *run) {
     json_t *queues = json_object();
-    for (const struct queue *each = run->dispatcher.queues;
-         each < run->dispatcher.queues + run->job->queue_count; each++)
+    const struct queue *end = run->dispatcher.queues + run->job->queue_count;
+    for (const struct queue *each = run->dispatcher.queues; each < end; each++)
         put(queues, each->spec->name,
             json_pack("{s:I, s:I, s:I, s:I}", "put", (json_int_t)each->put, "taken", (json_int_t)each->taken,
                       "dropped", (json_int_t)each->dropped, "left", (json_int_t)each->count));
@@ -165,7 +163,8 @@ static json_t *describe_metrics(const struct run *run) {
 static json_t *describe_run(const struct results *results, const struct run *run) {
     const struct job *job = run->job;
     const struct dispatcher *dispatcher = &run->dispatcher;
-    json_t *object = json_pack("{s:i, s:s}", "format", FORMAT, "status", run_status_names[results->status]);
+    json_t *object =
+        json_pack("{s:i, s:s}", "format", summary_format, "status", run_status_names[results->status]);
     put(object, "message", *results->message ? json_readable(results->message) : NULL);
     put(object, "name", json_readable(job->settings.name));
     put(object, "executor", json_string(run->executor));

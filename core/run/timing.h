@@ -36,8 +36,7 @@ static inline void times_note_answer(struct worker_times *times, bool overlap, d
 }
 
 /* With fewer weights than MIN_TIMED_WEIGHTS, reading the clock takes as long as a push, so only one request
- * in TIMING_PERIOD is timed. The period is prime, so that it does not follow the rounds of a synchronous
- * policy. */
+ * in TIMING_PERIOD is timed. That is a prime, so that it does not follow a policy's rounds. */
 enum {
     MIN_TIMED_WEIGHTS = 8192,
     TIMING_PERIOD = 61

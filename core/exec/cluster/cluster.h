@@ -1,9 +1,8 @@
 /* The mpi executor. The first ranks are serving ranks: rank 0 is the leader, and the others are followers.
  * The rest are worker ranks.
- *
- * A worker sends each rank that hosts a server its slice of a request. The leader takes requests as they
- * come, and tells the followers that order. Each runs the policy on its own slice, so all reach the same
- * verdicts, and the result is that of one process. */
+ * A worker rank sends each shard of a server its slice of a push (worker_rank.c). The leader takes pushes as
+ * they come (leader.c), and tells the followers that order (follower.c). Each runs the policy on its own
+ * slice, so all reach the same verdicts, and each answers with its slice of the weights (serving_rank.c). */
 #pragma once
 
 #include "core/exec/event_queue.h"
@@ -33,7 +32,7 @@ struct serving_rank {
     struct remote_ranks remote; /* first, so that the leader can cast it to the serving rank */
     struct run *run;
     struct network *network;
-    uint64_t max_span;
+    uint64_t max_span; /* bytes in a span of a request: more than the machine's memory is damage */
     struct received_request *requests;
     struct request_times *times;
     bool *arrived;     /* the worker's request is in `requests`, and has not been handled */
@@ -49,9 +48,6 @@ bool serving_rank_receive(struct serving_rank *serving, struct message *message)
 
 /* Handles the request of worker `index`, and sends the answers that follow. */
 bool serving_rank_handle(struct serving_rank *serving, uint32_t index, double now);
-
-/* Tells the worker ranks that no more answers come from this rank until the checkpoint is taken. */
-void serving_rank_send_markers(struct serving_rank *serving);
 
 /* Sends the leader this rank's part of a checkpoint. */
 bool send_state(struct run *run, struct network *network);

@@ -15,15 +15,12 @@ bool cluster_role(struct rank_role *role, const struct job *job, int rank, struc
                          "%u %s%s and the workers need at least %u ranks, and there are %u", serving,
                          serving == job->settings.shards ? "shard" : "serving rank", serving == 1 ? "" : "s",
                          serving + 1, job->environment.ranks);
-    if (own < serving) {
-        *role = (struct rank_role){.serves = true, .rank = own};
+    *role = (struct rank_role){.serves = own < serving, .rank = own};
+    if (role->serves)
         return true;
-    }
-    const uint32_t first = first_worker_of(job, own);
-    *role = (struct rank_role){.rank = own,
-                               .threads = job->environment.cores,
-                               .first_worker = first,
-                               .workers = first_worker_of(job, own + 1) - first};
+    role->threads = job->environment.cores;
+    role->first_worker = first_worker_of(job, own);
+    role->workers = first_worker_of(job, own + 1) - role->first_worker;
     return true;
 }
 
@@ -44,23 +41,27 @@ static const char *difference(const json_t *ours, const json_t *theirs, struct a
     return json_same_member(ours, theirs, "first_weights") ? NULL : "other first weights";
 }
 
+static bool expect(struct network *network, enum message_kind kind, struct message *message) {
+    return network_wait(network, message) &&
+           (message->header.kind == kind || network_reject(network, message));
+}
+
 static bool receive_hellos(struct network *network, const json_t *ours, struct error *error) {
-    network->hosts =
-        arena_alloc(&network->arena, (uint64_t)network->communicator.size, sizeof *network->hosts);
+    struct arena *arena = &network->arena;
+    network->hosts = arena_alloc(arena, (uint64_t)network->communicator.size, sizeof *network->hosts);
     for (int due = network->communicator.size - 1; due > 0; due--) {
         struct message message;
         uint64_t size = 0;
-        const bool came = network_wait(network, &message) &&
-                          (message.header.kind == MESSAGE_HELLO || network_reject(network, &message));
-        const char *text = came ? network_read_any(network, &message, &network->arena, &size) : NULL;
-        const char *host = text ? network_read_any(network, &message, &network->arena, &size) : NULL;
+        const bool came = expect(network, MESSAGE_HELLO, &message);
+        const char *text = came ? network_read_any(network, &message, arena, &size) : NULL;
+        const char *host = text ? network_read_any(network, &message, arena, &size) : NULL;
         if (!host) {
             error_propagate(error, &network->error);
             return false;
         }
         network->hosts[message.from] = host;
         json_t *theirs = json_loads(text, 0, NULL);
-        const char *other = difference(ours, theirs, &network->arena);
+        const char *other = difference(ours, theirs, arena);
         json_decref(theirs);
         if (other)
             return refuse(error, "rank %d, on %s, has %s than rank 0; all ranks must run the same job",
@@ -77,36 +78,28 @@ bool handshake_compare_jobs(struct network *network, const json_t *fingerprints,
     char *text = json_dumps(fingerprints, JSON_COMPACT);
     if (!text)
         memory_exhausted();
-    network_send(network, LEADER, MESSAGE_HELLO, 0,
-                 (struct span[]){{arena_strdup(&network->arena, text), strlen(text)}, {host, strlen(host)}},
-                 2);
+    const struct span spans[] = {{arena_strdup(&network->arena, text), strlen(text)}, {host, strlen(host)}};
+    network_send(network, LEADER, MESSAGE_HELLO, 0, spans, 2);
     free(text);
     return true;
 }
 
-static bool wait_for_start(struct network *network, struct message *message) {
-    return network_wait(network, message) &&
-           (message->header.kind == MESSAGE_START || network_reject(network, message));
-}
-
-/* Each follower acknowledges its start before any worker rank gets one, so that no request reaches a follower
- * ahead of its start. */
+/* Each follower is ready before any worker rank starts, so that no request overtakes a follower's start. */
 bool handshake_start(struct network *network, uint32_t serving, struct span *saved, struct arena *arena,
                      struct error *error) {
+    const struct communicator *communicator = &network->communicator;
     struct message message;
     bool ok = true;
-    for (int rank = 1; network->communicator.rank == LEADER && ok && rank < network->communicator.size;
-         rank++) {
+    for (int rank = 1; communicator->rank == LEADER && ok && rank < communicator->size; rank++) {
         network_send(network, rank, MESSAGE_START, 0, saved, 1);
-        ok = network_flush(network) && ((uint32_t)rank >= serving || wait_for_start(network, &message));
+        ok =
+            network_flush(network) && ((uint32_t)rank >= serving || expect(network, MESSAGE_READY, &message));
     }
-    if (network->communicator.rank != LEADER) {
-        saved->bytes = wait_for_start(network, &message)
-                           ? network_read_any(network, &message, arena, &saved->size)
-                           : NULL;
-        ok = saved->bytes != NULL;
-        if (ok && (uint32_t)network->communicator.rank < serving)
-            network_send(network, LEADER, MESSAGE_START, 0, NULL, 0);
+    if (communicator->rank != LEADER) {
+        ok = expect(network, MESSAGE_START, &message) &&
+             (saved->bytes = network_read_any(network, &message, arena, &saved->size));
+        if (ok && (uint32_t)communicator->rank < serving)
+            network_send(network, LEADER, MESSAGE_READY, 0, NULL, 0);
     }
     return error_propagate(error, &network->error) && ok;
 }

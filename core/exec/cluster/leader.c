@@ -10,6 +10,7 @@
 #include "core/run/progress.h"
 #include "core/run/snapshot.h"
 
+/* Receives a request, and queues it. A join is left for handle_joins. */
 static bool enqueue(struct serving_rank *serving, struct message *message) {
     if (!serving_rank_receive(serving, message))
         return false;
@@ -57,7 +58,8 @@ static bool gather(struct remote_ranks *remote, struct server *server, bool fini
             continue;
         if (serving->run->error.status != STATUS_DONE)
             return false;
-        network_send(serving->network, (int)rank, MESSAGE_GATHER, 2 * spec->index + finish, NULL, 0);
+        network_send(serving->network, (int)rank, finish ? MESSAGE_FINISH : MESSAGE_GATHER, spec->index, NULL,
+                     0);
         due++;
     }
     for (; due > 0; due--) {
@@ -76,25 +78,23 @@ static bool gather(struct remote_ranks *remote, struct server *server, bool fini
 /* The slices of a vector must be merged in the order of the ranks, whatever order they arrive in. */
 static bool collect(struct remote_ranks *remote, struct checkpoint *checkpoint) {
     struct serving_rank *serving = (struct serving_rank *)remote;
-    const int size = serving->network->communicator.size;
-    for (int rank = 1; rank < (int)serving->run->job->serving_ranks; rank++)
-        network_send(serving->network, rank, MESSAGE_SAVE, 0, NULL, 0);
-    serving_rank_send_markers(serving);
+    const uint32_t ranks = serving->run->job->environment.ranks,
+                   serving_ranks = serving->run->job->serving_ranks;
+    network_notify(serving->network, 1, serving_ranks, MESSAGE_SAVE);
+    network_notify(serving->network, serving_ranks, ranks, MESSAGE_MARKER);
     struct arena scratch = {0};
-    struct span *states = arena_alloc(&scratch, (uint64_t)size, sizeof *states);
+    struct span *states = arena_alloc(&scratch, ranks, sizeof *states);
     bool ok = true;
-    for (int due = size - 1; ok && due > 0; due--) {
+    for (uint32_t awaited = ranks - 1; ok && awaited > 0; awaited--) {
         struct message message;
-        ok = wait_for(serving, MESSAGE_STATE, &message);
-        if (ok)
-            states[message.from].bytes =
-                network_read_any(serving->network, &message, &scratch, &states[message.from].size);
-        ok = ok && states[message.from].bytes;
+        ok = wait_for(serving, MESSAGE_STATE, &message) &&
+             (states[message.from].bytes =
+                  network_read_any(serving->network, &message, &scratch, &states[message.from].size));
     }
-    for (int rank = 1; ok && rank < size; rank++) {
+    for (uint32_t rank = 1; ok && rank < ranks; rank++) {
         struct checkpoint part = {0};
         ok = !checkpoint_decode(&part, states[rank].bytes, states[rank].size) ||
-             fail(&serving->run->error, "the state that rank %d sent is damaged", rank);
+             fail(&serving->run->error, "the state that rank %u sent is damaged", rank);
         checkpoint_merge(checkpoint, &part);
         checkpoint_free(&part);
     }
@@ -102,6 +102,7 @@ static bool collect(struct remote_ranks *remote, struct checkpoint *checkpoint) 
     return ok || fail_from_network(serving);
 }
 
+/* Tells the followers that this worker's request is next, and handles the leader's slice of it. */
 static bool handle(struct serving_rank *serving, uint32_t index, double now) {
     const struct job *job = serving->run->job;
     for (uint32_t rank = 1; rank < job->serving_ranks; rank++)
@@ -111,9 +112,9 @@ static bool handle(struct serving_rank *serving, uint32_t index, double now) {
 }
 
 static void broadcast_stop(struct serving_rank *serving, bool *stop_sent) {
-    for (int rank = (int)serving->run->job->serving_ranks;
-         !*stop_sent && serving->run->stopping && rank < serving->network->communicator.size; rank++)
-        network_send(serving->network, rank, MESSAGE_STOP, 0, NULL, 0);
+    const struct job *job = serving->run->job;
+    if (serving->run->stopping && !*stop_sent)
+        network_notify(serving->network, job->serving_ranks, job->environment.ranks, MESSAGE_STOP);
     *stop_sent = serving->run->stopping;
 }
 
@@ -124,7 +125,7 @@ static bool handle_joins(struct serving_rank *serving) {
     struct run *run = serving->run;
     struct message message;
     for (uint32_t due = run->job->environment.ranks - run->job->serving_ranks; due > 0; due--)
-        if (!wait_for(serving, MESSAGE_START, &message))
+        if (!wait_for(serving, MESSAGE_READY, &message))
             return false;
     for (uint32_t index = 0; index < run->job->settings.workers; index++)
         if (run->dispatcher.workers[index].joining && !handle(serving, index, run->seconds))
@@ -132,8 +133,9 @@ static bool handle_joins(struct serving_rank *serving) {
     return true;
 }
 
-/* Does one thing, or pauses once. The training clock is paused for evaluations and checkpoints. */
-static bool leader_step(struct serving_rank *serving, double *origin, double *active_at) {
+/* Evaluates, takes a checkpoint, handles a request, receives one, or pauses. `origin` is the real time at
+ * which the training clock read 0, and `active_at` is when there was last a request. */
+static bool serve_once(struct serving_rank *serving, double *origin, double *active_at) {
     struct run *run = serving->run;
     const double now = run->seconds = clock_now() - *origin;
     struct message message;
@@ -158,6 +160,7 @@ static bool leader_step(struct serving_rank *serving, double *origin, double *ac
     return ok;
 }
 
+/* Once a rank is lost, a lone serving rank can still save the servers. */
 static void save_without_workers(struct serving_rank *serving) {
     struct run *run = serving->run;
     struct error error = {0};
@@ -180,7 +183,7 @@ void leader_execute(struct serving_rank *serving) {
     double origin = clock_now() - run->seconds, active_at = run->seconds;
     bool ok = joined;
     while (ok && run->dispatcher.remaining > 0 && !interrupt_signal()) {
-        ok = leader_step(serving, &origin, &active_at) && network_ok(serving->network);
+        ok = serve_once(serving, &origin, &active_at) && network_ok(serving->network);
         if (run->seconds >= run->job->settings.seconds)
             run->stopping = true;
         broadcast_stop(serving, &stop_sent);

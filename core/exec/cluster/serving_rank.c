@@ -24,17 +24,18 @@ bool serving_rank_create(struct serving_rank *serving, struct run *run, struct n
     for (uint32_t index = 0; index < workers; index++) {
         struct received_request *received = &serving->requests[index];
         received->answer.may_borrow = true;
-        if (!run->dispatcher.workers[index].waiting)
+        struct dispatcher_worker *worker = &run->dispatcher.workers[index];
+        if (!worker->waiting)
             continue;
+        /* The checkpoint has the whole of an open request, and this rank needs only its slice. */
         struct arena scratch = {0};
         struct received_request whole = {0};
         request_load(&whole, &scratch, checkpoint, job, index);
-        run->dispatcher.workers[index].waiting = request_reaches(&whole.request.header, job, run->role.rank);
-        const bool ok =
-            !checkpoint->damaged &&
-            (!run->dispatcher.workers[index].waiting ||
-             (request_round_trip(received, &run->arena, &whole.request, job, run->role.rank) &&
-              dispatcher_restore_request(&run->dispatcher, &received->request, &received->answer)));
+        worker->waiting = request_reaches(&whole.request.header, job, run->role.rank);
+        bool ok = !checkpoint->damaged;
+        if (ok && worker->waiting)
+            ok = request_round_trip(received, &run->arena, &whole.request, job, run->role.rank) &&
+                 dispatcher_restore_request(&run->dispatcher, &received->request, &received->answer);
         arena_free(&scratch);
         if (!ok)
             return refuse(&run->error, "cannot resume: the checkpoint lacks the request of worker %u", index);
@@ -71,14 +72,14 @@ bool serving_rank_receive(struct serving_rank *serving, struct message *message)
 
 bool serving_rank_handle(struct serving_rank *serving, uint32_t index, double now) {
     struct run *run = serving->run;
-    struct run_worker *run_worker = &run->workers[index];
+    struct worker_times *times = &run->workers[index].times;
     struct received_request *received = &serving->requests[index];
-    const struct request_times *times = &serving->times[index];
-    run_worker->times.sent = fmax(0, run_worker->times.answered_at + times->sent);
-    run_worker->times.sent_started = fmax(0, run_worker->times.answered_at + times->started);
-    run_worker->times.sent_finished = fmax(0, run_worker->times.answered_at + times->finished);
+    const struct request_times *relative = &serving->times[index];
+    times->sent = fmax(0, times->answered_at + relative->sent);
+    times->sent_started = fmax(0, times->answered_at + relative->started);
+    times->sent_finished = fmax(0, times->answered_at + relative->finished);
     if (received->request.header.kind == REQUEST_JOIN)
-        run_worker->times.finished = now;
+        times->finished = now;
     serving->arrived[index] = false;
     if (!run_exchange(run, &received->request, &received->answer, now))
         return false;
@@ -90,13 +91,8 @@ bool serving_rank_handle(struct serving_rank *serving, uint32_t index, double no
                      ANSWER_SPANS);
         times_note_answer(&run->workers[answered].times, run->workers[answered].overlap, now);
     }
-    return network_flush(
-        serving->network); /* the answers point into the weights, which the next request changes */
-}
-
-void serving_rank_send_markers(struct serving_rank *serving) {
-    for (int rank = (int)serving->run->job->serving_ranks; rank < serving->network->communicator.size; rank++)
-        network_send(serving->network, rank, MESSAGE_MARKER, 0, NULL, 0);
+    /* The answers point into the weights, which the next request changes. */
+    return network_flush(serving->network);
 }
 
 bool send_state(struct run *run, struct network *network) {

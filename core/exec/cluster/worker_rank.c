@@ -1,5 +1,6 @@
-/* A rank that runs workers. Its pool submits requests to the network, and whichever thread is free polls for
- * answers. */
+/* A rank that runs workers. Its pool sends their requests, and any free thread polls for the answers. */
+#include <string.h>
+
 #include "core/exec/cluster/cluster.h"
 #include "core/exec/pool.h"
 #include "core/run/exchange.h"
@@ -7,36 +8,38 @@
 struct worker_rank {
     struct pool pool; /* first, so that the pool's callbacks can cast it to the worker rank */
     struct network *network;
-    struct packed_request **packed; /* by local worker, then by serving rank */
+    struct packed_request **packed; /* by local worker (from 0 on this rank), then by serving rank */
     uint32_t *answers_awaited;      /* by local worker: the serving ranks that have yet to answer */
-    uint32_t markers;
-    struct buffer weights; /* one shard's answer to a sparse request */
+    uint32_t markers;               /* MESSAGE_MARKERs since the last checkpoint */
+    struct buffer weights;          /* one shard's answer to a sparse request */
 };
 
+/* The pool's `submit`. */
 static void send_request(struct pool *pool, uint32_t index, double now) {
     (void)now;
     struct worker_rank *rank = (struct worker_rank *)pool;
     struct run *run = pool->run;
-    const struct run_worker *run_worker = &run->workers[index];
+    const struct worker *worker = &run->workers[index].worker;
+    struct worker_times *times = &run->workers[index].times;
     const uint32_t local = index - run->role.first_worker;
-    const struct request_times times = {run_worker->times.sent_started - run_worker->times.answered_at,
-                                        run_worker->times.sent_finished - run_worker->times.answered_at,
-                                        run_worker->times.sent - run_worker->times.answered_at};
-    for (uint32_t to = 0; to < run->job->serving_ranks; to++) {
-        if (!request_reaches(&run_worker->worker.request.header, run->job, to))
+    const struct request_times relative = {times->sent_started - times->answered_at,
+                                           times->sent_finished - times->answered_at,
+                                           times->sent - times->answered_at};
+    for (uint32_t server_rank = 0; server_rank < run->job->serving_ranks; server_rank++) {
+        if (!request_reaches(&worker->request.header, run->job, server_rank))
             continue;
-        struct packed_request *packed = &rank->packed[local][to];
-        rank->answers_awaited[local] += run_worker->worker.waiting;
-        request_pack(packed, &run->arena, &run_worker->worker.request, run->job, to);
-        struct span spans[1 + REQUEST_SPANS] = {{&times, sizeof times}};
-        for (size_t i = 0; i < REQUEST_SPANS; i++)
-            spans[1 + i] = packed->spans[i];
-        network_send(rank->network, (int)to, MESSAGE_REQUEST, index, spans, 1 + REQUEST_SPANS);
+        struct packed_request *packed = &rank->packed[local][server_rank];
+        rank->answers_awaited[local] += worker->waiting; /* a leave gets no answer */
+        request_pack(packed, &run->arena, &worker->request, run->job, server_rank);
+        struct span spans[1 + REQUEST_SPANS] = {{&relative, sizeof relative}};
+        memcpy(spans + 1, packed->spans, sizeof packed->spans);
+        network_send(rank->network, (int)server_rank, MESSAGE_REQUEST, index, spans, 1 + REQUEST_SPANS);
     }
-    if (run_worker->overlap)
-        run->workers[index].times.started = run_worker->times.sent;
+    if (worker->overlap)
+        times->started = times->sent;
 }
 
+/* Reads the buffers and the weights of one shard's answer into their part of the worker's. */
 static bool read_weights(struct worker_rank *rank, struct message *message, const struct worker *worker,
                          bool unchanged) {
     struct run *run = rank->pool.run;
@@ -85,6 +88,7 @@ static bool read_answer(struct worker_rank *rank, struct message *message) {
     return true;
 }
 
+/* The pool's `poll`. Once every serving rank has sent its marker, it halts the pool for the checkpoint. */
 static bool poll_network(struct pool *pool) {
     struct worker_rank *rank = (struct worker_rank *)pool;
     const uint32_t serving = pool->run->job->serving_ranks;
@@ -105,12 +109,12 @@ static bool poll_network(struct pool *pool) {
 }
 
 /* The main thread also polls, because the pool's threads may all be in long steps, and a serving rank that
- * sends to this one waits until it is read. */
+ * sends to this one waits until it is read. A lone worker's own thread polls whenever an answer is due. */
 static void listen_until_halted(struct worker_rank *rank) {
     struct pool *pool = &rank->pool;
-    const bool reads_for_itself = pool->run->role.workers <= (pool->run->job->main_server->overlap ? 0 : 1);
-    const double period = reads_for_itself ? 0.02 : 1e-3, while_sending = 5e-5;
-    for (bool sending = false; !pool_wait(pool, sending && !reads_for_itself ? while_sending : period);) {
+    const bool lone_worker = pool->run->role.workers <= (pool->run->job->main_server->overlap ? 0 : 1);
+    const double period = lone_worker ? 0.02 : 1e-3, while_sending = lone_worker ? period : 5e-5;
+    for (bool sending = false; !pool_wait(pool, sending ? while_sending : period);) {
         lock_acquire(&pool->lock);
         bool came = false;
         while (poll_network(pool))
@@ -122,21 +126,21 @@ static void listen_until_halted(struct worker_rank *rank) {
     }
 }
 
+/* Sends the requests to join. After a resume, it counts the answers that open requests still await. */
 static bool join(struct worker_rank *rank, struct thread_context *context) {
     struct run *run = rank->pool.run;
+    const uint32_t serving = run->job->serving_ranks;
     for (uint32_t local = 0; local < run->role.workers; local++) {
         const uint32_t index = run->role.first_worker + local;
-        struct run_worker *run_worker = &run->workers[index];
-        rank->packed[local] =
-            arena_alloc(&run->arena, run->job->serving_ranks, sizeof(struct packed_request));
-        if (run_worker->answer_due)
-            run_worker_receive(run_worker, 0);
-        for (uint32_t to = 0;
-             run_worker->worker.waiting && !run_worker->worker.unsent && to < run->job->serving_ranks; to++)
-            rank->answers_awaited[local] += request_reaches(&run_worker->worker.request.header, run->job, to);
-        if (!run_worker->worker.joining)
+        struct worker *worker = &run->workers[index].worker;
+        rank->packed[local] = arena_alloc(&run->arena, serving, sizeof(struct packed_request));
+        if (run->workers[index].answer_due)
+            run_worker_receive(&run->workers[index], 0);
+        for (uint32_t i = 0; worker->waiting && !worker->unsent && i < serving; i++)
+            rank->answers_awaited[local] += request_reaches(&worker->request.header, run->job, i);
+        if (!worker->joining)
             continue;
-        if (!worker_join(&run_worker->worker, context, &run->error))
+        if (!worker_join(worker, context, &run->error))
             return false;
         send_request(&rank->pool, index, 0);
     }
@@ -151,9 +155,9 @@ void worker_rank_execute(struct run *run, struct network *network, struct thread
         .answers_awaited = arena_alloc(&run->arena, run->role.workers, sizeof(uint32_t))};
     bool ok = join(&rank, contexts);
     if (ok)
-        network_send(network, LEADER, MESSAGE_START, 0, NULL, 0);
+        network_send(network, LEADER, MESSAGE_READY, 0, NULL, 0);
     pool_create(&rank.pool, contexts);
-    while (ok) {
+    while (ok) { /* once for each checkpoint, until the leader ends the job */
         pool_start(&rank.pool);
         listen_until_halted(&rank);
         pool_join(&rank.pool);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/minmax.h"
 #include "core/os/clock.h"
 
 enum {
@@ -16,8 +17,8 @@ enum {
 
 struct pending_send {
     struct transfer sending;
-    struct buffer copy;
-    bool borrows;
+    struct buffer copy; /* of a message's header and small spans */
+    bool is_bulk;       /* it is a chunk of a large span, which is sent from the caller's memory */
 };
 
 uint32_t launcher_ranks(void) {
@@ -87,52 +88,65 @@ static void reap_sends(struct network *network) {
     }
 }
 
-static struct pending_send *new_send(struct network *network, bool borrows) {
+/* Space for one more send, which start_send then takes. */
+static struct pending_send *free_send(struct network *network) {
     if (network->send_count == network->send_capacity)
         reap_sends(network);
     if (network->send_count == network->send_capacity)
         network->sends = arena_grow(&network->arena, network->sends, &network->send_capacity,
                                     network->send_count + 8, sizeof(struct pending_send));
-    struct pending_send *send = &network->sends[network->send_count++];
-    send->borrows = borrows;
-    return send;
+    return &network->sends[network->send_count];
 }
 
-static void start_send(struct network *network, struct pending_send *send, const void *bytes, uint64_t size,
-                       int rank) {
+static void start_send(struct network *network, const void *bytes, uint64_t size, int rank, int tag) {
+    struct pending_send *send = free_send(network);
+    network->send_count++;
+    send->is_bulk = tag == TAG_BULK;
     lock_acquire(&network->communicator.lock);
-    network->communicator.transport->send(&send->sending, bytes, (int)size, rank,
-                                          send->borrows ? TAG_BULK : TAG_MESSAGE);
+    network->communicator.transport->send(&send->sending, bytes, (int)size, rank, tag);
     lock_release(&network->communicator.lock);
 }
 
-static uint64_t next_chunk(uint64_t size, uint64_t done) {
-    return size - done < CHUNK_BYTES ? size - done : CHUNK_BYTES;
+static void start_receive(struct network *network, struct transfer *transfer, void *into, uint64_t size,
+                          int rank, int tag) {
+    lock_acquire(&network->communicator.lock);
+    network->communicator.transport->receive(transfer, into, (int)size, rank, tag);
+    lock_release(&network->communicator.lock);
+}
+
+/* The size of the first MPI message: the header and the small spans. */
+static uint64_t head_bytes(const struct message_header *header) {
+    uint64_t size = sizeof *header;
+    for (uint64_t i = 0; i < header->count; i++)
+        size += header->sizes[i] <= SMALL_SPAN ? header->sizes[i] : 0;
+    return size;
 }
 
 void network_send(struct network *network, int rank, enum message_kind kind, uint32_t number,
                   const struct span *spans, uint64_t count) {
     struct message_header header = {.kind = kind, .number = number, .count = count};
-    uint64_t size = sizeof header;
-    for (uint64_t i = 0; i < count; i++) {
+    for (uint64_t i = 0; i < count; i++)
         header.sizes[i] = spans[i].size;
-        size += spans[i].size <= SMALL_SPAN ? spans[i].size : 0;
-    }
-    struct pending_send *send = new_send(network, false);
-    char *at = mempcpy(buffer_reserve(&send->copy, &network->arena, size), &header, sizeof header);
+    char *head = buffer_reserve(&free_send(network)->copy, &network->arena, head_bytes(&header));
+    char *at = mempcpy(head, &header, sizeof header);
     for (uint64_t i = 0; i < count; i++)
         if (spans[i].size > 0 && spans[i].size <= SMALL_SPAN)
             at = mempcpy(at, spans[i].bytes, spans[i].size);
-    start_send(network, send, send->copy.bytes, size, rank);
+    start_send(network, head, (uint64_t)(at - head), rank, TAG_MESSAGE);
     for (uint64_t i = 0; i < count; i++)
         for (uint64_t done = 0; spans[i].size > SMALL_SPAN && done < spans[i].size; done += CHUNK_BYTES)
-            start_send(network, new_send(network, true), (const char *)spans[i].bytes + done,
-                       next_chunk(spans[i].size, done), rank);
+            start_send(network, (const char *)spans[i].bytes + done,
+                       min_u64(spans[i].size - done, CHUNK_BYTES), rank, TAG_BULK);
+}
+
+void network_notify(struct network *network, uint32_t first, uint32_t end, enum message_kind kind) {
+    for (uint32_t rank = first; rank < end; rank++)
+        network_send(network, (int)rank, kind, 0, NULL, 0);
 }
 
 bool network_is_sending(const struct network *network) {
     for (uint64_t i = 0; i < network->send_count; i++)
-        if (network->sends[i].borrows)
+        if (network->sends[i].is_bulk)
             return true;
     return false;
 }
@@ -141,27 +155,25 @@ bool network_flush(struct network *network) {
     if (!network_is_sending(network))
         return true;
     for (uint64_t i = 0; i < network->send_count; i++)
-        if (network->sends[i].borrows && !await(network, &network->sends[i].sending))
+        if (network->sends[i].is_bulk && !await(network, &network->sends[i].sending))
             return false;
     reap_sends(network);
     return true;
 }
 
 bool network_reject(struct network *network, const struct message *message) {
-    return fail(
-        &network->error,
-        "rank %d got a message from rank %d that makes no sense (kind %u); do all ranks run the same sspfw?",
-        network->communicator.rank, message->from, message->header.kind);
+    return fail(&network->error,
+                "rank %d got a message from rank %d that makes no sense (kind %u); do all ranks run the "
+                "same sspfw?",
+                network->communicator.rank, message->from, message->header.kind);
 }
 
 static bool parse_header(struct network *network, struct message *message) {
     *message = (struct message){.from = network->arrival.source,
                                 .unread = network->receive_buffer + sizeof(struct message_header)};
     memcpy(&message->header, network->receive_buffer, sizeof(struct message_header));
-    uint64_t size = sizeof(struct message_header);
-    for (uint64_t i = 0; i < message->header.count && i < MAX_SPANS; i++)
-        size += message->header.sizes[i] <= SMALL_SPAN ? message->header.sizes[i] : 0;
-    return (message->header.count <= MAX_SPANS && size == (uint64_t)network->arrival.size) ||
+    return (message->header.count <= MAX_SPANS &&
+            head_bytes(&message->header) == (uint64_t)network->arrival.size) ||
            network_reject(network, message);
 }
 
@@ -175,12 +187,9 @@ static void note_failure(struct network *network, struct message *message) {
 bool network_poll(struct network *network, struct message *message) {
     if (network_is_sending(network))
         reap_sends(network);
-    if (!network->listening) {
-        lock_acquire(&network->communicator.lock);
-        network->communicator.transport->receive(&network->arrival, network->receive_buffer,
-                                                 RECEIVE_BUFFER_BYTES, ANY_RANK, TAG_MESSAGE);
-        lock_release(&network->communicator.lock);
-    }
+    if (!network->listening)
+        start_receive(network, &network->arrival, network->receive_buffer, RECEIVE_BUFFER_BYTES, ANY_RANK,
+                      TAG_MESSAGE);
     network->listening = !is_done(network, &network->arrival);
     if (network->listening || !parse_header(network, message))
         return false;
@@ -194,9 +203,8 @@ bool network_wait(struct network *network, struct message *message) {
     for (const double since = clock_now(); network_ok(network);) {
         if (network_poll(network, message))
             return true;
-        pause_between_polls(network_is_sending(network) ? clock_now() - since - TRANSFER_BUSY_SECONDS
-                                                        : clock_now() - since,
-                            INFINITY);
+        const double busy = network_is_sending(network) ? TRANSFER_BUSY_SECONDS : 0;
+        pause_between_polls(clock_now() - since - busy, INFINITY);
     }
     return false;
 }
@@ -211,12 +219,9 @@ bool network_read(struct network *network, struct message *message, void *into, 
     }
     for (uint64_t done = 0; size > SMALL_SPAN && done < size; done += CHUNK_BYTES) {
         struct transfer chunk;
-        lock_acquire(&network->communicator.lock);
-        network->communicator.transport->receive(&chunk, (char *)into + done, (int)next_chunk(size, done),
-                                                 message->from, TAG_BULK);
-        lock_release(&network->communicator.lock);
-        if (!await(network, &chunk) ||
-            ((uint64_t)chunk.size != next_chunk(size, done) && !network_reject(network, message)))
+        const uint64_t bytes = min_u64(size - done, CHUNK_BYTES);
+        start_receive(network, &chunk, (char *)into + done, bytes, message->from, TAG_BULK);
+        if (!await(network, &chunk) || ((uint64_t)chunk.size != bytes && !network_reject(network, message)))
             return false;
     }
     return true;
@@ -235,13 +240,13 @@ char *network_read_any(struct network *network, struct message *message, struct 
 /* Receives and discards a message, so that no sender is left waiting. False if a rank is silent. */
 static bool drain(struct network *network, double since) {
     struct message message;
-    if (!network_poll(network, &message)) {
-        pause_between_polls(clock_now() - since, INFINITY);
-        return !network->heartbeat.silent_rank;
-    }
     struct arena scratch = {0};
-    for (uint64_t size = 0;
-         message.taken < message.header.count && network_read_any(network, &message, &scratch, &size);)
+    uint64_t size = 0;
+    const bool came = network_poll(network, &message);
+    if (!came)
+        pause_between_polls(clock_now() - since, INFINITY);
+    while (came && message.taken < message.header.count &&
+           network_read_any(network, &message, &scratch, &size))
         arena_free(&scratch);
     return !network->heartbeat.silent_rank;
 }

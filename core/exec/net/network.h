@@ -18,29 +18,29 @@ enum message_kind {
     MESSAGE_END,
 
     MESSAGE_HELLO, /* to the leader: a rank's fingerprints, and its host's name */
-    MESSAGE_START, /* from the leader: the checkpoint to resume from, or no bytes. Each rank acknowledges with
-                      an empty one */
+    MESSAGE_START, /* from the leader: the checkpoint to resume from, or no bytes */
+    MESSAGE_READY, /* to the leader, in reply to MESSAGE_START */
 
-    MESSAGE_REQUEST, /* from a worker rank to each serving rank: a request and its times. The number is the
-                        worker's */
-    MESSAGE_ANSWER,  /* from each serving rank back to the worker rank */
-    MESSAGE_STOP,    /* from the leader to the workers' ranks: take no more steps */
+    /* The number of these three is the worker's. */
+    MESSAGE_REQUEST, /* from a worker rank to a serving rank: a request's times, and that rank's slice of it
+                      */
+    MESSAGE_ORDER,   /* from the leader to a follower: handle this worker's request next */
+    MESSAGE_ANSWER,  /* from a serving rank to the worker rank: its slice of the answer */
 
-    /* From the leader to the followers, which carry them out in order. */
-    MESSAGE_ORDER,  /* handle the request of the worker with that number */
-    MESSAGE_GATHER, /* reply with MESSAGE_WEIGHTS for server number / 2. If the number is odd, finish its
-                       policy first */
-    MESSAGE_SAVE,   /* reply with MESSAGE_STATE, the rank's part of a checkpoint */
-    MESSAGE_WEIGHTS,
+    /* Commands from the leader to a follower, and the replies. The number is the server's. */
+    MESSAGE_GATHER,  /* reply with MESSAGE_WEIGHTS */
+    MESSAGE_FINISH,  /* call the policy's `finish`, and reply with MESSAGE_WEIGHTS */
+    MESSAGE_SAVE,    /* reply with MESSAGE_STATE */
+    MESSAGE_WEIGHTS, /* the follower's slice of the weights */
+    MESSAGE_STATE,   /* a rank's part of a checkpoint. A worker rank sends it once it has all markers */
 
-    MESSAGE_MARKER, /* from each serving rank to each worker rank, after its last answer before a checkpoint
-                     */
-    MESSAGE_STATE
+    MESSAGE_MARKER, /* from a serving rank to a worker rank, after its last answer before a checkpoint */
+    MESSAGE_STOP    /* from the leader to a worker rank: take no more steps */
 };
 
 struct message_header {
     uint32_t kind, number;
-    uint64_t count, sizes[MAX_SPANS];
+    uint64_t count, sizes[MAX_SPANS]; /* of the spans */
 };
 
 struct message {
@@ -51,15 +51,14 @@ struct message {
 };
 
 /* Zero-initialize it. Must not move once opened. */
-
 struct network {
     struct communicator communicator;
     struct heartbeat heartbeat;
     struct arena arena;
     struct pending_send *sends; /* sends that may be under way */
     uint64_t send_count, send_capacity;
-    struct transfer arrival;
-    bool listening;
+    struct transfer arrival; /* the receive of the next message, into `receive_buffer` */
+    bool listening;          /* `arrival` is under way */
     char *receive_buffer;
     const char **hosts; /* on the leader, after the handshake: each rank's host name */
     bool ended;         /* MESSAGE_END has come */
@@ -71,10 +70,14 @@ uint32_t launcher_ranks(void);
 
 bool network_open(struct network *network, struct error *error);
 
-/* Small spans are copied. Large ones must stay unchanged until the receiver has them, or network_flush
- * returns. */
+/* Starts a send. Small spans are copied; large ones must stay unchanged until the receiver has them. */
 void network_send(struct network *network, int rank, enum message_kind kind, uint32_t number,
                   const struct span *spans, uint64_t count);
+
+/* Sends a message with no spans to the ranks from `first` to `end` - 1. */
+void network_notify(struct network *network, uint32_t first, uint32_t end, enum message_kind kind);
+
+/* Waits until all large spans have been sent. */
 bool network_flush(struct network *network);
 
 /* Whether a large span may still be in flight. It makes progress only while the sender polls. */

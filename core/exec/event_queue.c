@@ -19,10 +19,10 @@ static bool earlier(struct timed_entry a, struct timed_entry b) {
     return a.time < b.time || (a.time == b.time && a.tag < b.tag);
 }
 
-static void sift_up(struct timed_entry *entries, uint32_t place, struct timed_entry entry) {
-    for (; place > 0 && earlier(entry, entries[(place - 1) / 2]); place = (place - 1) / 2)
-        entries[place] = entries[(place - 1) / 2];
-    entries[place] = entry;
+static void sift_up(struct timed_entry *entries, uint32_t position, struct timed_entry entry) {
+    for (; position > 0 && earlier(entry, entries[(position - 1) / 2]); position = (position - 1) / 2)
+        entries[position] = entries[(position - 1) / 2];
+    entries[position] = entry;
 }
 
 void event_queue_push(struct event_queue *queue, double time, uint32_t index) {

@@ -27,8 +27,9 @@ struct fifo {
 struct fifo fifo_create(struct arena *arena, uint32_t workers);
 
 static inline void fifo_push(struct fifo *fifo, double time, uint64_t tag) {
-    const uint32_t place = fifo->first + fifo->count++;
-    fifo->entries[place < fifo->capacity ? place : place - fifo->capacity] = (struct timed_entry){time, tag};
+    const uint32_t position = fifo->first + fifo->count++;
+    fifo->entries[position < fifo->capacity ? position : position - fifo->capacity] =
+        (struct timed_entry){time, tag};
 }
 
 /* The first entry's time, or infinity. */
@@ -38,8 +39,8 @@ static inline double fifo_next_time(const struct fifo *fifo) {
 
 /* The worker with `ahead` others before it, which must be fewer than `count`. */
 static inline uint32_t fifo_peek(const struct fifo *fifo, uint32_t ahead) {
-    const uint32_t place = fifo->first + ahead;
-    return entry_worker(fifo->entries[place < fifo->capacity ? place : place - fifo->capacity]);
+    const uint32_t position = fifo->first + ahead;
+    return entry_worker(fifo->entries[position < fifo->capacity ? position : position - fifo->capacity]);
 }
 
 static inline uint32_t fifo_pop(struct fifo *fifo) {

@@ -32,27 +32,27 @@ static bool is_set(const atomic_bool *flag) {
 /* Takes a worker's steps, and makes its request. It keeps the thread for a whole push, unless it is delayed,
  * or computes while it waits (overlap) and so must look for its answer between steps. */
 static void compute_without_lock(struct pool *pool, struct run_worker *run_worker,
-                                 struct thread_context *context, struct outcome *result) {
+                                 struct thread_context *context, struct outcome *outcome) {
     const struct job *job = pool->run->job;
     struct worker *worker = &run_worker->worker;
     bool stepped = false;
-    result->delay = 0;
+    outcome->delay = 0;
     for (;;) {
-        result->last = worker_next(worker, is_set(&pool->run->stopping));
-        if (result->last != ACTION_STEP)
+        outcome->last = worker_next(worker, is_set(&pool->run->stopping));
+        if (outcome->last != ACTION_STEP)
             break;
-        if (!worker_step(worker, context, &result->error))
+        if (!worker_step(worker, context, &outcome->error))
             return;
         stepped = true;
-        result->delay = delay_seconds(&job->delay, worker->index, worker->steps);
-        if (result->delay > 0 || worker->overlap || is_set(&pool->halted))
+        outcome->delay = delay_seconds(&job->delay, worker->index, worker->steps);
+        if (outcome->delay > 0 || worker->overlap || is_set(&pool->halted))
             return;
     }
-    if (result->last == ACTION_WAIT)
+    if (outcome->last == ACTION_WAIT)
         return;
     run_worker->times.sent = pool_time(pool);
     run_worker->times.finished = stepped ? run_worker->times.sent : run_worker->times.finished;
-    run_worker_make_request(run_worker, result->last, context, &result->error);
+    run_worker_make_request(run_worker, outcome->last, context, &outcome->error);
 }
 
 void pool_halt(struct pool *pool) {
@@ -79,25 +79,26 @@ static void receive_if_answered(struct run_worker *run_worker, double now) {
 }
 
 /* Submits the worker's request, if it has made one. Returns whether the worker can go on at once. */
-static bool continue_under_lock(struct pool *pool, uint32_t index, const struct outcome *result, double now) {
+static bool continue_under_lock(struct pool *pool, uint32_t index, const struct outcome *outcome,
+                                double now) {
     struct run_worker *run_worker = &pool->run->workers[index];
-    if (!error_propagate(&pool->run->error, &result->error)) {
+    if (!error_propagate(&pool->run->error, &outcome->error)) {
         pool_halt(pool);
         return false;
     }
-    if (result->last == ACTION_STEP) {
-        run_worker->times.finished = now + result->delay;
-        if (result->delay > 0)
+    if (outcome->last == ACTION_STEP) {
+        run_worker->times.finished = now + outcome->delay;
+        if (outcome->delay > 0)
             event_queue_push(&pool->delayed, run_worker->times.finished, index);
-        return result->delay == 0;
+        return outcome->delay == 0;
     }
-    if (result->last != ACTION_WAIT) {
+    if (outcome->last != ACTION_WAIT) {
         run_worker->worker.unsent = is_set(&pool->halted); /* a checkpoint then saves the request */
         if (run_worker->worker.unsent)
             return true;
         pool->submit(pool, index, now);
-        if (result->last == ACTION_LEAVE || run_worker->overlap)
-            return result->last != ACTION_LEAVE;
+        if (outcome->last == ACTION_LEAVE || run_worker->overlap)
+            return outcome->last != ACTION_LEAVE;
     }
     run_worker->blocked = !run_worker->answered;
     receive_if_answered(run_worker, now);
@@ -145,24 +146,24 @@ static void wait_for_work(struct pool *pool, double now, double since) {
     pool->polling = pool->polling && !polls;
 }
 
-/* The next worker to run, or no_worker once the pool is halted. `again` is the thread's last worker, if that
- * is still ready. */
-static int64_t next_worker(struct pool *pool, int64_t again, double now) {
-    if (pool->poll && (again != no_worker || pool->ready.count > 0))
+/* The next worker to run, or no_worker once halted. `previous` is the thread's last, if still ready. */
+static int64_t next_worker(struct pool *pool, int64_t previous, double now) {
+    if (pool->poll && (previous != no_worker || pool->ready.count > 0))
         pool->poll(pool);
     handle_timers(pool, now);
-    if (again != no_worker && (pool->ready.count > 0 || is_set(&pool->halted))) {
-        fifo_push(&pool->ready, now, (uint32_t)again);
-        again = no_worker;
+    if (previous != no_worker && (pool->ready.count > 0 || is_set(&pool->halted))) {
+        fifo_push(&pool->ready, now, (uint32_t)previous);
+        previous = no_worker;
     }
-    for (const double since = now; !is_set(&pool->halted) && again == no_worker && pool->ready.count == 0;) {
+    for (const double since = now;
+         !is_set(&pool->halted) && previous == no_worker && pool->ready.count == 0;) {
         wait_for_work(pool, now, since);
         now = pool_time(pool);
         handle_timers(pool, now);
     }
     if (is_set(&pool->halted))
         return no_worker;
-    const uint32_t index = again != no_worker ? (uint32_t)again : fifo_pop(&pool->ready);
+    const uint32_t index = previous != no_worker ? (uint32_t)previous : fifo_pop(&pool->ready);
     receive_if_answered(&pool->run->workers[index], now);
     if (pool->idle_threads > 0 &&
         (pool->ready.count > 0 || pool->delayed.count > 0 || (pool->poll && !pool->polling)))
@@ -176,14 +177,14 @@ static void *thread_main(void *argument) {
     const struct pool_thread *thread = argument;
     struct pool *pool = thread->pool;
     prctl(PR_SET_TIMERSLACK, 1); /* or every delay would be 50 microseconds too long */
-    struct outcome result = {0};
+    struct outcome outcome = {0};
     lock_acquire(&pool->lock);
     for (int64_t index = next_worker(pool, no_worker, pool_time(pool)); index != no_worker;) {
         lock_release(&pool->lock);
-        compute_without_lock(pool, &pool->run->workers[index], thread->context, &result);
+        compute_without_lock(pool, &pool->run->workers[index], thread->context, &outcome);
         lock_acquire(&pool->lock);
         const double now = pool_time(pool);
-        const bool still_ready = continue_under_lock(pool, (uint32_t)index, &result, now);
+        const bool still_ready = continue_under_lock(pool, (uint32_t)index, &outcome, now);
         index = next_worker(pool, still_ready ? index : no_worker, now);
     }
     pool->run->seconds = pool_time(pool);

@@ -121,11 +121,10 @@ static bool deliver_request(struct simulator *sim, uint32_t index) {
         return false;
     for (uint32_t i = 0; i < run->dispatcher.ready.count; i++) {
         const uint32_t answered = run->dispatcher.ready.workers[i];
-        const struct dispatcher_worker *to = &run->dispatcher.workers[answered];
-        const uint64_t bytes = answer_bytes(to->answer, to->request, run->job);
-        fifo_push(&sim->outbound.messages,
-                  transmit(sim, &sim->outbound, &to->request->header, sim->now, bytes) + sim->latency,
-                  answered);
+        const struct request *request = run->dispatcher.workers[answered].request;
+        const uint64_t bytes = answer_bytes(run->dispatcher.workers[answered].answer, request, run->job);
+        const double through_at = transmit(sim, &sim->outbound, &request->header, sim->now, bytes);
+        fifo_push(&sim->outbound.messages, through_at + sim->latency, answered);
         if (received)
             serialize_answer(sim, answered);
     }

@@ -26,8 +26,7 @@ static void prefetch_shared_state(const struct run *run, const struct run_worker
     server_prefetch(&run->dispatcher.servers[header->target]);
 }
 
-/* The pool's `submit`. The server reads the request from the worker's memory, and writes the answers there.
- */
+/* The pool's `submit`. The server reads the request in the worker's memory, and answers there too. */
 static void exchange(struct pool *pool, uint32_t index, double now) {
     struct run *run = pool->run;
     struct worker *worker = &run->workers[index].worker;

@@ -42,11 +42,11 @@ static const struct {
              {SIGILL, "SIGILL (an instruction that this processor lacks, or a trap)"},
              {SIGABRT, "SIGABRT (abort, or a failed assertion)"}};
 
-static const struct plugin_code *owner_of(uintptr_t address) {
-    const struct plugin_code *each = atomic_load(&loaded_code);
-    while (each && (address < each->first || address >= each->end))
-        each = each->next;
-    return each;
+static const struct plugin_code *code_at(uintptr_t address) {
+    const struct plugin_code *code = atomic_load(&loaded_code);
+    while (code && (address < code->first || address >= code->end))
+        code = code->next;
+    return code;
 }
 
 static int find_code_range(struct dl_phdr_info *library, size_t size, void *context) {
@@ -54,10 +54,11 @@ static int find_code_range(struct dl_phdr_info *library, size_t size, void *cont
     struct plugin_code *code = context;
     if (library->dlpi_addr != code->base)
         return 0;
-    for (const ElfW(Phdr) *part = library->dlpi_phdr; part < library->dlpi_phdr + library->dlpi_phnum; part++)
-        if (part->p_type == PT_LOAD && part->p_flags & PF_X) {
-            code->first = code->first ? code->first : code->base + part->p_vaddr;
-            code->end = code->base + part->p_vaddr + part->p_memsz;
+    for (const ElfW(Phdr) *segment = library->dlpi_phdr; segment < library->dlpi_phdr + library->dlpi_phnum;
+         segment++)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X) {
+            code->first = code->first ? code->first : code->base + segment->p_vaddr;
+            code->end = code->base + segment->p_vaddr + segment->p_memsz;
         }
     return 1;
 }
@@ -66,18 +67,19 @@ void crash_note_plugin(void *library, const char *kind, const char *name, const 
     struct link_map *map = NULL;
     if (dlinfo(library, RTLD_DI_LINKMAP, (void *)&map) != 0)
         return;
-    struct plugin_code found = {.base = map->l_addr, .kind = kind, .bundled = bundled, .next = loaded_code};
-    dl_iterate_phdr(find_code_range, &found);
-    if (owner_of(found.first))
+    struct plugin_code new_code = {
+        .base = map->l_addr, .kind = kind, .bundled = bundled, .next = loaded_code};
+    dl_iterate_phdr(find_code_range, &new_code);
+    if (code_at(new_code.first))
         return;
     void *frame = NULL;
     backtrace(&frame, 1); /* its first call loads the unwinder, which a handler must not do */
     struct plugin_code *code = malloc(sizeof *code);
-    found.name = strdup(name);
-    found.path = strdup(path);
-    if (!code || !found.name || !found.path)
+    new_code.name = strdup(name);
+    new_code.path = strdup(path);
+    if (!code || !new_code.name || !new_code.path)
         memory_exhausted();
-    *code = found;
+    *code = new_code;
     atomic_store(&loaded_code, code);
 }
 
@@ -166,15 +168,15 @@ static uintptr_t fault_address(const siginfo_t *cause, const ucontext_t *state) 
 /* Returns `address` if it is in a plugin, and otherwise the innermost call on the stack that is. */
 static uintptr_t innermost_in_plugin(uintptr_t address) {
     void *frames[MAX_FRAMES];
-    const int depth = owner_of(address) ? 0 : backtrace(frames, MAX_FRAMES);
-    for (int i = 0; i < depth && !owner_of(address); i++)
+    const int depth = code_at(address) ? 0 : backtrace(frames, MAX_FRAMES);
+    for (int i = 0; i < depth && !code_at(address); i++)
         address = (uintptr_t)frames[i] - 1; /* a frame has the address after its call */
     return address;
 }
 
 bool crash_find_running_plugin(struct running_plugin *plugin) {
     const uintptr_t address = atomic_load(&loaded_code) ? innermost_in_plugin(0) : 0;
-    const struct plugin_code *code = owner_of(address);
+    const struct plugin_code *code = code_at(address);
     if (!code)
         return false;
     *plugin = (struct running_plugin){.kind = code->kind, .name = code->name, .bundled = code->bundled};
@@ -188,7 +190,7 @@ bool crash_find_running_plugin(struct running_plugin *plugin) {
 
 static void find_crashed_plugin(const siginfo_t *cause, const ucontext_t *state) {
     const uintptr_t address = innermost_in_plugin(fault_address(cause, state));
-    const struct plugin_code *code = owner_of(address);
+    const struct plugin_code *code = code_at(address);
     for (size_t i = 0; code && i < sizeof fatal / sizeof *fatal; i++)
         if (fatal[i].number == cause->si_signo)
             report_crash(code, address, fatal[i].name);

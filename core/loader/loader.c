@@ -60,15 +60,15 @@ static bool is_whole_library(const char *bytes, size_t size) {
     return true;
 }
 
-static bool inspect_file(struct plugin *found, struct error *error) {
+static bool inspect_file(struct plugin *plugin, struct error *error) {
     struct arena scratch = {0};
     size_t size = 0;
-    const char *bytes = file_read(&scratch, found->path, max_plugin_bytes, &size, error);
+    const char *bytes = file_read(&scratch, plugin->path, max_plugin_bytes, &size, error);
     const bool ok = bytes && is_whole_library(bytes, size);
     if (ok)
-        found->hash = hash_bytes(bytes, size, 0);
+        plugin->hash = hash_bytes(bytes, size, 0);
     arena_free(&scratch);
-    return ok || refuse(error, "%s is not a plugin: it is no shared library, or is cut short", found->path);
+    return ok || refuse(error, "%s is not a plugin: it is no shared library, or is cut short", plugin->path);
 }
 
 /* The plugin's rows are `stride` bytes long, which is less than ours if its revision is older. */
@@ -96,11 +96,11 @@ static bool has_rate(const sspfw_option *table) {
 }
 
 /* What the plugin must have and lacks, or NULL. */
-static const char *missing_part(const struct plugin *found) {
-    const sspfw_model *model = &found->as.model;
-    const sspfw_dataset *dataset = &found->as.dataset;
-    const sspfw_optimizer *optimizer = &found->as.optimizer;
-    switch (found->kind) {
+static const char *missing_member(const struct plugin *plugin) {
+    const sspfw_model *model = &plugin->as.model;
+    const sspfw_dataset *dataset = &plugin->as.dataset;
+    const sspfw_optimizer *optimizer = &plugin->as.optimizer;
+    switch (plugin->kind) {
     case SSPFW_KIND_MODEL:
         return model->create && model->forward && model->backward ? NULL
                                                                   : "`create`, `forward` and `backward`";
@@ -109,64 +109,64 @@ static const char *missing_part(const struct plugin *found) {
             return "both `open` and `next`, or neither";
         return dataset->create && dataset->read ? NULL : "`create` and `read`";
     case SSPFW_KIND_POLICY:
-        if (found->as.policy.flags >= 2 * SSPFW_POLICY_WHOLE_VECTORS)
+        if (plugin->as.policy.flags >= 2 * SSPFW_POLICY_WHOLE_VECTORS)
             return "only SSPFW_POLICY_* in its `flags`";
-        return found->as.policy.push ? NULL : "`push`";
+        return plugin->as.policy.push ? NULL : "`push`";
     case SSPFW_KIND_OPTIMIZER:
-        return optimizer->create && optimizer->update && has_rate(found->options)
+        return optimizer->create && optimizer->update && has_rate(plugin->options)
                    ? NULL
                    : "`create`, `update`, and a number option `lr` with a default";
     case SSPFW_KIND_WORKER:
-        return found->as.worker.create && found->as.worker.step ? NULL : "`create` and `step`";
+        return plugin->as.worker.create && plugin->as.worker.step ? NULL : "`create` and `step`";
     default:
         return "a kind that this sspfw knows";
     }
 }
 
-static bool read_descriptor(struct loader *loader, struct plugin *found, struct error *error) {
+static bool read_descriptor(struct loader *loader, struct plugin *plugin, struct error *error) {
     const sspfw_plugin *(*entry)(void) = NULL;
-    const void *symbol = dlsym(found->library, "sspfw_plugin_entry");
+    const void *symbol = dlsym(plugin->library, "sspfw_plugin_entry");
     memcpy(&entry, &symbol, sizeof entry);
     const sspfw_plugin *descriptor = entry ? entry() : NULL;
     if (!descriptor)
         return refuse(error, "%s is not a plugin: it has no SSPFW_MODEL(...) line, nor that of another kind",
-                      found->path);
+                      plugin->path);
     if (descriptor->revision > SSPFW_REVISION)
         return refuse(error,
                       "%s is built for plugin revision %u, which is newer than this sspfw's %d; update "
                       "sspfw, or rebuild the plugin with its headers",
-                      found->path, descriptor->revision, SSPFW_REVISION);
-    if (!descriptor->table || descriptor->table_size > sizeof found->as ||
+                      plugin->path, descriptor->revision, SSPFW_REVISION);
+    if (!descriptor->table || descriptor->table_size > sizeof plugin->as ||
         descriptor->option_size > sizeof(sspfw_option) || descriptor->option_size < sizeof(char *))
-        return refuse(error, "%s is not a plugin: its descriptor is damaged", found->path);
-    found->kind = descriptor->kind;
-    found->revision = descriptor->revision;
-    memcpy(&found->as, descriptor->table, descriptor->table_size);
+        return refuse(error, "%s is not a plugin: its descriptor is damaged", plugin->path);
+    plugin->kind = descriptor->kind;
+    plugin->revision = descriptor->revision;
+    memcpy(&plugin->as, descriptor->table, descriptor->table_size);
     /* The table of every kind starts with these two. */
-    found->help = found->as.model.help ? found->as.model.help : "";
-    found->options = copy_options(&loader->arena, found->as.model.options, descriptor->option_size, 0);
-    const char *missing = missing_part(found);
+    plugin->help = plugin->as.model.help ? plugin->as.model.help : "";
+    plugin->options = copy_options(&loader->arena, plugin->as.model.options, descriptor->option_size, 0);
+    const char *missing = missing_member(plugin);
     return !missing ||
-           refuse(error, "%s: a %s must have %s", found->path, plugin_kind_name(found->kind), missing);
+           refuse(error, "%s: a %s must have %s", plugin->path, plugin_kind_name(plugin->kind), missing);
 }
 
-static const struct plugin *load(struct loader *loader, struct plugin *found, const char *file,
+static const struct plugin *load(struct loader *loader, struct plugin *plugin, const char *file,
                                  struct error *error) {
-    found->library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
-    if (!found->library) {
+    plugin->library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+    if (!plugin->library) {
         refuse(error, "cannot load the plugin %s", dlerror());
         return NULL;
     }
-    if (!read_descriptor(loader, found, error)) {
-        dlclose(found->library);
+    if (!read_descriptor(loader, plugin, error)) {
+        dlclose(plugin->library);
         return NULL;
     }
-    crash_note_plugin(found->library, plugin_kind_name(found->kind), found->name, found->path,
-                      found->bundled);
+    crash_note_plugin(plugin->library, plugin_kind_name(plugin->kind), plugin->name, plugin->path,
+                      plugin->bundled);
     struct plugin **last = &loader->plugins;
     while (*last)
         last = &(*last)->next;
-    return *last = found;
+    return *last = plugin;
 }
 
 /* Finds a plugin whose path, as a run recorded it, no longer exists. */
@@ -191,34 +191,34 @@ static const char *relocate(struct loader *loader, uint32_t kind, const char *pa
 static const struct plugin *open_new(struct loader *loader, uint32_t kind, const char *name,
                                      struct error *error) {
     struct arena *arena = &loader->arena;
-    struct plugin *found = arena_alloc(arena, 1, sizeof *found);
-    found->name = arena_strdup(arena, name);
+    struct plugin *plugin = arena_alloc(arena, 1, sizeof *plugin);
+    plugin->name = arena_strdup(arena, name);
     if (!strchr(name, '/'))
-        found->path = locate(arena, kind, name, error);
+        plugin->path = locate(arena, kind, name, error);
     else if (loader->relocate && !path_exists(name))
-        found->path = relocate(loader, kind, name, error);
+        plugin->path = relocate(loader, kind, name, error);
     else
-        found->path = path_absolute(arena, NULL, name);
-    found->bundled = found->path && strcmp(path_parent(arena, found->path), bundled_folder(arena)) == 0;
-    return found->path && inspect_file(found, error) ? load(loader, found, found->path, error) : NULL;
+        plugin->path = path_absolute(arena, NULL, name);
+    plugin->bundled = plugin->path && strcmp(path_parent(arena, plugin->path), bundled_folder(arena)) == 0;
+    return plugin->path && inspect_file(plugin, error) ? load(loader, plugin, plugin->path, error) : NULL;
 }
 
 const struct plugin *loader_find(const struct loader *loader, const char *name) {
-    const struct plugin *found = loader->plugins;
-    while (found && strcmp(found->name, name) != 0)
-        found = found->next;
-    return found;
+    const struct plugin *plugin = loader->plugins;
+    while (plugin && strcmp(plugin->name, name) != 0)
+        plugin = plugin->next;
+    return plugin;
 }
 
 const struct plugin *loader_open(struct loader *loader, uint32_t kind, const char *name,
                                  struct error *error) {
-    const struct plugin *found = loader_find(loader, name);
-    if (!found)
-        found = open_new(loader, kind, name, error);
-    if (!found || kind == ANY_KIND || found->kind == kind)
-        return found;
-    refuse(error, "%s is of the wrong kind: its kind is `%s`, and `%s` is needed here", found->path,
-           plugin_kind_name(found->kind), plugin_kind_name(kind));
+    const struct plugin *plugin = loader_find(loader, name);
+    if (!plugin)
+        plugin = open_new(loader, kind, name, error);
+    if (!plugin || kind == ANY_KIND || plugin->kind == kind)
+        return plugin;
+    refuse(error, "%s is of the wrong kind: its kind is `%s`, and `%s` is needed here", plugin->path,
+           plugin_kind_name(plugin->kind), plugin_kind_name(kind));
     return NULL;
 }
 
@@ -254,11 +254,12 @@ const void *module_open(const char *name, const char *symbol, struct error *erro
 
 void loader_warn_of_stale(const struct loader *loader) {
     struct arena scratch = {0};
-    for (const struct plugin *each = loader->plugins; each; each = each->next) {
-        const char *folder = path_parent(&scratch, each->path);
-        const char *source = arena_printf(&scratch, "%s/%s.c", folder, path_stem(&scratch, each->path));
+    for (const struct plugin *plugin = loader->plugins; plugin; plugin = plugin->next) {
+        const char *folder = path_parent(&scratch, plugin->path);
+        const char *source = arena_printf(&scratch, "%s/%s.c", folder, path_stem(&scratch, plugin->path));
         struct stat built, written;
-        if (stat(each->path, &built) == 0 && stat(source, &written) == 0 && written.st_mtime > built.st_mtime)
+        if (stat(plugin->path, &built) == 0 && stat(source, &written) == 0 &&
+            written.st_mtime > built.st_mtime)
             log_once(true, arena_printf(&scratch, "%s is newer than its plugin; has it been built?", source));
     }
     arena_free(&scratch);
@@ -266,10 +267,10 @@ void loader_warn_of_stale(const struct loader *loader) {
 
 static bool find_options(void *context, uint32_t kind, const char *name, const sspfw_option **options,
                          struct error *error) {
-    const struct plugin *found = loader_open(context, kind, name, error);
-    if (found)
-        *options = found->options;
-    return found != NULL;
+    const struct plugin *plugin = loader_open(context, kind, name, error);
+    if (plugin)
+        *options = plugin->options;
+    return plugin != NULL;
 }
 
 struct plugin_finder loader_finder(struct loader *loader) {

@@ -19,10 +19,10 @@ void *redzone_allocate(struct arena *arena, struct redzone **list, const char *n
         return NULL;
     memset(start, pattern, margin);
     memset(start + margin + bytes, pattern, margin);
-    struct redzone *added = arena_alloc(arena, 1, sizeof *added);
-    *added = (struct redzone){name, start + margin, bytes, margin, *list};
-    *list = added;
-    return added->bytes;
+    struct redzone *redzone = arena_alloc(arena, 1, sizeof *redzone);
+    *redzone = (struct redzone){name, start + margin, bytes, margin, *list};
+    *list = redzone;
+    return redzone->bytes;
 }
 
 static bool is_untouched(const unsigned char *margin, uint64_t size) {
@@ -30,18 +30,18 @@ static bool is_untouched(const unsigned char *margin, uint64_t size) {
 }
 
 bool redzones_intact(const struct redzone *list, const char *writer, struct error *error) {
-    for (const struct redzone *each = list; each; each = each->next) {
-        const unsigned char *end = each->bytes + each->size;
-        const bool after = !is_untouched(end, each->margin);
-        if (!after && is_untouched(each->bytes - each->margin, each->margin))
+    for (const struct redzone *redzone = list; redzone; redzone = redzone->next) {
+        const unsigned char *end = redzone->bytes + redzone->size;
+        const bool after = !is_untouched(end, redzone->margin);
+        if (!after && is_untouched(redzone->bytes - redzone->margin, redzone->margin))
             continue;
-        uint64_t reach = each->margin;
-        while (*(after ? end + reach - 1 : each->bytes - reach) == pattern)
+        uint64_t reach = redzone->margin;
+        while (*(after ? end + reach - 1 : redzone->bytes - reach) == pattern)
             reach--;
         return fail(error,
                     "%s writes up to %" PRIu64 " bytes %s of %s, which has %" PRIu64
                     " bytes; check the bounds of its loops",
-                    writer, reach, after ? "past the end" : "before the start", each->name, each->size);
+                    writer, reach, after ? "past the end" : "before the start", redzone->name, redzone->size);
     }
     return true;
 }

@@ -21,9 +21,9 @@ static void append(struct arena *arena, struct name_list *list, const char *item
 /* The folder that is to `programs` what INSTALLED_PLUGINS is to INSTALLED_PROGRAMS. */
 static const char *moved_folder(struct arena *arena, const char *programs) {
     const char *plugins = INSTALLED_PLUGINS;
-    for (const char *shared = INSTALLED_PROGRAMS; strlen(shared) > 1; shared = path_parent(arena, shared)) {
-        const size_t length = strlen(shared);
-        if (strncmp(plugins, shared, length) == 0 && plugins[length] == '/')
+    for (const char *prefix = INSTALLED_PROGRAMS; strlen(prefix) > 1; prefix = path_parent(arena, prefix)) {
+        const size_t length = strlen(prefix);
+        if (strncmp(plugins, prefix, length) == 0 && plugins[length] == '/')
             return path_absolute(arena, programs, plugins + length + 1);
         programs = path_parent(arena, programs);
     }

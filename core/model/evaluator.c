@@ -19,7 +19,8 @@ bool evaluator_create(struct evaluator *evaluator, const struct dataset *dataset
     evaluator->threads = (uint32_t)min_u64(batches_in(rows), threads);
     evaluator->models = arena_alloc(&evaluator->arena, evaluator->threads, sizeof *evaluator->models);
     evaluator->errors = arena_alloc(&evaluator->arena, evaluator->threads, sizeof *evaluator->errors);
-    evaluator->parts = arena_alloc(&evaluator->arena, batches_in(rows), sizeof *evaluator->parts);
+    evaluator->batch_totals =
+        arena_alloc(&evaluator->arena, batches_in(rows), sizeof *evaluator->batch_totals);
     for (uint32_t i = 0; i < evaluator->threads; i++)
         if (!model_create(&evaluator->models[i], model_spec, min_u64(rows, EVALUATION_ROWS), false, layout,
                           error))
@@ -38,30 +39,33 @@ struct evaluation {
     atomic_bool abandoned;
 };
 
-static bool score_batch(struct evaluation *work, struct model *model, uint64_t index, struct error *error) {
-    const struct evaluation_request *request = work->request;
+static bool score_batch(struct evaluation *evaluation, struct model *model, uint64_t index,
+                        struct error *error) {
+    const struct evaluation_request *request = evaluation->request;
     const uint64_t first = index * EVALUATION_ROWS;
     model->batch.rows = min_u64(request->rows.count - first, EVALUATION_ROWS);
     for (uint64_t i = 0; i < model->batch.rows; i++)
         model->indices[i] = row_set_at(&request->rows, first + i);
     double loss = 0;
-    if (!dataset_read(work->evaluator->dataset, request->split, model->indices, &model->batch, error) ||
+    if (!dataset_read(evaluation->evaluator->dataset, request->split, model->indices, &model->batch, error) ||
         !model_infer(model, request->values, &loss, error))
         return false;
-    struct score_totals part = {0};
-    score_totals_add_batch(&part, model, loss, work->scored_rows ? work->scored_rows + first : NULL);
-    work->evaluator->parts[index] = part;
+    struct score_totals batch_totals = {0};
+    score_totals_add_batch(&batch_totals, model, loss,
+                           evaluation->scored_rows ? evaluation->scored_rows + first : NULL);
+    evaluation->evaluator->batch_totals[index] = batch_totals;
     return true;
 }
 
 static void score_batches(void *context, uint64_t thread) {
-    struct evaluation *work = context;
-    const struct evaluation_request *request = work->request;
-    for (uint64_t index = work->next++; index < batches_in(request->rows.count) && !work->abandoned;
-         index = work->next++)
+    struct evaluation *evaluation = context;
+    const struct evaluation_request *request = evaluation->request;
+    for (uint64_t index = evaluation->next++;
+         index < batches_in(request->rows.count) && !evaluation->abandoned; index = evaluation->next++)
         if ((request->cancelled && request->cancelled(request->context)) ||
-            !score_batch(work, &work->evaluator->models[thread], index, &work->evaluator->errors[thread]))
-            work->abandoned = true;
+            !score_batch(evaluation, &evaluation->evaluator->models[thread], index,
+                         &evaluation->evaluator->errors[thread]))
+            evaluation->abandoned = true;
 }
 
 bool evaluate(struct evaluator *evaluator, const struct evaluation_request *request, struct scores *result,
@@ -69,19 +73,19 @@ bool evaluate(struct evaluator *evaluator, const struct evaluation_request *requ
     *result = scores_none();
     if (request->rows.count == 0)
         return true;
-    struct evaluation work = {.evaluator = evaluator,
-                              .request = request,
-                              .scored_rows = request->with_auc ? evaluator->scored_rows : NULL};
-    parallel_run(evaluator->threads, evaluator->threads, score_batches, &work);
+    struct evaluation evaluation = {.evaluator = evaluator,
+                                    .request = request,
+                                    .scored_rows = request->with_auc ? evaluator->scored_rows : NULL};
+    parallel_run(evaluator->threads, evaluator->threads, score_batches, &evaluation);
     for (uint32_t i = 0; i < evaluator->threads; i++)
         if (!error_propagate(error, &evaluator->errors[i]))
             return false;
-    if (work.abandoned)
+    if (evaluation.abandoned)
         return true;
     struct score_totals totals = {0};
     for (uint64_t i = 0; i < batches_in(request->rows.count); i++)
-        score_totals_merge(&totals, &evaluator->parts[i]);
-    *result = scores_from_totals(&totals, evaluator->models, work.scored_rows);
+        score_totals_merge(&totals, &evaluator->batch_totals[i]);
+    *result = scores_from_totals(&totals, evaluator->models, evaluation.scored_rows);
     return true;
 }
 

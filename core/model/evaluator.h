@@ -14,10 +14,10 @@ struct evaluator {
     const struct dataset *dataset;
     struct arena arena;
     uint32_t threads;
-    struct model *models;           /* one for each thread */
-    struct error *errors;           /* one for each thread */
-    struct score_totals *parts;     /* one for each batch */
-    struct scored_row *scored_rows; /* NULL unless the model has an AUC */
+    struct model *models;              /* one for each thread */
+    struct error *errors;              /* one for each thread */
+    struct score_totals *batch_totals; /* one for each batch */
+    struct scored_row *scored_rows;    /* NULL unless the model has an AUC */
 };
 
 /* For up to `rows` rows at a time, on up to `threads` threads. */

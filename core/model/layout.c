@@ -72,8 +72,8 @@ const char *layout_add_tensor(struct layout *layout, struct arena *arena, const 
     *used = tensor.offset + tensor.extent;
     layout->parameters += declared->flags & SSPFW_TENSOR_BUFFER ? 0 : tensor.count;
     layout->has_sparse = layout->has_sparse || declared->flags & SSPFW_TENSOR_SPARSE;
-    const uint64_t place[] = {tensor.offset, tensor.extent, declared->flags};
-    layout->hash = hash_bytes(place, sizeof place, layout->hash);
+    const uint64_t placement[] = {tensor.offset, tensor.extent, declared->flags};
+    layout->hash = hash_bytes(placement, sizeof placement, layout->hash);
     layout->hash =
         hash_bytes(tensor.declared.view_strides, tensor.declared.view_rank * sizeof(uint64_t), layout->hash);
     layout->tensors =

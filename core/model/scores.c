@@ -54,13 +54,13 @@ void score_totals_add_batch(struct score_totals *totals, const struct model *mod
     }
 }
 
-void score_totals_merge(struct score_totals *totals, const struct score_totals *part) {
-    totals->rows += part->rows;
-    totals->correct += part->correct;
-    totals->loss += part->loss;
-    totals->squared_error += part->squared_error;
-    totals->target_sum += part->target_sum;
-    totals->target_squares += part->target_squares;
+void score_totals_merge(struct score_totals *totals, const struct score_totals *batch_totals) {
+    totals->rows += batch_totals->rows;
+    totals->correct += batch_totals->correct;
+    totals->loss += batch_totals->loss;
+    totals->squared_error += batch_totals->squared_error;
+    totals->target_sum += batch_totals->target_sum;
+    totals->target_squares += batch_totals->target_squares;
 }
 
 static int compare_scored_rows(const void *a, const void *b) {

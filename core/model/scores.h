@@ -35,7 +35,7 @@ bool model_has_auc(const struct model *model);
 void score_totals_add_batch(struct score_totals *totals, const struct model *model, double loss,
                             struct scored_row *scored_rows);
 
-void score_totals_merge(struct score_totals *totals, const struct score_totals *part);
+void score_totals_merge(struct score_totals *totals, const struct score_totals *batch_totals);
 
 /* Sorts `scored_rows`, which has totals->rows entries or is NULL. */
 struct scores scores_from_totals(const struct score_totals *totals, const struct model *model,

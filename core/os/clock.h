@@ -3,9 +3,9 @@
 
 #include <time.h>
 
-static inline double clock_read(clockid_t which) {
+static inline double clock_read(clockid_t clock) {
     struct timespec now;
-    clock_gettime(which, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 

@@ -17,17 +17,17 @@ struct tasks {
     atomic_uint_fast64_t next;
 };
 
-static void *run_tasks(void *shared) {
-    struct tasks *tasks = shared;
+static void *run_tasks(void *argument) {
+    struct tasks *tasks = argument;
     for (uint64_t index = tasks->next++; index < tasks->count; index = tasks->next++)
         tasks->task(tasks->context, index);
     return NULL;
 }
 
-static void *thread_main(void *shared) {
+static void *thread_main(void *argument) {
     struct signal_stack stack;
     signal_stack_install(&stack);
-    return run_tasks(shared);
+    return run_tasks(argument);
 }
 
 void parallel_run(uint32_t threads, uint64_t count, void (*task)(void *context, uint64_t index),

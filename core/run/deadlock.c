@@ -5,10 +5,10 @@
 
 static const uint32_t max_groups = 4; /* of workers that the message describes */
 
-static bool wait_alike(const struct dispatcher_worker *one, const struct dispatcher_worker *other) {
-    return one->waiting && other->waiting && one->role == other->role &&
-           one->request->header.kind == other->request->header.kind &&
-           one->request->header.target == other->request->header.target;
+static bool wait_alike(const struct dispatcher_worker *worker, const struct dispatcher_worker *other) {
+    return worker->waiting && other->waiting && worker->role == other->role &&
+           worker->request->header.kind == other->request->header.kind &&
+           worker->request->header.target == other->request->header.target;
 }
 
 /* Who waits as `first` does, and for what. */

@@ -12,10 +12,10 @@ static const double terminal_period = 0.2, shortest_plain_period = 2, longest_pl
 
 const char *count_text(char text[static FIGURE_BYTES], double count) {
     static const char *const suffixes[] = {"", "k", "M", "G"};
-    size_t step = 0;
-    for (; count >= 999.5 && step < 3; step++)
+    size_t power = 0;
+    for (; count >= 999.5 && power < 3; power++)
         count /= 1000;
-    snprintf(text, FIGURE_BYTES, "%.3g%s", count, suffixes[step]);
+    snprintf(text, FIGURE_BYTES, "%.3g%s", count, suffixes[power]);
     return text;
 }
 

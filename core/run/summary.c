@@ -26,7 +26,7 @@ static json_t *with_verdicts(json_t *object, const uint64_t *pushes) {
     return object;
 }
 
-static json_t *describe_figures(const struct histogram *histogram, int64_t bound) {
+static json_t *describe_histogram(const struct histogram *histogram, int64_t bound) {
     const struct staleness_summary figures = histogram_summary(histogram, bound);
     json_t *object = json_object();
     put_figure(object, "mean", figures.mean);
@@ -39,7 +39,7 @@ static json_t *describe_figures(const struct histogram *histogram, int64_t bound
 
 static json_t *describe_worker(const struct run *run, const struct server *server,
                                const struct server_worker *worker) {
-    json_t *object = with_verdicts(describe_figures(&worker->statistics.staleness, server->abi.bound),
+    json_t *object = with_verdicts(describe_histogram(&worker->statistics.staleness, server->abi.bound),
                                    worker->statistics.pushes);
     put_count(object, "worker", worker->index);
     put_count(object, "steps", worker->statistics.steps);
@@ -48,27 +48,27 @@ static json_t *describe_worker(const struct run *run, const struct server *serve
     return object;
 }
 
-static json_t *describe_staleness(const struct server_results *outcome, const struct run *run,
+static json_t *describe_staleness(const struct server_results *results, const struct run *run,
                                   const struct server *server) {
     const int64_t bound = server->abi.bound;
     struct arena scratch = {0};
-    const struct histogram_bin *bins = histogram_bins(&outcome->total.staleness, &scratch);
+    const struct histogram_bin *bins = histogram_bins(&results->total.staleness, &scratch);
     json_t *counts = json_array(), *workers = json_array(), *object = json_object();
     uint64_t overflow = 0;
-    for (const struct histogram_bin *each = bins; each < bins + outcome->total.staleness.used; each++) {
-        if (each->staleness >= max_histogram_entries) {
-            overflow += each->pushes;
+    for (const struct histogram_bin *bin = bins; bin < bins + results->total.staleness.used; bin++) {
+        if (bin->staleness >= max_histogram_entries) {
+            overflow += bin->pushes;
             continue;
         }
-        while (json_array_size(counts) < each->staleness)
+        while (json_array_size(counts) < bin->staleness)
             json_array_append_new(counts, json_integer(0));
-        json_array_append_new(counts, json_integer((json_int_t)each->pushes));
+        json_array_append_new(counts, json_integer((json_int_t)bin->pushes));
     }
     arena_free(&scratch);
     for (uint32_t index = 0; index < server->abi.workers; index++)
         json_array_append_new(workers, describe_worker(run, server, &server->workers[index]));
     put(object, "bound", bound < 0 ? NULL : json_integer(bound));
-    put(object, "combined", describe_figures(&outcome->total.staleness, bound));
+    put(object, "combined", describe_histogram(&results->total.staleness, bound));
     put(object, "per_worker", workers);
     put(object, "histogram", counts);
     put_count(object, "histogram_overflow", overflow);
@@ -82,12 +82,12 @@ static json_t *describe_best(const struct metrics_row *best) {
                      (json_int_t)best->steps, "validation_loss", best->validation_loss);
 }
 
-static void put_server(json_t *object, const struct server_results *own, const struct run *run,
+static void put_server(json_t *object, const struct server_results *results, const struct run *run,
                        const struct server *server) {
     const struct server_totals *totals = &run->server_totals[server->spec->index];
-    const struct push_statistics *total = &own->total;
+    const struct push_statistics *total = &results->total;
     put(object, "policy", json_readable(server->spec->policy->name));
-    put_count(object, "version", own->version);
+    put_count(object, "version", results->version);
     put_count(object, "invalid_steps", total->invalid_steps);
     put_count(object, "rejected_steps", total->rejected_steps);
     put_figure(object, "rejected_share", (double)total->rejected_steps / (double)server->steps);
@@ -98,11 +98,11 @@ static void put_server(json_t *object, const struct server_results *own, const s
     put(object, "bytes",
         json_pack("{s:I, s:I}", "pushed", (json_int_t)total->bytes_pushed, "pulled",
                   (json_int_t)total->bytes_pulled));
-    put_figure(object, "weight_norm", floats_norm(own->values->weights, server->spec->layout->weights));
+    put_figure(object, "weight_norm", floats_norm(results->values->weights, server->spec->layout->weights));
     put(object, "server",
         json_pack("{s:o, s:o}", "push_seconds", json_figure(totals->timer.push_seconds), "pull_seconds",
                   json_figure(totals->timer.pull_seconds)));
-    put(object, "staleness", describe_staleness(own, run, server));
+    put(object, "staleness", describe_staleness(results, run, server));
 }
 
 static json_t *describe_servers(const struct results *results, const struct run *run) {
@@ -140,21 +140,22 @@ static json_t *describe_roles(const struct run *run) {
 static json_t *describe_queues(const struct run *run) {
     json_t *queues = json_object();
     const struct queue *end = run->dispatcher.queues + run->job->queue_count;
-    for (const struct queue *each = run->dispatcher.queues; each < end; each++)
-        put(queues, each->spec->name,
-            json_pack("{s:I, s:I, s:I, s:I}", "put", (json_int_t)each->put, "taken", (json_int_t)each->taken,
-                      "dropped", (json_int_t)each->dropped, "left", (json_int_t)each->count));
+    for (const struct queue *queue = run->dispatcher.queues; queue < end; queue++)
+        put(queues, queue->spec->name,
+            json_pack("{s:I, s:I, s:I, s:I}", "put", (json_int_t)queue->put, "taken",
+                      (json_int_t)queue->taken, "dropped", (json_int_t)queue->dropped, "left",
+                      (json_int_t)queue->count));
     return queues;
 }
 
 static json_t *describe_metrics(const struct run *run) {
     json_t *metrics = json_object();
     for (uint32_t i = 0; i < run->job->metric_count; i++) {
-        const struct metric_totals *each = &run->dispatcher.metrics[i];
+        const struct metric_totals *totals = &run->dispatcher.metrics[i];
         json_t *object = json_object();
-        put_count(object, "count", each->count);
-        put_figure(object, "mean", each->sum / (double)each->count);
-        put_figure(object, "last", each->count > 0 ? each->last : (double)NAN);
+        put_count(object, "count", totals->count);
+        put_figure(object, "mean", totals->sum / (double)totals->count);
+        put_figure(object, "last", totals->count > 0 ? totals->last : (double)NAN);
         put(metrics, run->job->metrics[i].name, object);
     }
     return metrics;

@@ -7,11 +7,11 @@ _Static_assert(sizeof(struct stored_worker) == 40 && sizeof(struct metrics_row) 
                "these are stored as they are");
 
 struct stored_worker stored_worker_load(struct checkpoint *checkpoint, uint32_t index) {
-    struct stored_worker was;
+    struct stored_worker stored;
     struct archive *part = checkpoint_part(checkpoint, "standings");
-    part->position = index * sizeof was;
-    ARCHIVE(part, was);
-    return was;
+    part->position = index * sizeof stored;
+    ARCHIVE(part, stored);
+    return stored;
 }
 
 static void save_workers(const struct dispatcher *dispatcher, struct checkpoint *checkpoint) {

@@ -28,9 +28,9 @@ static void archive_replica(struct replica *replica, struct archive *part) {
 
 /* Records that have arrived but are not yet received are counted only in the answer. That answer may be from
  * another queue, in which case a few records too many are saved. */
-static void archive_queue_handle(struct plugin_worker *owner, struct queue_handle *handle,
+static void archive_queue_handle(struct plugin_worker *worker, struct queue_handle *handle,
                                  struct archive *part) {
-    uint64_t count = max_u64(handle->abi.count, owner->answer.header.outcome);
+    uint64_t count = max_u64(handle->abi.count, worker->answer.header.outcome);
     count = min_u64(count, min_u64(handle->record_capacity, handle->abi.capacity));
     archive_count(part, &count, handle->abi.capacity);
     archive_count(part, &handle->abi.count, count);
@@ -39,60 +39,62 @@ static void archive_queue_handle(struct plugin_worker *owner, struct queue_handl
 }
 
 /* Whether a loaded request is one that the plugin could have made. */
-static bool is_possible(const struct plugin_worker *owner, const struct pending_request *pending) {
-    const struct job *job = owner->job;
-    const struct request request = {
-        .header = {.kind = (uint8_t)pending->kind, .target = pending->target, .values = pending->values}};
+static bool is_possible(const struct plugin_worker *worker, const struct pending_request *pending) {
+    const struct job *job = worker->job;
+    const struct request request = {.header = {.kind = (uint8_t)pending->kind,
+                                               .target = pending->target,
+                                               .value_count = pending->value_count}};
     const bool for_queue = is_for_queue(&request.header);
     if (pending->kind >= REQUEST_KINDS ||
         pending->target >= (for_queue ? job->queue_count : job->server_count))
         return false;
     if (is_for_server(&request.header))
-        return owner->replicas[pending->target] != NULL;
+        return worker->replicas[pending->target] != NULL;
     const uint64_t size = request_bytes(&request, job) - sizeof(struct request_frame);
-    return (!for_queue || owner->queues[pending->target]) &&
-           pending->payload_offset <= owner->payload_bytes &&
-           size <= owner->payload_bytes - pending->payload_offset;
+    return (!for_queue || worker->queues[pending->target]) &&
+           pending->payload_offset <= worker->payload_bytes &&
+           size <= worker->payload_bytes - pending->payload_offset;
 }
 
-static void archive_pending(struct plugin_worker *owner, struct archive *part) {
-    struct arena *arena = &owner->instance.arena;
+static void archive_pending(struct plugin_worker *worker, struct archive *part) {
+    struct arena *arena = &worker->instance.arena;
     const bool loading = part->owner->loading;
-    ARCHIVE(part, owner->unreported_steps);
-    archive_count(part, &owner->pending_count,
+    ARCHIVE(part, worker->unreported_steps);
+    archive_count(part, &worker->pending_count,
                   loading ? part->size / sizeof(struct pending_request) : NO_LIMIT);
-    archive_count(part, &owner->pending_sent, owner->pending_count);
-    archive_count(part, &owner->payload_bytes, loading ? part->size : NO_LIMIT);
-    owner->pending = arena_grow(arena, owner->pending, &owner->pending_capacity, owner->pending_count,
-                                sizeof(struct pending_request));
-    owner->payloads = arena_grow(arena, owner->payloads, &owner->payload_capacity, owner->payload_bytes, 1);
-    archive_bytes(part, owner->pending, owner->pending_count * sizeof(struct pending_request));
-    archive_bytes(part, owner->payloads, owner->payload_bytes);
-    for (uint64_t i = 0; i < owner->pending_count; i++)
-        part->owner->damaged |= !is_possible(owner, &owner->pending[i]);
+    archive_count(part, &worker->pending_sent, worker->pending_count);
+    archive_count(part, &worker->payload_bytes, loading ? part->size : NO_LIMIT);
+    worker->pending = arena_grow(arena, worker->pending, &worker->pending_capacity, worker->pending_count,
+                                 sizeof(struct pending_request));
+    worker->payloads =
+        arena_grow(arena, worker->payloads, &worker->payload_capacity, worker->payload_bytes, 1);
+    archive_bytes(part, worker->pending, worker->pending_count * sizeof(struct pending_request));
+    archive_bytes(part, worker->payloads, worker->payload_bytes);
+    for (uint64_t i = 0; i < worker->pending_count; i++)
+        part->owner->damaged |= !is_possible(worker, &worker->pending[i]);
 }
 
-void plugin_worker_archive(struct plugin_worker *owner, struct archive *part) {
-    const sspfw_worker *callbacks = &owner->instance.plugin->as.worker;
-    ARCHIVE(part, owner->answer.header);
-    archive_pending(owner, part);
-    for (uint32_t i = 0; i < owner->job->server_count; i++)
-        if (owner->replicas[i])
-            archive_replica(owner->replicas[i], part);
-    for (uint32_t i = 0; i < owner->job->queue_count; i++)
-        if (owner->queues[i])
-            archive_queue_handle(owner, owner->queues[i], part);
-    for (struct metric_handle *each = owner->metrics; each; each = each->next) {
-        ARCHIVE(part, each->unsent.count);
-        ARCHIVE(part, each->unsent.sum);
-        ARCHIVE(part, each->unsent.last);
+void plugin_worker_archive(struct plugin_worker *worker, struct archive *part) {
+    const sspfw_worker *callbacks = &worker->instance.plugin->as.worker;
+    ARCHIVE(part, worker->answer.header);
+    archive_pending(worker, part);
+    for (uint32_t i = 0; i < worker->job->server_count; i++)
+        if (worker->replicas[i])
+            archive_replica(worker->replicas[i], part);
+    for (uint32_t i = 0; i < worker->job->queue_count; i++)
+        if (worker->queues[i])
+            archive_queue_handle(worker, worker->queues[i], part);
+    for (struct metric_handle *metric = worker->metrics; metric; metric = metric->next) {
+        ARCHIVE(part, metric->unsent.count);
+        ARCHIVE(part, metric->unsent.sum);
+        ARCHIVE(part, metric->unsent.last);
     }
-    for (struct updater *each = owner->updaters; each; each = each->next)
-        optimizer_archive(&each->optimizer, part);
-    saved_memory_archive(&owner->instance, part);
-    struct plugin_archive own = {{part->owner->loading, transfer}, part};
+    for (struct updater *updater = worker->updaters; updater; updater = updater->next)
+        optimizer_archive(&updater->optimizer, part);
+    saved_memory_archive(&worker->instance, part);
+    struct plugin_archive archive = {{part->owner->loading, transfer}, part};
     if (callbacks->archive)
-        callbacks->archive(owner->instance.self, &own.abi);
-    if (part->owner->loading && (part->position != part->size || instance_failed(&owner->instance)))
+        callbacks->archive(worker->instance.self, &archive.abi);
+    if (part->owner->loading && (part->position != part->size || instance_failed(&worker->instance)))
         part->owner->damaged = true;
 }

@@ -3,19 +3,19 @@
 #include "core/model/accumulator.h"
 
 /* Archives this server's slice of a vector that has a float for every weight. */
-static void archive_row(const struct server *server, struct archive *part, float *row) {
+static void archive_slice(const struct server *server, struct archive *part, float *slice) {
     part->position = server->slice.first * sizeof(float);
-    archive_bytes(part, row, server->slice.count * sizeof(float));
+    archive_bytes(part, slice, server->slice.count * sizeof(float));
 }
 
 static void archive_accumulators(struct server *server, struct checkpoint *checkpoint) {
     struct arena scratch = {0};
-    float *row = arena_alloc(&scratch, server->accumulator_count ? server->slice.count : 0, sizeof(float));
+    float *slice = arena_alloc(&scratch, server->accumulator_count ? server->slice.count : 0, sizeof(float));
     for (unsigned i = 0; i < server->accumulator_count; i++) {
-        accumulator_export(server->accumulators[i], row);
-        archive_row(server, checkpoint_part(checkpoint, "server.%s.sum.%u", server->spec->name, i), row);
+        accumulator_export(server->accumulators[i], slice);
+        archive_slice(server, checkpoint_part(checkpoint, "server.%s.sum.%u", server->spec->name, i), slice);
         if (checkpoint->loading)
-            accumulator_import(server->accumulators[i], row);
+            accumulator_import(server->accumulators[i], slice);
     }
     arena_free(&scratch);
 }
@@ -30,8 +30,8 @@ static void archive_policy(struct server *server, struct checkpoint *checkpoint,
             continue;
         const bool per_weight = saved->flags & SSPFW_PER_WEIGHT;
         for (unsigned i = 0; per_weight && count > 0 && i < saved->size / sizeof(float) / count; i++)
-            archive_row(server, checkpoint_part(checkpoint, "policy.%s.%s.%u", name, saved->name, i),
-                        (float *)saved->bytes + i * count);
+            archive_slice(server, checkpoint_part(checkpoint, "policy.%s.%s.%u", name, saved->name, i),
+                          (float *)saved->bytes + i * count);
         if (!per_weight && with_scalars)
             archive_bytes(checkpoint_part(checkpoint, "policy.%s.%s", name, saved->name), saved->bytes,
                           saved->size);
@@ -44,10 +44,10 @@ static void archive_histogram(struct histogram *histogram, struct archive *part)
     uint64_t used = histogram->used;
     archive_count(part, &used, part->size / sizeof(struct histogram_bin));
     for (uint64_t i = 0; i < used; i++) {
-        struct histogram_bin each = part->owner->loading ? (struct histogram_bin){0} : bins[i];
-        ARCHIVE(part, each);
-        if (part->owner->loading && each.pushes > 0)
-            histogram_add(histogram, each.staleness, each.pushes);
+        struct histogram_bin bin = part->owner->loading ? (struct histogram_bin){0} : bins[i];
+        ARCHIVE(part, bin);
+        if (part->owner->loading && bin.pushes > 0)
+            histogram_add(histogram, bin.staleness, bin.pushes);
     }
     arena_free(&scratch);
 }
@@ -138,10 +138,10 @@ void server_archive(struct server *server, struct checkpoint *checkpoint,
                     const struct resumption *resumption) {
     const char *name = server->spec->name;
     const bool with_scalars = resumption || server->is_leader;
-    archive_row(server, checkpoint_part(checkpoint, "server.%s.weights", name), server->values.weights);
+    archive_slice(server, checkpoint_part(checkpoint, "server.%s.weights", name), server->values.weights);
     for (uint32_t slot = 0; slot < server->optimizer.setup.slots; slot++)
-        archive_row(server, checkpoint_part(checkpoint, "server.%s.optimizer.%u", name, slot),
-                    server->optimizer.slots[slot]);
+        archive_slice(server, checkpoint_part(checkpoint, "server.%s.optimizer.%u", name, slot),
+                      server->optimizer.slots[slot]);
     archive_accumulators(server, checkpoint);
     archive_policy(server, checkpoint,
                    !resumption || !(resumption->workers_changed || resumption->workers_lost), with_scalars);

@@ -18,16 +18,17 @@ struct stored_worker {
 struct stored_worker stored_worker_load(struct checkpoint *checkpoint, uint32_t index);
 
 /* Whether the worker must join again after the resume. */
-static inline bool stored_worker_joins(const struct stored_worker *was, const struct resumption *resumption) {
-    return was->left ? resumption->budget_changed && !was->converged : resumption->workers_lost;
+static inline bool stored_worker_joins(const struct stored_worker *stored,
+                                       const struct resumption *resumption) {
+    return stored->left ? resumption->budget_changed && !stored->converged : resumption->workers_lost;
 }
 
 /* Whether the worker had used up its allowance, and gets one more step now that `train.steps` is larger.
  * Otherwise it would leave without a push, and so never get an answer with a new allowance. */
-static inline bool stored_worker_gains_step(const struct stored_worker *was,
+static inline bool stored_worker_gains_step(const struct stored_worker *stored,
                                             const struct resumption *resumption, uint32_t index) {
-    return !was->left && !was->waiting && !resumption->workers_lost && was->allowance <= was->steps &&
-           index < resumption->added_steps;
+    return !stored->left && !stored->waiting && !resumption->workers_lost &&
+           stored->allowance <= stored->steps && index < resumption->added_steps;
 }
 
 /* A follower saves only its slice of each vector, which the leader appends with checkpoint_merge. */
@@ -59,7 +60,7 @@ void server_archive(struct server *server, struct checkpoint *checkpoint,
 void client_archive_persistent(struct client *client, struct archive *part);
 void client_archive_push(struct client *client, struct archive *part);
 
-void plugin_worker_archive(struct plugin_worker *owner, struct archive *part);
+void plugin_worker_archive(struct plugin_worker *worker, struct archive *part);
 
 static inline void floats_archive(float *values, uint64_t count, struct archive *part) {
     archive_bytes(part, values, count * sizeof(float));

@@ -64,16 +64,16 @@ static void prepare_to_join(struct worker *worker, bool joins) {
 }
 
 /* The dispatcher's count of the worker's requests shows whether the open one had been handled. */
-static bool load(struct worker *worker, struct received_request *resumed_request,
-                 struct checkpoint *checkpoint, const struct resumption *resumption) {
-    const struct stored_worker was = stored_worker_load(checkpoint, worker->index);
+static bool load_worker(struct worker *worker, struct received_request *resumed_request,
+                        struct checkpoint *checkpoint, const struct resumption *resumption) {
+    const struct stored_worker stored = stored_worker_load(checkpoint, worker->index);
     if (resumption->workers_lost) {
-        worker->steps = was.steps;
-        worker->requests = was.requests;
-        worker->left = worker->leave_handled = was.left;
+        worker->steps = stored.steps;
+        worker->requests = stored.requests;
+        worker->left = worker->leave_handled = stored.left;
     } else {
         archive_progress(worker, checkpoint_part(checkpoint, "worker.%u", worker->index));
-        worker->unsent = worker->requests != was.requests;
+        worker->unsent = worker->requests != stored.requests;
     }
     if (worker->unsent && worker->left && resumption->budget_changed) { /* it had only been about to leave */
         worker->unsent = worker->left = false;
@@ -81,19 +81,19 @@ static bool load(struct worker *worker, struct received_request *resumed_request
     }
     if (worker->waiting || (worker->left && !worker->leave_handled))
         load_request(worker, resumed_request, checkpoint);
-    if (stored_worker_gains_step(&was, resumption, worker->index)) {
-        worker->allowance = was.steps + 1;
+    if (stored_worker_gains_step(&stored, resumption, worker->index)) {
+        worker->allowance = stored.steps + 1;
         if (worker->answer)
             worker->answer->header.allowance = worker->allowance;
     }
-    prepare_to_join(worker, stored_worker_joins(&was, resumption));
-    return worker->waiting && !worker->unsent && !was.waiting;
+    prepare_to_join(worker, stored_worker_joins(&stored, resumption));
+    return worker->waiting && !worker->unsent && !stored.waiting;
 }
 
 bool worker_archive(struct worker *worker, struct received_request *resumed_request,
                     struct checkpoint *checkpoint, const struct resumption *resumption) {
     if (resumption)
-        return !resumption->workers_changed && load(worker, resumed_request, checkpoint, resumption);
+        return !resumption->workers_changed && load_worker(worker, resumed_request, checkpoint, resumption);
     archive_progress(worker, checkpoint_part(checkpoint, "worker.%u", worker->index));
     if (worker->waiting || (worker->left && !worker->leave_handled))
         save_request(worker, checkpoint);

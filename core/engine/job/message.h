@@ -26,8 +26,8 @@ enum request_kind {
 /* The part of a request that has no pointers. */
 struct request_header {
     uint8_t kind;
-    uint8_t valid;     /* 1 if a push has a vector; it has none if its steps were not finite */
-    uint8_t converged; /* the worker's batch loss fell below the tolerance, or its plugin chose to leave */
+    uint8_t has_vector; /* 1 if a push has a vector; it has none if its steps were not finite */
+    uint8_t converged;  /* the worker's batch loss fell below the tolerance, or its plugin chose to leave */
     uint8_t unused;
     uint32_t worker, target;      /* the sender, and the index of the server or queue */
     uint32_t worker_steps;        /* the worker's steps since its last request */
@@ -40,8 +40,8 @@ struct request_header {
     double loss;                  /* summed over the finite steps */
 
     /* These describe the whole request, also where a shard sees only its slice. */
-    uint64_t values, wanted; /* how many values the request sends, and how many it wants back */
-    uint64_t bytes;          /* the request's size when packed */
+    uint64_t value_count, wanted_count; /* how many values the request sends, and how many it wants back */
+    uint64_t bytes;                     /* the request's size when packed */
 };
 
 static inline bool is_for_server(const struct request_header *header) {
@@ -61,9 +61,9 @@ struct metric_report {
 /* A request and its arrays must stay unchanged until it is answered. */
 struct request {
     struct request_header header;
-    sspfw_vector vector;    /* what a push carries: usually a gradient */
-    const float *buffers;   /* the worker's values of the model's buffers */
-    const uint64_t *wanted; /* with sparse pushes: the weights to answer with; NULL for all */
+    sspfw_vector vector;            /* what a push carries: usually a gradient */
+    const float *buffers;           /* the worker's values of the model's buffers */
+    const uint64_t *wanted_indices; /* with sparse pushes: the weights to answer with; NULL for all */
     uint64_t wanted_count;
     const void *payload; /* the records, reports or weights of a request that is not for a server */
 };

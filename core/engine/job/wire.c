@@ -18,7 +18,7 @@ static const uint64_t value_bytes[] = {[COMPRESSION_NONE] = sizeof(float),
 /* The size of a packed request to a server. */
 static uint64_t packed_bytes(const struct request_header *header, uint64_t values, uint64_t wanted,
                              uint64_t buffers, const struct server_spec *spec) {
-    const uint64_t indices = spec->sparse ? values + wanted : 0, floats = header->valid ? buffers : 0;
+    const uint64_t indices = spec->sparse ? values + wanted : 0, floats = header->has_vector ? buffers : 0;
     return sizeof(struct request_frame) + indices * sizeof(uint64_t) + floats * sizeof(float) +
            values * value_bytes[spec->job->settings.compression];
 }
@@ -34,9 +34,9 @@ static uint64_t payload_item_bytes(const struct request_header *header, const st
 uint64_t request_bytes(const struct request *request, const struct job *job) {
     const struct request_header *header = &request->header;
     if (!is_for_server(header))
-        return sizeof(struct request_frame) + header->values * payload_item_bytes(header, job);
+        return sizeof(struct request_frame) + header->value_count * payload_item_bytes(header, job);
     const struct server_spec *spec = &job->servers[header->target];
-    return packed_bytes(header, header->values, request->wanted_count, spec->layout->buffers, spec);
+    return packed_bytes(header, header->value_count, request->wanted_count, spec->layout->buffers, spec);
 }
 
 static bool inside(struct slice slice, uint64_t index) {
@@ -46,30 +46,30 @@ static bool inside(struct slice slice, uint64_t index) {
 /* The entries of a sparse vector that lie in the slice. The vector may have indices alone. */
 static sspfw_vector select_in_slice(sspfw_vector whole, struct slice slice, struct buffer *indices,
                                     struct buffer *values, struct arena *arena) {
-    uint64_t *kept_indices = buffer_reserve(indices, arena, whole.count * sizeof *kept_indices);
-    float *kept_values = whole.values ? buffer_reserve(values, arena, whole.count * sizeof(float)) : NULL;
+    uint64_t *slice_indices = buffer_reserve(indices, arena, whole.count * sizeof *slice_indices);
+    float *slice_values = whole.values ? buffer_reserve(values, arena, whole.count * sizeof(float)) : NULL;
     uint64_t count = 0;
     for (uint64_t i = 0; i < whole.count; i++) {
-        kept_indices[count] = whole.indices[i] - slice.first;
-        if (kept_values)
-            kept_values[count] = whole.values[i];
+        slice_indices[count] = whole.indices[i] - slice.first;
+        if (slice_values)
+            slice_values[count] = whole.values[i];
         count += inside(slice, whole.indices[i]);
     }
-    return (sspfw_vector){count, kept_values, kept_indices};
+    return (sspfw_vector){count, slice_values, slice_indices};
 }
 
 /* Writes a compressed vector to packed->encoded, and returns how many values that has. */
 static uint64_t encode(struct packed_request *packed, struct arena *arena, sspfw_vector vector,
-                       enum compression_type type, uint64_t most) {
+                       enum compression_type type, uint64_t limit) {
     if (type == COMPRESSION_BF16) {
         uint16_t *halves = buffer_reserve(&packed->encoded, arena, vector.count * sizeof *halves);
         for (uint64_t i = 0; i < vector.count; i++)
             memcpy(&halves[i], (const char *)&vector.values[i] + sizeof *halves, sizeof *halves);
         return vector.count;
     }
-    struct topk_entry *entries = buffer_reserve(&packed->encoded, arena, most * sizeof *entries);
+    struct topk_entry *entries = buffer_reserve(&packed->encoded, arena, limit * sizeof *entries);
     uint64_t count = 0;
-    for (uint64_t i = 0; i < vector.count && count < most; i++)
+    for (uint64_t i = 0; i < vector.count && count < limit; i++)
         if (vector.values[i] != 0)
             entries[count++] = (struct topk_entry){(uint32_t)i, vector.values[i]};
     return count;
@@ -78,22 +78,22 @@ static uint64_t encode(struct packed_request *packed, struct arena *arena, sspfw
 static void pack_for_server(struct packed_request *packed, struct arena *arena, const struct request *request,
                             const struct server_spec *spec, struct slice slice) {
     const enum compression_type compression = spec->job->settings.compression;
-    const bool valid = request->header.valid;
-    sspfw_vector vector = valid ? request->vector : (sspfw_vector){0};
-    sspfw_vector wanted = {.count = request->wanted_count, .indices = request->wanted};
+    const bool has_vector = request->header.has_vector;
+    sspfw_vector vector = has_vector ? request->vector : (sspfw_vector){0};
+    sspfw_vector wanted = {.count = request->wanted_count, .indices = request->wanted_indices};
     if (spec->sparse && slice.count < spec->layout->weights) {
         vector = select_in_slice(vector, slice, &packed->indices, &packed->values, arena);
         wanted = select_in_slice(wanted, slice, &packed->wanted, NULL, arena);
-    } else if (!spec->sparse && valid) {
+    } else if (!spec->sparse && has_vector) {
         vector = (sspfw_vector){.count = slice.count, .values = vector.values + slice.first};
     }
     const bool plain = compression == COMPRESSION_NONE;
     const uint64_t values =
-        plain ? vector.count : encode(packed, arena, vector, compression, request->header.values);
+        plain ? vector.count : encode(packed, arena, vector, compression, request->header.value_count);
     packed->frame = (struct request_frame){request->header, values, wanted.count};
     packed->spans[1] = (struct span){vector.indices, spec->sparse ? values * sizeof(uint64_t) : 0};
     packed->spans[2] = (struct span){wanted.indices, wanted.count * sizeof(uint64_t)};
-    packed->spans[3] = (struct span){request->buffers, valid ? slice.buffers * sizeof(float) : 0};
+    packed->spans[3] = (struct span){request->buffers, has_vector ? slice.buffers * sizeof(float) : 0};
     packed->spans[4] =
         (struct span){plain ? vector.values : packed->encoded.bytes, values * value_bytes[compression]};
 }
@@ -108,7 +108,8 @@ void request_pack(struct packed_request *packed, struct arena *arena, const stru
         pack_for_server(packed, arena, request, &job->servers[header->target],
                         rank_slice(rank, &job->servers[header->target]));
     else
-        packed->spans[1] = (struct span){request->payload, header->values * payload_item_bytes(header, job)};
+        packed->spans[1] =
+            (struct span){request->payload, header->value_count * payload_item_bytes(header, job)};
 }
 
 /* Expands the `sent` values in `bytes` to `count` floats. NULL if an index is out of range. */
@@ -133,9 +134,9 @@ static bool frame_fits(const struct request_frame *frame, uint64_t size, const s
                        struct slice slice) {
     const struct request_header *header = &frame->header;
     const bool any_number = spec->sparse || spec->job->settings.compression == COMPRESSION_TOPK;
-    return frame->values <= slice.count && frame->wanted <= (spec->sparse ? slice.count : 0) &&
-           (header->valid ? any_number || frame->values == slice.count : frame->values == 0) &&
-           packed_bytes(header, frame->values, frame->wanted, slice.buffers, spec) == size;
+    return frame->value_count <= slice.count && frame->wanted_count <= (spec->sparse ? slice.count : 0) &&
+           (header->has_vector ? any_number || frame->value_count == slice.count : frame->value_count == 0) &&
+           packed_bytes(header, frame->value_count, frame->wanted_count, slice.buffers, spec) == size;
 }
 
 static bool unpack_for_server(struct received_request *received, struct arena *arena, uint64_t size,
@@ -144,26 +145,26 @@ static bool unpack_for_server(struct received_request *received, struct arena *a
     if (!frame_fits(frame, size, spec, slice))
         return false;
     const uint64_t *indices = (const uint64_t *)(frame + 1);
-    const uint64_t index_count = spec->sparse ? frame->values + frame->wanted : 0;
+    const uint64_t index_count = spec->sparse ? frame->value_count + frame->wanted_count : 0;
     for (uint64_t i = 0; i < index_count; i++)
         if (indices[i] >= slice.count)
             return false;
     struct request *request = &received->request;
     *request = (struct request){.header = frame->header,
                                 .buffers = (const void *)(indices + index_count),
-                                .wanted_count = frame->wanted};
+                                .wanted_count = frame->wanted_count};
     if (spec->sparse) {
         request->vector.indices = indices;
-        request->wanted = indices + frame->values;
+        request->wanted_indices = indices + frame->value_count;
     }
     received->answer.values.weights = buffer_reserve(
-        &received->weights, arena, (spec->sparse ? frame->wanted : slice.count) * sizeof(float));
+        &received->weights, arena, (spec->sparse ? frame->wanted_count : slice.count) * sizeof(float));
     received->answer.values.buffers =
         buffer_reserve(&received->buffers, arena, slice.buffers * sizeof(float));
-    if (!frame->header.valid)
+    if (!frame->header.has_vector)
         return true;
-    request->vector.count = spec->sparse ? frame->values : slice.count;
-    request->vector.values = decode(received, arena, request->buffers + slice.buffers, frame->values,
+    request->vector.count = spec->sparse ? frame->value_count : slice.count;
+    request->vector.values = decode(received, arena, request->buffers + slice.buffers, frame->value_count,
                                     request->vector.count, spec->job->settings.compression);
     return request->vector.values != NULL;
 }
@@ -173,23 +174,24 @@ static bool unpack_payload(struct received_request *received, struct arena *aren
     const struct request_frame *frame = received->bytes.bytes;
     const struct request_header *header = &frame->header;
     uint64_t payload_bytes = 0;
-    if (__builtin_mul_overflow(header->values, payload_item_bytes(header, job), &payload_bytes) ||
+    if (__builtin_mul_overflow(header->value_count, payload_item_bytes(header, job), &payload_bytes) ||
         payload_bytes != size - sizeof *frame)
         return false;
     received->request = (struct request){.header = *header, .payload = frame + 1};
-    for (uint64_t i = 0; header->kind == REQUEST_REPORT && i < header->values; i++)
+    for (uint64_t i = 0; header->kind == REQUEST_REPORT && i < header->value_count; i++)
         if (((const struct metric_report *)received->request.payload)[i].metric >= job->metric_count)
             return false;
     if (header->kind == REQUEST_SAVE) {
         const struct layout *layout = job->servers[header->target].layout;
-        return header->values == layout->weights + layout->buffers;
+        return header->value_count == layout->weights + layout->buffers;
     }
     if (header->kind != REQUEST_TAKE)
         return true;
     const struct queue_spec *spec = &job->queues[header->target];
-    if (header->wanted > spec->capacity)
+    if (header->wanted_count > spec->capacity)
         return false;
-    received->answer.records = buffer_reserve(&received->weights, arena, header->wanted * spec->record_size);
+    received->answer.records =
+        buffer_reserve(&received->weights, arena, header->wanted_count * spec->record_size);
     return true;
 }
 
@@ -236,7 +238,7 @@ void answer_pack(struct span spans[static ANSWER_SPANS], const struct received_r
         return;
     }
     const struct slice slice = rank_slice(rank, &job->servers[request->header.target]);
-    const uint64_t wanted = request->wanted ? request->wanted_count : slice.count;
+    const uint64_t wanted = request->wanted_indices ? request->wanted_count : slice.count;
     spans[1] = (struct span){answer->values.buffers, slice.buffers * sizeof(float)};
     spans[2] = (struct span){answer->weights, answer->header.unchanged ? 0 : wanted * sizeof(float)};
 }
@@ -244,13 +246,13 @@ void answer_pack(struct span spans[static ANSWER_SPANS], const struct received_r
 uint64_t wanted_in_slice(const struct request *request, const struct server_spec *spec, struct slice slice) {
     uint64_t count = 0;
     for (uint64_t i = 0; spec->sparse && i < request->wanted_count; i++)
-        count += inside(slice, request->wanted[i]);
+        count += inside(slice, request->wanted_indices[i]);
     return spec->sparse ? count : slice.count;
 }
 
 void answer_merge(const struct answer *answer, const struct request *request, struct slice slice,
                   const float *weights) {
     for (uint64_t i = 0; i < request->wanted_count; i++)
-        if (inside(slice, request->wanted[i]))
+        if (inside(slice, request->wanted_indices[i]))
             answer->values.weights[i] = *weights++;
 }

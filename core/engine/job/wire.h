@@ -23,7 +23,7 @@ static inline void *buffer_reserve(struct buffer *buffer, struct arena *arena, u
 /* The first bytes of a packed request. */
 struct request_frame {
     struct request_header header;
-    uint64_t values, wanted; /* as in the header, but only within this rank's slice */
+    uint64_t value_count, wanted_count; /* as in the header, but only within this rank's slice */
 };
 
 enum {
@@ -76,7 +76,7 @@ static inline uint64_t answer_bytes(const struct answer *answer, const struct re
         return sizeof answer->header + answer->header.outcome * job->queues[header->target].record_size;
     if (!is_for_server(header))
         return sizeof answer->header;
-    const uint64_t weights = answer->header.unchanged ? 0 : header->wanted;
+    const uint64_t weights = answer->header.unchanged ? 0 : header->wanted_count;
     return sizeof answer->header + (weights + job->servers[header->target].layout->buffers) * sizeof(float);
 }
 

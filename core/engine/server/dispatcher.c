@@ -82,7 +82,8 @@ static bool handle_leave(struct dispatcher *dispatcher, struct dispatcher_worker
 
 static void add_metric_reports(struct dispatcher *dispatcher, const struct request *request) {
     const struct metric_report *reports = request->payload;
-    for (const struct metric_report *report = reports; report < reports + request->header.values; report++) {
+    for (const struct metric_report *report = reports; report < reports + request->header.value_count;
+         report++) {
         struct metric_totals *totals = &dispatcher->metrics[report->metric];
         const bool latest = dispatcher->job->metrics[report->metric].latest;
         totals->count += report->count;
@@ -185,7 +186,7 @@ void dispatcher_answer_ready(struct dispatcher *dispatcher) {
             prefetch(soon->request, sizeof *soon->request);
             prefetch(soon->answer, sizeof *soon->answer);
             if (next->request->header.kind == REQUEST_PUSH)
-                prefetch(next->answer->values.weights, next->request->header.wanted * sizeof(float));
+                prefetch(next->answer->values.weights, next->request->header.wanted_count * sizeof(float));
         }
         answer_one(dispatcher, ready[i]);
     }

@@ -41,7 +41,7 @@ static bool move_from_putter(struct queue *queue) {
     if (queue->putters.first == NONE || queue->count == queue->spec->capacity)
         return false;
     struct dispatcher_worker *putter = &queue->workers[queue->putters.first];
-    const uint64_t size = queue->spec->record_size, total = putter->request->header.values;
+    const uint64_t size = queue->spec->record_size, total = putter->request->header.value_count;
     for (; putter->records_put < total && queue->count < queue->spec->capacity;
          putter->records_put++, queue->put++)
         memcpy(queue_record(queue, queue->count++),
@@ -55,10 +55,10 @@ static bool move_to_taker(struct queue *queue, bool ignore_minimum) {
     if (queue->takers.first == NONE)
         return false;
     const struct dispatcher_worker *taker = &queue->workers[queue->takers.first];
-    if (queue->count < taker->request->header.values && !ignore_minimum)
+    if (queue->count < taker->request->header.value_count && !ignore_minimum)
         return false;
     const uint64_t size = queue->spec->record_size,
-                   count = min_u64(queue->count, taker->request->header.wanted);
+                   count = min_u64(queue->count, taker->request->header.wanted_count);
     for (uint64_t i = 0; i < count; i++)
         memcpy((char *)taker->answer->records + i * size, queue_record(queue, i), size);
     taker->answer->header.outcome = (uint32_t)count;
@@ -72,7 +72,7 @@ static bool drop_for_putter(struct queue *queue) {
     if (queue->putters.first == NONE || !queue->spec->drops_oldest)
         return false;
     const struct dispatcher_worker *putter = &queue->workers[queue->putters.first];
-    const uint64_t count = min_u64(queue->count, putter->request->header.values - putter->records_put);
+    const uint64_t count = min_u64(queue->count, putter->request->header.value_count - putter->records_put);
     queue->dropped += count;
     discard_oldest(queue, count);
     return true;
@@ -82,7 +82,7 @@ void queue_receive(struct queue *queue, const struct request *request, struct an
     const struct request_header *header = &request->header;
     answer->header.outcome = 0;
     /* A take of no minimum does not wait, and any records belong to the takers that do. */
-    if (header->kind == REQUEST_TAKE && header->values == 0 && queue->takers.first != NONE) {
+    if (header->kind == REQUEST_TAKE && header->value_count == 0 && queue->takers.first != NONE) {
         ready_list_add(queue->ready, header->worker);
         return;
     }
@@ -96,8 +96,8 @@ void queue_release(struct queue *queue) {
         continue;
     while (queue->putters.first != NONE) {
         const struct dispatcher_worker *putter = &queue->workers[queue->putters.first];
-        queue->put += putter->request->header.values - putter->records_put;
-        queue->dropped += putter->request->header.values - putter->records_put;
+        queue->put += putter->request->header.value_count - putter->records_put;
+        queue->dropped += putter->request->header.value_count - putter->records_put;
         release_first(queue, &queue->putters);
     }
 }

@@ -131,14 +131,14 @@ static bool call_policy_push(struct server *server, struct server_worker *worker
                                 .loss = request->header.loss / request->header.finite_steps,
                                 .vector = &request->vector};
     *verdict = VERDICT_INVALID;
-    if (!request->header.valid)
+    if (!request->header.has_vector)
         return true;
     const int32_t result = policy_of(server)->push(server->policy.self, &server->abi, &worker->push);
     *verdict = result == SSPFW_ACCEPTED ? VERDICT_ACCEPTED : VERDICT_REJECTED;
     if (*verdict == VERDICT_ACCEPTED) {
         worker->peer.push = worker->peer.waiting ? &worker->push : NULL;
         server->divergence.unchecked_floats +=
-            server->spec->sparse ? request->header.values : server->spec->layout->weights;
+            server->spec->sparse ? request->header.value_count : server->spec->layout->weights;
         for (uint64_t i = 0; i < server->slice.buffers; i++)
             server->buffer_sums[i] += (double)request->buffers[i];
         server->buffer_pushes += server->slice.buffers > 0;
@@ -225,11 +225,11 @@ bool server_handle(struct server *server, uint32_t pusher, const struct request 
 void server_answer(struct server *server, uint32_t pusher, const struct request *request,
                    struct answer *answer) {
     struct server_worker *worker = request->header.kind == REQUEST_PULL ? NULL : &server->workers[pusher];
-    const bool needs_weights = !(worker ? worker->answer_has_weights : answer->header.unchanged);
-    const bool borrows = needs_weights && answer->may_borrow && !request->wanted;
+    const bool needs_weights = !(worker ? worker->policy_chose_weights : answer->header.unchanged);
+    const bool borrows = needs_weights && answer->may_borrow && !request->wanted_indices;
     answer->weights = borrows ? server->values.weights : answer->values.weights;
     if (needs_weights && !borrows)
-        send_weights(request, answer, server->values.weights, server->abi.count);
+        copy_weights_to_answer(request, answer, server->values.weights, server->abi.count);
     if (server->slice.buffers > 0)
         memcpy(answer->values.buffers, server->values.buffers, server->slice.buffers * sizeof(float));
     answer->header.version = server->abi.version;

@@ -16,7 +16,7 @@ struct server_worker {
     const struct request *request; /* the open request */
     struct answer *answer;         /* where the answer to it goes */
     uint32_t index;                /* the worker's number in the job */
-    bool answer_has_weights;       /* the policy has answered with weights of its choice, or with none */
+    bool policy_chose_weights;     /* the policy has answered with weights of its choice, or with none */
     bool accepted;                 /* the policy accepted the latest push */
     struct push_statistics statistics;
 };

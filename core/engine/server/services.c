@@ -41,10 +41,10 @@ static float *edit(sspfw_server *abi) {
     return server_of(abi)->values.weights;
 }
 
-void send_weights(const struct request *request, const struct answer *answer, const float *weights,
-                  uint64_t count) {
-    if (request->wanted)
-        floats_gather(answer->values.weights, weights, request->wanted, request->wanted_count);
+void copy_weights_to_answer(const struct request *request, const struct answer *answer, const float *weights,
+                            uint64_t count) {
+    if (request->wanted_indices)
+        floats_gather(answer->values.weights, weights, request->wanted_indices, request->wanted_count);
     else
         memmove(answer->values.weights, weights, count * sizeof(float));
 }
@@ -63,7 +63,7 @@ static void prefetch_next_workers(const struct server_worker *present) {
 
 /* Lets a waiting worker go on: with the policy's own `weights`, with `unchanged` ones, or else with the
  * server's, which server_answer copies once the new version is made. */
-static void release(struct server *server, uint32_t pusher, const float *weights, bool unchanged) {
+static void unblock(struct server *server, uint32_t pusher, const float *weights, bool unchanged) {
     if (!peer(&server->abi, pusher)->waiting) {
         instance_fail(&server->policy, "it answered worker %u, which was not waiting", pusher);
         return;
@@ -73,23 +73,23 @@ static void release(struct server *server, uint32_t pusher, const float *weights
         prefetch_next_workers(worker);
     worker->peer.waiting = 0;
     worker->peer.push = NULL;
-    worker->answer_has_weights = weights || unchanged;
+    worker->policy_chose_weights = weights || unchanged;
     worker->answer->header.unchanged = unchanged;
     if (weights)
-        send_weights(worker->request, worker->answer, weights, server->abi.count);
+        copy_weights_to_answer(worker->request, worker->answer, weights, server->abi.count);
     server->abi.waiting--;
     ready_list_add(server->ready, worker->index);
 }
 
 static void answer_worker(sspfw_server *abi, uint32_t pusher, const float *weights) {
-    release(server_of(abi), pusher, weights, false);
+    unblock(server_of(abi), pusher, weights, false);
 }
 
 static void dismiss(sspfw_server *abi, uint32_t pusher) {
     if (server_of(abi)->spec->sparse)
         instance_fail(&server_of(abi)->policy, "it called `dismiss`, which needs dense pushes");
     else
-        release(server_of(abi), pusher, NULL, true);
+        unblock(server_of(abi), pusher, NULL, true);
 }
 
 static void stop(sspfw_server *abi) {

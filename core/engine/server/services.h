@@ -7,5 +7,5 @@
 void services_attach(struct server *server);
 
 /* Copies into the answer the weights that the request wants, of the `count` in `weights`. */
-void send_weights(const struct request *request, const struct answer *answer, const float *weights,
-                  uint64_t count);
+void copy_weights_to_answer(const struct request *request, const struct answer *answer, const float *weights,
+                            uint64_t count);

@@ -13,10 +13,10 @@ static const uint64_t count_mask = ((uint64_t)1 << COUNT_BITS) - 1;
 
 static uint64_t *cell_for(const struct histogram *histogram, uint64_t staleness) {
     const uint32_t mask = histogram->capacity - 1;
-    uint32_t place = (uint32_t)(staleness * UINT64_C(0x9e3779b97f4a7c15) >> 33) & mask;
-    while (histogram->cells[place] && histogram->cells[place] >> COUNT_BITS != staleness)
-        place = (place + 1) & mask;
-    return &histogram->cells[place];
+    uint32_t position = (uint32_t)(staleness * UINT64_C(0x9e3779b97f4a7c15) >> 33) & mask;
+    while (histogram->cells[position] && histogram->cells[position] >> COUNT_BITS != staleness)
+        position = (position + 1) & mask;
+    return &histogram->cells[position];
 }
 
 static void grow(struct histogram *histogram) {
@@ -89,12 +89,12 @@ struct staleness_summary histogram_summary(const struct histogram *histogram, in
     const double mean = sum / (double)pushes;
     for (uint32_t i = 0; i < histogram->used; i++)
         squares += pow((double)bins[i].staleness - mean, 2) * (double)bins[i].pushes;
-    const struct staleness_summary figures = {
+    const struct staleness_summary summary = {
         .mean = mean,
         .median = (ranked(bins, (pushes - 1) / 2) + ranked(bins, pushes / 2)) / 2,
         .deviation = sqrt(squares / (double)pushes),
         .highest = (double)bins[histogram->used - 1].staleness,
         .percent_over = bound < 0 ? (double)NAN : 100 * (double)over / (double)pushes};
     arena_free(&scratch);
-    return figures;
+    return summary;
 }

@@ -107,14 +107,14 @@ static bool record_queues(struct job *job, const struct role_spec *role, const s
 
 static bool record_metrics(struct job *job, const struct role_spec *role, const struct plugin_worker *worker,
                            struct error *error) {
-    for (const struct metric_handle *each = worker->metrics; each; each = each->next) {
-        if (job_metric(job, each->name) != NONE)
+    for (const struct metric_handle *metric = worker->metrics; metric; metric = metric->next) {
+        if (job_metric(job, metric->name) != NONE)
             continue;
         if (job->metric_count == MAX_METRICS)
             return refuse_at(error, role->section, "the workers have more metrics than the limit of %d",
                              MAX_METRICS);
         job->metrics[job->metric_count++] =
-            (struct metric_spec){arena_strdup(&job->arena, each->name), each->latest};
+            (struct metric_spec){arena_strdup(&job->arena, metric->name), metric->latest};
     }
     return true;
 }

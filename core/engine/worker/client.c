@@ -165,10 +165,10 @@ void client_push(struct client *client, struct request *request, bool of_weights
     client->begun = false;
     if (!request->vector.values)
         return;
-    request->header.valid = 1;
-    request->header.values = client->abi.count;
+    request->header.has_vector = 1;
+    request->header.value_count = client->abi.count;
     if (client->compressor.type != COMPRESSION_NONE)
-        compress_push(&client->compressor, &client->arena, &request->vector, &request->header.values);
+        compress_push(&client->compressor, &client->arena, &request->vector, &request->header.value_count);
     else if (spec->overlap)
         request->vector.values =
             memcpy(client->sent_copy.weights, request->vector.values, spec->layout->weights * sizeof(float));

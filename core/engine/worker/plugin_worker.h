@@ -9,7 +9,7 @@
  * that to the handle. */
 struct replica {
     sspfw_replica abi;
-    struct plugin_worker *owner;
+    struct plugin_worker *worker;
     uint32_t uses;     /* SSPFW_WILL_PUSH_*, or 0 if it only pulls */
     uint64_t max_rows; /* in a call of `forward` */
     uint64_t rows;     /* rows that `backward` has seen since the last push */
@@ -21,7 +21,7 @@ struct replica {
 
 struct queue_handle {
     sspfw_queue abi;
-    struct plugin_worker *owner;
+    struct plugin_worker *worker;
     uint32_t index, uses;
     uint64_t record_size;
     bool take_pending; /* it has called `take` in this step */
@@ -31,7 +31,7 @@ struct queue_handle {
 
 struct updater {
     sspfw_updater abi;
-    struct plugin_worker *owner;
+    struct plugin_worker *worker;
     double rate;
     struct updater *next;
     struct optimizer optimizer;
@@ -39,7 +39,7 @@ struct updater {
 
 struct metric_handle {
     sspfw_metric abi;
-    struct plugin_worker *owner;
+    struct plugin_worker *worker;
     const char *name;
     bool latest;
     struct metric_report unsent; /* the values reported since the last request */
@@ -49,8 +49,8 @@ struct metric_handle {
 /* A request that a step has called for. Checkpoints store this struct as it is. */
 struct pending_request {
     uint32_t kind, target;
-    uint64_t values;         /* as in request_header; for a push, 1 if it is of weights */
-    uint64_t wanted;         /* as in request_header; for a save, the version of the weights */
+    uint64_t value_count;    /* as in request_header; for a push, 1 if it is of weights */
+    uint64_t wanted_count;   /* as in request_header; for a save, the version of the weights */
     uint64_t payload_offset; /* where its payload starts in `payloads` */
 };
 
@@ -81,41 +81,41 @@ struct plugin_worker {
 
 /* Runs the plugin's `create`, to learn what it opens. `index` counts within the role. Destroy it whatever the
  * result. */
-bool plugin_worker_open(struct plugin_worker *owner, const struct job *job, const struct role_spec *role,
+bool plugin_worker_open(struct plugin_worker *worker, const struct job *job, const struct role_spec *role,
                         uint32_t index, struct error *error);
 
 /* As plugin_worker_open, once the job is complete, and makes it ready for its first step. */
-bool plugin_worker_create(struct plugin_worker *owner, const struct job *job, const struct role_spec *role,
+bool plugin_worker_create(struct plugin_worker *worker, const struct job *job, const struct role_spec *role,
                           uint32_t index, struct error *error);
 
 /* Queues the first requests: a pull from each of its servers, whose answers also bring its allowance. */
-void plugin_worker_join(struct plugin_worker *owner);
+void plugin_worker_join(struct plugin_worker *worker);
 
 /* `steps` is how many the worker has taken, and `key` is the seed of their random numbers. */
-bool plugin_worker_step(struct plugin_worker *owner, struct thread_context *context, uint64_t key,
+bool plugin_worker_step(struct plugin_worker *worker, struct thread_context *context, uint64_t key,
                         uint64_t steps, bool *leaves, struct error *error);
 
 /* Whether a request is pending. A worker that is `leaving` must also report its last steps, and push the
  * gradients that its policies still hold. */
-bool plugin_worker_has_request(const struct plugin_worker *owner, bool leaving);
+bool plugin_worker_has_request(const struct plugin_worker *worker, bool leaving);
 
-bool plugin_worker_make_request(struct plugin_worker *owner, struct request *request, struct error *error);
+bool plugin_worker_make_request(struct plugin_worker *worker, struct request *request, struct error *error);
 
 /* Where the answer to the request with this header goes. */
-struct answer *plugin_worker_answer_for(struct plugin_worker *owner, const struct request_header *header);
+struct answer *plugin_worker_answer_for(struct plugin_worker *worker, const struct request_header *header);
 
-void plugin_worker_receive(struct plugin_worker *owner, const struct request_header *header);
+void plugin_worker_receive(struct plugin_worker *worker, const struct request_header *header);
 
-void plugin_worker_destroy(struct plugin_worker *owner);
+void plugin_worker_destroy(struct plugin_worker *worker);
 
 /* ---- For the plugin's calls ---- */
 
 /* Whether the plugin may make the call named `call`: it is in a step, and nothing has failed. A call outside
  * a step fails the plugin. */
-bool plugin_worker_may_call(struct plugin_worker *owner, const char *call);
+bool plugin_worker_may_call(struct plugin_worker *worker, const char *call);
 
 /* Adds a pending request, and returns space for `size` bytes of payload. On NULL the plugin has failed. */
-void *plugin_worker_enqueue(struct plugin_worker *owner, struct pending_request request, uint64_t size);
+void *plugin_worker_enqueue(struct plugin_worker *worker, struct pending_request request, uint64_t size);
 
 /* As plugin_worker_enqueue, with the request's members as the last arguments. */
 #define ENQUEUE(worker, size, ...) plugin_worker_enqueue(worker, (struct pending_request){__VA_ARGS__}, size)

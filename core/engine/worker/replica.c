@@ -9,14 +9,14 @@
 
 static bool require(struct replica *replica, bool condition, const char *call, const char *fault) {
     if (!condition)
-        instance_fail(&replica->owner->instance, "it calls `%s` on server `%s`%s", call,
+        instance_fail(&replica->worker->instance, "it calls `%s` on server `%s`%s", call,
                       replica->client.spec->name, fault);
     return condition;
 }
 
 /* Copies the rows into the batch of this thread's model, and returns that. NULL if it cannot take them. */
 static struct model *load_rows(struct replica *replica, const char *call, const float *x, uint64_t rows) {
-    struct model *model = &replica->owner->context->plugin_models[replica->client.spec->index];
+    struct model *model = &replica->worker->context->plugin_models[replica->client.spec->index];
     if (!require(replica, !model->setup.data->sparse, call, ", whose model takes sparse rows"))
         return NULL;
     model->batch.rows = rows;
@@ -26,21 +26,21 @@ static struct model *load_rows(struct replica *replica, const char *call, const 
 
 static void infer(sspfw_replica *abi, const float *weights, const float *x, uint64_t rows, float *output) {
     struct replica *replica = (struct replica *)abi;
-    struct plugin_worker *owner = replica->owner;
-    if (!plugin_worker_may_call(owner, "infer"))
+    struct plugin_worker *worker = replica->worker;
+    if (!plugin_worker_may_call(worker, "infer"))
         return;
     replica->forwarded = false;
     struct parameters values = replica->client.values;
     if (weights)
-        values.weights = thread_context_align(owner->context, weights, abi->count);
-    const uint64_t max_rows = owner->context->plugin_models[replica->client.spec->index].setup.max_rows;
+        values.weights = thread_context_align(worker->context, weights, abi->count);
+    const uint64_t max_rows = worker->context->plugin_models[replica->client.spec->index].setup.max_rows;
     for (uint64_t done = 0; done < rows; done += max_rows) {
         struct model *model =
             load_rows(replica, "infer", x + done * abi->inputs, min_u64(rows - done, max_rows));
         if (!model)
             return;
         model->batch.training = 0;
-        if (!model_infer(model, &values, NULL, owner->error))
+        if (!model_infer(model, &values, NULL, worker->error))
             return;
         memcpy(output + done * abi->outputs, model->output, model->batch.rows * abi->outputs * sizeof(float));
     }
@@ -48,12 +48,12 @@ static void infer(sspfw_replica *abi, const float *weights, const float *x, uint
 
 static void forward(sspfw_replica *abi, const float *x, uint64_t rows, float *output) {
     struct replica *replica = (struct replica *)abi;
-    struct plugin_worker *owner = replica->owner;
-    if (!plugin_worker_may_call(owner, "forward") ||
+    struct plugin_worker *worker = replica->worker;
+    if (!plugin_worker_may_call(worker, "forward") ||
         !require(replica, !replica->pushed, "forward", " after a push in that step"))
         return;
     if (rows == 0 || rows > replica->max_rows) {
-        instance_fail(&owner->instance,
+        instance_fail(&worker->instance,
                       "it calls `forward` on server `%s` with %" PRIu64
                       " rows, and opened it for 1 to %" PRIu64,
                       replica->client.spec->name, rows, replica->max_rows);
@@ -63,38 +63,38 @@ static void forward(sspfw_replica *abi, const float *x, uint64_t rows, float *ou
     if (!model)
         return;
     model->batch.training = 1;
-    model->batch.random = sspfw_random_bits(&owner->random);
-    replica->pass = model_training_pass(model, &replica->client.values, sspfw_random_bits(&owner->random),
+    model->batch.random = sspfw_random_bits(&worker->random);
+    replica->pass = model_training_pass(model, &replica->client.values, sspfw_random_bits(&worker->random),
                                         replica->client.gradient);
-    replica->forwarded = model_forward(model, &replica->pass, owner->error);
+    replica->forwarded = model_forward(model, &replica->pass, worker->error);
     memcpy(output, model->output, rows * abi->outputs * sizeof(float));
 }
 
 static void backward(sspfw_replica *abi, const float *output_gradient) {
     struct replica *replica = (struct replica *)abi;
-    struct plugin_worker *owner = replica->owner;
-    if (!plugin_worker_may_call(owner, "backward") ||
+    struct plugin_worker *worker = replica->worker;
+    if (!plugin_worker_may_call(worker, "backward") ||
         !require(replica, replica->forwarded, "backward",
                  ", and the call before it in that step was no `forward`"))
         return;
-    struct model *model = &owner->context->plugin_models[replica->client.spec->index];
+    struct model *model = &worker->context->plugin_models[replica->client.spec->index];
     replica->forwarded = false;
     replica->rows += model->batch.rows;
     memcpy(model->output_gradient, output_gradient, model->batch.rows * abi->outputs * sizeof(float));
     layout_clear_sparse(&model->layout, replica->client.gradient);
-    model_backward(model, &replica->pass, owner->error);
+    model_backward(model, &replica->pass, worker->error);
 }
 
 static void pull(sspfw_replica *abi) {
     struct replica *replica = (struct replica *)abi;
-    if (plugin_worker_may_call(replica->owner, "pull"))
-        ENQUEUE(replica->owner, 0, .kind = REQUEST_PULL, .target = replica->client.spec->index);
+    if (plugin_worker_may_call(replica->worker, "pull"))
+        ENQUEUE(replica->worker, 0, .kind = REQUEST_PULL, .target = replica->client.spec->index);
 }
 
 static void push(struct replica *replica, bool of_weights, double loss) {
     const char *call = of_weights ? "push_weights" : "push_gradient";
     struct client *client = &replica->client;
-    if (!plugin_worker_may_call(replica->owner, call) ||
+    if (!plugin_worker_may_call(replica->worker, call) ||
         !require(replica, replica->uses & (of_weights ? SSPFW_WILL_PUSH_WEIGHTS : SSPFW_WILL_PUSH_GRADIENTS),
                  call,
                  of_weights ? ", which it did not open with SSPFW_WILL_PUSH_WEIGHTS"
@@ -110,10 +110,11 @@ static void push(struct replica *replica, bool of_weights, double loss) {
     if (of_weights)
         client_count(client, finite, loss, replica->rows);
     else
-        client_step(client, finite, loss, replica->rows, replica->owner->error);
+        client_step(client, finite, loss, replica->rows, replica->worker->error);
     replica->rows = 0;
     if (of_weights || !client_wants_step(client, false))
-        ENQUEUE(replica->owner, 0, .kind = REQUEST_PUSH, .target = client->spec->index, .values = of_weights);
+        ENQUEUE(replica->worker, 0, .kind = REQUEST_PUSH, .target = client->spec->index,
+                .value_count = of_weights);
 }
 
 static void push_gradient(sspfw_replica *abi, double loss) {
@@ -127,20 +128,20 @@ static void push_weights(sspfw_replica *abi, double loss) {
 static void save(sspfw_replica *abi) {
     struct replica *replica = (struct replica *)abi;
     const struct client *client = &replica->client;
-    const struct layout *layout = client->spec->layout;
-    const struct job *job = replica->owner->job;
+    const struct job *job = replica->worker->job;
     const bool monitored =
         setting(&job->settings, "train.early_stopping") || setting(&job->settings, "eval.target");
-    if (!plugin_worker_may_call(replica->owner, "save") ||
+    if (!plugin_worker_may_call(replica->worker, "save") ||
         !require(replica, !monitored || client->spec != job->main_server, "save",
                  ", whose weights `train.early_stopping` or `eval.target` chooses") ||
-        !require(replica, parameters_finite(&client->values, layout), "save",
+        !require(replica, parameters_finite(&client->values, client->spec->layout), "save",
                  " with weights that are not finite"))
         return;
+    const struct layout *layout = client->spec->layout;
     const uint64_t floats = layout->weights + layout->buffers;
     float *payload =
-        ENQUEUE(replica->owner, floats * sizeof(float), .kind = REQUEST_SAVE, .target = client->spec->index,
-                .values = floats, .wanted = client->answer.header.version);
+        ENQUEUE(replica->worker, floats * sizeof(float), .kind = REQUEST_SAVE, .target = client->spec->index,
+                .value_count = floats, .wanted_count = client->answer.header.version);
     if (payload)
         parameters_copy(&(struct parameters){payload, payload + layout->weights}, &client->values, layout);
 }

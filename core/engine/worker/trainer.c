@@ -71,7 +71,7 @@ static bool ask_for_next_working_set(struct worker *worker, struct thread_contex
     struct request *request = &worker->request;
     if (!find_working_set(worker, context, next, worker->steps, error))
         return false;
-    request->wanted = next->indices;
+    request->wanted_indices = next->indices;
     request->wanted_count = next->count;
     request->vector.values = client_reserve(&worker->client, next->count, request->vector.values);
     return true;
@@ -95,7 +95,7 @@ bool trainer_make_request(struct worker *worker, enum request_kind kind, struct 
     request->header.target = spec->index;
     request->header.worker_steps = request->header.steps;
     request->header.steps_per_push = client->abi.steps_per_push;
-    request->header.wanted = spec->sparse ? request->wanted_count : spec->layout->weights;
+    request->header.wanted_count = spec->sparse ? request->wanted_count : spec->layout->weights;
     if (spec->overlap && kind == REQUEST_PUSH)
         client_begin(client); /* reads the last answer now, before the next can overwrite it */
     return client_ok(client, error);

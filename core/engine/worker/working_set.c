@@ -19,15 +19,15 @@ static void reserve(struct index_collector *collector, uint64_t more) {
  * it. */
 static uint64_t add_new(uint8_t *restrict marked, uint64_t *restrict added, const uint32_t *restrict rows,
                         uint64_t count, uint64_t offset, uint64_t width) {
-    uint64_t fresh = 0;
+    uint64_t new_rows = 0;
     for (uint64_t i = 0; i < count; i++) {
         const uint64_t index = offset + rows[i] * width;
         const unsigned byte = marked[index / 8], bit = 1U << index % 8;
         marked[index / 8] = (uint8_t)(byte | bit);
-        added[fresh] = index;
-        fresh += (byte & bit) == 0;
+        added[new_rows] = index;
+        new_rows += (byte & bit) == 0;
     }
-    return fresh;
+    return new_rows;
 }
 
 SSPFW_VECTORIZED static uint32_t highest_row(const uint32_t *rows, uint64_t count) {
@@ -50,12 +50,12 @@ static void mark(sspfw_rows *marker, uint64_t offset, const uint32_t *rows, uint
     }
     reserve(collector, count * width);
     uint64_t *added = collector->working_set->indices + collector->working_set->count;
-    const uint64_t fresh = add_new(collector->marked, added, rows, count, offset, width);
+    const uint64_t new_rows = add_new(collector->marked, added, rows, count, offset, width);
     /* From the back, so that each row's start is read before it is overwritten. */
-    for (uint64_t row = fresh; width > 1 && row-- > 0;)
+    for (uint64_t row = new_rows; width > 1 && row-- > 0;)
         for (uint64_t start = added[row], i = 0; i < width; i++)
             added[row * width + i] = start + i;
-    collector->working_set->count += fresh * width;
+    collector->working_set->count += new_rows * width;
 }
 
 static void add_tensor_rows(struct index_collector *collector, const struct tensor *tensor,
@@ -82,12 +82,12 @@ static uint32_t renumber(const struct index_collector *collector, uint32_t known
     const uint64_t mask = ((uint64_t)1 << collector->table_bits) - 1;
     for (uint64_t i = 0; i < count; i++) {
         const uint32_t column = columns[i];
-        uint64_t place = column * UINT64_C(0x9e3779b97f4a7c15) >> shift;
+        uint64_t cell = column * UINT64_C(0x9e3779b97f4a7c15) >> shift;
         /* The product is 0 if the cell is this column's, or is empty. */
-        while ((uint64_t)(table[place].column ^ column) * (uint32_t)~table[place].number != 0)
-            place = (place + 1) & mask;
-        const uint32_t number = table[place].number < known ? table[place].number : known;
-        table[place] = (struct column_entry){column, number};
+        while ((uint64_t)(table[cell].column ^ column) * (uint32_t)~table[cell].number != 0)
+            cell = (cell + 1) & mask;
+        const uint32_t number = table[cell].number < known ? table[cell].number : known;
+        table[cell] = (struct column_entry){column, number};
         numbers[i] = number;
         seen[known] = column;
         known += number == known;
@@ -98,10 +98,10 @@ static uint32_t renumber(const struct index_collector *collector, uint32_t known
 /* Makes the table large enough for `more` columns, at most half full. */
 static void grow_table(struct index_collector *collector, uint64_t more) {
     const uint64_t known = collector->working_set->rows, features = collector->model->setup.data->features;
-    const uint64_t most = known + more < features ? known + more : features;
-    if (collector->working_set->steps > 0 && 2 * most <= (uint64_t)1 << collector->table_bits)
+    const uint64_t max_columns = known + more < features ? known + more : features;
+    if (collector->working_set->steps > 0 && 2 * max_columns <= (uint64_t)1 << collector->table_bits)
         return;
-    collector->table_bits = 64 - __builtin_clzll((2 * most - (most > 0)) | 15);
+    collector->table_bits = 64 - __builtin_clzll((2 * max_columns - (max_columns > 0)) | 15);
     const uint64_t cells = (uint64_t)1 << collector->table_bits;
     collector->table = arena_grow(&collector->arena, collector->table, &collector->table_capacity, cells,
                                   sizeof(struct column_entry));

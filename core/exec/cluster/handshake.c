@@ -9,18 +9,18 @@
 #include "core/store/json.h"
 
 bool cluster_role(struct rank_role *role, const struct job *job, int rank, struct error *error) {
-    const uint32_t serving = job->serving_ranks, own = (uint32_t)rank;
+    const uint32_t serving = job->serving_ranks, rank_number = (uint32_t)rank;
     if (job->environment.ranks <= serving)
         return refuse_at(error, setting(&job->settings, "executor"),
                          "%u %s%s and the workers need at least %u ranks, and there are %u", serving,
                          serving == job->settings.shards ? "shard" : "serving rank", serving == 1 ? "" : "s",
                          serving + 1, job->environment.ranks);
-    *role = (struct rank_role){.serves = own < serving, .rank = own};
+    *role = (struct rank_role){.serves = rank_number < serving, .rank = rank_number};
     if (role->serves)
         return true;
     role->threads = job->environment.cores;
-    role->first_worker = first_worker_of(job, own);
-    role->workers = first_worker_of(job, own + 1) - role->first_worker;
+    role->first_worker = first_worker_of(job, rank_number);
+    role->workers = first_worker_of(job, rank_number + 1) - role->first_worker;
     return true;
 }
 
@@ -49,7 +49,7 @@ static bool expect(struct network *network, enum message_kind kind, struct messa
 static bool receive_hellos(struct network *network, const json_t *ours, struct error *error) {
     struct arena *arena = &network->arena;
     network->hosts = arena_alloc(arena, (uint64_t)network->communicator.size, sizeof *network->hosts);
-    for (int due = network->communicator.size - 1; due > 0; due--) {
+    for (int awaited = network->communicator.size - 1; awaited > 0; awaited--) {
         struct message message;
         uint64_t size = 0;
         const bool came = expect(network, MESSAGE_HELLO, &message);

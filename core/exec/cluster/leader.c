@@ -52,7 +52,7 @@ static bool fail_from_network(struct serving_rank *serving) {
 static bool gather(struct remote_ranks *remote, struct server *server, bool finish) {
     struct serving_rank *serving = (struct serving_rank *)remote;
     const struct server_spec *spec = server->spec;
-    uint32_t due = 0;
+    uint32_t awaited = 0;
     for (uint32_t rank = 1; rank < spec->job->serving_ranks; rank++) {
         if (!rank_hosts(rank, spec))
             continue;
@@ -60,9 +60,9 @@ static bool gather(struct remote_ranks *remote, struct server *server, bool fini
             return false;
         network_send(serving->network, (int)rank, finish ? MESSAGE_FINISH : MESSAGE_GATHER, spec->index, NULL,
                      0);
-        due++;
+        awaited++;
     }
-    for (; due > 0; due--) {
+    for (; awaited > 0; awaited--) {
         struct message message;
         if (!wait_for(serving, MESSAGE_WEIGHTS, &message) ||
             (!rank_hosts((uint32_t)message.from, spec) && !network_reject(serving->network, &message)))
@@ -103,7 +103,7 @@ static bool collect(struct remote_ranks *remote, struct checkpoint *checkpoint) 
 }
 
 /* Tells the followers that this worker's request is next, and handles the leader's slice of it. */
-static bool handle(struct serving_rank *serving, uint32_t index, double now) {
+static bool order_and_handle(struct serving_rank *serving, uint32_t index, double now) {
     const struct job *job = serving->run->job;
     for (uint32_t rank = 1; rank < job->serving_ranks; rank++)
         if (request_reaches(&serving->requests[index].request.header, job, rank))
@@ -124,11 +124,11 @@ static void broadcast_stop(struct serving_rank *serving, bool *stop_sent) {
 static bool handle_joins(struct serving_rank *serving) {
     struct run *run = serving->run;
     struct message message;
-    for (uint32_t due = run->job->environment.ranks - run->job->serving_ranks; due > 0; due--)
+    for (uint32_t awaited = run->job->environment.ranks - run->job->serving_ranks; awaited > 0; awaited--)
         if (!wait_for(serving, MESSAGE_READY, &message))
             return false;
     for (uint32_t index = 0; index < run->job->settings.workers; index++)
-        if (run->dispatcher.workers[index].joining && !handle(serving, index, run->seconds))
+        if (run->dispatcher.workers[index].joining && !order_and_handle(serving, index, run->seconds))
             return false;
     return true;
 }
@@ -146,7 +146,7 @@ static bool serve_once(struct serving_rank *serving, double *origin, double *act
         return ok;
     }
     if (serving->order.count > 0) {
-        ok = handle(serving, fifo_pop(&serving->order), now);
+        ok = order_and_handle(serving, fifo_pop(&serving->order), now);
     } else if (run->dispatcher.waiting == run->dispatcher.remaining) {
         return run_deadlock(run);
     } else if (network_poll(serving->network, &message)) {

@@ -60,7 +60,8 @@ static bool read_weights(struct worker_rank *rank, struct message *message, cons
 
 static bool read_records(struct worker_rank *rank, struct message *message, const struct worker *worker) {
     const struct answer *answer = worker->answer;
-    if (worker->request.header.kind == REQUEST_TAKE && answer->header.outcome > worker->request.header.wanted)
+    if (worker->request.header.kind == REQUEST_TAKE &&
+        answer->header.outcome > worker->request.header.wanted_count)
         return network_reject(rank->network, message);
     return network_read(rank->network, message, NULL, 0) &&
            network_read(rank->network, message, answer->records,

@@ -22,8 +22,7 @@ enum message_kind {
     MESSAGE_READY, /* to the leader, in reply to MESSAGE_START */
 
     /* The number of these three is the worker's. */
-    MESSAGE_REQUEST, /* from a worker rank to a serving rank: a request's times, and that rank's slice of it
-                      */
+    MESSAGE_REQUEST, /* from a worker rank to a serving rank: its times, and that rank's slice of it */
     MESSAGE_ORDER,   /* from the leader to a follower: handle this worker's request next */
     MESSAGE_ANSWER,  /* from a serving rank to the worker rank: its slice of the answer */
 

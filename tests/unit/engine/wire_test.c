@@ -27,11 +27,12 @@ static struct job *job_with(struct arena *arena, bool is_sparse, enum compressio
 static const float values[] = {1, 2, 0, 4, 0}, buffers[] = {6, 7};
 static const uint64_t touched[] = {4, 0, 2}, wanted[] = {3, 1};
 
-#define HEAD(sent) .header = {.kind = REQUEST_PUSH, .worker = 9, .valid = (sent) > 0, .values = (sent)}
+#define HEAD(sent)                                                                                           \
+    .header = {.kind = REQUEST_PUSH, .worker = 9, .has_vector = (sent) > 0, .value_count = (sent)}
 
 static const struct request dense_push = {HEAD(5), .vector = {5, values, NULL}, .buffers = buffers};
 static const struct request sparse_push = {HEAD(3), .vector = {3, values, touched}, .buffers = buffers,
-                                           .wanted = wanted, .wanted_count = 2};
+                                           .wanted_indices = wanted, .wanted_count = 2};
 
 static bool same(const void *found, const void *sent, uint64_t count, size_t size) {
     return !sent || (found && memcmp(found, sent, count * size) == 0);
@@ -46,13 +47,13 @@ static void check_request(const struct request *sent, bool is_sparse, enum compr
     const uint64_t size = request_bytes(sent, job);
     for (uint64_t other = 0; other < 2 * size; other++)
         CU_ASSERT_EQUAL(request_unpack(&received, &arena, other, job, SINGLE_PROCESS), other == size);
-    CU_ASSERT(found->header.worker == 9 && found->header.valid == sent->header.valid);
+    CU_ASSERT(found->header.worker == 9 && found->header.has_vector == sent->header.has_vector);
     CU_ASSERT(found->vector.count == sent->vector.count && found->wanted_count == sent->wanted_count);
     CU_ASSERT(same(found->vector.values, sent->vector.values, sent->vector.count, sizeof(float)));
     CU_ASSERT(same(found->vector.indices, sent->vector.indices, sent->vector.count, sizeof(uint64_t)));
-    CU_ASSERT(same(found->wanted, sent->wanted, sent->wanted_count, sizeof(uint64_t)));
+    CU_ASSERT(same(found->wanted_indices, sent->wanted_indices, sent->wanted_count, sizeof(uint64_t)));
     CU_ASSERT(same(found->buffers, sent->buffers, layout.buffers, sizeof(float)));
-    CU_ASSERT(same(found->payload, sent->payload, sent->header.values, 3));
+    CU_ASSERT(same(found->payload, sent->payload, sent->header.value_count, 3));
     arena_free(&arena);
 }
 
@@ -60,12 +61,14 @@ static void requests_come_back_only_at_their_own_length(void) {
     check_request(&dense_push, false, COMPRESSION_NONE);
     check_request(&sparse_push, true, COMPRESSION_NONE);
     check_request(&(struct request){HEAD(0)}, false, COMPRESSION_NONE);
-    check_request(&(struct request){HEAD(0), .wanted = wanted, .wanted_count = 2}, true, COMPRESSION_NONE);
+    check_request(&(struct request){HEAD(0), .wanted_indices = wanted, .wanted_count = 2}, true,
+                  COMPRESSION_NONE);
     check_request(&dense_push, false, COMPRESSION_BF16);
     check_request(&(struct request){HEAD(3), .vector = dense_push.vector, .buffers = buffers}, false,
                   COMPRESSION_TOPK);
-    check_request(&(struct request){{.kind = REQUEST_PUT, .worker = 9, .values = 2}, .payload = "abcdef"},
-                  false, COMPRESSION_NONE);
+    check_request(
+        &(struct request){{.kind = REQUEST_PUT, .worker = 9, .value_count = 2}, .payload = "abcdef"}, false,
+        COMPRESSION_NONE);
 }
 
 static void requests_of_another_job_are_refused(void) {
@@ -82,12 +85,12 @@ static void requests_of_another_job_are_refused(void) {
     CU_ASSERT_FALSE(
         request_unpack(&received, &arena, request_bytes(&sparse_push, sparse), sparse, SINGLE_PROCESS));
     dense->servers->layout = &layout;
-    const struct request take = {{.kind = REQUEST_TAKE, .wanted = 4}, .payload = NULL};
+    const struct request take = {{.kind = REQUEST_TAKE, .wanted_count = 4}, .payload = NULL};
     CU_ASSERT(request_round_trip(&received, &arena, &take, dense, 0) &&
               !request_round_trip(&received, &arena, &take, dense, 1));
     dense->queues->capacity = 3;
     CU_ASSERT_FALSE(request_round_trip(&received, &arena, &take, dense, 0));
-    const struct request report = {{.kind = REQUEST_REPORT, .values = 1},
+    const struct request report = {{.kind = REQUEST_REPORT, .value_count = 1},
                                    .payload = &(struct metric_report){.metric = 1}};
     CU_ASSERT_FALSE(request_round_trip(&received, &arena, &report, dense, SINGLE_PROCESS));
     dense->settings.workers = 9;
@@ -106,7 +109,7 @@ static void a_shard_gets_and_answers_its_own_part(void) {
     CU_ASSERT_FATAL(request_round_trip(&received, &arena, &sparse_push, sparse, 1));
     CU_ASSERT(found->count == 2 && same(found->indices, (uint64_t[]){2, 0}, 2, sizeof(uint64_t)));
     CU_ASSERT(same(found->values, (float[]){1, 0}, 2, sizeof(float)));
-    CU_ASSERT(received.request.wanted_count == 1 && received.request.wanted[0] == 1);
+    CU_ASSERT(received.request.wanted_count == 1 && received.request.wanted_indices[0] == 1);
     CU_ASSERT_EQUAL(wanted_in_slice(&sparse_push, sparse->servers, last_three), 1);
     float merged[] = {-1, -1};
     answer_merge(&(struct answer){.values.weights = merged}, &sparse_push, last_three, (float[]){8});

@@ -167,7 +167,7 @@ float labels_of_number(struct labels *labels, double value) {
 float labels_of_text(struct labels *labels, const char *text) {
     uint32_t number = vocabulary_find(&labels->keys, text, strlen(text));
     if (number == NO_WORD && !reads_as_revision_1(labels->host)) {
-        number = vocabulary_find_respelled(&labels->keys, text);
+        number = vocabulary_find_respelled(&labels->keys, text, true);
         if (number != NO_WORD && labels->respelled++ == 0) {
             labels->respelled_label = excerpt_of(text);
             labels->respelled_class = excerpt_of(vocabulary_word(&labels->keys, number));

@@ -80,7 +80,8 @@ void vocabulary_sort(struct vocabulary *vocabulary) {
     fill_slots(vocabulary);
 }
 
-/* Gives the text in the Unicode form that `options` name, without dots at its end. The caller frees it. */
+/* Gives the text in the Unicode form that `options` name, and its length without dots at the end. The caller
+ * frees it. */
 static char *normalize(const char *text, utf8proc_option_t options, size_t *length) {
     uint8_t *result = NULL;
     const ssize_t size =
@@ -121,12 +122,14 @@ bool vocabulary_describe_similar(const struct vocabulary *vocabulary, const sspf
     return ok;
 }
 
-uint32_t vocabulary_find_respelled(const struct vocabulary *vocabulary, const char *text) {
+uint32_t vocabulary_find_respelled(const struct vocabulary *vocabulary, const char *text, bool ignore_dot) {
     uint32_t found = NO_WORD;
     for (int composed = 1; composed >= 0 && found == NO_WORD; composed--) {
         size_t length = 0;
         char *key = normalize(text, composed ? UTF8PROC_COMPOSE : UTF8PROC_DECOMPOSE, &length);
-        if (key) {
+        if (key && !ignore_dot) {
+            found = vocabulary_find(vocabulary, key, strlen(key));
+        } else if (key) {
             key[length] = '.';
             found = vocabulary_find(vocabulary, key, length);
             found = found != NO_WORD ? found : vocabulary_find(vocabulary, key, length + 1);

@@ -48,7 +48,8 @@ void vocabulary_sort(struct vocabulary *vocabulary);
 bool vocabulary_describe_similar(const struct vocabulary *vocabulary, const sspfw_host *host,
                                  char message[SIMILAR_MESSAGE_BYTES]);
 
-/* Finds a word that differs from `text` only in Unicode form or a dot at the end. Gives NO_WORD for none. */
-uint32_t vocabulary_find_respelled(const struct vocabulary *vocabulary, const char *text);
+/* Finds a word that differs from `text` only in Unicode form or, with `ignore_dot`, by a dot at the end.
+ * Gives NO_WORD for none. */
+uint32_t vocabulary_find_respelled(const struct vocabulary *vocabulary, const char *text, bool ignore_dot);
 
 void vocabulary_free(struct vocabulary *vocabulary);

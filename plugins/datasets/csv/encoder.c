@@ -150,6 +150,12 @@ static bool encode_number(struct encoder *encoder, uint32_t index, float *into) 
                           column->mean, column->scale, into);
 }
 
+static bool is_ascii(const char *text) {
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    return *text == '\0';
+}
+
 static uint32_t encode_text(struct encoder *encoder, uint32_t index) {
     const struct column *column = &encoder->layout->columns[index];
     if (cell_is_missing(encoder_cell(encoder, index), &encoder->layout->missing)) {
@@ -160,7 +166,9 @@ static uint32_t encode_text(struct encoder *encoder, uint32_t index) {
     const char *key = category_key(encoder_cell(encoder, index), &length);
     if (column->categories.size == 0)
         return (uint32_t)(word_hash(key, length) % column->slots);
-    const uint32_t slot = vocabulary_find(&column->categories, key, length);
+    uint32_t slot = vocabulary_find(&column->categories, key, length);
+    if (slot == NO_WORD && !is_ascii(key) && !reads_as_revision_1(encoder->layout->host))
+        slot = vocabulary_find_respelled(&column->categories, key, false);
     if (slot == NO_WORD)
         count_cell(encoder, index, &encoder->unseen);
     return column->constant ? column->fill_slot : slot;

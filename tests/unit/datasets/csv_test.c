@@ -193,6 +193,8 @@ static void prediction_matches_columns(void) {
         {PEOPLE, .input = "bought,age,home town\n???,1,Bern\n", .rows = "1 1 0 > nan"},
         {PEOPLE, .input = "bought,age,home town\nyes,1,Bern\n,2,Bern\nmaybe,3,Bern\n", .targets = true,
          .rows = "1 1 0 > 1; 2 1 0 > nan; 3 1 0 > nan"},
+        {"town,id,y\nBern,a,p\nZ\u00fcrich,b,q\n", .input = "town\nZu\u0308rich\nZu\u0308rich.\n",
+         .rows = "0 1 > nan; 0 0 > nan"},
         {PEOPLE, .input = "age,home town\n", .rows = ""},
         {PEOPLE, .input = "1,Bern,z\n", .rows = "1 1 0 > nan", .log = "this file has no header"},
         {PEOPLE, .input = "1,Bern\n", .error = "needs 4 with the target or one fewer without, not 2"},

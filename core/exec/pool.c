@@ -7,7 +7,6 @@
 #include <sys/prctl.h>
 
 #include "core/os/signal_stack.h"
-#include "core/run/deadlock.h"
 #include "core/run/exchange.h"
 
 static const int64_t no_worker = -1;

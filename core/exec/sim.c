@@ -11,7 +11,6 @@
 #include "core/exec/executors.h"
 #include "core/os/clock.h"
 #include "core/os/interrupt.h"
-#include "core/run/deadlock.h"
 #include "core/run/evaluation.h"
 #include "core/run/exchange.h"
 #include "core/run/progress.h"

@@ -144,7 +144,6 @@ bool harness_find_working_set(struct harness *harness) {
 }
 
 void harness_destroy(struct harness *harness) {
-    index_collector_destroy(&harness->collector);
     model_destroy(&harness->model);
     arena_free(&harness->arena);
 }

@@ -3,7 +3,6 @@
 
 #include "core/base/hash.h"
 #include "core/probe/checks.h"
-#include "core/run/deadlock.h"
 #include "core/run/exchange.h"
 #include "core/run/snapshot.h"
 

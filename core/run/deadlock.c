@@ -1,7 +1,6 @@
 /* Describing who waits for what, when no worker can move. */
-#include "core/run/deadlock.h"
-
 #include "core/run/id_list.h"
+#include "core/run/run.h"
 
 static const uint32_t max_groups = 4; /* of workers that the message describes */
 

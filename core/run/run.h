@@ -5,7 +5,6 @@
 
 #include <stdatomic.h>
 
-#include "core/engine/job/wire.h"
 #include "core/engine/server/monitor.h"
 #include "core/engine/worker/worker.h"
 #include "core/model/evaluator.h"
@@ -33,7 +32,6 @@ struct run_worker {
     bool blocked;        /* the executor does not run it until its answer comes */
     bool answered;       /* its answer came while it was not blocked, and it has yet to receive it */
     bool answer_due;     /* after a resume: its answer is written, but had not arrived */
-    struct received_request *resumed_request; /* after a resume: the memory of its open request */
 };
 
 /* The part of a run that one process carries out. It has nothing to do with the roles of workers. */
@@ -113,3 +111,6 @@ static inline bool rank_role_is_leader(const struct rank_role *role) {
 /* Creates the dispatcher and the workers that `role` calls for. Destroy the run whatever the result. */
 bool run_create(struct run *run, const struct job *job, struct rank_role role, struct error *error);
 void run_destroy(struct run *run);
+
+/* For when all workers wait: sets run->error, naming them and what they wait for. Always false. */
+bool run_deadlock(struct run *run);

@@ -44,7 +44,7 @@ static bool save(struct run *run, struct checkpoint *checkpoint, bool workers_lo
         struct worker *worker = &run->workers[index].worker;
         worker->leave_handled =
             worker->leave_handled || (role->serves && run->dispatcher.workers[index].left);
-        worker_archive(worker, NULL, checkpoint, NULL);
+        worker_save(worker, checkpoint);
     }
     return true;
 }
@@ -62,9 +62,8 @@ bool run_load(struct run *run, struct checkpoint *checkpoint, const struct resum
         dispatcher_archive(&run->dispatcher, checkpoint, resumption);
     for (uint32_t index = role->first_worker; index < role->first_worker + role->workers; index++) {
         struct run_worker *run_worker = &run->workers[index];
-        run_worker->resumed_request = arena_alloc(&run->arena, 1, sizeof *run_worker->resumed_request);
         run_worker->answer_due =
-            worker_archive(&run_worker->worker, run_worker->resumed_request, checkpoint, resumption);
+            !resumption->workers_changed && worker_load(&run_worker->worker, checkpoint, resumption);
         if (role->serves && run->dispatcher.workers[index].waiting && !checkpoint->damaged)
             checkpoint->damaged = !run_worker->worker.waiting ||
                                   !dispatcher_restore_request(&run->dispatcher, &run_worker->worker.request,

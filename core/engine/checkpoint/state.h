@@ -40,10 +40,10 @@ void dispatcher_archive(struct dispatcher *dispatcher, struct checkpoint *checkp
 bool dispatcher_restore_request(struct dispatcher *dispatcher, const struct request *request,
                                 struct answer *answer);
 
-/* When loading, `resumed_request` gets the worker's open request. Returns whether its answer was written and
- * not yet received. */
-bool worker_archive(struct worker *worker, struct received_request *resumed_request,
-                    struct checkpoint *checkpoint, const struct resumption *resumption);
+void worker_save(struct worker *worker, struct checkpoint *checkpoint);
+
+/* Returns whether the worker's answer was written and not yet received. */
+bool worker_load(struct worker *worker, struct checkpoint *checkpoint, const struct resumption *resumption);
 
 /* Loads a worker's open request, with the slices of all ranks. */
 void request_load(struct received_request *received, struct arena *arena, struct checkpoint *checkpoint,

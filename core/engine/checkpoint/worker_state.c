@@ -1,7 +1,12 @@
 /* A worker in a checkpoint, with its open request. */
 #include "core/engine/checkpoint/state.h"
 
-static void archive_progress(struct worker *worker, struct archive *part) {
+static bool has_open_request(const struct worker *worker) {
+    return worker->waiting || (worker->left && !worker->leave_handled);
+}
+
+static void archive_progress(struct worker *worker, struct checkpoint *checkpoint) {
+    struct archive *part = checkpoint_part(checkpoint, "worker.%u", worker->index);
     ARCHIVE(part, worker->steps);
     ARCHIVE(part, worker->requests);
     ARCHIVE(part, worker->allowance);
@@ -18,7 +23,10 @@ static void archive_progress(struct worker *worker, struct archive *part) {
         client_archive_push(&worker->client, part);
 }
 
-static void save_request(const struct worker *worker, struct checkpoint *checkpoint) {
+void worker_save(struct worker *worker, struct checkpoint *checkpoint) {
+    archive_progress(worker, checkpoint);
+    if (!has_open_request(worker))
+        return;
     struct arena scratch = {0};
     struct packed_request packed = {0};
     request_pack(&packed, &scratch, &worker->request, worker->job, SINGLE_PROCESS);
@@ -37,10 +45,10 @@ void request_load(struct received_request *received, struct arena *arena, struct
         checkpoint->damaged = true;
 }
 
-static void load_request(struct worker *worker, struct received_request *resumed_request,
-                         struct checkpoint *checkpoint) {
-    request_load(resumed_request, &worker->client.arena, checkpoint, worker->job, worker->index);
-    const struct request_header *header = &resumed_request->request.header;
+static void load_request(struct worker *worker, struct checkpoint *checkpoint) {
+    struct received_request received = {0}; /* its memory is in the client's arena */
+    request_load(&received, &worker->client.arena, checkpoint, worker->job, worker->index);
+    const struct request_header *header = &received.request.header;
     const struct plugin_worker *plugin_worker = worker->plugin_worker;
     if (plugin_worker && !checkpoint->damaged)
         checkpoint->damaged = is_for_server(header)
@@ -48,7 +56,7 @@ static void load_request(struct worker *worker, struct received_request *resumed
                                   : header->kind == REQUEST_TAKE && !plugin_worker->queues[header->target];
     if (checkpoint->damaged)
         return;
-    worker->request = resumed_request->request;
+    worker->request = received.request;
     if (plugin_worker)
         worker->answer = plugin_worker_answer_for(worker->plugin_worker, header);
 }
@@ -64,23 +72,22 @@ static void prepare_to_join(struct worker *worker, bool joins) {
 }
 
 /* The dispatcher's count of the worker's requests shows whether the open one had been handled. */
-static bool load_worker(struct worker *worker, struct received_request *resumed_request,
-                        struct checkpoint *checkpoint, const struct resumption *resumption) {
+bool worker_load(struct worker *worker, struct checkpoint *checkpoint, const struct resumption *resumption) {
     const struct stored_worker stored = stored_worker_load(checkpoint, worker->index);
     if (resumption->workers_lost) {
         worker->steps = stored.steps;
         worker->requests = stored.requests;
         worker->left = worker->leave_handled = stored.left;
     } else {
-        archive_progress(worker, checkpoint_part(checkpoint, "worker.%u", worker->index));
+        archive_progress(worker, checkpoint);
         worker->unsent = worker->requests != stored.requests;
     }
     if (worker->unsent && worker->left && resumption->budget_changed) { /* it had only been about to leave */
         worker->unsent = worker->left = false;
         worker->requests--;
     }
-    if (worker->waiting || (worker->left && !worker->leave_handled))
-        load_request(worker, resumed_request, checkpoint);
+    if (has_open_request(worker))
+        load_request(worker, checkpoint);
     if (stored_worker_gains_step(&stored, resumption, worker->index)) {
         worker->allowance = stored.steps + 1;
         if (worker->answer)
@@ -88,14 +95,4 @@ static bool load_worker(struct worker *worker, struct received_request *resumed_
     }
     prepare_to_join(worker, stored_worker_joins(&stored, resumption));
     return worker->waiting && !worker->unsent && !stored.waiting;
-}
-
-bool worker_archive(struct worker *worker, struct received_request *resumed_request,
-                    struct checkpoint *checkpoint, const struct resumption *resumption) {
-    if (resumption)
-        return !resumption->workers_changed && load_worker(worker, resumed_request, checkpoint, resumption);
-    archive_progress(worker, checkpoint_part(checkpoint, "worker.%u", worker->index));
-    if (worker->waiting || (worker->left && !worker->leave_handled))
-        save_request(worker, checkpoint);
-    return false;
 }

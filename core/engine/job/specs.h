@@ -9,10 +9,6 @@ struct job;
 /* In place of an index: there is none. */
 #define NONE UINT32_MAX
 
-enum {
-    MAX_METRICS = 1024
-};
-
 struct server_spec {
     const struct job *job;
     const struct layout *layout;

@@ -32,19 +32,6 @@ static void plan_evaluations(struct monitor *monitor, const struct job *job) {
     monitor->next_steps = monitor->interval ? monitor->interval : monitor->min_interval;
 }
 
-static bool check_target(const struct monitor *monitor, const struct job *job, struct error *error) {
-    const sspfw_value *target = setting(&job->settings, "eval.target");
-    if (!target)
-        return true;
-    if (isnan(monitor->target_accuracy) == isnan(monitor->target_loss))
-        return refuse_at(error, target, "`target` needs one of `accuracy` and `loss`");
-    if (job_test_rows(job) == 0)
-        return refuse_at(error, target, "`target` is judged on test rows, and the dataset has none");
-    if (!isnan(monitor->target_accuracy) && job->dataset.row_format.task != SSPFW_CLASSIFICATION)
-        return refuse_at(error, target, "`accuracy` needs classes, and the dataset's task is regression");
-    return true;
-}
-
 bool monitor_create(struct monitor *monitor, const struct job *job, struct error *error) {
     const struct settings *settings = &job->settings;
     *monitor =
@@ -59,7 +46,14 @@ bool monitor_create(struct monitor *monitor, const struct job *job, struct error
                          "early stopping needs evaluations before the `end`");
     if (monitor->period == EVERY_EPOCH && !job->built_in_role)
         return refuse_at(error, setting(settings, "eval.every"), "only the built-in worker has epochs");
-    return check_target(monitor, job, error);
+    const sspfw_value *target = setting(settings, "eval.target");
+    if (target && isnan(monitor->target_accuracy) == isnan(monitor->target_loss))
+        return refuse_at(error, target, "`target` needs one of `accuracy` and `loss`");
+    if (target && job_test_rows(job) == 0)
+        return refuse_at(error, target, "`target` is judged on test rows, and the dataset has none");
+    if (!isnan(monitor->target_accuracy) && job->dataset.row_format.task != SSPFW_CLASSIFICATION)
+        return refuse_at(error, target, "`accuracy` needs classes, and the dataset's task is regression");
+    return true;
 }
 
 void monitor_advance(struct monitor *monitor, const struct dispatcher *dispatcher) {

@@ -6,7 +6,6 @@
 
 #include "core/base/log.h"
 #include "core/engine/job/wire.h"
-#include "core/engine/server/services.h"
 #include "core/model/vector.h"
 
 static const sspfw_policy *policy_of(const struct server *server) {
@@ -36,20 +35,19 @@ static bool start_policy(struct server *server, struct error *error) {
 
 static void note_sparse_costs(const struct server *server) {
     const struct server_spec *spec = server->spec;
-    char note[512];
+    char note[512] = "";
     if (spec->sparse && !server->optimizer.setup.skips_zeros)
-        snprintf(note, sizeof note,
-                 "note: with these options `%s` changes all %" PRIu64
-                 " weights in every update, though a batch touches few; `lazy: true` under `optimizer` "
-                 "changes only those, which is faster and not the same",
-                 spec->optimizer->name, spec->layout->parameters);
+        APPEND(note,
+               "note: with these options `%s` changes all %" PRIu64
+               " weights in every update, though a batch "
+               "touches few; `lazy: true` under `optimizer` changes only those, which is faster and not the "
+               "same",
+               spec->optimizer->name, spec->layout->parameters);
     else if (spec->layout->has_sparse && !spec->sparse && !spec->opened_by_plugin)
-        snprintf(note, sizeof note,
-                 "note: policy `%s` takes only dense pushes, so each one moves all %" PRIu64 " weights",
-                 spec->policy->name, spec->layout->parameters);
-    else
-        return;
-    log_once(false, note);
+        APPEND(note, "note: policy `%s` takes only dense pushes, so each one moves all %" PRIu64 " weights",
+               spec->policy->name, spec->layout->parameters);
+    if (*note)
+        log_once(false, note);
 }
 
 static bool allocate_values(struct server *server, struct error *error) {

@@ -93,3 +93,9 @@ static inline void server_prefetch(const struct server *server) {
 }
 
 void server_destroy(struct server *server);
+
+/* From services.c. The first fills in the calls of server->abi. The second copies the weights that the
+ * request wants, of the `count` in `weights`. */
+void services_attach(struct server *server);
+void copy_weights_to_answer(const struct request *request, const struct answer *answer, const float *weights,
+                            uint64_t count);

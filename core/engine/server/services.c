@@ -1,9 +1,8 @@
-/* What a policy may do to the server. An invalid call does nothing, and fails the policy with a message. */
-#include "core/engine/server/services.h"
-
+/* The calls of sspfw_server. An invalid call does nothing, and fails the policy with a message. */
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/engine/server/server.h"
 #include "core/model/accumulator.h"
 #include "core/model/vector.h"
 

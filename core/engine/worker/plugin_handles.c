@@ -11,9 +11,10 @@
 
 static const uint64_t max_record_bytes = 1 << 30;
 
-/* Fails the plugin with a message that is located at its section of the config. */
-#define refuse_setup(worker, ...)                                                                            \
-    ((worker)->instance.host.fail_at)(&(worker)->instance.host, NULL, __VA_ARGS__)
+/* Fails the plugin with a message about its role, located at the value `where` or else at its section. */
+#define refuse_role(worker, where, format, ...)                                                              \
+    (worker)->instance.host.fail_at(&(worker)->instance.host, where, "role `%s` " format,                    \
+                                    (worker)->setup.role, __VA_ARGS__)
 
 /* Also adds the call to handles_hash, by which the workers of a role are compared. */
 static void *allocate_handle(struct plugin_worker *worker, const char *kind, const char *name, uint64_t uses,
@@ -32,8 +33,8 @@ static void refuse_unknown_name(struct plugin_worker *worker, const char *kind, 
     const char *known = section ? "" : *kind == 's' ? "`model`" : "none";
     for (uint64_t i = 0; section && i < section->count; i++)
         known = arena_printf(arena, "%s%s`%s`", known, i ? ", " : "", section->items[i]->name);
-    refuse_setup(worker, "role `%s` needs a %s named `%s`, and the config has %s%s; add it under `%ss`",
-                 worker->setup.role, kind, name, *known == '`' ? "only " : "", *known ? known : "none", kind);
+    refuse_role(worker, NULL, "needs a %s named `%s`, and the config has %s%s; add it under `%ss`", kind,
+                name, *known == '`' ? "only " : "", *known ? known : "none", kind);
 }
 
 /* What is wrong with such pushes to that server, or NULL. */
@@ -62,17 +63,16 @@ static sspfw_replica *open_server(sspfw_worker_setup *setup, const char *name, u
     if (spec == job->servers + job->server_count)
         refuse_unknown_name(worker, "server", name, setting(&job->settings, "servers"));
     else if (worker->replicas[spec->index])
-        refuse_setup(worker, "role `%s` opens the server `%s` twice", setup->role, name);
+        refuse_role(worker, NULL, "opens the server `%s` twice", name);
     else if (push_problem(spec, uses))
-        worker->instance.host.fail_at(&worker->instance.host, spec->policy_section,
-                                      "role `%s` cannot push to server `%s`: policy `%s` %s", setup->role,
-                                      name, spec->policy->name, push_problem(spec, uses));
+        refuse_role(worker, spec->policy_section, "cannot push to server `%s`: policy `%s` %s", name,
+                    spec->policy->name, push_problem(spec, uses));
     if (instance_failed(&worker->instance))
         return &replica->abi;
     worker->replicas[spec->index] = replica;
     struct error error = {0};
     if (!client_create(&replica->client, spec, &error)) {
-        refuse_setup(worker, "%s", error.message);
+        worker->instance.host.fail_at(&worker->instance.host, NULL, "%s", error.message);
         return &replica->abi;
     }
     parameters_copy(&replica->client.values, &spec->initial, spec->layout);
@@ -88,16 +88,14 @@ static sspfw_replica *open_server(sspfw_worker_setup *setup, const char *name, u
 static void put(sspfw_queue *abi, const void *records, uint64_t count) {
     struct queue_handle *handle = (struct queue_handle *)abi;
     struct plugin_worker *worker = handle->worker;
-    if (!plugin_worker_may_call(worker, "put") || count == 0)
+    if (!plugin_worker_may_call(worker, "put") || count == 0 ||
+        !REQUIRE(worker, handle->uses & SSPFW_WILL_PUT,
+                 "it puts into queue `%s`, which it did not open with SSPFW_WILL_PUT",
+                 worker->job->queues[handle->index].name))
         return;
     uint64_t size = 0;
     if (__builtin_mul_overflow(count, handle->record_size, &size))
         size = UINT64_MAX;
-    if (!(handle->uses & SSPFW_WILL_PUT)) {
-        instance_fail(&worker->instance, "it puts into queue `%s`, which it did not open with SSPFW_WILL_PUT",
-                      worker->job->queues[handle->index].name);
-        return;
-    }
     void *payload = ENQUEUE(worker, size, .kind = REQUEST_PUT, .target = handle->index, .value_count = count);
     if (payload)
         memcpy(payload, records, size);
@@ -137,13 +135,13 @@ static sspfw_queue *open_queue(sspfw_worker_setup *setup, const char *name, uint
     if (handle->index == job->queue_count)
         refuse_unknown_name(worker, "queue", name, setting(&job->settings, "queues"));
     else if (worker->queues[handle->index])
-        refuse_setup(worker, "role `%s` opens the queue `%s` twice", setup->role, name);
+        refuse_role(worker, NULL, "opens the queue `%s` twice", name);
     else if (uses == 0 || uses > (SSPFW_WILL_PUT | SSPFW_WILL_TAKE) || record_size == 0 ||
              record_size > max_record_bytes)
-        refuse_setup(worker,
-                     "role `%s` must open queue `%s` with SSPFW_WILL_PUT or SSPFW_WILL_TAKE, and records of "
-                     "1 byte to 1 GB",
-                     setup->role, name);
+        refuse_role(
+            worker, NULL,
+            "must open queue `%s` with SSPFW_WILL_PUT or SSPFW_WILL_TAKE, and records of 1 byte to 1 GB",
+            name);
     if (instance_failed(&worker->instance))
         return &handle->abi;
     worker->queues[handle->index] = handle;
@@ -168,8 +166,8 @@ static sspfw_updater *new_updater(sspfw_worker_setup *setup, const sspfw_value *
     const struct plugin *plugin = name ? loader_find(&worker->job->loader, name) : NULL;
     if (!plugin || plugin->kind != SSPFW_KIND_OPTIMIZER || section->type != SSPFW_VALUE_SECTION ||
         worker->instance.created) {
-        refuse_setup(worker, "role `%s` may call `new_updater` only in `create`, with an optimizer's section",
-                     setup->role);
+        refuse_role(worker, NULL, "may call `%s` only in `create`, with an optimizer's section",
+                    "new_updater");
         return &updater->abi;
     }
     worker->updaters = updater;
@@ -197,13 +195,11 @@ static sspfw_metric *open_metric(sspfw_worker_setup *setup, const char *name, ui
                                      .worker = worker,
                                      .name = arena_strdup(&worker->instance.arena, name)};
     if (shown > SSPFW_LATEST)
-        refuse_setup(worker, "role `%s` must open metric `%s` with SSPFW_MEAN or SSPFW_LATEST", setup->role,
-                     name);
+        refuse_role(worker, NULL, "must open metric `%s` with SSPFW_MEAN or SSPFW_LATEST", name);
     else if (!config_is_name(name))
-        refuse_setup(worker, "role `%s` cannot have a metric `%s`: " CONFIG_NAME_RULE, setup->role, name);
+        refuse_role(worker, NULL, "cannot have a metric `%s`: " CONFIG_NAME_RULE, name);
     else if (metrics_have_column(name))
-        refuse_setup(worker, "role `%s` cannot have a metric `%s`: that column is sspfw's own", setup->role,
-                     name);
+        refuse_role(worker, NULL, "cannot have a metric `%s`: that column is sspfw's own", name);
     struct metric_handle **last = &worker->metrics;
     for (; *last; last = &(*last)->next)
         if (strcmp((*last)->name, name) == 0)

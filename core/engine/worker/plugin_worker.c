@@ -8,19 +8,17 @@
 static const unsigned max_pending = 1 << 20; /* requests of one step */
 
 bool plugin_worker_may_call(struct plugin_worker *worker, const char *call) {
-    if (!worker->context)
-        instance_fail(&worker->instance, "`%s` may be called only in `step`", call);
-    return worker->context && !instance_failed(&worker->instance) && worker->error->status == STATUS_DONE;
+    return REQUIRE(worker, worker->context, "`%s` may be called only in `step`", call) &&
+           !instance_failed(&worker->instance) && worker->error->status == STATUS_DONE;
 }
 
 void *plugin_worker_enqueue(struct plugin_worker *worker, struct pending_request request, uint64_t size) {
     struct arena *arena = &worker->instance.arena;
     request.payload_offset = (worker->payload_bytes + 7) / 8 * 8; /* aligned for a metric report */
-    if (worker->pending_count == max_pending || (size > UINT32_MAX && size > memory_installed() / 2)) {
-        instance_fail(&worker->instance, "the requests of one step are over %u, or do not fit in memory",
-                      max_pending);
+    const bool fits =
+        worker->pending_count < max_pending && (size <= UINT32_MAX || size <= memory_installed() / 2);
+    if (!REQUIRE(worker, fits, "the requests of one step are over %u, or do not fit in memory", max_pending))
         return NULL;
-    }
     worker->payload_bytes = request.payload_offset + size;
     worker->payloads =
         arena_grow(arena, worker->payloads, &worker->payload_capacity, worker->payload_bytes, 1);

@@ -114,6 +114,10 @@ void plugin_worker_destroy(struct plugin_worker *worker);
  * a step fails the plugin. */
 bool plugin_worker_may_call(struct plugin_worker *worker, const char *call);
 
+/* Is `condition`. If that is false, it fails the plugin with the message that follows. */
+#define REQUIRE(worker, condition, ...)                                                                      \
+    ((condition) || (instance_fail(&(worker)->instance, __VA_ARGS__), false))
+
 /* Adds a pending request, and returns space for `size` bytes of payload. On NULL the plugin has failed. */
 void *plugin_worker_enqueue(struct plugin_worker *worker, struct pending_request request, uint64_t size);
 

@@ -8,10 +8,8 @@
 #include "core/model/vector.h"
 
 static bool require(struct replica *replica, bool condition, const char *call, const char *fault) {
-    if (!condition)
-        instance_fail(&replica->worker->instance, "it calls `%s` on server `%s`%s", call,
-                      replica->client.spec->name, fault);
-    return condition;
+    return REQUIRE(replica->worker, condition, "it calls `%s` on server `%s`%s", call,
+                   replica->client.spec->name, fault);
 }
 
 /* Copies the rows into the batch of this thread's model, and returns that. NULL if it cannot take them. */
@@ -50,15 +48,11 @@ static void forward(sspfw_replica *abi, const float *x, uint64_t rows, float *ou
     struct replica *replica = (struct replica *)abi;
     struct plugin_worker *worker = replica->worker;
     if (!plugin_worker_may_call(worker, "forward") ||
-        !require(replica, !replica->pushed, "forward", " after a push in that step"))
+        !require(replica, !replica->pushed, "forward", " after a push in that step") ||
+        !REQUIRE(worker, rows > 0 && rows <= replica->max_rows,
+                 "it calls `forward` on server `%s` with %" PRIu64 " rows, and opened it for 1 to %" PRIu64,
+                 replica->client.spec->name, rows, replica->max_rows))
         return;
-    if (rows == 0 || rows > replica->max_rows) {
-        instance_fail(&worker->instance,
-                      "it calls `forward` on server `%s` with %" PRIu64
-                      " rows, and opened it for 1 to %" PRIu64,
-                      replica->client.spec->name, rows, replica->max_rows);
-        return;
-    }
     struct model *model = load_rows(replica, "forward", x, rows);
     if (!model)
         return;

@@ -112,7 +112,6 @@ bool thread_context_gradient(struct thread_context *context, const struct parame
 void thread_context_destroy(struct thread_context *context) {
     for (uint32_t i = 0; context->plugin_models && i < context->job->server_count; i++)
         model_destroy(&context->plugin_models[i]);
-    index_collector_destroy(&context->collector);
     model_destroy(&context->model);
     arena_free(&context->arena);
 }

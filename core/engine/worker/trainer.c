@@ -1,7 +1,7 @@
-/* The built-in worker's steps and requests, dense and sparse. */
-#include "core/engine/worker/trainer.h"
-
+/* The built-in training loop: batches of the dataset, their gradients, and pushes to the main server. */
 #include <sspfw/random.h>
+
+#include "core/engine/worker/worker.h"
 
 bool trainer_create(struct worker *worker, struct error *error) {
     const struct job *job = worker->job;
@@ -48,6 +48,7 @@ static bool prepare_batch(struct worker *worker, struct thread_context *context,
     return true;
 }
 
+/* Reads the batch of step number `step`, computes its gradient, and hands that to the client. */
 bool trainer_step(struct worker *worker, struct thread_context *context, uint64_t step, struct error *error) {
     struct client *client = &worker->client;
     const sspfw_batch *batch = &context->model.batch;

@@ -5,7 +5,6 @@
 
 #include "core/engine/job/budget.h"
 #include "core/engine/job/wire.h"
-#include "core/engine/worker/trainer.h"
 
 bool worker_create(struct worker *worker, const struct job *job, uint32_t index, struct error *error) {
     const struct role_spec *role = job_role(job, index);

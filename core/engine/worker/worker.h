@@ -77,3 +77,9 @@ static inline void worker_prefetch_vectors(const struct worker *worker, bool for
 }
 
 void worker_destroy(struct worker *worker);
+
+/* The built-in worker's part of the calls above, in trainer.c. `kind` is REQUEST_JOIN or REQUEST_PUSH. */
+bool trainer_create(struct worker *worker, struct error *error);
+bool trainer_step(struct worker *worker, struct thread_context *context, uint64_t step, struct error *error);
+bool trainer_make_request(struct worker *worker, enum request_kind kind, struct thread_context *context,
+                          struct error *error);

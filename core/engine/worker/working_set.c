@@ -103,10 +103,11 @@ static void grow_table(struct index_collector *collector, uint64_t more) {
         return;
     collector->table_bits = 64 - __builtin_clzll((2 * max_columns - (max_columns > 0)) | 15);
     const uint64_t cells = (uint64_t)1 << collector->table_bits;
-    collector->table = arena_grow(&collector->arena, collector->table, &collector->table_capacity, cells,
-                                  sizeof(struct column_entry));
-    collector->columns = arena_grow(&collector->arena, collector->columns, &collector->column_capacity,
-                                    cells / 2 + 1, sizeof(uint32_t));
+    struct arena *arena = &collector->model->instance.arena;
+    collector->table =
+        arena_grow(arena, collector->table, &collector->table_capacity, cells, sizeof(struct column_entry));
+    collector->columns =
+        arena_grow(arena, collector->columns, &collector->column_capacity, cells / 2 + 1, sizeof(uint32_t));
     memset(collector->table, 0xff, cells * sizeof(struct column_entry));
     for (uint32_t number = 0, unused = 0; number < known; number++)
         renumber(collector, number, &(uint32_t){collector->columns[number]}, &unused, 1);
@@ -138,7 +139,7 @@ void index_collector_create(struct index_collector *collector, struct model *mod
     collector->marker.mark = mark;
     collector->model = model;
     if (!model_is_renumbered(model))
-        collector->marked = arena_alloc(&collector->arena, model->layout.weights / 8 + 1, 1);
+        collector->marked = arena_alloc(&model->instance.arena, model->layout.weights / 8 + 1, 1);
 }
 
 void working_set_begin(struct index_collector *collector, struct working_set *working_set,
@@ -176,8 +177,4 @@ void working_set_renumber(const struct working_set *working_set, uint64_t step, 
     const uint32_t *columns = working_set->columns + working_set->starts[step];
     for (uint64_t row = 0; row < batch->rows; columns += batch->lengths[row++])
         batch->columns[row] = columns;
-}
-
-void index_collector_destroy(struct index_collector *collector) {
-    arena_free(&collector->arena);
 }

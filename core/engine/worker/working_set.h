@@ -23,9 +23,8 @@ struct working_set {
 
 /* One thread's scratch memory for finding working sets. Zero-initialize it. Must not move once created. */
 struct index_collector {
-    sspfw_rows marker; /* first, so that `mark` can cast it to the collector */
-    struct model *model;
-    struct arena arena;
+    sspfw_rows marker;               /* first, so that `mark` can cast it to the collector */
+    struct model *model;             /* its instance's arena also holds the collector's memory */
     struct working_set *working_set; /* the one being found */
     struct arena *set_arena;         /* the memory of that set */
     uint8_t *marked;                 /* with `touch`: a bit for each weight */
@@ -62,5 +61,3 @@ static inline uint64_t working_set_floats(const struct working_set *working_set,
            : flags & SSPFW_TENSOR_SPARSE ? working_set->rows * tensor->declared.row_width
                                          : tensor->extent;
 }
-
-void index_collector_destroy(struct index_collector *collector);

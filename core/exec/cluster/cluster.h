@@ -21,6 +21,17 @@ static inline int rank_of_worker(const struct job *job, uint32_t index) {
     return (int)(job->serving_ranks + ((index + 1) * ranks - 1) / job->settings.workers);
 }
 
+/* Finds this rank's role. False if the job does not fit the number of ranks. */
+bool cluster_role(struct rank_role *role, const struct job *job, int rank, struct error *error);
+
+/* The leader compares each rank's fingerprints with its own. Another rank only sends them. */
+bool handshake_compare_jobs(struct network *network, const json_t *fingerprints, struct error *error);
+
+/* The leader sends the checkpoint `saved`, which may be empty; another rank waits for it. False, perhaps with
+ * no error, if the job has ended. */
+bool handshake_start(struct network *network, uint32_t serving, struct span *saved, struct arena *arena,
+                     struct error *error);
+
 /* A request's times, in seconds after its worker's last answer, because the clocks of two hosts cannot be
  * compared. */
 struct request_times {

@@ -1,6 +1,4 @@
-/* The messages before training. */
-#include "core/exec/cluster/handshake.h"
-
+/* How the ranks start: the leader checks that all have the same job, and sends each the checkpoint. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>

@@ -5,7 +5,6 @@
 #include "core/exec/cluster/cluster.h"
 #include "core/os/clock.h"
 #include "core/os/interrupt.h"
-#include "core/run/deadlock.h"
 #include "core/run/evaluation.h"
 #include "core/run/progress.h"
 #include "core/run/snapshot.h"

@@ -4,7 +4,6 @@
 
 #include "core/base/log.h"
 #include "core/exec/cluster/cluster.h"
-#include "core/exec/cluster/handshake.h"
 #include "core/os/interrupt.h"
 
 static bool create_job(struct session *session, struct rank_role *role, struct network *network,

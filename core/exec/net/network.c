@@ -177,13 +177,6 @@ static bool parse_header(struct network *network, struct message *message) {
            network_reject(network, message);
 }
 
-static void note_failure(struct network *network, struct message *message) {
-    uint64_t size = 0;
-    const char *reason = network_read_any(network, message, &network->arena, &size);
-    const int status = message->header.number == STATUS_BAD_INPUT ? STATUS_BAD_INPUT : STATUS_FAILED;
-    error_record(&network->error, status, "rank %d: %s", message->from, reason ? reason : "");
-}
-
 bool network_poll(struct network *network, struct message *message) {
     if (network_is_sending(network))
         reap_sends(network);
@@ -194,8 +187,11 @@ bool network_poll(struct network *network, struct message *message) {
     if (network->listening || !parse_header(network, message))
         return false;
     network->ended = network->ended || message->header.kind == MESSAGE_END;
-    if (message->header.kind == MESSAGE_FAILED)
-        note_failure(network, message);
+    if (message->header.kind == MESSAGE_FAILED) {
+        const char *reason = network_read_any(network, message, &network->arena, &(uint64_t){0});
+        const int status = message->header.number == STATUS_BAD_INPUT ? STATUS_BAD_INPUT : STATUS_FAILED;
+        error_record(&network->error, status, "rank %d: %s", message->from, reason ? reason : "");
+    }
     return message->header.kind > MESSAGE_END;
 }
 

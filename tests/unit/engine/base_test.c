@@ -11,21 +11,21 @@ static bool all_are(const unsigned char *bytes, size_t size, size_t value) {
     return size == 0 || (bytes[0] == value && memcmp(bytes, bytes + 1, size - 1) == 0);
 }
 
-static void arena_pieces_are_zeroed_aligned_and_apart(void) {
+static void arena_blocks_are_zeroed_aligned_and_apart(void) {
     static const size_t sizes[] = {1, 0, 63, 64, 65, 4000, 7, 70000, 3 << 20, 9};
     enum {
         COUNT = sizeof sizes / sizeof *sizes
     };
     struct arena arena = {0};
     for (int use = 0; use < 2; use++) {
-        unsigned char *pieces[COUNT];
+        unsigned char *blocks[COUNT];
         for (size_t i = 0; i < COUNT; i++) {
-            pieces[i] = arena_alloc(&arena, sizes[i], 1);
-            CU_ASSERT((uintptr_t)pieces[i] % 64 == 0 && all_are(pieces[i], sizes[i], 0));
-            memset(pieces[i], (int)i + 1, sizes[i]);
+            blocks[i] = arena_alloc(&arena, sizes[i], 1);
+            CU_ASSERT((uintptr_t)blocks[i] % 64 == 0 && all_are(blocks[i], sizes[i], 0));
+            memset(blocks[i], (int)i + 1, sizes[i]);
         }
         for (size_t i = 0; i < COUNT; i++)
-            CU_ASSERT(all_are(pieces[i], sizes[i], i + 1));
+            CU_ASSERT(all_are(blocks[i], sizes[i], i + 1));
         arena_free(&arena);
     }
 }
@@ -82,7 +82,7 @@ static void csv_text_is_quoted_and_never_a_formula(void) {
     }
 }
 
-CU_TestInfo unit_tests[] = {UNIT_TEST(arena_pieces_are_zeroed_aligned_and_apart),
+CU_TestInfo unit_tests[] = {UNIT_TEST(arena_blocks_are_zeroed_aligned_and_apart),
                             UNIT_TEST(arena_refuses_sizes_that_overflow),
                             UNIT_TEST(a_grown_array_keeps_its_items),
                             UNIT_TEST(likely_slips_are_close_and_other_words_are_not),

@@ -49,7 +49,7 @@ enum {
     MOST_ROWS = 1025
 };
 
-/* Writes the rows of one pass, and returns whether each of the share's came once. */
+/* Writes the rows of one pass, and returns whether each row of the share came once. */
 static bool take_pass(struct sampler *sampler, uint64_t pass, uint64_t *rows) {
     uint64_t count = 0, fresh = 0;
     bool seen[2 * MOST_ROWS] = {0};
@@ -109,19 +109,19 @@ enum {
 };
 
 /* Each turn, the earliest worker goes back in with a later time. Whole times make many ties. */
-static void timers_give_the_earliest_and_ties_in_order_of_coming(void) {
+static void an_event_queue_gives_the_earliest_and_ties_in_order(void) {
     struct arena arena = {0};
     struct event_queue queue = event_queue_create(&arena, WORKERS);
     CU_ASSERT(isinf(event_queue_next_time(&queue)));
-    uint64_t stream = 1, times[WORKERS] = {0}, came[WORKERS] = {0}, wrong = 0;
+    uint64_t stream = 1, times[WORKERS] = {0}, added[WORKERS] = {0}, wrong = 0;
     for (uint32_t turn = 0; turn < 5000; turn++) {
         uint32_t next = turn < WORKERS ? WORKERS - 1 - turn : 0;
         for (uint32_t i = 0; turn >= WORKERS && i < WORKERS; i++)
-            next = times[i] < times[next] || (times[i] == times[next] && came[i] < came[next]) ? i : next;
+            next = times[i] < times[next] || (times[i] == times[next] && added[i] < added[next]) ? i : next;
         if (turn >= WORKERS)
             wrong += event_queue_next_time(&queue) != (double)times[next] || event_queue_pop(&queue) != next;
         times[next] += sspfw_random_below(&stream, 5);
-        came[next] = turn;
+        added[next] = turn;
         event_queue_push(&queue, (double)times[next], next);
         if (wrong)
             break;
@@ -130,7 +130,7 @@ static void timers_give_the_earliest_and_ties_in_order_of_coming(void) {
     arena_free(&arena);
 }
 
-static void a_line_keeps_its_order_around_its_end(void) {
+static void a_fifo_keeps_its_order_when_it_wraps(void) {
     struct arena arena = {0};
     struct fifo queue = fifo_create(&arena, WORKERS);
     uint32_t added = 0, taken = 0;
@@ -174,7 +174,7 @@ static void dense_and_sparse_sums_agree(void) {
     }
 }
 
-static void every_place_in_a_vector_counts(void) {
+static void every_element_of_a_vector_counts(void) {
     float values[100];
     for (size_t i = 0; i < 100; i++)
         values[i] = i % 2 ? FLT_MAX : -FLT_MAX;
@@ -193,8 +193,8 @@ CU_TestInfo unit_tests[] = {UNIT_TEST(a_histogram_of_many_distant_values),
                             UNIT_TEST(a_histogram_at_its_limits),
                             UNIT_TEST(both_shuffles_are_permutations_that_depend_only_on_the_pass),
                             UNIT_TEST(both_shuffles_put_any_row_first_as_often),
-                            UNIT_TEST(timers_give_the_earliest_and_ties_in_order_of_coming),
-                            UNIT_TEST(a_line_keeps_its_order_around_its_end),
+                            UNIT_TEST(an_event_queue_gives_the_earliest_and_ties_in_order),
+                            UNIT_TEST(a_fifo_keeps_its_order_when_it_wraps),
                             UNIT_TEST(dense_and_sparse_sums_agree),
-                            UNIT_TEST(every_place_in_a_vector_counts),
+                            UNIT_TEST(every_element_of_a_vector_counts),
                             CU_TEST_INFO_NULL};

@@ -27,11 +27,11 @@ static struct job *job_with(struct arena *arena, bool is_sparse, enum compressio
 static const float values[] = {1, 2, 0, 4, 0}, buffers[] = {6, 7};
 static const uint64_t touched[] = {4, 0, 2}, wanted[] = {3, 1};
 
-#define HEAD(sent)                                                                                           \
+#define PUSH_HEADER(sent)                                                                                    \
     .header = {.kind = REQUEST_PUSH, .worker = 9, .has_vector = (sent) > 0, .value_count = (sent)}
 
-static const struct request dense_push = {HEAD(5), .vector = {5, values, NULL}, .buffers = buffers};
-static const struct request sparse_push = {HEAD(3), .vector = {3, values, touched}, .buffers = buffers,
+static const struct request dense_push = {PUSH_HEADER(5), .vector = {5, values, NULL}, .buffers = buffers};
+static const struct request sparse_push = {PUSH_HEADER(3), .vector = {3, values, touched}, .buffers = buffers,
                                            .wanted_indices = wanted, .wanted_count = 2};
 
 static bool same(const void *found, const void *sent, uint64_t count, size_t size) {
@@ -60,11 +60,11 @@ static void check_request(const struct request *sent, bool is_sparse, enum compr
 static void requests_come_back_only_at_their_own_length(void) {
     check_request(&dense_push, false, COMPRESSION_NONE);
     check_request(&sparse_push, true, COMPRESSION_NONE);
-    check_request(&(struct request){HEAD(0)}, false, COMPRESSION_NONE);
-    check_request(&(struct request){HEAD(0), .wanted_indices = wanted, .wanted_count = 2}, true,
+    check_request(&(struct request){PUSH_HEADER(0)}, false, COMPRESSION_NONE);
+    check_request(&(struct request){PUSH_HEADER(0), .wanted_indices = wanted, .wanted_count = 2}, true,
                   COMPRESSION_NONE);
     check_request(&dense_push, false, COMPRESSION_BF16);
-    check_request(&(struct request){HEAD(3), .vector = dense_push.vector, .buffers = buffers}, false,
+    check_request(&(struct request){PUSH_HEADER(3), .vector = dense_push.vector, .buffers = buffers}, false,
                   COMPRESSION_TOPK);
     check_request(
         &(struct request){{.kind = REQUEST_PUT, .worker = 9, .value_count = 2}, .payload = "abcdef"}, false,
@@ -98,7 +98,7 @@ static void requests_of_another_job_are_refused(void) {
     arena_free(&arena);
 }
 
-static void a_shard_gets_and_answers_its_own_part(void) {
+static void a_shard_gets_and_answers_its_own_slice(void) {
     struct arena arena = {0};
     struct received_request received = {0};
     const struct job *dense = job_with(&arena, false, COMPRESSION_NONE),
@@ -119,4 +119,4 @@ static void a_shard_gets_and_answers_its_own_part(void) {
 
 CU_TestInfo unit_tests[] = {UNIT_TEST(requests_come_back_only_at_their_own_length),
                             UNIT_TEST(requests_of_another_job_are_refused),
-                            UNIT_TEST(a_shard_gets_and_answers_its_own_part), CU_TEST_INFO_NULL};
+                            UNIT_TEST(a_shard_gets_and_answers_its_own_slice), CU_TEST_INFO_NULL};

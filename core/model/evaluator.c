@@ -60,11 +60,11 @@ static bool score_batch(struct evaluation *evaluation, struct model *model, uint
 static void score_batches(void *context, uint64_t thread) {
     struct evaluation *evaluation = context;
     const struct evaluation_request *request = evaluation->request;
-    for (uint64_t index = evaluation->next++;
-         index < batches_in(request->rows.count) && !evaluation->abandoned; index = evaluation->next++)
+    struct evaluator *evaluator = evaluation->evaluator;
+    for (uint64_t index;
+         (index = evaluation->next++) < batches_in(request->rows.count) && !evaluation->abandoned;)
         if ((request->cancelled && request->cancelled(request->context)) ||
-            !score_batch(evaluation, &evaluation->evaluator->models[thread], index,
-                         &evaluation->evaluator->errors[thread]))
+            !score_batch(evaluation, &evaluator->models[thread], index, &evaluator->errors[thread]))
             evaluation->abandoned = true;
 }
 

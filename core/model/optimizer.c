@@ -78,7 +78,3 @@ bool optimizer_step(struct optimizer *optimizer, float *weights, const sspfw_vec
     }
     return instance_succeeded(&optimizer->instance, SSPFW_OK, error);
 }
-
-void optimizer_destroy(struct optimizer *optimizer) {
-    instance_stop(&optimizer->instance);
-}

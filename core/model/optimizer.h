@@ -3,7 +3,7 @@
 
 #include "core/loader/instance.h"
 
-/* Zero-initialize it. Must not move once created. */
+/* Zero-initialize it. Must not move once created. Stopping its instance frees it. */
 struct optimizer {
     struct instance instance;
     sspfw_optimizer_setup setup;
@@ -19,5 +19,3 @@ bool optimizer_create(struct optimizer *optimizer, const struct plugin *plugin, 
 
 bool optimizer_step(struct optimizer *optimizer, float *weights, const sspfw_vector *gradient, double rate,
                     struct error *error);
-
-void optimizer_destroy(struct optimizer *optimizer);

@@ -79,7 +79,7 @@ static bool train(const struct optimizer_check *check, bool in_parts, struct vec
         }
     }
     ok = ok && redzones_intact(optimizer.instance.redzones, "it", fault);
-    optimizer_destroy(&optimizer);
+    instance_stop(&optimizer.instance);
     return ok;
 }
 

@@ -43,10 +43,8 @@ static uint64_t work_done(const struct run *run) {
 
 struct progress progress_start(const struct run *run) {
     const double now = clock_roughly();
-    const bool terminal = log_is_terminal();
-    return (struct progress){.terminal = terminal,
-                             .began = now,
-                             .next = now + (terminal ? terminal_period : shortest_plain_period),
+    return (struct progress){.began = now,
+                             .next = now + (log_is_terminal() ? terminal_period : shortest_plain_period),
                              .loss = NAN,
                              .first_share = share_done(run, run->seconds),
                              .first_done = work_done(run),
@@ -117,11 +115,11 @@ void progress_show(struct progress *progress) {
     if (progress->blocking.count > 0)
         log_warning("the others have been waiting for %s for over %.0f s", id_list_text(&progress->blocking),
                     stall_seconds);
-    if (progress->terminal)
+    if (log_is_terminal())
         log_progress(progress->line);
     else
         log_note("%s", progress->line);
-    progress->next = now + (progress->terminal ? terminal_period : plain_period);
+    progress->next = now + (log_is_terminal() ? terminal_period : plain_period);
 }
 
 void progress_poll(struct progress *progress, struct run *run, double now) {

@@ -5,7 +5,6 @@
 #include "core/run/run.h"
 
 struct progress {
-    bool terminal;
     double began, next; /* in real time: when it started, and when the next line is due */
     double loss;        /* the latest mean training loss */
     uint64_t steps;     /* the run's steps at the latest line */

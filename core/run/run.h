@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "core/engine/job/wire.h"
 #include "core/engine/server/monitor.h"
 #include "core/engine/worker/worker.h"
 #include "core/model/evaluator.h"

@@ -22,10 +22,9 @@ static bool start_policy(struct server *server, struct error *error) {
     const sspfw_policy *callbacks = policy_of(server);
     const struct environment *environment = &spec->job->environment;
     instance_start(&server->policy, spec->policy, spec->policy_section, callbacks->size, environment);
-    const int32_t result = callbacks->create
-                               ? callbacks->create(server->policy.self, &server->policy.host, &server->abi)
-                               : SSPFW_OK;
-    if (!error_propagate(error, &server->error) || !instance_created(&server->policy, result, error))
+    /* An error from a call that `create` made is already in server->error, and stands. */
+    instance_create(&server->policy, callbacks->create, &server->abi, &server->error);
+    if (!error_propagate(error, &server->error))
         return false;
     if (server->optimizer.instance.self || callbacks->flags & SSPFW_POLICY_LOCAL_OPTIMIZER)
         return true;
@@ -39,9 +38,8 @@ static void note_sparse_costs(const struct server *server) {
     if (spec->sparse && !server->optimizer.setup.skips_zeros)
         APPEND(note,
                "note: with these options `%s` changes all %" PRIu64
-               " weights in every update, though a batch "
-               "touches few; `lazy: true` under `optimizer` changes only those, which is faster and not the "
-               "same",
+               " weights in every update, though a batch touches few; `lazy: true` under `optimizer` "
+               "changes only those, which is faster and not the same",
                spec->optimizer->name, spec->layout->parameters);
     else if (spec->layout->has_sparse && !spec->sparse && !spec->opened_by_plugin)
         APPEND(note, "note: policy `%s` takes only dense pushes, so each one moves all %" PRIu64 " weights",
@@ -267,7 +265,7 @@ void server_destroy(struct server *server) {
     for (uint32_t pusher = 0; server->workers && pusher < server->spec->pushers; pusher++)
         histogram_free(&server->workers[pusher].statistics.staleness);
     histogram_free(&server->former_workers.staleness);
-    optimizer_destroy(&server->optimizer);
+    instance_stop(&server->optimizer.instance);
     instance_stop(&server->policy);
     arena_free(&server->arena);
 }

@@ -179,7 +179,7 @@ void client_push(struct client *client, struct request *request, bool of_weights
 
 void client_destroy(struct client *client) {
     if (client->optimizer)
-        optimizer_destroy(client->optimizer);
+        instance_stop(&client->optimizer->instance);
     instance_stop(&client->policy);
     arena_free(&client->arena);
 }

@@ -82,20 +82,6 @@ const char *layout_add_tensor(struct layout *layout, struct arena *arena, const 
     return NULL;
 }
 
-void layout_add_layer(struct layout *layout, struct arena *arena, const char *name, uint32_t rank,
-                      const uint64_t *shape) {
-    struct layer added = {.name = arena_strdup(arena, name ? name : ""),
-                          .rank = rank < SSPFW_MAX_RANK ? rank : SSPFW_MAX_RANK,
-                          .parameters = layout->parameters};
-    for (uint32_t i = 0; i < added.rank; i++)
-        added.shape[i] = shape[i];
-    for (uint64_t i = 0; i < layout->layer_count; i++)
-        added.parameters -= layout->layers[i].parameters;
-    layout->layers =
-        arena_grow(arena, layout->layers, &layout->layer_capacity, layout->layer_count + 1, sizeof added);
-    layout->layers[layout->layer_count++] = added;
-}
-
 void layout_clear_sparse(const struct layout *layout, float *gradient) {
     for (uint64_t i = 0; layout->has_sparse && i < layout->tensor_count; i++)
         if (layout->tensors[i].declared.flags & SSPFW_TENSOR_SPARSE)

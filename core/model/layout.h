@@ -32,9 +32,6 @@ struct layout {
 /* Returns what is wrong with the tensor, or NULL. */
 const char *layout_add_tensor(struct layout *layout, struct arena *arena, const sspfw_tensor *declared);
 
-void layout_add_layer(struct layout *layout, struct arena *arena, const char *name, uint32_t rank,
-                      const uint64_t *shape);
-
 /* Zeroes the sparse tensors' part of a whole gradient, which a model only adds to. */
 void layout_clear_sparse(const struct layout *layout, float *gradient);
 

@@ -16,9 +16,20 @@ static uint64_t add_tensor(sspfw_model_setup *setup, const sspfw_tensor *declare
     return 0;
 }
 
+/* A layer has the parameters that were declared since the layer before. */
 static void add_layer(sspfw_model_setup *setup, const char *name, uint32_t rank, const uint64_t *shape) {
-    struct model *model = (struct model *)setup;
-    layout_add_layer(&model->layout, &model->instance.arena, name, rank, shape);
+    struct layout *layout = &((struct model *)setup)->layout;
+    struct arena *arena = &((struct model *)setup)->instance.arena;
+    struct layer layer = {.name = arena_strdup(arena, name ? name : ""),
+                          .rank = rank < SSPFW_MAX_RANK ? rank : SSPFW_MAX_RANK,
+                          .parameters = layout->parameters};
+    for (uint32_t i = 0; i < layer.rank; i++)
+        layer.shape[i] = shape[i];
+    for (uint64_t i = 0; i < layout->layer_count; i++)
+        layer.parameters -= layout->layers[i].parameters;
+    layout->layers =
+        arena_grow(arena, layout->layers, &layout->layer_capacity, layout->layer_count + 1, sizeof layer);
+    layout->layers[layout->layer_count++] = layer;
 }
 
 static const char *model_problem(const struct model *model, const struct layout *expected) {

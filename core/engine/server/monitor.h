@@ -3,7 +3,6 @@
 
 #include "core/engine/server/dispatcher.h"
 
-/* Zero-initialize it. */
 struct monitor {
     enum evaluation_period period;
     uint64_t interval;       /* steps between evaluations; 0 if the interval grows as the run goes on */

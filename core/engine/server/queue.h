@@ -8,7 +8,6 @@ struct wait_list {
     uint32_t first, last; /* `first` is NONE if nobody waits */
 };
 
-/* Zero-initialize it. */
 struct queue {
     const struct queue_spec *spec;
     struct dispatcher_worker *workers;

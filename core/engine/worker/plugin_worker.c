@@ -199,11 +199,11 @@ bool plugin_worker_make_request(struct plugin_worker *worker, struct request *re
     const bool has_client = is_for_server(&request->header) || next.kind == REQUEST_SAVE;
     struct client *client = has_client ? &worker->replicas[next.target]->client : NULL;
     if (client && next.kind == REQUEST_PUSH)
-        client_push(client, request, next.value_count == 1);
+        client_push(client, request, next.of_weights == 1);
     else if (client && next.kind == REQUEST_PULL)
         request->header.base_version = client->answer.header.version;
     else if (client)
-        request->header.base_version = next.wanted_count;
+        request->header.base_version = next.version;
     if (client)
         request->header.wanted_count = client->spec->layout->weights;
     request->header.target = next.target;

@@ -49,8 +49,14 @@ struct metric_handle {
 /* A request that a step has called for. Checkpoints store this struct as it is. */
 struct pending_request {
     uint32_t kind, target;
-    uint64_t value_count;    /* as in request_header; for a push, 1 if it is of weights */
-    uint64_t wanted_count;   /* as in request_header; for a save, the version of the weights */
+    union {
+        uint64_t value_count; /* as in request_header */
+        uint64_t of_weights;  /* for a push: 1 if it is of weights, 0 if of gradients */
+    };
+    union {
+        uint64_t wanted_count; /* as in request_header */
+        uint64_t version;      /* for a save: the version of the weights */
+    };
     uint64_t payload_offset; /* where its payload starts in `payloads` */
 };
 

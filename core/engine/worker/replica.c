@@ -108,7 +108,7 @@ static void push(struct replica *replica, bool of_weights, double loss) {
     replica->rows = 0;
     if (of_weights || !client_wants_step(client, false))
         ENQUEUE(replica->worker, 0, .kind = REQUEST_PUSH, .target = client->spec->index,
-                .value_count = of_weights);
+                .of_weights = of_weights);
 }
 
 static void push_gradient(sspfw_replica *abi, double loss) {
@@ -135,7 +135,7 @@ static void save(sspfw_replica *abi) {
     const uint64_t floats = layout->weights + layout->buffers;
     float *payload =
         ENQUEUE(replica->worker, floats * sizeof(float), .kind = REQUEST_SAVE, .target = client->spec->index,
-                .value_count = floats, .wanted_count = client->answer.header.version);
+                .value_count = floats, .version = client->answer.header.version);
     if (payload)
         parameters_copy(&(struct parameters){payload, payload + layout->weights}, &client->values, layout);
 }

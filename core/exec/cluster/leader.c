@@ -51,14 +51,14 @@ static bool fail_from_network(struct serving_rank *serving) {
 static bool gather(struct remote_ranks *remote, struct server *server, bool finish) {
     struct serving_rank *serving = (struct serving_rank *)remote;
     const struct server_spec *spec = server->spec;
+    const enum message_kind command = finish ? MESSAGE_FINISH : MESSAGE_GATHER;
     uint32_t awaited = 0;
     for (uint32_t rank = 1; rank < spec->job->serving_ranks; rank++) {
         if (!rank_hosts(rank, spec))
             continue;
         if (serving->run->error.status != STATUS_DONE)
             return false;
-        network_send(serving->network, (int)rank, finish ? MESSAGE_FINISH : MESSAGE_GATHER, spec->index, NULL,
-                     0);
+        network_send(serving->network, (int)rank, command, spec->index, NULL, 0);
         awaited++;
     }
     for (; awaited > 0; awaited--) {
@@ -77,18 +77,17 @@ static bool gather(struct remote_ranks *remote, struct server *server, bool fini
 /* The slices of a vector must be merged in the order of the ranks, whatever order they arrive in. */
 static bool collect(struct remote_ranks *remote, struct checkpoint *checkpoint) {
     struct serving_rank *serving = (struct serving_rank *)remote;
-    const uint32_t ranks = serving->run->job->environment.ranks,
-                   serving_ranks = serving->run->job->serving_ranks;
-    network_notify(serving->network, 1, serving_ranks, MESSAGE_SAVE);
-    network_notify(serving->network, serving_ranks, ranks, MESSAGE_MARKER);
+    const struct job *job = serving->run->job;
+    const uint32_t ranks = job->environment.ranks;
+    network_notify(serving->network, 1, job->serving_ranks, MESSAGE_SAVE);
+    network_notify(serving->network, job->serving_ranks, ranks, MESSAGE_MARKER);
     struct arena scratch = {0};
     struct span *states = arena_alloc(&scratch, ranks, sizeof *states);
     bool ok = true;
     for (uint32_t awaited = ranks - 1; ok && awaited > 0; awaited--) {
         struct message message;
-        ok = wait_for(serving, MESSAGE_STATE, &message) &&
-             (states[message.from].bytes =
-                  network_read_any(serving->network, &message, &scratch, &states[message.from].size));
+        struct span *state = wait_for(serving, MESSAGE_STATE, &message) ? &states[message.from] : NULL;
+        ok = state && (state->bytes = network_read_any(serving->network, &message, &scratch, &state->size));
     }
     for (uint32_t rank = 1; ok && rank < ranks; rank++) {
         struct checkpoint part = {0};

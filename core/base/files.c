@@ -75,8 +75,22 @@ bool folder_make(const char *path, struct error *error) {
     return true;
 }
 
+static FILE *open_stream(int folder, const char *name, int flags, const char *mode) {
+    const int descriptor = openat(folder, name, flags | O_CLOEXEC, 0666);
+    FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, mode);
+    if (descriptor >= 0 && !stream)
+        memory_exhausted();
+    return stream;
+}
+
 char *file_read(struct arena *arena, const char *path, size_t limit, size_t *size, struct error *error) {
-    FILE *stream = fopen(path, "rbe");
+    return file_read_at(arena, file_at(path), limit, size, error);
+}
+
+char *file_read_at(struct arena *arena, struct file_location location, size_t limit, size_t *size,
+                   struct error *error) {
+    const char *path = location.path;
+    FILE *stream = open_stream(location.folder, location.name, O_RDONLY, "rb");
     if (!stream) {
         refuse(error, "cannot read %s: %s", path, strerror(errno));
         return NULL;
@@ -103,19 +117,35 @@ char *file_read(struct arena *arena, const char *path, size_t limit, size_t *siz
 }
 
 static void output_forget(struct output_file *file) {
+    free(file->name);
     free(file->path);
     free(file->temporary);
     *file = (struct output_file){0};
 }
 
-bool output_open(struct output_file *file, const char *path, bool atomic, struct error *error) {
-    *file = (struct output_file){.path = strdup(path)};
-    if (!file->path || (atomic && asprintf(&file->temporary, "%s.partial", path) < 0))
+static void output_locate(struct output_file *file, struct file_location location) {
+    *file = (struct output_file){
+        .folder = location.folder, .name = strdup(location.name), .path = strdup(location.path)};
+    if (!file->name || !file->path)
         memory_exhausted();
-    file->stream = fopen(atomic ? file->temporary : path, "wbe");
+}
+
+bool output_open(struct output_file *file, const char *path, bool atomic, struct error *error) {
+    return output_open_at(file, file_at(path), atomic, error);
+}
+
+bool output_open_at(struct output_file *file, struct file_location location, bool atomic,
+                    struct error *error) {
+    output_locate(file, location);
+    if (atomic && asprintf(&file->temporary, "%s" PARTIAL_SUFFIX, file->name) < 0)
+        memory_exhausted();
+    if (atomic) /* or a link under the temporary name would be written through */
+        unlinkat(file->folder, file->temporary, 0);
+    file->stream =
+        open_stream(file->folder, atomic ? file->temporary : file->name, O_WRONLY | O_CREAT | O_TRUNC, "wb");
     if (file->stream)
         return true;
-    fail(error, "cannot write %s: %s", path, strerror(errno));
+    fail(error, "cannot write %s: %s", file->path, strerror(errno));
     output_forget(file);
     return false;
 }
@@ -130,12 +160,14 @@ bool output_flush(struct output_file *file, struct error *error) {
     return flush_stream(file->stream, file->path, error);
 }
 
-bool output_continue(struct output_file *file, const char *path, uint64_t size, struct error *error) {
-    *file = (struct output_file){.path = strdup(path), .stream = fopen(path, "r+be")};
-    if (file->path && file->stream && ftruncate(fileno(file->stream), (off_t)size) == 0 &&
+bool output_continue(struct output_file *file, struct file_location location, uint64_t size,
+                     struct error *error) {
+    output_locate(file, location);
+    file->stream = open_stream(file->folder, file->name, O_WRONLY, "wb");
+    if (file->stream && ftruncate(fileno(file->stream), (off_t)size) == 0 &&
         fseeko(file->stream, 0, SEEK_END) == 0)
         return true;
-    fail(error, "cannot write %s: %s", path, strerror(errno));
+    fail(error, "cannot write %s: %s", file->path, strerror(errno));
     if (file->stream)
         fclose(file->stream);
     output_forget(file);
@@ -151,17 +183,18 @@ bool output_close(struct output_file *file, struct error *error) {
     if (!file->stream)
         return true;
     bool ok = output_flush(file, error);
-    if (fclose(file->stream) != 0 || (ok && file->temporary && rename(file->temporary, file->path) != 0))
+    if (fclose(file->stream) != 0 ||
+        (ok && file->temporary && renameat(file->folder, file->temporary, file->folder, file->name) != 0))
         ok = fail(error, "cannot write %s: %s", file->path, strerror(errno));
     if (!ok && file->temporary)
-        unlink(file->temporary);
+        unlinkat(file->folder, file->temporary, 0);
     output_forget(file);
     return ok;
 }
 
 void output_discard(struct output_file *file) {
     fclose(file->stream);
-    unlink(file->temporary);
+    unlinkat(file->folder, file->temporary, 0);
     output_forget(file);
 }
 

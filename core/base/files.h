@@ -1,6 +1,7 @@
 /* Paths, reading whole files, and writing files so that no error goes unnoticed. */
 #pragma once
 
+#include <fcntl.h>
 #include <stdio.h>
 
 #include "core/base/arena.h"
@@ -26,21 +27,44 @@ bool path_same(const char *a, const char *b);
 /* Makes a folder, and those above it. */
 bool folder_make(const char *path, struct error *error);
 
+/* A file within an open folder, which stays the same folder if it is renamed. */
+struct file_location {
+    int folder; /* a descriptor, or AT_FDCWD */
+    const char *name;
+    const char *path; /* for messages */
+};
+
+static inline struct file_location file_at(const char *path) {
+    return (struct file_location){AT_FDCWD, path, path};
+}
+
+/* What is added to the name of an atomic file while it is being written. */
+#define PARTIAL_SUFFIX ".partial"
+
 /* The whole file with a NUL after it, or NULL if it is unreadable or over `limit` bytes. `size` may be NULL.
  */
 char *file_read(struct arena *arena, const char *path, size_t limit, size_t *size, struct error *error);
 
+char *file_read_at(struct arena *arena, struct file_location location, size_t limit, size_t *size,
+                   struct error *error);
+
 /* A file being written. Write to `stream` with stdio and check nothing: output_close does. */
 struct output_file {
     FILE *stream;
-    char *path, *temporary;
+    int folder;
+    char *name, *path;
+    char *temporary; /* the name of an atomic file until it is closed */
 };
 
 /* An `atomic` file appears under its name only once it is whole. Any other can be read as it grows. */
 bool output_open(struct output_file *file, const char *path, bool atomic, struct error *error);
 
+bool output_open_at(struct output_file *file, struct file_location location, bool atomic,
+                    struct error *error);
+
 /* Goes on with a file that grows, after cutting it to `size` bytes. */
-bool output_continue(struct output_file *file, const char *path, uint64_t size, struct error *error);
+bool output_continue(struct output_file *file, struct file_location location, uint64_t size,
+                     struct error *error);
 
 /* As output_flush, and then waits until the disk has it. */
 bool output_sync(struct output_file *file, struct error *error);

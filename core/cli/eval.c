@@ -4,6 +4,7 @@
 
 #include "core/base/log.h"
 #include "core/cli/cli.h"
+#include "core/data/row_format.h"
 #include "core/engine/checkpoint/trained.h"
 #include "core/model/evaluator.h"
 #include "core/model/vector.h"

@@ -5,52 +5,18 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/base/files.h"
 #include "core/base/log.h"
 #include "core/cli/cli.h"
 #include "core/exec/cluster/launcher.h"
 #include "core/os/clock.h"
 #include "core/os/interrupt.h"
-#include "core/store/folder.h"
 
 enum {
     DEFAULT_RESTARTS = 3,
     LONGEST_PAUSE = 30
 };
 
-/* Under --force it is the run that replaces them, once it knows that it does not read them. */
-static bool has_no_weights(struct run_folder *folder, const sspfw_value *config, struct error *error) {
-    const sspfw_value *servers = config_find(config, "servers");
-    for (uint64_t i = 0; servers && servers->type == SSPFW_VALUE_SECTION && i < servers->count; i++)
-        if (config_is_name(servers->items[i]->name) &&
-            !folder_clear_weights(folder, servers->items[i]->name, false, error))
-            return false;
-    return true;
-}
-
-/* A folder with a checkpoint is gone on with. Any other results need --force, as for `sspfw run`. */
-static const char *claim_folder(struct arguments *arguments, const sspfw_value *config, struct error *error) {
-    const sspfw_value *name = config_find(config, "name");
-    const bool force = arguments->given & FLAG_FORCE;
-    struct run_folder folder;
-    const char *path = NULL;
-    if (folder_lock(&folder, arguments->out,
-                    name && name->text ? name->text : path_stem(&arguments->arena, arguments->operands[0]),
-                    error)) {
-        const bool resumable = path_exists(folder_file(&folder, CHECKPOINT_FILE)) ||
-                               path_exists(folder_file(&folder, PREVIOUS_CHECKPOINT_FILE));
-        if (force && path_same(arguments->operands[0], folder_file(&folder, CONFIG_FILE)))
-            refuse(error, "the results would replace %s, which this run reads; choose another --out",
-                   arguments->operands[0]);
-        else if ((resumable && !force) ||
-                 (folder_clear(&folder, force, error) && (force || has_no_weights(&folder, config, error))))
-            path = arena_strdup(&arguments->arena, folder.path);
-    }
-    folder_close(&folder);
-    return path;
-}
-
-static const char **command_line(struct arguments *arguments, const char *folder) {
+static const char **command_line(struct arguments *arguments, const char *folder, bool force) {
     struct arena *arena = &arguments->arena;
     const char **words =
         arena_alloc(arena, 16 + arguments->operand_count + 2 * arguments->assignment_count, sizeof *words);
@@ -64,7 +30,7 @@ static const char **command_line(struct arguments *arguments, const char *folder
     *at++ = "run";
     *at++ = path_absolute(arena, NULL, arguments->operands[0]);
     *at++ = arena_printf(arena, "--out=%s", folder);
-    *at++ = "--resume";
+    *at++ = force ? "--force" : "--resume";
     for (size_t i = 0; i < arguments->assignment_count; i++)
         *at++ = arena_printf(arena, "--set=%s", arguments->assignments[i]);
     if (arguments->given & FLAG_QUIET)
@@ -73,8 +39,8 @@ static const char **command_line(struct arguments *arguments, const char *folder
 }
 
 /* The exit status if the attempt is the last, or -1 if another may do better. */
-static int final_exit_status(const struct attempt *attempt, const char *summary_path) {
-    json_t *summary = attempt->wrote ? json_load_file(summary_path, 0, NULL) : NULL;
+static int final_exit_status(const struct attempt *attempt, struct run_folder *folder) {
+    json_t *summary = attempt->summarized ? folder_read_json(folder, SUMMARY_FILE) : NULL;
     const char *status = json_string_value(json_object_get(summary, "status"));
     int result = attempt->status == STATUS_BAD_INPUT ? STATUS_BAD_INPUT : -1;
     if (status && (strcmp(status, "completed") == 0 || strcmp(status, "converged") == 0))
@@ -85,12 +51,18 @@ static int final_exit_status(const struct attempt *attempt, const char *summary_
     return result;
 }
 
-static int supervise(const char *const *words, const char *summary, uint64_t restarts, struct error *error) {
+/* Rank 0 decides what may be replaced, as for `sspfw run`. --force is passed on until an attempt has taken
+ * the folder, and after that the attempts resume. */
+static int supervise(struct arguments *arguments, struct run_folder *folder, struct error *error) {
+    const uint64_t restarts = arguments->given & FLAG_RESTARTS ? arguments->restarts : DEFAULT_RESTARTS;
+    bool force = arguments->given & FLAG_FORCE;
     for (uint64_t restart = 1; !interrupt_signal(); restart++) {
         struct attempt attempt;
-        if (!launcher_run(words, summary, &attempt, error))
+        if (!launcher_run(command_line(arguments, folder_current_path(folder), force), folder, &attempt,
+                          error))
             return error->status;
-        const int status = final_exit_status(&attempt, summary);
+        force = force && !attempt.started;
+        const int status = final_exit_status(&attempt, folder);
         if (status >= 0)
             return status;
         if (interrupt_signal())
@@ -116,11 +88,19 @@ int command_launch(struct arguments *arguments, struct error *error) {
         return error->status;
     }
     const sspfw_value *config = arguments_config(arguments, error);
-    const char *folder = config ? claim_folder(arguments, config, error) : NULL;
-    if (!folder)
+    if (!config)
         return error->status;
+    const sspfw_value *name = config_find(config, "name");
+    const bool is_new = !arguments->out || !path_exists(arguments->out);
+    struct run_folder folder;
+    int status = STATUS_BAD_INPUT;
     interrupt_catch();
-    return supervise(command_line(arguments, folder),
-                     arena_printf(&arguments->arena, "%s/%s", folder, SUMMARY_FILE),
-                     arguments->given & FLAG_RESTARTS ? arguments->restarts : DEFAULT_RESTARTS, error);
+    if (folder_open(&folder, arguments->out,
+                    name && name->text ? name->text : path_stem(&arguments->arena, arguments->operands[0]),
+                    error))
+        status = supervise(arguments, &folder, error);
+    if (is_new && folder.descriptor >= 0)
+        rmdir(folder_current_path(&folder)); /* succeeds only if the run wrote nothing */
+    folder_close(&folder);
+    return status;
 }

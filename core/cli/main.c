@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/base/files.h"
 #include "core/base/log.h"
@@ -90,7 +91,17 @@ static int dispatch(int count, char *const *words, struct error *error) {
     return status;
 }
 
+/* Otherwise the first file opened would get the number of a closed stream, and with it that stream's text.
+ * Each is opened in the wrong direction, so that using it still fails. */
+static void reserve_standard_descriptors(void) {
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0 &&
+            open("/dev/null", descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY) < 0)
+            _exit(STATUS_FAILED);
+}
+
 int main(int argc, char **argv) {
+    reserve_standard_descriptors();
     if (argc < 2) {
         describe_all(stderr);
         return STATUS_BAD_INPUT;

@@ -1,8 +1,10 @@
 /* sspfw predict: a row of CSV for each row of the input, a batch at a time. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "core/base/csv.h"
 #include "core/cli/cli.h"
+#include "core/data/row_format.h"
 #include "core/engine/checkpoint/trained.h"
 #include "core/model/evaluator.h"
 #include "core/model/loss.h"
@@ -28,6 +30,12 @@ static void write_header(const struct model *model, bool probabilities, struct a
     putchar('\n');
 }
 
+/* Nine digits give a float back. A target whose mean is far above its spread, such as a time stamp, needs
+ * more. */
+static int digits_for(const sspfw_data *row_format) {
+    return (int)fmin(17, fmax(9, 7 + ceil(log10(fabs(row_format->target_mean / target_scale(row_format))))));
+}
+
 static void write_row(const struct model *model, const float *values, double *probabilities) {
     const sspfw_data *row_format = model->setup.data;
     const uint64_t outputs = model->setup.outputs;
@@ -36,7 +44,7 @@ static void write_row(const struct model *model, const float *values, double *pr
         csv_write_text(stdout, label(row_format, predicted_class(row_format, values, outputs), digits));
     else
         for (uint64_t i = 0; i < outputs; i++)
-            printf("%s%.9g", i ? "," : "",
+            printf("%s%.*g", i ? "," : "", digits_for(row_format),
                    (double)values[i] * target_scale(row_format) + row_format->target_mean);
     if (probabilities)
         class_probabilities(row_format, values, outputs, probabilities);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "core/base/log.h"
+#include "core/data/row_format.h"
 
 static const sspfw_dataset *start(struct dataset *dataset, struct loader *loader, const sspfw_value *section,
                                   const struct environment *environment, struct error *error) {

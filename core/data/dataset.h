@@ -2,7 +2,6 @@
 #pragma once
 
 #include "core/data/reading.h"
-#include "core/data/row_format.h"
 #include "core/loader/instance.h"
 
 /* Zero-initialize it. Must not move once started. */

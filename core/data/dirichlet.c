@@ -2,7 +2,8 @@
 #include "core/data/dirichlet.h"
 
 #include <math.h>
-#include <sspfw/random.h>
+
+#include "core/data/survey.h"
 
 /* The logarithm of a gamma variate (Marsaglia and Tsang 2000). For a small alpha the variate itself
  * underflows. */
@@ -45,16 +46,12 @@ static bool draw_owners(uint32_t *owners, struct arena *scratch, const struct se
     /* A linked list of each class's rows, counted from 1. */
     uint64_t *first = arena_alloc(scratch, dataset->row_format.outputs, sizeof *first);
     uint64_t *next = arena_alloc(scratch, available->count, sizeof *next);
-    sspfw_batch batch;
-    if (!batch_allocate(&batch, scratch, &dataset->row_format, 1, error))
+    const uint32_t *classes = survey_classes(dataset, available, scratch, error);
+    if (!classes)
         return false;
     for (uint64_t i = 0; i < available->count; i++) {
-        const uint64_t row = row_set_at(available, i);
-        if (!dataset_read(dataset, SSPFW_TRAIN, &row, &batch, error))
-            return false;
-        const uint64_t label = is_class(&dataset->row_format, batch.y[0]) ? (uint64_t)batch.y[0] : 0;
-        next[i] = first[label];
-        first[label] = i + 1;
+        next[i] = first[classes[i]];
+        first[classes[i]] = i + 1;
     }
     double *totals = arena_alloc(scratch, settings->built_in_workers, sizeof *totals);
     uint64_t stream = sspfw_random_key(settings->seed, STREAM_PARTITION);

@@ -1,6 +1,7 @@
 /* Hashing the rows of a dataset in parallel. */
 #include "core/base/hash.h"
 #include "core/data/dataset.h"
+#include "core/data/row_format.h"
 #include "core/os/parallel.h"
 
 /* Both are fixed, so that the hash does not depend on the number of cores. */

@@ -3,30 +3,61 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <sspfw/random.h>
 #include <stdlib.h>
 
+#include "core/base/minmax.h"
 #include "core/data/dirichlet.h"
+#include "core/data/survey.h"
+
+/* A class, or all rows if the hold-out is not stratified. */
+struct stratum {
+    uint64_t rows, held; /* not yet decided on, and how many of those are to be held out */
+};
+
+/* Returns the rows held out in all. Rounding the running total gives each class its share to within one row.
+ */
+static uint64_t share_among_strata(struct stratum *strata, uint64_t count, double fraction, uint64_t rows) {
+    const double wanted = fmax(1, round(fraction * (double)rows));
+    uint64_t rows_so_far = 0, held = 0;
+    for (struct stratum *stratum = strata; stratum < strata + count; stratum++) {
+        rows_so_far += stratum->rows;
+        stratum->held =
+            min_u64(stratum->rows, (uint64_t)round(wanted * (double)rows_so_far / (double)rows) - held);
+        held += stratum->held;
+    }
+    return held;
+}
 
 /* Picks the held-out rows for early stopping, and leaves the others in `available`. Both stay in row order.
  */
 static bool hold_out(struct partition *partition, struct arena *arena, const struct settings *settings,
-                     struct row_set *available, struct error *error) {
-    const sspfw_value *fraction = setting(settings, "train.early_stopping.fraction");
+                     const struct dataset *dataset, struct row_set *available, struct error *error) {
+    const sspfw_value *fraction = setting(settings, "train.early_stopping.fraction"),
+                      *stratify = setting(settings, "dataset.stratify");
     if (!fraction)
         return true;
-    const uint64_t rows = available->count;
-    const uint64_t held = (uint64_t)fmax(1, round(fraction->number * (double)rows));
+    const bool stratified = stratify && stratify->type == SSPFW_VALUE_BOOL && stratify->integer &&
+                            dataset->row_format.task == SSPFW_CLASSIFICATION;
+    const uint64_t rows = available->count, stratum_count = stratified ? dataset->row_format.outputs : 1;
+    const uint32_t *classes = stratified ? survey_classes(dataset, available, arena, error) : NULL;
+    if (stratified && !classes)
+        return false;
+    struct stratum *strata = arena_alloc(arena, stratum_count, sizeof *strata);
+    for (uint64_t row = 0; row < rows; row++)
+        strata[classes ? classes[row] : 0].rows++;
+    const uint64_t held = share_among_strata(strata, stratum_count, fraction->number, rows);
     if (held >= rows)
         return refuse_at(error, fraction,
                          "holding out %" PRIu64 " of %" PRIu64 " rows leaves none to train on", held, rows);
     uint64_t *list = arena_alloc(arena, rows, sizeof *list);
     uint64_t stream = sspfw_random_key(settings->seed, STREAM_HOLDOUT);
-    for (uint64_t row = 0, taken = 0; row < rows; row++)
-        if (sspfw_random_below(&stream, rows - row) < held - taken)
-            list[taken++] = row;
-        else
-            list[held + row - taken] = row;
+    for (uint64_t row = 0, taken = 0; row < rows; row++) {
+        struct stratum *stratum = &strata[classes ? classes[row] : 0];
+        const bool is_held = sspfw_random_below(&stream, stratum->rows--) < stratum->held;
+        list[is_held ? taken : held + row - taken] = row;
+        taken += is_held;
+        stratum->held -= is_held;
+    }
     partition->held_out = (struct row_set){.list = list, .stride = 1, .count = held};
     *available = (struct row_set){.list = list + held, .stride = 1, .count = rows - held};
     return true;
@@ -67,6 +98,14 @@ static bool use_dataset_partition(struct partition *partition, struct arena *are
     return true;
 }
 
+static const uint64_t *shuffled(const struct row_set *rows, uint64_t seed, struct arena *arena) {
+    uint64_t *list = arena_alloc(arena, rows->count, sizeof *list);
+    for (uint64_t i = 0; i < rows->count; i++)
+        list[i] = row_set_at(rows, i);
+    rows_shuffle(list, rows->count, sspfw_random_key(seed, STREAM_PARTITION));
+    return list;
+}
+
 static bool assign_rows(struct partition *partition, struct arena *arena, const struct settings *settings,
                         const struct dataset *dataset, const struct row_set *available, struct error *error) {
     const enum partition_type type = (enum partition_type)setting(settings, "train.partition")->integer;
@@ -80,11 +119,13 @@ static bool assign_rows(struct partition *partition, struct arena *arena, const 
             available->count, settings->built_in_workers);
     if (type == PARTITION_DIRICHLET)
         return dirichlet_assign(partition->shares, arena, settings, dataset, available, error);
+    const uint64_t *order =
+        type == PARTITION_RANDOM ? shuffled(available, settings->seed, arena) : available->list;
     for (uint32_t worker = 0; worker < settings->built_in_workers; worker++) {
         const uint64_t count =
             (available->count + settings->built_in_workers - 1 - worker) / settings->built_in_workers;
         const struct row_set split = {
-            .list = available->list, .first = worker, .stride = settings->built_in_workers, .count = count};
+            .list = order, .first = worker, .stride = settings->built_in_workers, .count = count};
         partition->shares[worker] = type == PARTITION_FULL ? *available : split;
     }
     return true;
@@ -95,7 +136,7 @@ bool partition_make(struct partition *partition, struct arena *arena, const stru
     *partition =
         (struct partition){.shares = arena_alloc(arena, settings->built_in_workers, sizeof(struct row_set))};
     struct row_set available = {.stride = 1, .count = dataset->setup.train_rows};
-    if (!hold_out(partition, arena, settings, &available, error) ||
+    if (!hold_out(partition, arena, settings, dataset, &available, error) ||
         !assign_rows(partition, arena, settings, dataset, &available, error))
         return false;
     for (uint32_t worker = 0; worker < settings->built_in_workers; worker++) {

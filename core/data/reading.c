@@ -6,7 +6,7 @@
 #include "core/base/files.h"
 #include "core/base/log.h"
 #include "core/config/config.h"
-#include "core/store/safetensors.h"
+#include "core/store/weights_file.h"
 
 uint32_t reading_revision(const json_t *stored) {
     const json_int_t revision = json_integer_value(json_object_get(stored, "data_revision"));
@@ -23,7 +23,7 @@ void reading_use_weights(struct data_reading *reading, const char *path, const c
                          struct arena *arena) {
     struct error ignored = {0};
     struct safetensors file;
-    const char *text = safetensors_open(&file, path, &ignored)
+    const char *text = weights_file_open(&file, path, &ignored)
                            ? json_string_value(json_object_get(file.metadata, "sspfw"))
                            : NULL;
     json_t *description = text ? json_loads(text, 0, NULL) : NULL;

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <jansson.h>
-#include <sspfw/plugin.h>
 
 #include "core/base/arena.h"
 

@@ -1,13 +1,24 @@
 /* Batches and shuffling. */
 #include "core/data/sampler.h"
 
-#include <sspfw/random.h>
+#include <string.h>
+
+#include "core/base/minmax.h"
 
 /* With more rows than this over all workers, as when thousands each have all, orders are not stored. */
 static const uint64_t max_stored_rows = (uint64_t)1 << 24;
 
 uint64_t batches_per_pass(const struct settings *settings, const struct row_set *rows) {
     return (rows->count + (settings->drop_last ? 0 : settings->batch_size - 1)) / settings->batch_size;
+}
+
+/* The model has space only for batches as large as a share. */
+uint64_t leftover_batches(const struct settings *settings, const struct partition *partition,
+                          uint32_t worker) {
+    const uint64_t size = min_u64(settings->batch_size, partition->shares[worker].count);
+    return partition->leftovers
+               ? (partition->leftovers[worker].count + (settings->drop_last ? 0 : size - 1)) / size
+               : 0;
 }
 
 void sampler_start(struct sampler *sampler, struct arena *arena, const struct settings *settings,
@@ -19,7 +30,10 @@ void sampler_start(struct sampler *sampler, struct arena *arena, const struct se
                          .batches = batches_per_pass(settings, rows),
                          .key = sspfw_random_key(sspfw_random_key(settings->seed, STREAM_SHUFFLE), worker),
                          .shuffle = settings->shuffle,
-                         .pass = UINT64_MAX};
+                         .pass = UINT64_MAX,
+                         .leftover_batches = leftover_batches(settings, partition, worker),
+                         .first_epoch = partition->first_epoch,
+                         .leftovers = partition->leftovers ? &partition->leftovers[worker] : NULL};
     if (settings->shuffle && partition->total <= max_stored_rows)
         sampler->order = arena_alloc(arena, rows->count, sizeof *sampler->order);
 }
@@ -50,9 +64,19 @@ static uint64_t permute(uint64_t index, uint64_t count, uint64_t key) {
     return index;
 }
 
+static uint64_t leftover_rows(const struct sampler *sampler, uint64_t step, uint64_t *indices) {
+    const uint64_t size = min_u64(sampler->batch_size, sampler->rows.count);
+    const uint64_t count = min_u64(size, sampler->leftovers->count - step * size);
+    memcpy(indices, sampler->leftovers->list + step * size, count * sizeof *indices);
+    return count;
+}
+
 uint64_t sampler_rows(struct sampler *sampler, uint64_t step, uint64_t *indices) {
+    if (step < sampler->leftover_batches)
+        return leftover_rows(sampler, step, indices);
+    step -= sampler->leftover_batches;
     const struct row_set rows = sampler->rows;
-    const uint64_t pass = step / sampler->batches;
+    const uint64_t pass = sampler->first_epoch + step / sampler->batches;
     const uint64_t first = step % sampler->batches * sampler->batch_size;
     const uint64_t count =
         rows.count - first < sampler->batch_size ? rows.count - first : sampler->batch_size;

@@ -10,9 +10,17 @@ struct sampler {
     bool shuffle;
     uint32_t *order; /* the shuffled order of one epoch; NULL if `permute` computes it row by row */
     uint64_t pass;   /* the epoch that `order` is for */
+
+    /* As in the partition. The batches of `leftovers` come first. */
+    uint64_t leftover_batches, first_epoch;
+    const struct row_set *leftovers;
 };
 
 uint64_t batches_per_pass(const struct settings *settings, const struct row_set *rows);
+
+/* The steps that a worker takes on its leftovers. */
+uint64_t leftover_batches(const struct settings *settings, const struct partition *partition,
+                          uint32_t worker);
 
 void sampler_start(struct sampler *sampler, struct arena *arena, const struct settings *settings,
                    const struct partition *partition, uint32_t worker);

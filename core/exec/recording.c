@@ -18,14 +18,19 @@ struct recording {
     struct event end;
     const sspfw_value *config;
     json_t *last_header;
+    json_t *first_servers; /* the servers' first schedule lengths, if a resume changed them */
 };
 
 /* Reads ahead to the last event, which says how many evaluations counted. The replay must know that from its
  * start. */
 static bool open_recording(struct recording *recording, struct error *error) {
     if (events_open(&recording->log, recording->log_path, error))
-        while (!recording->complete && events_next(&recording->log, &recording->end))
+        while (!recording->complete && events_next(&recording->log, &recording->end)) {
             recording->complete = recording->end.kind == EVENT_END;
+            if (!recording->first_servers)
+                recording->first_servers =
+                    json_incref(json_object_get(recording->log.header, "servers_before"));
+        }
     recording->last_header = json_incref(recording->log.header);
     events_close(&recording->log);
     if (recording->complete && recording->end.status >= RUN_STATUSES)
@@ -100,6 +105,7 @@ static bool start_segment(struct session *session, struct recording *recording, 
     const sspfw_value *config = config_at(recording, &session->arena, error);
     struct job *job = &session->job;
     job->loader.relocate = true;
+    session->resumption.restarts_epoch = !json_object_get(recording->log.header, "continues_epoch");
     job->reading.revision = reading_revision(recording->log.header);
     if (!config)
         return false;
@@ -113,6 +119,12 @@ static bool start_segment(struct session *session, struct recording *recording, 
         !session_build(session, rank_role_single(job, 1), error) ||
         !session_open(session, arena_printf(&session->arena, "%s-replay", job->settings.name), error))
         return false;
+    /* config.yaml has only the last `schedule.steps`. */
+    const json_t *servers =
+        saved.bytes ? json_object_get(recording->log.header, "servers") : recording->first_servers;
+    for (uint32_t i = 0; i < job->server_count && i < json_array_size(servers); i++)
+        job->servers[i].schedule.steps =
+            json_number_value(json_object_get(json_array_get(servers, i), "schedule_steps"));
     struct run *run = session->run;
     run->keep_last = recording->until != NO_LIMIT;
     run->evaluations.limit = recording->complete ? recording->end.evaluations : NO_LIMIT;
@@ -169,6 +181,7 @@ int replay_recording(const char *folder, uint64_t until, const struct session_re
                            ? replay(&recording, request, error)
                            : error->status;
     json_decref(recording.last_header);
+    json_decref(recording.first_servers);
     events_close(&recording.log);
     arena_free(&arena);
     return status;

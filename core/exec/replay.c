@@ -67,7 +67,8 @@ bool replay_execute(struct run *run, struct thread_context *context, struct even
            events_next(log, &event) && event.kind != EVENT_END) {
         if (event.kind == EVENT_RESUME) {
             *resumed = !json_same_member(log->header, run->fingerprints, "extent") ||
-                       json_is_true(json_object_get(log->header, "lost"));
+                       json_is_true(json_object_get(log->header, "lost")) ||
+                       json_object_get(log->header, "servers");
             if (*resumed)
                 return true;
             continue;

@@ -1,6 +1,7 @@
 /* Placing tensors, and moving their elements between a file's order and memory's. */
 #include "core/model/layout.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "core/base/hash.h"
@@ -138,4 +139,20 @@ void tensor_scatter(const struct tensor *tensor, const float *elements, const st
 
 void tensor_gather(const struct tensor *tensor, const struct parameters *values, float *elements) {
     transfer(tensor, values, NULL, elements);
+}
+
+double weights_norm(const struct layout *layout, const struct parameters *values) {
+    double squares = 0;
+    for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
+         tensor++) {
+        if (tensor->declared.flags & SSPFW_TENSOR_BUFFER)
+            continue;
+        struct arena scratch = {0};
+        float *elements = values->weights + tensor->offset;
+        if (tensor->extent > tensor->count)
+            tensor_gather(tensor, values, elements = arena_alloc(&scratch, tensor->count, sizeof(float)));
+        squares += pow(floats_norm(elements, tensor->count), 2);
+        arena_free(&scratch);
+    }
+    return sqrt(squares);
 }

@@ -50,3 +50,6 @@ uint64_t parameters_hash(const struct parameters *values, const struct layout *l
 /* These copy between a tensor's floats in `values` and its `count` elements in a file's order. */
 void tensor_scatter(const struct tensor *tensor, const float *elements, const struct parameters *values);
 void tensor_gather(const struct tensor *tensor, const struct parameters *values, float *elements);
+
+/* The Euclidean norm of the trained weights, without their padding. */
+double weights_norm(const struct layout *layout, const struct parameters *values);

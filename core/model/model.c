@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "core/data/dataset.h"
+#include "core/data/row_format.h"
 #include "core/model/loss.h"
 
 static uint64_t add_tensor(sspfw_model_setup *setup, const sspfw_tensor *declared) {

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/data/dataset.h"
+#include "core/data/row_format.h"
 #include "core/model/loss.h"
 #include "core/store/json.h"
 

@@ -5,9 +5,11 @@
 #include <sspfw/random.h>
 #include <string.h>
 
-#include "core/base/files.h"
 #include "core/model/vector.h"
 #include "core/settings/settings.h"
+#include "core/store/checkpoint.h"
+#include "core/store/json.h"
+#include "core/store/weights_file.h"
 
 static float *allocate_for_largest(struct arena *arena, const struct layout *layout, struct error *error) {
     uint64_t largest = 0;
@@ -50,14 +52,37 @@ bool weights_draw(const struct model *model, uint64_t seed, const struct paramet
             refuse(error, "model `%s` starts with weights that are not finite", plugin->name));
 }
 
+/* DataParallel and DistributedDataParallel put `module.` before a name. torch.compile puts `_orig_mod.`
+ * before the part that it has compiled. */
+static bool is_wrapped_name(const char *stored, const char *name, bool at_start) {
+    static const char parallel[] = "module.", compiled[] = "_orig_mod.";
+    if (at_start && strncmp(stored, parallel, strlen(parallel)) == 0 &&
+        is_wrapped_name(stored + strlen(parallel), name, true))
+        return true;
+    if (strncmp(stored, compiled, strlen(compiled)) == 0 &&
+        is_wrapped_name(stored + strlen(compiled), name, at_start))
+        return true;
+    const size_t length = strcspn(stored, ".");
+    return strncmp(stored, name, length + 1) == 0 &&
+           (!stored[length] || is_wrapped_name(stored + length + 1, name + length + 1, false));
+}
+
+static const struct stored_tensor *find_tensor(const struct safetensors *file, const char *name) {
+    const struct stored_tensor *found = safetensors_find(file, name);
+    for (size_t i = 0; !found && i < file->count; i++)
+        found = is_wrapped_name(file->tensors[i].name, name, true) ? &file->tensors[i] : NULL;
+    return found;
+}
+
 static bool load_tensor(const struct tensor *tensor, const struct safetensors *file, float *elements,
-                        struct arena *scratch, struct error *error) {
+                        bool *used, struct arena *scratch, struct error *error) {
     const sspfw_tensor *wanted = &tensor->declared;
     const char *shape = shape_text(scratch, wanted->rank, wanted->shape);
-    const struct stored_tensor *found = safetensors_find(file, wanted->name);
+    const struct stored_tensor *found = find_tensor(file, wanted->name);
     if (!found)
         return refuse(error, "%s has no tensor `%s`, which the model needs with shape %s", file->path,
                       wanted->name, shape);
+    used[found - file->tensors] = true;
     const char *found_shape = shape_text(scratch, found->rank, found->shape);
     if (strcmp(shape, found_shape) != 0)
         return refuse(error, "%s: `%s` has shape %s, and the model needs %s", file->path, wanted->name,
@@ -68,34 +93,67 @@ static bool load_tensor(const struct tensor *tensor, const struct safetensors *f
 }
 
 /* A tensor left over means that the file is of another model. PyTorch's batch-norm counters do not. */
-static bool check_all_used(const struct layout *layout, const struct safetensors *file, struct error *error) {
-    for (size_t i = 0; i < file->count; i++) {
-        const char *name = file->tensors[i].name;
-        bool used = strstr(name, "num_batches_tracked") != NULL;
-        for (uint64_t j = 0; !used && j < layout->tensor_count; j++)
-            used = strcmp(layout->tensors[j].declared.name, name) == 0;
-        if (!used)
-            return refuse(error, "%s has a tensor `%s`, which the model lacks", file->path, name);
-    }
+static bool check_all_used(const struct safetensors *file, const bool *used, struct error *error) {
+    for (size_t i = 0; i < file->count; i++)
+        if (!used[i] && !strstr(file->tensors[i].name, "num_batches_tracked"))
+            return refuse(error, "%s has a tensor `%s`, which the model lacks", file->path,
+                          file->tensors[i].name);
     return true;
 }
 
-bool weights_load(const struct layout *layout, const struct safetensors *file,
+/* A checkpoint has the flat vectors: the weights in a part of their own, and the buffers at the end of the
+ * server's part. */
+static bool load_from_checkpoint(const struct layout *layout, const struct safetensors *file,
+                                 const char *server, const struct parameters *values,
+                                 struct checkpoint *checkpoint, struct error *error) {
+    size_t size = 0;
+    const char *bytes = file_read(&checkpoint->arena, file->path, memory_installed(), &size, error);
+    const char *fault = bytes ? checkpoint_decode(checkpoint, bytes, size) : "";
+    if (fault)
+        return refuse(error, "cannot use the checkpoint %s: %s", file->path, fault);
+    const char *main_server = json_string_value(json_object_get(file->metadata, "server"));
+    if (!server || checkpoint_part(checkpoint, "server.%s.weights", server)->size == 0)
+        server = main_server ? main_server : "model";
+    const json_t *servers = json_object_get(checkpoint->metadata, "servers");
+    bool same_layout = false;
+    for (size_t i = 0; i < json_array_size(servers); i++)
+        same_layout =
+            same_layout || json_hash_is(json_object_get(json_array_get(servers, i), "layout"), layout->hash);
+    struct archive *weights = checkpoint_part(checkpoint, "server.%s.weights", server),
+                   *rest = checkpoint_part(checkpoint, "server.%s", server);
+    rest->position = rest->size - layout->buffers * sizeof(float);
+    archive_bytes(weights, values->weights, layout->weights * sizeof(float));
+    archive_bytes(rest, values->buffers, layout->buffers * sizeof(float));
+    if (!same_layout || checkpoint->damaged || weights->position != weights->size)
+        return refuse(error, "the checkpoint %s is of a model with other tensors", file->path);
+    return parameters_finite(values, layout) ||
+           refuse(error, "the checkpoint %s holds a NaN or an infinity", file->path);
+}
+
+bool weights_load(const struct layout *layout, const struct safetensors *file, const char *server,
                   const struct parameters *values, struct error *error) {
+    if (weights_file_is_checkpoint(file)) {
+        struct checkpoint checkpoint = {0};
+        const bool loaded = load_from_checkpoint(layout, file, server, values, &checkpoint, error);
+        checkpoint_free(&checkpoint);
+        return loaded;
+    }
     struct arena scratch = {0};
     float *elements = allocate_for_largest(&scratch, layout, error);
+    bool *used = arena_alloc(&scratch, file->count, sizeof *used);
     bool ok = elements != NULL;
     for (uint64_t i = 0; ok && i < layout->tensor_count; i++) {
-        ok = load_tensor(&layout->tensors[i], file, elements, &scratch, error);
+        ok = load_tensor(&layout->tensors[i], file, elements, used, &scratch, error);
         if (ok)
             tensor_scatter(&layout->tensors[i], elements, values);
     }
+    ok = ok && check_all_used(file, used, error);
     arena_free(&scratch);
-    return ok && check_all_used(layout, file, error);
+    return ok;
 }
 
 bool weights_save(const struct layout *layout, const struct parameters *values, json_t *metadata,
-                  const char *path, struct error *error) {
+                  struct file_location location, struct error *error) {
     struct arena scratch = {0};
     struct stored_tensor *entries = arena_alloc(&scratch, layout->tensor_count, sizeof *entries);
     for (uint64_t i = 0; i < layout->tensor_count; i++) {
@@ -106,7 +164,7 @@ bool weights_save(const struct layout *layout, const struct parameters *values, 
     }
     float *elements = allocate_for_largest(&scratch, layout, error);
     struct output_file file;
-    bool saved = elements && output_open(&file, path, true, error);
+    bool saved = elements && output_open_at(&file, location, true, error);
     if (saved) {
         safetensors_write_header(file.stream, entries, layout->tensor_count, metadata);
         for (uint64_t i = 0; i < layout->tensor_count; i++) {

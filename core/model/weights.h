@@ -1,6 +1,7 @@
 /* A model's values: drawn at random, read from a safetensors file, and written to one. */
 #pragma once
 
+#include "core/base/files.h"
 #include "core/model/model.h"
 #include "core/store/safetensors.h"
 
@@ -8,9 +9,11 @@
 bool weights_draw(const struct model *model, uint64_t seed, const struct parameters *values,
                   struct error *error);
 
-/* The file must have exactly the model's tensors, in their shapes, and all finite. */
-bool weights_load(const struct layout *layout, const struct safetensors *file,
+/* The file must have exactly the model's tensors, in their shapes, and all finite. Their names may have the
+ * prefixes that PyTorch's wrappers add. From a checkpoint it takes the weights of `server` if that has them,
+ * and else those of its main server. `server` may be NULL. */
+bool weights_load(const struct layout *layout, const struct safetensors *file, const char *server,
                   const struct parameters *values, struct error *error);
 
 bool weights_save(const struct layout *layout, const struct parameters *values, json_t *metadata,
-                  const char *path, struct error *error);
+                  struct file_location location, struct error *error);

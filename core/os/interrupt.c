@@ -3,6 +3,8 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <time.h>
 
 static atomic_int caught;
@@ -25,9 +27,14 @@ static void record_signal(int number) {
 
 void interrupt_catch(void) {
     const struct sigaction action = {.sa_handler = record_signal, .sa_flags = SA_RESTART};
-    sigaction(SIGINT, &action, NULL);
-    sigaction(SIGTERM, &action, NULL);
-    sigaction(SIGUSR1, &action, NULL);
+    static const int stops[] = {SIGINT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU, SIGHUP};
+    for (size_t i = 0; i < sizeof stops / sizeof *stops; i++) {
+        struct sigaction present;
+        const bool under_nohup =
+            stops[i] == SIGHUP && sigaction(SIGHUP, NULL, &present) == 0 && present.sa_handler == SIG_IGN;
+        if (!under_nohup)
+            sigaction(stops[i], &action, NULL);
+    }
 }
 
 void interrupt_relay(int number) {

@@ -1,4 +1,5 @@
-/* Ctrl-C, SIGTERM, and SIGUSR1, which MPI launchers and Slurm pass on to a job. */
+/* The signals that ask a run to save and stop: Ctrl-C, SIGTERM, SIGHUP (unless under nohup), SIGXCPU, and
+ * SIGUSR1 and SIGUSR2, which MPI launchers and batch systems pass on to a job. */
 #pragma once
 
 /* From now on the first such signal is only noted. Ctrl-C again, a second or more later, ends the process. */

@@ -2,6 +2,7 @@
 #include "core/probe/checks.h"
 
 #include "core/base/hash.h"
+#include "core/data/row_format.h"
 
 #include <inttypes.h>
 

@@ -1,5 +1,6 @@
 /* The checks of a dataset: what `read` writes, and that it always writes the same. */
 #include "core/base/hash.h"
+#include "core/data/row_format.h"
 #include "core/model/vector.h"
 #include "core/os/parallel.h"
 #include "core/probe/checks.h"

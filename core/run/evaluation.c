@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "core/model/vector.h"
 #include "core/os/clock.h"
 #include "core/os/interrupt.h"
 
@@ -88,7 +87,8 @@ bool run_record_metrics(struct run *run, double now, const struct scores *test, 
         .test_loss = test->loss,
         .test_accuracy = test->accuracy,
         .validation_loss = validation.loss,
-        .weight_norm = floats_norm(server->values.weights, server->spec->layout->weights)};
+        .weight_norm = weights_norm(server->spec->layout, &server->values)};
+    trend_add(&run->evaluations.trend, &run->evaluations.last_row, run_share_done(run, now));
     fill_extra_columns(run);
     if (counts) {
         run->evaluations.count++;

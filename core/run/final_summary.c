@@ -4,8 +4,10 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/base/log.h"
+#include "core/data/survey.h"
 #include "core/run/progress.h"
 
 enum {
@@ -40,14 +42,40 @@ static void warn_of_waste(const struct results *results, const struct run *run, 
                     total->invalid_steps, server->steps, total->invalid_steps == 1 ? "was" : "were");
 }
 
+/* The loss of a model that ignores its inputs, or NaN if that is not known. */
+static double loss_of_guessing(const struct server_spec *spec) {
+    const sspfw_data *row_format = spec->model_spec.row_format;
+    if (spec->model_spec.plugin->as.model.loss)
+        return NAN;
+    if (row_format->task == SSPFW_CLASSIFICATION)
+        return spec->model.setup.loss == SSPFW_LOSS_MSE ? 1 : log(fmax(2, (double)row_format->outputs));
+    return row_format->target_scale != 0 && row_format->target_scale != 1 ? pow(row_format->target_scale, 2)
+                                                                          : (double)NAN;
+}
+
 /* A loss can grow enormous and stay finite to the end, and the run then does not count as diverged. */
-static void warn_of_growth(const struct results *results, const struct run *run) {
+static void warn_of_loss(const struct results *results, const struct run *run) {
     const struct server_spec *spec = run->job->main_server;
-    const double enormous = 1000, first = run->server_totals[spec->index].first_loss,
-                 last = run->evaluations.last_row.train_loss;
-    if (results->status != RUN_DIVERGED && first > 0 && last > enormous * first)
-        log_warning("the training loss grew from %.4g to %.4g; try a learning rate below %soptimizer.lr = %g",
-                    first, last, spec->prefix, spec->schedule.rate);
+    const struct loss_trend *trend = &run->evaluations.trend;
+    const double first = run->server_totals[spec->index].first_loss,
+                 last = run->evaluations.last_row.train_loss, guessing = loss_of_guessing(spec);
+    struct arena scratch = {0};
+    const char *finding =
+        first > 0 && last > 1000 * first ? arena_printf(&scratch, "grew from %.4g to %.4g", first, last)
+        : last > 20 * guessing
+            ? arena_printf(&scratch, "has exploded: it is %.4g, where guessing gives %.4g", last, guessing)
+            : NULL;
+    if (finding && results->status != RUN_DIVERGED)
+        log_warning(
+            "the training loss %s. %sTry a learning rate below %soptimizer.lr = %g, or set train.clip_norm",
+            finding, survey_scale_advice(&run->job->dataset, &scratch), spec->prefix, spec->schedule.rate);
+    else if (results->status == RUN_COMPLETED && trend_is_falling(trend))
+        log_warning("the training loss was still falling at the end, from %.4g to %.4g in the last fifth of "
+                    "the run. Try a larger budget under `train`, a learning rate above %soptimizer.lr = %g%s",
+                    trend->late.train_loss, last, spec->prefix, spec->schedule.rate,
+                    strcmp(spec->optimizer->name, "sgd") == 0 ? ", or `optimizer: {plugin: adam, lr: 0.01}`"
+                                                              : "");
+    arena_free(&scratch);
 }
 
 static double step_seconds(const struct run *run, uint32_t index) {
@@ -190,6 +218,6 @@ void final_summary_show(const struct results *results, const struct run *run) {
     for (uint32_t i = 0; i < job->server_count; i++)
         show_server(results, run, &dispatcher->servers[i]);
     if (job->built_in_role)
-        warn_of_growth(results, run);
+        warn_of_loss(results, run);
     warn_of_stragglers(results, run);
 }

@@ -31,11 +31,6 @@ const char *duration_text(char text[static FIGURE_BYTES], double seconds) {
     return text;
 }
 
-static double share_done(const struct run *run, double now) {
-    return fmin(1, fmax((double)run->dispatcher.steps / (double)run->job->budget.planned_steps,
-                        now / run->job->settings.seconds));
-}
-
 /* Worker plugins may never take a gradient, so where there are only those, it is steps that count. */
 static uint64_t work_done(const struct run *run) {
     return run->job->built_in_role ? run->dispatcher.samples : run->dispatcher.steps;
@@ -46,7 +41,7 @@ struct progress progress_start(const struct run *run) {
     return (struct progress){.began = now,
                              .next = now + (log_is_terminal() ? terminal_period : shortest_plain_period),
                              .loss = NAN,
-                             .first_share = share_done(run, run->seconds),
+                             .first_share = run_share_done(run, run->seconds),
                              .first_done = work_done(run),
                              .steps = run->dispatcher.steps,
                              .quiet_since = run->seconds};
@@ -89,7 +84,7 @@ void progress_read(struct progress *progress, struct run *run, double now) {
     if (losses->steps > 0 && run->job->server_count == 1)
         progress->loss = losses->sum / losses->steps;
     *losses = (struct loss_totals){0};
-    const double elapsed = clock_roughly() - progress->began, share = share_done(run, now);
+    const double elapsed = clock_roughly() - progress->began, share = run_share_done(run, now);
     const double speed = run->virtual_time ? (double)(work_done(run) - progress->first_done) / elapsed
                                            : (double)work_done(run) / now;
     const struct metrics_row *row = &run->evaluations.last_row;

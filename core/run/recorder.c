@@ -2,20 +2,22 @@
 #include "core/run/recorder.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "core/base/log.h"
 
-static bool write_config(const struct job *job, const char *path, struct error *error) {
+static bool write_config(const struct job *job, struct run_folder *folder, struct error *error) {
     struct output_file file;
-    if (!output_open(&file, path, true, error))
+    if (!output_open_at(&file, folder_file(folder, CONFIG_FILE), true, error))
         return false;
     config_write(file.stream, job->settings.config);
     return output_close(&file, error);
 }
 
-static bool reaches(const char *path, uint64_t size) {
+static bool reaches(struct file_location location, uint64_t size) {
     struct stat status;
-    return size > 0 && stat(path, &status) == 0 && (uint64_t)status.st_size >= size;
+    return size > 0 && fstatat(location.folder, location.name, &status, 0) == 0 &&
+           (uint64_t)status.st_size >= size;
 }
 
 void recorder_create(struct recorder *recorder, const struct job *job, struct arena *arena) {
@@ -36,24 +38,24 @@ void recorder_create(struct recorder *recorder, const struct job *job, struct ar
     }
 }
 
-static bool open_table(struct recorder *recorder, struct output_file *file, const char *path,
+static bool open_table(struct recorder *recorder, struct output_file *file, struct file_location location,
                        const uint64_t *size, struct error *error) {
-    if (size && reaches(path, *size))
-        return output_continue(file, path, *size, error);
+    if (size && reaches(location, *size))
+        return output_continue(file, location, *size, error);
     if (size)
-        log_warning("%s is shorter than at the checkpoint, so it starts again from here", path);
-    return file == &recorder->trace ? trace_create(file, path, error)
-                                    : metrics_create(file, path, &recorder->extra, error);
+        log_warning("%s is shorter than at the checkpoint, so it starts again from here", location.path);
+    return file == &recorder->trace ? trace_create(file, location, error)
+                                    : metrics_create(file, location, &recorder->extra, error);
 }
 
-static bool open_events(struct recorder *recorder, const char *path, const json_t *header,
+static bool open_events(struct recorder *recorder, struct file_location location, const json_t *header,
                         const struct recorder_positions *positions, struct error *error) {
     if (!positions)
-        return events_create(&recorder->events, path, header, error);
-    if (reaches(path, positions->event_bytes))
-        return events_resume(&recorder->events, path, positions->event_bytes, header, error);
-    log_warning("%s is shorter than at the checkpoint, so this run cannot be replayed", path);
-    remove(path);
+        return events_create(&recorder->events, location, header, error);
+    if (reaches(location, positions->event_bytes))
+        return events_resume(&recorder->events, location, positions->event_bytes, header, error);
+    log_warning("%s is shorter than at the checkpoint, so this run cannot be replayed", location.path);
+    unlinkat(location.folder, location.name, 0);
     return true;
 }
 
@@ -65,7 +67,7 @@ bool recorder_start(struct recorder *recorder, const struct job *job, struct run
     const uint64_t written = positions ? positions->trace_rows : 0;
     recorder->trace_limit = limit > written ? limit : written;
     recorder->trace_rows_left = recorder->trace_limit - written;
-    return write_config(job, folder_file(folder, CONFIG_FILE), error) &&
+    return write_config(job, folder, error) &&
            open_table(recorder, &recorder->metrics, folder_file(folder, METRICS_FILE),
                       positions ? &positions->metrics_bytes : NULL, error) &&
            (!trace || open_table(recorder, &recorder->trace, folder_file(folder, TRACE_FILE),

@@ -6,6 +6,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/log.h"
+#include "core/data/survey.h"
 #include "core/engine/checkpoint/trained.h"
 #include "core/os/interrupt.h"
 #include "core/run/evaluation.h"
@@ -43,12 +44,13 @@ static void explain_divergence(struct results *results, struct run *run) {
     const struct server *server = dispatcher_diverged_server(&run->dispatcher);
     const struct server_spec *spec = server->spec;
     const char *cause = divergence_text(&server->divergence, &run->arena);
-    snprintf(
-        results->message, sizeof results->message,
-        "the run diverged%s: %s. Try a learning rate below %soptimizer.lr = %g, or set train.clip_norm. The "
-        "saved weights are those of version %" PRIu64 ", which are finite",
-        run->job->has_named_servers ? arena_printf(&run->arena, " at server `%s`", spec->name) : "", cause,
-        spec->prefix, spec->schedule.rate, results->servers[spec->index].version);
+    snprintf(results->message, sizeof results->message,
+             "the run diverged%s: %s. %sTry a learning rate below %soptimizer.lr = %g, or set "
+             "train.clip_norm. The "
+             "saved weights are those of version %" PRIu64 ", which are finite",
+             run->job->has_named_servers ? arena_printf(&run->arena, " at server `%s`", spec->name) : "",
+             cause, spec->uses_dataset ? survey_scale_advice(&run->job->dataset, &run->arena) : "",
+             spec->prefix, spec->schedule.rate, results->servers[spec->index].version);
 }
 
 /* The last row of metrics.csv. */
@@ -82,7 +84,8 @@ static bool save_weights(struct results *results, struct run *run, const struct 
     }
     const uint64_t hash = parameters_hash(own->values, spec->layout);
     results->weights_hash = hash_bytes(&hash, sizeof hash, results->weights_hash);
-    return trained_save(spec, own->values, own->version, folder_weights(folder, spec->name), &run->error);
+    return trained_save(spec, own->values, own->version, results->status == RUN_DIVERGED,
+                        folder_file(folder, folder_weights_name(folder, spec->name)), &run->error);
 }
 
 void results_write(struct results *results, struct run *run, struct run_folder *folder) {
@@ -113,7 +116,8 @@ void results_write(struct results *results, struct run *run, struct run_folder *
         results->status = RUN_FAILED;
         snprintf(results->message, sizeof results->message, "%s", error->message);
     }
-    if (!summary_write(results, run, folder_file(folder, SUMMARY_FILE), error))
+    results->summarized = summary_write(results, run, folder_file(folder, SUMMARY_FILE), error);
+    if (!results->summarized || !folder_remove(folder, PREVIOUS_SUMMARY_FILE, error))
         results->status = RUN_FAILED;
 }
 

@@ -17,7 +17,8 @@ struct results {
     uint64_t weights_hash; /* of the saved weights of all servers */
     struct scores test;    /* of the main server */
     double waiting_share;
-    bool saved; /* the weights are on disk */
+    bool saved;      /* the weights are on disk */
+    bool summarized; /* summary.json is on disk */
 };
 
 /* Call it after an executor, whatever that returned. It writes all that it can, the summary last. */
@@ -25,5 +26,5 @@ void results_write(struct results *results, struct run *run, struct run_folder *
 
 void results_free(struct results *results);
 
-bool summary_write(const struct results *results, const struct run *run, const char *path,
+bool summary_write(const struct results *results, const struct run *run, struct file_location location,
                    struct error *error);

@@ -3,14 +3,15 @@
  * far, without evaluations and checkpoints. */
 #pragma once
 
+#include <math.h>
 #include <stdatomic.h>
 
-#include "core/engine/job/wire.h"
 #include "core/engine/server/monitor.h"
 #include "core/engine/worker/worker.h"
 #include "core/model/evaluator.h"
 #include "core/run/recorder.h"
 #include "core/run/timing.h"
+#include "core/run/trend.h"
 #include "core/store/checkpoint.h"
 
 /* The event log stores these numbers. */
@@ -68,6 +69,7 @@ struct evaluations {
     uint64_t count; /* those that have counted for early stopping and the target */
     uint64_t limit; /* of `count`. Ctrl-C lowers it, and a replay takes it from the event log */
     struct metrics_row last_row;
+    struct loss_trend trend;
 };
 
 struct checkpoint_timer {
@@ -115,3 +117,10 @@ void run_destroy(struct run *run);
 
 /* For when all workers wait: sets run->error, naming them and what they wait for. Always false. */
 bool run_deadlock(struct run *run);
+
+/* The part of the budget that is spent at training time `now`, from 0 to 1. */
+static inline double run_share_done(const struct run *run, double now) {
+    const struct job *job = run->job;
+    return fmin(1, fmax((double)run->dispatcher.steps / (double)job->budget.planned_steps,
+                        now / job->settings.seconds));
+}

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/engine/checkpoint/resumption.h"
+#include "core/run/claim.h"
 #include "core/run/results.h"
 
 /* What the user has asked for. */
@@ -20,6 +21,7 @@ struct session_request {
 struct session {
     const struct session_request *request;
     struct run_folder folder;
+    struct claim claim;
     struct arena arena;
     struct job job;
     json_t *fingerprints;
@@ -43,8 +45,8 @@ bool session_create_job(struct session *session, uint32_t ranks, struct error *e
 /* Takes the job's fingerprints. */
 bool session_fingerprint(struct session *session, struct error *error);
 
-/* For the process that writes the run folder: refuses a folder in which the results would replace an input.
- * With --resume it also locks the folder, and reads its checkpoint. */
+/* For the process that writes the run folder: if that exists, checks that the run may take it. With --resume
+ * it also reads the checkpoint. */
 bool session_inspect_folder(struct session *session, struct error *error);
 
 /* Resumes from a checkpoint in memory, if `saved` is not empty. Its bytes must last as long as the session.
@@ -54,7 +56,7 @@ bool session_use_checkpoint(struct session *session, struct span saved, struct e
 /* Creates the run, and loads the checkpoint into it. */
 bool session_build(struct session *session, struct rank_role role, struct error *error);
 
-/* Starts the files of the run folder. `name` is for a new folder under runs/. */
+/* Removes the old results, and starts the files of the run folder. `name` is for a new folder under runs/. */
 bool session_open(struct session *session, const char *name, struct error *error);
 
 /* Says what is being trained, and starts the checkpoints. A replay leaves this out. */

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "core/engine/checkpoint/state.h"
+#include "core/engine/checkpoint/trained.h"
 #include "core/os/clock.h"
 #include "core/run/evaluation.h"
 
@@ -33,8 +34,10 @@ static bool save(struct run *run, struct checkpoint *checkpoint, bool workers_lo
         struct recorder_positions positions;
         if (!recorder_sync(&run->recorder, &positions, run->checkpoints.folder != NULL, error))
             return false;
-        checkpoint->metadata =
-            checkpoint_metadata(run->job, run->fingerprints, run->dispatcher.steps, workers_lost);
+        resumption_save(checkpoint, run->job, run->fingerprints, run->dispatcher.steps, workers_lost);
+        checkpoint->weights_metadata =
+            trained_metadata(run->job->main_server, run->dispatcher.main_server->abi.version);
+        json_object_set_new(checkpoint->weights_metadata, "server", json_string(run->job->main_server->name));
         archive_leader(run, checkpoint, &positions, true);
     }
     if (role->serves)

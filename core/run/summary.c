@@ -1,7 +1,6 @@
 /* summary.json. docs/output.md describes each field. */
 #include <math.h>
 
-#include "core/model/vector.h"
 #include "core/run/results.h"
 #include "core/store/json.h"
 
@@ -98,7 +97,7 @@ static void put_server(json_t *object, const struct server_results *results, con
     put(object, "bytes",
         json_pack("{s:I, s:I}", "pushed", (json_int_t)total->bytes_pushed, "pulled",
                   (json_int_t)total->bytes_pulled));
-    put_figure(object, "weight_norm", floats_norm(results->values->weights, server->spec->layout->weights));
+    put_figure(object, "weight_norm", weights_norm(server->spec->layout, results->values));
     put(object, "server",
         json_pack("{s:o, s:o}", "push_seconds", json_figure(totals->timer.push_seconds), "pull_seconds",
                   json_figure(totals->timer.pull_seconds)));
@@ -193,10 +192,10 @@ static json_t *describe_run(const struct results *results, const struct run *run
     return object;
 }
 
-bool summary_write(const struct results *results, const struct run *run, const char *path,
+bool summary_write(const struct results *results, const struct run *run, struct file_location location,
                    struct error *error) {
     struct output_file file;
-    if (!output_open(&file, path, true, error))
+    if (!output_open_at(&file, location, true, error))
         return false;
     json_t *summary = describe_run(results, run);
     json_dumpf(summary, file.stream, JSON_INDENT(1) | JSON_REAL_PRECISION(12));

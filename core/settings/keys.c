@@ -55,6 +55,7 @@ static const sspfw_option partitions[] = {
     {"dirichlet", SSPFW_SECTION, .fields = dirichlet,
      .help = "each class is spread unevenly over the workers"},
     {"dataset", SSPFW_SECTION, .fields = no_options, .help = "the dataset plugin's own"},
+    {"random", SSPFW_SECTION, .fields = no_options, .help = "as `split`, after one shuffle by the seed"},
     {0},
 };
 

@@ -14,7 +14,8 @@ enum partition_type {
     PARTITION_SPLIT,
     PARTITION_FULL,
     PARTITION_DIRICHLET,
-    PARTITION_DATASET
+    PARTITION_DATASET,
+    PARTITION_RANDOM
 };
 enum delay_type {
     DELAY_CONSTANT,
@@ -58,7 +59,8 @@ enum {
     STREAM_STEPS,
     STREAM_DELAY,
     STREAM_MODEL,
-    STREAM_WORKER
+    STREAM_WORKER,
+    STREAM_UNSEEN
 };
 
 struct settings {

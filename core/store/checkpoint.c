@@ -6,7 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "core/base/files.h"
 #include "core/base/hash.h"
 #include "core/base/log.h"
 #include "core/store/safetensors.h"
@@ -14,7 +13,7 @@
 enum {
     WORD = sizeof(uint64_t)
 };
-static const char format_number[] = "1";
+
 static const char too_new[] = "it has a newer format than this sspfw reads";
 
 static struct archive *add_part(struct checkpoint *checkpoint, const char *name) {
@@ -82,9 +81,10 @@ static void describe_part(json_t *header, const char *name, uint64_t *offset, ui
 /* The file's start: the header's length, and the header. `size` gets that of the whole file. */
 static struct archive encode_header(struct checkpoint *checkpoint, uint64_t *size) {
     char *facts = checkpoint->metadata ? json_dumps(checkpoint->metadata, JSON_COMPACT) : NULL;
-    json_t *header = json_pack("{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint", format_number, "facts",
-                               facts ? facts : "{}");
+    json_t *header = json_pack("{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint",
+                               checkpoint->needs_format_2 ? "2" : "1", "facts", facts ? facts : "{}");
     free(facts);
+    json_object_update(json_object_get(header, "__metadata__"), checkpoint->weights_metadata);
     uint64_t body = 0;
     for (uint64_t i = 0; i < checkpoint->count; i++)
         describe_part(header, checkpoint->parts[i]->name, &body, checkpoint->parts[i]->size);
@@ -141,7 +141,7 @@ static const char *read_header(struct checkpoint *checkpoint, json_t *header, co
     if (json_unpack(header, "{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint", &format, "facts", &facts) !=
         0)
         return "it is no checkpoint";
-    if (strcmp(format, format_number) != 0)
+    if (strcmp(format, "1") != 0 && strcmp(format, "2") != 0)
         return too_new;
     checkpoint->metadata = json_loads(facts, 0, NULL);
     json_t *entry = NULL;
@@ -175,58 +175,57 @@ const char *checkpoint_decode(struct checkpoint *checkpoint, const void *bytes, 
     return fault;
 }
 
+static void keep_as(const struct run_folder *folder, const char *name, const char *new_name) {
+    if (renameat(folder->descriptor, name, folder->descriptor, new_name) != 0 && errno != ENOENT)
+        log_warning("cannot keep %s/%s: %s", folder->path, new_name, strerror(errno));
+}
+
 bool checkpoint_write(struct checkpoint *checkpoint, struct run_folder *folder, struct error *error) {
-    const char *newest = arena_printf(&checkpoint->arena, "%s/%s", folder->path, CHECKPOINT_FILE);
-    const char *previous = arena_printf(&checkpoint->arena, "%s/%s", folder->path, PREVIOUS_CHECKPOINT_FILE);
+
     uint64_t size = 0;
     const struct archive start = encode_header(checkpoint, &size);
     struct output_file file;
-    if (!output_open(&file, newest, true, error))
+    if (!output_open_at(&file, folder_file(folder, CHECKPOINT_FILE), true, error))
         return false;
     emit(checkpoint, &start, file.stream, NULL);
     if (!output_sync(&file, error)) {
         output_discard(&file);
         return false;
     }
-    if (rename(newest, previous) != 0 && errno != ENOENT)
-        log_warning("cannot keep %s: %s", previous, strerror(errno));
+    keep_as(folder, CHECKPOINT_FILE, PREVIOUS_CHECKPOINT_FILE);
     if (!output_close(&file, error))
         return false;
-    fsync(folder->lock); /* the new names too, where the file system can */
+    keep_as(folder, SUMMARY_FILE, PREVIOUS_SUMMARY_FILE); /* a resumed run has now gone past it */
+    fsync(folder->descriptor);                            /* the new names too, where the file system can */
     return true;
 }
 
 bool checkpoint_read(struct checkpoint *checkpoint, struct run_folder *folder, const void **bytes,
-                     uint64_t *size, struct error *error) {
-    const char *paths[] = {folder_file(folder, CHECKPOINT_FILE),
-                           folder_file(folder, PREVIOUS_CHECKPOINT_FILE)};
+                     uint64_t *size, const char **newest_fault, struct error *error) {
+    const struct file_location files[] = {folder_file(folder, CHECKPOINT_FILE),
+                                          folder_file(folder, PREVIOUS_CHECKPOINT_FILE)};
     const char *faults[] = {NULL, NULL};
     for (size_t i = 0; i < 2; i++) {
-        if (!path_exists(paths[i]))
+        if (!folder_has(folder, files[i].name))
             continue;
         size_t length = 0;
-        *bytes = file_read(&checkpoint->arena, paths[i], memory_installed(), &length, error);
+        *bytes = file_read_at(&checkpoint->arena, files[i], memory_installed(), &length, error);
         if (!*bytes)
             return false;
         *size = length;
         faults[i] = checkpoint_decode(checkpoint, *bytes, *size);
         if (faults[i] == too_new)
-            return refuse(error, "cannot resume from %s: %s", paths[i], too_new);
-        if (faults[i]) {
-            checkpoint_free(checkpoint);
-            continue;
-        }
-        if (faults[0]) {
-            log_warning("cannot use %s, as %s; resuming from the checkpoint before it", paths[0], faults[0]);
-            unlink(paths[0]); /* or the next checkpoint would rename it over the good one */
-        }
-        return true;
+            return refuse(error, "cannot resume from %s: %s", files[i].path, too_new);
+        *newest_fault = faults[0];
+        if (!faults[i])
+            return true;
+        checkpoint_free(checkpoint);
     }
     *bytes = NULL;
     return (!faults[0] && !faults[1]) ||
            refuse(error,
                   "cannot resume from %s: %s, and there is no other to fall back on. --force starts again",
-                  paths[!faults[0]], faults[!faults[0]]);
+                  files[!faults[0]].path, faults[!faults[0]]);
 }
 
 json_t *checkpoint_peek(const char *folder) {
@@ -245,6 +244,7 @@ json_t *checkpoint_peek(const char *folder) {
 
 void checkpoint_free(struct checkpoint *checkpoint) {
     json_decref(checkpoint->metadata);
+    json_decref(checkpoint->weights_metadata);
     json_decref(checkpoint->index);
     arena_free(&checkpoint->arena);
     *checkpoint = (struct checkpoint){0};

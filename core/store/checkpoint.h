@@ -13,7 +13,10 @@
 struct checkpoint {
     struct arena arena;
     json_t *metadata;
-    json_t *index; /* from a part's name to its place in `parts` */
+    json_t *weights_metadata; /* when saving: the main server's, so that the file can be used as weights; or
+                                 NULL */
+    bool needs_format_2;      /* when saving: it has something that a reader of format 1 would miss */
+    json_t *index;            /* from a part's name to its place in `parts` */
     struct archive **parts;
     uint64_t count, capacity;
     bool loading;
@@ -52,9 +55,9 @@ const char *checkpoint_decode(struct checkpoint *checkpoint, const void *bytes, 
 bool checkpoint_write(struct checkpoint *checkpoint, struct run_folder *folder, struct error *error);
 
 /* Reads the folder's newest undamaged checkpoint. `bytes` and `size` get the file: NULL if the folder has
- * none. */
+ * none. If it is the previous one, `newest_fault` gets what is wrong with the newest, if that exists. */
 bool checkpoint_read(struct checkpoint *checkpoint, struct run_folder *folder, const void **bytes,
-                     uint64_t *size, struct error *error);
+                     uint64_t *size, const char **newest_fault, struct error *error);
 
 /* Gives just the metadata of the newest readable checkpoint in a folder, or NULL. It takes no lock, and does
  * not verify the file. The caller releases it. */

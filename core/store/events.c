@@ -59,19 +59,20 @@ static bool get_header(struct event_reader *log) {
     return json_is_object(log->header);
 }
 
-bool events_create(struct event_writer *log, const char *path, const json_t *header, struct error *error) {
+bool events_create(struct event_writer *log, struct file_location location, const json_t *header,
+                   struct error *error) {
     log->used = 0;
-    if (!output_open(&log->file, path, false, error))
+    if (!output_open_at(&log->file, location, false, error))
         return false;
     fputs(magic, log->file.stream);
     put(log, FORMAT);
     return put_header(log, header, error);
 }
 
-bool events_resume(struct event_writer *log, const char *path, uint64_t size, const json_t *header,
-                   struct error *error) {
+bool events_resume(struct event_writer *log, struct file_location location, uint64_t size,
+                   const json_t *header, struct error *error) {
     log->used = 0;
-    if (!output_continue(&log->file, path, size, error))
+    if (!output_continue(&log->file, location, size, error))
         return false;
     put(log, EVENT_RESUME);
     return put_header(log, header, error);

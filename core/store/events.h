@@ -33,11 +33,12 @@ struct event_writer {
 };
 
 /* `header` says what the run depended on. */
-bool events_create(struct event_writer *log, const char *path, const json_t *header, struct error *error);
+bool events_create(struct event_writer *log, struct file_location location, const json_t *header,
+                   struct error *error);
 
 /* Goes on with a log from where it had `size` bytes. */
-bool events_resume(struct event_writer *log, const char *path, uint64_t size, const json_t *header,
-                   struct error *error);
+bool events_resume(struct event_writer *log, struct file_location location, uint64_t size,
+                   const json_t *header, struct error *error);
 
 bool events_add(struct event_writer *log, const struct event *event, struct error *error);
 bool events_flush(struct event_writer *log, struct error *error);

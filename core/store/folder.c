@@ -1,33 +1,13 @@
-/* Claiming a run folder. */
+/* Making, locking and reading a run folder. */
 #include "core/store/folder.h"
 
 #include <ctype.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <jansson.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#include "core/base/files.h"
-
-/* In the order of their removal, so that a folder which is half cleared looks neither finished nor resumable.
- */
-static const char *const results[] = {SUMMARY_FILE,    REPORT_FILE,  PREVIOUS_CHECKPOINT_FILE,
-                                      CHECKPOINT_FILE, WEIGHTS_FILE, METRICS_FILE,
-                                      TRACE_FILE,      EVENTS_FILE,  CONFIG_FILE};
-enum {
-    FINAL_RESULTS = 2
-};
-
-const char *folder_file(struct run_folder *folder, const char *name) {
-    return arena_printf(&folder->arena, "%s/%s", folder->path, name);
-}
-
-const char *folder_weights(struct run_folder *folder, const char *server) {
-    return arena_printf(&folder->arena, "%s/%s.safetensors", folder->path, server);
-}
 
 /* runs/NAME, runs/NAME-2 ... The name is the user's text, and must not lead out of runs/. */
 static bool make_new(struct run_folder *folder, const char *name, struct error *error) {
@@ -46,71 +26,61 @@ static bool make_new(struct run_folder *folder, const char *name, struct error *
     return true;
 }
 
-bool folder_lock(struct run_folder *folder, const char *wanted, const char *name, struct error *error) {
-    *folder = (struct run_folder){.path = wanted, .lock = -1};
+bool folder_open(struct run_folder *folder, const char *wanted, const char *name, struct error *error) {
+    *folder = (struct run_folder){.path = wanted, .descriptor = -1};
     if (!(wanted ? folder_make(wanted, error) : make_new(folder, name, error)))
         return false;
-    folder->lock = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder->lock < 0)
-        return fail(error, "cannot open %s: %s", folder->path, strerror(errno));
-    /* Some network file systems have no locks. The run then goes on without one. */
-    if (flock(folder->lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return refuse(error, "another run is writing to %s", folder->path);
-    return true;
+    folder->descriptor = open(folder->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return folder->descriptor >= 0 || fail(error, "cannot open %s: %s", folder->path, strerror(errno));
 }
 
-static bool remove_result(struct run_folder *folder, const char *path, bool force, struct error *error) {
-    if (!path_exists(path))
-        return true;
-    if (!force)
-        return refuse(error, "%s already has %s; choose another --out, or pass --force to replace it%s",
-                      folder->path, strrchr(path, '/') + 1,
-                      path_exists(folder_file(folder, CHECKPOINT_FILE))
-                          ? ". `sspfw run` with --resume goes on from its checkpoint"
-                          : "");
-    return unlink(path) == 0 || fail(error, "cannot remove %s: %s", path, strerror(errno));
+/* Some network file systems have no locks. The run then goes on without one. */
+bool folder_lock(struct run_folder *folder, struct error *error) {
+    return flock(folder->descriptor, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK ||
+           refuse(error, "another run is writing to %s", folder->path);
 }
 
-static bool remove_results(struct run_folder *folder, size_t count, bool force, struct error *error) {
-    for (size_t i = 0; i < count; i++)
-        if (!remove_result(folder, folder_file(folder, results[i]), force, error))
-            return false;
-    return true;
+const char *folder_current_path(struct run_folder *folder) {
+    const char *link = arena_printf(&folder->arena, "/proc/self/fd/%d", folder->descriptor);
+    char *path = path_same(link, folder->path) ? NULL : realpath(link, NULL);
+    if (path)
+        folder->path = arena_strdup(&folder->arena, path);
+    free(path);
+    return folder->path;
 }
 
-bool folder_clear_weights(struct run_folder *folder, const char *server, bool force, struct error *error) {
-    return remove_result(folder, folder_weights(folder, server), force, error);
+struct file_location folder_file(struct run_folder *folder, const char *name) {
+    return (struct file_location){folder->descriptor, name,
+                                  arena_printf(&folder->arena, "%s/%s", folder->path, name)};
 }
 
-static bool remove_listed_weights(struct run_folder *folder, struct error *error) {
-    json_t *summary = json_load_file(folder_file(folder, SUMMARY_FILE), 0, NULL), *unused = NULL;
-    json_t *servers = json_object_get(summary, "servers");
-    const char *name = NULL;
-    bool removed = true;
-    json_object_foreach(servers, name, unused) {
-        removed = removed && (strchr(name, '/') || folder_clear_weights(folder, name, true, error));
-    }
-    json_decref(summary);
-    return removed;
+const char *folder_weights_name(struct run_folder *folder, const char *server) {
+    return arena_printf(&folder->arena, "%s.safetensors", server);
 }
 
-bool folder_clear(struct run_folder *folder, bool force, struct error *error) {
-    return (!force || remove_listed_weights(folder, error)) &&
-           remove_results(folder, sizeof results / sizeof *results, force, error);
+bool folder_has(const struct run_folder *folder, const char *name) {
+    struct stat status;
+    return fstatat(folder->descriptor, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-bool folder_reopen(struct run_folder *folder, struct error *error) {
-    return remove_results(folder, FINAL_RESULTS, true, error);
+json_t *folder_read_json(struct run_folder *folder, const char *name) {
+    struct arena scratch = {0};
+    size_t size = 0;
+    const char *text =
+        file_read_at(&scratch, folder_file(folder, name), memory_installed(), &size, &(struct error){0});
+    json_t *json = text ? json_loadb(text, size, 0, NULL) : NULL;
+    arena_free(&scratch);
+    return json;
 }
 
-bool folder_open(struct run_folder *folder, const char *wanted, const char *name, bool force,
-                 struct error *error) {
-    return folder_lock(folder, wanted, name, error) && folder_clear(folder, force, error);
+bool folder_remove(const struct run_folder *folder, const char *name, struct error *error) {
+    return unlinkat(folder->descriptor, name, 0) == 0 || errno == ENOENT ||
+           fail(error, "cannot remove %s/%s: %s", folder->path, name, strerror(errno));
 }
 
 void folder_close(struct run_folder *folder) {
-    if (folder->path && folder->lock >= 0)
-        close(folder->lock);
+    if (folder->path && folder->descriptor >= 0)
+        close(folder->descriptor);
     arena_free(&folder->arena);
     *folder = (struct run_folder){0};
 }

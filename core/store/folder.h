@@ -1,7 +1,10 @@
-/* The run folder: choosing it, locking it, and the names in it. */
+/* A run folder, held by its descriptor so that a rename cannot redirect the writing, and the names of its
+ * files. core/run/claim.h decides what in it may be replaced. */
 #pragma once
 
-#include "core/base/arena.h"
+#include <jansson.h>
+
+#include "core/base/files.h"
 
 #define CONFIG_FILE "config.yaml"
 #define WEIGHTS_FILE "model.safetensors"
@@ -9,35 +12,40 @@
 #define TRACE_FILE "trace.csv"
 #define EVENTS_FILE "events.bin"
 #define SUMMARY_FILE "summary.json"
+#define PREVIOUS_SUMMARY_FILE "summary.previous.json"
 #define REPORT_FILE "report.html"
 #define CHECKPOINT_FILE "checkpoint.safetensors"
 #define PREVIOUS_CHECKPOINT_FILE "checkpoint.previous.safetensors"
 
+/* Zero-initialize it. */
 struct run_folder {
-    const char *path;
-    int lock;
+    const char *path; /* NULL until it is open */
+    int descriptor;
     struct arena arena;
 };
 
-/* Takes the folder `wanted` or, if that is NULL, a new one under runs/ that is named after `name`. Results in
- * it are an error, or with `force` are removed. Close the folder whatever the result. */
-bool folder_open(struct run_folder *folder, const char *wanted, const char *name, bool force,
-                 struct error *error);
+/* Opens the folder `wanted`, making it if need be. If that is NULL, makes a new one under runs/ that is named
+ * after `name`. Close the folder whatever the result. */
+bool folder_open(struct run_folder *folder, const char *wanted, const char *name, struct error *error);
 
-/* The first half of that: it leaves the results alone. */
-bool folder_lock(struct run_folder *folder, const char *wanted, const char *name, struct error *error);
+/* Keeps other runs out until the folder is closed. */
+bool folder_lock(struct run_folder *folder, struct error *error);
 
-/* The second half. */
-bool folder_clear(struct run_folder *folder, bool force, struct error *error);
+/* Updates folder->path if the folder has been renamed, and returns it. */
+const char *folder_current_path(struct run_folder *folder);
 
-/* The same for the weights file of a named server. Those that the old summary lists go with the rest. */
-bool folder_clear_weights(struct run_folder *folder, const char *server, bool force, struct error *error);
+struct file_location folder_file(struct run_folder *folder, const char *name);
 
-/* Removes only what says that the run has ended, before it goes on. */
-bool folder_reopen(struct run_folder *folder, struct error *error);
+/* The name of a server's weights file. */
+const char *folder_weights_name(struct run_folder *folder, const char *server);
 
-const char *folder_file(struct run_folder *folder, const char *name);
+/* True also for a link that leads nowhere. */
+bool folder_has(const struct run_folder *folder, const char *name);
 
-const char *folder_weights(struct run_folder *folder, const char *server);
+/* NULL if the file is absent or is not JSON. */
+json_t *folder_read_json(struct run_folder *folder, const char *name);
+
+/* A file that is absent is no error. */
+bool folder_remove(const struct run_folder *folder, const char *name, struct error *error);
 
 void folder_close(struct run_folder *folder);

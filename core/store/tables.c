@@ -16,8 +16,8 @@ static char *comma(char *at) {
     return at + 1;
 }
 
-bool trace_create(struct output_file *file, const char *path, struct error *error) {
-    if (!output_open(file, path, false, error))
+bool trace_create(struct output_file *file, struct file_location location, struct error *error) {
+    if (!output_open_at(file, location, false, error))
         return false;
     fputs("time,worker,base_version,version,steps,verdict,loss,transit,server,started,finished\n",
           file->stream);
@@ -65,9 +65,9 @@ bool metrics_have_column(const char *name) {
     return *column != NULL;
 }
 
-bool metrics_create(struct output_file *file, const char *path, const struct extra_columns *extra,
-                    struct error *error) {
-    if (!output_open(file, path, false, error))
+bool metrics_create(struct output_file *file, struct file_location location,
+                    const struct extra_columns *extra, struct error *error) {
+    if (!output_open_at(file, location, false, error))
         return false;
     for (const char *const *column = metrics_columns; *column; column++)
         fprintf(file->stream, "%s%s", column == metrics_columns ? "" : ",", *column);

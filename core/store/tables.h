@@ -21,7 +21,7 @@ struct trace_row {
     uint16_t verdict, server;
 };
 
-bool trace_create(struct output_file *file, const char *path, struct error *error);
+bool trace_create(struct output_file *file, struct file_location location, struct error *error);
 
 /* `servers` has their names. */
 bool trace_append(struct output_file *file, const struct trace_row *rows, size_t count,
@@ -43,7 +43,7 @@ struct extra_columns {
     size_t count;
 };
 
-bool metrics_create(struct output_file *file, const char *path, const struct extra_columns *extra,
-                    struct error *error);
+bool metrics_create(struct output_file *file, struct file_location location,
+                    const struct extra_columns *extra, struct error *error);
 bool metrics_append(struct output_file *file, const struct metrics_row *row,
                     const struct extra_columns *extra, struct error *error);

@@ -77,3 +77,46 @@ class Launch(Cluster):
         script = "mkfifo pipe; (cat pipe; echo spared) >copy & exec \"$@\" 3>pipe"
         self.finish(self.start_launch(2, self.regression(), through=["sh", "-c", script, "sh"]))
         wait_until(lambda: (self.folder / "copy").read_text() == "spared\n")
+
+    @slow
+    def test_force_removes_nothing_until_the_run_is_accepted(self):
+        run = self.train(self.regression())
+        before = {path.name: path.read_bytes() for path in run.folder.iterdir()}
+        for change, fragment in (f"train.init={run.folder}/model.safetensors", "would replace"), ("optimizer.rl=1", "`rl`"):
+            self.finish(self.start_launch(2, self.regression(), "--force", "--set", change, run=run), 2)
+            self.assertIn(fragment, run.stderr)
+            self.assertEqual({path.name: path.read_bytes() for path in run.folder.iterdir()}, before)
+
+    @slow
+    def test_an_attempt_that_died_before_its_first_checkpoint_starts_again(self):
+        run = self.train(self.regression())
+        for name in "summary.json", "checkpoint.safetensors", "model.safetensors", "report.html":
+            (run.folder / name).unlink()
+        self.assertIn("starts from the beginning", self.finish(self.start_launch(2, self.regression(), run=run)).stderr)
+        self.assertEqual(run.summary["status"], "completed")
+
+    def fake_launcher(self, script):
+        launcher = self.write("launcher", f"#!/bin/bash\n{script}\n")
+        launcher.chmod(0o755)
+        return str(launcher)
+
+    @slow
+    def test_force_lasts_until_an_attempt_has_taken_the_folder(self):
+        run = self.train(self.regression(seed=1))
+        launcher = self.fake_launcher('[ -e failed ] || { touch failed; exit 1; }; shift 2; exec "$@"')
+        self.finish(self.start_launch(2, self.regression(seed=2), "--force", run=run, mpirun=[], SSPFW_MPIRUN=launcher))
+        self.assertEqual(run.summary["seed"], 2)
+
+    @slow
+    def test_a_signal_that_the_launcher_drops_is_sent_again(self):
+        launcher = self.fake_launcher('trap "dropped=1" USR1; touch ready; until [ "$dropped" ]; do sleep 0.01; done; exec sleep 200')
+        job = self.start_launch(2, self.regression(), mpirun=[], SSPFW_MPIRUN=launcher)
+        self.until(job, (self.folder / "ready").exists).terminate()
+        job.wait(60)
+        self.finish(job, 128 + signal.SIGTERM)
+
+    @slow
+    def test_a_launcher_whose_ranks_are_gone_is_not_waited_for(self):
+        launcher = self.fake_launcher('shift 2; timeout -s KILL 0.5 "$@"; exec sleep 200')
+        job = self.start_launch(2, self.delayed(train={"epochs": None, **FOREVER}), "--restarts", 0, mpirun=[], SSPFW_MPIRUN=launcher)
+        self.assertIn("did not finish", self.finish(job, 1).stderr)

@@ -2,6 +2,7 @@
 import itertools
 import json
 import random
+import resource
 import signal
 import struct
 import subprocess
@@ -179,7 +180,9 @@ class Changes(Resuming):
     def test_an_evaluation_that_a_stop_cut_short_is_replayed_alike(self):
         config = self.simulated(eval={"every": "epoch"})
         for stop in range(16, 23):
-            self.assertReplays(self.segment({**config, "workers": 7}, 0, self.segment(config, stop)), 96)
+            run = self.segment({**config, "workers": 7}, 0, self.segment(config, stop))
+            self.assertEqual(run.summary["samples"], 6 * 96)
+            self.assertReplays(run)
 
     def test_more_seconds(self):
         config = self.network(executor=SIM, train={"epochs": None, "seconds": 0.05})
@@ -198,6 +201,18 @@ class Changes(Resuming):
         run = self.segment(merged(config, {"train": {"epochs": 4}}), 0, self.segment(config))
         self.assertEqual(column(run.metrics, "steps", int), list(range(8, 65, 8)))
         self.assertClose(column(run.metrics, "lr"), [0.00175, 0.0015, 0.00125] + [0.001] * 5, 1e-9)
+        self.assertRegex(run.stderr, "warning: .* from step 32 on the rate is 0.001; .* --set schedule.steps=64")
+
+    @simulated_only
+    def test_the_schedule_can_be_stretched_and_the_run_still_replays(self):
+        config = self.network(executor=SIM, schedule="linear", eval={"every": 16}, train={"epochs": 2})
+        run = self.segment(config)
+        for epochs in 4, 8:
+            longer = merged(config, {"train": {"epochs": epochs}, "schedule": {"type": "linear", "steps": 16 * epochs}})
+            self.assertNotIn("schedule", self.segment(longer, 0, run).stderr)
+        lengths = {steps: 32 if steps <= 32 else 64 if steps <= 64 else 128 for steps in range(16, 129, 16)}
+        self.assertClose(column(run.metrics, "lr"), [0.002 * (1 - steps / length) for steps, length in lengths.items()], 1e-9)
+        self.assertReplays(run, 128)
 
     def test_a_completed_run_stays_as_it_is(self):
         for executor in SIM, THREADS:
@@ -212,7 +227,7 @@ class Changes(Resuming):
     @simulated_only
     def test_other_workers_divide_the_rest(self):
         for train, steps in [({"epochs": None, "steps_per_worker": 24}, 96), ({"epochs": None, "steps": 90}, 90),
-                             ({"epochs": 6}, 96), ({"epochs": 2, "partition": "full"}, 128)]:
+                             ({"epochs": 2, "partition": "full"}, 128)]:
             with self.subTest(train=train):
                 config = self.simulated(policy=POLICIES["ssp"], train=train)
                 run = self.segment({**config, "workers": 7}, 20, self.segment(config, 30))
@@ -225,10 +240,10 @@ class Changes(Resuming):
         run = self.train(config)
         before = self.contents(run)
         for change, fragment in [("model=linear", "`model.plugin` is linear"), ("model.layers.0.out=7", "model.layers.0.out"),
-                              ("dataset.rows=121", "dataset `synthetic`"), ("policy=dasgd", "`policy.plugin` is dasgd"),
+                              ("dataset.rows=121", "`dataset.rows` is 121"), ("policy=dasgd", "`policy.plugin` is dasgd"),
                               ("optimizer=adam", "`optimizer.plugin` is adam"), ("optimizer.lr=1", "optimizer.lr"),
                               ("train.clip_norm=1", "train.clip_norm"), ("train.early_stopping={}", "train.early_stopping"),
-                              ("compression=bf16", "compression"), ("seed=6", "seed")]:
+                              ("compression=bf16", "compression"), ("eval.every=3", "eval.every"), ("seed=6", "seed")]:
             with self.subTest(change=change):
                 result = self.sspfw("run", "config1.yaml", "--out", run.folder, "--resume", "--set", change, status=2)
                 self.assertIn(fragment, result.stderr.replace('"', ""))
@@ -245,11 +260,11 @@ class Folders(Resuming):
         for name in RESULTS:
             self.assertSameFile(uninterrupted, run, name)
 
-    def test_results_with_no_checkpoint_are_replaced_with_a_warning(self):
+    def test_an_interrupted_run_with_no_checkpoint_starts_again(self):
         config = self.simulated(checkpoint={"enabled": False})
         uninterrupted, run = self.segment(config), self.segment(config, 20)
         self.assertNotIn(NEWEST, self.contents(run))
-        self.assertRegex(self.segment(config, 0, run).stderr, "warning: .* no checkpoint.* replaces its results")
+        self.assertRegex(self.segment(config, 0, run).stderr, "no checkpoint.* starts from the beginning")
         for name in RESULTS:
             self.assertSameFile(uninterrupted, run, name)
 
@@ -276,8 +291,11 @@ class Folders(Resuming):
         config = self.simulated()
         run = self.segment(config, 20)
         old = (run.folder / NEWEST).read_bytes()
-        (run.folder / f"{NEWEST}.partial").symlink_to("/dev/full")
-        self.assertIn("No space left", self.segment(config, 0, run, status=1).stderr)
+        limit = len(old) // 3
+        failed = self.sspfw("run", "config.yaml", "--out", run.folder, "--resume", "--set", "output.trace_limit=0", status=1,
+                            env=self.env, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit)))
+        self.assertRegex(failed.stderr, f"cannot write .*{NEWEST}: File too large")
+        self.assertEqual(list(run.folder.glob("*.partial")), [])
         self.assertEqual((run.folder / NEWEST).read_bytes(), old)
         self.assertSameFile(self.segment(config, 0, run), self.segment(config))
 

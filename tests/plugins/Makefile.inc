@@ -2,7 +2,7 @@
 check_PROGRAMS += tests/plugins/blocks.so tests/plugins/broken/incomplete.so \
 	tests/plugins/broken/library.so tests/plugins/broken/newer.so tests/plugins/every_option.so \
 	tests/plugins/faulty_model.so tests/plugins/faulty_policy.so tests/plugins/faulty_worker.so \
-	tests/plugins/idle_model.so tests/plugins/puppet.so tests/plugins/ratings.so \
+	tests/plugins/idle_model.so tests/plugins/puppet.so tests/plugins/ratings.so tests/plugins/row_counter.so \
 	tests/plugins/shared_global.so tests/plugins/stopping.so tests/plugins/unit_steps.so
 EXTRA_DIST += tests/plugins/scaled.cpp
 
@@ -14,6 +14,7 @@ tests_plugins_every_option_so_SOURCES = tests/plugins/every_option.c
 tests_plugins_faulty_model_so_SOURCES = tests/plugins/faulty_model.c
 tests_plugins_faulty_policy_so_SOURCES = tests/plugins/faulty_policy.c
 tests_plugins_faulty_worker_so_SOURCES = tests/plugins/faulty_worker.c
+tests_plugins_row_counter_so_SOURCES = tests/plugins/row_counter.c
 tests_plugins_idle_model_so_SOURCES = tests/plugins/idle_model.c
 tests_plugins_puppet_so_SOURCES = tests/plugins/puppet.c
 tests_plugins_ratings_so_SOURCES = tests/plugins/ratings.c

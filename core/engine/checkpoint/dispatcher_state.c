@@ -44,6 +44,8 @@ static void load_workers(struct dispatcher *dispatcher, struct checkpoint *check
                                              .converged = stored.converged};
         worker->allowance = worker->left || stored.allowance < stored.steps ? stored.steps : stored.allowance;
         worker->allowance += stored_worker_gains_step(&stored, resumption, index);
+        worker->unserved = worker->joining || (!worker->left && worker->allowance == 0);
+        dispatcher->unserved -= !worker->unserved;
         dispatcher->granted += worker->allowance - worker->steps;
         dispatcher->remaining += !worker->left;
         dispatcher->waiting += worker->waiting;

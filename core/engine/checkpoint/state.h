@@ -6,7 +6,6 @@
 #include "core/engine/job/wire.h"
 #include "core/engine/server/monitor.h"
 #include "core/engine/worker/worker.h"
-#include "core/store/checkpoint.h"
 
 /* A dispatcher_worker as a checkpoint stores it. The worker's own rank loads it too, to learn which of its
  * requests were handled. */

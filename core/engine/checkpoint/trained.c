@@ -6,12 +6,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "core/base/files.h"
 #include "core/base/log.h"
+#include "core/data/row_format.h"
 #include "core/engine/job/job.h"
 #include "core/model/weights.h"
 #include "core/store/folder.h"
 #include "core/store/json.h"
+#include "core/store/weights_file.h"
 
 enum {
     FORMAT = 1
@@ -38,20 +39,25 @@ static json_t *describe(const struct server_spec *spec) {
     return description;
 }
 
-bool trained_save(const struct server_spec *spec, const struct parameters *values, uint64_t version,
-                  const char *path, struct error *error) {
+json_t *trained_metadata(const struct server_spec *spec, uint64_t version) {
     json_t *description = describe(spec);
     char *text = json_dumps(description, JSON_COMPACT);
-    /* Other tools read `format` to learn whose names and layouts the tensors have. */
-    json_t *metadata = json_pack("{s:s, s:o, s:s*}", "format", "pt", "version",
-                                 json_sprintf("%" PRIu64, version), "sspfw", text);
-    if (!text)
-        log_warning("a label or the dataset's schema is not UTF-8, so `sspfw predict` cannot use "
-                    "these weights");
-    const bool saved = weights_save(spec->layout, values, metadata, path, error);
+    json_t *metadata = json_pack("{s:o, s:s*}", "version", json_sprintf("%" PRIu64, version), "sspfw", text);
     free(text);
-    json_decref(metadata);
     json_decref(description);
+    return metadata;
+}
+
+bool trained_save(const struct server_spec *spec, const struct parameters *values, uint64_t version,
+                  bool diverged, struct file_location location, struct error *error) {
+    /* Other tools read `format` to learn whose names and layouts the tensors have. */
+    json_t *metadata = json_pack("{s:s, s:s*}", "format", "pt", "status", diverged ? "diverged" : NULL);
+    json_object_update_new(metadata, trained_metadata(spec, version));
+    if (!json_object_get(metadata, "sspfw"))
+        log_warning(
+            "a label or the dataset's schema is not UTF-8, so `sspfw predict` cannot use these weights");
+    const bool saved = weights_save(spec->layout, values, metadata, location, error);
+    json_decref(metadata);
     return saved;
 }
 
@@ -111,7 +117,28 @@ static const char *weights_in(struct arena *arena, const char *folder, struct er
                "%s/%s.safetensors",
                folder, folder, first);
     json_decref(summary);
-    return first ? NULL : path;
+    const char *checkpoint = arena_printf(arena, "%s/%s", folder, CHECKPOINT_FILE);
+    if (first || path_exists(path) || !path_exists(checkpoint))
+        return first ? NULL : path;
+    log_warning("%s has no final weights, so those of its checkpoint are used", folder);
+    return checkpoint;
+}
+
+/* Weights of release 0.1.0 do not say how their run ended, but the summary beside them does. */
+static void warn_if_diverged(struct trained_model *trained) {
+    const char *path = trained->file.path;
+    json_t *summary = json_load_file(
+        arena_printf(&trained->arena, "%s/%s", path_parent(&trained->arena, path), SUMMARY_FILE), 0, NULL);
+    const char *version = json_string_value(json_object_get(trained->file.metadata, "version"));
+    const bool describes_them =
+        version && json_integer_value(json_object_get(summary, "version")) == strtoll(version, NULL, 10);
+    const char *status =
+        json_string_value(json_object_get(describes_them ? summary : trained->file.metadata, "status"));
+    if (status && strcmp(status, "diverged") == 0)
+        log_warning("the run that wrote %s diverged, so its predictions are probably worthless; train again "
+                    "with a lower `optimizer.lr`, or with scaled features",
+                    path);
+    json_decref(summary);
 }
 
 bool trained_open(struct trained_model *trained, const char *path, uint64_t max_rows,
@@ -123,9 +150,10 @@ bool trained_open(struct trained_model *trained, const char *path, uint64_t max_
         return false;
     trained->loader.relocate = true;
     const sspfw_value *config =
-        safetensors_open(&trained->file, path, error) ? read_description(trained, error) : NULL;
+        weights_file_open(&trained->file, path, error) ? read_description(trained, error) : NULL;
     if (!config)
         return false;
+    warn_if_diverged(trained);
     trained->environment = *environment;
     trained->environment.seed = (uint64_t)config_find(config, "seed")->integer;
     trained->dataset_section = section_value(config, "dataset");
@@ -139,7 +167,7 @@ bool trained_open(struct trained_model *trained, const char *path, uint64_t max_
     warn_if_changed(trained, loader_find(&trained->loader, trained->dataset_section->text), "dataset_hash");
     return model_create(&trained->model, &trained->model_spec, max_rows, false, NULL, error) &&
            parameters_allocate(&trained->values, &trained->arena, &trained->model.layout, error) &&
-           weights_load(&trained->model.layout, &trained->file, &trained->values, error);
+           weights_load(&trained->model.layout, &trained->file, NULL, &trained->values, error);
 }
 
 void trained_close(struct trained_model *trained) {

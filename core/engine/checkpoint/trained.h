@@ -2,12 +2,16 @@
  * the data. */
 #pragma once
 
+#include "core/base/files.h"
 #include "core/data/reading.h"
 #include "core/engine/job/specs.h"
 #include "core/store/safetensors.h"
 
+/* An object of strings: `version` and `sspfw`. */
+json_t *trained_metadata(const struct server_spec *spec, uint64_t version);
+
 bool trained_save(const struct server_spec *spec, const struct parameters *values, uint64_t version,
-                  const char *path, struct error *error);
+                  bool diverged, struct file_location location, struct error *error);
 
 /* Zero-initialize it. Must not move once opened. */
 struct trained_model {
@@ -26,8 +30,8 @@ struct trained_model {
     struct parameters values;
 };
 
-/* `path` is a run folder or its weights file. The model takes batches of up to `max_rows`. Close it whatever
- * the result. */
+/* `path` is a run folder, its weights file or its checkpoint. The model takes batches of up to `max_rows`.
+ * Close it whatever the result. */
 bool trained_open(struct trained_model *trained, const char *path, uint64_t max_rows,
                   const struct environment *environment, struct error *error);
 

@@ -1,6 +1,8 @@
 /* Passing each request to its server or queue, and writing the answers. */
 #include "core/engine/server/dispatcher.h"
 
+#include "core/base/minmax.h"
+
 bool dispatcher_create(struct dispatcher *dispatcher, const struct job *job, uint32_t rank,
                        struct error *error) {
     const uint32_t workers = job->settings.workers;
@@ -11,8 +13,9 @@ bool dispatcher_create(struct dispatcher *dispatcher, const struct job *job, uin
     dispatcher->ready.workers = arena_alloc(arena, workers, sizeof(uint32_t));
     dispatcher->workers = arena_alloc(arena, workers, sizeof(struct dispatcher_worker));
     for (uint32_t index = 0; index < workers; index++)
-        dispatcher->workers[index] =
-            (struct dispatcher_worker){.role = job_role(job, index), .left = true, .joining = true};
+        dispatcher->workers[index] = (struct dispatcher_worker){
+            .role = job_role(job, index), .left = true, .joining = true, .unserved = true};
+    dispatcher->unserved = workers;
     dispatcher->metrics = arena_alloc(arena, job->metric_count, sizeof(struct metric_totals));
     dispatcher->queues = arena_alloc(arena, job->queue_count, sizeof(struct queue));
     dispatcher->servers = arena_alloc(arena, job->server_count, sizeof(struct server));
@@ -66,6 +69,8 @@ static bool handle_leave(struct dispatcher *dispatcher, struct dispatcher_worker
                          enum verdict *verdict, struct error *error) {
     dispatcher->remaining -= !worker->left;
     worker->left = true;
+    dispatcher->unserved -= worker->unserved;
+    worker->unserved = false;
     worker->converged = worker->request->header.converged;
     dispatcher->converged += worker->converged && !worker->role->plugin;
     dispatcher->built_in_finished += !worker->role->plugin;
@@ -146,6 +151,20 @@ bool dispatcher_handle(struct dispatcher *dispatcher, const struct request *requ
     return ok;
 }
 
+/* The most that a worker may be granted of the steps that are `left`, while some workers have had none. If
+ * there is a step for each of those, it is held back for them; and if their first pushes cannot all be full,
+ * they get even shares. */
+static uint64_t fair_limit(struct dispatcher *dispatcher, struct dispatcher_worker *worker, uint64_t wanted,
+                           uint64_t left) {
+    const bool is_first = worker->unserved;
+    const uint64_t others = dispatcher->unserved -= is_first;
+    worker->unserved = false;
+    if (left < others + is_first)
+        return left;
+    return is_first && others > 0 && wanted >= (left + others - 1) / others ? (left + others) / (others + 1)
+                                                                            : left - others;
+}
+
 /* Returns the worker's new allowance. `train.steps` is handed out with the answers, one push's worth at a
  * time, so the total is exact although no worker knows what the others do. */
 static uint64_t grant(struct dispatcher *dispatcher, struct dispatcher_worker *worker) {
@@ -157,7 +176,7 @@ static uint64_t grant(struct dispatcher *dispatcher, struct dispatcher_worker *w
     const uint64_t wanted = worker->steps + (ahead < header->steps_left ? ahead : header->steps_left);
     const uint64_t left = total > dispatcher->granted ? total - dispatcher->granted : 0;
     uint64_t more = wanted > worker->allowance ? wanted - worker->allowance : 0;
-    more = more < left ? more : left;
+    more = min_u64(more, dispatcher->unserved > 0 ? fair_limit(dispatcher, worker, more, left) : left);
     dispatcher->granted += more;
     return worker->allowance += more;
 }

@@ -23,6 +23,7 @@ struct dispatcher {
     struct queue *queues;
     struct metric_totals *metrics;
     struct dispatcher_worker *workers;
+    uint32_t unserved;          /* workers whose `unserved` is set */
     uint32_t converged;         /* built-in workers that left because they reached `train.tolerance` */
     uint32_t built_in_finished; /* built-in workers that have left for good */
     bool stopped;               /* a worker plugin or a policy has called `stop` */

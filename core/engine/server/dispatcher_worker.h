@@ -17,5 +17,6 @@ struct dispatcher_worker {
     bool left;             /* also true until it has joined */
     bool waiting;          /* its request is handled, and not yet answered */
     bool joining;          /* it is expected to join */
-    bool converged;        /* it left by its own choice: at `train.tolerance`, or by its plugin's `leave` */
+    bool unserved : 1;     /* it has joined or is expected to, and has been granted no step since */
+    bool converged : 1;    /* it left by its own choice: at `train.tolerance`, or by its plugin's `leave` */
 };

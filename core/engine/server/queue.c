@@ -11,7 +11,7 @@ bool queue_create(struct queue *queue, struct arena *arena, const struct queue_s
     *queue = (struct queue){
         .spec = spec, .workers = workers, .ready = ready, .putters.first = NONE, .takers.first = NONE};
     const double bytes = (double)spec->capacity * (double)spec->record_size;
-    if (bytes <= (double)memory_installed())
+    if (bytes <= (double)memory_available())
         queue->records = arena_try_alloc(arena, spec->capacity, spec->record_size);
     return queue->records ||
            refuse_at(error, spec->section,

@@ -3,9 +3,11 @@
 #include <string.h>
 
 #include "core/base/hash.h"
+#include "core/data/row_format.h"
 #include "core/engine/job/budget.h"
 #include "core/engine/setup/stages.h"
 #include "core/model/weights.h"
+#include "core/store/weights_file.h"
 
 static bool open_plugins(struct job *job, struct server_spec *spec, struct error *error) {
     spec->policy_section = section_value(spec->section, "policy");
@@ -113,12 +115,12 @@ static bool check_memory(const struct job *job, const struct server_spec *spec, 
         job->environment.ranks > 0 || setting(&job->settings, "executor")->integer == EXECUTOR_MPI;
     const double copies = pushes_sparsely(spec) || spread ? 4 : 3 + 2.0 * spec->copies;
     const double needed = copies * (double)spec->layout->weights * sizeof(float);
-    const double installed = (double)memory_installed();
-    return needed <= installed ||
-           refuse_at(
-               error, spec->model_spec.section,
-               "%u workers with %.3g weights need at least %.3g GB of memory, and this machine has %.3g GB",
-               spec->copies, (double)spec->layout->weights, needed / 1e9, installed / 1e9);
+    const double available = (double)memory_available();
+    return needed <= available ||
+           refuse_at(error, spec->model_spec.section,
+                     "%u workers with %.3g weights need at least %.3g GB of memory, and this process may use "
+                     "%.3g GB",
+                     spec->copies, (double)spec->layout->weights, needed / 1e9, available / 1e9);
 }
 
 /* Two servers with the same model must not start alike. The key comes from the name, not from the order. */
@@ -133,8 +135,8 @@ static bool make_initial_weights(struct job *job, struct server_spec *spec, stru
     if (!spec->init)
         return weights_draw(&spec->model, seed_of(job, spec), &spec->initial, error);
     struct safetensors file;
-    const bool loaded = safetensors_open(&file, spec->init->text, error) &&
-                        weights_load(spec->layout, &file, &spec->initial, error);
+    const bool loaded = weights_file_open(&file, spec->init->text, error) &&
+                        weights_load(spec->layout, &file, spec->name, &spec->initial, error);
     safetensors_close(&file);
     return loaded;
 }

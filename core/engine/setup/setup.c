@@ -31,6 +31,7 @@ static bool load_data(struct job *job, struct error *error) {
         return true;
     if (!partition_make(&job->partition, &job->arena, settings, &job->dataset, error))
         return false;
+
     for (uint32_t worker = 0; worker < settings->built_in_workers; worker++)
         job->budget.epoch_steps += batches_per_pass(settings, &job->partition.shares[worker]);
     job->batch_rows = min_u64(settings->batch_size, job->partition.largest);

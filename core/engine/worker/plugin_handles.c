@@ -1,7 +1,6 @@
 /* The handles that a worker plugin opens in `create`, and its calls on queues, updaters and metrics. An open
  * that fails still returns a handle, whose calls do nothing. */
 #include <inttypes.h>
-#include <sspfw/random.h>
 #include <string.h>
 
 #include "core/base/hash.h"

@@ -2,7 +2,6 @@
 #include "core/engine/worker/plugin_worker.h"
 
 #include <inttypes.h>
-#include <sspfw/random.h>
 #include <string.h>
 
 static const unsigned max_pending = 1 << 20; /* requests of one step */

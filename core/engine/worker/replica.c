@@ -1,6 +1,5 @@
 /* The calls of sspfw_replica. An invalid call does nothing, and fails the worker plugin with a message. */
 #include <inttypes.h>
-#include <sspfw/random.h>
 #include <string.h>
 
 #include "core/base/minmax.h"

@@ -1,6 +1,4 @@
 /* The built-in training loop: batches of the dataset, their gradients, and pushes to the main server. */
-#include <sspfw/random.h>
-
 #include "core/engine/worker/worker.h"
 
 bool trainer_create(struct worker *worker, struct error *error) {

@@ -1,8 +1,6 @@
 /* What built-in and plugin workers have in common: the budget, the one open request, and leaving. */
 #include "core/engine/worker/worker.h"
 
-#include <sspfw/random.h>
-
 #include "core/engine/job/budget.h"
 #include "core/engine/job/wire.h"
 

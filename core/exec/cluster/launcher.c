@@ -1,7 +1,6 @@
 /* Starting mpirun, passing signals on to it, and killing what it leaves. */
 #include "core/exec/cluster/launcher.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <math.h>
@@ -14,9 +13,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "core/base/arena.h"
 #include "core/os/clock.h"
 #include "core/os/interrupt.h"
+#include "core/os/processes.h"
 
 static const double time_to_leave = 10, time_to_save = 120;
 
@@ -66,94 +65,88 @@ static pid_t start(const char *const *words) {
     return started ? child : -1;
 }
 
-static bool is_child(const char *process) {
-    char path[300], line[512] = "";
-    snprintf(path, sizeof path, "/proc/%s/stat", process);
-    FILE *status = fopen(path, "re");
-    if (!status)
-        return false;
-    /* After the name, in brackets, come one letter of state and the parent. */
-    const char *name_end = fgets(line, sizeof line, status) ? strrchr(line, ')') : NULL;
-    fclose(status);
-    return name_end && strlen(name_end) > 4 && strtol(name_end + 4, NULL, 10) == getpid();
-}
-
-struct processes {
-    pid_t *ids;
-    uint64_t count, capacity;
+/* Tells one writing of a file from the next. Zeros if there is no file. */
+struct file_stamp {
+    ino_t inode;
+    struct timespec modified;
 };
 
-static bool is_among(const struct processes *list, pid_t id) {
-    for (uint64_t i = 0; i < list->count; i++)
-        if (list->ids[i] == id)
-            return true;
-    return false;
+static struct file_stamp stamp_of(const struct run_folder *folder, const char *name) {
+    struct stat status = {0};
+    fstatat(folder->descriptor, name, &status, 0);
+    return (struct file_stamp){status.st_ino, status.st_mtim};
 }
 
-static struct processes children(struct arena *arena) {
-    struct processes found = {0};
-    DIR *all = opendir("/proc");
-    if (!all)
-        return found;
-    for (const struct dirent *entry = readdir(all); entry; entry = readdir(all)) {
-        const pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (id <= 0 || !is_child(entry->d_name))
-            continue;
-        found.ids = arena_grow(arena, found.ids, &found.capacity, found.count + 1, sizeof id);
-        found.ids[found.count++] = id;
-    }
-    closedir(all);
-    return found;
+static bool is_rewritten(const struct run_folder *folder, const char *name, struct file_stamp before) {
+    const struct file_stamp now = stamp_of(folder, name);
+    return now.inode != 0 && (now.inode != before.inode || now.modified.tv_sec != before.modified.tv_sec ||
+                              now.modified.tv_nsec != before.modified.tv_nsec);
 }
 
-/* This process adopts the orphans among its descendants, so killing its children until it has none kills them
- * all. */
-static void kill_descendants(const struct processes *spared, struct arena *arena) {
-    for (bool killed = true; killed;) {
-        const struct processes left = children(arena);
-        killed = false;
-        for (uint64_t i = 0; i < left.count; i++)
-            if (!is_among(spared, left.ids[i]) && kill(left.ids[i], SIGKILL) == 0)
-                killed = waitpid(left.ids[i], NULL, 0) > 0 || killed;
-    }
+/* What is known of a launcher that is running. Times are real, and `deadline` is when it is killed. */
+struct supervision {
+    pid_t launcher;
+    double started_at, deadline;
+    double signal_at, signal_period; /* when it is next sent the signal, and how long after that again */
+    double scan_at;                  /* when /proc is next searched for ranks */
+    bool ranks_seen;
+};
+
+/* mpirun drops a signal that comes before its ranks have started, so the signal is repeated. */
+static void pass_on_signal(struct supervision *supervision, double now) {
+    if (!interrupt_signal() || now < supervision->signal_at)
+        return;
+    kill(supervision->launcher, SIGUSR1);
+    supervision->signal_at = now + supervision->signal_period;
+    supervision->signal_period *= 2;
+    supervision->deadline = fmin(supervision->deadline, now + time_to_save);
 }
 
-static bool is_new(const char *path, const struct stat *before) {
-    struct stat now;
-    return stat(path, &now) == 0 &&
-           (now.st_mtim.tv_sec != before->st_mtim.tv_sec || now.st_mtim.tv_nsec != before->st_mtim.tv_nsec);
+/* All ranks end together, so the job is over once those on this host are gone. It is over too if a signal
+ * came before it had any here, or had written anything. */
+static void watch_ranks(struct supervision *supervision, const struct attempt *attempt, double now) {
+    if (now < supervision->scan_at)
+        return;
+    supervision->scan_at = now + fmin(1, (now - supervision->started_at) / 16);
+    const struct descendant_count ranks = processes_count_namesakes();
+    supervision->ranks_seen = supervision->ranks_seen || ranks.alive + ranks.dead > 0;
+    if (ranks.alive == 0 && (supervision->ranks_seen || (interrupt_signal() && !attempt->started)))
+        supervision->deadline = fmin(supervision->deadline, now + time_to_leave);
 }
 
-bool launcher_run(const char *const *words, const char *watched, struct attempt *attempt,
+bool launcher_run(const char *const *words, const struct run_folder *folder, struct attempt *attempt,
                   struct error *error) {
-    struct stat before = {0};
-    stat(watched, &before);
+    const struct file_stamp config = stamp_of(folder, CONFIG_FILE), summary = stamp_of(folder, SUMMARY_FILE);
     choose_defaults(words);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     struct arena scratch = {0};
-    const struct processes inherited = children(&scratch); /* from a shell, as for `2> >(tee log)` */
-    const pid_t child = start(words);
-    if (child < 0) {
+    const struct process_list inherited =
+        processes_children(&scratch); /* from a shell, as for `2> >(tee log)` */
+    struct supervision supervision = {
+        .launcher = start(words), .started_at = clock_now(), .deadline = INFINITY, .signal_period = 0.5};
+    if (supervision.launcher < 0) {
         refuse(error, "cannot run `%s`: %s. Install MPI, or set SSPFW_MPIRUN to its launcher", words[0],
                strerror(errno));
         arena_free(&scratch);
         return false;
     }
     int status = SIGKILL;
-    bool told = false;
-    for (double deadline = INFINITY; waitpid(child, &status, WNOHANG) == 0 && clock_now() < deadline;) {
-        if (interrupt_signal() && !told) {
-            told = true;
-            kill(child, SIGUSR1);
-            deadline = fmin(deadline, clock_now() + time_to_save);
-        }
-        if (is_new(watched, &before))
-            deadline = fmin(deadline, clock_now() + time_to_leave);
-        clock_sleep(0.02);
+    for (;; clock_sleep(0.02)) {
+        const double now = clock_now();
+        const bool ended =
+            waitpid(supervision.launcher, &status, WNOHANG) != 0 || now >= supervision.deadline;
+        if (ended)
+            processes_kill_descendants(&inherited);
+        attempt->started = is_rewritten(folder, CONFIG_FILE, config);
+        attempt->summarized = is_rewritten(folder, SUMMARY_FILE, summary);
+        if (ended)
+            break;
+        pass_on_signal(&supervision, now);
+        watch_ranks(&supervision, attempt, now);
+        if (attempt->summarized)
+            supervision.deadline = fmin(supervision.deadline, now + time_to_leave);
     }
-    kill_descendants(&inherited, &scratch);
     arena_free(&scratch);
-    *attempt = (struct attempt){WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-                                is_new(watched, &before)};
+    attempt->status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     return true;
 }

@@ -83,10 +83,10 @@ static void *heartbeat_main(void *argument) {
         condition_wait(&heartbeat->wake, 0, tick, false);
         lock_acquire(&communicator->lock);
     }
-    communicator->transport->abandon(&arrival, true);
+    communicator->transport->abandon(&arrival);
     for (int rank = first; rank < end; rank++)
         if (heartbeat->peers[rank].busy)
-            communicator->transport->abandon(&heartbeat->peers[rank].sending, false);
+            communicator->transport->abandon(&heartbeat->peers[rank].sending);
     lock_release(&communicator->lock);
     return NULL;
 }

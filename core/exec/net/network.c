@@ -270,7 +270,7 @@ bool network_close(struct network *network, const struct error *error) {
             return false;
     heartbeat_stop(&network->heartbeat);
     if (network->listening)
-        communicator->transport->abandon(&network->arrival, true);
+        communicator->transport->abandon(&network->arrival);
     communicator->transport->stop();
     arena_free(&network->arena);
     return true;

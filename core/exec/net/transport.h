@@ -12,6 +12,7 @@ enum {
 /* A send, receive or barrier that is under way. */
 struct transfer {
     uint64_t handle[2];
+    bool receiving;   /* it is a receive that has yet to be done */
     int source, size; /* of a receive, once it is done */
 };
 
@@ -22,7 +23,8 @@ struct transport {
     void (*receive)(struct transfer *transfer, void *bytes, int size, int rank, int tag);
     void (*barrier)(struct transfer *transfer);
     bool (*done)(struct transfer *transfer);
-    void (*abandon)(struct transfer *transfer, bool is_receive);
+    void (*abandon)(struct transfer *transfer);
+    /* All ranks must call it. It first receives and drops every message that is still on its way. */
     void (*stop)(void);
     void (*abort)(int status);
 };

@@ -88,7 +88,7 @@ static void events_come_back_in_order(void) {
     struct error error = {0};
     struct event_writer writer = {0};
     json_t *header = json_pack("{s:s}", "data", "abc");
-    CU_ASSERT_FATAL(events_create(&writer, scratch_path("log"), header, &error));
+    CU_ASSERT_FATAL(events_create(&writer, file_at(scratch_path("log")), header, &error));
     for (uint64_t i = 0; i < EVENTS; i++) {
         const struct event event = numbered_event(i);
         events_add(&writer, &event, &error);

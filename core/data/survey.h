@@ -1,0 +1,16 @@
+/* Looking at the training rows before or after a run, for partitions and for advice. */
+#pragma once
+
+#include "core/data/dataset.h"
+#include "core/data/row_set.h"
+
+/* The class of each of the training rows in `rows`. NULL with an error. */
+uint32_t *survey_classes(const struct dataset *dataset, const struct row_set *rows, struct arena *arena,
+                         struct error *error);
+
+/* Whether the `shares` of the workers differ greatly in their classes, judged from a sample. */
+bool survey_classes_differ(const struct dataset *dataset, const struct row_set *shares, uint32_t workers);
+
+/* A sentence that names the feature with the largest values in a sample of the rows, with a space after it;
+ * or "" if none is large. */
+const char *survey_scale_advice(const struct dataset *dataset, struct arena *arena);

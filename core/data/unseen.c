@@ -1,0 +1,82 @@
+/* Counting the rows that are left of an epoch, and dividing them among new workers. */
+#include "core/data/unseen.h"
+
+#include <string.h>
+
+#include "core/base/minmax.h"
+#include "core/data/sampler.h"
+
+static void add_visits(uint8_t *unseen, uint64_t row, uint64_t visits) {
+    unseen[row] = (uint8_t)min_u64(UINT8_MAX, unseen[row] + visits);
+}
+
+/* The step at which the worker is through its leftovers and the epoch that it is in. */
+static uint64_t end_of_epoch(const struct sampler *sampler, uint64_t steps) {
+    const uint64_t in_epochs = steps - min_u64(steps, sampler->leftover_batches);
+    return sampler->leftover_batches +
+           (in_epochs + sampler->batches - 1) / sampler->batches * sampler->batches;
+}
+
+void unseen_count(struct partition *partition, struct arena *arena, const struct partition *former_partition,
+                  const struct settings *former, const uint64_t *steps, uint64_t train_rows) {
+    /* Where every worker has all rows, each has its own epochs, and the new ones simply start fresh epochs.
+     */
+    const bool divided = setting(former, "train.partition")->integer != PARTITION_FULL;
+    partition->unseen = divided ? arena_alloc(arena, train_rows, 1) : NULL;
+    struct arena scratch = {0};
+    uint64_t *epochs_begun = arena_alloc(&scratch, former->built_in_workers, sizeof *epochs_begun);
+    uint64_t *rows =
+        arena_alloc(&scratch, min_u64(former->batch_size, former_partition->largest), sizeof *rows);
+    for (uint32_t worker = 0; worker < former->built_in_workers; worker++) {
+        struct sampler sampler;
+        sampler_start(&sampler, &scratch, former, former_partition, worker);
+        const uint64_t end = end_of_epoch(&sampler, steps[worker]);
+        epochs_begun[worker] = sampler.first_epoch + (end - sampler.leftover_batches) / sampler.batches;
+        partition->first_epoch = max_u64(partition->first_epoch, epochs_begun[worker]);
+        for (uint64_t step = steps[worker]; divided && step < end; step++)
+            for (uint64_t count = sampler_rows(&sampler, step, rows); count > 0; count--)
+                add_visits(partition->unseen, rows[count - 1], 1);
+    }
+    for (uint32_t worker = 0; divided && former->epochs != NO_LIMIT && worker < former->built_in_workers;
+         worker++)
+        for (uint64_t i = 0; i < former_partition->shares[worker].count; i++)
+            add_visits(partition->unseen, row_set_at(&former_partition->shares[worker], i),
+                       partition->first_epoch - epochs_begun[worker]);
+    arena_free(&scratch);
+}
+
+/* A row that must be visited several times comes once in each of the last rounds. */
+static struct row_set leftovers_of(const struct row_set *share, uint8_t *unseen, bool shuffle, uint64_t key,
+                                   struct arena *arena) {
+    uint64_t visits = 0, rounds = 0, count = 0;
+    for (uint64_t i = 0; i < share->count; i++) {
+        visits += unseen[row_set_at(share, i)];
+        rounds = max_u64(rounds, unseen[row_set_at(share, i)]);
+    }
+    uint64_t *list = arena_alloc(arena, visits, sizeof *list);
+    for (uint64_t round = rounds; round > 0; round--) {
+        const uint64_t first = count;
+        for (uint64_t i = 0; i < share->count; i++)
+            if (unseen[row_set_at(share, i)] == round) {
+                list[count++] = row_set_at(share, i);
+                unseen[row_set_at(share, i)]--;
+            }
+        if (shuffle)
+            rows_shuffle(list + first, count - first, sspfw_random_key(key, round));
+    }
+    return (struct row_set){.list = list, .stride = 1, .count = count};
+}
+
+/* The counts are used up as they are assigned, so a row that a dataset's own partition gives to two workers
+ * goes to the first. */
+void unseen_assign(struct partition *partition, struct arena *arena, const struct settings *settings,
+                   uint64_t train_rows) {
+    struct arena scratch = {0};
+    uint8_t *unassigned = memcpy(arena_alloc(&scratch, train_rows, 1), partition->unseen, train_rows);
+    partition->leftovers = arena_alloc(arena, settings->built_in_workers, sizeof *partition->leftovers);
+    for (uint32_t worker = 0; worker < settings->built_in_workers; worker++)
+        partition->leftovers[worker] =
+            leftovers_of(&partition->shares[worker], unassigned, settings->shuffle,
+                         sspfw_random_key(sspfw_random_key(settings->seed, STREAM_UNSEEN), worker), arena);
+    arena_free(&scratch);
+}

@@ -1,0 +1,112 @@
+/* Comparing two configs, key by key. */
+#include "core/engine/checkpoint/config_changes.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#include "core/base/files.h"
+
+/* Shell patterns. These keys change no result, or the event log records their change for a replay. */
+static const char *const harmless_keys[] = {"name",
+                                            "sweep",
+                                            "executor",
+                                            "checkpoint",
+                                            "output.trace_limit",
+                                            "workers",
+                                            "roles.*.count",
+                                            "train.epochs",
+                                            "train.steps",
+                                            "train.steps_per_worker",
+                                            "train.seconds",
+                                            "train.delay",
+                                            "train.init",
+                                            "schedule.steps",
+                                            "servers.*.schedule.steps",
+                                            "servers.*.rank",
+                                            "servers.*.init",
+                                            NULL};
+
+struct comparison {
+    struct arena arena;
+    const sspfw_option *dataset_options; /* paths among them may change; NULL if none may */
+    struct error *error;
+};
+
+static size_t count_dots(const char *key) {
+    size_t dots = 0;
+    for (; *key; key++)
+        dots += *key == '.';
+    return dots;
+}
+
+/* Dots are counted because `*` would also match several keys, such as `NAME.worker` in
+ * `roles.NAME.worker.count`. */
+static bool is_harmless(const struct comparison *comparison, const char *key) {
+    for (const char *const *pattern = harmless_keys; *pattern; pattern++)
+        if (fnmatch(*pattern, key, 0) == 0 && count_dots(*pattern) == count_dots(key))
+            return true;
+    for (const sspfw_option *option = comparison->dataset_options; option && option->name; option++)
+        if (option->type == SSPFW_PATH && fnmatch("dataset.*", key, 0) == 0 &&
+            strcmp(key + strlen("dataset."), option->name) == 0)
+            return true;
+    return false;
+}
+
+static bool is_equal(struct arena *arena, const sspfw_value *then, const sspfw_value *now) {
+    return then && now && strcmp(config_inline(arena, then), config_inline(arena, now)) == 0;
+}
+
+/* A plugin's file may move, as when a project is copied to another machine. */
+static bool is_moved_plugin(struct arena *arena, const char *key, const sspfw_value *then,
+                            const sspfw_value *now) {
+    return fnmatch("*.plugin", key, 0) == 0 && then->text && now->text &&
+           (strchr(then->text, '/') || strchr(now->text, '/')) &&
+           strcmp(path_stem(arena, then->text), path_stem(arena, now->text)) == 0;
+}
+
+/* Goes by the keys of `then`, since a later release may have more. */
+static bool compare(struct comparison *comparison, const char *key, const sspfw_value *then,
+                    const sspfw_value *now) {
+    struct arena *arena = &comparison->arena;
+    if (!now || is_harmless(comparison, key) || is_moved_plugin(arena, key, then, now))
+        return true;
+    const bool is_list = then->type == SSPFW_VALUE_LIST;
+    if (then->type != now->type || !(is_list ? then->count == now->count : then->type == SSPFW_VALUE_SECTION))
+        return is_equal(arena, then, now) ||
+               refuse_at(comparison->error, now,
+                         "cannot resume: `%s` is %.300s, and the checkpoint was made with %.300s", key,
+                         config_inline(arena, now), config_inline(arena, then));
+    for (uint64_t i = 0; i < then->count; i++) {
+        const char *name = is_list ? arena_printf(arena, "%u", (unsigned)i) : then->items[i]->name;
+        if (!compare(comparison, arena_printf(arena, "%s%s%s", key, *key ? "." : "", name), then->items[i],
+                     is_list ? now->items[i] : config_find(now, name)))
+            return false;
+    }
+    return true;
+}
+
+bool refuse_config_changes(const sspfw_value *then, const struct job *job, struct error *error) {
+    struct comparison comparison = {
+        .dataset_options = job->has_dataset ? job->dataset.instance.plugin->options : NULL, .error = error};
+    const bool same = compare(&comparison, "", then, job->settings.config);
+    arena_free(&comparison.arena);
+    return same;
+}
+
+/* sspfw writes every key, so a config without `checkpoint.enabled` is a user's own. */
+bool is_same_run(const sspfw_value *stored, const struct job *job) {
+    struct comparison comparison = {.error = &(struct error){0}};
+    const bool same =
+        config_find(stored, "checkpoint.enabled") && compare(&comparison, "", stored, job->settings.config);
+    arena_free(&comparison.arena);
+    return same;
+}
+
+bool config_key_changed(const sspfw_value *then, const sspfw_value *now, const char *key) {
+    struct arena scratch = {0};
+    then = section_value(then, key);
+    now = section_value(now, key);
+    const bool changed = (then || now) && !is_equal(&scratch, then, now);
+    arena_free(&scratch);
+    return changed;
+}

@@ -1,0 +1,15 @@
+/* Which keys of a config may change between two attempts of one run. */
+#pragma once
+
+#include "core/engine/job/job.h"
+
+/* Refuses the first key that differs from the checkpoint's config `then`, unless it is known to be harmless.
+ */
+bool refuse_config_changes(const sspfw_value *then, const struct job *job, struct error *error);
+
+/* Whether `stored`, from a run folder's config.yaml, is the job's config but for harmless keys. With no
+ * fingerprint to compare, the dataset's paths must be the same too. */
+bool is_same_run(const sspfw_value *stored, const struct job *job);
+
+/* Whether a key has different values in two configs. */
+bool config_key_changed(const sspfw_value *then, const sspfw_value *now, const char *key);

@@ -29,7 +29,8 @@ class OtherWorkers(Counting):
 
     def test_every_row_is_visited_once_in_each_epoch(self):
         partitions = ["split", "random", {"type": "dirichlet", "alpha": 2}]
-        histories = [[(3, 11), (5, 0)], [(3, 47), (2, 0)], [(4, 9), (7, 5), (7, 6), (2, 21), (3, 0)], [(1, 25), (30, 0)]]
+        histories = [[(3, 11), (5, 0)], [(3, 47), (2, 0)], [(4, 9), (7, 5), (7, 6), (2, 21), (3, 0)], [(1, 25), (30, 0)],
+                     [(2, 1), (7, 9), (7, 0)]]  # the last changes its workers before any push
         for number, (partition, shuffle, history) in enumerate(itertools.product(partitions, [True, False], histories)):
             with self.subTest(partition=partition, shuffle=shuffle, history=history):
                 run = Run(self.folder / f"run{number}")

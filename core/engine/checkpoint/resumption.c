@@ -31,7 +31,7 @@ void resumption_save(struct checkpoint *checkpoint, const struct job *job, const
         job_worker_counts(job), "lost", workers_lost, "steps", (json_int_t)steps);
     reading_save(&job->reading, checkpoint->metadata);
     arena_free(&scratch);
-    if (job->partition.first_epoch == 0)
+    if (job->partition.first_epoch == 0 && !job->partition.unseen)
         return;
     checkpoint->needs_format_2 = true;
     json_object_set_new(checkpoint->metadata, "first_epoch",
@@ -101,8 +101,6 @@ static bool carry_over_position(struct job *job, struct checkpoint *checkpoint, 
     for (uint32_t worker = 0; worker < former_workers; worker++)
         steps[worker] = stored_worker_load(checkpoint, worker).steps;
     unseen_count(&job->partition, &job->arena, &former_partition, &former, steps, rows);
-    if (job->partition.first_epoch == 0) /* no step was taken */
-        job->partition.unseen = NULL;
     if (job->partition.unseen)
         unseen_assign(&job->partition, &job->arena, &job->settings, rows);
     return true;

@@ -1,6 +1,7 @@
 /* Creating a model instance and running batches through it. */
 #include "core/model/model.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
 
 #include "core/data/dataset.h"
@@ -33,8 +34,16 @@ static void add_layer(sspfw_model_setup *setup, const char *name, uint32_t rank,
     layout->layers[layout->layer_count++] = layer;
 }
 
+static uint32_t is_frozen(const sspfw_model_setup *setup, const char *name) {
+    const sspfw_value *patterns = ((const struct model *)setup)->freeze;
+    for (uint64_t i = 0; patterns && i < patterns->count; i++)
+        if (fnmatch(patterns->items[i]->text, name, 0) == 0)
+            return 1;
+    return 0;
+}
+
 static const char *model_problem(const struct model *model, const struct layout *expected) {
-    const sspfw_model *callbacks = &model->instance.plugin->as.model;
+    const sspfw_model *callbacks = &model->callbacks;
     const sspfw_data *row_format = model->setup.data;
     if (row_format->sparse && !model->setup.accepts_sparse)
         return "it takes only dense rows, and the dataset's are sparse (`libsvm` has an option `dense`)";
@@ -55,16 +64,20 @@ static const char *model_problem(const struct model *model, const struct layout 
 
 bool model_create(struct model *model, const struct model_spec *model_spec, uint64_t max_rows, bool training,
                   const struct layout *expected, struct error *error) {
-    const sspfw_model *callbacks = &model_spec->plugin->as.model;
+    const sspfw_model *callbacks = &model->callbacks;
+    model->callbacks = model_spec->plugin->as.model;
+    model->freeze = model_spec->freeze;
     const sspfw_data *row_format = model_spec->row_format;
     model->setup = (sspfw_model_setup){.data = row_format,
                                        .max_rows = max_rows,
                                        .training = training,
                                        .add_tensor = add_tensor,
                                        .add_layer = add_layer,
+                                       .is_frozen = is_frozen,
                                        .outputs = row_format->outputs};
     instance_start(&model->instance, model_spec->plugin, model_spec->section, callbacks->size,
                    model_spec->environment);
+    model->self = model->instance.self;
     if (!instance_create(&model->instance, callbacks->create, &model->setup, error))
         return false;
     if (model->setup.loss == SSPFW_LOSS_DEFAULT)
@@ -85,17 +98,15 @@ bool model_create(struct model *model, const struct model_spec *model_spec, uint
 }
 
 bool model_forward(struct model *model, const sspfw_pass *pass, struct error *error) {
-    return instance_succeeded(&model->instance,
-                              model->instance.plugin->as.model.forward(model->instance.self, pass), error);
+    return instance_succeeded(&model->instance, model->callbacks.forward(model->self, pass), error);
 }
 
 bool model_backward(struct model *model, const sspfw_pass *pass, struct error *error) {
-    return instance_succeeded(&model->instance,
-                              model->instance.plugin->as.model.backward(model->instance.self, pass), error);
+    return instance_succeeded(&model->instance, model->callbacks.backward(model->self, pass), error);
 }
 
 static bool forward(struct model *model, const sspfw_pass *pass, double *loss, struct error *error) {
-    const sspfw_model *callbacks = &model->instance.plugin->as.model;
+    const sspfw_model *callbacks = &model->callbacks;
     const sspfw_data *row_format = model->setup.data;
     if (!model_forward(model, pass, error))
         return false;
@@ -105,7 +116,7 @@ static bool forward(struct model *model, const sspfw_pass *pass, double *loss, s
         if (!is_class(row_format, model->batch.y[row]))
             return fail(error, "the dataset gave the class number %g, and has %" PRIu64 " classes",
                         (double)model->batch.y[row], row_format->outputs);
-    *loss = callbacks->loss ? callbacks->loss(model->instance.self, pass)
+    *loss = callbacks->loss ? callbacks->loss(model->self, pass)
                             : loss_compute(model->setup.loss, row_format, pass);
     *loss *= model->loss_unit;
     return instance_succeeded(&model->instance, SSPFW_OK, error);
@@ -138,7 +149,7 @@ bool model_gradient(struct model *model, const struct parameters *values, uint64
 }
 
 void model_destroy(struct model *model) {
-    if (model->instance.self && model->instance.plugin->as.model.destroy)
-        model->instance.plugin->as.model.destroy(model->instance.self);
+    if (model->self && model->callbacks.destroy)
+        model->callbacks.destroy(model->self);
     instance_stop(&model->instance);
 }

@@ -10,12 +10,16 @@ struct model_spec {
     const sspfw_value *section;
     const sspfw_data *row_format;
     const struct environment *environment;
+    const sspfw_value *freeze; /* the list of patterns in `train.freeze`, or NULL */
 };
 
 /* Zero-initialize it. Must not move once created. */
 struct model {
     sspfw_model_setup setup; /* first, so that the plugin's calls can cast it to the model */
     struct instance instance;
+    const sspfw_value *freeze;
+    sspfw_model callbacks; /* the plugin's, or those that run its graph */
+    void *self;            /* what the callbacks are given */
     struct layout layout;
     double loss_unit; /* multiplies the loss on scaled targets, to give it in the targets' own units */
     sspfw_batch batch;

@@ -45,8 +45,8 @@ bool weights_draw(const struct model *model, uint64_t seed, const struct paramet
     const bool drawn = elements != NULL;
     arena_free(&scratch);
     const struct plugin *plugin = model->instance.plugin;
-    if (drawn && plugin->as.model.initialize)
-        plugin->as.model.initialize(model->instance.self, values->weights, values->buffers);
+    if (drawn && model->callbacks.initialize)
+        model->callbacks.initialize(model->self, values->weights, values->buffers);
     return drawn && instance_check_setup(&model->instance, error) &&
            (parameters_finite(values, &model->layout) ||
             refuse(error, "model `%s` starts with weights that are not finite", plugin->name));

@@ -91,7 +91,7 @@ struct gradient_check {
 };
 
 static bool has_own_loss(const struct harness *harness) {
-    return harness->model.instance.plugin->as.model.loss != NULL;
+    return harness->model.callbacks.loss != NULL;
 }
 
 /* The host's loss is replaced by its tangent, which has the same gradient and less rounding. */

@@ -104,7 +104,7 @@ static void fill(float *values, uint64_t count, float filler) {
 
 bool harness_forward(struct harness *harness, bool training, float filler) {
     struct model *model = &harness->model;
-    const sspfw_model *calls = &model->instance.plugin->as.model;
+    const sspfw_model *calls = &model->callbacks;
     sspfw_pass pass = model_training_pass(model, &harness->values, harness->random, harness->gradient);
     pass.training = model->batch.training = training;
     if (!training)
@@ -115,7 +115,7 @@ bool harness_forward(struct harness *harness, bool training, float filler) {
     watchdog_reset();
     if (!model_forward(model, &pass, harness->fault))
         return false;
-    harness->loss = calls->loss ? calls->loss(model->instance.self, &pass)
+    harness->loss = calls->loss ? calls->loss(model->self, &pass)
                                 : loss_compute(model->setup.loss, model->setup.data, &pass);
     return instance_succeeded(&model->instance, SSPFW_OK, harness->fault);
 }

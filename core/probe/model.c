@@ -151,7 +151,7 @@ static bool check_bounds(struct model_check *check, uint64_t rows) {
         !harness_load_batch(harness, FIRST_BATCH, rows))
         return false;
     const struct input_hashes before = hash_inputs(harness);
-    const char *forward = harness->model.instance.plugin->as.model.loss ? "`forward` or `loss`" : "`forward`";
+    const char *forward = harness->model.callbacks.loss ? "`forward` or `loss`" : "`forward`";
     return harness_forward(harness, true, 0) && check_writes(harness, before, forward) &&
            harness_backward(harness, 0) && check_writes(harness, before, "`backward`") && check_gaps(check);
 }

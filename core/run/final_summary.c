@@ -45,7 +45,7 @@ static void warn_of_waste(const struct results *results, const struct run *run, 
 /* The loss of a model that ignores its inputs, or NaN if that is not known. */
 static double loss_of_guessing(const struct server_spec *spec) {
     const sspfw_data *row_format = spec->model_spec.row_format;
-    if (spec->model_spec.plugin->as.model.loss)
+    if (spec->model.callbacks.loss)
         return NAN;
     if (row_format->task == SSPFW_CLASSIFICATION)
         return spec->model.setup.loss == SSPFW_LOSS_MSE ? 1 : log(fmax(2, (double)row_format->outputs));

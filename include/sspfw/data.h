@@ -29,7 +29,18 @@ typedef struct sspfw_data {
 
     /* A regression target in its own units is y * target_scale + target_mean. A scale of 0 means 1. */
     double target_mean, target_scale;
+
+    /* Revision 2. If not 0, the inputs are whole numbers below this, such as tokens, and batches use `tokens`
+     * and not `x`. At most 16,777,216. */
+    uint64_t vocabulary;
+
+    /* Revision 2. If not 0, a row has a class for each of this many positions, and a model has `outputs`
+     * logits for each. Losses and accuracy are then means over the positions that are not ignored. */
+    uint64_t positions;
 } sspfw_data;
+
+/* In place of a class: this position counts in no loss and no score. */
+#define SSPFW_IGNORE (-1)
 
 /* Some rows. The host owns these arrays; a dataset fills them and a model reads them. */
 typedef struct sspfw_batch {
@@ -43,10 +54,12 @@ typedef struct sspfw_batch {
     const float **values;
     uint32_t *lengths;
 
-    float *y; /* classification: [rows] class numbers. Regression: [rows, outputs] */
+    float *y; /* classification: class numbers, [rows] or [rows, positions]. Regression: [rows, outputs] */
 
     uint32_t training; /* 1 in a training step, where augmentation applies */
     uint64_t random;   /* a key for random.h, another in each step */
+
+    int32_t *tokens; /* revision 2; with a `vocabulary`: [rows, features] */
 } sspfw_batch;
 
 #endif

@@ -1,5 +1,6 @@
-/* Model plugins. A model declares its tensors in `create`, and supplies `forward` and `backward`. The host
- * keeps the weights, computes the loss, and does the training, evaluation, prediction and saving.
+/* Model plugins. A neural network is easiest to write as a graph: see graph.h. Any other model declares its
+ * tensors in `create`, and supplies `forward` and `backward`. The host keeps the weights, computes the loss,
+ * and does the training, evaluation, prediction and saving.
  *
  * All tensors lie in one flat vector of floats, and the gradient has the same layout:
  *
@@ -58,6 +59,34 @@ enum {
     SSPFW_LOSS_LOGISTIC       /* two classes and one output, the logit of class 1 */
 };
 
+/* Element (i, j) of a matrix is values[i * row_step + j * column_step]. Swap the steps to transpose it. */
+typedef struct sspfw_matrix {
+    const float *values;
+    int64_t row_step, column_step;
+} sspfw_matrix;
+
+/* c = a b + bias, or with `add`, c += a b + bias. c must not overlap a or b. */
+typedef struct sspfw_product {
+    uint64_t rows, depth, columns; /* a is [rows, depth], and b is [depth, columns] */
+    sspfw_matrix a, b;
+    float *c;
+    int64_t c_row_step; /* the columns of c are contiguous */
+    const float *bias;  /* [columns], added to each row; or NULL */
+    uint32_t add;
+} sspfw_product;
+
+/* The host's tuned matrix product. It lives as long as the instance, and allocates nothing. */
+typedef struct sspfw_multiplier sspfw_multiplier;
+struct sspfw_multiplier {
+    void (*multiply)(const sspfw_multiplier *multiplier, const sspfw_product *product);
+};
+
+/* For add_metric: which way a metric improves. */
+enum {
+    SSPFW_LOWER_IS_BETTER,
+    SSPFW_HIGHER_IS_BETTER
+};
+
 typedef struct sspfw_model_setup sspfw_model_setup;
 struct sspfw_model_setup {
     const sspfw_data *data; /* lives as long as the instance */
@@ -74,10 +103,23 @@ struct sspfw_model_setup {
     void (*add_layer)(sspfw_model_setup *setup, const char *name, uint32_t rank, const uint64_t *shape);
 
     /* `create` may change the rest. */
-    uint64_t outputs;        /* floats in a row of output; starts as data->outputs */
+    uint64_t outputs;        /* floats in a row of output; starts as data->outputs, for each position */
     uint32_t loss;           /* SSPFW_LOSS_* */
     uint32_t accepts_sparse; /* set it if `forward` reads sparse batches; if not, such data is refused */
     uint32_t max_threads;    /* the most instances that may compute at once; 0 for any number */
+
+    /* The rest is from revision 2. */
+    uint32_t accepts_tokens; /* set it if `forward` reads batch->tokens; if not, such data is refused */
+
+    /* NULL, with the instance failed, if there is no memory or the model's `kernels` option cannot be met. */
+    const sspfw_multiplier *(*new_multiplier)(sspfw_model_setup *setup);
+
+    /* Whether `train.freeze` names that tensor. The host ignores its gradient, so `backward` may write zeros.
+     */
+    uint32_t (*is_frozen)(const sspfw_model_setup *setup, const char *name);
+
+    /* Declares a metric of the model's own, and returns its index in pass->metrics. `name` is copied. */
+    uint32_t (*add_metric)(sspfw_model_setup *setup, const char *name, uint32_t direction);
 };
 
 /* One batch on its way through the model. Every vector starts on a 64-byte boundary. */
@@ -90,6 +132,10 @@ typedef struct sspfw_pass {
     float *output;          /* [rows, outputs] */
     float *output_gradient; /* [rows, outputs]: of the loss, by `output`. NULL in evaluation */
     float *gradient;        /* of the loss, by `weights`. NULL in evaluation */
+
+    /* Revision 2. Not NULL when test or held-out rows are scored and the model has metrics. `forward` or
+     * `loss` then writes the mean of each over the batch, which has its targets. */
+    double *metrics;
 } sspfw_pass;
 
 typedef struct sspfw_rows sspfw_rows;
@@ -98,6 +144,10 @@ struct sspfw_rows {
      * fails the instance. */
     void (*mark)(sspfw_rows *rows, uint64_t tensor, const uint32_t *indices, uint64_t count);
 };
+
+/* See graph.h. */
+typedef struct sspfw_graph sspfw_graph;
+typedef struct sspfw_node sspfw_node;
 
 typedef struct sspfw_model {
     const char *help;
@@ -128,6 +178,10 @@ typedef struct sspfw_model {
 
     /* Optional: frees what did not come from host->allocate. Called after a failed `create` too. */
     void (*destroy)(void *self);
+
+    /* Revision 2. Describes the model as a graph, and returns its output. The host then supplies all of the
+     * calls above. A model that has those too may return NULL at once, to have them used for this data. */
+    sspfw_node *(*build)(const sspfw_host *host, sspfw_graph *graph);
 } sspfw_model;
 
 #define SSPFW_MODEL(table) SSPFW_DEFINE_PLUGIN(SSPFW_KIND_MODEL, sspfw_model, table)

@@ -162,7 +162,7 @@ bool trained_open(struct trained_model *trained, const char *path, uint64_t max_
                       path);
     const sspfw_value *section = config_find(config, "model");
     trained->model_spec = (struct model_spec){loader_find(&trained->loader, section->text), section,
-                                              &trained->row_format, &trained->environment};
+                                              &trained->row_format, &trained->environment, NULL};
     warn_if_changed(trained, trained->model_spec.plugin, "model_hash");
     warn_if_changed(trained, loader_find(&trained->loader, trained->dataset_section->text), "dataset_hash");
     return model_create(&trained->model, &trained->model_spec, max_rows, false, NULL, error) &&

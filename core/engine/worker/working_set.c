@@ -154,7 +154,7 @@ bool working_set_add_batch(struct index_collector *collector, struct error *erro
     struct model *model = collector->model;
     if (model_is_renumbered(model))
         return add_columns(collector, error);
-    model->instance.plugin->as.model.touch(model->instance.self, &model->batch, &collector->marker);
+    model->callbacks.touch(model->self, &model->batch, &collector->marker);
     return instance_succeeded(&model->instance, SSPFW_OK, error);
 }
 

@@ -38,7 +38,7 @@ struct index_collector {
 };
 
 static inline bool model_is_renumbered(const struct model *model) {
-    return !model->instance.plugin->as.model.touch;
+    return !model->callbacks.touch;
 }
 
 void index_collector_create(struct index_collector *collector, struct model *model);

@@ -18,6 +18,16 @@ struct layer {
     uint64_t parameters;
 };
 
+enum {
+    MAX_MODEL_METRICS = 16
+};
+
+/* A metric that the model computes itself. */
+struct model_metric {
+    const char *name;
+    bool higher_is_better;
+};
+
 /* Zero-initialize it. */
 struct layout {
     struct tensor *tensors;
@@ -26,6 +36,8 @@ struct layout {
     uint64_t weights, buffers; /* floats in each vector */
     uint64_t parameters;       /* trained elements, without padding */
     bool has_sparse;
+    struct model_metric metrics[MAX_MODEL_METRICS];
+    uint32_t metric_count;
     uint64_t hash; /* of all that must agree between instances */
 };
 

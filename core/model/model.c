@@ -3,6 +3,8 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <math.h>
+#include <string.h>
 
 #include "core/data/dataset.h"
 #include "core/data/row_format.h"
@@ -34,6 +36,37 @@ static void add_layer(sspfw_model_setup *setup, const char *name, uint32_t rank,
     layout->layers[layout->layer_count++] = layer;
 }
 
+static const char *metric_problem(const struct layout *layout, const char *name, uint32_t direction) {
+    static const char *const reserved[] = {"loss", "accuracy",   "auc",  "rmse",
+                                           "r2",   "perplexity", "rows", "skipped"};
+    if (!config_is_name(name))
+        return CONFIG_NAME_RULE;
+    for (size_t i = 0; i < sizeof reserved / sizeof *reserved; i++)
+        if (strcmp(reserved[i], name) == 0)
+            return "sspfw reports a figure of that name itself; choose another";
+    for (uint32_t i = 0; i < layout->metric_count; i++)
+        if (strcmp(layout->metrics[i].name, name) == 0)
+            return "it has one of that name already";
+    if (direction > SSPFW_HIGHER_IS_BETTER)
+        return "the direction must be SSPFW_LOWER_IS_BETTER or SSPFW_HIGHER_IS_BETTER";
+    return layout->metric_count == MAX_MODEL_METRICS ? "a model can have at most 16" : NULL;
+}
+
+static uint32_t add_metric(sspfw_model_setup *setup, const char *name, uint32_t direction) {
+    struct model *model = (struct model *)setup;
+    struct layout *layout = &model->layout;
+    name = arena_strdup(&model->instance.arena, name ? name : "");
+    const char *fault = metric_problem(layout, name, direction);
+    if (fault) {
+        model->instance.host.fail_at(&model->instance.host, NULL,
+                                     "model `%s` cannot have a metric `%.100s`: %s",
+                                     model->instance.plugin->name, name, fault);
+        return 0;
+    }
+    layout->metrics[layout->metric_count] = (struct model_metric){name, direction == SSPFW_HIGHER_IS_BETTER};
+    return layout->metric_count++;
+}
+
 static uint32_t is_frozen(const sspfw_model_setup *setup, const char *name) {
     const sspfw_value *patterns = ((const struct model *)setup)->freeze;
     for (uint64_t i = 0; patterns && i < patterns->count; i++)
@@ -57,6 +90,8 @@ static const char *model_problem(const struct model *model, const struct layout 
                    "feature";
     if (expected && expected->hash != model->layout.hash)
         return "its instances do not all declare the same tensors";
+    if (expected && expected->metric_count != model->layout.metric_count)
+        return "its instances do not all declare the same metrics";
     if (model->setup.outputs == 0)
         return "it has no outputs";
     return callbacks->loss ? NULL : loss_problem(model->setup.loss, row_format, model->setup.outputs);
@@ -74,6 +109,7 @@ bool model_create(struct model *model, const struct model_spec *model_spec, uint
                                        .add_tensor = add_tensor,
                                        .add_layer = add_layer,
                                        .is_frozen = is_frozen,
+                                       .add_metric = add_metric,
                                        .outputs = row_format->outputs};
     instance_start(&model->instance, model_spec->plugin, model_spec->section, callbacks->size,
                    model_spec->environment);
@@ -123,10 +159,13 @@ static bool forward(struct model *model, const sspfw_pass *pass, double *loss, s
 }
 
 bool model_infer(struct model *model, const struct parameters *values, double *loss, struct error *error) {
+    for (uint32_t i = 0; i < model->layout.metric_count; i++)
+        model->metrics[i] = NAN; /* one that the model does not write then has no value */
     const sspfw_pass pass = {.batch = &model->batch,
                              .weights = values->weights,
                              .buffers = values->buffers,
-                             .output = model->output};
+                             .output = model->output,
+                             .metrics = loss && model->layout.metric_count > 0 ? model->metrics : NULL};
     return forward(model, &pass, loss, error);
 }
 

@@ -25,13 +25,15 @@ struct model {
     sspfw_batch batch;
     uint64_t *indices; /* the batch's row numbers */
     float *output, *output_gradient;
+    double metrics[MAX_MODEL_METRICS]; /* the model's own, over the batch that was last scored */
 };
 
 /* If `expected` is not NULL, the new instance must have that layout. */
 bool model_create(struct model *model, const struct model_spec *model_spec, uint64_t max_rows, bool training,
                   const struct layout *expected, struct error *error);
 
-/* Computes model->output from model->batch, in evaluation mode. With a NULL `loss` it needs no targets. */
+/* Computes model->output from model->batch, in evaluation mode. With a NULL `loss` it needs no targets; with
+ * another it also computes model->metrics. */
 bool model_infer(struct model *model, const struct parameters *values, double *loss, struct error *error);
 
 /* One training pass over model->batch. The gradient of sparse tensors must hold zeros. */

@@ -103,7 +103,7 @@ static void print_scores(struct trained_model *trained, struct dataset *dataset,
     if (skipped > 0)
         log_warning("skipped %" PRIu64 " row%s with no target, or with a class that training never saw",
                     skipped, skipped == 1 ? "" : "s");
-    json_t *object = scores_json(&result, &trained->row_format);
+    json_t *object = scores_json(&result, &trained->model);
     json_object_set_new(object, "skipped", json_integer((json_int_t)skipped));
     json_dumpf(object, stdout, JSON_REAL_PRECISION(12));
     putchar('\n');

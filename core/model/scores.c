@@ -2,14 +2,16 @@
 #include "core/model/scores.h"
 
 #include <math.h>
-#include <stdlib.h>
 
 #include "core/data/row_format.h"
 #include "core/model/loss.h"
 #include "core/store/json.h"
 
 struct scores scores_none(void) {
-    return (struct scores){0, NAN, NAN, NAN, NAN, NAN};
+    struct scores scores = {.loss = NAN, .accuracy = NAN, .auc = NAN, .rmse = NAN, .r2 = NAN};
+    for (uint32_t i = 0; i < MAX_MODEL_METRICS; i++)
+        scores.metrics[i] = NAN;
+    return scores;
 }
 
 /* A model with its own loss may have outputs that mean anything. */
@@ -24,6 +26,10 @@ bool model_classifies(const struct model *model) {
     return model->setup.data->task == SSPFW_CLASSIFICATION && outputs_are_targets(model);
 }
 
+bool model_regresses(const struct model *model) {
+    return model->setup.data->task == SSPFW_REGRESSION && outputs_are_targets(model);
+}
+
 bool model_has_auc(const struct model *model) {
     return model_classifies(model) && model->setup.data->outputs == 2;
 }
@@ -34,6 +40,8 @@ void score_totals_add_batch(struct score_totals *totals, const struct model *mod
     const uint64_t outputs = model->setup.outputs;
     totals->rows += batch->rows;
     totals->loss += loss * (double)batch->rows;
+    for (uint32_t i = 0; i < model->layout.metric_count; i++)
+        totals->metrics[i] += model->metrics[i] * (double)batch->rows;
     if (!outputs_are_targets(model))
         return;
     if (model->setup.data->task == SSPFW_REGRESSION) {
@@ -61,30 +69,8 @@ void score_totals_merge(struct score_totals *totals, const struct score_totals *
     totals->squared_error += batch_totals->squared_error;
     totals->target_sum += batch_totals->target_sum;
     totals->target_squares += batch_totals->target_squares;
-}
-
-static int compare_scored_rows(const void *a, const void *b) {
-    const float first = ((const struct scored_row *)a)->score, second = ((const struct scored_row *)b)->score;
-    return (first > second) - (first < second);
-}
-
-/* The chance that a row of class 1 scores above one of class 0, a tie counting half. */
-static double area_under_curve(struct scored_row *scored_rows, uint64_t count) {
-    for (uint64_t i = 0; i < count; i++)
-        if (isnan(scored_rows[i].score))
-            return NAN;
-    qsort(scored_rows, count, sizeof *scored_rows, compare_scored_rows);
-    double negatives = 0, positives = 0, wins = 0;
-    for (uint64_t first = 0, end = 0; first < count; first = end) {
-        double tied_positives = 0;
-        for (; end < count && scored_rows[end].score == scored_rows[first].score; end++)
-            tied_positives += (double)scored_rows[end].label;
-        const double tied_negatives = (double)(end - first) - tied_positives;
-        wins += tied_positives * (negatives + tied_negatives / 2);
-        negatives += tied_negatives;
-        positives += tied_positives;
-    }
-    return wins / (positives * negatives);
+    for (uint32_t i = 0; i < MAX_MODEL_METRICS; i++)
+        totals->metrics[i] += batch_totals->metrics[i];
 }
 
 struct scores scores_from_totals(const struct score_totals *totals, const struct model *model,
@@ -94,6 +80,8 @@ struct scores scores_from_totals(const struct score_totals *totals, const struct
     struct scores scores = scores_none();
     scores.rows = totals->rows;
     scores.loss = totals->loss / rows;
+    for (uint32_t i = 0; i < model->layout.metric_count; i++)
+        scores.metrics[i] = totals->metrics[i] / rows;
     if (!outputs_are_targets(model))
         return scores;
     if (row_format->task == SSPFW_CLASSIFICATION) {
@@ -109,11 +97,14 @@ struct scores scores_from_totals(const struct score_totals *totals, const struct
     return scores;
 }
 
-json_t *scores_json(const struct scores *scores, const sspfw_data *row_format) {
+json_t *scores_json(const struct scores *scores, const struct model *model) {
+    const sspfw_data *row_format = model->setup.data;
     if (scores->rows == 0)
         return json_null();
     json_t *object =
         json_pack("{s:I, s:o}", "rows", (json_int_t)scores->rows, "loss", json_figure(scores->loss));
+    for (uint32_t i = 0; i < model->layout.metric_count; i++)
+        json_object_set_new(object, model->layout.metrics[i].name, json_figure(scores->metrics[i]));
     if (row_format->task == SSPFW_REGRESSION) {
         json_object_set_new(object, "rmse", json_figure(scores->rmse));
         json_object_set_new(object, "r2", json_figure(scores->r2));

@@ -3,30 +3,30 @@
 
 #include <jansson.h>
 
+#include "core/model/auc.h"
 #include "core/model/model.h"
 
 /* Zero-initialize it. */
 struct score_totals {
     uint64_t rows, correct;
     double loss, squared_error, target_sum, target_squares;
-};
-
-/* One row of two-class data, for the AUC. */
-struct scored_row {
-    float score; /* higher for class 1 */
-    float label;
+    double metrics[MAX_MODEL_METRICS];
 };
 
 /* NaN where one does not apply. */
 struct scores {
     uint64_t rows;
     double loss, accuracy, auc, rmse, r2;
+    double metrics[MAX_MODEL_METRICS]; /* the model's own, in the order of its layout */
 };
 
 struct scores scores_none(void);
 
 /* Whether the outputs stand for classes. */
 bool model_classifies(const struct model *model);
+
+/* Whether the outputs stand for the targets of a regression. */
+bool model_regresses(const struct model *model);
 
 /* Whether there are two classes, so that the AUC applies. */
 bool model_has_auc(const struct model *model);
@@ -37,9 +37,9 @@ void score_totals_add_batch(struct score_totals *totals, const struct model *mod
 
 void score_totals_merge(struct score_totals *totals, const struct score_totals *batch_totals);
 
-/* Sorts `scored_rows`, which has totals->rows entries or is NULL. */
+/* `scored_rows` has totals->rows entries or is NULL. */
 struct scores scores_from_totals(const struct score_totals *totals, const struct model *model,
                                  struct scored_row *scored_rows);
 
 /* The figures that apply, as an object; null if there were no rows. */
-json_t *scores_json(const struct scores *scores, const sspfw_data *row_format);
+json_t *scores_json(const struct scores *scores, const struct model *model);

@@ -178,7 +178,7 @@ static json_t *describe_run(const struct results *results, const struct run *run
     put_figure(object, "steps_per_second", (double)dispatcher->steps / run->seconds);
     put_figure(object, "waiting_share", results->waiting_share);
     put_figure(object, "train_loss", run->evaluations.last_row.train_loss);
-    put(object, "test", scores_json(&results->test, job->main_server->model_spec.row_format));
+    put(object, "test", scores_json(&results->test, &job->main_server->model));
     put(object, "early_stopping", describe_best(&run->monitor.best_row));
     if (setting(&job->settings, "roles")) {
         put(object, "metrics", describe_metrics(run));

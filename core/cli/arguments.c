@@ -2,6 +2,7 @@
  */
 #include <ctype.h>
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -23,6 +24,12 @@ static const struct flag flags[] = {
     {FLAG_JOBS, "--jobs", "N", "how many runs go at once"},
     {FLAG_TIMEOUT, "--timeout", "SECONDS", "how long `check` waits for a call to a plugin; by default 20"},
     {FLAG_PROBABILITIES, "--probabilities", NULL, "add a column for each class"},
+    {FLAG_PROMPT, "--prompt", "TEXT",
+     "the text to continue; for tokens with no labels, numbers with spaces between"},
+    {FLAG_LENGTH, "--length", "N", "how many tokens to add; by default 500"},
+    {FLAG_TEMPERATURE, "--temperature", "T",
+     "divides the logits; by default 1, and 0 takes the likeliest token"},
+    {FLAG_SEED, "--seed", "N", "another number gives another text; by default 0"},
     {FLAG_MARKDOWN, "--markdown", NULL, "print a page on the keys and the bundled plugins' options instead"},
     {FLAG_RESUME, "--resume", NULL, "go on from the checkpoint in --out, or start if there is none"},
     {FLAG_FORCE, "--force", NULL, "replace results that are already there"},
@@ -67,11 +74,18 @@ static bool read_count(const struct flag *flag, const char *text, uint64_t least
            refuse(error, "%s needs a whole number from %u up, not `%s`", flag->name, (unsigned)least, text);
 }
 
+static bool read_number(const struct flag *flag, const char *text, double *number, struct error *error) {
+    char *end = NULL;
+    *number = strtod(text, &end);
+    return (!*end && isfinite(*number) && *number >= 0) ||
+           refuse(error, "%s needs a number from 0 up, not `%s`", flag->name, text);
+}
+
 static bool take_value(struct arguments *arguments, const struct flag *flag, const char *value,
                        struct error *error) {
     if (!flag->value)
         return !value || refuse(error, "%s takes no value", flag->name);
-    if (!value || !*value)
+    if (!value || (!*value && flag->bit != FLAG_PROMPT))
         return refuse(error, "%s needs a value: %s %s", flag->name, flag->name, flag->value);
     if (flag->bit == FLAG_UNTIL)
         return read_count(flag, value, 0, &arguments->until, error);
@@ -83,8 +97,16 @@ static bool take_value(struct arguments *arguments, const struct flag *flag, con
         return read_count(flag, value, 1, &arguments->jobs, error);
     if (flag->bit == FLAG_TIMEOUT)
         return read_count(flag, value, 1, &arguments->timeout, error);
+    if (flag->bit == FLAG_LENGTH)
+        return read_count(flag, value, 0, &arguments->length, error);
+    if (flag->bit == FLAG_SEED)
+        return read_count(flag, value, 0, &arguments->seed, error);
+    if (flag->bit == FLAG_TEMPERATURE)
+        return read_number(flag, value, &arguments->temperature, error);
     if (flag->bit == FLAG_OUT)
         arguments->out = value;
+    else if (flag->bit == FLAG_PROMPT)
+        arguments->prompt = value;
     else
         arguments->assignments[arguments->assignment_count++] = value;
     return true;
@@ -95,6 +117,9 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
     arguments->operands = arena_alloc(&arguments->arena, (uint64_t)count + 1, sizeof(char *));
     arguments->assignments = arena_alloc(&arguments->arena, (uint64_t)count + 1, sizeof(char *));
     arguments->until = UINT64_MAX;
+    arguments->prompt = "";
+    arguments->length = 500;
+    arguments->temperature = 1;
     bool only_operands = false;
     for (int i = 0; i < count; i++) {
         const char *word = words[i];

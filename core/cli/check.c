@@ -17,6 +17,10 @@ static void describe_data(const struct job *job, struct arena *arena) {
            row_format->task == SSPFW_CLASSIFICATION ? "classes"
            : row_format->outputs == 1               ? "target"
                                                     : "targets");
+    if (row_format->vocabulary)
+        printf("# the inputs are tokens below %" PRIu64 "\n", row_format->vocabulary);
+    if (row_format->positions)
+        printf("# a row has a class for each of %" PRIu64 " positions\n", row_format->positions);
     if (job->budget.planned_steps != NO_LIMIT && job->built_in_role)
         printf("# %" PRIu64 " steps planned, %" PRIu64 " in an epoch\n", job->budget.planned_steps,
                job->budget.epoch_steps);

@@ -16,7 +16,11 @@ enum {
     FLAG_RANKS = 256,
     FLAG_RESTARTS = 512,
     FLAG_MARKDOWN = 1024,
-    FLAG_TIMEOUT = 2048
+    FLAG_TIMEOUT = 2048,
+    FLAG_PROMPT = 1 << 12,
+    FLAG_LENGTH = 1 << 13,
+    FLAG_TEMPERATURE = 1 << 14,
+    FLAG_SEED = 1 << 15
 };
 
 /* A command line, taken apart. */
@@ -29,6 +33,9 @@ struct arguments {
     uint64_t until; /* UINT64_MAX if not given */
     uint64_t jobs;  /* 0 if not given */
     uint64_t ranks, restarts, timeout;
+    const char *prompt;
+    uint64_t length, seed;
+    double temperature;
     size_t own_operands; /* those before `--` */
     unsigned given;      /* FLAG_* */
     struct arena arena;  /* for the command too */
@@ -62,6 +69,7 @@ int command_launch(struct arguments *arguments, struct error *error);
 int command_check(struct arguments *arguments, struct error *error);
 int command_eval(struct arguments *arguments, struct error *error);
 int command_predict(struct arguments *arguments, struct error *error);
+int command_generate(struct arguments *arguments, struct error *error);
 int command_replay(struct arguments *arguments, struct error *error);
 int command_sweep(struct arguments *arguments, struct error *error);
 int command_report(struct arguments *arguments, struct error *error);

@@ -1,5 +1,6 @@
 /* sspfw eval: a trained model's scores on a file, or on the test rows of its dataset. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "core/base/log.h"
@@ -9,12 +10,24 @@
 #include "core/model/evaluator.h"
 #include "core/model/vector.h"
 
+/* Whether a row has its targets. One with positions needs only one, and those that lack theirs are ignored.
+ */
+static bool prepare_targets(float *targets, const sspfw_data *row_format) {
+    uint64_t missing = 0;
+    for (uint64_t i = 0; i < row_format->positions; i++)
+        if (isnan(targets[i])) {
+            targets[i] = SSPFW_IGNORE;
+            missing++;
+        }
+    return missing < row_positions(row_format) && floats_finite(targets, target_width(row_format));
+}
+
 /* Moves the rows that have a target to the front of the batch, and returns how many it dropped. */
 static uint64_t keep_labelled(sspfw_batch *batch, const sspfw_data *row_format) {
     const uint64_t width = target_width(row_format), rows = batch->rows;
     batch->rows = 0;
     for (uint64_t row = 0; row < rows; row++) {
-        if (!floats_finite(batch->y + row * width, width))
+        if (!prepare_targets(batch->y + row * width, row_format))
             continue;
         const uint64_t to = batch->rows++;
         memmove(batch->y + to * width, batch->y + row * width, width * sizeof(float));
@@ -23,7 +36,7 @@ static uint64_t keep_labelled(sspfw_batch *batch, const sspfw_data *row_format) 
             batch->values[to] = batch->values[row];
             batch->lengths[to] = batch->lengths[row];
         } else {
-            memmove(batch->x + to * row_format->features, batch->x + row * row_format->features,
+            memmove(dense_row(batch, row_format, to), dense_row(batch, row_format, row),
                     row_format->features * sizeof(float));
         }
     }
@@ -41,7 +54,7 @@ static bool score_file(struct trained_model *trained, struct dataset *dataset, c
     struct score_totals totals = {0};
     struct scored_row *scored_rows = NULL;
     for (uint64_t capacity = 0;;) {
-        model->batch.rows = EVALUATION_ROWS;
+        model->batch.rows = model->setup.max_rows;
         if (!dataset_next(dataset, &model->batch, error))
             return false;
         if (model->batch.rows == 0)
@@ -58,7 +71,15 @@ static bool score_file(struct trained_model *trained, struct dataset *dataset, c
         score_totals_add_batch(&totals, model, loss, scored_rows ? scored_rows + totals.rows : NULL);
     }
     *result = scores_from_totals(&totals, model, scored_rows);
-    return totals.rows > 0 || refuse(error, "%s has no row with a target that the model knows", path);
+    return totals.positions > 0 || refuse(error, "%s has no row with a target that the model knows", path);
+}
+
+/* Both must have the same number of outputs. */
+static bool same_classes(const sspfw_data *now, const sspfw_data *before) {
+    for (uint64_t i = 0; now->classes && before->classes && i < now->outputs; i++)
+        if (strcmp(now->classes[i], before->classes[i]) != 0)
+            return false;
+    return true;
 }
 
 /* For test rows that were split off the training data, which must then still be there. */
@@ -75,6 +96,9 @@ static bool score_test_rows(struct trained_model *trained, struct dataset *datas
         return refuse(error, "this run had no test rows; name a file to score: sspfw eval RUN INPUT");
     if (dataset->row_format.features != trained->row_format.features ||
         dataset->row_format.outputs != trained->row_format.outputs ||
+        dataset->row_format.vocabulary != trained->row_format.vocabulary ||
+        dataset->row_format.positions != trained->row_format.positions ||
+        !same_classes(&dataset->row_format, &trained->row_format) ||
         dataset->row_format.task != trained->row_format.task ||
         dataset->row_format.sparse != trained->row_format.sparse ||
         strcmp(dataset->setup.schema ? dataset->setup.schema : "", trained->schema) != 0)

@@ -20,6 +20,8 @@ static const struct command commands[] = {
      command_eval},
     {"predict", "RUN INPUT", 2, 2, FLAG_PROBABILITIES | FLAG_QUIET,
      "print a prediction for each row of a file, as CSV", command_predict},
+    {"generate", "RUN", 1, 1, FLAG_PROMPT | FLAG_LENGTH | FLAG_TEMPERATURE | FLAG_SEED | FLAG_QUIET,
+     "continue a text with a model that predicts the next token", command_generate},
     {"replay", "RUN", 1, 1, FLAG_OUT | FLAG_UNTIL | FLAG_FORCE | FLAG_QUIET,
      "repeat a recorded run, to the same weights bit for bit", command_replay},
     {"sweep", "CONFIG", 1, 1, FLAG_SET | FLAG_OUT | FLAG_JOBS | FLAG_FORCE | FLAG_QUIET,

@@ -1,4 +1,4 @@
-/* sspfw predict: a row of CSV for each row of the input, a batch at a time. */
+/* sspfw predict: a row of CSV for each row of the input, or for each position of each, a batch at a time. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -17,10 +17,14 @@ static const char *label(const sspfw_data *row_format, uint64_t kind, char digit
     return digits;
 }
 
+static bool predicts_positions(const struct model *model) {
+    return model->setup.data->positions && model_classifies(model);
+}
+
 static void write_header(const struct model *model, bool probabilities, struct arena *arena) {
     const sspfw_data *row_format = model->setup.data;
     char digits[24];
-    fputs("prediction", stdout);
+    fputs(predicts_positions(model) ? "row,position,prediction" : "prediction", stdout);
     for (uint64_t i = 1; !model_classifies(model) && i < model->setup.outputs; i++)
         printf(",prediction_%" PRIu64, i + 1);
     for (uint64_t kind = 0; probabilities && kind < row_format->outputs; kind++) {
@@ -38,7 +42,7 @@ static int digits_for(const sspfw_data *row_format) {
 
 static void write_row(const struct model *model, const float *values, double *probabilities) {
     const sspfw_data *row_format = model->setup.data;
-    const uint64_t outputs = model->setup.outputs;
+    const uint64_t outputs = predicts_positions(model) ? model_position_outputs(model) : model->setup.outputs;
     char digits[24];
     if (model_classifies(model))
         csv_write_text(stdout, label(row_format, predicted_class(row_format, values, outputs), digits));
@@ -51,6 +55,14 @@ static void write_row(const struct model *model, const float *values, double *pr
     for (uint64_t kind = 0; probabilities && kind < row_format->outputs; kind++)
         printf(",%.7g", probabilities[kind]);
     putchar('\n');
+}
+
+static void write_positions(const struct model *model, uint64_t row, const float *values,
+                            double *probabilities) {
+    for (uint64_t position = 0; position < model->setup.data->positions; position++) {
+        printf("%" PRIu64 ",%" PRIu64 ",", row, position);
+        write_row(model, values + position * model_position_outputs(model), probabilities);
+    }
 }
 
 static bool predict(struct trained_model *trained, struct dataset *input, struct arguments *arguments,
@@ -72,7 +84,7 @@ static bool predict(struct trained_model *trained, struct dataset *input, struct
         return false;
     write_header(model, probabilities, &arguments->arena);
     for (uint64_t done = 0; !ferror(stdout); done += model->batch.rows) {
-        model->batch.rows = EVALUATION_ROWS;
+        model->batch.rows = model->setup.max_rows;
         if (!dataset_next(input, &model->batch, error) || model->batch.rows == 0 ||
             !model_infer(model, &trained->values, NULL, error))
             break;
@@ -81,7 +93,10 @@ static bool predict(struct trained_model *trained, struct dataset *input, struct
             if (!floats_finite(values, model->setup.outputs))
                 return fail(error, "%s: the model's output for data row %" PRIu64 " is not finite",
                             arguments->operands[1], done + row + 1);
-            write_row(model, values, probabilities);
+            if (predicts_positions(model))
+                write_positions(model, done + row, values, probabilities);
+            else
+                write_row(model, values, probabilities);
         }
     }
     return error->status == STATUS_DONE;

@@ -80,10 +80,21 @@ bool dataset_open(struct dataset *dataset, struct loader *loader, const sspfw_va
                             error);
 }
 
+bool dataset_check_tokens(const struct dataset *dataset, const sspfw_batch *batch, struct error *error) {
+    const sspfw_data *row_format = &dataset->row_format;
+    for (uint64_t i = 0; row_format->vocabulary && i < batch->rows * row_format->features; i++)
+        if ((uint32_t)batch->tokens[i] >= row_format->vocabulary)
+            return fail(error, "dataset `%s` gave the token %" PRId32 ", and its vocabulary is 0 to %" PRIu64,
+                        dataset->instance.plugin->name, batch->tokens[i], row_format->vocabulary - 1);
+    return true;
+}
+
 bool dataset_next(struct dataset *dataset, sspfw_batch *batch, struct error *error) {
     /* A failure here counts as bad input, as one in `open` does. */
     return instance_created(&dataset->instance,
-                            dataset->instance.plugin->as.dataset.next(dataset->instance.self, batch), error);
+                            dataset->instance.plugin->as.dataset.next(dataset->instance.self, batch),
+                            error) &&
+           dataset_check_tokens(dataset, batch, error);
 }
 
 void dataset_destroy(struct dataset *dataset) {
@@ -100,10 +111,12 @@ bool batch_allocate(sspfw_batch *batch, struct arena *arena, const sspfw_data *r
         batch->columns = arena_try_alloc(arena, rows, sizeof *batch->columns);
         batch->values = arena_try_alloc(arena, rows, sizeof *batch->values);
         batch->lengths = arena_try_alloc(arena, rows, sizeof *batch->lengths);
+    } else if (row_format->vocabulary) {
+        batch->tokens = arena_try_alloc(arena, rows, row_format->features * sizeof *batch->tokens);
     } else {
         batch->x = arena_try_alloc(arena, rows, row_format->features * sizeof(float));
     }
-    return (batch->y && (batch->x || (batch->columns && batch->values && batch->lengths))) ||
+    return (batch->y && (batch->x || batch->tokens || (batch->columns && batch->values && batch->lengths))) ||
            refuse(error, "a batch of %" PRIu64 " rows with %" PRIu64 " features does not fit in memory", rows,
                   row_format->features);
 }

@@ -23,17 +23,21 @@ bool dataset_create(struct dataset *dataset, struct loader *loader, const sspfw_
 bool dataset_open(struct dataset *dataset, struct loader *loader, const sspfw_value *section,
                   const sspfw_input *input, const struct environment *environment, struct error *error);
 
+/* Fails if a token in the batch is outside the vocabulary. Models use tokens as indices. */
+bool dataset_check_tokens(const struct dataset *dataset, const sspfw_batch *batch, struct error *error);
+
 static inline bool dataset_read(const struct dataset *dataset, uint32_t split, const uint64_t *indices,
                                 sspfw_batch *batch, struct error *error) {
     const int32_t result =
         dataset->instance.plugin->as.dataset.read(dataset->instance.self, split, indices, batch);
-    return instance_succeeded(&dataset->instance, result, error);
+    return instance_succeeded(&dataset->instance, result, error) &&
+           (!dataset->row_format.vocabulary || dataset_check_tokens(dataset, batch, error));
 }
 
 /* After dataset_open: up to batch->rows more rows, and 0 at the end. */
 bool dataset_next(struct dataset *dataset, sspfw_batch *batch, struct error *error);
 
-/* A hash of every row as a model would see it. */
+/* A hash of every row as a model would see it; of evenly spaced rows, if they hold very many tokens. */
 bool dataset_fingerprint(const struct dataset *dataset, const struct environment *environment, uint64_t *hash,
                          struct error *error);
 
@@ -42,6 +46,17 @@ void dataset_destroy(struct dataset *dataset);
 /* Allocates a batch of `rows` rows. */
 bool batch_allocate(sspfw_batch *batch, struct arena *arena, const sspfw_data *row_format, uint64_t rows,
                     struct error *error);
+
+/* The inputs of one dense row: `features` floats, or as many tokens, which have the same size. */
+static inline void *dense_row(const sspfw_batch *batch, const sspfw_data *row_format, uint64_t row) {
+    const uint64_t first = row * row_format->features;
+    return row_format->vocabulary ? (void *)(batch->tokens + first) : (void *)(batch->x + first);
+}
+
+/* Whether a target says that its position counts in no loss and no score. */
+static inline bool is_ignored(const sspfw_data *row_format, float target) {
+    return row_format->positions && target == SSPFW_IGNORE;
+}
 
 /* Whether a target is the number of a class. */
 static inline bool is_class(const sspfw_data *row_format, float target) {

@@ -14,9 +14,19 @@ json_t *row_format_to_json(const sspfw_data *row_format);
 /* Gives false if `stored` is no valid description of rows. The classes' names point into it. */
 bool row_format_from_json(sspfw_data *row_format, struct arena *arena, json_t *stored);
 
+/* Whether rows have tokens, or a class for each position. */
+static inline bool is_sequence(const sspfw_data *row_format) {
+    return row_format->vocabulary || row_format->positions;
+}
+
+/* The positions in one row. A row with a single class, or with regression targets, has one. */
+static inline uint64_t row_positions(const sspfw_data *row_format) {
+    return row_format->positions ? row_format->positions : 1;
+}
+
 /* Floats of target in one row. */
 static inline uint64_t target_width(const sspfw_data *row_format) {
-    return row_format->task == SSPFW_CLASSIFICATION ? 1 : row_format->outputs;
+    return row_format->task == SSPFW_CLASSIFICATION ? row_positions(row_format) : row_format->outputs;
 }
 
 static inline double target_scale(const sspfw_data *row_format) {

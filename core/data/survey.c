@@ -14,6 +14,13 @@ enum {
 
 uint32_t *survey_classes(const struct dataset *dataset, const struct row_set *rows, struct arena *arena,
                          struct error *error) {
+    if (dataset->row_format.positions) {
+        refuse(error,
+               "the rows of dataset `%s` have a class for each position, so they cannot be divided by class; "
+               "leave out `stratify`, and use a `train.partition` other than `dirichlet`",
+               dataset->instance.plugin->name);
+        return NULL;
+    }
     uint32_t *classes = arena_alloc(arena, rows->count, sizeof *classes);
     sspfw_batch batch;
     if (!batch_allocate(&batch, arena, &dataset->row_format, 1, error))
@@ -81,8 +88,8 @@ const char *survey_scale_advice(const struct dataset *dataset, struct arena *are
     sspfw_batch batch;
     float largest = 0;
     uint64_t feature = 0;
-    const bool allocated = batch_allocate(&batch, arena, row_format, 1, &ignored);
-    for (uint64_t i = 0; allocated && i < sample.count &&
+    const bool has_values = !row_format->vocabulary && batch_allocate(&batch, arena, row_format, 1, &ignored);
+    for (uint64_t i = 0; has_values && i < sample.count &&
                          dataset_read(dataset, SSPFW_TRAIN, &sample.list[i], &batch, &ignored);
          i++) {
         const float *values = row_format->sparse ? batch.values[0] : batch.x;

@@ -2,28 +2,46 @@
 #include "core/model/evaluator.h"
 
 #include "core/base/minmax.h"
+#include "core/data/row_format.h"
 #include "core/os/parallel.h"
 
-/* Below this many rows times weights, starting a thread takes longer than the work. */
+/* Below this many positions times weights, starting a thread takes longer than the work. */
 static const double min_parallel_work = 2e6;
 
-static uint64_t batches_in(uint64_t rows) {
-    return (rows + EVALUATION_ROWS - 1) / EVALUATION_ROWS;
+/* A batch of sequences stays within both, unless one row exceeds them. */
+enum {
+    MAX_BATCH_POSITIONS = 1 << 10,
+    MAX_BATCH_LOGITS = 1 << 22
+};
+
+uint64_t evaluation_rows(const sspfw_data *row_format) {
+    if (!is_sequence(row_format))
+        return EVALUATION_ROWS;
+    const uint64_t length = max_u64(row_format->positions, row_format->vocabulary ? row_format->features : 1);
+    const uint64_t rows = min_u64(MAX_BATCH_POSITIONS / length,
+                                  MAX_BATCH_LOGITS / row_positions(row_format) / row_format->outputs);
+    return max_u64(1, min_u64(rows, EVALUATION_ROWS));
+}
+
+static uint64_t batches_in(const struct evaluator *evaluator, uint64_t rows) {
+    return (rows + evaluator->batch_rows - 1) / evaluator->batch_rows;
 }
 
 bool evaluator_create(struct evaluator *evaluator, const struct dataset *dataset,
                       const struct model_spec *model_spec, const struct layout *layout, uint64_t rows,
                       uint32_t threads, struct error *error) {
     evaluator->dataset = dataset;
-    threads = (double)rows * (double)layout->weights < min_parallel_work ? 1 : threads;
-    evaluator->threads = (uint32_t)min_u64(batches_in(rows), threads);
+    evaluator->batch_rows = evaluation_rows(model_spec->row_format);
+    const double positions = (double)rows * (double)row_positions(model_spec->row_format);
+    threads = positions * (double)layout->weights < min_parallel_work ? 1 : threads;
+    evaluator->threads = (uint32_t)min_u64(batches_in(evaluator, rows), threads);
     evaluator->models = arena_alloc(&evaluator->arena, evaluator->threads, sizeof *evaluator->models);
     evaluator->errors = arena_alloc(&evaluator->arena, evaluator->threads, sizeof *evaluator->errors);
     evaluator->batch_totals =
-        arena_alloc(&evaluator->arena, batches_in(rows), sizeof *evaluator->batch_totals);
+        arena_alloc(&evaluator->arena, batches_in(evaluator, rows), sizeof *evaluator->batch_totals);
     for (uint32_t i = 0; i < evaluator->threads; i++)
-        if (!model_create(&evaluator->models[i], model_spec, min_u64(rows, EVALUATION_ROWS), false, layout,
-                          error))
+        if (!model_create(&evaluator->models[i], model_spec, min_u64(rows, evaluator->batch_rows), false,
+                          layout, error))
             return false;
     if (evaluator->threads > 0 && model_has_auc(evaluator->models))
         evaluator->scored_rows = arena_alloc(&evaluator->arena, rows, sizeof *evaluator->scored_rows);
@@ -42,8 +60,8 @@ struct evaluation {
 static bool score_batch(struct evaluation *evaluation, struct model *model, uint64_t index,
                         struct error *error) {
     const struct evaluation_request *request = evaluation->request;
-    const uint64_t first = index * EVALUATION_ROWS;
-    model->batch.rows = min_u64(request->rows.count - first, EVALUATION_ROWS);
+    const uint64_t first = index * evaluation->evaluator->batch_rows;
+    model->batch.rows = min_u64(request->rows.count - first, evaluation->evaluator->batch_rows);
     for (uint64_t i = 0; i < model->batch.rows; i++)
         model->indices[i] = row_set_at(&request->rows, first + i);
     double loss = 0;
@@ -62,7 +80,7 @@ static void score_batches(void *context, uint64_t thread) {
     const struct evaluation_request *request = evaluation->request;
     struct evaluator *evaluator = evaluation->evaluator;
     for (uint64_t index;
-         (index = evaluation->next++) < batches_in(request->rows.count) && !evaluation->abandoned;)
+         (index = evaluation->next++) < batches_in(evaluator, request->rows.count) && !evaluation->abandoned;)
         if ((request->cancelled && request->cancelled(request->context)) ||
             !score_batch(evaluation, &evaluator->models[thread], index, &evaluator->errors[thread]))
             evaluation->abandoned = true;
@@ -83,7 +101,7 @@ bool evaluate(struct evaluator *evaluator, const struct evaluation_request *requ
     if (evaluation.abandoned)
         return true;
     struct score_totals totals = {0};
-    for (uint64_t i = 0; i < batches_in(request->rows.count); i++)
+    for (uint64_t i = 0; i < batches_in(evaluator, request->rows.count); i++)
         score_totals_merge(&totals, &evaluator->batch_totals[i]);
     *result = scores_from_totals(&totals, evaluator->models, evaluation.scored_rows);
     return true;

@@ -6,13 +6,17 @@
 #include "core/model/scores.h"
 
 enum {
-    EVALUATION_ROWS = 64 /* in a batch */
+    EVALUATION_ROWS = 64 /* the most in a batch */
 };
+
+/* The rows in a batch of evaluation or prediction: fewer if they are long sequences, to bound the memory. */
+uint64_t evaluation_rows(const sspfw_data *row_format);
 
 /* Zero-initialize it. */
 struct evaluator {
     const struct dataset *dataset;
     struct arena arena;
+    uint64_t batch_rows;
     uint32_t threads;
     struct model *models;              /* one for each thread */
     struct error *errors;              /* one for each thread */

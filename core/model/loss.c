@@ -2,12 +2,22 @@
 #include "core/model/loss.h"
 
 #include <math.h>
+#include <string.h>
+
+#include "core/base/minmax.h"
+#include "core/data/dataset.h"
+#include "core/data/row_format.h"
+#include "core/model/softmax.h"
 
 const char *loss_problem(uint32_t loss, const sspfw_data *row_format, uint64_t outputs) {
     if (loss > SSPFW_LOSS_LOGISTIC)
         return "its loss is unknown";
     if (loss != SSPFW_LOSS_MSE && row_format->task != SSPFW_CLASSIFICATION)
         return "its loss needs classes, and the dataset's task is regression";
+    if (row_format->positions &&
+        outputs != row_format->positions * (loss == SSPFW_LOSS_LOGISTIC ? 1 : row_format->outputs))
+        return "the dataset has a class for each position, and it does not have outputs for each";
+    outputs /= row_positions(row_format);
     if (loss == SSPFW_LOSS_LOGISTIC)
         return row_format->outputs != 2 ? "the logistic loss needs exactly two classes"
                : outputs != 1           ? "the logistic loss needs exactly one output"
@@ -15,12 +25,25 @@ const char *loss_problem(uint32_t loss, const sspfw_data *row_format, uint64_t o
     return outputs == row_format->outputs ? NULL : "it must have one output for each class or target";
 }
 
-static double squared_error(const sspfw_data *row_format, const sspfw_pass *pass) {
+uint64_t counted_positions(const sspfw_data *row_format, const sspfw_batch *batch) {
+    uint64_t counted = batch->rows * row_positions(row_format);
+    for (uint64_t i = 0; i < batch->rows * row_format->positions; i++)
+        counted -= is_ignored(row_format, batch->y[i]);
+    return counted;
+}
+
+/* In this and the losses below, `counted` is the number of positions that the mean is taken over. */
+static double squared_error(const sspfw_data *row_format, const sspfw_pass *pass, uint64_t counted) {
     const float *y = pass->batch->y;
-    const uint64_t count = pass->batch->rows * row_format->outputs;
+    const uint64_t count = counted * row_format->outputs;
     const float slope = 2 / (float)count;
     double total = 0;
-    for (uint64_t i = 0; i < count; i++) {
+    for (uint64_t i = 0; i < pass->batch->rows * row_positions(row_format) * row_format->outputs; i++) {
+        if (row_format->positions && is_ignored(row_format, y[i / row_format->outputs])) {
+            if (pass->output_gradient)
+                pass->output_gradient[i] = 0;
+            continue;
+        }
         const float wanted = row_format->task == SSPFW_REGRESSION
                                  ? y[i]
                                  : (float)((uint64_t)y[i / row_format->outputs] == i % row_format->outputs);
@@ -65,10 +88,31 @@ static double cross_entropy(uint64_t classes, const sspfw_pass *pass) {
     return total / (double)pass->batch->rows;
 }
 
-static double logistic(const sspfw_pass *pass) {
-    const float share = 1 / (float)pass->batch->rows;
+/* It is apart from cross_entropy, whose last bits stored runs depend on, and several times as fast. */
+static double cross_entropy_of_positions(const sspfw_data *row_format, const sspfw_pass *pass,
+                                         uint64_t counted) {
+    const uint64_t classes = row_format->outputs;
     double total = 0;
-    for (uint64_t row = 0; row < pass->batch->rows; row++) {
+    for (uint64_t i = 0; i < pass->batch->rows * row_format->positions; i++) {
+        float *gradient = pass->output_gradient ? pass->output_gradient + i * classes : NULL;
+        if (!is_ignored(row_format, pass->batch->y[i]))
+            total += softmax_loss(pass->output + i * classes, classes, (uint64_t)pass->batch->y[i],
+                                  1 / (float)counted, gradient);
+        else if (gradient)
+            memset(gradient, 0, classes * sizeof *gradient);
+    }
+    return total / (double)counted;
+}
+
+static double logistic(const sspfw_data *row_format, const sspfw_pass *pass, uint64_t counted) {
+    const float share = 1 / (float)counted;
+    double total = 0;
+    for (uint64_t row = 0; row < pass->batch->rows * row_positions(row_format); row++) {
+        if (is_ignored(row_format, pass->batch->y[row])) {
+            if (pass->output_gradient)
+                pass->output_gradient[row] = 0;
+            continue;
+        }
         const float sign = 2 * pass->batch->y[row] - 1;
         const float margin = sign * pass->output[row];
         const float small = expf(-fabsf(margin));
@@ -76,17 +120,23 @@ static double logistic(const sspfw_pass *pass) {
         if (pass->output_gradient)
             pass->output_gradient[row] = -sign * share * (margin < 0 ? 1 : small) / (1 + small);
     }
-    return total / (double)pass->batch->rows;
+    return total / (double)counted;
 }
 
 double loss_compute(uint32_t loss, const sspfw_data *row_format, const sspfw_pass *pass) {
+    const uint64_t counted = max_u64(1, counted_positions(row_format, pass->batch));
     if (loss == SSPFW_LOSS_MSE)
-        return squared_error(row_format, pass);
-    return loss == SSPFW_LOSS_LOGISTIC ? logistic(pass) : cross_entropy(row_format->outputs, pass);
+        return squared_error(row_format, pass, counted);
+    if (loss == SSPFW_LOSS_LOGISTIC)
+        return logistic(row_format, pass, counted);
+    return row_format->positions ? cross_entropy_of_positions(row_format, pass, counted)
+                                 : cross_entropy(row_format->outputs, pass);
 }
 
 uint64_t predicted_class(const sspfw_data *row_format, const float *output, uint64_t outputs) {
-    return outputs < row_format->outputs ? output[0] > 0 : argmax(output, outputs);
+    if (outputs < row_format->outputs)
+        return output[0] > 0;
+    return row_format->positions ? softmax_likeliest(output, outputs) : argmax(output, outputs);
 }
 
 void class_probabilities(const sspfw_data *row_format, const float *output, uint64_t outputs,

@@ -80,6 +80,9 @@ static const char *model_problem(const struct model *model, const struct layout 
     const sspfw_data *row_format = model->setup.data;
     if (row_format->sparse && !model->setup.accepts_sparse)
         return "it takes only dense rows, and the dataset's are sparse (`libsvm` has an option `dense`)";
+    if (row_format->vocabulary && !model->setup.accepts_tokens)
+        return "the dataset's rows are tokens, and it takes only floats; use a model for tokens, such as "
+               "`gpt` (a plugin says that it is one with `setup->accepts_tokens`)";
     if (model->layout.weights == 0)
         return "it has no weights to train";
     const struct tensor *end = model->layout.tensors + model->layout.tensor_count;
@@ -103,6 +106,12 @@ bool model_create(struct model *model, const struct model_spec *model_spec, uint
     model->callbacks = model_spec->plugin->as.model;
     model->freeze = model_spec->freeze;
     const sspfw_data *row_format = model_spec->row_format;
+    if (row_format->positions && model_spec->plugin->revision < 2)
+        return refuse_at(
+            error, model_spec->section,
+            "model `%s` cannot be used: the dataset has a class for each position, and the plugin was built "
+            "before sspfw had those; give it `setup->outputs` outputs, and build it again",
+            model_spec->section->text);
     model->setup = (sspfw_model_setup){.data = row_format,
                                        .max_rows = max_rows,
                                        .training = training,
@@ -110,7 +119,7 @@ bool model_create(struct model *model, const struct model_spec *model_spec, uint
                                        .add_layer = add_layer,
                                        .is_frozen = is_frozen,
                                        .add_metric = add_metric,
-                                       .outputs = row_format->outputs};
+                                       .outputs = row_positions(row_format) * row_format->outputs};
     instance_start(&model->instance, model_spec->plugin, model_spec->section, callbacks->size,
                    model_spec->environment);
     model->self = model->instance.self;
@@ -148,10 +157,11 @@ static bool forward(struct model *model, const sspfw_pass *pass, double *loss, s
         return false;
     if (!loss)
         return true;
-    for (uint64_t row = 0; row_format->task == SSPFW_CLASSIFICATION && row < model->batch.rows; row++)
-        if (!is_class(row_format, model->batch.y[row]))
+    const uint64_t targets = model->batch.rows * target_width(row_format);
+    for (uint64_t i = 0; row_format->task == SSPFW_CLASSIFICATION && i < targets; i++)
+        if (!is_class(row_format, model->batch.y[i]) && !is_ignored(row_format, model->batch.y[i]))
             return fail(error, "the dataset gave the class number %g, and has %" PRIu64 " classes",
-                        (double)model->batch.y[row], row_format->outputs);
+                        (double)model->batch.y[i], row_format->outputs);
     *loss = callbacks->loss ? callbacks->loss(model->self, pass)
                             : loss_compute(model->setup.loss, row_format, pass);
     *loss *= model->loss_unit;

@@ -14,6 +14,7 @@ struct score_list score_list(const struct model *model, const struct scores *sco
     add(&list, true, (struct score){"loss", false, values.loss});
     add(&list, model_classifies(model), (struct score){"accuracy", true, values.accuracy});
     add(&list, model_has_auc(model), (struct score){"auc", true, values.auc});
+    add(&list, model_has_perplexity(model), (struct score){"perplexity", false, values.perplexity});
     add(&list, model_regresses(model), (struct score){"rmse", false, values.rmse});
     add(&list, model_regresses(model) && model->setup.outputs == 1, (struct score){"r2", true, values.r2});
     for (uint32_t i = 0; i < model->layout.metric_count; i++) {

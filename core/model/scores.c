@@ -1,25 +1,31 @@
-/* Loss, accuracy, AUC, RMSE and R². */
+/* Loss, accuracy, AUC, RMSE, R² and perplexity. */
 #include "core/model/scores.h"
 
 #include <math.h>
 
+#include "core/data/dataset.h"
 #include "core/data/row_format.h"
 #include "core/model/loss.h"
 #include "core/store/json.h"
 
 struct scores scores_none(void) {
-    struct scores scores = {.loss = NAN, .accuracy = NAN, .auc = NAN, .rmse = NAN, .r2 = NAN};
+    struct scores scores = {
+        .loss = NAN, .accuracy = NAN, .auc = NAN, .rmse = NAN, .r2 = NAN, .perplexity = NAN};
     for (uint32_t i = 0; i < MAX_MODEL_METRICS; i++)
         scores.metrics[i] = NAN;
     return scores;
 }
 
+uint64_t model_position_outputs(const struct model *model) {
+    return model->setup.outputs / row_positions(model->setup.data);
+}
+
 /* A model with its own loss may have outputs that mean anything. */
 static bool outputs_are_targets(const struct model *model) {
     const sspfw_data *row_format = model->setup.data;
-    return model->setup.outputs == row_format->outputs ||
+    return model->setup.outputs == row_positions(row_format) * row_format->outputs ||
            (row_format->task == SSPFW_CLASSIFICATION && row_format->outputs == 2 &&
-            model->setup.outputs == 1);
+            model->setup.outputs == row_positions(row_format));
 }
 
 bool model_classifies(const struct model *model) {
@@ -31,17 +37,23 @@ bool model_regresses(const struct model *model) {
 }
 
 bool model_has_auc(const struct model *model) {
-    return model_classifies(model) && model->setup.data->outputs == 2;
+    return model_classifies(model) && model->setup.data->outputs == 2 && !model->setup.data->positions;
+}
+
+bool model_has_perplexity(const struct model *model) {
+    return model->setup.data->positions && !model->callbacks.loss && model->setup.loss != SSPFW_LOSS_MSE;
 }
 
 void score_totals_add_batch(struct score_totals *totals, const struct model *model, double loss,
                             struct scored_row *scored_rows) {
     const sspfw_batch *batch = &model->batch;
-    const uint64_t outputs = model->setup.outputs;
+    const uint64_t outputs = model_position_outputs(model);
+    const uint64_t counted = counted_positions(model->setup.data, batch);
     totals->rows += batch->rows;
-    totals->loss += loss * (double)batch->rows;
-    for (uint32_t i = 0; i < model->layout.metric_count; i++)
-        totals->metrics[i] += model->metrics[i] * (double)batch->rows;
+    totals->positions += counted;
+    totals->loss += counted ? loss * (double)counted : 0;
+    for (uint32_t i = 0; counted && i < model->layout.metric_count; i++)
+        totals->metrics[i] += model->metrics[i] * (double)counted;
     if (!outputs_are_targets(model))
         return;
     if (model->setup.data->task == SSPFW_REGRESSION) {
@@ -53,7 +65,9 @@ void score_totals_add_batch(struct score_totals *totals, const struct model *mod
         }
         return;
     }
-    for (uint64_t row = 0; row < batch->rows; row++) {
+    for (uint64_t row = 0; row < batch->rows * row_positions(model->setup.data); row++) {
+        if (is_ignored(model->setup.data, batch->y[row]))
+            continue;
         const float *output = model->output + row * outputs;
         totals->correct += predicted_class(model->setup.data, output, outputs) == (uint64_t)batch->y[row];
         if (scored_rows)
@@ -64,6 +78,7 @@ void score_totals_add_batch(struct score_totals *totals, const struct model *mod
 
 void score_totals_merge(struct score_totals *totals, const struct score_totals *batch_totals) {
     totals->rows += batch_totals->rows;
+    totals->positions += batch_totals->positions;
     totals->correct += batch_totals->correct;
     totals->loss += batch_totals->loss;
     totals->squared_error += batch_totals->squared_error;
@@ -79,13 +94,14 @@ struct scores scores_from_totals(const struct score_totals *totals, const struct
     const double rows = (double)totals->rows;
     struct scores scores = scores_none();
     scores.rows = totals->rows;
-    scores.loss = totals->loss / rows;
+    scores.loss = totals->loss / (double)totals->positions;
+    scores.perplexity = model_has_perplexity(model) ? exp(scores.loss) : (double)NAN;
     for (uint32_t i = 0; i < model->layout.metric_count; i++)
-        scores.metrics[i] = totals->metrics[i] / rows;
+        scores.metrics[i] = totals->metrics[i] / (double)totals->positions;
     if (!outputs_are_targets(model))
         return scores;
     if (row_format->task == SSPFW_CLASSIFICATION) {
-        scores.accuracy = (double)totals->correct / rows;
+        scores.accuracy = (double)totals->correct / (double)totals->positions;
         scores.auc = scored_rows ? area_under_curve(scored_rows, totals->rows) : (double)NAN;
         return scores;
     }
@@ -111,7 +127,9 @@ json_t *scores_json(const struct scores *scores, const struct model *model) {
         return object;
     }
     json_object_set_new(object, "accuracy", json_figure(scores->accuracy));
-    if (row_format->outputs == 2)
+    if (row_format->positions)
+        json_object_set_new(object, "perplexity", json_figure(scores->perplexity));
+    else if (row_format->outputs == 2)
         json_object_set_new(object, "auc", json_figure(scores->auc));
     return object;
 }

@@ -8,7 +8,8 @@
 
 /* Zero-initialize it. */
 struct score_totals {
-    uint64_t rows, correct;
+    uint64_t rows;
+    uint64_t positions, correct; /* those not ignored, and the right ones among them; a plain row has one */
     double loss, squared_error, target_sum, target_squares;
     double metrics[MAX_MODEL_METRICS];
 };
@@ -16,11 +17,14 @@ struct score_totals {
 /* NaN where one does not apply. */
 struct scores {
     uint64_t rows;
-    double loss, accuracy, auc, rmse, r2;
+    double loss, accuracy, auc, rmse, r2, perplexity;
     double metrics[MAX_MODEL_METRICS]; /* the model's own, in the order of its layout */
 };
 
 struct scores scores_none(void);
+
+/* Floats of output for one position, or for one row if it has no positions. */
+uint64_t model_position_outputs(const struct model *model);
 
 /* Whether the outputs stand for classes. */
 bool model_classifies(const struct model *model);
@@ -28,8 +32,11 @@ bool model_classifies(const struct model *model);
 /* Whether the outputs stand for the targets of a regression. */
 bool model_regresses(const struct model *model);
 
-/* Whether there are two classes, so that the AUC applies. */
+/* Whether there are two classes and no positions, so that the AUC applies. */
 bool model_has_auc(const struct model *model);
+
+/* Whether the loss is the cross-entropy over positions, so that the perplexity applies. */
+bool model_has_perplexity(const struct model *model);
 
 /* Adds the model's present batch and output. Also writes each row's score, unless `scored_rows` is NULL. */
 void score_totals_add_batch(struct score_totals *totals, const struct model *model, double loss,

@@ -1,4 +1,4 @@
-/* Allocates and hashes batches, dense and sparse. */
+/* Allocates and hashes batches, dense, sparse and of tokens. */
 #include "core/probe/checks.h"
 
 #include "core/base/hash.h"
@@ -14,10 +14,13 @@ bool batch_allocate_with_redzones(sspfw_batch *batch, struct arena *arena, struc
         batch->columns = redzone_allocate(arena, redzones, "batch->columns", rows, sizeof *batch->columns);
         batch->values = redzone_allocate(arena, redzones, "batch->values", rows, sizeof *batch->values);
         batch->lengths = redzone_allocate(arena, redzones, "batch->lengths", rows, sizeof *batch->lengths);
+    } else if (format->vocabulary) {
+        batch->tokens = redzone_allocate(arena, redzones, "batch->tokens", rows,
+                                         format->features * sizeof *batch->tokens);
     } else {
         batch->x = redzone_allocate(arena, redzones, "batch->x", rows, format->features * sizeof(float));
     }
-    return (batch->y && (batch->x || (batch->columns && batch->values && batch->lengths))) ||
+    return (batch->y && (batch->x || batch->tokens || (batch->columns && batch->values && batch->lengths))) ||
            fail(error, "a batch of %" PRIu64 " rows does not fit in memory", rows);
 }
 
@@ -25,7 +28,7 @@ uint64_t row_hash(const sspfw_batch *batch, const sspfw_data *format, uint64_t r
     const uint64_t width = target_width(format);
     const uint64_t hash = hash_bytes(batch->y + row * width, width * sizeof(float), 0);
     if (!format->sparse)
-        return hash_bytes(batch->x + row * format->features, format->features * sizeof(float), hash);
+        return hash_bytes(dense_row(batch, format, row), format->features * sizeof(float), hash);
     const size_t bytes = batch->lengths[row] * sizeof(float);
     return hash_bytes(batch->values[row], bytes, hash_bytes(batch->columns[row], bytes, hash));
 }

@@ -17,7 +17,7 @@ enum {
     MIN_SCAN_ROWS = 256,
     MAX_SCAN_ROWS = 1 << 16,
     MAX_HASHED = 1 << 20, /* larger allocations, in bytes, are not checked for changes */
-    UNWRITTEN = 0xff      /* every byte has this before a read; as a float it is a NaN */
+    UNWRITTEN = 0xff      /* every byte has this before a read; as a float it is a NaN, and as a token -1 */
 };
 
 /* One batch, and where its rows come from. */
@@ -61,12 +61,13 @@ static bool read_rows(struct reader *reader) {
         memset((void *)batch.columns, 0, batch.rows * sizeof *batch.columns);
         memset((void *)batch.values, 0, batch.rows * sizeof *batch.values);
     } else {
-        memset(batch.x, UNWRITTEN, batch.rows * format->features * sizeof(float));
+        memset(dense_row(&batch, format, 0), UNWRITTEN, batch.rows * format->features * sizeof(float));
     }
     watchdog_reset();
     if (!dataset_read(reader->dataset, reader->split, reader->indices, &batch, reader->fault))
         return false;
-    return (batch.rows == reader->batch.rows && batch.x == reader->batch.x && batch.y == reader->batch.y) ||
+    return (batch.rows == reader->batch.rows && batch.x == reader->batch.x && batch.y == reader->batch.y &&
+            batch.tokens == reader->batch.tokens) ||
            fail(reader->fault,
                 "`read` changes batch->rows, x or y themselves; it must fill the arrays that it is given");
 }
@@ -98,9 +99,13 @@ static const char *find_row_fault(struct reader *reader, uint64_t row) {
     const char *problem = find_bad_float(reader, "y", y, target_width(format));
     if (problem)
         return problem;
-    if (format->task == SSPFW_CLASSIFICATION && (!is_class(format, *y) || *y != floorf(*y)))
-        return arena_printf(&reader->arena, "its class is %g; classes are whole numbers from 0 to %" PRIu64,
-                            (double)*y, format->outputs - 1);
+    for (uint64_t i = 0; format->task == SSPFW_CLASSIFICATION && i < target_width(format); i++)
+        if (!is_ignored(format, y[i]) && (!is_class(format, y[i]) || y[i] != floorf(y[i])))
+            return arena_printf(&reader->arena,
+                                "its class is %g; classes are whole numbers from 0 to %" PRIu64, (double)y[i],
+                                format->outputs - 1);
+    if (format->vocabulary)
+        return NULL; /* dataset_read has checked the tokens. */
     if (!format->sparse)
         return find_bad_float(reader, "x", batch->x + row * format->features, format->features);
     const uint32_t length = batch->lengths[row];

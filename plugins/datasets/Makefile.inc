@@ -2,6 +2,7 @@ include plugins/datasets/common/Makefile.inc
 include plugins/datasets/csv/Makefile.inc
 include plugins/datasets/libsvm/Makefile.inc
 include plugins/datasets/npz/Makefile.inc
+include plugins/datasets/sequences/Makefile.inc
 
 plugin_PROGRAMS += plugins/cifar.so
 plugins_cifar_so_SOURCES = plugins/datasets/cifar.c

@@ -3,7 +3,8 @@ check_PROGRAMS += tests/plugins/blocks.so tests/plugins/broken/incomplete.so \
 	tests/plugins/broken/library.so tests/plugins/broken/newer.so tests/plugins/every_option.so \
 	tests/plugins/faulty_model.so tests/plugins/faulty_policy.so tests/plugins/faulty_worker.so \
 	tests/plugins/idle_model.so tests/plugins/puppet.so tests/plugins/ratings.so tests/plugins/row_counter.so \
-	tests/plugins/shared_global.so tests/plugins/stopping.so tests/plugins/unit_steps.so
+	tests/plugins/shared_global.so tests/plugins/stopping.so tests/plugins/unit_steps.so \
+	tests/plugins/tagged.so tests/plugins/two_tokens.so
 EXTRA_DIST += tests/plugins/scaled.cpp
 
 tests_plugins_blocks_so_SOURCES = tests/plugins/blocks.c
@@ -20,4 +21,6 @@ tests_plugins_puppet_so_SOURCES = tests/plugins/puppet.c
 tests_plugins_ratings_so_SOURCES = tests/plugins/ratings.c
 tests_plugins_shared_global_so_SOURCES = tests/plugins/shared_global.c
 tests_plugins_stopping_so_SOURCES = tests/plugins/stopping.c
+tests_plugins_tagged_so_SOURCES = tests/plugins/tagged.c
+tests_plugins_two_tokens_so_SOURCES = tests/plugins/two_tokens.c
 tests_plugins_unit_steps_so_SOURCES = tests/plugins/unit_steps.c

@@ -7,8 +7,10 @@
 #include <sys/stat.h>
 
 #include "core/base/log.h"
+#include "core/base/minmax.h"
 #include "core/data/row_format.h"
 #include "core/engine/job/job.h"
+#include "core/model/evaluator.h"
 #include "core/model/weights.h"
 #include "core/store/folder.h"
 #include "core/store/json.h"
@@ -165,6 +167,7 @@ bool trained_open(struct trained_model *trained, const char *path, uint64_t max_
                                               &trained->row_format, &trained->environment, NULL};
     warn_if_changed(trained, trained->model_spec.plugin, "model_hash");
     warn_if_changed(trained, loader_find(&trained->loader, trained->dataset_section->text), "dataset_hash");
+    max_rows = min_u64(max_rows, evaluation_rows(&trained->row_format));
     return model_create(&trained->model, &trained->model_spec, max_rows, false, NULL, error) &&
            parameters_allocate(&trained->values, &trained->arena, &trained->model.layout, error) &&
            weights_load(&trained->model.layout, &trained->file, NULL, &trained->values, error);

@@ -30,8 +30,8 @@ struct trained_model {
     struct parameters values;
 };
 
-/* `path` is a run folder, its weights file or its checkpoint. The model takes batches of up to `max_rows`.
- * Close it whatever the result. */
+/* `path` is a run folder, its weights file or its checkpoint. The model takes batches of up to `max_rows`,
+ * or fewer if they are long sequences: see model.setup.max_rows. Close it whatever the result. */
 bool trained_open(struct trained_model *trained, const char *path, uint64_t max_rows,
                   const struct environment *environment, struct error *error);
 

@@ -1,5 +1,6 @@
 /* A worker plugin's step, and the requests that follow from it. */
 #include "core/engine/worker/plugin_worker.h"
+#include "core/data/row_format.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -54,6 +55,11 @@ static void read_rows(sspfw_step *abi, uint32_t split, const uint64_t *indices, 
     const uint64_t limit = split == SSPFW_TRAIN ? dataset->setup.train_rows : dataset->setup.test_rows;
     if (!worker->job->has_dataset || dataset->row_format.sparse)
         instance_fail(&worker->instance, "it reads rows, so the config needs a `dataset`, and a dense one");
+    if (is_sequence(&dataset->row_format))
+        instance_fail(
+            &worker->instance,
+            "it reads rows, and those of dataset `%s` are sequences, which only the built-in worker can read",
+            dataset->instance.plugin->name);
     for (uint64_t i = 0; i < rows; i++)
         if (split > SSPFW_TEST || indices[i] >= limit)
             instance_fail(&worker->instance, "it reads row %" PRIu64 " of a split that has %" PRIu64,

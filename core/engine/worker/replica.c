@@ -14,7 +14,9 @@ static bool require(struct replica *replica, bool condition, const char *call, c
 /* Copies the rows into the batch of this thread's model, and returns that. NULL if it cannot take them. */
 static struct model *load_rows(struct replica *replica, const char *call, const float *x, uint64_t rows) {
     struct model *model = &replica->worker->context->plugin_models[replica->client.spec->index];
-    if (!require(replica, !model->setup.data->sparse, call, ", whose model takes sparse rows"))
+    if (!require(replica, !model->setup.data->sparse, call, ", whose model takes sparse rows") ||
+        !require(replica, !model->setup.data->vocabulary, call,
+                 ", whose model takes tokens, which only the built-in worker can give it"))
         return NULL;
     model->batch.rows = rows;
     memcpy(model->batch.x, x, rows * replica->abi.inputs * sizeof(float));

@@ -6,6 +6,7 @@
 
 #include "core/cli/cli.h"
 #include "core/cli/token_text.h"
+#include "core/data/row_format.h"
 #include "core/engine/checkpoint/trained.h"
 #include "core/model/loss.h"
 #include "core/model/scores.h"
@@ -19,9 +20,7 @@ struct generator {
 };
 
 static bool check_model(const struct model *model, const struct arguments *arguments, struct error *error) {
-    const sspfw_data *row_format = model->setup.data;
-    if (row_format->vocabulary != row_format->outputs || row_format->positions != row_format->features ||
-        !model_classifies(model))
+    if (!predicts_next_token(model->setup.data) || !model_classifies(model))
         return refuse(error,
                       "%s does not predict the next token at each position, as a model of the dataset `text` "
                       "or `tokens` does; try `sspfw predict`",

@@ -7,6 +7,7 @@
 
 #include "core/base/minmax.h"
 #include "core/data/dirichlet.h"
+#include "core/data/row_format.h"
 #include "core/data/survey.h"
 
 /* A class, or all rows if the hold-out is not stratified. */
@@ -51,9 +52,12 @@ static bool hold_out(struct partition *partition, struct arena *arena, const str
                          "holding out %" PRIu64 " of %" PRIu64 " rows leaves none to train on", held, rows);
     uint64_t *list = arena_alloc(arena, rows, sizeof *list);
     uint64_t stream = sspfw_random_key(settings->seed, STREAM_HOLDOUT);
+    /* Windows on a text may overlap, so the training rows would contain the text of ones picked at random. */
+    const bool from_end = predicts_next_token(&dataset->row_format);
     for (uint64_t row = 0, taken = 0; row < rows; row++) {
         struct stratum *stratum = &strata[classes ? classes[row] : 0];
-        const bool is_held = sspfw_random_below(&stream, stratum->rows--) < stratum->held;
+        const bool is_held =
+            from_end ? row >= rows - held : sspfw_random_below(&stream, stratum->rows--) < stratum->held;
         list[is_held ? taken : held + row - taken] = row;
         taken += is_held;
         stratum->held -= is_held;

@@ -19,6 +19,11 @@ static inline bool is_sequence(const sspfw_data *row_format) {
     return row_format->vocabulary || row_format->positions;
 }
 
+/* Whether rows are windows on a text, whose targets are taken to be the inputs one position later. */
+static inline bool predicts_next_token(const sspfw_data *row_format) {
+    return row_format->vocabulary == row_format->outputs && row_format->positions == row_format->features;
+}
+
 /* The positions in one row. A row with a single class, or with regression targets, has one. */
 static inline uint64_t row_positions(const sspfw_data *row_format) {
     return row_format->positions ? row_format->positions : 1;

@@ -1,9 +1,10 @@
 /* A worker plugin's step, and the requests that follow from it. */
 #include "core/engine/worker/plugin_worker.h"
-#include "core/data/row_format.h"
 
 #include <inttypes.h>
 #include <string.h>
+
+#include "core/data/row_format.h"
 
 static const unsigned max_pending = 1 << 20; /* requests of one step */
 

@@ -79,6 +79,10 @@ bool windows_open(struct windows *windows, const sspfw_input *input) {
                       stream->path, counted(stream->count, windows->unit).text,
                       windows->context + last_target);
     windows->input_rows = (stream->count - last_target) / windows->context;
+    const uint64_t rest = (stream->count - last_target) % windows->context;
+    if (rest > 0)
+        log_note(windows->host, "%s: left out %s at the end, too few for a row of %" PRIu64, stream->path,
+                 counted(rest, windows->unit).text, windows->context);
     return true;
 }
 

@@ -7,12 +7,11 @@ import math
 import os
 import pty
 import random
-import resource
 import struct
 import subprocess
-import unittest
 
-from harness import SANITIZED, SOURCE, SSPFW, TEST_PLUGINS, Case, read_tensors, write_tensors
+from cluster import Cluster, on_shards, slow
+from harness import SOURCE, SSPFW, TEST_PLUGINS, Case, read_tensors, write_tensors
 
 IGNORE = -1
 VERSE = "the cat sat on the mat,\nthe rat — é — ate the hat.\n" * 3
@@ -200,15 +199,22 @@ class Positions(Sequences):
         self.sspfw("run", path, "--out", "resumed", "--resume")
         self.assertEqual(read_tensors(self.folder / "resumed/model.safetensors")[0], whole.tensors)
 
-    @unittest.skipIf(SANITIZED, "it cannot run under a memory limit")
     def test_evaluation_takes_few_long_rows_at_a_time(self):
-        # The logits of one row are 20 MB, and those of 64 rows would exceed the limit.
-        config = self.config(self.tagged([([0] * 100, [1] * 100)] * 64, 50000, vocabulary=2, positions=100), lr=0, steps=1, batch_size=1, epochs=None)
-        config["model"]["init"] = 0
-        def limit():
-            os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
-            resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
-        self.assertClose([self.train(config, preexec_fn=limit).summary["test"]["perplexity"]], [50000])
+        for positions, classes in (600, 2), (50, 50000):
+            dataset = self.tagged([([0] * positions, [1] * positions)] * 2, classes, vocabulary=2, positions=positions)
+            config = self.config(dataset, lr=0, steps=1, batch_size=1, epochs=None)
+            config["model"].update(init=0, max_rows=1)
+            run = self.train(config)
+            self.assertClose([run.summary["test"]["perplexity"], self.scores(run.folder, self.write("any", ""))["perplexity"]], [classes] * 2)
+
+
+class Ranks(Sequences, Cluster):
+    @slow
+    def test_shards_give_the_weights_of_one_process(self):
+        config = {**self.config(self.text(stride=2, test_fraction=0.2), shuffle=True, epochs=2), "workers": 2, "policy": "sync_avg"}
+        run, alone = self.on_ranks(4, {**config, "executor": on_shards(2)}), self.train(config)
+        self.assertEqual((run.tensors, run.summary["test"]), (alone.tensors, alone.summary["test"]))
+        self.assertReplays(run)
 
 
 class Text(Sequences):
@@ -266,6 +272,30 @@ class Text(Sequences):
         self.assertEqual(self.classes(run), letters)
         for messages in run.stderr, scored.stderr:
             self.assertRegex(messages, "left out 2 characters .* U.005A")
+
+    def test_a_run_from_earlier_weights_resumes_and_scores_without_them(self):
+        first = self.train(self.config(self.text())).folder / "model.safetensors"
+        config = self.config(self.text("the hat ate the raZt on a mat\n" * 4, test_fraction=0.25), first, epochs=2)
+        whole = self.train(config)
+        path = self.write("resumed.yaml", config)
+        self.sspfw("run", path, "--out", "resumed", "--set", "train.epochs=1")
+        first.unlink()
+        self.sspfw("run", path, "--out", "resumed", "--resume", "--set", "train.init=null")
+        self.assertEqual(read_tensors(self.folder / "resumed/model.safetensors")[0], whole.tensors)
+        self.assertEqual(self.scores("resumed")["loss"], whole.summary["test"]["loss"])
+
+    def test_early_stopping_holds_out_the_end_of_the_text(self):
+        letters = sorted(set(VERSE))
+        model, rows = TwoTokens.random(len(letters), len(letters)), windows(numbered(VERSE[:107], letters), 7, 1)
+        run = self.train(self.config(self.text(VERSE[:107], stride=1, test=self.write("test.txt", VERSE)),
+                                     model.save(self.folder / "first.safetensors"), early_stopping={"fraction": 0.2}))
+        model.train(rows[:80], 5)
+        self.assertClose([float(run.metrics[-1]["validation_loss"])], model.scores(rows[80:])[:1])
+
+    def test_the_end_of_an_input_that_fills_no_row_is_counted(self):
+        run = self.train(self.config(self.text()))
+        for command, rest in ("predict", "4 characters"), ("eval", "3 characters"):
+            self.assertIn(f"left out {rest} at the end", self.sspfw(command, run.folder, self.write("new.txt", "the cat sat")).stderr)
 
     def test_eval_notices_other_characters_in_the_training_file(self):
         run = self.train(self.config(self.text(test_fraction=0.2)))

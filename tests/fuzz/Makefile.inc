@@ -11,7 +11,7 @@ tests_fuzz_fuzzer_SOURCES = tests/fuzz/libfuzzer.c $(FUZZ_TARGETS)
 tests_fuzz_fuzzer_LDFLAGS = -fsanitize=fuzzer
 tests_fuzz_fuzzer_LDADD = $(CORE_LIBS) $(ZLIB_LIBS)
 fuzz-programs: tests/fuzz/fuzzer plugins/cifar.so plugins/csv.so plugins/idx.so plugins/libsvm.so plugins/npz.so \
-	plugins/linear.so plugins/mlp.so plugins/synthetic.so
+	plugins/linear.so plugins/mlp.so plugins/synthetic.so plugins/text.so plugins/tokens.so
 
 fuzz:
 	env -u MAKEFLAGS $(srcdir)/tests/fuzz/run

@@ -5,7 +5,6 @@
 #include "tests/unit/datasets/harness.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     WIDEST_DENSE_ROW = 1 << 16
@@ -31,9 +30,11 @@ static bool train(const char *dataset, const char *options, const char *name) {
     return created;
 }
 
-/* Hands the bytes to a model that was trained on valid files, one of which is `valid_file`. */
+/* Hands the bytes to a model that was trained on valid files, one of which is `valid_file`. Then trains on
+ * them from its weights with `continued_options`, unless that is NULL. */
 static void predict_from(struct harness *trained, const char *dataset, const char *options,
-                         const char *valid_file, const uint8_t *bytes, size_t size) {
+                         const char *valid_file, const char *continued_options, const uint8_t *bytes,
+                         size_t size) {
     if (!trained->options && !harness_create(trained, dataset, options, 1))
         abort();
     if (size > 0 && bytes[0] == '{') {
@@ -43,9 +44,9 @@ static void predict_from(struct harness *trained, const char *dataset, const cha
     }
     scratch_write("input", bytes, size);
     predict(trained, "input", size % 2, NULL);
-    if (strcmp(options, "dir: .") != 0) {
+    if (continued_options) {
         struct harness continued = {.check_only = true, .initial = trained};
-        if (harness_create(&continued, dataset, "train: input", 1))
+        if (harness_create(&continued, dataset, continued_options, 1))
             harness_rows(&continued, SSPFW_TRAIN);
         harness_stop(&continued);
     }
@@ -68,7 +69,7 @@ bool fuzz_csv(const uint8_t *bytes, size_t size) {
         sample_copy("csv/people.csv", "people.csv");
         sample_copy("csv/bare.tsv", "bare.tsv");
     }
-    predict_from(&trained, "csv", "train: people.csv", "people.csv", bytes, size);
+    predict_from(&trained, "csv", "train: people.csv", "people.csv", "train: input", bytes, size);
     return train("csv", PICK(options, size), "input");
 }
 
@@ -80,7 +81,7 @@ bool fuzz_libsvm(const uint8_t *bytes, size_t size) {
     static struct harness trained = {.check_only = true};
     if (!trained.options)
         sample_copy("libsvm/rows.svm", "rows.svm");
-    predict_from(&trained, "libsvm", "train: rows.svm", "rows.svm", bytes, size);
+    predict_from(&trained, "libsvm", "train: rows.svm", "rows.svm", "train: input", bytes, size);
     return train("libsvm", PICK(options, size), "input");
 }
 
@@ -91,8 +92,34 @@ bool fuzz_npz(const uint8_t *bytes, size_t size) {
     static struct harness trained = {.check_only = true};
     if (!trained.options)
         sample_copy("npz/f4.npz", "f4.npz");
-    predict_from(&trained, "npz", "train: f4.npz", "f4.npz", bytes, size);
+    predict_from(&trained, "npz", "train: f4.npz", "f4.npz", "train: input", bytes, size);
     return train("npz", PICK(options, size), "input");
+}
+
+bool fuzz_text(const uint8_t *bytes, size_t size) {
+    static const char *const options[] = {
+        "train: input, context: 1", "train: input, context: 4, stride: 3, test_fraction: 0.3",
+        "train: verse.txt, test: input, context: 5", "train: input, test: input, context: 3, unit: byte"};
+    static struct harness trained = {.check_only = true};
+    if (!trained.options)
+        sample_copy("text/verse.txt", "verse.txt");
+    predict_from(&trained, "text", "train: verse.txt, context: 3", "verse.txt", "train: input, context: 2",
+                 bytes, size);
+    return train("text", PICK(options, size), "input");
+}
+
+/* The harness requires every `read` to succeed, so only prediction meets tokens beyond the vocabulary. */
+bool fuzz_tokens(const uint8_t *bytes, size_t size) {
+    static const char *const options[] = {
+        "train: input, vocabulary: 65536, context: 1",
+        "train: input, vocabulary: 65536, context: 4, stride: 3, test_fraction: 0.3",
+        "train: input, test: input, vocabulary: 65536, context: 5"};
+    static struct harness trained = {.check_only = true};
+    if (!trained.options)
+        sample_copy("tokens/uint32.bin", "uint32.bin");
+    predict_from(&trained, "tokens", "train: uint32.bin, vocabulary: 300, context: 3, dtype: uint32",
+                 "uint32.bin", NULL, bytes, size);
+    return train("tokens", PICK(options, size), "input");
 }
 
 bool fuzz_idx(const uint8_t *bytes, size_t size) {
@@ -101,7 +128,7 @@ bool fuzz_idx(const uint8_t *bytes, size_t size) {
     static struct harness trained = {.check_only = true};
     for (size_t index = 0; index < 4; index++)
         sample_copy(index < 2 ? "idx/images" : "idx/labels", names[index]);
-    predict_from(&trained, "idx", "dir: .", names[0], bytes, size);
+    predict_from(&trained, "idx", "dir: .", names[0], NULL, bytes, size);
     const size_t first = size > 3 && bytes[3] == 1 ? 2 : 0;
     scratch_write(names[first], bytes, size);
     scratch_write(names[first + 1], bytes, size);
@@ -114,7 +141,7 @@ bool fuzz_cifar(const uint8_t *bytes, size_t size) {
         sample_copy("cifar/batch.bin", "data_batch_1.bin");
         sample_copy("cifar/batch.bin", "test_batch.bin");
     }
-    predict_from(&trained, "cifar", "dir: .", "test_batch.bin", bytes, size);
+    predict_from(&trained, "cifar", "dir: .", "test_batch.bin", NULL, bytes, size);
     scratch_write("data_batch_2.bin", bytes, size);
     return train("cifar", "dir: ., crop: 4, flip: true", "data_batch_2.bin");
 }

@@ -9,6 +9,8 @@ const struct fuzz_target fuzz_targets[] = {
     {"idx", fuzz_idx},
     {"libsvm", fuzz_libsvm},
     {"npz", fuzz_npz},
+    {"text", fuzz_text},
+    {"tokens", fuzz_tokens},
     {"weights", fuzz_weights},
     {0},
 };

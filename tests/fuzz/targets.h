@@ -17,7 +17,7 @@ struct fuzz_target {
 /* Ends with a row that has no name. */
 extern const struct fuzz_target fuzz_targets[];
 
-fuzz_function fuzz_checkpoint, fuzz_cifar, fuzz_csv, fuzz_events, fuzz_idx, fuzz_libsvm, fuzz_npz,
-    fuzz_weights;
+fuzz_function fuzz_checkpoint, fuzz_cifar, fuzz_csv, fuzz_events, fuzz_idx, fuzz_libsvm, fuzz_npz, fuzz_text,
+    fuzz_tokens, fuzz_weights;
 
 #endif

@@ -18,12 +18,17 @@ static const sspfw_option options[] = {{.name = "loss",
                                         .type = SSPFW_NUMBER,
                                         .fallback = "0.5",
                                         .help = "the standard deviation of the first weights"},
+                                       {.name = "max_rows",
+                                        .type = SSPFW_INT,
+                                        .help = "fails if the host's batches may have more rows than this"},
                                        {0}};
 
 static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *setup) {
     struct two_tokens *model = self;
     const sspfw_data *data = model->data = setup->data;
     const uint64_t vocabulary = data->vocabulary ? data->vocabulary : data->outputs;
+    if (sspfw_integer(host, "max_rows") && setup->max_rows > (uint64_t)sspfw_integer(host, "max_rows"))
+        return host->fail(host, "batches may have %d rows", (int)setup->max_rows);
     setup->accepts_tokens = 1;
     setup->loss = (uint32_t)sspfw_integer(host, "loss");
     model->positions = data->positions ? data->positions : 1;

@@ -8,6 +8,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "core/data/row_format.h"
+
 enum {
     THREADS = 3,
     BATCH_ROWS = 3
@@ -165,19 +167,20 @@ bool harness_open(struct harness *harness, const struct harness *trained, const 
                                                                       &harness->instance.host, input));
 }
 
-static uint64_t targets_per_row(const struct harness *harness) {
-    return harness->data.task == SSPFW_REGRESSION ? harness->data.outputs : 1;
-}
-
 /* The arrays are of just the right size, so that a sanitizer sees any overrun. */
 static void prepare_batch(struct harness *harness, uint64_t rows) {
     struct arena *arena = &harness->arena;
-    harness->batch =
-        (sspfw_batch){.rows = rows, .y = arena_alloc(arena, rows * targets_per_row(harness), sizeof(float))};
+    harness->batch = (sspfw_batch){
+        .rows = rows, .y = arena_alloc(arena, rows * target_width(&harness->data), sizeof(float))};
     if (harness->data.sparse) {
         harness->batch.columns = arena_alloc(arena, rows, sizeof(void *));
         harness->batch.values = arena_alloc(arena, rows, sizeof(void *));
         harness->batch.lengths = arena_alloc(arena, rows, sizeof(uint32_t));
+        return;
+    }
+    if (harness->data.vocabulary) {
+        harness->batch.tokens = arena_alloc(arena, rows * harness->data.features, sizeof(int32_t));
+        memset(harness->batch.tokens, 0xff, rows * harness->data.features * sizeof(int32_t));
         return;
     }
     harness->batch.x = arena_alloc(arena, rows * harness->data.features, sizeof(float));
@@ -189,7 +192,11 @@ static void check_row(const struct harness *harness, uint64_t row, bool predicti
     const sspfw_batch *batch = &harness->batch;
     const sspfw_data *data = &harness->data;
     for (uint64_t i = 0; i < (data->sparse ? batch->lengths[row] : data->features); i++) {
-        const float value = data->sparse ? batch->values[row][i] : batch->x[row * data->features + i];
+        const float value = data->sparse       ? batch->values[row][i]
+                            : data->vocabulary ? (float)batch->tokens[row * data->features + i]
+                                               : batch->x[row * data->features + i];
+        require(!data->vocabulary || (value >= 0 && value < (float)data->vocabulary),
+                "a token is out of range");
         require(isfinite(value), "an input is not finite");
         require(!data->sparse || batch->columns[row][i] < data->features, "a column is out of range");
         if (text && data->sparse)
@@ -197,8 +204,8 @@ static void check_row(const struct harness *harness, uint64_t row, bool predicti
         if (text)
             fprintf(text, "%.6g ", (double)value + 0.0);
     }
-    for (uint64_t i = 0; i < targets_per_row(harness); i++) {
-        const float y = batch->y[row * targets_per_row(harness) + i];
+    for (uint64_t i = 0; i < target_width(&harness->data); i++) {
+        const float y = batch->y[row * target_width(&harness->data) + i];
         const bool valid = data->task == SSPFW_REGRESSION
                                ? isfinite(y)
                                : y >= 0 && y < (float)data->outputs && y == floorf(y);

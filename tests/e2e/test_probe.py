@@ -231,10 +231,13 @@ class Correct(Probe):
         write_images(self)
         options = {"cifar": {"dir": "images", "crop": 4, "flip": True}, "idx": {"dir": "images", "flip": True},
                    "csv": {"train": self.table("rows.csv", linear_rows(40))}, "synthetic": {"test_fraction": 0.1},
-                   "libsvm": {"train": DATA / "libsvm/rows.svm"}, "npz": {"train": DATA / "npz/f4.npz"}}
+                   "libsvm": {"train": DATA / "libsvm/rows.svm"}, "npz": {"train": DATA / "npz/f4.npz"},
+                   "text": {"train": DATA / "text/verse.txt", "context": 3},
+                   "tokens": {"train": DATA / "tokens/uint16.bin", "context": 2, "vocabulary": 300}}
         for name in self.bundled("dataset"):
             with self.subTest(name):
-                found = self.assertPasses(self.small(dataset={"plugin": name, **options[name]}))
+                model = {"model": "two_tokens"} if "context" in options[name] else {}
+                found = self.assertPasses(self.small(dataset={"plugin": name, **options[name]}, **model))
                 self.assertIn(f"`{name}`: reads from several threads", found)
 
     def test_every_model(self):

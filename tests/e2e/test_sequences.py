@@ -12,6 +12,7 @@ import subprocess
 
 from cluster import Cluster, on_shards, slow
 from harness import SOURCE, SSPFW, TEST_PLUGINS, Case, read_tensors, write_tensors
+from roles import act, role
 
 IGNORE = -1
 VERSE = "the cat sat on the mat,\nthe rat — é — ate the hat.\n" * 3
@@ -179,6 +180,11 @@ class Positions(Sequences):
         compat, old = SOURCE / "tests/compat/1", self.folder / "old_model.so"
         subprocess.run(["cc", "-shared", "-fPIC", f"-I{compat}/include", compat / "plugins/old_model.c", "-o", old], check=True)
         self.refused({**self.config(self.tagged([([0, 1], [1, 0])], 2, positions=2)), "model": {"plugin": old}}, "build it again")
+
+    def test_a_worker_plugin_cannot_read_sequences(self):
+        config = {"dataset": self.text(), "servers": {"model": {"model": "two_tokens"}}, "train": {"steps": 5},
+                  "roles": {"agent": role(1, act("learn"))}}
+        self.assertRegex(self.train(config, status=1).stderr, "worker `puppet` failed: .*only the built-in worker")
 
     def test_plugin_check(self):
         rows = self.rows(40, 6, 5)

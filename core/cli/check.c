@@ -36,6 +36,9 @@ static void describe_model(const struct server_spec *spec, struct arena *arena) 
         printf("# %-24s %-20s %12" PRIu64 "\n", each->name, shape_text(arena, each->rank, each->shape),
                each->parameters);
     printf("# %-45s %12" PRIu64 "\n", "total", layout->parameters);
+    if (spec->groups.frozen_parameters > 0)
+        printf("# %-45s %12" PRIu64 "\n# %-45s %12" PRIu64 "\n", "frozen", spec->groups.frozen_parameters,
+               "trained", layout->parameters - spec->groups.frozen_parameters);
 }
 
 int command_check(struct arguments *arguments, struct error *error) {

@@ -48,7 +48,7 @@ static const char *measure(struct tensor *tensor) {
         if (view->view_strides[i] <= max_floats &&
             view->view_shape[i] * view->view_strides[i] > tensor->extent)
             tensor->extent = view->view_shape[i] * view->view_strides[i];
-    if (view->flags & ~(uint32_t)(SSPFW_TENSOR_BUFFER | SSPFW_TENSOR_SPARSE))
+    if (view->flags & ~(uint32_t)(SSPFW_TENSOR_BUFFER | SSPFW_TENSOR_SPARSE | SSPFW_TENSOR_FROZEN))
         return "has unknown `flags`";
     if (view->flags & SSPFW_TENSOR_SPARSE &&
         (view->flags & SSPFW_TENSOR_BUFFER || !view->row_width || tensor->extent % view->row_width))
@@ -73,7 +73,9 @@ const char *layout_add_tensor(struct layout *layout, struct arena *arena, const 
     *used = tensor.offset + tensor.extent;
     layout->parameters += declared->flags & SSPFW_TENSOR_BUFFER ? 0 : tensor.count;
     layout->has_sparse = layout->has_sparse || declared->flags & SSPFW_TENSOR_SPARSE;
-    const uint64_t placement[] = {tensor.offset, tensor.extent, declared->flags};
+    /* Freezing is not part of the hash, so that a checkpoint can start a run that freezes other tensors. */
+    const uint64_t placement[] = {tensor.offset, tensor.extent,
+                                  declared->flags & ~(uint32_t)SSPFW_TENSOR_FROZEN};
     layout->hash = hash_bytes(placement, sizeof placement, layout->hash);
     layout->hash =
         hash_bytes(tensor.declared.view_strides, tensor.declared.view_rank * sizeof(uint64_t), layout->hash);

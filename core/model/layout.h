@@ -6,7 +6,7 @@
 #include "core/base/arena.h"
 
 struct tensor {
-    sspfw_tensor declared;   /* with the view filled in */
+    sspfw_tensor declared;   /* with the view filled in, and SSPFW_TENSOR_FROZEN if `freeze` names it */
     uint64_t count;          /* of elements, without padding */
     uint64_t offset, extent; /* where it starts in its vector, and the floats that it takes, with padding */
 };

@@ -1,18 +1,21 @@
 /* Creating a model instance and running batches through it. */
 #include "core/model/model.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "core/data/dataset.h"
 #include "core/data/row_format.h"
+#include "core/model/groups.h"
 #include "core/model/loss.h"
 
 static uint64_t add_tensor(sspfw_model_setup *setup, const sspfw_tensor *declared) {
     struct model *model = (struct model *)setup;
-    const char *fault = layout_add_tensor(&model->layout, &model->instance.arena, declared);
+    sspfw_tensor tensor = *declared;
+    if (tensor.name && patterns_match(model->freeze, tensor.name))
+        tensor.flags |= SSPFW_TENSOR_FROZEN;
+    const char *fault = layout_add_tensor(&model->layout, &model->instance.arena, &tensor);
     if (!fault)
         return model->layout.tensors[model->layout.tensor_count - 1].offset;
     model->instance.host.fail_at(&model->instance.host, NULL, "model `%s`: tensor `%s` %s",
@@ -68,11 +71,7 @@ static uint32_t add_metric(sspfw_model_setup *setup, const char *name, uint32_t 
 }
 
 static uint32_t is_frozen(const sspfw_model_setup *setup, const char *name) {
-    const sspfw_value *patterns = ((const struct model *)setup)->freeze;
-    for (uint64_t i = 0; patterns && i < patterns->count; i++)
-        if (fnmatch(patterns->items[i]->text, name, 0) == 0)
-            return 1;
-    return 0;
+    return patterns_match(((const struct model *)setup)->freeze, name);
 }
 
 static const char *model_problem(const struct model *model, const struct layout *expected) {

@@ -2,9 +2,11 @@
  * do not depend on the layout that a model's kernels prefer. */
 #include "core/model/weights.h"
 
+#include <fnmatch.h>
 #include <sspfw/random.h>
 #include <string.h>
 
+#include "core/model/groups.h"
 #include "core/model/vector.h"
 #include "core/settings/settings.h"
 #include "core/store/checkpoint.h"
@@ -75,36 +77,50 @@ static const struct stored_tensor *find_tensor(const struct safetensors *file, c
 }
 
 static bool load_tensor(const struct tensor *tensor, const struct safetensors *file, float *elements,
-                        bool *used, struct arena *scratch, struct error *error) {
+                        const char *advice, struct arena *scratch, struct error *error) {
     const sspfw_tensor *wanted = &tensor->declared;
     const char *shape = shape_text(scratch, wanted->rank, wanted->shape);
     const struct stored_tensor *found = find_tensor(file, wanted->name);
     if (!found)
-        return refuse(error, "%s has no tensor `%s`, which the model needs with shape %s", file->path,
-                      wanted->name, shape);
-    used[found - file->tensors] = true;
+        return refuse(error, "%s has no tensor `%s`, which the model needs with shape %s%s", file->path,
+                      wanted->name, shape, advice);
     const char *found_shape = shape_text(scratch, found->rank, found->shape);
     if (strcmp(shape, found_shape) != 0)
-        return refuse(error, "%s: `%s` has shape %s, and the model needs %s", file->path, wanted->name,
-                      found_shape, shape);
+        return refuse(error, "%s: `%s` has shape %s, and the model needs %s%s", file->path, wanted->name,
+                      found_shape, shape, advice);
     return safetensors_read(file, found, elements, error) &&
            (floats_finite(elements, tensor->count) ||
             refuse(error, "%s: `%s` holds a NaN or an infinity", file->path, wanted->name));
 }
 
 /* A tensor left over means that the file is of another model. PyTorch's batch-norm counters do not. */
-static bool check_all_used(const struct safetensors *file, const bool *used, struct error *error) {
+static bool check_all_used(const struct safetensors *file, const bool *used, const sspfw_value *skip,
+                           const char *advice, struct error *error) {
     for (size_t i = 0; i < file->count; i++)
-        if (!used[i] && !strstr(file->tensors[i].name, "num_batches_tracked"))
-            return refuse(error, "%s has a tensor `%s`, which the model lacks", file->path,
-                          file->tensors[i].name);
+        if (!used[i] && !strstr(file->tensors[i].name, "num_batches_tracked") &&
+            !patterns_match(skip, file->tensors[i].name))
+            return refuse(error, "%s has a tensor `%s`, which the model lacks%s", file->path,
+                          file->tensors[i].name, advice);
+    return true;
+}
+
+/* A pattern may also be for tensors that only the file has, such as a head of another name. */
+static bool check_skip(const sspfw_value *skip, const struct layout *layout, const struct safetensors *file,
+                       struct error *error) {
+    for (uint64_t i = 0; skip && i < skip->count; i++) {
+        bool in_file = false;
+        for (size_t j = 0; j < file->count && !weights_file_is_checkpoint(file); j++)
+            in_file = in_file || fnmatch(skip->items[i]->text, file->tensors[j].name, 0) == 0;
+        if (!in_file && !pattern_check(skip->items[i], layout, true, error))
+            return false;
+    }
     return true;
 }
 
 /* A checkpoint has the flat vectors: the weights in a part of their own, and the buffers at the end of the
  * server's part. */
 static bool load_from_checkpoint(const struct layout *layout, const struct safetensors *file,
-                                 const char *server, const struct parameters *values,
+                                 const char *server, const sspfw_value *skip, const struct parameters *values,
                                  struct checkpoint *checkpoint, struct error *error) {
     size_t size = 0;
     const char *bytes = file_read(&checkpoint->arena, file->path, memory_installed(), &size, error);
@@ -122,32 +138,54 @@ static bool load_from_checkpoint(const struct layout *layout, const struct safet
     struct archive *weights = checkpoint_part(checkpoint, "server.%s.weights", server),
                    *rest = checkpoint_part(checkpoint, "server.%s", server);
     rest->position = rest->size - layout->buffers * sizeof(float);
-    archive_bytes(weights, values->weights, layout->weights * sizeof(float));
-    archive_bytes(rest, values->buffers, layout->buffers * sizeof(float));
+    struct parameters stored = *values;
+    if (skip && !parameters_allocate(&stored, &checkpoint->arena, layout, error))
+        return false;
+    archive_bytes(weights, stored.weights, layout->weights * sizeof(float));
+    archive_bytes(rest, stored.buffers, layout->buffers * sizeof(float));
     if (!same_layout || checkpoint->damaged || weights->position != weights->size)
-        return refuse(error, "the checkpoint %s is of a model with other tensors", file->path);
+        return refuse(error, "the checkpoint %s is of a model with other tensors%s", file->path,
+                      skip ? "; a checkpoint has no tensors by name for `init_skip` to leave out, so give "
+                             "its run's weights file instead, which resuming that run writes"
+                           : "");
+    for (const struct tensor *tensor = layout->tensors;
+         skip && tensor < layout->tensors + layout->tensor_count; tensor++) {
+        const bool is_buffer = tensor->declared.flags & SSPFW_TENSOR_BUFFER;
+        if (!patterns_match(skip, tensor->declared.name))
+            memcpy((is_buffer ? values->buffers : values->weights) + tensor->offset,
+                   (is_buffer ? stored.buffers : stored.weights) + tensor->offset,
+                   tensor->extent * sizeof(float));
+    }
     return parameters_finite(values, layout) ||
            refuse(error, "the checkpoint %s holds a NaN or an infinity", file->path);
 }
 
 bool weights_load(const struct layout *layout, const struct safetensors *file, const char *server,
-                  const struct parameters *values, struct error *error) {
+                  const sspfw_value *skip, const struct parameters *values, struct error *error) {
+    if (!check_skip(skip, layout, file, error))
+        return false;
     if (weights_file_is_checkpoint(file)) {
         struct checkpoint checkpoint = {0};
-        const bool loaded = load_from_checkpoint(layout, file, server, values, &checkpoint, error);
+        const bool loaded = load_from_checkpoint(layout, file, server, skip, values, &checkpoint, error);
         checkpoint_free(&checkpoint);
         return loaded;
     }
     struct arena scratch = {0};
     float *elements = allocate_for_largest(&scratch, layout, error);
     bool *used = arena_alloc(&scratch, file->count, sizeof *used);
+    const char *advice = server ? "; to do without it, list it in `init_skip`" : "";
     bool ok = elements != NULL;
     for (uint64_t i = 0; ok && i < layout->tensor_count; i++) {
-        ok = load_tensor(&layout->tensors[i], file, elements, used, &scratch, error);
+        const struct stored_tensor *found = find_tensor(file, layout->tensors[i].declared.name);
+        if (found)
+            used[found - file->tensors] = true;
+        if (patterns_match(skip, layout->tensors[i].declared.name))
+            continue;
+        ok = load_tensor(&layout->tensors[i], file, elements, advice, &scratch, error);
         if (ok)
             tensor_scatter(&layout->tensors[i], elements, values);
     }
-    ok = ok && check_all_used(file, used, error);
+    ok = ok && check_all_used(file, used, skip, advice, error);
     arena_free(&scratch);
     return ok;
 }

@@ -11,9 +11,11 @@ bool weights_draw(const struct model *model, uint64_t seed, const struct paramet
 
 /* The file must have exactly the model's tensors, in their shapes, and all finite. Their names may have the
  * prefixes that PyTorch's wrappers add. From a checkpoint it takes the weights of `server` if that has them,
- * and else those of its main server. `server` may be NULL. */
+ * and else those of its main server. `server` may be NULL.
+ *
+ * Tensors that match a pattern in `skip`, which may be NULL, keep their values, whatever the file has. */
 bool weights_load(const struct layout *layout, const struct safetensors *file, const char *server,
-                  const struct parameters *values, struct error *error);
+                  const sspfw_value *skip, const struct parameters *values, struct error *error);
 
 bool weights_save(const struct layout *layout, const struct parameters *values, json_t *metadata,
                   struct file_location location, struct error *error);

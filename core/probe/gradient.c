@@ -132,6 +132,8 @@ static uint64_t offset_at(const struct tensor_check *tensor, uint64_t position) 
 static void list_elements(struct harness *harness, struct tensor_check *check) {
     const struct tensor *tensor = check->tensor;
     check->count = check->steepest = check->cursor = 0;
+    if (tensor->declared.flags & SSPFW_TENSOR_FROZEN)
+        return;
     if (tensor->declared.flags & SSPFW_TENSOR_SPARSE) {
         uint64_t *offsets = arena_alloc(&harness->arena, harness->working_set.count, sizeof *offsets);
         for (uint64_t i = 0; i < harness->working_set.count; i++)
@@ -405,8 +407,9 @@ void probe_gradients(struct findings *findings, struct harness *harness) {
             arena_alloc(arena, harness->model.setup.max_rows * harness->model.setup.outputs, sizeof(float)),
         .direction = arena_alloc(arena, MAX_DIRECTION, sizeof(struct moved_element))};
     for (uint64_t i = 0; i < layout->tensor_count; i++)
-        check.tensors[i] = (struct tensor_check){
-            &layout->tensors[i], .verified = layout->tensors[i].declared.flags & SSPFW_TENSOR_BUFFER};
+        check.tensors[i] = (struct tensor_check){&layout->tensors[i],
+                                                 .verified = layout->tensors[i].declared.flags &
+                                                             (SSPFW_TENSOR_BUFFER | SSPFW_TENSOR_FROZEN)};
     const char *unclear = NULL, *flat = NULL;
     for (check.stage = stages; check.stage < stages + sizeof stages / sizeof *stages; check.stage++) {
         if ((check.stage->budget > 0 || unclear || flat) && !check_stage(&check)) {
@@ -427,10 +430,10 @@ void probe_gradients(struct findings *findings, struct harness *harness) {
         findings_inconclusive(findings, "gradients",
                               "no weight affects the loss; see that `forward` uses pass->weights");
     else
-        findings_record(findings,
-                        arena_printf(arena,
-                                     "gradients (%" PRIu64 " comparisons, for %" PRIu64 " weights%s%s)",
-                                     check.agreed, layout->parameters,
-                                     flat ? "; the loss does not depend on " : "", flat ? flat : ""),
-                        true);
+        findings_record(
+            findings,
+            arena_printf(arena, "gradients (%" PRIu64 " comparisons, for %" PRIu64 " weights%s%s)",
+                         check.agreed, layout->parameters - harness->spec->groups.frozen_parameters,
+                         flat ? "; the loss does not depend on " : "", flat ? flat : ""),
+            true);
 }

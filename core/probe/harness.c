@@ -132,7 +132,10 @@ bool harness_backward(struct harness *harness, float filler) {
     const sspfw_pass pass =
         model_training_pass(&harness->model, &harness->values, harness->random, harness->gradient);
     watchdog_reset();
-    return model_backward(&harness->model, &pass, harness->fault);
+    const bool ok = model_backward(&harness->model, &pass, harness->fault);
+    copy_frozen((struct group_span){&harness->spec->groups.frozen_weights, .count = layout->weights},
+                harness->gradient, NULL);
+    return ok;
 }
 
 bool harness_find_working_set(struct harness *harness) {

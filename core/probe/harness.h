@@ -34,7 +34,7 @@ void harness_perturb_weights(struct harness *harness, uint64_t key, bool enlarge
 bool harness_load_batch(struct harness *harness, uint64_t key, uint64_t rows);
 
 /* These first put `filler` in all that the model has to write. The forward pass starts from the initial
- * buffers, and ends by computing the loss. */
+ * buffers, and ends by computing the loss. The gradient of frozen tensors ends as zeros. */
 bool harness_forward(struct harness *harness, bool training, float filler);
 bool harness_backward(struct harness *harness, float filler);
 

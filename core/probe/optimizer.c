@@ -79,7 +79,7 @@ static bool train(const struct optimizer_check *check, bool in_parts, struct vec
         }
     }
     ok = ok && redzones_intact(optimizer.instance.redzones, "it", fault);
-    instance_stop(&optimizer.instance);
+    optimizer_destroy(&optimizer);
     return ok;
 }
 

@@ -68,9 +68,20 @@ static void evaluate_last(struct results *results, struct run *run) {
                                !dispatcher_diverged_server(&run->dispatcher));
 }
 
+/* A worker plugin may have changed frozen tensors in the copy that it chose to save. */
+static void restore_frozen(const struct server_spec *spec, const struct parameters *chosen,
+                           const struct parameters *own) {
+    copy_frozen((struct group_span){&spec->groups.frozen_weights, .count = spec->layout->weights},
+                chosen->weights, own->weights);
+    copy_frozen((struct group_span){&spec->groups.frozen_buffers, .count = spec->layout->buffers},
+                chosen->buffers, own->buffers);
+}
+
 static bool save_weights(struct results *results, struct run *run, const struct server *server,
                          struct run_folder *folder) {
     const struct server_spec *spec = server->spec;
+    if (server->has_chosen)
+        restore_frozen(spec, &server->chosen, &server->divergence.last_finite);
     const bool chosen = server->has_chosen && !run->keep_last &&
                         parameters_hash(&server->chosen, spec->layout) !=
                             parameters_hash(&server->divergence.last_finite, spec->layout);

@@ -99,6 +99,32 @@ static const sspfw_option early_stopping[] = {
     {0},
 };
 
+static const sspfw_option group[] = {
+    {"match", SSPFW_TEXT, SSPFW_REQUIRED | SSPFW_LIST, .help = "shell patterns of tensors' names"},
+    {"lr_factor", SSPFW_NUMBER, .fallback = "1", .min = 0, .max = 1e9, .help = "multiplies their rate"},
+    {"weight_decay", SSPFW_NUMBER, POSITIVE, .help = "theirs, in place of the optimizer's"},
+    {0},
+};
+
+#define INIT_SKIP                                                                                            \
+    {                                                                                                        \
+        "init_skip", SSPFW_TEXT, SSPFW_LIST,                                                                 \
+            .help = "shell patterns of tensors that start afresh, whatever `init` has"                       \
+    }
+#define INIT_SCHEMA                                                                                          \
+    {                                                                                                        \
+        "init_schema", SSPFW_BOOL,                                                                           \
+            .help = "read the data as it was read for `init`, by default; false learns new classes"          \
+    }
+#define FREEZE                                                                                               \
+    { "freeze", SSPFW_TEXT, SSPFW_LIST, .help = "shell patterns of tensors that never change" }
+#define GROUPS                                                                                               \
+    {                                                                                                        \
+        "groups", SSPFW_SECTION, SSPFW_LIST,                                                                 \
+            .fields = group,                                                                                 \
+            .help = "tensors with a rate or decay of their own; each takes the first entry that matches"     \
+    }
+
 static const sspfw_option train[] = {
     {"batch_size", SSPFW_INT, .fallback = "32", .min = 1, .max = 1e9, .help = "rows in each worker's step"},
     {"epochs", SSPFW_INT, .min = 1, .max = 1e9, .help = "a budget for each worker: passes over its rows"},
@@ -111,6 +137,10 @@ static const sspfw_option train[] = {
     {"drop_last", SSPFW_BOOL, .fallback = "false", .help = "skip the shorter batch that ends a pass"},
     {"clip_norm", SSPFW_NUMBER, SSPFW_ABOVE_MIN, POSITIVE, .help = "scale each gradient down to this norm"},
     {"init", SSPFW_PATH, .help = "a safetensors file with the first weights"},
+    INIT_SKIP,
+    INIT_SCHEMA,
+    FREEZE,
+    GROUPS,
     {"delay", SSPFW_VARIANT, .fields = delays, .help = "time added to each step"},
     {"early_stopping", SSPFW_SECTION, .fields = early_stopping,
      .help = "stop when the loss on held-out rows no longer falls, and keep the best weights"},
@@ -221,6 +251,10 @@ static const sspfw_option server[] = {
     OPTIMIZER,
     SCHEDULE,
     {"init", SSPFW_PATH, .help = "a safetensors file with the first weights"},
+    INIT_SKIP,
+    INIT_SCHEMA,
+    FREEZE,
+    GROUPS,
     {"rank", SSPFW_INT, .min = 0, .max = 4095,
      .help = "the MPI rank that hosts it; by default it is spread over `executor.shards`"},
     {0},

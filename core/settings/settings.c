@@ -54,7 +54,10 @@ static sspfw_option *copy_table(struct arena *arena, const sspfw_option *table) 
 
 /* Which keys are needed, and which have no default, depends on whether there are `servers` and `roles`. */
 static bool adapt_table(sspfw_option *table, const sspfw_value *unchecked, struct error *error) {
-    static const char *const of_a_server[] = {"model", "policy", "optimizer", "schedule", "train.init"};
+    static const char *const of_a_server[] = {
+        "model",       "policy",          "optimizer",         "schedule",
+        "train.init",  "train.init_skip", "train.init_schema", "train.freeze",
+        "train.groups"};
     const bool named = section_value(unchecked, "servers"), has_roles = section_value(unchecked, "roles");
     for (size_t i = 0; named && i < sizeof of_a_server / sizeof *of_a_server; i++) {
         const char *key = of_a_server[i], *dot = strchr(key, '.');

@@ -29,7 +29,10 @@ enum {
 
     /* A batch uses only a few rows of `row_width` floats each, and the host then moves
      * and updates only those, where the policy allows. */
-    SSPFW_TENSOR_SPARSE = 2
+    SSPFW_TENSOR_SPARSE = 2,
+
+    /* Revision 2. It keeps its first values, as if `train.freeze` named it. The host ignores its gradient. */
+    SSPFW_TENSOR_FROZEN = 4
 };
 
 typedef struct sspfw_tensor {
@@ -114,8 +117,7 @@ struct sspfw_model_setup {
     /* NULL, with the instance failed, if there is no memory or the model's `kernels` option cannot be met. */
     const sspfw_multiplier *(*new_multiplier)(sspfw_model_setup *setup);
 
-    /* Whether `train.freeze` names that tensor. The host ignores its gradient, so `backward` may write zeros.
-     */
+    /* Whether `train.freeze` names that tensor. The host ignores its gradient. */
     uint32_t (*is_frozen)(const sspfw_model_setup *setup, const char *name);
 
     /* Declares a metric of the model's own, and returns its index in pass->metrics. `name` is copied. */
@@ -160,7 +162,8 @@ typedef struct sspfw_model {
     int32_t (*forward)(void *self, const sspfw_pass *pass);
 
     /* Follows a `forward` in training, with the same pass. Writes every element of pass->gradient, whatever
-     * it held before. Sparse tensors differ: their gradient arrives as zeros, to be added to. */
+     * it held before. Sparse tensors differ: their gradient arrives as zeros, to be added to. That of
+     * frozen tensors may be left unwritten. */
     int32_t (*backward)(void *self, const sspfw_pass *pass);
 
     /* Optional, in place of the host's losses. Called after `forward`. Returns the mean loss over the batch,

@@ -61,7 +61,7 @@ struct sspfw_server {
     /* One step of the server's optimizer, at `factor` times the scheduled rate. */
     void (*optimize)(sspfw_server *server, const sspfw_vector *gradient, double factor);
 
-    /* The weights, to be changed before the present call returns. */
+    /* The weights, to be changed before the present call returns. The host then restores the frozen ones. */
     float *(*edit)(sspfw_server *server);
 
     /* Lets a waiting worker go on. It gets the server's weights as they are when the present call returns;
@@ -115,6 +115,10 @@ struct sspfw_local {
 
     /* Under SSPFW_POLICY_LOCAL_OPTIMIZER: one step of this worker's optimizer on `weights`. */
     void (*optimize)(sspfw_local *local);
+
+    /* Revision 2. A plain SGD step: weights -= rate * gradient, with each tensor's `lr_factor` from
+     * `train.groups`. A policy that takes steps on `weights` by itself cannot be used with such factors. */
+    void (*descend)(sspfw_local *local, const float *gradient, double rate);
 };
 
 /* sspfw_policy.flags */

@@ -210,10 +210,11 @@ static void drop_new_classes(const struct images *images, struct image_split *sp
             split->labels[retained++] = split->labels[row];
         }
     if (retained < split->rows)
-        log_warning(images->host,
-                    "%s: left out %s with labels beyond the first weights' %" PRIu64
-                    " classes; to learn new classes, train without the weights",
-                    path, counted(split->rows - retained, "image").text, images->classes);
+        log_warning(
+            images->host,
+            "%s: left out %s with labels beyond the first weights' %" PRIu64
+            " classes; to learn new classes, set `init_schema: false` and list the last layer in `init_skip`",
+            path, counted(split->rows - retained, "image").text, images->classes);
     split->rows = retained;
 }
 

@@ -39,18 +39,14 @@ static int32_t create_worker(void *self, const sspfw_host *host, sspfw_local *lo
     return SSPFW_OK;
 }
 
-static void descend(sspfw_local *local, const float *gradient, double rate) {
-    sspfw_add_scaled(local->weights, gradient, (float)(-rate * local->rate_factor), local->count);
-}
-
 static void begin(void *self, sspfw_local *local) {
     if (local->total)
-        descend(local, local->total, ((struct worker_half *)self)->compensation);
+        local->descend(local, local->total, ((struct worker_half *)self)->compensation * local->rate_factor);
 }
 
 static void step(void *self, sspfw_local *local) {
     local->accumulate(local);
-    descend(local, local->gradient, ((struct worker_half *)self)->rate);
+    local->descend(local, local->gradient, ((struct worker_half *)self)->rate * local->rate_factor);
 }
 
 static uint32_t ready(const void *self, const sspfw_local *local, uint32_t waiting) {

@@ -39,8 +39,7 @@ static void step(void *self, sspfw_local *local) {
     const struct worker_half *half = self;
     local->accumulate(local);
     if (local->steps < local->steps_per_push) /* the last step's result would never be read */
-        sspfw_add_scaled(local->weights, local->gradient, (float)(-half->rate * local->rate_factor),
-                         local->count);
+        local->descend(local, local->gradient, half->rate * local->rate_factor);
 }
 
 static const sspfw_policy policy = {

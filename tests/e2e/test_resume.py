@@ -101,6 +101,13 @@ class SameResult(Resuming):
                     self.assertReplays(self.assertStopsChangeNothing(self.simulated(compression=compression, policy=POLICIES[policy])))
 
     @simulated_only
+    def test_frozen_tensors_and_groups(self):
+        keys = {"freeze": ["0.weight", "1.running_*"], "groups": [{"match": "*.bias", "lr_factor": 2, "weight_decay": 0.1}]}
+        for policy in "dasgd", "losp", "easgd", "diloco":
+            with self.subTest(policy=policy):
+                self.assertReplays(self.assertStopsChangeNothing(self.simulated(policy=POLICIES[policy], train=keys), (9, 23)))
+
+    @simulated_only
     def test_sparse_rows(self):
         rng = random.Random(1)
         self.write("rows.svm", "".join(f"{row % 2} " + " ".join(f"{index}:{rng.random():.2f}" for index in sorted(

@@ -5,12 +5,14 @@ check_PROGRAMS += tests/plugins/blocks.so tests/plugins/broken/incomplete.so \
 	tests/plugins/idle_model.so tests/plugins/puppet.so tests/plugins/ratings.so tests/plugins/row_counter.so \
 	tests/plugins/shared_global.so tests/plugins/stopping.so tests/plugins/unit_steps.so \
 	tests/plugins/tagged.so tests/plugins/two_tokens.so
+check_PROGRAMS += tests/plugins/editing_policy.so tests/plugins/skipping_model.so
 EXTRA_DIST += tests/plugins/scaled.cpp
 
 tests_plugins_blocks_so_SOURCES = tests/plugins/blocks.c
 tests_plugins_broken_incomplete_so_SOURCES = tests/plugins/broken/incomplete.c
 tests_plugins_broken_library_so_SOURCES = tests/plugins/broken/library.c
 tests_plugins_broken_newer_so_SOURCES = tests/plugins/broken/newer.c
+tests_plugins_editing_policy_so_SOURCES = tests/plugins/editing_policy.c
 tests_plugins_every_option_so_SOURCES = tests/plugins/every_option.c
 tests_plugins_faulty_model_so_SOURCES = tests/plugins/faulty_model.c
 tests_plugins_faulty_policy_so_SOURCES = tests/plugins/faulty_policy.c
@@ -20,6 +22,7 @@ tests_plugins_idle_model_so_SOURCES = tests/plugins/idle_model.c
 tests_plugins_puppet_so_SOURCES = tests/plugins/puppet.c
 tests_plugins_ratings_so_SOURCES = tests/plugins/ratings.c
 tests_plugins_shared_global_so_SOURCES = tests/plugins/shared_global.c
+tests_plugins_skipping_model_so_SOURCES = tests/plugins/skipping_model.c
 tests_plugins_stopping_so_SOURCES = tests/plugins/stopping.c
 tests_plugins_tagged_so_SOURCES = tests/plugins/tagged.c
 tests_plugins_two_tokens_so_SOURCES = tests/plugins/two_tokens.c

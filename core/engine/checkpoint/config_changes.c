@@ -20,11 +20,16 @@ static const char *const harmless_keys[] = {"name",
                                             "train.seconds",
                                             "train.delay",
                                             "train.init",
+                                            "train.init_skip",
                                             "schedule.steps",
                                             "servers.*.schedule.steps",
                                             "servers.*.rank",
                                             "servers.*.init",
+                                            "servers.*.init_skip",
                                             NULL};
+
+/* Keys of `train` and of a server that release 0.1.0 lacks, and that change results once set. */
+static const char *const keys_added[] = {"freeze", "groups", NULL};
 
 struct comparison {
     struct arena arena;
@@ -76,6 +81,14 @@ static bool compare(struct comparison *comparison, const char *key, const sspfw_
                refuse_at(comparison->error, now,
                          "cannot resume: `%s` is %.300s, and the checkpoint was made with %.300s", key,
                          config_inline(arena, now), config_inline(arena, then));
+    for (const char *const *name = keys_added; *name; name++) {
+        const sspfw_value *added = is_list || config_find(then, *name) ? NULL : section_value(now, *name);
+        if (added &&
+            (strcmp(key, "train") == 0 || (fnmatch("servers.*", key, 0) == 0 && count_dots(key) == 1)))
+            return refuse_at(comparison->error, added,
+                             "cannot resume: `%s.%s` is set, and the checkpoint was made without it", key,
+                             *name);
+    }
     for (uint64_t i = 0; i < then->count; i++) {
         const char *name = is_list ? arena_printf(arena, "%u", (unsigned)i) : then->items[i]->name;
         if (!compare(comparison, arena_printf(arena, "%s%s%s", key, *key ? "." : "", name), then->items[i],

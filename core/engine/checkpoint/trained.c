@@ -170,7 +170,7 @@ bool trained_open(struct trained_model *trained, const char *path, uint64_t max_
     max_rows = min_u64(max_rows, evaluation_rows(&trained->row_format));
     return model_create(&trained->model, &trained->model_spec, max_rows, false, NULL, error) &&
            parameters_allocate(&trained->values, &trained->arena, &trained->model.layout, error) &&
-           weights_load(&trained->model.layout, &trained->file, NULL, &trained->values, error);
+           weights_load(&trained->model.layout, &trained->file, NULL, NULL, &trained->values, error);
 }
 
 void trained_close(struct trained_model *trained) {

@@ -1,6 +1,7 @@
 /* The descriptions of a job's servers, roles, queues and metrics. */
 #pragma once
 
+#include "core/model/groups.h"
 #include "core/model/model.h"
 #include "core/settings/schedule.h"
 
@@ -23,10 +24,12 @@ struct server_spec {
     const struct plugin *policy, *optimizer;
     const struct plugin *worker_policy; /* `policy`, or a second copy of it under `executor.serialize` */
     struct schedule schedule;
+    struct groups groups;
 
     const char *name;
     const char *prefix; /* "servers.NAME." or "", to name the server's config keys in messages */
     const sspfw_value *section, *policy_section, *optimizer_section;
+    const sspfw_value *tuning; /* the section with `freeze`, `groups` and `init_*`: `train`, or its own */
     const sspfw_value *init;   /* the path of the initial weights, or NULL */
     sspfw_data own_row_format; /* from the model's `inputs` and `outputs`, unless `uses_dataset` */
     struct model_spec model_spec;

@@ -26,10 +26,16 @@ static bool start_policy(struct server *server, struct error *error) {
     instance_create(&server->policy, callbacks->create, &server->abi, &server->error);
     if (!error_propagate(error, &server->error))
         return false;
-    if (server->optimizer.instance.self || callbacks->flags & SSPFW_POLICY_LOCAL_OPTIMIZER)
+    if (callbacks->flags & SSPFW_POLICY_LOCAL_OPTIMIZER)
         return true;
+    if (server->optimizer.instance.self)
+        return !spec->groups.given || refuse_at(error, spec->groups.given,
+                                                "`groups` are for the config's `optimizer`, and policy `%s` "
+                                                "uses one of its own; remove them, or use another policy",
+                                                spec->policy->name);
     return optimizer_create(&server->optimizer, spec->optimizer, spec->optimizer_section, server->slice.count,
-                            environment, error);
+                            environment, error) &&
+           optimizer_use_groups(&server->optimizer, &spec->groups.weights, server->slice.first, error);
 }
 
 static void note_sparse_costs(const struct server *server) {
@@ -50,6 +56,9 @@ static void note_sparse_costs(const struct server *server) {
 
 static bool allocate_values(struct server *server, struct error *error) {
     const struct server_spec *spec = server->spec;
+    if (spec->groups.frozen_parameters > 0 &&
+        !(server->unedited = floats_allocate(&server->arena, server->slice.count, error)))
+        return false;
     if (!server->is_leader) {
         float *weights = server->values.weights = floats_allocate(&server->arena, server->slice.count, error);
         if (weights)
@@ -80,6 +89,8 @@ bool server_create(struct server *server, const struct server_spec *spec, uint32
     server->spec = spec;
     server->ready = ready;
     server->slice = rank_slice(rank, spec);
+    server->frozen =
+        (struct group_span){&spec->groups.frozen_weights, server->slice.first, .count = server->slice.count};
     server->is_leader = rank_is_leader(rank);
     server->own_rate = -1;
     server->rate = schedule_rate(&spec->schedule, 0);
@@ -100,6 +111,25 @@ bool server_create(struct server *server, const struct server_spec *spec, uint32
     return true;
 }
 
+/* Undoes what the policy's edits did to frozen weights. */
+static void end_edit(struct server *server) {
+    server->edited = false;
+    copy_frozen(server->frozen, server->values.weights, server->unedited);
+    if (server->spec->groups.given && server->steps > 0 && server->optimizer.steps == 0 &&
+        !(policy_of(server)->flags & SSPFW_POLICY_LOCAL_OPTIMIZER))
+        instance_fail(&server->policy, "it changes the weights without the optimizer, so `groups` cannot "
+                                       "apply; remove them, or have it call `optimize`");
+}
+
+static void average_buffers(struct server *server) {
+    struct group_span span = {&server->spec->groups.frozen_buffers, .count = server->slice.buffers};
+    while (group_span_next(&span))
+        for (uint64_t i = span.start; span.group != GROUP_FROZEN && i < span.start + span.length; i++)
+            server->values.buffers[i] = (float)(server->buffer_sums[i] / server->buffer_pushes);
+    memset(server->buffer_sums, 0, server->slice.buffers * sizeof *server->buffer_sums);
+    server->buffer_pushes = 0;
+}
+
 /* If the policy has changed the weights, makes them a new version. */
 static void commit(struct server *server) {
     if (!server->changed)
@@ -107,13 +137,10 @@ static void commit(struct server *server) {
     server->changed = false;
     server->abi.version++;
     server->rate = schedule_rate(&server->spec->schedule, server->steps);
-    if (server->buffer_pushes > 0) {
-        for (uint64_t i = 0; i < server->slice.buffers; i++) {
-            server->values.buffers[i] = (float)(server->buffer_sums[i] / server->buffer_pushes);
-            server->buffer_sums[i] = 0;
-        }
-        server->buffer_pushes = 0;
-    }
+    if (server->edited)
+        end_edit(server);
+    if (server->buffer_pushes > 0)
+        average_buffers(server);
     divergence_note_version(&server->divergence, server->spec->layout);
 }
 
@@ -265,7 +292,7 @@ void server_destroy(struct server *server) {
     for (uint32_t pusher = 0; server->workers && pusher < server->spec->pushers; pusher++)
         histogram_free(&server->workers[pusher].statistics.staleness);
     histogram_free(&server->former_workers.staleness);
-    instance_stop(&server->optimizer.instance);
+    optimizer_destroy(&server->optimizer);
     instance_stop(&server->policy);
     arena_free(&server->arena);
 }

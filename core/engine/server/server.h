@@ -36,7 +36,10 @@ struct server {
     struct server_worker *workers; /* by pusher number */
     sspfw_vector **accumulators;   /* those that the policy has made, for checkpoints */
     uint64_t accumulator_count, accumulator_capacity;
-    double *buffer_sums; /* of the accepted pushes' buffers. Their mean goes into the next version */
+    struct group_span frozen; /* the start of a walk over the slice, to find its frozen weights */
+    float *unedited;          /* with frozen weights: those of the slice, while the policy has it to edit */
+    bool edited;              /* the policy has called `edit` during this request */
+    double *buffer_sums;      /* of the accepted pushes' buffers. Their mean goes into the next version */
 
     /* Values to save in place of the last: the best, those that met the target, or a plugin's choice. */
     bool has_chosen;

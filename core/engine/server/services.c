@@ -36,8 +36,11 @@ static void optimize(sspfw_server *abi, const sspfw_vector *gradient, double fac
 }
 
 static float *edit(sspfw_server *abi) {
-    server_of(abi)->changed = true;
-    return server_of(abi)->values.weights;
+    struct server *server = server_of(abi);
+    if (!server->edited)
+        copy_frozen(server->frozen, server->unedited, server->values.weights);
+    server->changed = server->edited = true;
+    return server->values.weights;
 }
 
 void copy_weights_to_answer(const struct request *request, const struct answer *answer, const float *weights,
@@ -60,6 +63,17 @@ static void prefetch_next_workers(const struct server_worker *present) {
         prefetch(next->request->vector.values, next->request->vector.count * sizeof(float));
 }
 
+/* Puts the server's frozen weights into an answer that has weights of the policy's choice. */
+static void answer_with_frozen(const struct server *server, const struct server_worker *worker) {
+    const float *weights = server->edited ? server->unedited : server->values.weights;
+    struct group_span span = server->frozen;
+    span.indices = worker->request->wanted_indices;
+    span.count = span.indices ? worker->request->wanted_count : span.count;
+    while (group_span_next(&span))
+        for (uint64_t i = span.start; span.group == GROUP_FROZEN && i < span.start + span.length; i++)
+            worker->answer->values.weights[i] = weights[span.indices ? span.indices[i] : i];
+}
+
 /* Lets a waiting worker go on: with the policy's own `weights`, with `unchanged` ones, or else with the
  * server's, which server_answer copies once the new version is made. */
 static void unblock(struct server *server, uint32_t pusher, const float *weights, bool unchanged) {
@@ -76,6 +90,8 @@ static void unblock(struct server *server, uint32_t pusher, const float *weights
     worker->answer->header.unchanged = unchanged;
     if (weights)
         copy_weights_to_answer(worker->request, worker->answer, weights, server->abi.count);
+    if (weights && server->unedited)
+        answer_with_frozen(server, worker);
     server->abi.waiting--;
     ready_list_add(server->ready, worker->index);
 }
@@ -116,7 +132,9 @@ static int32_t use_optimizer(sspfw_server *abi, const sspfw_value *section) {
             "a policy may call `use_optimizer` once, in `create`, with an optimizer's section");
     server->own_rate = config_find(section, "lr")->number;
     const bool ok = optimizer_create(&server->optimizer, plugin, section, abi->count,
-                                     &server->spec->job->environment, &server->error);
+                                     &server->spec->job->environment, &server->error) &&
+                    optimizer_use_groups(&server->optimizer, &server->spec->groups.frozen_weights,
+                                         server->slice.first, &server->error);
     return ok ? SSPFW_OK : SSPFW_FAILED;
 }
 

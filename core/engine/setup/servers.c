@@ -13,7 +13,8 @@ static bool open_plugins(struct job *job, struct server_spec *spec, struct error
     spec->policy_section = section_value(spec->section, "policy");
     spec->optimizer_section = section_value(spec->section, "optimizer");
     spec->model_spec = (struct model_spec){.section = section_value(spec->section, "model"),
-                                           .environment = &job->environment};
+                                           .environment = &job->environment,
+                                           .freeze = section_value(spec->tuning, "freeze")};
     spec->model_spec.plugin =
         loader_open(&job->loader, SSPFW_KIND_MODEL, spec->model_spec.section->text, error);
     spec->optimizer = loader_open(&job->loader, SSPFW_KIND_OPTIMIZER, spec->optimizer_section->text, error);
@@ -45,6 +46,7 @@ bool servers_read(struct job *job, struct error *error) {
             .name = servers ? section->name : "model",
             .prefix = servers ? arena_printf(&job->arena, "servers.%s.", section->name) : "",
             .section = section,
+            .tuning = servers ? section : section_value(section, "train"),
             .init = section_value(section, servers ? "init" : "train.init")};
         if (strcasecmp(spec->name, "checkpoint") == 0)
             return refuse_at(error, section, "a server cannot be named `%s`: that file is the checkpoint's",
@@ -132,11 +134,14 @@ static uint64_t seed_of(const struct job *job, const struct server_spec *spec) {
 static bool make_initial_weights(struct job *job, struct server_spec *spec, struct error *error) {
     if (!parameters_allocate(&spec->initial, &job->arena, spec->layout, error))
         return false;
-    if (!spec->init)
-        return weights_draw(&spec->model, seed_of(job, spec), &spec->initial, error);
+    const sspfw_value *skip = section_value(spec->tuning, "init_skip");
+    if ((!spec->init || skip) && !weights_draw(&spec->model, seed_of(job, spec), &spec->initial, error))
+        return false;
+    if (!spec->init) /* A resumed run may leave out `init`, whose tensors the patterns may have matched. */
+        return job->reading.restored || patterns_check(skip, spec->layout, true, error);
     struct safetensors file;
     const bool loaded = weights_file_open(&file, spec->init->text, error) &&
-                        weights_load(spec->layout, &file, spec->name, &spec->initial, error);
+                        weights_load(spec->layout, &file, spec->name, skip, &spec->initial, error);
     safetensors_close(&file);
     return loaded;
 }
@@ -145,6 +150,8 @@ bool servers_create_models(struct job *job, struct error *error) {
     for (struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++)
         if (!choose_row_format(job, spec, error) ||
             !model_create(&spec->model, &spec->model_spec, 1, false, NULL, error) ||
+            !groups_read(&spec->groups, &job->arena, spec->layout, spec->tuning, spec->optimizer_section,
+                         &job->loader, error) ||
             !check_memory(job, spec, error) || !make_initial_weights(job, spec, error))
             return false;
     return true;

@@ -12,9 +12,10 @@ static void choose_reading(struct job *job, const sspfw_value *section) {
     reading->revision = reading->revision ? reading->revision : SSPFW_REVISION;
     for (uint32_t i = 0; section && reading->revision > 1 && !reading->restored && i < job->server_count;
          i++) {
-        const sspfw_value *init = job->servers[(job->main_server->index + i) % job->server_count].init;
-        if (init && !reading->initial)
-            reading_use_weights(reading, init->text, section->text, &job->arena);
+        const struct server_spec *spec = &job->servers[(job->main_server->index + i) % job->server_count];
+        const sspfw_value *use_schema = section_value(spec->tuning, "init_schema");
+        if (spec->init && (!use_schema || use_schema->integer) && !reading->initial)
+            reading_use_weights(reading, spec->init->text, section->text, &job->arena);
     }
 }
 

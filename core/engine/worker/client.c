@@ -11,7 +11,13 @@ static const sspfw_policy *policy_of(const struct client *client) {
     return &client->spec->worker_policy->as.policy;
 }
 
-/* This function and the next are the calls of sspfw_local. */
+/* Starts a walk over the client's vectors. */
+static struct group_span span_of(const struct client *client) {
+    return (struct group_span){&client->spec->groups.weights, .count = client->abi.count,
+                               .indices = client->working_set.indices};
+}
+
+/* This function and the next two are the calls of sspfw_local. */
 static void accumulate(sspfw_local *abi) {
     struct client *client = (struct client *)abi;
     if (abi->steps_per_push == 1)
@@ -24,6 +30,7 @@ static void accumulate(sspfw_local *abi) {
 
 static void optimize(sspfw_local *abi) {
     struct client *client = (struct client *)abi;
+    client->host_stepped = true;
     if (client->optimizer && client->error)
         optimizer_step(client->optimizer, client->values.weights,
                        &(sspfw_vector){.count = abi->count, .values = client->gradient}, client->rate,
@@ -34,6 +41,41 @@ static void optimize(sspfw_local *abi) {
             "a worker half may call `optimize` only in `step`, and under SSPFW_POLICY_LOCAL_OPTIMIZER");
 }
 
+static void descend(sspfw_local *abi, const float *gradient, double rate) {
+    struct client *client = (struct client *)abi;
+    client->host_stepped = true;
+    for (struct group_span span = span_of(client); group_span_next(&span);)
+        if (span.group != GROUP_FROZEN)
+            sspfw_add_scaled(client->values.weights + span.start, gradient + span.start,
+                             (float)(-rate * span.map->groups[span.group].lr_factor), span.length);
+}
+
+/* Calls `begin` or `step` of a policy that may write to the weights. It undoes changes to frozen ones, and
+ * refuses a step that ignores `lr_factor`. */
+static void call_guarded(struct client *client, void (*call)(void *self, sspfw_local *local), bool is_step) {
+    const uint64_t count = client->abi.count;
+    float *weights = client->values.weights;
+    client->unedited =
+        arena_grow(&client->arena, client->unedited, &client->unedited_capacity, count + 1, sizeof(float));
+    memcpy(client->unedited, weights, count * sizeof(float));
+    client->host_stepped = false;
+    call(client->policy.self, &client->abi);
+    copy_frozen(span_of(client), weights, client->unedited);
+    if (is_step && client->spec->groups.has_factors && !client->host_stepped &&
+        memcmp(weights, client->unedited, count * sizeof(float)) != 0)
+        instance_fail(&client->policy, "its workers step by themselves, so `lr_factor` in `groups` cannot "
+                                       "apply; remove that, or have the policy call `descend`");
+}
+
+/* The bundled policies change a worker's weights only through the host, so they need no guard. */
+static void call_policy(struct client *client, void (*call)(void *self, sspfw_local *local), bool is_step) {
+    const struct server_spec *spec = client->spec;
+    if ((spec->groups.frozen_parameters > 0 || spec->groups.has_factors) && !spec->policy->bundled)
+        call_guarded(client, call, is_step);
+    else
+        call(client->policy.self, &client->abi);
+}
+
 bool client_create(struct client *client, const struct server_spec *spec, struct error *error) {
     client->spec = spec;
     client->abi = (sspfw_local){.workers = spec->pushers,
@@ -41,7 +83,8 @@ bool client_create(struct client *client, const struct server_spec *spec, struct
                                 .count = spec->layout->weights,
                                 .base_rate = spec->schedule.rate,
                                 .accumulate = accumulate,
-                                .optimize = optimize};
+                                .optimize = optimize,
+                                .descend = descend};
     if (spec->sparse)
         client->values.buffers = arena_alloc(&client->arena, spec->layout->buffers, sizeof(float));
     else if (parameters_allocate(&client->values, &client->arena, spec->layout, error))
@@ -65,8 +108,9 @@ bool client_start_policy(struct client *client, uint32_t pusher, struct error *e
                          spec->policy->name);
     if (callbacks->flags & SSPFW_POLICY_LOCAL_OPTIMIZER)
         client->optimizer = arena_alloc(&client->arena, 1, sizeof *client->optimizer);
-    if ((client->optimizer && !optimizer_create(client->optimizer, spec->optimizer, spec->optimizer_section,
-                                                spec->layout->weights, environment, error)) ||
+    if ((client->optimizer && !(optimizer_create(client->optimizer, spec->optimizer, spec->optimizer_section,
+                                                 spec->layout->weights, environment, error) &&
+                                optimizer_use_groups(client->optimizer, &spec->groups.weights, 0, error))) ||
         !compressor_create(&client->compressor, &client->arena, spec, error))
         return false;
     if (!spec->sparse && client->abi.steps_per_push > 1)
@@ -99,7 +143,7 @@ void client_begin(struct client *client) {
     client->abi.weights = client->values.weights;
     client->abi.gradient = client->gradient;
     if (policy_of(client)->begin && client->policy.self)
-        policy_of(client)->begin(client->policy.self, &client->abi);
+        call_policy(client, policy_of(client)->begin, false);
     client->abi.total = NULL; /* only now, since `begin` may read the last push's total */
 }
 
@@ -126,7 +170,7 @@ bool client_step(struct client *client, bool finite, double loss, uint64_t rows,
     }
     if (finite && policy_of(client)->step) {
         client->error = error;
-        policy_of(client)->step(client->policy.self, &client->abi);
+        call_policy(client, policy_of(client)->step, true);
         client->error = NULL;
     }
     return error->status == STATUS_DONE && client_ok(client, error);
@@ -179,7 +223,7 @@ void client_push(struct client *client, struct request *request, bool of_weights
 
 void client_destroy(struct client *client) {
     if (client->optimizer)
-        instance_stop(&client->optimizer->instance);
+        optimizer_destroy(client->optimizer);
     instance_stop(&client->policy);
     arena_free(&client->arena);
 }

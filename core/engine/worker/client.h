@@ -29,6 +29,9 @@ struct client {
     struct working_set next_working_set; /* those of the next push, which the answer is to bring */
     uint64_t capacity;                   /* with sparse pushes: floats in each vector */
     struct compressor compressor;
+    float *unedited; /* the weights before a call to a user's policy, if some are frozen or have a factor */
+    uint64_t unedited_capacity;
+    bool host_stepped; /* the policy has called `optimize` or `descend` during that call */
 };
 
 bool client_create(struct client *client, const struct server_spec *spec, struct error *error);

@@ -13,7 +13,8 @@ bool compressor_create(struct compressor *compressor, struct arena *arena, const
     *compressor = (struct compressor){.type = settings->compression};
     if (compressor->type != COMPRESSION_TOPK)
         return true;
-    const double exact = setting(settings, "compression.fraction")->number * (double)spec->layout->parameters;
+    const double exact = setting(settings, "compression.fraction")->number *
+                         (double)(spec->layout->parameters - spec->groups.frozen_parameters);
     compressor->keep = (uint64_t)ceil(exact * (1 - 1e-12)); /* 0.07 * 100 comes out just above 7 */
     compressor->residual = floats_allocate(arena, spec->layout->weights, error);
     return compressor->residual != NULL;

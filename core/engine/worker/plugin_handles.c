@@ -45,6 +45,8 @@ static const char *push_problem(const struct server_spec *spec, uint32_t uses) {
         return "has workers compute while they wait, which only the built-in worker does";
     if (uses & SSPFW_WILL_PUSH_WEIGHTS && !(flags & SSPFW_POLICY_PUSHES_WEIGHTS))
         return "takes gradients, and the role pushes weights; try `model_server`";
+    if (uses & SSPFW_WILL_PUSH_WEIGHTS && spec->groups.given)
+        return "takes the role's weights as they are, so `groups` cannot apply; remove them";
     return NULL;
 }
 

@@ -257,6 +257,6 @@ void plugin_worker_destroy(struct plugin_worker *worker) {
         if (worker->replicas[i])
             client_destroy(&worker->replicas[i]->client);
     for (struct updater *updater = worker->updaters; updater; updater = updater->next)
-        instance_stop(&updater->optimizer.instance);
+        optimizer_destroy(&updater->optimizer);
     instance_stop(&worker->instance);
 }

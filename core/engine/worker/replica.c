@@ -65,6 +65,12 @@ static void forward(sspfw_replica *abi, const float *x, uint64_t rows, float *ou
     memcpy(output, model->output, rows * abi->outputs * sizeof(float));
 }
 
+static void clear_frozen_gradient(const struct client *client) {
+    const struct server_spec *spec = client->spec;
+    copy_frozen((struct group_span){&spec->groups.frozen_weights, .count = spec->layout->weights},
+                client->gradient, NULL);
+}
+
 static void backward(sspfw_replica *abi, const float *output_gradient) {
     struct replica *replica = (struct replica *)abi;
     struct plugin_worker *worker = replica->worker;
@@ -78,6 +84,7 @@ static void backward(sspfw_replica *abi, const float *output_gradient) {
     memcpy(model->output_gradient, output_gradient, model->batch.rows * abi->outputs * sizeof(float));
     layout_clear_sparse(&model->layout, replica->client.gradient);
     model_backward(model, &replica->pass, worker->error);
+    clear_frozen_gradient(&replica->client);
 }
 
 static void pull(sspfw_replica *abi) {
@@ -97,6 +104,7 @@ static void push(struct replica *replica, bool of_weights, double loss) {
         !require(replica, !replica->pushed, call, " after a push in that step"))
         return;
     const struct layout *layout = client->spec->layout;
+    clear_frozen_gradient(client);
     const bool finite =
         floats_finite(of_weights ? client->values.weights : client->gradient, layout->weights) &&
         floats_finite(client->values.buffers, layout->buffers);

@@ -101,8 +101,16 @@ bool thread_context_gradient(struct thread_context *context, const struct parame
     if (!(working_set ? sparse_gradient(context, values, working_set, random, gradient, loss, error)
                       : dense_gradient(context, values, random, gradient, loss, error)))
         return false;
-    *finite = isfinite(*loss) &&
-              floats_finite(gradient, working_set ? working_set->count : context->model.layout.weights) &&
+    const struct groups *groups = &context->job->main_server->groups;
+    const uint64_t count = working_set ? working_set->count : context->model.layout.weights;
+    if (groups->frozen_weights.count > 0)
+        copy_frozen((struct group_span){&groups->frozen_weights, .count = count,
+                                        .indices = working_set ? working_set->indices : NULL},
+                    gradient, NULL);
+    if (groups->frozen_buffers.count > 0)
+        copy_frozen((struct group_span){&groups->frozen_buffers, .count = buffers}, values->buffers,
+                    context->saved_buffers);
+    *finite = isfinite(*loss) && floats_finite(gradient, count) &&
               (buffers == 0 || floats_finite(values->buffers, buffers));
     if (!*finite)
         memcpy(values->buffers, context->saved_buffers, buffers * sizeof(float));

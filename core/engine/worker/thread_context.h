@@ -25,7 +25,8 @@ struct thread_context {
 bool thread_context_create(struct thread_context *context, const struct job *job, struct error *error);
 
 /* Computes the gradient of the batch in context->model. If `working_set` is not NULL, the weights and the
- * gradient have only its entries. Sets *finite; if that is false, the buffers are as they were. */
+ * gradient have only its entries. That of frozen tensors is zero. Sets *finite; if that is false, the buffers
+ * are as they were. */
 bool thread_context_gradient(struct thread_context *context, const struct parameters *values,
                              const struct working_set *working_set, uint64_t random, float *gradient,
                              double *loss, bool *finite, struct error *error);

@@ -135,7 +135,7 @@ static bool report_dropped_training_rows(const struct split_counts *counts, cons
     if (counts->dropped[SSPFW_TRAIN])
         log_warning(host,
                     "%s: left out %s of classes that the first weights lack, the first `%s`; to learn new "
-                    "classes, train without the weights",
+                    "classes, set `init_schema: false` and list the last layer in `init_skip`",
                     path, counted(counts->dropped[SSPFW_TRAIN], "training row").text, label);
     return true;
 }

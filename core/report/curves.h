@@ -4,7 +4,7 @@
 #include "core/base/arena.h"
 #include "core/base/error.h"
 
-#define MAX_LISTED_NAMES 20
+#define MAX_LISTED_NAMES 32
 
 /* Distinct names of columns, metrics, servers or keys. Start it as {0}. */
 struct name_list {

@@ -17,13 +17,22 @@ static const char *last_value(struct arena *arena, const struct run_summary *run
     return metric ? text_number(arena, metric->last) : NULL;
 }
 
+static const char *score_value(struct arena *arena, const struct run_summary *run, const char *name) {
+    const struct score_summary *score = run_score(run, name);
+    return score ? text_number(arena, score->value) : NULL;
+}
+
+static const char *score_label(struct arena *arena, const char *name) {
+    return arena_printf(arena, "test %.100s", text_score(name));
+}
+
 /* With named servers and no dataset, the run's loss is only its first server's, and is left out. */
 static const char *training_loss(struct arena *arena, const struct run_summary *run) {
     return run->named_servers && run->no_dataset ? NULL : text_number(arena, run->train_loss);
 }
 
-static void write_headline(struct page *page, const struct run_summary *run,
-                           const struct name_list *metrics) {
+static void write_headline(struct page *page, const struct run_summary *run, const struct name_list *metrics,
+                           const struct name_list *scores) {
     struct arena *arena = &page->arena;
     page_element(page, "p",
                  arena_printf(arena, "%.40s · policy %.200s · %s · executor %.40s · seed %s", run->status,
@@ -39,8 +48,8 @@ static void write_headline(struct page *page, const struct run_summary *run,
         page_tile(page, arena_printf(arena, "last %s", metrics->names[i]),
                   last_value(arena, run, metrics->names[i]));
     page_tile(page, "test accuracy", text_percent(arena, run->accuracy));
-    page_tile(page, "test AUC", text_number(arena, run->auc));
-    page_tile(page, "test R²", text_number(arena, run->r2));
+    for (size_t i = 0; i < scores->count; i++)
+        page_tile(page, score_label(arena, scores->names[i]), score_value(arena, run, scores->names[i]));
     page_tile(page, "test loss", text_number(arena, run->test_loss));
     if (isnan(run->test_loss))
         page_tile(page, "training loss", training_loss(arena, run));
@@ -59,7 +68,7 @@ static void write_headline(struct page *page, const struct run_summary *run,
 }
 
 static void write_comparison(struct page *page, const struct run_set *set, size_t requested,
-                             const struct name_list *metrics) {
+                             const struct name_list *metrics, const struct name_list *scores) {
     struct arena *arena = &page->arena;
     struct table table = {.arena = arena};
     for (size_t i = 0; i < set->count; i++) {
@@ -78,6 +87,9 @@ static void write_comparison(struct page *page, const struct run_set *set, size_
         table_number(&table, "training loss", training_loss(arena, run));
         table_number(&table, "test loss", text_number(arena, run->test_loss));
         table_number(&table, "test accuracy", text_percent(arena, run->accuracy));
+        for (size_t k = 0; k < scores->count; k++)
+            table_number(&table, score_label(arena, scores->names[k]),
+                         score_value(arena, run, scores->names[k]));
         table_number(&table, "weight norm", text_number(arena, run->weight_norm));
         table_number(&table, "mean staleness", text_number(arena, run->staleness));
         table_number(&table, "waiting", text_percent(arena, run->waiting_share));
@@ -130,10 +142,11 @@ static bool write_report(struct report_run *runs, size_t count, uint64_t budget,
         count == 1 ? runs->summary.name : arena_printf(&page.arena, "Comparison of %zu runs", count);
     if (page_open(&page, path, title)) {
         const struct name_list metrics = metrics_to_plot(&set, LEADING_METRICS);
+        const struct name_list scores = scores_to_show(&set, SHOWN_SCORES);
         if (count == 1)
-            write_headline(&page, &runs->summary, &metrics);
+            write_headline(&page, &runs->summary, &metrics, &scores);
         else
-            write_comparison(&page, &set, count, &metrics);
+            write_comparison(&page, &set, count, &metrics, &scores);
         sections_write(&page, &set);
         config_section_write(&page, &set);
     }

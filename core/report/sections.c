@@ -1,10 +1,12 @@
 /* Chooses and draws a page's curves, within its budget of points. */
 #include "core/report/sections.h"
 
+#include "core/model/score_list.h"
 #include "core/report/chart.h"
 #include "core/report/text.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
     CHART_POINTS = 1400, /* the most points in all the curves of a chart together */
@@ -13,14 +15,16 @@ enum {
     FEW_EXTRA_CHARTS = 3 /* beyond this many charts of extra columns, they share that many charts' points */
 };
 
-_Static_assert(SHOWN_METRICS + SHOWN_SERVERS <= MAX_LISTED_NAMES, "every metric and server needs a curve");
+_Static_assert(SHOWN_METRICS + SHOWN_SERVERS + SHOWN_SCORES + 1 <= MAX_LISTED_NAMES,
+               "each needs a curve, and so does the validation score");
 
 /* The runs that the curves show, and what has been read of them. */
 struct plot_data {
     const struct run_set *set;
     size_t count, virtual_runs;
     const char *time_title;
-    struct name_list metrics, servers; /* their curves follow the standard ones, in this order */
+    struct name_list metrics, servers, scores; /* their curves follow the standard ones, in this order */
+    const char *validation_score; /* of a single run that stopped early by it; its curve is the last */
     struct run_curves curves[SERIES_STYLES];
 };
 
@@ -33,6 +37,33 @@ struct name_list metrics_to_plot(const struct run_set *set, size_t limit) {
             if (run->summary.metrics[i].count > 0)
                 name_list_add(&list, run->summary.metrics[i].name, limit);
     return list;
+}
+
+struct name_list scores_to_show(const struct run_set *set, size_t limit) {
+    struct name_list list = {0};
+    if (set->target_score)
+        name_list_add(&list, set->target_score, limit);
+    for (const struct report_run *run = set->runs; run < set->runs + set->count; run++)
+        for (size_t i = 0; i < run->summary.score_count; i++)
+            if (score_is_extra(run->summary.scores[i].name))
+                name_list_add(&list, run->summary.scores[i].name, limit);
+    return list;
+}
+
+/* R² gets no chart unless it is aimed at, since its curve is that of the RMSE turned over. */
+static struct name_list scores_to_plot(const struct plot_data *data, size_t limit) {
+    struct name_list list = {0};
+    const struct name_list scores = scores_to_show(data->set, MAX_LISTED_NAMES);
+    if (data->validation_score && score_is_extra(data->validation_score))
+        name_list_add(&list, data->validation_score, limit);
+    for (size_t i = 0; i < scores.count; i++)
+        if (strcmp(scores.names[i], "r2") != 0 || scores.names[i] == data->set->target_score)
+            name_list_add(&list, scores.names[i], limit);
+    return list;
+}
+
+static bool is_single_run(const struct plot_data *data) {
+    return data->count == 1 && isnan(data->set->target);
 }
 
 static struct name_list servers_to_plot(const struct run_set *set, size_t limit) {
@@ -50,6 +81,9 @@ static struct plot_data choose_series(struct arena *arena, const struct run_set 
     data.time_title = arena_printf(arena, "%s (s)", clock_name(data.virtual_runs, data.count));
     data.metrics = metrics_to_plot(set, data.count == 1 ? SHOWN_METRICS : data.count <= FEW_RUNS ? 8 : 4);
     data.servers = servers_to_plot(set, data.count == 1 ? SHOWN_SERVERS : data.count <= FEW_RUNS ? 4 : 2);
+    const char *stopping = is_single_run(&data) ? set->runs->summary.stopping_metric : NULL;
+    data.validation_score = stopping && !run_metric(&set->runs->summary, stopping) ? stopping : NULL;
+    data.scores = scores_to_plot(&data, data.count == 1 ? SHOWN_SCORES : data.count <= FEW_RUNS ? 4 : 2);
     return data;
 }
 
@@ -81,6 +115,10 @@ static void read_curves(struct page *page, struct plot_data *data) {
     struct name_list extra = data->metrics;
     for (size_t i = 0; i < data->servers.count; i++)
         extra.names[extra.count++] = arena_printf(&page->arena, "%s.loss", data->servers.names[i]);
+    for (size_t i = 0; i < data->scores.count; i++)
+        extra.names[extra.count++] = arena_printf(&page->arena, "test_%s", data->scores.names[i]);
+    if (data->validation_score)
+        extra.names[extra.count++] = arena_printf(&page->arena, "validation_%s", data->validation_score);
     const size_t chart_points =
         extra.count > FEW_EXTRA_CHARTS ? (size_t)CHART_POINTS * FEW_EXTRA_CHARTS / extra.count : CHART_POINTS;
     size_t points = 0;
@@ -103,10 +141,6 @@ static void read_curves(struct page *page, struct plot_data *data) {
         page_note(page, "There are no curves, as no evaluation with a finite value was recorded.");
     else if (data->count < set->count)
         page_note(page, "The curves show the first %zu only.", data->count);
-}
-
-static bool is_single_run(const struct plot_data *data) {
-    return data->count == 1 && isnan(data->set->target);
 }
 
 /* Draws one column of every run. `charts` comes without its series. */
@@ -147,8 +181,50 @@ static void write_standard_column(struct page *page, const struct plot_data *dat
         (struct line_charts){.heading = heading,
                              .y_title = y_title,
                              .y_flags = kind == CURVE_ACCURACY ? AXIS_PERCENT : AXIS_MAY_BE_LOG,
-                             .target = kind == set->target_kind && !set->target_metric ? set->target : NAN,
+                             .target = kind == set->target_kind && !set->target_metric && !set->target_score
+                                           ? set->target
+                                           : NAN,
                              .worse = kind == CURVE_ACCURACY ? -1 : kind != CURVE_NORM});
+}
+
+/* Draws the test and the validation curves of the score that a single run stopped early by. */
+static void write_stopping_score(struct page *page, const struct plot_data *data, size_t test_curve) {
+    const struct curve *columns = data->curves->columns;
+    const size_t last = CURVE_KINDS + data->metrics.count + data->servers.count + data->scores.count;
+    const bool diverged = data->set->runs[0].summary.diverged;
+    /* The empty series keeps the colours as they are in the chart of the losses. */
+    const struct line_series series[] = {{"test", columns[test_curve], diverged},
+                                         {"training", {0}, diverged},
+                                         {"validation", columns[last], diverged}};
+    const char *title = test_curve == CURVE_ACCURACY ? "Accuracy" : text_score(data->validation_score);
+    lines_write(page, &(struct line_charts){title, text_score(data->validation_score), data->time_title,
+                                            test_curve == CURVE_ACCURACY ? AXIS_PERCENT : 0, NAN, series,
+                                            .count = 3});
+}
+
+static void write_scores(struct page *page, const struct plot_data *data) {
+    if (data->validation_score && !score_is_extra(data->validation_score))
+        write_stopping_score(page, data, CURVE_ACCURACY);
+    else
+        write_standard_column(page, data, CURVE_ACCURACY, "Test accuracy", "test accuracy");
+    for (size_t i = 0; i < data->scores.count; i++) {
+        const char *name = data->scores.names[i], *title = text_score(name);
+        const size_t kind = CURVE_KINDS + data->metrics.count + data->servers.count + i;
+        const bool is_error = strcmp(name, "rmse") == 0 || strcmp(name, "perplexity") == 0;
+        if (name == data->validation_score)
+            write_stopping_score(page, data, kind);
+        else
+            write_column(
+                page, data, kind,
+                (struct line_charts){.heading = arena_printf(&page->arena, "Test %s", title),
+                                     .y_title = arena_printf(&page->arena, "test %s", title),
+                                     .y_flags = is_error ? AXIS_MAY_BE_LOG : 0,
+                                     .target = name == data->set->target_score ? data->set->target : NAN,
+                                     .worse = is_error});
+    }
+    if (data->scores.truncated)
+        page_note(page, "Only the first %zu further scores have charts; metrics.csv has them all.",
+                  data->scores.count);
 }
 
 /* A single run has all its losses on one chart, and a comparison has a chart for each loss. */
@@ -164,7 +240,7 @@ static void write_standard_charts(struct page *page, const struct plot_data *dat
     } else {
         write_standard_column(page, data, CURVE_TEST_LOSS, "Test loss", "test loss");
     }
-    write_standard_column(page, data, CURVE_ACCURACY, "Test accuracy", "test accuracy");
+    write_scores(page, data);
     if (!is_single_run(data))
         write_standard_column(page, data, CURVE_TRAIN_LOSS, "Training loss", "training loss");
     write_standard_column(page, data, CURVE_NORM, "Norm of the weights", "Euclidean norm");

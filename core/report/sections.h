@@ -8,6 +8,7 @@
 /* How much a page has room for. Its curves show the first SERIES_STYLES runs. */
 enum {
     LISTED_RUNS = 100,
+    SHOWN_SCORES = 8,
     SHOWN_METRICS = 12,
     SHOWN_SERVERS = 8
 };
@@ -23,11 +24,15 @@ struct run_set {
     uint64_t budget;             /* the bytes to read of each metrics.csv */
     double target;               /* drawn as a horizontal line; NaN for none */
     const char *target_metric;   /* the workers' metric on whose chart the target is drawn, or NULL */
-    enum curve_kind target_kind; /* the target's chart if `target_metric` is NULL */
+    const char *target_score;    /* likewise a score other than the loss and the accuracy */
+    enum curve_kind target_kind; /* the target's chart if both of those are NULL */
 };
 
 /* Up to `limit` of the metrics that some run reported, with the target's first. */
 struct name_list metrics_to_plot(const struct run_set *set, size_t limit);
+
+/* Likewise their test scores, other than the loss and the accuracy. */
+struct name_list scores_to_show(const struct run_set *set, size_t limit);
 
 /* Writes the runs' curves, and then their details. */
 void sections_write(struct page *page, const struct run_set *set);

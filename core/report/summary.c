@@ -40,6 +40,25 @@ static void read_roles_queues_and_metrics(struct arena *arena, const json_t *roo
     }
 }
 
+static void read_scores(struct arena *arena, const json_t *root, struct run_summary *summary) {
+    json_t *test = json_object_get(root, "test");
+    summary->scores = arena_alloc(arena, json_object_size(test), sizeof *summary->scores);
+    const char *name = NULL;
+    const json_t *entry = NULL;
+    json_object_foreach(test, name, entry) {
+        if (strcmp(name, "rows") != 0)
+            summary->scores[summary->score_count++] =
+                (struct score_summary){arena_strdup(arena, name), member_number(test, name)};
+    }
+}
+
+const struct score_summary *run_score(const struct run_summary *summary, const char *name) {
+    for (size_t i = 0; i < summary->score_count; i++)
+        if (strcmp(summary->scores[i].name, name) == 0)
+            return &summary->scores[i];
+    return NULL;
+}
+
 const struct metric_summary *run_metric(const struct run_summary *summary, const char *name) {
     for (size_t i = 0; i < summary->metric_count; i++)
         if (strcmp(summary->metrics[i].name, name) == 0)
@@ -169,8 +188,7 @@ static struct run_summary read_totals(struct arena *arena, const json_t *root) {
         .train_loss = member_number(root, "train_loss"),
         .test_loss = member_number(test, "loss"),
         .accuracy = member_number(test, "accuracy"),
-        .auc = member_number(test, "auc"),
-        .r2 = member_number(test, "r2"),
+        .stopping_metric = member_text(arena, json_object_get(root, "early_stopping"), "metric", NULL),
         .weight_norm = member_number(root, "weight_norm"),
         .waiting_share = member_number(root, "waiting_share"),
         .rejected_share = member_number(root, "rejected_share")};
@@ -200,6 +218,7 @@ bool run_summary_read(struct arena *arena, const char *folder, struct run_summar
         return false;
     *summary = read_totals(arena, root);
     summary->diverged = strcmp(summary->status, "diverged") == 0;
+    read_scores(arena, root, summary);
     read_roles_queues_and_metrics(arena, root, summary);
     read_servers(arena, root, summary);
     if (summary->role_count > 0) {

@@ -39,6 +39,12 @@ struct metric_summary {
     double count, mean, last;
 };
 
+/* A score of the saved weights on the test rows. */
+struct score_summary {
+    const char *name;
+    double value;
+};
+
 struct run_summary {
     const char *name, *executor, *status; /* never NULL */
     const char *policy;                   /* the servers' distinct policies, joined by commas; never NULL */
@@ -48,15 +54,17 @@ struct run_summary {
     bool named_servers; /* the config has `servers` */
     bool no_dataset;    /* the config has roles and no dataset */
     double workers, steps, seconds, samples_per_second;
-    double train_loss, test_loss, accuracy, auc, r2;
-    double weight_norm; /* NaN with several servers */
+    double train_loss, test_loss, accuracy;
+    struct score_summary *scores; /* all of them, with the loss and the accuracy */
+    const char *stopping_metric;  /* what early stopping went by; NULL for the loss */
+    double weight_norm;           /* NaN with several servers */
     double waiting_share;
     double rejected_share, staleness;     /* over all servers */
     const struct server_summary *servers; /* at least one */
     struct role_summary *roles;
     struct queue_summary *queues;
     struct metric_summary *metrics;
-    size_t server_count, role_count, queue_count, metric_count;
+    size_t server_count, role_count, queue_count, metric_count, score_count;
 };
 
 bool run_summary_read(struct arena *arena, const char *folder, struct run_summary *summary,
@@ -67,6 +75,9 @@ const char *run_config_text(struct arena *arena, const char *folder, struct erro
 
 /* The folder's config, or NULL if it is missing or damaged. */
 const sspfw_value *run_config_read(struct arena *arena, const char *folder);
+
+/* Returns NULL if the run has no such score. */
+const struct score_summary *run_score(const struct run_summary *summary, const char *name);
 
 /* Returns NULL if the run's workers have no such metric. */
 const struct metric_summary *run_metric(const struct run_summary *summary, const char *name);

@@ -1,6 +1,8 @@
 /* Formats numbers and escapes text. */
 #include "core/report/text.h"
 
+#include "core/model/score_list.h"
+
 #include <math.h>
 #include <string.h>
 #include <utf8proc.h>
@@ -34,6 +36,10 @@ const char *text_percent(struct arena *arena, double share) {
     if (!isfinite(share))
         return NULL;
     return arena_printf(arena, fabs(share) < 1e4 ? "%.1f%%" : "%.3g%%", 100 * share);
+}
+
+const char *text_score(const char *name) {
+    return strcmp(name, "r2") == 0 ? "R²" : score_title(name);
 }
 
 const char *text_amount(struct arena *arena, double count, const char *noun) {

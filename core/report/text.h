@@ -18,6 +18,9 @@ const char *text_number(struct arena *arena, double value);
 const char *text_count(struct arena *arena, double value);
 const char *text_percent(struct arena *arena, double share);
 
+/* A score's name as pages and tables write it: "AUC", "R²". */
+const char *text_score(const char *name);
+
 /* A count with its noun: "1 worker", "1,000 workers". */
 const char *text_amount(struct arena *arena, double count, const char *noun);
 

@@ -31,7 +31,7 @@ static bool is_cancelled(const void *deadline) {
 
 static bool score(struct run *run, struct evaluation_request request, bool final, struct scores *result) {
     const double deadline = final ? clock_now() + grace_seconds : 0;
-    request.with_auc = final;
+    request.with_auc = request.split == SSPFW_TEST || monitor_stops_on_metric(&run->monitor);
     request.cancelled = is_cancelled;
     request.context = &deadline;
     return evaluate(&run->evaluations.evaluator, &request, result, &run->error);
@@ -49,7 +49,7 @@ static void fill_extra_columns(struct run *run) {
     double *cell = run->recorder.extra.values;
     for (struct metric_totals *each = run->dispatcher.metrics;
          each < run->dispatcher.metrics + job->metric_count; each++) {
-        *cell++ = each->recent_count > 0 ? each->shown : (double)NAN;
+        *cell++ = metric_recent(each);
         each->recent_count = 0;
         each->recent_sum = 0;
     }
@@ -89,11 +89,15 @@ bool run_record_metrics(struct run *run, double now, const struct scores *test, 
         .validation_loss = validation.loss,
         .weight_norm = weights_norm(server->spec->layout, &server->values)};
     trend_add(&run->evaluations.trend, &run->evaluations.last_row, run_share_done(run, now));
-    fill_extra_columns(run);
+    run->evaluations.last_test = score_list(&server->spec->model, test);
+    const struct score_list validation_list = score_list(&server->spec->model, &validation);
     if (counts) {
         run->evaluations.count++;
-        monitor_record(&run->monitor, server, &run->evaluations.last_row);
+        monitor_record(&run->monitor, &run->dispatcher, &run->evaluations.last_row,
+                       &run->evaluations.last_test, &validation_list);
     }
+    fill_extra_columns(run);
+    recorder_set_scores(&run->recorder, &run->evaluations.last_test, &validation_list);
     return metrics_append(&run->recorder.metrics, &run->evaluations.last_row, &run->recorder.extra,
                           &run->error);
 }

@@ -117,14 +117,23 @@ static void show_scores(const struct results *results, const struct run *run) {
     if (isfinite(test->accuracy) && isfinite(test->auc))
         log_note("test       accuracy %.2f%%, AUC %.4f, loss %.4g", 100 * test->accuracy, test->auc,
                  test->loss);
+    else if (isfinite(test->perplexity))
+        log_note("test       perplexity %.4g, accuracy %.2f%%, loss %.4g", test->perplexity,
+                 100 * test->accuracy, test->loss);
     else if (isfinite(test->accuracy))
         log_note("test       accuracy %.2f%%, loss %.4g", 100 * test->accuracy, test->loss);
     else if (isfinite(test->r2))
         log_note("test       RMSE %.4g, R2 %.4g, loss %.4g", test->rmse, test->r2, test->loss);
+    else if (isfinite(test->rmse))
+        log_note("test       RMSE %.4g, loss %.4g", test->rmse, test->loss);
     else if (isfinite(test->loss))
         log_note("test       loss %.4g", test->loss);
     else if (isfinite(run->evaluations.last_row.train_loss) && run->job->server_count == 1)
         log_note("training   loss %.4g", run->evaluations.last_row.train_loss);
+    const struct layout *layout = run->job->main_server->layout;
+    for (uint32_t i = 0; test->rows > 0 && i < layout->metric_count; i++)
+        if (!isnan(test->metrics[i]))
+            log_note("test       %s %.4g", layout->metrics[i].name, test->metrics[i]);
     for (uint32_t i = 0; i < run->job->metric_count; i++)
         if (run->dispatcher.metrics[i].count > 0)
             log_note("metric     %s %.4g", run->job->metrics[i].name, run->dispatcher.metrics[i].shown);
@@ -170,19 +179,45 @@ static void show_staleness(const struct histogram *histogram, const struct serve
     arena_free(&scratch);
 }
 
+/* Why the server's chosen weights were saved, and not its last. */
+static const char *reason_kept(char *text, size_t size, const struct run *run, const struct server *server) {
+    const struct monitor *monitor = &run->monitor;
+    if (server != run->dispatcher.main_server || (!monitor->target_reached && monitor->patience == 0))
+        return "as a worker saved it";
+    if (monitor->target_reached)
+        return "which reached the target";
+    if (!monitor_stops_on_metric(monitor))
+        return "the best on the held-out rows";
+    snprintf(text, size, "with the best %s%s, %.4g", score_title(monitor->stopping_criterion.name),
+             monitor->stopping_criterion.score != NONE ? " on the held-out rows" : "", monitor->best);
+    return text;
+}
+
+static void warn_of_missing_values(const struct scores *test, const struct run *run) {
+    const struct layout *layout = run->job->main_server->layout;
+    for (uint32_t i = 0; isfinite(test->loss) && i < layout->metric_count; i++)
+        if (isnan(test->metrics[i]))
+            log_warning("the model's metric `%s` has no value; it must write a number to pass->metrics for "
+                        "every batch",
+                        layout->metrics[i].name);
+    const struct criterion *criterion = &run->monitor.stopping_criterion;
+    if (monitor_stops_on_metric(&run->monitor) && run->evaluations.count > 0 && !isfinite(run->monitor.best))
+        log_warning("early stopping did nothing, as `%s` never had a value%s", criterion->name,
+                    criterion->score != NONE && strcmp(criterion->name, "auc") == 0
+                        ? "; the held-out rows need both classes, so raise `train.early_stopping.fraction`"
+                        : "");
+}
+
 static void show_server(const struct results *results, const struct run *run, const struct server *server) {
     const struct server_results *own = &results->servers[server->spec->index];
     const uint64_t *pushes = own->total.pushes;
     const uint64_t total = pushes[VERDICT_ACCEPTED] + pushes[VERDICT_REJECTED] + pushes[VERDICT_INVALID];
     if (run->job->has_named_servers)
         log_note("server     %s, at version %" PRIu64, server->spec->name, server->abi.version);
+    char reason[160];
     if (own->values == &server->chosen)
         log_note("kept       version %" PRIu64 " of %" PRIu64 ", %s", own->version, server->abi.version,
-                 server == run->dispatcher.main_server && run->monitor.target_reached
-                     ? "which reached the target"
-                 : server == run->dispatcher.main_server && run->monitor.patience > 0
-                     ? "the best on the held-out rows"
-                     : "as a worker saved it");
+                 reason_kept(reason, sizeof reason, run, server));
     if (total == 0)
         return;
     char invalid[64] = "", waited[64] = "", pushed[FIGURE_BYTES], pulled[FIGURE_BYTES];
@@ -219,5 +254,6 @@ void final_summary_show(const struct results *results, const struct run *run) {
         show_server(results, run, &dispatcher->servers[i]);
     if (job->built_in_role)
         warn_of_loss(results, run);
+    warn_of_missing_values(&results->test, run);
     warn_of_stragglers(results, run);
 }

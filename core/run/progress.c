@@ -65,16 +65,44 @@ static void watch_for_stall(struct progress *progress, const struct run *run, do
             id_list_add(&progress->blocking, index);
 }
 
-/* Appends as many of the workers' metrics as fit in 95 characters. */
+/* Appends a metric if the line then has at most `limit` characters. */
+static void append_metric(struct progress *progress, size_t limit, const char *name, double value) {
+    const size_t length = strlen(progress->line);
+    APPEND(progress->line, "  %s %.4g", name, value);
+    if (strlen(progress->line) > limit)
+        progress->line[length] = 0;
+}
+
+/* Appends the latest evaluation: the score that says the most, and the accuracy if that is the AUC. */
+static void append_scores(struct progress *progress, const struct evaluations *evaluations) {
+    const struct metrics_row *row = &evaluations->last_row;
+    const struct score *auc = score_find(&evaluations->last_test, "auc");
+    const struct score *leading = score_find(&evaluations->last_test, "perplexity");
+    leading = leading ? leading : score_find(&evaluations->last_test, "rmse");
+    if (row->steps == NO_LIMIT)
+        return;
+    if (leading && isfinite(leading->value))
+        APPEND(progress->line, "  test %s %#.4g", score_title(leading->name), leading->value);
+    else if (isfinite(row->test_accuracy))
+        APPEND(progress->line, "  test accuracy %.1f%%", 100 * row->test_accuracy);
+    else if (isfinite(row->test_loss))
+        APPEND(progress->line, "  test loss %#.4g", row->test_loss);
+    if (auc && isfinite(auc->value))
+        APPEND(progress->line, "  AUC %.3f", auc->value);
+}
+
+/* Appends as many of the model's and the workers' metrics as fit in 95 characters. */
 static void append_metrics(struct progress *progress, const struct run *run) {
     const size_t limit = strlen(progress->line) + 95;
-    for (uint32_t i = 0; i < run->job->metric_count; i++) {
-        const size_t length = strlen(progress->line);
-        if (run->dispatcher.metrics[i].count > 0)
-            APPEND(progress->line, "  %s %.4g", run->job->metrics[i].name, run->dispatcher.metrics[i].shown);
-        if (strlen(progress->line) > limit)
-            progress->line[length] = 0;
+    const struct layout *layout = run->job->main_server->layout;
+    for (uint32_t i = 0; i < layout->metric_count; i++) {
+        const struct score *score = score_find(&run->evaluations.last_test, layout->metrics[i].name);
+        if (score && isfinite(score->value))
+            append_metric(progress, limit, score->name, score->value);
     }
+    for (uint32_t i = 0; i < run->job->metric_count; i++)
+        if (run->dispatcher.metrics[i].count > 0)
+            append_metric(progress, limit, run->job->metrics[i].name, run->dispatcher.metrics[i].shown);
 }
 
 void progress_read(struct progress *progress, struct run *run, double now) {
@@ -87,16 +115,12 @@ void progress_read(struct progress *progress, struct run *run, double now) {
     const double elapsed = clock_roughly() - progress->began, share = run_share_done(run, now);
     const double speed = run->virtual_time ? (double)(work_done(run) - progress->first_done) / elapsed
                                            : (double)work_done(run) / now;
-    const struct metrics_row *row = &run->evaluations.last_row;
     char figure[FIGURE_BYTES];
     snprintf(progress->line, sizeof progress->line, "%3.0f%%  %s %s/s", floor(100 * share),
              count_text(figure, speed), run->job->built_in_role ? "samples" : "steps");
     if (isfinite(progress->loss))
         APPEND(progress->line, "  loss %#.4g", progress->loss);
-    if (row->steps != NO_LIMIT && isfinite(row->test_accuracy))
-        APPEND(progress->line, "  test accuracy %.1f%%", 100 * row->test_accuracy);
-    else if (row->steps != NO_LIMIT && isfinite(row->test_loss))
-        APPEND(progress->line, "  test loss %#.4g", row->test_loss);
+    append_scores(progress, &run->evaluations);
     append_metrics(progress, run);
     if (progress->steps > 0 && share > progress->first_share)
         APPEND(progress->line, "  %s left",

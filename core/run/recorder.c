@@ -1,6 +1,7 @@
 /* Opening, flushing and closing a run's growing files. */
 #include "core/run/recorder.h"
 
+#include <math.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -24,8 +25,11 @@ void recorder_create(struct recorder *recorder, const struct job *job, struct ar
     static const char *const suffixes[SERVER_COLUMNS] = {"version", "lr", "loss"};
     const size_t count =
         job->metric_count + (job->has_named_servers ? (size_t)job->server_count * SERVER_COLUMNS : 0);
-    recorder->extra = (struct extra_columns){arena_alloc(arena, count, sizeof(char *)),
-                                             arena_alloc(arena, count, sizeof(double)), count};
+    const size_t capacity = count + MAX_SCORES + 1; /* one score may also have a validation column */
+    recorder->arena = arena;
+    recorder->first_score = count;
+    recorder->extra = (struct extra_columns){arena_alloc(arena, capacity, sizeof(char *)),
+                                             arena_alloc(arena, capacity, sizeof(double)), count};
     recorder->servers = arena_alloc(arena, job->server_count, sizeof(char *));
     for (uint32_t i = 0; i < job->server_count; i++)
         recorder->servers[i] = job->servers[i].name;
@@ -38,10 +42,49 @@ void recorder_create(struct recorder *recorder, const struct job *job, struct ar
     }
 }
 
+void recorder_add_score(struct recorder *recorder, const struct job *job, const char *prefix,
+                        const char *name) {
+    const char *column = arena_printf(recorder->arena, "%s_%s", prefix, name);
+    if (!metrics_have_column(column) && job_metric(job, column) == NONE)
+        recorder->extra.names[recorder->extra.count++] = column;
+}
+
+static const struct score *find_after(const char *prefix, const char *column,
+                                      const struct score_list *scores) {
+    return strncmp(column, prefix, strlen(prefix)) == 0 ? score_find(scores, column + strlen(prefix)) : NULL;
+}
+
+void recorder_set_scores(struct recorder *recorder, const struct score_list *test,
+                         const struct score_list *validation) {
+    for (size_t i = recorder->first_score; i < recorder->extra.count; i++) {
+        const struct score *score = find_after("test_", recorder->extra.names[i], test);
+        score = score ? score : find_after("validation_", recorder->extra.names[i], validation);
+        recorder->extra.values[i] = score ? score->value : (double)NAN;
+    }
+}
+
+/* A resumed metrics.csv keeps the scores of its header, which are others if an earlier release or an earlier
+ * version of the model began it. */
+static bool adopt_score_columns(struct recorder *recorder, struct file_location location,
+                                struct error *error) {
+    const size_t first = recorder->first_score;
+    size_t count = 0;
+    const char **scores = metrics_read_names(recorder->arena, location, first, &count, error);
+    if (!scores)
+        return false;
+    const char **names = arena_alloc(recorder->arena, first + count, sizeof *names);
+    memcpy(names, recorder->extra.names, first * sizeof *names);
+    memcpy(names + first, scores, count * sizeof *names);
+    recorder->extra = (struct extra_columns){
+        names, arena_alloc(recorder->arena, first + count, sizeof(double)), first + count};
+    return true;
+}
+
 static bool open_table(struct recorder *recorder, struct output_file *file, struct file_location location,
                        const uint64_t *size, struct error *error) {
     if (size && reaches(location, *size))
-        return output_continue(file, location, *size, error);
+        return output_continue(file, location, *size, error) &&
+               (file == &recorder->trace || adopt_score_columns(recorder, location, error));
     if (size)
         log_warning("%s is shorter than at the checkpoint, so it starts again from here", location.path);
     return file == &recorder->trace ? trace_create(file, location, error)

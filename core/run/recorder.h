@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/engine/job/job.h"
+#include "core/model/score_list.h"
 #include "core/store/events.h"
 #include "core/store/folder.h"
 #include "core/store/tables.h"
@@ -18,8 +19,10 @@ struct recorder {
     struct event_writer events;
     struct output_file trace, metrics;
     const char **servers; /* the servers' names, for the trace */
-    struct extra_columns
-        extra; /* of metrics.csv: the workers' metrics, and then those of each named server */
+    struct arena *arena;
+    /* Of metrics.csv: the workers' metrics, then those of each named server, and then the scores. */
+    struct extra_columns extra;
+    size_t first_score; /* the index in `extra` of the first `test_NAME` or `validation_NAME` */
     _Alignas(64) struct trace_row rows[TRACE_BUFFER_ROWS];
 };
 
@@ -38,6 +41,14 @@ enum {
 
 /* Names the columns. */
 void recorder_create(struct recorder *recorder, const struct job *job, struct arena *arena);
+
+/* Adds the column PREFIX_NAME for a score, unless there is one of that name. */
+void recorder_add_score(struct recorder *recorder, const struct job *job, const char *prefix,
+                        const char *name);
+
+/* Fills in the columns of scores for the next row. */
+void recorder_set_scores(struct recorder *recorder, const struct score_list *test,
+                         const struct score_list *validation);
 
 /* Writes config.yaml, and starts the three files. Given `positions`, it truncates them to those and appends.
  * `header` is for the event log. */

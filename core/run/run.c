@@ -16,8 +16,15 @@ struct rank_role rank_role_single(const struct job *job, uint32_t threads) {
 static bool create_evaluation(struct run *run, uint32_t threads, struct error *error) {
     const struct job *job = run->job;
     const struct server_spec *spec = job->main_server;
-    return monitor_create(&run->monitor, job, error) &&
-           evaluator_create(&run->evaluations.evaluator, &job->dataset, &spec->model_spec, spec->layout,
+    if (!monitor_create(&run->monitor, job, error))
+        return false;
+    const struct score_list scores = score_list(&spec->model, NULL);
+    for (uint32_t i = 0; job_test_rows(job) > 0 && i < scores.count; i++)
+        recorder_add_score(&run->recorder, job, "test", scores.items[i].name);
+    const struct criterion *stopping = &run->monitor.stopping_criterion;
+    if (stopping->name && stopping->score != NONE)
+        recorder_add_score(&run->recorder, job, "validation", stopping->name);
+    return evaluator_create(&run->evaluations.evaluator, &job->dataset, &spec->model_spec, spec->layout,
                             max_u64(job_test_rows(job), job->partition.held_out.count), threads, error);
 }
 

@@ -69,6 +69,7 @@ struct evaluations {
     uint64_t count; /* those that have counted for early stopping and the target */
     uint64_t limit; /* of `count`. Ctrl-C lowers it, and a replay takes it from the event log */
     struct metrics_row last_row;
+    struct score_list last_test; /* of `last_row`; empty until this process has evaluated */
     struct loss_trend trend;
 };
 

@@ -74,11 +74,17 @@ static json_t *describe_staleness(const struct server_results *results, const st
     return object;
 }
 
-static json_t *describe_best(const struct metrics_row *best) {
-    if (!isfinite(best->validation_loss))
+static json_t *describe_best(const struct monitor *monitor) {
+    if (!isfinite(monitor->best))
         return NULL;
-    return json_pack("{s:I, s:I, s:f}", "version", (json_int_t)best->version, "steps",
-                     (json_int_t)best->steps, "validation_loss", best->validation_loss);
+    const struct metrics_row *row = &monitor->best_row;
+    json_t *object = json_pack("{s:I, s:I, s:o}", "version", (json_int_t)row->version, "steps",
+                               (json_int_t)row->steps, "validation_loss", json_figure(row->validation_loss));
+    if (monitor_stops_on_metric(monitor)) {
+        put(object, "metric", json_string(monitor->stopping_criterion.name));
+        put_figure(object, "value", monitor->best);
+    }
+    return object;
 }
 
 static void put_server(json_t *object, const struct server_results *results, const struct run *run,
@@ -179,7 +185,7 @@ static json_t *describe_run(const struct results *results, const struct run *run
     put_figure(object, "waiting_share", results->waiting_share);
     put_figure(object, "train_loss", run->evaluations.last_row.train_loss);
     put(object, "test", scores_json(&results->test, &job->main_server->model));
-    put(object, "early_stopping", describe_best(&run->monitor.best_row));
+    put(object, "early_stopping", describe_best(&run->monitor));
     if (setting(&job->settings, "roles")) {
         put(object, "metrics", describe_metrics(run));
         put(object, "roles", describe_roles(run));

@@ -1,5 +1,6 @@
 /* The table of the config's own keys. Validation, defaults and help all come from it. */
 #include "core/settings/settings.h"
+#include "core/settings/target.h"
 
 #define COUNT .min = 1, .max = 1e15
 #define POSITIVE .min = 0, .max = SSPFW_UNLIMITED
@@ -95,7 +96,11 @@ static const sspfw_option early_stopping[] = {
     {"fraction", SSPFW_NUMBER, SSPFW_ABOVE_MIN | SSPFW_BELOW_MAX, "0.1", .min = 0, .max = 1,
      .help = "the share of the training rows to hold out"},
     {"min_delta", SSPFW_NUMBER, .fallback = "0", POSITIVE,
-     .help = "the least fall in loss that is an improvement"},
+     .help = "the least change in the metric that is an improvement"},
+    {"metric", SSPFW_TEXT,
+     .help = "a score such as `auc`, or a metric of the model or the workers; the loss if unset"},
+    {"mode", SSPFW_CHOICE, .choices = "min|max",
+     .help = "which way `metric` improves; only a workers' metric needs it"},
     {0},
 };
 
@@ -143,13 +148,15 @@ static const sspfw_option train[] = {
     GROUPS,
     {"delay", SSPFW_VARIANT, .fields = delays, .help = "time added to each step"},
     {"early_stopping", SSPFW_SECTION, .fields = early_stopping,
-     .help = "stop when the loss on held-out rows no longer falls, and keep the best weights"},
+     .help =
+         "stop when the loss on held-out rows, or another metric, no longer improves; keep the best weights"},
     {0},
 };
 
 static const sspfw_option target[] = {
     {"accuracy", SSPFW_NUMBER, .min = 0, .max = 1, .help = "this test accuracy or more"},
     {"loss", SSPFW_NUMBER, .help = "this test loss or less"},
+    TARGET_OPTIONS,
     {0},
 };
 

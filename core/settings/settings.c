@@ -142,7 +142,7 @@ static bool count_workers(struct settings *settings, struct error *error) {
 }
 
 static bool check_budget(const struct settings *settings, struct error *error) {
-    static const char *const for_trainers[] = {"train.epochs", "train.tolerance", "train.early_stopping"};
+    static const char *const for_trainers[] = {"train.epochs", "train.tolerance"};
     for (size_t i = 0; settings->built_in_workers == 0 && i < sizeof for_trainers / sizeof *for_trainers; i++)
         if (setting(settings, for_trainers[i]))
             return refuse_at(error, setting(settings, for_trainers[i]),

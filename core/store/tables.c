@@ -1,7 +1,11 @@
 /* Writing the rows of the two tables. */
 #include "core/store/tables.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/store/digits.h"
 
@@ -75,6 +79,33 @@ bool metrics_create(struct output_file *file, struct file_location location,
         fprintf(file->stream, ",%s", extra->names[i]);
     fputc('\n', file->stream);
     return output_flush(file, error);
+}
+
+const char **metrics_read_names(struct arena *arena, struct file_location location, size_t skipped,
+                                size_t *count, struct error *error) {
+    const int descriptor = openat(location.folder, location.name, O_RDONLY | O_CLOEXEC);
+    FILE *stream = descriptor >= 0 ? fdopen(descriptor, "r") : NULL;
+    if (!stream) {
+        fail(error, "cannot read %s: %s", location.path, strerror(errno));
+        if (descriptor >= 0)
+            close(descriptor);
+        return NULL;
+    }
+    char *line = NULL;
+    size_t capacity = 0;
+    char *rest = arena_strdup(arena, getline(&line, &capacity, stream) > 0 ? line : "");
+    free(line);
+    fclose(stream);
+    rest[strcspn(rest, "\r\n")] = 0;
+    const char **names = arena_alloc(arena, strlen(rest) + 1, sizeof *names);
+    skipped += sizeof metrics_columns / sizeof *metrics_columns - 1;
+    *count = 0;
+    for (size_t column = 0; rest; column++) {
+        const char *name = strsep(&rest, ",");
+        if (column >= skipped)
+            names[(*count)++] = name;
+    }
+    return names;
 }
 
 bool metrics_append(struct output_file *file, const struct metrics_row *row,

@@ -45,5 +45,11 @@ struct extra_columns {
 
 bool metrics_create(struct output_file *file, struct file_location location,
                     const struct extra_columns *extra, struct error *error);
+
+/* The names in an existing file's header that follow the first `skipped` extra columns. NULL after an error.
+ */
+const char **metrics_read_names(struct arena *arena, struct file_location location, size_t skipped,
+                                size_t *count, struct error *error);
+
 bool metrics_append(struct output_file *file, const struct metrics_row *row,
                     const struct extra_columns *extra, struct error *error);

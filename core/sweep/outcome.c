@@ -2,8 +2,8 @@
 #include "core/sweep/outcome.h"
 
 #include "core/base/files.h"
+#include "core/model/score_list.h"
 #include "core/report/rows.h"
-#include "core/report/summary.h"
 #include "core/store/folder.h"
 
 #include <math.h>
@@ -23,8 +23,11 @@ struct outcome outcome_without_files(enum outcome_kind kind, const char *message
     return outcome;
 }
 
-static bool meets_target(const struct sweep_plan *plan, double value) {
-    return plan->rising ? value >= plan->target : value <= plan->target;
+double outcome_score(const struct outcome *outcome, const char *name) {
+    for (size_t i = 0; i < outcome->score_count; i++)
+        if (strcmp(outcome->scores[i].name, name) == 0)
+            return outcome->scores[i].value;
+    return NAN;
 }
 
 /* The first evaluation that meets the target counts. Nothing is interpolated. */
@@ -36,13 +39,29 @@ static bool find_target_in_column(const char *column, const char *path, const st
     while (!outcome->reached && rows_next(&reader)) {
         const double value = rows_number(&reader, COLUMN_VALUE);
         outcome->has_value = outcome->has_value || isfinite(value);
-        outcome->reached = meets_target(plan, value);
+        outcome->reached = target_is_met(&plan->target, value);
     }
     if (outcome->reached) {
         outcome->stats[STAT_TIME_TO_TARGET] = rows_number(&reader, COLUMN_TIME);
         outcome->stats[STAT_STEPS_TO_TARGET] = rows_number(&reader, COLUMN_STEPS);
     }
     return rows_close(&reader);
+}
+
+static bool find_target_score(const char *path, const struct sweep_plan *plan,
+                              const struct run_summary *summary, struct outcome *outcome,
+                              struct error *error) {
+    const struct score_summary *score = run_score(summary, plan->target.name);
+    char column[sizeof "test_" + CONFIG_MAX_NAME];
+    snprintf(column, sizeof column, "test_%s", plan->target.name);
+    if (!find_target_in_column(column, path, plan, outcome, error))
+        return false;
+    outcome->target_is_score = true;
+    /* Only the job knows which way a model's metric improves, so one named by `metric` is always checked. */
+    outcome->needs_check = !outcome->has_value || !plan->target.is_score;
+    if (score && outcome->kind == OUTCOME_OK)
+        outcome->stats[STAT_METRIC] = score->value;
+    return true;
 }
 
 static bool find_target(const char *path, const struct sweep_plan *plan, const struct run_summary *summary,
@@ -52,15 +71,17 @@ static bool find_target(const char *path, const struct sweep_plan *plan, const s
     if (plan->target_kind == TARGET_LOSS)
         return find_target_in_column("test_loss", path, plan, outcome, error) &&
                (outcome->has_value || find_target_in_column("train_loss", path, plan, outcome, error));
-    const struct metric_summary *metric = run_metric(summary, plan->metric);
-    outcome->lacks_metric = !metric;
-    if (!metric || !find_target_in_column(plan->metric, path, plan, outcome, error))
-        return !metric;
+    const struct metric_summary *metric =
+        plan->target.is_score ? NULL : run_metric(summary, plan->target.name);
+    if (!metric)
+        return find_target_score(path, plan, summary, outcome, error);
+    if (!find_target_in_column(metric->name, path, plan, outcome, error))
+        return false;
     if (outcome->kind == OUTCOME_OK)
         outcome->stats[STAT_METRIC] = metric->last;
     /* A row holds a mean, which may fall short of the target even if the last value reported does not. A
      * worker may have stopped the run on that value, so it counts too. */
-    if (!outcome->reached && meets_target(plan, metric->last)) {
+    if (!outcome->reached && target_is_met(&plan->target, metric->last)) {
         outcome->reached = true;
         outcome->stats[STAT_TIME_TO_TARGET] = summary->seconds;
         outcome->stats[STAT_STEPS_TO_TARGET] = summary->steps;
@@ -89,6 +110,12 @@ static struct outcome from_summary(struct arena *arena, const struct run_summary
         outcome.stats[STAT_ACCURACY] = summary->accuracy;
         outcome.stats[STAT_NORM] = summary->weight_norm;
         outcome.stats[STAT_SECONDS] = summary->seconds;
+        outcome.scores = arena_alloc(arena, summary->score_count, sizeof *outcome.scores);
+        for (const struct score_summary *score = summary->scores;
+             score < summary->scores + summary->score_count; score++)
+            if (score_is_extra(score->name))
+                outcome.scores[outcome.score_count++] =
+                    (struct score_summary){arena_strdup(arena, score->name), score->value};
     }
     return outcome;
 }

@@ -1,12 +1,13 @@
 /* The outcome of one run of a sweep, read from its folder. */
 #pragma once
 
+#include "core/report/summary.h"
 #include "core/sweep/plan.h"
 
 enum statistic {
     STAT_TIME_TO_TARGET,
     STAT_STEPS_TO_TARGET,
-    STAT_METRIC, /* the last value of the workers' metric that is the target */
+    STAT_METRIC, /* the final value of the score or metric of a TARGET_METRIC */
     STAT_TRAIN_LOSS,
     STAT_TEST_LOSS,
     STAT_ACCURACY,
@@ -34,13 +35,19 @@ struct outcome {
     bool virtual_time;
     bool has_value; /* some evaluation had a value to compare with the target */
     bool reached;
-    bool lacks_metric;        /* the run's workers do not report the metric that is the target */
+    bool needs_check;             /* the run's files do not show that the target applies to it */
+    bool target_is_score;         /* the name of a TARGET_METRIC is not one of the workers' metrics */
+    struct score_summary *scores; /* on the test rows, other than the loss and the accuracy */
+    size_t score_count;
     double stats[STAT_COUNT]; /* NaN where one does not apply, such as a final loss after diverging */
 };
 
 static inline bool outcome_is_finished(const struct outcome *outcome) {
     return outcome->kind <= OUTCOME_DIVERGED;
 }
+
+/* NaN if the run has no such score. */
+double outcome_score(const struct outcome *outcome, const char *name);
 
 /* An outcome with no statistics. */
 struct outcome outcome_without_files(enum outcome_kind kind, const char *message);

@@ -2,6 +2,7 @@
 #include "core/sweep/plan.h"
 
 #include "core/base/spelling.h"
+#include "core/model/score_list.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -10,9 +11,7 @@ static const sspfw_option target_options[] = {
     {"accuracy", SSPFW_NUMBER, SSPFW_ABOVE_MIN, .min = 0, .max = 1,
      .help = "the test accuracy to reach, as a share of 1"},
     {"loss", SSPFW_NUMBER, .help = "the test loss to get down to, or the training loss with no test rows"},
-    {"metric", SSPFW_TEXT, .help = "a metric that the workers report, with `at_least` or `at_most`"},
-    {"at_least", SSPFW_NUMBER, .help = "the value that `metric` is to rise to"},
-    {"at_most", SSPFW_NUMBER, .help = "the value that `metric` is to get down to"},
+    TARGET_OPTIONS,
     {0}};
 
 const sspfw_option sweep_options[] = {
@@ -103,25 +102,18 @@ static bool read_seeds(struct arena *arena, const sspfw_value *checked, struct s
 
 static bool read_target(const sspfw_value *checked, struct sweep_plan *plan, struct error *error) {
     const sspfw_value *written = find_non_null(plan->config, "sweep.target");
-    const sspfw_value *accuracy = find_non_null(checked, "target.accuracy"),
-                      *loss = find_non_null(checked, "target.loss");
-    const sspfw_value *metric = find_non_null(checked, "target.metric");
-    const sspfw_value *least = find_non_null(checked, "target.at_least"),
-                      *most = find_non_null(checked, "target.at_most");
+    struct target *target = &plan->target;
     if (!written)
         return true;
-    const sspfw_value *level = accuracy ? accuracy : loss ? loss : least ? least : most;
-    if (!level || !!accuracy + !!loss + !!least + !!most > 1 || !metric != !(least || most))
+    if (!target_read(target, find_non_null(checked, "target")))
+        return refuse_at(error, written, "`sweep.target` must be either " TARGET_FORMS);
+    if (!config_is_name(target->name))
         return refuse_at(error, written,
-                         "`sweep.target` must be either `{accuracy: A}`, `{loss: L}`, "
-                         "`{metric: NAME, at_least: X}` or `{metric: NAME, at_most: X}`");
-    if (metric && !config_is_name(metric->text))
-        return refuse_at(error, written, "`%.100s` cannot be a worker's metric: " CONFIG_NAME_RULE,
-                         metric->text);
-    plan->target_kind = accuracy ? TARGET_ACCURACY : loss ? TARGET_LOSS : TARGET_METRIC;
-    plan->target = level->number;
-    plan->metric = metric ? metric->text : NULL;
-    plan->rising = accuracy || least;
+                         "`%.100s` cannot be a worker's metric, or a model's: " CONFIG_NAME_RULE,
+                         target->name);
+    plan->target_kind = !target->is_score || score_is_extra(target->name) ? TARGET_METRIC
+                        : target->rising                                  ? TARGET_ACCURACY
+                                                                          : TARGET_LOSS;
     return true;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/config/config.h"
+#include "core/settings/target.h"
 
 enum {
     MAX_COMBINATIONS = 10000,
@@ -13,7 +14,7 @@ enum target_kind {
     TARGET_NONE,
     TARGET_ACCURACY,
     TARGET_LOSS,
-    TARGET_METRIC
+    TARGET_METRIC /* any other score, or a metric of the model or the workers */
 };
 
 struct combination {
@@ -34,9 +35,7 @@ struct sweep_plan {
     int64_t *seeds;
     size_t seed_count;
     enum target_kind target_kind;
-    double target;
-    const char *metric; /* the workers' metric that is the target; NULL for none */
-    bool rising;        /* the target is a minimum to rise to, and not a maximum */
+    struct target target;
     struct combination *combinations;
     size_t count;
 };

@@ -3,7 +3,7 @@
 
 #include "core/base/files.h"
 #include "core/base/hash.h"
-#include "core/base/spelling.h"
+#include "core/engine/job/criterion.h"
 #include "core/engine/setup/setup.h"
 #include "core/sweep/folder.h"
 
@@ -102,32 +102,21 @@ bool prepare_settings(struct arena *arena, struct preparation *preparation, stru
     return true;
 }
 
-static bool check_metric(const char *name, const struct job *job, const sspfw_value *target,
-                         struct error *error) {
-    if (job_metric(job, name) != NONE)
-        return true;
-    struct spelling search = {.word = name};
-    for (uint32_t i = 0; i < job->metric_count; i++)
-        spelling_offer(&search, job->metrics[i].name);
-    if (!search.nearest)
-        return refuse_at(error, target, "no worker has a metric `%s`, or any other; aim at a `loss`", name);
-    return refuse_at(error, target, "no worker has a metric `%s`; did you mean `%s`?", name, search.nearest);
-}
-
 static bool check_target(const struct sweep_plan *plan, const struct job *job, struct error *error) {
-    const sspfw_value *target = config_find(plan->config, "sweep.target");
-    if (plan->target_kind == TARGET_METRIC)
-        return check_metric(plan->metric, job, target, error);
-    if (plan->target_kind != TARGET_ACCURACY)
+    const sspfw_value *section = config_find(plan->config, "sweep.target");
+    struct criterion criterion;
+    /* A loss needs no check: with no test rows, it means the training loss. */
+    if (plan->target_kind == TARGET_NONE || plan->target_kind == TARGET_LOSS)
         return true;
-    if (!job->main_server->uses_dataset)
-        return refuse_at(
-            error, target,
-            "accuracy is measured on test rows, and no server is scored on any; aim at a `metric`");
-    if (job->dataset.row_format.task != SSPFW_CLASSIFICATION)
-        return refuse_at(error, target, "the task is regression, which has no accuracy; aim at a `loss`");
-    return job->dataset.setup.test_rows > 0 ||
-           refuse_at(error, target, "accuracy is measured on test rows, and the dataset has none");
+    if (!criterion_of_target(&criterion, job, &plan->target, section, error))
+        return false;
+    char column[sizeof "test_" + CONFIG_MAX_NAME];
+    snprintf(column, sizeof column, "test_%s", criterion.name);
+    return criterion.score == NONE || job_metric(job, column) == NONE ||
+           refuse_at(
+               error, section,
+               "the workers' metric `%s` takes the column of this score; rename it, or aim at that `metric`",
+               column);
 }
 
 bool prepare_job(const struct preparation *preparation, const struct combination *combination,

@@ -78,8 +78,20 @@ static struct aggregate aggregate_runs(const struct ranking *ranking, size_t fir
             values[seed] = aggregate.outcomes[seed].stats[stat];
         aggregate.stats[stat] = interval_of(values, seeds);
     }
-    aggregate.score = (plan->rising ? -1 : 1) * aggregate.stats[ranking->final_stat].mean;
+    aggregate.score = (plan->target.rising ? -1 : 1) * aggregate.stats[ranking->final_stat].mean;
     return aggregate;
+}
+
+static struct interval *aggregate_scores(struct arena *arena, const struct ranking *ranking,
+                                         const struct outcome *outcomes) {
+    struct interval *intervals = arena_alloc(arena, ranking->scores.count, sizeof *intervals);
+    double values[MAX_SEEDS];
+    for (size_t i = 0; i < ranking->scores.count; i++) {
+        for (size_t seed = 0; seed < ranking->plan->seed_count; seed++)
+            values[seed] = outcome_score(&outcomes[seed], ranking->scores.names[i]);
+        intervals[i] = interval_of(values, ranking->plan->seed_count);
+    }
+    return intervals;
 }
 
 /* Seeds are ranked as combinations are. Of two in the middle, the worse one is the median. */
@@ -108,6 +120,9 @@ struct ranking ranking_make(struct arena *arena, const struct sweep_plan *plan, 
         virtual_runs += outcome_is_finished(&outcomes[run]) && outcomes[run].virtual_time;
         if (isfinite(outcomes[run].stats[STAT_TEST_LOSS]))
             ranking.final_loss = STAT_TEST_LOSS;
+        ranking.target_is_score = ranking.target_is_score || outcomes[run].target_is_score;
+        for (size_t i = 0; i < outcomes[run].score_count; i++)
+            name_list_add(&ranking.scores, outcomes[run].scores[i].name, MAX_LISTED_NAMES);
     }
     ranking.final_stat = plan->target_kind == TARGET_METRIC     ? STAT_METRIC
                          : plan->target_kind == TARGET_ACCURACY ? STAT_ACCURACY
@@ -117,6 +132,7 @@ struct ranking ranking_make(struct arena *arena, const struct sweep_plan *plan, 
     struct aggregate *scratch = arena_alloc(arena, plan->seed_count, sizeof *scratch);
     for (size_t i = 0; i < plan->count; i++) {
         ranking.aggregates[i] = aggregate_runs(&ranking, i * plan->seed_count, plan->seed_count);
+        ranking.aggregates[i].scores = aggregate_scores(arena, &ranking, ranking.aggregates[i].outcomes);
         find_median(&ranking, &ranking.aggregates[i], scratch);
     }
     qsort(ranking.aggregates, plan->count, sizeof(struct aggregate), compare_aggregates);

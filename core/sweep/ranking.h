@@ -1,6 +1,7 @@
 /* A sweep's combinations, aggregated over their seeds and ranked. */
 #pragma once
 
+#include "core/report/curves.h"
 #include "core/sweep/outcome.h"
 
 /* A mean with its 95% confidence interval, by Student's t. */
@@ -22,6 +23,7 @@ struct aggregate {
     size_t reached;                 /* how many seeds reached the target */
     size_t outcome_counts[OUTCOME_KINDS];
     struct interval stats[STAT_COUNT]; /* each is taken over the seeds that have it */
+    struct interval *scores;           /* likewise, for each of the ranking's `scores` */
     double score;      /* the mean of `final_stat`, negated if need be so that lower is better */
     bool is_best;      /* no combination of its group ranks higher */
     bool has_median;   /* false if no seed finished */
@@ -35,6 +37,8 @@ struct ranking {
     struct aggregate *aggregates;   /* best first; as many as the plan has combinations */
     enum statistic final_loss;      /* the test loss, or the training loss if no run has one */
     enum statistic final_stat;      /* the statistic that the target applies to, or else `final_loss` */
+    struct name_list scores;        /* the runs' test scores, other than the loss and the accuracy */
+    bool target_is_score;           /* the name of a TARGET_METRIC is a score, and not a workers' metric */
     const char *clock;              /* the runs' kind of time, from clock_name */
 };
 

@@ -1,6 +1,7 @@
 /* Writes a sweep's result files and its page. */
 #include "core/sweep/results.h"
 
+#include "core/model/score_list.h"
 #include "core/report/sections.h"
 #include "core/report/text.h"
 #include "core/store/folder.h"
@@ -33,13 +34,17 @@ static bool choose_runs(struct arena *arena, const struct ranking *ranking, stru
                         struct error *error) {
     const struct sweep_plan *plan = ranking->plan;
     struct report_run *runs = arena_alloc(arena, SERIES_STYLES + 1, sizeof *runs);
-    *set = (struct run_set){.runs = runs,
-                            .budget = UINT64_MAX,
-                            .target = plan->target_kind == TARGET_NONE ? NAN : plan->target,
-                            .target_metric = plan->metric,
-                            .target_kind = plan->target_kind == TARGET_ACCURACY    ? CURVE_ACCURACY
-                                           : ranking->final_loss == STAT_TEST_LOSS ? CURVE_TEST_LOSS
-                                                                                   : CURVE_TRAIN_LOSS};
+    const struct target *target = &plan->target;
+    const bool on_workers = plan->target_kind == TARGET_METRIC && !ranking->target_is_score;
+    *set = (struct run_set){
+        .runs = runs,
+        .budget = UINT64_MAX,
+        .target = plan->target_kind == TARGET_NONE ? NAN : target->level,
+        .target_metric = on_workers ? target->name : NULL,
+        .target_score = ranking->target_is_score && score_is_extra(target->name) ? target->name : NULL,
+        .target_kind = target->rising                          ? CURVE_ACCURACY
+                       : ranking->final_loss == STAT_TEST_LOSS ? CURVE_TEST_LOSS
+                                                               : CURVE_TRAIN_LOSS};
     for (size_t i = 0; i < plan->count && set->count <= SERIES_STYLES; i++) {
         const struct aggregate *aggregate = &ranking->aggregates[i];
         if (!aggregate->is_best || !aggregate->has_median)

@@ -62,8 +62,8 @@ static void find_pending(struct sweep *sweep) {
     }
 }
 
-/* Checks the combinations that have runs to make. A finished one is checked only if it lacks the target's
- * metric, to get the message that says so. */
+/* Checks the combinations that have runs to make. A finished one is checked only if the target may not apply
+ * to it, to get the message that says so. */
 static bool check_pending(struct sweep *sweep, struct error *error) {
     const struct combination *last = NULL;
     bool ok = true;
@@ -71,7 +71,7 @@ static bool check_pending(struct sweep *sweep, struct error *error) {
         const size_t index = run / sweep->plan.seed_count;
         const struct outcome *outcome = &sweep->outcomes[run];
         if (last == &sweep->plan.combinations[index] ||
-            (outcome_is_finished(outcome) && !outcome->lacks_metric))
+            (outcome_is_finished(outcome) && !outcome->needs_check))
             continue;
         last = &sweep->plan.combinations[index];
         log_progress(

@@ -53,16 +53,19 @@ const char *lost_seeds_text(struct arena *arena, const struct aggregate *aggrega
 
 const char *ranking_title(struct arena *arena, const struct ranking *ranking) {
     const struct sweep_plan *plan = ranking->plan;
+    const struct target *target = &plan->target;
     const char *loss = ranking->final_loss == STAT_TEST_LOSS ? "test loss" : "training loss";
     if (plan->target_kind == TARGET_NONE)
         return arena_printf(arena, "Final %s", loss);
     char *title =
         plan->target_kind == TARGET_METRIC
-            ? arena_printf(arena, "%s to %s of at %s %g", ranking->clock, plan->metric,
-                           plan->rising ? "least" : "most", plan->target)
+            ? arena_printf(arena, "%s to %s%s of at %s %g", ranking->clock,
+                           ranking->target_is_score ? "a test " : "",
+                           ranking->target_is_score ? text_score(target->name) : target->name,
+                           target->rising ? "least" : "most", target->level)
         : plan->target_kind == TARGET_ACCURACY
-            ? arena_printf(arena, "%s to a test accuracy of %g%%", ranking->clock, 100 * plan->target)
-            : arena_printf(arena, "%s to a %s of %g", ranking->clock, loss, plan->target);
+            ? arena_printf(arena, "%s to a test accuracy of %g%%", ranking->clock, 100 * target->level)
+            : arena_printf(arena, "%s to a %s of %g", ranking->clock, loss, target->level);
     title[0] = (char)toupper((unsigned char)title[0]);
     return title;
 }
@@ -81,6 +84,7 @@ static void add_ranking_row(struct table *table, const struct ranking *ranking,
     struct arena *arena = table->arena;
     const struct sweep_plan *plan = ranking->plan;
     const bool has_target = plan->target_kind != TARGET_NONE;
+    const bool on_workers = plan->target_kind == TARGET_METRIC && !ranking->target_is_score;
     table_number(table, "#", arena_printf(arena, "%zu", table->rows + 1));
     struct table_cell *label = table_text(table, "combination", aggregate->combination->label);
     if (links && aggregate->has_median)
@@ -94,11 +98,14 @@ static void add_ranking_row(struct table *table, const struct ranking *ranking,
             text = "never";
         if (stat == STAT_SECONDS)
             title = arena_printf(arena, "%s (s)", ranking->clock);
-        if (stat == STAT_METRIC && plan->metric)
-            title = arena_printf(arena, "last %s", plan->metric);
-        const bool hidden = (stat == STAT_TRAIN_LOSS && (ranking->final_loss != stat || plan->metric)) ||
-                            (stat == STAT_SECONDS && has_target);
+        if (stat == STAT_METRIC && on_workers)
+            title = arena_printf(arena, "last %s", plan->target.name);
+        const bool hidden = (stat == STAT_TRAIN_LOSS && (ranking->final_loss != stat || on_workers)) ||
+                            (stat == STAT_METRIC && !on_workers) || (stat == STAT_SECONDS && has_target);
         table_number(table, title, hidden ? NULL : text);
+        for (size_t i = 0; stat == STAT_ACCURACY && i < ranking->scores.count; i++)
+            table_number(table, text_score(ranking->scores.names[i]),
+                         interval_text(arena, aggregate->scores[i], STAT_METRIC));
     }
     table_text(table, "seeds lost", lost_seeds_text(arena, aggregate));
     table_end_row(table);
@@ -126,7 +133,7 @@ static void add_settings(struct table *table, const struct sweep_plan *plan,
 }
 
 static bool has_column(const struct sweep_plan *plan, size_t stat) {
-    return stat != STAT_METRIC || plan->metric;
+    return stat != STAT_METRIC || plan->target_kind == TARGET_METRIC;
 }
 
 static const char *bool_text(bool value) {
@@ -157,6 +164,12 @@ struct table combinations_table(struct arena *arena, const struct ranking *ranki
             add_exact(&table, arena_printf(arena, "%s_ci95", stats[stat].column),
                       aggregate->stats[stat].margin);
         }
+        for (size_t k = 0; k < ranking->scores.count; k++) {
+            add_exact(&table, arena_printf(arena, "test_%s", ranking->scores.names[k]),
+                      aggregate->scores[k].mean);
+            add_exact(&table, arena_printf(arena, "test_%s_ci95", ranking->scores.names[k]),
+                      aggregate->scores[k].margin);
+        }
         table_end_row(&table);
     }
     return table;
@@ -178,6 +191,9 @@ struct table runs_table(struct arena *arena, const struct ranking *ranking) {
                 add_exact(&table, stats[stat].column, outcome->stats[stat]);
         table_text(&table, "folder", plan_run_folder(arena, plan, run));
         table_text(&table, "message", outcome->message);
+        for (size_t k = 0; k < ranking->scores.count; k++)
+            add_exact(&table, arena_printf(arena, "test_%s", ranking->scores.names[k]),
+                      outcome_score(outcome, ranking->scores.names[k]));
         table_end_row(&table);
     }
     return table;

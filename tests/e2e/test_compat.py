@@ -124,6 +124,7 @@ class Releases(Case):
                 self.assertCloseWeights(run.folder, self.expected)
                 self.assertEqual(run.trace, stored.trace)
                 self.assertEqual(run.metrics[0], stored.metrics[0])
+                self.assertEqual({line.count(",") for line in (run.folder / "metrics.csv").read_text().splitlines()}, {len(stored.metrics[0]) - 1})
                 self.assertLessEqual(paths_in(stored.summary), paths_in(run.summary))
 
     def test_stored_folders_make_reports(self):

@@ -163,7 +163,7 @@ class Sweeps(Roles, SweepCase):
 
     def test_wrong_targets_are_refused_before_any_run(self):
         misspelt = {"metric": "eror", "at_most": 1}
-        for target, message in ((misspelt, "no worker has a metric `eror`; did you mean `error`"),
+        for target, message in ((misspelt, "no worker or model has a metric `eror`; did you mean `error`"),
                                 ({"metric": "<b>", "at_most": 1}, "cannot be a worker's metric"),
                                 ({"accuracy": 0.5}, "aim at a `metric`"), ({"metric": "error"}, "must be either"),
                                 ({"at_most": 1}, "must be either"), ({"metric": "error", "loss": 1}, "must be either"),
@@ -171,6 +171,6 @@ class Sweeps(Roles, SweepCase):
             with self.subTest(target):
                 self.assertIn(message, self.study({"target": target}, status=2).stderr)
                 self.assertFalse(self.out.exists())
-        self.assertIn("or any other", self.sweep({"target": misspelt}, status=2).stderr)
+        self.assertIn("The choices are `loss`, `rmse`, `r2`", self.sweep({"target": misspelt}, status=2).stderr)
         self.study({})
         self.assertIn("did you mean `error`", self.study({"target": misspelt}, status=2).stderr)

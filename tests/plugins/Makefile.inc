@@ -6,6 +6,7 @@ check_PROGRAMS += tests/plugins/blocks.so tests/plugins/broken/incomplete.so \
 	tests/plugins/shared_global.so tests/plugins/stopping.so tests/plugins/unit_steps.so \
 	tests/plugins/tagged.so tests/plugins/two_tokens.so
 check_PROGRAMS += tests/plugins/editing_policy.so tests/plugins/skipping_model.so
+check_PROGRAMS += tests/plugins/own_metrics.so
 EXTRA_DIST += tests/plugins/scaled.cpp
 
 tests_plugins_blocks_so_SOURCES = tests/plugins/blocks.c
@@ -19,6 +20,7 @@ tests_plugins_faulty_policy_so_SOURCES = tests/plugins/faulty_policy.c
 tests_plugins_faulty_worker_so_SOURCES = tests/plugins/faulty_worker.c
 tests_plugins_row_counter_so_SOURCES = tests/plugins/row_counter.c
 tests_plugins_idle_model_so_SOURCES = tests/plugins/idle_model.c
+tests_plugins_own_metrics_so_SOURCES = tests/plugins/own_metrics.c
 tests_plugins_puppet_so_SOURCES = tests/plugins/puppet.c
 tests_plugins_ratings_so_SOURCES = tests/plugins/ratings.c
 tests_plugins_shared_global_so_SOURCES = tests/plugins/shared_global.c

@@ -141,4 +141,10 @@ void monitor_archive(struct monitor *monitor, struct checkpoint *checkpoint) {
     ARCHIVE(part, monitor->target_reached);
     ARCHIVE(part, monitor->evaluations_without_gain);
     ARCHIVE(part, monitor->best_row);
+    if (monitor_stops_on_metric(monitor)) {
+        checkpoint->needs_format_2 = true;
+        ARCHIVE(checkpoint_part(checkpoint, "best_metric"), monitor->best);
+    } else {
+        monitor->best = monitor->best_row.validation_loss;
+    }
 }

@@ -3,6 +3,8 @@
  * clock, so the order of requests decides all that it does. */
 #pragma once
 
+#include <math.h>
+
 #include "core/engine/server/queue.h"
 #include "core/engine/server/server.h"
 
@@ -12,6 +14,11 @@ struct metric_totals {
     double sum, recent_sum, last;
     double shown; /* the recent mean, or the last value under SSPFW_LATEST */
 };
+
+/* The metric's cell in the next row of metrics.csv. */
+static inline double metric_recent(const struct metric_totals *totals) {
+    return totals->recent_count > 0 ? totals->shown : (double)NAN;
+}
 
 /* Zero-initialize it. Must not move once created. */
 struct dispatcher {

@@ -22,7 +22,8 @@ static void plan_evaluations(struct monitor *monitor, const struct job *job) {
     monitor->min_interval = for_plugins ? job->settings.workers : max_u64(1, rows / job->batch_rows);
     if (monitor->period == EVERY_STEPS)
         monitor->interval = (uint64_t)every->integer;
-    else if (monitor->period == EVERY_EPOCH || (monitor->period == EVERY_AUTO && monitor->patience > 0))
+    else if (monitor->period == EVERY_EPOCH ||
+             (monitor->period == EVERY_AUTO && monitor->patience > 0 && job->built_in_role))
         monitor->interval = job->budget.epoch_steps;
     else if (monitor->period == EVERY_END)
         monitor->interval = NO_LIMIT;
@@ -35,9 +36,7 @@ static void plan_evaluations(struct monitor *monitor, const struct job *job) {
 bool monitor_create(struct monitor *monitor, const struct job *job, struct error *error) {
     const struct settings *settings = &job->settings;
     *monitor =
-        (struct monitor){.target_accuracy = setting_or(settings, "eval.target.accuracy", NAN),
-                         .target_loss = setting_or(settings, "eval.target.loss", NAN),
-                         .patience = (uint64_t)setting_or(settings, "train.early_stopping.patience", 0),
+        (struct monitor){.patience = (uint64_t)setting_or(settings, "train.early_stopping.patience", 0),
                          .min_delta = setting_or(settings, "train.early_stopping.min_delta", 0),
                          .best_row.validation_loss = INFINITY};
     plan_evaluations(monitor, job);
@@ -46,14 +45,13 @@ bool monitor_create(struct monitor *monitor, const struct job *job, struct error
                          "early stopping needs evaluations before the `end`");
     if (monitor->period == EVERY_EPOCH && !job->built_in_role)
         return refuse_at(error, setting(settings, "eval.every"), "only the built-in worker has epochs");
+    if (monitor->patience > 0 && !criterion_of_early_stopping(&monitor->stopping_criterion, job, error))
+        return false;
+    monitor->best = monitor->stopping_criterion.higher_is_better ? -INFINITY : INFINITY;
     const sspfw_value *target = setting(settings, "eval.target");
-    if (target && isnan(monitor->target_accuracy) == isnan(monitor->target_loss))
-        return refuse_at(error, target, "`target` needs one of `accuracy` and `loss`");
-    if (target && job_test_rows(job) == 0)
-        return refuse_at(error, target, "`target` is judged on test rows, and the dataset has none");
-    if (!isnan(monitor->target_accuracy) && job->dataset.row_format.task != SSPFW_CLASSIFICATION)
-        return refuse_at(error, target, "`accuracy` needs classes, and the dataset's task is regression");
-    return true;
+    if (target && !target_read(&monitor->target, target))
+        return refuse_at(error, target, "`target` needs one of these forms: " TARGET_FORMS);
+    return !target || criterion_of_target(&monitor->target_criterion, job, &monitor->target, target, error);
 }
 
 void monitor_advance(struct monitor *monitor, const struct dispatcher *dispatcher) {
@@ -65,17 +63,41 @@ void monitor_advance(struct monitor *monitor, const struct dispatcher *dispatche
         monitor->next_steps = (dispatcher->steps / monitor->interval + 1) * monitor->interval;
 }
 
-void monitor_record(struct monitor *monitor, struct server *server, const struct metrics_row *row) {
+static double value_of(const struct criterion *criterion, const struct dispatcher *dispatcher,
+                       const struct score_list *scores) {
+    return criterion->metric != NONE  ? metric_recent(&dispatcher->metrics[criterion->metric])
+           : criterion->score != NONE ? scores->items[criterion->score].value
+                                      : (double)NAN;
+}
+
+/* Returns whether `value` is the best so far. Where a metric has no value, as when no worker has reported it
+ * since the evaluation before, the evaluation costs no patience. */
+static bool track_best(struct monitor *monitor, double value, const struct metrics_row *row) {
+    if (isnan(value) && !criterion_is_loss(&monitor->stopping_criterion))
+        return false;
+    const double sign = monitor->stopping_criterion.higher_is_better ? -1 : 1;
+    const bool has_gained = sign * value < sign * monitor->best - monitor->min_delta;
+    monitor->evaluations_without_gain = has_gained ? 0 : monitor->evaluations_without_gain + 1;
+    const bool better = sign * value < sign * monitor->best;
+    if (better) {
+        monitor->best = value;
+        monitor->best_row = *row;
+    }
+    return better;
+}
+
+void monitor_record(struct monitor *monitor, const struct dispatcher *dispatcher,
+                    const struct metrics_row *row, const struct score_list *test,
+                    const struct score_list *validation) {
     if (monitor->target_reached || monitor_out_of_patience(monitor))
         return;
     monitor->target_reached =
-        row->test_accuracy >= monitor->target_accuracy || row->test_loss <= monitor->target_loss;
-    const double best = monitor->best_row.validation_loss;
-    const bool better = row->validation_loss < best;
-    monitor->evaluations_without_gain =
-        row->validation_loss < best - monitor->min_delta ? 0 : monitor->evaluations_without_gain + 1;
-    if (better)
-        monitor->best_row = *row;
+        monitor->target.name &&
+        target_is_met(&monitor->target, value_of(&monitor->target_criterion, dispatcher, test));
+    const bool better =
+        monitor->patience > 0 &&
+        track_best(monitor, value_of(&monitor->stopping_criterion, dispatcher, validation), row);
+    struct server *server = dispatcher->main_server;
     if (better || monitor->target_reached)
         server_choose(server, &server->values, server->abi.version);
 }

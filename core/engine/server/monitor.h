@@ -1,6 +1,7 @@
 /* When to evaluate, and what follows from the results: a target reached, or an early stop. */
 #pragma once
 
+#include "core/engine/job/criterion.h"
 #include "core/engine/server/dispatcher.h"
 
 struct monitor {
@@ -10,13 +11,16 @@ struct monitor {
     uint64_t growth_divisor; /* a growing interval is the steps so far, divided by this */
     uint64_t next_steps;     /* the count of steps at which the next evaluation is due */
     uint64_t last_update;    /* dispatcher->updates at the latest evaluation */
-    double target_accuracy, target_loss; /* NaN if not set */
+    struct target target;
+    struct criterion target_criterion;
     bool target_reached;
 
     /* Early stopping. */
     uint64_t patience, evaluations_without_gain;
     double min_delta;
-    struct metrics_row best_row; /* its validation loss is infinite until there is one */
+    struct criterion stopping_criterion; /* its name is NULL without early stopping */
+    double best;                         /* of the criterion; infinitely bad until there is one */
+    struct metrics_row best_row;         /* the evaluation that gave `best` */
 };
 
 bool monitor_create(struct monitor *monitor, const struct job *job, struct error *error);
@@ -30,8 +34,15 @@ static inline bool monitor_due(const struct monitor *monitor, const struct dispa
 void monitor_advance(struct monitor *monitor, const struct dispatcher *dispatcher);
 
 /* Records an evaluation of the server's present weights, and chooses them if they are the best or reach the
- * target. */
-void monitor_record(struct monitor *monitor, struct server *server, const struct metrics_row *row);
+ * target. Call it before the workers' recent metrics are reset. */
+void monitor_record(struct monitor *monitor, const struct dispatcher *dispatcher,
+                    const struct metrics_row *row, const struct score_list *test,
+                    const struct score_list *validation);
+
+/* Whether early stopping is on, and goes by something other than the loss. */
+static inline bool monitor_stops_on_metric(const struct monitor *monitor) {
+    return monitor->patience > 0 && !criterion_is_loss(&monitor->stopping_criterion);
+}
 
 static inline bool monitor_out_of_patience(const struct monitor *monitor) {
     return monitor->patience > 0 && monitor->evaluations_without_gain >= monitor->patience;

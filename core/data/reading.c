@@ -36,6 +36,8 @@ void reading_use_weights(struct data_reading *reading, const char *path, const c
         log_warning("%s was trained on dataset `%s`, not `%s`, so its weights go by position; check that the "
                     "inputs and the classes have the same order and scale",
                     path, plugin->text, dataset);
+    else if (!text && weights_file_is_checkpoint(&file))
+        log_warning("%s " UNDESCRIBED_CHECKPOINT ". As it is, its weights go by position", path);
     json_decref(description);
     safetensors_close(&file);
 }

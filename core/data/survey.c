@@ -8,8 +8,7 @@
 
 enum {
     SAMPLED_WORKERS = 32,
-    ROWS_PER_WORKER = 256,
-    ROWS_FOR_SCALE = 4096
+    ROWS_PER_WORKER = 256
 };
 
 uint32_t *survey_classes(const struct dataset *dataset, const struct row_set *rows, struct arena *arena,
@@ -34,11 +33,11 @@ uint32_t *survey_classes(const struct dataset *dataset, const struct row_set *ro
     return classes;
 }
 
-/* One row from each of up to `most` equal stretches, at a random position so that no period in the rows is
- * matched. */
-static struct row_set sample_of(const struct row_set *rows, uint64_t most, uint64_t stream,
+/* One row from each of up to `max_rows` equal stretches, at a random position so that no period in the rows
+ * is matched. */
+static struct row_set sample_of(const struct row_set *rows, uint64_t max_rows, uint64_t stream,
                                 struct arena *arena) {
-    const uint64_t count = min_u64(rows->count, most);
+    const uint64_t count = min_u64(rows->count, max_rows);
     uint64_t *list = arena_alloc(arena, count, sizeof *list);
     for (uint64_t i = 0; i < count; i++)
         list[i] =
@@ -79,11 +78,31 @@ bool survey_classes_differ(const struct dataset *dataset, const struct row_set *
     return freedom > 0 && excess > rows / 5 && excess > 10 * sqrt(2 * freedom);
 }
 
+static struct row_set sample_of_all(const struct dataset *dataset, uint64_t max_rows, struct arena *arena) {
+    return sample_of(&(struct row_set){.stride = 1, .count = dataset->setup.train_rows}, max_rows, 0, arena);
+}
+
+double survey_mean_square_target(const struct dataset *dataset, uint64_t max_rows, struct arena *arena) {
+    const struct row_set sample = sample_of_all(dataset, max_rows, arena);
+    const uint64_t outputs = dataset->row_format.outputs;
+    struct error ignored = {0};
+    sspfw_batch batch;
+    if (!batch_allocate(&batch, arena, &dataset->row_format, 1, &ignored))
+        return NAN;
+    double sum = 0;
+    for (uint64_t i = 0; i < sample.count; i++) {
+        if (!dataset_read(dataset, SSPFW_TRAIN, &sample.list[i], &batch, &ignored))
+            return NAN;
+        for (uint64_t j = 0; j < outputs; j++)
+            sum += (double)batch.y[j] * (double)batch.y[j];
+    }
+    return sum / (double)(sample.count * outputs);
+}
+
 const char *survey_scale_advice(const struct dataset *dataset, struct arena *arena) {
     const float large = 100;
     const sspfw_data *row_format = &dataset->row_format;
-    const struct row_set sample = sample_of(
-        &(struct row_set){.stride = 1, .count = dataset->setup.train_rows}, ROWS_FOR_SCALE, 0, arena);
+    const struct row_set sample = sample_of_all(dataset, SURVEY_ROWS, arena);
     struct error ignored = {0};
     sspfw_batch batch;
     float largest = 0;

@@ -31,7 +31,9 @@ static int train(struct session *session, struct error *error) {
 
 int train_locally(const struct session_request *request, struct error *error) {
     struct session session = {.request = request};
-    const int status = session_create_job(&session, 0, error) ? train(&session, error) : error->status;
+    const int status = session_create_job(&session, 0, session_peek_checkpoint(&session), error)
+                           ? train(&session, error)
+                           : error->status;
     session_destroy(&session);
     return status;
 }

@@ -164,6 +164,7 @@ bool weights_load(const struct layout *layout, const struct safetensors *file, c
                   const sspfw_value *skip, const struct parameters *values, struct error *error) {
     if (!check_skip(skip, layout, file, error))
         return false;
+    weights_file_warn_if_diverged(file);
     if (weights_file_is_checkpoint(file)) {
         struct checkpoint checkpoint = {0};
         const bool loaded = load_from_checkpoint(layout, file, server, skip, values, &checkpoint, error);

@@ -31,6 +31,11 @@ static void warn_of_changes(struct session *session) {
 static void warn_of_ended_schedule(const struct session *session, const struct server_spec *spec) {
     const struct schedule *schedule = &spec->schedule;
     const uint64_t planned = session->job.budget.planned_steps;
+    if (schedule->type == SCHEDULE_TABLE && schedule_rate(schedule, planned) == 0)
+        log_warning(
+            "`%sschedule.points` ends at a rate of 0, so the steps after its last point change nothing; "
+            "to train further, start a new run from this one's weights with `train.init`",
+            spec->prefix);
     if ((schedule->type != SCHEDULE_LINEAR && schedule->type != SCHEDULE_COSINE) || spec->pushers == 0 ||
         (double)planned <= schedule->steps)
         return;

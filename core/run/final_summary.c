@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "core/base/log.h"
+#include "core/data/row_format.h"
 #include "core/data/survey.h"
 #include "core/run/progress.h"
 
@@ -42,27 +43,31 @@ static void warn_of_waste(const struct results *results, const struct run *run, 
                     total->invalid_steps, server->steps, total->invalid_steps == 1 ? "was" : "were");
 }
 
-/* The loss of a model that ignores its inputs, or NaN if that is not known. */
-static double loss_of_guessing(const struct server_spec *spec) {
+/* The loss of a model whose outputs are all 0, judged from up to `max_rows` rows. NaN if the model has a loss
+ * of its own. */
+static double loss_of_guessing(const struct server_spec *spec, uint64_t max_rows, struct arena *arena) {
     const sspfw_data *row_format = spec->model_spec.row_format;
     if (spec->model.callbacks.loss)
         return NAN;
     if (row_format->task == SSPFW_CLASSIFICATION)
         return spec->model.setup.loss == SSPFW_LOSS_MSE ? 1 : log(fmax(2, (double)row_format->outputs));
-    return row_format->target_scale != 0 && row_format->target_scale != 1 ? pow(row_format->target_scale, 2)
-                                                                          : (double)NAN;
+    return survey_mean_square_target(&spec->job->dataset, max_rows, arena) * pow(target_scale(row_format), 2);
 }
 
 /* A loss can grow enormous and stay finite to the end, and the run then does not count as diverged. */
 static void warn_of_loss(const struct results *results, const struct run *run) {
+    const double exploded = 20;
     const struct server_spec *spec = run->job->main_server;
     const struct loss_trend *trend = &run->evaluations.trend;
     const double first = run->server_totals[spec->index].first_loss,
-                 last = run->evaluations.last_row.train_loss, guessing = loss_of_guessing(spec);
+                 last = run->evaluations.last_row.train_loss;
     struct arena scratch = {0};
+    double guessing = loss_of_guessing(spec, SURVEY_ROWS, &scratch);
+    if (last > exploded * guessing) /* the sample may have missed a few huge targets */
+        guessing = loss_of_guessing(spec, NO_LIMIT, &scratch);
     const char *finding =
         first > 0 && last > 1000 * first ? arena_printf(&scratch, "grew from %.4g to %.4g", first, last)
-        : last > 20 * guessing
+        : guessing > 0 && last > exploded * guessing
             ? arena_printf(&scratch, "has exploded: it is %.4g, where guessing gives %.4g", last, guessing)
             : NULL;
     if (finding && results->status != RUN_DIVERGED)

@@ -10,13 +10,16 @@
 #include "core/run/final_summary.h"
 #include "core/run/snapshot.h"
 
-bool session_create_job(struct session *session, uint32_t ranks, struct error *error) {
+json_t *session_peek_checkpoint(const struct session *session) {
+    return session->request->resume ? checkpoint_peek(session->request->out) : NULL;
+}
+
+bool session_create_job(struct session *session, uint32_t ranks, json_t *metadata, struct error *error) {
     const struct session_request *request = session->request;
     const struct environment environment = {.cores = cores_available(), .ranks = ranks};
     const sspfw_value *config = settings_load(&session->arena, request->config_path, request->assignments,
                                               request->assignment_count, error);
     /* A resumed run reads its data as it did before, whatever has become of its first weights. */
-    json_t *metadata = request->resume ? checkpoint_peek(request->out) : NULL;
     if (metadata)
         reading_restore(&session->job.reading, metadata,
                         arena_printf(&session->arena, "%s/%s", request->out, CHECKPOINT_FILE));

@@ -39,8 +39,12 @@ struct session {
 /* The stages of a start follow, in their order. All that can be refused comes before session_open, which is
  * the first to write. */
 
-/* Reads the request's config, and creates the job. `ranks` is 0 outside MPI. */
-bool session_create_job(struct session *session, uint32_t ranks, struct error *error);
+/* The metadata of the checkpoint that the session is to resume from, or NULL. */
+json_t *session_peek_checkpoint(const struct session *session);
+
+/* Reads the request's config, and creates the job. `ranks` is 0 outside MPI. It frees `metadata`, which is
+ * from session_peek_checkpoint on the process that writes the run folder. */
+bool session_create_job(struct session *session, uint32_t ranks, json_t *metadata, struct error *error);
 
 /* Takes the job's fingerprints. */
 bool session_fingerprint(struct session *session, struct error *error);

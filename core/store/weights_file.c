@@ -1,6 +1,10 @@
-/* Opening a checkpoint in place of a weights file. */
+/* Opening a weights file or a checkpoint, and what it says of the run that wrote it. */
 #include "core/store/weights_file.h"
 
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/base/log.h"
 #include "core/store/folder.h"
 
 bool weights_file_is_checkpoint(const struct safetensors *file) {
@@ -21,4 +25,23 @@ bool weights_file_open(struct safetensors *file, const char *path, struct error 
                         json_object_get(final.metadata, "sspfw"));
     safetensors_close(&final);
     return true;
+}
+
+/* Weights of release 0.1.0 do not say how their run ended, but the summary beside them does. */
+void weights_file_warn_if_diverged(const struct safetensors *file) {
+    struct arena scratch = {0};
+    json_t *summary = json_load_file(
+        arena_printf(&scratch, "%s/%s", path_parent(&scratch, file->path), SUMMARY_FILE), 0, NULL);
+    const char *version = json_string_value(json_object_get(file->metadata, "version"));
+    const json_t *summary_version = json_object_get(summary, "version");
+    const bool describes_file =
+        version && summary_version && json_integer_value(summary_version) == strtoll(version, NULL, 10);
+    const char *status =
+        json_string_value(json_object_get(describes_file ? summary : file->metadata, "status"));
+    if (status && strcmp(status, "diverged") == 0)
+        log_warning("the run that wrote %s diverged, so its weights are probably worthless; train again "
+                    "with a lower `optimizer.lr`, or with scaled features",
+                    file->path);
+    json_decref(summary);
+    arena_free(&scratch);
 }

@@ -7,3 +7,10 @@
 bool weights_file_open(struct safetensors *file, const char *path, struct error *error);
 
 bool weights_file_is_checkpoint(const struct safetensors *file);
+
+/* Ends a message about a checkpoint that has no metadata `sspfw` even after weights_file_open. */
+#define UNDESCRIBED_CHECKPOINT                                                                               \
+    "is a checkpoint of release 0.1.0, which does not say how its data was read; put its run's "             \
+    "model.safetensors beside it, or resume that run to get a newer checkpoint"
+
+void weights_file_warn_if_diverged(const struct safetensors *file);

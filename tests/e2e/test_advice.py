@@ -15,6 +15,16 @@ class Warnings(Training):
         messages = self.train(self.unscaled(lambda row: row % 2)).stderr
         self.assertRegex(messages, r"warning: the training loss has exploded.* 0.6931. Feature 2 has values as large as 6e\+04")
 
+    def test_a_regression_on_raw_targets_that_exploded_within_its_first_push(self):
+        config = self.regression([[row % 5, 100 + row, 0, (-1) ** row * 3] for row in range(24)], workers=1,
+                                 policy={"plugin": "losp", "local_steps": 4}, train={"steps": 4})
+        self.assertRegex(self.train(config).stderr, "warning: the training loss has exploded.* guessing gives 9[.] ")
+
+    def test_one_huge_target_is_no_explosion(self):
+        rows = [[0, 0, 0, 1e4 if row == 12345 else 0.5] for row in range(50000)]
+        config = self.regression(rows, workers=1, train={"epochs": 1, "batch_size": 50000})
+        self.assertNotIn("exploded", self.train(config).stderr)
+
     def test_the_weights_of_a_diverged_run(self):
         run = self.train(self.unscaled(lambda row: row + 0.5), status=1)
         self.assertRegex(run.stderr, "error: the run diverged.* Feature 2 ")
@@ -23,6 +33,8 @@ class Warnings(Training):
         for weights in run.folder, moved:
             for command in "predict", "eval":
                 self.assertRegex(self.sspfw(command, weights, small).stderr, "warning: .* diverged")
+        config = {**self.unscaled(lambda row: row + 0.5), "train": {"epochs": 1, "init": str(moved)}}
+        self.assertRegex(self.sspfw("check", self.write("again.yaml", config)).stderr, "warning: .* diverged")
 
     def test_a_loss_that_is_still_falling(self):
         config = self.regression(linear_rows(48), executor="sim", train={"epochs": 20})

@@ -113,6 +113,19 @@ class Releases(Case):
             self.assertClose([float(a[key]) for a, b in zip(actual, expected) for key in b],
                              [float(value) for row in expected for value in row.values()], 1e-4)
 
+    def test_a_stored_checkpoint_serves_as_weights_or_says_what_it_needs(self):
+        for _, run in self.stored_runs():
+            if self.expected.name != "bundled":
+                continue
+            predict = "predict", run.folder / "checkpoint.safetensors", "train.csv"
+            self.sspfw(*predict)
+            (run.folder / "model.safetensors").unlink()
+            self.assertIn("resume that run", self.sspfw(*predict, status=2).stderr)
+            self.assertIn("by position", self.sspfw("check", "bundled.yaml", "--set", f"train.init={predict[1]}").stderr)
+            self.sspfw("run", "bundled.yaml", "--out", run.folder, "--resume")
+            (run.folder / "model.safetensors").unlink()
+            self.sspfw(*predict)
+
     def test_stored_checkpoints_resume_and_no_output_field_is_lost(self):
         for stored, run in self.stored_runs():
             with self.subTest(stored.folder.name):

@@ -4,7 +4,7 @@ import signal
 
 from cluster import MPIRUN, Cluster, on_shards, signal_rank, slow
 from harness import BUILD, SSPFW, Run
-from problems import FOREVER, POLICIES, TRIGGER, column, linear_rows
+from problems import FOREVER, POLICIES, TRIGGER, column, linear_rows, merged
 
 ENDLESS = {"epochs": None, **FOREVER}
 OFTEN = {"every_seconds": 0.02}
@@ -162,6 +162,16 @@ class Interruptions(Cluster):
                 self.assertEqual(column(run.trace, "version"), column(uninterrupted.trace, "version"))
 
     @slow
+    def test_ranks_that_cannot_see_the_checkpoint_read_the_data_as_it_says(self):
+        first = self.train({"dataset": {"plugin": "csv", "train": self.table("old.csv", linear_rows(20))}, "model": "linear",
+                            "workers": 1, "train": {"epochs": 1}})
+        config = {"dataset": {"plugin": "csv", "train": self.table("new.csv", linear_rows(24, 1))}, "model": "linear",
+                  "workers": 2, "train": {"epochs": 1, "init": str(first.folder / "model.safetensors")}}
+        run, whole = self.train(config), self.train(merged(config, {"train": {"epochs": 3}}))
+        command = [SSPFW, "run", self.write("longer.yaml", {**config, "train": {"epochs": 3}}), "--resume", "--out"]
+        self.finish(self.spawn([*MPIRUN, "-n", 1, *command, run.folder, ":", "-n", 2, *command, "unseen"], run))
+        self.assertSameFile(run, whole)
+
     def test_resumed_asynchronous_runs_replay(self):
         for shards, name, workers in (1, "asgd", 3), (2, "losp", 3), (2, "grad_server", 3), (2, "easgd", 2):
             with self.subTest(policy=name):

@@ -210,6 +210,12 @@ class Changes(Resuming):
         self.assertClose(column(run.metrics, "lr"), [0.00175, 0.0015, 0.00125] + [0.001] * 5, 1e-9)
         self.assertRegex(run.stderr, "warning: .* from step 32 on the rate is 0.001; .* --set schedule.steps=64")
 
+    def test_a_longer_budget_after_a_table_that_ends_at_zero(self):
+        for last, warns in (0, True), (0.1, False):
+            config = self.network(schedule={"type": "table", "points": [[0, 1], [32, last]]}, train={"epochs": 2})
+            run = self.segment(merged(config, {"train": {"epochs": 4}}), 0, self.segment(config))
+            self.assertEqual("ends at a rate of 0" in run.stderr, warns)
+
     @simulated_only
     def test_the_schedule_can_be_stretched_and_the_run_still_replays(self):
         config = self.network(executor=SIM, schedule="linear", eval={"every": 16}, train={"epochs": 2})

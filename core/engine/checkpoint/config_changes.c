@@ -79,8 +79,9 @@ static bool compare(struct comparison *comparison, const char *key, const sspfw_
     if (then->type != now->type || !(is_list ? then->count == now->count : then->type == SSPFW_VALUE_SECTION))
         return is_equal(arena, then, now) ||
                refuse_at(comparison->error, now,
-                         "cannot resume: `%s` is %.300s, and the checkpoint was made with %.300s", key,
-                         config_inline(arena, now), config_inline(arena, then));
+                         "cannot resume: `%s` is %.300s, and the checkpoint was made with %.300s. Change it "
+                         "back, or start a new run from this one's weights with `train.init`",
+                         key, config_inline(arena, now), config_inline(arena, then));
     for (const char *const *name = keys_added; *name; name++) {
         const sspfw_value *added = is_list || config_find(then, *name) ? NULL : section_value(now, *name);
         if (added &&

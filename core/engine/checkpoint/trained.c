@@ -3,7 +3,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 
 #include "core/base/log.h"
@@ -77,7 +76,9 @@ static const sspfw_value *read_description(struct trained_model *trained, struct
     const char *config = json_string_value(json_object_get(description, "config"));
     trained->schema = json_string_value(json_object_get(description, "schema"));
     trained->test_path = json_string_value(json_object_get(description, "test_path"));
-    if (!text) {
+    if (!text && weights_file_is_checkpoint(&trained->file)) {
+        refuse(error, "%s " UNDESCRIBED_CHECKPOINT, path);
+    } else if (!text) {
         refuse(error, "%s was not written by sspfw: it does not say what its model is", path);
     } else if (format > FORMAT) {
         refuse(error, "%s has format %lld, and this sspfw reads format %d", path, format, FORMAT);
@@ -126,23 +127,6 @@ static const char *weights_in(struct arena *arena, const char *folder, struct er
     return checkpoint;
 }
 
-/* Weights of release 0.1.0 do not say how their run ended, but the summary beside them does. */
-static void warn_if_diverged(struct trained_model *trained) {
-    const char *path = trained->file.path;
-    json_t *summary = json_load_file(
-        arena_printf(&trained->arena, "%s/%s", path_parent(&trained->arena, path), SUMMARY_FILE), 0, NULL);
-    const char *version = json_string_value(json_object_get(trained->file.metadata, "version"));
-    const bool describes_them =
-        version && json_integer_value(json_object_get(summary, "version")) == strtoll(version, NULL, 10);
-    const char *status =
-        json_string_value(json_object_get(describes_them ? summary : trained->file.metadata, "status"));
-    if (status && strcmp(status, "diverged") == 0)
-        log_warning("the run that wrote %s diverged, so its predictions are probably worthless; train again "
-                    "with a lower `optimizer.lr`, or with scaled features",
-                    path);
-    json_decref(summary);
-}
-
 bool trained_open(struct trained_model *trained, const char *path, uint64_t max_rows,
                   const struct environment *environment, struct error *error) {
     struct stat status;
@@ -155,7 +139,6 @@ bool trained_open(struct trained_model *trained, const char *path, uint64_t max_
         weights_file_open(&trained->file, path, error) ? read_description(trained, error) : NULL;
     if (!config)
         return false;
-    warn_if_diverged(trained);
     trained->environment = *environment;
     trained->environment.seed = (uint64_t)config_find(config, "seed")->integer;
     trained->dataset_section = section_value(config, "dataset");

@@ -24,6 +24,10 @@ static inline int rank_of_worker(const struct job *job, uint32_t index) {
 /* Finds this rank's role. False if the job does not fit the number of ranks. */
 bool cluster_role(struct rank_role *role, const struct job *job, int rank, struct error *error);
 
+/* Gives every rank the leader's `metadata` of a checkpoint, which may be NULL. A rank needs it to read its
+ * data, and may not see the run folder. If the result is false, `metadata` has been freed. */
+bool handshake_share_metadata(struct network *network, json_t **metadata, struct error *error);
+
 /* The leader compares each rank's fingerprints with its own. Another rank only sends them. */
 bool handshake_compare_jobs(struct network *network, const json_t *fingerprints, struct error *error);
 

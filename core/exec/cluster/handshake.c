@@ -24,6 +24,8 @@ bool cluster_role(struct rank_role *role, const struct job *job, int rank, struc
 
 /* What another rank has that is not as here, or NULL. */
 static const char *difference(const json_t *ours, const json_t *theirs, struct arena *arena) {
+    if (json_equal(ours, theirs))
+        return NULL;
     if (!json_same_member(ours, theirs, "release"))
         return "another release of sspfw";
     if (!json_same_member(ours, theirs, "config"))
@@ -100,4 +102,18 @@ bool handshake_start(struct network *network, uint32_t serving, struct span *sav
             network_send(network, LEADER, MESSAGE_READY, 0, NULL, 0);
     }
     return error_propagate(error, &network->error) && ok;
+}
+
+/* The releases are compared first, so that a rank is refused by a leader that would never send metadata. */
+bool handshake_share_metadata(struct network *network, json_t **metadata, struct error *error) {
+    json_t *release = json_pack("{s:s}", "release", PACKAGE_VERSION);
+    const size_t size = json_dumpb(*metadata, NULL, 0, JSON_COMPACT);
+    char *bytes = arena_alloc(&network->arena, size, 1);
+    struct span text = {bytes, json_dumpb(*metadata, bytes, size, JSON_COMPACT)};
+    const bool shared = handshake_compare_jobs(network, release, error) &&
+                        handshake_start(network, 0, &text, &network->arena, error);
+    json_decref(release);
+    json_decref(*metadata);
+    *metadata = shared ? json_loadb(text.bytes, text.size, 0, NULL) : NULL;
+    return shared;
 }

@@ -6,8 +6,7 @@
 
 #include "core/base/arena.h"
 
-/* `path` made absolute, from the folder `base` or, if that is NULL, the working directory. It need not exist.
- */
+/* `path`, which need not exist, made absolute from `base` or, if that is NULL, the working directory. */
 char *path_absolute(struct arena *arena, const char *base, const char *path);
 
 /* The folder that holds `path`. */
@@ -41,8 +40,7 @@ static inline struct file_location file_at(const char *path) {
 /* What is added to the name of an atomic file while it is being written. */
 #define PARTIAL_SUFFIX ".partial"
 
-/* The whole file with a NUL after it, or NULL if it is unreadable or over `limit` bytes. `size` may be NULL.
- */
+/* The whole file and a NUL, or NULL if it is unreadable or over `limit` bytes. `size` may be NULL. */
 char *file_read(struct arena *arena, const char *path, size_t limit, size_t *size, struct error *error);
 
 char *file_read_at(struct arena *arena, struct file_location location, size_t limit, size_t *size,

@@ -1,5 +1,4 @@
-/* Flags and operands. They may come in any order, a value may follow `=` or a space, and `--` ends the flags.
- */
+/* Flags and operands. They come in any order, a value follows `=` or a space, and `--` ends the flags. */
 #include <ctype.h>
 #include <errno.h>
 #include <math.h>

@@ -40,8 +40,8 @@ static const struct command commands[] = {
 
 static void describe_all(FILE *stream) {
     fputs("sspfw trains a model on a parameter server, with the plugins that a YAML file names.\n\n", stream);
-    for (const struct command *each = commands; each->name; each++)
-        command_describe(stream, each, false);
+    for (const struct command *command = commands; command->name; command++)
+        command_describe(stream, command, false);
     fputs("sspfw --version\n\n"
           "Exit status: 0 done, 1 the run failed or diverged, 2 bad usage, config or data,\n"
           "128 + the signal if interrupted. SSPFW_PLUGIN_PATH lists more folders of plugins.\n",
@@ -54,10 +54,10 @@ static bool is_help(const char *word) {
 
 static const struct command *find_command(const char *name, struct error *error) {
     struct spelling search = {.word = name};
-    for (const struct command *each = commands; each->name; each++) {
-        if (strcmp(each->name, name) == 0)
-            return each;
-        spelling_offer(&search, each->name);
+    for (const struct command *command = commands; command->name; command++) {
+        if (strcmp(command->name, name) == 0)
+            return command;
+        spelling_offer(&search, command->name);
     }
     if (spelling_is_close(&search))
         refuse(error, "there is no command `%s`; did you mean `%s`?", name, search.nearest);

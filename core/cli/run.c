@@ -23,6 +23,7 @@ int command_run(struct arguments *arguments, struct error *error) {
                                   : "--resume needs --out, the folder of the run");
         return error->status;
     }
+    /* mpirun and srun start this same command on every rank. A lone rank has no peers, and needs no MPI. */
     return launcher_ranks() > 1 ? train_on_cluster(&request, error) : train_locally(&request, error);
 }
 

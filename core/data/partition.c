@@ -15,8 +15,7 @@ struct stratum {
     uint64_t rows, held; /* not yet decided on, and how many of those are to be held out */
 };
 
-/* Returns the rows held out in all. Rounding the running total gives each class its share to within one row.
- */
+/* Returns the rows held out in all. Rounding the running total gives each class its share, within a row. */
 static uint64_t share_among_strata(struct stratum *strata, uint64_t count, double fraction, uint64_t rows) {
     const double wanted = fmax(1, round(fraction * (double)rows));
     uint64_t rows_so_far = 0, held = 0;
@@ -29,8 +28,7 @@ static uint64_t share_among_strata(struct stratum *strata, uint64_t count, doubl
     return held;
 }
 
-/* Picks the held-out rows for early stopping, and leaves the others in `available`. Both stay in row order.
- */
+/* Holds out rows for early stopping, and leaves the others in `available`. Both stay in row order. */
 static bool hold_out(struct partition *partition, struct arena *arena, const struct settings *settings,
                      const struct dataset *dataset, struct row_set *available, struct error *error) {
     const sspfw_value *fraction = setting(settings, "train.early_stopping.fraction"),

@@ -15,8 +15,7 @@ uint32_t *survey_classes(const struct dataset *dataset, const struct row_set *ro
 /* Whether the `shares` of the workers differ greatly in their classes, judged from a sample. */
 bool survey_classes_differ(const struct dataset *dataset, const struct row_set *shares, uint32_t workers);
 
-/* The mean square of the targets of a regression, as the model sees them, in up to `max_rows` training rows.
- */
+/* The mean square of a regression's targets, as the model sees them, in up to `max_rows` training rows. */
 double survey_mean_square_target(const struct dataset *dataset, uint64_t max_rows, struct arena *arena);
 
 /* A sentence that names the feature with the largest values in a sample of the rows, with a space after it;

@@ -19,8 +19,7 @@ static uint64_t end_of_epoch(const struct sampler *sampler, uint64_t steps) {
 
 void unseen_count(struct partition *partition, struct arena *arena, const struct partition *former_partition,
                   const struct settings *former, const uint64_t *steps, uint64_t train_rows) {
-    /* Where every worker has all rows, each has its own epochs, and the new ones simply start fresh epochs.
-     */
+    /* Where every worker has all rows, each has its own epochs, and the new ones start fresh epochs. */
     const bool divided = setting(former, "train.partition")->integer != PARTITION_FULL;
     partition->unseen = divided ? arena_alloc(arena, train_rows, 1) : NULL;
     struct arena scratch = {0};

@@ -20,7 +20,7 @@ static int train(struct session *session, struct error *error) {
         return error->status;
     session_announce(session);
     const struct resumption *resumption = &session->resumption;
-    const bool unchanged = session->saved.bytes && !resumption->workers_changed &&
+    const bool unchanged = session->checkpoint_file.bytes && !resumption->workers_changed &&
                            !resumption->workers_lost && !resumption->budget_changed;
     if (simulated)
         sim_execute(session->run, session->contexts, unchanged ? &session->checkpoint : NULL);

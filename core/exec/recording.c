@@ -98,8 +98,8 @@ static const sspfw_value *config_at(const struct recording *recording, struct ar
 }
 
 /* A segment of the log lasts from one resume with other workers or another budget to the next. Each but the
- * first starts from the checkpoint `saved`. */
-static bool start_segment(struct session *session, struct recording *recording, struct span saved,
+ * first starts from `checkpoint_file`. */
+static bool start_segment(struct session *session, struct recording *recording, struct span checkpoint_file,
                           struct error *error) {
     const struct environment environment = environment_here();
     const sspfw_value *config = config_at(recording, &session->arena, error);
@@ -115,13 +115,13 @@ static bool start_segment(struct session *session, struct recording *recording, 
         return false;
     }
     if (!session_fingerprint(session, error) || !compare_inputs(recording, session->fingerprints, error) ||
-        !session_use_checkpoint(session, saved, error) ||
+        !session_use_checkpoint(session, checkpoint_file, error) ||
         !session_build(session, rank_role_single(job, 1), error) ||
         !session_open(session, arena_printf(&session->arena, "%s-replay", job->settings.name), error))
         return false;
     /* config.yaml has only the last `schedule.steps`. */
     const json_t *servers =
-        saved.bytes ? json_object_get(recording->log.header, "servers") : recording->first_servers;
+        checkpoint_file.bytes ? json_object_get(recording->log.header, "servers") : recording->first_servers;
     for (uint32_t i = 0; i < job->server_count && i < json_array_size(servers); i++)
         job->servers[i].schedule.steps =
             json_number_value(json_object_get(json_array_get(servers, i), "schedule_steps"));
@@ -135,7 +135,7 @@ static bool start_segment(struct session *session, struct recording *recording, 
 /* `between` holds the checkpoint from one segment to the next. False if a segment could not start. */
 static bool replay_segments(struct session *session, struct recording *recording, struct checkpoint *between,
                             struct error *error) {
-    for (struct span saved = {0}; start_segment(session, recording, saved, error);) {
+    for (struct span checkpoint_file = {0}; start_segment(session, recording, checkpoint_file, error);) {
         bool resumed = false;
         if (!replay_execute(session->run, session->contexts, &recording->log, recording->until, &resumed) ||
             !resumed)
@@ -143,7 +143,7 @@ static bool replay_segments(struct session *session, struct recording *recording
         checkpoint_free(between);
         if (!run_save(session->run, between, json_is_true(json_object_get(recording->log.header, "lost"))))
             return true;
-        saved.bytes = checkpoint_encode(between, &saved.size);
+        checkpoint_file.bytes = checkpoint_encode(between, &checkpoint_file.size);
         session_reset(session);
     }
     return false;

@@ -169,8 +169,7 @@ static json_t *section_schema(struct builder *builder, const sspfw_option *table
 
 /* ---- Plugins and variants ---- */
 
-/* Returns the key of a plugin in `definitions`. A file name that is unsafe in a $ref gives way to a number.
- */
+/* Returns a plugin's key in `definitions`. A file name that is unsafe in a $ref gives way to a number. */
 static const char *plugin_definition(struct builder *builder, const struct plugin *plugin) {
     size_t position = 0;
     for (const struct plugin *other = builder->plugins; other != plugin; other = other->next)
@@ -213,8 +212,7 @@ static json_t *any_of(json_t *schemas) {
     return json_false();
 }
 
-/* The word that picks an alternative. A `bare` one stands alone, so it cannot pick one that requires options.
- */
+/* The word that picks an alternative. A `bare` one stands alone, so cannot pick one that needs options. */
 static json_t *word_schema(const sspfw_option *option, const struct alternative *alternatives, bool bare,
                            bool nullable) {
     json_t *words = json_array();
@@ -240,8 +238,7 @@ static bool default_selects(struct builder *builder, const char *fallback, const
     return word && word->text && strcmp(word->text, alternative->name) == 0;
 }
 
-/* A section with no `type` or `plugin` has the default one's keys. A policy may set the default `optimizer`.
- */
+/* A section with no `type` or `plugin` has the default's keys. A policy may set the default `optimizer`. */
 static json_t *unselected_schema(struct builder *builder, const sspfw_option *option,
                                  const struct alternative *alternatives) {
     json_t *defaults = json_array();

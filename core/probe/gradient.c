@@ -288,8 +288,7 @@ static const char *likely_cause(const struct comparison *comparison) {
     return "look for a term or a factor that `forward` has and `backward` lacks";
 }
 
-/* Fails if the derivative differs both here and at other weights. Looking at those changes the current point.
- */
+/* Fails if the derivative differs both here and at other weights. Trying those changes the current point. */
 static bool check_direction(struct gradient_check *check, const struct tensor_check *tensor,
                             enum direction_kind kind, uint64_t offset, enum slope_verdict *verdict) {
     static const char *const descriptions[] = {[GRADIENT_SIGNS] = "along its gradient's signs",

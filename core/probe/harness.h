@@ -5,8 +5,7 @@
 #include "core/engine/worker/working_set.h"
 #include "core/probe/checks.h"
 
-/* Start it as {0}, and do not move it once created. Two harnesses of one server start with the same weights.
- */
+/* Start it as {0}, and do not move it once created. Harnesses of one server start with the same weights. */
 struct harness {
     const struct server_spec *spec;
     struct error *fault; /* where the functions below record what goes wrong */

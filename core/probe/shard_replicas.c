@@ -59,8 +59,7 @@ bool shard_replicas_agree(const struct shard_replicas *replicas, const struct di
     return true;
 }
 
-/* Memory kept without SSPFW_PER_WEIGHT must be equal on all ranks, since a checkpoint has only the first's.
- */
+/* Memory kept without SSPFW_PER_WEIGHT must be equal on all ranks: a checkpoint has only the first's. */
 static bool compare_saved_memory(const struct server *part, const struct server *whole, struct error *error) {
     for (const struct saved_memory *in_part = part->policy.saved; in_part; in_part = in_part->next)
         for (const struct saved_memory *in_whole = whole->policy.saved; in_whole; in_whole = in_whole->next)

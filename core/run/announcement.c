@@ -16,11 +16,11 @@ static const char *plural(uint64_t count) {
 static void warn_of_changes(struct session *session) {
     const struct job *job = session->run->job;
     const json_t *hashes = json_object_get(session->checkpoint.metadata, "plugins");
-    for (const struct plugin *each = job->loader.plugins; each; each = each->next) {
-        const json_t *then = json_object_get(hashes, path_stem(&session->arena, each->path));
-        if (!each->bundled && then && !json_hash_is(then, each->hash))
+    for (const struct plugin *plugin = job->loader.plugins; plugin; plugin = plugin->next) {
+        const json_t *then = json_object_get(hashes, path_stem(&session->arena, plugin->path));
+        if (!plugin->bundled && then && !json_hash_is(then, plugin->hash))
             log_once(true, arena_printf(&session->arena, "%s has changed since the checkpoint was made",
-                                        each->path));
+                                        plugin->path));
     }
     if (session->resumption.budget_changed && (job->budget.planned_steps <= session->run->dispatcher.steps ||
                                                job->settings.seconds <= session->run->seconds))
@@ -31,12 +31,14 @@ static void warn_of_changes(struct session *session) {
 static void warn_of_ended_schedule(const struct session *session, const struct server_spec *spec) {
     const struct schedule *schedule = &spec->schedule;
     const uint64_t planned = session->job.budget.planned_steps;
-    if (schedule->type == SCHEDULE_TABLE && schedule_rate(schedule, planned) == 0)
+    if (spec->pushers == 0)
+        return;
+    if (schedule->type == SCHEDULE_TABLE && schedule_rate(schedule, planned - 1) == 0)
         log_warning(
             "`%sschedule.points` ends at a rate of 0, so the steps after its last point change nothing; "
             "to train further, start a new run from this one's weights with `train.init`",
             spec->prefix);
-    if ((schedule->type != SCHEDULE_LINEAR && schedule->type != SCHEDULE_COSINE) || spec->pushers == 0 ||
+    if ((schedule->type != SCHEDULE_LINEAR && schedule->type != SCHEDULE_COSINE) ||
         (double)planned <= schedule->steps)
         return;
     char wanted[32] = "STEPS";
@@ -80,10 +82,10 @@ void session_announce(struct session *session) {
             log_note("%s: %s, %u worker%s %s", settings->name, what, settings->workers,
                      plural(settings->workers), where);
     }
-    if (session->saved.bytes)
+    if (session->checkpoint_file.bytes)
         log_note("resuming at version %" PRIu64 ", after %" PRIu64 " steps",
                  run->dispatcher.main_server->abi.version, run->dispatcher.steps);
-    if (session->saved.bytes)
+    if (session->checkpoint_file.bytes)
         warn_of_changes(session);
     for (uint32_t i = 0; session->resumption.budget_changed && i < job->server_count; i++)
         warn_of_ended_schedule(session, &job->servers[i]);

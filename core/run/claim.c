@@ -91,8 +91,7 @@ static bool is_partial(const char *name) {
     return strcmp(suffix, PARTIAL_SUFFIX) == 0;
 }
 
-/* A run writes config.yaml first, and then metrics.csv. So an attempt has both, or has at most that config.
- */
+/* A run writes config.yaml, and then metrics.csv. So an attempt has both, or has at most that config. */
 static bool has_attempt(const struct claim *claim, struct run_folder *folder) {
     const size_t max_config_bytes = (size_t)1 << 30;
     struct arena scratch = {0};
@@ -130,15 +129,16 @@ static bool require_empty(const struct claim *claim, const struct run_folder *fo
 }
 
 bool claim_inspect(struct claim *claim, struct run_folder *folder, struct checkpoint *checkpoint,
-                   struct span *saved, struct error *error) {
+                   struct span *checkpoint_file, struct error *error) {
     if (!folder_lock(folder, error))
         return false;
     list_names(claim, folder);
     if (!spares_inputs(claim, folder, error) ||
         (claim->mode == CLAIM_RESUME &&
-         !checkpoint_read(checkpoint, folder, &saved->bytes, &saved->size, &claim->newest_fault, error)))
+         !checkpoint_read(checkpoint, folder, &checkpoint_file->bytes, &checkpoint_file->size,
+                          &claim->newest_fault, error)))
         return false;
-    claim->resumes = saved->bytes != NULL;
+    claim->resumes = checkpoint_file->bytes != NULL;
     const bool restarts = claim->mode == CLAIM_RESUME && !claim->resumes &&
                           finished_steps(folder) == NO_LIMIT && has_attempt(claim, folder);
     /* A run may go on from its own config.yaml, which it writes again with the same meaning. */

@@ -24,9 +24,9 @@ struct claim {
 };
 
 /* Locks the open folder, and checks that the run may take it. Changes nothing. Under CLAIM_RESUME it reads
- * the checkpoint, if there is one, and `saved` gets its bytes. */
+ * the checkpoint, if there is one, and `checkpoint_file` gets its bytes. */
 bool claim_inspect(struct claim *claim, struct run_folder *folder, struct checkpoint *checkpoint,
-                   struct span *saved, struct error *error);
+                   struct span *checkpoint_file, struct error *error);
 
 /* Refuses a resume that would replace finished results with earlier ones. `steps` is the checkpoint's. */
 bool claim_check_progress(const struct claim *claim, struct run_folder *folder, uint64_t steps,

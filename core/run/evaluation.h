@@ -1,5 +1,4 @@
-/* Looking at the weights during a run: checks for divergence, evaluations, and whether they end the training.
- */
+/* Looking at the weights during a run: checks for divergence, evaluations, and whether to stop training. */
 #pragma once
 
 #include "core/run/run.h"

@@ -44,13 +44,15 @@ static void warn_of_waste(const struct results *results, const struct run *run, 
 }
 
 /* The loss of a model whose outputs are all 0, judged from up to `max_rows` rows. NaN if the model has a loss
- * of its own. */
+ * or rows of its own. */
 static double loss_of_guessing(const struct server_spec *spec, uint64_t max_rows, struct arena *arena) {
     const sspfw_data *row_format = spec->model_spec.row_format;
     if (spec->model.callbacks.loss)
         return NAN;
     if (row_format->task == SSPFW_CLASSIFICATION)
         return spec->model.setup.loss == SSPFW_LOSS_MSE ? 1 : log(fmax(2, (double)row_format->outputs));
+    if (!spec->uses_dataset)
+        return NAN;
     return survey_mean_square_target(&spec->job->dataset, max_rows, arena) * pow(target_scale(row_format), 2);
 }
 

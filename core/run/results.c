@@ -85,17 +85,18 @@ static bool save_weights(struct results *results, struct run *run, const struct 
     const bool chosen = server->has_chosen && !run->keep_last &&
                         parameters_hash(&server->chosen, spec->layout) !=
                             parameters_hash(&server->divergence.last_finite, spec->layout);
-    struct server_results *own = &results->servers[spec->index];
-    own->values = chosen ? &server->chosen : &server->divergence.last_finite;
-    own->version = chosen ? server->chosen_version : server->divergence.last_finite_version;
+    struct server_results *server_results = &results->servers[spec->index];
+    server_results->values = chosen ? &server->chosen : &server->divergence.last_finite;
+    server_results->version = chosen ? server->chosen_version : server->divergence.last_finite_version;
     if (chosen && server == run->dispatcher.main_server) {
         results->test = scores_none();
         if (run->error.status == STATUS_DONE)
-            run_test(run, own->values, true, &results->test);
+            run_test(run, server_results->values, true, &results->test);
     }
-    const uint64_t hash = parameters_hash(own->values, spec->layout);
+    const uint64_t hash = parameters_hash(server_results->values, spec->layout);
     results->weights_hash = hash_bytes(&hash, sizeof hash, results->weights_hash);
-    return trained_save(spec, own->values, own->version, results->status == RUN_DIVERGED,
+    return trained_save(spec, server_results->values, server_results->version,
+                        results->status == RUN_DIVERGED,
                         folder_file(folder, folder_weights_name(folder, spec->name)), &run->error);
 }
 

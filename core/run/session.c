@@ -39,7 +39,8 @@ static bool claim_folder(struct session *session, const char *name, enum claim_m
                                     .config_path = session->request->config_path,
                                     .mode = session->request->force ? CLAIM_FORCE : mode};
     return folder_open(&session->folder, session->request->out, name, error) &&
-           claim_inspect(&session->claim, &session->folder, &session->checkpoint, &session->saved, error);
+           claim_inspect(&session->claim, &session->folder, &session->checkpoint, &session->checkpoint_file,
+                         error);
 }
 
 bool session_inspect_folder(struct session *session, struct error *error) {
@@ -48,17 +49,17 @@ bool session_inspect_folder(struct session *session, struct error *error) {
            claim_folder(session, NULL, request->resume ? CLAIM_RESUME : CLAIM_EMPTY, error);
 }
 
-bool session_use_checkpoint(struct session *session, struct span saved, struct error *error) {
-    if (saved.size == 0)
+bool session_use_checkpoint(struct session *session, struct span checkpoint_file, struct error *error) {
+    if (checkpoint_file.size == 0)
         return true;
-    session->saved = saved;
-    const char *fault = checkpoint_decode(&session->checkpoint, saved.bytes, saved.size);
+    session->checkpoint_file = checkpoint_file;
+    const char *fault = checkpoint_decode(&session->checkpoint, checkpoint_file.bytes, checkpoint_file.size);
     return !fault || fail(error, "cannot use the checkpoint: %s", fault);
 }
 
 bool session_build(struct session *session, struct rank_role role, struct error *error) {
     struct job *job = &session->job;
-    const bool resumes = session->saved.bytes != NULL;
+    const bool resumes = session->checkpoint_file.bytes != NULL;
     if (resumes &&
         !resumption_plan(&session->resumption, job, &session->checkpoint, session->fingerprints, error))
         return false;
@@ -77,7 +78,7 @@ bool session_build(struct session *session, struct rank_role role, struct error 
 
 bool session_open(struct session *session, const char *name, struct error *error) {
     struct run_folder *folder = &session->folder;
-    const bool resumes = session->saved.bytes != NULL;
+    const bool resumes = session->checkpoint_file.bytes != NULL;
     if ((!folder->path && !claim_folder(session, name, CLAIM_EMPTY, error)) ||
         (session->claim.resumes &&
          !claim_check_progress(&session->claim, folder, session->run->dispatcher.steps,

@@ -29,8 +29,8 @@ struct session {
     struct thread_context *contexts; /* run->threads of them */
     struct results results;
 
-    /* These are set only if the session resumes, which is when `saved` has bytes. */
-    struct span saved; /* the checkpoint as a file */
+    /* These are set only if the session resumes, which is when `checkpoint_file` has bytes. */
+    struct span checkpoint_file; /* the bytes that `checkpoint` was decoded from */
     struct checkpoint checkpoint;
     struct resumption resumption;
     struct recorder_positions positions;
@@ -53,9 +53,8 @@ bool session_fingerprint(struct session *session, struct error *error);
  * it also reads the checkpoint. */
 bool session_inspect_folder(struct session *session, struct error *error);
 
-/* Resumes from a checkpoint in memory, if `saved` is not empty. Its bytes must last as long as the session.
- */
-bool session_use_checkpoint(struct session *session, struct span saved, struct error *error);
+/* Resumes from `checkpoint_file`, unless it is empty. Its bytes must last as long as the session. */
+bool session_use_checkpoint(struct session *session, struct span checkpoint_file, struct error *error);
 
 /* Creates the run, and loads the checkpoint into it. */
 bool session_build(struct session *session, struct rank_role role, struct error *error);

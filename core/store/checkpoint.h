@@ -47,8 +47,7 @@ void checkpoint_merge(struct checkpoint *into, const struct checkpoint *checkpoi
 /* The bytes of the file. They are in the checkpoint's memory. */
 const void *checkpoint_encode(struct checkpoint *checkpoint, uint64_t *size);
 
-/* Makes it ready for loading. `bytes` must last as long as it does. Returns what is wrong with them, or NULL.
- */
+/* Makes it ready for loading. `bytes` must last as long as it does. Returns their fault, or NULL. */
 const char *checkpoint_decode(struct checkpoint *checkpoint, const void *bytes, uint64_t size);
 
 /* Writes it so that a crash at any moment leaves this checkpoint or the one before, which is kept. */

@@ -10,8 +10,7 @@ enum event_kind {
     EVENT_PUSH,       /* with as many steps as the policy allows */
     EVENT_SHORT_PUSH, /* with `steps` steps */
     EVENT_LEAVE,
-    EVENT_END, /* the last event, with `status`, `evaluations` (how many counted) and `weights_hash` (of those
-                  saved) */
+    EVENT_END,    /* the last: `status`, the `evaluations` that counted, and the saved `weights_hash` */
     EVENT_RESUME, /* from a checkpoint; a new header follows */
     EVENT_STEP,   /* a worker plugin takes `steps` steps, and makes the first request that follows */
     EVENT_REQUEST /* a worker plugin makes a further request, with no step before it */

@@ -113,8 +113,7 @@ static bool has_file(const sspfw_host *host, const char *folder, const char *nam
     return path && access(path, F_OK) == 0;
 }
 
-/* The files are in `dir`, or in the folder that unpacking makes there. CIFAR-10 goes first if both are there.
- */
+/* The files are in `dir`, or in the folder that unpacking makes there. Given both sets, it takes CIFAR-10. */
 static const char *find_folder(const sspfw_host *host) {
     const char *folder = sspfw_text(host, "dir");
     if (has_file(host, folder, "cifar-10-batches-bin"))

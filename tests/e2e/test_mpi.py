@@ -172,6 +172,7 @@ class Interruptions(Cluster):
         self.finish(self.spawn([*MPIRUN, "-n", 1, *command, run.folder, ":", "-n", 2, *command, "unseen"], run))
         self.assertSameFile(run, whole)
 
+    @slow
     def test_resumed_asynchronous_runs_replay(self):
         for shards, name, workers in (1, "asgd", 3), (2, "losp", 3), (2, "grad_server", 3), (2, "easgd", 2):
             with self.subTest(policy=name):

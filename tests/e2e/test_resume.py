@@ -211,8 +211,8 @@ class Changes(Resuming):
         self.assertRegex(run.stderr, "warning: .* from step 32 on the rate is 0.001; .* --set schedule.steps=64")
 
     def test_a_longer_budget_after_a_table_that_ends_at_zero(self):
-        for last, warns in (0, True), (0.1, False):
-            config = self.network(schedule={"type": "table", "points": [[0, 1], [32, last]]}, train={"epochs": 2})
+        for last, warns in ([32, 0], True), ([32, 0.1], False), ([64, 0], False):
+            config = self.network(schedule={"type": "table", "points": [[0, 1], last]}, train={"epochs": 2})
             run = self.segment(merged(config, {"train": {"epochs": 4}}), 0, self.segment(config))
             self.assertEqual("ends at a rate of 0" in run.stderr, warns)
 

@@ -3,8 +3,7 @@
 
 #include "core/engine/job/job.h"
 
-/* Refuses the first key that differs from the checkpoint's config `then`, unless it is known to be harmless.
- */
+/* Refuses the first key that differs from the checkpoint's config `then` and is not known to be harmless. */
 bool refuse_config_changes(const sspfw_value *then, const struct job *job, struct error *error);
 
 /* Whether `stored`, from a run folder's config.yaml, is the job's config but for harmless keys. With no

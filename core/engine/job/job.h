@@ -32,9 +32,8 @@ struct job {
     struct metric_spec *metrics;
     uint32_t server_count, role_count, queue_count, metric_count;
     const struct role_spec *built_in_role; /* NULL if every role has a plugin */
-    const struct server_spec
-        *main_server;       /* the one that is evaluated: the built-in worker's, or else the first */
-    bool has_named_servers; /* the config has `servers` */
+    const struct server_spec *main_server; /* the evaluated one: the built-in worker's, or else the first */
+    bool has_named_servers;                /* the config has `servers` */
     uint32_t serving_ranks; /* MPI ranks that host servers; the ranks after them run the workers */
 
     bool has_dataset;

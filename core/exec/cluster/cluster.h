@@ -31,9 +31,9 @@ bool handshake_share_metadata(struct network *network, json_t **metadata, struct
 /* The leader compares each rank's fingerprints with its own. Another rank only sends them. */
 bool handshake_compare_jobs(struct network *network, const json_t *fingerprints, struct error *error);
 
-/* The leader sends the checkpoint `saved`, which may be empty; another rank waits for it. False, perhaps with
- * no error, if the job has ended. */
-bool handshake_start(struct network *network, uint32_t serving, struct span *saved, struct arena *arena,
+/* The leader sends `payload`, a checkpoint or its metadata, which may be empty; another rank waits for it.
+ * False, perhaps with no error, if the job has ended. */
+bool handshake_start(struct network *network, uint32_t serving, struct span *payload, struct arena *arena,
                      struct error *error);
 
 /* A request's times, in seconds after its worker's last answer, because the clocks of two hosts cannot be

@@ -85,19 +85,19 @@ bool handshake_compare_jobs(struct network *network, const json_t *fingerprints,
 }
 
 /* Each follower is ready before any worker rank starts, so that no request overtakes a follower's start. */
-bool handshake_start(struct network *network, uint32_t serving, struct span *saved, struct arena *arena,
+bool handshake_start(struct network *network, uint32_t serving, struct span *payload, struct arena *arena,
                      struct error *error) {
     const struct communicator *communicator = &network->communicator;
     struct message message;
     bool ok = true;
     for (int rank = 1; communicator->rank == LEADER && ok && rank < communicator->size; rank++) {
-        network_send(network, rank, MESSAGE_START, 0, saved, 1);
+        network_send(network, rank, MESSAGE_START, 0, payload, 1);
         ok =
             network_flush(network) && ((uint32_t)rank >= serving || expect(network, MESSAGE_READY, &message));
     }
     if (communicator->rank != LEADER) {
         ok = expect(network, MESSAGE_START, &message) &&
-             (saved->bytes = network_read_any(network, &message, arena, &saved->size));
+             (payload->bytes = network_read_any(network, &message, arena, &payload->size));
         if (ok && (uint32_t)communicator->rank < serving)
             network_send(network, LEADER, MESSAGE_READY, 0, NULL, 0);
     }

@@ -29,7 +29,8 @@ static int run_leader(struct session *session, struct rank_role role, struct net
     if (!session_inspect_folder(session, error) ||
         !handshake_compare_jobs(network, session->fingerprints, error) ||
         !session_build(session, role, error) || !session_open(session, session->job.settings.name, error) ||
-        !handshake_start(network, session->job.serving_ranks, &session->saved, &session->arena, error))
+        !handshake_start(network, session->job.serving_ranks, &session->checkpoint_file, &session->arena,
+                         error))
         return error->status;
     session_announce(session);
     struct serving_rank serving;
@@ -40,11 +41,11 @@ static int run_leader(struct session *session, struct rank_role role, struct net
 
 static void run_other_rank(struct session *session, struct rank_role role, struct network *network,
                            struct error *error) {
-    struct span saved = {0};
+    struct span checkpoint_file = {0};
     interrupt_catch();
     if (!handshake_compare_jobs(network, session->fingerprints, error) ||
-        !handshake_start(network, session->job.serving_ranks, &saved, &session->arena, error) ||
-        !session_use_checkpoint(session, saved, error) || !session_build(session, role, error))
+        !handshake_start(network, session->job.serving_ranks, &checkpoint_file, &session->arena, error) ||
+        !session_use_checkpoint(session, checkpoint_file, error) || !session_build(session, role, error))
         return;
     struct serving_rank serving;
     if (!role.serves)

@@ -8,8 +8,7 @@
 _Static_assert(sizeof(MPI_Request) <= sizeof((struct transfer *)0)->handle,
                "a request must fit in a transfer");
 
-/* Counts of messages. MPI_Finalize is allowed only once each has been received, and MPICH aborts otherwise.
- */
+/* Counts of messages. MPI_Finalize requires that each has been received, and MPICH aborts otherwise. */
 static uint64_t *sent_to; /* by rank */
 static uint64_t received;
 

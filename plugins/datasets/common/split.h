@@ -50,8 +50,7 @@ struct split_counts {
 /* The labels must be finished or restored. */
 bool split_counts_start(struct split_counts *counts, const struct labels *labels);
 
-/* Counts a row by the target that the labels have just given for it. Gives false if the row is to be dropped.
- */
+/* Counts a row by the target that the labels have just given it. False if the row is to be dropped. */
 bool split_count_row(struct split_counts *counts, uint32_t split, float y);
 
 /* Sets the numbers of rows in `setup`, and tells the user those, the task, and what the splits lack. Fails if

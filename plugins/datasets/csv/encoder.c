@@ -107,8 +107,7 @@ static bool read_date(const struct encoder *encoder, uint32_t index, enum cell_k
 bool encoder_number(struct encoder *encoder, uint32_t index, double *value) {
     const struct layout *layout = encoder->layout;
     struct cell_reading cell = cell_read(encoder_cell(encoder, index), &layout->missing);
-    /* `missing: []` makes `NA` a value among words. Among the numbers of an input it can only mean missing.
-     */
+    /* `missing: []` makes `NA` a value among words. Among an input's numbers it can only mean missing. */
     if (cell.kind == CELL_WORD && layout->missing.words.size == 0 && index != layout->target)
         cell = cell_read(encoder_cell(encoder, index), &(struct missing_words){0});
     if (layout->columns[index].date_format)

@@ -23,8 +23,7 @@ enum column_role {
 struct column {
     const char *name; /* "" if it has none */
     enum column_role role;
-    bool constant; /* it had one value in training, so its weights mean nothing, and every row gets that value
-                    */
+    bool constant; /* had one value in training, so its weights mean nothing; every row gets that value */
 
     /* A number becomes (value - mean) / scale, and a missing one is `fill`. */
     double mean, scale, fill;

@@ -33,8 +33,7 @@ void training_select(struct training_file *file, uint64_t row);
 /* Sets the roles from the options and from what the cells look like. Drops the rows that have no target. */
 bool training_assign_roles(struct training_file *file);
 
-/* In place of training_assign_roles and training_learn, finds the columns of a restored layout in the file.
- */
+/* In place of training_assign_roles and training_learn, finds a restored layout's columns in the file. */
 bool training_match_layout(struct training_file *file);
 
 /* Learns scales, categories and classes from the rows whose split is SSPFW_TRAIN. */

@@ -26,8 +26,7 @@ static bool start_reader(struct zip_member *member, const struct zip_archive *ar
            damaged(member);
 }
 
-/* Moves to the next member, or sets *name to NULL. libarchive warns of a name that the locale cannot spell.
- */
+/* Moves to the next member, or sets *name to NULL. libarchive warns of names outside the locale. */
 static bool next_member(struct zip_member *member, const char **name) {
     struct archive_entry *entry = NULL;
     const int result = archive_read_next_header(member->reader, &entry);

@@ -114,15 +114,15 @@ class Releases(Case):
                              [float(value) for row in expected for value in row.values()], 1e-4)
 
     def test_a_stored_checkpoint_serves_as_weights_or_says_what_it_needs(self):
-        for _, run in self.stored_runs():
-            if self.expected.name != "bundled":
+        for stored, run in self.stored_runs():
+            if stored.folder.name != "bundled":
                 continue
             predict = "predict", run.folder / "checkpoint.safetensors", "train.csv"
             self.sspfw(*predict)
             (run.folder / "model.safetensors").unlink()
             self.assertIn("resume that run", self.sspfw(*predict, status=2).stderr)
             self.assertIn("by position", self.sspfw("check", "bundled.yaml", "--set", f"train.init={predict[1]}").stderr)
-            self.sspfw("run", "bundled.yaml", "--out", run.folder, "--resume")
+            self.sspfw("run", "bundled.yaml", "--out", run.folder, "--resume", "--set", f"train.steps={stored.summary['steps'] + 1}")
             (run.folder / "model.safetensors").unlink()
             self.sspfw(*predict)
 

@@ -97,11 +97,12 @@ static const sspfw_value *config_at(const struct recording *recording, struct ar
     return config;
 }
 
-/* A segment of the log lasts from one resume with other workers or another budget to the next. Each but the
- * first starts from `checkpoint_file`. */
+/* A segment of the log lasts from one resume with other workers, another budget or another release to the
+ * next. Each but the first starts from `checkpoint_file`. */
 static bool start_segment(struct session *session, struct recording *recording, struct span checkpoint_file,
                           struct error *error) {
-    const struct environment environment = environment_here();
+    struct environment environment = environment_here();
+    environment.replays_revision_1 = !json_object_get(recording->log.header, "data_revision");
     const sspfw_value *config = config_at(recording, &session->arena, error);
     struct job *job = &session->job;
     job->loader.relocate = true;

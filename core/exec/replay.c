@@ -66,9 +66,11 @@ bool replay_execute(struct run *run, struct thread_context *context, struct even
     while (run->dispatcher.main_server->abi.version < until && !interrupt_signal() &&
            events_next(log, &event) && event.kind != EVENT_END) {
         if (event.kind == EVENT_RESUME) {
-            *resumed = !json_same_member(log->header, run->fingerprints, "extent") ||
-                       json_is_true(json_object_get(log->header, "lost")) ||
-                       json_object_get(log->header, "servers");
+            *resumed =
+                !json_same_member(log->header, run->fingerprints, "extent") ||
+                json_is_true(json_object_get(log->header, "lost")) ||
+                json_object_get(log->header, "servers") ||
+                (run->job->environment.replays_revision_1 && json_object_get(log->header, "data_revision"));
             if (*resumed)
                 return true;
             continue;

@@ -10,9 +10,10 @@
 /* What all plugin instances of a run have in common. */
 struct environment {
     uint64_t seed;
-    uint32_t cores; /* for host->parallel, hashing and evaluation */
-    uint32_t ranks; /* of the MPI job; 0 outside one */
-    bool redzones;  /* memory from host->allocate and host->keep has redzones around it */
+    uint32_t cores;          /* for host->parallel, hashing and evaluation */
+    uint32_t ranks;          /* of the MPI job; 0 outside one */
+    bool redzones;           /* memory from host->allocate and host->keep has redzones around it */
+    bool replays_revision_1; /* the events being replayed were recorded by release 0.1.0 */
 };
 
 /* An environment with all the cores that this process may use. */

@@ -14,6 +14,8 @@ static bool start_instance(struct instance *instance, sspfw_optimizer_setup *set
                            const struct plugin *plugin, const sspfw_value *section,
                            const struct environment *environment, struct error *error) {
     instance_start(instance, plugin, section, plugin->as.optimizer.size, environment);
+    if (environment->replays_revision_1)
+        instance->host.revision = 1;
     return instance_create(instance, plugin->as.optimizer.create, setup, error) &&
            (setup->slots <= SSPFW_MAX_SLOTS ||
             refuse_at(error, section, "optimizer `%s` asks for %u slots, and the limit is %d", plugin->name,

@@ -33,6 +33,7 @@ typedef struct sspfw_optimizer {
     const sspfw_option *options;
     uint64_t size; /* of `self` */
 
+    /* In a replay of what revision 1 recorded, host->revision is 1, and the updates must be as they were. */
     int32_t (*create)(void *self, const sspfw_host *host, sspfw_optimizer_setup *setup);
 
     /* Changes each weight and its slots, from those and its gradient alone. */

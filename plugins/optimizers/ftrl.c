@@ -15,6 +15,7 @@
 
 struct ftrl {
     float lr, beta, l1, l2;
+    bool as_revision_1; /* for replays of release 0.1.0, which took every earlier rate for the present one */
 };
 
 static const sspfw_option options[] = {
@@ -30,7 +31,8 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_optimizer_setup 
     *(struct ftrl *)self = (struct ftrl){.lr = (float)sspfw_number(host, "lr"),
                                          .beta = (float)sspfw_number(host, "beta"),
                                          .l1 = (float)sspfw_number(host, "l1"),
-                                         .l2 = (float)sspfw_number(host, "l2")};
+                                         .l2 = (float)sspfw_number(host, "l2"),
+                                         .as_revision_1 = host->revision < 2};
     setup->slots = 2;
     setup->skips_zeros = 1;
     return SSPFW_OK;
@@ -53,15 +55,17 @@ static void update_weights(const void *self, const sspfw_update *update) {
     float *restrict z = update->slots[0];
     float *restrict n =
         update->slots[1]; /* its sign bit is set once an update has had a rate other than lr */
+    if (ftrl.as_revision_1 && rate <= 0)
+        return;
     for (uint64_t i = 0; i < update->count; i++) {
-        if (rate != ftrl.lr)
+        if (rate != ftrl.lr && !ftrl.as_revision_1)
             n[i] = -fabsf(n[i]);
         const float g = update->gradient[i];
         if (g == 0)
             continue;
         const float old_root = sqrtf(fabsf(n[i]));
         n[i] += copysignf(g * g, n[i]);
-        if (rate < MIN_RATE) {
+        if (rate < MIN_RATE && !ftrl.as_revision_1) {
             z[i] = z_from_weight(0, 0, ftrl.l1, z[i] + g);
             continue;
         }

@@ -3,15 +3,19 @@ import json
 import math
 
 import rules
-from harness import SOURCE
+from harness import SOURCE, Run
 from problems import POLICIES, START, Training
 
 
-def ftrl(batches, lr, beta, l1, l2, factor=lambda step: 1):
-    """Algorithm 1 of McMahan et al. 2013, with sigma as its section 2 defines it: the change of 1 / eta."""
+def ftrl(batches, lr, beta, l1, l2, factor=lambda step: 1, as_first_release=False):
+    """Algorithm 1 of McMahan et al. 2013, with sigma as its section 2 defines it: the change of 1 / eta.
+
+    Release 0.1.0 computed the previous eta from the present rate."""
     sums, squares, weights, inverse_rates = [0] * 4, [0] * 4, [0] * 4, [0] * 4
     for step, batch in enumerate(batches):
         for i, g in enumerate(rules.gradient(weights, batch)):
+            if as_first_release:
+                inverse_rates[i] = (beta + math.sqrt(squares[i])) / (lr * factor(step))
             squares[i] += g * g
             inverse_rate = (beta + math.sqrt(squares[i])) / (lr * factor(step))
             sums[i] += g - (inverse_rate - inverse_rates[i]) * weights[i]
@@ -59,6 +63,17 @@ class Optimizers(Training):
                     self.assertClose(run.weights, expected)
                     self.assertEqual([weight == 0 for weight in run.weights], [weight == 0 for weight in expected])
                     self.assertGreaterEqual(expected.count(0), zeros)
+
+    def test_ftrl_replays_a_log_of_the_first_release_by_that_releases_rule(self):
+        options = {"lr": 0.3, "beta": 0.5, "l1": 0.5, "l2": 2}
+        for schedule, factor in SCHEDULES:
+            run = self.train(self.regression(start=[0] * 4, workers=1, schedule=schedule, optimizer={"plugin": "ftrl", **options}))
+            log = run.folder / "events.bin"
+            log.write_bytes(log.read_bytes().replace(b"data_revision", b"unknown_field"))  # that release wrote no such key
+            replayed = Run(self.folder / f"replayed{self.runs}")
+            self.sspfw("replay", run.folder, "--out", replayed.folder, status=1)
+            batches = [self.rows[first:first + 4] for first in range(0, 25, 4)] * 4
+            self.assertClose(replayed.weights, ftrl(batches, **options, factor=factor, as_first_release=True))
 
     def test_ftrl_without_penalties_is_adagrad_at_any_rates(self):
         pause = {"type": "table", "points": [[0, 0], [3, 0], [10, 1], [20, 1], [21, 0], [25, 0], [26, 2]]}

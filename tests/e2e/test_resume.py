@@ -164,6 +164,14 @@ class Changes(Resuming):
                 self.segment(merged(config, {"train": {"epochs": 9}, "workers": 2, "executor": THREADS}), 0, run)
                 self.assertReplays(run, 9 * 16)
 
+    def test_ftrl_replays_by_todays_rule_from_where_a_run_of_the_first_release_was_resumed(self):
+        """The two rules agree until the rate first changes, which is after the stop."""
+        config = self.simulated(policy="asgd", optimizer={"plugin": "ftrl", "lr": 0.1})
+        run = self.in_segments({**config, "schedule": {"type": "step", "every": 40, "factor": 0.5}}, [11])
+        log = run.folder / "events.bin"
+        log.write_bytes(log.read_bytes().replace(b"data_revision", b"unknown_field", 1))  # that release wrote no such key
+        self.assertReplays(run)
+
     def test_a_larger_budget(self):
         budgets = [("epochs", 2, 5, 80), ("steps_per_worker", 7, 20, 80), ("steps", 31, 83, 83)]
         for (key, first, second, steps), executor, stop in itertools.product(budgets, [SIM, THREADS], [0, 27]):

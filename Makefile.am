@@ -12,7 +12,7 @@ plugindir = $(libdir)/sspfw
 AS_PLUGIN = -shared -Wl,--as-needed
 %.so: AM_LDFLAGS = $(AS_PLUGIN)
 
-CORE_LIBS = libcore.a $(YAML_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) $(UTF8PROC_LIBS)
+CORE_LIBS = libcore.a $(KERNEL_LIBS) $(YAML_LIBS) $(JANSSON_LIBS) $(XXHASH_LIBS) $(UTF8PROC_LIBS)
 
 bin_PROGRAMS =
 plugin_PROGRAMS =
@@ -29,8 +29,8 @@ DISTCLEANFILES = confdefs.h
 # The CUnit programs, which `make check` runs.
 UNIT_TESTS =
 
-pkginclude_HEADERS = include/sspfw/data.h include/sspfw/dataset.h include/sspfw/model.h \
-	include/sspfw/optimizer.h include/sspfw/plugin.h include/sspfw/policy.h include/sspfw/random.h \
+pkginclude_HEADERS = include/sspfw/data.h include/sspfw/dataset.h include/sspfw/graph.h \
+	include/sspfw/model.h include/sspfw/optimizer.h include/sspfw/plugin.h include/sspfw/policy.h include/sspfw/random.h \
 	include/sspfw/worker.h
 
 include core/base/Makefile.inc
@@ -39,6 +39,9 @@ include core/loader/Makefile.inc
 include core/store/Makefile.inc
 include core/settings/Makefile.inc
 include core/data/Makefile.inc
+include core/kernels/Makefile.inc
+include core/graph/Makefile.inc
+include core/graph/operators/Makefile.inc
 include core/model/Makefile.inc
 include core/engine/job/Makefile.inc
 include core/engine/server/Makefile.inc

@@ -102,8 +102,13 @@ static const char *missing_member(const struct plugin *plugin) {
     const sspfw_optimizer *optimizer = &plugin->as.optimizer;
     switch (plugin->kind) {
     case SSPFW_KIND_MODEL:
-        return model->create && model->forward && model->backward ? NULL
-                                                                  : "`create`, `forward` and `backward`";
+        if (model->build && !model->create && !model->forward && !model->backward)
+            return model->loss || model->touch || model->initialize || model->destroy
+                       ? "no other calls beside `build`; a graph sets its loss with sspfw_set_loss"
+                       : NULL;
+        return model->create && model->forward && model->backward
+                   ? NULL
+                   : "`create`, `forward` and `backward`, or `build`";
     case SSPFW_KIND_DATASET:
         if (!dataset->open != !dataset->next)
             return "both `open` and `next`, or neither";

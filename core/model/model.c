@@ -1,5 +1,7 @@
 /* Creating a model instance and running batches through it. */
 #include "core/model/model.h"
+#include "core/graph/operators/create.h"
+#include "core/kernels/multiplier.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -74,6 +76,10 @@ static uint32_t is_frozen(const sspfw_model_setup *setup, const char *name) {
     return patterns_match(((const struct model *)setup)->freeze, name);
 }
 
+static const sspfw_multiplier *new_multiplier(sspfw_model_setup *setup) {
+    return multiplier_create(&((struct model *)setup)->instance.host, setup);
+}
+
 static const char *model_problem(const struct model *model, const struct layout *expected) {
     const sspfw_model *callbacks = &model->callbacks;
     const sspfw_data *row_format = model->setup.data;
@@ -116,12 +122,16 @@ bool model_create(struct model *model, const struct model_spec *model_spec, uint
                                        .training = training,
                                        .add_tensor = add_tensor,
                                        .add_layer = add_layer,
+                                       .new_multiplier = new_multiplier,
                                        .is_frozen = is_frozen,
                                        .add_metric = add_metric,
                                        .outputs = row_positions(row_format) * row_format->outputs};
     instance_start(&model->instance, model_spec->plugin, model_spec->section, callbacks->size,
                    model_spec->environment);
-    model->self = model->instance.self;
+    void *graph = callbacks->build ? graph_create(&model->instance, &model->setup, &model->callbacks) : NULL;
+    if (!instance_check_setup(&model->instance, error))
+        return false;
+    model->self = graph ? graph : model->instance.self;
     if (!instance_create(&model->instance, callbacks->create, &model->setup, error))
         return false;
     if (model->setup.loss == SSPFW_LOSS_DEFAULT)

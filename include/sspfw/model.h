@@ -84,6 +84,14 @@ struct sspfw_multiplier {
     void (*multiply)(const sspfw_multiplier *multiplier, const sspfw_product *product);
 };
 
+/* A row for a model's option table. With it, users can choose the kernels of its graph or its multiplier. */
+#define SSPFW_KERNELS_OPTION                                                                                 \
+    {                                                                                                        \
+        "kernels", SSPFW_CHOICE, 0, "auto", 0, 0,                                                            \
+            "the code that does the arithmetic; auto takes the fastest that the processor can run",          \
+            "auto|avx512|avx2|neon|openblas|reference", NULL, 0                                              \
+    }
+
 /* For add_metric: which way a metric improves. */
 enum {
     SSPFW_LOWER_IS_BETTER,

@@ -5,8 +5,8 @@
  * For each factor, the sum over pairs is ((sum_i v_i x_i)^2 - sum_i (v_i x_i)^2) / 2, which takes linear
  * time.
  */
-#include "plugins/nn/options.h"
-#include "plugins/nn/sparse.h"
+#include "plugins/models/options.h"
+#include "plugins/models/sparse.h"
 
 #include <string.h>
 

@@ -1,33 +1,25 @@
 /* A multilayer perceptron, with the tensor names of nn.Sequential(Linear, activation, Linear, ...). */
-#include "plugins/nn/network.h"
-#include "plugins/nn/options.h"
+#include "plugins/models/layers.h"
+#include "plugins/models/options.h"
 
-static bool add_linear(struct network *net, const sspfw_value *config, uint64_t index, int64_t out) {
-    network_begin_layer(net, config, index, "linear");
-    if (!network_dense(net, net->prefix, out, true))
-        return false;
-    network_end_layer(net, "linear");
-    return true;
+static sspfw_node *linear(const sspfw_host *host, sspfw_graph *g, const sspfw_value *config, uint64_t index,
+                          sspfw_node *x, int64_t out) {
+    struct layer layer = {.config = config};
+    begin_layer(host, g, &layer, "", index, "linear");
+    return list_layer(g, "linear", sspfw_linear(g, layer.name, x, out));
 }
 
-static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *setup) {
-    struct network *net = self;
+static sspfw_node *build(const sspfw_host *host, sspfw_graph *g) {
     const sspfw_value *hidden = sspfw_get(host, "hidden"), *function = sspfw_get(host, "activation");
-    if (!network_start(net, host, setup))
-        return SSPFW_FAILED;
-    network_flatten(net);
+    sspfw_node *x = sspfw_flatten(g, begin_model(host, g));
     for (uint64_t i = 0; i < hidden->count; i++) {
-        if (!add_linear(net, hidden->items[i], 2 * i, hidden->items[i]->integer) ||
-            !network_activation(net, (enum activation)function->integer))
-            return SSPFW_FAILED;
-        network_end_layer(net, function->text);
+        x = linear(host, g, hidden->items[i], 2 * i, x, hidden->items[i]->integer);
+        x = list_layer(g, function->text, sspfw_apply(g, (uint32_t)function->integer, x));
     }
-    const bool built =
-        add_linear(net, hidden, 2 * hidden->count, (int64_t)setup->outputs) && network_finish(net);
-    return built ? SSPFW_OK : SSPFW_FAILED;
+    return linear(host, g, hidden, 2 * hidden->count, x, (int64_t)g->setup->outputs);
 }
 
-/* The choices of `activation` are in the order of the enum. */
+/* The choices of `activation` are in the order of SSPFW_RELU and the others. */
 static const sspfw_option options[] = {
     {"hidden", SSPFW_INT, .flags = SSPFW_LIST, .fallback = "[128]", .min = 1, .max = MAX_UNITS,
      .help = "the width of each hidden layer"},
@@ -35,14 +27,9 @@ static const sspfw_option options[] = {
      .help = "the function after each hidden layer"},
     LOSS_OPTION,
     SIZE_OPTIONS,
-    KERNELS_OPTION,
+    SSPFW_KERNELS_OPTION,
     {0},
 };
 
-static const sspfw_model table = {.help = "a multilayer perceptron",
-                                  .options = options,
-                                  .size = sizeof(struct network),
-                                  .create = create,
-                                  .forward = network_forward,
-                                  .backward = network_backward};
+static const sspfw_model table = {.help = "a multilayer perceptron", .options = options, .build = build};
 SSPFW_MODEL(table);

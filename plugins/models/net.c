@@ -1,9 +1,11 @@
 /* A network from a list of layers, with the behaviour and the tensor names of PyTorch's nn.Sequential. */
-#include "plugins/nn/network.h"
-#include "plugins/nn/options.h"
+#include "plugins/models/layers.h"
+#include "plugins/models/options.h"
 
 #include <inttypes.h>
+#include <stdbool.h>
 #include <stdio.h>
+#include <string.h>
 
 /* ---- The layers' options ---- */
 
@@ -23,6 +25,8 @@ static const sspfw_option conv2d_options[] = {
     KERNEL,
     STRIDE,
     {"padding", SSPFW_INT, .fallback = "0", .max = MAX_PIXELS, .help = "the zeros on each side of the image"},
+    {COUNT("groups", MAX_UNITS), .fallback = "1",
+     .help = "split the channels into this many groups, each with its own filters"},
     BIAS_OPTION,
     {0}};
 
@@ -49,6 +53,10 @@ static const sspfw_option residual_options[] = {
      .help = "the odd kernel of the shortcut, where the block changes the shape"},
     {0}};
 
+static const sspfw_option group_norm_options[] = {{COUNT("groups", MAX_UNITS), .flags = SSPFW_REQUIRED,
+                                                   .help = "the groups into which the channels are split"},
+                                                  {0}};
+
 enum layer_type {
     LAYER_CONV2D,
     LAYER_MAX_POOL,
@@ -63,8 +71,20 @@ enum layer_type {
     LAYER_FLATTEN,
     LAYER_DROPOUT,
     LAYER_BATCH_NORM,
+    LAYER_LAYER_NORM,
+    LAYER_GROUP_NORM,
+    LAYER_GELU,
+    LAYER_SILU,
+    LAYER_SKIP,
     LAYER_TYPES
 };
+
+static const sspfw_option layer_types[LAYER_TYPES + 1];
+
+static const sspfw_option skip_options[] = {
+    {"layers", SSPFW_VARIANT, .flags = SSPFW_LIST | SSPFW_REQUIRED, .fields = layer_types,
+     .help = "the layers that it goes around, which must keep the shape"},
+    {0}};
 
 #define LAYER(key, table, text)                                                                              \
     { .name = (key), .type = SSPFW_SECTION, .fields = (table), .help = (text) }
@@ -82,122 +102,173 @@ static const sspfw_option layer_types[LAYER_TYPES + 1] = {
     [LAYER_SIGMOID] = LAYER("sigmoid", no_options, "1 / (1 + exp(-x))"),
     [LAYER_FLATTEN] = LAYER("flatten", no_options, "turns an image into a vector"),
     [LAYER_DROPOUT] = LAYER("dropout", dropout_options, "zeroes values at random in training"),
-    [LAYER_BATCH_NORM] =
-        LAYER("batch_norm", no_options, "normalizes each channel or feature over the batch")};
+    [LAYER_BATCH_NORM] = LAYER("batch_norm", no_options, "normalizes each channel or feature over the batch"),
+    [LAYER_LAYER_NORM] = LAYER("layer_norm", no_options, "normalizes each row over all its values"),
+    [LAYER_GROUP_NORM] =
+        LAYER("group_norm", group_norm_options, "normalizes each row over groups of channels"),
+    [LAYER_GELU] = LAYER("gelu", no_options, "x times the normal distribution function of x"),
+    [LAYER_SILU] = LAYER("silu", no_options, "x times the sigmoid of x"),
+    [LAYER_SKIP] = LAYER("skip", skip_options, "adds its input to the output of some layers")};
 
-/* ---- From a layer to steps ---- */
+/* ---- From the layers to a graph ---- */
 
-static const sspfw_value *option(const struct network *net, const char *name) {
-    return net->host->get(net->host, net->config, name);
+/* One layer in the making. */
+struct builder {
+    const sspfw_host *host;
+    sspfw_graph *g;
+    struct layer layer;
+};
+
+static const sspfw_value *option(const struct builder *builder, const char *name) {
+    return builder->host->get(builder->host, builder->layer.config, name);
 }
 
-static int64_t integer(const struct network *net, const char *name) {
-    return option(net, name)->integer;
+/* 0 if the option is unset. */
+static int64_t integer(const struct builder *builder, const char *name) {
+    return option(builder, name)->integer;
 }
 
-static int64_t integer_or(const struct network *net, const char *name, int64_t otherwise) {
-    return option(net, name)->type == SSPFW_VALUE_NULL ? otherwise : integer(net, name);
+#define REFUSE(builder, format, ...)                                                                         \
+    (builder)->host->fail_at((builder)->host, (builder)->g->where, "%s " format, (builder)->g->title,        \
+                             __VA_ARGS__)
+
+static int64_t size_of(const sspfw_node *x) {
+    return x->rank == 3 ? x->shape[0] * x->shape[1] * x->shape[2] : x->shape[0];
 }
 
 /* A convolution that keeps the image's size but for its stride, and then a batch norm. */
-static bool add_normalized(struct network *net, const char *convolution, const char *norm,
-                           struct filter filter, struct step *addend) {
-    char prefix[64];
-    filter.padding = filter.kernel / 2;
-    (void)snprintf(prefix, sizeof prefix, "%s%s.", net->prefix, convolution);
-    if (!network_convolution(net, prefix, filter))
-        return false;
-    (void)snprintf(prefix, sizeof prefix, "%s%s.", net->prefix, norm);
-    return network_batch_norm(net, prefix, addend);
+static sspfw_node *normalized(const struct builder *builder, const char *convolution, const char *norm,
+                              sspfw_node *x, int64_t kernel, int64_t stride) {
+    sspfw_graph *g = builder->g;
+    x = sspfw_conv2d(g, convolution, x, integer(builder, "out"), kernel, .stride = stride,
+                     .padding = kernel / 2, .no_bias = 1,
+                     .no_winograd = !sspfw_integer(builder->host, "winograd"));
+    return sspfw_batch_norm(g, norm, x);
 }
 
-static bool add_residual(struct network *net) {
-    const int64_t out = integer(net, "out"), stride = integer(net, "stride");
-    const struct filter projection = {
-        .out = out, .kernel = integer(net, "shortcut_kernel"), .stride = stride};
-    const struct filter first = {.out = out, .kernel = 3, .stride = stride},
-                        second = {.out = out, .kernel = 3, .stride = 1};
-    if (projection.kernel % 2 == 0)
-        return network_refuse(net,
-                              "needs an odd `shortcut_kernel`, or its two branches would differ in size");
-    if (!network_interleave(net))
-        return false;
-    const struct step_output input = net->current;
-    if ((stride != 1 || out != input.shape.channels) &&
-        !add_normalized(net, "downsample.0", "downsample.1", projection, NULL))
-        return false;
-    struct step *shortcut = net->current.step;
-    net->current = input;
-    return add_normalized(net, "conv1", "bn1", first, NULL) && network_activation(net, RELU) &&
-           add_normalized(net, "conv2", "bn2", second, shortcut) && network_activation(net, RELU);
+static sspfw_node *residual(const struct builder *builder, sspfw_node *x) {
+    sspfw_graph *g = builder->g;
+    const int64_t stride = integer(builder, "stride"), shortcut_kernel = integer(builder, "shortcut_kernel");
+    if (shortcut_kernel % 2 == 0)
+        REFUSE(builder,
+               "needs an odd `shortcut_kernel`, or its two branches would differ in size; it has %" PRId64,
+               shortcut_kernel);
+    sspfw_scope(g, "%s.", builder->layer.name);
+    sspfw_node *shortcut = x = sspfw_channels_last(g, x);
+    if (stride != 1 || integer(builder, "out") != x->shape[0])
+        shortcut = normalized(builder, "downsample.0", "downsample.1", x, shortcut_kernel, stride);
+    x = sspfw_relu(g, normalized(builder, "conv1", "bn1", x, 3, stride));
+    x = normalized(builder, "conv2", "bn2", x, 3, 1);
+    sspfw_end_scope(g);
+    return sspfw_relu(g, sspfw_add(g, x, shortcut));
 }
 
-static bool add_layer(struct network *net, enum layer_type type) {
+static sspfw_node *add_layers(const sspfw_host *host, sspfw_graph *g, const sspfw_value *layers,
+                              const char *parent, sspfw_node *x);
+
+static const char *describe(const sspfw_node *x, char *text, size_t size) {
+    if (x->rank == 3)
+        (void)snprintf(text, size, "an image of %" PRId64 " x %" PRId64 " x %" PRId64, x->shape[0],
+                       x->shape[1], x->shape[2]);
+    else
+        (void)snprintf(text, size, "a vector of %" PRId64, x->shape[0]);
+    return text;
+}
+#define DESCRIBE(x) describe(x, (char[96]){0}, 96)
+
+static sspfw_node *skip(const struct builder *builder, sspfw_node *x) {
+    sspfw_graph *g = builder->g;
+    const char *title = g->title;
+    sspfw_node *branch = add_layers(builder->host, g, option(builder, "layers"), builder->layer.name, x);
+    g->where = builder->layer.config;
+    g->title = title;
+    if (branch->rank != x->rank || memcmp(branch->shape, x->shape, x->rank * sizeof *x->shape) != 0)
+        REFUSE(builder, "cannot add its input, %s, to what its layers give, %s; they must keep the shape",
+               DESCRIBE(x), DESCRIBE(branch));
+    return sspfw_add(g, x, branch);
+}
+
+static sspfw_node *add_layer(const struct builder *builder, enum layer_type type, sspfw_node *x) {
+    sspfw_graph *g = builder->g;
+    const char *name = builder->layer.name;
     switch (type) {
     case LAYER_CONV2D:
-        return network_convolution(net, net->prefix,
-                                   (struct filter){integer(net, "out"), integer(net, "kernel"),
-                                                   integer(net, "stride"), integer(net, "padding"),
-                                                   integer(net, "bias")});
+        return sspfw_conv2d(g, name, x, integer(builder, "out"), integer(builder, "kernel"),
+                            .stride = integer(builder, "stride"), .padding = integer(builder, "padding"),
+                            .groups = integer(builder, "groups"), .no_bias = !integer(builder, "bias"),
+                            .no_winograd = !sspfw_integer(builder->host, "winograd"));
     case LAYER_MAX_POOL:
-    case LAYER_AVG_POOL: {
-        const int64_t kernel = integer(net, "kernel");
-        return network_pool(net, type == LAYER_MAX_POOL, kernel, kernel, integer_or(net, "stride", kernel));
-    }
+        return sspfw_max_pool(g, x, integer(builder, "kernel"), .stride = integer(builder, "stride"));
+    case LAYER_AVG_POOL:
+        return sspfw_avg_pool(g, x, integer(builder, "kernel"), .stride = integer(builder, "stride"));
     case LAYER_GLOBAL_AVG_POOL:
-        return network_pool(net, false, net->current.shape.height, net->current.shape.width, 1);
+        return sspfw_global_avg_pool(g, x);
     case LAYER_DROPOUT:
     case LAYER_DROPOUT2D:
-        return network_dropout(net, option(net, "p")->number, type == LAYER_DROPOUT2D);
+        return sspfw_dropout(g, x, option(builder, "p")->number, .channels = type == LAYER_DROPOUT2D);
     case LAYER_RESIDUAL:
-        return add_residual(net);
+        return residual(builder, x);
     case LAYER_LINEAR:
-        return network_dense(net, net->prefix, integer_or(net, "out", (int64_t)net->setup->outputs),
-                             integer(net, "bias"));
+        return sspfw_linear(g, name, x,
+                            integer(builder, "out") ? integer(builder, "out") : (int64_t)g->setup->outputs,
+                            .no_bias = !integer(builder, "bias"));
     case LAYER_RELU:
+        return sspfw_relu(g, x);
     case LAYER_TANH:
+        return sspfw_tanh(g, x);
     case LAYER_SIGMOID:
-        return network_activation(net, type == LAYER_RELU ? RELU : type == LAYER_TANH ? TANH : SIGMOID);
+        return sspfw_sigmoid(g, x);
+    case LAYER_GELU:
+        return sspfw_gelu(g, x);
+    case LAYER_SILU:
+        return sspfw_silu(g, x);
     case LAYER_BATCH_NORM:
-        return network_batch_norm(net, net->prefix, NULL);
+        return sspfw_batch_norm(g, name, x);
+    case LAYER_LAYER_NORM:
+        return sspfw_layer_norm(g, name, x, .axes = x->rank);
+    case LAYER_GROUP_NORM:
+        return sspfw_group_norm(g, name, x, integer(builder, "groups"));
+    case LAYER_SKIP:
+        return skip(builder, x);
     default:
-        network_flatten(net);
-        return true;
+        return sspfw_flatten(g, x);
     }
 }
 
-static bool check_input(const struct network *net, enum layer_type type) {
-    const struct shape shape = net->current.shape;
-    if (type <= LAYER_RESIDUAL && shape.flat)
-        return network_refuse(net,
-                              "needs an image, but its input is a vector of %" PRId64
-                              "; it must come before any `flatten`, with a dataset of images",
-                              shape_floats(shape));
-    if (type == LAYER_LINEAR && !shape.flat)
-        return network_refuse(net,
-                              "needs a vector, but its input is an image of %" PRId64 " x %" PRId64
-                              " x %" PRId64 "; put a `flatten` before it",
-                              shape.channels, shape.height, shape.width);
-    return true;
-}
-
-static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *setup) {
-    struct network *net = self;
-    const sspfw_value *layers = sspfw_get(host, "layers");
+static sspfw_node *add_layers(const sspfw_host *host, sspfw_graph *g, const sspfw_value *layers,
+                              const char *parent, sspfw_node *x) {
     if (layers->count == 0)
-        return host->fail_at(host, layers, "`layers` is empty; list at least one, such as `linear`");
-    if (!network_start(net, host, setup))
-        return SSPFW_FAILED;
-    net->winograd = sspfw_integer(host, "winograd") && net->kernels.multiply != multiply_reference;
+        host->fail_at(host, layers, "`layers` is empty; list at least one, such as `linear`");
     for (uint64_t index = 0; index < layers->count; index++) {
-        const sspfw_value *layer = layers->items[index];
-        network_begin_layer(net, layer, index, layer->text);
-        if (!check_input(net, (enum layer_type)layer->integer) ||
-            !add_layer(net, (enum layer_type)layer->integer))
-            return SSPFW_FAILED;
-        network_end_layer(net, layer->text);
+        const sspfw_value *config = layers->items[index];
+        const enum layer_type type = (enum layer_type)config->integer;
+        struct builder builder = {host, g, {.config = config}};
+        begin_layer(host, g, &builder.layer, parent, index, config->text);
+        if (type <= LAYER_RESIDUAL && x->rank != 3)
+            REFUSE(&builder,
+                   "needs an image, but its input is %s; it must come before any `flatten`, with a dataset "
+                   "of images",
+                   DESCRIBE(x));
+        if (type == LAYER_LINEAR && x->rank != 1)
+            REFUSE(&builder, "needs a vector, but its input is %s; put a `flatten` before it", DESCRIBE(x));
+        x = list_layer(g, config->text, add_layer(&builder, type, x));
     }
-    return network_finish(net) ? SSPFW_OK : SSPFW_FAILED;
+    return x;
+}
+
+static sspfw_node *build(const sspfw_host *host, sspfw_graph *g) {
+    const struct builder builder = {.host = host, .g = g};
+    sspfw_node *x = begin_model(host, g);
+    if (x->rank != 3)
+        x = x->rank == 2 ? sspfw_reshape(g, x, {1, x->shape[0], x->shape[1]}) : sspfw_flatten(g, x);
+    x = add_layers(host, g, sspfw_get(host, "layers"), "", x);
+    if ((uint64_t)size_of(x) != g->setup->outputs)
+        REFUSE(&builder,
+               "ends the network with %" PRId64
+               " values for each row, but the data and the loss need %" PRIu64
+               "; end with a `linear` that has no `out`",
+               size_of(x), g->setup->outputs);
+    return x;
 }
 
 static const sspfw_option options[] = {
@@ -205,7 +276,7 @@ static const sspfw_option options[] = {
      .help = "the layers, from the input to the output"},
     LOSS_OPTION,
     SIZE_OPTIONS,
-    KERNELS_OPTION,
+    SSPFW_KERNELS_OPTION,
     {"winograd", SSPFW_BOOL, .fallback = "true",
      .help = "do most 3 x 3 convolutions in a quarter of the multiplications, with more rounding error"},
     {0},
@@ -214,8 +285,5 @@ static const sspfw_option options[] = {
 static const sspfw_model table = {
     .help = "a network from a list of layers: convolutions, pooling, batch norm and more",
     .options = options,
-    .size = sizeof(struct network),
-    .create = create,
-    .forward = network_forward,
-    .backward = network_backward};
+    .build = build};
 SSPFW_MODEL(table);

@@ -22,7 +22,7 @@ RESERVED = {
 }
 
 # OpenBLAS is loaded only by a model that asks for it. Dates in a table need strptime, and read no clock.
-EXCEPTIONS = {("plugins/nn/kernels/openblas.c", "dlopen"), ("plugins/datasets/csv/dates.c", "system clocks")}
+EXCEPTIONS = {("core/kernels/openblas.c", "dlopen"), ("plugins/datasets/csv/dates.c", "system clocks")}
 
 
 def read_layers():
@@ -100,7 +100,7 @@ class Layers(unittest.TestCase):
     def test_each_folder_lists_only_its_own_files(self):
         for folder in read_layers():
             text = (SOURCE / folder / "Makefile.inc").read_text(encoding="utf-8").replace("%D%", folder)
-            lists = re.findall(r"^(?!nodist_)\w+_SOURCES \+?=((?:.*\\\n)*.*)", text, re.M)
+            lists = re.findall(r"^(?!nodist_)(?:\w+_SOURCES|VECTOR_OPS) \+?=((?:.*\\\n)*.*)", text, re.M)
             self.assertEqual({name for name in " ".join(lists).split() if "/" in name and "/templates/" not in name},
                              {f"{folder}/{path.name}" for path in (SOURCE / folder).glob("*.[ch]")})
 
@@ -115,9 +115,9 @@ class Layers(unittest.TestCase):
             ("core/base/a.c", '#include "../config/config.h"', "core/config/config.h"),
             ("core/engine/job/a.c", '#include "core/engine/worker/worker.h"', "core/engine/worker/worker.h"),
             ("core/exec/a.c", '#include "core/exec/net/network.h"', "core/exec/net/network.h"),
-            ("core/cli/a.c", '#include "plugins/nn/network.h"', "plugins/nn/network.h"),
+            ("core/cli/a.c", '#include "plugins/models/options.h"', "plugins/models/options.h"),
             ("plugins/models/a.c", "# include <core/base/arena.h>", "core/base/arena.h"),
-            ("examples/a/a.c", '#include "plugins/nn/network.h"', "plugins/nn/network.h"),
+            ("examples/a/a.c", '#include "plugins/models/options.h"', "plugins/models/options.h"),
             ("include/sspfw/a.h", "#include <unistd.h>", "unistd.h"),
             ("core/store/a.c", "#include <yaml.h>", "libyaml"),
             ("core/engine/server/a.c", "#include <pthread.h>", "threads"),

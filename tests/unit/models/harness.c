@@ -1,8 +1,11 @@
 /* A small host for one model plugin. */
 #include "tests/unit/models/harness.h"
 
+#include "core/graph/operators/create.h"
+#include "core/kernels/multiplier.h"
 #include "tests/unit/unit.h"
 
+#include <fnmatch.h>
 #include <sspfw/random.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,6 +53,15 @@ static void add_layer(sspfw_model_setup *setup, const char *name, uint32_t rank,
     (void)setup, (void)name, (void)rank, (void)shape;
 }
 
+static uint32_t is_frozen(const sspfw_model_setup *setup, const char *name) {
+    const char *pattern = ((const struct model_harness *)setup)->frozen;
+    return pattern && fnmatch(pattern, name, 0) == 0;
+}
+
+static const sspfw_multiplier *new_multiplier(sspfw_model_setup *setup) {
+    return multiplier_create(&((struct model_harness *)setup)->model.host, setup);
+}
+
 static bool create(struct model_harness *harness, struct harness_plan plan) {
     static const sspfw_option table[] = {{.name = "model", .type = SSPFW_PLUGIN, .kind = SSPFW_KIND_MODEL},
                                          {0}};
@@ -68,8 +80,11 @@ static bool create(struct model_harness *harness, struct harness_plan plan) {
         return false;
     struct instance *model = &harness->model;
     instance_start(model, source, options, source->as.model.size, &(struct environment){.cores = 1});
-    return instance_created(model, source->as.model.create(model->self, &model->host, &harness->setup),
-                            error);
+    harness->callbacks = source->as.model;
+    void *graph = harness->callbacks.build ? graph_create(model, &harness->setup, &harness->callbacks) : NULL;
+    harness->self = graph ? graph : model->self;
+    return instance_check_setup(model, error) &&
+           instance_create(model, harness->callbacks.create, &harness->setup, error);
 }
 
 static float *random_floats(struct model_harness *harness, uint64_t count, uint64_t stream) {
@@ -115,7 +130,10 @@ struct model_harness *harness_try(struct harness_plan plan) {
                                          .training = !plan.evaluating,
                                          .add_tensor = add_tensor,
                                          .add_layer = add_layer,
+                                         .new_multiplier = new_multiplier,
+                                         .is_frozen = is_frozen,
                                          .outputs = plan.outputs};
+    harness->frozen = plan.frozen;
     if (create(harness, plan))
         fill(harness, plan.rows);
     return harness;
@@ -136,7 +154,7 @@ void harness_stop(struct model_harness *harness) {
 }
 
 void harness_forward(struct model_harness *harness) {
-    CU_ASSERT_EQUAL(harness->model.plugin->as.model.forward(harness->model.self, &harness->pass), SSPFW_OK);
+    CU_ASSERT_EQUAL(harness->callbacks.forward(harness->self, &harness->pass), SSPFW_OK);
 }
 
 void harness_train(struct model_harness *harness) {
@@ -146,7 +164,7 @@ void harness_train(struct model_harness *harness) {
             harness->pass.gradient[tensor->offset + i] =
                 tensor->declared.flags & SSPFW_TENSOR_SPARSE ? 0 : NAN;
     harness_forward(harness);
-    CU_ASSERT_EQUAL(harness->model.plugin->as.model.backward(harness->model.self, &harness->pass), SSPFW_OK);
+    CU_ASSERT_EQUAL(harness->callbacks.backward(harness->self, &harness->pass), SSPFW_OK);
 }
 
 const struct harness_tensor *harness_find(const struct model_harness *harness, const char *name) {

@@ -15,6 +15,9 @@ struct model_harness {
     struct arena arena;
     struct loader plugins;
     struct instance model;
+    sspfw_model callbacks; /* the plugin's, or those that run its graph */
+    void *self;
+    const char *frozen;
     struct error error;
     struct harness_tensor tensors[64];
     uint64_t tensor_count, weight_count, buffer_count;
@@ -30,6 +33,7 @@ struct harness_plan {
     const char *kernels; /* NULL to leave the option alone */
     bool sparse;         /* the test then fills in the batch's entries */
     bool evaluating;     /* the instance is not for training */
+    const char *frozen;  /* a pattern of tensors, or NULL */
 };
 
 /* The values of `kernels` that this processor can run, and then NULL. */

@@ -1,6 +1,6 @@
 /* The kernels on their own, at sizes that fill no vector, tile or block. */
-#include "plugins/nn/bands.h"
-#include "plugins/nn/kernels/kernels.h"
+#include "core/graph/operators/bands.h"
+#include "core/kernels/kernels.h"
 #include "tests/unit/unit.h"
 
 #include <float.h>
@@ -140,7 +140,7 @@ static void check_matrix_maps(const struct vector_ops *ops, int64_t rows, int64_
     float *x = whole_numbers(rows * columns, 1), *transposed = whole_numbers(rows * columns, 2);
     float *factors = whole_numbers(columns, 3), *dots = whole_numbers(rows, 4),
           *mixed = whole_numbers(rows, 5);
-    ops->transpose(transposed, x, rows, columns);
+    ops->transpose(transposed, rows, x, columns, rows, columns);
     ops->matvec(dots, 1, 0, x, factors, rows, columns);
     ops->matvec_transposed(mixed, transposed, factors, 1, columns, rows);
     bool ok = true;

@@ -311,7 +311,6 @@ static void test_models_that_do_not_fit_are_refused(void) {
         {"{plugin: mlp, loss: logistic}", "needs two classes, but the data has 3"}};
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         expect_refusal((struct harness_plan)PLAN(cases[i][0], 3, 1, 2, 6, 4), cases[i][1]);
-    expect_refusal((struct harness_plan)PLAN(NET("relu"), 3, 1, 3), "no weights");
     expect_refusal((struct harness_plan)PLAN("{plugin: fm, loss: cross_entropy}", 1, 1, 3),
                    "the task is regression");
     const bool has_neon = strcmp(kernel_paths()[0], "neon") == 0;

@@ -91,7 +91,18 @@ static void write_line(FILE *stream, int indent, const char *name, const char *t
     fprintf(stream, "%*s%-*s%s%s\n", indent, "", *text ? width : 0, name, *text ? "  " : "", text);
 }
 
-static void describe_table(FILE *stream, struct arena *arena, const sspfw_option *table, int indent) {
+/* The `fields` of the options within which a table is described. */
+struct enclosing {
+    const sspfw_option *fields;
+    const struct enclosing *outer;
+};
+
+static bool is_enclosing(const struct enclosing *enclosing, const sspfw_option *fields) {
+    return enclosing && (enclosing->fields == fields || is_enclosing(enclosing->outer, fields));
+}
+
+static void describe_table(FILE *stream, struct arena *arena, const sspfw_option *table, int indent,
+                           const struct enclosing *outer) {
     for (const sspfw_option *row = table; row && row->name && indent <= MAX_INDENT; row++) {
         const bool required = row->flags & SSPFW_REQUIRED;
         const bool has_default = row->fallback && !required && strcmp(row->fallback, "{}") != 0;
@@ -101,17 +112,20 @@ static void describe_table(FILE *stream, struct arena *arena, const sspfw_option
         write_line(stream, indent, row->name, row->help ? row->help : details);
         if (row->help && strcmp(details, "a section") != 0)
             write_line(stream, indent, "", arena_printf(arena, "(%s)", details));
+        if (is_enclosing(outer, row->fields))
+            continue;
+        const struct enclosing enclosing = {row->fields, outer};
         const bool has_fields = row->type == SSPFW_SECTION || row->type == SSPFW_VARIANT;
         const int inner = indent + (row->flags & SSPFW_NAMED ? 4 : 2);
         if (has_fields && row->flags & SSPFW_NAMED)
             write_line(stream, indent + 2, "NAME", "");
         if (row->type == SSPFW_SECTION)
-            describe_table(stream, arena, row->fields, inner);
+            describe_table(stream, arena, row->fields, inner, &enclosing);
         for (const sspfw_option *type = row->fields; row->type == SSPFW_VARIANT && type && type->name;
              type++) {
             write_line(stream, inner, arena_printf(arena, "type: %s", type->name),
                        type->help ? type->help : "");
-            describe_table(stream, arena, type->fields, inner + 2);
+            describe_table(stream, arena, type->fields, inner + 2, &enclosing);
         }
     }
 }
@@ -120,6 +134,6 @@ void config_describe(FILE *stream, const sspfw_option *table) {
     struct arena scratch = {0};
     if (!table || !table->name)
         fputs("  no options\n", stream);
-    describe_table(stream, &scratch, table, 2);
+    describe_table(stream, &scratch, table, 2, NULL);
     arena_free(&scratch);
 }

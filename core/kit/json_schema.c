@@ -5,9 +5,19 @@
 #include <math.h>
 #include <string.h>
 
+/* An option whose schema is being made. If it contains itself, the schema goes to `definitions`. */
+struct open_option {
+    const sspfw_option *option;
+    const char *definition; /* NULL until it is met again */
+    struct open_option *outer;
+};
+
 struct builder {
     struct arena arena;
     const struct plugin *plugins;
+    json_t *definitions;
+    struct open_option *open;
+    size_t recursive_count;
 };
 
 /* A plugin of some kind, or a type of a variant. */
@@ -316,17 +326,30 @@ static json_t *named_schema(struct builder *builder, const sspfw_option *option,
 }
 
 static json_t *option_schema(struct builder *builder, const sspfw_option *option) {
+    for (struct open_option *open = builder->open; open; open = open->outer)
+        if (open->option == option) {
+            if (!open->definition)
+                open->definition = arena_printf(&builder->arena, "recursive.%zu", builder->recursive_count++);
+            return reference_to(builder, open->definition);
+        }
     const bool optional = !(option->flags & SSPFW_REQUIRED);
+    struct open_option open = {.option = option, .outer = builder->open};
+    builder->open = &open;
     json_t *schema = (option->flags & SSPFW_NAMED ? named_schema : shape_schema)(builder, option, optional);
+    builder->open = open.outer;
+    if (open.definition) {
+        json_object_set_new(builder->definitions, open.definition, schema);
+        schema = json_pack("{s[o]}", "allOf", reference_to(builder, open.definition));
+    }
     if (schema && optional && option->fallback)
         json_object_set_new(schema, "default", json_from_yaml(&builder->arena, option->fallback));
     return schema_described(schema, option->help);
 }
 
 void reference_write_schema(FILE *stream, const sspfw_option *table, const struct plugin *plugins) {
-    struct builder builder = {.plugins = plugins};
     json_t *definitions = json_pack("{s{ss}s{ss}}", "number_as_text", "pattern", number_as_text,
                                     "switch_as_text", "pattern", switch_as_text);
+    struct builder builder = {.plugins = plugins, .definitions = definitions};
     for (const struct plugin *plugin = plugins; plugin; plugin = plugin->next)
         json_object_set_new(definitions, plugin_definition(&builder, plugin),
                             keys_schema(&builder, plugin->options, "plugin"));

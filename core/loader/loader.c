@@ -15,7 +15,6 @@
 #include "core/base/spelling.h"
 #include "core/loader/crash.h"
 
-static const int max_table_depth = 16; /* of nested option tables */
 static const size_t max_plugin_bytes = (size_t)4 << 30;
 
 const char *plugin_kind_name(uint32_t kind) {
@@ -71,11 +70,21 @@ static bool inspect_file(struct plugin *plugin, struct error *error) {
     return ok || refuse(error, "%s is not a plugin: it is no shared library, or is cut short", plugin->path);
 }
 
-/* The plugin's rows are `stride` bytes long, which is less than ours if its revision is older. */
+/* An option table that is being copied, and the one that it is nested in. */
+struct table_copy {
+    const sspfw_option *original, *copy;
+    const struct table_copy *outer;
+};
+
+/* The plugin's rows are `stride` bytes long, which is less than ours if its revision is older. A table may
+ * contain itself, as a list of layers does if one of them has layers. */
 static const sspfw_option *copy_options(struct arena *arena, const sspfw_option *table, size_t stride,
-                                        int depth) {
-    if (!table || depth > max_table_depth)
+                                        const struct table_copy *outer) {
+    if (!table)
         return NULL;
+    for (const struct table_copy *enclosing = outer; enclosing; enclosing = enclosing->outer)
+        if (enclosing->original == table)
+            return enclosing->copy;
     const char *rows = (const char *)table;
     size_t count = 0;
     while (*(const char *const *)(const void *)(rows + count * stride))
@@ -83,7 +92,8 @@ static const sspfw_option *copy_options(struct arena *arena, const sspfw_option 
     sspfw_option *copy = arena_alloc(arena, count + 1, sizeof *copy);
     for (size_t i = 0; i < count; i++) {
         memcpy(&copy[i], rows + i * stride, stride);
-        copy[i].fields = copy_options(arena, copy[i].fields, stride, depth + 1);
+        copy[i].fields =
+            copy_options(arena, copy[i].fields, stride, &(struct table_copy){table, copy, outer});
     }
     return copy;
 }
@@ -149,7 +159,7 @@ static bool read_descriptor(struct loader *loader, struct plugin *plugin, struct
     memcpy(&plugin->as, descriptor->table, descriptor->table_size);
     /* The table of every kind starts with these two. */
     plugin->help = plugin->as.model.help ? plugin->as.model.help : "";
-    plugin->options = copy_options(&loader->arena, plugin->as.model.options, descriptor->option_size, 0);
+    plugin->options = copy_options(&loader->arena, plugin->as.model.options, descriptor->option_size, NULL);
     const char *missing = missing_member(plugin);
     return !missing ||
            refuse(error, "%s: a %s must have %s", plugin->path, plugin_kind_name(plugin->kind), missing);

@@ -242,10 +242,12 @@ class Correct(Probe):
 
     def test_every_model(self):
         layers = self.network()["model"]["layers"]
-        options = {"linear": {}, "fm": {}, "mlp": {"hidden": [9, 5]}, "net": {"layers": layers}}
+        options = {"linear": {}, "fm": {}, "mlp": {"hidden": [9, 5]}, "net": {"layers": layers},
+                   "gpt": {"layers": 1, "heads": 2, "width": 8, "dropout": 0.1}}
+        text = {"dataset": {"plugin": "text", "train": DATA / "text/verse.txt", "context": 5}}
         for name in self.bundled("model"):
             with self.subTest(name):
-                found = self.assertPasses(self.small(model={"plugin": name, **options[name]}))
+                found = self.assertPasses(self.small(model={"plugin": name, **options[name]}, **(text if name == "gpt" else {})))
                 self.assertIn(f"`{name}`: gradients", found)
         for name in "linear", "fm":
             found = self.assertPasses(self.small(model=name, dataset=flawed("dataset", "none", sparse=True)))

@@ -1,6 +1,6 @@
 /* Convolutions as products read straight from the images, and dense layers as the case of one pixel. */
 #include "core/graph/operators/bands.h"
-#include "core/graph/operators/filter.h"
+#include "core/graph/operators/convolution.h"
 
 enum {
     /* Images go in blocks whose inputs and outputs stay in the second-level cache from one band to the next.

@@ -1,5 +1,5 @@
 /* Convolutions and dense layers: their shapes, their tensors, and the choice of method. */
-#include "core/graph/operators/filter.h"
+#include "core/graph/operators/convolution.h"
 
 #include <math.h>
 

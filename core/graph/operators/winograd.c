@@ -4,7 +4,7 @@
  * [tiles][in] and [in][out], and the results are transformed back. The backward pass is the transpose of each
  * stage.
  */
-#include "core/graph/operators/filter.h"
+#include "core/graph/operators/convolution.h"
 
 #include <string.h>
 

@@ -1,4 +1,6 @@
 """Times this build beside another build of sspfw, on the workloads of the other benchmarks. It needs no peer."""
+import subprocess
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -36,9 +38,20 @@ def exchange(bench: Bench) -> list[Case]:
                  "steps_per_second", mpirun(bench)) for floats in EXCHANGE_FLOATS]
 
 
+def missing_plugins(program: Path, config: Config) -> list[str]:
+    """Returns the names of those of the config's model and dataset that the program lacks."""
+    names = [config[key]["plugin"] if isinstance(config[key], dict) else config[key] for key in ("model", "dataset")]
+    listing = subprocess.run([program, "plugin", "list"], capture_output=True, text=True, check=True).stdout
+    known = {line.split()[1] for line in listing.splitlines()}
+    return [name for name in names if "/" not in name and name not in known]
+
+
 def compare(make_cases: Callable[[Bench], list[Case]], baseline: Path, bench: Bench) -> Iterator[Figure]:
     """Each row also has the range of the ratios of single rounds, which shows the noise."""
     for case in make_cases(bench):
+        if missing := missing_plugins(baseline, case.config):
+            print(f"note: a workload is left out, since the baseline has no {' or '.join(missing)}", file=sys.stderr)
+            continue
         results = bench.alternate({side: partial(replace(bench, program=program).sspfw, case.config, case.launcher)
                                    for side, program in [("this", bench.program), ("baseline", baseline)]})
         ratios = [ours[case.key] / other[case.key] for ours, other in zip(results["this"], results["baseline"])]

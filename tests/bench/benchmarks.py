@@ -185,6 +185,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "mlp": partial(network, "mlp", 1.6, {"hogwild": 1.2, "rpc": 2.5}),
     "cnn": partial(network, "cnn", 1.5, {}),
     "resnet": partial(network, "resnet", 1.25, {}),
+    "gpt": partial(network, "gpt", 1.2, {}),
     "kernels": kernels,
     "events": events,
     "sim-accuracy": sim_accuracy,

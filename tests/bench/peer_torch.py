@@ -25,8 +25,8 @@ import torch
 from torch import Tensor, distributed, multiprocessing, nn
 from torch.distributed import rpc
 
-from workloads import (CIFAR_ROWS, FASHION, LINEAR_FEATURES, LINEAR_ROWS, WORKERS, WORKLOADS, Config, Shape, Workload,
-                       pass_through)
+from workloads import (CIFAR_ROWS, CONTEXT, FASHION, LINEAR_FEATURES, LINEAR_ROWS, TOKEN_ROWS, VOCABULARY, WORKERS,
+                       WORKLOADS, Config, Shape, Workload, pass_through)
 
 WARM_UP_STEPS, STEPS_BETWEEN_CLOCKS = 5, 10
 
@@ -49,6 +49,39 @@ class Residual(nn.Module):
         return self.main(x).add_(self.shortcut(x)).relu_()
 
 
+class TransformerBlock(nn.Module):
+    def __init__(self, heads: int, width: int, bias: bool) -> None:
+        super().__init__()
+        self.heads = heads
+        self.project_in = nn.Sequential(nn.LayerNorm(width, bias=bias), nn.Linear(width, 3 * width, bias))
+        self.project_out = nn.Linear(width, width, bias)
+        self.feed_forward = nn.Sequential(nn.LayerNorm(width, bias=bias), nn.Linear(width, 4 * width, bias), nn.GELU(),
+                                          nn.Linear(4 * width, width, bias))
+
+    def forward(self, x: Tensor) -> Tensor:
+        queries, keys, values = (part.view(len(x), CONTEXT, self.heads, -1).transpose(1, 2)
+                                 for part in self.project_in(x).chunk(3, dim=2))
+        attended = nn.functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
+        x = x + self.project_out(attended.transpose(1, 2).reshape(x.shape))
+        return x + self.feed_forward(x)
+
+
+class Gpt(nn.Module):
+    """Gives a row of logits for each position of the batch. The head shares the embedding's weights."""
+
+    def __init__(self, spec: Config) -> None:
+        super().__init__()
+        width, bias = spec["width"], spec["bias"]
+        self.tokens = nn.Parameter(0.02 * torch.randn(VOCABULARY, width))
+        self.positions = nn.Parameter(0.02 * torch.randn(CONTEXT, width))
+        self.body = nn.Sequential(*(TransformerBlock(spec["heads"], width, bias) for _ in range(spec["layers"])),
+                                  nn.LayerNorm(width, bias=bias))
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        x = self.body(nn.functional.embedding(tokens, self.tokens) + self.positions)
+        return nn.functional.linear(x.flatten(0, 1), self.tokens)
+
+
 def build_layer(spec: Config, shape: Shape) -> nn.Module:
     channels, height, width = shape
     builders: dict[str, Callable[[], nn.Module]] = {
@@ -56,6 +89,7 @@ def build_layer(spec: Config, shape: Shape) -> nn.Module:
         "conv2d": lambda: nn.Conv2d(channels, spec["out"], spec["kernel"], padding=spec.get("padding", 0),
                                     bias=spec.get("bias", True)),
         "residual": lambda: Residual(channels, spec),
+        "gpt": lambda: Gpt(spec),
         "batch_norm": lambda: nn.BatchNorm2d(channels),
         "relu": lambda: nn.ReLU(inplace=True),
         "max_pool": lambda: nn.MaxPool2d(spec["kernel"]),
@@ -86,6 +120,9 @@ def load_data(workload: Workload) -> tuple[Tensor, Tensor]:
         return inputs, inputs @ torch.randn(LINEAR_FEATURES, 1)
     if workload.data == "cifar":
         return torch.rand(CIFAR_ROWS, *workload.shape), torch.arange(CIFAR_ROWS) % 10
+    if workload.data == "tokens":
+        windows = torch.randint(VOCABULARY, (TOKEN_ROWS, CONTEXT + 1))
+        return windows[:, :-1].contiguous(), windows[:, 1:].contiguous()
     images = read_idx("train-images-idx3-ubyte.gz", 16).view(-1, *workload.shape)
     return images.float().div_(255), read_idx("train-labels-idx1-ubyte.gz", 8).long()
 
@@ -148,10 +185,12 @@ def train(job: Job, model: nn.Module) -> float:
     inputs, targets = job.data
     weights = list(model.parameters())
     loss = nn.functional.mse_loss if job.workload.data == "regression" else nn.functional.cross_entropy
+    has_positions = job.workload.data == "tokens"
 
     def take_steps(count: int) -> None:
         for rows in torch.randint(len(inputs), (count, job.workload.batch)):
-            loss(model(inputs.index_select(0, rows)), targets.index_select(0, rows)).backward()
+            expected = targets.index_select(0, rows)
+            loss(model(inputs.index_select(0, rows)), expected.flatten() if has_positions else expected).backward()
             apply_gradients(job, weights)
 
     take_steps(WARM_UP_STEPS)

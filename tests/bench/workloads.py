@@ -1,4 +1,5 @@
 """What is trained. sspfw and its peers build their models from the same layer lists."""
+import array
 import itertools
 import math
 import random
@@ -13,13 +14,14 @@ WORKERS = 2
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 LINEAR_ROWS, LINEAR_FEATURES = 100, 110
 CIFAR_ROWS = 2050
+TOKEN_ROWS, CONTEXT, VOCABULARY = 2052, 64, 65
 SPARSE_FIELDS, SPARSE_VALUES, SPARSE_TEST_ROWS = 32, 1 << 15, 20_000
 
 
 @dataclass(frozen=True)
 class Workload:
     name: str
-    data: str  # regression, fashion or cifar
+    data: str  # regression, fashion, cifar or tokens
     shape: Shape
     batch: int
     rate: float
@@ -45,6 +47,7 @@ WORKLOADS = {workload.name: workload for workload in [
         *(layer("residual", out=out, stride=stride, shortcut_kernel=3)
           for out, stride in [(16, 1), (16, 1), (32, 2), (32, 1), (64, 2), (64, 1)]),
         layer("global_avg_pool"), FLATTEN, layer("linear", out=10)]),
+    Workload("gpt", "tokens", (CONTEXT, 1, 1), 12, 0.01, [layer("gpt", layers=4, heads=4, width=128, bias=False)]),
 ]}
 
 
@@ -62,18 +65,21 @@ def pass_through(spec: Config, shape: Shape) -> tuple[Shape, int]:
         result = out, height // spec["stride"], width // spec["stride"]
         shortcut = 0 if result == shape else channels * spec["shortcut_kernel"] ** 2
         return result, math.prod(result) * (9 * channels + 9 * out + shortcut)
+    if kind == "gpt":  # attention counts in full, as if it were not causal
+        block = 12 * spec["width"] ** 2 + 2 * CONTEXT * spec["width"]
+        return (CONTEXT, VOCABULARY, 1), CONTEXT * (spec["layers"] * block + spec["width"] * VOCABULARY)
     if kind == "max_pool":
         return (channels, height // spec["kernel"], width // spec["kernel"]), 0
     return (channels, 1, 1) if kind == "global_avg_pool" else shape, 0
 
 
 def flops_per_sample(workload: Workload) -> int:
-    """Counts by the textbook method: three products a layer, but two in the first, whose input needs no gradient."""
+    """Counts by the textbook method: three products a layer, but two in one that reads the data, which needs no gradient."""
     shape, products = workload.shape, []
     for spec in workload.layers:
         shape, count = pass_through(spec, shape)
         products += [count] if count else []
-    return 2 * (3 * sum(products) - products[0])
+    return 2 * (3 * sum(products) - (0 if workload.data == "tokens" else products[0]))
 
 
 def write_cifar(folder: Path) -> Path:
@@ -85,6 +91,11 @@ def write_cifar(folder: Path) -> Path:
             (folder / f"{name}.bin").write_bytes(b"".join(
                 bytes([row % 10]) + generator.randbytes(3 * 32 * 32) for row in range(CIFAR_ROWS // 5)))
     return folder
+
+
+def write_tokens(path: Path) -> Path:
+    path.write_bytes(array.array("H", random.Random(0).choices(range(VOCABULARY), k=TOKEN_ROWS * CONTEXT + 1)))
+    return path
 
 
 def dense_config(workload: Workload, scratch: Path, **train: Any) -> Config:
@@ -99,6 +110,10 @@ def dense_config(workload: Workload, scratch: Path, **train: Any) -> Config:
         config["train"]["partition"] = "full"
     if workload.data == "cifar":
         config["dataset"] = {"plugin": "cifar", "dir": str(write_cifar(scratch / "cifar"))}
+    if workload.data == "tokens":
+        config["dataset"] = {"plugin": "tokens", "train": str(write_tokens(scratch / "tokens.bin")),
+                             "vocabulary": VOCABULARY, "context": CONTEXT, "test_fraction": 0}
+        config["model"] = {"plugin" if key == "type" else key: value for key, value in workload.layers[0].items()}
     if workload.name == "mlp":
         config["model"] = {"plugin": "mlp", "hidden": [spec["out"] for spec in workload.layers[:-1] if "out" in spec]}
     return config

@@ -62,6 +62,7 @@ include core/sweep/Makefile.inc
 include examples/rl/Makefile.inc
 include plugins/datasets/Makefile.inc
 include plugins/models/Makefile.inc
+include plugins/models/torch/Makefile.inc
 include plugins/optimizers/Makefile.inc
 include plugins/policies/Makefile.inc
 include tests/Makefile.inc

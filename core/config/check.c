@@ -79,7 +79,7 @@ static const char *table_row_problem(const struct checker *checker, const struct
                                      const sspfw_option *row) {
     if (row->type < SSPFW_BOOL || row->type > SSPFW_ANY)
         return "has no type, or an unknown one";
-    if (row->flags >= 2 * SSPFW_NAMED)
+    if (row->flags >= 2 * SSPFW_MAY_CHANGE)
         return "has unknown `flags`";
     if (find_row(row + 1, row->name))
         return "is in it twice";
@@ -318,7 +318,18 @@ static const struct node *check_option(const struct checker *checker, const stru
         return given;
     if (option->flags & SSPFW_NAMED)
         return check_named(checker, path, option, given);
-    return check_shape(checker, path, option, given, option->flags & (SSPFW_LIST | SSPFW_PAIR));
+    const struct node *checked =
+        check_shape(checker, path, option, given, option->flags & (SSPFW_LIST | SSPFW_PAIR));
+    if (!checked || !(option->flags & (SSPFW_MAY_BE_PATH | SSPFW_MAY_CHANGE)))
+        return checked;
+    struct node *flagged = arena_alloc(checker->arena, 1, sizeof *flagged);
+    *flagged = *checked;
+    flagged->option_flags = option->flags;
+    return flagged;
+}
+
+bool config_has_flag(const sspfw_value *value, uint32_t flag) {
+    return node_of(value)->option_flags & flag;
 }
 
 const sspfw_value *config_check(struct arena *arena, const sspfw_value *section, const sspfw_option *table,

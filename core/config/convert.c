@@ -144,7 +144,8 @@ static sspfw_value as_option(const struct checker *checker, const sspfw_option *
     const char *text = scalar_text(checker->arena, given);
     if (option->type == SSPFW_CHOICE || option->type == SSPFW_INT)
         return as_choice(option, text);
-    if (option->type == SSPFW_PATH)
+    const bool looks_like_path = strchr(text, '/') || (option->choices && strstr(text, option->choices));
+    if (option->type == SSPFW_PATH || (option->flags & SSPFW_MAY_BE_PATH && looks_like_path))
         text = *text ? absolute_path(checker, given) : NULL;
     return (sspfw_value){.type = text ? SSPFW_VALUE_TEXT : SSPFW_VALUE_NULL, .text = text};
 }

@@ -28,6 +28,7 @@ struct node {
     sspfw_value value;
     struct location location, key_location;
     bool quoted;            /* the scalar is text, even if it looks like a number */
+    uint32_t option_flags;  /* for config_has_flag */
     uint64_t capacity;      /* of `value.items`, while node_append fills it */
     uint32_t height;        /* levels of lists and sections, this one included */
     uint64_t expanded_size; /* bytes in this subtree; a shared node counts each time */

@@ -39,9 +39,10 @@ bool evaluator_create(struct evaluator *evaluator, const struct dataset *dataset
     evaluator->errors = arena_alloc(&evaluator->arena, evaluator->threads, sizeof *evaluator->errors);
     evaluator->batch_totals =
         arena_alloc(&evaluator->arena, batches_in(evaluator, rows), sizeof *evaluator->batch_totals);
+    const struct model_use use = {min_u64(rows, evaluator->batch_rows), false,
+                                  evaluator->beside_training ? 0 : evaluator->threads};
     for (uint32_t i = 0; i < evaluator->threads; i++)
-        if (!model_create(&evaluator->models[i], model_spec, min_u64(rows, evaluator->batch_rows), false,
-                          layout, error))
+        if (!model_create(&evaluator->models[i], model_spec, use, layout, error))
             return false;
     if (evaluator->threads > 0 && model_has_auc(evaluator->models))
         evaluator->scored_rows = arena_alloc(&evaluator->arena, rows, sizeof *evaluator->scored_rows);

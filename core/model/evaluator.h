@@ -14,6 +14,7 @@ uint64_t evaluation_rows(const sspfw_data *row_format);
 
 /* Zero-initialize it. */
 struct evaluator {
+    bool beside_training; /* set it before evaluator_create if this process has training threads too */
     const struct dataset *dataset;
     struct arena arena;
     uint64_t batch_rows;

@@ -56,14 +56,32 @@ static const char *measure(struct tensor *tensor) {
     return NULL;
 }
 
-const char *layout_add_tensor(struct layout *layout, struct arena *arena, const sspfw_tensor *declared) {
-    if (!declared->name || !*declared->name || strcmp(declared->name, "__metadata__") == 0)
+static const char *name_problem(const struct layout *layout, const char *name) {
+    if (!name || !*name || strcmp(name, "__metadata__") == 0)
         return "needs a name";
     for (uint64_t i = 0; i < layout->tensor_count; i++)
-        if (strcmp(layout->tensors[i].declared.name, declared->name) == 0)
-            return "is declared twice";
+        EACH_NAME(known, &layout->tensors[i])
+    if (strcmp(known->name, name) == 0)
+        return "is declared twice";
+    return NULL;
+}
+
+const char *layout_add_alias(struct layout *layout, struct arena *arena, const char *name) {
+    const char *fault = layout->tensor_count ? name_problem(layout, name) : "must follow its tensor";
+    if (fault)
+        return fault;
+    struct tensor *tensor = &layout->tensors[layout->tensor_count - 1];
+    struct alias *alias = arena_alloc(arena, 1, sizeof *alias);
+    *alias = (struct alias){arena_strdup(arena, name), tensor->aliases};
+    tensor->aliases = alias;
+    return NULL;
+}
+
+const char *layout_add_tensor(struct layout *layout, struct arena *arena, const sspfw_tensor *declared) {
     struct tensor tensor = {.declared = *declared};
-    const char *fault = measure(&tensor);
+    const char *fault = name_problem(layout, declared->name);
+    if (!fault)
+        fault = measure(&tensor);
     if (fault)
         return fault;
     tensor.declared.name = arena_strdup(arena, declared->name);

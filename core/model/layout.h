@@ -5,11 +5,23 @@
 
 #include "core/base/arena.h"
 
+/* Another name of a tensor. */
+struct alias {
+    const char *name;
+    const struct alias *next;
+};
+
 struct tensor {
     sspfw_tensor declared;   /* with the view filled in, and SSPFW_TENSOR_FROZEN if `freeze` names it */
     uint64_t count;          /* of elements, without padding */
     uint64_t offset, extent; /* where it starts in its vector, and the floats that it takes, with padding */
+    const struct alias *aliases;
 };
+
+/* Visits the tensor's own name, and then its aliases. */
+#define EACH_NAME(entry, tensor)                                                                             \
+    for (const struct alias *(entry) = &(struct alias){(tensor)->declared.name, (tensor)->aliases}; (entry); \
+         (entry) = (entry)->next)
 
 struct layer {
     const char *name;
@@ -43,6 +55,9 @@ struct layout {
 
 /* Returns what is wrong with the tensor, or NULL. */
 const char *layout_add_tensor(struct layout *layout, struct arena *arena, const sspfw_tensor *declared);
+
+/* Gives the last tensor another name. Returns what is wrong with that, or NULL. */
+const char *layout_add_alias(struct layout *layout, struct arena *arena, const char *name);
 
 /* Zeroes the sparse tensors' part of a whole gradient, which a model only adds to. */
 void layout_clear_sparse(const struct layout *layout, float *gradient);

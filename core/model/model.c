@@ -25,6 +25,21 @@ static uint64_t add_tensor(sspfw_model_setup *setup, const sspfw_tensor *declare
     return 0;
 }
 
+static void add_alias(sspfw_model_setup *setup, const char *name) {
+    struct model *model = (struct model *)setup;
+    const char *fault = layout_add_alias(&model->layout, &model->instance.arena, name);
+    if (fault)
+        model->instance.host.fail_at(&model->instance.host, NULL, "model `%s`: the alias `%s` %s",
+                                     model->instance.plugin->name, name ? name : "", fault);
+}
+
+static void add_source(sspfw_model_setup *setup, const char *path) {
+    struct model *model = (struct model *)setup;
+    struct error error = {0};
+    if (!sources_add(&model->sources, &model->instance.arena, path, &error))
+        instance_fail(&model->instance, "%s", error.message);
+}
+
 /* A layer has the parameters that were declared since the layer before. */
 static void add_layer(sspfw_model_setup *setup, const char *name, uint32_t rank, const uint64_t *shape) {
     struct layout *layout = &((struct model *)setup)->layout;
@@ -105,9 +120,10 @@ static const char *model_problem(const struct model *model, const struct layout 
     return callbacks->loss ? NULL : loss_problem(model->setup.loss, row_format, model->setup.outputs);
 }
 
-bool model_create(struct model *model, const struct model_spec *model_spec, uint64_t max_rows, bool training,
+bool model_create(struct model *model, const struct model_spec *model_spec, struct model_use use,
                   const struct layout *expected, struct error *error) {
     const sspfw_model *callbacks = &model->callbacks;
+    const uint64_t max_rows = use.max_rows;
     model->callbacks = model_spec->plugin->as.model;
     model->freeze = model_spec->freeze;
     const sspfw_data *row_format = model_spec->row_format;
@@ -119,12 +135,15 @@ bool model_create(struct model *model, const struct model_spec *model_spec, uint
             model_spec->section->text);
     model->setup = (sspfw_model_setup){.data = row_format,
                                        .max_rows = max_rows,
-                                       .training = training,
+                                       .training = use.training,
                                        .add_tensor = add_tensor,
                                        .add_layer = add_layer,
                                        .new_multiplier = new_multiplier,
                                        .is_frozen = is_frozen,
                                        .add_metric = add_metric,
+                                       .add_alias = add_alias,
+                                       .add_source = add_source,
+                                       .threads = use.threads,
                                        .outputs = row_positions(row_format) * row_format->outputs};
     instance_start(&model->instance, model_spec->plugin, model_spec->section, callbacks->size,
                    model_spec->environment);
@@ -134,6 +153,8 @@ bool model_create(struct model *model, const struct model_spec *model_spec, uint
     model->self = graph ? graph : model->instance.self;
     if (!instance_create(&model->instance, callbacks->create, &model->setup, error))
         return false;
+    if (model->setup.uses_host_loss)
+        model->callbacks.loss = NULL;
     if (model->setup.loss == SSPFW_LOSS_DEFAULT)
         model->setup.loss = row_format->task == SSPFW_REGRESSION ? SSPFW_LOSS_MSE : SSPFW_LOSS_CROSS_ENTROPY;
     const char *fault = model_problem(model, expected);
@@ -145,7 +166,7 @@ bool model_create(struct model *model, const struct model_spec *model_spec, uint
     model->indices = arena_try_alloc(arena, max_rows, sizeof *model->indices);
     model->output = arena_try_alloc(arena, max_rows, model->setup.outputs * sizeof(float));
     model->output_gradient =
-        arena_try_alloc(arena, training ? max_rows : 0, model->setup.outputs * sizeof(float));
+        arena_try_alloc(arena, use.training ? max_rows : 0, model->setup.outputs * sizeof(float));
     if (!model->indices || !model->output || !model->output_gradient)
         return refuse(error, "the outputs for a batch of %" PRIu64 " rows do not fit in memory", max_rows);
     return batch_allocate(&model->batch, arena, row_format, max_rows, error);

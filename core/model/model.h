@@ -3,6 +3,7 @@
 
 #include "core/loader/instance.h"
 #include "core/model/layout.h"
+#include "core/model/sources.h"
 
 /* What instances are made from. */
 struct model_spec {
@@ -21,6 +22,7 @@ struct model {
     sspfw_model callbacks; /* the plugin's, or those that run its graph */
     void *self;            /* what the callbacks are given */
     struct layout layout;
+    const struct model_source *sources;
     double loss_unit; /* multiplies the loss on scaled targets, to give it in the targets' own units */
     sspfw_batch batch;
     uint64_t *indices; /* the batch's row numbers */
@@ -28,8 +30,15 @@ struct model {
     double metrics[MAX_MODEL_METRICS]; /* the model's own, over the batch that was last scored */
 };
 
+/* What an instance is for. The members are as in sspfw_model_setup. */
+struct model_use {
+    uint64_t max_rows;
+    bool training;
+    uint32_t threads;
+};
+
 /* If `expected` is not NULL, the new instance must have that layout. */
-bool model_create(struct model *model, const struct model_spec *model_spec, uint64_t max_rows, bool training,
+bool model_create(struct model *model, const struct model_spec *model_spec, struct model_use use,
                   const struct layout *expected, struct error *error);
 
 /* Computes model->output from model->batch, in evaluation mode. With a NULL `loss` it needs no targets; with

@@ -1,6 +1,7 @@
 /* Filling and saving the tensors of a layout. All of it goes by a file's order of elements, so that results
  * do not depend on the layout that a model's kernels prefer. */
 #include "core/model/weights.h"
+#include "core/base/hash.h"
 
 #include <fnmatch.h>
 #include <sspfw/random.h>
@@ -76,11 +77,11 @@ static const struct stored_tensor *find_tensor(const struct safetensors *file, c
     return found;
 }
 
-static bool load_tensor(const struct tensor *tensor, const struct safetensors *file, float *elements,
-                        const char *advice, struct arena *scratch, struct error *error) {
+static bool read_tensor(const struct tensor *tensor, const struct safetensors *file,
+                        const struct stored_tensor *found, float *elements, const char *advice,
+                        struct arena *scratch, struct error *error) {
     const sspfw_tensor *wanted = &tensor->declared;
     const char *shape = shape_text(scratch, wanted->rank, wanted->shape);
-    const struct stored_tensor *found = find_tensor(file, wanted->name);
     if (!found)
         return refuse(error, "%s has no tensor `%s`, which the model needs with shape %s%s", file->path,
                       wanted->name, shape, advice);
@@ -91,6 +92,27 @@ static bool load_tensor(const struct tensor *tensor, const struct safetensors *f
     return safetensors_read(file, found, elements, error) &&
            (floats_finite(elements, tensor->count) ||
             refuse(error, "%s: `%s` holds a NaN or an infinity", file->path, wanted->name));
+}
+
+/* A file may have a tensor under any of its names, but under each with the same values. */
+static bool load_tensor(const struct tensor *tensor, const struct safetensors *file, float *elements,
+                        const char *advice, struct arena *scratch, struct error *error) {
+    const char *first = NULL;
+    uint64_t first_hash = 0;
+    EACH_NAME(entry, tensor) {
+        const struct stored_tensor *found = find_tensor(file, entry->name);
+        if (!found)
+            continue;
+        if (!read_tensor(tensor, file, found, elements, advice, scratch, error))
+            return false;
+        const uint64_t hash = tensor->aliases ? hash_bytes(elements, tensor->count * sizeof(float), 0) : 0;
+        if (first && hash != first_hash)
+            return refuse(error, "%s: `%s` and `%s` differ, and the model ties them", file->path, first,
+                          entry->name);
+        first = entry->name;
+        first_hash = hash;
+    }
+    return first || read_tensor(tensor, file, NULL, elements, advice, scratch, error);
 }
 
 /* A tensor left over means that the file is of another model. PyTorch's batch-norm counters do not. */
@@ -177,9 +199,11 @@ bool weights_load(const struct layout *layout, const struct safetensors *file, c
     const char *advice = server ? "; to do without it, list it in `init_skip`" : "";
     bool ok = elements != NULL;
     for (uint64_t i = 0; ok && i < layout->tensor_count; i++) {
-        const struct stored_tensor *found = find_tensor(file, layout->tensors[i].declared.name);
-        if (found)
-            used[found - file->tensors] = true;
+        EACH_NAME(entry, &layout->tensors[i]) {
+            const struct stored_tensor *found = find_tensor(file, entry->name);
+            if (found)
+                used[found - file->tensors] = true;
+        }
         if (patterns_match(skip, layout->tensors[i].declared.name))
             continue;
         ok = load_tensor(&layout->tensors[i], file, elements, advice, &scratch, error);
@@ -194,21 +218,26 @@ bool weights_load(const struct layout *layout, const struct safetensors *file, c
 bool weights_save(const struct layout *layout, const struct parameters *values, json_t *metadata,
                   struct file_location location, struct error *error) {
     struct arena scratch = {0};
-    struct stored_tensor *entries = arena_alloc(&scratch, layout->tensor_count, sizeof *entries);
-    for (uint64_t i = 0; i < layout->tensor_count; i++) {
-        const struct tensor *tensor = &layout->tensors[i];
-        entries[i] = (struct stored_tensor){
-            .name = tensor->declared.name, .rank = tensor->declared.rank, .count = tensor->count};
-        memcpy(entries[i].shape, tensor->declared.shape, sizeof entries[i].shape);
-    }
+    struct stored_tensor *entries = NULL;
+    uint64_t count = 0, capacity = 0;
+    for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
+         tensor++)
+        EACH_NAME(entry, tensor) {
+            entries = arena_grow(&scratch, entries, &capacity, count + 1, sizeof *entries);
+            entries[count] = (struct stored_tensor){
+                .name = entry->name, .rank = tensor->declared.rank, .count = tensor->count};
+            memcpy(entries[count++].shape, tensor->declared.shape, sizeof entries->shape);
+        }
     float *elements = allocate_for_largest(&scratch, layout, error);
     struct output_file file;
     bool saved = elements && output_open_at(&file, location, true, error);
     if (saved) {
-        safetensors_write_header(file.stream, entries, layout->tensor_count, metadata);
+        safetensors_write_header(file.stream, entries, count, metadata);
         for (uint64_t i = 0; i < layout->tensor_count; i++) {
             tensor_gather(&layout->tensors[i], values, elements);
-            fwrite(elements, sizeof(float), entries[i].count, file.stream);
+            EACH_NAME(entry, &layout->tensors[i]) {
+                fwrite(elements, sizeof(float), layout->tensors[i].count, file.stream);
+            }
         }
         saved = output_close(&file, error);
     }

@@ -32,7 +32,7 @@ bool harness_create(struct harness *harness, const struct server_spec *spec, boo
     struct model *model = &harness->model;
     harness->spec = spec;
     harness->fault = fault;
-    if (!model_create(model, &spec->model_spec, rows, training, layout, fault) ||
+    if (!model_create(model, &spec->model_spec, (struct model_use){rows, training, 0}, layout, fault) ||
         !batch_allocate_with_redzones(&model->batch, &harness->arena, &harness->redzones,
                                       spec->model_spec.row_format, rows, fault))
         return false;

@@ -223,7 +223,7 @@ bool trial_run(const struct job *job, const struct trial_plan *plan, struct tria
     trial.checkpoint_stream = trial_key(&trial, FOR_CHECKPOINTS, 0);
     *result = (struct trial_result){0};
     watchdog_reset();
-    const bool ok = thread_context_create(&trial.context, job, error) && create_run(&trial) &&
+    const bool ok = thread_context_create(&trial.context, job, 1, error) && create_run(&trial) &&
                     (!plan->replicated || shard_replicas_create(&trial.replicas, job, error)) &&
                     join(&trial) && run_moves(&trial, result) && finish(&trial, result);
     error_propagate(error, &trial.run.error);

@@ -22,6 +22,8 @@ static void warn_of_changes(struct session *session) {
             log_once(true, arena_printf(&session->arena, "%s has changed since the checkpoint was made",
                                         plugin->path));
     }
+    for (uint32_t i = 0; i < job->server_count; i++)
+        sources_warn_if_changed(job->servers[i].model.sources, hashes, "the checkpoint was made");
     if (session->resumption.budget_changed && (job->budget.planned_steps <= session->run->dispatcher.steps ||
                                                job->settings.seconds <= session->run->seconds))
         log_warning(

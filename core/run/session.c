@@ -69,7 +69,7 @@ bool session_build(struct session *session, struct rank_role role, struct error 
         return false;
     session->contexts = arena_alloc(&session->arena, run->threads, sizeof *session->contexts);
     for (uint32_t i = 0; i < run->threads; i++)
-        if (!thread_context_create(&session->contexts[i], job, error))
+        if (!thread_context_create(&session->contexts[i], job, run->threads, error))
             return false;
     return (!resumes ||
             run_load(run, &session->checkpoint, &session->resumption, &session->positions, error)) &&

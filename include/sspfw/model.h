@@ -130,6 +130,20 @@ struct sspfw_model_setup {
 
     /* Declares a metric of the model's own, and returns its index in pass->metrics. `name` is copied. */
     uint32_t (*add_metric)(sspfw_model_setup *setup, const char *name, uint32_t direction);
+
+    /* Gives the tensor that was declared last another name, as tied weights have. Weight files have it under
+     * each. */
+    void (*add_alias)(sspfw_model_setup *setup, const char *name);
+
+    /* Names a file of the model's code. A change to it is then noticed as one to the plugin is. */
+    void (*add_source)(sspfw_model_setup *setup, const char *path);
+
+    /* For a model whose instances share something costly: how many threads of this process need it at once.
+     * It is 0 for an instance that can take turns with the others, such as one that evaluates during a run.
+     */
+    uint32_t threads;
+
+    uint32_t uses_host_loss; /* set it to have `loss` above apply, although the plugin has a `loss` call */
 };
 
 /* One batch on its way through the model. Every vector starts on a 64-byte boundary. */

@@ -78,7 +78,14 @@ enum {
     SSPFW_PAIR = 4,       /* exactly two of the type, in `items`; with SSPFW_LIST, a list of pairs */
     SSPFW_ABOVE_MIN = 8,  /* `min` itself is out of range */
     SSPFW_BELOW_MAX = 16, /* `max` itself is out of range */
-    SSPFW_NAMED = 32 /* a section whose keys the user chooses, each with a value of the type, in `items` */
+    SSPFW_NAMED = 32, /* a section whose keys the user chooses, each with a value of the type, in `items` */
+
+    /* Revision 2. An SSPFW_TEXT that counts as an SSPFW_PATH if it has a slash, or has `choices` within it. A
+     * run may resume after the file has moved to another folder. */
+    SSPFW_MAY_BE_PATH = 64,
+
+    /* Revision 2. It says how to compute and not what, so a run may resume with another value. */
+    SSPFW_MAY_CHANGE = 128
 };
 
 /* A `max` for numbers that have only a lower limit. */

@@ -5,9 +5,14 @@
 
 int32_t loss_choose(const sspfw_host *host, sspfw_model_setup *setup) {
     const sspfw_value *choice = sspfw_get(host, "loss");
-    if (choice->type == SSPFW_VALUE_NULL)
-        return SSPFW_OK;
-    setup->loss = SSPFW_LOSS_MSE + (uint32_t)choice->integer;
+    return choice->type == SSPFW_VALUE_NULL
+               ? SSPFW_OK
+               : loss_set(host, setup, SSPFW_LOSS_MSE + (uint32_t)choice->integer);
+}
+
+int32_t loss_set(const sspfw_host *host, sspfw_model_setup *setup, uint32_t loss) {
+    const sspfw_value *choice = sspfw_get(host, "loss");
+    setup->loss = loss;
     if (setup->loss != SSPFW_LOSS_MSE && setup->data->task != SSPFW_CLASSIFICATION)
         return host->fail_at(host, choice,
                              "loss `%s` needs classes, but the task is regression; use `mse`, or set the "

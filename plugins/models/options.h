@@ -23,3 +23,6 @@
 
 /* Sets setup->loss and setup->outputs from the option. */
 int32_t loss_choose(const sspfw_host *host, sspfw_model_setup *setup);
+
+/* The same, given the loss that the option names. */
+int32_t loss_set(const sspfw_host *host, sspfw_model_setup *setup, uint32_t loss);

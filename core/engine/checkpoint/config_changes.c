@@ -69,11 +69,19 @@ static bool is_moved_plugin(struct arena *arena, const char *key, const sspfw_va
            strcmp(path_stem(arena, then->text), path_stem(arena, now->text)) == 0;
 }
 
+static bool may_change(const sspfw_value *then, const sspfw_value *now) {
+    const char *old_name = then->text ? strrchr(then->text, '/') : NULL,
+               *new_name = now->text ? strrchr(now->text, '/') : NULL;
+    return config_has_flag(now, SSPFW_MAY_CHANGE) || (config_has_flag(now, SSPFW_MAY_BE_PATH) && old_name &&
+                                                      new_name && strcmp(old_name, new_name) == 0);
+}
+
 /* Goes by the keys of `then`, since a later release may have more. */
 static bool compare(struct comparison *comparison, const char *key, const sspfw_value *then,
                     const sspfw_value *now) {
     struct arena *arena = &comparison->arena;
-    if (!now || is_harmless(comparison, key) || is_moved_plugin(arena, key, then, now))
+    if (!now || is_harmless(comparison, key) || is_moved_plugin(arena, key, then, now) ||
+        may_change(then, now))
         return true;
     const bool is_list = then->type == SSPFW_VALUE_LIST;
     if (then->type != now->type || !(is_list ? then->count == now->count : then->type == SSPFW_VALUE_SECTION))

@@ -55,6 +55,8 @@ json_t *job_fingerprints(const struct job *job, struct error *error) {
     json_t *plugins = json_object();
     for (const struct plugin *plugin = job->loader.plugins; plugin; plugin = plugin->next)
         json_object_set_new(plugins, path_stem(&scratch, plugin->path), json_hash(plugin->hash));
+    for (uint32_t i = 0; i < job->server_count; i++)
+        sources_hash(job->servers[i].model.sources, plugins);
     const char *config = config_inline(&scratch, job->settings.config);
     json_t *fingerprints =
         json_pack("{s:s, s:o, s:o, s:o, s:o, s:o}", "release", PACKAGE_VERSION, "config",

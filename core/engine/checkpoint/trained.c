@@ -32,6 +32,10 @@ static json_t *describe(const struct server_spec *spec) {
         row_format_to_json(spec->model_spec.row_format), "schema", setup->schema ? setup->schema : "",
         "test_path", json_string(setup->test_path), "model_hash", json_hash(spec->model_spec.plugin->hash),
         "dataset_hash", spec->uses_dataset ? json_hash(job->dataset.instance.plugin->hash) : NULL);
+    if (spec->model.sources) {
+        json_object_set_new(description, "source_hashes", json_object());
+        sources_hash(spec->model.sources, json_object_get(description, "source_hashes"));
+    }
     if (spec->uses_dataset) {
         json_object_set_new(description, "data_revision", json_integer(job->reading.revision));
         json_object_set_new(description, "schema_inherited", json_boolean(job->reading.initial));
@@ -151,8 +155,12 @@ bool trained_open(struct trained_model *trained, const char *path, uint64_t max_
     warn_if_changed(trained, trained->model_spec.plugin, "model_hash");
     warn_if_changed(trained, loader_find(&trained->loader, trained->dataset_section->text), "dataset_hash");
     max_rows = min_u64(max_rows, evaluation_rows(&trained->row_format));
-    return model_create(&trained->model, &trained->model_spec, max_rows, false, NULL, error) &&
-           parameters_allocate(&trained->values, &trained->arena, &trained->model.layout, error) &&
+    if (!model_create(&trained->model, &trained->model_spec, (struct model_use){.max_rows = max_rows}, NULL,
+                      error))
+        return false;
+    sources_warn_if_changed(trained->model.sources, json_object_get(trained->description, "source_hashes"),
+                            "this model was trained");
+    return parameters_allocate(&trained->values, &trained->arena, &trained->model.layout, error) &&
            weights_load(&trained->model.layout, &trained->file, NULL, NULL, &trained->values, error);
 }
 

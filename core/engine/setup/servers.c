@@ -149,7 +149,7 @@ static bool make_initial_weights(struct job *job, struct server_spec *spec, stru
 bool servers_create_models(struct job *job, struct error *error) {
     for (struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++)
         if (!choose_row_format(job, spec, error) ||
-            !model_create(&spec->model, &spec->model_spec, 1, false, NULL, error) ||
+            !model_create(&spec->model, &spec->model_spec, (struct model_use){.max_rows = 1}, NULL, error) ||
             !groups_read(&spec->groups, &job->arena, spec->layout, spec->tuning, spec->optimizer_section,
                          &job->loader, error) ||
             !check_memory(job, spec, error) || !make_initial_weights(job, spec, error))

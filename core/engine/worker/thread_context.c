@@ -9,11 +9,11 @@
 
 static const uint64_t min_plugin_rows = 64; /* in the batches of a worker plugin's `infer` */
 
-static bool prepare_built_in(struct thread_context *context, const struct server_spec *spec,
+static bool prepare_built_in(struct thread_context *context, const struct server_spec *spec, uint32_t threads,
                              struct error *error) {
     context->saved_buffers = arena_alloc(&context->arena, spec->layout->buffers, sizeof(float));
-    if (!model_create(&context->model, &spec->model_spec, context->job->batch_rows, true, spec->layout,
-                      error))
+    if (!model_create(&context->model, &spec->model_spec,
+                      (struct model_use){context->job->batch_rows, true, threads}, spec->layout, error))
         return false;
     context->model.batch.training = 1;
     if (!spec->sparse)
@@ -24,16 +24,18 @@ static bool prepare_built_in(struct thread_context *context, const struct server
     return context->weights && context->gradient;
 }
 
-bool thread_context_create(struct thread_context *context, const struct job *job, struct error *error) {
+bool thread_context_create(struct thread_context *context, const struct job *job, uint32_t threads,
+                           struct error *error) {
     context->job = job;
     context->plugin_models = arena_alloc(&context->arena, job->server_count, sizeof(struct model));
     for (const struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++) {
         const uint64_t rows = max_u64(spec->max_plugin_rows, min_plugin_rows);
-        if (spec->opened_by_plugin && !model_create(&context->plugin_models[spec->index], &spec->model_spec,
-                                                    rows, spec->max_plugin_rows > 0, spec->layout, error))
+        if (spec->opened_by_plugin &&
+            !model_create(&context->plugin_models[spec->index], &spec->model_spec,
+                          (struct model_use){rows, spec->max_plugin_rows > 0, threads}, spec->layout, error))
             return false;
     }
-    return !job->built_in_role || prepare_built_in(context, job->main_server, error);
+    return !job->built_in_role || prepare_built_in(context, job->main_server, threads, error);
 }
 
 float *thread_context_align(struct thread_context *context, const float *weights, uint64_t count) {

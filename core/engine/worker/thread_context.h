@@ -22,7 +22,9 @@ struct thread_context {
     struct index_collector collector;
 };
 
-bool thread_context_create(struct thread_context *context, const struct job *job, struct error *error);
+/* `threads` is how many contexts this process has. */
+bool thread_context_create(struct thread_context *context, const struct job *job, uint32_t threads,
+                           struct error *error);
 
 /* Computes the gradient of the batch in context->model. If `working_set` is not NULL, the weights and the
  * gradient have only its entries. That of frozen tensors is zero. Sets *finite; if that is false, the buffers

@@ -1,0 +1,21 @@
+/* The files of a model's code, other than its plugin. */
+#pragma once
+
+#include <jansson.h>
+
+#include "core/base/arena.h"
+
+struct model_source {
+    const char *path;
+    uint64_t hash;
+    const struct model_source *next;
+};
+
+bool sources_add(const struct model_source **sources, struct arena *arena, const char *path,
+                 struct error *error);
+
+/* Adds the hash of each source to `hashes`, under the file's name. */
+void sources_hash(const struct model_source *sources, json_t *hashes);
+
+/* Warns of each source that has another hash in `hashes`. `since` ends the sentence. */
+void sources_warn_if_changed(const struct model_source *sources, const json_t *hashes, const char *since);

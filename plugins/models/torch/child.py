@@ -1,0 +1,432 @@
+"""The Python side of the model `torch`: it builds the user's module, and computes on memory shared with sspfw.
+
+sspfw starts it with a socket as descriptor 3. child.h describes the messages.
+"""
+from __future__ import annotations
+
+import array
+import contextlib
+import ctypes
+import faulthandler
+import gc
+import importlib
+import importlib.util
+import inspect
+import json
+import mmap
+import os
+import random
+import socket
+import struct
+import sys
+import traceback
+from typing import Any, Callable, Iterator
+
+# With -c, the present folder comes first on the path, where a torch.so or a torch.py would hide the package.
+sys.path[:] = [folder for folder in sys.path if folder]
+IMPORT_PROBLEM = None
+try:
+    import torch
+except Exception as problem:
+    IMPORT_PROBLEM = problem
+
+REQUEST, ANSWER = struct.Struct("=IIIIQQ"), struct.Struct("=IId")
+START, ATTACH, INITIALIZE, FORWARD, LOSS, BACKWARD = range(6)
+MAX_RANK = 8
+IGNORED_CLASS = -100  # the default `ignore_index` of PyTorch's losses
+
+
+class Refusal(Exception):
+    """A mistake whose message says all, so that it needs no traceback."""
+
+
+def load(reference: str, option: str) -> Any:
+    """The object that FILE.py:NAME or PACKAGE:NAME names."""
+    place, _, name = reference.rpartition(":")
+    if not place or not name:
+        raise Refusal(f"`{option}` must be FILE.py:NAME or PACKAGE:NAME, not `{reference}`")
+    found: Any = import_file(place) if place.endswith(".py") else importlib.import_module(place)
+    for part in name.split("."):
+        if not hasattr(found, part):
+            raise Refusal(f"{place} has no `{name}`")
+        found = getattr(found, part)
+    if not callable(found):
+        raise Refusal(f"`{name}` in {place} is neither a class nor a function")
+    return found
+
+
+def import_file(path: str) -> Any:
+    """Imports a file once. It may import the files beside it, as a script may."""
+    for module in list(sys.modules.values()):
+        if file_of(module) == path:
+            return module
+    name = os.path.basename(path)[:-len(".py")]
+    name = name if name not in sys.modules else f"sspfw_{len(sys.modules)}_{name}"
+    spec = importlib.util.spec_from_file_location(name, path)
+    if not os.path.isfile(path) or not spec or not spec.loader:
+        raise Refusal(f"there is no file {path}")
+    sys.path.insert(0, os.path.dirname(path))
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def file_of(module: object) -> str:
+    """Reads the module's own dictionary, since some modules make up any attribute that they are asked for."""
+    path = getattr(module, "__dict__", {}).get("__file__")
+    return path if isinstance(path, str) else ""
+
+
+def is_users(path: str) -> bool:
+    return (os.path.isabs(path) and not path.startswith(os.path.dirname(os.__file__) + os.sep) and
+            "/site-packages/" not in path and "/dist-packages/" not in path and os.path.isfile(path))
+
+
+def list_sources(reference: str | None) -> list[str]:
+    """The file that a reference names, and the user's own files in and below its folder that have been imported."""
+    place = (reference or "").rpartition(":")[0]
+    path = place if place.endswith(".py") else file_of(sys.modules.get(place))
+    folder = os.path.dirname(path) + os.sep
+    imported = map(file_of, list(sys.modules.values()))
+    return [path, *(other for other in imported if other.startswith(folder) and is_users(other))] if os.path.isfile(path) else []
+
+
+def explain(problem: BaseException) -> str:
+    """The message comes first, since sspfw cuts a long text short."""
+    if isinstance(problem, Refusal):
+        return str(problem)
+    frames = [frame for frame in traceback.extract_tb(problem.__traceback__) if not frame.filename.startswith("<")]
+    shown = [frame for frame in frames if is_users(frame.filename)][-3:] or frames[-1:]
+    places = [f"\n  at {frame.filename}:{frame.lineno}, in {frame.name}: {(frame.line or '')[:160]}" for frame in shown]
+    if isinstance(problem, SyntaxError):
+        places.append(f"\n  at {problem.filename}:{problem.lineno}: {(problem.text or '').strip()[:160]}")
+    return f"{type(problem).__name__}: {str(problem)[:700]}" + "".join(reversed(places))
+
+
+def seed_generators(key: int, device: torch.device) -> None:
+    torch.default_generator.manual_seed(key)
+    if device.type == "cuda":
+        torch.cuda.manual_seed(key)
+    random.seed(key)
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed(key % 2**32)
+
+
+def choose_device(name: str) -> torch.device:
+    if name.split(":")[0] not in ("cpu", "cuda"):
+        raise Refusal(f"`device` must be cpu, cuda or cuda:N, not `{name}`")
+    device = torch.device(name)
+    if device.type == "cuda":
+        count = torch.cuda.device_count()
+        if (device.index or 0) >= count:
+            raise Refusal(f"`device` is {name}, but PyTorch {torch.__version__} sees {count} CUDA devices here; "
+                          "choose another, such as `device: cpu`")
+        torch.cuda.set_device(device.index or 0)
+    return device
+
+
+@contextlib.contextmanager
+def lone_values_use_running_statistics(module: torch.nn.Module) -> Iterator[None]:
+    """Batch norm raises on one value for each channel, which an epoch's last batch may be."""
+    def choose_mode(layer: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+        layer.training = inputs[0].numel() > inputs[0].shape[1]
+
+    layers = [layer for layer in module.modules() if isinstance(layer, torch.nn.modules.batchnorm._BatchNorm) and layer.training]
+    hooks = [layer.register_forward_pre_hook(choose_mode) for layer in layers]
+    try:
+        yield
+    finally:
+        for layer, hook in zip(layers, hooks):
+            layer.training = True
+            hook.remove()
+
+
+class Entry:
+    """A floating-point tensor of the module's state_dict, under all of its names."""
+
+    def __init__(self, name: str, tensor: torch.Tensor) -> None:
+        if tensor.dim() > MAX_RANK or tensor.is_sparse:
+            raise Refusal(f"`{name}` is sparse or has over {MAX_RANK} axes, which sspfw cannot store")
+        self.names, self.tensor = [name], tensor
+        self.is_buffer = not isinstance(tensor, torch.nn.Parameter)
+        self.trainable = tensor.requires_grad and not self.is_buffer
+        self.strides = torch.empty_like(tensor, device="meta").stride()  # its own, unless it has gaps or overlaps
+
+    def describe(self) -> dict[str, Any]:
+        return {"names": self.names, "shape": list(self.tensor.shape), "strides": list(self.strides),
+                "buffer": self.is_buffer, "frozen": not self.is_buffer and not self.trainable}
+
+
+def list_entries(module: torch.nn.Module) -> list[Entry]:
+    by_address: dict[int, Entry] = {}
+    for name, tensor in module.state_dict(keep_vars=True).items():
+        if isinstance(tensor, torch.Tensor) and tensor.is_complex():
+            raise Refusal(f"`{name}` is complex, which sspfw cannot store; keep it as pairs, with torch.view_as_real")
+        if not isinstance(tensor, torch.Tensor) or not tensor.is_floating_point() or tensor.numel() == 0:
+            continue
+        entry = Entry(name, tensor)
+        known = by_address.setdefault(tensor.data_ptr(), entry)
+        if known.tensor is not tensor:
+            raise Refusal(f"`{known.names[0]}` and `{name}` are two tensors on the same memory; to tie them, "
+                          "assign one parameter to both names")
+        if known is not entry:
+            known.names.append(name)
+    return list(by_address.values())
+
+
+class Slot:
+    """One block of shared memory, with weights, their gradient and a batch. `struct slot` is its other side."""
+
+    def __init__(self, model: Model, layout: dict[str, Any], descriptor: int) -> None:
+        memory = mmap.mmap(descriptor, 0)
+        os.close(descriptor)
+
+        def part(name: str, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+            start, size = layout[name]
+            return torch.frombuffer(memory, dtype=torch.uint8, offset=start, count=size).view(dtype)
+
+        def tensors_in(vector: torch.Tensor) -> list[torch.Tensor]:
+            return [vector.as_strided(entry.tensor.shape, entry.strides, offset)
+                    for entry, offset in zip(model.entries, layout["offsets"])]
+
+        self.values, self.gradients = tensors_in(part("values")), tensors_in(part("gradient"))
+        self.inputs = part("inputs", torch.int64 if model.data["tokens"] else torch.float32)
+        self.targets, self.outputs, self.output_gradient = part("targets"), part("outputs"), part("output_gradient")
+        self.changed = memoryview(memory)[layout["changed"][0]:]  # a byte for each entry; sspfw sets it
+        self.trained = [entry.trainable and not frozen for entry, frozen in zip(model.entries, layout["frozen"])]
+        self.result: torch.Tensor | None = None  # of a forward pass in training, until its backward pass
+
+        # The module computes on the shared memory where it can, and otherwise on a copy that starts as zeros too.
+        in_place = model.device == torch.device("cpu")
+        self.tensors = [shared if in_place and entry.tensor.dtype == torch.float32 else
+                        torch.zeros_like(shared, dtype=entry.tensor.dtype, device=model.device)
+                        for entry, shared in zip(model.entries, self.values)]
+        self.copied = [index for index, shared in enumerate(self.values) if self.tensors[index] is not shared]
+        if model.device.type == "cuda":
+            start = torch.frombuffer(memory, dtype=torch.uint8).data_ptr()
+            torch.cuda.check_error(torch.cuda.cudart().cudaHostRegister(start, len(memory), 0))  # type: ignore
+
+
+class Model:
+    """The user's module, and the slot whose tensors it has at present."""
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.settings, self.data = settings, settings["data"]
+        self.device = choose_device(settings["device"])
+        self.module = self.build().to(self.device)
+        self.loss: Callable[..., torch.Tensor] | None = load(settings["loss"], "loss") if settings["loss"] else None
+        if inspect.isclass(self.loss):
+            self.loss = self.loss()
+        if isinstance(self.loss, torch.nn.Module):
+            self.loss.to(self.device)
+        self.output_shape = self.try_module(self.module)
+        self.entries = list_entries(self.module)
+        self.slots: list[Slot] = []
+        self.bound: Slot | None = None
+        self.training: bool | None = None
+
+        # A layer may replace one of its buffers, in place of changing it.
+        stored = {id(entry.tensor) for entry in self.entries}
+        self.buffers = [(layer._buffers, name, tensor) for layer in self.module.modules()
+                        for name, tensor in layer._buffers.items() if tensor is not None and id(tensor) in stored]
+
+        # sspfw keeps no integers, so each step starts from their first values, whichever process takes it.
+        self.counters = [(tensor, tensor.clone()) for tensor in self.module.state_dict(keep_vars=True).values()
+                         if isinstance(tensor, torch.Tensor) and not tensor.is_floating_point() and tensor.numel() == 1]
+
+    def build(self) -> torch.nn.Module:
+        make = load(self.settings["module"], "module")
+        seed_generators(int(self.settings["seed"]), self.device)
+        module = make(**self.settings["args"])
+        if not isinstance(module, torch.nn.Module):
+            raise Refusal(f"`module` must return an nn.Module, and gave an object of type {type(module).__name__}")
+        return module
+
+    def call(self, module: torch.nn.Module, inputs: torch.Tensor) -> torch.Tensor:
+        result = module(inputs)
+        result = getattr(result, "logits", result)
+        if not isinstance(result, torch.Tensor) or not result.is_floating_point():
+            found = result.dtype if isinstance(result, torch.Tensor) else type(result).__name__
+            raise Refusal(f"the module must return one floating-point tensor, and gave {found}; "
+                          "wrap it in a module that picks the output")
+        return result
+
+    def try_module(self, module: torch.nn.Module) -> list[int]:
+        """Returns the shape of a row of output. Lazy layers get their tensors here."""
+        rows, needed = 2, self.data["output_shape"]
+        inputs = torch.zeros([rows, *self.data["shape"]], dtype=torch.int64 if self.data["tokens"] else torch.float32)
+        module.eval()
+        with torch.no_grad():
+            shape = list(self.call(module, inputs.to(self.device)).shape)
+        if self.loss and shape[:1] == [rows]:
+            return shape[1:]
+        if shape not in ([rows, *needed], [rows * needed[0], *needed[1:]] if needed[1:] or needed == [1] else None):
+            raise Refusal(f"the module gives an output of shape {shape} for an input of shape {list(inputs.shape)}, "
+                          f"but the data and the loss need {[rows, *needed]}")
+        return list(needed)
+
+    def describe(self) -> dict[str, Any]:
+        cumulative = [name for name, layer in self.module.named_modules()
+                      if isinstance(layer, torch.nn.modules.batchnorm._BatchNorm) and layer.momentum is None]
+        if cumulative:
+            raise Refusal(f"`{cumulative[0]}` has momentum=None, which needs a count of all batches; give it a momentum")
+        return {"tensors": [entry.describe() for entry in self.entries], "output_shape": self.output_shape,
+                "class": type(self.module).__name__,
+                "sources": sorted({*list_sources(self.settings["module"]), *list_sources(self.settings["loss"])})}
+
+    def initialize(self, slot: Slot) -> None:
+        """Once the module has had a slot's tensors, its own first values are gone."""
+        entries = self.entries
+        if self.bound:
+            module = self.build().to(self.device)
+            self.try_module(module)
+            entries = list_entries(module)
+        for index, entry in enumerate(entries):
+            slot.values[index].copy_(entry.tensor.detach())
+            slot.changed[index] = 1
+
+    def bind(self, slot: Slot, training: bool) -> None:
+        if self.bound is not slot:
+            for entry, tensor, trained in zip(self.entries, slot.tensors, slot.trained):
+                entry.tensor.data = tensor
+                entry.tensor.requires_grad_(trained)
+            self.bound = slot
+        if self.training != training:
+            self.module.train(training)
+            self.training = training
+
+    def batch_part(self, vector: torch.Tensor, rows: int, shape: list[int]) -> torch.Tensor:
+        size = torch.Size([rows, *shape])
+        return vector[:size.numel()].view(size)
+
+    def forward(self, slot: Slot, rows: int, training: bool, key: int) -> None:
+        self.bind(slot, training)
+        for index in slot.copied:
+            if slot.changed[index]:
+                slot.tensors[index].copy_(slot.values[index], non_blocking=True)
+                slot.changed[index] = 0
+        versions = [self.entries[index].tensor._version for index in slot.copied]
+        for counter, first in self.counters:
+            counter.copy_(first)
+        inputs = self.batch_part(slot.inputs, rows, self.data["shape"]).to(self.device, non_blocking=True)
+        seed_generators(key, self.device)
+        slot.result = None
+        guard = lone_values_use_running_statistics(self.module) if training and rows == 1 else contextlib.nullcontext()
+        with torch.set_grad_enabled(training), guard:
+            result = self.call(self.module, inputs)
+        outputs = self.batch_part(slot.outputs, rows, self.output_shape)
+        if result.numel() != outputs.numel():
+            raise Refusal(f"the module gives an output of shape {list(result.shape)} for {rows} rows, "
+                          f"but {list(outputs.shape)} is needed")
+        outputs.view(result.shape).copy_(result.detach(), non_blocking=True)
+        slot.result = result if training else None
+        self.store_buffers(slot, versions)
+
+    def store_buffers(self, slot: Slot, versions: list[int]) -> None:
+        for buffers, name, tensor in self.buffers:
+            if buffers[name] is not tensor:
+                tensor.data.copy_(buffers[name].detach())
+                buffers[name] = tensor
+        for index, version in zip(slot.copied, versions):
+            if self.entries[index].is_buffer:
+                slot.values[index].copy_(slot.tensors[index], non_blocking=True)
+            elif self.entries[index].tensor._version != version:  # the module has changed its own weight
+                slot.changed[index] = 1
+
+    def compute_loss(self, slot: Slot, rows: int, with_gradient: bool, key: int) -> float:
+        assert self.loss
+        seed_generators(key ^ 1, self.device)
+        outputs = self.batch_part(slot.outputs, rows, self.output_shape).to(self.device).detach()
+        targets = self.batch_part(slot.targets, rows, self.data["target_shape"]).to(self.device)
+        if self.data["classes"]:
+            targets = targets.long().masked_fill_(targets < 0, IGNORED_CLASS)
+        with torch.set_grad_enabled(with_gradient):
+            loss = self.loss(outputs.requires_grad_(with_gradient).clone(), targets)
+            if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
+                found = f"a tensor of shape {list(loss.shape)}" if isinstance(loss, torch.Tensor) else type(loss).__name__
+                raise Refusal(f"`loss` must return a tensor of one number, the mean over the batch, and gave {found}")
+            if with_gradient:
+                self.batch_part(slot.output_gradient, rows, self.output_shape).copy_(torch.autograd.grad(loss, outputs)[0])
+        return float(loss.detach())
+
+    def backward(self, slot: Slot, key: int) -> None:
+        seed_generators(key ^ 2, self.device)
+        self.bind(slot, True)
+        result, slot.result = slot.result, None
+        if result is None:
+            raise Refusal("a backward pass must follow a forward pass of its own")
+        if result.requires_grad:
+            result.backward(slot.output_gradient[:result.numel()].view(result.shape).to(result, non_blocking=True))
+        for entry, gradient, trained in zip(self.entries, slot.gradients, slot.trained):
+            found, entry.tensor.grad = entry.tensor.grad, None
+            if found is not None:
+                gradient.copy_(found.to_dense() if found.is_sparse else found, non_blocking=True)
+            elif trained:
+                gradient.zero_()
+
+
+def start(settings: dict[str, Any]) -> Model:
+    if IMPORT_PROBLEM:
+        raise Refusal(f"{sys.executable} cannot import torch ({IMPORT_PROBLEM}); install PyTorch for it, or set the "
+                      "model's `python` to an interpreter that has it")
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    keep_freed_memory()
+    model = Model(settings)
+    gc.freeze()  # a full collection would otherwise visit all of PyTorch's objects
+    return model
+
+
+def keep_freed_memory() -> None:
+    """By default glibc returns a step's tensors to the kernel, and the next step then waits for new pages."""
+    trim_threshold, mmap_threshold = -1, -3
+    mallopt = getattr(ctypes.CDLL(None), "mallopt", None)
+    if mallopt:
+        mallopt(trim_threshold, 1 << 30)
+        mallopt(mmap_threshold, 32 << 20)
+
+
+def receive(channel: socket.socket) -> tuple[tuple[int, ...], Any, int]:
+    """Returns a request's numbers, its JSON and its descriptor. It ends the process once sspfw has gone."""
+    header, extras, _, _ = channel.recvmsg(REQUEST.size, socket.CMSG_SPACE(4), socket.MSG_WAITALL)
+    if len(header) < REQUEST.size:
+        os._exit(0)
+    *numbers, size = REQUEST.unpack(header)
+    text = b""
+    while len(text) < size:
+        text += channel.recv(size - len(text)) or os._exit(0)
+    return tuple(numbers), json.loads(os.fsdecode(text)) if size else None, array.array("i", extras[0][2])[0] if extras else -1
+
+
+def serve() -> None:
+    faulthandler.enable()
+    os.closerange(5, 4096)
+    os.set_inheritable(3, False)
+    channel = socket.socket(fileno=3)
+    while True:
+        (command, index, training, rows, key), body, descriptor = receive(channel)
+        failed, text, loss = False, "", 0.0
+        try:
+            if command == START:
+                model = start(body)
+                text = json.dumps(model.describe())
+            elif command == ATTACH:
+                model.slots.append(Slot(model, body, descriptor))
+            elif command == INITIALIZE:
+                model.initialize(model.slots[index])
+            elif command == FORWARD:
+                model.forward(model.slots[index], rows, bool(training), key)
+            elif command == LOSS:
+                loss = model.compute_loss(model.slots[index], rows, bool(training), key)
+            else:
+                model.backward(model.slots[index], key)
+            if model.device.type == "cuda":
+                torch.cuda.synchronize()
+        except BaseException as problem:
+            failed, text = True, explain(problem)
+        encoded = text.encode(errors="backslashreplace")
+        channel.sendall(ANSWER.pack(failed, len(encoded), loss) + encoded)
+
+
+if __name__ == "__main__":
+    serve()

@@ -116,7 +116,10 @@ bool batch_allocate(sspfw_batch *batch, struct arena *arena, const sspfw_data *r
     } else {
         batch->x = arena_try_alloc(arena, rows, row_format->features * sizeof(float));
     }
-    return (batch->y && (batch->x || batch->tokens || (batch->columns && batch->values && batch->lengths))) ||
+    if (row_format->weighted)
+        batch->weights = arena_try_alloc(arena, rows, sizeof(float));
+    return (batch->y && (batch->weights || !row_format->weighted) &&
+            (batch->x || batch->tokens || (batch->columns && batch->values && batch->lengths))) ||
            refuse(error, "a batch of %" PRIu64 " rows with %" PRIu64 " features does not fit in memory", rows,
                   row_format->features);
 }

@@ -21,6 +21,8 @@ struct hash_tasks {
 
 static uint64_t hash_batch(const sspfw_data *row_format, const sspfw_batch *batch, uint64_t hash) {
     hash = hash_bytes(batch->y, batch->rows * target_width(row_format) * sizeof(float), hash);
+    if (row_format->weighted)
+        hash = hash_bytes(batch->weights, batch->rows * sizeof(float), hash);
     if (!row_format->sparse)
         return hash_bytes(dense_row(batch, row_format, 0), batch->rows * row_format->features * sizeof(float),
                           hash);

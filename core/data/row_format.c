@@ -26,6 +26,10 @@ const char *row_format_problem(const sspfw_data *row_format) {
         return "`features` must be from 1 to 4,294,967,296";
     if (row_format->outputs == 0 || row_format->outputs > MAX_OUTPUTS)
         return "`outputs` must be from 1 to 16,777,216";
+    if (field_count(row_format) > 0 &&
+        (!row_format->sparse || row_format->numeric_fields > row_format->features ||
+         row_format->categorical_fields > UINT32_MAX))
+        return "rows with fields must be `sparse`, and have a feature for each of the `numeric_fields`";
     if (row_format->rank > SSPFW_MAX_RANK)
         return "`rank` is too high";
     uint64_t product = row_format->rank ? 1 : row_format->features;
@@ -63,6 +67,13 @@ json_t *row_format_to_json(const sspfw_data *row_format) {
         json_object_set_new(stored, "vocabulary", json_integer((json_int_t)row_format->vocabulary));
         json_object_set_new(stored, "positions", json_integer((json_int_t)row_format->positions));
     }
+    if (field_count(row_format) > 0) {
+        json_object_set_new(stored, "categorical_fields",
+                            json_integer((json_int_t)row_format->categorical_fields));
+        json_object_set_new(stored, "numeric_fields", json_integer((json_int_t)row_format->numeric_fields));
+    }
+    if (row_format->weighted)
+        json_object_set_new(stored, "weighted", json_true());
     return stored;
 }
 
@@ -83,6 +94,10 @@ bool row_format_from_json(sspfw_data *row_format, struct arena *arena, json_t *s
     row_format->outputs = (uint64_t)outputs;
     row_format->vocabulary = (uint64_t)vocabulary;
     row_format->positions = (uint64_t)positions;
+    row_format->categorical_fields =
+        (uint64_t)json_integer_value(json_object_get(stored, "categorical_fields"));
+    row_format->numeric_fields = (uint64_t)json_integer_value(json_object_get(stored, "numeric_fields"));
+    row_format->weighted = json_is_true(json_object_get(stored, "weighted"));
     row_format->rank = (uint32_t)json_array_size(shape);
     for (uint32_t i = 0; i < row_format->rank; i++)
         row_format->shape[i] = (uint64_t)json_integer_value(json_array_get(shape, i));

@@ -15,6 +15,10 @@ json_t *row_format_to_json(const sspfw_data *row_format);
 bool row_format_from_json(sspfw_data *row_format, struct arena *arena, json_t *stored);
 
 /* Whether rows have tokens, or a class for each position. */
+static inline uint64_t field_count(const sspfw_data *row_format) {
+    return row_format->categorical_fields + row_format->numeric_fields;
+}
+
 static inline bool is_sequence(const sspfw_data *row_format) {
     return row_format->vocabulary || row_format->positions;
 }

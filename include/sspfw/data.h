@@ -37,6 +37,13 @@ typedef struct sspfw_data {
     /* Revision 2. If not 0, a row has a class for each of this many positions, and a model has `outputs`
      * logits for each. Losses and accuracy are then means over the positions that are not ignored. */
     uint64_t positions;
+
+    /* Revision 2. If either is not 0, each sparse row has just these entries, in this order: one for each of
+     * `categorical_fields`, which is 1 in its category's column or 0 for an unknown category, and then one
+     * for each of `numeric_fields`, in the last columns. */
+    uint64_t categorical_fields, numeric_fields;
+
+    uint32_t weighted; /* revision 2; 1 if the dataset writes batch->weights */
 } sspfw_data;
 
 /* In place of a class: this position counts in no loss and no score. */
@@ -60,6 +67,10 @@ typedef struct sspfw_batch {
     uint64_t random;   /* a key for random.h, another in each step */
 
     int32_t *tokens; /* revision 2; with a `vocabulary`: [rows, features] */
+
+    /* Revision 2. [rows]: the weight of each row in the loss, finite and not negative. A batch's loss is the
+     * sum of weight * loss, over `rows`. NULL if every weight is 1. */
+    float *weights;
 } sspfw_batch;
 
 #endif

@@ -7,6 +7,7 @@ include tests/plugins/flawed/Makefile.inc
 include tests/unit/config/Makefile.inc
 include tests/unit/datasets/Makefile.inc
 include tests/unit/engine/Makefile.inc
+include tests/unit/graph/Makefile.inc
 include tests/unit/models/Makefile.inc
 include tests/unit/report/Makefile.inc
 include tests/unit/rl/Makefile.inc

@@ -1,6 +1,8 @@
 /* Checking a plugin's calls, and appending values and operations. */
 #include "core/graph/build.h"
 
+#include <math.h>
+
 int64_t size_between(const sspfw_node *shape, uint32_t first, uint32_t end) {
     const int64_t limit = INT64_C(1) << 44;
     int64_t size = 1;
@@ -12,8 +14,10 @@ int64_t size_between(const sspfw_node *shape, uint32_t first, uint32_t end) {
 
 sspfw_node shape_from(const int64_t *sizes) {
     sspfw_node shape = {0};
-    for (; shape.rank < SSPFW_MAX_RANK && sizes[shape.rank] != 0; shape.rank++)
-        shape.shape[shape.rank] = sizes[shape.rank];
+    for (uint32_t axis = 0; axis < SSPFW_MAX_RANK; axis++) {
+        shape.shape[axis] = sizes[axis];
+        shape.rank = sizes[axis] != 0 ? axis + 1 : shape.rank;
+    }
     return shape;
 }
 
@@ -83,21 +87,45 @@ bool check_input(struct graph *graph, const sspfw_node *x) {
     return x && !graph_failed(graph);
 }
 
+int check_inputs(struct graph *graph, sspfw_node *const *inputs) {
+    int count = SSPFW_MAX_INPUTS;
+    while (count > 1 && !inputs[count - 1])
+        count--;
+    for (int i = 0; i < count; i++)
+        if (!check_input(graph, inputs[i]))
+            return 0;
+    return count;
+}
+
+bool check_range(struct graph *graph, const char *argument, int64_t value, int64_t least, int64_t most) {
+    if (value < least || value > most)
+        graph_refuse(graph, "has `%s` = %" PRId64 ", which must be from %" PRId64 " to %" PRId64, argument,
+                     value, least, most);
+    return value >= least && !graph_failed(graph);
+}
+
 bool check_count(struct graph *graph, const char *argument, int64_t count) {
-    if (count < 1 || count > INT32_MAX)
-        graph_refuse(graph, "has `%s` = %" PRId64 ", which must be from 1 to %d", argument, count, INT32_MAX);
-    return count >= 1 && !graph_failed(graph);
+    return check_range(graph, argument, count, 1, INT32_MAX);
+}
+
+bool check_scale(struct graph *graph, const char *argument, double scale) {
+    if (!isfinite(scale) || scale < 0)
+        graph_refuse(graph, "has `%s` = %g, which must be finite and not negative", argument, scale);
+    return !graph_failed(graph);
 }
 
 bool check_shape(struct graph *graph, const sspfw_node *shape) {
     for (uint32_t axis = 0; axis < shape->rank; axis++)
-        check_count(graph, "shape", shape->shape[axis]);
+        if (shape->shape[axis] < 1 || shape->shape[axis] > INT32_MAX)
+            graph_refuse(graph, "has the shape %s, whose sizes must be from 1 to %d", shape_of(graph, shape),
+                         INT32_MAX);
     return !graph_failed(graph);
 }
 
 bool check_size(struct graph *graph, const sspfw_node *shape) {
     if (size_of(shape) > INT32_MAX)
-        graph_refuse(graph, "would give over %d values for each row; make it smaller", INT32_MAX);
+        graph_refuse(graph, "would give over %d values for each row, in the shape %s; make it smaller",
+                     INT32_MAX, shape_of(graph, shape));
     return !graph_failed(graph);
 }
 

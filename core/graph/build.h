@@ -37,7 +37,7 @@ static inline int64_t size_of(const sspfw_node *shape) {
     return size_between(shape, 0, shape->rank);
 }
 
-/* A shape from a list of sizes that ends at its first 0. */
+/* A shape from a list of sizes, without the zeros at its end. */
 sspfw_node shape_from(const int64_t *sizes);
 
 /* "[64, 128]" */
@@ -50,10 +50,16 @@ bool begin_operator(struct graph *graph, const char *site, const char *operator_
 bool begin_layer(struct graph *graph, const char *site, const char *operator_name, const char *name);
 
 bool check_input(struct graph *graph, const sspfw_node *x);
+bool check_range(struct graph *graph, const char *argument, int64_t value, int64_t least, int64_t most);
 bool check_count(struct graph *graph, const char *argument, int64_t count); /* at least 1, and not absurd */
+bool check_scale(struct graph *graph, const char *argument, double scale);  /* finite, and not negative */
 bool check_shape(struct graph *graph, const sspfw_node *shape);             /* each size is a count */
 bool check_size(struct graph *graph, const sspfw_node *shape); /* a row of that shape can be computed */
 bool check_rank(struct graph *graph, const sspfw_node *x, uint32_t rank, const char *needed);
+
+/* Returns the length of a list of SSPFW_MAX_INPUTS nodes without the NULLs at its end, or 0 after a mistake.
+ */
+int check_inputs(struct graph *graph, sspfw_node *const *inputs);
 
 /* Makes a negative axis count from the end. */
 bool check_axis(struct graph *graph, const sspfw_node *x, int64_t *axis);

@@ -22,6 +22,12 @@ struct buffer {
     struct buffer *next;
 };
 
+/* Where a backward pass starts: at the graph's loss, or at a gradient of the output from the host. */
+enum {
+    FROM_OUTPUT = 1,
+    FROM_LOSS = 2
+};
+
 /* The floats that an operation computes, or those of a tensor, a constant or the batch. */
 struct value {
     int64_t floats; /* in a row, if it is batched */
@@ -37,6 +43,7 @@ struct value {
     /* For simplifying and planning. */
     struct value *replacement;
     int readers, gradient_writers;
+    int gradient_sources;    /* FROM_OUTPUT, FROM_LOSS or both */
     bool is_kept;            /* the backward pass reads it */
     struct buffer *gradient; /* the sum of its readers' parts so far */
 };
@@ -46,9 +53,10 @@ struct operand {
     struct value *value; /* NULL for an optional one that is absent */
     struct buffer *gradient_buffer, *addend_buffer;
     bool applies_relu; /* it completes the gradient of a value whose producer has a fused ReLU */
+    bool is_completed; /* by the operation's `backward`, which then gets the last two fields below */
 
     /* Set for each call. The value's gradient is then to be `gradient` + `gradient_addend`, and 0 where
-     * `relu_output` is not above 0. An operation writes only its own part, unless it `completes_gradient`. */
+     * `relu_output` is not above 0. An operation writes only its own part, unless it `is_completed`. */
     const float *data;
     float *gradient;              /* NULL if nothing needs it */
     const float *gradient_addend; /* from the value's later readers, or NULL */

@@ -46,13 +46,25 @@ static bool takes_gradient(const struct operation *operation, const struct opera
 
 static void count_gradient_writers(const struct graph *graph) {
     for (const struct operation *operation = graph->last; operation; operation = operation->previous) {
-        if (operation == graph->output || operation == graph->loss)
+        if (operation == graph->output || operation == graph->loss) {
             operation->output->gradient_writers = operation->output->needs_gradient;
+            operation->output->gradient_sources = operation == graph->loss ? FROM_LOSS : FROM_OUTPUT;
+        }
         EACH_OPERAND(operand, operation) {
-            operand->value->gradient_writers +=
-                runs_backward(operation) && takes_gradient(operation, operand);
+            if (!runs_backward(operation) || !takes_gradient(operation, operand))
+                continue;
+            operand->value->gradient_writers++;
+            operand->value->gradient_sources |= operation->output->gradient_sources;
         }
     }
+}
+
+/* If another input has the first one's value, its part of the gradient is not there until `backward` ends. */
+static bool completes_first_gradient(const struct operation *operation) {
+    for (int i = 1; i < operation->input_count; i++)
+        if (operation->inputs[i].value == operation->inputs[0].value)
+            return false;
+    return operation->kind->completes_gradient;
 }
 
 /* Each reader of a value adds its part of the gradient to the sum of those before, in a new buffer. The last
@@ -87,6 +99,7 @@ static void plan_backward(struct graph *graph) {
         if (!operation->output_gradient)
             continue;
         operation->output->is_kept |= operation->kind->reads_output;
+        operation->inputs[0].is_completed = completes_first_gradient(operation);
         EACH_OPERAND(operand, operation) {
             operand->value->is_kept |= operation->kind->reads_inputs && !passes_gradient(operation, operand);
             if (takes_gradient(operation, operand))

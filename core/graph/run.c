@@ -63,37 +63,43 @@ double graph_loss(void *self, const sspfw_pass *pass) {
     return graph->loss_value;
 }
 
-/* Does what the operation left undone of an operand's gradient, whose own part is at `part`. */
-static void complete_gradient(const struct call *call, const struct operand *operand, const float *part) {
-    if (part != operand->gradient || operand->gradient_addend || operand->relu_output)
-        call->ops->activate_backward(RELU, operand->gradient, part, operand->gradient_addend,
-                                     operand->relu_output,
-                                     rows_of(operand->value, call->pass) * operand->value->floats);
+static int64_t floats_of(const struct operand *operand, const sspfw_pass *pass) {
+    return rows_of(operand->value, pass) * operand->value->floats;
 }
 
-/* Operands complete their gradients in the order of the plan, since two may have the same value. */
+/* Does what the operation left undone of an operand's gradient, whose own part is at `part`. */
+static void complete_gradient(const struct call *call, const struct operand *operand, const float *part) {
+    if (part != operand->gradient || operand->addend_buffer || operand->applies_relu)
+        call->ops->activate_backward(RELU, operand->gradient, part, buffer_data(operand->addend_buffer),
+                                     operand->applies_relu ? operand->data : NULL,
+                                     floats_of(operand, call->pass));
+}
+
+/* Operands complete their gradients in the order of the plan, since two may have the same value.
+ *
+ * The pass starts at the loss if that has run. A worker plugin has no targets for it, and gives a gradient of
+ * the output. An operation that only the other start reaches is skipped: its part is 0, where 0 times its
+ * derivative might be NaN. */
 static void run_backward(const struct graph *graph, const struct operation *operation,
                          const sspfw_pass *pass) {
     struct call call = prepare_call(graph, operation, pass);
     call.output_gradient = buffer_data(operation->output_gradient);
-    /* A worker plugin gives its own gradient of the output, and has no targets for the loss. */
-    const bool is_skipped = operation->phase == PHASE_LOSS && !graph->loss_has_run;
+    const bool is_skipped =
+        !(operation->output->gradient_sources & (graph->loss_has_run ? FROM_LOSS : FROM_OUTPUT));
     EACH_OPERAND(operand, operation) {
         operand->gradient = buffer_data(operand->gradient_buffer);
-        operand->gradient_addend = buffer_data(operand->addend_buffer);
-        operand->relu_output = operand->applies_relu ? operand->data : NULL;
+        operand->gradient_addend = operand->is_completed ? buffer_data(operand->addend_buffer) : NULL;
+        operand->relu_output = operand->is_completed && operand->applies_relu ? operand->data : NULL;
         if (operand->gradient && passes_gradient(operation, operand))
             complete_gradient(&call, operand, call.output_gradient);
         else if (operand->gradient && is_skipped && !operand->value->is_sparse)
-            memset(operand->gradient, 0,
-                   (size_t)(rows_of(operand->value, pass) * operand->value->floats) * sizeof(float));
+            memset(operand->gradient, 0, (size_t)floats_of(operand, pass) * sizeof(float));
     }
     if (operation->kind->backward && !is_skipped)
         operation->kind->backward(operation->state, &call);
     EACH_OPERAND(operand, operation) {
-        const bool is_complete =
-            operation->kind->completes_gradient && operand == operation->inputs && !is_skipped;
-        if (operand->gradient && !passes_gradient(operation, operand) && !is_complete)
+        if (operand->gradient && !passes_gradient(operation, operand) &&
+            (is_skipped || !operand->is_completed))
             complete_gradient(&call, operand, operand->gradient);
     }
 }

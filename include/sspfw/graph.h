@@ -48,7 +48,7 @@ enum {
 #define sspfw_targets(g) SSPFW_CALL(g, input, SSPFW_TARGETS)
 
 /* A trained tensor, which starts as init_mean + uniform(-init_uniform, init_uniform) + normal(0,
- * init_normal): sspfw_parameter(g, "position", {64, 128}, .init_normal = 0.02). A shape ends at its first 0.
+ * init_normal): sspfw_parameter(g, "position", {64, 128}, .init_normal = 0.02). The shape {0} is one number.
  */
 typedef struct sspfw_parameter_args {
     int64_t shape[SSPFW_MAX_RANK];
@@ -240,7 +240,7 @@ typedef struct sspfw_reduce_args {
 /* `count` positions along an axis, from `start` on. A negative start counts from the end. */
 #define sspfw_slice(g, x, axis, start, count) SSPFW_CALL(g, slice, x, axis, start, count)
 
-/* sspfw_concatenate(g, axis, {a, b, c}). The list ends at its first NULL. */
+/* sspfw_concatenate(g, axis, {a, b, c}). */
 #define SSPFW_MAX_INPUTS 16
 typedef struct sspfw_concatenate_args {
     sspfw_node *inputs[SSPFW_MAX_INPUTS];

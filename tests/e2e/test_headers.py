@@ -1,4 +1,4 @@
-"""The public headers, each alone, in C and in C++; and a plugin written in C++."""
+"""The public headers, each alone, in C and in C++; the macros of graph.h; and plugins written in C++."""
 import itertools
 import shutil
 import subprocess
@@ -62,3 +62,17 @@ class Headers(Training):
         for _ in range(5):
             weights = add(weights, gradient(weights, [[2 * a, 2 * b, 2 * c, y] for a, b, c, y in rows]), -0.02)
         self.assertClose(run.tensors["weight"][1] + run.tensors["bias"][1], weights)
+
+    def test_a_graph_with_every_macro_trains_alike_in_c_and_c_plus_plus(self):
+        """C++ has named fields from C++20 on, and g++ warns of each one that is left out."""
+        as_cpp = ["-xc++", "-std=c++20", "-Wno-missing-field-initializers"]
+        runs = []
+        for compiler, flags in ("cc", ["-std=c11"]), ("c++", as_cpp), ("clang", ["-std=c11"]), ("clang++", as_cpp):
+            with self.subTest(compiler=compiler):
+                if compiler.startswith("clang") and not shutil.which(compiler):
+                    self.skipTest("clang is not installed")
+                self.compile(compiler, *flags, "-shared", "-fPIC", SOURCE / "tests/plugins/every_call.c", "-o", "every.so")
+                runs.append(self.train(self.regression(test=linear_rows(9, 1), workers=1, model="./every.so",
+                                                       train={"init": None, "epochs": 20})))
+                self.assertLess(runs[-1].summary["test"]["distance"], 0.5)
+                self.assertClose(runs[-1].weights, runs[0].weights, 1e-3)  # the order of arguments changes that of sums

@@ -7,12 +7,14 @@ check_PROGRAMS += tests/plugins/blocks.so tests/plugins/broken/incomplete.so \
 	tests/plugins/tagged.so tests/plugins/two_tokens.so
 check_PROGRAMS += tests/plugins/editing_policy.so tests/plugins/skipping_model.so
 check_PROGRAMS += tests/plugins/own_metrics.so
-EXTRA_DIST += tests/plugins/scaled.cpp
+check_PROGRAMS += tests/plugins/described.so
+EXTRA_DIST += tests/plugins/scaled.cpp tests/plugins/every_call.c
 
 tests_plugins_blocks_so_SOURCES = tests/plugins/blocks.c
 tests_plugins_broken_incomplete_so_SOURCES = tests/plugins/broken/incomplete.c
 tests_plugins_broken_library_so_SOURCES = tests/plugins/broken/library.c
 tests_plugins_broken_newer_so_SOURCES = tests/plugins/broken/newer.c
+tests_plugins_described_so_SOURCES = tests/plugins/described.c
 tests_plugins_editing_policy_so_SOURCES = tests/plugins/editing_policy.c
 tests_plugins_every_option_so_SOURCES = tests/plugins/every_option.c
 tests_plugins_faulty_model_so_SOURCES = tests/plugins/faulty_model.c

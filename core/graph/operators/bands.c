@@ -35,7 +35,7 @@ int64_t bands_find(const struct conv_axis *side, enum conv_pass pass, struct ban
     const int64_t length[] = {side->outputs, side->taps, side->inputs};
     const int64_t spacing = pass == FOR_INPUTS ? side->stride : 1;
     int64_t count = 0;
-    for (int64_t phase = 0; phase < spacing; phase++) {
+    for (int64_t phase = 0; phase < MIN(spacing, length[pass]); phase++) {
         struct band current = {0};
         for (int64_t position = phase; position < length[pass]; position += spacing) {
             const struct band next = band_of[pass](side, position);

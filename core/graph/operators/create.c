@@ -3,10 +3,19 @@
 
 #include "core/graph/operators/operators.h"
 
+enum {
+    MAX_SCOPE = 1023
+};
+
 PRINTF_LIKE(2, 3) static void set_scope(sspfw_graph *public, const char *format, ...) {
-    char scope[1024];
-    FORMAT_ARGUMENTS(scope, format);
-    graph_of(public)->scope = arena_strdup(graph_of(public)->arena, scope);
+    struct graph *graph = graph_of(public);
+    char scope[MAX_SCOPE + 2] = "";
+    if (format) {
+        FORMAT_ARGUMENTS(scope, format);
+    }
+    if (begin_operator(graph, NULL, "scope") && (!format || strlen(scope) > MAX_SCOPE))
+        graph_refuse(graph, "needs a text of at most %d bytes", MAX_SCOPE);
+    graph->scope = arena_strdup(graph->arena, scope);
 }
 
 #define LIST_GRAPH_CALL(name) .name = graph_##name,

@@ -16,18 +16,23 @@ static void run(const struct custom *custom, const struct call *call,
         const struct operand *input = &call->in[i];
         inputs[i] = input->data;
         gradients[i] = input->gradient ? input->gradient : scratch;
-        scratch += (input->value->batched ? call->rows : 1) * input->value->floats;
+        if (call->output_gradient && !input->gradient)
+            scratch += (input->value->batched ? call->rows : 1) * input->value->floats;
     }
-    pass(&(sspfw_operands){.context = custom->args.context,
-                           .rows = (uint64_t)call->rows,
-                           .training = call->pass->training,
-                           .random = sspfw_random_key(call->pass->random, call->operation->number),
-                           .count = (uint64_t)call->count,
-                           .nodes = custom->nodes,
-                           .inputs = inputs,
-                           .output = call->output,
-                           .output_gradient = call->output_gradient,
-                           .input_gradients = call->output_gradient ? gradients : NULL});
+    /* The ids of a sparse embedding must be the same in `touch`, which has only the batch. */
+    const sspfw_batch *batch = call->pass->batch;
+    const bool gives_ids = call->operation->phase == PHASE_IDS;
+    pass(&(sspfw_operands){
+        .context = custom->args.context,
+        .rows = (uint64_t)call->rows,
+        .training = gives_ids ? batch->training : call->pass->training,
+        .random = sspfw_random_key(gives_ids ? batch->random : call->pass->random, call->operation->number),
+        .count = (uint64_t)call->count,
+        .nodes = custom->nodes,
+        .inputs = inputs,
+        .output = call->output,
+        .output_gradient = call->output_gradient,
+        .input_gradients = call->output_gradient ? gradients : NULL});
 }
 
 static void forward(const void *state, const struct call *call) {
@@ -47,25 +52,27 @@ sspfw_node *graph_custom(sspfw_graph *public, const char *site, const char *name
                                                .reads_inputs = true,
                                                .reads_output = true};
     struct graph *graph = graph_of(public);
-    if (!begin_operator(graph, site, name ? name : "custom") || !check_input(graph, args->inputs[0]))
+    const int count =
+        begin_operator(graph, site, name ? name : "custom") ? check_inputs(graph, args->inputs) : 0;
+    if (count == 0)
         return graph->failure;
     if (!args->forward)
         return graph_refuse(graph, "needs a forward pass");
     struct custom custom = {.args = *args};
     struct value *inputs[SSPFW_MAX_INPUTS];
-    int count = 0;
-    for (; count < SSPFW_MAX_INPUTS && args->inputs[count] && check_input(graph, args->inputs[count]);
-         count++) {
-        custom.nodes[count] = row_major(graph, args->inputs[count]);
-        inputs[count] = value_of(custom.nodes[count]);
+    for (int i = 0; i < count; i++) {
+        custom.nodes[i] = row_major(graph, args->inputs[i]);
+        inputs[i] = value_of(custom.nodes[i]);
     }
-    const sspfw_node shape = args->shape[0] ? shape_from(args->shape) : *args->inputs[0];
+    const sspfw_node given = shape_from(args->shape), shape = given.rank ? given : *args->inputs[0];
     if (!check_shape(graph, &shape))
         return graph->failure;
     struct operation *operation =
         operation_append(graph, args->backward ? &both : &forward_only, shape, inputs, count);
     *(struct custom *)operation->state = custom;
-    for (int i = 0; i < count; i++)
-        *(inputs[i]->batched ? &operation->scratch_per_row : &operation->scratch_floats) += inputs[i]->floats;
+    for (int i = 0; i < count && operation->output->needs_gradient; i++)
+        if (!inputs[i]->needs_gradient)
+            *(inputs[i]->batched ? &operation->scratch_per_row : &operation->scratch_floats) +=
+                inputs[i]->floats;
     return node_create(graph, operation->output, shape);
 }

@@ -134,7 +134,7 @@ sspfw_node *graph_embedding(sspfw_graph *public, const char *site, const char *n
     const bool of_entries =
         public->data->sparse && args->input && args->input == graph->inputs[SSPFW_FEATURES];
     if (!begin_layer(graph, site, "embedding", name) || (!of_entries && !check_input(graph, args->input)) ||
-        !check_count(graph, "width", args->width))
+        !check_count(graph, "width", args->width) || !check_scale(graph, "init_normal", args->init_normal))
         return graph->failure;
     const struct embedding layer = {graph->instance, graph->layer_name, count_rows(graph, args, of_entries),
                                     args->width};

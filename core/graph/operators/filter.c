@@ -47,7 +47,7 @@ sspfw_node *graph_linear(sspfw_graph *public, const char *site, const char *name
     struct graph *graph = graph_of(public);
     sspfw_node *x = args->input;
     if (!begin_layer(graph, site, "linear", name) || !check_input(graph, x) ||
-        !check_count(graph, "out", args->out))
+        !check_count(graph, "out", args->out) || !check_scale(graph, "init_normal", args->init_normal))
         return graph->failure;
     if (x->rank == 0)
         return graph_refuse(graph, "needs an input of shape [..., in], but has []");
@@ -67,7 +67,7 @@ static bool check_filter(struct graph *graph, const struct filter *filter) {
     const struct image in = filter->in;
     if (!check_count(graph, "out", filter->out.channels) || !check_count(graph, "kernel", filter->kernel) ||
         !check_count(graph, "stride", filter->stride) || !check_count(graph, "groups", filter->groups) ||
-        (filter->padding != 0 && !check_count(graph, "padding", filter->padding)))
+        !check_range(graph, "padding", filter->padding, 0, INT32_MAX))
         return false;
     if (filter->kernel > MIN(in.height, in.width) + 2 * filter->padding)
         graph_refuse(graph,

@@ -75,7 +75,8 @@ sspfw_node *graph_norm(sspfw_graph *public, const char *site, uint32_t type, con
     static const char *const names[] = {"batch_norm", "group_norm", "layer_norm", "rms_norm"};
     struct graph *graph = graph_of(public);
     type = MIN(type, SSPFW_RMS_NORM);
-    if (!begin_layer(graph, site, names[type], name) || !check_input(graph, args->input))
+    if (!begin_layer(graph, site, names[type], name) || !check_input(graph, args->input) ||
+        !check_scale(graph, "epsilon", args->epsilon))
         return graph->failure;
     if (args->input->rank == 0)
         return graph_refuse(graph, "needs an input with an axis, but has []");

@@ -10,6 +10,10 @@ enum {
     BIAS
 };
 
+enum {
+    MAX_LAYERS = 1024
+};
+
 struct recurrence {
     bool is_lstm, reverse;
     int64_t positions, width;
@@ -132,6 +136,7 @@ static sspfw_node *add_direction(struct graph *graph, sspfw_node *x, struct recu
     struct operation *operation =
         operation_append(graph, &kind, shape, INPUTS(projected, tensors[1], tensors[3]));
     *(struct recurrence *)operation->state = layer;
+    tensors[1]->is_kept = true; /* `backward` reads it, and if it is shared it may be a copy */
     operation->saved_floats = layer.positions * (layer.gates + layer.width);
     operation->scratch_floats = layer.gates * (layer.width + 1);
     operation->scratch_per_row = operation->saved_floats + layer.width;
@@ -146,7 +151,7 @@ sspfw_node *graph_recurrent(sspfw_graph *public, const char *site, uint32_t type
     sspfw_node *x = args->input;
     if (!begin_layer(graph, site, is_lstm ? "lstm" : "gru", name) ||
         !check_rank(graph, x, 2, "[positions, inputs]") || !check_count(graph, "hidden", args->hidden) ||
-        !check_count(graph, "layers", layers))
+        !check_range(graph, "layers", layers, 1, MAX_LAYERS))
         return graph->failure;
     struct recurrence layer = {is_lstm, false, x->shape[0], args->hidden, (is_lstm ? 4 : 3) * args->hidden};
     for (int64_t index = 0; index < layers && !graph_failed(graph); index++) {

@@ -110,13 +110,14 @@ sspfw_node *graph_reshape(sspfw_graph *public, const char *site, sspfw_node *x,
         return graph->failure;
     const sspfw_node given = shape_from(args->shape);
     sspfw_node shape = given;
-    int negative = 0;
+    int open_sizes = 0;
+    bool fits = true;
     for (uint32_t axis = 0; axis < shape.rank; axis++) {
-        negative += given.shape[axis] < -1 ? 2 : given.shape[axis] < 0;
-        if (given.shape[axis] == -1)
+        if (given.shape[axis] == -1 && open_sizes++ == 0 && size_of(&given) != 0)
             shape.shape[axis] = size_of(x) / -size_of(&given);
+        fits = fits && shape.shape[axis] > 0;
     }
-    if (negative > 1 || size_of(&shape) != size_of(x))
+    if (!fits || size_of(&shape) != size_of(x))
         return graph_refuse(graph, "cannot turn %s into %s; shapes leave out the batch", shape_of(graph, x),
                             shape_of(graph, &given));
     return node_interleaved(graph, value_of(x), shape, node_of(x)->channels);
@@ -170,6 +171,8 @@ sspfw_node *concatenation(struct graph *graph, uint32_t axis, sspfw_node *const 
         shape.shape[axis] += parts[i]->shape[axis];
         shape.batched |= parts[i]->batched;
     }
+    if (!check_size(graph, &shape))
+        return graph->failure;
     struct value *inputs[SSPFW_MAX_INPUTS];
     struct move moves[SSPFW_MAX_INPUTS];
     struct view to = view_of(&shape, &shape);
@@ -186,16 +189,15 @@ sspfw_node *graph_concatenate(sspfw_graph *public, const char *site, int64_t axi
                               const sspfw_concatenate_args *args) {
     struct graph *graph = graph_of(public);
     const sspfw_node *first = args->inputs[0];
-    if (!begin_operator(graph, site, "concatenate") || !check_input(graph, first) ||
-        !check_axis(graph, first, &axis))
+    const int count = begin_operator(graph, site, "concatenate") ? check_inputs(graph, args->inputs) : 0;
+    if (count == 0 || !check_axis(graph, first, &axis))
         return graph->failure;
-    int count = 1;
-    for (; count < SSPFW_MAX_INPUTS && args->inputs[count]; count++) {
-        const sspfw_node *part = args->inputs[count];
+    for (int i = 1; i < count; i++) {
+        const sspfw_node *part = args->inputs[i];
         bool fits = part->rank == first->rank;
         for (uint32_t other = 0; other < first->rank; other++)
             fits = fits && (other == axis || part->shape[other] == first->shape[other]);
-        if (!check_input(graph, part) || !fits)
+        if (!fits)
             return graph_refuse(
                 graph, "cannot join %s and %s along axis %" PRId64 "; their other sizes must be equal",
                 shape_of(graph, first), shape_of(graph, part), axis);

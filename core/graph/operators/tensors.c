@@ -55,7 +55,8 @@ struct value *tensor_value(struct graph *graph, sspfw_tensor tensor) {
     sspfw_model_setup *setup = graph->public.setup;
     const sspfw_node shape = shape_in_files(&tensor);
     if ((double)size_of(&shape) > 1e12)
-        graph_refuse(graph, "would have over 10^12 weights; make it smaller");
+        graph_refuse(graph, "would have over 10^12 weights in `%s`, of shape %s; make it smaller",
+                     tensor.name, shape_of(graph, &shape));
     if (graph_failed(graph))
         return value_of(graph->failure);
     for (const struct graph_tensor *known = graph->tensors; known; known = known->next)
@@ -88,7 +89,9 @@ sspfw_node *graph_parameter(sspfw_graph *public, const char *site, const char *n
                             const sspfw_parameter_args *args) {
     struct graph *graph = graph_of(public);
     const sspfw_node shape = shape_from(args->shape);
-    if (!begin_layer(graph, site, "parameter", name) || !check_shape(graph, &shape))
+    if (!begin_layer(graph, site, "parameter", name) || !check_shape(graph, &shape) ||
+        !check_scale(graph, "init_uniform", args->init_uniform) ||
+        !check_scale(graph, "init_normal", args->init_normal))
         return graph->failure;
     sspfw_tensor tensor = {.name = graph->layer_name,
                            .rank = shape.rank,
@@ -104,7 +107,7 @@ sspfw_node *graph_constant(sspfw_graph *public, const char *site, const float *v
     struct graph *graph = graph_of(public);
     const sspfw_host *host = &graph->instance->host;
     const sspfw_node shape = shape_from(args->shape);
-    if (!begin_operator(graph, site, "constant") || !check_shape(graph, &shape))
+    if (!begin_operator(graph, site, "constant") || !check_shape(graph, &shape) || !check_size(graph, &shape))
         return graph->failure;
     if (!values)
         return graph_refuse(graph, "was given NULL in place of its values");

@@ -134,11 +134,15 @@ bool output_open(struct output_file *file, const char *path, bool atomic, struct
     return output_open_at(file, file_at(path), atomic, error);
 }
 
-bool output_open_at(struct output_file *file, struct file_location location, bool atomic,
-                    struct error *error) {
+/* `suffix` makes the temporary name of an atomic file, and is NULL for any other. */
+static bool open_with_suffix(struct output_file *file, struct file_location location, const char *suffix,
+                             struct error *error) {
+    const bool atomic = suffix != NULL;
     output_locate(file, location);
-    if (atomic && asprintf(&file->temporary, "%s" PARTIAL_SUFFIX, file->name) < 0)
+    char *temporary = NULL;
+    if (atomic && asprintf(&temporary, "%s%s", location.name, suffix) < 0)
         memory_exhausted();
+    file->temporary = temporary;
     if (atomic) /* or a link under the temporary name would be written through */
         unlinkat(file->folder, file->temporary, 0);
     file->stream =
@@ -148,6 +152,17 @@ bool output_open_at(struct output_file *file, struct file_location location, boo
     fail(error, "cannot write %s: %s", file->path, strerror(errno));
     output_forget(file);
     return false;
+}
+
+bool output_open_at(struct output_file *file, struct file_location location, bool atomic,
+                    struct error *error) {
+    return open_with_suffix(file, location, atomic ? PARTIAL_SUFFIX : NULL, error);
+}
+
+bool output_open_shared(struct output_file *file, const char *path, struct error *error) {
+    char suffix[32];
+    snprintf(suffix, sizeof suffix, ".%d" PARTIAL_SUFFIX, (int)getpid());
+    return open_with_suffix(file, file_at(path), suffix, error);
 }
 
 static bool flush_stream(FILE *stream, const char *name, struct error *error) {

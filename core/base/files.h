@@ -60,6 +60,10 @@ bool output_open(struct output_file *file, const char *path, bool atomic, struct
 bool output_open_at(struct output_file *file, struct file_location location, bool atomic,
                     struct error *error);
 
+/* Opens an atomic file that another process may be replacing too. Its temporary name has this process's ID.
+ */
+bool output_open_shared(struct output_file *file, const char *path, struct error *error);
+
 /* Goes on with a file that grows, after cutting it to `size` bytes. */
 bool output_continue(struct output_file *file, struct file_location location, uint64_t size,
                      struct error *error);

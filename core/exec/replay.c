@@ -80,7 +80,7 @@ bool replay_execute(struct run *run, struct thread_context *context, struct even
                           "event %" PRIu64 " of the log cannot happen in this run: the log is damaged, or "
                           "the config or a plugin has changed",
                           log->count);
-        if (!replay_event(run, context, &event, &origin))
+        if (!replay_event(run, context, &event, &origin) || !interim_report_poll(run, run->seconds))
             return false;
         progress_poll(&progress, run, run->seconds);
     }

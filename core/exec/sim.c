@@ -270,7 +270,7 @@ bool sim_execute(struct run *run, struct thread_context *context, struct checkpo
             continue;
         checked_at = real_time;
         progress_poll(&progress, run, sim.now);
-        ok = ok && (!run_checkpoint_due(run) || save_checkpoint(&sim));
+        ok = ok && interim_report_poll(run, sim.now) && (!run_checkpoint_due(run) || save_checkpoint(&sim));
     }
     return save_checkpoint(&sim);
 }

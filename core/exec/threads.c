@@ -50,18 +50,18 @@ static bool overdue(const struct pool *pool) {
     return !pool->run->stopping && pool_time(pool) >= pool->run->job->settings.seconds;
 }
 
-/* The main thread's loop while the pool runs: signals, checkpoints, the time budget and the progress line. It
- * takes the lock only when it has something to do. */
+/* The main thread's loop while the pool runs: signals, checkpoints, the time budget, the progress line and
+ * the report. It takes the lock only when it has something to do. */
 static void supervise(struct pool *pool, struct progress *progress) {
     while (!pool_wait(pool, fmin(supervise_period, pool->run->checkpoints.due_at - clock_roughly() + 1e-3))) {
         const bool halts = interrupt_signal() || run_checkpoint_due(pool->run);
         const bool shows = progress_due(progress);
-        if (!halts && !shows && !overdue(pool))
+        if (!halts && !shows && !overdue(pool) && !interim_report_due(&pool->run->interim_report))
             continue;
         lock_acquire(&pool->lock);
         if (overdue(pool))
             pool->run->stopping = true;
-        if (halts)
+        if (!interim_report_poll(pool->run, pool_time(pool)) || halts)
             pool_halt(pool);
         if (shows)
             progress_read(progress, pool->run, pool_time(pool));

@@ -144,9 +144,8 @@ static bool check_skip(const sspfw_value *skip, const struct layout *layout, con
 static bool load_from_checkpoint(const struct layout *layout, const struct safetensors *file,
                                  const char *server, const sspfw_value *skip, const struct parameters *values,
                                  struct checkpoint *checkpoint, struct error *error) {
-    size_t size = 0;
-    const char *bytes = file_read(&checkpoint->arena, file->path, memory_installed(), &size, error);
-    const char *fault = bytes ? checkpoint_decode(checkpoint, bytes, size) : "";
+    const void *bytes = safetensors_read_whole(file, &checkpoint->arena, error);
+    const char *fault = bytes ? checkpoint_decode(checkpoint, bytes, file->size) : "";
     if (fault)
         return refuse(error, "cannot use the checkpoint %s: %s", file->path, fault);
     const char *main_server = json_string_value(json_object_get(file->metadata, "server"));

@@ -5,10 +5,36 @@
 
 #include <math.h>
 
+/* Widths in pixels, to the left of a chart. */
+enum {
+    USUAL_MARGIN = 64, /* the style sheet's padding of a figure */
+    TITLE_ASCENT = 11, /* from the margin's edge to the baseline of the axis's title */
+    BESIDE_LABELS = 27 /* the title, and the gaps on both sides of the tick labels */
+};
+
+/* The most pixels that a tick's label takes, going by DejaVu Sans, the widest of the usual system fonts. */
+static int label_width(const char *label) {
+    int width = 0;
+    for (; *label; label++)
+        width += *label == '.' ? 4 : *label == '%' || *label == 'M' ? 12 : 8;
+    return width;
+}
+
+static int left_margin(const struct chart *chart) {
+    int margin = USUAL_MARGIN;
+    for (size_t i = 0; i < chart->y.tick_count; i++) {
+        const int needed = BESIDE_LABELS + label_width(chart->y.ticks[i].label);
+        margin = needed > margin ? needed : margin;
+    }
+    return margin;
+}
+
 void chart_open(const struct chart *chart, const char *description, bool wide) {
     FILE *stream = chart->page->stream;
-    fprintf(stream, "<figure%s><svg height=\"%d\" role=\"img\" aria-label=\"", wide ? " class=\"wide\"" : "",
-            chart->height);
+    fputs(wide ? "<figure class=\"wide\"" : "<figure", stream);
+    if (left_margin(chart) > USUAL_MARGIN)
+        fprintf(stream, " style=\"padding-left:%dpx\"", left_margin(chart));
+    fprintf(stream, "><svg height=\"%d\" role=\"img\" aria-label=\"", chart->height);
     markup_text(stream, description, LABEL_BYTES);
     fputs("\">", stream);
 }
@@ -38,8 +64,8 @@ void chart_x_axis(const struct chart *chart) {
 }
 
 void chart_y_title(const struct chart *chart, const char *title) {
-    fprintf(chart->page->stream, "<text class=\"mid\" transform=\"rotate(-90)\" x=\"%d\" y=\"-53\">",
-            -chart->height / 2);
+    fprintf(chart->page->stream, "<text class=\"mid\" transform=\"rotate(-90)\" x=\"%d\" y=\"%d\">",
+            -chart->height / 2, TITLE_ASCENT - left_margin(chart));
     markup_text(chart->page->stream, title, LABEL_BYTES);
     fputs("</text>", chart->page->stream);
 }

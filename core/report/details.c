@@ -120,7 +120,7 @@ static void write_server(struct page *page, const struct run_summary *run,
     page_element(page, "h2", heading, LABEL_BYTES);
     page_element(page, "p", arena_printf(arena, "policy %s", server->policy), MESSAGE_BYTES);
     fputs("<dl>", page->stream);
-    page_tile(page, "version saved", text_count(arena, server->version));
+    page_tile(page, run->unfinished ? "version" : "version saved", text_count(arena, server->version));
     page_tile(page, "pushes accepted", text_count(arena, server->accepted));
     page_tile(page, "pushes rejected", text_count(arena, server->rejected));
     page_tile(page, "pushes invalid", server->invalid > 0 ? text_count(arena, server->invalid) : NULL);
@@ -147,6 +147,8 @@ static void write_server(struct page *page, const struct run_summary *run,
 
 void run_details_write(struct page *page, const struct report_run *run, const struct curve *losses) {
     const struct run_summary *summary = &run->summary;
+    if (summary->config_only)
+        return;
     if (summary->role_count > 0) {
         page_element(page, "h2", summary->queue_count ? "Roles and queues" : "Roles", LABEL_BYTES);
         write_statistics(page, summary, WORKER_ROWS);
@@ -184,6 +186,8 @@ static void write_tables(struct page *page, const struct run_summary *run) {
 
 static void write_compared_run(struct page *page, const struct report_run *run) {
     const struct run_summary *summary = &run->summary;
+    if (summary->config_only)
+        return;
     page_element(page, "h3", run->label, LABEL_BYTES);
     fputs("<div class=pair><div>", page->stream);
     timeline_write(page, run->folder, summary, 8, 24);

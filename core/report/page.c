@@ -133,11 +133,20 @@ static bool open_file(struct page *page, const char *path, const char *start) {
     return true;
 }
 
+/* `sspfw report` may write a run's page while the run does, so the two have different temporary files. */
+static bool save(const struct page *page) {
+    struct output_file file;
+    if (!(page->holds_lock ? output_open(&file, page->path, true, page->error)
+                           : output_open_shared(&file, page->path, page->error)))
+        return false;
+    fputs(page->bytes, file.stream);
+    return output_close(&file, page->error);
+}
+
 static bool close_file(struct page *page, const char *ending) {
     if (page->stream && (fputs(ending, page->stream) < 0 || fclose(page->stream) != 0))
         memory_exhausted();
-    const bool written =
-        page->error->status == STATUS_DONE && file_write_text(page->path, page->bytes, page->error);
+    const bool written = page->error->status == STATUS_DONE && save(page);
     free(page->bytes);
     arena_free(&page->arena);
     return written;

@@ -9,10 +9,11 @@ enum {
     SERIES_MARKERS = 6
 };
 
-/* Start it with `error` alone. A failure while writing the page is recorded there, and writing goes on until
- * page_close. The arena is freed when the page is closed. */
+/* Start it with `error` and `holds_lock`. A failure while writing the page is recorded there, and writing
+ * goes on until page_close. The arena is freed when the page is closed. */
 struct page {
     struct error *error;
+    bool holds_lock; /* the writer is the run that has locked the page's folder */
     FILE *stream;
     struct arena arena;
     const char *path;

@@ -1,6 +1,7 @@
 /* Writes the page of one run, and the page that compares several. */
 #include "core/report/report.h"
 
+#include "core/base/log.h"
 #include "core/report/table.h"
 #include "core/report/text.h"
 
@@ -31,16 +32,40 @@ static const char *training_loss(struct arena *arena, const struct run_summary *
     return run->named_servers && run->no_dataset ? NULL : text_number(arena, run->train_loss);
 }
 
+/* How far an unfinished run had come: "version 1,200, after 42.0% of its budget, at 2025-01-31 12:00:00 UTC".
+ */
+static const char *extent_text(struct arena *arena, const struct run_summary *run) {
+    const char *version = run->server_count == 1 ? text_count(arena, run->servers->version) : NULL;
+    const char *steps = text_count(arena, run->steps), *share = text_percent(arena, run->share_done);
+    if (!steps || !share || !run->taken_at)
+        return NULL;
+    return arena_printf(arena, "%s %s, after %s of its budget, at %.40s", version ? "version" : "step",
+                        version ? version : steps, share, run->taken_at);
+}
+
+static const char *unfinished_text(struct arena *arena, const struct run_summary *run, const char *subject) {
+    const char *extent = extent_text(arena, run);
+    return arena_printf(
+        arena, "%.200s is unfinished: it is still going, or was killed. %s", subject,
+        extent ? arena_printf(
+                     arena, "Its totals are from %s, and its scores from the evaluation before that.", extent)
+               : "It has recorded no totals so far.");
+}
+
 static void write_headline(struct page *page, const struct run_summary *run, const struct name_list *metrics,
                            const struct name_list *scores) {
     struct arena *arena = &page->arena;
     page_element(page, "p",
-                 arena_printf(arena, "%.40s · policy %.200s · %s · executor %.40s · seed %s", run->status,
-                              run->policy, text_amount(arena, run->workers, "worker"), run->executor,
-                              run->seed),
+                 run->config_only
+                     ? run->status
+                     : arena_printf(arena, "%.40s · policy %.200s · %s · executor %.40s · seed %s",
+                                    run->status, run->policy, text_amount(arena, run->workers, "worker"),
+                                    run->executor, run->seed),
                  MESSAGE_BYTES);
     if (run->virtual_time)
         page_note(page, "This run was simulated: its gradients are real, and all its times are virtual.");
+    if (run->unfinished)
+        page_element(page, "p class=alert", unfinished_text(arena, run, "This run"), MESSAGE_BYTES);
     if (run->message)
         page_element(page, "p class=alert", run->message, MESSAGE_BYTES);
     fputs("<dl>", page->stream);
@@ -97,6 +122,9 @@ static void write_comparison(struct page *page, const struct run_set *set, size_
         table_end_row(&table);
     }
     table_write_html(page->stream, &table);
+    for (const struct report_run *run = set->runs; run < set->runs + set->count; run++)
+        if (run->summary.unfinished)
+            page_note(page, "%s", unfinished_text(arena, &run->summary, run->label));
     if (requested > set->count)
         page_note(page, "Only the first %zu of the %zu runs are listed.", set->count, requested);
 }
@@ -128,38 +156,59 @@ static void label_runs(struct arena *arena, struct report_run *runs, size_t coun
     }
 }
 
-static bool write_report(struct report_run *runs, size_t count, uint64_t budget, const char *path,
-                         struct error *error) {
-    if (count == 0)
-        return refuse(error, "there is no finished run to report on");
-    struct page page = {.error = error};
-    const struct run_set set = {runs, count < LISTED_RUNS ? count : LISTED_RUNS, budget, .target = NAN};
-    for (size_t i = 0; i < set.count; i++)
-        if (!run_summary_read(&page.arena, runs[i].folder, &runs[i].summary, error))
-            return page_close(&page);
-    label_runs(&page.arena, runs, set.count);
-    const char *title =
-        count == 1 ? runs->summary.name : arena_printf(&page.arena, "Comparison of %zu runs", count);
-    if (page_open(&page, path, title)) {
-        const struct name_list metrics = metrics_to_plot(&set, LEADING_METRICS);
-        const struct name_list scores = scores_to_show(&set, SHOWN_SCORES);
-        if (count == 1)
-            write_headline(&page, &runs->summary, &metrics, &scores);
+static bool read_runs(struct arena *arena, struct report_run *runs, size_t count, struct error *error) {
+    for (size_t i = 0; i < count; i++)
+        if (!run_summary_read_latest(arena, runs[i].folder, &runs[i].summary, error))
+            return false;
+    label_runs(arena, runs, count);
+    return true;
+}
+
+/* `requested` counts the runs that the set has no room for too. */
+static bool write_page(struct page *page, const struct run_set *set, size_t requested, const char *path) {
+    const struct run_summary *first = &set->runs->summary;
+    const char *title = requested > 1       ? arena_printf(&page->arena, "Comparison of %zu runs", requested)
+                        : first->unfinished ? arena_printf(&page->arena, "%s (unfinished)", first->name)
+                                            : first->name;
+    if (page_open(page, path, title)) {
+        const struct name_list metrics = metrics_to_plot(set, LEADING_METRICS);
+        const struct name_list scores = scores_to_show(set, SHOWN_SCORES);
+        if (requested == 1)
+            write_headline(page, first, &metrics, &scores);
         else
-            write_comparison(&page, &set, count, &metrics, &scores);
-        sections_write(&page, &set);
-        config_section_write(&page, &set);
+            write_comparison(page, set, requested, &metrics, &scores);
+        sections_write(page, set);
+        config_section_write(page, set);
     }
-    return page_close(&page);
+    return page_close(page);
 }
 
 bool report_write(const char *folder, const char *path, struct error *error) {
     /* The run's own failure may be in `error` already, and that is no reason to drop its report. */
     struct error report_error = {0};
-    write_report(&(struct report_run){.folder = folder}, 1, SAMPLE_BYTES, path, &report_error);
+    struct arena arena = {0};
+    struct report_run run = {.folder = folder};
+    if (read_runs(&arena, &run, 1, &report_error))
+        write_page(&(struct page){.error = &report_error, .holds_lock = true},
+                   &(struct run_set){&run, 1, SAMPLE_BYTES, .target = NAN}, 1, path);
+    arena_free(&arena);
     return error_propagate(error, &report_error);
 }
 
 bool report_write_in_full(struct report_run *runs, size_t count, const char *path, struct error *error) {
-    return write_report(runs, count, UINT64_MAX, path, error);
+    if (count == 0)
+        return refuse(error, "there is no finished run to report on");
+    struct arena arena = {0};
+    const struct run_set set = {runs, count < LISTED_RUNS ? count : LISTED_RUNS, UINT64_MAX, .target = NAN};
+    bool written = read_runs(&arena, runs, set.count, error) &&
+                   write_page(&(struct page){.error = error}, &set, count, path);
+    /* If the run has ended meanwhile, this page may have replaced its final one. */
+    if (written && count == 1 && runs->summary.unfinished && run_has_ended(&arena, runs->folder))
+        written =
+            read_runs(&arena, runs, 1, error) && write_page(&(struct page){.error = error}, &set, 1, path);
+    for (size_t i = 0; written && i < set.count; i++)
+        if (runs[i].summary.unfinished)
+            log_note("%s", unfinished_text(&arena, &runs[i].summary, runs[i].folder));
+    arena_free(&arena);
+    return written;
 }

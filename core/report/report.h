@@ -3,8 +3,8 @@
 
 #include "core/report/sections.h"
 
-/* Writes the report of one run. It samples a very long metrics.csv, so that the run ends promptly, and the
- * page then says so. */
+/* Writes a run's own report, as it goes or at its end. It samples a very long metrics.csv, so that it is
+ * prompt, and the page then says so. */
 bool report_write(const char *folder, const char *path, struct error *error);
 
 /* Writes the report of one run, or a comparison of several, from every row. Each run needs only its `folder`,

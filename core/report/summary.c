@@ -205,19 +205,13 @@ const sspfw_value *run_config_read(struct arena *arena, const char *folder) {
     return root && root->type == SSPFW_VALUE_SECTION ? root : NULL;
 }
 
-bool run_summary_read(struct arena *arena, const char *folder, struct run_summary *summary,
-                      struct error *error) {
-    const char *path = arena_printf(arena, "%s/" SUMMARY_FILE, folder);
-    if (!path_exists(folder))
-        return refuse(error, "there is no folder %s", folder);
-    if (!path_exists(path))
-        return refuse(error, "%s has no summary.json: it is not a run folder, or its run has not ended",
-                      folder);
-    json_t *root = json_file_read(path, error);
-    if (!root)
-        return false;
+/* Fills in `summary` from `root`, and releases that. */
+static void read_summary(struct arena *arena, const char *folder, json_t *root, struct run_summary *summary) {
     *summary = read_totals(arena, root);
     summary->diverged = strcmp(summary->status, "diverged") == 0;
+    summary->unfinished = strcmp(summary->status, UNFINISHED_STATUS) == 0;
+    summary->share_done = member_number(root, "share_done");
+    summary->taken_at = member_text(arena, root, "taken_at", NULL);
     read_scores(arena, root, summary);
     read_roles_queues_and_metrics(arena, root, summary);
     read_servers(arena, root, summary);
@@ -226,5 +220,61 @@ bool run_summary_read(struct arena *arena, const char *folder, struct run_summar
         summary->no_dataset = !dataset || dataset->type == SSPFW_VALUE_NULL;
     }
     json_decref(root);
+}
+
+static bool read_file(struct arena *arena, const char *folder, const char *path, struct run_summary *summary,
+                      struct error *error) {
+    json_t *root = json_file_read(path, error);
+    if (!root)
+        return false;
+    read_summary(arena, folder, root, summary);
     return *summary->status || refuse(error, "%s has no `status`; did sspfw write this file?", path);
+}
+
+bool run_summary_read(struct arena *arena, const char *folder, struct run_summary *summary,
+                      struct error *error) {
+    return read_file(arena, folder, arena_printf(arena, "%s/" SUMMARY_FILE, folder), summary, error);
+}
+
+static const char *config_text(const sspfw_value *config, const char *key, const char *fallback) {
+    const sspfw_value *value = config_find(config, key);
+    return value && value->type != SSPFW_VALUE_NULL && value->text ? value->text : fallback;
+}
+
+/* For a run in its first second, and a killed one of release 0.1.0. */
+static bool summarize_config(struct arena *arena, const char *folder, struct run_summary *summary,
+                             struct error *error) {
+    const sspfw_value *config = run_config_read(arena, folder);
+    if (!config || !path_exists(arena_printf(arena, "%s/" METRICS_FILE, folder)))
+        return refuse(error,
+                      "%s has no " SUMMARY_FILE ", nor a " CONFIG_FILE " and a " METRICS_FILE
+                      ": it is not a run folder, or its run has not begun to train",
+                      folder);
+    read_summary(arena, folder, json_pack("{s:s}", "status", UNFINISHED_STATUS), summary);
+    summary->config_only = true;
+    summary->name = config_text(config, "name", summary->name);
+    summary->policy = config_text(config, "policy.plugin", summary->policy);
+    summary->executor = config_text(config, "executor.type", summary->executor);
+    summary->virtual_time = strcmp(summary->executor, "sim") == 0;
+    return true;
+}
+
+/* The run may remove or rename a summary at any moment, so one that cannot be read may just be gone. */
+bool run_summary_read_latest(struct arena *arena, const char *folder, struct run_summary *summary,
+                             struct error *error) {
+    static const char *const names[] = {UNFINISHED_SUMMARY_FILE, SUMMARY_FILE, NULL};
+    if (!path_exists(folder))
+        return refuse(error, "there is no folder %s", folder);
+    for (const char *const *name = names; *name; name++) {
+        const char *path = arena_printf(arena, "%s/%s", folder, *name);
+        struct error problem = {0};
+        if (path_exists(path) && (read_file(arena, folder, path, summary, &problem) || path_exists(path)))
+            return error_propagate(error, &problem);
+    }
+    return summarize_config(arena, folder, summary, error);
+}
+
+bool run_has_ended(struct arena *arena, const char *folder) {
+    return path_exists(arena_printf(arena, "%s/" SUMMARY_FILE, folder)) &&
+           !path_exists(arena_printf(arena, "%s/" UNFINISHED_SUMMARY_FILE, folder));
 }

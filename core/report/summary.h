@@ -51,8 +51,12 @@ struct run_summary {
     const char *message;                  /* NULL if there is none */
     const char *seed;                     /* as text, since a double would round it */
     bool virtual_time, diverged;
-    bool named_servers; /* the config has `servers` */
-    bool no_dataset;    /* the config has roles and no dataset */
+    bool unfinished;      /* the run is still going, or was killed */
+    bool config_only;     /* it is unfinished and has no summary, so it has no totals */
+    const char *taken_at; /* the date and time of an unfinished run's totals, or NULL */
+    double share_done;    /* of an unfinished run's budget */
+    bool named_servers;   /* the config has `servers` */
+    bool no_dataset;      /* the config has roles and no dataset */
     double workers, steps, seconds, samples_per_second;
     double train_loss, test_loss, accuracy;
     struct score_summary *scores; /* all of them, with the loss and the accuracy */
@@ -67,8 +71,16 @@ struct run_summary {
     size_t server_count, role_count, queue_count, metric_count, score_count;
 };
 
+/* Reads summary.json. */
 bool run_summary_read(struct arena *arena, const char *folder, struct run_summary *summary,
                       struct error *error);
+
+/* Reads the latest that is known of a run, which may be writing to the folder meanwhile. It takes no lock. */
+bool run_summary_read_latest(struct arena *arena, const char *folder, struct run_summary *summary,
+                             struct error *error);
+
+/* Whether the folder has a summary.json that no later attempt has gone past. */
+bool run_has_ended(struct arena *arena, const char *folder);
 
 /* The text of the folder's config.yaml, or NULL after an error. */
 const char *run_config_text(struct arena *arena, const char *folder, struct error *error);

@@ -11,9 +11,14 @@
 
 /* In the order of their removal, so that a folder which is half cleared looks neither finished nor resumable.
  * The weights files go between the two lists. */
-static const char *const removed_first[] = {
-    SUMMARY_FILE,    PREVIOUS_SUMMARY_FILE, REPORT_FILE, PREVIOUS_CHECKPOINT_FILE,
-    CHECKPOINT_FILE, WEIGHTS_FILE,          NULL};
+static const char *const removed_first[] = {SUMMARY_FILE,
+                                            PREVIOUS_SUMMARY_FILE,
+                                            UNFINISHED_SUMMARY_FILE,
+                                            REPORT_FILE,
+                                            PREVIOUS_CHECKPOINT_FILE,
+                                            CHECKPOINT_FILE,
+                                            WEIGHTS_FILE,
+                                            NULL};
 static const char *const removed_last[] = {TRACE_FILE, EVENTS_FILE, METRICS_FILE, CONFIG_FILE, NULL};
 
 static void add_name(struct claim *claim, struct run_folder *folder, uint64_t *capacity, const char *name) {

@@ -5,6 +5,7 @@
 
 #include "core/os/clock.h"
 #include "core/os/interrupt.h"
+#include "core/store/json.h"
 
 /* How long the last evaluation may take once the user has asked to stop. */
 static const double grace_seconds = 0.3;
@@ -116,4 +117,25 @@ bool run_evaluate(struct run *run, double now) {
     if (run_ended_early(run))
         run->stopping = true;
     return true;
+}
+
+json_t *run_last_scores(const struct run *run) {
+    const struct score_list *list = &run->evaluations.last_test;
+    if (list->count == 0 || job_test_rows(run->job) == 0)
+        return json_null();
+    json_t *scores = json_object();
+    for (uint32_t i = 0; i < list->count; i++)
+        json_object_set_new(scores, list->items[i].name, json_figure(list->items[i].value));
+    return scores;
+}
+
+void run_restore_last_scores(struct run *run, const json_t *scores) {
+    if (!json_is_object(scores))
+        return;
+    struct score_list *list = &run->evaluations.last_test;
+    *list = score_list(&run->job->main_server->model, NULL);
+    for (uint32_t i = 0; i < list->count; i++) {
+        const json_t *value = json_object_get(scores, list->items[i].name);
+        list->items[i].value = json_is_number(value) ? json_number_value(value) : (double)NAN;
+    }
 }

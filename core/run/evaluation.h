@@ -29,3 +29,9 @@ static inline bool run_ended_early(const struct run *run) {
     return dispatcher_diverged_server(&run->dispatcher) || run->dispatcher.stopped ||
            run->monitor.target_reached || monitor_out_of_patience(&run->monitor);
 }
+
+/* The test scores of the latest evaluation, as an object by name; null if there are none. */
+json_t *run_last_scores(const struct run *run);
+
+/* For a resumed run: takes back what run_last_scores gave. `scores` may be NULL. */
+void run_restore_last_scores(struct run *run, const json_t *scores);

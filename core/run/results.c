@@ -1,4 +1,4 @@
-/* Ending a run: the last evaluation, the weights files and the summary. */
+/* A run's results: so far, and at its end, with the last evaluation, the weights files and the summary. */
 #include "core/run/results.h"
 
 #include <inttypes.h>
@@ -10,9 +10,10 @@
 #include "core/engine/checkpoint/trained.h"
 #include "core/os/interrupt.h"
 #include "core/run/evaluation.h"
+#include "core/store/json.h"
 
-static void add_up(struct results *results, struct run *run) {
-    results->servers = arena_alloc(&run->arena, run->job->server_count, sizeof(struct server_results));
+static void add_up(struct results *results, const struct run *run, struct arena *arena) {
+    results->servers = arena_alloc(arena, run->job->server_count, sizeof(struct server_results));
     results->server_count = run->job->server_count;
     for (uint32_t i = 0; i < results->server_count; i++)
         results->servers[i].total = server_statistics(&run->dispatcher.servers[i]);
@@ -88,6 +89,7 @@ static bool save_weights(struct results *results, struct run *run, const struct 
     struct server_results *server_results = &results->servers[spec->index];
     server_results->values = chosen ? &server->chosen : &server->divergence.last_finite;
     server_results->version = chosen ? server->chosen_version : server->divergence.last_finite_version;
+    server_results->weight_norm = weights_norm(spec->layout, server_results->values);
     if (chosen && server == run->dispatcher.main_server) {
         results->test = scores_none();
         if (run->error.status == STATUS_DONE)
@@ -110,7 +112,7 @@ void results_write(struct results *results, struct run *run, struct run_folder *
             run->remote->gather(run->remote, server, true);
     run_check_finite(run);
     *results = (struct results){.status = final_status(run), .test = scores_none(), .saved = true};
-    add_up(results, run);
+    add_up(results, run, &run->arena);
     evaluate_last(results, run);
     for (const struct server *server = servers; server < after; server++)
         results->saved = save_weights(results, run, server, folder) && results->saved;
@@ -128,9 +130,37 @@ void results_write(struct results *results, struct run *run, struct run_folder *
         results->status = RUN_FAILED;
         snprintf(results->message, sizeof results->message, "%s", error->message);
     }
-    results->summarized = summary_write(results, run, folder_file(folder, SUMMARY_FILE), error);
-    if (!results->summarized || !folder_remove(folder, PREVIOUS_SUMMARY_FILE, error))
+    const bool removed =
+        folder_remove(folder, UNFINISHED_SUMMARY_FILE, error); /* or it would hide the next */
+    results->summarized =
+        summary_write(summary_describe(results, run, run->seconds), folder_file(folder, SUMMARY_FILE), error);
+    if (!removed || !results->summarized || !folder_remove(folder, PREVIOUS_SUMMARY_FILE, error))
         results->status = RUN_FAILED;
+}
+
+/* It reads no weights: that takes long for a large model, and other ranks may hold them. */
+json_t *results_so_far(struct run *run, double now) {
+    struct arena scratch = {0};
+    struct results results = {.test = scores_none()};
+    const struct evaluations *evaluations = &run->evaluations;
+    add_up(&results, run, &scratch);
+    for (uint32_t i = 0; i < results.server_count; i++) {
+        const struct server *server = &run->dispatcher.servers[i];
+        const bool evaluated =
+            server == run->dispatcher.main_server && evaluations->last_row.steps != NO_LIMIT;
+        results.servers[i].version = server->abi.version;
+        results.servers[i].weight_norm = evaluated ? evaluations->last_row.weight_norm : (double)NAN;
+    }
+    json_t *summary = summary_describe(&results, run, now);
+    json_object_set_new(summary, "status", json_string(UNFINISHED_STATUS));
+    json_object_set_new(summary, "share_done", json_figure(run_share_done(run, now)));
+    char date[32];
+    json_object_set_new(summary, "taken_at",
+                        clock_date_text(date, sizeof date) ? json_string(date) : json_null());
+    json_object_set_new(summary, "test", run_last_scores(run));
+    results_free(&results);
+    arena_free(&scratch);
+    return summary;
 }
 
 void results_free(struct results *results) {

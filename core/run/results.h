@@ -6,6 +6,7 @@
 struct server_results {
     const struct parameters *values; /* the ones that are saved */
     uint64_t version;
+    double weight_norm;
     struct push_statistics total; /* the statistics of all its workers */
 };
 
@@ -21,10 +22,17 @@ struct results {
     bool summarized; /* summary.json is on disk */
 };
 
-/* Call it after an executor, whatever that returned. It writes all that it can, the summary last. */
+/* Call it after an executor, whatever that returned, and after interim_report_wait. It writes all that it
+ * can, the summary last. */
 void results_write(struct results *results, struct run *run, struct run_folder *folder);
 
 void results_free(struct results *results);
 
-bool summary_write(const struct results *results, const struct run *run, struct file_location location,
-                   struct error *error);
+/* The summary of a run in progress at training time `now`. Its scores are those of the latest evaluation. */
+json_t *results_so_far(struct run *run, double now);
+
+/* What summary.json holds. `seconds` is the training time. */
+json_t *summary_describe(const struct results *results, const struct run *run, double seconds);
+
+/* Writes a summary atomically, and releases it. */
+bool summary_write(json_t *summary, struct file_location location, struct error *error);

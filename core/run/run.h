@@ -9,6 +9,7 @@
 #include "core/engine/server/monitor.h"
 #include "core/engine/worker/worker.h"
 #include "core/model/evaluator.h"
+#include "core/run/interim_report.h"
 #include "core/run/recorder.h"
 #include "core/run/timing.h"
 #include "core/run/trend.h"
@@ -69,7 +70,7 @@ struct evaluations {
     uint64_t count; /* those that have counted for early stopping and the target */
     uint64_t limit; /* of `count`. Ctrl-C lowers it, and a replay takes it from the event log */
     struct metrics_row last_row;
-    struct score_list last_test; /* of `last_row`; empty until this process has evaluated */
+    struct score_list last_test; /* of `last_row`; empty until there is one */
     struct loss_trend trend;
 };
 
@@ -101,6 +102,7 @@ struct run {
     enum run_status replayed_end; /* in a replay, the status of the original run; otherwise RUN_STATUSES */
     bool keep_last;               /* save the last weights, even where the server has chosen ones */
     struct error error;
+    struct interim_report interim_report;
     struct recorder recorder;
 };
 

@@ -89,6 +89,7 @@ bool session_open(struct session *session, const char *name, struct error *error
     if (!claim_clear(&session->claim, folder, error))
         return false;
     resumption_describe(&session->resumption, &session->job, &session->checkpoint, session->fingerprints);
+    interim_report_start(&session->run->interim_report, folder, session->request->write_report);
     return recorder_start(&session->run->recorder, session->run->job, folder, session->fingerprints,
                           resumes ? &session->positions : NULL, error);
 }
@@ -96,6 +97,7 @@ bool session_open(struct session *session, const char *name, struct error *error
 int session_finish(struct session *session, struct error *error) {
     const struct results *results = &session->results;
     struct run *run = session->run;
+    interim_report_wait(&run->interim_report);
     results_write(&session->results, run, &session->folder);
     final_summary_show(results, run);
     const char *path = folder_current_path(&session->folder);
@@ -116,8 +118,10 @@ void session_reset(struct session *session) {
     for (uint32_t i = 0; session->contexts && i < session->run->threads; i++)
         thread_context_destroy(&session->contexts[i]);
     results_free(&session->results);
-    if (session->run)
+    if (session->run) {
+        interim_report_wait(&session->run->interim_report);
         run_destroy(session->run);
+    }
     checkpoint_free(&session->checkpoint);
     json_decref(session->fingerprints);
     job_destroy(&session->job);

@@ -13,8 +13,7 @@ struct session_request {
     size_t assignment_count;
     const char *out; /* the run folder, or NULL for a new one under runs/ */
     bool force, resume;
-    /* Writes report.html from the files in `folder`. */
-    bool (*write_report)(const char *folder, const char *path, struct error *error);
+    report_writer *write_report;
 };
 
 /* Zero-initialize all but `request`, and destroy it whatever happens. Must not move. */

@@ -35,6 +35,7 @@ static bool save(struct run *run, struct checkpoint *checkpoint, bool workers_lo
         if (!recorder_sync(&run->recorder, &positions, run->checkpoints.folder != NULL, error))
             return false;
         resumption_save(checkpoint, run->job, run->fingerprints, run->dispatcher.steps, workers_lost);
+        json_object_set_new(checkpoint->metadata, "last_scores", run_last_scores(run));
         checkpoint->weights_metadata =
             trained_metadata(run->job->main_server, run->dispatcher.main_server->abi.version);
         json_object_set_new(checkpoint->weights_metadata, "server", json_string(run->job->main_server->name));
@@ -59,8 +60,10 @@ bool run_save(struct run *run, struct checkpoint *checkpoint, bool workers_lost)
 bool run_load(struct run *run, struct checkpoint *checkpoint, const struct resumption *resumption,
               struct recorder_positions *positions, struct error *error) {
     const struct rank_role *role = &run->role;
-    if (rank_role_is_leader(role))
+    if (rank_role_is_leader(role)) {
         archive_leader(run, checkpoint, positions, !resumption->workers_changed);
+        run_restore_last_scores(run, json_object_get(checkpoint->metadata, "last_scores"));
+    }
     if (role->serves)
         dispatcher_archive(&run->dispatcher, checkpoint, resumption);
     for (uint32_t index = role->first_worker; index < role->first_worker + role->workers; index++) {

@@ -103,7 +103,7 @@ static void put_server(json_t *object, const struct server_results *results, con
     put(object, "bytes",
         json_pack("{s:I, s:I}", "pushed", (json_int_t)total->bytes_pushed, "pulled",
                   (json_int_t)total->bytes_pulled));
-    put_figure(object, "weight_norm", weights_norm(server->spec->layout, results->values));
+    put_figure(object, "weight_norm", results->weight_norm);
     put(object, "server",
         json_pack("{s:o, s:o}", "push_seconds", json_figure(totals->timer.push_seconds), "pull_seconds",
                   json_figure(totals->timer.pull_seconds)));
@@ -166,7 +166,7 @@ static json_t *describe_metrics(const struct run *run) {
     return metrics;
 }
 
-static json_t *describe_run(const struct results *results, const struct run *run) {
+json_t *summary_describe(const struct results *results, const struct run *run, double seconds) {
     const struct job *job = run->job;
     const struct dispatcher *dispatcher = &run->dispatcher;
     json_t *object =
@@ -179,9 +179,9 @@ static json_t *describe_run(const struct results *results, const struct run *run
     put_count(object, "seed", job->settings.seed);
     put_count(object, "steps", dispatcher->steps);
     put_count(object, "samples", dispatcher->samples);
-    put_figure(object, "train_seconds", run->seconds);
-    put_figure(object, "samples_per_second", (double)dispatcher->samples / run->seconds);
-    put_figure(object, "steps_per_second", (double)dispatcher->steps / run->seconds);
+    put_figure(object, "train_seconds", seconds);
+    put_figure(object, "samples_per_second", (double)dispatcher->samples / seconds);
+    put_figure(object, "steps_per_second", (double)dispatcher->steps / seconds);
     put_figure(object, "waiting_share", results->waiting_share);
     put_figure(object, "train_loss", run->evaluations.last_row.train_loss);
     put(object, "test", scores_json(&results->test, &job->main_server->model));
@@ -198,14 +198,13 @@ static json_t *describe_run(const struct results *results, const struct run *run
     return object;
 }
 
-bool summary_write(const struct results *results, const struct run *run, struct file_location location,
-                   struct error *error) {
+bool summary_write(json_t *summary, struct file_location location, struct error *error) {
     struct output_file file;
-    if (!output_open_at(&file, location, true, error))
-        return false;
-    json_t *summary = describe_run(results, run);
-    json_dumpf(summary, file.stream, JSON_INDENT(1) | JSON_REAL_PRECISION(12));
-    fputc('\n', file.stream);
+    const bool opened = output_open_at(&file, location, true, error);
+    if (opened) {
+        json_dumpf(summary, file.stream, JSON_INDENT(1) | JSON_REAL_PRECISION(12));
+        fputc('\n', file.stream);
+    }
     json_decref(summary);
-    return output_close(&file, error);
+    return opened && output_close(&file, error);
 }

@@ -13,6 +13,8 @@
 #define EVENTS_FILE "events.bin"
 #define SUMMARY_FILE "summary.json"
 #define PREVIOUS_SUMMARY_FILE "summary.previous.json"
+#define UNFINISHED_SUMMARY_FILE "summary.unfinished.json"
+#define UNFINISHED_STATUS "unfinished"
 #define REPORT_FILE "report.html"
 #define CHECKPOINT_FILE "checkpoint.safetensors"
 #define PREVIOUS_CHECKPOINT_FILE "checkpoint.previous.safetensors"

@@ -81,7 +81,7 @@ bool safetensors_open(struct safetensors *file, const char *path, struct error *
     file->stream = fopen(path, "rbe");
     if (!file->stream || fstat(fileno(file->stream), &status) != 0)
         return refuse(error, "cannot read %s: %s", path, strerror(errno));
-    const uint64_t size = (uint64_t)status.st_size;
+    const uint64_t size = file->size = (uint64_t)status.st_size;
     uint64_t length = 0;
     if (fread(&length, LENGTH_BYTES, 1, file->stream) != 1 || length > MAX_HEADER_BYTES)
         return refuse(error, "%s is not a safetensors file%s", path,
@@ -142,6 +142,18 @@ bool safetensors_read(const struct safetensors *file, const struct stored_tensor
             values[done + i] = to_float(bytes + i * width, width, tensor->dtype[0] == 'B');
     }
     return ok || refuse(error, "%s: cannot read `%s`", file->path, tensor->name);
+}
+
+const void *safetensors_read_whole(const struct safetensors *file, struct arena *arena, struct error *error) {
+    if (file->size > memory_installed()) {
+        refuse(error, "%s is larger than this machine's memory", file->path);
+        return NULL;
+    }
+    void *bytes = arena_alloc(arena, file->size, 1);
+    if (fseeko(file->stream, 0, SEEK_SET) == 0 && fread(bytes, 1, file->size, file->stream) == file->size)
+        return bytes;
+    refuse(error, "cannot read %s: %s", file->path, feof(file->stream) ? "it is cut short" : strerror(errno));
+    return NULL;
 }
 
 void safetensors_close(struct safetensors *file) {

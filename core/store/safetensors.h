@@ -18,6 +18,7 @@ struct stored_tensor {
 struct safetensors {
     const char *path;
     FILE *stream;
+    uint64_t size; /* in bytes */
     json_t *header;
     const json_t *metadata; /* an object of strings, or NULL */
     struct stored_tensor *tensors;
@@ -34,6 +35,9 @@ const struct stored_tensor *safetensors_find(const struct safetensors *file, con
 /* Reads tensor->count values as floats, from F32, F64, F16 or BF16. */
 bool safetensors_read(const struct safetensors *file, const struct stored_tensor *tensor, float *values,
                       struct error *error);
+
+/* All bytes of the file that was opened, even if another has taken its name since. NULL after an error. */
+const void *safetensors_read_whole(const struct safetensors *file, struct arena *arena, struct error *error);
 
 void safetensors_close(struct safetensors *file);
 

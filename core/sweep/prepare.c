@@ -5,8 +5,11 @@
 #include "core/base/hash.h"
 #include "core/engine/job/criterion.h"
 #include "core/engine/setup/setup.h"
+#include "core/report/rows.h"
 #include "core/sweep/folder.h"
 
+#include <dirent.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
@@ -17,20 +20,33 @@ static const sspfw_value *with_seed(struct arena *arena, const sspfw_value *conf
     return config ? config_assign(arena, config, arena_printf(arena, "seed=%" PRId64, seed), error) : NULL;
 }
 
-/* The combination's checked config as text, with that seed and no `sweep` section. NULL after an error. */
+/* The checked config as text, with that seed and no `sweep` section. NULL after an error. */
+static const char *resolve(struct arena *arena, struct preparation *preparation, const sspfw_value *unchecked,
+                           int64_t seed, struct settings *settings, struct error *error) {
+    const sspfw_value *config = config_assign(arena, unchecked, "sweep=null", error);
+    if (!config || !settings_read(settings, arena, config, &preparation->plugins,
+                                  path_stem(arena, preparation->request->config_path),
+                                  preparation->request->environment.cores, error))
+        return NULL;
+    config = with_seed(arena, settings->config, seed, error);
+    return config ? config_as_text(arena, config) : NULL;
+}
+
 static const char *resolved_config(struct arena *arena, struct preparation *preparation,
                                    const struct combination *combination, int64_t seed,
                                    struct settings *settings, struct error *error) {
-    const sspfw_value *config = config_assign(arena, combination->config, "sweep=null", error);
-    if (config && settings_read(settings, arena, config, &preparation->plugins,
-                                path_stem(arena, preparation->request->config_path),
-                                preparation->request->environment.cores, error)) {
-        config = with_seed(arena, settings->config, seed, error);
-        if (config)
-            return config_as_text(arena, config);
-    }
-    add_combination_label(error, combination);
-    return NULL;
+    const char *text = resolve(arena, preparation, combination->config, seed, settings, error);
+    if (!text)
+        add_combination_label(error, combination);
+    return text;
+}
+
+/* POLICY-HASH. `text` is the resolved config with seed 0. */
+static const char *folder_name(struct arena *arena, const struct settings *settings, const char *text) {
+    const sspfw_value *servers = setting(settings, "servers");
+    const sspfw_value *first = config_find(servers ? servers->items[0] : settings->config, "policy");
+    return arena_printf(arena, "%s-%012" PRIx64, name_for_file(arena, path_stem(arena, first->text)),
+                        hash_bytes(text, strlen(text), 0) >> 16);
 }
 
 static void add_input(struct arena *arena, struct preparation *preparation, const char *path) {
@@ -59,11 +75,7 @@ static bool prepare_combination(struct arena *arena, struct preparation *prepara
     struct settings settings;
     const char *text = resolved_config(&scratch, preparation, combination, 0, &settings, error);
     if (text) {
-        const sspfw_value *servers = setting(&settings, "servers");
-        const sspfw_value *first = config_find(servers ? servers->items[0] : settings.config, "policy");
-        const char *policy = name_for_file(&scratch, path_stem(&scratch, first->text));
-        combination->folder =
-            arena_printf(arena, "%s-%012" PRIx64, policy, hash_bytes(text, strlen(text), 0) >> 16);
+        combination->folder = folder_name(arena, &settings, text);
         preparation->all_simulated =
             preparation->all_simulated && setting(&settings, "executor")->integer == EXECUTOR_SIM;
         add_inputs(arena, preparation, settings.config);
@@ -100,6 +112,56 @@ bool prepare_settings(struct arena *arena, struct preparation *preparation, stru
             return false;
     }
     return true;
+}
+
+static struct combination *combination_in(const struct sweep_plan *plan, const char *name) {
+    for (size_t i = 0; i < plan->count; i++)
+        if (strcmp(plan->combinations[i].folder, name) == 0)
+            return &plan->combinations[i];
+    return NULL;
+}
+
+/* The name that this release gives the folder of the runs in `path`, going by the config of one of them. NULL
+ * if there is none that is still valid. */
+static const char *present_name(struct arena *arena, struct preparation *preparation, const char *path) {
+    DIR *listing = opendir(path);
+    if (!listing)
+        return NULL;
+    const char *name = NULL;
+    for (const struct dirent *entry = readdir(listing); entry && !name; entry = readdir(listing)) {
+        if (fnmatch("seed-*.yaml", entry->d_name, 0) != 0)
+            continue;
+        struct error ignored = {0};
+        struct settings settings;
+        const char *stored =
+            read_regular_file(arena, arena_printf(arena, "%s/%s", path, entry->d_name), NULL, &ignored);
+        const sspfw_value *config = stored ? config_parse(arena, stored, entry->d_name, &ignored) : NULL;
+        const char *text = config ? resolve(arena, preparation, config, 0, &settings, &ignored) : NULL;
+        name = text ? folder_name(arena, &settings, text) : NULL;
+    }
+    closedir(listing);
+    return name;
+}
+
+void prepare_earlier_folders(struct arena *arena, struct preparation *preparation, const char *folder) {
+    const char *runs = arena_printf(arena, "%s/runs", folder);
+    struct dirent **entries = NULL;
+    const int count = scandir(runs, &entries, NULL, alphasort);
+    for (int i = 0; i < count; i++) {
+        struct arena scratch = {0};
+        const char *stored = entries[i]->d_name;
+        const bool unclaimed = strcmp(stored, name_for_file(&scratch, stored)) == 0 &&
+                               !combination_in(preparation->plan, stored);
+        const char *name =
+            unclaimed ? present_name(&scratch, preparation, arena_printf(&scratch, "%s/%s", runs, stored))
+                      : NULL;
+        struct combination *combination = name ? combination_in(preparation->plan, name) : NULL;
+        if (combination && !path_exists(arena_printf(&scratch, "%s/%s", runs, name)))
+            combination->folder = arena_strdup(arena, stored);
+        arena_free(&scratch);
+        free(entries[i]);
+    }
+    free(entries);
 }
 
 static bool check_target(const struct sweep_plan *plan, const struct job *job, struct error *error) {

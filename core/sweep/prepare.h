@@ -20,6 +20,10 @@ struct preparation {
  * depends only on the checked config, which is how a later sweep finds the runs that it can keep. */
 bool prepare_settings(struct arena *arena, struct preparation *preparation, struct error *error);
 
+/* A new key of the config, or a plugin's new option, changes every folder's name. This gives a combination
+ * that has no folder in the sweep's `folder` one whose stored config, with today's defaults, is its own. */
+void prepare_earlier_folders(struct arena *arena, struct preparation *preparation, const char *folder);
+
 /* Makes the slower checks: loads a combination's data and starts its plugins. */
 bool prepare_job(const struct preparation *preparation, const struct combination *combination,
                  struct error *error);

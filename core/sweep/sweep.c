@@ -226,6 +226,7 @@ static bool run_sweep(struct sweep *sweep, struct error *error) {
     /* A new folder is made only once the checks have passed. */
     if (path_exists(sweep->folder) && !claim_folder(sweep, error))
         return false;
+    prepare_earlier_folders(&sweep->arena, &sweep->preparation, sweep->folder);
     find_pending(sweep);
     return check_inputs(sweep, error) && check_pending(sweep, error) && claim_folder(sweep, error) &&
            follow_folder(sweep, error) &&

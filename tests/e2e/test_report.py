@@ -72,6 +72,15 @@ def read_page(path):
     return Parser(path.read_text(encoding="utf-8")).root
 
 
+def in_chromium(path):
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+             "--disable-component-update", "--disable-sync", f"--user-data-dir={path.parent / 'profile'}"]
+    flags += ["--no-sandbox"] if os.geteuid() == 0 else []
+    done = subprocess.run([CHROMIUM, *flags, "--dump-dom", path.as_uri()],
+                          capture_output=True, encoding="utf-8", timeout=120, check=True)
+    return Parser(done.stdout).root
+
+
 def tick_value(label):
     return float(label.rstrip("%kM")) * {"%": 0.01, "k": 1e3, "M": 1e6}.get(label[-1], 1)
 
@@ -350,13 +359,27 @@ class UntrustedText(ReportCase):
     def test_chromium_sees_charts_and_text(self):
         runs = self.hostile_runs()
         self.report(*runs)
-        flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
-                 "--disable-component-update", "--disable-sync", f"--user-data-dir={self.folder / 'profile'}"]
-        flags += ["--no-sandbox"] if os.geteuid() == 0 else []
-        done = subprocess.run([CHROMIUM, *flags, "--dump-dom", (self.folder / "page.html").as_uri()],
-                              capture_output=True, encoding="utf-8", timeout=120, check=True)
-        page = Parser(done.stdout).root
+        page = in_chromium(self.folder / "page.html")
         self.assert_inert(page)
         self.assertEqual([row["run"] for row in page.table()], [run.name for run in runs])
         self.assertEqual(len(page.all("figure")), 12)
         self.assertClose([y for _, y in read_curve(page.chart("Test loss"), 1)], [row[3] for row in falling(20)], 0.005)
+
+    @unittest.skipIf(SANITIZED, "the page is the same in a plain build")
+    @unittest.skipUnless(CHROMIUM, "Chromium is not installed")
+    def test_chromium_sees_long_ticks_clear_of_the_title_of_their_axis(self):
+        self.report(self.fake("a", [(i, i, 1, 1, 0.9066 + i / 1e4, 1.0001e-5 + i / 1e9) for i in range(9)]))
+        measure = """<script>for (const ticks of document.querySelectorAll('g.end')) {
+            const title = ticks.nextSibling.getBoundingClientRect(), figure = ticks.closest('figure');
+            const left = Math.min(...[...ticks.querySelectorAll('text')].map(text => text.getBoundingClientRect().left));
+            figure.dataset.gap = left - title.right;
+            figure.dataset.indent = title.left - figure.getBoundingClientRect().left;
+        }</script>"""
+        text = re.sub("<meta http-equiv=Content-Security-Policy.*", "", (self.folder / "page.html").read_text())
+        page = in_chromium(self.write("measured.html", text.replace("</body>", measure + "</body>")))
+        self.assertIn("90.66%", page.text)
+        self.assertIn("1.0002e-5", page.text)
+        figures = [figure.attributes for figure in page.all("figure") if "data-gap" in figure.attributes]
+        self.assertEqual(len(figures), 7)
+        self.assertGreaterEqual(min(float(figure["data-gap"]) for figure in figures), 3)
+        self.assertGreaterEqual(min(float(figure["data-indent"]) for figure in figures), -3)

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
-from harness import BUILD, SSPFW, Case, Run, read_csv
+from harness import BUILD, SOURCE, SSPFW, Case, Run, read_csv
 from test_report import HOSTILE, read_axis, read_page
 
 T_95 = {1: 12.7062047, 2: 4.3026527}  # scipy.stats.t.ppf(0.975, degrees)
@@ -41,6 +41,38 @@ class SweepCase(Case):
 
     def mtimes(self):
         return {path: path.stat().st_mtime_ns for path in self.out.glob("runs/*/*/summary.json")}
+
+
+class EarlierRelease(SweepCase):
+    def setUp(self):
+        super().setUp()
+        shutil.copytree(SOURCE / "tests/data/sweep/stored", self.out, copy_function=shutil.copyfile)
+        for folder in self.out, *self.out.glob("**/"):
+            folder.chmod(0o755)
+        self.folders = sorted(self.out.glob("runs/*"))
+
+    def again(self, *arguments):
+        return self.sspfw("sweep", SOURCE / "tests/data/sweep/sweep.yaml", *arguments).stderr
+
+    def test_its_runs_are_kept_though_the_config_has_gained_keys(self):
+        before = self.mtimes()
+        self.assertIn("all runs are finished already", self.again())
+        self.assertEqual(self.mtimes(), before)
+        self.assertIn("2 runs to make", self.again("--set", "sweep.seeds=[3, 4]"))
+        self.assertEqual(sorted(self.out.glob("runs/*")), self.folders)
+        for staleness in 0, 2:
+            self.assertEqual(len(self.runs_of(f"staleness={staleness}")), 2)
+            for run in self.runs_of(f"staleness={staleness}"):
+                self.assertIn(f"staleness: {staleness}\n", run.folder.with_suffix(".yaml").read_text())
+        self.assertIn("all runs are finished already", self.again("--set", "sweep.seeds=[3, 4]"))
+
+    def test_a_new_key_that_is_set_makes_new_runs(self):
+        self.assertIn("2 runs to make", self.again("--set", "train.freeze=[bias]"))
+        self.assertEqual(len(list(self.out.glob("runs/*"))), 4)
+
+    def test_a_damaged_config_makes_a_new_run(self):
+        (self.folders[0] / "seed-3.yaml").write_text("policy: [")
+        self.assertIn("1 run to make", self.again())
 
 
 class Results(SweepCase):

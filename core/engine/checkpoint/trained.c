@@ -111,10 +111,13 @@ static void warn_if_changed(const struct trained_model *trained, const struct pl
         log_warning("%s has changed since this model was trained", plugin->path);
 }
 
+static bool has_file(struct arena *arena, const char *folder, const char *name) {
+    return path_exists(arena_printf(arena, "%s/%s", folder, name));
+}
+
 /* A run with named servers may have no model.safetensors. Its summary then says what it has. */
-static const char *weights_in(struct arena *arena, const char *folder, struct error *error) {
-    const char *path = arena_printf(arena, "%s/%s", folder, WEIGHTS_FILE);
-    json_t *summary = path_exists(path)
+static bool check_has_one_model(struct arena *arena, const char *folder, struct error *error) {
+    json_t *summary = has_file(arena, folder, WEIGHTS_FILE)
                           ? NULL
                           : json_load_file(arena_printf(arena, "%s/%s", folder, SUMMARY_FILE), 0, NULL);
     const char *first = json_object_iter_key(json_object_iter(json_object_get(summary, "servers")));
@@ -124,23 +127,74 @@ static const char *weights_in(struct arena *arena, const char *folder, struct er
                "%s/%s.safetensors",
                folder, folder, first);
     json_decref(summary);
-    const char *checkpoint = arena_printf(arena, "%s/%s", folder, CHECKPOINT_FILE);
-    if (first || path_exists(path) || !path_exists(checkpoint))
-        return first ? NULL : path;
-    log_warning("%s has no final weights, so those of its checkpoint are used", folder);
-    return checkpoint;
+    return !first;
+}
+
+static bool refuse_without_weights(struct arena *arena, const char *folder, struct error *error) {
+    const sspfw_value *config =
+        config_read(arena, arena_printf(arena, "%s/" CONFIG_FILE, folder), &(struct error){0});
+    const sspfw_value *enabled = config_find(config, "checkpoint.enabled");
+    const sspfw_value *period = config_find(config, "checkpoint.every_seconds");
+    const char *advice = "";
+    if (enabled && !enabled->integer)
+        advice = ", since `checkpoint.enabled` is false. If it is still going, wait for its end";
+    else if (period && period->text)
+        advice = arena_printf(arena,
+                              ". If it is still going, try again later: `checkpoint.every_seconds` is %.40s",
+                              period->text);
+    return refuse(error, "%s has no weights yet: its run has not ended, and has written no checkpoint%s",
+                  folder, advice);
+}
+
+/* The newest checkpoint has the name of the previous one for a moment while the run writes the next. */
+static bool open_newest_checkpoint(struct trained_model *trained, const char *folder, struct error *error) {
+    struct error newest_error = {0};
+    if (weights_file_open(&trained->file, arena_printf(&trained->arena, "%s/" CHECKPOINT_FILE, folder),
+                          &newest_error))
+        return true;
+    safetensors_close(&trained->file);
+    return weights_file_open(&trained->file,
+                             arena_printf(&trained->arena, "%s/" PREVIOUS_CHECKPOINT_FILE, folder),
+                             &(struct error){0}) ||
+           error_propagate(error, &newest_error);
+}
+
+/* Opens the newest weights of a run, which may be writing to the folder meanwhile. A resumed run keeps the
+ * weights file of its earlier end, and moves that end's summary aside once it has a later checkpoint. */
+static bool open_in_folder(struct trained_model *trained, const char *folder, struct error *error) {
+    struct arena *arena = &trained->arena;
+    if (!check_has_one_model(arena, folder, error))
+        return false;
+    const bool has_summary = has_file(arena, folder, SUMMARY_FILE);
+    const bool unfinished = has_file(arena, folder, UNFINISHED_SUMMARY_FILE) ||
+                            (!has_summary && has_file(arena, folder, PREVIOUS_SUMMARY_FILE));
+    const bool has_checkpoint =
+        has_file(arena, folder, CHECKPOINT_FILE) || has_file(arena, folder, PREVIOUS_CHECKPOINT_FILE);
+    const bool has_weights = has_file(arena, folder, WEIGHTS_FILE);
+    if (!has_weights && !has_checkpoint && !has_summary && has_file(arena, folder, METRICS_FILE))
+        return refuse_without_weights(arena, folder, error);
+    const bool uses_checkpoint = has_checkpoint && (!has_weights || (unfinished && !has_summary));
+    if (!(uses_checkpoint
+              ? open_newest_checkpoint(trained, folder, error)
+              : weights_file_open(&trained->file, arena_printf(arena, "%s/" WEIGHTS_FILE, folder), error)))
+        return false;
+    const char *version = json_string_value(json_object_get(trained->file.metadata, "version"));
+    if (uses_checkpoint || unfinished)
+        log_warning("%s has no final weights, so those of %s%s are used", folder,
+                    version ? arena_printf(arena, "version %.20s in ", version) : "",
+                    strrchr(trained->file.path, '/') + 1);
+    return true;
 }
 
 bool trained_open(struct trained_model *trained, const char *path, uint64_t max_rows,
                   const struct environment *environment, struct error *error) {
     struct stat status;
-    if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        path = weights_in(&trained->arena, path, error);
-    if (!path)
+    const bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+    if (!(is_folder ? open_in_folder(trained, path, error) : weights_file_open(&trained->file, path, error)))
         return false;
+    path = trained->file.path;
     trained->loader.relocate = true;
-    const sspfw_value *config =
-        weights_file_open(&trained->file, path, error) ? read_description(trained, error) : NULL;
+    const sspfw_value *config = read_description(trained, error);
     if (!config)
         return false;
     trained->environment = *environment;

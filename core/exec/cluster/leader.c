@@ -181,7 +181,8 @@ void leader_execute(struct serving_rank *serving) {
     double origin = clock_now() - run->seconds, active_at = run->seconds;
     bool ok = joined;
     while (ok && run->dispatcher.remaining > 0 && !interrupt_signal()) {
-        ok = serve_once(serving, &origin, &active_at) && network_ok(serving->network);
+        ok = serve_once(serving, &origin, &active_at) && network_ok(serving->network) &&
+             interim_report_poll(run, run->seconds);
         if (run->seconds >= run->job->settings.seconds)
             run->stopping = true;
         broadcast_stop(serving, &stop_sent);

@@ -23,6 +23,8 @@ static const struct flag flags[] = {
     {FLAG_JOBS, "--jobs", "N", "how many runs go at once"},
     {FLAG_TIMEOUT, "--timeout", "SECONDS", "how long `check` waits for a call to a plugin; by default 20"},
     {FLAG_PROBABILITIES, "--probabilities", NULL, "add a column for each class"},
+    {FLAG_KEEP, "--keep", "COLUMN",
+     "copy this column of the input to the start of each row; may be repeated"},
     {FLAG_PROMPT, "--prompt", "TEXT",
      "the text to continue; for tokens with no labels, numbers with spaces between"},
     {FLAG_LENGTH, "--length", "N", "how many tokens to add; by default 500"},
@@ -106,6 +108,8 @@ static bool take_value(struct arguments *arguments, const struct flag *flag, con
         arguments->out = value;
     else if (flag->bit == FLAG_PROMPT)
         arguments->prompt = value;
+    else if (flag->bit == FLAG_KEEP)
+        arguments->keep[arguments->keep_count++] = value;
     else
         arguments->assignments[arguments->assignment_count++] = value;
     return true;
@@ -115,6 +119,7 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
                      char *const *words, struct error *error) {
     arguments->operands = arena_alloc(&arguments->arena, (uint64_t)count + 1, sizeof(char *));
     arguments->assignments = arena_alloc(&arguments->arena, (uint64_t)count + 1, sizeof(char *));
+    arguments->keep = arena_alloc(&arguments->arena, (uint64_t)count + 1, sizeof(char *));
     arguments->until = UINT64_MAX;
     arguments->prompt = "";
     arguments->length = 500;

@@ -20,7 +20,8 @@ enum {
     FLAG_PROMPT = 1 << 12,
     FLAG_LENGTH = 1 << 13,
     FLAG_TEMPERATURE = 1 << 14,
-    FLAG_SEED = 1 << 15
+    FLAG_SEED = 1 << 15,
+    FLAG_KEEP = 1 << 20
 };
 
 /* A command line, taken apart. */
@@ -29,6 +30,8 @@ struct arguments {
     size_t operand_count;
     const char **assignments; /* of each --set */
     size_t assignment_count;
+    const char **keep; /* the column of each --keep */
+    uint32_t keep_count;
     const char *out;
     uint64_t until; /* UINT64_MAX if not given */
     uint64_t jobs;  /* 0 if not given */

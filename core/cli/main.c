@@ -18,7 +18,7 @@ static const struct command commands[] = {
      "check a config and its data, and print it with every default", command_check},
     {"eval", "RUN [INPUT]", 1, 2, FLAG_QUIET, "score a trained model on a file, or on its test rows, as JSON",
      command_eval},
-    {"predict", "RUN INPUT", 2, 2, FLAG_PROBABILITIES | FLAG_QUIET,
+    {"predict", "RUN INPUT", 2, 2, FLAG_PROBABILITIES | FLAG_KEEP | FLAG_QUIET,
      "print a prediction for each row of a file, as CSV", command_predict},
     {"generate", "RUN", 1, 1, FLAG_PROMPT | FLAG_LENGTH | FLAG_TEMPERATURE | FLAG_SEED | FLAG_QUIET,
      "continue a text with a model that predicts the next token", command_generate},

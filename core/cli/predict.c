@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "core/base/csv.h"
+#include "core/base/files.h"
 #include "core/cli/cli.h"
 #include "core/data/row_format.h"
 #include "core/engine/checkpoint/trained.h"
@@ -57,10 +58,20 @@ static void write_row(const struct model *model, const float *values, double *pr
     putchar('\n');
 }
 
-static void write_positions(const struct model *model, uint64_t row, const float *values,
-                            double *probabilities) {
+static void write_kept_cells(const struct dataset *input, uint64_t row) {
+    for (uint32_t index = 0; index < input->input.keep_count; index++) {
+        csv_write_text(stdout, dataset_kept_cell(input, row, index));
+        putchar(',');
+    }
+}
+
+/* `row` counts within the batch, and `done` rows came before that. */
+static void write_positions(const struct model *model, const struct dataset *input, uint64_t done,
+                            uint64_t row, double *probabilities) {
+    const float *values = model->output + row * model->setup.outputs;
     for (uint64_t position = 0; position < model->setup.data->positions; position++) {
-        printf("%" PRIu64 ",%" PRIu64 ",", row, position);
+        write_kept_cells(input, row);
+        printf("%" PRIu64 ",%" PRIu64 ",", done + row, position);
         write_row(model, values + position * model_position_outputs(model), probabilities);
     }
 }
@@ -79,11 +90,18 @@ static bool predict(struct trained_model *trained, struct dataset *input, struct
     if (!dataset_open(input, &trained->loader, trained->dataset_section,
                       &(sspfw_input){.path = arguments->operands[1],
                                      .data = &trained->row_format,
-                                     .schema = trained->schema},
+                                     .schema = trained->schema,
+                                     .keep = arguments->keep,
+                                     .keep_count = arguments->keep_count},
                       &trained->environment, error))
         return false;
+    for (uint32_t index = 0; index < arguments->keep_count; index++) {
+        csv_write_text(stdout, arguments->keep[index]);
+        putchar(',');
+    }
     write_header(model, probabilities, &arguments->arena);
-    for (uint64_t done = 0; !ferror(stdout); done += model->batch.rows) {
+    /* Each batch is flushed, since the input's writer may send no more until it has these answers. */
+    for (uint64_t done = 0; stdout_flush(error); done += model->batch.rows) {
         model->batch.rows = model->setup.max_rows;
         if (!dataset_next(input, &model->batch, error) || model->batch.rows == 0 ||
             !model_infer(model, &trained->values, NULL, error))
@@ -93,10 +111,12 @@ static bool predict(struct trained_model *trained, struct dataset *input, struct
             if (!floats_finite(values, model->setup.outputs))
                 return fail(error, "%s: the model's output for data row %" PRIu64 " is not finite",
                             arguments->operands[1], done + row + 1);
-            if (predicts_positions(model))
-                write_positions(model, done + row, values, probabilities);
-            else
+            if (predicts_positions(model)) {
+                write_positions(model, input, done, row, probabilities);
+            } else {
+                write_kept_cells(input, row);
                 write_row(model, values, probabilities);
+            }
         }
     }
     return error->status == STATUS_DONE;

@@ -73,6 +73,10 @@ bool dataset_open(struct dataset *dataset, struct loader *loader, const sspfw_va
     if (!callbacks->open)
         return refuse(error, "this model was trained on dataset `%s`, which cannot read new rows from a file",
                       section->text);
+    if (input->keep_count > 0 && !callbacks->kept_cell)
+        return refuse(error,
+                      "dataset `%s` has no columns for --keep; the predictions come in the order of the rows",
+                      section->text);
     dataset->row_format = *input->data;
     dataset->input = *input;
     return instance_created(&dataset->instance,

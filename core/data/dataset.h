@@ -37,6 +37,12 @@ static inline bool dataset_read(const struct dataset *dataset, uint32_t split, c
 /* After dataset_open: up to batch->rows more rows, and 0 at the end. */
 bool dataset_next(struct dataset *dataset, sspfw_batch *batch, struct error *error);
 
+/* The text of a row of the last batch from dataset_next, in the column input.keep[index]. */
+static inline const char *dataset_kept_cell(const struct dataset *dataset, uint64_t row, uint32_t index) {
+    const char *text = dataset->instance.plugin->as.dataset.kept_cell(dataset->instance.self, row, index);
+    return text ? text : "";
+}
+
 /* A hash of every row as a model would see it; of evenly spaced rows, if they hold very many tokens. */
 bool dataset_fingerprint(const struct dataset *dataset, const struct environment *environment, uint64_t *hash,
                          struct error *error);

@@ -33,6 +33,10 @@ typedef struct sspfw_input {
     const sspfw_data *data; /* as it was in training */
     const char *schema;     /* likewise; "" if there was none */
     uint32_t targets;       /* 1 if targets are wanted. If 0, they need not be there, nor make sense */
+
+    /* Revision 2. The columns that `predict --keep` names, as the user wrote them. See `kept_cell`. */
+    const char *const *keep;
+    uint32_t keep_count;
 } sspfw_input;
 
 typedef struct sspfw_dataset {
@@ -55,12 +59,17 @@ typedef struct sspfw_dataset {
     /* Optional pair, for prediction. `open` starts an instance in place of `create`, and must not need the
      * training data. `next` fills the batch with the following rows, at most batch->rows, and sets that to
      * their number: 0 at the end. Sparse entries must last until the next call. A target that is missing,
-     * or is of a class that training never saw, is NaN. */
+     * or is of a class that training never saw, is NaN. The writer of a pipe may be waiting for its
+     * answers, so give the rows that have arrived, and wait only for the first. */
     int32_t (*open)(void *self, const sspfw_host *host, const sspfw_input *input);
     int32_t (*next)(void *self, sspfw_batch *batch);
 
     /* Optional: frees what did not come from host->allocate. Called after a failed start too. */
     void (*destroy)(void *self);
+
+    /* Revision 2; optional, for `predict --keep`. Gives the text in the column input->keep[index], for a row
+     * of the batch that `next` last filled. `open` must refuse a column that the file lacks. */
+    const char *(*kept_cell)(void *self, uint64_t row, uint32_t index);
 } sspfw_dataset;
 
 #define SSPFW_DATASET(table) SSPFW_DEFINE_PLUGIN(SSPFW_KIND_DATASET, sspfw_dataset, table)

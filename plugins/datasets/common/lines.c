@@ -101,10 +101,10 @@ static bool convert(struct line_reader *reader, char *bytes, size_t *left, bool 
 static bool read_block(struct line_reader *reader) {
     size_t got = 0;
     if (!buffer_reserve(&reader->staging, reader->source.host, BLOCK_BYTES) ||
-        !source_read(&reader->source, buffer_end(&reader->staging), BLOCK_BYTES, &got))
+        !source_read_some(&reader->source, buffer_end(&reader->staging), BLOCK_BYTES, &got))
         return false;
     reader->staging.used += got;
-    reader->ended = got < BLOCK_BYTES;
+    reader->ended = reader->source.ended;
     return terminate(reader, &reader->staging);
 }
 
@@ -123,12 +123,17 @@ static bool decode_block(struct line_reader *reader) {
 
 bool lines_open(struct line_reader *reader, const sspfw_host *host, const char *path,
                 struct encoding encoding) {
-    *reader = (struct line_reader){0};
+    *reader = (struct line_reader){.timeout_ms = NO_TIMEOUT};
     if (!source_open(&reader->source, host, path) || !read_block(reader))
         return false;
     const char *format = recognize(other_formats, &reader->staging);
     reader->encoding = choose_encoding(&reader->staging, encoding);
     return format ? refuse(host, "%s: this is not text but %s", path, format) : decode_block(reader);
+}
+
+/* Whether the bytes from a line's end on show how long that ending is. */
+static bool ending_is_whole(const char *end, size_t available) {
+    return available >= strlen("\r\r\n") || (available > 0 && end[available - 1] != '\r');
 }
 
 /* Reads on until the next line and its ending are both in `text`. */
@@ -143,7 +148,11 @@ static bool measure_line(struct line_reader *reader, size_t *length) {
         if (*length > MAX_LINE_BYTES)
             return refuse_text(reader, reader->number + 1, "this line is longer than the limit of %d MiB",
                                MAX_LINE_BYTES >> 20);
-        if (*length + strlen("\r\r\n") <= available || reader->ended)
+        if (ending_is_whole(start + *length, available - *length) || reader->ended)
+            return true;
+        reader->timed_out =
+            reader->timeout_ms != NO_TIMEOUT && source_is_idle(&reader->source, reader->timeout_ms);
+        if (reader->timed_out)
             return true;
         memmove(reader->text.start, start, reader->next ? available : 0);
         reader->text.used = available;
@@ -163,9 +172,10 @@ static size_t ending_length(const char *end) {
 bool lines_next(struct line_reader *reader) {
     size_t length = 0;
     reader->line = NULL;
+    reader->timed_out = false;
     if (!measure_line(reader, &length))
         return false;
-    if (reader->next == reader->text.used)
+    if (reader->timed_out || reader->next == reader->text.used)
         return true;
     char *line = (char *)reader->text.start + reader->next;
     reader->next += length + ending_length(line + length);

@@ -9,6 +9,7 @@
 
 enum {
     MAX_LINE_BYTES = 256 << 20,
+    NO_TIMEOUT = -1,
     LINE_PADDING = 16 /* so many bytes may be read past the end of a line */
 };
 
@@ -23,6 +24,11 @@ struct line_reader {
     const char *line; /* the current line, ended by a zero byte; NULL after the last */
     size_t length;
     uint64_t number; /* of the current line, from 1 */
+
+    /* If a pipe is idle for `timeout_ms`, lines_next sets `timed_out` and gives no line. It can be called
+     * again. The timeout starts as NO_TIMEOUT. */
+    int timeout_ms;
+    bool timed_out;
 
     struct encoding encoding;
     iconv_t converter; /* NULL as long as no text has needed converting */

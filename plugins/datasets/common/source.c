@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 enum {
     BLOCK_BYTES = 64 << 10,
     MAX_STEP_BYTES = 1 << 30,
+    MAGIC_BYTES = 4,
     GZIP_WINDOW_BITS = 16 + MAX_WBITS /* zlib's way to ask for the gzip format */
 };
 
@@ -36,17 +38,36 @@ static bool trailing_data(const struct source *source) {
                   source->path);
 }
 
+/* Fills `block`, unless it still has the first bytes of a pipe. Gives their number, or -1. */
+static ssize_t take_block(struct source *source) {
+    const ssize_t count =
+        source->block.used ? (ssize_t)source->block.used
+                           : TEMP_FAILURE_RETRY(read(source->descriptor, source->block.start, BLOCK_BYTES));
+    source->block.used = 0;
+    source->bytes_read += count < 0 ? 0 : (uint64_t)count;
+    return count;
+}
+
 static la_ssize_t read_file(struct archive *reader, void *context, const void **block) {
     struct source *source = context;
-    const ssize_t count = TEMP_FAILURE_RETRY(read(source->descriptor, source->block.start, BLOCK_BYTES));
+    const ssize_t count = take_block(source);
     if (count < 0)
         archive_set_error(reader, errno, "cannot read");
-    source->bytes_read += count < 0 ? 0 : (uint64_t)count;
     *block = source->block.start;
     return count;
 }
 
+static bool next_pipe_block(struct source *source) {
+    const ssize_t count = take_block(source);
+    source->ended = count == 0;
+    source->stream.next_in = source->block.start;
+    source->stream.avail_in = count < 0 ? 0 : (uInt)count;
+    return count >= 0 || unreadable(source, errno);
+}
+
 static bool next_block(struct source *source) {
+    if (!source->reader)
+        return next_pipe_block(source);
     const void *block = NULL;
     size_t size = 0;
     la_int64_t offset = 0;
@@ -81,14 +102,44 @@ static bool start_reader(struct source *source) {
     return source->ended || (result == ARCHIVE_OK ? next_block(source) : reader_failed(source));
 }
 
+/* The magic numbers of gzip, bzip2, xz, zstd, and zstd's skippable frames. */
+static bool starts_compressed(const char bytes[static MAGIC_BYTES]) {
+    return memcmp(bytes, "\x1f\x8b", 2) == 0 || memcmp(bytes, "BZh", 3) == 0 ||
+           memcmp(bytes, "\xfd\x37zX", 4) == 0 || memcmp(bytes, "\x28\xb5\x2f\xfd", 4) == 0 ||
+           memcmp(bytes + 1, "\x2a\x4d\x18", 3) == 0;
+}
+
+/* Reads no further than it takes to tell whether the pipe is compressed. No magic number has a line feed. */
+static bool start_pipe(struct source *source) {
+    struct buffer *block = &source->block;
+    memset(block->start, 0, MAGIC_BYTES);
+    for (ssize_t count = 1;
+         count > 0 && block->used < MAGIC_BYTES && !memchr(block->start, '\n', block->used);
+         block->used += (size_t)count) {
+        count = TEMP_FAILURE_RETRY(read(source->descriptor, buffer_end(block), BLOCK_BYTES - block->used));
+        if (count < 0)
+            return unreadable(source, errno);
+    }
+    return starts_compressed(block->start) ? start_reader(source) : next_pipe_block(source);
+}
+
+/* Linux cannot open a socket by its name, and some parents, such as Node.js, make one the standard input. */
+static int open_for_reading(const char *path) {
+    const int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    return descriptor < 0 && errno == ENXIO && strcmp(path, "/dev/stdin") == 0
+               ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+               : descriptor;
+}
+
 bool source_open(struct source *source, const sspfw_host *host, const char *path) {
-    *source = (struct source){.host = host, .path = path, .descriptor = open(path, O_RDONLY | O_CLOEXEC)};
+    *source = (struct source){.host = host, .path = path, .descriptor = open_for_reading(path)};
     struct stat status;
     if (source->descriptor < 0 || fstat(source->descriptor, &status) != 0)
         return unreadable(source, errno);
     if (S_ISDIR(status.st_mode))
         return refuse(host, "%s: this is a folder, and a file is needed", path);
-    if (!buffer_reserve(&source->block, host, BLOCK_BYTES) || !start_reader(source))
+    if (!buffer_reserve(&source->block, host, BLOCK_BYTES) ||
+        !(S_ISREG(status.st_mode) ? start_reader(source) : start_pipe(source)))
         return false;
     source->gzipped = source->stream.avail_in >= 2 && memcmp(source->stream.next_in, "\x1f\x8b", 2) == 0;
     source->plain = S_ISREG(status.st_mode) && !source->gzipped && archive_filter_count(source->reader) == 1;
@@ -129,6 +180,20 @@ bool source_read(struct source *source, void *into, size_t wanted, size_t *got) 
             return false;
     }
     return !(source->ended && source->within_member) || damaged(source, "gzip", "cut short");
+}
+
+bool source_read_some(struct source *source, void *into, size_t wanted, size_t *got) {
+    if (source->reader)
+        return source_read(source, into, wanted, got);
+    const z_stream *stream = &source->stream;
+    return (stream->avail_in || source->ended || next_pipe_block(source)) &&
+           source_read(source, into, wanted < stream->avail_in ? wanted : stream->avail_in, got);
+}
+
+bool source_is_idle(const struct source *source, int timeout_ms) {
+    struct pollfd input = {.fd = source->descriptor, .events = POLLIN};
+    return !source->reader && !source->ended && !source->stream.avail_in &&
+           TEMP_FAILURE_RETRY(poll(&input, 1, timeout_ms)) == 0;
 }
 
 bool source_read_exactly(struct source *source, void *into, size_t wanted, const char *what) {

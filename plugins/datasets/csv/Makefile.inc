@@ -6,6 +6,7 @@ plugins_csv_so_SOURCES = \
 	plugins/datasets/csv/encoder.c plugins/datasets/csv/encoder.h plugins/datasets/csv/findings.c \
 	plugins/datasets/csv/findings.h plugins/datasets/csv/fit.c plugins/datasets/csv/header.c \
 	plugins/datasets/csv/input.c plugins/datasets/csv/input.h plugins/datasets/csv/layout.c \
+	plugins/datasets/csv/kept.c plugins/datasets/csv/kept.h \
 	plugins/datasets/csv/layout.h plugins/datasets/csv/names.c plugins/datasets/csv/names.h \
 	plugins/datasets/csv/records.c plugins/datasets/csv/records.h plugins/datasets/csv/roles.c \
 	plugins/datasets/csv/table.c plugins/datasets/csv/table.h plugins/datasets/csv/training.c \

@@ -1,6 +1,7 @@
 /* The dataset `csv`: a table of numbers and text, as people and spreadsheets save it. */
 #include "plugins/datasets/common/split.h"
 #include "plugins/datasets/csv/input.h"
+#include "plugins/datasets/csv/kept.h"
 #include "plugins/datasets/csv/training.h"
 
 #include <string.h>
@@ -15,6 +16,7 @@ struct csv {
     struct packed_rows splits[2];
     struct split_counts counts;
     struct input_file input; /* the test file, or the one to predict */
+    struct kept_cells kept;
 };
 
 static const sspfw_option options[] = {
@@ -174,23 +176,35 @@ static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *i
 static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_input *input) {
     struct csv *csv = instance;
     return status_of(layout_restore(&csv->layout, host, input) &&
-                     input_open(&csv->input, &csv->layout, input->path, input->targets));
+                     input_open(&csv->input, &csv->layout, input->path, input->targets) &&
+                     kept_start(&csv->kept, input, &csv->input.encoder, csv->input.table.header.cells,
+                                csv->input.table.width));
 }
 
 static int32_t next_rows(void *instance, sspfw_batch *batch) {
     struct csv *csv = instance;
     struct input_file *input = &csv->input;
+    struct line_reader *lines = &input->table.reader.lines;
+    kept_clear(&csv->kept);
     uint64_t row = 0;
     for (; row < batch->rows && !input->ended; row++) {
+        lines->timeout_ms = row > 0 && !input->wants_targets ? 0 : NO_TIMEOUT;
         if (!input_next(input))
             return SSPFW_FAILED;
-        if (input->ended)
+        if (input->ended || lines->timed_out)
             break;
+        if (!kept_add_row(&csv->kept, input->encoder.cells))
+            return SSPFW_FAILED;
         layout_expand(&csv->layout, input->inputs, batch->x + row * csv->layout.data.features);
         batch->y[row] = input->y;
     }
     batch->rows = row;
     return SSPFW_OK;
+}
+
+static const char *kept_cell(void *instance, uint64_t row, uint32_t index) {
+    const struct csv *csv = instance;
+    return kept_text(&csv->kept, row, index);
 }
 
 static void destroy(void *instance) {
@@ -200,6 +214,7 @@ static void destroy(void *instance) {
         buffer_free(&csv->splits[split].targets);
     }
     input_close(&csv->input);
+    kept_free(&csv->kept);
     layout_free(&csv->layout);
 }
 
@@ -211,5 +226,6 @@ static const sspfw_dataset dataset = {
     .read = read_rows,
     .open = open_input,
     .next = next_rows,
-    .destroy = destroy};
+    .destroy = destroy,
+    .kept_cell = kept_cell};
 SSPFW_DATASET(dataset);

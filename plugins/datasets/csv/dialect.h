@@ -22,6 +22,7 @@ struct dialect_hints {
     uint32_t width;         /* 0 if unknown */
     struct name_set *names; /* column names that the header is expected to have */
     const struct missing_words *missing;
+    bool streaming; /* the writer may be waiting for answers, so only its first lines can be sampled */
 };
 
 enum {

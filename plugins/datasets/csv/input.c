@@ -30,7 +30,8 @@ static bool open_with_names(struct input_file *input, struct layout *layout, con
                                         .header = layout->has_header ? HEADER_PRESENT : HEADER_ABSENT,
                                         .width = layout->width,
                                         .names = names,
-                                        .missing = &layout->missing};
+                                        .missing = &layout->missing,
+                                        .streaming = !input->wants_targets};
     if (!add_column_names(names, layout) ||
         !table_open(&input->table, layout->host, path, layout->encoding, &hints))
         return false;
@@ -53,6 +54,8 @@ bool input_next(struct input_file *input) {
     bool found = false;
     if (!table_next(&input->table, &found))
         return false;
+    if (input->table.reader.lines.timed_out)
+        return true;
     input->ended = !found;
     if (input->ended) {
         table_report(&input->table);

@@ -19,7 +19,8 @@ struct input_file {
 /* Works out how the file is written, and finds the layout's columns in it. */
 bool input_open(struct input_file *input, struct layout *layout, const char *path, bool targets);
 
-/* Moves to the next row, or sets `ended` and reports on the file. */
+/* Moves to the next row, or sets `ended` and reports on the file. If the line reader times out, it does
+ * neither. */
 bool input_next(struct input_file *input);
 
 /* Closing a zeroed or closed file does nothing. */

@@ -4,19 +4,29 @@
 #include "plugins/datasets/csv/cells.h"
 
 #include <string.h>
+#include <sys/param.h>
+#include <time.h>
 
 enum {
     SAMPLE_LINES = 2000,
     SAMPLE_BYTES = 1 << 20,
-    MIN_SAMPLE_LINES = 16
+    MIN_SAMPLE_LINES = 16,
+    STREAM_SAMPLE_MS = 100 /* from the first line that is not empty */
 };
 
+static int64_t now_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 bool records_open(struct record_reader *reader, const sspfw_host *host, const char *path,
-                  struct encoding encoding) {
+                  struct encoding encoding, bool streaming) {
     *reader = (struct record_reader){.sampling = true};
     struct line_reader *text = &reader->lines;
     if (!lines_open(text, host, path, encoding))
         return false;
+    int64_t deadline = 0;
     while (text->number < SAMPLE_LINES &&
            (reader->sample.used < SAMPLE_BYTES || text->number < MIN_SAMPLE_LINES)) {
         if (!lines_next(text))
@@ -25,7 +35,13 @@ bool records_open(struct record_reader *reader, const sspfw_host *host, const ch
             break;
         if (!buffer_append(&reader->sample, host, text->line, text->length + 1))
             return false;
+        if (streaming && !deadline && text->length > 0)
+            deadline = now_ms() + STREAM_SAMPLE_MS;
+        if (deadline)
+            text->timeout_ms = (int)MAX(0, deadline - now_ms());
     }
+    text->timeout_ms = NO_TIMEOUT;
+    text->timed_out = false;
     return true;
 }
 
@@ -117,6 +133,7 @@ static enum record_status copy_between_quotes(struct tokenizer *tokenizer) {
             tokenizer->cursor += 2;
             continue;
         }
+        tokenizer->reader->lines.timeout_ms = NO_TIMEOUT; /* A row cannot be left half read. */
         const enum record_status status = text->used > MAX_LINE_BYTES ? RECORD_END : next_line(tokenizer);
         if (status != RECORD_READ)
             return status == RECORD_END

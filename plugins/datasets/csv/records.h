@@ -48,9 +48,9 @@ enum record_status {
     RECORD_FAILED
 };
 
-/* Opens a file for sampling. */
+/* Opens a file for sampling. If `streaming`, the sample of a pipe ends soon after its first line. */
 bool records_open(struct record_reader *reader, const sspfw_host *host, const char *path,
-                  struct encoding encoding);
+                  struct encoding encoding, bool streaming);
 
 /* Moves past a line of the sample, and returns it, or NULL at the sample's end. */
 const char *records_skip_line(struct record_reader *reader);

@@ -46,8 +46,8 @@ bool table_open(struct table *table, const sspfw_host *host, const char *path, s
                 const struct dialect_hints *hints) {
     *table = (struct table){.host = host, .path = path};
     struct preview preview = {0};
-    const bool found =
-        records_open(&table->reader, host, path, encoding) && find_table(table, hints, &preview);
+    const bool found = records_open(&table->reader, host, path, encoding, hints->streaming) &&
+                       find_table(table, hints, &preview);
     preview_free(&preview);
     return found;
 }

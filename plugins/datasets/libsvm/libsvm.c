@@ -317,8 +317,11 @@ static int32_t next_rows(void *instance, sspfw_batch *batch) {
     libsvm->batch_columns.used = libsvm->batch_values.used = libsvm->batch_lengths.used = 0;
     uint64_t rows = 0;
     for (; rows < batch->rows; rows++) {
+        libsvm->reader.timeout_ms = rows > 0 && !libsvm->wants_targets ? 0 : NO_TIMEOUT;
         if (!line_read_row(&libsvm->line, &libsvm->reader, false))
             return SSPFW_FAILED;
+        if (libsvm->reader.timed_out)
+            break;
         if (!libsvm->line.is_row) {
             report_ignored(libsvm, libsvm->reader.source.path);
             break;

@@ -1,0 +1,123 @@
+"""`sspfw predict` as another program uses it: kept columns, and answers to rows as they come."""
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import select
+import socket
+import subprocess
+
+from harness import SSPFW, write_tensors
+from problems import START, TIMEOUT, Training, column, linear_rows, predict
+
+ZERO_RATE = {"plugin": "sgd", "lr": 0}
+
+
+class Serving(Training):
+    def table_model(self):
+        """Returns the folder of a run whose weights are START."""
+        return self.train(self.regression(optimizer=ZERO_RATE, workers=1)).folder
+
+    def libsvm_model(self):
+        """Returns the folder of a run that predicts 10 * x1 + 100 * x2 + 0.5."""
+        write_tensors(self.folder / "start.safetensors", {"weight": ([1, 3], [0, 10, 100]), "bias": ([1], [0.5])})
+        return self.train({"dataset": {"plugin": "libsvm", "train": self.write("train.svm", "0.5 1:1\n1.5 2:1\n")},
+                           "model": "linear", "optimizer": ZERO_RATE, "workers": 1,
+                           "train": {"steps": 1, "batch_size": 1, "init": "start.safetensors"}}).folder
+
+    def serve(self, *arguments, stdin=subprocess.PIPE):
+        server = subprocess.Popen([SSPFW, "predict", *arguments], stdin=stdin, stdout=subprocess.PIPE,
+                                  stderr=subprocess.PIPE, bufsize=0)
+        self.addCleanup(server.__exit__, None, None, None)
+        self.addCleanup(server.kill)
+        return server
+
+    def answer(self, server):
+        self.assertTrue(select.select([server.stdout], [], [], TIMEOUT)[0], "there is no answer")
+        return server.stdout.readline().decode().rstrip("\n")
+
+    def converse(self, server, *exchanges):
+        """Writes each request, and requires its answers before it writes the next."""
+        for request, *answers in exchanges:
+            server.stdin.write(request if isinstance(request, bytes) else request.encode())
+            self.assertEqual([self.answer(server) for _ in answers], answers, request)
+
+    def finish(self, server, status=0):
+        rest, messages = server.communicate(timeout=TIMEOUT)
+        self.assertEqual((server.returncode, rest), (status, b""), messages)
+        return messages.decode()
+
+
+class Pipes(Serving):
+    def test_each_row_of_a_table_is_answered_before_the_next_is_sent(self):
+        server = self.serve(self.table_model(), "/dev/stdin", "--keep", "id")
+        self.converse(server, ("id,c,b,a\n", "id,prediction"),
+                      ("r1,1,0,0\n", "r1,1.125"),
+                      ("r2,0,4,0\r\n", "r2,-0.875"),
+                      ("r3,0,0,2\n\n# no row\n,,,\n", "r3,1.125"),
+                      ("r4,0,0,0\nr5,2,0,0\nr6,3", "r4,0.125", "r5,2.125"),
+                      (',0,0\n', "r6,3.125"),
+                      ('"r\n',), ('7",0,0,0\n', '"r', '7",0.125'),
+                      ("r8,x,0,0\n",))
+        self.assertIn("/dev/stdin:13: column `c`: `x` is not a number", self.finish(server, status=2))
+
+    def test_other_forms_of_a_table(self):
+        folder = self.table_model()
+        for exchanges in ([("2,0,5\n", "prediction", "6.125"), ("0,0,1\n", "1.125")],
+                          [("\ufeffa;b;c\r\n", "prediction"), ("0;0;1,5\r\n", "1.625")],
+                          [("\ufeffa\tb\tc\n".encode("utf-16-le"), "prediction"), ("0\t0\t1\n".encode("utf-16-le"), "1.125")],
+                          [("\nParcels of today\na,b,c\n", "prediction"), ("0,0,1\n", "1.125")]):
+            server = self.serve(folder, "/dev/stdin")
+            self.converse(server, *exchanges)
+            self.finish(server)
+
+    def test_each_libsvm_row_is_answered_before_the_next_is_sent(self):
+        server = self.serve(self.libsvm_model(), "/dev/stdin")
+        self.converse(server, ("0\n", "prediction", "0.5"), ("1:1\n# no row\n\n", "10.5"),
+                      ("1 2:2 9:1\r\n1:", "200.5"), ("3\n", "30.5"))
+        self.assertEqual(self.finish(server).count("ignored 1 value"), 1)
+
+    def test_a_socket_as_the_standard_input(self):
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            server = self.serve(self.libsvm_model(), "/dev/stdin", stdin=theirs)
+            ours.sendall(b"2:1\n")
+            self.assertEqual([self.answer(server), self.answer(server)], ["prediction", "100.5"])
+        self.finish(server)
+
+    def test_a_whole_file_through_a_pipe_even_if_compressed(self):
+        folder, rows = self.table_model(), linear_rows(9000, seed=2)
+        text = self.table("new.csv", rows).read_bytes().rstrip()
+        for compress in bytes, gzip.compress, bz2.compress, lzma.compress:
+            output = self.serve(folder, "/dev/stdin").communicate(compress(text), timeout=TIMEOUT)[0]
+            self.assertClose(column(csv.DictReader(io.StringIO(output.decode())), "prediction"),
+                             [predict(START, row) for row in rows])
+
+
+class KeptColumns(Serving):
+    def kept(self, folder, path, *columns):
+        flags = [word for name in columns for word in ("--keep", name)]
+        return list(csv.reader(io.StringIO(self.sspfw("predict", folder, path, *flags).stdout)))
+
+    def test_cells_come_first_and_stay_text(self):
+        cells = [("007", "007"), ("1.50", "1.50"), ("", ""), ("NA", "NA"), ('say "é",\nthen', 'say "é",\nthen'),
+                 ("=1+1", "'=1+1"), ("@SUM(A1)", "'@SUM(A1)"), ("-1", "-1"), ("18446744073709551616", "18446744073709551616")] * 70
+        rows = [[row, 0, '"' + cell.replace('"', '""') + '"', 0] for row, (cell, _) in enumerate(cells)]
+        actual = self.kept(self.table_model(), self.table("new.csv", rows, "c,b,=User ID,a"), "=user_id", "c", "1")
+        self.assertEqual(actual, [["'=user_id", "c", "1", "prediction"],
+                                  *([shown, str(row), str(row), str(row + 0.125)] for row, (_, shown) in enumerate(cells))])
+
+    def test_without_a_header_the_names_are_those_of_training(self):
+        self.assertEqual(self.kept(self.table_model(), self.write("new.csv", "2,0,5,9\n"), "y", "a")[1], ["9", "2", "6.125"])
+
+    def test_what_cannot_be_kept(self):
+        table, twice = self.table_model(), self.table("twice.csv", [[1, 2, 3, 4, 5]], "id,a,b,c,id")
+        for folder, path, name, problem in [
+                (table, "train.csv", "id", "no column `id` to keep; give one of `a`, `b`, `c`, `y`, or a position from 1 to 4"),
+                (table, "train.csv", "5", "no column `5`"),
+                (table, twice, "id", "has 2 columns named `id`; give --keep a position"),
+                (self.libsvm_model(), "train.svm", "1", "dataset `libsvm` has no columns for --keep")]:
+            result = self.sspfw("predict", folder, path, "--keep", name, status=2)
+            self.assertIn(problem, result.stderr)
+            self.assertEqual(result.stdout, "")

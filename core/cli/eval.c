@@ -31,6 +31,8 @@ static uint64_t keep_labelled(sspfw_batch *batch, const sspfw_data *row_format) 
             continue;
         const uint64_t to = batch->rows++;
         memmove(batch->y + to * width, batch->y + row * width, width * sizeof(float));
+        if (batch->weights)
+            batch->weights[to] = batch->weights[row];
         if (row_format->sparse) {
             batch->columns[to] = batch->columns[row];
             batch->values[to] = batch->values[row];

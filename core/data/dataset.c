@@ -2,6 +2,7 @@
 #include "core/data/dataset.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "core/base/log.h"
@@ -84,12 +85,21 @@ bool dataset_open(struct dataset *dataset, struct loader *loader, const sspfw_va
                             error);
 }
 
-bool dataset_check_tokens(const struct dataset *dataset, const sspfw_batch *batch, struct error *error) {
+bool dataset_check_batch(const struct dataset *dataset, const sspfw_batch *batch, struct error *error) {
     const sspfw_data *row_format = &dataset->row_format;
     for (uint64_t i = 0; row_format->vocabulary && i < batch->rows * row_format->features; i++)
         if ((uint32_t)batch->tokens[i] >= row_format->vocabulary)
             return fail(error, "dataset `%s` gave the token %" PRId32 ", and its vocabulary is 0 to %" PRIu64,
                         dataset->instance.plugin->name, batch->tokens[i], row_format->vocabulary - 1);
+    for (uint64_t row = 0; field_count(row_format) > 0 && row < batch->rows; row++)
+        if (batch->lengths[row] != field_count(row_format))
+            return fail(error, "dataset `%s` gave a row of %" PRIu32 " entries, and has %" PRIu64 " fields",
+                        dataset->instance.plugin->name, batch->lengths[row], field_count(row_format));
+    for (uint64_t row = 0; row_format->weighted && row < batch->rows; row++)
+        if (!(batch->weights[row] >= 0 && isfinite(batch->weights[row])))
+            return fail(error,
+                        "dataset `%s` gave a row the weight %g; a weight must be finite, and at least 0",
+                        dataset->instance.plugin->name, (double)batch->weights[row]);
     return true;
 }
 
@@ -98,7 +108,7 @@ bool dataset_next(struct dataset *dataset, sspfw_batch *batch, struct error *err
     return instance_created(&dataset->instance,
                             dataset->instance.plugin->as.dataset.next(dataset->instance.self, batch),
                             error) &&
-           dataset_check_tokens(dataset, batch, error);
+           dataset_check_batch(dataset, batch, error);
 }
 
 void dataset_destroy(struct dataset *dataset) {

@@ -23,15 +23,18 @@ bool dataset_create(struct dataset *dataset, struct loader *loader, const sspfw_
 bool dataset_open(struct dataset *dataset, struct loader *loader, const sspfw_value *section,
                   const sspfw_input *input, const struct environment *environment, struct error *error);
 
-/* Fails if a token in the batch is outside the vocabulary. Models use tokens as indices. */
-bool dataset_check_tokens(const struct dataset *dataset, const sspfw_batch *batch, struct error *error);
+/* Fails if the batch breaks what its format promises of tokens, fields or weights. Models rely on that. */
+bool dataset_check_batch(const struct dataset *dataset, const sspfw_batch *batch, struct error *error);
 
 static inline bool dataset_read(const struct dataset *dataset, uint32_t split, const uint64_t *indices,
                                 sspfw_batch *batch, struct error *error) {
+    const sspfw_data *row_format = &dataset->row_format;
+    const bool needs_check = row_format->vocabulary || row_format->weighted ||
+                             row_format->categorical_fields || row_format->numeric_fields;
     const int32_t result =
         dataset->instance.plugin->as.dataset.read(dataset->instance.self, split, indices, batch);
     return instance_succeeded(&dataset->instance, result, error) &&
-           (!dataset->row_format.vocabulary || dataset_check_tokens(dataset, batch, error));
+           (!needs_check || dataset_check_batch(dataset, batch, error));
 }
 
 /* After dataset_open: up to batch->rows more rows, and 0 at the end. */
@@ -57,6 +60,10 @@ bool batch_allocate(sspfw_batch *batch, struct arena *arena, const sspfw_data *r
 static inline void *dense_row(const sspfw_batch *batch, const sspfw_data *row_format, uint64_t row) {
     const uint64_t first = row * row_format->features;
     return row_format->vocabulary ? (void *)(batch->tokens + first) : (void *)(batch->x + first);
+}
+
+static inline float row_weight(const sspfw_batch *batch, uint64_t row) {
+    return batch->weights ? batch->weights[row] : 1;
 }
 
 /* Whether a target says that its position counts in no loss and no score. */

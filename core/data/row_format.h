@@ -14,11 +14,12 @@ json_t *row_format_to_json(const sspfw_data *row_format);
 /* Gives false if `stored` is no valid description of rows. The classes' names point into it. */
 bool row_format_from_json(sspfw_data *row_format, struct arena *arena, json_t *stored);
 
-/* Whether rows have tokens, or a class for each position. */
+/* The entries of each sparse row, if they are fields; or 0. */
 static inline uint64_t field_count(const sspfw_data *row_format) {
     return row_format->categorical_fields + row_format->numeric_fields;
 }
 
+/* Whether rows have tokens, or a class for each position. */
 static inline bool is_sequence(const sspfw_data *row_format) {
     return row_format->vocabulary || row_format->positions;
 }

@@ -154,8 +154,8 @@ struct graph {
     const char *site, *operator_name,
         *layer_name; /* of the present call; `layer_name` is NULL for no layer */
     const char *last_layer_name;
-    sspfw_node *inputs[3]; /* by SSPFW_FEATURES and so on; NULL until one is asked for */
-    sspfw_node *failure;   /* what each call returns after a mistake */
+    sspfw_node *inputs[SSPFW_TARGETS + 1]; /* by SSPFW_FEATURES and so on; NULL until one is asked for */
+    sspfw_node *failure;                   /* what each call returns after a mistake */
 
     /* The plan. */
     struct operation *output, *loss; /* these end the graph. `loss` may be NULL */

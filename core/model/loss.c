@@ -36,9 +36,10 @@ uint64_t counted_positions(const sspfw_data *row_format, const sspfw_batch *batc
 static double squared_error(const sspfw_data *row_format, const sspfw_pass *pass, uint64_t counted) {
     const float *y = pass->batch->y;
     const uint64_t count = counted * row_format->outputs;
+    const uint64_t row_floats = row_positions(row_format) * row_format->outputs;
     const float slope = 2 / (float)count;
     double total = 0;
-    for (uint64_t i = 0; i < pass->batch->rows * row_positions(row_format) * row_format->outputs; i++) {
+    for (uint64_t i = 0; i < pass->batch->rows * row_floats; i++) {
         if (row_format->positions && is_ignored(row_format, y[i / row_format->outputs])) {
             if (pass->output_gradient)
                 pass->output_gradient[i] = 0;
@@ -48,9 +49,10 @@ static double squared_error(const sspfw_data *row_format, const sspfw_pass *pass
                                  ? y[i]
                                  : (float)((uint64_t)y[i / row_format->outputs] == i % row_format->outputs);
         const float miss = pass->output[i] - wanted;
-        total += (double)miss * (double)miss;
+        const float weight = pass->batch->weights ? pass->batch->weights[i / row_floats] : 1;
+        total += (double)weight * ((double)miss * (double)miss);
         if (pass->output_gradient)
-            pass->output_gradient[i] = slope * miss;
+            pass->output_gradient[i] = slope * weight * miss;
     }
     return total / (double)count;
 }
@@ -63,12 +65,13 @@ static uint64_t argmax(const float *values, uint64_t count) {
 }
 
 static double cross_entropy(uint64_t classes, const sspfw_pass *pass) {
-    const float share = 1 / (float)pass->batch->rows;
+    const float unit_share = 1 / (float)pass->batch->rows;
     double total = 0;
     for (uint64_t row = 0; row < pass->batch->rows; row++) {
         const float *logits = pass->output + row * classes;
         float *gradient = pass->output_gradient ? pass->output_gradient + row * classes : NULL;
         const uint64_t label = (uint64_t)pass->batch->y[row];
+        const float weight = row_weight(pass->batch, row), share = weight * unit_share;
         const float highest = logits[argmax(logits, classes)];
         double sum = 0;
         for (uint64_t i = 0; i < classes; i++) {
@@ -77,7 +80,7 @@ static double cross_entropy(uint64_t classes, const sspfw_pass *pass) {
             if (gradient)
                 gradient[i] = odds;
         }
-        total += log(sum) + ((double)highest - (double)logits[label]);
+        total += (double)weight * (log(sum) + ((double)highest - (double)logits[label]));
         if (!gradient)
             continue;
         const float factor = share / (float)sum;
@@ -95,9 +98,11 @@ static double cross_entropy_of_positions(const sspfw_data *row_format, const ssp
     double total = 0;
     for (uint64_t i = 0; i < pass->batch->rows * row_format->positions; i++) {
         float *gradient = pass->output_gradient ? pass->output_gradient + i * classes : NULL;
+        const float weight = row_weight(pass->batch, i / row_format->positions);
         if (!is_ignored(row_format, pass->batch->y[i]))
-            total += softmax_loss(pass->output + i * classes, classes, (uint64_t)pass->batch->y[i],
-                                  1 / (float)counted, gradient);
+            total +=
+                (double)weight * softmax_loss(pass->output + i * classes, classes,
+                                              (uint64_t)pass->batch->y[i], weight / (float)counted, gradient);
         else if (gradient)
             memset(gradient, 0, classes * sizeof *gradient);
     }
@@ -116,9 +121,10 @@ static double logistic(const sspfw_data *row_format, const sspfw_pass *pass, uin
         const float sign = 2 * pass->batch->y[row] - 1;
         const float margin = sign * pass->output[row];
         const float small = expf(-fabsf(margin));
-        total += log(1 + (double)small) + (double)(fabsf(margin) - margin) / 2;
+        const float weight = pass->batch->weights ? pass->batch->weights[row / row_positions(row_format)] : 1;
+        total += (double)weight * (log(1 + (double)small) + (double)(fabsf(margin) - margin) / 2);
         if (pass->output_gradient)
-            pass->output_gradient[row] = -sign * share * (margin < 0 ? 1 : small) / (1 + small);
+            pass->output_gradient[row] = -sign * share * weight * (margin < 0 ? 1 : small) / (1 + small);
     }
     return total / (double)counted;
 }

@@ -9,8 +9,8 @@ const char *loss_problem(uint32_t loss, const sspfw_data *row_format, uint64_t o
 /* The positions of a batch that are not ignored; or its rows, if they have no positions. */
 uint64_t counted_positions(const sspfw_data *row_format, const sspfw_batch *batch);
 
-/* The mean over the batch, or 0 if every position is ignored. Writes pass->output_gradient unless that is
- * NULL. */
+/* The mean over the batch of each loss times its row's weight, or 0 if every position is ignored. Writes
+ * pass->output_gradient unless that is NULL. */
 double loss_compute(uint32_t loss, const sspfw_data *row_format, const sspfw_pass *pass);
 
 /* The class that the output for one row, or for one position, stands for. */

@@ -95,7 +95,8 @@ static const sspfw_multiplier *new_multiplier(sspfw_model_setup *setup) {
     return multiplier_create(&((struct model *)setup)->instance.host, setup);
 }
 
-static const char *model_problem(const struct model *model, const struct layout *expected) {
+static const char *model_problem(const struct model *model, const struct model_spec *spec,
+                                 const struct layout *expected) {
     const sspfw_model *callbacks = &model->callbacks;
     const sspfw_data *row_format = model->setup.data;
     if (row_format->sparse && !model->setup.accepts_sparse)
@@ -103,6 +104,9 @@ static const char *model_problem(const struct model *model, const struct layout 
     if (row_format->vocabulary && !model->setup.accepts_tokens)
         return "the dataset's rows are tokens, and it takes only floats; use a model for tokens, such as "
                "`gpt` (a plugin says that it is one with `setup->accepts_tokens`)";
+    if ((row_format->weighted || spec->class_weights) && callbacks->loss && !model->setup.accepts_weights)
+        return "the rows have weights, and its own loss does not apply them (a plugin says that it does with "
+               "`setup->accepts_weights`)";
     if (model->layout.weights == 0)
         return "it has no weights to train";
     const struct tensor *end = model->layout.tensors + model->layout.tensor_count;
@@ -157,7 +161,7 @@ bool model_create(struct model *model, const struct model_spec *model_spec, stru
         model->callbacks.loss = NULL;
     if (model->setup.loss == SSPFW_LOSS_DEFAULT)
         model->setup.loss = row_format->task == SSPFW_REGRESSION ? SSPFW_LOSS_MSE : SSPFW_LOSS_CROSS_ENTROPY;
-    const char *fault = model_problem(model, expected);
+    const char *fault = model_problem(model, model_spec, expected);
     if (fault)
         return refuse_at(error, model_spec->section, "model `%s` cannot be used: %s",
                          model_spec->section->text, fault);

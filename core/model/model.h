@@ -11,7 +11,8 @@ struct model_spec {
     const sspfw_value *section;
     const sspfw_data *row_format;
     const struct environment *environment;
-    const sspfw_value *freeze; /* the list of patterns in `train.freeze`, or NULL */
+    const sspfw_value *freeze;  /* the list of patterns in `train.freeze`, or NULL */
+    const float *class_weights; /* from `train.class_weights`, or NULL */
 };
 
 /* Zero-initialize it. Must not move once created. */

@@ -72,14 +72,14 @@ void optimizer_destroy(struct optimizer *optimizer) {
     instance_stop(&optimizer->instance);
 }
 
-/* Updates `count` weights from `start` on. */
+/* Updates `count` weights from `start` on. `gradient` has just theirs. */
 static void update_dense(const struct optimizer *optimizer, const struct instance *instance, uint32_t slots,
                          float *weights, const float *gradient, uint64_t start, uint64_t count, double rate) {
     sspfw_update update = {.count = count,
                            .step = optimizer->steps,
                            .rate = rate,
                            .weights = weights + start,
-                           .gradient = gradient + start};
+                           .gradient = gradient};
     for (uint32_t slot = 0; slot < slots; slot++)
         update.slots[slot] = optimizer->slots[slot] + start;
     instance->plugin->as.optimizer.update(instance->self, &update);
@@ -91,8 +91,14 @@ static void update_sparse(const struct optimizer *optimizer, const struct instan
     sspfw_update update = {.step = optimizer->steps, .rate = rate, .weights = gathered[SSPFW_MAX_SLOTS]};
     for (uint32_t slot = 0; slot < slots; slot++)
         update.slots[slot] = gathered[slot];
-    for (uint64_t done = 0; done < gradient->count; done += CHUNK) {
+    for (uint64_t done = 0; done < gradient->count; done += update.count) {
         const uint64_t *indices = gradient->indices + done;
+        update.count = run_length(indices, gradient->count - done);
+        if (update.count >= CHUNK) { /* part of a dense tensor, which is updated where it lies */
+            update_dense(optimizer, instance, slots, weights, gradient->values + done, indices[0],
+                         update.count, rate);
+            continue;
+        }
         update.count = min_u64(gradient->count - done, CHUNK);
         update.gradient = gradient->values + done;
         floats_gather(update.weights, weights, indices, update.count);
@@ -113,8 +119,8 @@ static bool update_groups(const struct optimizer *optimizer, float *weights, con
     while (dense && group_span_next(&span)) {
         const struct group_optimizer *group = &optimizer->groups[span.group];
         if (span.group != GROUP_FROZEN && !(gradient->indices && group->setup.skips_zeros))
-            update_dense(optimizer, &group->instance, group->setup.slots, weights, dense, span.start,
-                         span.length, rate * map->groups[span.group].lr_factor);
+            update_dense(optimizer, &group->instance, group->setup.slots, weights, dense + span.start,
+                         span.start, span.length, rate * map->groups[span.group].lr_factor);
     }
     span = (struct group_span){map, optimizer->first, gradient->count, .indices = gradient->indices};
     while (gradient->indices && group_span_next(&span)) {

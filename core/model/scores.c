@@ -44,41 +44,50 @@ bool model_has_perplexity(const struct model *model) {
     return model->setup.data->positions && !model->callbacks.loss && model->setup.loss != SSPFW_LOSS_MSE;
 }
 
+static void add_regression(struct score_totals *totals, const struct model *model) {
+    const sspfw_batch *batch = &model->batch;
+    const uint64_t outputs = model->setup.outputs;
+    for (uint64_t row = 0; row < batch->rows; row++)
+        for (uint64_t i = row * outputs; i < (row + 1) * outputs; i++) {
+            const double weight = row_weight(batch, row), target = batch->y[i],
+                         miss = (double)model->output[i] - target;
+            totals->squared_error += weight * (miss * miss);
+            totals->target_sum += weight * target;
+            totals->target_squares += weight * (target * target);
+        }
+}
+
 void score_totals_add_batch(struct score_totals *totals, const struct model *model, double loss,
                             struct scored_row *scored_rows) {
     const sspfw_batch *batch = &model->batch;
-    const uint64_t outputs = model_position_outputs(model);
-    const uint64_t counted = counted_positions(model->setup.data, batch);
+    const sspfw_data *row_format = model->setup.data;
+    const uint64_t outputs = model_position_outputs(model), positions = row_positions(row_format);
+    const uint64_t counted = counted_positions(row_format, batch);
     totals->rows += batch->rows;
     totals->positions += counted;
     totals->loss += counted ? loss * (double)counted : 0;
     for (uint32_t i = 0; counted && i < model->layout.metric_count; i++)
         totals->metrics[i] += model->metrics[i] * (double)counted;
-    if (!outputs_are_targets(model))
-        return;
-    if (model->setup.data->task == SSPFW_REGRESSION) {
-        for (uint64_t i = 0; i < batch->rows * outputs; i++) {
-            const double target = (double)batch->y[i], miss = (double)model->output[i] - target;
-            totals->squared_error += miss * miss;
-            totals->target_sum += target;
-            totals->target_squares += target * target;
-        }
-        return;
-    }
-    for (uint64_t row = 0; row < batch->rows * row_positions(model->setup.data); row++) {
-        if (is_ignored(model->setup.data, batch->y[row]))
+    if (model_regresses(model))
+        add_regression(totals, model);
+    const bool classifies = model_classifies(model);
+    for (uint64_t i = 0; i < batch->rows * positions; i++) {
+        if (is_ignored(row_format, batch->y[i]))
             continue;
-        const float *output = model->output + row * outputs;
-        totals->correct += predicted_class(model->setup.data, output, outputs) == (uint64_t)batch->y[row];
+        const float *output = model->output + i * outputs, weight = row_weight(batch, i / positions);
+        totals->weight += weight;
+        if (classifies && predicted_class(row_format, output, outputs) == (uint64_t)batch->y[i])
+            totals->correct += weight;
         if (scored_rows)
-            scored_rows[row] =
-                (struct scored_row){outputs == 1 ? output[0] : output[1] - output[0], batch->y[row]};
+            scored_rows[i] =
+                (struct scored_row){outputs == 1 ? output[0] : output[1] - output[0], batch->y[i], weight};
     }
 }
 
 void score_totals_merge(struct score_totals *totals, const struct score_totals *batch_totals) {
     totals->rows += batch_totals->rows;
     totals->positions += batch_totals->positions;
+    totals->weight += batch_totals->weight;
     totals->correct += batch_totals->correct;
     totals->loss += batch_totals->loss;
     totals->squared_error += batch_totals->squared_error;
@@ -91,23 +100,23 @@ void score_totals_merge(struct score_totals *totals, const struct score_totals *
 struct scores scores_from_totals(const struct score_totals *totals, const struct model *model,
                                  struct scored_row *scored_rows) {
     const sspfw_data *row_format = model->setup.data;
-    const double rows = (double)totals->rows;
     struct scores scores = scores_none();
     scores.rows = totals->rows;
-    scores.loss = totals->loss / (double)totals->positions;
+    scores.loss = totals->loss / totals->weight;
     scores.perplexity = model_has_perplexity(model) ? exp(scores.loss) : (double)NAN;
     for (uint32_t i = 0; i < model->layout.metric_count; i++)
-        scores.metrics[i] = totals->metrics[i] / (double)totals->positions;
+        scores.metrics[i] =
+            totals->metrics[i] / (model->setup.accepts_weights ? totals->weight : (double)totals->positions);
     if (!outputs_are_targets(model))
         return scores;
     if (row_format->task == SSPFW_CLASSIFICATION) {
-        scores.accuracy = (double)totals->correct / (double)totals->positions;
+        scores.accuracy = totals->correct / totals->weight;
         scores.auc = scored_rows ? area_under_curve(scored_rows, totals->rows) : (double)NAN;
         return scores;
     }
-    scores.rmse =
-        fabs(target_scale(row_format)) * sqrt(totals->squared_error / rows / (double)row_format->outputs);
-    const double spread = totals->target_squares - totals->target_sum * totals->target_sum / rows;
+    scores.rmse = fabs(target_scale(row_format)) *
+                  sqrt(totals->squared_error / totals->weight / (double)row_format->outputs);
+    const double spread = totals->target_squares - totals->target_sum * totals->target_sum / totals->weight;
     if (row_format->outputs == 1 && spread > 1e-13 * totals->target_squares)
         scores.r2 = 1 - totals->squared_error / spread;
     return scores;

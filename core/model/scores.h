@@ -9,7 +9,8 @@
 /* Zero-initialize it. */
 struct score_totals {
     uint64_t rows;
-    uint64_t positions, correct; /* those not ignored, and the right ones among them; a plain row has one */
+    uint64_t positions;     /* those not ignored; a plain row has one */
+    double weight, correct; /* the sum of their rows' weights, and of those of the right ones */
     double loss, squared_error, target_sum, target_squares;
     double metrics[MAX_MODEL_METRICS];
 };

@@ -5,7 +5,10 @@
 #include <sspfw/plugin.h>
 
 enum {
-    LANES = 32 /* partial sums, which the compiler keeps in SIMD lanes */
+    LANES = 32,    /* partial sums, which the compiler keeps in SIMD lanes */
+    RUN_BLOCK = 8, /* indices that are compared at once */
+    MIN_RUN = 6,   /* a shorter run is not worth a call of memcpy */
+    LONE_INDICES = 128
 };
 
 float *floats_allocate(struct arena *arena, uint64_t count, struct error *error) {
@@ -61,15 +64,53 @@ void floats_scale(float *values, uint64_t count, float factor) {
         multiply(values, values, count, factor);
 }
 
+SSPFW_VECTORIZED static uint64_t count_consecutive(const uint64_t *indices, uint64_t count) {
+    uint64_t length = 1;
+    for (; length + RUN_BLOCK <= count; length += RUN_BLOCK) {
+        uint64_t difference = 0;
+        for (uint64_t i = length; i < length + RUN_BLOCK; i++)
+            difference |= indices[i] ^ (indices[0] + i);
+        if (difference)
+            break;
+    }
+    while (length < count && indices[length] == indices[0] + length)
+        length++;
+    return length;
+}
+
+uint64_t run_length(const uint64_t *indices, uint64_t count) {
+    return count_consecutive(indices, count);
+}
+
+/* The indices are taken as a run, such as a row of an embedding, or else as a stretch of lone ones. */
+static uint64_t next_stretch(const uint64_t *indices, uint64_t count, bool *is_run) {
+    const uint64_t length = run_length(indices, count);
+    *is_run = length >= MIN_RUN;
+    return *is_run ? length : count < LONE_INDICES ? count : LONE_INDICES;
+}
+
 /* Prefetching all first keeps more cache misses in flight than the copy alone does. */
 void floats_gather(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count) {
-    for (uint64_t i = 0; i < count; i++)
+    for (uint64_t i = 0; i < count;
+         i += i + RUN_BLOCK < count && indices[i + RUN_BLOCK] == indices[i] + RUN_BLOCK ? RUN_BLOCK : 1)
         __builtin_prefetch(&from[indices[i]]);
-    for (uint64_t i = 0; i < count; i++)
-        to[i] = from[indices[i]];
+    for (uint64_t done = 0, length = 0; done < count; done += length) {
+        bool is_run = false;
+        length = next_stretch(indices + done, count - done, &is_run);
+        if (is_run)
+            memcpy(to + done, from + indices[done], length * sizeof(float));
+        for (uint64_t i = done; !is_run && i < done + length; i++)
+            to[i] = from[indices[i]];
+    }
 }
 
 void floats_scatter(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count) {
-    for (uint64_t i = 0; i < count; i++)
-        to[indices[i]] = from[i];
+    for (uint64_t done = 0, length = 0; done < count; done += length) {
+        bool is_run = false;
+        length = next_stretch(indices + done, count - done, &is_run);
+        if (is_run)
+            memcpy(to + indices[done], from + done, length * sizeof(float));
+        for (uint64_t i = done; !is_run && i < done + length; i++)
+            to[indices[i]] = from[i];
+    }
 }

@@ -26,3 +26,6 @@ void floats_scale(float *values, uint64_t count, float factor);
 /* to[i] = from[indices[i]], and the reverse. */
 void floats_gather(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count);
 void floats_scatter(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count);
+
+/* How many of the indices count up by 1 from the first. `count` is at least 1. */
+uint64_t run_length(const uint64_t *indices, uint64_t count);

@@ -3,6 +3,7 @@
 
 #include "core/base/hash.h"
 #include "core/data/row_format.h"
+#include "core/model/vector.h"
 
 #include <inttypes.h>
 
@@ -20,13 +21,17 @@ bool batch_allocate_with_redzones(sspfw_batch *batch, struct arena *arena, struc
     } else {
         batch->x = redzone_allocate(arena, redzones, "batch->x", rows, format->features * sizeof(float));
     }
-    return (batch->y && (batch->x || batch->tokens || (batch->columns && batch->values && batch->lengths))) ||
+    if (format->weighted)
+        batch->weights = redzone_allocate(arena, redzones, "batch->weights", rows, sizeof(float));
+    return (batch->y && (batch->weights || !format->weighted) &&
+            (batch->x || batch->tokens || (batch->columns && batch->values && batch->lengths))) ||
            fail(error, "a batch of %" PRIu64 " rows does not fit in memory", rows);
 }
 
 uint64_t row_hash(const sspfw_batch *batch, const sspfw_data *format, uint64_t row) {
     const uint64_t width = target_width(format);
-    const uint64_t hash = hash_bytes(batch->y + row * width, width * sizeof(float), 0);
+    const uint64_t hash =
+        hash_bytes(batch->y + row * width, width * sizeof(float), float_bits(row_weight(batch, row)));
     if (!format->sparse)
         return hash_bytes(dense_row(batch, format, row), format->features * sizeof(float), hash);
     const size_t bytes = batch->lengths[row] * sizeof(float);

@@ -144,6 +144,8 @@ static const sspfw_option train[] = {
     {"init", SSPFW_PATH, .help = "a safetensors file with the first weights"},
     INIT_SKIP,
     INIT_SCHEMA,
+    {"class_weights", SSPFW_ANY,
+     .help = "`balanced`, or a factor for each label; it weights the training rows"},
     FREEZE,
     GROUPS,
     {"delay", SSPFW_VARIANT, .fields = delays, .help = "time added to each step"},

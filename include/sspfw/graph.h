@@ -34,6 +34,8 @@ struct sspfw_node {
 enum {
     SSPFW_FEATURES,
     SSPFW_TOKENS,
+    SSPFW_CATEGORIES,
+    SSPFW_NUMBERS,
     SSPFW_TARGETS
 };
 
@@ -42,6 +44,12 @@ enum {
 
 /* The whole numbers of a dataset with a `vocabulary`, for sspfw_embedding: [features]. */
 #define sspfw_tokens(g) SSPFW_CALL(g, input, SSPFW_TOKENS)
+
+/* For sparse data with fields, as a table with `encode: sparse` has. The categories are for sspfw_embedding,
+ * which gives [categorical_fields, width], with zeros for an unknown one. The numbers are [numeric_fields].
+ */
+#define sspfw_categories(g) SSPFW_CALL(g, input, SSPFW_CATEGORIES)
+#define sspfw_numbers(g) SSPFW_CALL(g, input, SSPFW_NUMBERS)
 
 /* For a loss or a metric: [outputs], or [positions, outputs]. A class is one-hot, and an ignored position is
  * all zeros. A regression's targets are scaled as the dataset gives them. */
@@ -284,7 +292,7 @@ typedef struct sspfw_custom_args {
     SSPFW_CALL(g, custom, name,                                                                              \
                SSPFW_ARGS(custom, .forward = (compute), .backward = (differentiate), .inputs = __VA_ARGS__))
 
-/* ---- Losses and metrics. Each is the mean of a node, over its elements and the rows. ---- */
+/* ---- Losses and metrics. Each is the mean of a node, over its elements and the weighted rows. ---- */
 
 /* In place of the host's loss. The output may then have any size. */
 #define sspfw_set_loss(g, x) SSPFW_CALL(g, set_loss, x)

@@ -144,6 +144,10 @@ struct sspfw_model_setup {
     uint32_t threads;
 
     uint32_t uses_host_loss; /* set it to have `loss` above apply, although the plugin has a `loss` call */
+
+    /* Set it if the plugin's `loss` and its metrics apply batch->weights. If not, such a loss is refused
+     * weighted rows. */
+    uint32_t accepts_weights;
 };
 
 /* One batch on its way through the model. Every vector starts on a 64-byte boundary. */

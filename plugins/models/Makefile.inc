@@ -1,10 +1,14 @@
-plugin_PROGRAMS += plugins/fm.so plugins/gpt.so plugins/linear.so plugins/mlp.so plugins/net.so
+plugin_PROGRAMS += plugins/deepfm.so plugins/fm.so plugins/gpt.so plugins/linear.so \
+	plugins/mlp.so plugins/net.so
 
 # The code that the bundled models share.
 MODEL_LIBS = %D%/libmodels.a
 noinst_LIBRARIES += $(MODEL_LIBS)
 plugins_models_libmodels_a_SOURCES = %D%/layers.c %D%/layers.h %D%/options.c %D%/options.h %D%/sparse.c \
 	%D%/sparse.h
+
+plugins_deepfm_so_SOURCES = %D%/deepfm.c
+plugins_deepfm_so_LDADD = $(MODEL_LIBS)
 
 plugins_fm_so_SOURCES = %D%/fm.c
 plugins_fm_so_LDADD = $(MODEL_LIBS)

@@ -43,6 +43,7 @@ static int32_t handle_push(void *self, sspfw_server *server, const sspfw_push *p
 
 static const sspfw_policy policy = {
     .help = "a higher rate for fresher pushes and a lower one for staler, by their rank",
+    .flags = SSPFW_POLICY_SPARSE,
     .options = options,
     .size = sizeof(struct asap),
     .create = create,

@@ -40,6 +40,7 @@ static int32_t enqueue(void *self, sspfw_server *server, const sspfw_push *push)
 
 static const sspfw_policy policy = {
     .help = "staleness-aware ASGD: divides each gradient by its staleness",
+    .flags = SSPFW_POLICY_SPARSE,
     .options = options,
     .size = sizeof(struct sa_asgd),
     .create = create,

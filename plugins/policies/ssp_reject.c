@@ -23,6 +23,7 @@ static int32_t handle_push(void *self, sspfw_server *server, const sspfw_push *p
 
 static const sspfw_policy policy = {
     .help = "bounded staleness without waiting: rejects gradients that are too old",
+    .flags = SSPFW_POLICY_SPARSE,
     .options = options,
     .create = create,
     .push = handle_push,

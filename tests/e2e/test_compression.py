@@ -88,9 +88,6 @@ class Compression(Training):
         for policy in "model_server", "easgd":
             for compression in "bf16", "topk":
                 self.refused(self.network(policy=policy, compression=compression), policy, "pushes weights")
-        self.write("rows.svm", "1 1:1\n0 2:1\n")
-        self.refused(self.network(workers=1, model="linear", dataset={"plugin": "libsvm", "train": "rows.svm"}, compression="topk"),
-                     "dense pushes", "bf16")
 
     def test_bytes_and_time_on_a_slow_link(self):
         weights, steps, bandwidth = 256, 10, 1e4

@@ -245,7 +245,7 @@ class Correct(Probe):
         options = {"linear": {}, "fm": {}, "mlp": {"hidden": [9, 5]}, "net": {"layers": layers},
                    "gpt": {"layers": 1, "heads": 2, "width": 8, "dropout": 0.1}}
         text = {"dataset": {"plugin": "text", "train": DATA / "text/verse.txt", "context": 5}}
-        for name in sorted(set(self.bundled("model")) - {"torch"}):  # test_torch.py checks that one
+        for name in sorted(set(self.bundled("model")) - {"torch", "deepfm"}):  # their own test files check those
             with self.subTest(name):
                 found = self.assertPasses(self.small(model={"plugin": name, **options[name]}, **(text if name == "gpt" else {})))
                 self.assertIn(f"`{name}`: gradients", found)

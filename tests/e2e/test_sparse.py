@@ -7,7 +7,7 @@ from harness import simulated_only, write_tensors
 from problems import POLICIES, Training, merged
 
 FEATURES, ROWS = 40, 60
-SPARSE_POLICIES = [POLICIES[name] for name in ("asgd", "ssp", "sync_avg", "grad_server")] + [
+SPARSE_POLICIES = [POLICIES[name] for name in ("asgd", "ssp", "sync_avg", "grad_server", "ssp_reject", "sa_asgd", "asap")] + [
     {"plugin": "sync_avg"}, {"plugin": "grad_server", "reduce": "mean", "secondary_batch": 3}]
 INEXACT_IF_LAZY = [{"plugin": "sgd", "lr": 0.1, "momentum": 0.9}, {"plugin": "sgd", "lr": 0.1, "weight_decay": 0.1},
                    {"plugin": "adam", "lr": 0.05}, {"plugin": "adamw", "lr": 0.05}, {"plugin": "rmsprop"},
@@ -77,6 +77,22 @@ class Sparse(Training):
         sparse, dense = self.both(workers=2, policy={"plugin": "sync_avg", "local_steps": 7}, train={"batch_size": 1})
         self.assertClose(sparse.weights, dense.weights)
 
+    @simulated_only
+    def test_pushes_go_by_rows(self):
+        rng = random.Random(7)
+        self.write("rows.svm", "".join(
+            f"{row % 2} " + " ".join(f"{index}:1" for index in sorted(rng.sample(range(70000), 20))) + "\n" for row in range(600)))
+        config = merged(self.config, {"model": {"plugin": "fm", "factors": 16}, "train": {"batch_size": 10, "epochs": 1}})
+        plain, halved = (self.train({**config, "compression": name}).summary["bytes"] for name in ("none", "bf16"))
+        self.assertLess(plain["pushed"], 1.3 * plain["pulled"])
+        self.assertLess(halved["pushed"], 0.6 * plain["pushed"])
+
+    def test_top_k_pushes_densely(self):
+        sparse, dense = self.both(compression={"type": "topk", "fraction": 0.1})
+        self.assertIn("compression `topk` takes only dense pushes", sparse.stderr)
+        self.assertGreater(sparse.summary["bytes"]["pulled"], 4 * FEATURES * sparse.summary["steps"])
+        self.assertEqual(sparse.summary["steps"], dense.summary["steps"])
+
     def test_a_model_that_says_which_rows_it_touches(self):
         rng = random.Random(6)
         rows = "".join(f"{rng.randrange(50)},{rng.randrange(50)},{rng.random()}\n" for _ in range(ROWS))
@@ -84,7 +100,7 @@ class Sparse(Training):
         config = {**self.config, "model": "ratings",
                   "dataset": {"plugin": "csv", "train": "ratings.csv", "standardize": False}}
         sparse = self.train(config)
-        dense = self.train({**config, "policy": {"plugin": "ssp_reject", "staleness": 10 ** 6}})
+        dense = self.train({**config, "policy": {"plugin": "dc_asgd", "lambda": 0}})
         self.assertClose(sparse.weights, dense.weights)
         self.assertLess(sparse.summary["bytes"]["pulled"], dense.summary["bytes"]["pulled"] / 5)
 

@@ -1,6 +1,6 @@
 /* The model in the file $STOPPING_MODEL, which raises SIGTERM in the process's forward pass number
  * $STOPPING_PASS. So a test can stop any run at a moment of its choice, in a step or in an evaluation. */
-#include <sspfw/model.h>
+#include <sspfw/graph.h>
 
 #include <dlfcn.h>
 #include <signal.h>
@@ -12,10 +12,28 @@ static const sspfw_model *inner;
 static sspfw_model table;
 static atomic_long passes_left;
 
-static int32_t forward(void *self, const sspfw_pass *pass) {
+static void count_pass(void) {
     if (--passes_left == 0)
         raise(SIGTERM);
+}
+
+static int32_t forward(void *self, const sspfw_pass *pass) {
+    count_pass();
     return inner->forward(self, pass);
+}
+
+static void copy_forward(const sspfw_operands *operands) {
+    count_pass();
+    memcpy(operands->output, operands->inputs[0], operands->count * sizeof(float));
+}
+
+static void copy_backward(const sspfw_operands *operands) {
+    memcpy(operands->input_gradients[0], operands->output_gradient, operands->count * sizeof(float));
+}
+
+static sspfw_node *build(const sspfw_host *host, sspfw_graph *g) {
+    sspfw_node *output = inner->build(host, g);
+    return output ? sspfw_custom(g, "count", copy_forward, copy_backward, {output}) : NULL;
 }
 
 /* With no model to stand in for, it is one that refuses to be made. */
@@ -36,7 +54,8 @@ __attribute__((constructor)) static void wrap(void) {
     memcpy(&entry, &symbol, sizeof entry);
     inner = entry()->table;
     table = *inner;
-    table.forward = forward;
+    table.forward = inner->forward ? forward : NULL;
+    table.build = inner->build ? build : NULL;
     passes_left = pass ? strtol(pass, NULL, 10) : 0;
 }
 

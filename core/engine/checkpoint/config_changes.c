@@ -29,7 +29,7 @@ static const char *const harmless_keys[] = {"name",
                                             NULL};
 
 /* Keys of `train` and of a server that release 0.1.0 lacks, and that change results once set. */
-static const char *const keys_added[] = {"freeze", "groups", NULL};
+static const char *const keys_added[] = {"freeze", "groups", "class_weights", NULL};
 
 struct comparison {
     struct arena arena;

@@ -204,8 +204,12 @@ bool trained_open(struct trained_model *trained, const char *path, uint64_t max_
         return refuse(error, "%s was trained on no dataset, so sspfw does not know how to read rows for it",
                       path);
     const sspfw_value *section = config_find(config, "model");
-    trained->model_spec = (struct model_spec){loader_find(&trained->loader, section->text), section,
-                                              &trained->row_format, &trained->environment, NULL};
+    trained->model_spec = (struct model_spec){loader_find(&trained->loader, section->text),
+                                              section,
+                                              &trained->row_format,
+                                              &trained->environment,
+                                              NULL,
+                                              NULL};
     warn_if_changed(trained, trained->model_spec.plugin, "model_hash");
     warn_if_changed(trained, loader_find(&trained->loader, trained->dataset_section->text), "dataset_hash");
     max_rows = min_u64(max_rows, evaluation_rows(&trained->row_format));

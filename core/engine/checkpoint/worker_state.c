@@ -40,7 +40,10 @@ void request_load(struct received_request *received, struct arena *arena, struct
                   const struct job *job, uint32_t index) {
     struct archive *part = checkpoint_part(checkpoint, "request.%u", index);
     archive_bytes(part, buffer_reserve(&received->bytes, arena, part->size), part->size);
-    if (!request_unpack(received, arena, part->size, job, SINGLE_PROCESS) ||
+    uint64_t size = part->size;
+    const bool has_indices = checkpoint->metadata && !json_object_get(checkpoint->metadata, "row_lists");
+    if ((has_indices && !request_upgrade(received, arena, &size, job)) ||
+        !request_unpack(received, arena, size, job, SINGLE_PROCESS) ||
         received->request.header.worker != index)
         checkpoint->damaged = true;
 }

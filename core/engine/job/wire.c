@@ -1,10 +1,11 @@
-/* A request to a server is packed as its frame, the indices of its vector, the indices that it wants, the
- * buffers, and the vector's values. Indices count from the start of the rank's slice. Values are floats; or
- * their upper halves, for bf16; or, for topk, pairs of a 32-bit index and a float. Any other request is its
- * frame and its payload. */
+/* A request to a server is packed as its frame, the rows of its vector and those that it wants (row_lists.h),
+ * the buffers, and the vector's values. Values are floats; or their upper halves, for bf16; or, for topk,
+ * pairs of a 32-bit index and a float. Any other request is its frame and its payload. */
 #include "core/engine/job/wire.h"
 
 #include <string.h>
+
+#include "core/engine/job/row_lists.h"
 
 struct topk_entry {
     uint32_t index;
@@ -15,11 +16,10 @@ static const uint64_t value_bytes[] = {[COMPRESSION_NONE] = sizeof(float),
                                        [COMPRESSION_BF16] = sizeof(uint16_t),
                                        [COMPRESSION_TOPK] = sizeof(struct topk_entry)};
 
-/* The size of a packed request to a server. */
-static uint64_t packed_bytes(const struct request_header *header, uint64_t values, uint64_t wanted,
-                             uint64_t buffers, const struct server_spec *spec) {
-    const uint64_t indices = spec->sparse ? values + wanted : 0, floats = header->has_vector ? buffers : 0;
-    return sizeof(struct request_frame) + indices * sizeof(uint64_t) + floats * sizeof(float) +
+/* The size of what follows the lists of rows in a request to a server. */
+static uint64_t float_bytes(const struct request_header *header, uint64_t values, uint64_t buffers,
+                            const struct server_spec *spec) {
+    return (header->has_vector ? buffers : 0) * sizeof(float) +
            values * value_bytes[spec->job->settings.compression];
 }
 
@@ -36,26 +36,34 @@ uint64_t request_bytes(const struct request *request, const struct job *job) {
     if (!is_for_server(header))
         return sizeof(struct request_frame) + header->value_count * payload_item_bytes(header, job);
     const struct server_spec *spec = &job->servers[header->target];
-    return packed_bytes(header, header->value_count, request->wanted_count, spec->layout->buffers, spec);
+    uint64_t size =
+        sizeof(struct request_frame) + float_bytes(header, header->value_count, spec->layout->buffers, spec);
+    if (spec->sparse)
+        size += row_list_bytes(spec->layout, request->vector.indices, header->value_count) +
+                row_list_bytes(spec->layout, request->wanted_indices, request->wanted_count);
+    return size;
 }
 
 static bool inside(struct slice slice, uint64_t index) {
     return index - slice.first < slice.count;
 }
 
-/* The entries of a sparse vector that lie in the slice. The vector may have indices alone. */
-static sspfw_vector select_in_slice(sspfw_vector whole, struct slice slice, struct buffer *indices,
-                                    struct buffer *values, struct arena *arena) {
-    uint64_t *slice_indices = buffer_reserve(indices, arena, whole.count * sizeof *slice_indices);
-    float *slice_values = whole.values ? buffer_reserve(values, arena, whole.count * sizeof(float)) : NULL;
+/* The values of a sparse vector that lie in the slice. */
+static sspfw_vector select_in_slice(sspfw_vector whole, struct slice slice, struct buffer *buffer,
+                                    struct arena *arena) {
+    float *values = buffer_reserve(buffer, arena, whole.count * sizeof(float));
     uint64_t count = 0;
     for (uint64_t i = 0; i < whole.count; i++) {
-        slice_indices[count] = whole.indices[i] - slice.first;
-        if (slice_values)
-            slice_values[count] = whole.values[i];
+        values[count] = whole.values[i];
         count += inside(slice, whole.indices[i]);
     }
-    return (sspfw_vector){count, slice_values, slice_indices};
+    return (sspfw_vector){.count = count, .values = values};
+}
+
+static struct span pack_rows(struct buffer *buffer, struct arena *arena, const struct layout *layout,
+                             const uint64_t *indices, uint64_t count, struct slice slice) {
+    uint8_t *list = buffer_reserve(buffer, arena, row_list_bytes(layout, indices, count));
+    return (struct span){list, row_list_pack(list, layout, indices, count, slice)};
 }
 
 /* Writes a compressed vector to packed->encoded, and returns how many values that has. */
@@ -80,19 +88,23 @@ static void pack_for_server(struct packed_request *packed, struct arena *arena, 
     const enum compression_type compression = spec->job->settings.compression;
     const bool has_vector = request->header.has_vector;
     sspfw_vector vector = has_vector ? request->vector : (sspfw_vector){0};
-    sspfw_vector wanted = {.count = request->wanted_count, .indices = request->wanted_indices};
+    uint64_t wanted = request->wanted_count;
+    if (spec->sparse) {
+        packed->spans[1] =
+            pack_rows(&packed->indices, arena, spec->layout, vector.indices, vector.count, slice);
+        packed->spans[2] =
+            pack_rows(&packed->wanted, arena, spec->layout, request->wanted_indices, wanted, slice);
+    }
     if (spec->sparse && slice.count < spec->layout->weights) {
-        vector = select_in_slice(vector, slice, &packed->indices, &packed->values, arena);
-        wanted = select_in_slice(wanted, slice, &packed->wanted, NULL, arena);
+        vector = select_in_slice(vector, slice, &packed->values, arena);
+        wanted = wanted_in_slice(request, spec, slice);
     } else if (!spec->sparse && has_vector) {
         vector = (sspfw_vector){.count = slice.count, .values = vector.values + slice.first};
     }
     const bool plain = compression == COMPRESSION_NONE;
     const uint64_t values =
         plain ? vector.count : encode(packed, arena, vector, compression, request->header.value_count);
-    packed->frame = (struct request_frame){request->header, values, wanted.count};
-    packed->spans[1] = (struct span){vector.indices, spec->sparse ? values * sizeof(uint64_t) : 0};
-    packed->spans[2] = (struct span){wanted.indices, wanted.count * sizeof(uint64_t)};
+    packed->frame = (struct request_frame){request->header, values, wanted};
     packed->spans[3] = (struct span){request->buffers, has_vector ? slice.buffers * sizeof(float) : 0};
     packed->spans[4] =
         (struct span){plain ? vector.values : packed->encoded.bytes, values * value_bytes[compression]};
@@ -130,29 +142,31 @@ static const float *decode(struct received_request *received, struct arena *aren
     return values;
 }
 
-static bool frame_fits(const struct request_frame *frame, uint64_t size, const struct server_spec *spec,
+static bool frame_fits(const struct request_frame *frame, const struct server_spec *spec,
                        struct slice slice) {
     const struct request_header *header = &frame->header;
     const bool any_number = spec->sparse || spec->job->settings.compression == COMPRESSION_TOPK;
     return frame->value_count <= slice.count && frame->wanted_count <= (spec->sparse ? slice.count : 0) &&
-           (header->has_vector ? any_number || frame->value_count == slice.count : frame->value_count == 0) &&
-           packed_bytes(header, frame->value_count, frame->wanted_count, slice.buffers, spec) == size;
+           (header->has_vector ? any_number || frame->value_count == slice.count : frame->value_count == 0);
 }
 
 static bool unpack_for_server(struct received_request *received, struct arena *arena, uint64_t size,
                               const struct server_spec *spec, struct slice slice) {
     const struct request_frame *frame = received->bytes.bytes;
-    if (!frame_fits(frame, size, spec, slice))
+    if (!frame_fits(frame, spec, slice))
         return false;
-    const uint64_t *indices = (const uint64_t *)(frame + 1);
+    const uint8_t *at = (const uint8_t *)(frame + 1), *end = (const uint8_t *)frame + size;
     const uint64_t index_count = spec->sparse ? frame->value_count + frame->wanted_count : 0;
-    for (uint64_t i = 0; i < index_count; i++)
-        if (indices[i] >= slice.count)
-            return false;
+    uint64_t *indices = buffer_reserve(&received->indices, arena, index_count * sizeof *indices);
+    if (spec->sparse &&
+        !(row_list_unpack(&at, end, spec->layout, slice, indices, frame->value_count) &&
+          row_list_unpack(&at, end, spec->layout, slice, indices + frame->value_count, frame->wanted_count)))
+        return false;
+    if ((uint64_t)(end - at) != float_bytes(&frame->header, frame->value_count, slice.buffers, spec))
+        return false;
     struct request *request = &received->request;
-    *request = (struct request){.header = frame->header,
-                                .buffers = (const void *)(indices + index_count),
-                                .wanted_count = frame->wanted_count};
+    *request = (struct request){
+        .header = frame->header, .buffers = (const void *)at, .wanted_count = frame->wanted_count};
     if (spec->sparse) {
         request->vector.indices = indices;
         request->wanted_indices = indices + frame->value_count;
@@ -211,20 +225,50 @@ bool request_unpack(struct received_request *received, struct arena *arena, uint
            unpack_for_server(received, arena, size, spec, rank_slice(rank, spec));
 }
 
+static uint64_t join_spans(struct buffer *buffer, struct arena *arena, const struct span *spans,
+                           size_t count) {
+    uint64_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += spans[i].size;
+    char *at = buffer_reserve(buffer, arena, size);
+    for (size_t i = 0; i < count; i++)
+        if (spans[i].size > 0)
+            at = mempcpy(at, spans[i].bytes, spans[i].size);
+    return size;
+}
+
 bool request_round_trip(struct received_request *received, struct arena *arena, const struct request *request,
                         const struct job *job, uint32_t rank) {
     struct arena scratch = {0};
     struct packed_request packed = {0};
     request_pack(&packed, &scratch, request, job, rank);
-    uint64_t size = 0;
-    for (size_t i = 0; i < REQUEST_SPANS; i++)
-        size += packed.spans[i].size;
-    char *at = buffer_reserve(&received->bytes, arena, size);
-    for (size_t i = 0; i < REQUEST_SPANS; i++)
-        if (packed.spans[i].size > 0)
-            at = mempcpy(at, packed.spans[i].bytes, packed.spans[i].size);
+    const uint64_t size = join_spans(&received->bytes, arena, packed.spans, REQUEST_SPANS);
     arena_free(&scratch);
     return request_unpack(received, arena, size, job, rank);
+}
+
+/* Format 1 had two lists of 64-bit indices in place of the rows. The rest was the same. */
+bool request_upgrade(struct received_request *received, struct arena *arena, uint64_t *size,
+                     const struct job *job) {
+    struct request_frame *frame = received->bytes.bytes;
+    if (*size < sizeof *frame || !is_for_server(&frame->header) ||
+        frame->header.target >= job->server_count || !job->servers[frame->header.target].sparse)
+        return true;
+    const struct server_spec *spec = &job->servers[frame->header.target];
+    const struct slice whole = rank_slice(SINGLE_PROCESS, spec);
+    const uint64_t *indices = (const uint64_t *)(frame + 1);
+    const uint64_t old_size = sizeof *frame + (frame->value_count + frame->wanted_count) * sizeof *indices;
+    if (!frame_fits(frame, spec, whole) || old_size > *size)
+        return false;
+    const struct span pushed =
+        pack_rows(&(struct buffer){0}, arena, spec->layout, indices, frame->value_count, whole);
+    const struct span wanted = pack_rows(&(struct buffer){0}, arena, spec->layout,
+                                         indices + frame->value_count, frame->wanted_count, whole);
+    const struct span spans[] = {
+        {frame, sizeof *frame}, pushed, wanted, {(const char *)frame + old_size, *size - old_size}};
+    received->bytes = (struct buffer){0};
+    *size = join_spans(&received->bytes, arena, spans, sizeof spans / sizeof *spans);
+    return true;
 }
 
 void answer_pack(struct span spans[static ANSWER_SPANS], const struct received_request *received,

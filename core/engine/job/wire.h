@@ -54,6 +54,7 @@ struct received_request {
     struct request request;
     struct answer answer;
     struct buffer bytes, decoded;   /* the request as it came, and its values once decompressed */
+    struct buffer indices;          /* of a sparse request, from the start of the slice */
     struct buffer weights, buffers; /* for the answer; the records of a take go in `weights` */
 };
 
@@ -61,6 +62,11 @@ struct received_request {
  * job. */
 bool request_unpack(struct received_request *received, struct arena *arena, uint64_t size,
                     const struct job *job, uint32_t rank);
+
+/* Rewrites the `*size` bytes in received->bytes, a whole request from a checkpoint of format 1, for
+ * request_unpack. False if they are damaged. */
+bool request_upgrade(struct received_request *received, struct arena *arena, uint64_t *size,
+                     const struct job *job);
 
 /* Packs and unpacks, as if there were a network between. */
 bool request_round_trip(struct received_request *received, struct arena *arena, const struct request *request,

@@ -40,6 +40,7 @@ static bool start_policy(struct server *server, struct error *error) {
 
 static void note_sparse_costs(const struct server *server) {
     const struct server_spec *spec = server->spec;
+    const bool is_topk = spec->job->settings.compression == COMPRESSION_TOPK;
     char note[512] = "";
     if (spec->sparse && !server->optimizer.setup.skips_zeros)
         APPEND(note,
@@ -48,8 +49,9 @@ static void note_sparse_costs(const struct server *server) {
                "changes only those, which is faster and not the same",
                spec->optimizer->name, spec->layout->parameters);
     else if (spec->layout->has_sparse && !spec->sparse && !spec->opened_by_plugin)
-        APPEND(note, "note: policy `%s` takes only dense pushes, so each one moves all %" PRIu64 " weights",
-               spec->policy->name, spec->layout->parameters);
+        APPEND(note, "note: %s `%s` takes only dense pushes, so each one moves all %" PRIu64 " weights",
+               is_topk ? "compression" : "policy", is_topk ? "topk" : spec->policy->name,
+               spec->layout->parameters);
     if (*note)
         log_once(false, note);
 }

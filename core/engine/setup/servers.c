@@ -105,10 +105,20 @@ static bool choose_row_format(const struct job *job, struct server_spec *spec, s
     return !fault || refuse_at(error, section, "`inputs` and `outputs` cannot be used: %s", fault);
 }
 
+/* These policies took only dense pushes in release 0.1.0, so the workers in its checkpoints hold all weights.
+ */
+static bool was_dense(const struct server_spec *spec) {
+    const char *name = spec->policy->name;
+    return spec->job->reading.revision < 2 && spec->policy->bundled &&
+           (strcmp(name, "ssp_reject") == 0 || strcmp(name, "sa_asgd") == 0 || strcmp(name, "asap") == 0);
+}
+
+/* Top-k holds values back from one push to the next, so it needs all of them. */
 static bool pushes_sparsely(const struct server_spec *spec) {
     const uint32_t flags = spec->policy->as.policy.flags;
     return spec->layout->has_sparse && !spec->opened_by_plugin && flags & SSPFW_POLICY_SPARSE &&
-           !(flags & (SSPFW_POLICY_OVERLAP | SSPFW_POLICY_LOCAL_OPTIMIZER));
+           !(flags & (SSPFW_POLICY_OVERLAP | SSPFW_POLICY_LOCAL_OPTIMIZER)) &&
+           spec->job->settings.compression != COMPRESSION_TOPK && !was_dense(spec);
 }
 
 /* Linux grants memory before it is touched, so without this check it would kill the run later. */
@@ -165,7 +175,7 @@ static bool check_transport(const struct job *job, const struct server_spec *spe
     if (settings->compression != COMPRESSION_NONE && flags & SSPFW_POLICY_PUSHES_WEIGHTS)
         return refuse_at(error, compression, "policy `%s` pushes weights, which cannot be compressed",
                          spec->policy->name);
-    if (settings->compression == COMPRESSION_TOPK && (spec->sparse || spec->layout->weights > UINT32_MAX))
+    if (settings->compression == COMPRESSION_TOPK && spec->layout->weights > UINT32_MAX)
         return refuse_at(error, compression,
                          "`topk` needs dense pushes of at most 4,294,967,295 weights; try `bf16`");
     if (shards > 1 && flags & SSPFW_POLICY_WHOLE_VECTORS)

@@ -2,6 +2,7 @@
 #include "core/engine/setup/setup.h"
 
 #include "core/base/minmax.h"
+#include "core/data/class_weights.h"
 #include "core/data/sampler.h"
 #include "core/engine/job/budget.h"
 #include "core/engine/setup/stages.h"
@@ -19,6 +20,19 @@ static void choose_reading(struct job *job, const sspfw_value *section) {
     }
 }
 
+static bool read_class_weights(struct job *job, struct error *error) {
+    const sspfw_value *given = setting(&job->settings, "train.class_weights");
+    if (!given)
+        return true;
+    if (!job->built_in_role)
+        return refuse_at(
+            error, given,
+            "`train.class_weights` is for the built-in worker, and this job has only worker plugins");
+    struct model_spec *model_spec = &job->servers[job->main_server->index].model_spec;
+    model_spec->class_weights = class_weights_read(given, &job->dataset, &job->arena, error);
+    return model_spec->class_weights != NULL;
+}
+
 static bool load_data(struct job *job, struct error *error) {
     const struct settings *settings = &job->settings;
     const sspfw_value *section = setting(settings, "dataset");
@@ -27,6 +41,8 @@ static bool load_data(struct job *job, struct error *error) {
     choose_reading(job, section);
     if (section &&
         !dataset_create(&job->dataset, &job->loader, section, &job->reading, &job->environment, error))
+        return false;
+    if (!read_class_weights(job, error))
         return false;
     if (!job->built_in_role)
         return true;

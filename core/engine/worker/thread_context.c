@@ -16,6 +16,8 @@ static bool prepare_built_in(struct thread_context *context, const struct server
                       (struct model_use){context->job->batch_rows, true, threads}, spec->layout, error))
         return false;
     context->model.batch.training = 1;
+    if (spec->model_spec.class_weights && !context->model.batch.weights)
+        context->model.batch.weights = arena_alloc(&context->arena, context->job->batch_rows, sizeof(float));
     if (!spec->sparse)
         return true;
     context->weights = floats_allocate(&context->arena, spec->layout->weights, error);

@@ -1,4 +1,5 @@
 /* The built-in training loop: batches of the dataset, their gradients, and pushes to the main server. */
+#include "core/data/class_weights.h"
 #include "core/engine/worker/worker.h"
 
 bool trainer_create(struct worker *worker, struct error *error) {
@@ -41,6 +42,9 @@ static bool prepare_batch(struct worker *worker, struct thread_context *context,
         return false;
     if (!read_batch(worker, &context->model, step, error))
         return false;
+    if (client->spec->model_spec.class_weights)
+        class_weights_apply(client->spec->model_spec.class_weights, context->model.setup.data,
+                            &context->model.batch);
     if (renumbered)
         working_set_renumber(&client->working_set, client->push_header.steps, &context->model.batch);
     return true;

@@ -7,6 +7,7 @@ struct embedding {
     struct instance *instance;
     const char *name;
     int64_t count, width;
+    int64_t fields; /* if not 0, that many entries of a sparse row each give their own vector */
 };
 
 /* The row for an id. One that the table lacks fails the instance, and gives row 0. */
@@ -45,25 +46,31 @@ static void look_up_backward(const void *state, const struct call *call) {
     }
 }
 
+/* Adds each entry's row of the table to the output or, in the backward pass, the output's gradient to that
+ * row's. */
+SSPFW_VECTORIZED static void add_entries(const struct embedding *layer, const sspfw_batch *batch,
+                                         float *restrict to, const float *restrict from, bool to_table) {
+    const int64_t width = layer->width, fields = layer->fields;
+    for (int64_t row = 0; row < (int64_t)batch->rows; row++)
+        for (int64_t entry = 0; entry < (fields ? fields : batch->lengths[row]); entry++) {
+            const int64_t in_table = batch->columns[row][entry] * width,
+                          in_output = (fields ? row * fields + entry : row) * width;
+            const float value = batch->values[row][entry];
+            for (int64_t i = 0; i < width; i++)
+                to[(to_table ? in_table : in_output) + i] +=
+                    value * from[(to_table ? in_output : in_table) + i];
+        }
+}
+
 static void sum_entries(const void *state, const struct call *call) {
-    const int64_t width = ((const struct embedding *)state)->width;
-    const sspfw_batch *batch = call->pass->batch;
     clear_floats(call->output, call->count);
-    for (int64_t row = 0; row < call->rows; row++)
-        for (uint32_t i = 0; i < batch->lengths[row]; i++)
-            add_scaled(call, call->output + row * width, call->in[1].data + batch->columns[row][i] * width,
-                       batch->values[row][i], width);
+    add_entries(state, call->pass->batch, call->output, call->in[1].data, false);
 }
 
 static void sum_entries_backward(const void *state, const struct call *call) {
-    const int64_t width = ((const struct embedding *)state)->width;
-    const sspfw_batch *batch = call->pass->batch;
     if (!call->in[1].value->is_sparse)
         clear_gradient(call, &call->in[1]);
-    for (int64_t row = 0; row < call->rows; row++)
-        for (uint32_t i = 0; i < batch->lengths[row]; i++)
-            add_scaled(call, call->in[1].gradient + batch->columns[row][i] * width,
-                       call->output_gradient + row * width, batch->values[row][i], width);
+    add_entries(state, call->pass->batch, call->in[1].gradient, call->output_gradient, true);
 }
 
 void graph_touch(void *self, const sspfw_batch *batch, sspfw_rows *rows) {
@@ -131,13 +138,14 @@ sspfw_node *graph_embedding(sspfw_graph *public, const char *site, const char *n
                                                    .backward = sum_entries_backward,
                                                    EMBEDDING};
     struct graph *graph = graph_of(public);
+    const bool of_fields = args->input && args->input == graph->inputs[SSPFW_CATEGORIES];
     const bool of_entries =
-        public->data->sparse && args->input && args->input == graph->inputs[SSPFW_FEATURES];
+        of_fields || (public->data->sparse && args->input && args->input == graph->inputs[SSPFW_FEATURES]);
     if (!begin_layer(graph, site, "embedding", name) || (!of_entries && !check_input(graph, args->input)) ||
         !check_count(graph, "width", args->width) || !check_scale(graph, "init_normal", args->init_normal))
         return graph->failure;
     const struct embedding layer = {graph->instance, graph->layer_name, count_rows(graph, args, of_entries),
-                                    args->width};
+                                    args->width, of_fields ? args->input->shape[0] : 0};
     if (layer.count == 0)
         return graph->failure;
     struct value *table =
@@ -148,7 +156,7 @@ sspfw_node *graph_embedding(sspfw_graph *public, const char *site, const char *n
                                            .init_normal = args->init_normal > 0 ? args->init_normal : 1,
                                            .row_width = args->sparse ? (uint64_t)layer.width : 0});
     struct value *ids = of_entries ? NULL : value_of(row_major(graph, args->input));
-    sspfw_node shape = of_entries ? (sspfw_node){.batched = 1} : *args->input;
+    sspfw_node shape = of_entries && !of_fields ? (sspfw_node){.batched = 1} : *args->input;
     shape.shape[shape.rank++] = layer.width;
     const struct operation *operation =
         operation_append(graph, of_entries ? &by_entry : &by_id, shape, INPUTS(ids, table));

@@ -52,6 +52,28 @@ static sspfw_node *tokens(struct graph *graph) {
     return node_create(graph, operation_append(graph, &kind, shape, NULL, 0)->output, shape);
 }
 
+static void read_numbers(const void *state, const struct call *call) {
+    const int64_t first = *(const int64_t *)state, count = call->operation->output->floats;
+    for (int64_t row = 0; row < call->rows; row++)
+        for (int64_t i = 0; i < count; i++)
+            call->output[row * count + i] = call->pass->batch->values[row][first + i];
+}
+
+static sspfw_node *fields(struct graph *graph, bool numeric) {
+    static const struct operation_kind kind = {.forward = read_numbers, .size = sizeof(int64_t)};
+    const sspfw_data *data = graph->public.data;
+    const sspfw_node shape = {1, 1, {(int64_t)(numeric ? data->numeric_fields : data->categorical_fields)}};
+    if (shape.shape[0] == 0)
+        return graph_refuse(graph, "needs a table with `encode: sparse` and a column of %s",
+                            numeric ? "numbers" : "categories");
+    graph->public.setup->accepts_sparse = 1;
+    if (!numeric)
+        return node_create(graph, value_create(graph, &shape), shape);
+    const struct operation *operation = operation_append(graph, &kind, shape, NULL, 0);
+    *(int64_t *)operation->state = (int64_t)data->categorical_fields;
+    return node_create(graph, operation->output, shape);
+}
+
 static sspfw_node *targets(struct graph *graph) {
     static const struct operation_kind kind = {.forward = read_classes, .size = sizeof(int64_t)};
     const sspfw_data *data = graph->public.data;
@@ -71,15 +93,16 @@ static sspfw_node *targets(struct graph *graph) {
 }
 
 sspfw_node *graph_input(sspfw_graph *public, const char *site, uint32_t which) {
-    static const char *const names[] = {"features", "tokens", "targets"};
+    static const char *const names[] = {"features", "tokens", "categories", "numbers", "targets"};
     struct graph *graph = graph_of(public);
     which = MIN(which, SSPFW_TARGETS);
     if (!begin_operator(graph, site, names[which]))
         return graph->failure;
     if (!graph->inputs[which])
-        graph->inputs[which] = which == SSPFW_FEATURES ? features(graph)
-                               : which == SSPFW_TOKENS ? tokens(graph)
-                                                       : targets(graph);
+        graph->inputs[which] = which == SSPFW_FEATURES  ? features(graph)
+                               : which == SSPFW_TOKENS  ? tokens(graph)
+                               : which == SSPFW_TARGETS ? targets(graph)
+                                                        : fields(graph, which == SSPFW_NUMBERS);
     return graph->inputs[which];
 }
 
@@ -111,6 +134,7 @@ void append_output(struct graph *graph, sspfw_node *output) {
         graph_refuse(graph, "returns NULL in place of its output");
     if (!output || !check_input(graph, output) || !check_output(graph, output))
         return;
+    graph->public.setup->accepts_weights = 1;
     graph->public.setup->outputs = (uint64_t)size_of(output);
     struct value *value = value_of(batched(graph, row_major(graph, output)));
     graph->output = operation_append(graph, &kind, *output, &value, 1);
@@ -124,30 +148,34 @@ struct mean {
     uint32_t metric;
 };
 
-static int64_t input_count(const struct call *call) {
-    return call->rows * call->in[0].value->floats;
+static float weight_of(const struct call *call, int64_t row) {
+    const float *weights = call->pass->batch->weights;
+    return weights ? weights[row] : 1;
 }
 
 static void take_mean(const void *state, const struct call *call) {
     const struct mean *mean = state;
+    const int64_t floats = call->in[0].value->floats;
     double sum = 0;
-    for (int64_t i = 0; i < input_count(call); i++)
-        sum += call->in[0].data[i];
-    *(mean->loss ? mean->loss : &call->pass->metrics[mean->metric]) = sum / (double)input_count(call);
+    for (int64_t row = 0; row < call->rows; row++)
+        for (int64_t i = row * floats; i < (row + 1) * floats; i++)
+            sum += (double)weight_of(call, row) * call->in[0].data[i];
+    *(mean->loss ? mean->loss : &call->pass->metrics[mean->metric]) = sum / (double)(call->rows * floats);
 }
 
 static void seed_gradient(const void *state, const struct call *call) {
     (void)state;
-    const int64_t count = input_count(call);
-    for (int64_t i = 0; i < count; i++)
-        call->in[0].gradient[i] = 1 / (float)count;
+    const int64_t floats = call->in[0].value->floats;
+    for (int64_t row = 0; row < call->rows; row++)
+        for (int64_t i = row * floats; i < (row + 1) * floats; i++)
+            call->in[0].gradient[i] = weight_of(call, row) / (float)(call->rows * floats);
 }
 
-static struct operation *append_mean(struct graph *graph, const sspfw_node *x, struct mean mean) {
+static struct operation *append_mean(struct graph *graph, sspfw_node *x, struct mean mean) {
     static const struct operation_kind kind = {
         .forward = take_mean, .backward = seed_gradient, .size = sizeof mean};
-    struct operation *operation =
-        operation_append(graph, &kind, (sspfw_node){.rank = 1}, INPUTS(value_of(x)));
+    struct value *input = value_of(batched(graph, x));
+    struct operation *operation = operation_append(graph, &kind, (sspfw_node){.rank = 1}, &input, 1);
     operation->phase = mean.loss ? PHASE_LOSS : PHASE_METRICS;
     *(struct mean *)operation->state = mean;
     return operation;

@@ -4,7 +4,8 @@
 
 #include <string.h>
 
-static const struct layout layout = {.weights = 5, .buffers = 2};
+static struct tensor table = {.declared = {.flags = SSPFW_TENSOR_SPARSE, .row_width = 1}, .extent = 5};
+static const struct layout layout = {.tensors = &table, .tensor_count = 1, .weights = 5, .buffers = 2};
 static const struct slice last_three = {.first = 2, .count = 3};
 
 /* Ten workers, one server on two shards, a queue of 3-byte records, and one metric. */
@@ -81,7 +82,8 @@ static void requests_of_another_job_are_refused(void) {
     CU_ASSERT_FALSE(
         request_unpack(&received, &arena, request_bytes(&dense_push, dense), dense, SINGLE_PROCESS));
     CU_ASSERT(request_round_trip(&received, &arena, &sparse_push, sparse, SINGLE_PROCESS));
-    sparse->servers->layout = &(struct layout){.weights = 4, .buffers = 2};
+    sparse->servers->layout =
+        &(struct layout){.tensors = &table, .tensor_count = 1, .weights = 4, .buffers = 2};
     CU_ASSERT_FALSE(
         request_unpack(&received, &arena, request_bytes(&sparse_push, sparse), sparse, SINGLE_PROCESS));
     dense->servers->layout = &layout;
@@ -117,6 +119,37 @@ static void a_shard_gets_and_answers_its_own_slice(void) {
     arena_free(&arena);
 }
 
-CU_TestInfo unit_tests[] = {UNIT_TEST(requests_come_back_only_at_their_own_length),
+/* The two shards meet at weight 450, within row 149 of the table. */
+static void rows_are_cut_at_the_edge_of_a_slice(void) {
+    struct arena arena = {0};
+    struct received_request received = {0};
+    struct job *job = job_with(&arena, true, COMPRESSION_NONE);
+    struct tensor tensors[] = {
+        {.declared = {.flags = SSPFW_TENSOR_SPARSE, .row_width = 3}, .offset = 2, .extent = 897},
+        {.declared.flags = SSPFW_TENSOR_BUFFER, .extent = 2},
+        {.offset = 0, .extent = 2}};
+    job->servers->layout = &(struct layout){.tensors = tensors, .tensor_count = 3, .weights = 900};
+    const uint64_t indices[] = {896, 897, 898, 449, 450, 451, 0, 1, 2, 3, 4};
+    const struct request push = {PUSH_HEADER(11),
+                                 .vector = {11, (float[]){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, indices},
+                                 .wanted_indices = indices, .wanted_count = 3};
+    const sspfw_vector *found = &received.request.vector;
+    /* Three segments with three rows of 2 bytes, and one segment with one such row; each list is padded. */
+    CU_ASSERT_EQUAL(request_bytes(&push, job), sizeof(struct request_frame) + 32 + 12 + 11 * sizeof(float));
+    CU_ASSERT_FATAL(request_round_trip(&received, &arena, &push, job, 0));
+    CU_ASSERT(found->count == 6 &&
+              same(found->indices, (uint64_t[]){449, 0, 1, 2, 3, 4}, 6, sizeof(uint64_t)));
+    CU_ASSERT(same(found->values, (float[]){3, 6, 7, 8, 9, 10}, 6, sizeof(float)) &&
+              received.request.wanted_count == 0);
+    CU_ASSERT_FATAL(request_round_trip(&received, &arena, &push, job, 1));
+    CU_ASSERT(found->count == 5 &&
+              same(found->indices, (uint64_t[]){446, 447, 448, 0, 1}, 5, sizeof(uint64_t)));
+    CU_ASSERT(same(found->values, (float[]){0, 1, 2, 4, 5}, 5, sizeof(float)) &&
+              received.request.wanted_count == 3);
+    arena_free(&arena);
+}
+
+CU_TestInfo unit_tests[] = {UNIT_TEST(rows_are_cut_at_the_edge_of_a_slice),
+                            UNIT_TEST(requests_come_back_only_at_their_own_length),
                             UNIT_TEST(requests_of_another_job_are_refused),
                             UNIT_TEST(a_shard_gets_and_answers_its_own_slice), CU_TEST_INFO_NULL};

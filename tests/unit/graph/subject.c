@@ -26,9 +26,12 @@ struct subject *subject_try(struct subject_plan plan) {
     subject->plugin = *loader_find(&plugins, section->text);
     if (plan.build)
         subject->plugin.as.model.build = plan.build;
-    const struct model_spec spec = {&subject->plugin, section, &subject->plan.data,
+    const struct model_spec spec = {&subject->plugin,
+                                    section,
+                                    &subject->plan.data,
                                     &(struct environment){.cores = 1},
-                                    plan.freeze ? config_parse(arena, plan.freeze, "test", error) : NULL};
+                                    plan.freeze ? config_parse(arena, plan.freeze, "test", error) : NULL,
+                                    NULL};
     (void)model_create(&subject->model, &spec, (struct model_use){plan.max_rows, !plan.evaluating, 1}, NULL,
                        error);
     return subject;

@@ -79,7 +79,7 @@ static const char *table_row_problem(const struct checker *checker, const struct
                                      const sspfw_option *row) {
     if (row->type < SSPFW_BOOL || row->type > SSPFW_ANY)
         return "has no type, or an unknown one";
-    if (row->flags >= 2 * SSPFW_MAY_CHANGE)
+    if (row->flags >= 2 * SSPFW_MAY_BE_LIST)
         return "has unknown `flags`";
     if (find_row(row + 1, row->name))
         return "is in it twice";
@@ -243,7 +243,7 @@ static const struct node *check_single(const struct checker *checker, const stru
     }
 }
 
-/* Whether the user wrote a list's only item in place of the list. `shape` has SSPFW_LIST. */
+/* Whether the user wrote a list's only item in place of the list. */
 static bool is_single_item(const struct node *given, uint32_t shape) {
     if (given->value.type != SSPFW_VALUE_LIST)
         return true;
@@ -318,8 +318,10 @@ static const struct node *check_option(const struct checker *checker, const stru
         return given;
     if (option->flags & SSPFW_NAMED)
         return check_named(checker, path, option, given);
-    const struct node *checked =
-        check_shape(checker, path, option, given, option->flags & (SSPFW_LIST | SSPFW_PAIR));
+    uint32_t shape = option->flags & (SSPFW_LIST | SSPFW_PAIR);
+    if (option->flags & SSPFW_MAY_BE_LIST && !is_single_item(given, shape))
+        shape |= SSPFW_LIST;
+    const struct node *checked = check_shape(checker, path, option, given, shape);
     if (!checked || !(option->flags & (SSPFW_MAY_BE_PATH | SSPFW_MAY_CHANGE)))
         return checked;
     struct node *flagged = arena_alloc(checker->arena, 1, sizeof *flagged);

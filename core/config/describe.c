@@ -81,9 +81,10 @@ static const char *shape_text(uint32_t flags) {
 }
 
 const char *config_expectation(struct arena *arena, const sspfw_option *option) {
-    return arena_printf(arena, "%s%s%s",
+    return arena_printf(arena, "%s%s%s%s",
                         option->flags & SSPFW_NAMED ? "names of your choice, each with " : "",
-                        shape_text(option->flags), option_expectation(arena, option));
+                        shape_text(option->flags), option_expectation(arena, option),
+                        option->flags & SSPFW_MAY_BE_LIST ? ", or a list of them" : "");
 }
 
 static void write_line(FILE *stream, int indent, const char *name, const char *text) {

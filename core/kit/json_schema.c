@@ -309,7 +309,7 @@ static json_t *item_schema(struct builder *builder, const sspfw_option *option, 
 
 static json_t *shape_schema(struct builder *builder, const sspfw_option *option, bool nullable) {
     json_t *lone = item_schema(builder, option, nullable);
-    if (!(option->flags & SSPFW_LIST))
+    if (!(option->flags & (SSPFW_LIST | SSPFW_MAY_BE_LIST)))
         return lone;
     json_t *is_list = json_pack("{ss}", "type", "array");
     if (option->flags & SSPFW_PAIR)

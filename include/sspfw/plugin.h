@@ -85,7 +85,10 @@ enum {
     SSPFW_MAY_BE_PATH = 64,
 
     /* Revision 2. It says how to compute and not what, so a run may resume with another value. */
-    SSPFW_MAY_CHANGE = 128
+    SSPFW_MAY_CHANGE = 128,
+
+    /* Revision 2. As SSPFW_LIST, but a lone value stays as it is. */
+    SSPFW_MAY_BE_LIST = 256
 };
 
 /* A `max` for numbers that have only a lower limit. */

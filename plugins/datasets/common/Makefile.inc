@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libdatasets.a
 libdatasets_a_SOURCES = \
-	plugins/datasets/common/buffer.c plugins/datasets/common/buffer.h plugins/datasets/common/images.c \
+	plugins/datasets/common/buffer.c plugins/datasets/common/buffer.h \
+	plugins/datasets/common/files.c plugins/datasets/common/files.h plugins/datasets/common/images.c \
 	plugins/datasets/common/images.h plugins/datasets/common/labels.c plugins/datasets/common/labels.h \
 	plugins/datasets/common/lines.c plugins/datasets/common/lines.h plugins/datasets/common/messages.c \
 	plugins/datasets/common/messages.h plugins/datasets/common/number.c plugins/datasets/common/number.h \

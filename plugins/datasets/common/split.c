@@ -11,8 +11,16 @@ enum {
 
 bool split_check_options(const sspfw_host *host, sspfw_dataset_setup *setup) {
     setup->test_path = sspfw_text(host, "test");
-    return !setup->test_path || sspfw_number(host, "test_fraction") == 0 ||
+    return !files_name(host, "test") || sspfw_number(host, "test_fraction") == 0 ||
            refuse_option(host, "test_fraction", "give either `test` or `test_fraction`, not both");
+}
+
+bool split_find_files(const sspfw_host *host, sspfw_dataset_setup *setup, struct file_list files[2]) {
+    if (!split_check_options(host, setup) || !files_find(&files[SSPFW_TRAIN], host, "train") ||
+        !files_find(&files[SSPFW_TEST], host, "test"))
+        return false;
+    setup->test_path = files[SSPFW_TEST].count == 1 ? files[SSPFW_TEST].paths[0] : NULL;
+    return true;
 }
 
 bool split_count_held_out(const sspfw_host *host, uint64_t rows, uint64_t *held_out) {
@@ -110,7 +118,7 @@ bool split_count_row(struct split_counts *counts, uint32_t split, float y) {
 static void report_task(const struct labels *labels, const sspfw_dataset_setup *setup,
                         const struct name_list *classes) {
     const sspfw_host *host = labels->host;
-    const char *path = sspfw_text(host, "train");
+    const char *path = files_name(host, "train");
     char task[64] = "regression";
     if (classes->count)
         snprintf(task, sizeof task, "classification into %" PRIu64 " classes: ", classes->count);
@@ -126,7 +134,7 @@ static void report_task(const struct labels *labels, const sspfw_dataset_setup *
 /* Training rows are dropped only if the classes came with the first weights. */
 static bool report_dropped_training_rows(const struct split_counts *counts, const struct name_list *classes) {
     const sspfw_host *host = counts->labels->host;
-    const char *path = sspfw_text(host, "train"), *label = counts->first_dropped[SSPFW_TRAIN].text;
+    const char *path = files_name(host, "train"), *label = counts->first_dropped[SSPFW_TRAIN].text;
     if (counts->rows[SSPFW_TRAIN] == 0)
         return refuse(host,
                       "%s: no training row is of a class that the first weights have: it has `%s`, and they "
@@ -143,7 +151,8 @@ static bool report_dropped_training_rows(const struct split_counts *counts, cons
 static bool report_test_rows(const struct split_counts *counts, const sspfw_dataset_setup *setup,
                              const struct name_list *classes) {
     const sspfw_host *host = counts->labels->host;
-    const char *path = setup->test_path ? setup->test_path : sspfw_text(host, "train"),
+    const char *test_name = setup->test_path ? setup->test_path : files_name(host, "test");
+    const char *path = test_name ? test_name : files_name(host, "train"),
                *label = counts->first_dropped[SSPFW_TEST].text;
     const bool drawn = sspfw_number(host, "test_fraction") > 0;
     const char *advice = drawn && !sspfw_integer(host, "stratify")
@@ -158,13 +167,13 @@ static bool report_test_rows(const struct split_counts *counts, const sspfw_data
                       counts->labels->is_text ? "spell the labels as in training"
                                               : "check the labels, or set `task: regression`",
                       advice);
-    if (setup->test_rows == 0 && setup->test_path)
+    if (setup->test_rows == 0 && test_name)
         return refuse(host, "%s: there are no rows with a target in it", path);
     if (dropped)
         log_warning(host, "%s: left out %s of classes that do not occur in training, the first `%s`%s", path,
                     counted(dropped, "test row").text, label, setup->initial ? "" : advice);
     struct name_list untested = {0};
-    const bool expects_test_rows = setup->data->classes && (drawn || setup->test_path);
+    const bool expects_test_rows = setup->data->classes && (drawn || test_name);
     for (uint64_t number = 0; expects_test_rows && number < classes->count; number++)
         if (counts->has_class[SSPFW_TRAIN][number] && !counts->has_class[SSPFW_TEST][number])
             name_list_add(&untested, setup->data->classes[number], CLASSES_SHOWN);

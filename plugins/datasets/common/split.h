@@ -1,6 +1,7 @@
 /* Which rows are for training and which for testing, and the report on both. */
 #pragma once
 
+#include "plugins/datasets/common/files.h"
 #include "plugins/datasets/common/labels.h"
 
 /* clang-format off */
@@ -8,10 +9,18 @@
     {.name = "test_fraction", .type = SSPFW_NUMBER, .flags = SSPFW_BELOW_MAX, .fallback = "0", .min = 0, \
      .max = 1, .help = "share of the rows to hold out for testing"}
 
-/* The options of every dataset that reads the user's own files. */
+/* The options of every dataset that reads the user's own files: one for each split, or many. */
 #define FILE_OPTIONS \
     {.name = "train", .type = SSPFW_PATH, .flags = SSPFW_REQUIRED, .help = "file of training rows"}, \
     {.name = "test", .type = SSPFW_PATH, .help = "file of test rows"}, \
+    SPLIT_OPTIONS
+#define FILE_LIST_OPTIONS \
+    {.name = "train", .type = SSPFW_PATH, .flags = SSPFW_REQUIRED | SSPFW_MAY_BE_LIST, \
+     .help = "the training rows: a file, a shell pattern or a folder"}, \
+    {.name = "test", .type = SSPFW_PATH, .flags = SSPFW_MAY_BE_LIST, \
+     .help = "the test rows: a file, a shell pattern or a folder"}, \
+    SPLIT_OPTIONS
+#define SPLIT_OPTIONS \
     TEST_FRACTION_OPTION, \
     {.name = "stratify", .type = SSPFW_BOOL, .fallback = "false", \
      .help = "`test_fraction` and early stopping take their share of each class"}, \
@@ -21,6 +30,10 @@
 
 /* Refuses `test` together with `test_fraction`, and sets setup->test_path. */
 bool split_check_options(const sspfw_host *host, sspfw_dataset_setup *setup);
+
+/* In its place under FILE_LIST_OPTIONS. It also finds each split's files, and sets setup->test_path only if
+ * there is a single test file. */
+bool split_find_files(const sspfw_host *host, sspfw_dataset_setup *setup, struct file_list files[2]);
 
 /* Counts how many of `rows` the option `test_fraction` holds out. */
 bool split_count_held_out(const sspfw_host *host, uint64_t rows, uint64_t *held_out);

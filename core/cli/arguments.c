@@ -17,7 +17,8 @@ struct flag {
 static const struct flag flags[] = {
     {FLAG_RANKS, "-n", "RANKS", "how many ranks to start: the shards, and those for the workers"},
     {FLAG_RESTARTS, "--restarts", "N", "how often to start again after a failure; by default 3"},
-    {FLAG_SET, "--set", "KEY=VALUE", "change a key of the config, as in optimizer.lr=0.1; may be repeated"},
+    {FLAG_SET, "--set", "KEY=VALUE",
+     "change a key, as in optimizer.lr=0.1 or, once trained, model.device=cpu; may be repeated"},
     {FLAG_OUT, "--out", "PATH", "where the results go"},
     {FLAG_UNTIL, "--until", "VERSION", "stop once the server has this version"},
     {FLAG_JOBS, "--jobs", "N", "how many runs go at once"},

@@ -140,7 +140,10 @@ int command_eval(struct arguments *arguments, struct error *error) {
     const struct environment environment = environment_here();
     struct trained_model trained = {0};
     struct dataset dataset = {0};
-    if (trained_open(&trained, arguments->operands[0], EVALUATION_ROWS, &environment, error))
+    const struct trained_use use = {.max_rows = EVALUATION_ROWS,
+                                    .assignments = arguments->assignments,
+                                    .assignment_count = arguments->assignment_count};
+    if (trained_open(&trained, arguments->operands[0], use, &environment, error))
         print_scores(&trained, &dataset,
                      arguments->operand_count > 1 ? arguments->operands[1] : trained.test_path, error);
     dataset_destroy(&dataset);

@@ -99,7 +99,10 @@ int command_generate(struct arguments *arguments, struct error *error) {
     const struct environment environment = environment_here();
     struct generator generator = {.temperature = arguments->temperature,
                                   .random = sspfw_random_key(arguments->seed, 0)};
-    if (trained_open(&generator.trained, arguments->operands[0], 1, &environment, error) &&
+    const struct trained_use use = {.max_rows = 1,
+                                    .assignments = arguments->assignments,
+                                    .assignment_count = arguments->assignment_count};
+    if (trained_open(&generator.trained, arguments->operands[0], use, &environment, error) &&
         check_model(&generator.trained.model, arguments, error))
         generate(&generator, arguments, error);
     trained_close(&generator.trained);

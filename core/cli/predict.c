@@ -104,6 +104,7 @@ static bool predict(struct trained_model *trained, struct dataset *input, struct
     for (uint64_t done = 0; stdout_flush(error); done += model->batch.rows) {
         model->batch.rows = model->setup.max_rows;
         if (!dataset_next(input, &model->batch, error) || model->batch.rows == 0 ||
+            !mapped_tables_fetch(&trained->tables, error) ||
             !model_infer(model, &trained->values, NULL, error))
             break;
         for (uint64_t row = 0; row < model->batch.rows; row++) {
@@ -126,7 +127,11 @@ int command_predict(struct arguments *arguments, struct error *error) {
     const struct environment environment = environment_here();
     struct trained_model trained = {0};
     struct dataset input = {0};
-    if (trained_open(&trained, arguments->operands[0], EVALUATION_ROWS, &environment, error))
+    const struct trained_use use = {.max_rows = EVALUATION_ROWS,
+                                    .assignments = arguments->assignments,
+                                    .assignment_count = arguments->assignment_count,
+                                    .maps_tables = true};
+    if (trained_open(&trained, arguments->operands[0], use, &environment, error))
         predict(&trained, &input, arguments, error);
     dataset_destroy(&input);
     trained_close(&trained);

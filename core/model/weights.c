@@ -14,10 +14,13 @@
 #include "core/store/json.h"
 #include "core/store/weights_file.h"
 
-static float *allocate_for_largest(struct arena *arena, const struct layout *layout, struct error *error) {
+/* `left_out` may be NULL, or says of each tensor whether it does not count. */
+static float *allocate_for_largest(struct arena *arena, const struct layout *layout, const bool *left_out,
+                                   struct error *error) {
     uint64_t largest = 0;
     for (uint64_t i = 0; i < layout->tensor_count; i++)
-        largest = layout->tensors[i].count > largest ? layout->tensors[i].count : largest;
+        if (layout->tensors[i].count > largest && !(left_out && left_out[i]))
+            largest = layout->tensors[i].count;
     return floats_allocate(arena, largest, error);
 }
 
@@ -36,7 +39,7 @@ static void draw(const struct tensor *tensor, uint64_t stream, float *elements) 
 bool weights_draw(const struct model *model, uint64_t seed, const struct parameters *values,
                   struct error *error) {
     struct arena scratch = {0};
-    float *elements = allocate_for_largest(&scratch, &model->layout, error);
+    float *elements = allocate_for_largest(&scratch, &model->layout, NULL, error);
     for (uint64_t i = 0; elements && i < model->layout.tensor_count; i++) {
         const struct tensor *tensor = &model->layout.tensors[i];
         if (tensor->declared.init_mean == 0 && tensor->declared.init_uniform == 0 &&
@@ -181,6 +184,30 @@ static bool load_from_checkpoint(const struct layout *layout, const struct safet
            refuse(error, "the checkpoint %s holds a NaN or an infinity", file->path);
 }
 
+static bool load_by_name(const struct layout *layout, const struct safetensors *file, const char *advice,
+                         const sspfw_value *skip, const bool *left_out, const struct parameters *values,
+                         struct error *error) {
+    struct arena scratch = {0};
+    float *elements = allocate_for_largest(&scratch, layout, left_out, error);
+    bool *used = arena_alloc(&scratch, file->count, sizeof *used);
+    bool ok = elements != NULL;
+    for (uint64_t i = 0; ok && i < layout->tensor_count; i++) {
+        EACH_NAME(entry, &layout->tensors[i]) {
+            const struct stored_tensor *found = find_tensor(file, entry->name);
+            if (found)
+                used[found - file->tensors] = true;
+        }
+        if (patterns_match(skip, layout->tensors[i].declared.name) || (left_out && left_out[i]))
+            continue;
+        ok = load_tensor(&layout->tensors[i], file, elements, advice, &scratch, error);
+        if (ok)
+            tensor_scatter(&layout->tensors[i], elements, values);
+    }
+    ok = ok && check_all_used(file, used, skip, advice, error);
+    arena_free(&scratch);
+    return ok;
+}
+
 bool weights_load(const struct layout *layout, const struct safetensors *file, const char *server,
                   const sspfw_value *skip, const struct parameters *values, struct error *error) {
     if (!check_skip(skip, layout, file, error))
@@ -192,26 +219,14 @@ bool weights_load(const struct layout *layout, const struct safetensors *file, c
         checkpoint_free(&checkpoint);
         return loaded;
     }
-    struct arena scratch = {0};
-    float *elements = allocate_for_largest(&scratch, layout, error);
-    bool *used = arena_alloc(&scratch, file->count, sizeof *used);
-    const char *advice = server ? "; to do without it, list it in `init_skip`" : "";
-    bool ok = elements != NULL;
-    for (uint64_t i = 0; ok && i < layout->tensor_count; i++) {
-        EACH_NAME(entry, &layout->tensors[i]) {
-            const struct stored_tensor *found = find_tensor(file, entry->name);
-            if (found)
-                used[found - file->tensors] = true;
-        }
-        if (patterns_match(skip, layout->tensors[i].declared.name))
-            continue;
-        ok = load_tensor(&layout->tensors[i], file, elements, advice, &scratch, error);
-        if (ok)
-            tensor_scatter(&layout->tensors[i], elements, values);
-    }
-    ok = ok && check_all_used(file, used, skip, advice, error);
-    arena_free(&scratch);
-    return ok;
+    return load_by_name(layout, file, server ? "; to do without it, list it in `init_skip`" : "", skip, NULL,
+                        values, error);
+}
+
+bool weights_load_except(const struct layout *layout, const struct safetensors *file, const bool *left_out,
+                         const struct parameters *values, struct error *error) {
+    weights_file_warn_if_diverged(file);
+    return load_by_name(layout, file, "", NULL, left_out, values, error);
 }
 
 bool weights_save(const struct layout *layout, const struct parameters *values, json_t *metadata,
@@ -227,7 +242,7 @@ bool weights_save(const struct layout *layout, const struct parameters *values, 
                 .name = entry->name, .rank = tensor->declared.rank, .count = tensor->count};
             memcpy(entries[count++].shape, tensor->declared.shape, sizeof entries->shape);
         }
-    float *elements = allocate_for_largest(&scratch, layout, error);
+    float *elements = allocate_for_largest(&scratch, layout, NULL, error);
     struct output_file file;
     bool saved = elements && output_open_at(&file, location, true, error);
     if (saved) {

@@ -17,5 +17,9 @@ bool weights_draw(const struct model *model, uint64_t seed, const struct paramet
 bool weights_load(const struct layout *layout, const struct safetensors *file, const char *server,
                   const sspfw_value *skip, const struct parameters *values, struct error *error);
 
+/* As weights_load, from a file that is no checkpoint. Tensor i is not read if left_out[i]. */
+bool weights_load_except(const struct layout *layout, const struct safetensors *file, const bool *left_out,
+                         const struct parameters *values, struct error *error);
+
 bool weights_save(const struct layout *layout, const struct parameters *values, json_t *metadata,
                   struct file_location location, struct error *error);

@@ -84,7 +84,8 @@ enum {
      * run may resume after the file has moved to another folder. */
     SSPFW_MAY_BE_PATH = 64,
 
-    /* Revision 2. It says how to compute and not what, so a run may resume with another value. */
+    /* Revision 2. It says how to compute and not what, so a run may resume with another value. With this
+     * flag or the one above, `predict --set` may change the option of a trained model too. */
     SSPFW_MAY_CHANGE = 128,
 
     /* Revision 2. As SSPFW_LIST, but a lone value stays as it is. */

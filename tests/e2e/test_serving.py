@@ -1,11 +1,15 @@
-"""`sspfw predict` as another program uses it: kept columns, and answers to rows as they come."""
+"""`sspfw predict` as another program uses it: answers to rows as they come, kept columns, large models and --set."""
 import bz2
 import csv
 import gzip
 import io
+import itertools
+import json
 import lzma
+import math
 import select
 import socket
+import struct
 import subprocess
 
 from harness import SSPFW, write_tensors
@@ -121,3 +125,85 @@ class KeptColumns(Serving):
             result = self.sspfw("predict", folder, path, "--keep", name, status=2)
             self.assertIn(problem, result.stderr)
             self.assertEqual(result.stdout, "")
+
+
+class LargeModels(Serving):
+    FEATURES = 270001  # so that every table has more than 1 MiB, and ends within a block
+    ROWS = [{0: 1, 1023: 2}, {1024: -1, 341: 1, 100000: 0.5}, {}, {FEATURES - 1: 3, 0: 1}, {200000: 1, 1: 1}, {5: 1}]
+
+    def line(self, row):
+        return "0 " + " ".join(f"{index}:{value}" for index, value in row.items()) + "\n"
+
+    def large_model(self, model):
+        """Returns the weights file of a model of three classes, and notes where its tensors start."""
+        train = self.write("train.svm", "".join(str(number % 3) + self.line(row)[1:] for number, row in enumerate(self.ROWS)))
+        path = self.train({"dataset": {"plugin": "libsvm", "train": train}, "model": model, "workers": 1,
+                           "optimizer": {"plugin": "sgd", "lr": 0.3}, "checkpoint": {"enabled": False},
+                           "train": {"epochs": 2, "batch_size": 3}}).folder / "model.safetensors"
+        self.raw = path.read_bytes()
+        size, = struct.unpack_from("<Q", self.raw)
+        self.starts = {name: 8 + size + entry["data_offsets"][0]
+                       for name, entry in json.loads(self.raw[8:8 + size]).items() if name != "__metadata__"}
+        return path
+
+    def stored(self, name, element):
+        return struct.unpack_from("<f", self.raw, self.starts[name] + 4 * element)[0]
+
+    def linear(self, row, output):
+        return self.stored("bias", output) + sum(value * self.stored("weight", output * self.FEATURES + index)
+                                                 for index, value in row.items())
+
+    def fm(self, row, output):
+        terms = [value * self.stored("factors", 3 * index + output) for index, value in row.items()]
+        return self.linear(row, output) + sum(a * b for a, b in itertools.combinations(terms, 2))
+
+    def bag(self, row, output):
+        return sum(value * self.stored("bag.weight", 3 * index + output) for index, value in row.items())
+
+    def test_only_the_rows_in_use_are_read(self):
+        """A NaN in the row of feature 200,000 goes unnoticed until a row has that feature."""
+        for model, logit, table, element in [("linear", self.linear, "weight", self.FEATURES + 200000),
+                                             ({"plugin": "fm", "factors": 1, "init_std": 0.5}, self.fm, "factors", 600000),
+                                             ("embedding_bag", self.bag, "bag.weight", 600001)]:
+            path, rows = self.large_model(model), self.ROWS[:4]
+            with open(path, "r+b") as file:
+                file.seek(self.starts[table] + 4 * element)
+                file.write(struct.pack("<f", math.nan))
+            output = self.sspfw("predict", path, self.write("new.svm", "".join(map(self.line, rows))), "--probabilities")
+            self.assertClose(column(csv.DictReader(io.StringIO(output.stdout)), "probability_1"),
+                             [math.exp(logit(row, 1)) / sum(math.exp(logit(row, each)) for each in range(3)) for row in rows])
+            self.assertIn(f"`{table}` holds a NaN", self.sspfw("predict", path, "train.svm", status=2).stderr)
+
+    def test_a_file_that_is_replaced_or_written_over_while_in_use(self):
+        path = self.large_model("linear")
+        header, *answers = self.sspfw("predict", path, "train.svm", "--probabilities").stdout.splitlines()
+        for by_rename in True, False:
+            path.write_bytes(self.raw)
+            server = self.serve(path, "/dev/stdin", "--probabilities")
+            self.converse(server, (self.line(self.ROWS[0]), header, answers[0]))
+            if by_rename:
+                self.write("other", "nothing").rename(path)
+                self.converse(server, (self.line(self.ROWS[4]), answers[4]))
+                self.finish(server)
+            else:
+                path.write_bytes(b"")
+                self.converse(server, (self.line(self.ROWS[4]),))
+                self.assertIn("was changed while it was in use", self.finish(server, status=1))
+
+
+class ChangedOptions(Serving):
+    def test_a_path_or_a_device_may_change_and_nothing_else(self):
+        script, train = self.write("first/net.py", ""), self.write("train.svm", "0.5 1:1\n1.5 2:1\n")
+        folder = self.train({"dataset": {"plugin": "libsvm", "train": train}, "workers": 1, "train": {"batch_size": 1},
+                             "model": {"plugin": "embedding_bag", "script": script}}).folder
+        expected = {command: self.sspfw(command, folder, train).stdout for command in ("predict", "eval")}
+        script.parent.rename(self.folder / "second")
+        moved = "--set", "model.script=second/net.py"
+        for command, output in expected.items():
+            self.assertIn(f"there is no script {script}\nFor a trained model, `--set KEY=VALUE` changes `model.script`, "
+                          "`model.device`", self.sspfw(command, folder, train, status=2).stderr)
+            self.assertEqual(self.sspfw(command, folder, train, *moved, "--set", "model.device=other").stdout, output)
+        self.assertIn("no such device", self.sspfw("generate", folder, *moved, "--set", "model.device=absent", status=2).stderr)
+        for key in "model.count", "model.plugin", "model", "dataset.dense", "device":
+            self.assertIn(f"cannot change `{key}` once a model is trained; for model `embedding_bag` it can change `model.script`",
+                          self.sspfw("predict", folder, train, *moved, "--set", f"{key}=1", status=2).stderr)

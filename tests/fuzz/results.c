@@ -37,7 +37,9 @@ static bool open_silently(struct trained_model *loaded, struct error *error) {
     const struct environment shared = environment_here();
     FILE *const real_stderr = stderr;
     stderr = fmemopen(NULL, 1, "w+");
-    const bool opened = trained_open(loaded, scratch_path("input"), 1, &shared, error);
+    const bool opened =
+        trained_open(loaded, scratch_path("input"), (struct trained_use){.max_rows = 1, .maps_tables = true},
+                     &shared, error);
     fclose(stderr);
     stderr = real_stderr;
     return opened;

@@ -31,3 +31,6 @@ tests_plugins_stopping_so_SOURCES = tests/plugins/stopping.c
 tests_plugins_tagged_so_SOURCES = tests/plugins/tagged.c
 tests_plugins_two_tokens_so_SOURCES = tests/plugins/two_tokens.c
 tests_plugins_unit_steps_so_SOURCES = tests/plugins/unit_steps.c
+
+check_PROGRAMS += tests/plugins/embedding_bag.so
+tests_plugins_embedding_bag_so_SOURCES = tests/plugins/embedding_bag.c

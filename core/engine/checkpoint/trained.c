@@ -66,13 +66,20 @@ bool trained_save(const struct server_spec *spec, const struct parameters *value
     return saved;
 }
 
-static const sspfw_value *read_description(struct trained_model *trained, struct error *error) {
+/* `unchecked` may be NULL after an error. */
+static const sspfw_value *check_config(struct trained_model *trained, const sspfw_value *unchecked,
+                                       struct error *error) {
     static const sspfw_option table[] = {
         {"seed", SSPFW_INT, .flags = SSPFW_REQUIRED},
         {"dataset", SSPFW_PLUGIN, .kind = SSPFW_KIND_DATASET},
         {"model", SSPFW_PLUGIN, SSPFW_REQUIRED, .kind = SSPFW_KIND_MODEL},
         {0},
     };
+    const struct plugin_finder finder = loader_finder(&trained->loader);
+    return unchecked ? config_check(&trained->arena, unchecked, table, &finder, error) : NULL;
+}
+
+static const sspfw_value *read_description(struct trained_model *trained, struct error *error) {
     const char *path = trained->file.path;
     const char *text = json_string_value(json_object_get(trained->file.metadata, "sspfw"));
     json_t *description = trained->description = text ? json_loads(text, 0, NULL) : NULL;
@@ -97,11 +104,55 @@ static const sspfw_value *read_description(struct trained_model *trained, struct
         trained->loader.search_from = path_parent(&trained->arena, path);
         trained->loader.known_hashes[0] = json_hash_value(json_object_get(description, "model_hash"));
         trained->loader.known_hashes[1] = json_hash_value(json_object_get(description, "dataset_hash"));
-        const struct plugin_finder finder = loader_finder(&trained->loader);
-        const sspfw_value *unchecked = config_parse(&trained->arena, config, path, error);
-        return unchecked ? config_check(&trained->arena, unchecked, table, &finder, error) : NULL;
+        return check_config(trained, config_parse(&trained->arena, config, path, error), error);
     }
     return NULL;
+}
+
+static bool is_settable(const sspfw_option *option) {
+    return option->flags & (SSPFW_MAY_CHANGE | SSPFW_MAY_BE_PATH);
+}
+
+/* "`model.a`, `model.b`", or "" if there are none. */
+static const char *settable_keys(struct arena *arena, const struct plugin *model) {
+    const char *keys = "";
+    for (const sspfw_option *option = model->options; option && option->name; option++)
+        if (is_settable(option))
+            keys = arena_printf(arena, "%s%s`model.%s`", keys, *keys ? ", " : "", option->name);
+    return keys;
+}
+
+static bool check_assignment(struct arena *arena, const struct plugin *model, const char *assignment,
+                             struct error *error) {
+    const char *key = arena_printf(arena, "%.*s", (int)strcspn(assignment, "="), assignment);
+    for (const sspfw_option *option = model->options; option && option->name; option++)
+        if (is_settable(option) && strcmp(key, arena_printf(arena, "model.%s", option->name)) == 0)
+            return true;
+    const char *keys = settable_keys(arena, model);
+    return refuse(error,
+                  "--set cannot change `%.100s` once a model is trained; for model `%s` it can change %s",
+                  key, model->name, *keys ? keys : "nothing");
+}
+
+static const sspfw_value *apply_assignments(struct trained_model *trained, const sspfw_value *config,
+                                            struct trained_use use, struct error *error) {
+    const struct plugin *model = loader_find(&trained->loader, config_find(config, "model")->text);
+    for (size_t i = 0; config && i < use.assignment_count; i++)
+        config = check_assignment(&trained->arena, model, use.assignments[i], error)
+                     ? config_assign(&trained->arena, config, use.assignments[i], error)
+                     : NULL;
+    return check_config(trained, config, error);
+}
+
+/* A plugin's advice names its options, and here there is no config in which to edit them. */
+static bool create_model(struct trained_model *trained, uint64_t max_rows, struct error *error) {
+    if (model_create(&trained->model, &trained->model_spec, (struct model_use){.max_rows = max_rows}, NULL,
+                     error))
+        return true;
+    const char *keys = settable_keys(&trained->arena, trained->model_spec.plugin);
+    if (*keys)
+        APPEND(error->message, "\nFor a trained model, `--set KEY=VALUE` changes %s", keys);
+    return false;
 }
 
 /* The bundled plugins change with every release, and keep their meaning. A user's own may not have. */
@@ -186,7 +237,7 @@ static bool open_in_folder(struct trained_model *trained, const char *folder, st
     return true;
 }
 
-bool trained_open(struct trained_model *trained, const char *path, uint64_t max_rows,
+bool trained_open(struct trained_model *trained, const char *path, struct trained_use use,
                   const struct environment *environment, struct error *error) {
     struct stat status;
     const bool is_folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
@@ -195,6 +246,8 @@ bool trained_open(struct trained_model *trained, const char *path, uint64_t max_
     path = trained->file.path;
     trained->loader.relocate = true;
     const sspfw_value *config = read_description(trained, error);
+    if (config && use.assignment_count > 0)
+        config = apply_assignments(trained, config, use, error);
     if (!config)
         return false;
     trained->environment = *environment;
@@ -212,17 +265,18 @@ bool trained_open(struct trained_model *trained, const char *path, uint64_t max_
                                               NULL};
     warn_if_changed(trained, trained->model_spec.plugin, "model_hash");
     warn_if_changed(trained, loader_find(&trained->loader, trained->dataset_section->text), "dataset_hash");
-    max_rows = min_u64(max_rows, evaluation_rows(&trained->row_format));
-    if (!model_create(&trained->model, &trained->model_spec, (struct model_use){.max_rows = max_rows}, NULL,
-                      error))
+    if (!create_model(trained, min_u64(use.max_rows, evaluation_rows(&trained->row_format)), error))
         return false;
     sources_warn_if_changed(trained->model.sources, json_object_get(trained->description, "source_hashes"),
                             "this model was trained");
+    if (use.maps_tables)
+        return mapped_tables_open(&trained->tables, &trained->model, &trained->file, &trained->values, error);
     return parameters_allocate(&trained->values, &trained->arena, &trained->model.layout, error) &&
            weights_load(&trained->model.layout, &trained->file, NULL, NULL, &trained->values, error);
 }
 
 void trained_close(struct trained_model *trained) {
+    mapped_tables_close(&trained->tables);
     model_destroy(&trained->model);
     json_decref(trained->description);
     json_decref(trained->reading.initial);

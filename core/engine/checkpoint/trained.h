@@ -5,6 +5,7 @@
 #include "core/base/files.h"
 #include "core/data/reading.h"
 #include "core/engine/job/specs.h"
+#include "core/model/mapped_tables.h"
 #include "core/store/safetensors.h"
 
 /* An object of strings: `version` and `sspfw`. */
@@ -28,11 +29,23 @@ struct trained_model {
     struct model_spec model_spec;
     struct model model;
     struct parameters values;
+    struct mapped_tables tables;
 };
 
-/* `path` is a run folder, its weights file or its checkpoint. The model takes batches of up to `max_rows`,
- * or fewer if they are long sequences: see model.setup.max_rows. Close it whatever the result. */
-bool trained_open(struct trained_model *trained, const char *path, uint64_t max_rows,
+struct trained_use {
+    uint64_t max_rows; /* in a batch; fewer if they are long sequences: see model.setup.max_rows */
+
+    /* The KEY=VALUE of each --set. Only the model's options with SSPFW_MAY_CHANGE or SSPFW_MAY_BE_PATH can be
+     * set. */
+    const char *const *assignments;
+    size_t assignment_count;
+
+    bool maps_tables; /* if true, `values` is complete only for a batch that went through mapped_tables_fetch
+                       */
+};
+
+/* `path` is a run folder, its weights file or its checkpoint. Close it whatever the result. */
+bool trained_open(struct trained_model *trained, const char *path, struct trained_use use,
                   const struct environment *environment, struct error *error);
 
 void trained_close(struct trained_model *trained);

@@ -64,7 +64,7 @@ def import_file(path: str) -> Any:
     name = name if name not in sys.modules else f"sspfw_{len(sys.modules)}_{name}"
     spec = importlib.util.spec_from_file_location(name, path)
     if not os.path.isfile(path) or not spec or not spec.loader:
-        raise Refusal(f"there is no file {path}")
+        raise Refusal(f"there is no file {path}; correct the path in `module` or `loss`")
     sys.path.insert(0, os.path.dirname(path))
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -194,7 +194,7 @@ class LargeModels(Serving):
 class ChangedOptions(Serving):
     def test_a_path_or_a_device_may_change_and_nothing_else(self):
         script, train = self.write("first/net.py", ""), self.write("train.svm", "0.5 1:1\n1.5 2:1\n")
-        folder = self.train({"dataset": {"plugin": "libsvm", "train": train}, "workers": 1, "train": {"batch_size": 1},
+        folder = self.train({"dataset": {"plugin": "libsvm", "train": train}, "workers": 1, "train": {"batch_size": 1, "steps": 2},
                              "model": {"plugin": "embedding_bag", "script": script}}).folder
         expected = {command: self.sspfw(command, folder, train).stdout for command in ("predict", "eval")}
         script.parent.rename(self.folder / "second")

@@ -3,22 +3,19 @@
 
 #include "plugins/datasets/csv/cells.h"
 
+#include <poll.h>
 #include <string.h>
-#include <sys/param.h>
-#include <time.h>
 
 enum {
     SAMPLE_LINES = 2000,
     SAMPLE_BYTES = 1 << 20,
     MIN_SAMPLE_LINES = 16,
-    STREAM_SAMPLE_MS = 100 /* from the first line that is not empty */
-};
 
-static int64_t now_ms(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
+    /* After its first line that is not empty, a stream is sampled until it has been idle for so many pauses.
+     */
+    SAMPLE_PAUSES = 10,
+    PAUSE_MS = 10
+};
 
 bool records_open(struct record_reader *reader, const sspfw_host *host, const char *path,
                   struct encoding encoding, bool streaming) {
@@ -26,19 +23,21 @@ bool records_open(struct record_reader *reader, const sspfw_host *host, const ch
     struct line_reader *text = &reader->lines;
     if (!lines_open(text, host, path, encoding))
         return false;
-    int64_t deadline = 0;
+    uint32_t pauses = 0;
     while (text->number < SAMPLE_LINES &&
            (reader->sample.used < SAMPLE_BYTES || text->number < MIN_SAMPLE_LINES)) {
         if (!lines_next(text))
             return false;
+        if (text->timed_out && pauses++ < SAMPLE_PAUSES) {
+            poll(NULL, 0, PAUSE_MS);
+            continue;
+        }
         if (!text->line)
             break;
         if (!buffer_append(&reader->sample, host, text->line, text->length + 1))
             return false;
-        if (streaming && !deadline && text->length > 0)
-            deadline = now_ms() + STREAM_SAMPLE_MS;
-        if (deadline)
-            text->timeout_ms = (int)MAX(0, deadline - now_ms());
+        if (streaming && text->length > 0)
+            text->timeout_ms = 0;
     }
     text->timeout_ms = NO_TIMEOUT;
     text->timed_out = false;

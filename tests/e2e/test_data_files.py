@@ -94,7 +94,7 @@ class DataFiles(Case):
         self.refused(config({"plugin": "csv", "train": train}), "train.csv:3: column `age`: `4O` is not a number")
         self.refused(config({"plugin": "csv", "train": train, "target": "why"}), "config2.yaml:", "no column `why`")
         self.refused(config({"plugin": "libsvm", "train": "absent.svm"}), "absent.svm: cannot read it")
-        self.refused(config({"plugin": "npz", "train": "."}), "this is a folder")
+        self.refused(config({"plugin": "npz", "train": "."}), "config1.yaml: this is not an .npz archive")
 
     def test_sparse_rows_train_as_dense_ones_do(self):
         train = self.write("train.svm", "\n".join(sparse_rows(200, 4)))

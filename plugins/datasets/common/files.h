@@ -15,5 +15,8 @@ struct file_list {
  * of their names' bytes, without empty files and names that start with `.` or `_`. */
 bool files_find(struct file_list *files, const sspfw_host *host, const char *option);
 
+/* A list of one file, for `open`. It lasts until the end of the enclosing block. */
+#define SINGLE_FILE(path) (&(struct file_list){.name = (path), .paths = (const char *[]){path}, .count = 1})
+
 /* Gives what files_find sets `name` to. */
 const char *files_name(const sspfw_host *host, const char *option);

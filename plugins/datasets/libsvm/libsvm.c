@@ -23,6 +23,7 @@ struct libsvm {
     uint64_t unseen_values; /* entries of features that are not in `seen` */
 
     struct sparse_row *splits[2];
+    float *weights[2]; /* of each split's rows; NULL if no file has weights */
     struct split_counts counts;
     float *ones; /* the values of every row that stores none */
 
@@ -30,10 +31,11 @@ struct libsvm {
     struct line_reader reader;
     struct parsed_line line;
     bool wants_targets;
+    uint32_t row_kinds; /* those seen so far: ROWS_WITH_WEIGHT or ROWS_WITHOUT_WEIGHT */
     struct buffer batch_columns, batch_values, batch_lengths;
 };
 
-static const sspfw_option options[] = {FILE_OPTIONS,
+static const sspfw_option options[] = {FILE_LIST_OPTIONS,
                                        {.name = "hash_bits",
                                         .type = SSPFW_INT,
                                         .min = 1,
@@ -46,7 +48,8 @@ static const sspfw_option options[] = {FILE_OPTIONS,
                                        {0}};
 
 /* Adds a loaded row to a split. With `filter`, it loses the features that are not in `seen`. */
-static void add_row(struct libsvm *libsvm, uint32_t split, const struct loaded_row *loaded, bool filter) {
+static void add_row(struct libsvm *libsvm, uint32_t split, const struct loaded_row *loaded, float weight,
+                    bool filter) {
     struct sparse_row row = loaded->entries;
     row.y = labels_of_number(&libsvm->labels, loaded->label);
     if (!split_count_row(&libsvm->counts, split, row.y))
@@ -59,6 +62,8 @@ static void add_row(struct libsvm *libsvm, uint32_t split, const struct loaded_r
             memmove(row_values(&row), values, row.length * sizeof *values);
     }
     libsvm->splits[split][libsvm->counts.rows[split] - 1] = row;
+    if (libsvm->weights[split])
+        libsvm->weights[split][libsvm->counts.rows[split] - 1] = weight;
 }
 
 static void report_ignored(struct libsvm *libsvm, const char *path) {
@@ -72,9 +77,11 @@ static void report_ignored(struct libsvm *libsvm, const char *path) {
 static void add_rows(struct libsvm *libsvm, struct loaded_file *file, const uint8_t *splits) {
     for (struct file_part *part = file->parts; part < file->parts + file->part_count; part++) {
         const struct loaded_row *rows = part->rows.start;
+        const float *weights = part->weights.start;
         for (size_t row = 0; row < part->rows.used / sizeof *rows; row++) {
             const uint32_t split = splits ? *splits++ : SSPFW_TEST;
-            add_row(libsvm, split, &rows[row], split == SSPFW_TEST || !file->training);
+            add_row(libsvm, split, &rows[row], weights ? weights[row] : 1,
+                    split == SSPFW_TEST || !file->training);
         }
         buffer_free(&part->rows);
     }
@@ -171,11 +178,26 @@ static void extend_initial(struct libsvm *libsvm, const struct loaded_file *file
                     file->path, counted(totals.beyond, "training value").text, libsvm->features - 1);
 }
 
-static bool load_files(struct libsvm *libsvm, struct loaded_file *train, struct loaded_file *test,
-                       sspfw_dataset_setup *setup) {
+static bool allocate_split(struct libsvm *libsvm, uint32_t split, uint64_t rows, bool weighted) {
     const sspfw_host *host = libsvm->host;
-    if (!file_load(train) || (test->path && !file_load(test)))
+    libsvm->splits[split] = host->allocate(host, rows, sizeof(struct sparse_row));
+    libsvm->weights[split] = weighted ? host->allocate(host, rows, sizeof(float)) : NULL;
+    return libsvm->splits[split] && (libsvm->weights[split] || !weighted);
+}
+
+/* Rows whose labels were all left out look the same, so the user is told. */
+static bool note_weights(const struct loaded_file *file) {
+    if (file->row_kinds == ROWS_WITH_WEIGHT)
+        log_note(file->host, "%s: the first word of each row is read as `label:weight`", file->path);
+    return file->row_kinds == ROWS_WITH_WEIGHT;
+}
+
+static bool load_files(struct libsvm *libsvm, const struct file_list files[2], struct loaded_file *train,
+                       struct loaded_file *test, sspfw_dataset_setup *setup) {
+    const sspfw_host *host = libsvm->host;
+    if (!files_load(train, &files[SSPFW_TRAIN]) || (test->path && !files_load(test, &files[SSPFW_TEST])))
         return false;
+    const bool train_weighted = note_weights(train), weighted = note_weights(test) || train_weighted;
     uint64_t held_out = 0;
     const uint8_t *splits = split_draw(host, train->rows, read_class_keys, train, &held_out);
     if (!splits || (!setup->initial && !learn(libsvm, train, splits, held_out > 0, setup->data)))
@@ -183,10 +205,10 @@ static bool load_files(struct libsvm *libsvm, struct loaded_file *train, struct 
     if (setup->initial)
         extend_initial(libsvm, train, splits);
     const uint32_t longest = MAX(train->longest, test->longest);
-    libsvm->splits[SSPFW_TRAIN] = host->allocate(host, train->rows - held_out, sizeof(struct sparse_row));
-    libsvm->splits[SSPFW_TEST] = host->allocate(host, test->rows + held_out, sizeof(struct sparse_row));
+    setup->data->weighted = weighted;
     libsvm->ones = host->allocate(host, longest, sizeof *libsvm->ones);
-    if (!libsvm->splits[SSPFW_TRAIN] || !libsvm->splits[SSPFW_TEST] || !libsvm->ones ||
+    if (!allocate_split(libsvm, SSPFW_TRAIN, train->rows - held_out, weighted) ||
+        !allocate_split(libsvm, SSPFW_TEST, test->rows + held_out, weighted) || !libsvm->ones ||
         !split_counts_start(&libsvm->counts, &libsvm->labels))
         return false;
     for (uint32_t entry = 0; entry < longest; entry++)
@@ -231,15 +253,16 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setu
                               .hash_bits = (uint32_t)sspfw_integer(host, "hash_bits"),
                               .dense = sspfw_integer(host, "dense"),
                               .labels = labels_create(host)};
-    if (!split_check_options(host, setup) || (setup->initial && !restore_initial(libsvm, setup)))
+    struct file_list files[2];
+    if (!split_find_files(host, setup, files) || (setup->initial && !restore_initial(libsvm, setup)))
         return SSPFW_FAILED;
     setup->data->sparse = !libsvm->dense;
     struct loaded_file train = {.host = host,
-                                .path = sspfw_text(host, "train"),
+                                .path = files[SSPFW_TRAIN].name,
                                 .hash_bits = libsvm->hash_bits,
                                 .training = !setup->initial};
-    struct loaded_file test = {.host = host, .path = setup->test_path, .hash_bits = libsvm->hash_bits};
-    const bool loaded = load_files(libsvm, &train, &test, setup);
+    struct loaded_file test = {.host = host, .path = files[SSPFW_TEST].name, .hash_bits = libsvm->hash_bits};
+    const bool loaded = load_files(libsvm, files, &train, &test, setup);
     file_free(&train);
     file_free(&test);
     return status_of(
@@ -276,6 +299,8 @@ static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *i
         write_row(libsvm, sparse->columns, sparse->valued ? row_values(sparse) : libsvm->ones, sparse->length,
                   batch, row);
         batch->y[row] = sparse->y;
+        if (libsvm->weights[split])
+            batch->weights[row] = libsvm->weights[split][indices[row]];
     }
     return SSPFW_OK;
 }
@@ -283,7 +308,7 @@ static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *i
 static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_input *input) {
     struct libsvm *libsvm = instance;
     *libsvm = (struct libsvm){.host = host,
-
+                              .line.starts_with_label = input->data->weighted,
                               .dense = !input->data->sparse,
                               .wants_targets = input->targets};
     return status_of(restore(libsvm, input) &&
@@ -291,16 +316,28 @@ static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_in
 }
 
 /* Appends the current line to the batch's entries. */
-static bool append_line(struct libsvm *libsvm, float *y) {
+static bool append_line(struct libsvm *libsvm, sspfw_batch *batch, uint64_t row) {
     struct parsed_line *line = &libsvm->line;
     /* A lone word would pass for a row without features, and so would each line of a CSV file. */
     const bool check_label =
         libsvm->wants_targets ? line->label_length > 0 : line->count == 0 && line->label_length > 1;
     if ((check_label && !line_check_label(line, &libsvm->reader)) ||
+        (libsvm->wants_targets && line->label_is_number &&
+         !line_check_weight(line, &libsvm->reader, &libsvm->row_kinds)) ||
         !buffer_reserve(&libsvm->batch_columns, libsvm->host, line->count * sizeof(uint32_t)))
         return false;
-    *y = libsvm->wants_targets && line->label_is_number ? labels_of_number(&libsvm->labels, line->target)
-                                                        : NAN;
+    if (line->has_weight && !libsvm->wants_targets && !libsvm->row_kinds) {
+        libsvm->row_kinds = ROWS_WITH_WEIGHT;
+        log_note(libsvm->host,
+                 "%s:%" PRIu64 ": the first word is read as `label:weight`, as in training; if a row has no "
+                 "label, start it with 0",
+                 libsvm->reader.source.path, libsvm->reader.number);
+    }
+    if (line->starts_with_label)
+        batch->weights[row] = libsvm->wants_targets ? line->weight : 1;
+    batch->y[row] = libsvm->wants_targets && line->label_is_number
+                        ? labels_of_number(&libsvm->labels, line->target)
+                        : NAN;
     uint32_t *columns = (void *)buffer_end(&libsvm->batch_columns);
     for (uint32_t entry = 0; entry < line->count; entry++)
         columns[entry] = column_of(line->indices[entry], libsvm->hash_bits);
@@ -326,7 +363,7 @@ static int32_t next_rows(void *instance, sspfw_batch *batch) {
             report_ignored(libsvm, libsvm->reader.source.path);
             break;
         }
-        if (!append_line(libsvm, &batch->y[rows]))
+        if (!append_line(libsvm, batch, rows))
             return SSPFW_FAILED;
     }
     batch->rows = rows;

@@ -195,11 +195,18 @@ static bool is_number(const char *word, const char *end, double *value) {
 
 static const char *scan_label(struct parsed_line *line, const char *cursor) {
     const char *end = end_of_word(cursor);
-    line->label_is_number = is_number(cursor, end, &line->target) && fabs(line->target) <= MAX_VALUE;
-    if (!line->label_is_number && memchr(cursor, ':', (size_t)(end - cursor)))
+    const char *number_end = number_scan(cursor, &line->target);
+    line->has_weight = line->starts_with_label && number_end && *number_end == ':' &&
+                       !memchr(number_end + 1, ':', (size_t)(end - number_end - 1));
+    line->label_is_number = (number_end == end || line->has_weight) && fabs(line->target) <= MAX_VALUE;
+    double weight = 1;
+    if (line->has_weight && !(is_number(number_end + 1, end, &weight) && weight >= 0 && weight <= MAX_VALUE))
+        weight = NAN;
+    line->weight = (float)weight;
+    if (!line->label_is_number && !line->has_weight && memchr(cursor, ':', (size_t)(end - cursor)))
         end = cursor;
     line->label = cursor;
-    line->label_length = (size_t)(end - cursor);
+    line->label_length = (size_t)((line->has_weight ? number_end : end) - cursor);
     return end + (*end == ' ');
 }
 
@@ -259,8 +266,7 @@ bool line_check_label(const struct parsed_line *line, const struct line_reader *
         return true;
     if (line->label_length == 0)
         return refuse_word(reader, line->label,
-                           "starts the line, where a label is needed; if it is `label:weight`, which is not "
-                           "supported, remove the weights; if the label is missing, add it");
+                           "starts the line, where a number or `label:weight` is needed; add the label");
     if (strspn(line->label, "0123456789,+-") == line->label_length &&
         memchr(line->label, ',', line->label_length) && strchr(reader->line, ':'))
         return refuse_word(reader, line->label,
@@ -268,6 +274,18 @@ bool line_check_label(const struct parsed_line *line, const struct line_reader *
                            "each row, or write a point if the comma is a decimal mark");
     return refuse_word(reader, line->label,
                        "is not a label, which is one finite number; for a table, use the dataset `csv`");
+}
+
+bool line_check_weight(const struct parsed_line *line, const struct line_reader *reader, uint32_t *kinds) {
+    if (line_weight_fits(line, kinds))
+        return true;
+    if (isnan(line->weight))
+        return refuse_word(reader, line->label, "is not `label:weight` with a weight from 0 to 1e30");
+    return refuse_word(
+        reader, line->label,
+        line->has_weight ? "starts the line, and the rows above have a label with no weight; add this row's "
+                           "label if it is missing, or give all rows a weight"
+                         : "has no weight, and the rows above start with `label:weight`; give all rows one");
 }
 
 void line_free(struct parsed_line *line) {

@@ -1,16 +1,21 @@
-/* One line of a LIBSVM file: `label qid:N index:value index:value ... # comment`.
- * An entry may also be libffm's `field:index:value`, whose field is ignored. */
+/* One line of a LIBSVM file: `label:weight qid:N index:value index:value ... # comment`.
+ * The weight is optional. An entry may also be libffm's `field:index:value`, whose field is ignored. */
 #pragma once
 
 #include "plugins/datasets/common/lines.h"
 
 /* Start it as {0}. */
 struct parsed_line {
+    bool starts_with_label; /* set by the caller: a first word with a colon is `label:weight`, and not an
+                               entry */
+
     bool is_row; /* false for a blank line or a comment */
     const char *label;
     size_t label_length; /* 0 if there is none */
     bool label_is_number;
     double target;
+    bool has_weight; /* the label has a colon after it */
+    float weight;    /* 1 without a colon; NaN if what follows that is not a number from 0 to MAX_VALUE */
 
     uint32_t count;
     uint32_t with_field; /* how many of the entries have a field */
@@ -38,5 +43,20 @@ bool line_read_row(struct parsed_line *line, struct line_reader *reader, bool ne
 
 /* Requires that the row's label is a number. */
 bool line_check_label(const struct parsed_line *line, const struct line_reader *reader);
+
+/* The kinds of rows that a file has shown so far. It may have only one. */
+enum {
+    ROWS_WITHOUT_WEIGHT = 1,
+    ROWS_WITH_WEIGHT = 2
+};
+
+/* Adds the row's kind to *kinds, and tells whether its weight is valid and its kind that of the others. */
+static inline bool line_weight_fits(const struct parsed_line *line, uint32_t *kinds) {
+    *kinds |= line->has_weight ? ROWS_WITH_WEIGHT : ROWS_WITHOUT_WEIGHT;
+    return line->weight >= 0 && *kinds != (ROWS_WITH_WEIGHT | ROWS_WITHOUT_WEIGHT);
+}
+
+/* As line_weight_fits, and reports what is wrong. */
+bool line_check_weight(const struct parsed_line *line, const struct line_reader *reader, uint32_t *kinds);
 
 void line_free(struct parsed_line *line);

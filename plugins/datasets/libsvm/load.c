@@ -50,6 +50,8 @@ static bool store_row(const struct loaded_file *file, const struct parsed_line *
                       struct column_set *seen) {
     const uint64_t limit = file->hash_bits ? UINT64_C(1) << file->hash_bits : line->highest + 1;
     if (!buffer_reserve(&part->rows, file->host, sizeof(struct loaded_row)) ||
+        (line->has_weight &&
+         !buffer_append(&part->weights, file->host, &line->weight, sizeof line->weight)) ||
         (file->training &&
          !(columns_cover(seen, file->host, limit) &&
            labels_add_number(&part->labels, line->target, line->label, line->label_length))))
@@ -97,8 +99,8 @@ static bool parse_lines(const struct loaded_file *file, const char *cursor, cons
         cursor = line_parse(line, cursor);
         if (!cursor || *cursor++ == '\0')
             return false;
-        if (line->is_row && !(line->label_is_number && !index_too_large(file, line) &&
-                              store_row(file, line, part, &workspace->seen)))
+        if (line->is_row && !(line->label_is_number && line_weight_fits(line, &part->row_kinds) &&
+                              !index_too_large(file, line) && store_row(file, line, part, &workspace->seen)))
             return false;
     }
     return true;
@@ -134,7 +136,7 @@ static bool parse_part(const struct parallel_load *load, struct file_part *part,
 static void parse_parts(void *context, uint64_t task) {
     struct parallel_load *load = context;
     struct loaded_file *file = load->file;
-    struct workspace workspace = {0};
+    struct workspace workspace = {.line.starts_with_label = true};
     for (uint64_t index; (index = atomic_fetch_add(&load->next_part, 1)) < file->part_count;) {
         /* The task works on a copy, since neighbours in the array share cache lines. */
         struct file_part part = file->parts[index];
@@ -198,8 +200,12 @@ static bool load_in_parallel(struct loaded_file *file, const struct source *sour
         buffer_free(&load.seen[task].words);
     }
     *parsed = true;
-    for (uint64_t index = 0; index < file->part_count; index++)
-        *parsed = *parsed && file->parts[index].parsed;
+    uint32_t row_kinds = file->row_kinds;
+    for (uint64_t index = 0; index < file->part_count; index++) {
+        row_kinds |= file->parts[index].row_kinds;
+        *parsed =
+            *parsed && file->parts[index].parsed && row_kinds != (ROWS_WITH_WEIGHT | ROWS_WITHOUT_WEIGHT);
+    }
     return merged;
 }
 
@@ -212,7 +218,8 @@ static bool read_rows(struct loaded_file *file, struct line_reader *reader, stru
     for (size_t slab = MIN_SLAB_WORDS; line_read_row(line, reader, true);) {
         if (!line->is_row)
             return true;
-
+        if (!line_check_weight(line, reader, &part->row_kinds))
+            return false;
         if (index_too_large(file, line))
             return refuse_line(host, file->path, reader->number,
                                "the index %" PRIu64
@@ -238,14 +245,15 @@ static bool load_sequentially(struct loaded_file *file, struct line_reader *read
     file->parts = file->host->allocate(file->host, 1, sizeof *file->parts);
     if (!file->parts)
         return false;
-    file->parts[file->part_count++].labels = labels_create(file->host);
-    struct parsed_line line = {0};
+    file->parts[file->part_count++] =
+        (struct file_part){.labels = labels_create(file->host), .row_kinds = file->row_kinds};
+    struct parsed_line line = {.starts_with_label = true};
     const bool loaded = read_rows(file, reader, &line);
     line_free(&line);
     return loaded;
 }
 
-bool file_load(struct loaded_file *file) {
+static bool load_file(struct loaded_file *file) {
     struct line_reader reader;
     bool parsed = false;
     const bool loaded =
@@ -253,19 +261,52 @@ bool file_load(struct loaded_file *file) {
         (!reader.source.plain || reader.converter || load_in_parallel(file, &reader.source, &parsed)) &&
         (parsed || load_sequentially(file, &reader));
     lines_close(&reader);
-    for (uint64_t index = 0; loaded && index < file->part_count; index++) {
-        const struct file_part *part = &file->parts[index];
-        file->rows += part->rows.used / sizeof(struct loaded_row);
-        file->longest = MAX(file->longest, part->longest);
-        widen_range(&file->range, part->range.largest, part->range.largest_index);
-        file->range.has_zero |= part->range.has_zero;
+    return loaded;
+}
+
+/* Moves the file's parts to the end of `joined`, which has room for *capacity parts. */
+static bool join_file(struct loaded_file *joined, struct loaded_file *file, uint64_t *capacity) {
+    const sspfw_host *host = joined->host;
+    if (joined->part_count + file->part_count > *capacity) {
+        *capacity = 2 * joined->part_count + file->part_count;
+        struct file_part *parts = host->allocate(host, *capacity, sizeof *parts);
+        if (!parts)
+            return false;
+        if (joined->parts)
+            memcpy(parts, joined->parts, joined->part_count * sizeof *parts);
+        joined->parts = parts;
     }
-    return loaded && (file->rows > 0 || refuse(file->host, "%s: there are no rows in it", file->path));
+    for (uint64_t index = 0; index < file->part_count; index++) {
+        const struct file_part *part = &file->parts[index];
+        joined->parts[joined->part_count++] = *part;
+        joined->rows += part->rows.used / sizeof(struct loaded_row);
+        joined->longest = MAX(joined->longest, part->longest);
+        joined->row_kinds |= part->row_kinds;
+        widen_range(&joined->range, part->range.largest, part->range.largest_index);
+        joined->range.has_zero |= part->range.has_zero;
+    }
+    file->part_count = 0;
+    return columns_merge(&joined->seen, host, &file->seen);
+}
+
+bool files_load(struct loaded_file *joined, const struct file_list *files) {
+    bool loaded = true;
+    for (uint64_t index = 0, capacity = 0; loaded && index < files->count; index++) {
+        struct loaded_file file = {.host = joined->host,
+                                   .path = files->paths[index],
+                                   .hash_bits = joined->hash_bits,
+                                   .training = joined->training,
+                                   .row_kinds = joined->row_kinds};
+        loaded = load_file(&file) && join_file(joined, &file, &capacity);
+        file_free(&file);
+    }
+    return loaded && (joined->rows > 0 || refuse(joined->host, "%s: there are no rows in it", joined->path));
 }
 
 void file_free(struct loaded_file *file) {
     for (uint64_t index = 0; index < file->part_count; index++) {
         buffer_free(&file->parts[index].rows);
+        buffer_free(&file->parts[index].weights);
         labels_free(&file->parts[index].labels);
     }
     file->part_count = 0;

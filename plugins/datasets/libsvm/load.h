@@ -1,6 +1,7 @@
-/* Reading a whole LIBSVM file into memory, on all cores where the file allows. */
+/* Reading the LIBSVM files of a split into memory, on all cores where a file allows. */
 #pragma once
 
+#include "plugins/datasets/common/files.h"
 #include "plugins/datasets/common/labels.h"
 #include "plugins/datasets/libsvm/columns.h"
 
@@ -30,15 +31,18 @@ struct value_range {
 
 /* A range of whole lines, which one thread parses. */
 struct file_part {
-    uint64_t start, end; /* in bytes */
-    struct buffer rows;  /* struct loaded_row */
-    uint32_t *space;     /* where the next row's entries go */
-    uint32_t longest;    /* the most entries in a row */
+    uint64_t start, end;   /* in bytes */
+    struct buffer rows;    /* struct loaded_row */
+    struct buffer weights; /* a float for each row, if the rows have weights */
+    uint32_t row_kinds;    /* ROWS_WITH_WEIGHT or ROWS_WITHOUT_WEIGHT */
+    uint32_t *space;       /* where the next row's entries go */
+    uint32_t longest;      /* the most entries in a row */
     struct labels labels;
     struct value_range range;
     bool parsed;
 };
 
+/* One file, or several as if they were joined. */
 struct loaded_file {
     const sspfw_host *host;
     const char *path;
@@ -47,13 +51,15 @@ struct loaded_file {
 
     struct file_part *parts; /* in order */
     uint64_t part_count, rows;
-    uint32_t longest; /* the most entries in a row */
+    uint32_t longest;   /* the most entries in a row */
+    uint32_t row_kinds; /* as in a part */
     struct value_range range;
     struct column_set seen; /* the columns that occur in a training file */
 };
 
-/* Fills in the rest of a `file` whose first four fields are set. */
-bool file_load(struct loaded_file *file);
+/* Fills in the rest of a `joined` whose first four fields are set. Its `path` only names the files in
+ * messages. */
+bool files_load(struct loaded_file *joined, const struct file_list *files);
 
 /* Frees all but the rows' entries, which belong to the instance. */
 void file_free(struct loaded_file *file);

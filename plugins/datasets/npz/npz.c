@@ -5,9 +5,14 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/stat.h>
 
 struct dense_rows {
     float *x, *y;
+};
+
+struct array_sizes {
+    uint64_t rows, x_items, y_items;
 };
 
 struct npz {
@@ -18,10 +23,12 @@ struct npz {
     struct dense_rows splits[2];
     struct split_counts counts;
     struct constant_columns constants;
-    struct array_pair pair; /* the file being read */
+    struct file_list files[2];          /* by split */
+    const struct array_sizes *sizes[2]; /* of each file when its rows were counted; NULL before that */
+    struct array_pair pair;             /* the file being read */
 };
 
-static const sspfw_option options[] = {FILE_OPTIONS,
+static const sspfw_option options[] = {FILE_LIST_OPTIONS,
                                        {.name = "scale",
                                         .type = SSPFW_NUMBER,
                                         .fallback = "1",
@@ -57,6 +64,70 @@ static bool load_rows(struct npz *npz, const uint8_t *splits) {
     return true;
 }
 
+static struct array_sizes size_of_arrays(const struct array_pair *pair) {
+    return (struct array_sizes){pair->rows, pair->x.items, pair->y.items};
+}
+
+/* Starts on the arrays of one of a split's files. A file that is open stays so, since it may be a pipe. */
+static bool open_file(struct npz *npz, uint32_t split, uint64_t index) {
+    const struct file_list *files = &npz->files[split];
+    const char *path = files->paths[index];
+    if (npz->pair.archive.source.path == path)
+        return pair_select(&npz->pair, split, true);
+    struct stat status;
+    if (files->count > 1 && stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+        return refuse(npz->host, "%s: one of several archives cannot be a pipe; save it as a file", path);
+    pair_close(&npz->pair);
+    if (!pair_open(&npz->pair, npz->host, path, split, true))
+        return false;
+    const struct array_sizes now = size_of_arrays(&npz->pair);
+    return !npz->sizes[split] || memcmp(&now, &npz->sizes[split][index], sizeof now) == 0 ||
+           refuse(npz->host, "%s: the file changed while it was being read", path);
+}
+
+/* Requires that each of a split's files has the rows that `data` describes, and counts them. */
+static bool count_rows(struct npz *npz, uint32_t split, const sspfw_data *data, const struct labels *labels,
+                       uint64_t *rows) {
+    struct array_sizes *sizes = npz->host->allocate(npz->host, npz->files[split].count, sizeof *sizes);
+    const char *reference = split == SSPFW_TRAIN ? npz->files[split].paths[0] : "training";
+    *rows = 0;
+    for (uint64_t index = 0; sizes && index < npz->files[split].count; index++) {
+        if (!open_file(npz, split, index) || !pair_check(&npz->pair, data, labels, reference))
+            return false;
+        sizes[index] = size_of_arrays(&npz->pair);
+        *rows += npz->pair.rows;
+    }
+    npz->sizes[split] = sizes;
+    return sizes != NULL;
+}
+
+/* The first file sets the form of the rows for the others. */
+static bool count_training_rows(struct npz *npz, uint64_t *rows) {
+    if (!open_file(npz, SSPFW_TRAIN, 0))
+        return false;
+    sspfw_data first = {.task = SSPFW_REGRESSION, .outputs = npz->pair.y.items};
+    pair_describe(&npz->pair, &first);
+    return count_rows(npz, SSPFW_TRAIN, &first, &(struct labels){.is_text = array_is_text(&npz->pair.y)},
+                      rows) &&
+           (*rows > 0 || refuse(npz->host, "%s: there are no rows in it", npz->files[SSPFW_TRAIN].name));
+}
+
+static bool read_class_keys(void *instance, uint64_t *keys) {
+    struct npz *npz = instance;
+    for (uint64_t index = 0; index < npz->files[SSPFW_TRAIN].count; index++, keys += npz->pair.rows)
+        if (!open_file(npz, SSPFW_TRAIN, index) || !pair_read_class_keys(&npz->pair, keys))
+            return false;
+    return true;
+}
+
+/* `labels` may be NULL, as for pair_gather_labels. */
+static bool gather_labels(struct npz *npz, const uint8_t *splits, struct labels *labels) {
+    for (uint64_t index = 0; index < npz->files[SSPFW_TRAIN].count; index++, splits += npz->pair.rows)
+        if (!open_file(npz, SSPFW_TRAIN, index) || !pair_gather_labels(&npz->pair, splits, labels))
+            return false;
+    return true;
+}
+
 static bool learn(struct npz *npz, const uint8_t *splits, sspfw_data *data) {
     struct array_pair *pair = &npz->pair;
     const uint64_t columns = pair->y.items;
@@ -67,8 +138,8 @@ static bool learn(struct npz *npz, const uint8_t *splits, sspfw_data *data) {
                       pair->y.path, columns);
     if (columns > 1)
         npz->labels.task = SSPFW_REGRESSION;
-    if (!pair_gather_labels(pair, splits, &npz->labels) ||
-        !labels_finish(&npz->labels, pair->y.path, "array `y`", data))
+    if (!gather_labels(npz, splits, &npz->labels) ||
+        !labels_finish(&npz->labels, npz->files[SSPFW_TRAIN].name, "array `y`", data))
         return false;
     if (columns > 1)
         data->outputs = columns;
@@ -82,35 +153,46 @@ static bool learn(struct npz *npz, const uint8_t *splits, sspfw_data *data) {
     return true;
 }
 
-static bool load_files(struct npz *npz, sspfw_dataset_setup *setup) {
-    const sspfw_host *host = npz->host;
-    struct array_pair *pair = &npz->pair;
-    if (!pair_open(pair, host, sspfw_text(host, "train"), SSPFW_TRAIN, true))
-        return false;
-    if (pair->rows == 0)
-        return refuse(host, "%s: there are no rows in it", pair->x.path);
-    uint64_t held_out = 0;
-    const uint8_t *splits = split_draw(host, pair->rows, pair_read_class_keys, pair, &held_out);
-    if (!splits ||
-        !(setup->initial
-              ? pair_check(pair, setup->data, &npz->labels) && pair_gather_labels(pair, splits, NULL)
-              : learn(npz, splits, setup->data)) ||
-        !split_counts_start(&npz->counts, &npz->labels) ||
-        !allocate_rows(npz, SSPFW_TRAIN, pair->rows - held_out) ||
-        !allocate_rows(npz, SSPFW_TEST, held_out) || !load_rows(npz, splits))
-        return false;
-    if (setup->test_path) {
-        pair_close(pair);
-        if (!zip_open(&pair->archive, host, setup->test_path))
+/* `splits` gives the split of each row of all the files, or is NULL for the test files. */
+static bool load_split(struct npz *npz, uint32_t split, const uint8_t *splits) {
+    for (uint64_t index = 0, done = 0; index < npz->files[split].count; index++, done += npz->pair.rows)
+        if (!open_file(npz, split, index) || !load_rows(npz, splits ? splits + done : NULL))
             return false;
-    } else if (pair_has_test_arrays(pair) && held_out) {
-        log_note(host, "%s: `x_test` is not used, since `test_fraction` is given", pair->x.path);
-    } else if (pair_has_test_arrays(pair)) {
-        setup->test_path = pair->x.path;
+    return true;
+}
+
+/* Without test files or rows held out, a single archive that holds both splits is the test file too. */
+static void find_test_arrays(struct npz *npz, bool any_held_out, sspfw_dataset_setup *setup) {
+    const struct file_list *train = &npz->files[SSPFW_TRAIN];
+    if (npz->files[SSPFW_TEST].count > 0 || !pair_has_test_arrays(&npz->pair))
+        return;
+    if (any_held_out) {
+        log_note(npz->host, "%s: `x_test` is not used, since `test_fraction` is given", train->name);
+    } else if (train->count > 1) {
+        log_note(npz->host, "%s: `x_test` is not used; to test on it, name the same files in `test`",
+                 train->name);
+    } else {
+        npz->files[SSPFW_TEST] = *train;
+        setup->test_path = train->paths[0];
     }
-    return !setup->test_path ||
-           (pair_select(pair, SSPFW_TEST, true) && pair_check(pair, setup->data, &npz->labels) &&
-            allocate_rows(npz, SSPFW_TEST, pair->rows) && load_rows(npz, NULL));
+}
+
+static bool load_files(struct npz *npz, sspfw_dataset_setup *setup) {
+    uint64_t rows = 0, held_out = 0;
+    const uint8_t *splits =
+        count_training_rows(npz, &rows) ? split_draw(npz->host, rows, read_class_keys, npz, &held_out) : NULL;
+    if (!splits ||
+        !(setup->initial ? pair_check(&npz->pair, setup->data, &npz->labels, "training") &&
+                               gather_labels(npz, splits, NULL)
+                         : learn(npz, splits, setup->data)) ||
+        !split_counts_start(&npz->counts, &npz->labels) ||
+        !allocate_rows(npz, SSPFW_TRAIN, rows - held_out) || !allocate_rows(npz, SSPFW_TEST, held_out) ||
+        !load_split(npz, SSPFW_TRAIN, splits))
+        return false;
+    find_test_arrays(npz, held_out > 0, setup);
+    return npz->files[SSPFW_TEST].count == 0 ||
+           (count_rows(npz, SSPFW_TEST, setup->data, &npz->labels, &rows) &&
+            allocate_rows(npz, SSPFW_TEST, rows) && load_split(npz, SSPFW_TEST, NULL));
 }
 
 static void warn_if_unscaled(const struct npz *npz) {
@@ -122,7 +204,7 @@ static void warn_if_unscaled(const struct npz *npz) {
         log_warning(npz->host,
                     "%s: the inputs are as large as %g, which can make the loss explode; set `scale: %.3g`, "
                     "or standardize the columns",
-                    sspfw_text(npz->host, "train"), (double)largest, npz->scale / largest);
+                    npz->files[SSPFW_TRAIN].name, (double)largest, npz->scale / largest);
 }
 
 /* This applies to flat rows only. In an image, a convolution uses the same weights for every pixel. */
@@ -135,8 +217,7 @@ static bool fix_constant_columns(struct npz *npz, const sspfw_dataset_setup *set
         for (uint64_t row = 0; row < npz->counts.rows[split]; row++)
             constants_apply(&npz->constants, npz->splits[split].x + row * npz->features);
         constants_report(&npz->constants, host,
-                         split == SSPFW_TEST && setup->test_path ? setup->test_path
-                                                                 : sspfw_text(host, "train"));
+                         npz->files[npz->files[split].count ? split : SSPFW_TRAIN].name);
     }
     return true;
 }
@@ -169,7 +250,7 @@ static bool restore_initial(struct npz *npz, sspfw_dataset_setup *setup) {
 static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
     struct npz *npz = instance;
     *npz = (struct npz){.host = host, .scale = sspfw_number(host, "scale"), .labels = labels_create(host)};
-    if (!split_check_options(host, setup) || (setup->initial && !restore_initial(npz, setup)) ||
+    if (!split_find_files(host, setup, npz->files) || (setup->initial && !restore_initial(npz, setup)) ||
         !load_files(npz, setup) || !split_report(&npz->counts, setup) || !fix_constant_columns(npz, setup))
         return SSPFW_FAILED;
     pair_close(&npz->pair);
@@ -197,7 +278,7 @@ static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_in
     npz->host = host;
     return status_of(restore(npz, input) &&
                      pair_open(&npz->pair, host, input->path, SSPFW_TEST, input->targets) &&
-                     pair_check(&npz->pair, input->data, &npz->labels));
+                     pair_check(&npz->pair, input->data, &npz->labels, "training"));
 }
 
 static int32_t next_rows(void *instance, sspfw_batch *batch) {

@@ -59,26 +59,28 @@ void pair_describe(const struct array_pair *pair, sspfw_data *data) {
         data->shape[data->rank++] = x->shape[axis];
 }
 
-bool pair_check(const struct array_pair *pair, const sspfw_data *data, const struct labels *labels) {
+bool pair_check(const struct array_pair *pair, const sspfw_data *data, const struct labels *labels,
+                const char *reference) {
     const sspfw_host *host = pair->x.host;
     const char *path = pair->x.path;
     sspfw_data found = {0};
     pair_describe(pair, &found);
     if (found.features != data->features)
-        return refuse(host, "%s: a row of `x` has %" PRIu64 " values, but in training it had %" PRIu64, path,
-                      found.features, data->features);
+        return refuse(host, "%s: a row of `x` has %" PRIu64 " values, but in %s it had %" PRIu64, path,
+                      found.features, reference, data->features);
     if (found.rank && data->rank &&
         (found.rank != data->rank || memcmp(found.shape, data->shape, found.rank * sizeof *found.shape) != 0))
-        return refuse(
-            host, "%s: the rows of `x` have another shape than in training; are its axes in the same order?",
-            path);
+        return refuse(host,
+                      "%s: the rows of `x` have another shape than in %s; are its axes in the same order?",
+                      path, reference);
     if (!pair->has_targets)
         return true;
     if (pair->y.items != targets_per_row(data))
-        return refuse(host, "%s: a row of `y` has %" PRIu64 " values, but in training it had %" PRIu64, path,
-                      pair->y.items, targets_per_row(data));
+        return refuse(host, "%s: a row of `y` has %" PRIu64 " values, but in %s it had %" PRIu64, path,
+                      pair->y.items, reference, targets_per_row(data));
     return array_is_text(&pair->y) == labels->is_text ||
-           refuse(host, "%s: `y` holds %s, unlike in training", path, labels->is_text ? "numbers" : "text");
+           refuse(host, "%s: `y` holds %s, unlike in %s", path, labels->is_text ? "numbers" : "text",
+                  reference);
 }
 
 static bool refuse_value(const struct array *array, uint64_t item, double value) {
@@ -106,13 +108,7 @@ static bool add_label(struct array *y, struct labels *labels) {
     return labels_add_number(labels, value, spelling, (size_t)length);
 }
 
-static bool restart_targets(struct array_pair *pair) {
-    array_close(&pair->y);
-    return array_open(&pair->y, &pair->archive, pair->y.name);
-}
-
-bool pair_read_class_keys(void *array_pair, uint64_t *keys) {
-    struct array_pair *pair = array_pair;
+bool pair_read_class_keys(struct array_pair *pair, uint64_t *keys) {
     struct array *y = &pair->y;
     for (uint64_t row = 0; row < pair->rows; row++) {
         if (!array_next_row(y))
@@ -120,7 +116,7 @@ bool pair_read_class_keys(void *array_pair, uint64_t *keys) {
         keys[row] = array_is_text(y) ? word_hash(y->row.start, y->item_size)
                                      : class_key_of_number(array_number(y, 0));
     }
-    return restart_targets(pair);
+    return true;
 }
 
 bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct labels *labels) {
@@ -134,7 +130,7 @@ bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct l
         if (labels && splits[row] == SSPFW_TRAIN && !add_label(y, labels))
             return false;
     }
-    return restart_targets(pair);
+    return true;
 }
 
 static bool next_targets(struct array *array, struct labels *labels, float *y) {

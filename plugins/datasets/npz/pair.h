@@ -29,14 +29,15 @@ bool pair_open(struct array_pair *pair, const sspfw_host *host, const char *path
 /* Sets the features and the shape of `data`. */
 void pair_describe(const struct array_pair *pair, sspfw_data *data);
 
-/* Requires that rows and targets have the same form as in training. */
-bool pair_check(const struct array_pair *pair, const sspfw_data *data, const struct labels *labels);
+/* Requires that rows and targets have the same form as in `reference`: "training", or the path of a file. */
+bool pair_check(const struct array_pair *pair, const sspfw_data *data, const struct labels *labels,
+                const char *reference);
 
-/* A class_key_reader for a pair. After it, `y` starts again. */
-bool pair_read_class_keys(void *array_pair, uint64_t *keys);
+/* Reads all of `y`, as a class_key_reader does. */
+bool pair_read_class_keys(struct array_pair *pair, uint64_t *keys);
 
 /* Reads all of `y`, and requires finite values. Adds the labels of the training rows, unless `labels` is
- * NULL. After that, `y` starts again. */
+ * NULL. */
 bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct labels *labels);
 
 /* Reads the next row. A target that is not wanted, is missing or is of an unknown class is NaN. */

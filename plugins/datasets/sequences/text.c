@@ -26,8 +26,9 @@ static const sspfw_option options[] = {
 struct text {
     struct windows windows;
     bool by_byte;
-    struct buffer files[2]; /* by split */
-    uint32_t *numbers;      /* for each code point, its token + 1; or 0 if the vocabulary lacks it */
+    struct buffer files[2];     /* by split: its files, joined */
+    struct token_part parts[2]; /* by split: all its tokens */
+    uint32_t *numbers;          /* for each code point, its token + 1; or 0 if the vocabulary lacks it */
 };
 
 static bool start(struct text *text, const sspfw_host *host, const char *unit) {
@@ -70,43 +71,53 @@ static int32_t next_character(const struct buffer *file, size_t *offset) {
     return size < 1 ? -1 : character;
 }
 
-/* Checks that the file is UTF-8, and counts its characters. So that a text is the same whichever system saved
- * it, this drops byte order marks and the CR of a CR LF. */
-static bool normalize(const sspfw_host *host, struct buffer *file, struct token_stream *stream) {
+/* Checks that the last file, which begins at `start`, is UTF-8, and adds its characters to *count. So that a
+ * text is the same whichever system saved it, this drops byte order marks and the CR of a CR LF. */
+static bool normalize(const sspfw_host *host, const char *path, struct buffer *file, size_t start,
+                      uint64_t *count) {
     char *bytes = file->start;
-    if (file->used >= 2 && (memcmp(bytes, "\xff\xfe", 2) == 0 || memcmp(bytes, "\xfe\xff", 2) == 0))
+    if (file->used >= start + 2 &&
+        (memcmp(bytes + start, "\xff\xfe", 2) == 0 || memcmp(bytes + start, "\xfe\xff", 2) == 0))
         return refuse(host,
                       "%s: this is UTF-16; save it as UTF-8, or convert it with `iconv -f UTF-16 -t UTF-8`",
-                      stream->path);
-    size_t length = 0;
+                      path);
+    size_t length = start;
     uint64_t line = 1;
-    for (size_t offset = 0; offset < file->used;) {
+    for (size_t offset = start; offset < file->used;) {
         size_t first = offset;
         const int32_t character = next_character(file, &offset);
         if (character < 1)
             return refuse_line(
-                host, stream->path, line, "%s; save the file as UTF-8 text, or train with `unit: byte`",
+                host, path, line, "%s; save the file as UTF-8 text, or train with `unit: byte`",
                 character ? "this line is not UTF-8" : "there is a zero byte here, so this is not text");
         if (character == 0xfeff || (character == '\r' && offset < file->used && bytes[offset] == '\n'))
             continue;
         while (first < offset)
             bytes[length++] = bytes[first++];
         line += character == '\n';
-        stream->count++;
+        ++*count;
     }
     file->used = length;
     return true;
 }
 
-static bool load(struct text *text, uint32_t split, const char *path) {
-    struct buffer *file = &text->files[split];
-    struct token_stream *stream = &text->windows.streams[split];
-    struct source source;
-    const bool loaded = source_open(&source, text->windows.host, path) && read_whole(&source, file);
-    source_close(&source);
-    *stream =
-        (struct token_stream){.path = path, .tokens = file->start, .count = text->by_byte ? file->used : 0};
-    return loaded && (text->by_byte || normalize(text->windows.host, file, stream));
+static bool load(struct text *text, uint32_t split, const struct file_list *files) {
+    const sspfw_host *host = text->windows.host;
+    struct buffer *joined = &text->files[split];
+    uint64_t characters = 0;
+    for (uint64_t index = 0; index < files->count; index++) {
+        const size_t start = joined->used;
+        struct source source;
+        const bool loaded = source_open(&source, host, files->paths[index]) && read_whole(&source, joined);
+        source_close(&source);
+        if (!loaded || !(text->by_byte || normalize(host, files->paths[index], joined, start, &characters)))
+            return false;
+    }
+    const uint64_t count = text->by_byte ? joined->used : characters;
+    text->parts[split] = (struct token_part){.path = files->name, .tokens = joined->start, .end = count};
+    text->windows.streams[split] = (struct token_stream){
+        .path = files->name, .parts = &text->parts[split], .part_count = 1, .count = count};
+    return true;
 }
 
 /* Numbers the characters of both files in the order of their code points. */
@@ -149,8 +160,8 @@ static bool tokenize(struct text *text, uint32_t split) {
                     "%s: left out %s of %" PRIu64 " that the model's vocabulary lacks; the first is U+%04X",
                     stream->path, counted(stream->count - known, "character").text, stream->count,
                     (unsigned)first_unknown);
-    stream->tokens = tokens;
-    stream->count = known;
+    text->parts[split].tokens = tokens;
+    text->parts[split].end = stream->count = known;
     buffer_free(&text->files[split]);
     return true;
 }
@@ -177,11 +188,11 @@ static bool label_classes(const struct text *text, sspfw_data *data) {
 
 static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
     struct text *text = instance;
-    if (!split_check_options(host, setup) ||
+    struct file_list files[2];
+    if (!split_find_files(host, setup, files) ||
         !(setup->initial ? restore(text, host, setup->initial)
                          : start(text, host, sspfw_text(host, "unit"))) ||
-        !load(text, SSPFW_TRAIN, sspfw_text(host, "train")) ||
-        (setup->test_path && !load(text, SSPFW_TEST, setup->test_path)))
+        !load(text, SSPFW_TRAIN, &files[SSPFW_TRAIN]) || !load(text, SSPFW_TEST, &files[SSPFW_TEST]))
         return SSPFW_FAILED;
     if (setup->initial)
         schema_report_initial(host, setup, "unit and vocabulary");
@@ -195,7 +206,7 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setu
 
 static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_input *input) {
     struct text *text = instance;
-    return status_of(restore(text, host, input) && load(text, SSPFW_TEST, input->path) &&
+    return status_of(restore(text, host, input) && load(text, SSPFW_TEST, SINGLE_FILE(input->path)) &&
                      tokenize(text, SSPFW_TEST) && windows_open(&text->windows, input));
 }
 

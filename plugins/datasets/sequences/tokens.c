@@ -29,7 +29,8 @@ struct token_file {
 
 struct tokens {
     struct windows windows;
-    struct token_file files[2]; /* by split */
+    struct token_file *files[2]; /* by split */
+    uint64_t file_counts[2];
 };
 
 /* A pipe or a compressed file cannot be mapped, so it is read. */
@@ -45,12 +46,10 @@ static bool map_or_read(struct token_file *file, struct source *source) {
     return true;
 }
 
-static bool load(struct tokens *tokens, uint32_t split, const char *path) {
-    struct windows *windows = &tokens->windows;
-    const struct buffer *bytes = &tokens->files[split].bytes;
+static bool load_file(const struct windows *windows, struct token_file *file, const char *path) {
+    const struct buffer *bytes = &file->bytes;
     struct source source;
-    const bool loaded =
-        source_open(&source, windows->host, path) && map_or_read(&tokens->files[split], &source);
+    const bool loaded = source_open(&source, windows->host, path) && map_or_read(file, &source);
     source_close(&source);
     if (!loaded)
         return false;
@@ -59,12 +58,32 @@ static bool load(struct tokens *tokens, uint32_t split, const char *path) {
             windows->host,
             "%s: this is a .npy file, which has a header; write the bare tokens with the array's `tofile`",
             path);
-    windows->streams[split] = (struct token_stream){
-        .path = path, .tokens = bytes->start, .count = bytes->used / windows->token_bytes};
     return bytes->used % windows->token_bytes == 0 ||
            refuse(windows->host,
                   "%s: its %s are no whole number of %s tokens; it is cut short, or `dtype` is wrong", path,
                   counted(bytes->used, "byte").text, sspfw_text(windows->host, "dtype"));
+}
+
+static bool load(struct tokens *tokens, uint32_t split, const struct file_list *files) {
+    struct windows *windows = &tokens->windows;
+    const sspfw_host *host = windows->host;
+    struct token_part *parts = host->allocate(host, files->count, sizeof *parts);
+    tokens->files[split] = host->allocate(host, files->count, sizeof(struct token_file));
+    if (!parts || !tokens->files[split])
+        return false;
+    tokens->file_counts[split] = files->count;
+    uint64_t count = 0;
+    for (uint64_t index = 0; index < files->count; index++) {
+        struct token_file *file = &tokens->files[split][index];
+        if (!load_file(windows, file, files->paths[index]))
+            return false;
+        parts[index] = (struct token_part){files->paths[index], file->bytes.start, count,
+                                           count + file->bytes.used / windows->token_bytes};
+        count = parts[index].end;
+    }
+    windows->streams[split] = (struct token_stream){
+        .path = files->name, .parts = parts, .part_count = files->count, .count = count};
+    return true;
 }
 
 static void read_options(struct windows *windows, const sspfw_host *host) {
@@ -77,25 +96,29 @@ static void read_options(struct windows *windows, const sspfw_host *host) {
 static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
     struct tokens *tokens = instance;
     read_options(&tokens->windows, host);
-    return status_of(split_check_options(host, setup) &&
-                     load(tokens, SSPFW_TRAIN, sspfw_text(host, "train")) &&
-                     (!setup->test_path || load(tokens, SSPFW_TEST, setup->test_path)) &&
+    struct file_list files[2];
+    return status_of(split_find_files(host, setup, files) && load(tokens, SSPFW_TRAIN, &files[SSPFW_TRAIN]) &&
+                     load(tokens, SSPFW_TEST, &files[SSPFW_TEST]) &&
                      windows_describe(&tokens->windows, setup));
 }
 
 static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_input *input) {
     struct tokens *tokens = instance;
     read_options(&tokens->windows, host);
-    return status_of(load(tokens, SSPFW_TEST, input->path) && windows_open(&tokens->windows, input));
+    return status_of(load(tokens, SSPFW_TEST, SINGLE_FILE(input->path)) &&
+                     windows_open(&tokens->windows, input));
 }
 
 static void destroy(void *instance) {
     struct tokens *tokens = instance;
-    for (struct token_file *file = tokens->files; file < tokens->files + 2; file++)
-        if (file->mapped)
-            munmap(file->bytes.start, file->bytes.used);
-        else
-            buffer_free(&file->bytes);
+    for (uint32_t split = 0; split < 2; split++)
+        for (uint64_t index = 0; index < tokens->file_counts[split]; index++) {
+            struct token_file *file = &tokens->files[split][index];
+            if (file->mapped)
+                munmap(file->bytes.start, file->bytes.used);
+            else
+                buffer_free(&file->bytes);
+        }
 }
 
 static const sspfw_dataset dataset = {.help = "files of token numbers, for predicting the next token",

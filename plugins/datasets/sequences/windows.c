@@ -86,10 +86,22 @@ bool windows_open(struct windows *windows, const sspfw_input *input) {
     return true;
 }
 
-static uint32_t token_at(const struct windows *windows, const struct token_stream *stream, uint64_t index) {
-    return windows->token_bytes == 1   ? ((const uint8_t *)stream->tokens)[index]
-           : windows->token_bytes == 2 ? le16toh(((const uint16_t *)stream->tokens)[index])
-                                       : le32toh(((const uint32_t *)stream->tokens)[index]);
+static uint32_t token_at(const struct windows *windows, const struct token_part *part, uint64_t index) {
+    return windows->token_bytes == 1   ? ((const uint8_t *)part->tokens)[index]
+           : windows->token_bytes == 2 ? le16toh(((const uint16_t *)part->tokens)[index])
+                                       : le32toh(((const uint32_t *)part->tokens)[index]);
+}
+
+static const struct token_part *find_part(const struct token_stream *stream, uint64_t number) {
+    uint64_t low = 0;
+    for (uint64_t high = stream->part_count - 1; low < high;) {
+        const uint64_t middle = (low + high) / 2;
+        if (stream->parts[middle].end <= number)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return &stream->parts[low];
 }
 
 /* Fills one row of the batch with the tokens from number `start` of the stream on. */
@@ -98,14 +110,17 @@ static bool read_row(const struct windows *windows, const struct token_stream *s
     int32_t *inputs = batch->tokens + row * windows->context;
     float *targets = batch->y + row * windows->context;
     targets[windows->context - 1] = NAN; /* In prediction, the last row may end with the file. */
+    const struct token_part *part = find_part(stream, stream->first + start);
     for (uint64_t i = 0; i <= windows->context && start + i < stream->count; i++) {
-        const uint64_t index = stream->first + start + i;
-        const uint32_t token = token_at(windows, stream, index);
+        while (stream->first + start + i >= part->end)
+            part++;
+        const uint64_t index = stream->first + start + i - part->start;
+        const uint32_t token = token_at(windows, part, index);
         if (token >= windows->vocabulary)
             return refuse(windows->host,
                           "%s: the token at byte %" PRIu64 " is %" PRIu32
                           ", and the vocabulary is 0 to %" PRIu64 "; check `vocabulary` and `dtype`",
-                          stream->path, index * windows->token_bytes, token, windows->vocabulary - 1);
+                          part->path, index * windows->token_bytes, token, windows->vocabulary - 1);
         if (i < windows->context)
             inputs[i] = (int32_t)token;
         if (i > 0)

@@ -2,6 +2,7 @@
  * later. */
 #pragma once
 
+#include "plugins/datasets/common/files.h"
 #include "plugins/datasets/common/source.h"
 
 enum {
@@ -11,8 +12,10 @@ enum {
 
 /* clang-format off */
 #define WINDOW_OPTIONS \
-    {.name = "train", .type = SSPFW_PATH, .flags = SSPFW_REQUIRED, .help = "file to train on"}, \
-    {.name = "test", .type = SSPFW_PATH, .help = "file to test on"}, \
+    {.name = "train", .type = SSPFW_PATH, .flags = SSPFW_REQUIRED | SSPFW_MAY_BE_LIST, \
+     .help = "what to train on: a file, a shell pattern or a folder"}, \
+    {.name = "test", .type = SSPFW_PATH, .flags = SSPFW_MAY_BE_LIST, \
+     .help = "what to test on: a file, a shell pattern or a folder"}, \
     {.name = "test_fraction", .type = SSPFW_NUMBER, .flags = SSPFW_BELOW_MAX, .fallback = "0", .min = 0, \
      .max = 1, .help = "share of `train` to hold out for testing, taken from its end"}, \
     {.name = "context", .type = SSPFW_INT, .flags = SSPFW_REQUIRED, .min = 1, .max = MAX_CONTEXT, \
@@ -21,10 +24,18 @@ enum {
      .help = "tokens from the start of one training row to the next; `context` if left out"}
 /* clang-format on */
 
-/* The tokens of one split: `count` of those at `tokens`, from number `first` on. */
-struct token_stream {
+/* Tokens that lie together in memory. They are the numbers `start` to `end` - 1 of their stream's parts. */
+struct token_part {
     const char *path;
     const void *tokens; /* unsigned and little-endian */
+    uint64_t start, end;
+};
+
+/* The tokens of one split: `count` of those in its parts, from number `first` on. */
+struct token_stream {
+    const char *path; /* names all its files in messages */
+    const struct token_part *parts;
+    uint64_t part_count;
     uint64_t first, count;
 };
 

@@ -172,6 +172,8 @@ static void prepare_batch(struct harness *harness, uint64_t rows) {
     struct arena *arena = &harness->arena;
     harness->batch = (sspfw_batch){
         .rows = rows, .y = arena_alloc(arena, rows * target_width(&harness->data), sizeof(float))};
+    if (harness->data.weighted)
+        harness->batch.weights = memset(arena_alloc(arena, rows, sizeof(float)), 0xff, rows * sizeof(float));
     if (harness->data.sparse) {
         harness->batch.columns = arena_alloc(arena, rows, sizeof(void *));
         harness->batch.values = arena_alloc(arena, rows, sizeof(void *));
@@ -213,6 +215,10 @@ static void check_row(const struct harness *harness, uint64_t row, bool predicti
         if (text)
             fprintf(text, "%s %.6g", i ? "" : ">", isnan(y) ? NAN : (double)y + 0.0);
     }
+    require(!data->weighted || (batch->weights[row] >= 0 && isfinite(batch->weights[row])),
+            "a weight is out of range");
+    if (text && data->weighted)
+        fprintf(text, " * %.6g", (double)batch->weights[row]);
 }
 
 void harness_read(struct harness *harness, uint32_t split, const uint64_t *indices, uint64_t rows,

@@ -40,7 +40,8 @@ bool harness_open(struct harness *harness, const struct harness *trained, const 
 void harness_read(struct harness *harness, uint32_t split, const uint64_t *indices, uint64_t rows,
                   uint64_t random);
 
-/* All rows as `x x > y; x x > y`, with `column:value` for sparse entries. Prediction gives NULL on failure.
+/* All rows as `x x > y; x x > y`, with `column:value` for sparse entries and ` * weight` after a weighted
+ * row. Prediction gives NULL on failure.
  */
 const char *harness_rows(struct harness *harness, uint32_t split);
 const char *harness_predict(struct harness *harness);

@@ -116,15 +116,36 @@ static void errors_name_the_line(void) {
          .error = "train:2: `1,2` is a list of labels, and multi-label data is not supported"},
         {"1, 2 3:1\n", .error = "multi-label"},
         {"1,2,3\n", .error = "use the dataset `csv`"},
-        {"1:2.5 1:0.4 4:1\n",
-         .error = "train:1: `1:2.5` starts the line, where a label is needed; if it is `label:weight`"},
-        {"-1:2.5 4:1\n", .error = "`label:weight`, which is not supported"},
         {"1 1:12:1 3:1\n", .error = "train:1: `1:12:1` starts a mix of"},
         {"1 1:0.52:1\n", .error = "`1:0.52:1` has a value that is not a number"},
-        {"1:1 2:1\n", .error = "train:1: `1:1` starts the line, where a label is needed"},
+        {"1:1:1 2:2:1\n",
+         .error = "train:1: `1:1:1` starts the line, where a number or `label:weight` is needed"},
         {"# nothing\n", .error = "there are no rows"},
         {"1\n0\n", .error = "no training row has a feature"},
         {"BZh91AY&SY and no more", .error = "cut short or corrupt"},
+    };
+    CHECK_EXAMPLES("libsvm", "train: train", examples);
+}
+
+static void labels_may_have_weights(void) {
+    static const char weighted[] = "+1:2.5 1:0.4 4:1\n-1:0 qid:3 2:1\n1:1e-3\n";
+    static const struct example examples[] = {
+        {weighted, .rows = "1:0.4 4:1 > 1 * 2.5; 2:1 > 0 * 0; > 1 * 0.001", .classes = "-1|+1"},
+        {weighted, "dense: true", .test = "1 2:1\n", .rows = "0 0 1 0 0 > 1 * 1"},
+        {"1 1:1\n0 2:1\n", .test = "7:2 1:1\n1:3 2:1\n", .rows = "2:1 > 1 * 3"},
+        {"1 1:1\n-1 2:1\n", .first = weighted, .rows = "1:1 > 1; 2:1 > 0"},
+        {weighted, .input = "-1:4 1:1\n", .targets = true, .rows = "1:1 > 0 * 4"},
+        {weighted, .input = "2:x 1:1\n0 2:1\n", .rows = "1:1 > nan * 1; 2:1 > nan * 1"},
+        {weighted, .input = "1:-4 1:1\n", .targets = true, .error = "input:1: `1:-4` is not `label:weight`"},
+        {"1:1 1:1\n\n0:-2 1:1\n",
+         .error = "train:3: `0:-2` is not `label:weight` with a weight from 0 to 1e30"},
+        {"1: 1:1\n", .error = "train:1: `1:` is not `label:weight`"},
+        {"1:nan 1:1\n", .error = "train:1: `1:nan` is not `label:weight`"},
+        {"1:1e31 1:1\n", .error = "train:1: `1:1e31` is not `label:weight`"},
+        {"1:0,5 1:1\n", .error = "train:1: `1:0,5` is not `label:weight`"},
+        {"1:2 1:1\n0 1:1\n", .error = "train:2: `0` has no weight"},
+        {"1 1:1\n3:1 4:1\n",
+         .error = "train:2: `3:1` starts the line, and the rows above have a label with no weight"},
     };
     CHECK_EXAMPLES("libsvm", "train: train", examples);
 }
@@ -217,6 +238,7 @@ CU_TestInfo unit_tests[] = {UNIT_TEST(every_form_reads_the_same),
                             UNIT_TEST(labels_and_features),
                             UNIT_TEST(first_weights_bring_their_features),
                             UNIT_TEST(errors_name_the_line),
+                            UNIT_TEST(labels_may_have_weights),
                             UNIT_TEST(hashing_is_the_same_in_every_file),
                             UNIT_TEST(held_out_rows_leave_no_trace),
                             UNIT_TEST(a_long_file_is_read_in_parts),

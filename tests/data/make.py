@@ -33,6 +33,7 @@ npz("objects", x=X, y=Y.astype(object))
 npz("complex", x=X.astype(complex), y=Y)
 npz("both-splits", x_train=X / -4, y_train=Y, x_test=X[:2], y_test=Y[:2])
 npz("constant", x=np.array([[0, 1, 5], [0, 2, 5], [0, 300, 5], [0, 4, 5]]), y=Y)
+npz("positions", x=X, y=np.array([[0, 1, 2], [-100, 4, 0], [1, 1, -1], [2, 0, 0]]))
 scipy.sparse.save_npz(HERE / "npz/sparse.npz", scipy.sparse.csr_matrix(X))
 npz("short-y", x=X, y=Y[:3])
 with mock.patch.object(zipfile, "ZIP64_LIMIT", 10):  # as if the arrays were of many gigabytes

@@ -88,7 +88,7 @@ bool fuzz_libsvm(const uint8_t *bytes, size_t size) {
 bool fuzz_npz(const uint8_t *bytes, size_t size) {
     static const char *const options[] = {
         "train: input", "train: input, test_fraction: 0.3, stratify: true, task: classification",
-        "train: f4.npz, test: input, task: regression"};
+        "train: f4.npz, test: input, task: regression", "train: input, classes: 8, vocabulary: 200"};
     static struct harness trained = {.check_only = true};
     if (!trained.options)
         sample_copy("npz/f4.npz", "f4.npz");

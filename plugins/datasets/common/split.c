@@ -120,13 +120,16 @@ static void report_task(const struct labels *labels, const sspfw_dataset_setup *
     const sspfw_host *host = labels->host;
     const char *path = files_name(host, "train");
     char task[64] = "regression";
-    if (classes->count)
-        snprintf(task, sizeof task, "classification into %" PRIu64 " classes: ", classes->count);
+    if (labels->task == SSPFW_CLASSIFICATION)
+        snprintf(task, sizeof task, "classification into %" PRIu64 " classes%s", setup->data->outputs,
+                 classes->count ? ": " : "");
+    const bool numbered = labels->task == SSPFW_CLASSIFICATION && !classes->count;
     log_note(host, "%s: %s, %s, %s; %s%s%s", path, counted(setup->train_rows, "training row").text,
              counted(setup->test_rows, "test row").text, counted(setup->data->features, "feature").text, task,
              classes->text,
-             labels->is_text || sspfw_text(host, "task") || setup->initial ? ""
-                                                                           : " (a guess; `task` settles it)");
+             labels->is_text || numbered || sspfw_text(host, "task") || setup->initial
+                 ? ""
+                 : " (a guess; `task` settles it)");
     if (classes->count > FEW_CLASSES && 2 * classes->count > setup->train_rows && !setup->initial)
         log_warning(host, "%s: most classes have a single row; is this the right target and `task`?", path);
 }

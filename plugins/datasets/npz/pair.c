@@ -53,7 +53,7 @@ void pair_describe(const struct array_pair *pair, sspfw_data *data) {
     const struct array *x = &pair->x;
     data->features = x->items;
     data->rank = 0;
-    if (x->rank == 3) /* These are grey images, which get one channel. */
+    if (x->rank == 3 && !pair->as_given) /* These are grey images, which get one channel. */
         data->shape[data->rank++] = 1;
     for (uint32_t axis = 1; x->rank > 2 && axis < x->rank; axis++)
         data->shape[data->rank++] = x->shape[axis];
@@ -133,9 +133,34 @@ bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct l
     return true;
 }
 
-static bool next_targets(struct array *array, struct labels *labels, float *y) {
+static bool is_whole_below(double value, uint64_t limit) {
+    return value >= 0 && value < (double)limit && value == floor(value);
+}
+
+static bool refuse_index(const struct array *array, uint64_t item, const char *what, uint64_t limit) {
+    return refuse(array->host,
+                  "%s: array `%s` has %.15g in row %" PRIu64 ", column %" PRIu64
+                  " (counting from 0), but the %s are the whole numbers from 0 to %" PRIu64,
+                  array->path, array->name, array_number(array, item), array->rows_read - 1, item, what,
+                  limit - 1);
+}
+
+static bool read_class_numbers(const struct array *array, const sspfw_data *data, float *y) {
+    for (uint64_t item = 0; item < array->items; item++) {
+        const double value = array_number(array, item);
+        const bool ignored = data->positions && value < 0;
+        if (!ignored && !is_whole_below(value, data->outputs))
+            return refuse_index(array, item, "classes", data->outputs);
+        y[item] = ignored ? SSPFW_IGNORE : (float)value;
+    }
+    return true;
+}
+
+static bool next_targets(struct array *array, const sspfw_data *data, struct labels *labels, float *y) {
     if (!array_next_row(array))
         return false;
+    if (has_numbered_classes(data))
+        return read_class_numbers(array, data, y);
     if (array_is_text(array)) {
         const char *text = array_text(array);
         *y = text ? labels_of_text(labels, text) : NAN;
@@ -150,7 +175,7 @@ static bool next_targets(struct array *array, struct labels *labels, float *y) {
     return true;
 }
 
-bool pair_next(struct array_pair *pair, double scale, struct labels *labels, uint64_t targets, float *x,
+bool pair_next(struct array_pair *pair, const sspfw_data *data, double scale, struct labels *labels, float *x,
                float *y) {
     if (!array_next_row(&pair->x))
         return false;
@@ -158,11 +183,13 @@ bool pair_next(struct array_pair *pair, double scale, struct labels *labels, uin
         const double value = array_number(&pair->x, item) * scale;
         if (!(fabs(value) <= MAX_VALUE))
             return refuse_value(&pair->x, item, value);
+        if (data->vocabulary && !is_whole_below(value, data->vocabulary))
+            return refuse_index(&pair->x, item, "tokens", data->vocabulary);
         x[item] = (float)value;
     }
-    for (uint64_t item = 0; item < targets; item++)
+    for (uint64_t item = 0; item < targets_per_row(data); item++)
         y[item] = NAN;
-    return !pair->has_targets || next_targets(&pair->y, labels, y);
+    return !pair->has_targets || next_targets(&pair->y, data, labels, y);
 }
 
 void pair_close(struct array_pair *pair) {

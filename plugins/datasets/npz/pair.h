@@ -8,11 +8,17 @@ struct array_pair {
     struct zip_archive archive;
     struct array x, y;
     bool has_targets;
+    bool as_given; /* rows with two axes get no channel */
     uint64_t rows;
 };
 
 static inline uint64_t targets_per_row(const sspfw_data *data) {
-    return data->task == SSPFW_REGRESSION ? data->outputs : 1;
+    return data->task == SSPFW_REGRESSION ? data->outputs : data->positions ? data->positions : 1;
+}
+
+/* Whether each label is its class's number, as under the option `classes`. */
+static inline bool has_numbered_classes(const sspfw_data *data) {
+    return data->task == SSPFW_CLASSIFICATION && !data->classes;
 }
 
 /* Whether the open archive holds both splits, as Keras's do: it has `x_train` and `x_test`, and no `x`. */
@@ -40,8 +46,9 @@ bool pair_read_class_keys(struct array_pair *pair, uint64_t *keys);
  * NULL. */
 bool pair_gather_labels(struct array_pair *pair, const uint8_t *splits, struct labels *labels);
 
-/* Reads the next row. A target that is not wanted, is missing or is of an unknown class is NaN. */
-bool pair_next(struct array_pair *pair, double scale, struct labels *labels, uint64_t targets, float *x,
+/* Reads the next row. A target that is not wanted, is missing or is of an unknown class is NaN. Tokens
+ * come as floats, which hold them exactly. */
+bool pair_next(struct array_pair *pair, const sspfw_data *data, double scale, struct labels *labels, float *x,
                float *y);
 
 /* Closing a zeroed or closed pair does nothing. */

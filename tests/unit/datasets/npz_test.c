@@ -91,6 +91,63 @@ static void constant_columns_keep_their_value(void) {
         &(struct example){.log = "as large as 300, which can make the loss explode; set `scale: 0.00333`"});
 }
 
+static void rows_may_stay_as_given(void) {
+    struct harness harness = {0};
+    use("images-fortran", "train");
+    use("images-fortran", "input");
+    CU_ASSERT_FATAL(harness_create(&harness, "npz", "train: train, as_given: true", 1));
+    CU_ASSERT(harness.data.rank == 2 && harness.data.shape[0] == 2 && harness.data.shape[1] == 3);
+    harness_stop(&harness);
+    check_prediction("train: train, as_given: true", true, "0 1 2 3 4 5 > 0.5 1; 6 7 8 9 10 11 > 2 3", NULL);
+    use("constant", "train");
+    use("only-x", "input");
+    check_prediction("train: train, as_given: true", false, "0.5 1 1.5 > nan; 2 2.5 3 > nan", NULL);
+}
+
+static void labels_may_be_class_numbers(void) {
+    static const char rows[] =
+        "-0.25 -0.5 -0.75 > 7; -1 -1.25 -1.5 > 3; -1.75 -2 -2.25 > 3; -2.5 -2.75 -30 > 7";
+    use("f4", "train");
+    use("f4", "input");
+    example_check("npz", "train: train, classes: 10",
+                  &(struct example){.rows = rows, .log = "classification into 10 classes"});
+    check_prediction("train: train, classes: 10", true, rows, NULL);
+    example_check("npz", "train: train, classes: 7",
+                  &(struct example){.error = "has 7 in row 0, column 0 (counting from 0), but the classes "
+                                             "are the whole numbers from 0 to 6"});
+    example_check("npz", "train: train, classes: 10, task: regression",
+                  &(struct example){.error = "regression has no `classes`"});
+    struct harness first = {0}, harness = {.initial = &first};
+    CU_ASSERT_FATAL(harness_create(&first, "npz", "train: train, classes: 10", 1));
+    CU_ASSERT_FATAL(harness_create(&harness, "npz", "train: train", 1));
+    CU_ASSERT(same_text(harness_rows(&harness, SSPFW_TRAIN), rows));
+    harness_stop(&harness);
+    harness.initial = &first;
+    CU_ASSERT(!harness_create(&harness, "npz", "train: train, classes: 8", 1) &&
+              holds_text(harness.error.message, "`init_schema: false`"));
+    harness_stop(&harness);
+    harness_stop(&first);
+    use("u2-bytes", "train");
+    example_check("npz", "train: train, classes: 10", &(struct example){.error = "`y` holds text"});
+}
+
+static void tokens_and_positions(void) {
+    static const char rows[] = "1 2 3 > 0 1 2; 4 5 6 > -1 4 0; 7 8 9 > 1 1 -1; 10 11 120 > 2 0 0";
+    use("positions", "train");
+    use("positions", "input");
+    example_check("npz", "train: train, vocabulary: 121, classes: 5", &(struct example){.rows = rows});
+    check_prediction("train: train, vocabulary: 121, classes: 5", true, rows, NULL);
+    check_prediction("train: train, classes: 5", true, rows, NULL);
+    example_check("npz", "train: train, vocabulary: 120, classes: 5",
+                  &(struct example){.error = "has 120 in row 3, column 2"});
+    example_check("npz", "train: train, vocabulary: 121, scale: 2",
+                  &(struct example){.error = "tokens cannot be scaled"});
+    example_check("npz", "train: train, classes: 5, stratify: true",
+                  &(struct example){.error = "one class for each row"});
+    use("only-x", "input");
+    check_prediction("train: train, vocabulary: 121, classes: 5", false, NULL, "has 0.5 in row 0, column 0");
+}
+
 static void stratify_and_first_weights(void) {
     struct harness first = {0}, harness = {0};
     use("u2-bytes", "train");
@@ -159,6 +216,9 @@ CU_TestInfo unit_tests[] = {UNIT_TEST(types_and_orders),
                             UNIT_TEST(other_files_must_be_like_training),
                             UNIT_TEST(one_archive_may_hold_both_splits),
                             UNIT_TEST(constant_columns_keep_their_value),
+                            UNIT_TEST(rows_may_stay_as_given),
+                            UNIT_TEST(labels_may_be_class_numbers),
+                            UNIT_TEST(tokens_and_positions),
                             UNIT_TEST(stratify_and_first_weights),
                             UNIT_TEST(unusable_arrays),
                             UNIT_TEST(damage_is_noticed),

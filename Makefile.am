@@ -57,6 +57,7 @@ include core/config/Makefile.inc
 include core/install/Makefile.inc
 include core/kit/Makefile.inc
 include core/probe/Makefile.inc
+include core/python/Makefile.inc
 include core/report/Makefile.inc
 include core/sweep/Makefile.inc
 include examples/rl/Makefile.inc

@@ -14,7 +14,7 @@ INSTALLED_NAME = $(shell echo sspfw | sed '$(transform)')
 %-pluginPROGRAMS %-modulePROGRAMS: transform = s,x,x,
 
 # sspfw.pc is written here, so that it is right after `make install prefix=...` too.
-install-data-local:
+install-data-local: install-python
 	$(MKDIR_P) "$(DESTDIR)$(pkgconfigdir)" "$(DESTDIR)$(completiondir)"
 	$(SHELL) $(srcdir)/core/install/pkgconfig $(VERSION) "$(prefix)" "$(includedir)" "$(plugindir)" \
 		>"$(DESTDIR)$(pkgconfigdir)/sspfw.pc"
@@ -23,7 +23,7 @@ install-data-local:
 	chmod 644 "$(DESTDIR)$(pkgconfigdir)/sspfw.pc" "$(DESTDIR)$(completiondir)/$(INSTALLED_NAME)"
 	$(FILES) copy $(srcdir) "$(DESTDIR)$(docdir)" $(DOCUMENTS)
 
-uninstall-local:
+uninstall-local: uninstall-python
 	rm -f "$(DESTDIR)$(pkgconfigdir)/sspfw.pc" "$(DESTDIR)$(completiondir)/$(INSTALLED_NAME)"
 	$(FILES) remove $(srcdir) "$(DESTDIR)$(docdir)" $(DOCUMENTS)
 

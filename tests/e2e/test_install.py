@@ -3,7 +3,9 @@ import os
 import shlex
 import shutil
 import subprocess
+import sys
 import unittest
+from pathlib import Path
 
 from harness import BUILD, SOURCE, SSPFW, Case
 
@@ -29,6 +31,10 @@ class Install(Case):
     def find_one(self, folder, pattern):
         match, = (path for path in folder.rglob(pattern) if "doc/sspfw/include" not in str(path))
         return match
+
+    def program_of_package(self, folder):
+        path = self.find_one(folder, "sspfw/py.typed").parents[1]
+        return Path(self.command(sys.executable, "-c", "import sspfw; print(sspfw.program())", PYTHONPATH=path).strip())
 
     def test_everything_is_installed_and_uninstalled(self):
         stage = self.make("install")
@@ -69,6 +75,7 @@ class Install(Case):
         self.assertIn(f"\n{self.find_one(moved, 'ssp.so')},", self.command(link, "plugin", "show", "ssp"))
         self.command(link, "run", self.find_one(moved, "deliveries.yaml"), "--out", "run")
         self.assertGreater(len(self.command(link, "predict", "run", self.find_one(moved, "table/new.csv")).split()), 1)
+        self.assertEqual(self.program_of_package(moved), program)
 
     def test_a_renamed_program_keeps_its_plugins_names(self):
         renaming = "program_transform_name=s,^,my-,;s,$$,-2,"  # as configure sets it
@@ -78,6 +85,7 @@ class Install(Case):
         self.command(self.find_one(stage, "bin/my-sspfw-2"), "run", self.find_one(stage, "deliveries.yaml"), "--out", "run")
         self.assertIn("complete -F _sspfw my-sspfw-2\n", self.find_one(stage, "completions/my-sspfw-2").read_text())
         self.find_one(stage, "man1/my-sspfw-2.1")
+        self.assertEqual(self.program_of_package(stage), self.find_one(stage, "bin/my-sspfw-2"))
         self.make("uninstall", renaming)
         self.assertEqual(files_below(stage), set())
 

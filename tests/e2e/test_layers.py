@@ -98,7 +98,7 @@ class Layers(unittest.TestCase):
         listed = {folder for folder in folders if (SOURCE / folder / "Makefile.inc").exists()}
         self.assertEqual(sorted(read_layers()), sorted(listed))
         self.assertEqual({os.path.dirname(name) for name in read_sources() if name.startswith("core/") and
-                          not name.startswith("core/kit/templates/")}, listed - {"core/install"})
+                          not name.startswith("core/kit/templates/")}, listed - {"core/install", "core/python"})
 
     def test_each_folder_lists_only_its_own_files(self):
         for folder in read_layers():

@@ -73,12 +73,14 @@ class Running(Package):
             ({**CONFIG, "policy": {"plugin": "ssp", "stalenes": 1}}, {}, "has no option `stalenes`; did you mean `staleness`?"),
             ({**CONFIG, "optimizer": {"plugin": "sgd", "lr": float("inf")}}, {}, "`optimizer.lr` must be"),
             ({**CONFIG, "optimizer": {"plugin": object()}}, {}, "`optimizer.plugin` is of type object"),
+            ({**CONFIG, "dataset": {"plugin": "csv", "train": "a: b" * 50, "targt": 1}}, {}, "did you mean `target`?"),
             ("absent.yaml", {}, "absent.yaml"),
             (CONFIG, {"resume": True}, "`resume` needs `out`"),
         ]:
             with self.subTest(message), self.assertRaises(sspfw.Error) as caught:
                 sspfw.run(config, **options)
             self.assertIn(message, str(caught.exception))
+            self.assertNotIn("--set", str(caught.exception))
             self.assertEqual((caught.exception.status, caught.exception.run, os.listdir("runs")), (2, None, []))
         with self.assertRaisesRegex(sspfw.Error, "diverged") as caught:
             sspfw.run(CONFIG, {"optimizer.lr": 1e6})

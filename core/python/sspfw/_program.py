@@ -77,6 +77,13 @@ def start(command: list[str], log: IO[bytes]) -> Iterator[subprocess.Popen[bytes
             process.wait()
 
 
+def without_origin(error: str, assignments: list[str]) -> str:
+    """An error may start with the --set that it is about, or a part of that, which the caller never wrote."""
+    quoted = max((len(os.path.commonprefix([error, f"--set {assignment}"])) for assignment in assignments), default=0)
+    origin_end = re.match(r"(\.\.\.)?: ", error[quoted:]) if error.startswith("--set ") else None
+    return error[quoted + origin_end.end():] if origin_end else error
+
+
 class Messages:
     """What the program prints. It goes through a file, since a full pipe would hold the run up during a slow callback."""
 
@@ -90,12 +97,12 @@ class Messages:
             self.position, self.latest = self.position + len(block), (self.latest + text)[-KEPT_CHARACTERS:]
             print(text, end="", file=sys.stderr, flush=True)
 
-    def explain(self, status: int) -> str:
+    def explain(self, status: int, assignments: list[str]) -> str:
         if status < 0 or status > STOPPED:
             number = -status if status < 0 else status - STOPPED
             return f"sspfw was stopped by signal {number} ({signal.strsignal(number)})"
         errors = re.findall(r"^error: (.*(?:\n[ \t].*)*)", self.latest, re.M)
-        return "\n".join(dict.fromkeys(errors)) or f"sspfw exited with status {status}: {self.latest[-1000:]}"
+        return "\n".join(dict.fromkeys(without_origin(error, assignments) for error in errors)) or f"sspfw exited with status {status}: {self.latest[-1000:]}"
 
 
 class Attempt:
@@ -125,9 +132,8 @@ class Attempt:
 
     def run(self, config: Path | None, settings: list[tuple[str, object]]) -> Run:
         """Settings go by --set, where a relative path starts from the working directory."""
-        command = [*self.command, "--out", str(self.folder)]
-        for key, value in settings:
-            command += ["--set", f"{key}={to_yaml(value, key)}"]
+        assignments = [f"{key}={to_yaml(value, key)}" for key, value in settings]
+        command = [*self.command, f"--out={self.folder}", *(f"--set={assignment}" for assignment in assignments)]
         follower = MetricsFollower(self.folder, self.resume)
         with tempfile.TemporaryDirectory(prefix="sspfw-") as scratch, tempfile.TemporaryFile() as log:
             if config is None:
@@ -139,7 +145,8 @@ class Attempt:
         if process.returncode == 0:
             return load(self.folder)
         has_results = follower.began and process.returncode != REFUSED and follower.header
-        raise Error(messages.explain(process.returncode), process.returncode, load(self.folder) if has_results else None)
+        raise Error(messages.explain(process.returncode, assignments), process.returncode,
+                    load(self.folder) if has_results else None)
 
     def follow(self, process: subprocess.Popen[bytes], messages: Messages, follower: MetricsFollower) -> None:
         """An interrupt, or an exception in the callback, stops the run in order. A second interrupt does not wait for that."""

@@ -61,8 +61,9 @@ static void hash_part(void *context, uint64_t part) {
 
 bool dataset_fingerprint(const struct dataset *dataset, const struct environment *environment, uint64_t *hash,
                          struct error *error) {
-    struct hash_tasks tasks = {.dataset = dataset};
-    parallel_run(environment->cores, HASH_TASKS, hash_part, &tasks);
+    struct hash_tasks tasks = {.dataset = dataset, .hashes = {dataset->setup.fingerprint}};
+    if (!dataset->setup.fingerprint)
+        parallel_run(environment->cores, HASH_TASKS, hash_part, &tasks);
     for (size_t part = 0; part < HASH_TASKS; part++)
         if (!error_propagate(error, &tasks.errors[part]))
             return false;

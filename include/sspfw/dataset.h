@@ -25,6 +25,10 @@ typedef struct sspfw_dataset_setup {
      * schema, so that each weight keeps its meaning, and hand the schema on. It lives as long as the
      * instance. */
     const struct sspfw_input *initial;
+
+    /* Revision 2; optional. A hash that changes with any row of either split. If it is 0, the host reads all
+     * rows to make one. Leave it 0 if host->revision is 1. */
+    uint64_t fingerprint;
 } sspfw_dataset_setup;
 
 /* A file of new rows, for `sspfw predict` and `sspfw eval`. All of this lives as long as the instance. */

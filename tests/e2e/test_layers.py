@@ -23,7 +23,7 @@ RESERVED = {
 
 # OpenBLAS is loaded only by a model that asks for it. Dates in a table need strptime, and read no clock.
 # The instances of `torch` share its processes under locks, and start no thread.
-EXCEPTIONS = {("core/kernels/openblas.c", "dlopen"), ("plugins/datasets/csv/dates.c", "system clocks"),
+EXCEPTIONS = {("core/kernels/openblas.c", "dlopen"), ("plugins/datasets/table/dates.c", "system clocks"),
               ("plugins/models/torch/pool.h", "threads"), ("plugins/models/torch/pool.c", "threads"),
               ("plugins/models/torch/torch.c", "threads")}
 

@@ -76,12 +76,19 @@ static bool may_change(const sspfw_value *then, const sspfw_value *now) {
                                                       new_name && strcmp(old_name, new_name) == 0);
 }
 
+/* Release 0.1.0 stored this default, which now depends on `encode`. The data's fingerprint shows any change.
+ */
+static bool is_former_default(const char *key, const sspfw_value *then, const sspfw_value *now) {
+    return strcmp(key, "dataset.max_categories") == 0 && then->integer == 1000 &&
+           now->type == SSPFW_VALUE_NULL;
+}
+
 /* Goes by the keys of `then`, since a later release may have more. */
 static bool compare(struct comparison *comparison, const char *key, const sspfw_value *then,
                     const sspfw_value *now) {
     struct arena *arena = &comparison->arena;
     if (!now || is_harmless(comparison, key) || is_moved_plugin(arena, key, then, now) ||
-        may_change(then, now))
+        may_change(then, now) || is_former_default(key, then, now))
         return true;
     const bool is_list = then->type == SSPFW_VALUE_LIST;
     if (then->type != now->type || !(is_list ? then->count == now->count : then->type == SSPFW_VALUE_SECTION))

@@ -168,9 +168,9 @@ float labels_of_text(struct labels *labels, const char *text) {
     uint32_t number = vocabulary_find(&labels->keys, text, strlen(text));
     if (number == NO_WORD && !reads_as_revision_1(labels->host)) {
         number = vocabulary_find_respelled(&labels->keys, text, true);
-        if (number != NO_WORD && labels->respelled++ == 0) {
-            labels->respelled_label = excerpt_of(text);
-            labels->respelled_class = excerpt_of(vocabulary_word(&labels->keys, number));
+        if (number != NO_WORD && labels->respellings.count++ == 0) {
+            labels->respellings.label = excerpt_of(text);
+            labels->respellings.class_name = excerpt_of(vocabulary_word(&labels->keys, number));
         }
     }
     if (number == NO_WORD)
@@ -179,13 +179,13 @@ float labels_of_text(struct labels *labels, const char *text) {
 }
 
 void labels_report_respelled(struct labels *labels, const char *path) {
-    if (labels->respelled)
+    if (labels->respellings.count)
         log_warning(
             labels->host,
             "%s: matched %s to classes that differ only by a dot or in Unicode form, the first `%s` to `%s`",
-            path, counted(labels->respelled, "label").text, labels->respelled_label.text,
-            labels->respelled_class.text);
-    labels->respelled = 0;
+            path, counted(labels->respellings.count, "label").text, labels->respellings.label.text,
+            labels->respellings.class_name.text);
+    labels->respellings.count = 0;
 }
 
 json_t *labels_to_json(const struct labels *labels) {

@@ -9,6 +9,18 @@ enum {
     MAX_CLASSES = 100000
 };
 
+/* Labels that were taken for a class with a slightly different spelling. */
+struct respellings {
+    uint64_t count;
+    struct phrase label, class_name; /* of the first */
+};
+
+static inline void respellings_merge(struct respellings *into, const struct respellings *later) {
+    const uint64_t count = into->count + later->count;
+    *into = into->count ? *into : *later;
+    into->count = count;
+}
+
 /* Either all labels are text, or all are numbers, for which `1`, `+1` and `1.0` are the same. */
 struct labels {
     const sspfw_host *host;
@@ -20,8 +32,7 @@ struct labels {
     uint32_t classes;
 
     struct phrase last_unknown; /* the latest label that was of no class */
-    uint64_t respelled;         /* labels that were taken for a class with a slightly different spelling */
-    struct phrase respelled_label, respelled_class; /* the first of those */
+    struct respellings respellings;
 };
 
 /* Gives an empty set of labels, with the task that the option `task` names. */

@@ -32,7 +32,7 @@ static bool check_origin(const sspfw_host *host, const char *dataset, json_t *sc
 }
 
 json_t *schema_load(const sspfw_host *host, const char *dataset, const sspfw_input *input) {
-    json_t *schema = json_loads(input->schema, JSON_REJECT_DUPLICATES, NULL);
+    json_t *schema = json_loadb(input->schema, strcspn(input->schema, "\n"), JSON_REJECT_DUPLICATES, NULL);
     if (check_origin(host, dataset, schema))
         return schema;
     json_decref(schema);

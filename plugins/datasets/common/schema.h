@@ -1,4 +1,5 @@
-/* Schemas: what a dataset learnt in training and needs for prediction, as a JSON object. */
+/* Schemas: what a dataset learnt in training and needs for prediction, as a JSON object on one line. A
+ * dataset may add lines of its own. */
 #pragma once
 
 #include "plugins/datasets/common/messages.h"

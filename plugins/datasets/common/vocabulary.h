@@ -6,7 +6,8 @@
 #define NO_WORD UINT32_MAX
 
 enum {
-    SIMILAR_MESSAGE_BYTES = 640
+    SIMILAR_MESSAGE_BYTES = 640,
+    WORD_GROUP_SIZE = 64
 };
 
 struct word_entry {
@@ -17,7 +18,7 @@ struct word_entry {
 /* Start it as {0}. */
 struct vocabulary {
     struct buffer bytes, entries;
-    struct buffer slots; /* a hash table of word numbers */
+    struct buffer slots; /* a hash table of word numbers, each with a part of its word's hash */
     uint32_t size;
 };
 
@@ -27,6 +28,16 @@ uint64_t word_hash(const void *word, size_t length);
 /* Adds one to the word's count. Returns its number, or NO_WORD on failure. */
 uint32_t vocabulary_add(struct vocabulary *vocabulary, const sspfw_host *host, const void *word,
                         size_t length);
+
+/* Words to be added together, which is faster in a vocabulary that is larger than the cache. */
+struct word_group {
+    uint32_t count;
+    const char *words[WORD_GROUP_SIZE];
+    size_t lengths[WORD_GROUP_SIZE];
+    uint32_t numbers[WORD_GROUP_SIZE]; /* set by vocabulary_add_group */
+};
+
+bool vocabulary_add_group(struct vocabulary *vocabulary, const sspfw_host *host, struct word_group *group);
 
 /* Gives the word's number, or NO_WORD. */
 uint32_t vocabulary_find(const struct vocabulary *vocabulary, const void *word, size_t length);
@@ -42,6 +53,10 @@ static inline const char *vocabulary_word(const struct vocabulary *vocabulary, u
 
 /* Renumbers the words in the order of their bytes. */
 void vocabulary_sort(struct vocabulary *vocabulary);
+
+/* Removes the words whose count is below `min_count`. The others keep their order, and `numbers` gets the new
+ * number for each former one, or NO_WORD. */
+void vocabulary_prune(struct vocabulary *vocabulary, uint64_t min_count, uint32_t *numbers);
 
 /* Looks for words that differ only in letter case, Unicode form or dots at the end, which is usually a typo.
  * Writes a message that names them to `message`, or "" if there are none. */

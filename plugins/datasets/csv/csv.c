@@ -1,58 +1,13 @@
 /* The dataset `csv`: a table of numbers and text, as people and spreadsheets save it. */
-#include "plugins/datasets/common/split.h"
-#include "plugins/datasets/csv/input.h"
-#include "plugins/datasets/csv/kept.h"
-#include "plugins/datasets/csv/training.h"
+#include "plugins/datasets/common/number.h"
+#include "plugins/datasets/csv/file.h"
+#include "plugins/datasets/table/binding.h"
+#include "plugins/datasets/table/dataset.h"
 
 #include <string.h>
 
-struct packed_rows {
-    struct buffer inputs;  /* packed_cell [rows, layout.inputs] */
-    struct buffer targets; /* float [rows] */
-};
-
-struct csv {
-    struct layout layout;
-    struct packed_rows splits[2];
-    struct split_counts counts;
-    struct input_file input; /* the test file, or the one to predict */
-    struct kept_cells kept;
-};
-
 static const sspfw_option options[] = {
-    FILE_OPTIONS,
-    {.name = "target",
-     .type = SSPFW_TEXT,
-     .help = "the column to predict, by name or by position from 1; the last if left out"},
-    {.name = "ignore",
-     .type = SSPFW_TEXT,
-     .flags = SSPFW_LIST,
-     .fallback = "[]",
-     .help = "columns to leave out"},
-    {.name = "categorical",
-     .type = SSPFW_TEXT,
-     .flags = SSPFW_LIST,
-     .fallback = "[]",
-     .help = "columns to read as text although they hold numbers"},
-    {.name = "dates",
-     .type = SSPFW_ANY, /* SSPFW_NAMED would not allow every column's name */
-
-     .help =
-         "columns of dates, each with its strptime format, such as {day: \"%Y-%m-%d\"}; they become numbers"},
-    {.name = "standardize",
-     .type = SSPFW_BOOL,
-     .fallback = "true",
-     .help = "scale numeric inputs and a regression target to mean 0 and variance 1"},
-    {.name = "max_categories",
-     .type = SSPFW_INT,
-     .fallback = "1000",
-     .min = 2,
-     .max = MAX_CATEGORIES,
-     .help = "a text column with more values is hashed into this many features"},
-    {.name = "missing",
-     .type = SSPFW_TEXT,
-     .flags = SSPFW_LIST,
-     .help = "the words for a missing value, in place of NA, NaN, null, ? and the like"},
+    TABLE_OPTIONS,
     {.name = "delimiter",
      .type = SSPFW_TEXT,
      .help = "one character, `tab` or `space`; detected if left out"},
@@ -74,158 +29,161 @@ static const sspfw_option options[] = {
      .help = "of the whole file, by its name in iconv; the default applies only to lines that are not UTF-8"},
     {0}};
 
-static bool add_row(struct csv *csv, uint32_t split, const union packed_cell *inputs, float y) {
-    const sspfw_host *host = csv->layout.host;
-    return !split_count_row(&csv->counts, split, y) ||
-           (buffer_append(&csv->splits[split].inputs, host, inputs, csv->layout.inputs * sizeof *inputs) &&
-            buffer_append(&csv->splits[split].targets, host, &y, sizeof y));
+struct csv_state {
+    struct csv_file file;
+    struct buffer names; /* the memory of heading.names */
+    bool is_later_part;  /* another file of the table came first */
+};
+
+static bool delimiter_option(const sspfw_host *host, char *delimiter) {
+    const char *text = sspfw_text(host, "delimiter");
+    if (!text)
+        return true;
+    *delimiter = (char)(strcmp(text, "tab") == 0 || strcmp(text, "\\t") == 0 ? '\t'
+                        : strcmp(text, "space") == 0                         ? ' '
+                        : strlen(text) == 1                                  ? *text
+                                                                             : '"');
+    return !strchr("\"\r\n", *delimiter) ||
+           refuse_option(host, "delimiter",
+                         "`delimiter` is `tab`, `space`, or one ASCII character other than a quote");
 }
 
-static bool read_class_keys(void *training_file, uint64_t *keys) {
-    struct training_file *file = training_file;
-    const struct layout *layout = file->layout;
-    for (uint64_t row = 0; row < file->row_count; row++) {
-        training_select(file, row);
-        const char *text = encoder_cell(&file->encoder, layout->target);
-        double value = 0;
-        if (!layout->labels.is_text && !encoder_number(&file->encoder, layout->target, &value))
-            return false;
-        keys[row] = layout->labels.is_text ? word_hash(text, strlen(text)) : class_key_of_number(value);
-    }
-    return true;
-}
-
-static bool pack_training_file(struct csv *csv, struct training_file *file) {
-    const sspfw_host *host = csv->layout.host;
-    uint64_t held_out = 0;
-    file->splits = split_draw(host, file->row_count, read_class_keys, file, &held_out);
-    const bool learnt = file->splits && (csv->layout.schema || training_learn(file));
-    findings_report(&file->findings, host, file->table.path);
-    union packed_cell *inputs = host->allocate(host, csv->layout.inputs + 1, sizeof *inputs);
-    if (!learnt || !inputs || !split_counts_start(&csv->counts, &csv->layout.labels))
+/* The options describe the training files. The layout keeps those that apply to other files too. */
+static bool hints_from_options(struct layout *layout, struct dialect_hints *hints) {
+    const sspfw_host *host = layout->host;
+    const sspfw_value *header = sspfw_get(host, "header"), *skip = sspfw_get(host, "skip");
+    hints->from_user = true;
+    hints->header = header->type == SSPFW_VALUE_NULL ? HEADER_UNKNOWN
+                    : header->integer                ? HEADER_PRESENT
+                                                     : HEADER_ABSENT;
+    hints->skip_given = skip->type != SSPFW_VALUE_NULL;
+    hints->skip = (uint64_t)skip->integer;
+    layout->encoding.name = sspfw_text(host, "encoding");
+    layout->encoding.whole_file =
+        strcmp(layout->encoding.name, DEFAULT_ENCODING) != 0 && !reads_as_revision_1(host);
+    layout->ragged = sspfw_integer(host, "ragged");
+    /* A target given as a number may be a position, and would be found among the data. */
+    const char *target = sspfw_text(host, "target");
+    double number = 0;
+    if (target && !number_parse(target, &number) && names_add(hints->names, target) == NO_WORD)
         return false;
-    for (uint64_t row = 0; row < file->row_count; row++) {
-        float y = 0;
-        bool present = false;
-        training_select(file, row);
-        if (!encode_target(&file->encoder, &y, &present) || !encode_inputs(&file->encoder, inputs) ||
-            !add_row(csv, file->splits[row], inputs, y))
+    return delimiter_option(host, &hints->delimiter);
+}
+
+static bool hints_from_layout(const struct layout *layout, struct dialect_hints *hints) {
+    hints->delimiter = layout->delimiter;
+    hints->header = layout->has_header ? HEADER_PRESENT : HEADER_ABSENT;
+    hints->width = layout->width;
+    return add_column_names(hints->names, layout);
+}
+
+static bool hints_from_first_part(const struct heading *first, struct dialect_hints *hints) {
+    hints->delimiter = first->delimiter;
+    for (uint32_t position = 0; first->has_header && position < first->width; position++)
+        if (names_add(hints->names, first->names[position]) == NO_WORD)
             return false;
-    }
-    encoder_report(&file->encoder);
-    split_report_missing_targets(host, file->table.path, file->missing_targets);
     return true;
 }
 
-static bool pack_test_file(struct csv *csv, const char *path) {
-    struct input_file *input = &csv->input;
-    uint64_t missing_targets = 0;
-    bool ok = input_open(input, &csv->layout, path, true) && input_next(input);
-    for (; ok && !input->ended; ok = ok && input_next(input)) {
-        missing_targets += !input->has_target;
-        ok = !input->has_target || add_row(csv, SSPFW_TEST, input->inputs, input->y);
-    }
-    input_close(input);
-    if (ok)
-        split_report_missing_targets(csv->layout.host, path, missing_targets);
-    return ok;
+static bool describe_file(struct table_file *file) {
+    struct csv_state *state = file->state;
+    const struct csv_file *csv = &state->file;
+    if (!buffer_reserve(&state->names, file->host, csv->width * sizeof(char *)))
+        return false;
+    const char **names = state->names.start, *mark = sspfw_text(file->host, "decimal");
+    for (uint32_t position = 0; position < csv->width; position++)
+        names[position] = header_name(&csv->header, position);
+    file->heading = (struct heading){.path = csv->path,
+                                     .width = csv->width,
+                                     .names = names,
+                                     .has_header = csv->has_header,
+                                     .line = csv->header.line,
+                                     .trailing_empty = csv->width - csv->extent,
+                                     .delimiter = csv->reader.delimiter,
+                                     .stated_mark = (char)(file->is_training && mark ? *mark : 0)};
+    return true;
 }
 
-static void report_columns(const struct layout *layout) {
-    uint32_t counts[ROLES] = {0};
-    for (uint32_t index = 0; index < layout->width; index++)
-        counts[layout->columns[index].role]++;
-    log_note(layout->host, "%s: the target is %s; %u numeric, %u text and %u ignored columns",
-             sspfw_text(layout->host, "train"), column_label(layout, layout->target).text,
-             counts[ROLE_NUMBER], counts[ROLE_TEXT], counts[ROLE_IGNORED]);
+static bool open_file(struct table_file *file, struct layout *layout, bool several,
+                      const struct heading *first) {
+    struct csv_state *state = file->state;
+    struct name_set names = {.host = file->host};
+    struct dialect_hints hints = {
+        .names = &names, .missing = &layout->missing, .may_be_empty = several, .streaming = file->streaming};
+    const bool opened =
+        (file->is_training ? hints_from_options(layout, &hints) : hints_from_layout(layout, &hints)) &&
+        (!first || hints_from_first_part(first, &hints)) &&
+        csv_open(&state->file, file->host, file->heading.path, layout->encoding, &hints);
+    names_free(&names);
+    state->file.ragged = layout->ragged;
+    state->is_later_part = first != NULL;
+    return opened && describe_file(file);
 }
+
+static bool sample_rows(struct table_file *file, row_visitor *visit, void *context) {
+    struct csv_file *csv = &((struct csv_state *)file->state)->file;
+    const struct text_position start = csv->reader.position;
+    for (enum record_status status; (status = records_next(&csv->reader, &csv->row)) != RECORD_END;) {
+        if (status == RECORD_FAILED)
+            return false;
+        if (status == RECORD_READ)
+            visit(context, csv->row.cells, csv->row.width);
+    }
+    csv->reader.position = start;
+    return true;
+}
+
+static void finish_file(struct table_file *file) {
+    const struct csv_state *state = file->state;
+    if (!state->is_later_part)
+        csv_report_form(&state->file);
+    csv_report_skipped(&state->file);
+    file->ends_in_totals = csv_ends_in_totals(&state->file);
+}
+
+static bool next_row(struct table_file *file, bool *found) {
+    struct csv_file *csv = &((struct csv_state *)file->state)->file;
+    csv->reader.lines.timeout_ms = file->must_not_wait ? 0 : NO_TIMEOUT;
+    if (!csv_next(csv, found))
+        return false;
+    file->cells = csv->row.cells;
+    file->line = csv->row.line;
+    file->timed_out = csv->reader.lines.timed_out;
+    if (!*found && !file->timed_out)
+        finish_file(file);
+    return true;
+}
+
+static void close_file(struct table_file *file) {
+    struct csv_state *state = file->state;
+    csv_close(&state->file);
+    buffer_free(&state->names);
+}
+
+static const struct table_format format = {.name = "csv",
+                                           .too_few_columns = "; if there are more, set `delimiter`",
+                                           .size = sizeof(struct csv_state),
+                                           .open = open_file,
+                                           .next = next_row,
+                                           .sample = sample_rows,
+                                           .close = close_file};
 
 static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
-    struct csv *csv = instance;
-    csv->layout = (struct layout){.host = host, .labels = labels_create(host)};
-    if (setup->initial) {
-        schema_report_initial(host, setup, "columns, categories, scales and classes");
-        if (!layout_restore(&csv->layout, host, setup->initial))
-            return SSPFW_FAILED;
-    }
-    struct training_file file = {0};
-    const bool packed = split_check_options(host, setup) && training_read(&file, &csv->layout) &&
-                        (setup->initial ? training_match_layout(&file) : training_assign_roles(&file)) &&
-                        pack_training_file(csv, &file);
-    training_free(&file);
-    if (!packed || (setup->test_path && !pack_test_file(csv, setup->test_path)))
-        return SSPFW_FAILED;
-    *setup->data = csv->layout.data;
-    report_columns(&csv->layout);
-
-    return status_of(split_report(&csv->counts, setup) && layout_store(&csv->layout, setup));
-}
-
-static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
-    const struct csv *csv = instance;
-    const struct layout *layout = &csv->layout;
-    const union packed_cell *inputs = csv->splits[split].inputs.start;
-    const float *targets = csv->splits[split].targets.start;
-    for (uint64_t row = 0; row < batch->rows; row++) {
-        layout_expand(layout, inputs + indices[row] * layout->inputs, batch->x + row * layout->data.features);
-        batch->y[row] = targets[indices[row]];
-    }
-    return SSPFW_OK;
+    return table_dataset_create(instance, host, setup, &format);
 }
 
 static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_input *input) {
-    struct csv *csv = instance;
-    return status_of(layout_restore(&csv->layout, host, input) &&
-                     input_open(&csv->input, &csv->layout, input->path, input->targets) &&
-                     kept_start(&csv->kept, input, &csv->input.encoder, csv->input.table.header.cells,
-                                csv->input.table.width));
-}
-
-static int32_t next_rows(void *instance, sspfw_batch *batch) {
-    struct csv *csv = instance;
-    struct input_file *input = &csv->input;
-    struct line_reader *lines = &input->table.reader.lines;
-    kept_clear(&csv->kept);
-    uint64_t row = 0;
-    for (; row < batch->rows && !input->ended; row++) {
-        lines->timeout_ms = row > 0 && !input->wants_targets ? 0 : NO_TIMEOUT;
-        if (!input_next(input))
-            return SSPFW_FAILED;
-        if (input->ended || lines->timed_out)
-            break;
-        if (!kept_add_row(&csv->kept, input->encoder.cells))
-            return SSPFW_FAILED;
-        layout_expand(&csv->layout, input->inputs, batch->x + row * csv->layout.data.features);
-        batch->y[row] = input->y;
-    }
-    batch->rows = row;
-    return SSPFW_OK;
-}
-
-static const char *kept_cell(void *instance, uint64_t row, uint32_t index) {
-    const struct csv *csv = instance;
-    return kept_text(&csv->kept, row, index);
-}
-
-static void destroy(void *instance) {
-    struct csv *csv = instance;
-    for (uint32_t split = 0; split < 2; split++) {
-        buffer_free(&csv->splits[split].inputs);
-        buffer_free(&csv->splits[split].targets);
-    }
-    input_close(&csv->input);
-    kept_free(&csv->kept);
-    layout_free(&csv->layout);
+    return table_dataset_open(instance, host, input, &format);
 }
 
 static const sspfw_dataset dataset = {
     .help = "a table of numbers and text, separated by commas, semicolons or tabs",
     .options = options,
-    .size = sizeof(struct csv),
+    .size = sizeof(struct table_dataset),
     .create = create,
-    .read = read_rows,
+    .read = table_dataset_read,
     .open = open_input,
-    .next = next_rows,
-    .destroy = destroy,
-    .kept_cell = kept_cell};
+    .next = table_dataset_next,
+    .destroy = table_dataset_destroy,
+    .kept_cell = table_dataset_kept_cell};
 SSPFW_DATASET(dataset);

@@ -1,9 +1,9 @@
 /* Working out from the first lines of a file what separates its cells and where its table starts. */
 #pragma once
 
-#include "plugins/datasets/csv/cells.h"
-#include "plugins/datasets/csv/names.h"
 #include "plugins/datasets/csv/records.h"
+#include "plugins/datasets/table/cells.h"
+#include "plugins/datasets/table/names.h"
 
 enum header_state {
     HEADER_UNKNOWN,
@@ -22,7 +22,8 @@ struct dialect_hints {
     uint32_t width;         /* 0 if unknown */
     struct name_set *names; /* column names that the header is expected to have */
     const struct missing_words *missing;
-    bool streaming; /* the writer may be waiting for answers, so only its first lines can be sampled */
+    bool may_be_empty; /* the file is one of several, and need not have a table in it */
+    bool streaming;    /* the writer may be waiting for answers, so only its first lines can be sampled */
 };
 
 enum {

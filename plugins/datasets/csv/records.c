@@ -1,7 +1,7 @@
 /* Delimiters and quotes, as in RFC 4180 but tolerant of blanks and of quotes within a cell. */
 #include "plugins/datasets/csv/records.h"
 
-#include "plugins/datasets/csv/cells.h"
+#include "plugins/datasets/table/cells.h"
 
 #include <poll.h>
 #include <string.h>
@@ -220,12 +220,6 @@ static enum record_status read_record(struct tokenizer *tokenizer) {
     return status;
 }
 
-const char *cells_locate(const char *text, uint32_t width, const char **cells) {
-    for (uint32_t index = 0; index < width; index++, text += strlen(text) + 1)
-        cells[index] = text;
-    return text;
-}
-
 bool record_pad(struct record *row, const sspfw_host *host, uint32_t width) {
     for (; row->width < width; row->width++)
         if (!buffer_append(&row->text, host, "", 1))
@@ -233,7 +227,9 @@ bool record_pad(struct record *row, const sspfw_host *host, uint32_t width) {
     if (!buffer_reserve(&row->pointers, host, row->width * sizeof *row->cells))
         return false;
     row->cells = row->pointers.start;
-    cells_locate(row->text.start, row->width, row->cells);
+    const char *text = row->text.start;
+    for (uint32_t index = 0; index < row->width; index++, text += strlen(text) + 1)
+        row->cells[index] = text;
     return true;
 }
 

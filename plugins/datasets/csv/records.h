@@ -1,12 +1,7 @@
 /* Lines cut into cells. The first lines are kept as a sample, which can be read more than once. */
 #pragma once
 
-#include "plugins/datasets/common/lines.h"
-
-enum {
-    MAX_COLUMNS = 1000000,
-    NO_DELIMITER = '\n' /* for a table of one column */
-};
+#include "plugins/datasets/table/layout.h"
 
 #define BACKSLASH_ADVICE                                                                                     \
     "a backslash does not escape a quote or a delimiter; write `\"\"` in place of `\\\"`, and put a cell "   \
@@ -59,9 +54,6 @@ enum record_status records_next(struct record_reader *reader, struct record *row
 
 /* Adds empty cells up to `width`. */
 bool record_pad(struct record *row, const sspfw_host *host, uint32_t width);
-
-/* Points `cells` at `width` cells that follow one another from `text`, and returns their end. */
-const char *cells_locate(const char *text, uint32_t width, const char **cells);
 
 void record_free(struct record *row);
 void records_close(struct record_reader *reader);

@@ -48,7 +48,8 @@ static inline uint64_t count_numeric(const struct cell_counts *counts) {
  * number such as `1 234`. */
 bool cell_has_spaced_numbers(const char *text, size_t blanks);
 
-/* Gives the form in which a category is compared: programs rewrite `3` as `3.0`, and `true` as `TRUE`. */
+/* Gives the form in which a category is compared: programs rewrite `3` as `3.0`, and `true` as `TRUE`.
+ * *length is that of the text, and becomes that of the result. */
 const char *category_key(const char *text, size_t *length);
 
 /* Gives the bytes of the blank that `text` starts with, no-break spaces included; 0 if there is none. */

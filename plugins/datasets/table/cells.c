@@ -1,5 +1,5 @@
 /* Numbers as spreadsheets write them, and the words for a missing value. */
-#include "plugins/datasets/csv/cells.h"
+#include "plugins/datasets/table/cells.h"
 
 #include "plugins/datasets/common/number.h"
 
@@ -162,13 +162,15 @@ bool cell_has_spaced_numbers(const char *text, size_t blanks) {
 }
 
 const char *category_key(const char *text, size_t *length) {
-    *length = strlen(text);
     if (*length == strlen("true") && strcasecmp(text, "true") == 0)
         return "true";
     if (*length == strlen("false") && strcasecmp(text, "false") == 0)
         return "false";
+    if (*length < strlen("0.0") || (text[*length - 2] != '.' && text[*length - 2] != ',') ||
+        text[*length - 1] != '0')
+        return text;
     const size_t sign = *text == '-', whole = sign + count_digits(text + sign);
-    if (whole > sign && (strcmp(text + whole, ".0") == 0 || strcmp(text + whole, ",0") == 0))
+    if (whole > sign && whole + strlen(".0") == *length)
         *length = whole;
     return text;
 }

@@ -1,10 +1,19 @@
 /* Column names, in the form in which they are compared. */
-#include "plugins/datasets/csv/names.h"
+#include "plugins/datasets/table/names.h"
 
-#include "plugins/datasets/csv/cells.h"
+#include "plugins/datasets/common/number.h"
+#include "plugins/datasets/table/cells.h"
 
 #include <string.h>
 #include <utf8proc.h>
+
+/* The ways in which a column is matched, in the order in which they are tried. */
+enum match_rule {
+    EXACT_NAME,
+    FOLDED_NAME,
+    POSITION,
+    MATCH_RULES
+};
 
 static bool fold(struct name_set *names, const char *name) {
     const char *end = name + strlen(name);
@@ -36,4 +45,22 @@ uint32_t names_find(struct name_set *names, const char *name) {
 void names_free(struct name_set *names) {
     vocabulary_free(&names->folded);
     buffer_free(&names->scratch);
+}
+
+bool names_select(const sspfw_host *host, const char *const *names, uint32_t width, const char *wanted,
+                  uint32_t *position, uint32_t *matches) {
+    struct name_set folded = {.host = host};
+    double number = 0;
+    const bool is_number = number_parse(wanted, &number), added = names_add(&folded, wanted) != NO_WORD;
+    *matches = 0;
+    for (enum match_rule rule = EXACT_NAME; added && rule < MATCH_RULES && *matches == 0; rule++)
+        for (uint32_t index = 0; index < width; index++)
+            if (rule == EXACT_NAME    ? strcmp(names[index], wanted) == 0
+                : rule == FOLDED_NAME ? *names[index] && names_find(&folded, names[index]) != NO_WORD
+                                      : is_number && number == index + 1) {
+                *position = index;
+                ++*matches;
+            }
+    names_free(&folded);
+    return added;
 }

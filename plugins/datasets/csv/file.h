@@ -3,7 +3,7 @@
 
 #include "plugins/datasets/csv/dialect.h"
 
-struct table {
+struct csv_file {
     const sspfw_host *host;
     const char *path;
     struct record_reader reader;
@@ -22,20 +22,22 @@ struct table {
     uint64_t last_total; /* the number of the last such row, from 1 */
 };
 
-/* Leaves the reader sampling, before the first row of data. */
-bool table_open(struct table *table, const sspfw_host *host, const char *path, struct encoding encoding,
-                const struct dialect_hints *hints);
+/* Leaves the reader sampling, before the first row of data. An empty file that the hints allow has a width of
+ * 0. */
+bool csv_open(struct csv_file *file, const sspfw_host *host, const char *path, struct encoding encoding,
+              const struct dialect_hints *hints);
 
-/* Moves to the next row, or sets *found to false. */
-bool table_next(struct table *table, bool *found);
+/* Ends the sampling. Moves to the next row, or sets *found to false. */
+bool csv_next(struct csv_file *file, bool *found);
 
 /* Whether the last row, alone of all, starts with a word such as `Total`. */
-static inline bool table_ends_in_totals(const struct table *table) {
-    return table->total_rows == 1 && table->last_total == table->rows && table->rows > 2;
+static inline bool csv_ends_in_totals(const struct csv_file *file) {
+    return file->total_rows == 1 && file->last_total == file->rows && file->rows > 2;
 }
 
-/* Tells the user what was unusual about the file, once it has been read. */
-void table_report(const struct table *table);
+/* These tell the user what was unusual about the file, once it has been read. */
+void csv_report_form(const struct csv_file *file);
+void csv_report_skipped(const struct csv_file *file);
 
-/* Closing a zeroed or closed table does nothing. */
-void table_close(struct table *table);
+/* Closing a zeroed or closed file does nothing. */
+void csv_close(struct csv_file *file);

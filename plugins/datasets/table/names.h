@@ -17,3 +17,8 @@ uint32_t names_add(struct name_set *names, const char *name);
 uint32_t names_find(struct name_set *names, const char *name);
 
 void names_free(struct name_set *names);
+
+/* Counts the columns with exactly the wanted name, else nearly that name, else at that position from 1. Sets
+ * *position to the last of them. */
+bool names_select(const sspfw_host *host, const char *const *names, uint32_t width, const char *wanted,
+                  uint32_t *position, uint32_t *matches);

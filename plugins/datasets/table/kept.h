@@ -1,7 +1,7 @@
 /* The cells of a batch that `predict --keep` copies to its output. */
 #pragma once
 
-#include "plugins/datasets/csv/encoder.h"
+#include "plugins/datasets/table/encoder.h"
 
 /* Start it as {0}. */
 struct kept_cells {
@@ -12,10 +12,9 @@ struct kept_cells {
     struct buffer offsets; /* size_t [rows, count]: where each starts in `text` */
 };
 
-/* Finds the columns input->keep in a file that the encoder is bound to. `header` has the names of its `width`
- * columns, which are empty if it has no header. */
+/* Finds the columns input->keep in a file that the encoder is bound to. */
 bool kept_start(struct kept_cells *kept, const sspfw_input *input, const struct encoder *encoder,
-                const char *const *header, uint32_t width);
+                const struct heading *heading);
 
 /* Starts a new batch. */
 void kept_clear(struct kept_cells *kept);

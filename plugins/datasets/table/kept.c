@@ -1,8 +1,7 @@
 /* Finding the columns to keep, and holding their cells until the batch is written. */
-#include "plugins/datasets/csv/kept.h"
+#include "plugins/datasets/table/kept.h"
 
-#include "plugins/datasets/common/number.h"
-#include "plugins/datasets/csv/names.h"
+#include "plugins/datasets/table/names.h"
 
 #include <string.h>
 
@@ -10,31 +9,13 @@ enum {
     NAMES_SHOWN = 12
 };
 
-/* The ways in which a column is matched, in the order in which they are tried. */
-enum match_rule {
-    EXACT_NAME,
-    FOLDED_NAME,
-    POSITION,
-    MATCH_RULES
-};
-
 static bool find_column(const sspfw_host *host, const char *path, const char *const *names, uint32_t width,
                         const char *wanted, uint32_t *position) {
-    struct name_set folded = {.host = host};
-    double number = 0;
-    const bool is_number = number_parse(wanted, &number), added = names_add(&folded, wanted) != NO_WORD;
     uint32_t matches = 0;
-    for (enum match_rule rule = EXACT_NAME; added && rule < MATCH_RULES && matches == 0; rule++)
-        for (uint32_t index = 0; index < width; index++)
-            if (rule == EXACT_NAME    ? strcmp(names[index], wanted) == 0
-                : rule == FOLDED_NAME ? *names[index] && names_find(&folded, names[index]) != NO_WORD
-                                      : is_number && number == index + 1) {
-                *position = index;
-                matches++;
-            }
-    names_free(&folded);
-    if (!added || matches == 1)
-        return added;
+    if (!names_select(host, names, width, wanted, position, &matches))
+        return false;
+    if (matches == 1)
+        return true;
     if (matches > 1)
         return refuse(host, "%s has %u columns named `%s`; give --keep a position, from 1", path, matches,
                       excerpt_of(wanted).text);
@@ -48,7 +29,8 @@ static bool find_column(const sspfw_host *host, const char *path, const char *co
 }
 
 bool kept_start(struct kept_cells *kept, const sspfw_input *input, const struct encoder *encoder,
-                const char *const *header, uint32_t width) {
+                const struct heading *heading) {
+    const uint32_t width = heading->width;
     const struct layout *layout = encoder->layout;
     const sspfw_host *host = layout->host;
     *kept = (struct kept_cells){.host = host,
@@ -57,7 +39,7 @@ bool kept_start(struct kept_cells *kept, const sspfw_input *input, const struct 
     const char **names = host->allocate(host, width, sizeof *names);
     if (!kept->positions || !names)
         return false;
-    memcpy(names, header, width * sizeof *names);
+    memcpy(names, heading->names, width * sizeof *names);
     /* A column with no name in this file has the one that it had in training. */
     for (uint32_t index = 0; index < layout->width; index++) {
         const uint32_t position = encoder->bindings[index].position;

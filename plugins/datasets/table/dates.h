@@ -7,5 +7,5 @@
  * digits of a fraction of a second. */
 bool date_parse(const char *text, const char *format, double *days);
 
-/* Lists the common formats that fit every one of the values. */
+/* Lists the common formats that fit every one of the values that is not empty. */
 struct name_list date_formats_of(const struct vocabulary *values);

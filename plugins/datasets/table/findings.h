@@ -1,7 +1,7 @@
 /* Messages about the columns of the training file. Each kind is given once, however many columns it fits. */
 #pragma once
 
-#include "plugins/datasets/csv/layout.h"
+#include "plugins/datasets/table/layout.h"
 
 enum finding_kind {
     FOUND_SPACED_NUMBERS,
@@ -12,6 +12,8 @@ enum finding_kind {
     FOUND_SIMILAR_VALUES,
     FOUND_MOSTLY_MISSING,
     FOUND_HASHED, /* This kind and the later ones are notes; the earlier ones are warnings. */
+    FOUND_WHOLE_NUMBER_IDS,
+    FOUND_ALL_RARE,
     FOUND_EMPTY,
     FOUND_CONSTANT,
     FINDING_KINDS

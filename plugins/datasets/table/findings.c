@@ -1,5 +1,5 @@
 /* Collecting the messages about columns. */
-#include "plugins/datasets/csv/findings.h"
+#include "plugins/datasets/table/findings.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Parsing dates, and suggesting a format. A format is never applied unasked, since 01/02/2024 has two
  * meanings. */
-#include "plugins/datasets/csv/dates.h"
+#include "plugins/datasets/table/dates.h"
 
 #include "plugins/datasets/common/number.h"
 
@@ -41,7 +41,8 @@ static bool fits_every_value(const struct vocabulary *values, const char *format
     const double earliest = -365.0 * 1000;
     for (uint32_t number = 0; number < values->size; number++) {
         double days = 0;
-        if (!date_parse(vocabulary_word(values, number), format, &days) || days < earliest)
+        const char *value = vocabulary_word(values, number);
+        if (*value && (!date_parse(value, format, &days) || days < earliest))
             return false;
     }
     return true;

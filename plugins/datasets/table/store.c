@@ -1,0 +1,143 @@
+/* Gathering rows, and turning them into blocks of columns. */
+#include "plugins/datasets/table/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    SHORT_CELL_BYTES = 16 /* a cell up to this size is copied as one piece of this size */
+};
+
+static bool start_row(struct block_builder *builder, const sspfw_host *host, uint64_t line,
+                      uint32_t **sizes) {
+    if (!buffer_reserve(&builder->sizes, host, builder->width * sizeof **sizes) ||
+        !buffer_reserve(&builder->lines, host, sizeof line))
+        return false;
+    ((uint64_t *)builder->lines.start)[builder->rows++] = line;
+    builder->lines.used += sizeof line;
+    *sizes = (void *)buffer_end(&builder->sizes);
+    builder->sizes.used += builder->width * sizeof **sizes;
+    return true;
+}
+
+bool builder_add_joined(struct block_builder *builder, const sspfw_host *host, const char *const *cells,
+                        const char *end, uint64_t line) {
+    uint32_t *sizes = NULL;
+    if (!start_row(builder, host, line, &sizes))
+        return false;
+    const uint32_t last = builder->width - 1;
+    for (uint32_t position = 0; position < last; position++)
+        sizes[position] = (uint32_t)(cells[position + 1] - cells[position]);
+    sizes[last] = (uint32_t)(end - cells[last]);
+    return buffer_append(&builder->text, host, cells[0], (size_t)(end - cells[0]));
+}
+
+/* Each column is followed by SHORT_CELL_BYTES of room, which copy_cells may write to. */
+static void place_columns(const struct block_builder *builder, struct row_block *block) {
+    const uint32_t *restrict sizes = builder->sizes.start, width = builder->width;
+    uint32_t *restrict starts = memset(block->starts, 0, width * sizeof *starts);
+    for (uint32_t row = 0; row < block->rows; row++, sizes += width)
+        for (uint32_t position = 0; position < width; position++)
+            starts[position] += sizes[position];
+    for (uint32_t position = 0, start = 0; position < width; position++) {
+        const uint32_t bytes = starts[position];
+        block->extent = bytes > block->rows ? position + 1 : block->extent;
+        starts[position] = start;
+        start += bytes + SHORT_CELL_BYTES;
+    }
+}
+
+/* `ends` starts as a copy of block->starts. */
+static void copy_cells(const struct block_builder *builder, const struct row_block *block, uint32_t *ends) {
+    const uint32_t *sizes = builder->sizes.start, width = builder->width, rows = block->rows;
+    const char *cell = builder->text.start;
+    char *text = block->text;
+    for (uint32_t row = 0; row < rows; row++)
+        for (uint32_t position = 0; position < width; position++) {
+            const uint32_t size = *sizes++, end = ends[position];
+            if (size <= SHORT_CELL_BYTES)
+                memcpy(text + end, cell, SHORT_CELL_BYTES);
+            else
+                memcpy(text + end, cell, size);
+            ends[position] = end + size;
+            cell += size;
+        }
+}
+
+bool builder_finish(struct block_builder *builder, const sspfw_host *host, struct row_block *block) {
+    const size_t starts_bytes = builder->width * sizeof *block->starts,
+                 text_bytes = builder->text.used + builder->width * (size_t)SHORT_CELL_BYTES;
+    struct buffer memory = {0};
+    if (text_bytes > UINT32_MAX)
+        return refuse(host, "a row of the table is larger than the limit of 4 GB");
+    if (!buffer_reserve(&builder->text, host, SHORT_CELL_BYTES) ||
+        !buffer_reserve(&builder->sizes, host, starts_bytes) ||
+        !buffer_reserve(&memory, host, builder->lines.used + starts_bytes + text_bytes))
+        return false;
+    *block = (struct row_block){.rows = builder->rows, .lines = memory.start};
+    block->starts = mempcpy(block->lines, builder->lines.start, builder->lines.used);
+    block->text = (char *)block->starts + starts_bytes;
+    place_columns(builder, block);
+    copy_cells(builder, block, memcpy(buffer_end(&builder->sizes), block->starts, starts_bytes));
+    builder->text.used = builder->sizes.used = builder->lines.used = builder->rows = 0;
+    return true;
+}
+
+void builder_free(struct block_builder *builder) {
+    buffer_free(&builder->text);
+    buffer_free(&builder->sizes);
+    buffer_free(&builder->lines);
+}
+
+void block_free(struct row_block *block) {
+    free(block->lines);
+    block->lines = NULL;
+}
+
+bool store_add_row(struct row_store *store, const char *const *cells, uint64_t line) {
+    struct block_builder *builder = &store->builder;
+    uint32_t *sizes = NULL;
+    if (!start_row(builder, store->host, line, &sizes))
+        return false;
+    for (uint32_t position = 0; position < builder->width; position++) {
+        const size_t size = strlen(cells[position]) + 1;
+        sizes[position] = (uint32_t)size;
+        if (!buffer_append(&builder->text, store->host, cells[position], size))
+            return false;
+    }
+    return builder->text.used < block_bytes(builder->width) || store_flush(store);
+}
+
+static bool append_block(struct row_store *store, struct row_block *block) {
+    block->path = store->path;
+    block->first_row = store->rows;
+    if (!buffer_append(&store->memory, store->host, block, sizeof *block)) {
+        block_free(block);
+        return false;
+    }
+    store->blocks = store->memory.start;
+    store->block_count++;
+    store->rows += block->rows;
+    block->lines = NULL;
+    return true;
+}
+
+bool store_add_block(struct row_store *store, struct row_block *block, uint64_t line_offset) {
+    for (uint32_t row = 0; row < block->rows; row++)
+        block->lines[row] += line_offset;
+    return store_flush(store) && append_block(store, block);
+}
+
+bool store_flush(struct row_store *store) {
+    struct row_block block;
+    return store->builder.rows == 0 ||
+           (builder_finish(&store->builder, store->host, &block) && append_block(store, &block));
+}
+
+void store_free(struct row_store *store) {
+    for (uint64_t index = 0; index < store->block_count; index++)
+        block_free(&store->blocks[index]);
+    builder_free(&store->builder);
+    buffer_free(&store->memory);
+    *store = (struct row_store){0};
+}

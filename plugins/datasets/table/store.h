@@ -1,0 +1,61 @@
+/* Rows held as text while a layout is learnt from them and they are encoded. They are in blocks, and within a
+ * block column by column, so that a task can take either a block or a column. */
+#pragma once
+
+#include "plugins/datasets/common/buffer.h"
+
+struct row_block {
+    const char *path;
+    uint64_t first_row; /* among all rows of the store */
+    uint32_t rows;
+    uint32_t extent;  /* the width without any last columns that are empty in all these rows */
+    uint64_t *lines;  /* [rows]; this is the start of the block's memory */
+    uint32_t *starts; /* [width]: where each column starts in `text` */
+    char *text;       /* each cell is ended by a zero byte */
+};
+
+/* Rows that are to become a block. Start it as {.width = width}. */
+struct block_builder {
+    uint32_t width, rows;
+    struct buffer text;  /* row by row */
+    struct buffer sizes; /* uint32_t [rows, width]: the bytes of each cell, with its zero */
+    struct buffer lines; /* uint64_t [rows] */
+};
+
+/* Start it as {0}, and set the host, and the builder's width. */
+struct row_store {
+    const sspfw_host *host;
+    const char *path; /* of the rows that are being added */
+    struct block_builder builder;
+    struct buffer memory; /* of `blocks` */
+    struct row_block *blocks;
+    uint64_t block_count, rows; /* without the rows in the builder */
+};
+
+/* The bytes of text that a block should have: few enough for the cache, but several rows. */
+static inline size_t block_bytes(uint32_t width) {
+    return (128 << 10) + 16 * (size_t)width;
+}
+
+static inline const char *block_column(const struct row_block *block, uint32_t position) {
+    return block->text + block->starts[position];
+}
+
+/* Adds a row whose cells follow one another in memory. `end` is past the zero byte of the last. */
+bool builder_add_joined(struct block_builder *builder, const sspfw_host *host, const char *const *cells,
+                        const char *end, uint64_t line);
+
+/* Moves the rows to a new block. */
+bool builder_finish(struct block_builder *builder, const sspfw_host *host, struct row_block *block);
+void builder_free(struct block_builder *builder);
+void block_free(struct row_block *block);
+
+bool store_add_row(struct row_store *store, const char *const *cells, uint64_t line);
+
+/* Adds a block after the rows so far, with `line_offset` added to its lines. The store then owns it. */
+bool store_add_block(struct row_store *store, struct row_block *block, uint64_t line_offset);
+
+/* Makes a block of the rows in the builder. */
+bool store_flush(struct row_store *store);
+
+void store_free(struct row_store *store);

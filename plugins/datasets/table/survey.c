@@ -1,0 +1,100 @@
+/* Counting the kinds of cells, with a task for each column. */
+#include "plugins/datasets/table/survey.h"
+
+#include "plugins/datasets/common/tasks.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <string.h>
+#include <strings.h>
+
+enum {
+    SKETCH_BITS = 12, /* a whole number sets one of 2^12 bits, by its hash */
+    SKETCH_WORDS = (1 << SKETCH_BITS) / 64,
+    FEW_IDS = 20,
+    MANY_IDS = 1000
+};
+
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
+struct survey_tasks {
+    struct table *table;
+    struct column_survey *surveys;
+};
+
+/* The state of one column's survey. */
+struct tally {
+    struct column_survey survey;
+    struct cell_counts counts;
+    uint64_t sketch[SKETCH_WORDS];
+    bool has_negative;
+};
+
+static void count_cell(struct tally *tally, const char *text, struct cell_reading cell) {
+    tally->counts.by_kind[cell.kind]++;
+    if (cell.kind == CELL_NUMBER) {
+        uint64_t bits = 0;
+        memcpy(&bits, &cell.with_point, sizeof bits);
+        const uint64_t bit = (bits ^ bits >> 32) * GOLDEN_RATIO >> (64 - SKETCH_BITS);
+        tally->sketch[bit / 64] |= UINT64_C(1) << bit % 64;
+        tally->has_negative |= cell.with_point < 0;
+    } else if (cell.kind == CELL_WORD && !tally->survey.first_word) {
+        tally->survey.first_word = text;
+    } else if (cell.kind == CELL_WORD && !tally->survey.words_differ) {
+        tally->survey.words_differ = strcmp(tally->survey.first_word, text) != 0;
+    }
+}
+
+/* This is linear counting (Whang, Vander-Zanden and Taylor, 1990). */
+static uint32_t count_distinct(const uint64_t *sketch) {
+    const double bits = 1 << SKETCH_BITS;
+    double zeros = 0;
+    for (uint32_t word = 0; word < SKETCH_WORDS; word++)
+        zeros += __builtin_popcountll(~sketch[word]);
+    return (uint32_t)lround(bits * log(bits / fmax(zeros, 1)));
+}
+
+static bool survey_column(void *context, struct task *task) {
+    const struct survey_tasks *tasks = context;
+    const struct layout *layout = tasks->table->layout;
+    const struct row_store *store = &tasks->table->store;
+    struct binding *binding = &tasks->table->encoder.bindings[task->index];
+    struct tally tally = {.survey = tasks->surveys[task->index]};
+    if (tally.survey.depth == SURVEY_NOTHING || layout->columns[task->index].date_format)
+        return true;
+    for (uint64_t index = 0; index < store->block_count; index++) {
+        const char *cell = block_column(&store->blocks[index], binding->position);
+        for (uint32_t row = 0; row < store->blocks[index].rows; row++, cell += strlen(cell) + 1)
+            count_cell(&tally, cell, cell_read(cell, &layout->missing));
+        if (tally.survey.depth == SURVEY_UNTIL_NUMBER && count_numeric(&tally.counts))
+            break;
+    }
+    if (!tally.has_negative && count_numeric(&tally.counts) == tally.counts.by_kind[CELL_NUMBER])
+        tally.survey.whole_numbers = count_distinct(tally.sketch);
+    binding->counts = tally.counts;
+    tasks->surveys[task->index] = tally.survey;
+    return true;
+}
+
+bool survey_columns(struct table *table, struct column_survey *surveys) {
+    return tasks_run(table->layout->host, table->layout->width, survey_column,
+                     &(struct survey_tasks){table, surveys});
+}
+
+/* Gives the last word of a name such as `user_id`, `movieId` or `Order ID`. */
+static const char *last_word(const char *name) {
+    const char *word = name;
+    for (const unsigned char *letter = (const unsigned char *)name; *letter && letter[1]; letter++)
+        if (!isalnum(*letter) || (islower(*letter) && isupper(letter[1])))
+            word = (const char *)letter + 1;
+    return word;
+}
+
+bool survey_suggests_ids(const struct column_survey *survey, const char *name) {
+    static const char *const words[] = {"id",   "uid",  "userid",   "itemid",
+                                        "user", "item", "customer", "product"};
+    for (size_t index = 0; survey->whole_numbers >= FEW_IDS && index < sizeof words / sizeof *words; index++)
+        if (strcasecmp(last_word(name), words[index]) == 0)
+            return true;
+    return survey->whole_numbers >= MANY_IDS;
+}

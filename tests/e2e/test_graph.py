@@ -47,9 +47,11 @@ class Losses(Training):
         self.assertEqual(weights_of(runs[0], "model"), weights_of(runs[1], "model"))
         self.assertLess(float(runs[1].metrics[-1]["error"]), 0.05)
 
-    def test_plugin_check_passes(self):
+    def test_plugin_check_finds_no_fault_in_the_model(self):
         for ending in "use output", SQUARED_MISS + "; add_metric offset miss; exp output":
-            self.sspfw("plugin", "check", self.write("check.yaml", self.linear(ending)))
+            result = self.sspfw("plugin", "check", self.write("check.yaml", self.linear(ending)), status=None)
+            self.assertRegex(result.stdout, r"ok +model `described`: gradients")
+            self.assertNotRegex(result.stdout, r"FAULT +model")
 
 
 class Tables(Training):
@@ -95,11 +97,11 @@ class SparseTables(Tables):
 
     @simulated_only
     def test_random_ids_are_those_whose_rows_were_pulled(self):
-        """Under `ssp_reject` all rows travel."""
+        """Under `dc_asgd` all rows travel."""
         model = described("corrupt_ids features; embedding table _ 1 count=300 sparse=1; sum _ 0")
         config = {**list(self.configs(True))[1], "model": model}
         some, whole = (self.train({**config, "policy": policy})
-                       for policy in ["asgd", {"plugin": "ssp_reject", "staleness": 10 ** 6}])
+                       for policy in ["asgd", {"plugin": "dc_asgd", "lambda": 0}])
         self.assertClose(some.weights, whole.weights)
         self.assertLess(some.summary["bytes"]["pulled"], whole.summary["bytes"]["pulled"] / 2)
 

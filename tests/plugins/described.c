@@ -245,10 +245,10 @@ static void run_statement(struct reader *reader) {
         sspfw_node *result = NULL;
         for (size_t i = 0; !result && i < sizeof families / sizeof *families; i++)
             result = families[i](reader);
-        /* A plugin may divide by any size of any node, even after a mistake. */
-        volatile int64_t quotient = 1;
+        /* Every size of every node is above 0, even after a mistake, so a plugin may divide by it. */
         for (uint32_t axis = 0; result && axis < result->rank; axis++)
-            quotient /= result->shape[axis];
+            if (result->shape[axis] < 1)
+                abort();
         if (!result)
             reader->host->fail(reader->host, "there is no call `%s`", reader->words[0]);
         reader->latest = result;

@@ -41,6 +41,9 @@ static sspfw_node *as_sequence(sspfw_graph *g, sspfw_node *x) {
 
 static sspfw_node *build(const sspfw_host *host, sspfw_graph *g) {
     (void)host;
+    if (g->data->sparse)
+        return sspfw_matmul(g, sspfw_numbers(g),
+                            sspfw_embedding(g, "fields", sspfw_categories(g), g->outputs));
     sspfw_node *features = g->data->vocabulary ? sspfw_tokens(g) : sspfw_features(g);
     sspfw_node *x = as_sequence(g, as_image(g, features));
     x = sspfw_add(g, sspfw_log_softmax(g, x, 0), sspfw_log(g, sspfw_sigmoid(g, x)));

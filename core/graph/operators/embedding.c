@@ -138,9 +138,9 @@ sspfw_node *graph_embedding(sspfw_graph *public, const char *site, const char *n
                                                    .backward = sum_entries_backward,
                                                    EMBEDDING};
     struct graph *graph = graph_of(public);
-    const bool of_fields = args->input && args->input == graph->inputs[SSPFW_CATEGORIES];
-    const bool of_entries =
-        of_fields || (public->data->sparse && args->input && args->input == graph->inputs[SSPFW_FEATURES]);
+    const sspfw_node *features = graph->inputs[SSPFW_FEATURES], *categories = graph->inputs[SSPFW_CATEGORIES];
+    const bool of_fields = categories && args->input == categories;
+    const bool of_entries = of_fields || (public->data->sparse && features && args->input == features);
     if (!begin_layer(graph, site, "embedding", name) || (!of_entries && !check_input(graph, args->input)) ||
         !check_count(graph, "width", args->width) || !check_scale(graph, "init_normal", args->init_normal))
         return graph->failure;

@@ -188,9 +188,7 @@ void test_random_graphs(void) {
         {.features = 27, .rank = 3, .shape = {3, 3, 3}}, {.features = 20, .rank = 3, .shape = {1, 5, 4}}};
     const char *wanted = getenv("SSPFW_GRAPHS");
     struct trial trial = {0};
-    uint64_t kernel_sets = 0;
-    while (kernel_paths()[kernel_sets])
-        kernel_sets++;
+    const char *const *kernels = kernel_paths();
     for (uint64_t seed = 0; seed < (wanted ? strtoull(wanted, NULL, 10) : GRAPHS); seed++) {
         uint64_t stream = sspfw_random_key(seed, 0);
         const uint64_t bits = sspfw_random_bits(&stream);
@@ -198,13 +196,14 @@ void test_random_graphs(void) {
         trial.own_loss = bits & 24;
         trial.plan =
             (struct subject_plan){.model = "{plugin: described, graph: none}",
-                                  .kernels = kernel_paths()[seed % kernel_sets],
+                                  .kernels = *kernels,
                                   .data = rows[sspfw_random_below(&stream, sizeof rows / sizeof *rows)],
                                   .max_rows = 1 + (bits >> 8 & 3),
                                   .build = build_random_graph,
                                   .context = &trial.recipe};
         trial.plan.data.task = SSPFW_REGRESSION;
         check_graph(&trial, &stream);
+        kernels = kernels[1] ? kernels + 1 : kernel_paths();
     }
     CU_ASSERT(trial.kinks < trial.slopes / 100);
 }

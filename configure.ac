@@ -41,6 +41,23 @@ AS_IF([test "$have_mpi" != no], [PKG_CHECK_MODULES([MPI], [$have_mpi])],
       [test "$with_mpi" != no && test "$with_mpi" != check],
       [AC_MSG_ERROR([pkg-config finds no MPI (it tried: $mpi_packages); install one, or add the folder of its .pc file to PKG_CONFIG_PATH])])
 AM_CONDITIONAL([MPI], [test "$have_mpi" != no])
+AC_ARG_WITH([duckdb],
+            [AS_HELP_STRING([--with-duckdb=DIR], [read Parquet with DIR/include/duckdb.h and DIR/lib/libduckdb.so; by default DIR is build-duckdb in the source folder, if that has them])],
+            [], [with_duckdb=check])
+AS_CASE([$with_duckdb], [no], [duckdb=], [yes|check], [duckdb=$srcdir/build-duckdb], [duckdb=$with_duckdb])
+AC_MSG_CHECKING([for DuckDB])
+AS_IF([test -n "$duckdb" && test -f "$duckdb/include/duckdb.h" && test -f "$duckdb/lib/libduckdb.so"],
+      [duckdb=$(cd "$duckdb" && pwd)
+       DUCKDB_CFLAGS="-isystem '$duckdb/include'"
+       DUCKDB_LIBS="'$duckdb/lib/libduckdb.so' -Wl,-rpath,'$duckdb/lib'"
+       AC_MSG_RESULT([$duckdb])],
+      [test "$with_duckdb" != no && test "$with_duckdb" != check],
+      [AC_MSG_ERROR([$duckdb lacks include/duckdb.h or lib/libduckdb.so])],
+      [DUCKDB_CFLAGS= DUCKDB_LIBS=
+       AC_MSG_RESULT([no])])
+AC_SUBST([DUCKDB_CFLAGS])
+AC_SUBST([DUCKDB_LIBS])
+AM_CONDITIONAL([DUCKDB], [test -n "$DUCKDB_LIBS"])
 AC_PATH_PROG([PYTHON], [python3], [python3])
 
 AC_CONFIG_FILES([Makefile])

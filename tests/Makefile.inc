@@ -13,7 +13,7 @@ include tests/unit/report/Makefile.inc
 include tests/unit/rl/Makefile.inc
 
 check_PROGRAMS += $(UNIT_TESTS)
-EXTRA_DIST += tests/run.py tests/e2e
+EXTRA_DIST += tests/run.py tests/e2e tests/fixtures/parquet
 
 check-local: $(check_PROGRAMS) all
 	$(PYTHON) $(srcdir)/tests/run.py . $(UNIT_TESTS)

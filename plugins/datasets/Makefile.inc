@@ -3,6 +3,7 @@ include plugins/datasets/table/Makefile.inc
 include plugins/datasets/csv/Makefile.inc
 include plugins/datasets/libsvm/Makefile.inc
 include plugins/datasets/npz/Makefile.inc
+include plugins/datasets/parquet/Makefile.inc
 include plugins/datasets/sequences/Makefile.inc
 
 plugin_PROGRAMS += plugins/cifar.so

@@ -62,6 +62,15 @@ class Bootstrap(Case):
         self.fake_command("pkg-config", '[ "$2" = ompi-c ] && echo 4.1.4')
         self.assertIn("configure", self.bootstrap()[1])
 
+    def test_duckdb_is_installed_only_on_request_and_once(self):
+        self.assertIn("no micromamba", self.bootstrap("parquet", status=1)[0])
+        self.fake_command("micromamba", "echo nothing provides it; exit 1")
+        self.assertNotIn("micromamba", self.bootstrap("ci")[1])
+        self.assertIn("nothing provides it", self.bootstrap("parquet", status=1)[0])
+        self.fake_command("micromamba", 'mkdir -p "$4/lib" "$4/include"; : >"$4/lib/libduckdb.so"; : >"$4/include/duckdb.h"')
+        self.assertRegex(self.bootstrap("parquet")[1], r"(?s)micromamba create .*-c conda-forge libduckdb-devel.*configure.*make -j")
+        self.assertNotRegex(self.bootstrap("parquet")[1], "micromamba|configure")
+
     def test_without_apt_it_lists_what_is_needed(self):
         (self.folder / "bin/apt-get").unlink()
         self.fake_system(user=0, missing="zlib1g-dev | make")

@@ -34,3 +34,8 @@ tests_plugins_unit_steps_so_SOURCES = tests/plugins/unit_steps.c
 
 check_PROGRAMS += tests/plugins/embedding_bag.so
 tests_plugins_embedding_bag_so_SOURCES = tests/plugins/embedding_bag.c
+
+# The dataset `parquet` as a build without DuckDB has it.
+check_PROGRAMS += tests/plugins/broken/parquet.so
+tests_plugins_broken_parquet_so_SOURCES = plugins/datasets/parquet/parquet.c plugins/datasets/parquet/without_duckdb.c
+tests_plugins_broken_parquet_so_LDADD = $(TABLE_LIBS)

@@ -23,7 +23,7 @@ struct signature {
 static const struct signature other_formats[] = {
     {"PK\3\4", 4, "a zip archive or a workbook; unpack it, or save the sheet as CSV"},
     {"\xd0\xcf\x11\xe0", 4, "an Excel workbook; save the sheet as CSV"},
-    {"PAR1\x15", 5, "a Parquet file; export it as CSV"},
+    {"PAR1\x15", 5, "a Parquet file; read it with the dataset `parquet`, or export it as CSV"},
     {"\x93NUMPY", 6, "a NumPy array; save it with numpy.savez for the dataset `npz`"},
     {0}};
 

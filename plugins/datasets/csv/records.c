@@ -168,21 +168,7 @@ static enum record_status copy_quoted(struct tokenizer *tokenizer) {
 static void finish_cell(struct record *row, size_t offset) {
     char *cell = (char *)row->text.start + offset;
     *buffer_end(&row->text) = '\0';
-    const char *first = cell, *end = buffer_end(&row->text);
-    while (blank_length(first))
-        first += blank_length(first);
-    while (end > first) {
-        const char *last = end - 1;
-        while (last > first && (*last & 0xc0) == 0x80)
-            last--;
-        if (!blank_length(last))
-            break;
-        end = last;
-    }
-    const size_t length = (size_t)(end - first);
-    if (first != cell)
-        memmove(cell, first, length);
-    cell[length] = '\0';
+    const size_t length = cell_trim(cell, row->text.used - offset);
     row->text.used = offset + length + 1;
     row->width++;
     row->filled += length > 0;

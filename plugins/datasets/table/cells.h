@@ -3,6 +3,8 @@
 
 #include "plugins/datasets/common/vocabulary.h"
 
+#include <string.h>
+
 enum cell_kind {
     CELL_MISSING,
     CELL_PLACEHOLDER, /* such as `-` or `None`: missing among numbers, but a value among words */
@@ -54,3 +56,23 @@ const char *category_key(const char *text, size_t *length);
 
 /* Gives the bytes of the blank that `text` starts with, no-break spaces included; 0 if there is none. */
 size_t blank_length(const char *text);
+
+/* Removes the blanks at both ends of a cell of `size` bytes and a zero byte, and gives its new length. */
+static inline size_t cell_trim(char *cell, size_t size) {
+    const char *first = cell, *end = cell + size;
+    while (blank_length(first))
+        first += blank_length(first);
+    while (end > first) {
+        const char *last = end - 1;
+        while (last > first && (*last & 0xc0) == 0x80)
+            last--;
+        if (!blank_length(last))
+            break;
+        end = last;
+    }
+    const size_t length = (size_t)(end - first);
+    if (first != cell)
+        memmove(cell, first, length);
+    cell[length] = '\0';
+    return length;
+}

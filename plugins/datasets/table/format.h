@@ -12,6 +12,10 @@ struct heading {
     const char *const *names; /* [width]; "" for a column that has none */
     bool has_header;          /* false if the file does not name its columns */
 
+    /* Optional, [width]: for each column that the file says holds dates, their form, as in the option
+     * `dates`. Those strings must last as long as the instance. */
+    const char *const *date_formats;
+
     /* A format other than CSV leaves these as they are. */
     uint64_t line;           /* of the header, for messages */
     uint32_t trailing_empty; /* the last columns that have no name, or in the first rows no value */

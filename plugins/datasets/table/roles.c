@@ -97,6 +97,10 @@ static bool apply_dates(struct column_analysis *analysis) {
             layout->columns[index].date_format = format->text;
         }
     }
+    const char *const *stored_formats = analysis->table->heading.date_formats;
+    for (uint32_t index = 0; stored_formats && index < layout->width; index++)
+        if (stored_formats[index] && !analysis->traits[index].categorical)
+            layout->columns[index].date_format = stored_formats[index];
     return true;
 }
 

@@ -23,6 +23,13 @@ static bool keep_heading(struct table *table, const struct heading *heading) {
     }
     table->heading = *heading;
     table->heading.names = names;
+    if (heading->date_formats) {
+        const char **formats = host->allocate(host, heading->width, sizeof *formats);
+        if (!formats)
+            return false;
+        table->heading.date_formats =
+            memcpy(formats, heading->date_formats, heading->width * sizeof *formats);
+    }
     table->store = (struct row_store){.host = host, .builder.width = heading->width};
     return true;
 }

@@ -211,7 +211,8 @@ static void check_row(const struct harness *harness, uint64_t row, bool predicti
         const bool valid = data->task == SSPFW_REGRESSION
                                ? isfinite(y)
                                : y >= 0 && y < (float)data->outputs && y == floorf(y);
-        require(valid || (predicting && isnan(y)) || (data->positions && y == SSPFW_IGNORE), "a target is out of range");
+        require(valid || (predicting && isnan(y)) || (data->positions && y == SSPFW_IGNORE),
+                "a target is out of range");
         if (text)
             fprintf(text, "%s %.6g", i ? "" : ">", isnan(y) ? NAN : (double)y + 0.0);
     }

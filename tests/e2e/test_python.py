@@ -150,6 +150,16 @@ class Stopping(Package):
                 wait_until(lambda: not os.path.exists(f"/proc/{program}/fd/0"))
                 self.assertStoppedInOrder("run")
 
+    def test_a_second_interrupt_does_not_wait(self):
+        def freeze(row):
+            os.kill(*descendants(os.getpid()), signal.SIGSTOP)
+            signal.setitimer(signal.ITIMER_REAL, 0.2)
+            raise KeyboardInterrupt
+
+        self.addCleanup(signal.signal, signal.SIGALRM, signal.signal(signal.SIGALRM, signal.default_int_handler))
+        self.assertRaises(KeyboardInterrupt, sspfw.run, ENDLESS, out="run", on_evaluation=freeze)
+        self.assertEqual((descendants(os.getpid()), sspfw.load("run").summary), ([], {}))
+
 
 class Installing(Package):
     def test_it_imports_no_library_and_names_those_that_train_needs(self):

@@ -20,7 +20,7 @@ check_PROGRAMS =
 EXTRA_PROGRAMS =
 noinst_LIBRARIES = libcore.a
 libcore_a_SOURCES =
-EXTRA_DIST = .clang-format .clang-tidy .gitignore bootstrap
+EXTRA_DIST = .clang-format .clang-tidy .gitignore .mypy.ini bootstrap
 CLEANFILES =
 
 # configure stops tidying up when it cannot remove `core`, which it takes for a core dump.

@@ -3,8 +3,10 @@
 To run one file: SSPFW_BUILD=build python3 -m unittest discover -s tests/e2e -p test_config.py
 """
 import csv
+import functools
 import json
 import os
+import shutil
 import struct
 import subprocess
 import tempfile
@@ -23,6 +25,16 @@ SANITIZER = os.environ.get("SSPFW_SANITIZED")
 SANITIZED = bool(SANITIZER)
 
 simulated_only = unittest.skipIf(SANITIZER == "thread", "the simulator trains on one thread")
+
+
+@functools.cache
+def torch_python():
+    """Returns a Python that has PyTorch: the one that SSPFW_TORCH_PYTHON names, or else Debian's. Skips if there is none."""
+    python = shutil.which(os.path.expanduser(os.environ.get("SSPFW_TORCH_PYTHON", "/usr/bin/python3")))
+    probe = "import importlib.util as u; raise SystemExit(not u.find_spec('torch'))"
+    if not python or subprocess.run([python, "-I", "-c", probe]).returncode != 0:
+        raise unittest.SkipTest("needs Debian's python3-torch, or a Python with PyTorch in SSPFW_TORCH_PYTHON")
+    return python
 
 
 def read_csv(path):

@@ -25,6 +25,9 @@ const sspfw_value *config_parse(struct arena *arena, const char *text, const cha
 const sspfw_value *config_with(struct arena *arena, const sspfw_value *root, const char *key,
                                const sspfw_value *value, struct error *error);
 
+/* Returns a copy of a text value that has another text, for config_with. */
+const sspfw_value *config_other_text(struct arena *arena, const sspfw_value *value, const char *text);
+
 /* Applies the KEY=VALUE of a `--set` through config_with. VALUE is YAML, except that bare text is taken as
  * typed. */
 const sspfw_value *config_assign(struct arena *arena, const sspfw_value *root, const char *assignment,

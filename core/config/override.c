@@ -72,6 +72,12 @@ const sspfw_value *config_with(struct arena *arena, const sspfw_value *root, con
     return changed ? &changed->value : NULL;
 }
 
+const sspfw_value *config_other_text(struct arena *arena, const sspfw_value *value, const char *text) {
+    struct node *copy = node_named(arena, node_of(value), value->name, node_of(value)->key_location);
+    copy->value.text = text;
+    return &copy->value;
+}
+
 /* Whether the VALUE of a `--set`, with no blanks around it, can only be meant as YAML. */
 static bool starts_as_yaml(const char *text) {
     return strspn(text, "[{\"'") > 0 || strncmp(text, "!!", 2) == 0 || strchr(text, '\n');

@@ -39,6 +39,21 @@ void sources_hash(const struct model_source *sources, json_t *hashes) {
         json_object_set_new(hashes, file_name(source), json_hash(hash_of_name(sources, file_name(source))));
 }
 
+const char *sources_find_moved(struct arena *arena, const char *reference, const json_t *hashes,
+                               const char *folder) {
+    const char *tail = strrchr(reference, '/'), *colon = strrchr(tail, ':');
+    const char *path = colon ? arena_printf(arena, "%.*s", (int)(colon - reference), reference) : reference;
+    const char *name = strrchr(path, '/') + 1;
+    for (int level = 0; level < 3 && !path_exists(path) && json_object_get(hashes, name); level++) {
+        const char *place = arena_printf(arena, "%s%.*s", folder, 3 * level, "/../..");
+        const struct model_source *found = NULL;
+        if (sources_add(&found, arena, arena_printf(arena, "%s/%s", place, name), &(struct error){0}) &&
+            json_hash_is(json_object_get(hashes, name), found->hash))
+            return arena_printf(arena, "%s%s", found->path, colon ? colon : "");
+    }
+    return NULL;
+}
+
 void sources_warn_if_changed(const struct model_source *sources, const json_t *hashes, const char *since) {
     struct arena scratch = {0};
     for (const struct model_source *source = sources; source; source = source->next) {

@@ -17,5 +17,11 @@ bool sources_add(const struct model_source **sources, struct arena *arena, const
 /* Adds the hash of each source to `hashes`, under the file's name. */
 void sources_hash(const struct model_source *sources, json_t *hashes);
 
+/* `reference` is a source's absolute path, which `:NAME` may follow. If the file is gone, this looks in
+ * `folder` and the two above it for one with its name and its hash in `hashes`. Returns the reference to
+ * that, or NULL. */
+const char *sources_find_moved(struct arena *arena, const char *reference, const json_t *hashes,
+                               const char *folder);
+
 /* Warns of each source that has another hash in `hashes`. `since` ends the sentence. */
 void sources_warn_if_changed(const struct model_source *sources, const json_t *hashes, const char *since);

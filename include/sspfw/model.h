@@ -135,7 +135,9 @@ struct sspfw_model_setup {
      * each. */
     void (*add_alias)(sspfw_model_setup *setup, const char *name);
 
-    /* Names a file of the model's code. A change to it is then noticed as one to the plugin is. */
+    /* Names a file of the model's code. A change to it is then noticed as one to the plugin is. If an option
+     * with SSPFW_MAY_BE_PATH has it, as FILE or FILE:NAME, prediction finds it after it has moved with the
+     * run. */
     void (*add_source)(sspfw_model_setup *setup, const char *path);
 
     /* For a model whose instances share something costly: how many threads of this process need it at once.

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from measure import Bench, Result, median
+from measure import HERE, Bench, Result, median
 from mpi import EXCHANGE_FLOATS, compare_with_ping_pong, print_forecast
 from workloads import (SPARSE_VALUES, WORKERS, WORKLOADS, Config, dense_config, flops_per_sample, sparse_config,
                        write_clicks)
@@ -74,6 +74,25 @@ def network(name: str, over_fastest: float, over_modes: dict[str, float], bench:
                  most=0.5)
     yield Figure("GFLOP/s, by textbook count", ours * flops_per_sample(WORKLOADS[name]) / 1e9,
                  "OpenBLAS sgemm, 1024 cubed", median(results["sgemm"], "gflops"))
+
+
+def torch_module(name: str, mode: str, least: float, bench: Bench) -> Iterator[Figure]:
+    """The peer's own module under the model `torch`. Hogwild's processes are forked, and so share PyTorch's memory."""
+    if not bench.peer_has("torch"):
+        yield Figure("samples/s", 0, f"PyTorch {mode}", None)
+        return
+
+    def config(seconds: float) -> Config:
+        return {**dense_config(WORKLOADS[name], bench.scratch, seconds=seconds),
+                "model": {"plugin": "torch", "module": f"{HERE}/peer_torch.py:build_named", "args": {"name": name},
+                          "python": shutil.which(bench.peer_python)}}
+
+    key, briefly = "samples_per_second", min(bench.seconds, 2)
+    results = bench.alternate({"sspfw": partial(bench.sspfw, config(bench.seconds)),
+                               mode: partial(bench.peer, "peer_torch.py", name, mode, bench.seconds)})
+    yield Figure("samples/s", median(results["sspfw"], key), f"PyTorch {mode}", median(results[mode], key), least=least)
+    yield Figure("summed PSS, MB", bench.sspfw(config(briefly), watch_memory=True)["megabytes"], "PyTorch hogwild",
+                 bench.peer("peer_torch.py", name, "hogwild", briefly, watch_memory=True)["megabytes"], most=1.2)
 
 
 def kernels(bench: Bench) -> Iterator[Figure]:
@@ -186,6 +205,8 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "cnn": partial(network, "cnn", 1.5, {}),
     "resnet": partial(network, "resnet", 1.25, {}),
     "gpt": partial(network, "gpt", 1.2, {}),
+    "torch-mlp": partial(torch_module, "mlp", "rpc", 2),
+    "torch-gpt": partial(torch_module, "gpt", "hogwild", 0.85),
     "kernels": kernels,
     "events": events,
     "sim-accuracy": sim_accuracy,

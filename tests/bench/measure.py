@@ -65,14 +65,15 @@ class Bench:
             raise RunFailed(f"{' '.join(map(str, command))} failed:\n{(self.scratch / 'stderr').read_text()}")
         return {"process_seconds": seconds, "megabytes": (peak or usage.ru_maxrss * 1024) / MEGABYTE}
 
-    def sspfw(self, config: Config, launcher: Sequence[str] = ()) -> Result:
+    def sspfw(self, config: Config, launcher: Sequence[str] = (), watch_memory: bool = False) -> Result:
         """Returns the run's summary, with a few figures drawn from it, its process's time, and its peak RSS.
 
         `pushes_per_second` is over the whole process, since a simulated run's summary has only virtual times.
         """
         folder = self.scratch / "run"
         (self.scratch / "config.yaml").write_text(json.dumps(config))
-        process = self.run([*launcher, self.program, "run", self.scratch / "config.yaml", "--out", folder, "--quiet"])
+        process = self.run([*launcher, self.program, "run", self.scratch / "config.yaml", "--out", folder, "--quiet"],
+                           watch_memory)
         summary = json.loads((folder / "summary.json").read_text())
         shutil.rmtree(folder)
         staleness = summary.pop("staleness")["combined"]["mean"]

@@ -109,6 +109,11 @@ def build_model(workload: Workload) -> nn.Module:
     return (layers[0] if len(layers) == 1 else nn.Sequential(*layers)).to(memory_format=torch.channels_last)
 
 
+def build_named(name: str) -> nn.Module:
+    """What sspfw's model `torch` calls."""
+    return build_model(WORKLOADS[name])
+
+
 def read_idx(name: str, header_bytes: int) -> Tensor:
     content = bytearray(gzip.decompress((FASHION / name).read_bytes()))
     return torch.frombuffer(content, dtype=torch.uint8, offset=header_bytes)

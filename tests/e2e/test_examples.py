@@ -31,7 +31,8 @@ class ExampleCase(Case):
 class Configs(ExampleCase):
     def test_every_example_passes_check(self):
         write_images(self)
-        paths = sorted(set(EXAMPLES.rglob("*.yaml")) - set(EXAMPLES.glob("custom/*")))  # those need building
+        # Those left out need building or PyTorch, and have test files of their own.
+        paths = sorted(set(EXAMPLES.rglob("*.yaml")) - {*EXAMPLES.glob("custom/*"), *EXAMPLES.glob("torch/*")})
         self.assertIn(EXAMPLES / "fashion-ssp.yaml", paths)
         for path in paths:
             with self.subTest(path.name):

@@ -109,6 +109,24 @@ static const sspfw_value *read_description(struct trained_model *trained, struct
     return NULL;
 }
 
+/* Points the model's options to the files of code that have moved with the run. */
+static const sspfw_value *follow_sources(struct trained_model *trained, const sspfw_value *config,
+                                         struct error *error) {
+    struct arena *arena = &trained->arena;
+    const sspfw_value *section = config_find(config, "model");
+    const json_t *hashes = json_object_get(trained->description, "source_hashes");
+    for (uint64_t i = 0; config && i < section->count; i++) {
+        const sspfw_value *option = section->items[i];
+        if (!config_has_flag(option, SSPFW_MAY_BE_PATH) || !option->text || option->text[0] != '/')
+            continue;
+        const char *moved = sources_find_moved(arena, option->text, hashes, trained->loader.search_from);
+        if (moved)
+            config = config_with(arena, config, arena_printf(arena, "model.%s", option->name),
+                                 config_other_text(arena, option, moved), error);
+    }
+    return check_config(trained, config, error);
+}
+
 static bool is_settable(const sspfw_option *option) {
     return option->flags & (SSPFW_MAY_CHANGE | SSPFW_MAY_BE_PATH);
 }
@@ -246,6 +264,7 @@ bool trained_open(struct trained_model *trained, const char *path, struct traine
     path = trained->file.path;
     trained->loader.relocate = true;
     const sspfw_value *config = read_description(trained, error);
+    config = config ? follow_sources(trained, config, error) : NULL;
     if (config && use.assignment_count > 0)
         config = apply_assignments(trained, config, use, error);
     if (!config)

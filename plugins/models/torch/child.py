@@ -4,6 +4,13 @@ sspfw starts it with a socket as descriptor 3. child.h describes the messages.
 """
 from __future__ import annotations
 
+import os
+import sys
+
+# With -c, the present folder comes first on the path, where a torch.so or a random.py would hide the real one.
+sys.path[:] = [folder for folder in sys.path if folder]
+os.closerange(5, 4096)
+
 import array
 import contextlib
 import ctypes
@@ -14,16 +21,12 @@ import importlib.util
 import inspect
 import json
 import mmap
-import os
 import random
 import socket
 import struct
-import sys
 import traceback
-from typing import Any, Callable, Iterator
+from typing import Any, Iterator
 
-# With -c, the present folder comes first on the path, where a torch.so or a torch.py would hide the package.
-sys.path[:] = [folder for folder in sys.path if folder]
 IMPORT_PROBLEM = None
 try:
     import torch
@@ -45,7 +48,9 @@ def load(reference: str, option: str) -> Any:
     place, _, name = reference.rpartition(":")
     if not place or not name:
         raise Refusal(f"`{option}` must be FILE.py:NAME or PACKAGE:NAME, not `{reference}`")
-    found: Any = import_file(place) if place.endswith(".py") else importlib.import_module(place)
+    if not place.endswith(".py") and ("/" in place or not importlib.util.find_spec(place.partition(".")[0])):
+        raise Refusal(f"{sys.executable} has no package `{place}`; for a file, write {place}.py:{name}")
+    found: Any = import_file(os.path.realpath(place)) if place.endswith(".py") else importlib.import_module(place)
     for part in name.split("."):
         if not hasattr(found, part):
             raise Refusal(f"{place} has no `{name}`")
@@ -85,7 +90,7 @@ def is_users(path: str) -> bool:
 def list_sources(reference: str | None) -> list[str]:
     """The file that a reference names, and the user's own files in and below its folder that have been imported."""
     place = (reference or "").rpartition(":")[0]
-    path = place if place.endswith(".py") else file_of(sys.modules.get(place))
+    path = os.path.realpath(place) if place.endswith(".py") else file_of(sys.modules.get(place))
     folder = os.path.dirname(path) + os.sep
     imported = map(file_of, list(sys.modules.values()))
     return [path, *(other for other in imported if other.startswith(folder) and is_users(other))] if os.path.isfile(path) else []
@@ -164,6 +169,8 @@ def list_entries(module: torch.nn.Module) -> list[Entry]:
             raise Refusal(f"`{name}` is complex, which sspfw cannot store; keep it as pairs, with torch.view_as_real")
         if not isinstance(tensor, torch.Tensor) or not tensor.is_floating_point() or tensor.numel() == 0:
             continue
+        if not isinstance(tensor, torch.nn.Parameter) and not tensor.isfinite().all():
+            continue  # such as an attention mask; sspfw would take the infinity for a divergence
         entry = Entry(name, tensor)
         known = by_address.setdefault(tensor.data_ptr(), entry)
         if known.tensor is not tensor:
@@ -172,6 +179,12 @@ def list_entries(module: torch.nn.Module) -> list[Entry]:
         if known is not entry:
             known.names.append(name)
     return list(by_address.values())
+
+
+def common_type(module: torch.nn.Module) -> torch.dtype:
+    """The type of a module that is all in double or half precision, and otherwise float32."""
+    types = {tensor.dtype for tensor in module.parameters() if tensor.is_floating_point()}
+    return types.pop() if len(types) == 1 else torch.float32
 
 
 class Slot:
@@ -197,14 +210,16 @@ class Slot:
         self.result: torch.Tensor | None = None  # of a forward pass in training, until its backward pass
 
         # The module computes on the shared memory where it can, and otherwise on a copy that starts as zeros too.
+        # Buffers are always copied, since the backward pass may need the old values of one that was replaced.
         in_place = model.device == torch.device("cpu")
-        self.tensors = [shared if in_place and entry.tensor.dtype == torch.float32 else
+        self.tensors = [shared if in_place and entry.tensor.dtype == torch.float32 and not entry.is_buffer else
                         torch.zeros_like(shared, dtype=entry.tensor.dtype, device=model.device)
                         for entry, shared in zip(model.entries, self.values)]
+        self.addresses = [tensor.data_ptr() for tensor in self.tensors]
         self.copied = [index for index, shared in enumerate(self.values) if self.tensors[index] is not shared]
         if model.device.type == "cuda":
             start = torch.frombuffer(memory, dtype=torch.uint8).data_ptr()
-            torch.cuda.check_error(torch.cuda.cudart().cudaHostRegister(start, len(memory), 0))  # type: ignore
+            torch.cuda.check_error(torch.cuda.cudart().cudaHostRegister(start, len(memory), 0))
 
 
 class Model:
@@ -214,7 +229,8 @@ class Model:
         self.settings, self.data = settings, settings["data"]
         self.device = choose_device(settings["device"])
         self.module = self.build().to(self.device)
-        self.loss: Callable[..., torch.Tensor] | None = load(settings["loss"], "loss") if settings["loss"] else None
+        self.input_type = torch.int64 if self.data["tokens"] else common_type(self.module)
+        self.loss: Any = load(settings["loss"], "loss") if settings["loss"] else None
         if inspect.isclass(self.loss):
             self.loss = self.loss()
         if isinstance(self.loss, torch.nn.Module):
@@ -226,9 +242,9 @@ class Model:
         self.training: bool | None = None
 
         # A layer may replace one of its buffers, in place of changing it.
-        stored = {id(entry.tensor) for entry in self.entries}
-        self.buffers = [(layer._buffers, name, tensor) for layer in self.module.modules()
-                        for name, tensor in layer._buffers.items() if tensor is not None and id(tensor) in stored]
+        indices = {id(entry.tensor): index for index, entry in enumerate(self.entries)}
+        self.buffers = [(layer._buffers, name, indices[id(tensor)]) for layer in self.module.modules()
+                        for name, tensor in layer._buffers.items() if id(tensor) in indices]
 
         # sspfw keeps no integers, so each step starts from their first values, whichever process takes it.
         self.counters = [(tensor, tensor.clone()) for tensor in self.module.state_dict(keep_vars=True).values()
@@ -254,12 +270,12 @@ class Model:
     def try_module(self, module: torch.nn.Module) -> list[int]:
         """Returns the shape of a row of output. Lazy layers get their tensors here."""
         rows, needed = 2, self.data["output_shape"]
-        inputs = torch.zeros([rows, *self.data["shape"]], dtype=torch.int64 if self.data["tokens"] else torch.float32)
+        inputs = torch.zeros([rows, *self.data["shape"]], dtype=self.input_type)
         module.eval()
         with torch.no_grad():
             shape = list(self.call(module, inputs.to(self.device)).shape)
         if self.loss and shape[:1] == [rows]:
-            return shape[1:]
+            return shape[1:] or [1]
         if shape not in ([rows, *needed], [rows * needed[0], *needed[1:]] if needed[1:] or needed == [1] else None):
             raise Refusal(f"the module gives an output of shape {shape} for an input of shape {list(inputs.shape)}, "
                           f"but the data and the loss need {[rows, *needed]}")
@@ -286,11 +302,15 @@ class Model:
             slot.changed[index] = 1
 
     def bind(self, slot: Slot, training: bool) -> None:
+        """Gives the module the slot's tensors."""
         if self.bound is not slot:
             for entry, tensor, trained in zip(self.entries, slot.tensors, slot.trained):
                 entry.tensor.data = tensor
                 entry.tensor.requires_grad_(trained)
             self.bound = slot
+        for entry, tensor, address in zip(self.entries, slot.tensors, slot.addresses):
+            if entry.tensor.data_ptr() != address:  # as after `weight.data = ...`, or an RNN's flatten_parameters()
+                entry.tensor.data = tensor
         if self.training != training:
             self.module.train(training)
             self.training = training
@@ -308,7 +328,7 @@ class Model:
         versions = [self.entries[index].tensor._version for index in slot.copied]
         for counter, first in self.counters:
             counter.copy_(first)
-        inputs = self.batch_part(slot.inputs, rows, self.data["shape"]).to(self.device, non_blocking=True)
+        inputs = self.batch_part(slot.inputs, rows, self.data["shape"]).to(self.device, self.input_type, non_blocking=True)
         seed_generators(key, self.device)
         slot.result = None
         guard = lone_values_use_running_statistics(self.module) if training and rows == 1 else contextlib.nullcontext()
@@ -323,15 +343,20 @@ class Model:
         self.store_buffers(slot, versions)
 
     def store_buffers(self, slot: Slot, versions: list[int]) -> None:
-        for buffers, name, tensor in self.buffers:
-            if buffers[name] is not tensor:
-                tensor.data.copy_(buffers[name].detach())
-                buffers[name] = tensor
         for index, version in zip(slot.copied, versions):
             if self.entries[index].is_buffer:
                 slot.values[index].copy_(slot.tensors[index], non_blocking=True)
+                slot.changed[index] = slot.tensors[index].dtype == torch.float64  # no step may see more digits than are stored
             elif self.entries[index].tensor._version != version:  # the module has changed its own weight
                 slot.changed[index] = 1
+        for buffers, name, index in self.buffers:
+            if buffers[name].data_ptr() != slot.addresses[index]:
+                if buffers[name].shape != slot.values[index].shape:
+                    raise Refusal(f"the buffer `{self.entries[index].names[0]}` has changed its shape; "
+                                  "register it with persistent=False")
+                slot.values[index].copy_(buffers[name].detach(), non_blocking=True)
+                slot.changed[index] = 1
+                buffers[name] = self.entries[index].tensor
 
     def compute_loss(self, slot: Slot, rows: int, with_gradient: bool, key: int) -> float:
         assert self.loss
@@ -351,7 +376,8 @@ class Model:
 
     def backward(self, slot: Slot, key: int) -> None:
         seed_generators(key ^ 2, self.device)
-        self.bind(slot, True)
+        if self.bound is not slot:
+            self.bind(slot, True)
         result, slot.result = slot.result, None
         if result is None:
             raise Refusal("a backward pass must follow a forward pass of its own")
@@ -371,6 +397,7 @@ def start(settings: dict[str, Any]) -> Model:
                       "model's `python` to an interpreter that has it")
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
+    sys.dont_write_bytecode = True  # a cached file would hide an edit made within the same second
     keep_freed_memory()
     model = Model(settings)
     gc.freeze()  # a full collection would otherwise visit all of PyTorch's objects
@@ -400,9 +427,9 @@ def receive(channel: socket.socket) -> tuple[tuple[int, ...], Any, int]:
 
 def serve() -> None:
     faulthandler.enable()
-    os.closerange(5, 4096)
     os.set_inheritable(3, False)
     channel = socket.socket(fileno=3)
+    os.register_at_fork(after_in_child=channel.close)  # sspfw learns of a crash when the socket closes
     while True:
         (command, index, training, rows, key), body, descriptor = receive(channel)
         failed, text, loss = False, "", 0.0

@@ -44,10 +44,11 @@ const char *sources_find_moved(struct arena *arena, const char *reference, const
     const char *tail = strrchr(reference, '/'), *colon = strrchr(tail, ':');
     const char *path = colon ? arena_printf(arena, "%.*s", (int)(colon - reference), reference) : reference;
     const char *name = strrchr(path, '/') + 1;
-    for (int level = 0; level < 3 && !path_exists(path) && json_object_get(hashes, name); level++) {
-        const char *place = arena_printf(arena, "%s%.*s", folder, 3 * level, "/../..");
+    const char *const places[] = {"", "/..", "/../..", strrchr(path_parent(arena, path), '/'), NULL};
+    for (size_t i = 0; places[i] && !path_exists(path) && json_object_get(hashes, name); i++) {
         const struct model_source *found = NULL;
-        if (sources_add(&found, arena, arena_printf(arena, "%s/%s", place, name), &(struct error){0}) &&
+        if (sources_add(&found, arena, arena_printf(arena, "%s%s/%s", folder, places[i], name),
+                        &(struct error){0}) &&
             json_hash_is(json_object_get(hashes, name), found->hash))
             return arena_printf(arena, "%s%s", found->path, colon ? colon : "");
     }

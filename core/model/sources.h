@@ -18,8 +18,8 @@ bool sources_add(const struct model_source **sources, struct arena *arena, const
 void sources_hash(const struct model_source *sources, json_t *hashes);
 
 /* `reference` is a source's absolute path, which `:NAME` may follow. If the file is gone, this looks in
- * `folder` and the two above it for one with its name and its hash in `hashes`. Returns the reference to
- * that, or NULL. */
+ * `folder`, the two above it and its subfolder of the old folder's name, for one with its name and its hash
+ * in `hashes`. Returns the reference to that, or NULL. */
 const char *sources_find_moved(struct arena *arena, const char *reference, const json_t *hashes,
                                const char *folder);
 

@@ -23,6 +23,8 @@ static const struct flag flags[] = {
     {FLAG_UNTIL, "--until", "VERSION", "stop once the server has this version"},
     {FLAG_JOBS, "--jobs", "N", "how many runs go at once"},
     {FLAG_TIMEOUT, "--timeout", "SECONDS", "how long `check` waits for a call to a plugin; by default 20"},
+    {FLAG_HAND_WRITTEN, "--hand-written", NULL,
+     "`new model` starts from a forward and a backward pass, not from a graph"},
     {FLAG_PROBABILITIES, "--probabilities", NULL, "add a column for each class"},
     {FLAG_KEEP, "--keep", "COLUMN",
      "copy this column of the input to the start of each row; may be repeated"},

@@ -21,6 +21,7 @@ enum {
     FLAG_LENGTH = 1 << 13,
     FLAG_TEMPERATURE = 1 << 14,
     FLAG_SEED = 1 << 15,
+    FLAG_HAND_WRITTEN = 1 << 16,
     FLAG_KEEP = 1 << 20
 };
 

@@ -33,9 +33,12 @@ static void show(struct loader *loader, const char *name, struct error *error) {
     config_describe(stdout, found->options);
 }
 
-static void start(struct arena *arena, const char *kind, const char *name, struct error *error) {
-    if (scaffold_make(arena, kind, name, error))
-        scaffold_advise(stdout, arena, kind, name);
+static void start(struct arguments *arguments, struct error *error) {
+    const struct scaffold scaffold = {.kind = arguments->operands[1],
+                                      .name = arguments->operands[2],
+                                      .hand_written = arguments->given & FLAG_HAND_WRITTEN};
+    if (scaffold_make(&arguments->arena, &scaffold, error))
+        scaffold_advise(stdout, &arguments->arena, &scaffold);
 }
 
 static void check(struct arguments *arguments, struct error *error) {
@@ -48,9 +51,11 @@ static void check(struct arguments *arguments, struct error *error) {
 
 int command_plugin(struct arguments *arguments, struct error *error) {
     struct loader loader = {0};
-    if (arguments->operand_count == 2 && strcmp(arguments->operands[0], "check") == 0)
+    if (arguments->given & FLAG_HAND_WRITTEN && strcmp(arguments->operands[0], "new") != 0)
+        refuse(error, "--hand-written goes only with `sspfw plugin new model NAME`");
+    else if (arguments->operand_count == 2 && strcmp(arguments->operands[0], "check") == 0)
         check(arguments, error);
-    else if (arguments->given)
+    else if (arguments->given & (FLAG_SET | FLAG_TIMEOUT))
         refuse(error, "%s goes only with `sspfw plugin check CONFIG`",
                arguments->given & FLAG_SET ? "--set" : "--timeout");
     else if (arguments->operand_count == 1 && strcmp(arguments->operands[0], "list") == 0)
@@ -58,7 +63,7 @@ int command_plugin(struct arguments *arguments, struct error *error) {
     else if (arguments->operand_count == 2 && strcmp(arguments->operands[0], "show") == 0)
         show(&loader, arguments->operands[1], error);
     else if (arguments->operand_count == 3 && strcmp(arguments->operands[0], "new") == 0)
-        start(&arguments->arena, arguments->operands[1], arguments->operands[2], error);
+        start(arguments, error);
     else
         refuse(error, "usage: sspfw plugin list, sspfw plugin show NAME, sspfw plugin new KIND NAME, or "
                       "sspfw plugin check CONFIG");

@@ -5,7 +5,7 @@ AM_CPPFLAGS += -DINSTALLED_HEADERS='"$(includedir)"' -DSOURCE_HEADERS='"$(srcdir
 KIT_TEMPLATES = core/kit/templates/plugin.mk \
 	core/kit/templates/dataset/config.yaml core/kit/templates/dataset/plugin.c \
 	core/kit/templates/model/config.yaml core/kit/templates/model/plugin.c \
-	core/kit/templates/model/new.csv core/kit/templates/model/train.csv \
+	core/kit/templates/model/hand_written.c core/kit/templates/model/new.csv core/kit/templates/model/train.csv \
 	core/kit/templates/optimizer/config.yaml core/kit/templates/optimizer/plugin.c \
 	core/kit/templates/policy/config.yaml core/kit/templates/policy/plugin.c \
 	core/kit/templates/worker/config.yaml core/kit/templates/worker/plugin.c
@@ -21,4 +21,5 @@ core/kit/embedded.c: core/kit/embed core/kit/Makefile.inc $(KIT_TEMPLATES)
 # Nothing links this. It has the templates compiled and linted with the flags of all other code.
 check_LIBRARIES = core/kit/libtemplates.a
 core_kit_libtemplates_a_SOURCES = core/kit/templates/dataset/plugin.c core/kit/templates/model/plugin.c \
+	core/kit/templates/model/hand_written.c \
 	core/kit/templates/optimizer/plugin.c core/kit/templates/policy/plugin.c core/kit/templates/worker/plugin.c

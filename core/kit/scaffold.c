@@ -5,6 +5,7 @@
 #include "core/loader/loader.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,28 +42,30 @@ static const char *headers_folder(struct arena *arena) {
     return INSTALLED_HEADERS;
 }
 
-/* Where a template goes, or NULL if it is for another kind. */
-static const char *destination(struct arena *arena, const struct kit_template *template, const char *kind,
-                               const char *name) {
+/* Where a template goes, or NULL if it is for another kind or another form. */
+static const char *destination(struct arena *arena, const struct kit_template *template,
+                               const struct scaffold *scaffold) {
+    const char *name = scaffold->name;
     if (strcmp(template->path, "plugin.mk") == 0)
         return arena_printf(arena, "%s/Makefile", name);
-    if (strcmp(path_parent(arena, template->path), kind) != 0)
+    if (strcmp(path_parent(arena, template->path), scaffold->kind) != 0)
         return NULL;
-    const char *file = template->path + strlen(kind) + 1;
-    return strcmp(file, "plugin.c") == 0 ? arena_printf(arena, "%s/%s.c", name, name)
-                                         : arena_printf(arena, "%s/%s", name, file);
+    const char *file = template->path + strlen(scaffold->kind) + 1;
+    if (strcmp(file, scaffold->hand_written ? "hand_written.c" : "plugin.c") == 0)
+        return arena_printf(arena, "%s/%s.c", name, name);
+    return fnmatch("*.c", file, 0) == 0 ? NULL : arena_printf(arena, "%s/%s", name, file);
 }
 
-static bool write_files(struct arena *arena, const char *kind, const char *name, struct error *error) {
+static bool write_files(struct arena *arena, const struct scaffold *scaffold, struct error *error) {
     const char *headers = quote_for_make(arena, headers_folder(arena));
     for (const struct kit_template *template = kit_templates; template->path; template ++) {
-        const char *path = destination(arena, template, kind, name);
+        const char *path = destination(arena, template, scaffold);
         if (!path)
             continue;
         struct output_file file;
         if (!output_open(&file, path, true, error))
             return false;
-        fputs(replace(arena, replace(arena, template->text, "@NAME@", name), "@HEADERS@", headers),
+        fputs(replace(arena, replace(arena, template->text, "@NAME@", scaffold->name), "@HEADERS@", headers),
               file.stream);
         if (!output_close(&file, error))
             return false;
@@ -70,13 +73,17 @@ static bool write_files(struct arena *arena, const char *kind, const char *name,
     return true;
 }
 
-static void remove_files(struct arena *arena, const char *kind, const char *name) {
+static void remove_files(struct arena *arena, const struct scaffold *scaffold) {
     for (const struct kit_template *template = kit_templates; template->path; template ++) {
-        const char *path = destination(arena, template, kind, name);
+        const char *path = destination(arena, template, scaffold);
         if (path)
             unlink(path);
     }
-    rmdir(name);
+    rmdir(scaffold->name);
+}
+
+static bool is_model(const struct scaffold *scaffold) {
+    return strcmp(scaffold->kind, plugin_kind_name(SSPFW_KIND_MODEL)) == 0;
 }
 
 static bool check_kind(struct arena *arena, const char *kind, struct error *error) {
@@ -89,17 +96,20 @@ static bool check_kind(struct arena *arena, const char *kind, struct error *erro
     return refuse(error, "`%.80s` is no kind of plugin; the kinds are %s", kind, kinds);
 }
 
-bool scaffold_make(struct arena *arena, const char *kind, const char *name, struct error *error) {
-    if (!check_kind(arena, kind, error))
+bool scaffold_make(struct arena *arena, const struct scaffold *scaffold, struct error *error) {
+    const char *name = scaffold->name;
+    if (!check_kind(arena, scaffold->kind, error))
         return false;
+    if (scaffold->hand_written && !is_model(scaffold))
+        return refuse(error, "--hand-written goes only with `sspfw plugin new model NAME`");
     if (!config_is_name(name))
         return refuse(error, "`%.80s` cannot be a plugin's name: " CONFIG_NAME_RULE, name);
     if (mkdir(name, 0777) != 0)
         return errno == EEXIST ? refuse(error, "`%s` is already here; choose another name", name)
                                : fail(error, "cannot make the folder %s: %s", name, strerror(errno));
-    const bool written = write_files(arena, kind, name, error);
+    const bool written = write_files(arena, scaffold, error);
     if (!written)
-        remove_files(arena, kind, name);
+        remove_files(arena, scaffold);
     return written;
 }
 
@@ -118,12 +128,12 @@ static const char *program_command(struct arena *arena) {
     return *program ? quote_for_shell(arena, program) : "sspfw";
 }
 
-void scaffold_advise(FILE *stream, struct arena *arena, const char *kind, const char *name) {
-    const char *program = program_command(arena);
-    fprintf(stream, "%s/%s.c is a working %s. To build, check and train it:\n\n", name, name, kind);
+void scaffold_advise(FILE *stream, struct arena *arena, const struct scaffold *scaffold) {
+    const char *program = program_command(arena), *name = scaffold->name;
+    fprintf(stream, "%s/%s.c is a working %s. To build, check and train it:\n\n", name, name, scaffold->kind);
     fprintf(stream, "    cd %s\n    make\n", name);
     fprintf(stream, "    %s plugin check config.yaml\n", program);
-    if (strcmp(kind, plugin_kind_name(SSPFW_KIND_MODEL)) != 0) {
+    if (!is_model(scaffold)) {
         fprintf(stream, "    %s run config.yaml\n", program);
         return;
     }

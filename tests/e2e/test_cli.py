@@ -7,7 +7,7 @@ from harness import Run
 from problems import FOREVER, Training
 
 SLOW = {"epochs": None, "delay": {"type": "constant", "mean": 0.005}, **FOREVER}
-PROGRESS = r"\d+%  \S+ samples/s  loss \S+  test loss \S+  .* left"
+PROGRESS = r"\d+%  \S+ samples/s  loss \S+  test RMSE \S+  .* left"
 
 
 class Usage(Training):
@@ -92,7 +92,7 @@ class Messages(Training):
 
     def test_a_pipe_gets_plain_lines(self):
         process, run = self.start(self.network(train=SLOW, eval={"every": 4}), encoding=None)
-        line = next(line for line in process.stderr if b"test loss" in line)
+        line = next(line for line in process.stderr if b"test RMSE" in line)
         self.assertRegex(line.decode(), f"^ *{PROGRESS}\n$")
         process.stderr.close()  # and the run outlives its reader
         process.send_signal(signal.SIGINT)
@@ -104,7 +104,7 @@ class Messages(Training):
         process, run = self.start(self.network(train=SLOW, eval={"every": 4}), stderr=slave)
         os.close(slave)
         output = ""
-        while output.count("test loss") < 2:
+        while output.count("test RMSE") < 2:
             output += os.read(master, 4096).decode()
         self.assertRegex(output, f"\r *{PROGRESS}\033\\[K\r *\\d+%")
         self.interrupt(process, run, signal.SIGINT)

@@ -3,14 +3,20 @@ import csv
 import io
 import json
 import math
+import os
 import re
+import shutil
+import subprocess
 import unittest
+from collections import Counter
+from pathlib import Path
 
 from harness import FASHION, SANITIZED, SOURCE, Case, Run, read_csv
 from images import write_images
 
 EXAMPLES = SOURCE / "examples"
 TABLE = EXAMPLES / "table"
+TEXT = Path("/usr/share/common-licenses/GPL-3")
 
 slow = unittest.skipIf(SANITIZED, "too slow under a sanitizer")
 needs_fashion = unittest.skipUnless(FASHION.is_dir(), "needs Debian's dataset-fashion-mnist")
@@ -31,8 +37,8 @@ class ExampleCase(Case):
 class Configs(ExampleCase):
     def test_every_example_passes_check(self):
         write_images(self)
-        # Those left out need building or PyTorch, and have test files of their own.
-        paths = sorted(set(EXAMPLES.rglob("*.yaml")) - {*EXAMPLES.glob("custom/*"), *EXAMPLES.glob("torch/*")})
+        # Those left out need building or PyTorch, and have tests of their own.
+        paths = sorted(path for path in EXAMPLES.rglob("*.yaml") if path.parent.name not in ("custom", "networks", "torch"))
         self.assertIn(EXAMPLES / "fashion-ssp.yaml", paths)
         for path in paths:
             with self.subTest(path.name):
@@ -84,6 +90,43 @@ class Learning(ExampleCase):
                 self.assertClose([float(results[case][metric])], [float(results["one worker"][metric])], 1e-3)
         for row in results.values():
             self.assertLess(float(row["train_loss"]), 1e-3)
+
+
+class Networks(ExampleCase):
+    def setUp(self):
+        super().setUp()
+        self.networks = self.folder / "networks"
+        shutil.copytree(EXAMPLES / "networks", self.networks, copy_function=shutil.copyfile,
+                        ignore=shutil.ignore_patterns("*.so", "runs"))
+        self.networks.chmod(0o755)
+        subprocess.run(["make", "-s", "CFLAGS=-Wall -Wextra -Werror", f"SSPFW_CFLAGS=-I{SOURCE}/include"], cwd=self.networks,
+                       check=True, timeout=600, env={"PATH": os.environ["PATH"]})
+
+    def test_each_passes_check(self):
+        write_images(self)
+        data = {"gpt": f"dataset.train={TEXT}", "lstm": f"dataset.train={TEXT}", "vit": "dataset.dir=images"}
+        self.assertEqual({path.stem for path in self.networks.glob("*.yaml")}, set(data))
+        for name, assignment in data.items():
+            with self.subTest(name):
+                self.assertNotIn("warning", self.sspfw("check", self.networks / f"{name}.yaml", "--set", assignment).stderr)
+
+    @slow
+    def test_the_models_of_text_beat_any_that_ignores_the_context(self):
+        text = TEXT.read_text(encoding="utf-8")
+        held_out = text[-len(text) // 10:]
+        entropy = -sum(count * math.log(count / len(held_out)) for count in Counter(held_out).values()) / len(held_out)
+        for name, smaller in ("gpt", ["model.layers=1", "model.width=32", "optimizer.lr=5e-3"]), ("lstm", ["model.hidden=32"]):
+            with self.subTest(name):
+                run = self.run_example(self.networks / f"{name}.yaml", f"dataset.train={TEXT}", "dataset.context=16",
+                                       "train.steps=1000", "eval.every=end", *smaller)
+                self.assertLess(run.summary["test"]["loss"], entropy - 0.2)
+
+    @slow
+    @needs_fashion
+    def test_the_vision_transformer_learns(self):
+        run = self.run_example(self.networks / "vit.yaml", "train.steps=120", "train.batch_size=16", "schedule.warmup=10",
+                               "eval.every=end")
+        self.assertGreater(run.summary["test"]["accuracy"], 0.4)  # guessing scores 10%
 
 
 class Table(ExampleCase):

@@ -20,8 +20,8 @@ class KitCase(Case):
         self.assertEqual(result.returncode, 0, result.stderr)
         return result.stdout
 
-    def start(self, kind):
-        self.sspfw("plugin", "new", kind, "my-own_1")
+    def start(self, kind, *flags):
+        self.sspfw("plugin", "new", kind, "my-own_1", *flags)
         self.command("make", STRICT, folder="my-own_1")
 
     def run_config(self, *assignments):
@@ -67,6 +67,20 @@ class Templates(KitCase):
         self.start("model")
         run = self.run_config("dataset={plugin: synthetic, features: 3, degree: 2, test_fraction: 0.2}")
         self.assertLess(self.last(run, "test_loss"), float(run.metrics[0]["test_loss"]) / 10)
+
+    def test_the_hand_written_model_trains_as_the_graph_does(self):
+        self.start("model")
+        self.assertIn("#include <sspfw/graph.h>", (self.folder / "my-own_1/my-own_1.c").read_text())
+        first = self.run_config("train.epochs=1")
+        go_on = "train.epochs=3", f"train.init={first.folder}/model.safetensors", "optimizer={plugin: sgd, lr: 0.1}"
+        graph = self.run_config(*go_on)
+        shutil.rmtree(self.folder / "my-own_1")
+        self.start("model", "--hand-written")
+        self.assertEqual([path.name for path in self.folder.glob("my-own_1/*.c")], ["my-own_1.c"])
+        self.assertIn(".backward = backward", (self.folder / "my-own_1/my-own_1.c").read_text())
+        self.sspfw("plugin", "check", "my-own_1/config.yaml")
+        self.assertClose(self.run_config(*go_on).weights, graph.weights)
+        self.assertGreater(self.last(self.run_config(), "test_accuracy"), 0.85)
 
     def test_the_dataset_can_be_learnt(self):
         self.start("dataset")
@@ -123,6 +137,8 @@ class Refusals(Case):
         for name in "", ".", "../up", "a/b", "a b", "1st", "mine.c", "x" * 65:
             self.assertIn("cannot be a plugin's name", self.sspfw("plugin", "new", "model", name, status=2).stderr)
         self.assertIn("new KIND NAME", self.sspfw("plugin", "new", "model", status=2).stderr)
+        for operands in ("new", "policy", "mine"), ("list",):
+            self.assertIn("plugin new model NAME", self.sspfw("plugin", *operands, "--hand-written", status=2).stderr)
         self.assertEqual(list(self.folder.iterdir()), [])
 
     def test_what_is_there_stays(self):

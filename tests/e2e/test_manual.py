@@ -70,6 +70,9 @@ class Pages(Case):
         if config.get("dataset", {}).get("plugin") in ("idx", "cifar"):
             config["dataset"]["dir"] = str(self.folder / "images")
             config["train"]["steps"] = 24
+        if config.get("dataset", {}).get("plugin") == "text":
+            config["dataset"]["train"] = "/usr/share/common-licenses/GPL-3"
+            config["train"]["steps"] = 4
         config["train"].setdefault("steps", 10**9)
         config["train"]["steps"] = min(int(config["train"]["steps"]), 2000)
         if "sweep" in config:
@@ -81,7 +84,8 @@ class Pages(Case):
         shutil.copytree(SOURCE / "examples", self.folder / "examples", copy_function=shutil.copyfile)
         for path in [self.folder / "examples", *self.folder.glob("examples/*/")]:
             path.chmod(0o755)
-        for path in [*self.folder.glob("examples/*.yaml"), *self.folder.glob("examples/rl/*.yaml")]:
+        for path in [*self.folder.glob("examples/*.yaml"), *self.folder.glob("examples/rl/*.yaml"),
+                     *self.folder.glob("examples/networks/*.yaml")]:
             path.write_text(yaml.safe_dump(self.shorten(yaml.load(path.read_text(encoding="utf-8"), Loader)), sort_keys=False))
         self.write("config.yaml", SMALL)
         self.write("sspfw.pc", f"Name: sspfw\nDescription: unbuilt\nVersion: 0\nCflags: -I{SOURCE}/include\n")

@@ -49,9 +49,8 @@ class Losses(Training):
 
     def test_plugin_check_finds_no_fault_in_the_model(self):
         for ending in "use output", SQUARED_MISS + "; add_metric offset miss; exp output":
-            result = self.sspfw("plugin", "check", self.write("check.yaml", self.linear(ending)), status=None)
+            result = self.sspfw("plugin", "check", self.write("check.yaml", self.linear(ending)))
             self.assertRegex(result.stdout, r"ok +model `described`: gradients")
-            self.assertNotRegex(result.stdout, r"FAULT +model")
 
 
 class Tables(Training):

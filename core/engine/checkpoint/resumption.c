@@ -31,10 +31,7 @@ void resumption_save(struct checkpoint *checkpoint, const struct job *job, const
         job_worker_counts(job), "lost", workers_lost, "steps", (json_int_t)steps);
     reading_save(&job->reading, checkpoint->metadata);
     arena_free(&scratch);
-    if (job->built_in_role && job->main_server->sparse) {
-        checkpoint->needs_format_2 = true;
-        json_object_set_new(checkpoint->metadata, "row_lists", json_true());
-    }
+    checkpoint->needs_format_2 |= job->built_in_role && job->main_server->sparse;
     if (job->partition.first_epoch == 0 && !job->partition.unseen)
         return;
     checkpoint->needs_format_2 = true;

@@ -30,7 +30,10 @@ void worker_save(struct worker *worker, struct checkpoint *checkpoint) {
     struct arena scratch = {0};
     struct packed_request packed = {0};
     request_pack(&packed, &scratch, &worker->request, worker->job, SINGLE_PROCESS);
-    struct archive *part = checkpoint_part(checkpoint, "request.%u", worker->index);
+    const bool has_rows =
+        is_for_server(&worker->request.header) && worker->job->servers[worker->request.header.target].sparse;
+    struct archive *part =
+        checkpoint_part(checkpoint, has_rows ? "sparse_request.%u" : "request.%u", worker->index);
     for (size_t i = 0; i < REQUEST_SPANS; i++)
         archive_bytes(part, (void *)packed.spans[i].bytes, packed.spans[i].size);
     arena_free(&scratch);
@@ -38,11 +41,13 @@ void worker_save(struct worker *worker, struct checkpoint *checkpoint) {
 
 void request_load(struct received_request *received, struct arena *arena, struct checkpoint *checkpoint,
                   const struct job *job, uint32_t index) {
-    struct archive *part = checkpoint_part(checkpoint, "request.%u", index);
+    struct archive *part = checkpoint_part(checkpoint, "sparse_request.%u", index);
+    const bool has_rows = part->size > 0;
+    if (!has_rows)
+        part = checkpoint_part(checkpoint, "request.%u", index);
     archive_bytes(part, buffer_reserve(&received->bytes, arena, part->size), part->size);
     uint64_t size = part->size;
-    const bool has_indices = checkpoint->metadata && !json_object_get(checkpoint->metadata, "row_lists");
-    if ((has_indices && !request_upgrade(received, arena, &size, job)) ||
+    if ((!has_rows && !request_upgrade(received, arena, &size, job)) ||
         !request_unpack(received, arena, size, job, SINGLE_PROCESS) ||
         received->request.header.worker != index)
         checkpoint->damaged = true;

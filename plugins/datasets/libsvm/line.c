@@ -198,7 +198,8 @@ static const char *scan_label(struct parsed_line *line, const char *cursor) {
     const char *number_end = number_scan(cursor, &line->target);
     line->has_weight = line->starts_with_label && number_end && *number_end == ':' &&
                        !memchr(number_end + 1, ':', (size_t)(end - number_end - 1));
-    line->label_is_number = (number_end == end || line->has_weight) && fabs(line->target) <= MAX_VALUE;
+    line->label_is_number =
+        number_end && (number_end == end || line->has_weight) && fabs(line->target) <= MAX_VALUE;
     double weight = 1;
     if (line->has_weight && !(is_number(number_end + 1, end, &weight) && weight >= 0 && weight <= MAX_VALUE))
         weight = NAN;

@@ -76,6 +76,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--repeats", type=int, default=3, help="runs of each side; default %(default)s")
     parser.add_argument("--seconds", type=float, default=5, help="of training in a run; default %(default)s")
     parser.add_argument("--sparse-rows", type=int, default=500_000, help="default %(default)s")
+    parser.add_argument("--table-rows", type=int, default=1_000_000, help="of clicks or ratings; default %(default)s")
     arguments = parser.parse_intermixed_args()
     if arguments.baseline and not arguments.baseline.is_file():
         parser.error(f"the baseline {arguments.baseline.absolute()} is not a file; give the absolute path of an sspfw program")
@@ -83,8 +84,8 @@ def parse_arguments() -> argparse.Namespace:
     for name in arguments.names:
         if name not in arguments.benchmarks:
             parser.error(f"there is no benchmark `{name}`; there are {', '.join(arguments.benchmarks)}")
-    if min(arguments.repeats, arguments.seconds, arguments.sparse_rows) <= 0:
-        parser.error("--repeats, --seconds and --sparse-rows must be above 0")
+    if min(arguments.repeats, arguments.seconds, arguments.sparse_rows, arguments.table_rows) <= 0:
+        parser.error("--repeats, --seconds, --sparse-rows and --table-rows must be above 0")
     if not arguments.program.is_file():
         parser.error(f"{arguments.program} is not built; run ./bootstrap")
     return arguments
@@ -98,7 +99,7 @@ def main() -> int:
     show("benchmark", "figure", "sspfw", "against", "", "ratio", "target", "")
     with tempfile.TemporaryDirectory(prefix="sspfw-bench-") as scratch:
         bench = Bench(arguments.program.resolve(), os.path.expanduser(os.environ.get("SSPFW_PEER_PYTHON", "python3")),
-                      Path(scratch), arguments.repeats, arguments.seconds, arguments.sparse_rows)
+                      Path(scratch), arguments.repeats, arguments.seconds, arguments.sparse_rows, arguments.table_rows)
         verdicts = [verdict for name in arguments.names or arguments.benchmarks
                     for verdict in report(name, arguments.benchmarks[name](bench))]
     met, missed, without_peer, failed = map(verdicts.count, ["met", "MISSED", "no peer", "failed"])

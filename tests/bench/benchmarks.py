@@ -10,6 +10,7 @@ from typing import Any
 
 from measure import HERE, Bench, Result, median
 from mpi import EXCHANGE_FLOATS, compare_with_ping_pong, print_forecast
+from tables import log_config, ratings_configs, write_log, write_ratings, write_scaled_logs
 from workloads import (SPARSE_VALUES, WORKERS, WORKLOADS, Config, dense_config, flops_per_sample, sparse_config,
                        write_clicks)
 
@@ -148,13 +149,19 @@ def sim_speed(bench: Bench) -> Iterator[Figure]:
                  median(results["real"], "pushes_per_second"), least=0.5)
 
 
-def clicks_folder(bench: Bench, values: int = SPARSE_VALUES) -> Path:
-    folder = bench.scratch / f"clicks-{values}"
+def data_folder(bench: Bench, write: Callable[..., None], *sizes: int) -> Path:
+    """Returns a folder that `write(folder, *sizes)` has filled, now or for an earlier benchmark."""
+    folder = bench.scratch / "-".join([write.__name__, *map(str, sizes)])
     if not folder.exists():
+        folder.mkdir()
         # The kernel counts a parent's peak RSS in its child's, so this process must stay small.
         with ProcessPoolExecutor(1) as pool:
-            pool.submit(write_clicks, folder, bench.sparse_rows, values).result()
+            pool.submit(write, folder, *sizes).result()
     return folder
+
+
+def clicks_folder(bench: Bench, values: int = SPARSE_VALUES) -> Path:
+    return data_folder(bench, write_clicks, bench.sparse_rows, values)
 
 
 def sparse(bench: Bench) -> Iterator[Figure]:
@@ -186,6 +193,36 @@ def sparse_scale(bench: Bench) -> Iterator[Figure]:
         yield Figure(label, median(results[side], key), "the sparse workload", median(results["base"], key), most=most)
 
 
+def clicks(bench: Bench) -> Iterator[Figure]:
+    """PyTorch's time is that of its training pass alone; sspfw's is the whole process, from the CSV to the test."""
+    folder = data_folder(bench, write_log, bench.table_rows)
+    sides = {"sspfw": partial(bench.sspfw, log_config(train=folder / "train.csv", test=folder / "test.csv"))}
+    if bench.peer_has("torch"):
+        sides["torch"] = partial(bench.peer, "peer_deepfm.py", folder)
+    results = bench.alternate(sides)
+    seconds, auc = (median_or_none(results, "torch", key) for key in ("seconds", "test_auc"))
+    yield Figure("rows/s, whole process", bench.table_rows / median(results["sspfw"], "process_seconds"),
+                 "PyTorch hogwild, training only", seconds and bench.table_rows / seconds, least=3)
+    yield Figure("test AUC", median(results["sspfw"], "test_auc"), "PyTorch's, less 0.005", auc and auc - 0.005, least=1)
+
+
+def clicks_scale(bench: Bench) -> Iterator[Figure]:
+    """Starts from half the rows of `clicks`. No run has test rows, whose fixed cost would flatter the ratio."""
+    folder = data_folder(bench, write_scaled_logs, bench.table_rows // 2)
+    results = compare_configs(bench, **{name: log_config(train=folder / f"{name}.csv") for name in ("train", "tall", "wide")})
+    shutil.rmtree(folder)
+    yield Figure("seconds, 10 times the rows", median(results["tall"], "process_seconds"),
+                 f"{bench.table_rows // 2:,} rows", median(results["train"], "process_seconds"), most=12)
+    yield Figure("µs a step, 10 times the ids", median(results["wide"], "microseconds_per_step"),
+                 "as many rows, a tenth the ids", median(results["tall"], "microseconds_per_step"), most=2)
+
+
+def ratings(bench: Bench) -> Iterator[Figure]:
+    results = compare_configs(bench, **ratings_configs(data_folder(bench, write_ratings, bench.table_rows)))
+    for label, key, most in ("seconds from CSV, whole process", "process_seconds", 1.5), ("test loss", "test_loss", 1.02):
+        yield Figure(label, median(results["csv"], key), "from LIBSVM", median(results["svm"], key), most=most)
+
+
 def exchange(bench: Bench) -> Iterator[Figure]:
     for floats, least in zip(EXCHANGE_FLOATS, [0.6, 0.7, 0.7]):
         results = compare_with_ping_pong(bench, floats)
@@ -214,6 +251,9 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "sim-speed": sim_speed,
     "sparse": sparse,
     "sparse-scale": sparse_scale,
+    "clicks": clicks,
+    "clicks-scale": clicks_scale,
+    "ratings": ratings,
     "exchange": exchange,
     "forecast": forecast,
 }

@@ -46,6 +46,7 @@ class Bench:
     repeats: int
     seconds: float
     sparse_rows: int
+    table_rows: int
 
     def run(self, command: list[Any], watch_memory: bool = False) -> Result:
         """Returns the command's seconds and peak memory. `watch_memory` sums its children's too, but slows it down."""
@@ -77,7 +78,8 @@ class Bench:
         summary = json.loads((folder / "summary.json").read_text())
         shutil.rmtree(folder)
         staleness = summary.pop("staleness")["combined"]["mean"]
-        return {**summary, **process, "mean_staleness": staleness, "test_loss": (summary["test"] or {}).get("loss"),
+        return {**summary, **process, "mean_staleness": staleness,
+                **{f"test_{name}": score for name, score in (summary["test"] or {}).items()},
                 "pushes_per_second": sum(summary["pushes"].values()) / process["process_seconds"],
                 "microseconds_per_step": 1e6 / summary["steps_per_second"]}
 

@@ -119,12 +119,11 @@ def dense_config(workload: Workload, scratch: Path, **train: Any) -> Config:
     return config
 
 
-def write_clicks(folder: Path, rows: int, values: int = SPARSE_VALUES) -> Path:
+def write_clicks(folder: Path, rows: int, values: int) -> None:
     """Writes train.svm and test.svm: each row has one of `values` features from each field, and a noisy label.
 
     A field's values follow Zipf's law with exponent 1.2, wrapped round at `values`.
     """
-    folder.mkdir()
     generator = random.Random(0)
     wrapped_tail = [(rank + values / 2) ** -0.2 / (0.2 * values) for rank in range(1, values + 1)]
     cumulative = list(itertools.accumulate(rank ** -1.2 + tail for rank, tail in enumerate(wrapped_tail, 1)))
@@ -137,7 +136,6 @@ def write_clicks(folder: Path, rows: int, values: int = SPARSE_VALUES) -> Path:
                 weights.update((feature, generator.gauss(0, 0.5)) for feature in features if feature not in weights)
                 positive = generator.random() * (1 + math.exp(-sum(map(weights.__getitem__, features)))) < 1
                 print(1 if positive else -1, " ".join(f"{feature}:1" for feature in features), file=file)
-    return folder
 
 
 def sparse_config(folder: Path, train: str = "train.svm") -> Config:

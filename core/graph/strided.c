@@ -70,6 +70,9 @@ void strided_combine(const struct call *call, const sspfw_node *shape, struct co
     const bool is_copy = combination.arithmetic == COPY && combination.scale == 1 && !combination.accumulate;
     const bool transposes = is_copy && move_contiguous(axes, false, last) && axes[last].a > 1 &&
                             move_contiguous(axes, true, last - 1);
+    const struct axis none = NO_AXIS;
+    const struct axis inner[AXES] = {last > 1 ? axes[last - 2] : none, last > 0 ? axes[last - 1] : none,
+                                     axes[last]};
     struct position at = {.a = a->offset, .b = b ? b->offset : 0, .c = c->offset};
     do {
         struct combination run = combination;
@@ -80,6 +83,6 @@ void strided_combine(const struct call *call, const sspfw_node *shape, struct co
             call->ops->transpose(run.c, axes[last - 1].c, run.a, axes[last].a, axes[last].count,
                                  axes[last - 1].count);
         else
-            call->ops->combine(&run, &axes[last]);
-    } while (position_next(&at, axes, transposes ? last - 1 : last));
+            call->ops->combine(&run, inner);
+    } while (position_next(&at, axes, transposes ? last - 1 : last - INNER));
 }

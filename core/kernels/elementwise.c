@@ -96,30 +96,26 @@ INLINE vector load_strided(const float *from, int64_t step, int64_t remaining) {
     return lanes;
 }
 
-INLINE vector combined(const struct combination *args, struct axis axis, int64_t first) {
-    const vector a = load_strided(args->a + first * axis.a, axis.a, axis.count - first);
-    if (args->arithmetic == COPY)
-        return args->scale * a;
-    const vector b = load_strided(args->b + first * axis.b, axis.b, axis.count - first);
-    return args->scale * (args->arithmetic == ADD        ? a + b
-                          : args->arithmetic == SUBTRACT ? a - b
-                          : args->arithmetic == MULTIPLY ? a * b
-                                                         : a / b);
-}
-
-void FOR_THIS_WIDTH(combine)(const struct combination *given_args, const struct axis *given_axis) {
-    const struct combination args = *given_args;
-    const struct axis axis = *given_axis;
+/* Combines along the innermost axis, from the offsets `at` on. */
+INLINE void combine_line(const struct combination *args, enum arithmetic arithmetic, struct axis axis,
+                         struct axis at) {
     vector sum = splat(0);
     for (int64_t i = 0; i < axis.count; i += LANES) {
         const int64_t remaining = axis.count - i;
-        float *c = args.c + i * axis.c;
-        vector value = combined(&args, axis, i);
+        float *c = args->c + at.c + i * axis.c;
+        const vector a = load_strided(args->a + at.a + i * axis.a, axis.a, remaining);
+        const vector b =
+            arithmetic == COPY ? a : load_strided(args->b + at.b + i * axis.b, axis.b, remaining);
+        vector value = args->scale * (arithmetic == COPY       ? a
+                                      : arithmetic == ADD      ? a + b
+                                      : arithmetic == SUBTRACT ? a - b
+                                      : arithmetic == MULTIPLY ? a * b
+                                                               : a / b);
         if (axis.c == 0) {
             sum += first_lanes(value, remaining);
             continue;
         }
-        if (args.accumulate)
+        if (args->accumulate)
             value += load_strided(c, axis.c, remaining);
         if (axis.c == 1)
             store(c, value, remaining);
@@ -128,7 +124,36 @@ void FOR_THIS_WIDTH(combine)(const struct combination *given_args, const struct 
                 c[lane * axis.c] = value[lane];
     }
     if (axis.c == 0)
-        *args.c = (args.accumulate ? *args.c : 0) + sum_lanes(sum);
+        args->c[at.c] = (args->accumulate ? args->c[at.c] : 0) + sum_lanes(sum);
+}
+
+INLINE void combine_lines(const struct combination *given_args, enum arithmetic arithmetic,
+                          const struct axis *axes, struct axis inner) {
+    const struct combination args = *given_args;
+    const struct axis outer = axes[0], middle = axes[1];
+    for (int64_t i = 0; i < outer.count; i++)
+        for (int64_t j = 0; j < middle.count; j++)
+            combine_line(&args, arithmetic, inner,
+                         (struct axis){0, i * outer.a + j * middle.a, i * outer.b + j * middle.b,
+                                       i * outer.c + j * middle.c});
+}
+
+/* Lines are often as short as one vector, so the common cases get loops with constant steps. */
+void FOR_THIS_WIDTH(combine)(const struct combination *args, const struct axis *axes) {
+    const struct axis inner = axes[INNER], contiguous = {inner.count, 1, 1, 1};
+    const bool is_contiguous = inner.a == 1 && inner.c == 1 && (inner.b == 1 || args->arithmetic == COPY);
+    if (is_contiguous && args->arithmetic == COPY)
+        combine_lines(args, COPY, axes, contiguous);
+    else if (is_contiguous && args->arithmetic == MULTIPLY)
+        combine_lines(args, MULTIPLY, axes, contiguous);
+    else if (is_contiguous)
+        combine_lines(args, args->arithmetic, axes, contiguous);
+    else if (args->arithmetic == COPY && inner.a == 0 && inner.c == 1)
+        combine_lines(args, COPY, axes, (struct axis){inner.count, .c = 1});
+    else if (args->arithmetic == COPY && inner.a == 1 && inner.c == 0)
+        combine_lines(args, COPY, axes, (struct axis){inner.count, .a = 1});
+    else
+        combine_lines(args, args->arithmetic, axes, inner);
 }
 
 /* Returns 31 random bits for each counter. A hash has no state, so every vector width gives the same bits. */

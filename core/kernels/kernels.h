@@ -151,8 +151,9 @@ struct vector_ops {
     void (*activate_backward)(enum activation function, float *out, const float *gradient,
                               const float *addend, const float *at, int64_t count);
 
-    /* Along one axis. A step of 0 repeats a value of a or b, and sums into one value of c. */
-    void (*combine)(const struct combination *args, const struct axis *axis);
+    /* Along AXES axes, outermost first. A step of 0 repeats a value of a or b, and sums into one value of c.
+     */
+    void (*combine)(const struct combination *args, const struct axis *axes);
     void (*dropout)(const struct dropout *args, float *out, const float *x); /* `out` may be x */
 
     void (*channel_affine)(const struct channel_affine *args, float *out);

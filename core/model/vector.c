@@ -4,10 +4,11 @@
 #include <math.h>
 #include <sspfw/plugin.h>
 
+#include "core/base/minmax.h"
+
 enum {
     LANES = 32,    /* partial sums, which the compiler keeps in SIMD lanes */
     RUN_BLOCK = 8, /* indices that are compared at once */
-    MIN_RUN = 6,   /* a shorter run is not worth a call of memcpy */
     LONE_INDICES = 128
 };
 
@@ -64,53 +65,55 @@ void floats_scale(float *values, uint64_t count, float factor) {
         multiply(values, values, count, factor);
 }
 
-SSPFW_VECTORIZED static uint64_t count_consecutive(const uint64_t *indices, uint64_t count) {
+/* Whether a block of indices counts up by 1, as within a row of an embedding. The first test rejects most
+ * others. */
+static inline bool starts_block(const uint64_t *indices, uint64_t count) {
+    if (count < RUN_BLOCK || indices[RUN_BLOCK - 1] != indices[0] + RUN_BLOCK - 1)
+        return false;
+    uint64_t difference = 0;
+    for (uint64_t i = 1; i < RUN_BLOCK - 1; i++)
+        difference |= indices[i] ^ (indices[0] + i);
+    return difference == 0;
+}
+
+uint64_t run_length(const uint64_t *indices, uint64_t count) {
     uint64_t length = 1;
-    for (; length + RUN_BLOCK <= count; length += RUN_BLOCK) {
-        uint64_t difference = 0;
-        for (uint64_t i = length; i < length + RUN_BLOCK; i++)
-            difference |= indices[i] ^ (indices[0] + i);
-        if (difference)
-            break;
-    }
+    while (starts_block(indices + length - 1, count - length + 1))
+        length += RUN_BLOCK - 1;
     while (length < count && indices[length] == indices[0] + length)
         length++;
     return length;
 }
 
-uint64_t run_length(const uint64_t *indices, uint64_t count) {
-    return count_consecutive(indices, count);
-}
-
-/* The indices are taken as a run, such as a row of an embedding, or else as a stretch of lone ones. */
-static uint64_t next_stretch(const uint64_t *indices, uint64_t count, bool *is_run) {
-    const uint64_t length = run_length(indices, count);
-    *is_run = length >= MIN_RUN;
-    return *is_run ? length : count < LONE_INDICES ? count : LONE_INDICES;
+/* How many indices to copy one by one before looking for a block again: many, unless a sample shows rows
+ * ahead. */
+static uint64_t count_lone(const uint64_t *indices, uint64_t count) {
+    return count > 3 * RUN_BLOCK && indices[RUN_BLOCK + 1] != indices[RUN_BLOCK] + 1 &&
+                   indices[RUN_BLOCK + 2] != indices[RUN_BLOCK + 1] + 1
+               ? min_u64(count, LONE_INDICES)
+               : 1;
 }
 
 /* Prefetching all first keeps more cache misses in flight than the copy alone does. */
 void floats_gather(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count) {
-    for (uint64_t i = 0; i < count;
-         i += i + RUN_BLOCK < count && indices[i + RUN_BLOCK] == indices[i] + RUN_BLOCK ? RUN_BLOCK : 1)
-        __builtin_prefetch(&from[indices[i]]);
-    for (uint64_t done = 0, length = 0; done < count; done += length) {
-        bool is_run = false;
-        length = next_stretch(indices + done, count - done, &is_run);
-        if (is_run)
-            memcpy(to + done, from + indices[done], length * sizeof(float));
-        for (uint64_t i = done; !is_run && i < done + length; i++)
+    for (uint64_t done = 0; done < count; done += LONE_INDICES) {
+        const uint64_t step = count_lone(indices + done, count - done) > 1 ? 1 : RUN_BLOCK;
+        for (uint64_t i = done; i < min_u64(done + LONE_INDICES, count); i += step)
+            __builtin_prefetch(&from[indices[i]]);
+    }
+    for (uint64_t i = 0; i < count;) {
+        for (; starts_block(indices + i, count - i); i += RUN_BLOCK)
+            memcpy(to + i, from + indices[i], RUN_BLOCK * sizeof(float));
+        for (const uint64_t end = min_u64(count, i + count_lone(indices + i, count - i)); i < end; i++)
             to[i] = from[indices[i]];
     }
 }
 
 void floats_scatter(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count) {
-    for (uint64_t done = 0, length = 0; done < count; done += length) {
-        bool is_run = false;
-        length = next_stretch(indices + done, count - done, &is_run);
-        if (is_run)
-            memcpy(to + indices[done], from + done, length * sizeof(float));
-        for (uint64_t i = done; !is_run && i < done + length; i++)
+    for (uint64_t i = 0; i < count;) {
+        for (; starts_block(indices + i, count - i); i += RUN_BLOCK)
+            memcpy(to + indices[i], from + i, RUN_BLOCK * sizeof(float));
+        for (const uint64_t end = min_u64(count, i + count_lone(indices + i, count - i)); i < end; i++)
             to[indices[i]] = from[i];
     }
 }

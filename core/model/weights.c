@@ -1,14 +1,16 @@
 /* Filling and saving the tensors of a layout. All of it goes by a file's order of elements, so that results
  * do not depend on the layout that a model's kernels prefer. */
 #include "core/model/weights.h"
-#include "core/base/hash.h"
 
 #include <fnmatch.h>
 #include <sspfw/random.h>
 #include <string.h>
 
+#include "core/base/hash.h"
+#include "core/base/minmax.h"
 #include "core/model/groups.h"
 #include "core/model/vector.h"
+#include "core/os/parallel.h"
 #include "core/settings/settings.h"
 #include "core/store/checkpoint.h"
 #include "core/store/json.h"
@@ -24,15 +26,33 @@ static float *allocate_for_largest(struct arena *arena, const struct layout *lay
     return floats_allocate(arena, largest, error);
 }
 
-static void draw(const struct tensor *tensor, uint64_t stream, float *elements) {
-    const sspfw_tensor *declared = &tensor->declared;
-    for (uint64_t i = 0; i < tensor->count; i++) {
+enum {
+    DRAWN_AT_ONCE = 1 << 16
+};
+
+struct drawing {
+    const struct tensor *tensor;
+    uint64_t stream;
+    float *elements;
+};
+
+/* A stream advances by a constant with each number, so a part can start at its own place in the tensor's
+ * stream. */
+static void draw_part(void *context, uint64_t part) {
+    const struct drawing *drawing = context;
+    const sspfw_tensor *declared = &drawing->tensor->declared;
+    const uint64_t first = part * DRAWN_AT_ONCE,
+                   numbers_each = (declared->init_uniform != 0) + 2U * (declared->init_normal != 0);
+    uint64_t increment = 0;
+    sspfw_random_bits(&increment);
+    uint64_t stream = drawing->stream + first * numbers_each * increment;
+    for (uint64_t i = first; i < min_u64(first + DRAWN_AT_ONCE, drawing->tensor->count); i++) {
         double value = declared->init_mean;
         if (declared->init_uniform != 0)
             value += declared->init_uniform * (2 * sspfw_random_open(&stream) - 1);
         if (declared->init_normal != 0)
             value += declared->init_normal * sspfw_random_normal(&stream);
-        elements[i] = (float)value;
+        drawing->elements[i] = (float)value;
     }
 }
 
@@ -45,7 +65,9 @@ bool weights_draw(const struct model *model, uint64_t seed, const struct paramet
         if (tensor->declared.init_mean == 0 && tensor->declared.init_uniform == 0 &&
             tensor->declared.init_normal == 0)
             continue;
-        draw(tensor, sspfw_random_key(sspfw_random_key(seed, STREAM_WEIGHTS), i), elements);
+        parallel_run(
+            model->instance.host.cores, (tensor->count - 1) / DRAWN_AT_ONCE + 1, draw_part,
+            &(struct drawing){tensor, sspfw_random_key(sspfw_random_key(seed, STREAM_WEIGHTS), i), elements});
         tensor_scatter(tensor, elements, values);
     }
     const bool drawn = elements != NULL;

@@ -90,7 +90,9 @@ static void binary_backward(const void *state, const struct call *call) {
         if (is_divisor)
             call->ops->combine(
                 &(struct combination){DIVIDE, input->gradient, input->gradient, input->data, 1, false},
-                &(struct axis){(input->value->batched ? call->rows : 1) * input->value->floats, 1, 1, 1});
+                (struct axis[]){NO_AXIS,
+                                NO_AXIS,
+                                {(input->value->batched ? call->rows : 1) * input->value->floats, 1, 1, 1}});
     }
 }
 

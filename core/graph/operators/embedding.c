@@ -21,11 +21,6 @@ static uint32_t row_for(struct instance *instance, const char *name, int64_t cou
     return 0;
 }
 
-static void add_scaled(const struct call *call, float *to, const float *from, float scale, int64_t width) {
-    call->ops->combine(&(struct combination){COPY, to, from, NULL, scale, true},
-                       &(struct axis){width, 1, 1, 1});
-}
-
 static void look_up(const void *state, const struct call *call) {
     const struct embedding *layer = state;
     for (int64_t i = 0; i < call->count / layer->width; i++) {
@@ -41,8 +36,9 @@ static void look_up_backward(const void *state, const struct call *call) {
         clear_gradient(call, &call->in[1]);
     for (int64_t i = 0; i < call->count / layer->width; i++) {
         const int64_t row = row_for(layer->instance, layer->name, layer->count, call->in[0].data[i]);
-        add_scaled(call, call->in[1].gradient + row * layer->width, call->output_gradient + i * layer->width,
-                   1, layer->width);
+        call->ops->combine(&(struct combination){COPY, call->in[1].gradient + row * layer->width,
+                                                 call->output_gradient + i * layer->width, NULL, 1, true},
+                           (struct axis[]){NO_AXIS, NO_AXIS, {layer->width, 1, 1, 1}});
     }
 }
 

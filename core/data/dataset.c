@@ -111,6 +111,16 @@ bool dataset_next(struct dataset *dataset, sspfw_batch *batch, struct error *err
            dataset_check_batch(dataset, batch, error);
 }
 
+/* Only rows with fields have so many categories. Other schemas stay where release 0.1.0 put them. */
+const char *dataset_long_schema(const struct dataset *dataset) {
+    const size_t longest_in_header = 1 << 20;
+    const char *schema = dataset->setup.schema;
+    return schema && field_count(&dataset->row_format) > 0 &&
+                   strnlen(schema, longest_in_header + 1) > longest_in_header
+               ? schema
+               : NULL;
+}
+
 void dataset_destroy(struct dataset *dataset) {
     if (dataset->instance.self && dataset->instance.plugin->as.dataset.destroy)
         dataset->instance.plugin->as.dataset.destroy(dataset->instance.self);

@@ -46,6 +46,9 @@ static inline const char *dataset_kept_cell(const struct dataset *dataset, uint6
     return text ? text : "";
 }
 
+/* Gives the schema if it is to be stored as SCHEMA_TENSOR and not in a header, and else NULL. */
+const char *dataset_long_schema(const struct dataset *dataset);
+
 /* A hash of every row as a model would see it; of evenly spaced rows, if they hold very many tokens. */
 bool dataset_fingerprint(const struct dataset *dataset, const struct environment *environment, uint64_t *hash,
                          struct error *error);

@@ -23,10 +23,7 @@ void reading_use_weights(struct data_reading *reading, const char *path, const c
                          struct arena *arena) {
     struct error ignored = {0};
     struct safetensors file;
-    const char *text = weights_file_open(&file, path, &ignored)
-                           ? json_string_value(json_object_get(file.metadata, "sspfw"))
-                           : NULL;
-    json_t *description = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *description = weights_file_open(&file, path, &ignored) ? weights_file_description(&file) : NULL;
     const char *config_text = json_string_value(json_object_get(description, "config"));
     const sspfw_value *config = config_text ? config_parse(arena, config_text, path, &ignored) : NULL;
     const sspfw_value *plugin = config ? config_find(config, "dataset.plugin") : NULL;
@@ -36,7 +33,7 @@ void reading_use_weights(struct data_reading *reading, const char *path, const c
         log_warning("%s was trained on dataset `%s`, not `%s`, so its weights go by position; check that the "
                     "inputs and the classes have the same order and scale",
                     path, plugin->text, dataset);
-    else if (!text && weights_file_is_checkpoint(&file))
+    else if (!description && weights_file_is_checkpoint(&file))
         log_warning("%s " UNDESCRIBED_CHECKPOINT ". As it is, its weights go by position", path);
     json_decref(description);
     safetensors_close(&file);

@@ -140,12 +140,13 @@ static bool load_tensor(const struct tensor *tensor, const struct safetensors *f
     return first || read_tensor(tensor, file, NULL, elements, advice, scratch, error);
 }
 
-/* A tensor left over means that the file is of another model. PyTorch's batch-norm counters do not. */
+/* A tensor left over means that the file is of another model. PyTorch's batch-norm counters and a schema do
+ * not. */
 static bool check_all_used(const struct safetensors *file, const bool *used, const sspfw_value *skip,
                            const char *advice, struct error *error) {
     for (size_t i = 0; i < file->count; i++)
         if (!used[i] && !strstr(file->tensors[i].name, "num_batches_tracked") &&
-            !patterns_match(skip, file->tensors[i].name))
+            strcmp(file->tensors[i].name, SCHEMA_TENSOR) != 0 && !patterns_match(skip, file->tensors[i].name))
             return refuse(error, "%s has a tensor `%s`, which the model lacks%s", file->path,
                           file->tensors[i].name, advice);
     return true;
@@ -252,7 +253,7 @@ bool weights_load_except(const struct layout *layout, const struct safetensors *
 }
 
 bool weights_save(const struct layout *layout, const struct parameters *values, json_t *metadata,
-                  struct file_location location, struct error *error) {
+                  const char *long_schema, struct file_location location, struct error *error) {
     struct arena scratch = {0};
     struct stored_tensor *entries = NULL;
     uint64_t count = 0, capacity = 0;
@@ -264,6 +265,11 @@ bool weights_save(const struct layout *layout, const struct parameters *values, 
                 .name = entry->name, .rank = tensor->declared.rank, .count = tensor->count};
             memcpy(entries[count++].shape, tensor->declared.shape, sizeof entries->shape);
         }
+    const uint64_t schema_bytes = long_schema ? strlen(long_schema) : 0;
+    entries = arena_grow(&scratch, entries, &capacity, count + 1, sizeof *entries);
+    if (long_schema)
+        entries[count++] = (struct stored_tensor){
+            .name = SCHEMA_TENSOR, .dtype = "U8", .rank = 1, .shape = {schema_bytes}, .count = schema_bytes};
     float *elements = allocate_for_largest(&scratch, layout, NULL, error);
     struct output_file file;
     bool saved = elements && output_open_at(&file, location, true, error);
@@ -275,6 +281,8 @@ bool weights_save(const struct layout *layout, const struct parameters *values, 
                 fwrite(elements, sizeof(float), layout->tensors[i].count, file.stream);
             }
         }
+        if (long_schema)
+            fwrite(long_schema, 1, schema_bytes, file.stream);
         saved = output_close(&file, error);
     }
     arena_free(&scratch);

@@ -21,5 +21,6 @@ bool weights_load(const struct layout *layout, const struct safetensors *file, c
 bool weights_load_except(const struct layout *layout, const struct safetensors *file, const bool *left_out,
                          const struct parameters *values, struct error *error);
 
+/* `long_schema` is NULL, or the text of SCHEMA_TENSOR. */
 bool weights_save(const struct layout *layout, const struct parameters *values, json_t *metadata,
-                  struct file_location location, struct error *error);
+                  const char *long_schema, struct file_location location, struct error *error);

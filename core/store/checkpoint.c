@@ -236,6 +236,7 @@ json_t *checkpoint_peek(const char *folder) {
         struct safetensors file;
         if (safetensors_open(&file, arena_printf(&scratch, "%s/%s", folder, names[i]), &(struct error){0}))
             metadata = json_loads(json_string_value(json_object_get(file.metadata, "facts")), 0, NULL);
+        safetensors_fill_schema(&file, json_object_get(metadata, "initial_data"));
         safetensors_close(&file);
     }
     arena_free(&scratch);

@@ -156,6 +156,18 @@ const void *safetensors_read_whole(const struct safetensors *file, struct arena 
     return NULL;
 }
 
+void safetensors_fill_schema(const struct safetensors *file, json_t *object) {
+    const struct stored_tensor *tensor = safetensors_find(file, SCHEMA_TENSOR);
+    if (!tensor || !json_is_object(object) || json_object_get(object, "schema") || tensor->count > file->size)
+        return;
+    struct arena scratch = {0};
+    char *text = arena_alloc(&scratch, tensor->count, 1);
+    if (fseeko(file->stream, (off_t)tensor->offset, SEEK_SET) == 0 &&
+        fread(text, 1, tensor->count, file->stream) == tensor->count)
+        json_object_set_new(object, "schema", json_stringn(text, tensor->count));
+    arena_free(&scratch);
+}
+
 void safetensors_close(struct safetensors *file) {
     if (file->stream)
         fclose(file->stream);
@@ -172,10 +184,12 @@ void safetensors_write_header(FILE *stream, const struct stored_tensor *tensors,
         json_t *shape = json_array();
         for (uint32_t axis = 0; axis < tensors[i].rank; axis++)
             json_array_append_new(shape, json_integer((json_int_t)tensors[i].shape[axis]));
-        const json_int_t end = offset + (json_int_t)(tensors[i].count * sizeof(float));
-        json_object_set_new(
-            header, tensors[i].name,
-            json_pack("{s:s, s:o, s:[II]}", "dtype", "F32", "shape", shape, "data_offsets", offset, end));
+        const json_int_t end =
+            offset + (json_int_t)(tensors[i].count * (tensors[i].dtype ? 1 : sizeof(float)));
+        json_object_set_new(header, tensors[i].name,
+                            json_pack("{s:s, s:o, s:[II]}", "dtype",
+                                      tensors[i].dtype ? tensors[i].dtype : "F32", "shape", shape,
+                                      "data_offsets", offset, end));
         offset = end;
     }
     char *text = json_dumps(header, JSON_COMPACT);

@@ -6,12 +6,15 @@
 
 #include "core/base/arena.h"
 
+/* A schema that is too long for a header is stored as a tensor of bytes with this name. */
+#define SCHEMA_TENSOR "sspfw.schema"
+
 struct stored_tensor {
     const char *name;
     uint32_t rank;
     uint64_t shape[SSPFW_MAX_RANK];
     uint64_t count;
-    const char *dtype; /* set only by reading; writing always uses F32 */
+    const char *dtype; /* for writing, NULL for F32, or "U8" */
     uint64_t offset;   /* from the start of the file; set only by reading */
 };
 
@@ -39,9 +42,12 @@ bool safetensors_read(const struct safetensors *file, const struct stored_tensor
 /* All bytes of the file that was opened, even if another has taken its name since. NULL after an error. */
 const void *safetensors_read_whole(const struct safetensors *file, struct arena *arena, struct error *error);
 
+/* If `object` lacks the member `schema`, adds the text of SCHEMA_TENSOR as that, if the file has it. */
+void safetensors_fill_schema(const struct safetensors *file, json_t *object);
+
 void safetensors_close(struct safetensors *file);
 
-/* Writes a header. The caller then writes each tensor's floats, in this order. */
+/* Writes a header. The caller then writes each tensor's elements, in this order. */
 void safetensors_write_header(FILE *stream, const struct stored_tensor *tensors, size_t count,
                               json_t *metadata);
 

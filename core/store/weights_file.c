@@ -11,6 +11,13 @@ bool weights_file_is_checkpoint(const struct safetensors *file) {
     return json_object_get(file->metadata, "sspfw_checkpoint") != NULL;
 }
 
+json_t *weights_file_description(const struct safetensors *file) {
+    const char *text = json_string_value(json_object_get(file->metadata, "sspfw"));
+    json_t *description = text ? json_loads(text, 0, NULL) : NULL;
+    safetensors_fill_schema(file, description);
+    return description;
+}
+
 /* A checkpoint of release 0.1.0 does not describe its model, but the weights file of its run does. */
 bool weights_file_open(struct safetensors *file, const char *path, struct error *error) {
     if (!safetensors_open(file, path, error))

@@ -8,6 +8,10 @@ bool weights_file_open(struct safetensors *file, const char *path, struct error 
 
 bool weights_file_is_checkpoint(const struct safetensors *file);
 
+/* Parses the member `sspfw` of the metadata, with the schema in it wherever the file has that. NULL if there
+ * is none. The caller releases it. */
+json_t *weights_file_description(const struct safetensors *file);
+
 /* Ends a message about a checkpoint that has no metadata `sspfw` even after weights_file_open. */
 #define UNDESCRIBED_CHECKPOINT                                                                               \
     "is a checkpoint of release 0.1.0, which does not say how its data was read; put its run's "             \

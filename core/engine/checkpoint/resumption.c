@@ -1,12 +1,14 @@
 /* Comparing a job with the one that wrote a checkpoint. */
 #include "core/engine/checkpoint/resumption.h"
 
+#include "core/data/row_format.h"
 #include "core/data/unseen.h"
 #include "core/engine/checkpoint/config_changes.h"
 #include "core/engine/checkpoint/fingerprints.h"
 #include "core/engine/checkpoint/state.h"
 #include "core/engine/job/budget.h"
 #include "core/store/json.h"
+#include "core/store/safetensors.h"
 
 static json_t *describe_servers(const struct job *job) {
     json_t *servers = json_array();
@@ -14,6 +16,17 @@ static json_t *describe_servers(const struct job *job) {
         json_array_append_new(servers, json_pack("{s:o, s:f}", "layout", json_hash(spec->layout->hash),
                                                  "schedule_steps", spec->schedule.steps));
     return servers;
+}
+
+/* A dataset hands on the schema of the first weights, so one copy of a long schema serves as both. */
+static void save_reading(struct checkpoint *checkpoint, const struct job *job) {
+    const char *schema = dataset_long_schema(&job->dataset);
+    reading_save(&job->reading, checkpoint->metadata);
+    if (schema)
+        archive_bytes(checkpoint_part(checkpoint, SCHEMA_TENSOR), (void *)schema, strlen(schema));
+    if (schema && job->reading.initial)
+        json_object_set_new(checkpoint->metadata, "initial_data",
+                            json_pack("{s:o}", "data", row_format_to_json(&job->dataset.row_format)));
 }
 
 void resumption_save(struct checkpoint *checkpoint, const struct job *job, const json_t *fingerprints,
@@ -29,7 +42,7 @@ void resumption_save(struct checkpoint *checkpoint, const struct job *job, const
         "first_workers", (json_int_t)job->budget.first_workers, "epoch_steps", (json_int_t)epoch_steps,
         "steps_before", (json_int_t)job->budget.steps_before, "servers", describe_servers(job), "counts",
         job_worker_counts(job), "lost", workers_lost, "steps", (json_int_t)steps);
-    reading_save(&job->reading, checkpoint->metadata);
+    save_reading(checkpoint, job);
     arena_free(&scratch);
     checkpoint->needs_format_2 |= job->built_in_role && job->main_server->sparse;
     if (job->partition.first_epoch == 0 && !job->partition.unseen)

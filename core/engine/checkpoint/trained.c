@@ -19,6 +19,10 @@ enum {
     FORMAT = 1
 };
 
+static const char *long_schema(const struct server_spec *spec) {
+    return spec->uses_dataset ? dataset_long_schema(&spec->job->dataset) : NULL;
+}
+
 static json_t *describe(const struct server_spec *spec) {
     struct arena scratch = {0};
     const struct job *job = spec->job;
@@ -27,11 +31,14 @@ static json_t *describe(const struct server_spec *spec) {
         &scratch, "{seed: %" PRIu64 ", dataset: %s, model: %s}", job->settings.seed,
         spec->uses_dataset ? config_inline(&scratch, setting(&job->settings, "dataset")) : "null",
         config_inline(&scratch, spec->model_spec.section));
-    json_t *description = json_pack(
-        "{s:i, s:s, s:o, s:s, s:o*, s:o, s:o*}", "format", FORMAT, "config", config, "data",
-        row_format_to_json(spec->model_spec.row_format), "schema", setup->schema ? setup->schema : "",
-        "test_path", json_string(setup->test_path), "model_hash", json_hash(spec->model_spec.plugin->hash),
-        "dataset_hash", spec->uses_dataset ? json_hash(job->dataset.instance.plugin->hash) : NULL);
+    const char *schema = setup->schema && !long_schema(spec) ? setup->schema : "";
+    json_t *description =
+        json_pack("{s:i, s:s, s:o, s:s, s:o*, s:o, s:o*}", "format", FORMAT, "config", config, "data",
+                  row_format_to_json(spec->model_spec.row_format), "schema", schema, "test_path",
+                  json_string(setup->test_path), "model_hash", json_hash(spec->model_spec.plugin->hash),
+                  "dataset_hash", spec->uses_dataset ? json_hash(job->dataset.instance.plugin->hash) : NULL);
+    if (long_schema(spec))
+        json_object_del(description, "schema");
     if (spec->model.sources) {
         json_object_set_new(description, "source_hashes", json_object());
         sources_hash(spec->model.sources, json_object_get(description, "source_hashes"));
@@ -61,7 +68,7 @@ bool trained_save(const struct server_spec *spec, const struct parameters *value
     if (!json_object_get(metadata, "sspfw"))
         log_warning(
             "a label or the dataset's schema is not UTF-8, so `sspfw predict` cannot use these weights");
-    const bool saved = weights_save(spec->layout, values, metadata, location, error);
+    const bool saved = weights_save(spec->layout, values, metadata, long_schema(spec), location, error);
     json_decref(metadata);
     return saved;
 }
@@ -82,7 +89,7 @@ static const sspfw_value *check_config(struct trained_model *trained, const sspf
 static const sspfw_value *read_description(struct trained_model *trained, struct error *error) {
     const char *path = trained->file.path;
     const char *text = json_string_value(json_object_get(trained->file.metadata, "sspfw"));
-    json_t *description = trained->description = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *description = trained->description = weights_file_description(&trained->file);
     const json_int_t format = json_integer_value(json_object_get(description, "format"));
     const char *config = json_string_value(json_object_get(description, "config"));
     trained->schema = json_string_value(json_object_get(description, "schema"));

@@ -136,6 +136,42 @@ static bool ending_is_whole(const char *end, size_t available) {
     return available >= strlen("\r\r\n") || (available > 0 && end[available - 1] != '\r');
 }
 
+static void discard_read_text(struct line_reader *reader) {
+    reader->text.used -= reader->next;
+    memmove(reader->text.start, (char *)reader->text.start + reader->next,
+            reader->next ? reader->text.used : 0);
+    reader->discarded += reader->next;
+    reader->next = 0;
+}
+
+/* Appends bytes that need no converting straight to `text`. */
+static bool read_unconverted(struct line_reader *reader, size_t wanted) {
+    size_t got = 0;
+    if (!buffer_reserve(&reader->text, reader->source.host, wanted + LINE_PADDING + 1) ||
+        !source_read(&reader->source, buffer_end(&reader->text), wanted, &got))
+        return false;
+    reader->text.used += got;
+    reader->ended = reader->source.ended;
+    return terminate(reader, &reader->text);
+}
+
+const char *lines_read_ahead(struct line_reader *reader, size_t wanted, size_t *size) {
+    discard_read_text(reader);
+    while (!reader->ended && reader->text.used < wanted)
+        if (!(reader->encoding.whole_file ? read_block(reader) && decode_block(reader)
+                                          : read_unconverted(reader, wanted - reader->text.used)))
+            return NULL;
+    *size = reader->text.used;
+    return terminate(reader, &reader->text) ? reader->text.start : NULL;
+}
+
+bool lines_use_text(struct line_reader *reader, const char *text, size_t size) {
+    reader->number = reader->next = reader->text.used = reader->staging.used = 0;
+    reader->ended = true;
+    reader->is_utf8 = reader->encoding.whole_file || utf8_valid(text, size);
+    return buffer_append(&reader->text, reader->source.host, text, size) && terminate(reader, &reader->text);
+}
+
 /* Reads on until the next line and its ending are both in `text`. */
 static bool measure_line(struct line_reader *reader, size_t *length) {
     for (*length = 0;;) {
@@ -154,9 +190,7 @@ static bool measure_line(struct line_reader *reader, size_t *length) {
             reader->timeout_ms != NO_TIMEOUT && source_is_idle(&reader->source, reader->timeout_ms);
         if (reader->timed_out)
             return true;
-        memmove(reader->text.start, start, reader->next ? available : 0);
-        reader->text.used = available;
-        reader->next = 0;
+        discard_read_text(reader);
         if (!read_block(reader) || !decode_block(reader))
             return false;
     }
@@ -183,13 +217,13 @@ bool lines_next(struct line_reader *reader) {
     length -= length > 0 && line[length - 1] == DOS_END_OF_FILE;
     line[length] = '\0';
     /* Files that were joined end to end have byte order marks on later lines too. */
-    while (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
+    while (memcmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
         line += strlen(BYTE_ORDER_MARK);
         length -= strlen(BYTE_ORDER_MARK);
     }
     reader->line = line;
     reader->length = length;
-    if (reader->encoding.whole_file || !reader->encoding.name || utf8_valid(line, length))
+    if (reader->is_utf8 || reader->encoding.whole_file || !reader->encoding.name || utf8_valid(line, length))
         return true;
     const bool converted = convert(reader, line, &length, true, &reader->staging);
     reader->line = reader->staging.start;

@@ -33,8 +33,10 @@ struct line_reader {
     struct encoding encoding;
     iconv_t converter; /* NULL as long as no text has needed converting */
     bool ended;
+    bool is_utf8;          /* all of `text` is known to be */
     struct buffer text;    /* what has been read */
     size_t next;           /* where the next line starts in `text` */
+    uint64_t discarded;    /* the bytes that came before `text` */
     struct buffer staging; /* a block before it is converted, or a single line after */
 };
 
@@ -43,6 +45,25 @@ bool lines_open(struct line_reader *reader, const sspfw_host *host, const char *
 
 /* Moves to the next line. */
 bool lines_next(struct line_reader *reader);
+
+/* Gives the number of bytes of text before the next line. */
+static inline uint64_t lines_offset(const struct line_reader *reader) {
+    return reader->discarded + reader->next;
+}
+
+/* Gives the text from the next line on, and its size: `wanted` bytes or more, unless the file ends before. It
+ * is good until the next line is read. NULL on failure. */
+const char *lines_read_ahead(struct line_reader *reader, size_t wanted, size_t *size);
+
+/* Moves past whole lines that were read ahead. */
+static inline void lines_skip(struct line_reader *reader, size_t bytes, uint64_t lines) {
+    reader->next += bytes;
+    reader->number += lines;
+}
+
+/* Makes a copy of some lines that another reader has read ahead all that this one reads. It needs that
+ * reader's `encoding`, and a source with a host and a path. */
+bool lines_use_text(struct line_reader *reader, const char *text, size_t size);
 
 /* Closing a zeroed or closed reader does nothing. */
 void lines_close(struct line_reader *reader);

@@ -154,6 +154,13 @@ static bool next_row(struct table_file *file, bool *found) {
     return true;
 }
 
+static bool read_all(struct table_file *file, struct row_store *store) {
+    if (!csv_read_all(&((struct csv_state *)file->state)->file, store))
+        return false;
+    finish_file(file);
+    return true;
+}
+
 static void close_file(struct table_file *file) {
     struct csv_state *state = file->state;
     csv_close(&state->file);
@@ -166,6 +173,7 @@ static const struct table_format format = {.name = "csv",
                                            .open = open_file,
                                            .next = next_row,
                                            .sample = sample_rows,
+                                           .read_all = read_all,
                                            .close = close_file};
 
 static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {

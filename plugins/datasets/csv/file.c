@@ -25,7 +25,7 @@ static bool find_table(struct csv_file *file, const struct dialect_hints *hints,
         return check_empty(file, hints->may_be_empty);
     if (!header_detect(&file->reader.lines.source, hints, preview, &first, &file->has_header))
         return false;
-    file->titles = first;
+    file->counts.titles = first;
     file->reader.position = preview->starts[first];
     if (file->has_header) {
         /* Sampling is off here, so that a malformed header is an error. */
@@ -60,7 +60,7 @@ static bool repeats_header(const struct csv_file *file) {
 }
 
 static bool refuse_width(const struct csv_file *file, uint64_t line, uint32_t width) {
-    const bool first = !file->has_header && file->rows == 0;
+    const bool first = !file->has_header && file->counts.rows == 0;
     return refuse_line(
         file->host, file->path, line, "this row has %s, but %s %u; %s%s", counted(width, "cell").text,
         file->has_header ? "the header has" : "the others have", file->width,
@@ -95,11 +95,12 @@ static bool is_units_row(const struct csv_file *file) {
 
 static bool accept_row(struct csv_file *file) {
     static const char *const words[] = {"total", "total:", "totals", "grand total", "sum", "summe", "gesamt"};
-    file->rows++;
-    for (size_t index = 0; !is_digit(*file->row.cells[0]) && index < sizeof words / sizeof *words; index++)
-        if (strcasecmp(file->row.cells[0], words[index]) == 0) {
-            file->total_rows++;
-            file->last_total = file->rows;
+    file->counts.rows++;
+    const char *first = file->row.cells[0];
+    for (size_t index = 0; !is_digit(*first) && index < sizeof words / sizeof *words; index++)
+        if ((*first | ' ') == *words[index] && strcasecmp(first, words[index]) == 0) {
+            file->counts.total_rows++;
+            file->counts.last_total = file->counts.rows;
         }
     return file->row.width >= file->width || record_pad(&file->row, file->host, file->width);
 }
@@ -114,15 +115,15 @@ bool csv_next(struct csv_file *file, bool *found) {
             return status != RECORD_FAILED;
         const bool fits = row->extent <= file->width && row->width >= file->extent;
         if (repeats_header(file)) {
-            file->repeated_headers++;
+            file->counts.repeated_headers++;
         } else if (is_units_row(file)) {
-            file->units++;
+            file->counts.units++;
         } else if (!fits && row->cells[0][0] == '#' && (row->width == 1 || row->cells[0][1] == ' ')) {
-            file->comments++;
+            file->counts.comments++;
         } else if (is_footnote(file)) {
-            file->first_footnote = file->footnotes++ ? file->first_footnote : row->line;
-        } else if (file->footnotes) {
-            return refuse_width(file, file->first_footnote, 1);
+            file->counts.first_footnote = file->counts.footnotes++ ? file->counts.first_footnote : row->line;
+        } else if (file->counts.footnotes) {
+            return refuse_width(file, file->counts.first_footnote, 1);
         } else if (fits || (file->ragged && row->extent <= file->width)) {
             return accept_row(file);
         } else {
@@ -154,12 +155,12 @@ void csv_report_form(const struct csv_file *file) {
 }
 
 void csv_report_skipped(const struct csv_file *file) {
-    report_skipped(file, SSPFW_NOTE, file->titles, "line", " above the table");
+    report_skipped(file, SSPFW_NOTE, file->counts.titles, "line", " above the table");
     report_skipped(file, SSPFW_NOTE, file->reader.empty_rows, "row", " of empty cells");
-    report_skipped(file, SSPFW_WARNING, file->units, "row", " of units below the header");
-    report_skipped(file, SSPFW_NOTE, file->comments, "comment", "");
-    report_skipped(file, SSPFW_NOTE, file->repeated_headers, "repeat", " of the header");
-    report_skipped(file, SSPFW_WARNING, file->footnotes, "line", " of text below the table");
+    report_skipped(file, SSPFW_WARNING, file->counts.units, "row", " of units below the header");
+    report_skipped(file, SSPFW_NOTE, file->counts.comments, "comment", "");
+    report_skipped(file, SSPFW_NOTE, file->counts.repeated_headers, "repeat", " of the header");
+    report_skipped(file, SSPFW_WARNING, file->counts.footnotes, "line", " of text below the table");
 }
 
 void csv_close(struct csv_file *file) {

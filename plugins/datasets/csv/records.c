@@ -1,6 +1,7 @@
 /* Delimiters and quotes, as in RFC 4180 but tolerant of blanks and of quotes within a cell. */
 #include "plugins/datasets/csv/records.h"
 
+#include "plugins/datasets/csv/plain.h"
 #include "plugins/datasets/table/cells.h"
 
 #include <poll.h>
@@ -45,7 +46,7 @@ bool records_open(struct record_reader *reader, const sspfw_host *host, const ch
 }
 
 const char *records_skip_line(struct record_reader *reader) {
-    if (reader->position.offset == reader->sample.used)
+    if (!records_in_sample(reader))
         return NULL;
     const char *line = (const char *)reader->sample.start + reader->position.offset;
     reader->position.offset += strlen(line) + 1;
@@ -58,11 +59,12 @@ struct tokenizer {
     struct record_reader *reader;
     struct record *row;
     const char *cursor; /* in the current line */
+    bool plain;         /* the line was one that plain_split takes, and the row is complete */
     bool quoted;        /* whether any cell was in quotes */
 };
 
 /* Moves to the next line, and makes room for its cells, which take no more than the line itself. */
-static enum record_status next_line(struct tokenizer *tokenizer) {
+static enum record_status next_line(struct tokenizer *tokenizer, bool starts_row) {
     struct record_reader *reader = tokenizer->reader;
     tokenizer->cursor = records_skip_line(reader);
     if (!tokenizer->cursor && !reader->sampling) {
@@ -70,6 +72,11 @@ static enum record_status next_line(struct tokenizer *tokenizer) {
             return RECORD_FAILED;
         tokenizer->cursor = reader->lines.line;
         reader->position.line = reader->lines.number;
+        if (starts_row && tokenizer->cursor &&
+            !plain_split(&reader->lines, reader->delimiter, tokenizer->row, &tokenizer->plain))
+            return RECORD_FAILED;
+        if (tokenizer->plain)
+            return RECORD_READ;
     }
     if (!tokenizer->cursor)
         return RECORD_END;
@@ -133,7 +140,8 @@ static enum record_status copy_between_quotes(struct tokenizer *tokenizer) {
             continue;
         }
         tokenizer->reader->lines.timeout_ms = NO_TIMEOUT; /* A row cannot be left half read. */
-        const enum record_status status = text->used > MAX_LINE_BYTES ? RECORD_END : next_line(tokenizer);
+        const enum record_status status =
+            text->used > MAX_LINE_BYTES ? RECORD_END : next_line(tokenizer, false);
         if (status != RECORD_READ)
             return status == RECORD_END
                        ? malformed(tokenizer, "a quote opens in this row and is never closed")
@@ -180,8 +188,8 @@ static enum record_status read_record(struct tokenizer *tokenizer) {
     *row = (struct record){
         .text = row->text, .pointers = row->pointers, .line = tokenizer->reader->position.line + 1};
     row->text.used = 0;
-    enum record_status status = next_line(tokenizer);
-    while (status == RECORD_READ) {
+    enum record_status status = next_line(tokenizer, true);
+    while (status == RECORD_READ && !tokenizer->plain) {
         if (row->width == MAX_COLUMNS) {
             tokenizer->reader->too_wide = true;
             return malformed(tokenizer, "this row has more than 1,000,000 columns, which is the limit; use "
@@ -227,7 +235,8 @@ enum record_status records_next(struct record_reader *reader, struct record *row
             return status;
         /* In a table of one column, "" is how a missing value differs from a blank line. */
         if (row->filled > 0 || (tokenizer.quoted && reader->delimiter == NO_DELIMITER))
-            return record_pad(row, reader->lines.source.host, 0) ? RECORD_READ : RECORD_FAILED;
+            return tokenizer.plain || record_pad(row, reader->lines.source.host, 0) ? RECORD_READ
+                                                                                    : RECORD_FAILED;
         reader->empty_rows += row->width > 1 && !reader->sampling;
     }
 }

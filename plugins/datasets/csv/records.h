@@ -47,6 +47,10 @@ enum record_status {
 bool records_open(struct record_reader *reader, const sspfw_host *host, const char *path,
                   struct encoding encoding, bool streaming);
 
+static inline bool records_in_sample(const struct record_reader *reader) {
+    return reader->position.offset < reader->sample.used;
+}
+
 /* Moves past a line of the sample, and returns it, or NULL at the sample's end. */
 const char *records_skip_line(struct record_reader *reader);
 

@@ -79,8 +79,12 @@ bool builder_finish(struct block_builder *builder, const sspfw_host *host, struc
     block->text = (char *)block->starts + starts_bytes;
     place_columns(builder, block);
     copy_cells(builder, block, memcpy(buffer_end(&builder->sizes), block->starts, starts_bytes));
-    builder->text.used = builder->sizes.used = builder->lines.used = builder->rows = 0;
+    builder_clear(builder);
     return true;
+}
+
+void builder_clear(struct block_builder *builder) {
+    builder->text.used = builder->sizes.used = builder->lines.used = builder->rows = 0;
 }
 
 void builder_free(struct block_builder *builder) {

@@ -47,6 +47,7 @@ bool builder_add_joined(struct block_builder *builder, const sspfw_host *host, c
 
 /* Moves the rows to a new block. */
 bool builder_finish(struct block_builder *builder, const sspfw_host *host, struct row_block *block);
+void builder_clear(struct block_builder *builder);
 void builder_free(struct block_builder *builder);
 void block_free(struct row_block *block);
 

@@ -6,10 +6,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum {
     MIN_CAPACITY = 64,
+    HUGE_PAGE_BYTES = 2 << 20,
     LARGE_ALLOCATION = 64 << 20
 };
 
@@ -43,6 +45,13 @@ bool buffer_append(struct buffer *buffer, const sspfw_host *host, const void *by
 void buffer_free(struct buffer *buffer) {
     free(buffer->start);
     *buffer = (struct buffer){0};
+}
+
+void prefer_huge_pages(void *start, size_t bytes) {
+    if (bytes < 2 * (size_t)HUGE_PAGE_BYTES)
+        return;
+    const size_t offset = (uintptr_t)start % (size_t)sysconf(_SC_PAGESIZE);
+    madvise((char *)start - offset, bytes + offset, MADV_HUGEPAGE);
 }
 
 char *format_path(const sspfw_host *host, const char *format, ...) {

@@ -24,5 +24,8 @@ static inline char *buffer_end(const struct buffer *buffer) {
 bool buffer_append(struct buffer *buffer, const sspfw_host *host, const void *bytes, size_t count);
 void buffer_free(struct buffer *buffer);
 
+/* Asks for huge pages for a large array that is about to be filled. They save page faults, and TLB misses. */
+void prefer_huge_pages(void *start, size_t bytes);
+
 /* Formats a path that lives as long as the instance. Gives NULL on failure. */
 char *format_path(const sspfw_host *host, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -7,11 +7,16 @@
 
 enum {
     SIMILAR_MESSAGE_BYTES = 640,
+    SHORT_WORD_BYTES = 16, /* a word below this length is kept in its entry */
     WORD_GROUP_SIZE = 64
 };
 
 struct word_entry {
-    size_t offset, length;
+    union {
+        char text[SHORT_WORD_BYTES]; /* of a short word, filled up with zeros */
+        size_t offset;               /* of a longer one in `bytes` */
+    };
+    size_t length;
     uint64_t count;
 };
 
@@ -29,15 +34,19 @@ uint64_t word_hash(const void *word, size_t length);
 uint32_t vocabulary_add(struct vocabulary *vocabulary, const sspfw_host *host, const void *word,
                         size_t length);
 
-/* Words to be added together, which is faster in a vocabulary that is larger than the cache. */
+/* Words to be added or found together, which is faster in a vocabulary that is larger than the cache. From
+ * the start of each, SHORT_WORD_BYTES must be readable. */
 struct word_group {
     uint32_t count;
     const char *words[WORD_GROUP_SIZE];
     size_t lengths[WORD_GROUP_SIZE];
-    uint32_t numbers[WORD_GROUP_SIZE]; /* set by vocabulary_add_group */
+    uint32_t numbers[WORD_GROUP_SIZE]; /* the result */
 };
 
 bool vocabulary_add_group(struct vocabulary *vocabulary, const sspfw_host *host, struct word_group *group);
+
+/* The vocabulary must not be empty. */
+void vocabulary_find_group(const struct vocabulary *vocabulary, struct word_group *group);
 
 /* Gives the word's number, or NO_WORD. */
 uint32_t vocabulary_find(const struct vocabulary *vocabulary, const void *word, size_t length);
@@ -46,9 +55,14 @@ static inline struct word_entry *vocabulary_entry(const struct vocabulary *vocab
     return (struct word_entry *)vocabulary->entries.start + number;
 }
 
-/* The word is followed by a zero byte, and the pointer is good until the next word is added. */
+static inline const char *entry_word(const struct vocabulary *vocabulary, const struct word_entry *entry) {
+    return entry->length < SHORT_WORD_BYTES ? entry->text
+                                            : (const char *)vocabulary->bytes.start + entry->offset;
+}
+
+/* The word is followed by a zero byte, and the pointer is good until the vocabulary changes. */
 static inline const char *vocabulary_word(const struct vocabulary *vocabulary, uint32_t number) {
-    return (const char *)vocabulary->bytes.start + vocabulary_entry(vocabulary, number)->offset;
+    return entry_word(vocabulary, vocabulary_entry(vocabulary, number));
 }
 
 /* Renumbers the words in the order of their bytes. */

@@ -30,6 +30,7 @@ struct workspace {
 
 struct window {
     struct csv_file *file;
+    struct row_store *store;
     sspfw_host quiet_host; /* it drops errors, since their piece is read again */
     struct workspace *workspaces;
     const char *text;
@@ -64,7 +65,7 @@ static bool parse_piece(const struct window *window, struct workspace *workspace
     piece->counts = file->counts;
     piece->empty_rows = file->reader.empty_rows;
     return file->counts.rows > 0 && file->counts.footnotes == 0 &&
-           builder_finish(&workspace->builder, file->host, &piece->block);
+           builder_finish(&workspace->builder, file->host, window->store, &piece->block);
 }
 
 static void parse_pieces(void *context, uint64_t task) {
@@ -133,9 +134,10 @@ static bool accept_piece(struct csv_file *file, struct row_store *store, struct 
     return store_add_block(store, &piece->block, lines_before);
 }
 
-static bool read_window(struct window *window, struct row_store *store, bool *ended) {
+static bool read_window(struct window *window, bool *ended) {
     struct csv_file *file = window->file;
     struct line_reader *lines = &file->reader.lines;
+    struct row_store *store = window->store;
     size_t size = 0;
     window->text = lines_read_ahead(lines, MIN(PIECES * block_bytes(file->width), MAX_WINDOW_BYTES), &size);
     if (!window->text)
@@ -153,7 +155,6 @@ static bool read_window(struct window *window, struct row_store *store, bool *en
                             (!piece->converted || lines->converter);
         ok = ok && (usable ? accept_piece(file, store, piece)
                            : read_in_order(file, store, offset + piece->end, ended));
-        block_free(&piece->block);
     }
     return ok;
 }
@@ -176,13 +177,14 @@ bool csv_read_all(struct csv_file *file, struct row_store *store) {
     if (!read_in_order(file, store, lines_offset(&file->reader.lines) + 1, &ended) || ended)
         return ended;
     struct workspace workspaces[PIECES];
-    struct window window = {.file = file, .quiet_host = *file->host, .workspaces = workspaces};
+    struct window window = {
+        .file = file, .store = store, .quiet_host = *file->host, .workspaces = workspaces};
     window.quiet_host.fail = drop_error;
     for (uint32_t task = 0; task < PIECES; task++)
         start_workspace(&workspaces[task], &window);
     bool ok = true;
     while (ok && !ended)
-        ok = read_window(&window, store, &ended);
+        ok = read_window(&window, &ended);
     for (uint32_t task = 0; task < PIECES; task++) {
         records_close(&workspaces[task].file.reader);
         record_free(&workspaces[task].file.row);

@@ -1,50 +1,54 @@
-/* Cutting a line at its delimiters, eight bytes at a time. */
+/* Cutting a line at its delimiters, sixteen bytes at a time. */
 #include "plugins/datasets/csv/plain.h"
 
 #include <string.h>
 
-_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "a word's first byte is its lowest");
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 enum {
-    WORD_BYTES = 8,
+    VECTOR_BYTES = LINE_PADDING,
     CHUNK_BYTES = 64 /* one for each bit of a mask */
 };
 
-#define EACH_BYTE(byte) (UINT64_C(0x0101010101010101) * (uint8_t)(byte))
+typedef int8_t byte_vector __attribute__((vector_size(VECTOR_BYTES)));
 
-/* What a line has in it. Each field is not zero if it does. */
+/* What a line has in it. */
 struct line_traits {
-    uint64_t special; /* a quote or a backslash */
-    uint64_t blank;   /* a byte that may be part of a blank: one up to a space, or above ASCII */
+    bool special; /* a quote or a backslash */
+    bool blank;   /* a byte that may be part of a blank: one up to a space, or above ASCII */
 };
 
-/* Sets the highest bit of each byte that is below `limit`, which is at most 0x80. */
-static inline uint64_t bytes_below(uint64_t word, uint8_t limit) {
-    return ~(((word & EACH_BYTE(0x7f)) + EACH_BYTE(0x80 - limit)) | word) & EACH_BYTE(0x80);
+/* Gives a bit for each byte of a comparison's result. */
+static inline uint32_t mask_of(byte_vector result) {
+#ifdef __SSE2__
+    return (uint32_t)_mm_movemask_epi8((__m128i)result);
+#else
+    uint32_t mask = 0;
+    for (uint32_t index = 0; index < VECTOR_BYTES; index++)
+        mask |= (uint32_t)(result[index] & 1) << index;
+    return mask;
+#endif
 }
 
-static inline uint64_t bytes_equal(uint64_t word, char byte) {
-    return bytes_below(word ^ EACH_BYTE(byte), 1);
-}
-
-/* Copies up to CHUNK_BYTES, and up to a word more, with zeros for the delimiters. Gives a bit for each. */
+/* Copies up to CHUNK_BYTES, and up to a vector more, with zeros for the delimiters. Gives a bit for each. */
 static inline uint64_t copy_chunk(char *into, const char *from, size_t size, char delimiter,
                                   struct line_traits *traits) {
-    uint64_t delimiters = 0;
-    for (size_t offset = 0; offset < size; offset += WORD_BYTES) {
-        uint64_t word = 0;
-        memcpy(&word, from + offset, WORD_BYTES);
-        const uint64_t within =
-            size - offset >= WORD_BYTES ? UINT64_MAX : (UINT64_C(1) << 8 * (size - offset)) - 1;
-        const uint64_t found = bytes_equal(word, delimiter) & within;
-        traits->special |= (bytes_equal(word, '"') | bytes_equal(word, '\\')) & within;
-        traits->blank |= (bytes_below(word, ' ' + 1) | (word & EACH_BYTE(0x80))) & within & ~found;
-        word &= ~((found >> 7) * 0xff);
-        memcpy(into + offset, &word, WORD_BYTES);
-        /* The product gathers the lowest bit of each byte in the highest byte. */
-        delimiters |= ((found >> 7) * UINT64_C(0x0102040810204080) >> 56) << offset;
+    const uint64_t within = UINT64_MAX >> (CHUNK_BYTES - size);
+    uint64_t delimiters = 0, special = 0, blank = 0;
+    for (size_t offset = 0; offset < size; offset += VECTOR_BYTES) {
+        byte_vector bytes;
+        memcpy(&bytes, from + offset, VECTOR_BYTES);
+        const byte_vector found = bytes == (int8_t)delimiter, copy = bytes & ~found;
+        memcpy(into + offset, &copy, VECTOR_BYTES);
+        delimiters |= (uint64_t)mask_of(found) << offset;
+        special |= (uint64_t)mask_of((bytes == '"') | (bytes == '\\')) << offset;
+        blank |= (uint64_t)mask_of(bytes <= ' ') << offset;
     }
-    return delimiters;
+    traits->special |= (special & within) != 0;
+    traits->blank |= (blank & ~delimiters & within) != 0;
+    return delimiters & within;
 }
 
 static bool may_be_blank(char byte) {
@@ -64,7 +68,7 @@ bool plain_split(const struct line_reader *lines, char delimiter, struct record 
     const size_t length = lines->length;
     if (delimiter == ' ' || *line == '#' || *line == '"' || length >= MAX_COLUMNS)
         return true;
-    if (!buffer_reserve(&row->text, lines->source.host, length + WORD_BYTES) ||
+    if (!buffer_reserve(&row->text, lines->source.host, length + VECTOR_BYTES) ||
         !buffer_reserve(&row->pointers, lines->source.host, (length + 2) * sizeof *row->cells))
         return false;
     char *text = row->text.start;

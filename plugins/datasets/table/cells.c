@@ -1,8 +1,6 @@
 /* Numbers as spreadsheets write them, and the words for a missing value. */
 #include "plugins/datasets/table/cells.h"
 
-#include "plugins/datasets/common/number.h"
-
 #include <math.h>
 #include <string.h>
 #include <strings.h>
@@ -114,16 +112,26 @@ static bool read_formatted(const char *cursor, char mark, double *value) {
     return *cursor == '\0';
 }
 
-bool cell_is_missing(const char *text, const struct missing_words *missing) {
+bool cell_is_missing_word(const char *text, const struct missing_words *missing) {
     if (*text == '\0')
         return true;
     return missing->custom ? vocabulary_find(&missing->words, text, strlen(text)) != NO_WORD
                            : in_list(text, default_missing, strcmp);
 }
 
+/* Whether it has an ASCII letter that no number has, as most hexadecimal IDs do. */
+static bool has_letter(const char *text) {
+    for (; *text; text++)
+        if ((*text | ' ') >= 'a' && (*text | ' ') <= 'z' && (*text | ' ') != 'e')
+            return true;
+    return false;
+}
+
 static struct cell_reading read_other(const char *text, const struct missing_words *missing) {
     struct cell_reading cell = {.kind = CELL_WORD};
     if (strnlen(text, MAX_NUMBER_BYTES) < MAX_NUMBER_BYTES && strpbrk(text, "0123456789")) {
+        if (has_letter(text))
+            return cell;
         const bool point = read_formatted(text, '.', &cell.with_point),
                    comma = read_formatted(text, ',', &cell.with_comma);
         if (point && comma)
@@ -139,9 +147,9 @@ static struct cell_reading read_other(const char *text, const struct missing_wor
     return cell;
 }
 
-struct cell_reading cell_read(const char *text, const struct missing_words *missing) {
+struct cell_reading cell_read_any(const char *text, const struct missing_words *missing) {
     double value = 0;
-    if ((missing->custom || !is_digit(*text)) && cell_is_missing(text, missing))
+    if (cell_is_missing(text, missing))
         return (struct cell_reading){.kind = CELL_MISSING};
     if (!number_parse(text, &value))
         return read_other(text, missing);
@@ -161,11 +169,12 @@ bool cell_has_spaced_numbers(const char *text, size_t blanks) {
            cell_read(text, &(struct missing_words){0}).kind == CELL_WORD;
 }
 
-const char *category_key(const char *text, size_t *length) {
+const char *category_key_of_any(const char *text, size_t *length) {
+    static const char true_key[SHORT_WORD_BYTES] = "true", false_key[SHORT_WORD_BYTES] = "false";
     if (*length == strlen("true") && strcasecmp(text, "true") == 0)
-        return "true";
+        return true_key;
     if (*length == strlen("false") && strcasecmp(text, "false") == 0)
-        return "false";
+        return false_key;
     if (*length < strlen("0.0") || (text[*length - 2] != '.' && text[*length - 2] != ',') ||
         text[*length - 1] != '0')
         return text;

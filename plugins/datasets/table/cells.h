@@ -1,6 +1,7 @@
 /* What the text of one cell can mean. */
 #pragma once
 
+#include "plugins/datasets/common/number.h"
 #include "plugins/datasets/common/vocabulary.h"
 
 #include <string.h>
@@ -27,10 +28,50 @@ struct missing_words {
     struct vocabulary words;
 };
 
-struct cell_reading cell_read(const char *text, const struct missing_words *missing);
+/* The slow paths of the functions below. */
+struct cell_reading cell_read_any(const char *text, const struct missing_words *missing);
+bool cell_is_missing_word(const char *text, const struct missing_words *missing);
+const char *category_key_of_any(const char *text, size_t *length);
+
+/* Reads a cell that is only digits, with any minus sign and decimal point. False for any other. */
+__attribute__((always_inline)) static inline bool cell_read_plain(const char *text,
+                                                                  struct cell_reading *cell) {
+    const char *start = text + (*text == '-');
+    uint64_t mantissa = 0;
+    const char *point = scan_digits(start, &mantissa);
+    const char *end = *point == '.' ? scan_digits(point + 1, &mantissa) : point;
+    if (*end || point == start || end - start >= DIGITS_IN_64_BITS)
+        return false;
+    const double digits = start == text ? (double)(int64_t)mantissa : -(double)(int64_t)mantissa;
+    *cell = (struct cell_reading){CELL_NUMBER, digits, digits};
+    if (end == point)
+        return true;
+    const bool may_be_thousands = end - point == 4 && point - start <= 3 && *start != '0';
+    cell->kind = may_be_thousands ? CELL_AMBIGUOUS : CELL_POINT;
+    cell->with_point = digits / powers_of_ten[end - point - 1];
+    return true;
+}
+
+/* Whether the first byte shows a cell to be a word: no number, infinity or default word for a missing value
+ * starts with it. */
+static inline bool starts_word(const char *text) {
+    const char letter = (char)(*text | ' ');
+    return letter >= 'a' && letter <= 'z' && letter != 'i' && letter != 'n';
+}
 
 /* Whether a cell of a text column is missing. */
-bool cell_is_missing(const char *text, const struct missing_words *missing);
+static inline bool cell_is_missing(const char *text, const struct missing_words *missing) {
+    return (missing->custom || !(is_digit(*text) || starts_word(text))) &&
+           cell_is_missing_word(text, missing);
+}
+
+__attribute__((always_inline)) static inline struct cell_reading
+cell_read(const char *text, const struct missing_words *missing) {
+    struct cell_reading cell = {.kind = CELL_WORD};
+    if (missing->custom && cell_is_missing_word(text, missing))
+        return (struct cell_reading){.kind = CELL_MISSING};
+    return starts_word(text) || cell_read_plain(text, &cell) ? cell : cell_read_any(text, missing);
+}
 
 static inline bool is_numeric(enum cell_kind kind) {
     return kind >= CELL_NUMBER;
@@ -51,8 +92,20 @@ static inline uint64_t count_numeric(const struct cell_counts *counts) {
 bool cell_has_spaced_numbers(const char *text, size_t blanks);
 
 /* Gives the form in which a category is compared: programs rewrite `3` as `3.0`, and `true` as `TRUE`.
- * *length is that of the text, and becomes that of the result. */
-const char *category_key(const char *text, size_t *length);
+ * *length is that of the text, and becomes that of the result, which is padded for a word_group if the text
+ * is. */
+static inline const char *category_key(const char *text, size_t *length) {
+    const char first = (char)(*text | ' ');
+    const bool may_differ = first == 't' || first == 'f' || (*length > 2 && text[*length - 2] < '0');
+    return may_differ ? category_key_of_any(text, length) : text;
+}
+
+/* Adds a cell of a row_block to a group as its category, which for a missing one is "". */
+static inline void group_add_cell(struct word_group *group, const char *text, size_t length, bool missing) {
+    static const char empty[SHORT_WORD_BYTES] = "";
+    group->words[group->count] = missing ? empty : category_key(text, &length);
+    group->lengths[group->count++] = missing ? 0 : length;
+}
 
 /* Gives the bytes of the blank that `text` starts with, no-break spaces included; 0 if there is none. */
 size_t blank_length(const char *text);

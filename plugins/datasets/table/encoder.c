@@ -99,7 +99,7 @@ static bool read_date(const struct encoder *encoder, uint32_t index, const char 
                            : "correct it, or leave the cell empty");
 }
 
-bool encoder_number(struct encoder *encoder, uint32_t index, const char *text, double *value) {
+bool encoder_any_number(struct encoder *encoder, uint32_t index, const char *text, double *value) {
     const struct layout *layout = encoder->layout;
     struct cell_reading cell = cell_read(text, &layout->missing);
     /* `missing: []` makes `NA` a value among words. Among an input's numbers it can only mean missing. */
@@ -187,8 +187,10 @@ static bool encode_inputs(struct encoder *encoder, union packed_cell *inputs) {
             if (!encode_number(encoder, index, &values[column->entry].number))
                 return false;
         } else if (column->role == ROLE_TEXT) {
-            const uint32_t *known = encoder->known_slots ? encoder->known_slots[index] : NULL;
-            const uint32_t slot = known ? known[encoder->row] : find_slot(encoder, index);
+            const uint32_t *found = encoder->slots ? encoder->slots[index] : NULL;
+            uint32_t slot = found ? found[encoder->row] : NO_WORD;
+            if (!found || (slot == NO_WORD && !encoder->is_learnt))
+                slot = find_slot(encoder, index);
             values[column->entry].number = slot != NO_WORD;
             inputs[column->entry].feature = slot != NO_WORD ? column->first_feature + slot
                                             : sparse        ? column->first_feature

@@ -39,8 +39,9 @@ struct encoder {
     const char *const *cells;
     const char *path;
     uint64_t line;
-    uint64_t row;                 /* its number in a store */
-    uint32_t *const *known_slots; /* NULL, or as in struct table */
+    uint64_t row;           /* its number in a store */
+    uint32_t *const *slots; /* NULL, or as in struct table */
+    bool is_learnt;         /* the categories were learnt from it */
 
     struct cell_reports reports;
 };
@@ -58,8 +59,20 @@ static inline void encoder_move(struct encoder *encoder, const struct row_block 
     encoder->row = block->first_row + row;
 }
 
+/* The slow path of encoder_number. */
+bool encoder_any_number(struct encoder *encoder, uint32_t index, const char *text, double *value);
+
 /* Reads a cell of a numeric column. The value is NaN if the cell is missing. */
-bool encoder_number(struct encoder *encoder, uint32_t index, const char *text, double *value);
+__attribute__((always_inline)) static inline bool encoder_number(struct encoder *encoder, uint32_t index,
+                                                                 const char *text, double *value) {
+    const struct layout *layout = encoder->layout;
+    struct cell_reading cell;
+    if (layout->missing.custom || layout->columns[index].date_format || !cell_read_plain(text, &cell) ||
+        (cell.kind != CELL_NUMBER && encoder->bindings[index].mark != '.'))
+        return encoder_any_number(encoder, index, text, value);
+    *value = cell.with_point;
+    return true;
+}
 
 /* Encodes the current row. Its target is NaN if it is not wanted, is missing, or is of an unknown class. Its
  * weight is 1 in the first two cases, and if the table lacks that column. */

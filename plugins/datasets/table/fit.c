@@ -93,7 +93,7 @@ static bool gather_categories(const struct table *table, struct task *task, stru
         const char *next = block_column(block, (uint32_t)task->index);
         for (uint64_t row = block->first_row; row < block->first_row + block->rows; row++) {
             const char *cell = next;
-            size_t length = strlen(cell);
+            const size_t length = strlen(cell);
             next += length + 1;
             if (table->splits[row] != SSPFW_TRAIN)
                 continue;
@@ -103,9 +103,8 @@ static bool gather_categories(const struct table *table, struct task *task, stru
             moments->missing_word = missing && *cell ? cell : moments->missing_word;
             if (missing && !layout->data.sparse)
                 continue;
-            group->words[group->count] = missing ? "" : category_key(cell, &length);
-            group->lengths[group->count] = missing ? 0 : length;
-            pending->rows[group->count++] = row;
+            pending->rows[group->count] = row;
+            group_add_cell(group, cell, length, missing);
             if (group->count == WORD_GROUP_SIZE && !add_pending(pending, &task->host))
                 return false;
         }
@@ -137,7 +136,7 @@ static bool learn_categories(const struct table *table, struct task *task, struc
         gather_categories(table, task, &pending, moments) &&
         (!pending.slots || layout->min_count == 1 || drop_rare_categories(table, &task->host, &pending));
     layout->columns[task->index].categories = pending.categories;
-    table->known_slots[task->index] = pending.slots;
+    table->slots[task->index] = pending.slots;
     return learnt;
 }
 
@@ -222,6 +221,12 @@ static uint32_t most_common(const struct vocabulary *values) {
     return best;
 }
 
+static void forget_categories(struct table *table, uint32_t index) {
+    vocabulary_free(&table->layout->columns[index].categories);
+    free(table->slots[index]);
+    table->slots[index] = NULL;
+}
+
 static void hash_column(struct table *table, uint32_t index) {
     struct column *column = &table->layout->columns[index];
     struct vocabulary *values = &column->categories;
@@ -231,9 +236,7 @@ static void hash_column(struct table *table, uint32_t index) {
     column->fill_slot = (uint32_t)(word_hash(vocabulary_word(values, column->fill_slot),
                                              vocabulary_entry(values, column->fill_slot)->length) %
                                    column->slots);
-    vocabulary_free(values);
-    free(table->known_slots[index]);
-    table->known_slots[index] = NULL;
+    forget_categories(table, index);
 }
 
 static bool finish_text_column(struct table *table, uint32_t index, const struct moments *moments) {
@@ -276,7 +279,7 @@ static bool finish_input(struct table *table, uint32_t index, const struct momen
     struct column *column = &layout->columns[index];
     if (moments->count == 0 || (column->role == ROLE_TEXT && column->categories.size == 0)) {
         column->role = ROLE_IGNORED;
-        vocabulary_free(&column->categories);
+        forget_categories(table, index);
         findings_add(&table->findings, moments->count ? FOUND_ALL_RARE : FOUND_EMPTY, layout, index,
                      "is ignored, since %s",
                      moments->count ? "each of its values is in fewer training rows than `min_count`"
@@ -323,8 +326,9 @@ bool table_learn(struct table *table) {
     struct layout *layout = table->layout;
     const sspfw_host *host = layout->host;
     struct moments *moments = host->allocate(host, layout->width, sizeof *moments);
-    table->known_slots = host->allocate(host, layout->width, sizeof *table->known_slots);
-    if (!moments || !table->known_slots ||
+    table->slots = host->allocate(host, layout->width, sizeof *table->slots);
+    table->is_learnt = true;
+    if (!moments || !table->slots ||
         !tasks_run(host, layout->width, learn_column, &(struct learning){table, moments}) ||
         !labels_finish(&layout->labels, table->name, column_label(layout, layout->target).text,
                        &layout->data))

@@ -42,8 +42,8 @@ static char *write_category(char *into, const char *category) {
 
 static bool append_categories(const struct layout *layout, sspfw_dataset_setup *setup) {
     size_t bytes = strlen(setup->schema) + sizeof "\n";
-    for (uint32_t index = 0; index < layout->width; index++)
-        bytes += 2 * layout->columns[index].categories.bytes.used;
+    for (const struct column *column = layout->columns; column < layout->columns + layout->width; column++)
+        bytes += 2 * (column->categories.size * (size_t)SHORT_WORD_BYTES + column->categories.bytes.used);
     char *text = layout->host->allocate(layout->host, bytes, 1);
     if (!text)
         return false;
@@ -86,7 +86,7 @@ static bool read_category(const sspfw_host *host, const char **lines, struct buf
     const char *cursor = *lines, *end = strchr(cursor, '\n');
     if (!end)
         return schema_damaged(host, "some categories are missing");
-    if (!buffer_reserve(into, host, (size_t)(end - cursor)))
+    if (!buffer_reserve(into, host, (size_t)(end - cursor) + SHORT_WORD_BYTES))
         return false;
     char *copy = buffer_end(into);
     for (; cursor < end; cursor++) {

@@ -20,7 +20,31 @@ struct packing {
     struct block_result *results;
     uint32_t *positions; /* of the columns whose text is needed */
     uint32_t position_count;
+    bool all_learnt; /* the categories were learnt from all of the rows */
 };
+
+static bool is_learnt(const struct table *table, uint64_t row) {
+    return table->is_learnt && table->splits[row] == SSPFW_TRAIN;
+}
+
+/* Looks up the categories of the rows that they were not learnt from. */
+static void find_categories(const struct table *table, const struct row_block *block, uint32_t index) {
+    const char *cell = block_column(block, table->encoder.bindings[index].position);
+    const uint64_t end = block->first_row + block->rows;
+    struct word_group group = {0};
+    uint64_t rows[WORD_GROUP_SIZE];
+    for (uint64_t row = block->first_row; row < end; group.count = 0) {
+        for (size_t length = 0; row < end && group.count < WORD_GROUP_SIZE; row++, cell += length + 1) {
+            length = strlen(cell);
+            rows[group.count] = row;
+            if (!is_learnt(table, row))
+                group_add_cell(&group, cell, length, cell_is_missing(cell, &table->layout->missing));
+        }
+        vocabulary_find_group(&table->layout->columns[index].categories, &group);
+        for (uint32_t item = 0; item < group.count; item++)
+            table->slots[index][rows[item]] = group.numbers[item];
+    }
+}
 
 /* `cells` has room for a row. */
 static bool encode_block(const struct packing *packing, struct task *task, const char **cells) {
@@ -32,6 +56,10 @@ static bool encode_block(const struct packing *packing, struct task *task, const
     encoder.host = &task->host;
     encoder.labels = &labels;
     encoder.cells = cells;
+    encoder.slots = table->slots;
+    for (uint32_t index = 0; !packing->all_learnt && index < table->layout->width; index++)
+        if (table->slots[index])
+            find_categories(table, block, index);
     for (uint32_t item = 0; item < packing->position_count; item++)
         cells[packing->positions[item]] = block_column(block, packing->positions[item]);
     uint64_t next[2] = {result->first[SSPFW_TRAIN], result->first[SSPFW_TEST]};
@@ -40,7 +68,7 @@ static bool encode_block(const struct packing *packing, struct task *task, const
         if (split != SPLIT_NONE) {
             union packed_cell *packed = packing->packed[split] + next[split]++ * table->layout->row_size;
             encoder_move(&encoder, block, row);
-            encoder.known_slots = split == SSPFW_TRAIN ? table->known_slots : NULL;
+            encoder.is_learnt = is_learnt(table, encoder.row);
             if (!encode_row(&encoder, true, packed))
                 return false;
             if (isnan(packed[PACKED_TARGET].number) && !*result->first_unknown[split].text)
@@ -61,8 +89,20 @@ static bool pack_block(void *context, struct task *task) {
         buffer_reserve(&cells, &task->host, packing->table->heading.width * sizeof(char *)) &&
         encode_block(packing, task, cells.start);
     buffer_free(&cells);
-    block_free(&packing->table->store.blocks[task->index]);
     return encoded;
+}
+
+static bool allocate_slots(struct table *table) {
+    const struct layout *layout = table->layout;
+    table->slots = layout->host->allocate(layout->host, layout->width, sizeof *table->slots);
+    for (uint32_t index = 0; table->slots && layout->data.sparse && index < layout->width; index++) {
+        struct buffer memory = {0};
+        if (layout->columns[index].categories.size &&
+            !buffer_reserve(&memory, layout->host, table->store.rows * sizeof(uint32_t)))
+            return false;
+        table->slots[index] = memory.start;
+    }
+    return table->slots != NULL;
 }
 
 static bool prepare(struct packing *packing) {
@@ -83,16 +123,21 @@ static bool prepare(struct packing *packing) {
             rows[SSPFW_TEST] += splits[row] == SSPFW_TEST;
         }
     }
+    packing->all_learnt = table->is_learnt && rows[SSPFW_TEST] == 0;
     for (uint32_t index = 0; index < layout->width; index++) {
         const uint32_t position = table->encoder.bindings[index].position;
-        const bool known = table->known_slots && table->known_slots[index] && rows[SSPFW_TEST] == 0;
+        const bool known = packing->all_learnt && table->slots[index];
         if (layout->columns[index].role != ROLE_IGNORED && position != NO_POSITION && !known)
             packing->positions[packing->position_count++] = position;
     }
-    for (uint32_t split = 0; split < 2; split++)
-        if (rows[split] &&
-            !(packing->packed[split] = host->allocate(host, rows[split], layout->row_size * sizeof(float))))
+    for (uint32_t split = 0; split < 2; split++) {
+        if (rows[split] == 0)
+            continue;
+        packing->packed[split] = host->allocate(host, rows[split], layout->row_size * sizeof(float));
+        if (!packing->packed[split])
             return false;
+        prefer_huge_pages(packing->packed[split], rows[split] * layout->row_size * sizeof(float));
+    }
     return true;
 }
 
@@ -118,7 +163,8 @@ static void count_block(const struct packing *packing, uint64_t index, struct sp
 bool table_pack(struct table *table, union packed_cell *packed[2], struct split_counts *counts) {
     struct packing packing = {.table = table};
     struct layout *layout = table->layout;
-    if (!prepare(&packing) || !tasks_run(layout->host, table->store.block_count, pack_block, &packing))
+    if ((!table->is_learnt && !allocate_slots(table)) || !prepare(&packing) ||
+        !tasks_run(layout->host, table->store.block_count, pack_block, &packing))
         return false;
     for (uint64_t index = 0; index < table->store.block_count; index++) {
         count_block(&packing, index, counts);

@@ -1,15 +1,18 @@
 /* Gathering rows, and turning them into blocks of columns. */
 #include "plugins/datasets/table/store.h"
 
-#include <stdlib.h>
+#include <sched.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
+    CACHE_LINE_BYTES = 64,
+    MAX_SLAB_BYTES = 64 << 20,
     SHORT_CELL_BYTES = 16 /* a cell up to this size is copied as one piece of this size */
 };
 
-static bool start_row(struct block_builder *builder, const sspfw_host *host, uint64_t line,
-                      uint32_t **sizes) {
+static inline bool start_row(struct block_builder *builder, const sspfw_host *host, uint64_t line,
+                             uint32_t **sizes) {
     if (!buffer_reserve(&builder->sizes, host, builder->width * sizeof **sizes) ||
         !buffer_reserve(&builder->lines, host, sizeof line))
         return false;
@@ -64,17 +67,38 @@ static void copy_cells(const struct block_builder *builder, const struct row_blo
         }
 }
 
-bool builder_finish(struct block_builder *builder, const sspfw_host *host, struct row_block *block) {
+/* Each slab is twice as large as the last, up to a limit. Gives NULL on failure. */
+static void *allocate_block(struct row_store *store, const sspfw_host *host, size_t bytes) {
+    struct buffer *slab = &store->slab;
+    bytes = roundup(bytes, CACHE_LINE_BYTES);
+    while (atomic_exchange(&store->locked, true))
+        sched_yield();
+    const size_t slab_bytes = MAX(bytes, MIN(2 * slab->capacity, MAX_SLAB_BYTES));
+    if (slab->capacity - slab->used < bytes && buffer_append(&store->full_slabs, host, slab, sizeof *slab)) {
+        *slab = (struct buffer){0};
+        buffer_grow(slab, host, slab_bytes);
+        prefer_huge_pages(slab->start, slab->capacity);
+    }
+    void *memory = slab->capacity - slab->used < bytes ? NULL : buffer_end(slab);
+    slab->used += memory ? bytes : 0;
+    atomic_store(&store->locked, false);
+    return memory;
+}
+
+bool builder_finish(struct block_builder *builder, const sspfw_host *host, struct row_store *store,
+                    struct row_block *block) {
     const size_t starts_bytes = builder->width * sizeof *block->starts,
                  text_bytes = builder->text.used + builder->width * (size_t)SHORT_CELL_BYTES;
-    struct buffer memory = {0};
     if (text_bytes > UINT32_MAX)
         return refuse(host, "a row of the table is larger than the limit of 4 GB");
     if (!buffer_reserve(&builder->text, host, SHORT_CELL_BYTES) ||
-        !buffer_reserve(&builder->sizes, host, starts_bytes) ||
-        !buffer_reserve(&memory, host, builder->lines.used + starts_bytes + text_bytes))
+        !buffer_reserve(&builder->sizes, host, starts_bytes))
         return false;
-    *block = (struct row_block){.rows = builder->rows, .lines = memory.start};
+    *block = (struct row_block){
+        .rows = builder->rows,
+        .lines = allocate_block(store, host, builder->lines.used + starts_bytes + text_bytes)};
+    if (!block->lines)
+        return false;
     block->starts = mempcpy(block->lines, builder->lines.start, builder->lines.used);
     block->text = (char *)block->starts + starts_bytes;
     place_columns(builder, block);
@@ -91,11 +115,6 @@ void builder_free(struct block_builder *builder) {
     buffer_free(&builder->text);
     buffer_free(&builder->sizes);
     buffer_free(&builder->lines);
-}
-
-void block_free(struct row_block *block) {
-    free(block->lines);
-    block->lines = NULL;
 }
 
 bool store_add_row(struct row_store *store, const char *const *cells, uint64_t line) {
@@ -115,14 +134,11 @@ bool store_add_row(struct row_store *store, const char *const *cells, uint64_t l
 static bool append_block(struct row_store *store, struct row_block *block) {
     block->path = store->path;
     block->first_row = store->rows;
-    if (!buffer_append(&store->memory, store->host, block, sizeof *block)) {
-        block_free(block);
+    if (!buffer_append(&store->memory, store->host, block, sizeof *block))
         return false;
-    }
     store->blocks = store->memory.start;
     store->block_count++;
     store->rows += block->rows;
-    block->lines = NULL;
     return true;
 }
 
@@ -135,13 +151,14 @@ bool store_add_block(struct row_store *store, struct row_block *block, uint64_t 
 bool store_flush(struct row_store *store) {
     struct row_block block;
     return store->builder.rows == 0 ||
-           (builder_finish(&store->builder, store->host, &block) && append_block(store, &block));
+           (builder_finish(&store->builder, store->host, store, &block) && append_block(store, &block));
 }
 
 void store_free(struct row_store *store) {
-    for (uint64_t index = 0; index < store->block_count; index++)
-        block_free(&store->blocks[index]);
+    for (size_t index = 0; index < store->full_slabs.used / sizeof(struct buffer); index++)
+        buffer_free((struct buffer *)store->full_slabs.start + index);
+    buffer_free(&store->full_slabs);
+    buffer_free(&store->slab);
     builder_free(&store->builder);
     buffer_free(&store->memory);
-    *store = (struct row_store){0};
 }

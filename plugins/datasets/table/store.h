@@ -4,14 +4,16 @@
 
 #include "plugins/datasets/common/buffer.h"
 
+#include <stdatomic.h>
+
 struct row_block {
     const char *path;
     uint64_t first_row; /* among all rows of the store */
     uint32_t rows;
     uint32_t extent;  /* the width without any last columns that are empty in all these rows */
-    uint64_t *lines;  /* [rows]; this is the start of the block's memory */
+    uint64_t *lines;  /* [rows] */
     uint32_t *starts; /* [width]: where each column starts in `text` */
-    char *text;       /* each cell is ended by a zero byte */
+    char *text;       /* each cell is ended by a zero byte, and 16 bytes may be read from its start */
 };
 
 /* Rows that are to become a block. Start it as {.width = width}. */
@@ -30,6 +32,10 @@ struct row_store {
     struct buffer memory; /* of `blocks` */
     struct row_block *blocks;
     uint64_t block_count, rows; /* without the rows in the builder */
+
+    /* The blocks' contents are cut from slabs, under the lock. */
+    atomic_bool locked;
+    struct buffer slab, full_slabs; /* the latter is an array of buffers */
 };
 
 /* The bytes of text that a block should have: few enough for the cache, but several rows. */
@@ -45,15 +51,15 @@ static inline const char *block_column(const struct row_block *block, uint32_t p
 bool builder_add_joined(struct block_builder *builder, const sspfw_host *host, const char *const *cells,
                         const char *end, uint64_t line);
 
-/* Moves the rows to a new block. */
-bool builder_finish(struct block_builder *builder, const sspfw_host *host, struct row_block *block);
+/* Moves the rows to a new block in the store's memory. Several tasks may do so at once. */
+bool builder_finish(struct block_builder *builder, const sspfw_host *host, struct row_store *store,
+                    struct row_block *block);
 void builder_clear(struct block_builder *builder);
 void builder_free(struct block_builder *builder);
-void block_free(struct row_block *block);
 
 bool store_add_row(struct row_store *store, const char *const *cells, uint64_t line);
 
-/* Adds a block after the rows so far, with `line_offset` added to its lines. The store then owns it. */
+/* Adds a block after the rows so far, with `line_offset` added to its lines. */
 bool store_add_block(struct row_store *store, struct row_block *block, uint64_t line_offset);
 
 /* Makes a block of the rows in the builder. */

@@ -193,7 +193,7 @@ bool table_hold_out(struct table *table) {
 }
 
 void table_free(struct table *table) {
-    for (uint32_t index = 0; table->known_slots && index < table->layout->width; index++)
-        free(table->known_slots[index]);
+    for (uint32_t index = 0; table->slots && index < table->layout->width; index++)
+        free(table->slots[index]);
     store_free(&table->store);
 }

@@ -21,9 +21,9 @@ struct table {
     uint64_t missing_targets; /* the rows of SPLIT_NONE */
     struct findings findings;
 
-    /* NULL, or for each column NULL or [store.rows]: the slot of each training row's category, which is known
-     * from learning them. */
-    uint32_t **known_slots;
+    /* For each column NULL, or in sparse rows [store.rows]: the number of each row's category, or NO_WORD. */
+    uint32_t **slots;
+    bool is_learnt; /* the layout comes from this table's training rows, whose `slots` are then set */
 };
 
 /* Reads the training files. Unless the layout is a restored one, it also sets the names of the columns. */
@@ -49,7 +49,7 @@ bool table_match_layout(struct table *table);
 bool table_learn(struct table *table);
 
 /* Encodes the rows into new arrays, which it sets in `packed` for each split that the table has rows of, and
- * counts them. The text is freed. */
+ * counts them. */
 bool table_pack(struct table *table, union packed_cell *packed[2], struct split_counts *counts);
 
 void table_free(struct table *table);

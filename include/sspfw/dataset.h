@@ -14,7 +14,8 @@ typedef struct sspfw_dataset_setup {
     uint64_t test_rows; /* may be 0 */
 
     /* Optional UTF-8 text, stored with the weights and handed back to `open`: whatever was learnt from the
-     * training rows and is needed to read new ones (column names, scaling, categories). */
+     * training rows and is needed to read new ones (column names, scaling, categories). For rows with fields
+     * it may be of any length; else it must fit in a header of 100 MB. */
     const char *schema;
 
     /* Optional: a file from which `open` would read just the test rows. */

@@ -1,4 +1,4 @@
-FUZZ_TARGETS = tests/fuzz/checkpoint.c tests/fuzz/datasets.c tests/fuzz/results.c \
+FUZZ_TARGETS = tests/fuzz/checkpoint.c tests/fuzz/csv_pieces.c tests/fuzz/datasets.c tests/fuzz/results.c \
 	tests/fuzz/targets.c tests/fuzz/targets.h $(DATASET_HARNESS)
 
 UNIT_TESTS += tests/fuzz/mutation_test

@@ -63,13 +63,20 @@ bool fuzz_csv(const uint8_t *bytes, size_t size) {
         "train: input, target: outcome, ignore: [2], task: classification, decimal: ',', encoding: SHIFT_JIS",
         "train: input, header: false, skip: 1, delimiter: space, task: regression",
         "train: input, test_fraction: 0.3, stratify: true, dates: {1: '%S.%f'}",
-        "train: bare.tsv, test: input"};
-    static struct harness trained = {.check_only = true};
+        "train: bare.tsv, test: input",
+        "train: input, test: input, encode: sparse, weight: 1",
+        "train: [input, input], test_fraction: 0.3, encode: sparse, min_count: 2, categorical: 1",
+        "train: [people.csv, input], test: [input, people.csv], encode: sparse, max_categories: 2"};
+    static struct harness trained = {.check_only = true}, sparse = {.check_only = true};
     if (!trained.options) {
         sample_copy("csv/people.csv", "people.csv");
         sample_copy("csv/bare.tsv", "bare.tsv");
     }
-    predict_from(&trained, "csv", "train: people.csv", "people.csv", "train: input", bytes, size);
+    if (size / 32 % 2)
+        predict_from(&sparse, "csv", "train: people.csv, encode: sparse", "people.csv", "train: input", bytes,
+                     size);
+    else
+        predict_from(&trained, "csv", "train: people.csv", "people.csv", "train: input", bytes, size);
     return train("csv", PICK(options, size), "input");
 }
 

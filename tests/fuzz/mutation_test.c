@@ -42,11 +42,15 @@ static size_t mutate(uint8_t *bytes, size_t size, uint64_t *stream) {
     }
 }
 
+static uint32_t runs_for(const struct fuzz_target *target) {
+    return target->is_slow ? RUNS_PER_TARGET / 8 : RUNS_PER_TARGET;
+}
+
 /* Returns how many inputs the target accepted. */
 static uint32_t run_mutations(const struct fuzz_target *target, const glob_t *samples) {
     uint64_t stream = 1;
     uint32_t accepted = 0;
-    for (uint32_t run = 0; run < RUNS_PER_TARGET; run++) {
+    for (uint32_t run = 0; run < runs_for(target); run++) {
         struct arena arena = {0};
         size_t size = 0;
         const char *name = strrchr(samples->gl_pathv[run % samples->gl_pathc], '/');
@@ -68,9 +72,9 @@ static void parsers_survive_mutations(void) {
             arena_printf(&arena, "%s/tests/data/%s/*", getenv("SSPFW_SOURCE"), target->name);
         CU_ASSERT_EQUAL_FATAL(glob(pattern, 0, NULL, &samples), 0);
         const uint32_t accepted = run_mutations(target, &samples);
-        printf("%s accepted %u of %d\n", target->name, accepted, RUNS_PER_TARGET);
+        printf("%s accepted %u of %u\n", target->name, accepted, runs_for(target));
         /* Otherwise the mutations would not get far into the parser, or would not be noticed. */
-        CU_ASSERT(accepted > 0 && accepted < RUNS_PER_TARGET);
+        CU_ASSERT(accepted > 0 && accepted < runs_for(target));
         globfree(&samples);
         arena_free(&arena);
     }

@@ -2,15 +2,16 @@
 #include "tests/fuzz/targets.h"
 
 const struct fuzz_target fuzz_targets[] = {
-    {"checkpoint", fuzz_checkpoint},
-    {"cifar", fuzz_cifar},
-    {"csv", fuzz_csv},
-    {"events", fuzz_events},
-    {"idx", fuzz_idx},
-    {"libsvm", fuzz_libsvm},
-    {"npz", fuzz_npz},
-    {"text", fuzz_text},
-    {"tokens", fuzz_tokens},
-    {"weights", fuzz_weights},
+    {"checkpoint", .run = fuzz_checkpoint},
+    {"cifar", .run = fuzz_cifar},
+    {"csv", .run = fuzz_csv},
+    {"csv_pieces", .run = fuzz_csv_pieces, .is_slow = true},
+    {"events", .run = fuzz_events},
+    {"idx", .run = fuzz_idx},
+    {"libsvm", .run = fuzz_libsvm},
+    {"npz", .run = fuzz_npz},
+    {"text", .run = fuzz_text},
+    {"tokens", .run = fuzz_tokens},
+    {"weights", .run = fuzz_weights},
     {0},
 };

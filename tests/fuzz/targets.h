@@ -12,12 +12,13 @@ typedef bool fuzz_function(const uint8_t *bytes, size_t size);
 struct fuzz_target {
     const char *name; /* also the folder of tests/data whose files the mutations start from */
     fuzz_function *run;
+    bool is_slow; /* `make check` then gives it fewer inputs */
 };
 
 /* Ends with a row that has no name. */
 extern const struct fuzz_target fuzz_targets[];
 
-fuzz_function fuzz_checkpoint, fuzz_cifar, fuzz_csv, fuzz_events, fuzz_idx, fuzz_libsvm, fuzz_npz, fuzz_text,
-    fuzz_tokens, fuzz_weights;
+fuzz_function fuzz_checkpoint, fuzz_cifar, fuzz_csv, fuzz_csv_pieces, fuzz_events, fuzz_idx, fuzz_libsvm,
+    fuzz_npz, fuzz_text, fuzz_tokens, fuzz_weights;
 
 #endif

@@ -9,6 +9,14 @@ UNIT_TESTS += tests/unit/csv_forms_test
 tests_unit_csv_forms_test_SOURCES = $(DATASET_TEST) tests/unit/datasets/csv_forms_test.c
 tests_unit_csv_forms_test_LDADD = $(UNIT_LIBS) $(ZLIB_LIBS)
 
+UNIT_TESTS += tests/unit/csv_parallel_test
+tests_unit_csv_parallel_test_SOURCES = $(DATASET_TEST) tests/unit/datasets/csv_parallel_test.c
+tests_unit_csv_parallel_test_LDADD = $(UNIT_LIBS) $(ZLIB_LIBS)
+
+UNIT_TESTS += tests/unit/table_test
+tests_unit_table_test_SOURCES = $(DATASET_TEST) tests/unit/datasets/table_test.c
+tests_unit_table_test_LDADD = $(UNIT_LIBS) $(ZLIB_LIBS)
+
 UNIT_TESTS += tests/unit/images_test
 tests_unit_images_test_SOURCES = $(DATASET_TEST) tests/unit/datasets/images_test.c
 tests_unit_images_test_LDADD = $(UNIT_LIBS) $(ZLIB_LIBS)

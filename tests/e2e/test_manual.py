@@ -113,6 +113,8 @@ class Pages(Case):
         if dataset.get("plugin") == "csv":
             rows = [f"{row},{row % 7},{500 + 10 * (row % 7)}\n" for row in range(40)]
             self.write("flats.csv", "id,rooms,rent\n" + "".join(rows))
+            for day in range(1, 8):
+                self.write(f"clicks/day-{day}.csv", "user,item,clicked\n1,7,0\n2,8,1\n")
             shutil.copy(SOURCE / "examples/table/deliveries.csv", self.folder)
         if not complete and "conv2d" in body:
             config["dataset"] = {"plugin": "idx", "dir": "images"}

@@ -50,6 +50,7 @@ int command_check(struct arguments *arguments, struct error *error) {
         job_dry_run(&job, error) &&
         sweep_check(&(struct sweep_request){config, arguments->operands[0], .environment = environment},
                     error)) {
+        loader_warn_of_stale(&job.loader);
         config_write(stdout, job.settings.config);
         if (job.has_dataset)
             describe_data(&job, &arguments->arena);

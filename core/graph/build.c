@@ -51,6 +51,7 @@ bool begin_operator(struct graph *graph, const char *site, const char *operator_
     graph->site = site;
     graph->operator_name = operator_name;
     graph->layer_name = NULL;
+    graph->layer_shares = false;
     /* The choice waits for the first call, since a plugin may turn out to use no graph. */
     if (!graph->kernels.ops)
         (void)kernels_choose(&graph->kernels, &graph->instance->host, graph->public.setup);
@@ -71,9 +72,10 @@ const char *tensor_name(const struct graph *graph, const char *suffix) {
 sspfw_node *end_layer(struct graph *graph, sspfw_node *output) {
     sspfw_model_setup *setup = graph->public.setup;
     graph->last_layer_name = graph->layer_name;
+    const char *name = *graph->layer_name ? graph->layer_name : graph->operator_name;
     if (!graph->public.where)
-        setup->add_layer(setup, *graph->layer_name ? graph->layer_name : graph->operator_name, output->rank,
-                         (const uint64_t *)output->shape);
+        setup->add_layer(setup, graph->layer_shares ? arena_printf(graph->arena, "%s (shared)", name) : name,
+                         output->rank, (const uint64_t *)output->shape);
     return graph_failed(graph) ? graph->failure : output;
 }
 

@@ -154,6 +154,7 @@ struct graph {
     const char *site, *operator_name,
         *layer_name; /* of the present call; `layer_name` is NULL for no layer */
     const char *last_layer_name;
+    bool layer_shares;                     /* the present layer uses a tensor of an earlier one */
     sspfw_node *inputs[SSPFW_TARGETS + 1]; /* by SSPFW_FEATURES and so on; NULL until one is asked for */
     sspfw_node *failure;                   /* what each call returns after a mistake */
 

@@ -1,5 +1,6 @@
 /* The checks of a model. Most run one batch twice, with one thing changed, and compare the results. */
 #include "core/base/hash.h"
+#include "core/data/row_format.h"
 #include "core/model/vector.h"
 #include "core/probe/checks.h"
 #include "core/probe/harness.h"
@@ -275,6 +276,41 @@ static bool check_touch(struct model_check *check, uint64_t rows) {
                        arena_printf(check->arena, "with other values in the unmarked rows; %s", advice));
 }
 
+/* Whether each target in the present batch is the following input. */
+static bool has_next_tokens(const struct harness *harness) {
+    const sspfw_data *row_format = harness->model.setup.data;
+    const sspfw_batch *batch = &harness->model.batch;
+    const uint64_t length = row_format->positions;
+    bool shifted = predicts_next_token(row_format) && length > 1 && row_format->vocabulary > 1 &&
+                   harness->model.setup.outputs % length == 0;
+    for (uint64_t i = 0; shifted && i < batch->rows * length; i++)
+        shifted = (i + 1) % length == 0 || batch->y[i] == (float)batch->tokens[i + 1];
+    return shifted;
+}
+
+/* A model that sees the token that it is to predict has a fine loss, and generates nonsense. */
+static bool check_causal(struct model_check *check) {
+    struct harness *harness = &check->main;
+    const sspfw_data *row_format = harness->model.setup.data;
+    const uint64_t last = row_format->positions - 1,
+                   width = harness->model.setup.outputs / row_format->positions;
+    if (!harness_forward(harness, false, 0))
+        return false;
+    save_results(check, harness);
+    int32_t *token = &harness->model.batch.tokens[last];
+    *token = (*token + 1) % (int32_t)row_format->vocabulary;
+    if (!harness_forward(harness, false, 0))
+        return false;
+    for (uint64_t i = 0; i < last * width; i++)
+        if (fabsf(harness->model.output[i] - check->expected.output[i]) >
+            1e-5F * (1 + fabsf(check->expected.output[i])))
+            return fail(check->fault,
+                        "the output at position %" PRIu64 " changes with the token at position %" PRIu64
+                        ", so the model can see what it is to predict; make its attention causal",
+                        i / width, last);
+    return true;
+}
+
 static bool create_harnesses(struct model_check *check, const struct server_spec *spec) {
     if (!harness_create(&check->main, spec, true, check->fault) ||
         !harness_create(&check->other, spec, true, check->fault) ||
@@ -302,6 +338,7 @@ static bool check_calls(struct findings *findings, struct model_check *check,
            findings_record(findings, "evaluation",
                            check_evaluation(check, &check->evaluating) &&
                                check_evaluation(check, &check->main)) &&
+           (!has_next_tokens(&check->main) || findings_record(findings, "causal", check_causal(check))) &&
            (check->rows == 1 ||
             findings_record(findings, "short batches",
                             check_short_batch(check, check->rows - 1) && check_short_batch(check, 1))) &&

@@ -53,6 +53,22 @@ class Losses(Training):
             self.assertRegex(result.stdout, r"ok +model `described`: gradients")
 
 
+class Advice(Training):
+    def text_model(self, graph):
+        self.write("text.txt", "to be or not to be, that is the question\n" * 9)
+        return self.write("text.yaml", {"dataset": {"plugin": "text", "train": "text.txt", "context": 6},
+                                        "model": described(graph), "train": {"epochs": 1}})
+
+    def test_plugin_check_finds_attention_that_sees_the_future(self):
+        for causal, status, line in (1, 0, "ok +model `described`: causal"), (0, 1, "FAULT .* make its attention causal"):
+            config = self.text_model(f"embedding e tokens 8; attention a _ 2 causal={causal}; linear head _ 15")
+            self.assertRegex(self.sspfw("plugin", "check", config, status=status).stdout, line)
+
+    def test_check_marks_a_layer_that_shares_its_tensors(self):
+        listing = self.sspfw("check", self.text_model("embedding e tokens 8; linear a _ 8; linear a _ 8; linear head _ 15")).stdout
+        self.assertRegex(listing, r"# +a +\[6, 8\] +72\n# +a \(shared\) +\[6, 8\] +0\n")
+
+
 class Tables(Training):
     def setUp(self):
         super().setUp()

@@ -76,6 +76,15 @@ class Torch(Training):
 
 class Results(Torch):
     @slow
+    def test_a_loss_for_each_row_takes_the_rows_weights(self):
+        self.write("train.csv", "a,b,c,share,y\n" + "".join(f"{a},{b},{c},{row % 3},{y}\n" for row, (a, b, c, y) in enumerate(ROWS)))
+        self.write("squares.py", "def squares(output, target):\n    return (output - target) ** 2\n")
+        config = self.config("", {"module": "torch.nn:Linear", "args": {"in_features": 3, "out_features": 1}})
+        config["dataset"].update(weight="share", test=None)
+        self.assertClose(self.train(config, "--set", "model.loss=squares.py:squares").weights, self.train(config).weights)
+        self.assertIn("must return a loss for each row", self.train(config, "--set", "model.loss=torch.nn:MSELoss", status=1).stderr)
+
+    @slow
     def test_it_trains_and_predicts_as_pytorch_does_and_follows_its_files(self):
         for name in "torch.py", "random.py":
             self.write(name, "raise SystemExit('the working directory was searched')")

@@ -106,7 +106,7 @@ static const char *field(const struct reader *reader, const char *name) {
 #define NUMBER(at) strtod(reader->words[at], NULL)
 #define INTEGER_FIELD(name) .name = size_in(field(reader, #name), 0)
 #define NUMBER_FIELD(name) .name = strtod(field(reader, #name), NULL)
-#define FLAG(name) .name = size_in(field(reader, #name), 0) != 0
+#define FLAG(name) .name = (uint32_t)size_in(field(reader, #name), 0)
 #define FOUR(function, first, ...)                                                                           \
     function(__VA_ARGS__, first), function(__VA_ARGS__, (first) + 1), function(__VA_ARGS__, (first) + 2),    \
         function(__VA_ARGS__, (first) + 3)

@@ -31,9 +31,10 @@ static sspfw_node row_shape(const sspfw_data *data) {
 
 static sspfw_node *features(struct graph *graph) {
     if (graph->public.data->vocabulary)
-        return graph_refuse(graph,
-                            "cannot be used: the dataset's rows are tokens, and it takes only floats; use a "
-                            "model for tokens, such as `gpt` (a graph reads them with sspfw_tokens)");
+        return graph_refuse(
+            graph, "cannot be used: the dataset's rows are tokens, and it takes only floats; %s",
+            graph->public.where ? "use a model for tokens, such as `gpt`"
+                                : "read them with sspfw_tokens, and pass them to sspfw_embedding");
     const sspfw_node shape = row_shape(graph->public.data);
     struct value *value = value_create(graph, &shape);
     value->buffer = buffer_in(graph, &graph->vectors.features, 0);

@@ -49,6 +49,11 @@ sspfw_node *graph_linear(sspfw_graph *public, const char *site, const char *name
     if (!begin_layer(graph, site, "linear", name) || !check_input(graph, x) ||
         !check_count(graph, "out", args->out) || !check_scale(graph, "init_normal", args->init_normal))
         return graph->failure;
+    if (args->no_bias > 1)
+        return graph_refuse(graph,
+                            "was given two sizes, %" PRId64 " and %" PRIu32
+                            "; give only that of its output, since the other follows from its input",
+                            args->out, args->no_bias);
     if (x->rank == 0)
         return graph_refuse(graph, "needs an input of shape [..., in], but has []");
     if (x->rank > 1)

@@ -43,6 +43,7 @@ static struct value *share(struct graph *graph, const struct graph_tensor *known
         return value_of(graph_refuse(
             graph, "cannot share `%s`: a sparse tensor or a buffer can be shared only by layers of one kind",
             tensor->name));
+    graph->layer_shares = true;
     struct value *value = known->value;
     if (!same_layout && known_layout.rank > 0)
         value = rearrange(graph, value, known_layout, known_view, view_of(&known_layout, &known_layout));

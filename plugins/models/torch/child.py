@@ -146,6 +146,16 @@ def lone_values_use_running_statistics(module: torch.nn.Module) -> Iterator[None
             hook.remove()
 
 
+def mean_loss(losses: object, rows: int, weights: torch.Tensor | None) -> torch.Tensor:
+    """`losses` is what the user's loss gave: the batch's mean, or some values for each row."""
+    if not isinstance(losses, torch.Tensor) or (losses.dim() > 0 and losses.numel() != 1 and losses.shape[0] != rows):
+        found = f"a tensor of shape {list(losses.shape)}" if isinstance(losses, torch.Tensor) else type(losses).__name__
+        raise Refusal(f"`loss` must return the mean over the batch, or a loss for each of its {rows} rows, and gave {found}")
+    if weights is not None and losses.numel() < rows:
+        raise Refusal("the rows have weights, so `loss` must return a loss for each row, as with reduction=\"none\"")
+    return losses.mean() if weights is None else (losses.reshape(rows, -1).mean(1) * weights.to(losses)).mean()
+
+
 class Entry:
     """A floating-point tensor of the module's state_dict, under all of its names."""
 
@@ -204,6 +214,7 @@ class Slot:
 
         self.values, self.gradients = tensors_in(part("values")), tensors_in(part("gradient"))
         self.inputs = part("inputs", torch.int64 if model.data["tokens"] else torch.float32)
+        self.row_weights = part("row_weights")
         self.targets, self.outputs, self.output_gradient = part("targets"), part("outputs"), part("output_gradient")
         self.changed = memoryview(memory)[layout["changed"][0]:]  # a byte for each entry; sspfw sets it
         self.trained = [entry.trainable and not frozen for entry, frozen in zip(model.entries, layout["frozen"])]
@@ -366,10 +377,8 @@ class Model:
         if self.data["classes"]:
             targets = targets.long().masked_fill_(targets < 0, IGNORED_CLASS)
         with torch.set_grad_enabled(with_gradient):
-            loss = self.loss(outputs.requires_grad_(with_gradient).clone(), targets)
-            if not isinstance(loss, torch.Tensor) or loss.numel() != 1:
-                found = f"a tensor of shape {list(loss.shape)}" if isinstance(loss, torch.Tensor) else type(loss).__name__
-                raise Refusal(f"`loss` must return a tensor of one number, the mean over the batch, and gave {found}")
+            loss = mean_loss(self.loss(outputs.requires_grad_(with_gradient).clone(), targets), rows,
+                             slot.row_weights[1:1 + rows] if slot.row_weights[0] else None)
             if with_gradient:
                 self.batch_part(slot.output_gradient, rows, self.output_shape).copy_(torch.autograd.grad(loss, outputs)[0])
         return float(loss.detach())

@@ -108,8 +108,8 @@ void pool_leave(struct pool *pool) {
 
 /* The memory has no name, so it goes when both processes have. */
 static struct slot *add_slot(struct member *member, const sspfw_host *host, const struct slot_plan *plan) {
-    static const char *const names[PARTS] = {"values",  "gradient",        "inputs", "targets",
-                                             "outputs", "output_gradient", "changed"};
+    static const char *const names[PARTS] = {"values",      "gradient", "inputs",          "targets",
+                                             "row_weights", "outputs",  "output_gradient", "changed"};
     uint64_t starts[PARTS + 1] = {0};
     for (int part = 0; part < PARTS; part++)
         starts[part + 1] = starts[part] + (plan->sizes[part] / 64 + 1) * 64;

@@ -14,6 +14,7 @@ enum part {
     PART_GRADIENT,
     PART_INPUTS,
     PART_TARGETS,
+    PART_ROW_WEIGHTS, /* a float that is 1 if the rows have weights, and then those */
     PART_OUTPUTS,
     PART_OUTPUT_GRADIENT,
     PART_CHANGED, /* a byte for each tensor: its values are new to the child */

@@ -21,7 +21,7 @@ const sspfw_option torch_options[] = {
     {0},
 };
 
-/* A path need not be UTF-8, and Python decodes it as it does file names. NULL for a number that JSON lacks.
+/* NULL for text that is not UTF-8, or a number that JSON lacks.
  */
 static json_t *json_from_value(const sspfw_value *value) {
     switch (value->type) {
@@ -32,7 +32,7 @@ static json_t *json_from_value(const sspfw_value *value) {
     case SSPFW_VALUE_NUMBER:
         return json_real(value->number);
     case SSPFW_VALUE_TEXT:
-        return json_string_nocheck(value->text);
+        return json_string(value->text);
     case SSPFW_VALUE_NULL:
         return json_null();
     default:
@@ -100,9 +100,13 @@ json_t *settings_create(const sspfw_host *host, sspfw_model_setup *setup) {
                       "`args` must map names to values, as in {width: 64}, and its numbers must be finite");
         return NULL;
     }
-    return json_pack("{sososososososo}", "module", json_from_value(sspfw_get(host, "module")), "args",
-                     arguments, "loss",
-                     setup->uses_host_loss ? json_null() : json_from_value(sspfw_get(host, "loss")), "python",
-                     json_from_value(sspfw_get(host, "python")), "devices", json_from_value(devices), "seed",
-                     json_sprintf("%" PRIu64, host->seed), "data", describe_data(setup));
+    json_t *settings =
+        json_pack("{sososososososo}", "module", json_from_value(sspfw_get(host, "module")), "args", arguments,
+                  "loss", setup->uses_host_loss ? json_null() : json_from_value(sspfw_get(host, "loss")),
+                  "python", json_from_value(sspfw_get(host, "python")), "devices", json_from_value(devices),
+                  "seed", json_sprintf("%" PRIu64, host->seed), "data", describe_data(setup));
+    if (!settings)
+        host->fail_at(host, NULL,
+                      "model `torch` needs the paths in its options to be UTF-8; rename the file or folder");
+    return settings;
 }

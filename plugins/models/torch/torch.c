@@ -85,6 +85,7 @@ static void plan_slot(struct torch *model, const sspfw_model_setup *setup) {
                   [PART_INPUTS] = rows * setup->data->features *
                                   (setup->data->vocabulary ? sizeof(int64_t) : sizeof(float)),
                   [PART_TARGETS] = rows * model->targets * sizeof(float),
+                  [PART_ROW_WEIGHTS] = (1 + rows) * sizeof(float),
                   [PART_OUTPUTS] = rows * model->outputs * sizeof(float),
                   [PART_OUTPUT_GRADIENT] = rows * model->outputs * sizeof(float),
                   [PART_CHANGED] = model->tensor_count},
@@ -98,7 +99,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
         return host->fail_at(host, NULL,
                              "model `torch` takes only dense rows, and the dataset's are sparse (`libsvm` "
                              "has an option `dense`)");
-    setup->accepts_tokens = 1;
+    setup->accepts_tokens = setup->accepts_weights = 1;
     json_t *settings = settings_create(host, setup);
     if (!settings || !pool_join(&model->pool, host, settings, setup->threads ? setup->threads : 1))
         return SSPFW_FAILED;
@@ -218,6 +219,10 @@ static double loss(void *self, const sspfw_pass *pass) {
         return mean;
     memcpy(slot->parts[PART_OUTPUTS], pass->output, output_bytes);
     memcpy(slot->parts[PART_TARGETS], pass->batch->y, rows * model->targets * sizeof(float));
+    float *row_weights = slot->parts[PART_ROW_WEIGHTS];
+    row_weights[0] = pass->batch->weights ? 1 : 0;
+    if (pass->batch->weights)
+        memcpy(row_weights + 1, pass->batch->weights, rows * sizeof(float));
     const bool done =
         ask(model,
             (struct request){COMMAND_LOSS, .training = pass->output_gradient != NULL, .rows = (uint32_t)rows,

@@ -55,6 +55,7 @@ static const char *const of_images[][2] = {
      "`add`, after layer `a`, cannot combine [4, 6, 3] with [4, 6, 5]"},
     {"matmul features features", "`matmul` cannot multiply [4, 6, 5] by [4, 6, 5]"},
     {"parameter a 3,5,2; matmul features _", "cannot multiply [4, 6, 5] by [3, 5, 2]"},
+    {"linear a features 5 no_bias=64", "layer `a` (linear) was given two sizes, 5 and 64"},
     {"softmax features 3", "`softmax` has axis 3, but its input is [4, 6, 5]"},
     {"reshape features 7,-1", "`reshape` cannot turn [4, 6, 5] into [7, -1]"},
     {"reshape features -1,-1,120", "cannot turn [4, 6, 5] into [-1, -1, 120]"},

@@ -7,6 +7,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import unittest
 from collections import Counter
 from pathlib import Path
@@ -37,8 +38,9 @@ class ExampleCase(Case):
 class Configs(ExampleCase):
     def test_every_example_passes_check(self):
         write_images(self)
-        # Those left out need building or PyTorch, and have tests of their own.
-        paths = sorted(path for path in EXAMPLES.rglob("*.yaml") if path.parent.name not in ("custom", "networks", "torch"))
+        # Those left out need building, made data or PyTorch, and have tests of their own.
+        paths = sorted(path for path in EXAMPLES.rglob("*.yaml")
+                       if path.parent.name not in ("clicks", "custom", "networks", "torch"))
         self.assertIn(EXAMPLES / "fashion-ssp.yaml", paths)
         for path in paths:
             with self.subTest(path.name):
@@ -146,3 +148,21 @@ class Table(ExampleCase):
                                          abs_tol=1e-5))
         # By make.py's formula their risks are 7.1 and 0.3, and a parcel is late above 6.
         self.assertEqual([rows[2]["prediction"], rows[6]["prediction"]], ["late", "on time"])
+
+
+class Clicks(ExampleCase):
+    def test_it_goes_from_a_log_to_a_ranking(self):
+        for name in "make.py", "clicks.yaml":
+            shutil.copyfile(EXAMPLES / "clicks" / name, self.folder / name)
+        subprocess.run([sys.executable, self.folder / "make.py"], check=True)
+        self.assertNotIn("warning", self.sspfw("check", "clicks.yaml").stderr)
+        run = self.run_example(self.folder / "clicks.yaml")
+        self.assertGreater(run.summary["test"]["auc"], 0.8)
+
+        output = self.sspfw("predict", run.folder, "data/candidates.csv", "--keep", "item", "--probabilities").stdout
+        probabilities = {int(row["item"]): float(row["probability_1"]) for row in csv.DictReader(io.StringIO(output))}
+        self.assertEqual(list(probabilities), list(range(500, 700)))
+        # By make.py's formula, this user clicks every fourth item with a probability of 0.55, and the others with 0.06.
+        best = sorted(probabilities, key=probabilities.get)[-20:]
+        self.assertEqual({item % 4 for item in best}, {0})
+        self.assertAlmostEqual(sum(probabilities.values()) / 200, (0.55 + 3 * 0.06) / 4, delta=0.06)

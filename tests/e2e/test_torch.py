@@ -236,6 +236,11 @@ class Errors(Torch):
                      "config1.yaml:", "shape [2, 4] for an input of shape [2, 3]", "need [2, 1]")
 
     @slow
+    def test_an_input_that_the_module_cannot_take(self):
+        self.refused(self.config("", {"module": "torch.nn:Linear", "args": {"in_features": 5, "out_features": 1}}),
+                     "RuntimeError: ", "on an input of shape [2, 3] and type torch.float32")
+
+    @slow
     def test_a_file_without_its_extension(self):
         self.refused(self.config("", {"module": "modules:Noisy"}), "has no package `modules`; for a file, write modules.py:Noisy")
 

@@ -113,8 +113,8 @@ def seed_generators(key: int, device: torch.device) -> None:
     if device.type == "cuda":
         torch.cuda.manual_seed(key)
     random.seed(key)
-    if "numpy.random" in sys.modules:
-        sys.modules["numpy.random"].seed(key % 2**32)
+    if "numpy" in sys.modules:
+        sys.modules["numpy"].random.seed(key % 2**32)
 
 
 def choose_device(name: str) -> torch.device:
@@ -283,8 +283,11 @@ class Model:
         rows, needed = 2, self.data["output_shape"]
         inputs = torch.zeros([rows, *self.data["shape"]], dtype=self.input_type)
         module.eval()
-        with torch.no_grad():
-            shape = list(self.call(module, inputs.to(self.device)).shape)
+        try:
+            with torch.no_grad():
+                shape = list(self.call(module, inputs.to(self.device)).shape)
+        except Exception as problem:
+            raise Refusal(f"{explain(problem)}\n  on an input of shape {list(inputs.shape)} and type {inputs.dtype}") from None
         if self.loss and shape[:1] == [rows]:
             return shape[1:] or [1]
         if shape not in ([rows, *needed], [rows * needed[0], *needed[1:]] if needed[1:] or needed == [1] else None):

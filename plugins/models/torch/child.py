@@ -108,10 +108,14 @@ def explain(problem: BaseException) -> str:
     return f"{type(problem).__name__}: {str(problem)[:700]}" + "".join(reversed(places))
 
 
-def seed_generators(key: int, device: torch.device) -> None:
+def seed_torch(key: int, device: torch.device) -> None:
     torch.default_generator.manual_seed(key)
     if device.type == "cuda":
         torch.cuda.manual_seed(key)
+
+
+def seed_generators(key: int, device: torch.device) -> None:
+    seed_torch(key, device)
     random.seed(key)
     if "numpy" in sys.modules:
         sys.modules["numpy"].random.seed(key % 2**32)
@@ -197,6 +201,11 @@ def common_type(module: torch.nn.Module) -> torch.dtype:
     return types.pop() if len(types) == 1 else torch.float32
 
 
+def as_rows(vector: torch.Tensor, shape: list[int]) -> torch.Tensor:
+    width = torch.Size(shape).numel()
+    return vector[:len(vector) // width * width].view(-1, *shape)
+
+
 class Slot:
     """One block of shared memory, with weights, their gradient and a batch. `struct slot` is its other side."""
 
@@ -213,9 +222,10 @@ class Slot:
                     for entry, offset in zip(model.entries, layout["offsets"])]
 
         self.values, self.gradients = tensors_in(part("values")), tensors_in(part("gradient"))
-        self.inputs = part("inputs", torch.int64 if model.data["tokens"] else torch.float32)
+        self.inputs = as_rows(part("inputs", torch.int64 if model.data["tokens"] else torch.float32), model.data["shape"])
+        self.targets = as_rows(part("targets"), model.data["target_shape"])
+        self.outputs, self.output_gradient = (as_rows(part(name), model.output_shape) for name in ("outputs", "output_gradient"))
         self.row_weights = part("row_weights")
-        self.targets, self.outputs, self.output_gradient = part("targets"), part("outputs"), part("output_gradient")
         self.changed = memoryview(memory)[layout["changed"][0]:]  # a byte for each entry; sspfw sets it
         self.trained = [entry.trainable and not frozen for entry, frozen in zip(model.entries, layout["frozen"])]
         self.result: torch.Tensor | None = None  # of a forward pass in training, until its backward pass
@@ -329,10 +339,6 @@ class Model:
             self.module.train(training)
             self.training = training
 
-    def batch_part(self, vector: torch.Tensor, rows: int, shape: list[int]) -> torch.Tensor:
-        size = torch.Size([rows, *shape])
-        return vector[:size.numel()].view(size)
-
     def forward(self, slot: Slot, rows: int, training: bool, key: int) -> None:
         self.bind(slot, training)
         for index in slot.copied:
@@ -342,13 +348,13 @@ class Model:
         versions = [self.entries[index].tensor._version for index in slot.copied]
         for counter, first in self.counters:
             counter.copy_(first)
-        inputs = self.batch_part(slot.inputs, rows, self.data["shape"]).to(self.device, self.input_type, non_blocking=True)
+        inputs = slot.inputs[:rows].to(self.device, self.input_type, non_blocking=True)
         seed_generators(key, self.device)
         slot.result = None
         guard = lone_values_use_running_statistics(self.module) if training and rows == 1 else contextlib.nullcontext()
         with torch.set_grad_enabled(training), guard:
             result = self.call(self.module, inputs)
-        outputs = self.batch_part(slot.outputs, rows, self.output_shape)
+        outputs = slot.outputs[:rows]
         if result.numel() != outputs.numel():
             raise Refusal(f"the module gives an output of shape {list(result.shape)} for {rows} rows, "
                           f"but {list(outputs.shape)} is needed")
@@ -375,26 +381,28 @@ class Model:
     def compute_loss(self, slot: Slot, rows: int, with_gradient: bool, key: int) -> float:
         assert self.loss
         seed_generators(key ^ 1, self.device)
-        outputs = self.batch_part(slot.outputs, rows, self.output_shape).to(self.device).detach()
-        targets = self.batch_part(slot.targets, rows, self.data["target_shape"]).to(self.device)
+        outputs = slot.outputs[:rows].to(self.device).detach()
+        targets = slot.targets[:rows].to(self.device)
         if self.data["classes"]:
             targets = targets.long().masked_fill_(targets < 0, IGNORED_CLASS)
         with torch.set_grad_enabled(with_gradient):
             loss = mean_loss(self.loss(outputs.requires_grad_(with_gradient).clone(), targets), rows,
                              slot.row_weights[1:1 + rows] if slot.row_weights[0] else None)
             if with_gradient:
-                self.batch_part(slot.output_gradient, rows, self.output_shape).copy_(torch.autograd.grad(loss, outputs)[0])
+                slot.output_gradient[:rows].copy_(torch.autograd.grad(loss, outputs)[0])
         return float(loss.detach())
 
     def backward(self, slot: Slot, key: int) -> None:
-        seed_generators(key ^ 2, self.device)
+        seed_torch(key ^ 2, self.device)
         if self.bound is not slot:
             self.bind(slot, True)
         result, slot.result = slot.result, None
         if result is None:
             raise Refusal("a backward pass must follow a forward pass of its own")
         if result.requires_grad:
-            result.backward(slot.output_gradient[:result.numel()].view(result.shape).to(result, non_blocking=True))
+            # With an argument, `backward` would import SymPy, which takes a second and 40 MB.
+            given = slot.output_gradient.view(-1)[:result.numel()].view(result.shape)
+            (result * given.to(result, non_blocking=True)).sum().backward()
         for entry, gradient, trained in zip(self.entries, slot.gradients, slot.trained):
             found, entry.tensor.grad = entry.tensor.grad, None
             if found is not None:

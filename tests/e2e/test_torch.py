@@ -200,6 +200,7 @@ class Processes(Torch):
         self.assertIn("`modules.py` has changed since the run", replayed.stderr)
         self.assertSameFile(run, Run(self.folder / "again"))
 
+    @slow
     def test_nothing_outlives_a_kill_while_the_module_is_in_a_loop(self):
         process, _ = self.start(self.config("Faulty", {"args": {"fault": "spins"}}), cwd=self.folder)
         wait_until(lambda: process.poll() is not None or (self.folder / "spinning").exists())

@@ -85,7 +85,7 @@ bool check_input(struct graph *graph, const sspfw_node *x) {
         graph_refuse(graph, "was given NULL in place of a node");
     else if (graph->public.data->sparse && features && value_of(x) == value_of(features))
         graph_refuse(graph, "takes only dense rows, and the dataset's are sparse (`libsvm` has an option "
-                            "`dense`; in a graph, sspfw_embedding reads sparse rows)");
+                            "`dense`, and a table `encode`; in a graph, sspfw_embedding reads sparse rows)");
     else if (x == graph->inputs[SSPFW_CATEGORIES])
         graph_refuse(graph, "was given the categories, which only sspfw_embedding can read");
     return x && !graph_failed(graph);

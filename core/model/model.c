@@ -100,7 +100,8 @@ static const char *model_problem(const struct model *model, const struct model_s
     const sspfw_model *callbacks = &model->callbacks;
     const sspfw_data *row_format = model->setup.data;
     if (row_format->sparse && !model->setup.accepts_sparse)
-        return "it takes only dense rows, and the dataset's are sparse (`libsvm` has an option `dense`)";
+        return "it takes only dense rows, and the dataset's are sparse (`libsvm` has an option `dense`, and "
+               "a table `encode`)";
     if (row_format->vocabulary && !model->setup.accepts_tokens)
         return "the dataset's rows are tokens, and it takes only floats; use a model for tokens, such as "
                "`gpt` (a plugin says that it is one with `setup->accepts_tokens`)";

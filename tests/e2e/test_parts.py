@@ -38,6 +38,8 @@ class Parts(Case):
         self.write("parts/part-2", encode(items[20:]))
         expected = self.train(config({**dataset, "train": "whole", "test": "whole"}, model))
         actual = self.train(config({**dataset, "train": "parts", "test": ["parts/part-0", "parts/part-[12]*"]}, model))
+        self.assertIn("part-0 is in both `train` and `test`", actual.stderr)
+        self.assertNotIn("is in both", expected.stderr)
         self.assertEqual((actual.weights, actual.summary["test"]), (expected.weights, expected.summary["test"]))
         self.assertEqual(json.loads(self.sspfw("eval", actual.folder).stdout), {**expected.summary["test"], "skipped": 0})
         held_out = {**dataset, "test_fraction": 0.3, **split}

@@ -3,6 +3,7 @@
 
 #include <sspfw/random.h>
 #include <stdio.h>
+#include <string.h>
 
 enum {
     HOLDOUT_STREAM = 0x686f6c64, /* a key that no other user of the seed has */
@@ -15,10 +16,25 @@ bool split_check_options(const sspfw_host *host, sspfw_dataset_setup *setup) {
            refuse_option(host, "test_fraction", "give either `test` or `test_fraction`, not both");
 }
 
+/* A pattern for the training files easily matches a test file too. Naming one file for both is plainly meant.
+ */
+static void warn_of_shared_file(const sspfw_host *host, const struct file_list files[2]) {
+    for (uint64_t train = 0; files[SSPFW_TRAIN].count > 1 && train < files[SSPFW_TRAIN].count; train++)
+        for (uint64_t test = 0; test < files[SSPFW_TEST].count; test++)
+            if (strcmp(files[SSPFW_TRAIN].paths[train], files[SSPFW_TEST].paths[test]) == 0) {
+                host->log(
+                    host, SSPFW_WARNING,
+                    "%s is in both `train` and `test`, so the test scores will look better than they are",
+                    files[SSPFW_TEST].paths[test]);
+                return;
+            }
+}
+
 bool split_find_files(const sspfw_host *host, sspfw_dataset_setup *setup, struct file_list files[2]) {
     if (!split_check_options(host, setup) || !files_find(&files[SSPFW_TRAIN], host, "train") ||
         !files_find(&files[SSPFW_TEST], host, "test"))
         return false;
+    warn_of_shared_file(host, files);
     setup->test_path = files[SSPFW_TEST].count == 1 ? files[SSPFW_TEST].paths[0] : NULL;
     return true;
 }

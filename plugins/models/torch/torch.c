@@ -98,7 +98,7 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
     if (setup->data->sparse)
         return host->fail_at(host, NULL,
                              "model `torch` takes only dense rows, and the dataset's are sparse (`libsvm` "
-                             "has an option `dense`)");
+                             "has an option `dense`, and a table `encode`)");
     setup->accepts_tokens = setup->accepts_weights = 1;
     json_t *settings = settings_create(host, setup);
     if (!settings || !pool_join(&model->pool, host, settings, setup->threads ? setup->threads : 1))

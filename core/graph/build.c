@@ -159,11 +159,11 @@ struct value *value_create(struct graph *graph, const sspfw_node *shape) {
 
 sspfw_node *node_interleaved(const struct graph *graph, struct value *value, sspfw_node shape,
                              int64_t channels) {
-    struct node *node = arena_alloc(graph->arena, 1, sizeof *node);
+    struct graph_node *node = arena_alloc(graph->arena, 1, sizeof *node);
     shape.batched = value->batched;
     for (uint32_t axis = shape.rank; axis < SSPFW_MAX_RANK; axis++)
         shape.shape[axis] = 0;
-    *node = (struct node){shape, value, channels, value->floats / channels, NULL};
+    *node = (struct graph_node){shape, value, channels, value->floats / channels, NULL};
     return graph_failed(graph) ? graph->failure : &node->public;
 }
 

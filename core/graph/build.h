@@ -7,15 +7,15 @@
 
 /* A value as a plugin sees it. In row-major order a row would be [channels][pixels], whatever its shape, and
  * in memory it is [pixels][channels]. So if either is 1, memory is row-major. */
-struct node {
+struct graph_node {
     sspfw_node public; /* first, so that a plugin's pointer can be cast to the node */
     struct value *value;
     int64_t channels, pixels;
     sspfw_node *converted; /* the same floats in the last other layout that was asked for */
 };
 
-static inline struct node *node_of(const sspfw_node *node) {
-    return (struct node *)node;
+static inline struct graph_node *node_of(const sspfw_node *node) {
+    return (struct graph_node *)node;
 }
 
 static inline struct value *value_of(const sspfw_node *node) {

@@ -11,7 +11,7 @@
 
 /* Floats that lie `offset` from `*base`: in memory of the buffer's own, or in a vector of the present pass.
  */
-struct buffer {
+struct graph_buffer {
     float *const *base;
     uint64_t offset;
 
@@ -19,7 +19,7 @@ struct buffer {
     float *memory;
     uint64_t floats;
     int users;
-    struct buffer *next;
+    struct graph_buffer *next;
 };
 
 /* Where a backward pass starts: at the graph's loss, or at a gradient of the output from the host. */
@@ -32,26 +32,26 @@ enum {
 struct value {
     int64_t floats; /* in a row, if it is batched */
     bool batched;
-    bool needs_gradient;        /* it depends on a weight that is not frozen */
-    bool from_targets;          /* it depends on the batch's targets */
-    bool varies;                /* it depends on a tensor or on random numbers, and not just on the batch */
-    bool is_sparse;             /* a sparse tensor, whose gradient arrives as zeros and is added to */
-    struct operation *producer; /* NULL if it is not computed */
-    struct buffer *buffer;      /* NULL until the plan, if it is computed */
-    struct buffer *tensor_gradient; /* for a trained tensor: its part of pass->gradient */
+    bool needs_gradient;         /* it depends on a weight that is not frozen */
+    bool from_targets;           /* it depends on the batch's targets */
+    bool varies;                 /* it depends on a tensor or on random numbers, and not just on the batch */
+    bool is_sparse;              /* a sparse tensor, whose gradient arrives as zeros and is added to */
+    struct operation *producer;  /* NULL if it is not computed */
+    struct graph_buffer *buffer; /* NULL until the plan, if it is computed */
+    struct graph_buffer *tensor_gradient; /* for a trained tensor: its part of pass->gradient */
 
     /* For simplifying and planning. */
     struct value *replacement;
     int readers, gradient_writers;
-    int gradient_sources;    /* FROM_OUTPUT, FROM_LOSS or both */
-    bool is_kept;            /* the backward pass reads it */
-    struct buffer *gradient; /* the sum of its readers' parts so far */
+    int gradient_sources;          /* FROM_OUTPUT, FROM_LOSS or both */
+    bool is_kept;                  /* the backward pass reads it */
+    struct graph_buffer *gradient; /* the sum of its readers' parts so far */
 };
 
 /* An input of an operation. */
 struct operand {
     struct value *value; /* NULL for an optional one that is absent */
-    struct buffer *gradient_buffer, *addend_buffer;
+    struct graph_buffer *gradient_buffer, *addend_buffer;
     bool applies_relu; /* it completes the gradient of a value whose producer has a fused ReLU */
     bool is_completed; /* by the operation's `backward`, which then gets the last two fields below */
 
@@ -118,7 +118,7 @@ struct operation {
     bool relu;
     int64_t saved_floats;                    /* for each row */
     int64_t scratch_floats, scratch_per_row; /* it needs the one, plus the other for each row */
-    struct buffer *saved, *output_gradient;
+    struct graph_buffer *saved, *output_gradient;
 };
 
 /* A tensor of the model, which several layers may share. */
@@ -160,7 +160,7 @@ struct graph {
 
     /* The plan. */
     struct operation *output, *loss; /* these end the graph. `loss` may be NULL */
-    struct buffer *buffers;          /* those with memory of their own */
+    struct graph_buffer *buffers;    /* those with memory of their own */
     float *scratch;
 
     /* The vectors of the present pass, on which buffers are based. */
@@ -175,13 +175,13 @@ static inline bool graph_failed(const struct graph *graph) {
     return instance_failed(graph->instance);
 }
 
-static inline float *buffer_data(const struct buffer *buffer) {
+static inline float *buffer_data(const struct graph_buffer *buffer) {
     return buffer ? *buffer->base + buffer->offset : NULL;
 }
 
-static inline struct buffer *buffer_in(const struct graph *graph, float *const *base, uint64_t offset) {
-    struct buffer *buffer = arena_alloc(graph->arena, 1, sizeof *buffer);
-    *buffer = (struct buffer){.base = base, .offset = offset};
+static inline struct graph_buffer *buffer_in(const struct graph *graph, float *const *base, uint64_t offset) {
+    struct graph_buffer *buffer = arena_alloc(graph->arena, 1, sizeof *buffer);
+    *buffer = (struct graph_buffer){.base = base, .offset = offset};
     return buffer;
 }
 

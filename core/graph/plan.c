@@ -9,17 +9,17 @@ static uint64_t floats_in_batch(const struct graph *graph, const struct value *v
     return __builtin_mul_overflow((uint64_t)floats, rows, &total) ? UINT64_MAX : total;
 }
 
-static struct buffer *new_buffer(struct graph *graph) {
-    struct buffer *buffer = buffer_in(graph, NULL, 0);
+static struct graph_buffer *new_buffer(struct graph *graph) {
+    struct graph_buffer *buffer = buffer_in(graph, NULL, 0);
     buffer->base = &buffer->memory;
     buffer->next = graph->buffers;
     return graph->buffers = buffer;
 }
 
 /* Takes the smallest free buffer that is large enough, or else enlarges the largest. */
-static struct buffer *acquire(struct graph *graph, uint64_t floats, bool for_good) {
-    struct buffer *best = NULL;
-    for (struct buffer *buffer = graph->buffers; buffer && !for_good; buffer = buffer->next)
+static struct graph_buffer *acquire(struct graph *graph, uint64_t floats, bool for_good) {
+    struct graph_buffer *best = NULL;
+    for (struct graph_buffer *buffer = graph->buffers; buffer && !for_good; buffer = buffer->next)
         if (buffer->users == 0 &&
             (!best || (best->floats < floats ? buffer->floats > best->floats
                                              : buffer->floats >= floats && buffer->floats < best->floats)))
@@ -31,7 +31,7 @@ static struct buffer *acquire(struct graph *graph, uint64_t floats, bool for_goo
     return best;
 }
 
-static void release(struct buffer *buffer) {
+static void release(struct graph_buffer *buffer) {
     if (buffer)
         buffer->users--;
 }
@@ -145,6 +145,6 @@ void graph_plan(struct graph *graph) {
         scratch = MAX(scratch, (uint64_t)operation->scratch_floats +
                                    floats_in_batch(graph, operation->output, operation->scratch_per_row));
     graph->scratch = host->allocate(host, scratch, sizeof(float));
-    for (struct buffer *buffer = graph->buffers; buffer; buffer = buffer->next)
+    for (struct graph_buffer *buffer = graph->buffers; buffer; buffer = buffer->next)
         buffer->memory = host->allocate(host, buffer->floats, sizeof(float));
 }

@@ -232,6 +232,17 @@ class Errors(Torch):
         wait_until(lambda: not self.processes_here())
 
     @slow
+    def test_a_crash_of_a_forked_process_is_an_error(self):
+        process, run = self.start(self.config("Noisy", workers=2, executor={"type": "threads", "threads": 2},
+                                              train={"epochs": 10**9}), cwd=self.folder)
+        wait_until(lambda: process.poll() is not None or (run.folder / "metrics.csv").exists())
+        first, forked = descendants(process.pid)
+        self.assertEqual(descendants(first), [forked])
+        os.kill(forked, signal.SIGBUS)
+        self.assertIn("was ended by signal 7", process.communicate(timeout=TIMEOUT)[1])
+        wait_until(lambda: not self.processes_here())
+
+    @slow
     def test_an_output_of_the_wrong_shape(self):
         self.refused(self.config("", {"module": "torch.nn:Linear", "args": {"in_features": 3, "out_features": 4}}),
                      "config1.yaml:", "shape [2, 4] for an input of shape [2, 3]", "need [2, 1]")

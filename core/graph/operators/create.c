@@ -22,7 +22,7 @@ PRINTF_LIKE(2, 3) static void set_scope(sspfw_graph *public, const char *format,
 
 static struct graph *start_graph(struct instance *instance, sspfw_model_setup *setup) {
     struct graph *graph = arena_alloc(&instance->arena, 1, sizeof *graph);
-    struct node *failure = arena_alloc(&instance->arena, 1, sizeof *failure);
+    struct graph_node *failure = arena_alloc(&instance->arena, 1, sizeof *failure);
     *graph = (struct graph){.public = {.data = setup->data,
                                        .outputs = (int64_t)setup->data->outputs,
                                        .setup = setup,
@@ -34,7 +34,7 @@ static struct graph *start_graph(struct instance *instance, sspfw_model_setup *s
                             .failure = &failure->public};
     /* Its sizes are 1, since a plugin may divide by one of them before it returns. */
     const sspfw_node shape = {.rank = SSPFW_MAX_RANK, .shape = {1, 1, 1, 1, 1, 1, 1, 1}};
-    *failure = (struct node){shape, value_create(graph, &shape), 1, 1, NULL};
+    *failure = (struct graph_node){shape, value_create(graph, &shape), 1, 1, NULL};
     return graph;
 }
 

@@ -66,7 +66,7 @@ static struct value *transpose_rows(struct graph *graph, const sspfw_node *x, in
 }
 
 sspfw_node *row_major(struct graph *graph, sspfw_node *x) {
-    struct node *node = node_of(x);
+    struct graph_node *node = node_of(x);
     if (is_row_major(x))
         return x;
     if (!node->converted)
@@ -77,7 +77,7 @@ sspfw_node *row_major(struct graph *graph, sspfw_node *x) {
 sspfw_node *interleaved(struct graph *graph, sspfw_node *x, int64_t channels) {
     if (node_of(x)->channels == channels || graph_failed(graph))
         return x;
-    struct node *plain = node_of(row_major(graph, x));
+    struct graph_node *plain = node_of(row_major(graph, x));
     if (channels == 1 || channels == plain->value->floats)
         return node_interleaved(graph, plain->value, *x, channels);
     if (!plain->converted || node_of(plain->converted)->channels != channels)

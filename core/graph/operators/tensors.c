@@ -113,7 +113,7 @@ sspfw_node *graph_constant(sspfw_graph *public, const char *site, const float *v
     if (!values)
         return graph_refuse(graph, "was given NULL in place of its values");
     struct value *value = value_create(graph, &shape);
-    struct buffer *buffer = value->buffer = buffer_in(graph, NULL, 0);
+    struct graph_buffer *buffer = value->buffer = buffer_in(graph, NULL, 0);
     buffer->base = &buffer->memory;
     buffer->memory = host->allocate(host, (uint64_t)value->floats, sizeof(float));
     if (buffer->memory)

@@ -12,7 +12,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-extern const char child_script[]; /* the text of child.py */
+/* The Python modules in order, each as a form feed, its name on a line, and its text. */
+extern const char child_script[];
+
+static const char run_modules[] = "import sys\n"
+                                  "for part in open(5, encoding='utf-8').read().split('\\f')[1:]:\n"
+                                  "    name, text = part.split('\\n', 1)\n"
+                                  "    sys.modules[name] = type(sys)(name)\n"
+                                  "    exec(compile(text, '<sspfw>', 'exec'), vars(sys.modules[name]))";
 
 /* The child's descriptors, from 3 on. */
 enum {
@@ -22,18 +29,23 @@ enum {
     PASSED
 };
 
+enum {
+    OUTCOME_DONE,
+    OUTCOME_FAILED,
+    OUTCOME_ENDED /* a forked child's parent sends it */
+};
+
 /* `size` bytes follow it: a message if the request failed, or else JSON. */
 struct answer {
-    uint32_t failed, size;
-    double loss;
+    uint32_t outcome, size;
+    double number; /* the loss, or with OUTCOME_ENDED a status from waitpid */
 };
 
 /* The child has a session of its own and blocks the signals that stop a run, so that it lives until the run
  * has saved. What it prints goes to standard error, since standard output may have predictions. */
 static int spawn(struct child *child, const int *passed) {
     static const int blocked[] = {SIGINT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU};
-    char *const arguments[] = {(char *)child->python, "-u", "-c",
-                               "exec(compile(open(5, 'rb').read(), '<sspfw>', 'exec'))", NULL};
+    char *const arguments[] = {(char *)child->python, "-u", "-c", (char *)run_modules, NULL};
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
     sigset_t mask;
@@ -93,23 +105,39 @@ bool child_start(struct child *child, const sspfw_host *host, const char *python
     return !problem;
 }
 
+bool child_fork(struct child *child, const sspfw_host *host, struct child *original) {
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0) {
+        host->fail(host, "cannot make a socket for another Python process: %s", strerror(errno));
+        return false;
+    }
+    *child = (struct child){original->python, .socket = sockets[0], .lifeline = -1, .ending = "has ended"};
+    const bool sent = child_send(original, host, (struct request){.command = COMMAND_FORK}, NULL, sockets[1]);
+    close(sockets[1]);
+    return sent && child_receive(original, host, NULL, NULL);
+}
+
+static void describe_ending(struct child *child, int status) {
+    if (WIFSIGNALED(status))
+        (void)snprintf(child->ending, sizeof child->ending, "was ended by signal %d (%s)%s", WTERMSIG(status),
+                       strsignal(WTERMSIG(status)),
+                       WTERMSIG(status) == SIGKILL ? ", perhaps for lack of memory" : "");
+    else
+        (void)snprintf(child->ending, sizeof child->ending, "exited with status %d", WEXITSTATUS(status));
+}
+
+/* A forked child exits when its socket closes, unless the end of its process group has come first. */
 void child_stop(struct child *child) {
     int status = 0;
     if (child->pid) {
         kill(-child->pid, SIGKILL);
-        while (waitpid(child->pid, &status, 0) < 0 && errno == EINTR) {
-        }
-        if (WIFSIGNALED(status))
-            (void)snprintf(child->ending, sizeof child->ending, "was ended by signal %d (%s)%s",
-                           WTERMSIG(status), strsignal(WTERMSIG(status)),
-                           WTERMSIG(status) == SIGKILL ? ", perhaps for lack of memory" : "");
-        else
-            (void)snprintf(child->ending, sizeof child->ending, "exited with status %d", WEXITSTATUS(status));
+        TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0));
+        describe_ending(child, status);
     }
-    if (child->python) {
+    if (child->python && child->socket >= 0)
         close(child->socket);
+    if (child->python && child->lifeline >= 0)
         close(child->lifeline);
-    }
     child->pid = 0;
     child->socket = child->lifeline = -1;
 }
@@ -160,18 +188,21 @@ bool child_send(struct child *child, const sspfw_host *host, struct request requ
 
 bool child_receive(struct child *child, const sspfw_host *host, double *loss, json_t **body) {
     struct answer answer = {0};
-    if (!transfer(child->socket, &answer, sizeof answer, false))
+    const bool answered = transfer(child->socket, &answer, sizeof answer, false);
+    if (answer.outcome == OUTCOME_ENDED)
+        describe_ending(child, (int)answer.number);
+    if (!answered || answer.outcome == OUTCOME_ENDED)
         return report_ending(child, host);
     char *text = answer.size ? calloc((size_t)answer.size + 1, 1) : NULL;
     const bool received = answer.size == 0 || (text && transfer(child->socket, text, answer.size, false));
-    if (received && answer.failed && body)
+    if (received && answer.outcome == OUTCOME_FAILED && body)
         host->fail_at(host, NULL, "model `torch`: %s", text ? text : "");
-    else if (received && answer.failed)
+    else if (received && answer.outcome == OUTCOME_FAILED)
         host->fail(host, "%s", text ? text : "");
     else if (received && body)
         *body = json_loads(text ? text : "", 0, NULL);
     if (loss)
-        *loss = answer.loss;
+        *loss = answer.number;
     free(text);
-    return received ? !answer.failed : report_ending(child, host);
+    return received ? answer.outcome == OUTCOME_DONE : report_ending(child, host);
 }

@@ -1,4 +1,4 @@
-/* A Python process that runs child.py, and the messages between it and the plugin. */
+/* A Python process that runs sspfw_serve.py, and the messages between it and the plugin. */
 #pragma once
 
 #include <jansson.h>
@@ -12,7 +12,8 @@ enum command {
     COMMAND_INITIALIZE, /* writes the first weights */
     COMMAND_FORWARD,
     COMMAND_LOSS,
-    COMMAND_BACKWARD
+    COMMAND_BACKWARD,
+    COMMAND_FORK /* with the socket on which the copy is to answer */
 };
 
 /* `size` bytes of JSON follow it. */
@@ -24,13 +25,17 @@ struct request {
 /* Zero-initialize it. */
 struct child {
     const char *python;
-    pid_t pid; /* 0 if it is not running */
+    pid_t pid; /* 0 if it is not running, or if another child forked it */
     int socket, lifeline;
     char ending[96]; /* how it ended, once it has */
 };
 
 /* Each of these fails the instance, and returns false, if the child cannot do it or has ended. */
 bool child_start(struct child *child, const sspfw_host *host, const char *python);
+
+/* Makes a copy of `original`, which must be idle. They share the memory that neither writes, and end
+ * together. */
+bool child_fork(struct child *child, const sspfw_host *host, struct child *original);
 
 /* It frees `body`, which may be NULL. `descriptor` is passed to the child unless it is -1. */
 bool child_send(struct child *child, const sspfw_host *host, struct request request, json_t *body,

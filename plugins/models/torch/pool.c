@@ -16,14 +16,27 @@ static bool out_of_memory(const sspfw_host *host) {
     return false;
 }
 
+/* A copy starts at once and shares PyTorch's memory. It is safe to make only of a process that has one thread
+ * and no GPU. */
+static bool can_fork(const struct pool *pool) {
+    return json_is_true(json_object_get(pool->description, "can_fork")) &&
+           json_array_size(json_object_get(pool->settings, "devices")) == 1;
+}
+
 /* The children take the listed devices in turn. */
-static bool add_member(struct pool *pool, const sspfw_host *host, struct member **link) {
+static bool add_member(struct pool *pool, const sspfw_host *host, struct member **link, bool forks) {
     struct member *member = *link = calloc(1, sizeof *member);
     if (!member)
         return out_of_memory(host);
     pthread_mutex_init(&member->lock, NULL);
     const json_t *devices = json_object_get(pool->settings, "devices");
     json_t *device = json_array_get(devices, pool->member_count++ % json_array_size(devices));
+    if (forks) {
+        pthread_mutex_lock(&pool->members->lock);
+        const bool forked = child_fork(&member->child, host, &pool->members->child);
+        pthread_mutex_unlock(&pool->members->lock);
+        return forked;
+    }
     if (!child_start(&member->child, host, json_string_value(json_object_get(pool->settings, "python"))))
         return false;
     json_t *settings = json_deep_copy(pool->settings);
@@ -45,15 +58,16 @@ static bool await_member(struct pool *pool, const sspfw_host *host, struct membe
     return same;
 }
 
-/* The new children import PyTorch at the same time. */
+/* New children that are no copies import PyTorch at the same time. */
 static bool grow(struct pool *pool, const sspfw_host *host, uint32_t children) {
+    const bool forks = can_fork(pool);
     struct member **first_new = &pool->members;
     while (*first_new)
         first_new = &(*first_new)->next;
     for (struct member **link = first_new; pool->member_count < children; link = &(*link)->next)
-        if (!add_member(pool, host, link))
+        if (!add_member(pool, host, link, forks))
             return false;
-    for (struct member *member = *first_new; member; member = member->next)
+    for (struct member *member = *first_new; member && !forks; member = member->next)
         if (!await_member(pool, host, member))
             return false;
     return true;

@@ -8,7 +8,7 @@
 
 #include "plugins/models/torch/child.h"
 
-/* The parts of a slot's memory. child.py knows them by name. */
+/* The parts of a slot's memory. sspfw_model.py knows them by name. */
 enum part {
     PART_VALUES, /* the weights, and then the buffers */
     PART_GRADIENT,

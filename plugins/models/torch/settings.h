@@ -1,4 +1,4 @@
-/* The options of the model `torch`, and their form for child.py. */
+/* The options of the model `torch`, and their form for sspfw_model.py. */
 #pragma once
 
 #include <jansson.h>

@@ -1,7 +1,4 @@
-"""The Python side of the model `torch`: it builds the user's module, and computes on memory shared with sspfw.
-
-sspfw starts it with a socket as descriptor 3. child.h describes the messages.
-"""
+"""The Python side of the model `torch`: it builds the user's module, and computes on memory shared with sspfw."""
 from __future__ import annotations
 
 import os
@@ -9,21 +6,16 @@ import sys
 
 # With -c, the present folder comes first on the path, where a torch.so or a random.py would hide the real one.
 sys.path[:] = [folder for folder in sys.path if folder]
-os.closerange(5, 4096)
+os.closerange(5, 4096)  # descriptors that sspfw inherited, such as MPI's
 
-import array
 import contextlib
 import ctypes
-import faulthandler
 import gc
 import importlib
 import importlib.util
 import inspect
-import json
 import mmap
 import random
-import socket
-import struct
 import traceback
 from typing import Any, Iterator
 
@@ -33,8 +25,6 @@ try:
 except Exception as problem:
     IMPORT_PROBLEM = problem
 
-REQUEST, ANSWER = struct.Struct("=IIIIQQ"), struct.Struct("=IId")
-START, ATTACH, INITIALIZE, FORWARD, LOSS, BACKWARD = range(6)
 MAX_RANK = 8
 IGNORED_CLASS = -100  # the default `ignore_index` of PyTorch's losses
 
@@ -311,7 +301,7 @@ class Model:
         if cumulative:
             raise Refusal(f"`{cumulative[0]}` has momentum=None, which needs a count of all batches; give it a momentum")
         return {"tensors": [entry.describe() for entry in self.entries], "output_shape": self.output_shape,
-                "class": type(self.module).__name__,
+                "class": type(self.module).__name__, "can_fork": self.device.type == "cpu" and len(os.listdir("/proc/self/task")) == 1,
                 "sources": sorted({*list_sources(self.settings["module"]), *list_sources(self.settings["loss"])})}
 
     def initialize(self, slot: Slot) -> None:
@@ -410,6 +400,11 @@ class Model:
             elif trained:
                 gradient.zero_()
 
+    def finish(self) -> None:
+        """Waits until the device has written its results to the shared memory."""
+        if self.device.type == "cuda":
+            torch.cuda.synchronize()
+
 
 def start(settings: dict[str, Any]) -> Model:
     if IMPORT_PROBLEM:
@@ -431,49 +426,3 @@ def keep_freed_memory() -> None:
     if mallopt:
         mallopt(trim_threshold, 1 << 30)
         mallopt(mmap_threshold, 32 << 20)
-
-
-def receive(channel: socket.socket) -> tuple[tuple[int, ...], Any, int]:
-    """Returns a request's numbers, its JSON and its descriptor. It ends the process once sspfw has gone."""
-    header, extras, _, _ = channel.recvmsg(REQUEST.size, socket.CMSG_SPACE(4), socket.MSG_WAITALL)
-    if len(header) < REQUEST.size:
-        os._exit(0)
-    *numbers, size = REQUEST.unpack(header)
-    text = b""
-    while len(text) < size:
-        text += channel.recv(size - len(text)) or os._exit(0)
-    return tuple(numbers), json.loads(os.fsdecode(text)) if size else None, array.array("i", extras[0][2])[0] if extras else -1
-
-
-def serve() -> None:
-    faulthandler.enable()
-    os.set_inheritable(3, False)
-    channel = socket.socket(fileno=3)
-    os.register_at_fork(after_in_child=channel.close)  # sspfw learns of a crash when the socket closes
-    while True:
-        (command, index, training, rows, key), body, descriptor = receive(channel)
-        failed, text, loss = False, "", 0.0
-        try:
-            if command == START:
-                model = start(body)
-                text = json.dumps(model.describe())
-            elif command == ATTACH:
-                model.slots.append(Slot(model, body, descriptor))
-            elif command == INITIALIZE:
-                model.initialize(model.slots[index])
-            elif command == FORWARD:
-                model.forward(model.slots[index], rows, bool(training), key)
-            elif command == LOSS:
-                loss = model.compute_loss(model.slots[index], rows, bool(training), key)
-            else:
-                model.backward(model.slots[index], key)
-            if model.device.type == "cuda":
-                torch.cuda.synchronize()
-        except BaseException as problem:
-            failed, text = True, explain(problem)
-        encoded = text.encode(errors="backslashreplace")
-        channel.sendall(ANSWER.pack(failed, len(encoded), loss) + encoded)
-
-
-if __name__ == "__main__":
-    serve()

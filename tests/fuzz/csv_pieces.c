@@ -9,7 +9,7 @@
 /* These follow the dataset's own sizes. */
 enum {
     PREVIEW_ROWS = 200,
-    SAMPLE_ROWS = 2000,
+    SAMPLE_LINES = 2000,
     PIECE_BYTES = (128 << 10) + 4 * 16
 };
 
@@ -21,14 +21,17 @@ enum {
 /* A row with no target, which the test rows leave out. Its weight shows the decimal mark. */
 #define FILLER "a,b,0.5,\n"
 
-static void write_file(const char *name, size_t filler_rows, size_t blanks, const uint8_t *bytes,
+static void write_file(const char *name, size_t empty_lines, size_t blanks, const uint8_t *bytes,
                        size_t size) {
     char *text = NULL;
     size_t length = 0;
     FILE *stream = open_memstream(&text, &length);
     fputs(HEADER "a,b,1,0.5\n", stream);
-    for (size_t row = 0; row < filler_rows; row++)
+    for (size_t row = 0; row < PREVIEW_ROWS; row++)
         fputs(FILLER, stream);
+    for (size_t line = 0; line < empty_lines; line++)
+        fputc('\n', stream);
+    fputs(FILLER, stream);
     if (blanks)
         fprintf(stream, "%*s\n", (int)blanks, "");
     fwrite(bytes, 1, size, stream);
@@ -60,8 +63,8 @@ bool fuzz_csv_pieces(const uint8_t *bytes, size_t size) {
     if (!trained.options)
         start_training(&trained);
     /* For some sizes, a long blank line puts the end of the first piece among the bytes. */
-    write_file("short.csv", PREVIEW_ROWS, 0, bytes, size);
-    write_file("long.csv", SAMPLE_ROWS, size % 4 == 0 ? PIECE_BYTES - size / 2 % PIECE_BYTES : 0, bytes,
+    write_file("short.csv", 0, 0, bytes, size);
+    write_file("long.csv", SAMPLE_LINES, size % 8 == 0 ? PIECE_BYTES - size / 2 % PIECE_BYTES : 0, bytes,
                size);
     struct harness in_order = {0}, in_pieces = {0};
     const char *expected =

@@ -18,9 +18,10 @@ const char *header_name(const struct record *header, uint32_t index) {
 
 /* In a tie the later row wins, since titles come first. */
 static void find_common_width(struct preview *preview) {
-    for (uint32_t row = 0; row < preview->count; row++) {
-        uint32_t agreeing = 0;
-        for (uint32_t other = 0; other <= row; other++)
+    for (uint32_t row = 0, agreeing = 0; row < preview->count; row++) {
+        const bool as_before = row > 0 && preview->rows[row].width == preview->rows[row - 1].width;
+        agreeing = as_before ? agreeing : 0;
+        for (uint32_t other = as_before ? row : 0; other <= row; other++)
             agreeing +=
                 preview->rows[other].width == preview->rows[row].width && !preview->rows[other].misquoted;
         if (agreeing >= preview->rows_of_width) {

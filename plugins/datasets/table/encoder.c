@@ -191,7 +191,7 @@ static bool encode_inputs(struct encoder *encoder, union packed_cell *inputs) {
             uint32_t slot = found ? found[encoder->row] : NO_WORD;
             if (!found || (slot == NO_WORD && !encoder->is_learnt))
                 slot = find_slot(encoder, index);
-            values[column->entry].number = slot != NO_WORD;
+            values[column->entry].number = slot != NO_WORD ? 1.0F : 0.0F;
             inputs[column->entry].feature = slot != NO_WORD ? column->first_feature + slot
                                             : sparse        ? column->first_feature
                                                             : NO_WORD;

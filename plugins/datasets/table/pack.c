@@ -32,7 +32,7 @@ static void find_categories(const struct table *table, const struct row_block *b
     const char *cell = block_column(block, table->encoder.bindings[index].position);
     const uint64_t end = block->first_row + block->rows;
     struct word_group group = {0};
-    uint64_t rows[WORD_GROUP_SIZE];
+    uint64_t rows[WORD_GROUP_SIZE] = {0};
     for (uint64_t row = block->first_row; row < end; group.count = 0) {
         for (size_t length = 0; row < end && group.count < WORD_GROUP_SIZE; row++, cell += length + 1) {
             length = strlen(cell);

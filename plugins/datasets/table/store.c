@@ -70,7 +70,7 @@ static void copy_cells(const struct block_builder *builder, const struct row_blo
 /* Each slab is twice as large as the last, up to a limit. Gives NULL on failure. */
 static void *allocate_block(struct row_store *store, const sspfw_host *host, size_t bytes) {
     struct buffer *slab = &store->slab;
-    bytes = roundup(bytes, CACHE_LINE_BYTES);
+    bytes = (bytes + CACHE_LINE_BYTES - 1) / CACHE_LINE_BYTES * CACHE_LINE_BYTES;
     while (atomic_exchange(&store->locked, true))
         sched_yield();
     const size_t slab_bytes = MAX(bytes, MIN(2 * slab->capacity, MAX_SLAB_BYTES));

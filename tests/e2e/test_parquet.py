@@ -39,6 +39,10 @@ class Parquet(Case):
                 self.assertEqual(self.sspfw(*command, actual.folder, FILES / "table.parquet").stdout,
                                  self.sspfw(*command, expected.folder, FILES / "table.csv").stdout)
 
+    def test_plugin_check_finds_no_fault(self):
+        report = self.sspfw("plugin", "check", self.write("check.yaml", config(FILES / "table.parquet", ignore=["id"])))
+        self.assertIn("`parquet`: reads from several threads", report.stdout)
+
     def test_a_timestamp_is_kept_in_utc(self):
         run = self.train(config(FILES / "table.parquet", ignore=["id"], dates=DATES))
         kept = csv.DictReader(io.StringIO(self.sspfw("predict", run.folder, FILES / "table.parquet", "--keep", "seen").stdout))

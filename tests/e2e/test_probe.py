@@ -234,7 +234,7 @@ class Correct(Probe):
                    "libsvm": {"train": DATA / "libsvm/rows.svm"}, "npz": {"train": DATA / "npz/f4.npz"},
                    "text": {"train": DATA / "text/verse.txt", "context": 3},
                    "tokens": {"train": DATA / "tokens/uint16.bin", "context": 2, "vocabulary": 300}}
-        for name in self.bundled("dataset"):
+        for name in sorted(set(self.bundled("dataset")) - {"parquet"}):  # it is optional, so test_parquet.py checks it
             with self.subTest(name):
                 model = {"model": "two_tokens"} if "context" in options[name] else {}
                 found = self.assertPasses(self.small(dataset={"plugin": name, **options[name]}, **model))

@@ -22,6 +22,8 @@ tests_plugins_faulty_policy_so_SOURCES = tests/plugins/faulty_policy.c
 tests_plugins_faulty_worker_so_SOURCES = tests/plugins/faulty_worker.c
 tests_plugins_row_counter_so_SOURCES = tests/plugins/row_counter.c
 tests_plugins_idle_model_so_SOURCES = tests/plugins/idle_model.c
+# It has the first revision, so that `make bench` can give it to the build of an earlier release too.
+tests_plugins_idle_model_so_CPPFLAGS = -I$(srcdir)/tests/compat/1/include $(AM_CPPFLAGS)
 tests_plugins_own_metrics_so_SOURCES = tests/plugins/own_metrics.c
 tests_plugins_puppet_so_SOURCES = tests/plugins/puppet.c
 tests_plugins_ratings_so_SOURCES = tests/plugins/ratings.c

@@ -1,5 +1,5 @@
 libcore_a_SOURCES += \
-	%D%/heartbeat.c %D%/heartbeat.h %D%/network.c %D%/network.h %D%/transport.h
+	%D%/heartbeat.c %D%/heartbeat.h %D%/message.h %D%/network.c %D%/network.h %D%/transport.h
 
 # Only this module links MPI, so the program runs where there is none.
 if MPI

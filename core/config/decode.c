@@ -1,4 +1,4 @@
-/* Converts a config file, as an editor saved it, to plain UTF-8. */
+/* Converts a config or another text file, as an editor saved it, to plain UTF-8. */
 #include "core/config/node.h"
 
 #include <iconv.h>
@@ -81,7 +81,7 @@ char *decode_text(struct arena *arena, const char *path, char *bytes, size_t siz
                     (!wide && !has_order_mark && convert("WINDOWS-1252", bytes, size, text, &length));
     if (!ok || strlen(text) < length) {
         error_at_location(error, location_in_text((struct location){.origin = path}, text, length),
-                          "%s, so this is not a text file, or is damaged; save the config as UTF-8",
+                          "%s, so this is not a text file, or is damaged; save it as UTF-8",
                           strlen(text) < length ? "there is a NUL here" : "the bytes here are no character");
         return NULL;
     }

@@ -2,10 +2,9 @@
  * drawn from a Dirichlet distribution. */
 #pragma once
 
-#include "core/data/dataset.h"
-#include "core/data/row_set.h"
+#include "core/data/by_class.h"
 #include "core/settings/settings.h"
 
-/* `available` must have a row for each worker. Each worker gets at least one. */
-bool dirichlet_assign(struct row_set *shares, struct arena *arena, const struct settings *settings,
-                      const struct dataset *dataset, const struct row_set *available, struct error *error);
+/* Writes the worker of each row to `owners`. There must be a row for each worker. Each gets at least one. */
+void dirichlet_owners(uint32_t *owners, const struct rows_by_class *by_class, const struct settings *settings,
+                      struct arena *scratch);

@@ -5,8 +5,10 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/base/hash.h"
 #include "core/base/minmax.h"
 #include "core/data/dirichlet.h"
+#include "core/data/partition_file.h"
 #include "core/data/row_format.h"
 #include "core/data/survey.h"
 
@@ -71,13 +73,16 @@ static int compare_rows(const void *a, const void *b) {
 
 static bool use_dataset_partition(struct partition *partition, struct arena *arena,
                                   const struct settings *settings, const struct dataset *dataset,
-                                  struct error *error) {
+                                  struct arena *scratch, struct error *error) {
     const struct plugin *plugin = dataset->instance.plugin;
     const sspfw_value *where = setting(settings, "train.partition");
     if (!plugin->as.dataset.partition)
         return refuse_at(error, where, "dataset `%s` has no partition of its own", plugin->name);
     const struct row_set *held = &partition->held_out;
-    uint64_t *offered = arena_alloc(arena, dataset->setup.train_rows, sizeof *offered);
+    uint64_t *offered = arena_alloc(scratch, dataset->setup.train_rows, sizeof *offered);
+    struct listed_rows *listed = &partition->listed;
+    listed->starts = arena_alloc(arena, (uint64_t)partition->workers + 1, sizeof *listed->starts);
+    uint64_t capacity = 0, total = 0;
     for (uint32_t worker = 0; worker < settings->built_in_workers; worker++) {
         const uint64_t count =
             plugin->as.dataset.partition(dataset->instance.self, worker, settings->built_in_workers, offered);
@@ -86,16 +91,15 @@ static bool use_dataset_partition(struct partition *partition, struct arena *are
         if (count > dataset->setup.train_rows)
             return refuse_at(error, where, "dataset `%s` gives worker %u more rows than it has", plugin->name,
                              worker);
-        uint64_t *list = arena_alloc(arena, count, sizeof *list);
-        struct row_set *own = &partition->shares[worker];
-        *own = (struct row_set){.list = list, .stride = 1};
+        listed->list = arena_grow(arena, listed->list, &capacity, total + count, sizeof *listed->list);
         for (uint64_t i = 0; i < count; i++) {
             if (offered[i] >= dataset->setup.train_rows)
                 return refuse_at(error, where, "dataset `%s` gives worker %u a row that it lacks",
                                  plugin->name, worker);
-            if (!held->count || !bsearch(&offered[i], held->list, held->count, sizeof *list, compare_rows))
-                list[own->count++] = offered[i];
+            if (!held->count || !bsearch(&offered[i], held->list, held->count, sizeof *offered, compare_rows))
+                listed->list[total++] = offered[i];
         }
+        listed->starts[worker + 1] = total;
     }
     return true;
 }
@@ -108,50 +112,100 @@ static const uint64_t *shuffled(const struct row_set *rows, uint64_t seed, struc
     return list;
 }
 
+static bool read_owners(uint32_t *owners, struct partition *partition, const struct settings *settings,
+                        const struct dataset *dataset, struct arena *scratch, struct error *error) {
+    const uint64_t rows = dataset->setup.train_rows;
+    const uint32_t *in_file = partition_file_read(setting(settings, "train.partition.path"), rows,
+                                                  partition->workers, scratch, error);
+    if (!in_file)
+        return false;
+    partition->file_hash = hash_bytes(in_file, rows * sizeof *in_file, 0);
+    for (uint64_t i = 0; i < partition->dealt.count; i++)
+        owners[i] = in_file[row_set_at(&partition->dealt, i)];
+    return true;
+}
+
+static bool draw_owners(uint32_t *owners, const struct partition *partition, const struct settings *settings,
+                        const struct dataset *dataset, struct arena *scratch, struct error *error) {
+    const sspfw_value *where = setting(settings, "train.partition");
+    if (dataset->row_format.task != SSPFW_CLASSIFICATION)
+        return refuse_at(error, where, "a `%s` partition needs classes, and the dataset's task is regression",
+                         where->text);
+    struct rows_by_class by_class;
+    if (!rows_by_class_read(&by_class, dataset, &partition->dealt, scratch, error))
+        return false;
+    if (partition->type == PARTITION_CLASSES)
+        return few_classes_owners(owners, &by_class, settings, scratch, error);
+    dirichlet_owners(owners, &by_class, settings, scratch);
+    return true;
+}
+
+/* For the types that choose a worker for each row. A worker's rows stay in their order. */
+static bool list_by_owner(struct partition *partition, struct arena *arena, const struct settings *settings,
+                          const struct dataset *dataset, struct arena *scratch, struct error *error) {
+    const uint64_t rows = partition->dealt.count;
+    uint32_t *owners = arena_alloc(scratch, rows, sizeof *owners);
+    if (!(partition->type == PARTITION_FILE
+              ? read_owners(owners, partition, settings, dataset, scratch, error)
+              : draw_owners(owners, partition, settings, dataset, scratch, error)))
+        return false;
+    struct listed_rows *listed = &partition->listed;
+    listed->list = arena_alloc(arena, rows, sizeof *listed->list);
+    listed->starts = arena_alloc(arena, (uint64_t)partition->workers + 1, sizeof *listed->starts);
+    sort_by_key(owners, rows, partition->workers, listed->list, listed->starts);
+    for (uint64_t i = 0; i < rows; i++)
+        listed->list[i] = row_set_at(&partition->dealt, listed->list[i]);
+    return true;
+}
+
 static bool assign_rows(struct partition *partition, struct arena *arena, const struct settings *settings,
-                        const struct dataset *dataset, const struct row_set *available, struct error *error) {
-    const enum partition_type type = (enum partition_type)setting(settings, "train.partition")->integer;
-    if (type == PARTITION_DATASET)
-        return use_dataset_partition(partition, arena, settings, dataset, error);
-    if (type != PARTITION_FULL && available->count < settings->built_in_workers)
+                        const struct dataset *dataset, struct arena *scratch, struct error *error) {
+    if (partition->type == PARTITION_FULL)
+        return true;
+    if (partition->type == PARTITION_DATASET)
+        return use_dataset_partition(partition, arena, settings, dataset, scratch, error);
+    if (partition->dealt.count < partition->workers)
         return refuse_at(
             error, setting(settings, setting(settings, "roles") ? "roles" : "workers"),
             "cannot split %" PRIu64
             " training rows among %u workers; use fewer workers, or `partition: full` under `train`",
-            available->count, settings->built_in_workers);
-    if (type == PARTITION_DIRICHLET)
-        return dirichlet_assign(partition->shares, arena, settings, dataset, available, error);
-    const uint64_t *order =
-        type == PARTITION_RANDOM ? shuffled(available, settings->seed, arena) : available->list;
-    for (uint32_t worker = 0; worker < settings->built_in_workers; worker++) {
-        const uint64_t count =
-            (available->count + settings->built_in_workers - 1 - worker) / settings->built_in_workers;
-        const struct row_set split = {
-            .list = order, .first = worker, .stride = settings->built_in_workers, .count = count};
-        partition->shares[worker] = type == PARTITION_FULL ? *available : split;
-    }
-    return true;
+            partition->dealt.count, partition->workers);
+    if (partition->type == PARTITION_RANDOM)
+        partition->dealt.list = shuffled(&partition->dealt, settings->seed, arena);
+    return partition->type == PARTITION_SPLIT || partition->type == PARTITION_RANDOM ||
+           list_by_owner(partition, arena, settings, dataset, scratch, error);
+}
+
+static bool check_share(const struct partition *partition, const struct settings *settings, uint32_t worker,
+                        uint64_t count, struct error *error) {
+    if (count == 0)
+        return refuse_at(error, setting(settings, "train.partition"), "worker %u gets no rows%s", worker,
+                         partition->type != PARTITION_FILE ? ""
+                         : partition->held_out.count
+                             ? ": the file lacks its number, or early stopping holds out all its rows"
+                             : ": the file must have every number from 0 to `workers` - 1");
+    return !settings->drop_last || count >= settings->batch_size ||
+           refuse_at(error, setting(settings, "train.drop_last"),
+                     "`drop_last` leaves worker %u no batch: it has %" PRIu64
+                     " rows, and `batch_size` is %" PRIu64,
+                     worker, count, settings->batch_size);
 }
 
 bool partition_make(struct partition *partition, struct arena *arena, const struct settings *settings,
                     const struct dataset *dataset, struct error *error) {
     *partition =
-        (struct partition){.shares = arena_alloc(arena, settings->built_in_workers, sizeof(struct row_set))};
-    struct row_set available = {.stride = 1, .count = dataset->setup.train_rows};
-    if (!hold_out(partition, arena, settings, dataset, &available, error) ||
-        !assign_rows(partition, arena, settings, dataset, &available, error))
-        return false;
-    for (uint32_t worker = 0; worker < settings->built_in_workers; worker++) {
-        const uint64_t count = partition->shares[worker].count;
-        if (count == 0)
-            return refuse_at(error, setting(settings, "train.partition"), "worker %u gets no rows", worker);
-        if (settings->drop_last && count < settings->batch_size)
-            return refuse_at(error, setting(settings, "train.drop_last"),
-                             "`drop_last` leaves worker %u no batch: it has %" PRIu64
-                             " rows, and `batch_size` is %" PRIu64,
-                             worker, count, settings->batch_size);
-        partition->largest = count > partition->largest ? count : partition->largest;
+        (struct partition){.type = (enum partition_type)setting(settings, "train.partition")->integer,
+                           .workers = settings->built_in_workers,
+                           .dealt = {.stride = 1, .count = dataset->setup.train_rows}};
+    struct arena scratch = {0};
+    bool ok = hold_out(partition, arena, settings, dataset, &partition->dealt, error) &&
+              assign_rows(partition, arena, settings, dataset, &scratch, error);
+    arena_free(&scratch);
+    for (uint32_t worker = 0; ok && worker < partition->workers; worker++) {
+        const uint64_t count = partition_rows(partition, worker).count;
+        ok = check_share(partition, settings, worker, count, error);
+        partition->largest = max_u64(partition->largest, count);
         partition->total += count;
     }
-    return true;
+    return ok;
 }

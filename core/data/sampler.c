@@ -15,27 +15,26 @@ uint64_t batches_per_pass(const struct settings *settings, const struct row_set 
 /* The model has space only for batches as large as a share. */
 uint64_t leftover_batches(const struct settings *settings, const struct partition *partition,
                           uint32_t worker) {
-    const uint64_t size = min_u64(settings->batch_size, partition->shares[worker].count);
-    return partition->leftovers
-               ? (partition->leftovers[worker].count + (settings->drop_last ? 0 : size - 1)) / size
-               : 0;
+    const uint64_t size = min_u64(settings->batch_size, partition_rows(partition, worker).count);
+    return (listed_rows_of(&partition->leftovers, worker).count + (settings->drop_last ? 0 : size - 1)) /
+           size;
 }
 
 void sampler_start(struct sampler *sampler, struct arena *arena, const struct settings *settings,
                    const struct partition *partition, uint32_t worker) {
-    const struct row_set *rows = &partition->shares[worker];
+    const struct row_set rows = partition_rows(partition, worker);
     *sampler =
-        (struct sampler){.rows = *rows,
+        (struct sampler){.rows = rows,
                          .batch_size = settings->batch_size,
-                         .batches = batches_per_pass(settings, rows),
+                         .batches = batches_per_pass(settings, &rows),
                          .key = sspfw_random_key(sspfw_random_key(settings->seed, STREAM_SHUFFLE), worker),
                          .shuffle = settings->shuffle,
                          .pass = UINT64_MAX,
                          .leftover_batches = leftover_batches(settings, partition, worker),
                          .first_epoch = partition->first_epoch,
-                         .leftovers = partition->leftovers ? &partition->leftovers[worker] : NULL};
+                         .leftovers = listed_rows_of(&partition->leftovers, worker)};
     if (settings->shuffle && partition->total <= max_stored_rows)
-        sampler->order = arena_alloc(arena, rows->count, sizeof *sampler->order);
+        sampler->order = arena_alloc(arena, rows.count, sizeof *sampler->order);
 }
 
 /* Fisher and Yates's shuffle, built from the front, so that it does not depend on the pass before. */
@@ -66,8 +65,8 @@ static uint64_t permute(uint64_t index, uint64_t count, uint64_t key) {
 
 static uint64_t leftover_rows(const struct sampler *sampler, uint64_t step, uint64_t *indices) {
     const uint64_t size = min_u64(sampler->batch_size, sampler->rows.count);
-    const uint64_t count = min_u64(size, sampler->leftovers->count - step * size);
-    memcpy(indices, sampler->leftovers->list + step * size, count * sizeof *indices);
+    const uint64_t count = min_u64(size, sampler->leftovers.count - step * size);
+    memcpy(indices, sampler->leftovers.list + step * size, count * sizeof *indices);
     return count;
 }
 

@@ -13,7 +13,7 @@ struct sampler {
 
     /* As in the partition. The batches of `leftovers` come first. */
     uint64_t leftover_batches, first_epoch;
-    const struct row_set *leftovers;
+    struct row_set leftovers;
 };
 
 uint64_t batches_per_pass(const struct settings *settings, const struct row_set *rows);

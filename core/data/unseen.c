@@ -28,31 +28,33 @@ void unseen_count(struct partition *partition, struct arena *arena, const struct
         arena_alloc(&scratch, min_u64(former->batch_size, former_partition->largest), sizeof *rows);
     for (uint32_t worker = 0; worker < former->built_in_workers; worker++) {
         struct sampler sampler;
-        sampler_start(&sampler, &scratch, former, former_partition, worker);
+        struct arena order = {0};
+        sampler_start(&sampler, &order, former, former_partition, worker);
         const uint64_t end = end_of_epoch(&sampler, steps[worker]);
         epochs_begun[worker] = sampler.first_epoch + (end - sampler.leftover_batches) / sampler.batches;
         partition->first_epoch = max_u64(partition->first_epoch, epochs_begun[worker]);
         for (uint64_t step = steps[worker]; divided && step < end; step++)
             for (uint64_t count = sampler_rows(&sampler, step, rows); count > 0; count--)
                 add_visits(partition->unseen, rows[count - 1], 1);
+        arena_free(&order);
     }
     for (uint32_t worker = 0; divided && former->epochs != NO_LIMIT && worker < former->built_in_workers;
-         worker++)
-        for (uint64_t i = 0; i < former_partition->shares[worker].count; i++)
-            add_visits(partition->unseen, row_set_at(&former_partition->shares[worker], i),
+         worker++) {
+        const struct row_set share = partition_rows(former_partition, worker);
+        for (uint64_t i = 0; i < share.count; i++)
+            add_visits(partition->unseen, row_set_at(&share, i),
                        partition->first_epoch - epochs_begun[worker]);
+    }
     arena_free(&scratch);
 }
 
-/* A row that must be visited several times comes once in each of the last rounds. */
-static struct row_set leftovers_of(const struct row_set *share, uint8_t *unseen, bool shuffle, uint64_t key,
-                                   struct arena *arena) {
-    uint64_t visits = 0, rounds = 0, count = 0;
-    for (uint64_t i = 0; i < share->count; i++) {
-        visits += unseen[row_set_at(share, i)];
+/* Writes them to `list`, and returns their count. A row that must be visited several times comes once in each
+ * of the last rounds. */
+static uint64_t leftovers_of(const struct row_set *share, uint8_t *unseen, bool shuffle, uint64_t key,
+                             uint64_t *list) {
+    uint64_t rounds = 0, count = 0;
+    for (uint64_t i = 0; i < share->count; i++)
         rounds = max_u64(rounds, unseen[row_set_at(share, i)]);
-    }
-    uint64_t *list = arena_alloc(arena, visits, sizeof *list);
     for (uint64_t round = rounds; round > 0; round--) {
         const uint64_t first = count;
         for (uint64_t i = 0; i < share->count; i++)
@@ -63,7 +65,7 @@ static struct row_set leftovers_of(const struct row_set *share, uint8_t *unseen,
         if (shuffle)
             rows_shuffle(list + first, count - first, sspfw_random_key(key, round));
     }
-    return (struct row_set){.list = list, .stride = 1, .count = count};
+    return count;
 }
 
 /* The counts are used up as they are assigned, so a row that a dataset's own partition gives to two workers
@@ -72,10 +74,18 @@ void unseen_assign(struct partition *partition, struct arena *arena, const struc
                    uint64_t train_rows) {
     struct arena scratch = {0};
     uint8_t *unassigned = memcpy(arena_alloc(&scratch, train_rows, 1), partition->unseen, train_rows);
-    partition->leftovers = arena_alloc(arena, settings->built_in_workers, sizeof *partition->leftovers);
-    for (uint32_t worker = 0; worker < settings->built_in_workers; worker++)
-        partition->leftovers[worker] =
-            leftovers_of(&partition->shares[worker], unassigned, settings->shuffle,
-                         sspfw_random_key(sspfw_random_key(settings->seed, STREAM_UNSEEN), worker), arena);
+    uint64_t visits = 0;
+    for (uint64_t row = 0; row < train_rows; row++)
+        visits += unassigned[row];
+    uint64_t *list = arena_alloc(arena, visits, sizeof *list);
+    uint64_t *starts = arena_alloc(arena, (uint64_t)partition->workers + 1, sizeof *starts);
+    const uint64_t key = sspfw_random_key(settings->seed, STREAM_UNSEEN);
+    for (uint32_t worker = 0; worker < partition->workers; worker++) {
+        const struct row_set share = partition_rows(partition, worker);
+        starts[worker + 1] =
+            starts[worker] + leftovers_of(&share, unassigned, settings->shuffle,
+                                          sspfw_random_key(key, worker), list + starts[worker]);
+    }
+    partition->leftovers = (struct listed_rows){list, starts};
     arena_free(&scratch);
 }

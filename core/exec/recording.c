@@ -54,7 +54,10 @@ static bool compare_inputs(const struct recording *recording, const json_t *now,
             log_warning("the plugin `%s` has changed since the run", name);
     }
     if (!json_same_member(then, now, "data"))
-        refuse(error, "the data has changed since the run, so it cannot be replayed");
+        refuse(error, "the data has changed since the run%s, so it cannot be replayed",
+               config_find(recording->config, "train.partition.path")
+                   ? ", or the file of `train.partition` has"
+                   : "");
     else if (!json_same_member(then, now, "first_weights"))
         refuse(error, "the first weights have changed since the run (`train.init`, or the model), so it "
                       "cannot be replayed");

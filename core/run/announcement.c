@@ -56,7 +56,7 @@ static void warn_of_uneven_classes(const struct job *job) {
     if (job->settings.built_in_workers > 1 &&
         setting(&job->settings, "train.partition")->integer == PARTITION_SPLIT &&
         job->dataset.row_format.task == SSPFW_CLASSIFICATION &&
-        survey_classes_differ(&job->dataset, job->partition.shares, job->settings.built_in_workers))
+        survey_classes_differ(&job->dataset, &job->partition))
         log_warning("the workers get very different classes, because `split` deals out the rows in turn and "
                     "their order has a pattern; set `partition: random` under `train`");
 }

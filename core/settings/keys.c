@@ -50,6 +50,17 @@ static const sspfw_option dirichlet[] = {
     {0},
 };
 
+static const sspfw_option few_classes[] = {
+    {"each", SSPFW_INT, SSPFW_REQUIRED, .min = 1, .max = 1e9, .help = "the classes that a worker has"},
+    {0},
+};
+
+static const sspfw_option partition_file[] = {
+    {"path", SSPFW_PATH, SSPFW_REQUIRED,
+     .help = "a worker's number, from 0, for each training row, one a line"},
+    {0},
+};
+
 static const sspfw_option partitions[] = {
     {"split", SSPFW_SECTION, .fields = no_options, .help = "worker w has rows w, w + workers, ..."},
     {"full", SSPFW_SECTION, .fields = no_options, .help = "every worker has all rows"},
@@ -57,6 +68,8 @@ static const sspfw_option partitions[] = {
      .help = "each class is spread unevenly over the workers"},
     {"dataset", SSPFW_SECTION, .fields = no_options, .help = "the dataset plugin's own"},
     {"random", SSPFW_SECTION, .fields = no_options, .help = "as `split`, after one shuffle by the seed"},
+    {"classes", SSPFW_SECTION, .fields = few_classes, .help = "each worker has only a few classes"},
+    {"file", SSPFW_SECTION, .fields = partition_file, .help = "a file names each row's worker"},
     {0},
 };
 

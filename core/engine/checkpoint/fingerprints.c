@@ -51,6 +51,7 @@ json_t *job_fingerprints(const struct job *job, struct error *error) {
         first = with_name(first, spec->name, parameters_hash(&spec->initial, spec->layout));
     if (job->has_dataset && !dataset_fingerprint(&job->dataset, &job->environment, &data, error))
         return NULL;
+    data += job->partition.file_hash;
     struct arena scratch = {0};
     json_t *plugins = json_object();
     for (const struct plugin *plugin = job->loader.plugins; plugin; plugin = plugin->next)

@@ -143,8 +143,9 @@ static bool plan(struct resumption *resumption, struct job *job, struct checkpoi
         return false;
     if (!json_same_member(metadata, fingerprints, "data"))
         return refuse_at(error, config_find(job->settings.config, "dataset"),
-                         "cannot resume: dataset `%s` has other rows than when the checkpoint was made",
-                         job->has_dataset ? job->dataset.instance.plugin->name : "none");
+                         "cannot resume: dataset `%s` has other rows%s than when the checkpoint was made",
+                         job->has_dataset ? job->dataset.instance.plugin->name : "none",
+                         job->partition.file_hash ? ", or the file of `train.partition` other numbers," : "");
     if (!adopt_servers(resumption, job, metadata, config, error))
         return false;
     if (resumption->workers_changed && job->built_in_role && job->role_count > 1)

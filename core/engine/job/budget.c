@@ -20,14 +20,14 @@ static uint64_t steps_for_epochs(const struct job *job, uint32_t worker) {
     const struct settings *settings = &job->settings;
     const struct partition *partition = &job->partition;
     const uint32_t index = worker - job->built_in_role->first;
-    if (job->budget.first_workers > 0 && !partition->leftovers)
+    if (job->budget.first_workers > 0 && !partition->unseen)
         return share_of_rest(job, saturating_product(settings->epochs, job->budget.first_epoch_steps),
                              worker);
     if (settings->epochs == NO_LIMIT || settings->epochs < partition->first_epoch)
         return settings->epochs == NO_LIMIT ? NO_LIMIT : 0;
+    const struct row_set rows = partition_rows(partition, index);
     return leftover_batches(settings, partition, index) +
-           (settings->epochs - partition->first_epoch) *
-               batches_per_pass(settings, &partition->shares[index]);
+           (settings->epochs - partition->first_epoch) * batches_per_pass(settings, &rows);
 }
 
 uint64_t job_budget(const struct job *job, uint32_t worker) {

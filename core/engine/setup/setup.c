@@ -49,8 +49,10 @@ static bool load_data(struct job *job, struct error *error) {
     if (!partition_make(&job->partition, &job->arena, settings, &job->dataset, error))
         return false;
 
-    for (uint32_t worker = 0; worker < settings->built_in_workers; worker++)
-        job->budget.epoch_steps += batches_per_pass(settings, &job->partition.shares[worker]);
+    for (uint32_t worker = 0; worker < settings->built_in_workers; worker++) {
+        const struct row_set rows = partition_rows(&job->partition, worker);
+        job->budget.epoch_steps += batches_per_pass(settings, &rows);
+    }
     job->batch_rows = min_u64(settings->batch_size, job->partition.largest);
     return true;
 }

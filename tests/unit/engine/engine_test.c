@@ -74,8 +74,10 @@ static void both_shuffles_are_permutations_that_depend_only_on_the_pass(void) {
         struct arena arena = {0};
         struct sampler sampler;
         uint64_t first[MOST_ROWS], second[MOST_ROWS], again[MOST_ROWS];
-        sampler_start(&sampler, &arena, &settings,
-                      &(struct partition){.shares = &odd_rows, .total = i % 2 ? UINT64_MAX : 1}, 0);
+        sampler_start(
+            &sampler, &arena, &settings,
+            &(struct partition){.type = PARTITION_FULL, .dealt = odd_rows, .total = i % 2 ? UINT64_MAX : 1},
+            0);
         CU_ASSERT_EQUAL(sampler.order == NULL, i % 2);
         CU_ASSERT(take_pass(&sampler, 0, first) && take_pass(&sampler, 1, second) &&
                   take_pass(&sampler, 0, again));
@@ -92,8 +94,10 @@ static void both_shuffles_put_any_row_first_as_often(void) {
         struct arena arena = {0};
         struct sampler sampler;
         uint64_t indices[BATCH], firsts[BATCH] = {0};
-        sampler_start(&sampler, &arena, &settings,
-                      &(struct partition){.shares = &rows, .total = computed ? UINT64_MAX : 1}, 0);
+        sampler_start(
+            &sampler, &arena, &settings,
+            &(struct partition){.type = PARTITION_FULL, .dealt = rows, .total = computed ? UINT64_MAX : 1},
+            0);
         for (uint64_t pass = 0; pass < 2000 * BATCH; pass++) {
             sampler_rows(&sampler, pass, indices);
             firsts[indices[0]]++;

@@ -7,7 +7,6 @@
 #include "core/base/minmax.h"
 
 enum {
-    SAMPLED_WORKERS = 32,
     ROWS_PER_WORKER = 256
 };
 
@@ -48,7 +47,7 @@ static struct row_set sample_of(const struct row_set *rows, uint64_t max_rows, u
 /* Pearson's chi-squared test on the table of workers and classes. The difference must be far beyond chance,
  * and large: its excess over the degrees of freedom is a fifth of the rows, as when two workers have classes
  * 72 : 28 and 28 : 72. */
-bool survey_classes_differ(const struct dataset *dataset, const struct partition *partition) {
+bool survey_classes_differ(const struct dataset *dataset, const struct row_set *shares, uint32_t workers) {
     struct arena scratch = {0};
     const uint32_t *classes[SAMPLED_WORKERS];
     uint64_t sizes[SAMPLED_WORKERS];
@@ -56,9 +55,8 @@ bool survey_classes_differ(const struct dataset *dataset, const struct partition
     uint32_t *counts = arena_alloc(&scratch, dataset->row_format.outputs, sizeof *counts);
     double rows = 0, present = 0, sum = 0;
     uint32_t sampled = 0;
-    for (; sampled < partition->workers && sampled < SAMPLED_WORKERS; sampled++) {
-        const struct row_set share = partition_rows(partition, sampled);
-        const struct row_set sample = sample_of(&share, ROWS_PER_WORKER, sampled, &scratch);
+    for (; sampled < workers && sampled < SAMPLED_WORKERS; sampled++) {
+        const struct row_set sample = sample_of(&shares[sampled], ROWS_PER_WORKER, sampled, &scratch);
         classes[sampled] = survey_classes(dataset, &sample, &scratch, &(struct error){0});
         sizes[sampled] = classes[sampled] ? sample.count : 0;
         rows += (double)sizes[sampled];

@@ -1,4 +1,6 @@
 libcore_a_SOURCES += \
+	%D%/initial_metrics.c %D%/initial_metrics.h %D%/weight_shape.c %D%/weight_shape.h %D%/worker_rows.c \
+	%D%/worker_rows.h \
 	%D%/announcement.c %D%/claim.c %D%/claim.h %D%/deadlock.c %D%/evaluation.c %D%/evaluation.h %D%/exchange.c \
 	%D%/exchange.h %D%/final_summary.c %D%/final_summary.h %D%/id_list.c %D%/id_list.h %D%/interim_report.c \
 	%D%/interim_report.h %D%/progress.c %D%/progress.h %D%/recorder.c %D%/recorder.h %D%/results.c %D%/results.h \

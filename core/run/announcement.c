@@ -53,10 +53,13 @@ static void warn_of_ended_schedule(const struct session *session, const struct s
 }
 
 static void warn_of_uneven_classes(const struct job *job) {
+    struct row_set shares[SAMPLED_WORKERS];
+    for (uint32_t worker = 0; worker < SAMPLED_WORKERS && worker < job->partition.workers; worker++)
+        shares[worker] = partition_rows(&job->partition, worker);
     if (job->settings.built_in_workers > 1 &&
         setting(&job->settings, "train.partition")->integer == PARTITION_SPLIT &&
         job->dataset.row_format.task == SSPFW_CLASSIFICATION &&
-        survey_classes_differ(&job->dataset, &job->partition))
+        survey_classes_differ(&job->dataset, shares, job->partition.workers))
         log_warning("the workers get very different classes, because `split` deals out the rows in turn and "
                     "their order has a pattern; set `partition: random` under `train`");
 }

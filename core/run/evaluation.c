@@ -44,6 +44,13 @@ bool run_test(struct run *run, const struct parameters *values, bool final, stru
                  result);
 }
 
+bool run_validate(struct run *run, struct scores *result) {
+    const struct evaluation_request held_out = {.split = SSPFW_TRAIN,
+                                                .rows = run->job->partition.held_out,
+                                                .values = &run->dispatcher.main_server->values};
+    return score(run, held_out, false, result);
+}
+
 /* Fills in the extra columns of metrics.csv with the means since the row before, and resets those means. */
 static void fill_extra_columns(struct run *run) {
     const struct job *job = run->job;
@@ -69,10 +76,8 @@ static void fill_extra_columns(struct run *run) {
 bool run_record_metrics(struct run *run, double now, const struct scores *test, bool counts) {
     struct server *server = run->dispatcher.main_server;
     const struct loss_totals losses = run->server_totals[server->spec->index].since_evaluation;
-    const struct evaluation_request held_out = {
-        .split = SSPFW_TRAIN, .rows = run->job->partition.held_out, .values = &server->values};
     struct scores validation;
-    if (!score(run, held_out, false, &validation))
+    if (!run_validate(run, &validation))
         return false;
     if (counts && interrupt_signal()) { /* the evaluation may have been cut short, so neither it nor a later
                                            one may count */
@@ -98,7 +103,10 @@ bool run_record_metrics(struct run *run, double now, const struct scores *test, 
                        &run->evaluations.last_test, &validation_list);
     }
     fill_extra_columns(run);
-    recorder_set_scores(&run->recorder, &run->evaluations.last_test, &validation_list);
+    uint64_t bytes_sent = 0;
+    for (uint32_t i = 0; i < run->job->server_count; i++)
+        bytes_sent += run->dispatcher.servers[i].bytes_sent;
+    recorder_set_scores(&run->recorder, &run->evaluations.last_test, &validation_list, bytes_sent);
     return metrics_append(&run->recorder.metrics, &run->evaluations.last_row, &run->recorder.extra,
                           &run->error);
 }

@@ -20,6 +20,9 @@ bool run_evaluate(struct run *run, double now);
 /* Scores `values` on the test rows. After Ctrl-C it gives up soon, and the result then has no rows. */
 bool run_test(struct run *run, const struct parameters *values, bool final, struct scores *result);
 
+/* Scores the present weights on the held-out rows. */
+bool run_validate(struct run *run, struct scores *result);
+
 /* Adds a row to metrics.csv for the present weights, whose test scores are `test`. With `counts`, the row
  * also counts for early stopping and the target. */
 bool run_record_metrics(struct run *run, double now, const struct scores *test, bool counts);

@@ -25,7 +25,7 @@ void recorder_create(struct recorder *recorder, const struct job *job, struct ar
     static const char *const suffixes[SERVER_COLUMNS] = {"version", "lr", "loss"};
     const size_t count =
         job->metric_count + (job->has_named_servers ? (size_t)job->server_count * SERVER_COLUMNS : 0);
-    const size_t capacity = count + MAX_SCORES + 1; /* one score may also have a validation column */
+    const size_t capacity = count + MAX_SCORES + 2; /* with a validation score, and `bytes_sent` */
     recorder->arena = arena;
     recorder->first_score = count;
     recorder->extra = (struct extra_columns){arena_alloc(arena, capacity, sizeof(char *)),
@@ -55,11 +55,13 @@ static const struct score *find_after(const char *prefix, const char *column,
 }
 
 void recorder_set_scores(struct recorder *recorder, const struct score_list *test,
-                         const struct score_list *validation) {
+                         const struct score_list *validation, uint64_t bytes_sent) {
     for (size_t i = recorder->first_score; i < recorder->extra.count; i++) {
         const struct score *score = find_after("test_", recorder->extra.names[i], test);
         score = score ? score : find_after("validation_", recorder->extra.names[i], validation);
-        recorder->extra.values[i] = score ? score->value : (double)NAN;
+        recorder->extra.values[i] = score                                                 ? score->value
+                                    : strcmp(recorder->extra.names[i], "bytes_sent") == 0 ? (double)bytes_sent
+                                                                                          : (double)NAN;
     }
 }
 

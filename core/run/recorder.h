@@ -20,7 +20,7 @@ struct recorder {
     struct output_file trace, metrics;
     const char **servers; /* the servers' names, for the trace */
     struct arena *arena;
-    /* Of metrics.csv: the workers' metrics, then those of each named server, and then the scores. */
+    /* Of metrics.csv: the workers' metrics, then those of each named server, the scores, and `bytes_sent`. */
     struct extra_columns extra;
     size_t first_score; /* the index in `extra` of the first `test_NAME` or `validation_NAME` */
     _Alignas(64) struct trace_row rows[TRACE_BUFFER_ROWS];
@@ -46,9 +46,9 @@ void recorder_create(struct recorder *recorder, const struct job *job, struct ar
 void recorder_add_score(struct recorder *recorder, const struct job *job, const char *prefix,
                         const char *name);
 
-/* Fills in the columns of scores for the next row. */
+/* Fills in the columns of scores, and `bytes_sent`, for the next row. */
 void recorder_set_scores(struct recorder *recorder, const struct score_list *test,
-                         const struct score_list *validation);
+                         const struct score_list *validation, uint64_t bytes_sent);
 
 /* Writes config.yaml, and starts the three files. Given `positions`, it truncates them to those and appends.
  * `header` is for the event log. */

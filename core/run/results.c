@@ -90,6 +90,7 @@ static bool save_weights(struct results *results, struct run *run, const struct 
     server_results->values = chosen ? &server->chosen : &server->divergence.last_finite;
     server_results->version = chosen ? server->chosen_version : server->divergence.last_finite_version;
     server_results->weight_norm = weights_norm(spec->layout, server_results->values);
+    server_results->shape = weight_shape_of(spec->layout, server_results->values);
     if (chosen && server == run->dispatcher.main_server) {
         results->test = scores_none();
         if (run->error.status == STATUS_DONE)
@@ -149,6 +150,7 @@ json_t *results_so_far(struct run *run, double now) {
         const bool evaluated =
             server == run->dispatcher.main_server && evaluations->last_row.steps != NO_LIMIT;
         results.servers[i].version = server->abi.version;
+        results.servers[i].shape = (struct weight_shape){NAN, NAN};
         results.servers[i].weight_norm = evaluated ? evaluations->last_row.weight_norm : (double)NAN;
     }
     json_t *summary = summary_describe(&results, run, now);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "core/run/run.h"
+#include "core/run/weight_shape.h"
 
 struct server_results {
     const struct parameters *values; /* the ones that are saved */
     uint64_t version;
     double weight_norm;
+    struct weight_shape shape;    /* NaN until the run ends */
     struct push_statistics total; /* the statistics of all its workers */
 };
 

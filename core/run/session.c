@@ -8,7 +8,9 @@
 #include "core/engine/setup/setup.h"
 #include "core/os/interrupt.h"
 #include "core/run/final_summary.h"
+#include "core/run/initial_metrics.h"
 #include "core/run/snapshot.h"
+#include "core/run/worker_rows.h"
 
 json_t *session_peek_checkpoint(const struct session *session) {
     return session->request->resume ? checkpoint_peek(session->request->out) : NULL;
@@ -91,7 +93,9 @@ bool session_open(struct session *session, const char *name, struct error *error
     resumption_describe(&session->resumption, &session->job, &session->checkpoint, session->fingerprints);
     interim_report_start(&session->run->interim_report, folder, session->request->write_report);
     return recorder_start(&session->run->recorder, session->run->job, folder, session->fingerprints,
-                          resumes ? &session->positions : NULL, error);
+                          resumes ? &session->positions : NULL, error) &&
+           worker_rows_write(&session->job, folder, error) &&
+           (resumes || initial_metrics_write(session->run, folder, error));
 }
 
 int session_finish(struct session *session, struct error *error) {

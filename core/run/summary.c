@@ -104,6 +104,8 @@ static void put_server(json_t *object, const struct server_results *results, con
         json_pack("{s:I, s:I}", "pushed", (json_int_t)total->bytes_pushed, "pulled",
                   (json_int_t)total->bytes_pulled));
     put_figure(object, "weight_norm", results->weight_norm);
+    put_figure(object, "weight_sparsity", results->shape.sparsity);
+    put_figure(object, "weight_kurtosis", results->shape.kurtosis);
     put(object, "server",
         json_pack("{s:o, s:o}", "push_seconds", json_figure(totals->timer.push_seconds), "pull_seconds",
                   json_figure(totals->timer.pull_seconds)));
@@ -166,6 +168,13 @@ static json_t *describe_metrics(const struct run *run) {
     return metrics;
 }
 
+static json_t *describe_classes(const sspfw_data *row_format) {
+    json_t *labels = row_format->classes && !row_format->positions ? json_array() : NULL;
+    for (uint64_t i = 0; labels && i < row_format->outputs; i++)
+        json_array_append_new(labels, json_readable(row_format->classes[i]));
+    return labels;
+}
+
 json_t *summary_describe(const struct results *results, const struct run *run, double seconds) {
     const struct job *job = run->job;
     const struct dispatcher *dispatcher = &run->dispatcher;
@@ -185,6 +194,7 @@ json_t *summary_describe(const struct results *results, const struct run *run, d
     put_figure(object, "waiting_share", results->waiting_share);
     put_figure(object, "train_loss", run->evaluations.last_row.train_loss);
     put(object, "test", scores_json(&results->test, &job->main_server->model));
+    put(object, "classes", describe_classes(&job->dataset.row_format));
     put(object, "early_stopping", describe_best(&run->monitor));
     if (setting(&job->settings, "roles")) {
         put(object, "metrics", describe_metrics(run));

@@ -9,6 +9,8 @@
 #define CONFIG_FILE "config.yaml"
 #define WEIGHTS_FILE "model.safetensors"
 #define METRICS_FILE "metrics.csv"
+#define INITIAL_METRICS_FILE "metrics.initial.csv"
+#define WORKER_ROWS_FILE "worker_rows.csv"
 #define TRACE_FILE "trace.csv"
 #define EVENTS_FILE "events.bin"
 #define SUMMARY_FILE "summary.json"

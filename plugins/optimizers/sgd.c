@@ -1,4 +1,4 @@
-/* Stochastic gradient descent, as torch.optim.SGD. */
+/* Stochastic gradient descent, as torch.optim.SGD, which however has no negative momentum. */
 #include "options.h"
 
 #include <stdbool.h>
@@ -10,7 +10,8 @@ struct sgd {
 
 static const sspfw_option options[] = {
     RATE("1e-3"),
-    MOMENTUM,
+    {"momentum", SSPFW_NUMBER, SSPFW_ABOVE_MIN, "0", .min = -1, .max = SSPFW_UNLIMITED,
+     .help = "how much of the previous update carries on; a negative one offsets the momentum of staleness"},
     {"nesterov", SSPFW_BOOL, .fallback = "false", .help = "look ahead along the momentum"},
     WEIGHT_DECAY,
     LAZY,
@@ -22,9 +23,9 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_optimizer_setup 
     *sgd = (struct sgd){.momentum = (float)sspfw_number(host, "momentum"),
                         .decay = (float)sspfw_number(host, "weight_decay"),
                         .nesterov = sspfw_integer(host, "nesterov")};
-    if (sgd->nesterov && sgd->momentum == 0)
+    if (sgd->nesterov && sgd->momentum <= 0)
         return host->fail_at(host, sspfw_get(host, "nesterov"), "`nesterov` needs a `momentum` above 0");
-    setup->slots = sgd->momentum > 0;
+    setup->slots = sgd->momentum != 0;
     setup->skips_zeros = sspfw_integer(host, "lazy") || (sgd->momentum == 0 && sgd->decay == 0);
     return SSPFW_OK;
 }

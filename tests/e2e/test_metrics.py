@@ -91,7 +91,7 @@ class Columns(Scored):
     def test_each_row_has_the_auc_of_its_weights(self):
         config = self.rare(workers=1, train={"epochs": None, "steps": 48})
         run = self.train(config)
-        self.assertEqual(list(run.metrics[0]), [*RELEASED, "test_auc"])
+        self.assertEqual(list(run.metrics[0]), [*RELEASED, "test_auc", "bytes_sent"])
         expected = [auc(self.weights_at(config, steps), RARE_TEST) for steps in (12, 24, 36, 48)]
         self.assertEqual(len(set(expected)), 4)
         self.assertClose(column(run.metrics, "test_auc"), expected, 1e-8)
@@ -99,7 +99,7 @@ class Columns(Scored):
     def test_each_row_has_the_rmse_r2_and_own_metrics_of_its_weights(self):
         config = self.own(workers=1, train={"epochs": None, "steps": 18})
         run = self.train(config)
-        self.assertEqual(list(run.metrics[0]), [*RELEASED, "test_rmse", "test_r2", "test_mae", "test_close"])
+        self.assertEqual(list(run.metrics[0]), [*RELEASED, "test_rmse", "test_r2", "test_mae", "test_close", "bytes_sent"])
         expected = [regression_scores(self.weights_at(config, steps), TEST) for steps in (6, 12, 18)]
         evaluated = json.loads(self.sspfw("eval", run.folder).stdout)
         for name, last in expected[-1].items():
@@ -109,19 +109,19 @@ class Columns(Scored):
 
     def test_sequences_have_a_perplexity(self):
         run = self.train(self.verse())
-        self.assertEqual(list(run.metrics[0]), [*RELEASED, "test_perplexity"])
+        self.assertEqual(list(run.metrics[0]), [*RELEASED, "test_perplexity", "bytes_sent"])
         self.assertClose(column(run.metrics, "test_perplexity"), [math.exp(loss) for loss in column(run.metrics, "test_loss")])
         self.assertClose(column(run.metrics, "test_perplexity")[-1:], [perplexity(run)])
         self.assertIn(f"test       perplexity {perplexity(run):.4g}, accuracy", run.stderr)
         curve = read_curve(read_page(run.folder / "report.html").chart("Test perplexity"), 0)
         self.assertClose([value for _, value in curve], column(run.metrics, "test_perplexity"), 0.02)
 
-    def test_no_further_column_without_test_rows_or_with_three_classes(self):
-        self.assertEqual(list(self.train(self.regression(executor="sim")).metrics[0]), RELEASED)
+    def test_no_further_score_without_test_rows_or_with_three_classes(self):
+        self.assertEqual(list(self.train(self.regression(executor="sim")).metrics[0]), [*RELEASED, "bytes_sent"])
         rows = [[*row[:3], index % 3] for index, row in enumerate(TEST)]
         config = self.regression(rows, rows, executor="sim", train={"init": None, "epochs": 1})
         config["dataset"]["task"] = "classification"
-        self.assertEqual(list(self.train(config).metrics[0]), RELEASED)
+        self.assertEqual(list(self.train(config).metrics[0]), [*RELEASED, "bytes_sent"])
 
     def test_a_metric_that_the_model_never_writes_is_empty_and_warned_of(self):
         run = self.train(self.own(model={"plugin": "own_metrics", "further": "lost"}))

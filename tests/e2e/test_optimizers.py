@@ -98,6 +98,17 @@ class Optimizers(Training):
         del config["optimizer"]
         self.assertSameFile(self.train(config), stated)
 
+    def test_a_negative_momentum_follows_the_same_rule(self):
+        """The one row has the inputs 0, so the gradient of the bias is 2 * (bias - 1)."""
+        bias = velocity = 0
+        for _ in range(5):
+            velocity = -0.5 * velocity + 2 * (bias - 1)
+            bias -= 0.1 * velocity
+        config = self.regression([[0, 0, 0, 1]], start=[0] * 4, workers=1, policy="asgd", train={"epochs": 5},
+                                 optimizer={"plugin": "sgd", "lr": 0.1, "momentum": -0.5})
+        self.assertClose(self.train(config).weights, [0, 0, 0, bias])
+        self.refused({**config, "optimizer": {"plugin": "sgd", "momentum": -1}}, "momentum")
+
     def test_nesterov_needs_momentum(self):
         self.refused(self.regression(optimizer={"plugin": "sgd", "nesterov": True}), "config1.yaml:",
                      "needs a `momentum`")

@@ -2,7 +2,7 @@
 import math
 from collections import Counter
 
-from harness import Run, simulated_only, write_tensors
+from harness import Run, read_csv, simulated_only, write_tensors
 from problems import Training, merged
 
 
@@ -116,3 +116,20 @@ class FromFile(Shares):
         self.sspfw("run", more, "--out", run.folder, "--resume")
         self.assertEqual(self.shares_of(Run(run.folder)), [share * 2 for share in self.SHARES])
         self.assertIn("the weights are identical", self.sspfw("replay", run.folder, "--out", "again").stderr)
+
+
+@simulated_only
+class Recorded(Shares):
+    def test_the_run_folder_has_the_rows_that_each_worker_trained_on(self):
+        for partition in "split", "random", {"type": "dirichlet", "alpha": 0.3}, {"type": "classes", "each": 2}:
+            run = self.train(self.config(partition, train={"early_stopping": {}}))
+            recorded = {(int(row["worker"]), run.summary["classes"][int(row["class"])]): int(row["rows"])
+                        for row in read_csv(run.folder / "worker_rows.csv")}
+            self.assertEqual(recorded, Counter((worker, "pqrs"[row % 4]) for worker, share in enumerate(self.shares_of(run))
+                                               for row in share))
+
+    def test_a_regression_has_only_totals_and_undivided_rows_have_no_file(self):
+        run = self.train(self.regression(executor="sim"))
+        self.assertEqual((run.folder / "worker_rows.csv").read_text(), "worker,class,rows\n0,,9\n1,,8\n2,,8\n")
+        self.sspfw("run", "config1.yaml", "--out", run.folder, "--resume", "--set", "workers=1", "--set", "train.epochs=5")
+        self.assertFalse((run.folder / "worker_rows.csv").exists())

@@ -149,4 +149,9 @@ void server_archive(struct server *server, struct checkpoint *checkpoint,
         return;
     archive_counters(server, checkpoint_part(checkpoint, "server.%s", name));
     archive_workers(server, checkpoint_part(checkpoint, "server.%s.seats", name), resumption);
+    if (!resumption)
+        return;
+    struct push_statistics total = server_statistics(server);
+    server->bytes_sent = total.bytes_pushed + total.bytes_pulled;
+    histogram_free(&total.staleness);
 }

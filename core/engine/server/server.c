@@ -181,6 +181,7 @@ static bool handle_push(struct server *server, struct server_worker *worker, enu
         return false;
     worker->accepted = *verdict == VERDICT_ACCEPTED;
     statistics_add_push(&worker->statistics, header, *verdict, worker->push.staleness);
+    server->bytes_sent += header->bytes;
     return true;
 }
 
@@ -260,8 +261,9 @@ void server_answer(struct server *server, uint32_t pusher, const struct request 
     answer->header.version = server->abi.version;
     answer->header.rate = server->rate;
     answer->header.outcome = worker && worker->accepted;
-    *(worker ? &worker->statistics.bytes_pulled : &server->bytes_pulled) +=
-        answer_bytes(answer, request, server->spec->job);
+    const uint64_t bytes = answer_bytes(answer, request, server->spec->job);
+    *(worker ? &worker->statistics.bytes_pulled : &server->bytes_pulled) += bytes;
+    server->bytes_sent += bytes;
 }
 
 void server_choose(struct server *server, const struct parameters *values, uint64_t version) {

@@ -48,6 +48,7 @@ struct server {
 
     struct push_statistics former_workers; /* from before a resume with another number of workers */
     uint64_t pulls, pulls_with_weights, bytes_pulled; /* of REQUEST_PULL alone */
+    uint64_t bytes_sent;                              /* all bytes pushed and pulled so far */
     bool stopped;                                     /* the policy has called `stop` */
     struct error error;                               /* from a call that the policy made */
 

@@ -71,6 +71,7 @@ void plugins_open_all(struct loader *loader, struct arena *arena);
 int command_run(struct arguments *arguments, struct error *error);
 int command_launch(struct arguments *arguments, struct error *error);
 int command_check(struct arguments *arguments, struct error *error);
+int command_prepare(struct arguments *arguments, struct error *error);
 int command_eval(struct arguments *arguments, struct error *error);
 int command_predict(struct arguments *arguments, struct error *error);
 int command_generate(struct arguments *arguments, struct error *error);

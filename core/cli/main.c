@@ -16,6 +16,8 @@ static const struct command commands[] = {
      "train; the results go to a new folder under runs/", command_run},
     {"check", "CONFIG", 1, 1, FLAG_SET | FLAG_QUIET,
      "check a config and its data, and print it with every default", command_check},
+    {"prepare", "CONFIG", 1, 1, FLAG_SET | FLAG_QUIET,
+     "encode the rows into the dataset's `cache`, so that runs start at once", command_prepare},
     {"eval", "RUN [INPUT]", 1, 2, FLAG_SET | FLAG_QUIET,
      "score a trained model on a file, or on its test rows, as JSON", command_eval},
     {"predict", "RUN INPUT", 2, 2, FLAG_SET | FLAG_PROBABILITIES | FLAG_KEEP | FLAG_QUIET,

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/base/minmax.h"
 #include "core/data/survey.h"
 
 enum {
@@ -15,15 +16,22 @@ enum {
 static bool balance(float *factors, const struct dataset *dataset, struct arena *scratch,
                     struct error *error) {
     const uint64_t rows = dataset->setup.train_rows;
-    const uint32_t *classes =
-        survey_classes(dataset, &(struct row_set){.stride = 1, .count = rows}, scratch, error);
     uint64_t *counts = arena_alloc(scratch, dataset->row_format.outputs, sizeof *counts), present = 0;
-    for (uint64_t row = 0; classes && row < rows; row++)
-        present += counts[classes[row]]++ == 0;
+    bool ok = true;
+    for (uint64_t first = 0; ok && first < rows; first += SURVEY_ROWS) {
+        struct arena memory = {0};
+        const struct row_set part = {
+            .first = first, .stride = 1, .count = min_u64(SURVEY_ROWS, rows - first)};
+        const uint32_t *classes = survey_classes(dataset, &part, &memory, error);
+        ok = classes != NULL;
+        for (uint64_t i = 0; ok && i < part.count; i++)
+            present += counts[classes[i]]++ == 0;
+        arena_free(&memory);
+    }
     for (uint64_t label = 0; label < dataset->row_format.outputs; label++)
         if (counts[label] > 0)
             factors[label] = (float)((double)rows / ((double)present * (double)counts[label]));
-    return classes != NULL;
+    return ok;
 }
 
 static const char *label_of(const sspfw_data *row_format, uint64_t label, struct arena *arena) {

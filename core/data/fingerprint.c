@@ -71,5 +71,6 @@ bool dataset_fingerprint(const struct dataset *dataset, const struct environment
                               dataset->setup.train_rows};
     *hash = hash_bytes(tasks.hashes, sizeof tasks.hashes, hash_bytes(sizes, sizeof sizes, 0));
     *hash += dataset->row_format.vocabulary;
+    *hash += dataset->setup.block_rows << 32; /* It decides the order of the rows. */
     return true;
 }

@@ -8,6 +8,7 @@
 #include "core/base/hash.h"
 #include "core/base/minmax.h"
 #include "core/data/dirichlet.h"
+#include "core/data/disk_partition.h"
 #include "core/data/partition_file.h"
 #include "core/data/row_format.h"
 #include "core/data/survey.h"
@@ -50,10 +51,14 @@ static bool hold_out(struct partition *partition, struct arena *arena, const str
     if (held >= rows)
         return refuse_at(error, fraction,
                          "holding out %" PRIu64 " of %" PRIu64 " rows leaves none to train on", held, rows);
-    uint64_t *list = arena_alloc(arena, rows, sizeof *list);
     uint64_t stream = sspfw_random_key(settings->seed, STREAM_HOLDOUT);
     /* Windows on a text may overlap, so the training rows would contain the text of ones picked at random. */
     const bool from_end = predicts_next_token(&dataset->row_format);
+    if (!stratified && !from_end && disk_can_hold_out(partition, dataset)) {
+        disk_hold_out(partition, arena, held, stream);
+        return true;
+    }
+    uint64_t *list = arena_alloc(arena, rows, sizeof *list);
     for (uint64_t row = 0, taken = 0; row < rows; row++) {
         struct stratum *stratum = &strata[classes ? classes[row] : 0];
         const bool is_held =
@@ -201,6 +206,7 @@ bool partition_make(struct partition *partition, struct arena *arena, const stru
     bool ok = hold_out(partition, arena, settings, dataset, &partition->dealt, error) &&
               assign_rows(partition, arena, settings, dataset, &scratch, error);
     arena_free(&scratch);
+    disk_plan_blocks(partition, settings, dataset);
     for (uint32_t worker = 0; ok && worker < partition->workers; worker++) {
         const uint64_t count = partition_rows(partition, worker).count;
         ok = check_share(partition, settings, worker, count, error);

@@ -10,12 +10,20 @@ struct listed_rows {
     uint64_t *list, *starts;
 };
 
+/* How rows on a disk are dealt and shuffled. It is zero if they are treated as rows in memory are. */
+struct block_plan {
+    const struct dataset *dataset;
+    uint64_t stretches;        /* as in a block_shuffle */
+    uint32_t turn_rows, turns; /* as in a row_set */
+};
+
 struct partition {
     enum partition_type type;
     uint32_t workers;
     struct row_set dealt;      /* the rows that are not held out; shuffled under `random` */
     struct listed_rows listed; /* zero under `split`, `random` and `full`, which store nothing for a worker */
     struct row_set held_out;
+    struct block_plan blocks;
     uint64_t largest, total; /* the most rows that a worker has, and the sum over all workers */
     uint64_t file_hash;      /* of the numbers in the file of type `file`, and else 0 */
 
@@ -44,6 +52,9 @@ static inline struct row_set partition_rows(const struct partition *partition, u
     if (partition->listed.starts)
         return listed_rows_of(&partition->listed, worker);
     return (struct row_set){.list = partition->dealt.list,
+                            .runs = partition->dealt.runs,
+                            .turn_rows = partition->blocks.turn_rows,
+                            .turns = partition->blocks.turns,
                             .first = worker,
                             .stride = partition->workers,
                             .count = (partition->dealt.count + partition->workers - 1 - worker) /

@@ -4,15 +4,38 @@
 #include <sspfw/random.h>
 #include <stdint.h>
 
-/* Member i is first + i * stride or, if there is a `list`, the entry of the list at that position. */
-struct row_set {
-    const uint64_t *list;
-    uint64_t first, stride, count;
+/* A list of rows, as runs of consecutive ones. Run r starts at positions[r] in the list, with rows[r]. */
+struct row_runs {
+    uint64_t count;
+    uint64_t *positions, *rows;
 };
 
+/* Member i is first + i * stride or, if there is a `list` or `runs`, the entry there at that position. */
+struct row_set {
+    const uint64_t *list;
+    const struct row_runs *runs;
+    uint64_t first, stride, count;
+
+    /* If not 0, the set is the share `first` of `stride`, which take `turn_rows` positions at a time in their
+     * first `turns`, and one at a time after that. */
+    uint32_t turn_rows, turns;
+};
+
+static inline uint64_t row_runs_at(const struct row_runs *runs, uint64_t position) {
+    uint64_t run = 0;
+    for (uint64_t left = runs->count; left > 1; left -= left / 2)
+        if (runs->positions[run + left / 2] <= position)
+            run += left / 2;
+    return runs->rows[run] + position - runs->positions[run];
+}
+
 static inline uint64_t row_set_at(const struct row_set *rows, uint64_t index) {
-    const uint64_t position = rows->first + index * rows->stride;
-    return rows->list ? rows->list[position] : position;
+    uint64_t position = rows->first + index * rows->stride;
+    if (index < (uint64_t)rows->turns * rows->turn_rows) {
+        const uint64_t in_turn = (uint32_t)index % rows->turn_rows;
+        position = (index - in_turn) * rows->stride + rows->first * rows->turn_rows + in_turn;
+    }
+    return rows->list ? rows->list[position] : rows->runs ? row_runs_at(rows->runs, position) : position;
 }
 
 static inline void rows_shuffle(uint64_t *rows, uint64_t count, uint64_t stream) {

@@ -33,7 +33,13 @@ void sampler_start(struct sampler *sampler, struct arena *arena, const struct se
                          .leftover_batches = leftover_batches(settings, partition, worker),
                          .first_epoch = partition->first_epoch,
                          .leftovers = listed_rows_of(&partition->leftovers, worker)};
-    if (settings->shuffle && partition->total <= max_stored_rows)
+    const struct block_plan *plan = &partition->blocks;
+    if (plan->dataset) /* Blocks shrink if the windows of all workers would have too many rows. */
+        sampler->blocks =
+            block_shuffle_create(arena, plan->dataset, &rows, plan->stretches,
+                                 min_u64(plan->dataset->setup.block_rows,
+                                         1 + max_stored_rows / plan->stretches / partition->workers));
+    else if (settings->shuffle && partition->total <= max_stored_rows)
         sampler->order = arena_alloc(arena, rows.count, sizeof *sampler->order);
 }
 
@@ -79,6 +85,10 @@ uint64_t sampler_rows(struct sampler *sampler, uint64_t step, uint64_t *indices)
     const uint64_t first = step % sampler->batches * sampler->batch_size;
     const uint64_t count =
         rows.count - first < sampler->batch_size ? rows.count - first : sampler->batch_size;
+    if (sampler->blocks) {
+        block_shuffle_rows(sampler->blocks, sspfw_random_key(sampler->key, pass), first, count, indices);
+        return count;
+    }
     if (sampler->order) {
         if (sampler->pass != pass)
             shuffle(sampler->order, rows.count, sspfw_random_key(sampler->key, pass));

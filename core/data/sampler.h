@@ -1,6 +1,7 @@
 /* The rows of each of a worker's steps. They follow from the seed, the worker and the step's number alone. */
 #pragma once
 
+#include "core/data/block_shuffle.h"
 #include "core/data/partition.h"
 
 struct sampler {
@@ -10,6 +11,7 @@ struct sampler {
     bool shuffle;
     uint32_t *order; /* the shuffled order of one epoch; NULL if `permute` computes it row by row */
     uint64_t pass;   /* the epoch that `order` is for */
+    struct block_shuffle *blocks; /* in place of `order`, for rows on a disk; else NULL */
 
     /* As in the partition. The batches of `leftovers` come first. */
     uint64_t leftover_batches, first_epoch;

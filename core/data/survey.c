@@ -5,10 +5,20 @@
 #include <math.h>
 
 #include "core/base/minmax.h"
+#include "core/data/row_format.h"
 
 enum {
     ROWS_PER_WORKER = 256
 };
+
+/* Sets batch->y, which is of one row, to a training row's targets. */
+static bool read_targets(const struct dataset *dataset, uint64_t row, sspfw_batch *batch,
+                         struct error *error) {
+    if (!dataset->setup.targets || target_width(&dataset->row_format) != 1)
+        return dataset_read(dataset, SSPFW_TRAIN, &row, batch, error);
+    batch->y[0] = dataset->setup.targets[row];
+    return true;
+}
 
 uint32_t *survey_classes(const struct dataset *dataset, const struct row_set *rows, struct arena *arena,
                          struct error *error) {
@@ -24,8 +34,7 @@ uint32_t *survey_classes(const struct dataset *dataset, const struct row_set *ro
     if (!batch_allocate(&batch, arena, &dataset->row_format, 1, error))
         return NULL;
     for (uint64_t i = 0; i < rows->count; i++) {
-        const uint64_t row = row_set_at(rows, i);
-        if (!dataset_read(dataset, SSPFW_TRAIN, &row, &batch, error))
+        if (!read_targets(dataset, row_set_at(rows, i), &batch, error))
             return NULL;
         classes[i] = is_class(&dataset->row_format, batch.y[0]) ? (uint32_t)batch.y[0] : 0;
     }
@@ -90,7 +99,7 @@ double survey_mean_square_target(const struct dataset *dataset, uint64_t max_row
         return NAN;
     double sum = 0;
     for (uint64_t i = 0; i < sample.count; i++) {
-        if (!dataset_read(dataset, SSPFW_TRAIN, &sample.list[i], &batch, &ignored))
+        if (!read_targets(dataset, sample.list[i], &batch, &ignored))
             return NAN;
         for (uint64_t j = 0; j < outputs; j++)
             sum += (double)batch.y[j] * (double)batch.y[j];

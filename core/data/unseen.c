@@ -30,6 +30,8 @@ void unseen_count(struct partition *partition, struct arena *arena, const struct
         struct sampler sampler;
         struct arena order = {0};
         sampler_start(&sampler, &order, former, former_partition, worker);
+        if (sampler.blocks)
+            sampler.blocks->dataset = NULL; /* These rows are only counted, so none is prefetched. */
         const uint64_t end = end_of_epoch(&sampler, steps[worker]);
         epochs_begun[worker] = sampler.first_epoch + (end - sampler.leftover_batches) / sampler.batches;
         partition->first_epoch = max_u64(partition->first_epoch, epochs_begun[worker]);

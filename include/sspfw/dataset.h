@@ -30,6 +30,14 @@ typedef struct sspfw_dataset_setup {
     /* Revision 2; optional. A hash that changes with any row of either split. If it is 0, the host reads all
      * rows to make one. Leave it 0 if host->revision is 1. */
     uint64_t fingerprint;
+
+    /* Revision 2; optional, for rows that are read from a disk. So many consecutive training rows are cheap
+     * to read together. The host then shuffles blocks of rows, and gives each worker long runs of them. */
+    uint64_t block_rows;
+
+    /* Revision 2; optional, if a row has one target. [train_rows]: the `y` of each training row, so that the
+     * host need not read the rows to count their classes. */
+    const float *targets;
 } sspfw_dataset_setup;
 
 /* A file of new rows, for `sspfw predict` and `sspfw eval`. All of this lives as long as the instance. */
@@ -75,6 +83,10 @@ typedef struct sspfw_dataset {
     /* Revision 2; optional, for `predict --keep`. Gives the text in the column input->keep[index], for a row
      * of the batch that `next` last filled. `open` must refuse a column that the file lacks. */
     const char *(*kept_cell)(void *self, uint64_t row, uint32_t index);
+
+    /* Revision 2; optional, with setup->block_rows. Says that `count` training rows from `first` on will soon
+     * be read. As `read` does, it runs on many threads at once. */
+    void (*prefetch)(const void *self, uint64_t first, uint64_t count);
 } sspfw_dataset;
 
 #define SSPFW_DATASET(table) SSPFW_DEFINE_PLUGIN(SSPFW_KIND_DATASET, sspfw_dataset, table)

@@ -1,4 +1,5 @@
 include plugins/datasets/common/Makefile.inc
+include plugins/datasets/cache/Makefile.inc
 include plugins/datasets/table/Makefile.inc
 include plugins/datasets/csv/Makefile.inc
 include plugins/datasets/libsvm/Makefile.inc

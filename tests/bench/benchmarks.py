@@ -8,7 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from measure import HERE, Bench, Result, median
+from cache import evict, linear_log_config, memory_limit, run_config, starts, write_logs
+from measure import HERE, MEGABYTE, Bench, Result, median
 from mpi import EXCHANGE_FLOATS, compare_with_ping_pong, print_forecast
 from tables import log_config, ratings_configs, write_log, write_ratings, write_scaled_logs
 from workloads import (SPARSE_VALUES, WORKERS, WORKLOADS, Config, dense_config, flops_per_sample, sparse_config,
@@ -223,6 +224,29 @@ def ratings(bench: Bench) -> Iterator[Figure]:
         yield Figure(label, median(results["csv"], key), "from LIBSVM", median(results["svm"], key), most=most)
 
 
+def cache(bench: Bench) -> Iterator[Figure]:
+    """The last run both encodes and trains under its limit. That needs about the default number of rows."""
+    folder = data_folder(bench, write_logs, bench.table_rows)
+    base, tall, caches = folder / "train.csv", folder / "tall.csv", folder / "cache"
+    for command in "prepare", "run":
+        low, high = (run_config(bench, command, linear_log_config(train, caches))["megabytes"] for train in (base, tall))
+        yield Figure(f"{command}: private MB, 10 times the rows", high, f"{bench.table_rows:,} rows ({low:.0f} MB), plus 32",
+                     low + 32, most=1)
+    times = [starts(bench, tall, caches) for _ in range(bench.repeats)]
+    yield Figure("seconds to start a second run", median(times, "second"), "the first", median(times, "first"), most=0.1)
+    results = compare_configs(bench, cached=linear_log_config(tall, caches), loaded=linear_log_config(tall))
+    yield Figure("samples/s", median(results["cached"], "samples_per_second"), "rows in memory",
+                 median(results["loaded"], "samples_per_second"), least=0.8)
+    size = min(tall.stat().st_size, max(path.stat().st_size for path in caches.iterdir()))
+    limit = size // 4 >> 20 << 20
+    kind, launcher = memory_limit(limit)
+    shutil.rmtree(caches)
+    evict(tall)
+    run_config(bench, "run", linear_log_config(tall, caches), launcher)
+    shutil.rmtree(folder)
+    yield Figure("MB of data in a run that completes", size / MEGABYTE, f"its limit, by {kind}", limit / MEGABYTE, least=4)
+
+
 def exchange(bench: Bench) -> Iterator[Figure]:
     for floats, least in zip(EXCHANGE_FLOATS, [0.6, 0.7, 0.7]):
         results = compare_with_ping_pong(bench, floats)
@@ -254,6 +278,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "clicks": clicks,
     "clicks-scale": clicks_scale,
     "ratings": ratings,
+    "cache": cache,
     "exchange": exchange,
     "forecast": forecast,
 }

@@ -48,8 +48,8 @@ class Bench:
     sparse_rows: int
     table_rows: int
 
-    def run(self, command: list[Any], watch_memory: bool = False) -> Result:
-        """Returns the command's seconds and peak memory. `watch_memory` sums its children's too, but slows it down."""
+    def run(self, command: list[Any], watch_memory: bool = False, gauge: Callable[[int], int] = proportional_bytes) -> Result:
+        """Returns the command's seconds and peak memory. `watch_memory` polls `gauge` for that, but slows it down."""
         with open(self.scratch / "stdout", "w+") as out, open(self.scratch / "stderr", "w+") as errors:
             start, peak = time.perf_counter(), 0
             with subprocess.Popen(list(map(str, command)), stdin=subprocess.DEVNULL, stdout=out,
@@ -58,7 +58,7 @@ class Bench:
                     exited, status, usage = os.wait4(process.pid, os.WNOHANG if watch_memory else 0)
                     if exited:
                         break
-                    peak = max(peak, proportional_bytes(process.pid))
+                    peak = max(peak, gauge(process.pid))
                     time.sleep(0.05)
                 process.returncode = os.waitstatus_to_exitcode(status)
             seconds = time.perf_counter() - start

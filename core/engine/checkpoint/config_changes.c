@@ -84,12 +84,17 @@ static bool is_former_default(const char *key, const sspfw_value *then, const ss
            now->type == SSPFW_VALUE_NULL;
 }
 
+/* A cache may move, but with one the rows come in another order than without. */
+static bool toggles_cache(const char *key, const sspfw_value *then, const sspfw_value *now) {
+    return strcmp(key, "dataset.cache") == 0 && then->type != now->type;
+}
+
 /* Goes by the keys of `then`, since a later release may have more. */
 static bool compare(struct comparison *comparison, const char *key, const sspfw_value *then,
                     const sspfw_value *now) {
     struct arena *arena = &comparison->arena;
-    if (!now || is_harmless(comparison, key) || is_moved_plugin(arena, key, then, now) ||
-        may_change(then, now) || is_former_default(key, then, now))
+    if (!now || (is_harmless(comparison, key) && !toggles_cache(key, then, now)) ||
+        is_moved_plugin(arena, key, then, now) || may_change(then, now) || is_former_default(key, then, now))
         return true;
     const bool is_list = then->type == SSPFW_VALUE_LIST;
     if (then->type != now->type || !(is_list ? then->count == now->count : then->type == SSPFW_VALUE_SECTION))

@@ -33,16 +33,18 @@ static bool read_class_weights(struct job *job, struct error *error) {
     return model_spec->class_weights != NULL;
 }
 
+bool job_create_dataset(struct job *job, struct error *error) {
+    const sspfw_value *section = setting(&job->settings, "dataset");
+    job->has_dataset = section != NULL;
+    choose_reading(job, section);
+    return !section ||
+           dataset_create(&job->dataset, &job->loader, section, &job->reading, &job->environment, error);
+}
+
 static bool load_data(struct job *job, struct error *error) {
     const struct settings *settings = &job->settings;
-    const sspfw_value *section = setting(settings, "dataset");
-    job->has_dataset = section != NULL;
     job->batch_rows = settings->batch_size;
-    choose_reading(job, section);
-    if (section &&
-        !dataset_create(&job->dataset, &job->loader, section, &job->reading, &job->environment, error))
-        return false;
-    if (!read_class_weights(job, error))
+    if (!job_create_dataset(job, error) || !read_class_weights(job, error))
         return false;
     if (!job->built_in_role)
         return true;
@@ -70,15 +72,20 @@ static uint32_t default_workers(const sspfw_value *unchecked, const struct envir
                                           : 1;
 }
 
-bool job_create(struct job *job, const sspfw_value *unchecked, const char *name,
-                const struct environment *environment, struct error *error) {
+bool job_read_config(struct job *job, const sspfw_value *unchecked, const char *name,
+                     const struct environment *environment, struct error *error) {
     if (!settings_read(&job->settings, &job->arena, unchecked, &job->loader, name,
                        default_workers(unchecked, environment), error))
         return false;
     job->environment = *environment;
     job->environment.seed = job->settings.seed;
     job->delay = delay_read(&job->settings);
-    if (!servers_read(job, error) || !roles_read(job, error) || !load_data(job, error))
+    return servers_read(job, error) && roles_read(job, error);
+}
+
+bool job_create(struct job *job, const sspfw_value *unchecked, const char *name,
+                const struct environment *environment, struct error *error) {
+    if (!job_read_config(job, unchecked, name, environment, error) || !load_data(job, error))
         return false;
     job_count_steps(job);
     return servers_create_models(job, error) && roles_inspect_plugins(job, error) &&

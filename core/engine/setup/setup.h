@@ -7,6 +7,11 @@
 bool job_create(struct job *job, const sspfw_value *unchecked, const char *name,
                 const struct environment *environment, struct error *error);
 
+/* These are the first two stages of job_create, for a command that needs only the data. */
+bool job_read_config(struct job *job, const sspfw_value *unchecked, const char *name,
+                     const struct environment *environment, struct error *error);
+bool job_create_dataset(struct job *job, struct error *error);
+
 /* Creates and destroys the servers, the monitor and a worker of each role, to find the errors that only they
  * can report. */
 bool job_dry_run(const struct job *job, struct error *error);

@@ -7,6 +7,7 @@ libdatasets_a_SOURCES = \
 	plugins/datasets/common/messages.h plugins/datasets/common/number.c plugins/datasets/common/number.h \
 	plugins/datasets/common/schema.c plugins/datasets/common/schema.h plugins/datasets/common/source.c \
 	plugins/datasets/common/source.h plugins/datasets/common/split.c plugins/datasets/common/split.h \
+	plugins/datasets/common/spill.c plugins/datasets/common/spill.h \
 	plugins/datasets/common/tasks.c plugins/datasets/common/tasks.h \
 	plugins/datasets/common/vocabulary.c plugins/datasets/common/vocabulary.h
 DATASET_LIBS = libdatasets.a $(JANSSON_LIBS) $(XXHASH_LIBS) $(ZLIB_LIBS) $(ARCHIVE_LIBS) $(UTF8PROC_LIBS)

@@ -1,6 +1,8 @@
 /* Holding out test rows, and reporting on the splits. */
 #include "plugins/datasets/common/split.h"
 
+#include "plugins/datasets/common/spill.h"
+
 #include <sspfw/random.h>
 #include <stdio.h>
 #include <string.h>
@@ -76,6 +78,7 @@ static struct stratum *stratify(const sspfw_host *host, uint64_t rows, uint64_t 
     for (uint64_t row = 0; ok && row < rows; row++) {
         keys[row] = vocabulary_add(&classes, host, &keys[row], sizeof *keys);
         ok = keys[row] != NO_WORD;
+        spill_touch(host, sizeof *keys);
     }
     struct stratum *strata = ok ? host->allocate(host, classes.size, sizeof *strata) : NULL;
     if (strata)
@@ -103,6 +106,7 @@ uint8_t *split_draw(const sspfw_host *host, uint64_t rows, class_key_reader *rea
             stratum->wanted--;
             wanted--;
         }
+        spill_touch(host, sizeof *splits + sizeof *keys);
     }
     return splits;
 }

@@ -193,5 +193,6 @@ static const sspfw_dataset dataset = {
     .open = open_input,
     .next = table_dataset_next,
     .destroy = table_dataset_destroy,
-    .kept_cell = table_dataset_kept_cell};
+    .kept_cell = table_dataset_kept_cell,
+    .prefetch = table_dataset_prefetch};
 SSPFW_DATASET(dataset);

@@ -1,6 +1,7 @@
 /* The dataset `libsvm`: sparse rows in the text format of LIBSVM, LIBLINEAR and SVMlight. */
 #include "plugins/datasets/common/number.h"
 #include "plugins/datasets/common/split.h"
+#include "plugins/datasets/libsvm/cached.h"
 #include "plugins/datasets/libsvm/line.h"
 #include "plugins/datasets/libsvm/load.h"
 
@@ -25,7 +26,8 @@ struct libsvm {
     struct sparse_row *splits[2];
     float *weights[2]; /* of each split's rows; NULL if no file has weights */
     struct split_counts counts;
-    float *ones; /* the values of every row that stores none */
+    float *ones;        /* the values of every row that stores none */
+    struct cache cache; /* if it is mapped, it has the rows in place of the members above */
 
     /* These serve prediction. */
     struct line_reader reader;
@@ -45,12 +47,14 @@ static const sspfw_option options[] = {FILE_LIST_OPTIONS,
                                         .type = SSPFW_BOOL,
                                         .fallback = "false",
                                         .help = "give dense rows, for models that need them"},
+                                       CACHE_OPTION,
                                        {0}};
 
 /* Adds a loaded row to a split. With `filter`, it loses the features that are not in `seen`. */
 static void add_row(struct libsvm *libsvm, uint32_t split, const struct loaded_row *loaded, float weight,
                     bool filter) {
     struct sparse_row row = loaded->entries;
+    row_touch(libsvm->host, row.length);
     row.y = labels_of_number(&libsvm->labels, loaded->label);
     if (!split_count_row(&libsvm->counts, split, row.y))
         return;
@@ -83,7 +87,7 @@ static void add_rows(struct libsvm *libsvm, struct loaded_file *file, const uint
             add_row(libsvm, split, &rows[row], weights ? weights[row] : 1,
                     split == SSPFW_TEST || !file->training);
         }
-        buffer_free(&part->rows);
+        part_free_rows(file->host, part);
     }
     report_ignored(libsvm, file->path);
 }
@@ -94,6 +98,7 @@ static bool read_class_keys(void *loaded_file, uint64_t *keys) {
         const struct loaded_row *rows = part->rows.start;
         for (size_t row = 0; row < part->rows.used / sizeof *rows; row++)
             *keys++ = class_key_of_number(rows[row].label);
+        spill_touch(file->host, part->rows.used);
     }
     return true;
 }
@@ -130,12 +135,14 @@ static struct column_totals gather_columns(struct libsvm *libsvm, const struct l
     struct column_totals totals = {0};
     for (const struct file_part *part = file->parts; part < file->parts + file->part_count; part++) {
         const struct loaded_row *rows = part->rows.start;
-        for (size_t row = 0; row < part->rows.used / sizeof *rows; row++, splits++)
+        for (size_t row = 0; row < part->rows.used / sizeof *rows; row++, splits++) {
+            row_touch(file->host, rows[row].entries.length);
             if (*splits == SSPFW_TEST && file->training)
                 labels_remove_number(&libsvm->labels, rows[row].label);
             else if (*splits == SSPFW_TRAIN &&
                      (file->training || !isnan(labels_of_number(&libsvm->labels, rows[row].label))))
                 gather_row(libsvm, &rows[row].entries, &totals);
+        }
     }
     return totals;
 }
@@ -239,7 +246,6 @@ static bool restore(struct libsvm *libsvm, const sspfw_input *input) {
 static bool restore_initial(struct libsvm *libsvm, sspfw_dataset_setup *setup) {
     const uint32_t given = libsvm->hash_bits;
     *setup->data = *setup->initial->data;
-    schema_report_initial(libsvm->host, setup, "features and classes");
     return restore(libsvm, setup->initial) && labels_check_task(&libsvm->labels) &&
            (!given || given == libsvm->hash_bits ||
             refuse_option(libsvm->host, "hash_bits",
@@ -247,15 +253,26 @@ static bool restore_initial(struct libsvm *libsvm, sspfw_dataset_setup *setup) {
                           "without them"));
 }
 
-static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
+static void destroy(void *instance) {
     struct libsvm *libsvm = instance;
+    buffer_free(&libsvm->seen.words);
+    labels_free(&libsvm->labels);
+    lines_close(&libsvm->reader);
+    line_free(&libsvm->line);
+    buffer_free(&libsvm->batch_columns);
+    buffer_free(&libsvm->batch_values);
+    buffer_free(&libsvm->batch_lengths);
+    cache_close(&libsvm->cache);
+}
+
+static bool load(struct libsvm *libsvm, const sspfw_host *host, sspfw_dataset_setup *setup,
+                 const struct file_list files[2]) {
     *libsvm = (struct libsvm){.host = host,
                               .hash_bits = (uint32_t)sspfw_integer(host, "hash_bits"),
                               .dense = sspfw_integer(host, "dense"),
                               .labels = labels_create(host)};
-    struct file_list files[2];
-    if (!split_find_files(host, setup, files) || (setup->initial && !restore_initial(libsvm, setup)))
-        return SSPFW_FAILED;
+    if (setup->initial && !restore_initial(libsvm, setup))
+        return false;
     setup->data->sparse = !libsvm->dense;
     struct loaded_file train = {.host = host,
                                 .path = files[SSPFW_TRAIN].name,
@@ -265,12 +282,40 @@ static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setu
     const bool loaded = load_files(libsvm, files, &train, &test, setup);
     file_free(&train);
     file_free(&test);
-    return status_of(
-        loaded && split_report(&libsvm->counts, setup) &&
-        schema_store(host, "libsvm",
-                     json_pack("{si so so}", "hash_bits", (int)libsvm->hash_bits, "class_values",
-                               labels_to_json(&libsvm->labels), "seen", columns_to_json(&libsvm->seen, host)),
-                     setup));
+    return loaded && split_report(&libsvm->counts, setup) &&
+           schema_store(host, "libsvm",
+                        json_pack("{si so so}", "hash_bits", (int)libsvm->hash_bits, "class_values",
+                                  labels_to_json(&libsvm->labels), "seen",
+                                  columns_to_json(&libsvm->seen, host)),
+                        setup);
+}
+
+static bool encode_for_cache(const struct cache_request *request, const sspfw_host *host,
+                             sspfw_dataset_setup *setup, struct cache_writer *writer) {
+    struct libsvm libsvm;
+    const bool loaded = load(&libsvm, host, setup, request->files);
+    if (loaded)
+        cached_rows_write(writer, libsvm.splits, libsvm.weights, setup);
+    destroy(&libsvm);
+    return loaded;
+}
+
+static bool map_cache(struct libsvm *libsvm, const sspfw_host *host, sspfw_dataset_setup *setup,
+                      const struct file_list files[2]) {
+    const struct cache_request request = {.dataset = "libsvm", .files = files, .encode = encode_for_cache};
+    if (!cache_open(&libsvm->cache, host, setup, &request))
+        return false;
+    libsvm->features = setup->data->features;
+    libsvm->dense = !setup->data->sparse;
+    return true;
+}
+
+static int32_t create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup) {
+    struct file_list files[2];
+    if (setup->initial)
+        schema_report_initial(host, setup, "features and classes");
+    return status_of(split_find_files(host, setup, files) &&
+                     (sspfw_text(host, "cache") ? map_cache : load)(instance, host, setup, files));
 }
 
 static void write_row(const struct libsvm *libsvm, const uint32_t *columns, const float *values,
@@ -286,8 +331,27 @@ static void write_row(const struct libsvm *libsvm, const uint32_t *columns, cons
         x[columns[entry]] += values[entry];
 }
 
-static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
-    const struct libsvm *libsvm = instance;
+static void read_cached(const struct libsvm *libsvm, uint32_t split, const uint64_t *indices,
+                        sspfw_batch *batch) {
+    const struct cached_rows rows = cached_rows_of(&libsvm->cache, split);
+    const float *ones = cache_section(&libsvm->cache, CACHE_ONES);
+    for (uint64_t row = 0; row < batch->rows; row++) {
+        const char *record = (const char *)cached_row_at(&rows, indices[row]);
+        __builtin_prefetch(record);
+        __builtin_prefetch(record + COLUMNS_PER_CACHE_LINE * sizeof(uint32_t));
+    }
+    for (uint64_t row = 0; row < batch->rows; row++) {
+        const struct cached_row *record = cached_row_at(&rows, indices[row]);
+        const float *values = cached_values_at(&rows, indices[row]);
+        write_row(libsvm, record->columns, values ? values : ones, record->length, batch, row);
+        batch->y[row] = record->y;
+        if (libsvm->cache.header->weighted)
+            batch->weights[row] = record->weight;
+    }
+}
+
+static void read_loaded(const struct libsvm *libsvm, uint32_t split, const uint64_t *indices,
+                        sspfw_batch *batch) {
     const struct sparse_row *rows = libsvm->splits[split];
     for (uint64_t row = 0; row < batch->rows; row++) {
         if (row + PREFETCH_ROWS < batch->rows)
@@ -302,7 +366,16 @@ static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *i
         if (libsvm->weights[split])
             batch->weights[row] = libsvm->weights[split][indices[row]];
     }
+}
+
+static int32_t read_rows(const void *instance, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
+    const struct libsvm *libsvm = instance;
+    (libsvm->cache.header ? read_cached : read_loaded)(libsvm, split, indices, batch);
     return SSPFW_OK;
+}
+
+static void prefetch(const void *instance, uint64_t first, uint64_t count) {
+    cached_rows_prefetch(&((const struct libsvm *)instance)->cache, first, count);
 }
 
 static int32_t open_input(void *instance, const sspfw_host *host, const sspfw_input *input) {
@@ -375,17 +448,6 @@ static int32_t next_rows(void *instance, sspfw_batch *batch) {
     return SSPFW_OK;
 }
 
-static void destroy(void *instance) {
-    struct libsvm *libsvm = instance;
-    buffer_free(&libsvm->seen.words);
-    labels_free(&libsvm->labels);
-    lines_close(&libsvm->reader);
-    line_free(&libsvm->line);
-    buffer_free(&libsvm->batch_columns);
-    buffer_free(&libsvm->batch_values);
-    buffer_free(&libsvm->batch_lengths);
-}
-
 static const sspfw_dataset dataset = {.help = "sparse rows in the text format of LIBSVM",
                                       .options = options,
                                       .size = sizeof(struct libsvm),
@@ -393,5 +455,6 @@ static const sspfw_dataset dataset = {.help = "sparse rows in the text format of
                                       .read = read_rows,
                                       .open = open_input,
                                       .next = next_rows,
-                                      .destroy = destroy};
+                                      .destroy = destroy,
+                                      .prefetch = prefetch};
 SSPFW_DATASET(dataset);

@@ -14,6 +14,7 @@ enum {
     MIN_PART_BYTES = 64 << 10,
     MAX_PART_BYTES = 64 << 20,
     PARTS_PER_CORE = 4,
+    SPILLED_PART_BYTES = 1 << 20,
     MIN_SLAB_WORDS = 4 << 10, /* the sequential path allocates entries in slabs that double in size */
     MAX_SLAB_WORDS = 8 << 20
 };
@@ -73,6 +74,31 @@ static bool store_row(const struct loaded_file *file, const struct parsed_line *
     return true;
 }
 
+static bool append_part(struct loaded_file *file, const struct file_part *part) {
+    if (file->part_count == file->part_capacity) {
+        struct file_part *parts = file->host->allocate(file->host, 2 * file->part_count + 1, sizeof *parts);
+        if (!parts)
+            return false;
+        if (file->parts)
+            memcpy(parts, file->parts, file->part_count * sizeof *parts);
+        file->parts = parts;
+        file->part_capacity = 2 * file->part_count + 1;
+    }
+    file->parts[file->part_count++] = *part;
+    return true;
+}
+
+/* Leaves nothing of a finished part in memory. The first part gathers the labels of all. */
+static bool spill_part(const struct loaded_file *file, struct file_part *part) {
+    if (!spill_move(file->host, &part->rows) || !spill_move(file->host, &part->weights))
+        return false;
+    if (part == file->parts)
+        return true;
+    const bool merged = labels_merge(&file->parts->labels, &part->labels);
+    labels_free(&part->labels);
+    return merged;
+}
+
 /* ---- The parallel path ---- */
 
 struct parallel_load {
@@ -80,6 +106,7 @@ struct parallel_load {
     const struct source *source;
     struct column_set *seen; /* one for each task */
     atomic_uint_fast64_t next_part;
+    uint64_t end_part; /* the tasks stop before this one */
 };
 
 /* What a task reuses from part to part. */
@@ -136,8 +163,8 @@ static bool parse_part(const struct parallel_load *load, struct file_part *part,
 static void parse_parts(void *context, uint64_t task) {
     struct parallel_load *load = context;
     struct loaded_file *file = load->file;
-    struct workspace workspace = {.line.starts_with_label = true};
-    for (uint64_t index; (index = atomic_fetch_add(&load->next_part, 1)) < file->part_count;) {
+    struct workspace workspace = {.line.starts_with_label = true, .seen = load->seen[task]};
+    for (uint64_t index; (index = atomic_fetch_add(&load->next_part, 1)) < load->end_part;) {
         /* The task works on a copy, since neighbours in the array share cache lines. */
         struct file_part part = file->parts[index];
         part.parsed = parse_part(load, &part, &workspace);
@@ -169,8 +196,8 @@ static bool find_line_start(const struct source *source, uint64_t *offset) {
 /* Each part gets room for the most entries that its text could hold. Only what is used costs memory. */
 static bool divide_into_parts(struct loaded_file *file, const struct source *source) {
     const sspfw_host *host = file->host;
-    const uint64_t size =
-        MAX(MIN_PART_BYTES, MIN(source->size / host->cores / PARTS_PER_CORE, MAX_PART_BYTES));
+    const uint64_t largest = is_spilling(host) ? SPILLED_PART_BYTES : MAX_PART_BYTES;
+    const uint64_t size = MAX(MIN_PART_BYTES, MIN(source->size / host->cores / PARTS_PER_CORE, largest));
     file->parts = host->allocate(host, source->size / size + 1, sizeof *file->parts);
     for (uint64_t start = 0; file->parts && start < source->size;) {
         struct file_part *part = &file->parts[file->part_count++];
@@ -185,6 +212,26 @@ static bool divide_into_parts(struct loaded_file *file, const struct source *sou
     return file->parts != NULL;
 }
 
+/* With a spill, a few parts are parsed at a time and then moved there. */
+static bool parse_in_rounds(struct parallel_load *load) {
+    struct loaded_file *file = load->file;
+    const sspfw_host *host = file->host;
+    const uint64_t round = is_spilling(host) ? PARTS_PER_CORE * (uint64_t)host->cores : file->part_count;
+    for (uint64_t first = 0; first < file->part_count; first = load->end_part) {
+        load->end_part = MIN(first + round, file->part_count);
+        atomic_store(&load->next_part, first);
+        host->parallel(host, MIN(load->end_part - first, host->cores), parse_parts, load);
+        for (uint64_t index = first; is_spilling(host) && index < load->end_part; index++) {
+            if (!file->parts[index].parsed)
+                return true;
+            if (!spill_part(file, &file->parts[index]))
+                return false;
+        }
+        spill_touch(host, round * SPILLED_PART_BYTES);
+    }
+    return true;
+}
+
 /* Sets *parsed to false if the sequential path is needed. */
 static bool load_in_parallel(struct loaded_file *file, const struct source *source, bool *parsed) {
     const sspfw_host *host = file->host;
@@ -192,10 +239,8 @@ static bool load_in_parallel(struct loaded_file *file, const struct source *sour
         .file = file, .source = source, .seen = host->allocate(host, host->cores, sizeof(struct column_set))};
     if (!load.seen || !divide_into_parts(file, source))
         return false;
-    const uint64_t tasks = MIN(file->part_count, host->cores);
-    host->parallel(host, tasks, parse_parts, &load);
-    bool merged = true;
-    for (uint64_t task = 0; task < tasks; task++) {
+    bool merged = parse_in_rounds(&load);
+    for (uint64_t task = 0; task < host->cores; task++) {
         merged = merged && columns_merge(&file->seen, host, &load.seen[task]);
         buffer_free(&load.seen[task].words);
     }
@@ -211,13 +256,23 @@ static bool load_in_parallel(struct loaded_file *file, const struct source *sour
 
 /* ---- The sequential path ---- */
 
+/* With a spill, the last part is moved there once it is large, and a new one takes over. */
+static bool start_part_if_large(struct loaded_file *file) {
+    struct file_part *last = &file->parts[file->part_count - 1];
+    if (last->rows.used < SPILLED_PART_BYTES || !is_spilling(file->host))
+        return true;
+    const struct file_part next = {
+        .labels = labels_create(file->host), .row_kinds = last->row_kinds, .space = last->space};
+    return spill_part(file, last) && append_part(file, &next);
+}
+
 static bool read_rows(struct loaded_file *file, struct line_reader *reader, struct parsed_line *line) {
     const sspfw_host *host = file->host;
-    struct file_part *part = file->parts;
     const uint32_t *slab_end = NULL;
     for (size_t slab = MIN_SLAB_WORDS; line_read_row(line, reader, true);) {
+        struct file_part *part = &file->parts[file->part_count - 1];
         if (!line->is_row)
-            return true;
+            return !is_spilling(host) || spill_part(file, part);
         if (!line_check_weight(line, reader, &part->row_kinds))
             return false;
         if (index_too_large(file, line))
@@ -234,19 +289,18 @@ static bool read_rows(struct loaded_file *file, struct line_reader *reader, stru
             slab_end = part->space + slab + needed;
             slab *= slab < MAX_SLAB_WORDS ? 2 : 1;
         }
-        if (!store_row(file, line, part, &file->seen))
+        if (!store_row(file, line, part, &file->seen) || !start_part_if_large(file))
             return false;
+        row_touch(host, line->count);
     }
     return false;
 }
 
 static bool load_sequentially(struct loaded_file *file, struct line_reader *reader) {
     file_free(file);
-    file->parts = file->host->allocate(file->host, 1, sizeof *file->parts);
-    if (!file->parts)
+    if (!append_part(file,
+                     &(struct file_part){.labels = labels_create(file->host), .row_kinds = file->row_kinds}))
         return false;
-    file->parts[file->part_count++] =
-        (struct file_part){.labels = labels_create(file->host), .row_kinds = file->row_kinds};
     struct parsed_line line = {.starts_with_label = true};
     const bool loaded = read_rows(file, reader, &line);
     line_free(&line);
@@ -264,49 +318,45 @@ static bool load_file(struct loaded_file *file) {
     return loaded;
 }
 
-/* Moves the file's parts to the end of `joined`, which has room for *capacity parts. */
-static bool join_file(struct loaded_file *joined, struct loaded_file *file, uint64_t *capacity) {
-    const sspfw_host *host = joined->host;
-    if (joined->part_count + file->part_count > *capacity) {
-        *capacity = 2 * joined->part_count + file->part_count;
-        struct file_part *parts = host->allocate(host, *capacity, sizeof *parts);
-        if (!parts)
-            return false;
-        if (joined->parts)
-            memcpy(parts, joined->parts, joined->part_count * sizeof *parts);
-        joined->parts = parts;
-    }
+/* Moves the file's parts to the end of `joined`. */
+static bool join_file(struct loaded_file *joined, struct loaded_file *file) {
     for (uint64_t index = 0; index < file->part_count; index++) {
-        const struct file_part *part = &file->parts[index];
-        joined->parts[joined->part_count++] = *part;
+        struct file_part *part = &file->parts[index];
+        if (!append_part(joined, part))
+            return false;
         joined->rows += part->rows.used / sizeof(struct loaded_row);
         joined->longest = MAX(joined->longest, part->longest);
         joined->row_kinds |= part->row_kinds;
         widen_range(&joined->range, part->range.largest, part->range.largest_index);
         joined->range.has_zero |= part->range.has_zero;
+        *part = (struct file_part){0};
     }
-    file->part_count = 0;
-    return columns_merge(&joined->seen, host, &file->seen);
+    return columns_merge(&joined->seen, joined->host, &file->seen);
 }
 
 bool files_load(struct loaded_file *joined, const struct file_list *files) {
     bool loaded = true;
-    for (uint64_t index = 0, capacity = 0; loaded && index < files->count; index++) {
+    for (uint64_t index = 0; loaded && index < files->count; index++) {
         struct loaded_file file = {.host = joined->host,
                                    .path = files->paths[index],
                                    .hash_bits = joined->hash_bits,
                                    .training = joined->training,
                                    .row_kinds = joined->row_kinds};
-        loaded = load_file(&file) && join_file(joined, &file, &capacity);
+        loaded = load_file(&file) && join_file(joined, &file);
         file_free(&file);
     }
     return loaded && (joined->rows > 0 || refuse(joined->host, "%s: there are no rows in it", joined->path));
 }
 
+void part_free_rows(const sspfw_host *host, struct file_part *part) {
+    spill_free(host, part->rows.start);
+    spill_free(host, part->weights.start);
+    part->rows = part->weights = (struct buffer){0};
+}
+
 void file_free(struct loaded_file *file) {
     for (uint64_t index = 0; index < file->part_count; index++) {
-        buffer_free(&file->parts[index].rows);
-        buffer_free(&file->parts[index].weights);
+        part_free_rows(file->host, &file->parts[index]);
         labels_free(&file->parts[index].labels);
     }
     file->part_count = 0;

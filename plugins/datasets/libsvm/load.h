@@ -3,6 +3,7 @@
 
 #include "plugins/datasets/common/files.h"
 #include "plugins/datasets/common/labels.h"
+#include "plugins/datasets/common/spill.h"
 #include "plugins/datasets/libsvm/columns.h"
 
 struct sparse_row {
@@ -21,6 +22,11 @@ struct loaded_row {
     struct sparse_row entries;
     double label;
 };
+
+/* Tells a spill that a row has been used, with its entries. */
+static inline void row_touch(const sspfw_host *host, uint64_t entries) {
+    spill_touch(host, 2 * sizeof(struct loaded_row) + entries * (sizeof(uint32_t) + sizeof(float)));
+}
 
 /* What the values of a training file are like. */
 struct value_range {
@@ -50,7 +56,7 @@ struct loaded_file {
     bool training; /* if true, labels and columns are gathered, and an index that is too large is refused */
 
     struct file_part *parts; /* in order */
-    uint64_t part_count, rows;
+    uint64_t part_count, part_capacity, rows;
     uint32_t longest;   /* the most entries in a row */
     uint32_t row_kinds; /* as in a part */
     struct value_range range;
@@ -60,6 +66,9 @@ struct loaded_file {
 /* Fills in the rest of a `joined` whose first four fields are set. Its `path` only names the files in
  * messages. */
 bool files_load(struct loaded_file *joined, const struct file_list *files);
+
+/* Frees a part's `rows` and `weights`. */
+void part_free_rows(const sspfw_host *host, struct file_part *part);
 
 /* Frees all but the rows' entries, which belong to the instance. */
 void file_free(struct loaded_file *file);

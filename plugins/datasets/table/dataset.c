@@ -30,7 +30,6 @@ static bool apply_options(struct layout *layout) {
 
 static bool restore_initial(struct layout *layout, const sspfw_dataset_setup *setup) {
     const sspfw_host *host = layout->host;
-    schema_report_initial(host, setup, "columns, categories, scales and classes");
     return layout_restore(layout, setup->initial) &&
            (layout->data.sparse || strcmp(sspfw_text(host, "encode"), "sparse") != 0 ||
             refuse_option(
@@ -113,24 +112,72 @@ static uint64_t fingerprint(const struct table_dataset *dataset, const struct sp
     return word_hash(hashing.hashes, sizeof hashing.hashes) | 1;
 }
 
-int32_t table_dataset_create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup,
-                             const struct table_format *format) {
-    struct table_dataset *dataset = instance;
+static bool load(struct table_dataset *dataset, const sspfw_host *host, sspfw_dataset_setup *setup,
+                 const struct table_format *format, const struct file_list files[2]) {
     struct layout *layout = &dataset->layout;
     *layout = (struct layout){
         .host = host, .format = format, .labels = labels_create(host), .encoding.name = DEFAULT_ENCODING};
-    struct file_list files[2];
     struct split_counts counts;
     if (!(setup->initial ? restore_initial(layout, setup) : apply_options(layout)) ||
-        !split_find_files(host, setup, files) || !load_training(dataset, &files[SSPFW_TRAIN], &counts) ||
+        !load_training(dataset, &files[SSPFW_TRAIN], &counts) ||
         (files[SSPFW_TEST].count && !load_test(dataset, &files[SSPFW_TEST], &counts)) ||
         !check_weights(dataset, &counts, files))
-        return SSPFW_FAILED;
+        return false;
     *setup->data = layout->data;
-    if (layout->text_inputs && !reads_as_revision_1(host))
+    if (layout->text_inputs && !reads_as_revision_1(host) && !is_spilling(host))
         setup->fingerprint = fingerprint(dataset, &counts);
     report_columns(layout, files[SSPFW_TRAIN].name);
-    return status_of(split_report(&counts, setup) && layout_store(layout, setup));
+    return split_report(&counts, setup) && layout_store(layout, setup);
+}
+
+static uint64_t row_bytes(const struct layout *layout) {
+    return layout->row_size * sizeof(union packed_cell);
+}
+
+static bool encode_for_cache(const struct cache_request *request, const sspfw_host *host,
+                             sspfw_dataset_setup *setup, struct cache_writer *writer) {
+    struct table_dataset dataset = {0};
+    const bool loaded = load(&dataset, host, setup, request->context, request->files);
+    if (loaded) {
+        const union packed_cell *train = dataset.rows[SSPFW_TRAIN];
+        const uint64_t bytes = row_bytes(&dataset.layout);
+        cache_write(writer, CACHE_ROWS + SSPFW_TRAIN, train, setup->train_rows * bytes);
+        cache_write(writer, CACHE_ROWS + SSPFW_TEST, dataset.rows[SSPFW_TEST], setup->test_rows * bytes);
+        for (uint64_t row = 0; row < setup->train_rows; row++) {
+            cache_write(writer, CACHE_TARGETS, &train[row * dataset.layout.row_size + PACKED_TARGET],
+                        sizeof(float));
+            spill_touch(host, bytes);
+        }
+        cache_writer_finish(writer, setup);
+    }
+    table_dataset_destroy(&dataset);
+    return loaded;
+}
+
+static bool map_cache(struct table_dataset *dataset, const sspfw_host *host, sspfw_dataset_setup *setup,
+                      const struct table_format *format, const struct file_list files[2]) {
+    const struct cache_request request = {format->name, files, encode_for_cache, format};
+    if (!cache_open(&dataset->cache, host, setup, &request))
+        return false;
+    for (uint32_t split = 0; split < 2; split++)
+        dataset->rows[split] = (union packed_cell *)cache_section(&dataset->cache, CACHE_ROWS + split);
+    struct layout *layout = &dataset->layout;
+    *layout = (struct layout){.host = host, .format = format, .data = *setup->data};
+    if (!layout->data.sparse)
+        return layout_restore(layout, &(sspfw_input){.data = setup->data, .schema = setup->schema});
+    /* Sparse rows are unpacked without their columns, whose categories may take long to restore. */
+    layout->inputs = (uint32_t)(layout->data.categorical_fields + layout->data.numeric_fields);
+    layout->row_size = packed_row_size(layout);
+    return true;
+}
+
+int32_t table_dataset_create(void *instance, const sspfw_host *host, sspfw_dataset_setup *setup,
+                             const struct table_format *format) {
+    struct file_list files[2];
+    if (setup->initial)
+        schema_report_initial(host, setup, "columns, categories, scales and classes");
+    return status_of(split_find_files(host, setup, files) &&
+                     (sspfw_text(host, "cache") ? map_cache : load)(instance, host, setup, format, files));
 }
 
 int32_t table_dataset_read(const void *instance, uint32_t split, const uint64_t *indices,
@@ -145,6 +192,12 @@ int32_t table_dataset_read(const void *instance, uint32_t split, const uint64_t 
     for (uint64_t row = 0; row < batch->rows; row++)
         layout_unpack(layout, dataset->rows[split] + indices[row] * layout->row_size, batch, row);
     return SSPFW_OK;
+}
+
+void table_dataset_prefetch(const void *instance, uint64_t first, uint64_t count) {
+    const struct table_dataset *dataset = instance;
+    cache_prefetch(dataset->rows[SSPFW_TRAIN] + first * dataset->layout.row_size,
+                   count * row_bytes(&dataset->layout));
 }
 
 int32_t table_dataset_open(void *instance, const sspfw_host *host, const sspfw_input *input,
@@ -191,4 +244,5 @@ void table_dataset_destroy(void *instance) {
     buffer_free(&dataset->input_rows);
     kept_free(&dataset->kept);
     layout_free(&dataset->layout);
+    cache_close(&dataset->cache);
 }

@@ -1,6 +1,7 @@
 /* The calls of a dataset plugin that reads tables. The plugin adds a format, and that format's options. */
 #pragma once
 
+#include "plugins/datasets/cache/cache.h"
 #include "plugins/datasets/common/split.h"
 #include "plugins/datasets/table/input.h"
 #include "plugins/datasets/table/kept.h"
@@ -26,13 +27,15 @@
      .help = "a text column with more values is hashed into this many features; if left out, 1000 in dense " \
              "rows, and no limit in sparse ones"}, \
     {.name = "missing", .type = SSPFW_TEXT, .flags = SSPFW_LIST, \
-     .help = "the words for a missing value, in place of NA, NaN, null, ? and the like"}
+     .help = "the words for a missing value, in place of NA, NaN, null, ? and the like"}, \
+    CACHE_OPTION
 /* clang-format on */
 
 /* The plugin's instance. */
 struct table_dataset {
     struct layout layout;
     union packed_cell *rows[2]; /* by split: [rows, layout.row_size] */
+    struct cache cache;         /* that has the rows, if there is one */
     struct input_file input;    /* the file to predict */
     struct buffer input_rows;   /* the packed rows of the latest batch of that file */
     struct kept_cells kept;
@@ -44,6 +47,7 @@ int32_t table_dataset_create(void *instance, const sspfw_host *host, sspfw_datas
 int32_t table_dataset_open(void *instance, const sspfw_host *host, const sspfw_input *input,
                            const struct table_format *format);
 int32_t table_dataset_read(const void *instance, uint32_t split, const uint64_t *indices, sspfw_batch *batch);
+void table_dataset_prefetch(const void *instance, uint64_t first, uint64_t count);
 int32_t table_dataset_next(void *instance, sspfw_batch *batch);
 void table_dataset_destroy(void *instance);
 const char *table_dataset_kept_cell(void *instance, uint64_t row, uint32_t index);

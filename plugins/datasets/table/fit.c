@@ -6,10 +6,11 @@
 #include "plugins/datasets/table/dates.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
+    MAX_SPILLED_VALUES = 100000, /* that a spill gathers of a column that will be hashed */
     MANY_VALUES = 20,
     MANY_FEATURES = 200,
     FEATURES_PER_INPUT = 20 /* dense rows with more than both of these are mostly zeros */
@@ -21,6 +22,7 @@ struct moments {
     double mean, squares;
     uint64_t missing;         /* the cells of a text column that were left out of `count` */
     const char *missing_word; /* the last of those that is not empty */
+    uint64_t skipped;         /* the cells of `count` whose values were not gathered */
 };
 
 static double deviation(const struct moments *moments) {
@@ -29,8 +31,17 @@ static double deviation(const struct moments *moments) {
 
 struct learning {
     struct table *table;
-    struct moments *moments; /* [width] */
+    struct block_range range;
+    struct moments *moments;    /* [width] */
+    uint32_t max_values;        /* a text column that has more gathers no further ones */
+    struct buffer *new_numbers; /* [width]: of each category, once the rare ones are dropped */
 };
+
+/* A text column with more values is hashed. */
+static uint32_t category_limit(const struct layout *layout) {
+    return (uint32_t)sspfw_number_or(layout->host, "max_categories",
+                                     layout->data.sparse ? MAX_SPARSE_CATEGORIES : DEFAULT_DENSE_CATEGORIES);
+}
 
 static bool learn_number(struct encoder *encoder, uint32_t index, const char *text, struct moments *moments) {
     double value = 0;
@@ -45,12 +56,13 @@ static bool learn_number(struct encoder *encoder, uint32_t index, const char *te
 }
 
 /* For a numeric input or the target. */
-static bool learn_values(const struct table *table, struct task *task, struct moments *moments) {
+static bool learn_values(const struct learning *learning, struct task *task, struct moments *moments) {
+    const struct table *table = learning->table;
     const uint32_t index = (uint32_t)task->index;
     const bool as_number = is_read_as_number(table->layout, index);
     struct encoder encoder = table->encoder;
     encoder.host = &task->host;
-    for (uint64_t item = 0; item < table->store.block_count; item++) {
+    for (uint64_t item = learning->range.first; item < learning->range.end; item++) {
         const struct row_block *block = &table->store.blocks[item];
         const char *cell = block_column(block, index);
         for (uint32_t row = 0; row < block->rows; row++, cell += strlen(cell) + 1) {
@@ -84,11 +96,13 @@ static bool add_pending(struct pending_cells *pending, const sspfw_host *host) {
     return true;
 }
 
-static bool gather_categories(const struct table *table, struct task *task, struct pending_cells *pending,
-                              struct moments *moments) {
+static bool gather_categories(const struct learning *learning, struct task *task,
+                              struct pending_cells *pending, struct moments *moments) {
+    const struct table *table = learning->table;
     const struct layout *layout = table->layout;
     struct word_group *group = &pending->group;
-    for (uint64_t item = 0; item < table->store.block_count; item++) {
+    for (uint64_t item = learning->range.first; item < learning->range.end; item++) {
+        const bool skips = pending->categories.size > learning->max_values;
         const struct row_block *block = &table->store.blocks[item];
         const char *next = block_column(block, (uint32_t)task->index);
         for (uint64_t row = block->first_row; row < block->first_row + block->rows; row++) {
@@ -101,7 +115,8 @@ static bool gather_categories(const struct table *table, struct task *task, stru
             moments->count += !missing;
             moments->missing += missing;
             moments->missing_word = missing && *cell ? cell : moments->missing_word;
-            if (missing && !layout->data.sparse)
+            moments->skipped += skips && !missing;
+            if (skips || (missing && !layout->data.sparse))
                 continue;
             pending->rows[group->count] = row;
             group_add_cell(group, cell, length, missing);
@@ -112,31 +127,12 @@ static bool gather_categories(const struct table *table, struct task *task, stru
     return add_pending(pending, &task->host);
 }
 
-static bool drop_rare_categories(const struct table *table, const sspfw_host *host,
-                                 struct pending_cells *pending) {
-    struct buffer memory = {0};
-    if (!buffer_reserve(&memory, host, pending->categories.size * sizeof(uint32_t)))
-        return false;
-    uint32_t *numbers = memory.start;
-    vocabulary_prune(&pending->categories, table->layout->min_count, numbers);
-    for (uint64_t row = 0; row < table->store.rows; row++)
-        if (table->splits[row] == SSPFW_TRAIN)
-            pending->slots[row] = numbers[pending->slots[row]];
-    buffer_free(&memory);
-    return true;
-}
-
-static bool learn_categories(const struct table *table, struct task *task, struct moments *moments) {
-    struct layout *layout = table->layout;
-    struct buffer slots = {0};
-    if (layout->data.sparse && !buffer_reserve(&slots, &task->host, table->store.rows * sizeof(uint32_t)))
-        return false;
-    struct pending_cells pending = {.slots = slots.start};
-    const bool learnt =
-        gather_categories(table, task, &pending, moments) &&
-        (!pending.slots || layout->min_count == 1 || drop_rare_categories(table, &task->host, &pending));
-    layout->columns[task->index].categories = pending.categories;
-    table->slots[task->index] = pending.slots;
+static bool learn_categories(const struct learning *learning, struct task *task, struct moments *moments) {
+    struct column *column = &learning->table->layout->columns[task->index];
+    struct pending_cells pending = {.categories = column->categories,
+                                    .slots = learning->table->slots[task->index]};
+    const bool learnt = gather_categories(learning, task, &pending, moments);
+    column->categories = pending.categories;
     return learnt;
 }
 
@@ -144,11 +140,61 @@ static bool learn_categories(const struct table *table, struct task *task, struc
 static bool learn_column(void *context, struct task *task) {
     const struct learning *learning = context;
     const enum column_role role = learning->table->layout->columns[task->index].role;
-    struct moments moments = {0};
-    const bool learnt = role == ROLE_TEXT ? learn_categories(learning->table, task, &moments)
+    struct moments moments = learning->moments[task->index];
+    const bool learnt = role == ROLE_TEXT ? learn_categories(learning, task, &moments)
                                           : (role != ROLE_NUMBER && role != ROLE_TARGET) ||
-                                                learn_values(learning->table, task, &moments);
+                                                learn_values(learning, task, &moments);
     learning->moments[task->index] = moments;
+    return learnt;
+}
+
+/* The task for the first range prunes the categories. Each task then renumbers those of its rows. */
+static bool drop_rare_categories(void *context, struct task *task) {
+    const struct learning *learning = context;
+    const struct table *table = learning->table;
+    struct vocabulary *categories = &table->layout->columns[task->index].categories;
+    struct buffer *memory = &learning->new_numbers[task->index];
+    uint32_t *slots = table->slots[task->index];
+    if (!slots)
+        return true;
+    if (learning->range.first == 0) {
+        if (!buffer_reserve(memory, &task->host, categories->size * sizeof(uint32_t)))
+            return false;
+        vocabulary_prune(categories, table->layout->min_count, memory->start);
+    }
+    const uint32_t *numbers = memory->start;
+    const struct row_block *first = &table->store.blocks[learning->range.first],
+                           *last = &table->store.blocks[learning->range.end - 1];
+    for (uint64_t row = first->first_row; row < last->first_row + last->rows; row++)
+        if (table->splits[row] == SSPFW_TRAIN)
+            slots[row] = numbers[slots[row]];
+    return true;
+}
+
+static bool run_on_columns(struct learning *learning, bool (*run)(void *context, struct task *task)) {
+    const struct table *table = learning->table;
+    for (learning->range = (struct block_range){0}; store_next_range(&table->store, &learning->range);)
+        if (!tasks_run(table->layout->host, table->layout->width, run, learning))
+            return false;
+    return true;
+}
+
+static bool learn_columns(struct table *table, struct moments *moments) {
+    const struct layout *layout = table->layout;
+    const sspfw_host *host = layout->host;
+    for (uint32_t index = 0; layout->data.sparse && index < layout->width; index++)
+        if (layout->columns[index].role == ROLE_TEXT && !table_allocate_slots(table, index))
+            return false;
+    const bool limits_values = is_spilling(host) && layout->min_count == 1;
+    struct learning learning = {.table = table,
+                                .moments = moments,
+                                .max_values = limits_values ? MAX(category_limit(layout), MAX_SPILLED_VALUES)
+                                                            : UINT32_MAX,
+                                .new_numbers = host->allocate(host, layout->width, sizeof(struct buffer))};
+    const bool learnt = learning.new_numbers && run_on_columns(&learning, learn_column) &&
+                        (layout->min_count == 1 || run_on_columns(&learning, drop_rare_categories));
+    for (uint32_t index = 0; learning.new_numbers && layout->min_count > 1 && index < layout->width; index++)
+        buffer_free(&learning.new_numbers[index]);
     return learnt;
 }
 
@@ -223,16 +269,16 @@ static uint32_t most_common(const struct vocabulary *values) {
 
 static void forget_categories(struct table *table, uint32_t index) {
     vocabulary_free(&table->layout->columns[index].categories);
-    free(table->slots[index]);
+    spill_free(table->layout->host, table->slots[index]);
     table->slots[index] = NULL;
 }
 
-static void hash_column(struct table *table, uint32_t index) {
+static void hash_column(struct table *table, uint32_t index, const struct moments *moments) {
     struct column *column = &table->layout->columns[index];
     struct vocabulary *values = &column->categories;
     findings_add(&table->findings, FOUND_HASHED, table->layout, index,
-                 "has %u values, which are hashed into %u features (`max_categories`)", values->size,
-                 column->slots);
+                 "has %s%u values, which are hashed into %u features (`max_categories`)",
+                 moments->skipped ? "at least " : "", values->size, column->slots);
     column->fill_slot = (uint32_t)(word_hash(vocabulary_word(values, column->fill_slot),
                                              vocabulary_entry(values, column->fill_slot)->length) %
                                    column->slots);
@@ -244,19 +290,18 @@ static bool finish_text_column(struct table *table, uint32_t index, const struct
     struct column *column = &layout->columns[index];
     struct vocabulary *values = &column->categories;
     const bool sparse = layout->data.sparse;
-    const uint32_t limit = (uint32_t)sspfw_number_or(
-        layout->host, "max_categories", sparse ? MAX_SPARSE_CATEGORIES : DEFAULT_DENSE_CATEGORIES);
+    const uint32_t limit = category_limit(layout);
     column->slots = values->size <= limit ? values->size : limit;
     if (!sparse && values->size <= limit)
         vocabulary_sort(values);
-    check_categorical(table, index, moments->count);
+    check_categorical(table, index, moments->count - moments->skipped);
     if (!sparse) {
         column->fill_slot = most_common(values);
         check_missing(table, index, moments);
     }
     char similar[SIMILAR_MESSAGE_BYTES] = "";
     if (values->size > limit)
-        hash_column(table, index);
+        hash_column(table, index, moments);
     else if ((!sparse || values->size <= DEFAULT_DENSE_CATEGORIES) &&
              !vocabulary_describe_similar(values, layout->host, similar))
         return false;
@@ -328,8 +373,7 @@ bool table_learn(struct table *table) {
     struct moments *moments = host->allocate(host, layout->width, sizeof *moments);
     table->slots = host->allocate(host, layout->width, sizeof *table->slots);
     table->is_learnt = true;
-    if (!moments || !table->slots ||
-        !tasks_run(host, layout->width, learn_column, &(struct learning){table, moments}) ||
+    if (!moments || !table->slots || !learn_columns(table, moments) ||
         !labels_finish(&layout->labels, table->name, column_label(layout, layout->target).text,
                        &layout->data))
         return false;

@@ -24,7 +24,7 @@ bool layout_place_inputs(struct layout *layout) {
             data->features = place_input(layout, column, data->features);
     data->categorical_fields = data->sparse ? layout->text_inputs : 0;
     data->numeric_fields = data->sparse ? layout->inputs - layout->text_inputs : 0;
-    layout->row_size = packed_inputs_start(layout) + (data->sparse ? 2 : 1) * layout->inputs;
+    layout->row_size = packed_row_size(layout);
     return data->features < NO_WORD ||
            refuse(layout->host,
                   "the columns come to %" PRIu64 " features, and the limit is %u; lower `max_categories`",

@@ -81,6 +81,10 @@ static inline uint32_t packed_inputs_start(const struct layout *layout) {
     return layout->data.weighted ? PACKED_WEIGHT + 1 : PACKED_TARGET + 1;
 }
 
+static inline uint64_t packed_row_size(const struct layout *layout) {
+    return packed_inputs_start(layout) + (layout->data.sparse ? 2 : 1) * (uint64_t)layout->inputs;
+}
+
 /* Whether the cells of a column are read as numbers. */
 static inline bool is_read_as_number(const struct layout *layout, uint32_t index) {
     const enum column_role role = layout->columns[index].role;

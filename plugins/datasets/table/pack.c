@@ -17,8 +17,9 @@ struct block_result {
 struct packing {
     struct table *table;
     union packed_cell *packed[2];
-    struct block_result *results;
-    uint32_t *positions; /* of the columns whose text is needed */
+    struct block_result *results; /* by block */
+    struct block_range range;     /* that the tasks are working on */
+    uint32_t *positions;          /* of the columns whose text is needed */
     uint32_t position_count;
     bool all_learnt; /* the categories were learnt from all of the rows */
 };
@@ -49,10 +50,12 @@ static void find_categories(const struct table *table, const struct row_block *b
 /* `cells` has room for a row. */
 static bool encode_block(const struct packing *packing, struct task *task, const char **cells) {
     const struct table *table = packing->table;
-    const struct row_block *block = &table->store.blocks[task->index];
-    struct block_result *result = &packing->results[task->index];
+    const struct row_block *block = &table->store.blocks[packing->range.first + task->index];
+    struct block_result *result = &packing->results[packing->range.first + task->index];
     struct labels labels = table->layout->labels;
+    labels.respellings = (struct respellings){0};
     struct encoder encoder = table->encoder;
+    encoder.reports = (struct cell_reports){0};
     encoder.host = &task->host;
     encoder.labels = &labels;
     encoder.cells = cells;
@@ -95,13 +98,9 @@ static bool pack_block(void *context, struct task *task) {
 static bool allocate_slots(struct table *table) {
     const struct layout *layout = table->layout;
     table->slots = layout->host->allocate(layout->host, layout->width, sizeof *table->slots);
-    for (uint32_t index = 0; table->slots && layout->data.sparse && index < layout->width; index++) {
-        struct buffer memory = {0};
-        if (layout->columns[index].categories.size &&
-            !buffer_reserve(&memory, layout->host, table->store.rows * sizeof(uint32_t)))
+    for (uint32_t index = 0; table->slots && layout->data.sparse && index < layout->width; index++)
+        if (layout->columns[index].categories.size && !table_allocate_slots(table, index))
             return false;
-        table->slots[index] = memory.start;
-    }
     return table->slots != NULL;
 }
 
@@ -115,7 +114,7 @@ static bool prepare(struct packing *packing) {
         return false;
     uint64_t rows[2] = {0};
     for (uint64_t index = 0; index < table->store.block_count; index++) {
-        const struct row_block *block = &table->store.blocks[index];
+        const struct row_block *block = store_visit(&table->store, index);
         const uint8_t *splits = table->splits + block->first_row;
         memcpy(packing->results[index].first, rows, sizeof rows);
         for (uint32_t row = 0; row < block->rows; row++) {
@@ -136,7 +135,8 @@ static bool prepare(struct packing *packing) {
         packing->packed[split] = host->allocate(host, rows[split], layout->row_size * sizeof(float));
         if (!packing->packed[split])
             return false;
-        prefer_huge_pages(packing->packed[split], rows[split] * layout->row_size * sizeof(float));
+        if (!is_spilling(host))
+            prefer_huge_pages(packing->packed[split], rows[split] * layout->row_size * sizeof(float));
     }
     return true;
 }
@@ -163,13 +163,16 @@ static void count_block(const struct packing *packing, uint64_t index, struct sp
 bool table_pack(struct table *table, union packed_cell *packed[2], struct split_counts *counts) {
     struct packing packing = {.table = table};
     struct layout *layout = table->layout;
-    if ((!table->is_learnt && !allocate_slots(table)) || !prepare(&packing) ||
-        !tasks_run(layout->host, table->store.block_count, pack_block, &packing))
+    if ((!table->is_learnt && !allocate_slots(table)) || !prepare(&packing))
         return false;
-    for (uint64_t index = 0; index < table->store.block_count; index++) {
-        count_block(&packing, index, counts);
-        cell_reports_merge(&table->encoder.reports, &packing.results[index].reports);
-        respellings_merge(&layout->labels.respellings, &packing.results[index].respellings);
+    while (store_next_range(&table->store, &packing.range)) {
+        if (!tasks_run(layout->host, packing.range.end - packing.range.first, pack_block, &packing))
+            return false;
+        for (uint64_t index = packing.range.first; index < packing.range.end; index++) {
+            count_block(&packing, index, counts);
+            cell_reports_merge(&table->encoder.reports, &packing.results[index].reports);
+            respellings_merge(&layout->labels.respellings, &packing.results[index].respellings);
+        }
     }
     for (uint32_t split = 0; split < 2; split++)
         packed[split] = packing.packed[split] ? packing.packed[split] : packed[split];

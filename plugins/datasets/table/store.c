@@ -75,9 +75,10 @@ static void *allocate_block(struct row_store *store, const sspfw_host *host, siz
         sched_yield();
     const size_t slab_bytes = MAX(bytes, MIN(2 * slab->capacity, MAX_SLAB_BYTES));
     if (slab->capacity - slab->used < bytes && buffer_append(&store->full_slabs, host, slab, sizeof *slab)) {
-        *slab = (struct buffer){0};
-        buffer_grow(slab, host, slab_bytes);
-        prefer_huge_pages(slab->start, slab->capacity);
+        void *start = spill_allocate(store->host, slab_bytes);
+        *slab = (struct buffer){.start = start, .capacity = start ? slab_bytes : 0};
+        if (!is_spilling(store->host))
+            prefer_huge_pages(slab->start, slab->capacity);
     }
     void *memory = slab->capacity - slab->used < bytes ? NULL : buffer_end(slab);
     slab->used += memory ? bytes : 0;
@@ -139,6 +140,7 @@ static bool append_block(struct row_store *store, struct row_block *block) {
     store->blocks = store->memory.start;
     store->block_count++;
     store->rows += block->rows;
+    spill_touch(store->host, block_bytes(store->builder.width));
     return true;
 }
 
@@ -154,11 +156,20 @@ bool store_flush(struct row_store *store) {
            (builder_finish(&store->builder, store->host, store, &block) && append_block(store, &block));
 }
 
+bool store_next_range(const struct row_store *store, struct block_range *range) {
+    const uint64_t bytes = block_bytes(store->builder.width);
+    const uint64_t blocks =
+        is_spilling(store->host) ? howmany(SPILL_RESIDENT_BYTES, bytes) : store->block_count;
+    spill_touch(store->host, (range->end - range->first) * bytes);
+    *range = (struct block_range){range->end, MIN(range->end + blocks, store->block_count)};
+    return range->first < range->end;
+}
+
 void store_free(struct row_store *store) {
     for (size_t index = 0; index < store->full_slabs.used / sizeof(struct buffer); index++)
-        buffer_free((struct buffer *)store->full_slabs.start + index);
+        spill_free(store->host, ((struct buffer *)store->full_slabs.start)[index].start);
     buffer_free(&store->full_slabs);
-    buffer_free(&store->slab);
+    spill_free(store->host, store->slab.start);
     builder_free(&store->builder);
     buffer_free(&store->memory);
 }

@@ -2,7 +2,7 @@
  * block column by column, so that a task can take either a block or a column. */
 #pragma once
 
-#include "plugins/datasets/common/buffer.h"
+#include "plugins/datasets/common/spill.h"
 
 #include <stdatomic.h>
 
@@ -38,6 +38,11 @@ struct row_store {
     struct buffer slab, full_slabs; /* the latter is an array of buffers */
 };
 
+/* The blocks from `first` up to `end`. */
+struct block_range {
+    uint64_t first, end;
+};
+
 /* The bytes of text that a block should have: few enough for the cache, but several rows. */
 static inline size_t block_bytes(uint32_t width) {
     return (128 << 10) + 16 * (size_t)width;
@@ -46,6 +51,16 @@ static inline size_t block_bytes(uint32_t width) {
 static inline const char *block_column(const struct row_block *block, uint32_t position) {
     return block->text + block->starts[position];
 }
+
+/* Gives a block to a loop over them all. It is not for a task, which works on a range. */
+static inline const struct row_block *store_visit(const struct row_store *store, uint64_t index) {
+    spill_touch(store->host, block_bytes(store->builder.width));
+    return &store->blocks[index];
+}
+
+/* Moves a range, which starts as {0}, on to the next blocks for tasks to work on. False at the end. A store
+ * in memory is one range. One that is spilled has many, so that all tasks read the same part of the disk. */
+bool store_next_range(const struct row_store *store, struct block_range *range);
 
 /* Adds a row whose cells follow one another in memory. `end` is past the zero byte of the last. */
 bool builder_add_joined(struct block_builder *builder, const sspfw_host *host, const char *const *cells,

@@ -17,17 +17,19 @@ enum {
 
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
-struct survey_tasks {
-    struct table *table;
-    struct column_survey *surveys;
-};
-
 /* The state of one column's survey. */
 struct tally {
     struct column_survey survey;
     struct cell_counts counts;
     uint64_t sketch[SKETCH_WORDS];
     bool has_negative;
+};
+
+struct survey_tasks {
+    struct table *table;
+    struct column_survey *surveys;
+    struct block_range range;
+    struct tally *tallies; /* [width]: the state between two ranges */
 };
 
 static void count_cell(struct tally *tally, const char *text, struct cell_reading cell) {
@@ -59,15 +61,20 @@ static bool survey_column(void *context, struct task *task) {
     const struct layout *layout = tasks->table->layout;
     const struct row_store *store = &tasks->table->store;
     struct binding *binding = &tasks->table->encoder.bindings[task->index];
-    struct tally tally = {.survey = tasks->surveys[task->index]};
-    if (tally.survey.depth == SURVEY_NOTHING || layout->columns[task->index].date_format)
+    if (tasks->surveys[task->index].depth == SURVEY_NOTHING || layout->columns[task->index].date_format)
         return true;
-    for (uint64_t index = 0; index < store->block_count; index++) {
+    struct tally tally = tasks->range.first ? tasks->tallies[task->index]
+                                            : (struct tally){.survey = tasks->surveys[task->index]};
+    for (uint64_t index = tasks->range.first; index < tasks->range.end; index++) {
+        if (tally.survey.depth == SURVEY_UNTIL_NUMBER && count_numeric(&tally.counts))
+            break;
         const char *cell = block_column(&store->blocks[index], binding->position);
         for (uint32_t row = 0; row < store->blocks[index].rows; row++, cell += strlen(cell) + 1)
             count_cell(&tally, cell, cell_read(cell, &layout->missing));
-        if (tally.survey.depth == SURVEY_UNTIL_NUMBER && count_numeric(&tally.counts))
-            break;
+    }
+    if (tasks->range.end < store->block_count) {
+        tasks->tallies[task->index] = tally;
+        return true;
     }
     if (!tally.has_negative && count_numeric(&tally.counts) == tally.counts.by_kind[CELL_NUMBER])
         tally.survey.whole_numbers = count_distinct(tally.sketch);
@@ -77,8 +84,16 @@ static bool survey_column(void *context, struct task *task) {
 }
 
 bool survey_columns(struct table *table, struct column_survey *surveys) {
-    return tasks_run(table->layout->host, table->layout->width, survey_column,
-                     &(struct survey_tasks){table, surveys});
+    const struct layout *layout = table->layout;
+    struct survey_tasks tasks = {.table = table,
+                                 .surveys = surveys,
+                                 .tallies =
+                                     spill_allocate(layout->host, layout->width * sizeof(struct tally))};
+    bool ok = tasks.tallies != NULL;
+    while (ok && store_next_range(&table->store, &tasks.range))
+        ok = tasks_run(layout->host, layout->width, survey_column, &tasks);
+    spill_free(layout->host, tasks.tallies);
+    return ok;
 }
 
 /* Gives the last word of a name such as `user_id`, `movieId` or `Order ID`. */

@@ -3,7 +3,6 @@
 
 #include "plugins/datasets/table/binding.h"
 
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -147,9 +146,11 @@ bool table_find_targets(struct table *table, uint8_t split, bool may_lack) {
     table->splits = layout->host->allocate(layout->host, store->rows + 1, 1);
     if (!table->splits)
         return false;
-    memset(table->splits, split, store->rows);
-    for (uint64_t index = 0; may_lack && index < store->block_count; index++) {
-        const struct row_block *block = &store->blocks[index];
+    for (uint64_t index = 0; index < store->block_count; index++) {
+        const struct row_block *block = store_visit(store, index);
+        memset(table->splits + block->first_row, split, block->rows);
+        if (!may_lack)
+            continue;
         const char *cell = block_column(block, table->encoder.bindings[layout->target].position);
         for (uint32_t row = 0; row < block->rows; row++, cell += strlen(cell) + 1) {
             const enum cell_kind kind = cell_read(cell, &layout->missing).kind;
@@ -167,7 +168,7 @@ static bool read_class_keys(void *context, uint64_t *keys) {
     const struct layout *layout = table->layout;
     struct encoder encoder = table->encoder;
     for (uint64_t index = 0; index < table->store.block_count; index++) {
-        const struct row_block *block = &table->store.blocks[index];
+        const struct row_block *block = store_visit(&table->store, index);
         const char *cell = block_column(block, encoder.bindings[layout->target].position);
         for (uint32_t row = 0; row < block->rows; row++, cell += strlen(cell) + 1) {
             if (table->splits[block->first_row + row] == SPLIT_NONE)
@@ -186,14 +187,21 @@ bool table_hold_out(struct table *table) {
     uint64_t held_out = 0;
     const uint8_t *drawn = split_draw(table->layout->host, table->store.rows - table->missing_targets,
                                       read_class_keys, table, &held_out);
-    for (uint64_t row = 0, next = 0; drawn && held_out && row < table->store.rows; row++)
+    for (uint64_t row = 0, next = 0; drawn && held_out && row < table->store.rows; row++) {
         if (table->splits[row] != SPLIT_NONE)
             table->splits[row] = drawn[next++];
+        spill_touch(table->layout->host, sizeof *drawn + sizeof *table->splits);
+    }
     return drawn != NULL;
+}
+
+bool table_allocate_slots(struct table *table, uint32_t index) {
+    table->slots[index] = spill_allocate(table->layout->host, table->store.rows * sizeof(uint32_t));
+    return table->slots[index] != NULL;
 }
 
 void table_free(struct table *table) {
     for (uint32_t index = 0; table->slots && index < table->layout->width; index++)
-        free(table->slots[index]);
+        spill_free(table->layout->host, table->slots[index]);
     store_free(&table->store);
 }

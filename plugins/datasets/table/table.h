@@ -45,6 +45,9 @@ bool table_assign_roles(struct table *table);
 /* In place of table_assign_roles and table_learn, finds a restored layout's columns in the files. */
 bool table_match_layout(struct table *table);
 
+/* Sets table->slots[index] to a new array. */
+bool table_allocate_slots(struct table *table, uint32_t index);
+
 /* Learns scales, categories and classes from the rows whose split is SSPFW_TRAIN. */
 bool table_learn(struct table *table);
 

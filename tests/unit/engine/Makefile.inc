@@ -2,6 +2,10 @@ UNIT_TESTS += tests/unit/base_test
 tests_unit_base_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/base_test.c
 tests_unit_base_test_LDADD = $(UNIT_LIBS)
 
+UNIT_TESTS += tests/unit/disk_order_test
+tests_unit_disk_order_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/disk_order_test.c
+tests_unit_disk_order_test_LDADD = $(UNIT_LIBS)
+
 UNIT_TESTS += tests/unit/engine_test
 tests_unit_engine_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/engine_test.c
 tests_unit_engine_test_LDADD = $(UNIT_LIBS)

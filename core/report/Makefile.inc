@@ -1,4 +1,5 @@
 libcore_a_SOURCES += \
+	core/report/bands.c core/report/bands.h core/report/plots.c core/report/plots.h core/report/worker_rows.c \
 	core/report/axis.c core/report/axis.h core/report/chart.c core/report/chart.h core/report/configs.c \
 	core/report/curves.c core/report/curves.h core/report/details.c core/report/histogram.c \
 	core/report/json.c core/report/json.h core/report/lines.c core/report/page.c core/report/page.h \

@@ -21,12 +21,25 @@ static int label_width(const char *label) {
 }
 
 static int left_margin(const struct chart *chart) {
-    int margin = USUAL_MARGIN;
+    int margin = (int)fmax(USUAL_MARGIN, BESIDE_LABELS + chart->label_pixels);
     for (size_t i = 0; i < chart->y.tick_count; i++) {
         const int needed = BESIDE_LABELS + label_width(chart->y.ticks[i].label);
         margin = needed > margin ? needed : margin;
     }
     return margin;
+}
+
+static void begin_plot(const struct chart *chart) {
+    struct page *page = chart->page;
+    page->plots = arena_grow(&page->arena, page->plots, &page->plot_capacity, page->plot_count + 1,
+                             sizeof *page->plots);
+    page->plots[page->plot_count++] = (struct plot){.title = chart->title,
+                                                    .name = chart->name,
+                                                    .subject = page->subject,
+                                                    .start = ftell(page->stream),
+                                                    .height = chart->height,
+                                                    .left_margin = left_margin(chart),
+                                                    .legend = chart->has_legend ? page->legend : NULL};
 }
 
 void chart_open(const struct chart *chart, const char *description, bool wide) {
@@ -37,9 +50,13 @@ void chart_open(const struct chart *chart, const char *description, bool wide) {
     fprintf(stream, "><svg height=\"%d\" role=\"img\" aria-label=\"", chart->height);
     markup_text(stream, description, LABEL_BYTES);
     fputs("\">", stream);
+    if (chart->name)
+        begin_plot(chart);
 }
 
 void chart_close(const struct chart *chart) {
+    if (chart->name)
+        chart->page->plots[chart->page->plot_count - 1].end = ftell(chart->page->stream);
     fputs("</svg></figure>\n", chart->page->stream);
 }
 
@@ -103,7 +120,21 @@ double chart_y(const struct chart *chart, double y) {
     return round(10 * chart->height * (1 - axis_position(&chart->y, y))) / 10;
 }
 
+void legend_open(struct page *page) {
+    page->legend = NULL;
+    fputs("<ul class=legend>", page->stream);
+}
+
+void legend_close(struct page *page) {
+    fputs("</ul>\n", page->stream);
+}
+
 void legend_entry(struct page *page, const char *sample, const char *label) {
+    struct legend_item **end = &page->legend;
+    while (*end)
+        end = &(*end)->next;
+    *end = arena_alloc(&page->arena, 1, sizeof **end);
+    **end = (struct legend_item){sample, label, NULL};
     fprintf(page->stream, "<li><svg>%s</svg>", sample);
     markup_text(page->stream, label, LABEL_BYTES);
     fputs("</li>", page->stream);

@@ -12,6 +12,7 @@
 
 enum {
     CANVAS_WIDTH = 2000,
+    LINE_UNITS_PER_PIXEL = 3, /* vertically, on the canvas of a curve */
     TIMELINE_WORKERS = 16
 };
 
@@ -19,6 +20,11 @@ struct chart {
     struct page *page;
     int height; /* in pixels */
     struct axis x, y;
+    int label_pixels; /* the width of labels to its left that are not those of `y` */
+
+    /* For the chart's own SVG file. With no `name` it gets none. */
+    const char *title, *name;
+    bool has_legend; /* the page's latest legend is this chart's */
 };
 
 /* `description` is for screen readers. A `wide` chart has no margin for a vertical axis. */
@@ -40,8 +46,10 @@ double chart_percent(const struct chart *chart, double x);
 long canvas_x(const struct chart *chart, double x);
 double chart_y(const struct chart *chart, double y);
 
-/* Writes an item of a <ul class=legend>. `sample` is SVG for a space of 34 by 12 pixels. */
+/* `sample` is well-formed SVG for a space of 34 by 12 pixels. Neither text is copied. */
+void legend_open(struct page *page);
 void legend_entry(struct page *page, const char *sample, const char *label);
+void legend_close(struct page *page);
 
 struct line_series {
     const char *label; /* NULL leaves the series out of the legend */
@@ -57,13 +65,17 @@ struct line_charts {
     size_t count; /* at most SERIES_STYLES */
     int worse;    /* 1 if higher values are worse, -1 if lower ones are, 0 to keep all values in view */
     bool no_heading;
+    bool by_rounds, by_bytes; /* it also has these charts */
 };
 
-/* Writes a section with the series against time and against steps, or nothing if all are empty. */
+/* Writes a section with the series against time, steps and any further axes, or nothing if all are empty. */
 void lines_write(struct page *page, const struct line_charts *charts);
 
 /* Draws the distribution of staleness over a server's pushes, `height` pixels high. */
 void histogram_write(struct page *page, const struct server_summary *server, int height);
+
+/* Writes a section on the workers' rows, if the folder has a worker_rows.csv. */
+void worker_rows_draw(struct page *page, const char *folder, const struct run_summary *run);
 
 /* Draws the start of trace.csv: about `pushes` pushes for each of the first `workers` (at most
  * TIMELINE_WORKERS). With roles it shows only workers that push, and no waiting, which the trace does not

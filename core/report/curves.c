@@ -9,16 +9,16 @@
 #include <string.h>
 
 enum {
-    COLUMN_TIME,
-    COLUMN_STEPS,
-    COLUMN_CURVES /* the curves follow, in the order of curve_kind */
+    REQUIRED_COLUMNS = X_ROUNDS,
+    COLUMN_CURVES = X_AXES /* the curves follow the horizontal axes, in the order of curve_kind */
 };
 
 /* An extra column with fewer values than this in the sample is read in full. */
 #define SPARSE_VALUES 200
 
-static const char *const standard_columns[] = {
-    "time", "steps", "train_loss", "test_loss", "validation_loss", "test_accuracy", "weight_norm"};
+static const char *const standard_columns[] = {"time",       "steps",     "version",         "bytes_sent",
+                                               "train_loss", "test_loss", "validation_loss", "test_accuracy",
+                                               "weight_norm"};
 
 struct indexed_point {
     struct curve_point point;
@@ -45,6 +45,13 @@ void name_list_add(struct name_list *list, const char *name, size_t limit) {
         list->names[list->count++] = name;
     else
         list->truncated = true;
+}
+
+bool curve_has_axis(const struct curve *curve, enum x_axis axis) {
+    for (size_t i = 0; i < curve->count; i++)
+        if (isnan(curve->points[i].x[axis]))
+            return false;
+    return curve->count > 0;
 }
 
 static struct bucket merge(struct bucket a, struct bucket b) {
@@ -111,28 +118,38 @@ static void pass_add(struct pass *pass, const char *column, struct downsampler *
     pass->downsamplers[pass->count++] = downsampler;
 }
 
-static bool pass_read(struct pass *pass, const char *path, uint64_t budget, struct error *error) {
-    memcpy(pass->columns, standard_columns, COLUMN_CURVES * sizeof *standard_columns);
+static bool read_file(struct pass *pass, const char *path, uint64_t budget, struct error *error) {
+    if (!path_exists(path))
+        return true;
     struct row_reader reader;
     pass->share_read =
-        rows_open(&reader, path, pass->columns, COLUMN_CURVES, error) ? rows_sample(&reader, budget) : 1;
+        rows_open(&reader, path, pass->columns, REQUIRED_COLUMNS, error) ? rows_sample(&reader, budget) : 1;
     while (rows_next(&reader)) {
-        struct curve_point point = {rows_number(&reader, COLUMN_TIME), rows_number(&reader, COLUMN_STEPS), 0};
+        struct curve_point point;
+        for (enum x_axis axis = 0; axis < X_AXES; axis++) {
+            const double x = rows_number(&reader, axis);
+            point.x[axis] = can_draw(x) ? x : NAN;
+        }
         for (size_t i = 0; i < pass->count; i++) {
             point.value = rows_number(&reader, COLUMN_CURVES + i);
-            if (can_draw(point.time) && can_draw(point.steps) && can_draw(point.value))
+            if (can_draw(point.x[X_TIME]) && can_draw(point.x[X_STEPS]) && can_draw(point.value))
                 downsampler_add(pass->downsamplers[i], point);
         }
     }
     return rows_close(&reader);
 }
 
+static bool pass_read(struct pass *pass, struct arena *arena, const char *folder, uint64_t budget,
+                      struct error *error) {
+    memcpy(pass->columns, standard_columns, COLUMN_CURVES * sizeof *standard_columns);
+    pass->share_read = 1;
+    return read_file(pass, arena_printf(arena, "%s/" INITIAL_METRICS_FILE, folder), budget, error) &&
+           read_file(pass, arena_printf(arena, "%s/" METRICS_FILE, folder), budget, error);
+}
+
 bool curves_read(struct arena *arena, const char *folder, const struct name_list *extra, size_t limit,
                  uint64_t budget, struct run_curves *curves, struct error *error) {
     *curves = (struct run_curves){.share_read = 1};
-    const char *path = arena_printf(arena, "%s/" METRICS_FILE, folder);
-    if (!path_exists(path))
-        return true;
     const size_t capacity = (limit - 2) / 4 * 2, count = CURVE_KINDS + extra->count;
     struct downsampler downsamplers[MAX_CURVES];
     struct pass first_pass = {0}, sparse_pass = {0};
@@ -143,13 +160,13 @@ bool curves_read(struct arena *arena, const char *folder, const struct name_list
                  i < CURVE_KINDS ? standard_columns[COLUMN_CURVES + i] : extra->names[i - CURVE_KINDS],
                  &downsamplers[i]);
     }
-    if (!pass_read(&first_pass, path, budget, error))
+    if (!pass_read(&first_pass, arena, folder, budget, error))
         return false;
     curves->share_read = first_pass.share_read;
     for (size_t i = CURVE_KINDS; i < count && first_pass.share_read < 1; i++)
         if (downsamplers[i].point_count < SPARSE_VALUES)
             pass_add(&sparse_pass, extra->names[i - CURVE_KINDS], &downsamplers[i]);
-    if (sparse_pass.count > 0 && !pass_read(&sparse_pass, path, UINT64_MAX, error))
+    if (sparse_pass.count > 0 && !pass_read(&sparse_pass, arena, folder, UINT64_MAX, error))
         return false;
     for (size_t i = 0; i < count; i++)
         curves->columns[i] = downsampler_finish(arena, &downsamplers[i]);

@@ -26,14 +26,27 @@ enum curve_kind {
     MAX_CURVES = CURVE_KINDS + MAX_LISTED_NAMES
 };
 
+/* What a curve can be drawn against. */
+enum x_axis {
+    X_TIME,
+    X_STEPS,
+    X_ROUNDS, /* the server's version */
+    X_BYTES,
+    X_AXES
+};
+
 struct curve_point {
-    double time, steps, value; /* all finite */
+    double x[X_AXES], value; /* all finite, but for the rounds and the bytes where a file lacks them */
 };
 
 struct curve {
     struct curve_point *points;
     size_t count;
+    struct seed_values *seeds; /* see bands.h; NULL for the curve of one run */
 };
+
+/* False for an empty curve too. */
+bool curve_has_axis(const struct curve *curve, enum x_axis axis);
 
 struct run_curves {
     struct curve columns[MAX_CURVES];
@@ -42,7 +55,7 @@ struct run_curves {
 
 /* Reads the standard columns and the `extra` ones. A curve has at most `limit` points, which must be 6 or
  * more: the first, the last, and the lowest and highest of each bucket of rows, so that spikes survive. About
- * `budget` bytes are sampled, but an extra column with few values in the sample is read in full. With no
- * metrics.csv the curves are empty. */
+ * `budget` bytes are sampled, but an extra column with few values in the sample is read in full. The row of
+ * metrics.initial.csv comes first. With neither file the curves are empty. */
 bool curves_read(struct arena *arena, const char *folder, const struct name_list *extra, size_t limit,
                  uint64_t budget, struct run_curves *curves, struct error *error);

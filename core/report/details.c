@@ -7,7 +7,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     COMPARED_SERVERS = 3,  /* the most servers of one run that a comparison shows */
@@ -70,7 +69,7 @@ static void write_statistics(struct page *page, const struct run_summary *run, s
     write_table(page, &metrics, run->metric_count, "metric");
 }
 
-/* A worker that never pushed counts as the stalest. */
+/* A worker with no staleness to show counts as the stalest. */
 static int stalest_first(const void *left, const void *right) {
     const struct worker_summary *a = left, *b = right;
     const double first = isnan(a->mean) ? INFINITY : a->mean, second = isnan(b->mean) ? INFINITY : b->mean;
@@ -79,9 +78,9 @@ static int stalest_first(const void *left, const void *right) {
     return (a->index > b->index) - (a->index < b->index);
 }
 
-static void add_worker(struct table *table, const struct worker_summary *worker) {
+static void add_worker(struct table *table, const char *title, const struct worker_summary *worker) {
     struct arena *arena = table->arena;
-    table_number(table, "worker", arena_printf(arena, "%zu", worker->index));
+    table_number(table, title, arena_printf(arena, "%zu", worker->index));
     table_text(table, "role", worker->role);
     table_number(table, "steps", text_count(arena, worker->steps));
     table_number(table, "accepted pushes", text_count(arena, worker->accepted));
@@ -94,19 +93,37 @@ static void add_worker(struct table *table, const struct worker_summary *worker)
     table_end_row(table);
 }
 
-/* With over `limit` workers, lists only the stalest and the freshest. */
+static void write_percentiles(struct page *page, const struct worker_summary *percentiles) {
+    static const size_t shown[] = {0, 1, 10, 25, 50, 75, 90, 99, 100};
+    struct table table = {.arena = &page->arena};
+    for (size_t i = 0; i < sizeof shown / sizeof *shown; i++)
+        add_worker(&table, "percentile of the workers", &percentiles[shown[i]]);
+    table_write_html(page->stream, &table);
+    page_note(page, "Each column has percentiles of its own, so a row is not one worker.");
+}
+
+/* With over `limit` workers, lists only the stalest and the freshest of those that took part. */
 static void write_workers(struct page *page, const struct server_summary *server, size_t limit) {
-    const size_t count = server->per_worker_count;
+    if (server->percentiles)
+        write_percentiles(page, server->percentiles);
+    const size_t all = server->per_worker_count;
+    struct worker_summary *workers = arena_alloc(&page->arena, all, sizeof *workers);
+    size_t count = 0;
+    for (size_t i = 0; i < all; i++)
+        if (all <= limit || server->per_worker[i].steps != 0)
+            workers[count++] = server->per_worker[i];
+    if (count < all)
+        page_note(page, "%s of the %s pushed no step, and are not listed.",
+                  text_count(&page->arena, (double)(all - count)),
+                  text_amount(&page->arena, (double)all, "worker"));
     if (count == 0)
         return;
-    struct worker_summary *workers = arena_alloc(&page->arena, count, sizeof *workers);
-    memcpy(workers, server->per_worker, count * sizeof *workers);
     if (count > limit)
         qsort(workers, count, sizeof *workers, stalest_first);
     struct table table = {.arena = &page->arena};
     for (size_t i = 0; i < count; i++)
         if (count <= limit || i < limit / 2 || i >= count - limit / 2)
-            add_worker(&table, &workers[i]);
+            add_worker(&table, "worker", &workers[i]);
     table_write_html(page->stream, &table);
     if (count > limit)
         page_note(page, "The %zu stalest and the %zu freshest of %s; summary.json has them all.", limit / 2,
@@ -141,7 +158,9 @@ static void write_server(struct page *page, const struct run_summary *run,
                           .series = &(struct line_series){NULL, loss, run->diverged},
                           .count = 1,
                           .no_heading = true});
+    page->subject = heading;
     histogram_write(page, server, 146);
+    page->subject = NULL;
     write_workers(page, server, run->server_count > 2 ? WORKER_ROWS / 2 : WORKER_ROWS);
 }
 
@@ -151,6 +170,9 @@ void run_details_write(struct page *page, const struct report_run *run, const st
         return;
     if (summary->role_count > 0) {
         page_element(page, "h2", summary->queue_count ? "Roles and queues" : "Roles", LABEL_BYTES);
+        write_statistics(page, summary, WORKER_ROWS);
+    } else if (summary->metric_count > 0) {
+        fputs("<h2>Metrics</h2>", page->stream);
         write_statistics(page, summary, WORKER_ROWS);
     }
     if (!summary->named_servers) {
@@ -163,6 +185,7 @@ void run_details_write(struct page *page, const struct report_run *run, const st
     if (summary->server_count > SHOWN_SERVERS)
         page_note(page, "The first %d of %zu servers; summary.json has them all.", SHOWN_SERVERS,
                   summary->server_count);
+    worker_rows_draw(page, run->folder, summary);
     fputs("<h2>Timeline</h2>", page->stream);
     timeline_legend(page, summary->role_count == 0, summary->role_count > 0);
     timeline_write(page, run->folder, summary, TIMELINE_WORKERS, 36);
@@ -177,7 +200,7 @@ static void write_tables(struct page *page, const struct run_summary *run) {
             run->role_count > 0 ? "Tables of roles, queues and workers" : "Table of workers");
     write_statistics(page, run, 8);
     for (size_t i = 0; i < compared_servers(run); i++) {
-        if (run->named_servers && run->servers[i].per_worker_count > 0)
+        if (run->named_servers && (run->servers[i].per_worker_count > 0 || run->servers[i].percentiles))
             page_note(page, "Workers that push to %.100s:", run->servers[i].name);
         write_workers(page, &run->servers[i], 16);
     }
@@ -190,6 +213,7 @@ static void write_compared_run(struct page *page, const struct report_run *run) 
         return;
     page_element(page, "h3", run->label, LABEL_BYTES);
     fputs("<div class=pair><div>", page->stream);
+    page->subject = run->label;
     timeline_write(page, run->folder, summary, 8, 24);
     for (size_t i = 0; i < compared_servers(summary); i++) {
         fputs("</div><div>", page->stream);
@@ -199,9 +223,12 @@ static void write_compared_run(struct page *page, const struct report_run *run) 
             page_note(page, "Server %.100s: policy %.100s, %s%s", server->name, server->policy,
                       pushed ? text_percent(&page->arena, server->accepted / server->pushes) : "no pushes",
                       pushed ? " of pushes accepted" : "");
+        if (summary->named_servers)
+            page->subject = arena_printf(&page->arena, "%s, server %s", run->label, server->name);
         if (!summary->named_servers || pushed)
             histogram_write(page, server, 146);
     }
+    page->subject = NULL;
     fputs("</div></div>", page->stream);
     if (summary->server_count > COMPARED_SERVERS)
         page_note(page, "The first %d of %zu servers.", COMPARED_SERVERS, summary->server_count);

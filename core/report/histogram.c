@@ -69,8 +69,12 @@ void histogram_write(struct page *page, const struct server_summary *server, int
     const char *title = bins.width == 1
                             ? "staleness (versions)"
                             : arena_printf(&page->arena, "staleness (versions, %zu to a bar)", bins.width);
-    const struct chart chart = {page, height, axis_fit(title, x_extent, AXIS_INTEGER | AXIS_TIGHT),
-                                axis_fit("share of pushes", y_extent, AXIS_FROM_ZERO | AXIS_PERCENT)};
+    const struct chart chart = {page,
+                                height,
+                                axis_fit(title, x_extent, AXIS_INTEGER | AXIS_TIGHT),
+                                axis_fit("share of pushes", y_extent, AXIS_FROM_ZERO | AXIS_PERCENT),
+                                .title = "Staleness",
+                                .name = "staleness"};
     chart_open(&chart, "Histogram of staleness", false);
     chart_y_axis(&chart);
     chart_x_axis(&chart);

@@ -1,6 +1,7 @@
 /* Draws curves as line charts. */
 #include "core/report/chart.h"
 
+#include "core/report/bands.h"
 #include "core/report/text.h"
 
 #include <math.h>
@@ -9,13 +10,19 @@
 enum {
     HEIGHT = 240,
     CROWDED_HEIGHT = 330,
-    FEW_SERIES = 6, /* a chart with more series is taller, and may crop the worst values */
-    UNITS_PER_PIXEL = 3,
+    FEW_SERIES = 6,       /* a chart with more series is taller, and may crop the worst values */
     MARKERS_PER_CURVE = 3 /* a short curve has a marker at every point */
 };
 
-static double x_of(const struct curve_point *point, bool by_time) {
-    return by_time ? point->time : point->steps;
+/* One of a section's charts. */
+struct line_chart {
+    struct chart chart;
+    enum x_axis axis;
+    double unit; /* of the horizontal axis, such as 1e6 for megabytes */
+};
+
+static double last_value(const struct curve *curve) {
+    return curve_band(curve, curve->count - 1, X_STEPS).mean;
 }
 
 static int ascending(const void *left, const void *right) {
@@ -33,9 +40,9 @@ static double worst_shown(const struct line_charts *charts) {
         const struct curve *curve = &charts->series[i].curve;
         if (charts->series[i].diverged || curve->count == 0)
             continue;
-        worst[count] = last[count] = charts->worse * curve->points[curve->count - 1].value;
+        worst[count] = last[count] = charts->worse * last_value(curve);
         for (size_t k = 0; k < curve->count; k++)
-            worst[count] = fmax(worst[count], charts->worse * curve->points[k].value);
+            worst[count] = fmax(worst[count], charts->worse * curve_band(curve, k, X_STEPS).mean);
         count++;
     }
     if (count <= FEW_SERIES)
@@ -45,44 +52,69 @@ static double worst_shown(const struct line_charts *charts) {
     return fmax(worst[count / 2], last[3 * count / 4]);
 }
 
-/* A run that diverged would flatten the others, so it counts only if there are no others. */
+/* A run that diverged would flatten the others, so it counts only if there are no others. A band counts only
+ * as far as some seed reaches, since it may go below a loss of 0. */
 static struct axis fit_y(const struct line_charts *charts) {
     const double limit = worst_shown(charts);
     struct extent in_view = {0}, every_value = {0};
     for (size_t i = 0; i < charts->count; i++)
-        for (size_t k = 0; k < charts->series[i].curve.count; k++) {
-            const double value = charts->series[i].curve.points[k].value;
-            extent_add(&every_value, value);
-            if (!charts->series[i].diverged && charts->worse * value <= limit)
-                extent_add(&in_view, value);
+        for (size_t k = 0; k < charts->series[i].curve.count * X_AXES; k++) {
+            const struct band_point band =
+                curve_band(&charts->series[i].curve, k / X_AXES, (enum x_axis)(k % X_AXES));
+            const double ends[] = {fmax(band.low, band.lowest), band.mean, fmin(band.high, band.highest)};
+            extent_add(&every_value, band.mean);
+            for (size_t end = 0; end < 3; end++)
+                if (!charts->series[i].diverged && charts->worse * ends[end] <= limit)
+                    extent_add(&in_view, ends[end]);
         }
     struct extent extent = in_view.count ? in_view : every_value;
     extent_add(&extent, charts->target);
     return axis_fit(charts->y_title, extent, charts->y_flags);
 }
 
-static struct axis fit_x(const struct line_charts *charts, bool by_time) {
+/* Sets the horizontal axis. False if no series has it. */
+static bool fit_x(struct line_chart *line_chart, const struct line_charts *charts) {
+    static const char *const byte_units[] = {"B", "kB", "MB", "GB", "TB"};
+    const enum x_axis axis = line_chart->axis;
     struct extent extent = {0};
-    for (size_t i = 0; i < charts->count; i++)
-        for (size_t k = 0; k < charts->series[i].curve.count; k++)
-            extent_add(&extent, x_of(&charts->series[i].curve.points[k], by_time));
-    return axis_fit(by_time ? charts->time_title : "steps", extent,
-                    AXIS_FROM_ZERO | AXIS_TIGHT | (by_time ? 0 : AXIS_INTEGER));
+    for (const struct line_series *series = charts->series; series < charts->series + charts->count; series++)
+        for (size_t k = curve_has_axis(&series->curve, axis) ? series->curve.count : 0; k-- > 0;)
+            extent_add(&extent, series->curve.points[k].x[axis]);
+    const double thousands = axis == X_BYTES ? fmin(floor(log10(fmax(extent.max, 1)) / 3), 4) : 0;
+    const char *const titles[X_AXES] = {charts->time_title, "steps", "rounds (versions)",
+                                        arena_printf(&line_chart->chart.page->arena,
+                                                     "bytes sent both ways (%s)",
+                                                     byte_units[(size_t)thousands])};
+    line_chart->unit = pow(1000, thousands);
+    extent.min /= line_chart->unit;
+    extent.max /= line_chart->unit;
+    line_chart->chart.x =
+        axis_fit(titles[axis], extent,
+                 AXIS_FROM_ZERO | AXIS_TIGHT | (axis == X_STEPS || axis == X_ROUNDS ? AXIS_INTEGER : 0));
+    return extent.count > 0;
 }
 
-static void draw_path(const struct chart *chart, const struct curve *curve, bool by_time) {
-    canvas_open(chart, UNITS_PER_PIXEL);
-    fputs("<path class=\"line\" d=\"", chart->page->stream);
+static double x_of(const struct line_chart *line_chart, const struct curve *curve, size_t point) {
+    return curve->points[point].x[line_chart->axis] / line_chart->unit;
+}
+
+/* Draws the mean or, as a `band`, a closed path along the upper edge and back along the lower. */
+static void draw_path(const struct line_chart *line_chart, const struct curve *curve, bool band) {
+    const struct chart *chart = &line_chart->chart;
+    fprintf(chart->page->stream, "<path class=\"%s\" d=\"", band ? "band" : "line");
     long last_x = 0, last_y = 0;
-    for (size_t k = 0; k < curve->count; k++) {
-        const long x = canvas_x(chart, x_of(&curve->points[k], by_time));
-        const long y = lround(UNITS_PER_PIXEL * chart_y(chart, curve->points[k].value));
-        fprintf(chart->page->stream, "%c%ld %ld", k ? ' ' : 'm', x - last_x, y - last_y);
+    for (size_t i = 0; i < (band ? 2 : 1) * curve->count; i++) {
+        const size_t k = i < curve->count ? i : 2 * curve->count - 1 - i;
+        const struct band_point point = curve_band(curve, k, line_chart->axis);
+        const long x = canvas_x(chart, x_of(line_chart, curve, k));
+        const long y = lround(LINE_UNITS_PER_PIXEL * chart_y(chart, !band    ? point.mean
+                                                                    : i == k ? point.high
+                                                                             : point.low));
+        fprintf(chart->page->stream, "%c%ld %ld", i ? ' ' : 'm', x - last_x, y - last_y);
         last_x = x;
         last_y = y;
     }
     fputs("\"/>", chart->page->stream);
-    canvas_close(chart);
 }
 
 /* Markers are staggered from one series to the next, so that they do not hide each other. */
@@ -93,12 +125,13 @@ static bool has_marker(size_t point, size_t points, size_t series, size_t count)
     return point % spacing == spacing * (series + 1) / (count + 1);
 }
 
-static void draw_markers(const struct chart *chart, const struct line_charts *charts, size_t index,
-                         bool by_time) {
+static void draw_markers(const struct line_chart *line_chart, const struct line_charts *charts,
+                         size_t index) {
+    const struct chart *chart = &line_chart->chart;
     const struct line_series *series = &charts->series[index];
     for (size_t k = 0; k < series->curve.count; k++) {
-        const double x = chart_percent(chart, x_of(&series->curve.points[k], by_time));
-        const double y = chart_y(chart, series->curve.points[k].value);
+        const double x = chart_percent(chart, x_of(line_chart, &series->curve, k));
+        const double y = chart_y(chart, curve_band(&series->curve, k, line_chart->axis).mean);
         const double inside = fmin(fmax(y, 0), chart->height);
         if (series->diverged && k + 1 == series->curve.count)
             fprintf(chart->page->stream, "<use href=\"#end\" x=\"%.4g%%\" y=\"%.4g\"/>", x, inside);
@@ -108,53 +141,73 @@ static void draw_markers(const struct chart *chart, const struct line_charts *ch
     }
 }
 
-static void draw_chart(struct page *page, const struct line_charts *charts, bool by_time) {
-    const struct chart chart = {page, charts->count > FEW_SERIES ? CROWDED_HEIGHT : HEIGHT,
-                                fit_x(charts, by_time), fit_y(charts)};
-    chart_open(&chart, arena_printf(&page->arena, "%s against %s", charts->heading, chart.x.title), false);
-    chart_y_axis(&chart);
-    chart_x_axis(&chart);
+static void draw_series(const struct line_chart *line_chart, const struct line_charts *charts, size_t index) {
+    const struct chart *chart = &line_chart->chart;
+    const struct curve *curve = &charts->series[index].curve;
+    fprintf(chart->page->stream, "\n<g class=\"series s%zu\">", index);
+    canvas_open(chart, LINE_UNITS_PER_PIXEL);
+    draw_path(line_chart, curve, false);
+    if (curve->seeds)
+        draw_path(line_chart, curve, true);
+    canvas_close(chart);
+    draw_markers(line_chart, charts, index);
+    fputs("</g>", chart->page->stream);
+}
+
+static void draw_chart(struct page *page, const struct line_charts *charts, enum x_axis axis) {
+    static const char *const names[X_AXES] = {"time", "steps", "rounds", "bytes"};
+    struct line_chart line_chart = {
+        .chart = {page, charts->count > FEW_SERIES ? CROWDED_HEIGHT : HEIGHT, .y = fit_y(charts),
+                  .title = charts->heading,
+                  .name = arena_printf(&page->arena, "%.60s by %s", charts->heading, names[axis]),
+                  .has_legend = true},
+        .axis = axis};
+    const struct chart *chart = &line_chart.chart;
+    if (!fit_x(&line_chart, charts))
+        return;
+    chart_open(chart, arena_printf(&page->arena, "%s against %s", charts->heading, chart->x.title), false);
+    chart_y_axis(chart);
+    chart_x_axis(chart);
     if (isfinite(charts->target)) {
-        const double y = chart_y(&chart, charts->target);
+        const double y = chart_y(chart, charts->target);
         fprintf(page->stream, "<line class=\"guide ink\" x2=\"100%%\" y1=\"%.4g\" y2=\"%.4g\"/>", y, y);
     }
-    for (size_t i = charts->count; i-- > 0;) {
-        if (charts->series[i].curve.count == 0)
-            continue;
-        fprintf(page->stream, "\n<g class=\"series s%zu\">", i);
-        draw_path(&chart, &charts->series[i].curve, by_time);
-        draw_markers(&chart, charts, i, by_time);
-        fputs("</g>", page->stream);
-    }
-    chart_close(&chart);
+    for (size_t i = charts->count; i-- > 0;)
+        if (curve_has_axis(&charts->series[i].curve, axis))
+            draw_series(&line_chart, charts, i);
+    chart_close(chart);
 }
 
 static void write_legend(struct page *page, const struct line_charts *charts) {
     const struct axis axis = fit_y(charts);
-    bool diverged = false;
-    fputs("<ul class=legend>", page->stream);
+    bool diverged = false, has_band = false;
+    legend_open(page);
     for (size_t i = 0; i < charts->count; i++) {
         const struct curve *curve = &charts->series[i].curve;
         if (curve->count == 0)
             continue;
         diverged = diverged || charts->series[i].diverged;
-        const double end = axis_position(&axis, curve->points[curve->count - 1].value);
+        has_band = has_band || curve->seeds;
+        const double end = axis_position(&axis, last_value(curve));
         const char *suffix = end < -1e-6      ? " (ends below the chart)"
                              : end > 1 + 1e-6 ? " (ends above the chart)"
                                               : "";
         if (charts->series[i].label)
             legend_entry(page,
                          arena_printf(&page->arena,
-                                      "<g class=s%zu><path class=line d=\"M0 6h34\"/>"
-                                      "<use href=\"#m%zu\" x=17 y=\"6\"/></g>",
+                                      "<g class=\"s%zu\"><path class=\"line\" d=\"M0 6h34\"/>"
+                                      "<use href=\"#m%zu\" x=\"17\" y=\"6\"/></g>",
                                       i, i % SERIES_MARKERS),
                          arena_printf(&page->arena, "%s%s", charts->series[i].label, suffix));
     }
+    if (has_band)
+        legend_entry(page, "<path class=\"band ink\" d=\"M0 0h34v12H0z\"/>",
+                     "mean ± standard deviation over seeds");
     if (isfinite(charts->target))
         legend_entry(page, "<path class=\"guide ink\" d=\"M0 6h34\"/>", "target");
     if (diverged)
-        legend_entry(page, "<use href=\"#end\" x=26 y=\"6\"/>", "last value before diverging");
-    fputs("</ul>\n", page->stream);
+        legend_entry(page, "<use href=\"#end\" x=\"26\" y=\"6\"/>", "last value before diverging");
+    legend_close(page);
 }
 
 void lines_write(struct page *page, const struct line_charts *charts) {
@@ -168,7 +221,9 @@ void lines_write(struct page *page, const struct line_charts *charts) {
         page_element(page, "h2", charts->heading, LABEL_BYTES);
     write_legend(page, charts);
     fputs("<div class=pair>", page->stream);
-    draw_chart(page, charts, true);
-    draw_chart(page, charts, false);
+    const bool wanted[X_AXES] = {true, true, charts->by_rounds, charts->by_bytes};
+    for (enum x_axis axis = 0; axis < X_AXES; axis++)
+        if (wanted[axis])
+            draw_chart(page, charts, axis);
     fputs("</div></section>\n", page->stream);
 }

@@ -27,7 +27,8 @@ static const struct theme dark = {
     "#11151b", "#1b212a", "#e6ebf0",
     "#9aa5b1", "#303842", {"#4a9be0", "#f27a2b", "#1fbf92", "#dc90bb", "#f0cf42", "#a5dcf7", "#d8dee4"}};
 
-static const char *const dashes[] = {"none", "7 4", "2 3"};
+/* The pixels of a dash and of a gap, for the series after the first COLOURS. */
+static const int dashes[][2] = {{7, 4}, {2, 3}};
 
 /* A file is recognised as an earlier page by how it starts, so these must not change. */
 static const char html_start[] =
@@ -48,7 +49,8 @@ static const char markers[] = "<defs><circle id=\"m0\" r=\"3.4\"/><path id=\"m1\
 static const char drawing_rules[] =
     "text{font:12px system-ui,'Segoe UI',Helvetica,Arial,sans-serif}"
     ".mid{text-anchor:middle}.end{text-anchor:end}.name{font-size:13px}.title{font-size:16px;font-weight:600}"
-    "use,.bar{fill:currentColor}.pale{opacity:.6}.partial{opacity:.22}"
+    "use,.bar{fill:currentColor}.pale{opacity:.6}.partial{opacity:.22}.band{fill:currentColor;opacity:.18}"
+    ".cell{font-size:11px;text-anchor:middle}"
     ".line,.guide,.wasted{stroke:currentColor;vector-effect:non-scaling-stroke}.line,.guide{fill:none}"
     ".line{stroke-width:1.7;stroke-linejoin:round}.guide{stroke-dasharray:4 3}.wasted{stroke-width:1.5}"
     ".whisker{stroke:currentColor;stroke-width:1.5}.lane{stroke:currentColor}\n";
@@ -79,7 +81,7 @@ static void write_colours(FILE *stream, const struct theme *theme) {
             theme->foreground, theme->background);
     fprintf(stream, "dl div,pre,.alert,tr:hover td{background:%s}", theme->panel);
     fprintf(stream, ".note,dt,th,summary,.faint{color:%s}text{fill:%s}", theme->muted, theme->muted);
-    fprintf(stream, ".name,.title{fill:%s}.ink{color:%s}", theme->foreground, theme->foreground);
+    fprintf(stream, ".name,.title,.cell{fill:%s}.ink{color:%s}", theme->foreground, theme->foreground);
     fprintf(stream, "h2,th,td{border-color:%s}.grid{stroke:%s}", theme->border, theme->border);
     fprintf(stream, ".base{stroke:%s}a{color:%s}", theme->muted, theme->series[0]);
     fprintf(stream, ".alert{border-color:%s}", theme->series[1]);
@@ -97,9 +99,14 @@ static void write_drawing_style(FILE *stream) {
     fprintf(stream, "}\n%s", drawing_rules);
 }
 
-static void write_series_style(FILE *stream) {
+static void write_dashes(FILE *stream, const char *within, int units) {
     for (size_t i = COLOURS; i < SERIES_STYLES; i++)
-        fprintf(stream, ".s%zu .line{stroke-dasharray:%s}", i, dashes[i / COLOURS]);
+        fprintf(stream, "%s.s%zu .line{stroke-dasharray:%d %d}", within, i,
+                units * dashes[i / COLOURS - 1][0], units * dashes[i / COLOURS - 1][1]);
+}
+
+static void write_series_style(FILE *stream) {
+    write_dashes(stream, "", 1);
     /* Pointing at a legend's entry fades the other series. */
     for (size_t i = 0; i < SERIES_STYLES; i++)
         fprintf(stream, "section:has(li:hover .s%zu) .series:not(.s%zu){opacity:.1}", i, i);
@@ -143,18 +150,21 @@ static bool save(const struct page *page) {
     return output_close(&file, page->error);
 }
 
-static bool close_file(struct page *page, const char *ending) {
+static bool end_file(struct page *page, const char *ending) {
     if (page->stream && (fputs(ending, page->stream) < 0 || fclose(page->stream) != 0))
         memory_exhausted();
-    const bool written = page->error->status == STATUS_DONE && save(page);
+    return page->error->status == STATUS_DONE && save(page);
+}
+
+void page_free(struct page *page) {
     free(page->bytes);
     arena_free(&page->arena);
-    return written;
 }
 
 bool page_open(struct page *page, const char *path, const char *title) {
     if (!open_file(page, path, html_start))
         return false;
+    page->title = title;
     page_element(page, "title", title, LABEL_BYTES);
     fprintf(page->stream, "\n<style>%s", page_rules);
     write_drawing_style(page->stream);
@@ -165,13 +175,12 @@ bool page_open(struct page *page, const char *path, const char *title) {
     return true;
 }
 
-bool page_close(struct page *page) {
-    return close_file(page, "</body></html>\n");
+bool page_save(struct page *page) {
+    return end_file(page, "</body></html>\n");
 }
 
 bool svg_open(struct page *page, const char *path, const char *title, const char *subtitle, int width,
               int height) {
-
     if (!open_file(page, path, svg_start))
         return false;
     const int full_width = width + 2 * SIDE_MARGIN, full_height = TOP_MARGIN + height + BOTTOM_MARGIN;
@@ -189,7 +198,17 @@ bool svg_open(struct page *page, const char *path, const char *title, const char
 }
 
 bool svg_close(struct page *page) {
-    return close_file(page, "</svg></svg>\n");
+    const bool written = end_file(page, "</svg></svg>\n");
+    page_free(page);
+    return written;
+}
+
+/* Programs that convert SVG to PDF often lack `vector-effect`, so a plot's strokes are scaled here. */
+void svg_define_series(struct page *page, int units) {
+    fprintf(page->stream, "%s<style>.plot .line{vector-effect:none;stroke-width:%g}", markers, 1.7 * units);
+    write_dashes(page->stream, "", 1);
+    write_dashes(page->stream, ".plot ", units);
+    fputs("</style>\n", page->stream);
 }
 
 void page_element(struct page *page, const char *tag, const char *text, size_t limit) {

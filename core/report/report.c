@@ -2,6 +2,7 @@
 #include "core/report/report.h"
 
 #include "core/base/log.h"
+#include "core/report/plots.h"
 #include "core/report/table.h"
 #include "core/report/text.h"
 
@@ -189,8 +190,9 @@ bool report_write(const char *folder, const char *path, struct error *error) {
     struct arena arena = {0};
     struct report_run run = {.folder = folder};
     if (read_runs(&arena, &run, 1, &report_error))
-        write_page(&(struct page){.error = &report_error, .holds_lock = true},
-                   &(struct run_set){&run, 1, SAMPLE_BYTES, .target = NAN}, 1, path);
+        write_page(
+            &(struct page){.error = &report_error, .holds_lock = true, .is_interim = run.summary.unfinished},
+            &(struct run_set){&run, 1, SAMPLE_BYTES, .target = NAN}, 1, path);
     arena_free(&arena);
     return error_propagate(error, &report_error);
 }

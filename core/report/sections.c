@@ -2,6 +2,7 @@
 #include "core/report/sections.h"
 
 #include "core/model/score_list.h"
+#include "core/report/bands.h"
 #include "core/report/chart.h"
 #include "core/report/text.h"
 
@@ -11,6 +12,7 @@
 enum {
     CHART_POINTS = 1400, /* the most points in all the curves of a chart together */
     CURVE_POINTS = 600,
+    SEED_POINTS = 2000, /* in the curves of other seeds, which are only interpolated */
     FEW_RUNS = 6,
     FEW_EXTRA_CHARTS = 3 /* beyond this many charts of extra columns, they share that many charts' points */
 };
@@ -23,6 +25,7 @@ struct plot_data {
     const struct run_set *set;
     size_t count, virtual_runs;
     const char *time_title;
+    bool has_bands, has_rounds, has_bytes;
     struct name_list metrics, servers, scores; /* their curves follow the standard ones, in this order */
     const char *validation_score; /* of a single run that stopped early by it; its curve is the last */
     struct run_curves curves[SERIES_STYLES];
@@ -76,8 +79,14 @@ static struct name_list servers_to_plot(const struct run_set *set, size_t limit)
 
 static struct plot_data choose_series(struct arena *arena, const struct run_set *set) {
     struct plot_data data = {.set = set, .count = set->count < SERIES_STYLES ? set->count : SERIES_STYLES};
-    for (size_t i = 0; i < data.count; i++)
-        data.virtual_runs += set->runs[i].summary.virtual_time;
+    data.has_bytes = true;
+    for (const struct report_run *run = set->runs; run < set->runs + data.count; run++) {
+        data.virtual_runs += run->summary.virtual_time;
+        data.has_bands |= run->other_seed_count > 0;
+        /* Where each step makes a version, a chart against rounds would repeat the one against steps. */
+        data.has_rounds |= run->summary.servers->version < run->summary.steps;
+        data.has_bytes &= !run_metric(&run->summary, "bytes_sent"); /* a plugin's metric takes that column */
+    }
     data.time_title = arena_printf(arena, "%s (s)", clock_name(data.virtual_runs, data.count));
     data.metrics = metrics_to_plot(set, data.count == 1 ? SHOWN_METRICS : data.count <= FEW_RUNS ? 8 : 4);
     data.servers = servers_to_plot(set, data.count == 1 ? SHOWN_SERVERS : data.count <= FEW_RUNS ? 4 : 2);
@@ -110,6 +119,18 @@ static void drop_misleading(struct plot_data *data, size_t index) {
             losses[i].count = 0;
 }
 
+static void add_other_seeds(struct page *page, const struct report_run *run, const struct name_list *extra,
+                            struct run_curves *curves) {
+    for (size_t seed = 0; seed < run->other_seed_count; seed++) {
+        struct arena scratch = {0};
+        struct run_curves other;
+        curves_read(&scratch, run->other_seeds[seed], extra, SEED_POINTS, UINT64_MAX, &other, page->error);
+        for (size_t kind = 0; kind < CURVE_KINDS + extra->count; kind++)
+            curve_add_seed(&page->arena, &curves->columns[kind], &other.columns[kind]);
+        arena_free(&scratch);
+    }
+}
+
 static void read_curves(struct page *page, struct plot_data *data) {
     const struct run_set *set = data->set;
     struct name_list extra = data->metrics;
@@ -119,14 +140,15 @@ static void read_curves(struct page *page, struct plot_data *data) {
         extra.names[extra.count++] = arena_printf(&page->arena, "test_%s", data->scores.names[i]);
     if (data->validation_score)
         extra.names[extra.count++] = arena_printf(&page->arena, "validation_%s", data->validation_score);
-    const size_t chart_points =
-        extra.count > FEW_EXTRA_CHARTS ? (size_t)CHART_POINTS * FEW_EXTRA_CHARTS / extra.count : CHART_POINTS;
+    const size_t most = data->has_bands ? CHART_POINTS / 2 : CHART_POINTS;
+    const size_t chart_points = extra.count > FEW_EXTRA_CHARTS ? most * FEW_EXTRA_CHARTS / extra.count : most;
     size_t points = 0;
     for (size_t i = 0; i < data->count; i++) {
         struct run_curves *curves = &data->curves[i];
         const size_t limit =
             chart_points / data->count < CURVE_POINTS ? chart_points / data->count : CURVE_POINTS;
         curves_read(&page->arena, set->runs[i].folder, &extra, limit, set->budget, curves, page->error);
+        add_other_seeds(page, &set->runs[i], &extra, curves);
         for (size_t kind = 0; kind < CURVE_KINDS + extra.count; kind++)
             points += curves->columns[kind].count;
         drop_misleading(data, i);
@@ -141,6 +163,19 @@ static void read_curves(struct page *page, struct plot_data *data) {
         page_note(page, "There are no curves, as no evaluation with a finite value was recorded.");
     else if (data->count < set->count)
         page_note(page, "The curves show the first %zu only.", data->count);
+}
+
+/* To keep a page small, only its main curves are drawn against rounds and bytes: the loss, the accuracy, the
+ * first further score and the first metric. */
+static void write_lines(struct page *page, const struct plot_data *data, size_t kind,
+                        struct line_charts charts) {
+    const size_t first_score = CURVE_KINDS + data->metrics.count + data->servers.count;
+    const bool is_main = kind == CURVE_TEST_LOSS || kind == CURVE_ACCURACY || kind == first_score ||
+                         (kind == CURVE_KINDS && data->metrics.count > 0) ||
+                         (kind == CURVE_TRAIN_LOSS && data->curves->columns[CURVE_TEST_LOSS].count == 0);
+    charts.by_rounds = is_main && data->has_rounds;
+    charts.by_bytes = is_main && data->has_bytes;
+    lines_write(page, &charts);
 }
 
 /* Draws one column of every run. `charts` comes without its series. */
@@ -158,7 +193,7 @@ static void write_column(struct page *page, const struct plot_data *data, size_t
     charts.time_title = data->time_title;
     charts.series = series;
     charts.count = data->count;
-    lines_write(page, &charts);
+    write_lines(page, data, kind, charts);
 }
 
 static void write_metrics(struct page *page, const struct plot_data *data) {
@@ -197,9 +232,10 @@ static void write_stopping_score(struct page *page, const struct plot_data *data
                                          {"training", {0}, diverged},
                                          {"validation", columns[last], diverged}};
     const char *title = test_curve == CURVE_ACCURACY ? "Accuracy" : text_score(data->validation_score);
-    lines_write(page, &(struct line_charts){title, text_score(data->validation_score), data->time_title,
-                                            test_curve == CURVE_ACCURACY ? AXIS_PERCENT : 0, NAN, series,
-                                            .count = 3});
+    write_lines(page, data, test_curve,
+                (struct line_charts){title, text_score(data->validation_score), data->time_title,
+                                     test_curve == CURVE_ACCURACY ? AXIS_PERCENT : 0, NAN, series,
+                                     .count = 3});
 }
 
 static void write_scores(struct page *page, const struct plot_data *data) {
@@ -235,8 +271,9 @@ static void write_standard_charts(struct page *page, const struct plot_data *dat
         const struct line_series series[] = {{"test", columns[CURVE_TEST_LOSS], diverged},
                                              {"training", columns[CURVE_TRAIN_LOSS], diverged},
                                              {"validation", columns[CURVE_VALIDATION_LOSS], diverged}};
-        lines_write(page, &(struct line_charts){"Loss", "loss", data->time_title, AXIS_MAY_BE_LOG, NAN,
-                                                series, .count = 3});
+        write_lines(
+            page, data, CURVE_TEST_LOSS,
+            (struct line_charts){"Loss", "loss", data->time_title, AXIS_MAY_BE_LOG, NAN, series, .count = 3});
     } else {
         write_standard_column(page, data, CURVE_TEST_LOSS, "Test loss", "test loss");
     }

@@ -16,6 +16,8 @@ enum {
 struct report_run {
     const char *folder, *label;
     struct run_summary summary;
+    const char **other_seeds; /* folders of runs that the curves average with this one */
+    size_t other_seed_count;
 };
 
 struct run_set {

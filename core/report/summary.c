@@ -52,6 +52,15 @@ static void read_scores(struct arena *arena, const json_t *root, struct run_summ
     }
 }
 
+static void read_classes(struct arena *arena, const json_t *labels, struct run_summary *summary) {
+    summary->class_count = json_array_size(labels);
+    summary->classes = arena_alloc(arena, summary->class_count, sizeof *summary->classes);
+    for (size_t i = 0; i < summary->class_count; i++) {
+        const char *label = json_string_value(json_array_get(labels, i));
+        summary->classes[i] = arena_strdup(arena, label ? label : "");
+    }
+}
+
 const struct score_summary *run_score(const struct run_summary *summary, const char *name) {
     for (size_t i = 0; i < summary->score_count; i++)
         if (strcmp(summary->scores[i].name, name) == 0)
@@ -91,6 +100,30 @@ static struct worker_summary read_worker(const struct run_summary *summary, cons
                                    .waiting_share = waiting_share_of(entry)};
 }
 
+/* `quantiles` has a list for each field of a worker, or is just the list for their mean staleness. */
+static const struct worker_summary *read_percentiles(struct arena *arena, const struct run_summary *summary,
+                                                     json_t *quantiles) {
+    if (!quantiles)
+        return NULL;
+    json_t *lists = json_is_array(quantiles) ? json_pack("{s:O}", "mean", quantiles) : json_incref(quantiles);
+    struct worker_summary *percentiles = arena_alloc(arena, PERCENTILES, sizeof *percentiles);
+    for (size_t percentile = 0; percentile < PERCENTILES; percentile++) {
+        json_t *entry = json_object(), *list = NULL;
+        const char *field = NULL;
+        json_object_foreach(lists, field, list) {
+            json_object_set(entry, field, json_array_get(list, percentile));
+        }
+        percentiles[percentile] = read_worker(summary, entry, percentile);
+        /* These do not follow from the percentiles of other fields. */
+        percentiles[percentile].index = percentile;
+        percentiles[percentile].role = NULL;
+        percentiles[percentile].waiting_share = NAN;
+        json_decref(entry);
+    }
+    json_decref(lists);
+    return percentiles;
+}
+
 static void read_staleness(struct arena *arena, const struct run_summary *summary, const json_t *staleness,
                            struct server_summary *server) {
     server->staleness = member_number(json_object_get(staleness, "combined"), "mean");
@@ -110,6 +143,8 @@ static void read_staleness(struct arena *arena, const struct run_summary *summar
     for (size_t i = 0; i < server->per_worker_count; i++)
         workers[i] = read_worker(summary, json_array_get(entries, i), i);
     server->per_worker = workers;
+    server->percentiles =
+        read_percentiles(arena, summary, json_object_get(staleness, "per_worker_quantiles"));
 }
 
 static struct server_summary read_server(struct arena *arena, const struct run_summary *summary,
@@ -120,6 +155,10 @@ static struct server_summary read_server(struct arena *arena, const struct run_s
                                     .version = member_number(entry, "version"),
                                     .steps = member_number(entry, "steps"),
                                     .weight_norm = member_number(entry, "weight_norm"),
+                                    .weight_sparsity = member_number(entry, "weight_sparsity"),
+                                    .weight_kurtosis = member_number(entry, "weight_kurtosis"),
+                                    .bytes_pushed = member_number(json_object_get(entry, "bytes"), "pushed"),
+                                    .bytes_pulled = member_number(json_object_get(entry, "bytes"), "pulled"),
                                     .accepted = member_number(pushes, "accepted"),
                                     .rejected = member_number(pushes, "rejected"),
                                     .invalid = member_number(pushes, "invalid"),
@@ -213,6 +252,7 @@ static void read_summary(struct arena *arena, const char *folder, json_t *root, 
     summary->share_done = member_number(root, "share_done");
     summary->taken_at = member_text(arena, root, "taken_at", NULL);
     read_scores(arena, root, summary);
+    read_classes(arena, json_object_get(root, "classes"), summary);
     read_roles_queues_and_metrics(arena, root, summary);
     read_servers(arena, root, summary);
     if (summary->role_count > 0) {

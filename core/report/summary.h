@@ -3,6 +3,10 @@
 
 #include "core/config/config.h"
 
+enum {
+    PERCENTILES = 101
+};
+
 struct worker_summary {
     size_t index;     /* the worker's number in the whole run */
     const char *role; /* NULL if the run has no roles */
@@ -13,7 +17,8 @@ struct worker_summary {
 
 struct server_summary {
     const char *name, *policy;
-    double version, steps, weight_norm;
+    double version, steps, weight_norm, weight_sparsity, weight_kurtosis;
+    double bytes_pushed, bytes_pulled;
     double pushes, accepted, rejected, invalid; /* all pushes, and those with each verdict */
     double rejected_steps, renewed_pulls, unchanged_pulls;
     double staleness, staleness_bound;
@@ -22,6 +27,9 @@ struct server_summary {
     double histogram_overflow;
     const struct worker_summary *per_worker; /* the workers that push to this server */
     size_t per_worker_count;
+    /* In place of `per_worker` where there are very many: PERCENTILES entries, from 0 to 100. Otherwise NULL.
+     */
+    const struct worker_summary *percentiles;
 };
 
 struct role_summary {
@@ -68,7 +76,8 @@ struct run_summary {
     struct role_summary *roles;
     struct queue_summary *queues;
     struct metric_summary *metrics;
-    size_t server_count, role_count, queue_count, metric_count, score_count;
+    const char **classes; /* their labels */
+    size_t class_count, server_count, role_count, queue_count, metric_count, score_count;
 };
 
 /* Reads summary.json. */

@@ -6,6 +6,7 @@
 #include "core/store/folder.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -40,6 +41,7 @@ struct push {
 /* The part of the trace that is drawn. Each worker shown has a horizontal track. */
 struct window {
     size_t tracks;
+    bool from_trace; /* the tracks are of the first workers to push, and not of the lowest numbers */
     size_t workers[TIMELINE_WORKERS];       /* each track's worker, in ascending order */
     const char *roles[TIMELINE_WORKERS];    /* the role's name for its first track, and otherwise NULL */
     int middles[TIMELINE_WORKERS];          /* each track's centre line, in pixels from the top */
@@ -89,6 +91,33 @@ static size_t track_of(const struct window *window, double worker) {
     while (track < window->tracks && (double)window->workers[track] != worker)
         track++;
     return track;
+}
+
+/* Whether some workers that choose_tracks would take may never have pushed, as when a policy samples them. */
+static bool is_population(const struct run_summary *summary, size_t max_tracks) {
+    const struct server_summary *server = summary->servers;
+    for (size_t i = 0; summary->role_count == 0 && i < max_tracks && max_tracks < server->per_worker_count;
+         i++)
+        if (server->per_worker[i].steps == 0)
+            return true;
+    return server->percentiles != NULL;
+}
+
+static int compare_workers(const void *a, const void *b) {
+    return (*(const size_t *)a > *(const size_t *)b) - (*(const size_t *)a < *(const size_t *)b);
+}
+
+static bool choose_first_pushers(struct window *window, const char *path, size_t max_tracks,
+                                 struct error *error) {
+    struct row_reader reader;
+    rows_open(&reader, path, columns, COLUMN_COUNT, error);
+    for (size_t row = 0; row < MAX_ROWS && window->tracks < max_tracks && rows_next(&reader); row++) {
+        const double worker = rows_number(&reader, COLUMN_WORKER);
+        if (worker >= 0 && worker <= UINT32_MAX && track_of(window, floor(worker)) == window->tracks)
+            add_track(window, (size_t)worker, NULL);
+    }
+    qsort(window->workers, window->tracks, sizeof *window->workers, compare_workers);
+    return rows_close(&reader);
 }
 
 static bool all_tracks_complete(const struct window *window) {
@@ -181,14 +210,19 @@ static void draw_window(struct page *page, const struct window *window, const st
         arena_printf(&page->arena, "%stime (%s)", summary->virtual_time ? "virtual " : "", unit_name);
     const struct chart chart = {.page = page,
                                 .height = window->middles[window->tracks - 1] + TRACK_PIXELS / 2 + 2,
-                                .x = axis_fit(title, extent, AXIS_FROM_ZERO | AXIS_TIGHT)};
+                                .x = axis_fit(title, extent, AXIS_FROM_ZERO | AXIS_TIGHT),
+                                .label_pixels =
+                                    8 * (int)log10(10 * (double)window->workers[window->tracks - 1] + 10),
+                                .title = "Timeline",
+                                .name = "timeline",
+                                .has_legend = true};
     chart_open(&chart, summary->role_count ? "Timeline of pushes" : "Timeline of computing and waiting",
                false);
     chart_x_axis(&chart);
     chart_y_title(&chart, "worker");
     label_tracks(page->stream, window);
     canvas_open(&chart, 1);
-    if (summary->role_count == 0)
+    if (summary->role_count == 0 && !window->from_trace)
         draw_waiting(&chart, window, unit);
     for (enum bar_style style = BAR_EVEN; style <= BAR_WASTED; style++)
         draw_pushes(&chart, window, unit, style);
@@ -201,6 +235,8 @@ static const char *describe_tracks(struct arena *arena, const struct window *win
     const char *total = text_amount(arena, summary->workers, "worker");
     if (!(summary->workers > (double)window->tracks))
         return total;
+    if (window->from_trace)
+        return arena_printf(arena, "the first %zu to push, of %s", window->tracks, total);
     if (summary->role_count == 0)
         return arena_printf(arena, "the first %zu of %s", window->tracks, total);
     return next_pusher(summary, window->workers[window->tracks - 1] + 1)
@@ -211,8 +247,11 @@ static const char *describe_tracks(struct arena *arena, const struct window *win
 void timeline_write(struct page *page, const char *folder, const struct run_summary *summary, size_t workers,
                     size_t pushes) {
     const char *path = arena_printf(&page->arena, "%s/" TRACE_FILE, folder);
-    struct window window = {0};
-    choose_tracks(&window, summary, workers);
+    struct window window = {.from_trace = is_population(summary, workers) && path_exists(path)};
+    if (!window.from_trace)
+        choose_tracks(&window, summary, workers);
+    else if (!choose_first_pushers(&window, path, workers, page->error))
+        return;
     const size_t wanted = window.tracks * pushes, capacity = 2 * wanted;
     window.pushes = arena_alloc(&page->arena, capacity, sizeof(struct push));
     if (path_exists(path) && !read_window(path, &window, wanted, capacity, page->error))
@@ -230,15 +269,15 @@ void timeline_write(struct page *page, const char *folder, const struct run_summ
 }
 
 void timeline_legend(struct page *page, bool without_roles, bool with_roles) {
-    fputs("<ul class=legend>", page->stream);
+    legend_open(page);
     legend_entry(page,
                  "<path class=\"bar s0\" d=\"M0 0h17v12H0z\"/><path class=\"bar s5\" d=\"M17 0h17v12H17z\"/>",
                  "computing, a bar to a push");
     legend_entry(page, "<path class=\"wasted s1\" d=\"M1 1h32v10H1z\"/>",
                  "computing, then rejected or invalid");
     if (without_roles)
-        legend_entry(page, "<path class=\"lane faint\" stroke-width=2 d=\"M0 6h34\"/>", "waiting");
-    fputs("</ul>\n", page->stream);
+        legend_entry(page, "<path class=\"lane faint\" stroke-width=\"2\" d=\"M0 6h34\"/>", "waiting");
+    legend_close(page);
     if (with_roles)
         page_note(
             page,

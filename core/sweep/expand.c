@@ -7,7 +7,6 @@
 struct expansion {
     struct arena *arena;
     const struct sweep_plan *plan;
-    const bool *tuned;
     const sspfw_value *settings; /* the case's settings; NULL if the sweep has no cases */
     const char *case_label;
     uint64_t *choices; /* for each key of the grid, the index of its current value */
@@ -141,7 +140,7 @@ static bool make_combination(const struct expansion *expansion, struct combinati
         combination->values[key] = describe_value(expansion->arena, value);
         /* A group's number is the index of its first combination. */
         combination->group = combination->group * count_values(expansion, key) +
-                             (expansion->tuned[key] ? 0 : expansion->choices[key]);
+                             (plan->tuned[key] ? 0 : expansion->choices[key]);
         if (count_values(expansion, key) > 1)
             combination->label =
                 join(expansion->arena, combination->label, describe_setting(expansion, name, value));
@@ -166,12 +165,10 @@ static bool advance(const struct expansion *expansion) {
     return false;
 }
 
-bool plan_expand(struct arena *arena, struct sweep_plan *plan, const sspfw_value *cases, const bool *tuned,
+bool plan_expand(struct arena *arena, struct sweep_plan *plan, const sspfw_value *cases,
                  struct error *error) {
-    struct expansion expansion = {.arena = arena,
-                                  .plan = plan,
-                                  .tuned = tuned,
-                                  .choices = arena_alloc(arena, plan->key_count, sizeof(uint64_t))};
+    struct expansion expansion = {
+        .arena = arena, .plan = plan, .choices = arena_alloc(arena, plan->key_count, sizeof(uint64_t))};
     uint64_t capacity = 0;
     for (uint64_t i = 0; i < (cases ? cases->count : 1); i++) {
         expansion.settings = cases ? cases->items[i] : NULL;

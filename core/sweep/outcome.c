@@ -12,7 +12,9 @@
 enum {
     COLUMN_TIME,
     COLUMN_STEPS,
-    COLUMN_VALUE
+    COLUMN_VALUE,
+    COLUMN_VERSION,
+    COLUMN_BYTES
 };
 
 struct outcome outcome_without_files(enum outcome_kind kind, const char *message) {
@@ -23,17 +25,19 @@ struct outcome outcome_without_files(enum outcome_kind kind, const char *message
     return outcome;
 }
 
-double outcome_score(const struct outcome *outcome, const char *name) {
-    for (size_t i = 0; i < outcome->score_count; i++)
-        if (strcmp(outcome->scores[i].name, name) == 0)
-            return outcome->scores[i].value;
+double outcome_figure(const struct outcome *outcome, const struct figure *figure) {
+    if (figure->kind == FIGURE_STATISTIC)
+        return outcome->stats[figure->stat];
+    for (const struct named_figure *own = outcome->named; own < outcome->named + outcome->named_count; own++)
+        if (own->kind == figure->kind && strcmp(own->name, figure->name) == 0)
+            return own->value;
     return NAN;
 }
 
 /* The first evaluation that meets the target counts. Nothing is interpolated. */
 static bool find_target_in_column(const char *column, const char *path, const struct sweep_plan *plan,
                                   struct outcome *outcome, struct error *error) {
-    const char *const columns[] = {"time", "steps", column, NULL};
+    const char *const columns[] = {"time", "steps", column, "version", "bytes_sent", NULL};
     struct row_reader reader;
     rows_open(&reader, path, columns, COLUMN_VALUE, error);
     while (!outcome->reached && rows_next(&reader)) {
@@ -44,6 +48,8 @@ static bool find_target_in_column(const char *column, const char *path, const st
     if (outcome->reached) {
         outcome->stats[STAT_TIME_TO_TARGET] = rows_number(&reader, COLUMN_TIME);
         outcome->stats[STAT_STEPS_TO_TARGET] = rows_number(&reader, COLUMN_STEPS);
+        outcome->stats[STAT_ROUNDS_TO_TARGET] = rows_number(&reader, COLUMN_VERSION);
+        outcome->stats[STAT_BYTES_TO_TARGET] = rows_number(&reader, COLUMN_BYTES);
     }
     return rows_close(&reader);
 }
@@ -85,8 +91,42 @@ static bool find_target(const char *path, const struct sweep_plan *plan, const s
         outcome->reached = true;
         outcome->stats[STAT_TIME_TO_TARGET] = summary->seconds;
         outcome->stats[STAT_STEPS_TO_TARGET] = summary->steps;
+        outcome->stats[STAT_ROUNDS_TO_TARGET] = outcome->stats[STAT_ROUNDS];
+        outcome->stats[STAT_BYTES_TO_TARGET] = outcome->stats[STAT_BYTES_SENT];
     }
     return true;
+}
+
+/* Bytes add up over servers. The other figures are left out where there are several. */
+static void read_servers(struct outcome *outcome, const struct run_summary *summary) {
+    double *stats = outcome->stats;
+    stats[STAT_BYTES_SENT] = stats[STAT_BYTES_PUSHED] = 0;
+    for (const struct server_summary *server = summary->servers;
+         server < summary->servers + summary->server_count; server++) {
+        stats[STAT_BYTES_SENT] += server->bytes_pushed + server->bytes_pulled;
+        stats[STAT_BYTES_PUSHED] += server->bytes_pushed;
+    }
+    if (summary->server_count > 1)
+        return;
+    stats[STAT_ROUNDS] = summary->servers->version;
+    stats[STAT_SPARSITY] = summary->servers->weight_sparsity;
+    stats[STAT_KURTOSIS] = summary->servers->weight_kurtosis;
+}
+
+static void read_named_figures(struct arena *arena, struct outcome *outcome,
+                               const struct run_summary *summary) {
+    struct named_figure *next = outcome->named =
+        arena_alloc(arena, summary->score_count + 2 * summary->metric_count, sizeof *outcome->named);
+    for (const struct score_summary *score = summary->scores; score < summary->scores + summary->score_count;
+         score++)
+        if (score_is_extra(score->name))
+            *next++ = (struct named_figure){FIGURE_SCORE, arena_strdup(arena, score->name), score->value};
+    for (size_t i = 0; i < summary->metric_count; i++) {
+        const char *name = arena_strdup(arena, summary->metrics[i].name);
+        *next++ = (struct named_figure){FIGURE_MEAN, name, summary->metrics[i].mean};
+        *next++ = (struct named_figure){FIGURE_LAST, name, summary->metrics[i].last};
+    }
+    outcome->named_count = (size_t)(next - outcome->named);
 }
 
 static struct outcome from_summary(struct arena *arena, const struct run_summary *summary) {
@@ -110,12 +150,8 @@ static struct outcome from_summary(struct arena *arena, const struct run_summary
         outcome.stats[STAT_ACCURACY] = summary->accuracy;
         outcome.stats[STAT_NORM] = summary->weight_norm;
         outcome.stats[STAT_SECONDS] = summary->seconds;
-        outcome.scores = arena_alloc(arena, summary->score_count, sizeof *outcome.scores);
-        for (const struct score_summary *score = summary->scores;
-             score < summary->scores + summary->score_count; score++)
-            if (score_is_extra(score->name))
-                outcome.scores[outcome.score_count++] =
-                    (struct score_summary){arena_strdup(arena, score->name), score->value};
+        read_servers(&outcome, summary);
+        read_named_figures(arena, &outcome, summary);
     }
     return outcome;
 }
@@ -133,6 +169,8 @@ struct outcome outcome_read(struct arena *arena, const struct sweep_plan *plan, 
     if (outcome_is_finished(&outcome) && plan->target_kind != TARGET_NONE)
         find_target(arena_printf(&scratch, "%s/" METRICS_FILE, folder), plan, &summary, &outcome,
                     &local_error);
+    if (run_metric(&summary, "bytes_sent")) /* a plugin's metric has taken that column of metrics.csv */
+        outcome.stats[STAT_BYTES_TO_TARGET] = NAN;
     if (local_error.status != STATUS_DONE)
         outcome = outcome_without_files(OUTCOME_FAILED, arena_strdup(arena, local_error.message));
     arena_free(&scratch);

@@ -23,6 +23,7 @@ const sspfw_option sweep_options[] = {
     {"target", SSPFW_SECTION, .help = "combinations are ranked by their time to reach it",
      .fields = target_options},
     {"best_of", SSPFW_TEXT, SSPFW_LIST, .help = "keys of the grid of which only the best value is shown"},
+    {"baseline", SSPFW_TEXT, .help = "the name of a case, with which the others are compared seed by seed"},
     {0}};
 
 /* As config_find, but a null value counts as missing. */
@@ -135,6 +136,25 @@ static bool read_best_of(struct arena *arena, const sspfw_value *keys, struct sw
     return true;
 }
 
+static bool read_baseline(struct arena *arena, const sspfw_value *name, struct sweep_plan *plan,
+                          struct error *error) {
+    if (!name)
+        return true;
+    struct spelling search = {.word = name->text};
+    for (struct combination *each = plan->combinations; each < plan->combinations + plan->count; each++) {
+        const char *own = each->case_label && *each->case_label ? each->case_label : each->label;
+        each->is_baseline = strcmp(own, name->text) == 0 || strcmp(each->label, name->text) == 0;
+        plan->baseline = each->is_baseline ? name->text : plan->baseline;
+        spelling_offer(&search, own);
+    }
+    return plan->baseline ||
+           refuse_at(
+               error, name,
+               "`%.100s` in `sweep.baseline` is neither the name of a case nor a combination; %s", name->text,
+               search.nearest ? arena_printf(arena, "did you mean `%.100s`?", search.nearest)
+                              : arena_printf(arena, "the first is `%.100s`", plan->combinations->label));
+}
+
 static bool check_size(const sspfw_value *section, const sspfw_value *cases, const struct sweep_plan *plan,
                        struct error *error) {
     double count = cases ? (double)cases->count : 1;
@@ -162,9 +182,11 @@ bool plan_read(struct arena *arena, const sspfw_value *config, struct sweep_plan
         return false;
     *plan = (struct sweep_plan){.config = config, .grid = grid, .key_count = grid ? grid->count : 0};
     bool *tuned = arena_alloc(arena, plan->key_count, sizeof *tuned);
+    plan->tuned = tuned;
     return read_seeds(arena, checked, plan, error) && read_target(checked, plan, error) &&
            read_best_of(arena, find_non_null(checked, "best_of"), plan, tuned, error) &&
-           check_size(section, cases, plan, error) && plan_expand(arena, plan, cases, tuned, error);
+           check_size(section, cases, plan, error) && plan_expand(arena, plan, cases, error) &&
+           read_baseline(arena, find_non_null(checked, "baseline"), plan, error);
 }
 
 const char *plan_run_folder(struct arena *arena, const struct sweep_plan *plan, size_t run) {

@@ -21,6 +21,7 @@ struct combination {
     const char *label;
     const char *case_label;    /* NULL if the sweep has no cases */
     const char **values;       /* the combination's value of each key of the grid, as text */
+    bool is_baseline;          /* `sweep.baseline` names it, or its case */
     size_t group;              /* combinations that differ only in `best_of` keys share a group */
     const sspfw_value *config; /* the whole config, not yet checked */
     const char *folder;        /* a name under the sweep's runs/; plan_read leaves it NULL */
@@ -31,7 +32,9 @@ struct sweep_plan {
     const char *name;          /* plan_read leaves it NULL */
     const sspfw_value *grid;   /* a section of lists; NULL for none */
     size_t key_count;
-    const char *best_of; /* the `best_of` keys, joined by "and"; NULL for none */
+    const char *best_of;  /* the `best_of` keys, joined by "and"; NULL for none */
+    const bool *tuned;    /* by key of the grid: whether `best_of` has it */
+    const char *baseline; /* NULL for none */
     int64_t *seeds;
     size_t seed_count;
     enum target_kind target_kind;
@@ -53,9 +56,8 @@ static inline size_t plan_runs(const struct sweep_plan *plan) {
 /* A run's folder, relative to the sweep's. */
 const char *plan_run_folder(struct arena *arena, const struct sweep_plan *plan, size_t run);
 
-/* For plan_read: fills in the combinations. `cases` may be NULL. `tuned` marks the keys of `best_of`. */
-bool plan_expand(struct arena *arena, struct sweep_plan *plan, const sspfw_value *cases, const bool *tuned,
-                 struct error *error);
+/* For plan_read: fills in the combinations. `cases` may be NULL. */
+bool plan_expand(struct arena *arena, struct sweep_plan *plan, const sspfw_value *cases, struct error *error);
 
 /* Whether a dotted key is inside a section, as `policy.staleness` is inside `policy`. */
 bool key_is_under(const char *key, const char *section);

@@ -4,45 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
-
-/* P(|T| < t), where angle = atan(t / sqrt(degrees)). For whole degrees it is a finite sum of powers of the
- * angle's cosine. */
-static double central_probability(double angle, size_t degrees) {
-    const double cosine = cos(angle);
-    double term = degrees % 2 ? cosine : 1, sum = 0;
-    for (size_t power = degrees % 2; power + 2 <= degrees; power += 2) {
-        sum += term;
-        term *= cosine * cosine * (double)(power + 1) / (double)(power + 2);
-    }
-    return degrees % 2 ? (angle + sin(angle) * sum) / M_PI_2 : sin(angle) * sum;
-}
-
-double student_95(size_t degrees) {
-    double low = 0, high = M_PI_2;
-    for (int halving = 0; halving < 52; halving++) {
-        const double middle = (low + high) / 2;
-        if (central_probability(middle, degrees) < 0.95)
-            low = middle;
-        else
-            high = middle;
-    }
-    return sqrt((double)degrees) * tan(low);
-}
-
-struct interval interval_of(const double *values, size_t count) {
-    size_t used = 0;
-    double mean = 0, squares = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (!isfinite(values[i]))
-            continue;
-        const double change = values[i] - mean;
-        mean += change / (double)++used;
-        squares += change * (values[i] - mean);
-    }
-    if (used < 2)
-        return (struct interval){used ? mean : NAN, NAN};
-    return (struct interval){mean, student_95(used - 1) * sqrt(squares / (double)(used - 1) / (double)used)};
-}
+#include <string.h>
 
 /* Sorts in ascending order, with NaN last. */
 static int compare_numbers(double a, double b) {
@@ -82,16 +44,73 @@ static struct aggregate aggregate_runs(const struct ranking *ranking, size_t fir
     return aggregate;
 }
 
-static struct interval *aggregate_scores(struct arena *arena, const struct ranking *ranking,
-                                         const struct outcome *outcomes) {
-    struct interval *intervals = arena_alloc(arena, ranking->scores.count, sizeof *intervals);
+struct interval ranking_mean(const struct ranking *ranking, const struct aggregate *aggregate,
+                             const struct figure *figure) {
     double values[MAX_SEEDS];
-    for (size_t i = 0; i < ranking->scores.count; i++) {
-        for (size_t seed = 0; seed < ranking->plan->seed_count; seed++)
-            values[seed] = outcome_score(&outcomes[seed], ranking->scores.names[i]);
-        intervals[i] = interval_of(values, ranking->plan->seed_count);
+    for (size_t seed = 0; seed < ranking->plan->seed_count; seed++)
+        values[seed] = outcome_figure(&aggregate->outcomes[seed], figure);
+    return interval_of(values, ranking->plan->seed_count);
+}
+
+struct interval ranking_difference(const struct ranking *ranking, const struct aggregate *aggregate,
+                                   const struct figure *figure) {
+    double values[MAX_SEEDS];
+    for (size_t seed = 0; seed < ranking->plan->seed_count; seed++)
+        values[seed] = outcome_figure(&aggregate->outcomes[seed], figure) -
+                       outcome_figure(&aggregate->baseline->outcomes[seed], figure);
+    return interval_of(values, ranking->plan->seed_count);
+}
+
+static void add_figure(struct arena *arena, struct ranking *ranking, struct figure figure) {
+    for (size_t i = 0; figure.name && i < ranking->figure_count; i++)
+        if (ranking->figures[i].kind == figure.kind && strcmp(ranking->figures[i].name, figure.name) == 0)
+            return;
+    ranking->figures = arena_grow(arena, ranking->figures, &ranking->figure_capacity,
+                                  ranking->figure_count + 1, sizeof figure);
+    ranking->figures[ranking->figure_count++] = figure;
+}
+
+/* Adds the scores that any run has, or else the metrics. */
+static void add_named_figures(struct arena *arena, struct ranking *ranking, bool scores) {
+    for (const struct outcome *run = ranking->outcomes; run < ranking->outcomes + plan_runs(ranking->plan);
+         run++)
+        for (size_t i = 0; i < run->named_count; i++)
+            if ((run->named[i].kind == FIGURE_SCORE) == scores)
+                add_figure(arena, ranking,
+                           (struct figure){run->named[i].kind, STAT_METRIC, run->named[i].name});
+}
+
+static void list_figures(struct arena *arena, struct ranking *ranking) {
+    for (enum statistic stat = 0; stat < STAT_COUNT; stat++) {
+        if (stat == STAT_ROUNDS_TO_TARGET)
+            add_named_figures(arena, ranking, true);
+        if (stat != STAT_METRIC || ranking->plan->target_kind == TARGET_METRIC)
+            add_figure(arena, ranking, (struct figure){FIGURE_STATISTIC, stat, NULL});
     }
-    return intervals;
+    add_named_figures(arena, ranking, false);
+}
+
+/* Of the baseline's combinations, the one that shares the most values of the grid, apart from the keys of
+ * `best_of`. Among equals it is the best. */
+static const struct aggregate *find_baseline(const struct ranking *ranking,
+                                             const struct combination *combination) {
+    const struct sweep_plan *plan = ranking->plan;
+    const struct aggregate *found = NULL;
+    size_t most = 0;
+    for (const struct aggregate *each = ranking->aggregates; each < ranking->aggregates + plan->count;
+         each++) {
+        if (!each->combination->is_baseline)
+            continue;
+        size_t shared = 0;
+        for (size_t key = 0; key < plan->key_count; key++)
+            shared +=
+                !plan->tuned[key] && strcmp(each->combination->values[key], combination->values[key]) == 0;
+        if (!found || shared > most) {
+            found = each;
+            most = shared;
+        }
+    }
+    return found;
 }
 
 /* Seeds are ranked as combinations are. Of two in the middle, the worse one is the median. */
@@ -121,18 +140,16 @@ struct ranking ranking_make(struct arena *arena, const struct sweep_plan *plan, 
         if (isfinite(outcomes[run].stats[STAT_TEST_LOSS]))
             ranking.final_loss = STAT_TEST_LOSS;
         ranking.target_is_score = ranking.target_is_score || outcomes[run].target_is_score;
-        for (size_t i = 0; i < outcomes[run].score_count; i++)
-            name_list_add(&ranking.scores, outcomes[run].scores[i].name, MAX_LISTED_NAMES);
     }
     ranking.final_stat = plan->target_kind == TARGET_METRIC     ? STAT_METRIC
                          : plan->target_kind == TARGET_ACCURACY ? STAT_ACCURACY
                                                                 : ranking.final_loss;
     ranking.clock = clock_name(virtual_runs, finished);
+    list_figures(arena, &ranking);
 
     struct aggregate *scratch = arena_alloc(arena, plan->seed_count, sizeof *scratch);
     for (size_t i = 0; i < plan->count; i++) {
         ranking.aggregates[i] = aggregate_runs(&ranking, i * plan->seed_count, plan->seed_count);
-        ranking.aggregates[i].scores = aggregate_scores(arena, &ranking, ranking.aggregates[i].outcomes);
         find_median(&ranking, &ranking.aggregates[i], scratch);
     }
     qsort(ranking.aggregates, plan->count, sizeof(struct aggregate), compare_aggregates);
@@ -141,6 +158,8 @@ struct ranking ranking_make(struct arena *arena, const struct sweep_plan *plan, 
     for (size_t i = 0; i < plan->count; i++) {
         ranking.aggregates[i].is_best = !has_best[ranking.aggregates[i].combination->group];
         has_best[ranking.aggregates[i].combination->group] = true;
+        if (plan->baseline)
+            ranking.aggregates[i].baseline = find_baseline(&ranking, ranking.aggregates[i].combination);
     }
     return ranking;
 }

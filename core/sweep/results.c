@@ -2,6 +2,7 @@
 #include "core/sweep/results.h"
 
 #include "core/model/score_list.h"
+#include "core/report/plots.h"
 #include "core/report/sections.h"
 #include "core/report/text.h"
 #include "core/store/folder.h"
@@ -26,7 +27,29 @@ static void write_overview(struct page *page, const struct ranking *ranking, boo
             : arena_printf(arena, "The %s and steps to the target are those of the seeds that reached it. ",
                            ranking->clock),
         table.rows == LISTED_RUNS ? arena_printf(arena, ", and this table the first %d", LISTED_RUNS) : "");
+    const struct table differences = differences_table(arena, ranking, LISTED_RUNS);
+    if (differences.rows > 0) {
+        fputs("<h2>Differences from the baseline</h2>", page->stream);
+        table_write_html(page->stream, &differences);
+        page_note(page, "%s results.csv has them for every figure.", differences_method(ranking));
+    }
     bars_write(page, ranking);
+    const struct table further = further_table(arena, ranking, SERIES_STYLES);
+    fputs("<h2>Further figures</h2>", page->stream);
+    table_write_html(page->stream, &further);
+    page_note(page, "Up to %d combinations and %d figures; results.csv has them all.", SERIES_STYLES,
+              FURTHER_FIGURES);
+}
+
+/* A median run that diverged is drawn alone, and any other seed that diverged is left out. */
+static void list_other_seeds(struct arena *arena, const struct ranking *ranking,
+                             const struct aggregate *aggregate, struct report_run *run) {
+    const size_t seeds = ranking->plan->seed_count, first = (size_t)(aggregate->outcomes - ranking->outcomes);
+    run->other_seeds = arena_alloc(arena, seeds, sizeof *run->other_seeds);
+    for (size_t other = first; !run->summary.diverged && other < first + seeds; other++)
+        if (other != aggregate->median_run && ranking->outcomes[other].kind == OUTCOME_OK)
+            run->other_seeds[run->other_seed_count++] =
+                arena_printf(arena, "%s/%s", ranking->folder, plan_run_folder(arena, ranking->plan, other));
 }
 
 /* Chooses one run more than the charts have room for, so that they say when some are left out. */
@@ -54,6 +77,7 @@ static bool choose_runs(struct arena *arena, const struct ranking *ranking, stru
         run->folder = ranking_median_folder(arena, ranking, aggregate);
         if (!run_summary_read(arena, run->folder, &run->summary, error))
             return false;
+        list_other_seeds(arena, ranking, aggregate, run);
     }
     return true;
 }
@@ -66,7 +90,9 @@ bool sweep_report_write(const struct ranking *ranking, const char *path, struct 
         page_open(&page, destination, ranking->plan->name)) {
         write_overview(&page, ranking, !path);
         if (ranking->plan->seed_count > 1)
-            page_note(&page, "From here on, each combination is shown by the run of its median seed.");
+            page_note(&page,
+                      "A curve is the mean of the seeds that did not diverge, and goes as far as the median "
+                      "seed does. After the curves, each combination is shown by the run of that seed.");
         sections_write(&page, &set);
         fputs("<h2>Config</h2>", page.stream);
         page_element(&page, "pre", config_as_text(&page.arena, ranking->plan->config), CONFIG_BYTES);
@@ -88,6 +114,11 @@ static bool print_ranking(struct arena *arena, const struct ranking *ranking, st
         stdout, arena_printf(arena, "%s. %s", ranking_title(arena, ranking), ranking_method(arena, ranking)));
     fputs("\n\n", stdout);
     table_write_text(stdout, &table);
+    const struct table differences = differences_table(arena, ranking, SIZE_MAX);
+    if (differences.rows > 0) {
+        printf("\nDifferences from the baseline. %s\n\n", differences_method(ranking));
+        table_write_text(stdout, &differences);
+    }
     return stdout_flush(error);
 }
 

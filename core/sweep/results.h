@@ -5,6 +5,10 @@
 #include "core/report/table.h"
 #include "core/sweep/ranking.h"
 
+enum {
+    FURTHER_FIGURES = 15
+};
+
 /* Prints the ranking, and writes results.csv, runs.csv, plot.svg and report.html in the sweep's folder. */
 bool sweep_results_write(const struct ranking *ranking, struct error *error);
 
@@ -14,6 +18,13 @@ bool sweep_report_write(const struct ranking *ranking, const char *path, struct 
 /* The table for people, with the first `limit` combinations that are the best of their group. With `links`,
  * each label links to its median run's report, relative to the sweep's folder. */
 struct table ranking_table(struct arena *arena, const struct ranking *ranking, size_t limit, bool links);
+
+/* Likewise for rounds, bytes, the shape of the weights and metrics: FURTHER_FIGURES columns at most. */
+struct table further_table(struct arena *arena, const struct ranking *ranking, size_t limit);
+
+/* Likewise for the differences from the baseline. It has no rows if there is none. */
+struct table differences_table(struct arena *arena, const struct ranking *ranking, size_t limit);
+const char *differences_method(const struct ranking *ranking);
 
 /* The contents of results.csv and runs.csv. */
 struct table combinations_table(struct arena *arena, const struct ranking *ranking);

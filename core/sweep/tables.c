@@ -23,7 +23,32 @@ static const struct {
     [STAT_STALENESS] = {"staleness", "staleness", false},
     [STAT_WAITING] = {"waiting_share", "waiting (%)", true},
     [STAT_REJECTED] = {"rejected_share", "rejected (%)", true},
+    [STAT_ROUNDS_TO_TARGET] = {"rounds_to_target", "rounds to target", false},
+    [STAT_BYTES_TO_TARGET] = {"bytes_to_target", "bytes to target", false},
+    [STAT_ROUNDS] = {"rounds", "rounds", false},
+    [STAT_BYTES_SENT] = {"bytes_sent", "bytes sent", false},
+    [STAT_BYTES_PUSHED] = {"bytes_pushed", "bytes pushed", false},
+    [STAT_SPARSITY] = {"weight_sparsity", "sparsity (%)", true},
+    [STAT_KURTOSIS] = {"weight_kurtosis", "kurtosis", false},
 };
+
+static const char *column_of(struct arena *arena, const struct figure *figure) {
+    static const char *const prefixes[] = {
+        [FIGURE_SCORE] = "test", [FIGURE_MEAN] = "mean", [FIGURE_LAST] = "last"};
+    return figure->name ? arena_printf(arena, "%s_%s", prefixes[figure->kind], figure->name)
+                        : stats[figure->stat].column;
+}
+
+static const char *title_of(struct arena *arena, const struct ranking *ranking, const struct figure *figure) {
+    if (figure->name)
+        return figure->kind == FIGURE_SCORE
+                   ? text_score(figure->name)
+                   : arena_printf(arena, "%s %s", figure->kind == FIGURE_MEAN ? "mean" : "last",
+                                  figure->name);
+    return figure->stat == STAT_SECONDS  ? arena_printf(arena, "%s (s)", ranking->clock)
+           : figure->stat == STAT_METRIC ? arena_printf(arena, "last %s", ranking->plan->target.name)
+                                         : stats[figure->stat].title;
+}
 
 const char *interval_text(struct arena *arena, struct interval interval, enum statistic stat) {
     if (!isfinite(interval.mean))
@@ -79,12 +104,30 @@ const char *ranking_method(struct arena *arena, const struct ranking *ranking) {
                          : arena_printf(arena, "%s.", seeds);
 }
 
+/* Whether the ranking has a column for the statistic. */
+static bool is_ranked(const struct ranking *ranking, enum statistic stat) {
+    const enum target_kind target = ranking->plan->target_kind;
+    const bool on_workers = target == TARGET_METRIC && !ranking->target_is_score;
+    return stat == STAT_TRAIN_LOSS ? ranking->final_loss == stat && !on_workers
+           : stat == STAT_METRIC   ? on_workers
+           : stat == STAT_SECONDS  ? target == TARGET_NONE
+                                   : stat < STAT_ROUNDS_TO_TARGET;
+}
+
+static void add_mean(struct table *table, const struct ranking *ranking, const struct aggregate *aggregate,
+                     const struct figure *figure) {
+    const bool never = figure->stat == STAT_TIME_TO_TARGET && ranking->plan->target_kind != TARGET_NONE &&
+                       aggregate->reached == 0 && aggregate->has_median;
+    table_number(table, title_of(table->arena, ranking, figure),
+                 never ? "never"
+                       : interval_text(table->arena, ranking_mean(ranking, aggregate, figure), figure->stat));
+}
+
 static void add_ranking_row(struct table *table, const struct ranking *ranking,
                             const struct aggregate *aggregate, bool links) {
     struct arena *arena = table->arena;
     const struct sweep_plan *plan = ranking->plan;
     const bool has_target = plan->target_kind != TARGET_NONE;
-    const bool on_workers = plan->target_kind == TARGET_METRIC && !ranking->target_is_score;
     table_number(table, "#", arena_printf(arena, "%zu", table->rows + 1));
     struct table_cell *label = table_text(table, "combination", aggregate->combination->label);
     if (links && aggregate->has_median)
@@ -93,19 +136,11 @@ static void add_ranking_row(struct table *table, const struct ranking *ranking,
     table_number(table, "reached",
                  has_target ? arena_printf(arena, "%zu/%zu", aggregate->reached, plan->seed_count) : NULL);
     for (enum statistic stat = 0; stat < STAT_COUNT; stat++) {
-        const char *title = stats[stat].title, *text = interval_text(arena, aggregate->stats[stat], stat);
-        if (stat == STAT_TIME_TO_TARGET && has_target && aggregate->reached == 0 && aggregate->has_median)
-            text = "never";
-        if (stat == STAT_SECONDS)
-            title = arena_printf(arena, "%s (s)", ranking->clock);
-        if (stat == STAT_METRIC && on_workers)
-            title = arena_printf(arena, "last %s", plan->target.name);
-        const bool hidden = (stat == STAT_TRAIN_LOSS && (ranking->final_loss != stat || on_workers)) ||
-                            (stat == STAT_METRIC && !on_workers) || (stat == STAT_SECONDS && has_target);
-        table_number(table, title, hidden ? NULL : text);
-        for (size_t i = 0; stat == STAT_ACCURACY && i < ranking->scores.count; i++)
-            table_number(table, text_score(ranking->scores.names[i]),
-                         interval_text(arena, aggregate->scores[i], STAT_METRIC));
+        if (is_ranked(ranking, stat))
+            add_mean(table, ranking, aggregate, &(struct figure){FIGURE_STATISTIC, stat, NULL});
+        for (size_t i = 0; stat == STAT_ACCURACY && i < ranking->figure_count; i++)
+            if (ranking->figures[i].kind == FIGURE_SCORE)
+                add_mean(table, ranking, aggregate, &ranking->figures[i]);
     }
     table_text(table, "seeds lost", lost_seeds_text(arena, aggregate));
     table_end_row(table);
@@ -117,6 +152,64 @@ struct table ranking_table(struct arena *arena, const struct ranking *ranking, s
         if (ranking->aggregates[i].is_best)
             add_ranking_row(&table, ranking, &ranking->aggregates[i], links);
     return table;
+}
+
+struct table further_table(struct arena *arena, const struct ranking *ranking, size_t limit) {
+    struct table table = {.arena = arena};
+    const struct figure *first = ranking->figures, *const end = first + ranking->figure_count;
+    while (first->stat != STAT_ROUNDS_TO_TARGET)
+        first++;
+    for (size_t i = 0; i < ranking->plan->count && table.rows < limit; i++) {
+        if (!ranking->aggregates[i].is_best)
+            continue;
+        table_text(&table, "combination", ranking->aggregates[i].combination->label);
+        for (const struct figure *figure = first; figure < end && figure - first < FURTHER_FIGURES; figure++)
+            add_mean(&table, ranking, &ranking->aggregates[i], figure);
+        table_end_row(&table);
+    }
+    return table;
+}
+
+/* The times to the target, the losses and the scores. */
+static bool is_compared(const struct ranking *ranking, const struct figure *figure) {
+    return figure->name ? figure->kind == FIGURE_SCORE
+                        : figure->stat <= STAT_ACCURACY && is_ranked(ranking, figure->stat);
+}
+
+static void add_difference(struct table *table, const struct ranking *ranking,
+                           const struct aggregate *aggregate, const struct figure *figure) {
+    struct arena *arena = table->arena;
+    const struct interval difference = ranking_difference(ranking, aggregate, figure);
+    /* A difference of shares is in points, and may be far below the tenth to which a share is shown. */
+    const double scale = stats[figure->stat].is_share ? 100 : 1;
+    const char *text =
+        interval_text(arena, (struct interval){scale * difference.mean, scale * difference.margin, NAN},
+                      stats[figure->stat].is_share ? STAT_METRIC : figure->stat);
+    table_number(table, title_of(arena, ranking, figure),
+                 text && difference.mean > 0 ? arena_printf(arena, "+%s", text) : text);
+    table_number(table, "p", isnan(difference.p) ? NULL : arena_printf(arena, "%.2g", difference.p));
+}
+
+struct table differences_table(struct arena *arena, const struct ranking *ranking, size_t limit) {
+    struct table table = {.arena = arena};
+    for (size_t i = 0; ranking->plan->baseline && i < ranking->plan->count && table.rows < limit; i++) {
+        const struct aggregate *aggregate = &ranking->aggregates[i];
+        if (!aggregate->is_best || aggregate->baseline == aggregate)
+            continue;
+        table_text(&table, "combination", aggregate->combination->label);
+        table_text(&table, "minus", aggregate->baseline->combination->label);
+        for (size_t k = 0; k < ranking->figure_count; k++)
+            if (is_compared(ranking, &ranking->figures[k]))
+                add_difference(&table, ranking, aggregate, &ranking->figures[k]);
+        table_end_row(&table);
+    }
+    return table;
+}
+
+const char *differences_method(const struct ranking *ranking) {
+    return ranking->plan->seed_count == 1 ? "One seed, so no intervals and no tests."
+                                          : "Paired by seed, with 95% intervals. Each p is of a two-sided "
+                                            "t-test, and is not corrected for the number of tests.";
 }
 
 static void add_exact(struct table *table, const char *title, double value) {
@@ -132,8 +225,19 @@ static void add_settings(struct table *table, const struct sweep_plan *plan,
         table_text(table, plan->grid->items[key]->name, combination->values[key]);
 }
 
-static bool has_column(const struct sweep_plan *plan, size_t stat) {
-    return stat != STAT_METRIC || plan->target_kind == TARGET_METRIC;
+static void add_figure(struct table *table, const struct ranking *ranking, const struct aggregate *aggregate,
+                       const struct figure *figure) {
+    struct arena *arena = table->arena;
+    const char *column = column_of(arena, figure);
+    const struct interval mean = ranking_mean(ranking, aggregate, figure);
+    add_exact(table, column, mean.mean);
+    add_exact(table, arena_printf(arena, "%s_ci95", column), mean.margin);
+    if (!aggregate->baseline)
+        return;
+    const struct interval difference = ranking_difference(ranking, aggregate, figure);
+    add_exact(table, arena_printf(arena, "%s_diff", column), difference.mean);
+    add_exact(table, arena_printf(arena, "%s_diff_ci95", column), difference.margin);
+    add_exact(table, arena_printf(arena, "%s_p", column), difference.p);
 }
 
 static const char *bool_text(bool value) {
@@ -157,19 +261,10 @@ struct table combinations_table(struct arena *arena, const struct ranking *ranki
         table_text(&table, "virtual_time",
                    aggregate->has_median ? bool_text(ranking->outcomes[aggregate->median_run].virtual_time)
                                          : NULL);
-        for (size_t stat = 0; stat < STAT_COUNT; stat++) {
-            if (!has_column(plan, stat))
-                continue;
-            add_exact(&table, stats[stat].column, aggregate->stats[stat].mean);
-            add_exact(&table, arena_printf(arena, "%s_ci95", stats[stat].column),
-                      aggregate->stats[stat].margin);
-        }
-        for (size_t k = 0; k < ranking->scores.count; k++) {
-            add_exact(&table, arena_printf(arena, "test_%s", ranking->scores.names[k]),
-                      aggregate->scores[k].mean);
-            add_exact(&table, arena_printf(arena, "test_%s_ci95", ranking->scores.names[k]),
-                      aggregate->scores[k].margin);
-        }
+        if (aggregate->baseline)
+            table_text(&table, "baseline", aggregate->baseline->combination->label);
+        for (size_t k = 0; k < ranking->figure_count; k++)
+            add_figure(&table, ranking, aggregate, &ranking->figures[k]);
         table_end_row(&table);
     }
     return table;
@@ -186,14 +281,14 @@ struct table runs_table(struct arena *arena, const struct ranking *ranking) {
         table_text(&table, "reached", plan->target_kind == TARGET_NONE ? NULL : bool_text(outcome->reached));
         table_text(&table, "virtual_time",
                    outcome_is_finished(outcome) ? bool_text(outcome->virtual_time) : NULL);
-        for (size_t stat = 0; stat < STAT_COUNT; stat++)
-            if (has_column(plan, stat))
-                add_exact(&table, stats[stat].column, outcome->stats[stat]);
-        table_text(&table, "folder", plan_run_folder(arena, plan, run));
-        table_text(&table, "message", outcome->message);
-        for (size_t k = 0; k < ranking->scores.count; k++)
-            add_exact(&table, arena_printf(arena, "test_%s", ranking->scores.names[k]),
-                      outcome_score(outcome, ranking->scores.names[k]));
+        for (const struct figure *figure = ranking->figures;
+             figure < ranking->figures + ranking->figure_count; figure++) {
+            add_exact(&table, column_of(arena, figure), outcome_figure(outcome, figure));
+            if (figure->stat != STAT_REJECTED)
+                continue;
+            table_text(&table, "folder", plan_run_folder(arena, plan, run));
+            table_text(&table, "message", outcome->message);
+        }
         table_end_row(&table);
     }
     return table;

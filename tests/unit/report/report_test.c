@@ -138,9 +138,10 @@ static void a_long_file_is_sampled_from_end_to_end(void) {
     CU_ASSERT(curves.share_read > 0.05 && curves.share_read < 0.15);
     CU_ASSERT(loss.count > 20 && loss.count <= 50);
     for (size_t i = 0; i < loss.count; i++) {
-        CU_ASSERT(loss.points[i].value == 3 * loss.points[i].time);
-        CU_ASSERT(i ? loss.points[i].time > loss.points[i - 1].time : loss.points[i].time == 0);
-        CU_ASSERT(i + 1 < loss.count || loss.points[i].time == ROWS - 1);
+        CU_ASSERT(loss.points[i].value == 3 * loss.points[i].x[X_TIME]);
+        CU_ASSERT(i ? loss.points[i].x[X_TIME] > loss.points[i - 1].x[X_TIME]
+                    : loss.points[i].x[X_TIME] == 0);
+        CU_ASSERT(i + 1 < loss.count || loss.points[i].x[X_TIME] == ROWS - 1);
     }
     CU_ASSERT(unlink(path) == 0 && rmdir(folder) == 0);
     arena_free(&arena);
@@ -152,6 +153,27 @@ static void t_quantiles_match_scipy(void) {
                                          {9, 2.2621572},  {30, 2.0422725}, {999, 1.9623415}};
     for (size_t i = 0; i < sizeof expected / sizeof *expected; i++)
         CU_ASSERT_DOUBLE_EQUAL(student_95((size_t)expected[i][0]), expected[i][1], 1e-6);
+}
+
+static void tails_match_scipy(void) {
+    /* t, degrees, and 2 * scipy.stats.t.sf(t, degrees) */
+    static const double expected[][3] = {{0, 3, 1},
+                                         {0.5, 1, 0.704832764699},
+                                         {1e+06, 1, 6.36619772367e-07},
+                                         {2, 2, 0.183503419072},
+                                         {10000, 2, 9.99999985e-09},
+                                         {-5.6, 4, 0.00499214317921},
+                                         {3, 9, 0.0149563639104},
+                                         {30, 9, 2.48370470416e-10},
+                                         {12, 30, 5.5801854152e-13},
+                                         {3.5, 999, 0.000485795164975},
+                                         {10, 998, 1.67458899639e-22}};
+    for (size_t i = 0; i < sizeof expected / sizeof *expected; i++)
+        CU_ASSERT_DOUBLE_EQUAL(student_tail(expected[i][0], (size_t)expected[i][1]) / expected[i][2], 1,
+                               1e-8);
+    CU_ASSERT(interval_of((const double[]){2, 2, 2}, 3).p == 0 &&
+              interval_of((const double[]){2, 2}, 2).p == 0);
+    CU_ASSERT(isnan(interval_of((const double[]){0, 0}, 2).p));
 }
 
 static void intervals_leave_out_missing_values(void) {
@@ -171,5 +193,6 @@ CU_TestInfo unit_tests[] = {UNIT_TEST(ticks_are_round_numbers),
                             UNIT_TEST(text_tables_align_and_drop_empty_columns),
                             UNIT_TEST(a_long_file_is_sampled_from_end_to_end),
                             UNIT_TEST(t_quantiles_match_scipy),
+                            UNIT_TEST(tails_match_scipy),
                             UNIT_TEST(intervals_leave_out_missing_values),
                             CU_TEST_INFO_NULL};

@@ -17,6 +17,7 @@ struct column {
     uint32_t *owners;
     uint64_t rows, count; /* the numbers wanted, and those found so far, which may be more */
     uint64_t line, first_extra_line;
+    const char *skipped; /* a sentence on the last line that was taken for a heading, or "" */
 };
 
 /* Cuts off the line at `*cursor`, which moves to the next. Returns it without its comment and padding. */
@@ -33,9 +34,13 @@ static char *next_cell(char **cursor) {
 }
 
 static bool read_cell(struct column *column, const char *cell, struct arena *arena, struct error *error) {
-    const bool is_heading = column->count == 0 && !strchr("0123456789+-.", *cell);
-    if (!*cell || is_heading)
+    if (!*cell)
         return true;
+    if (column->count == 0 && !strchr("0123456789+-.", *cell)) {
+        column->skipped = arena_printf(arena, ". Line %" PRIu64 ", `%s`, was taken for a heading",
+                                       column->line, excerpt(arena, cell));
+        return true;
+    }
     char *end = NULL;
     const double number = strtod(cell, &end);
     if (*end || cell[strspn(cell, "0123456789+-.eE")] || number != floor(number))
@@ -73,9 +78,9 @@ static bool read_column(struct column *column, const sspfw_value *path, struct a
     return column->count == column->rows ||
            refuse(error,
                   "%s:%" PRIu64 ": the file has %" PRIu64 " numbers, and there are %" PRIu64
-                  " training rows; give one for each, and none for %s",
+                  " training rows; give one for each, and none for %s%s",
                   column->path, line, column->count, column->rows,
-                  column->count == column->rows + 1 ? "a heading" : "the test rows");
+                  column->count == column->rows + 1 ? "a heading" : "the test rows", column->skipped);
 }
 
 const uint32_t *partition_file_read(const sspfw_value *path, uint64_t rows, uint32_t workers,
@@ -83,7 +88,8 @@ const uint32_t *partition_file_read(const sspfw_value *path, uint64_t rows, uint
     struct column column = {.path = path->text,
                             .workers = workers,
                             .owners = arena_alloc(arena, rows, sizeof *column.owners),
-                            .rows = rows};
+                            .rows = rows,
+                            .skipped = ""};
     struct arena scratch = {0};
     const bool ok = read_column(&column, path, &scratch, error);
     arena_free(&scratch);

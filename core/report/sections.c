@@ -204,7 +204,7 @@ static void write_metrics(struct page *page, const struct plot_data *data) {
                                  .y_title = data->metrics.names[i],
                                  .target = i == 0 && data->set->target_metric ? data->set->target : NAN});
     if (data->metrics.truncated)
-        page_note(page, "Only the first %zu of the workers' metrics have charts; metrics.csv has them all.",
+        page_note(page, "Only the first %zu metrics have charts; metrics.csv has them all.",
                   data->metrics.count);
 }
 

@@ -80,6 +80,10 @@ class Run:
         return read_csv(self.folder / "metrics.csv")
 
     @property
+    def metrics_from_step_0(self):
+        return read_csv(self.folder / "metrics.initial.csv") + self.metrics
+
+    @property
     def trace(self):
         return read_csv(self.folder / "trace.csv")
 

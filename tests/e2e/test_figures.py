@@ -5,7 +5,7 @@ import re
 import statistics
 from xml.etree import ElementTree
 
-from harness import read_csv, simulated_only
+from harness import simulated_only
 from test_report import HOSTILE, SMALL, ReportCase, falling, read_axis, read_curve, read_page
 from test_sweep import BASE, SweepCase
 
@@ -14,10 +14,6 @@ CASES = [{"name": "plain"}, {"name": "rounds", "policy": "sync_avg"}]
 
 def edit_summary(run, **changes):
     (run.folder / "summary.json").write_text(json.dumps({**run.summary, **changes}))
-
-
-def all_rows(run):
-    return read_csv(run.folder / "metrics.initial.csv") + run.metrics
 
 
 def interpolate(x, points):
@@ -98,7 +94,7 @@ class Sweeps(SweepCase):
         page = read_page(self.out / "report.html")
         for title, name, unit in ("virtual time", "time", 1), ("steps", "steps", 1), ("rounds", "version", 1), ("bytes", "bytes_sent", 1e3):
             chart = page.chart(f"Test RMSE against {title}")
-            seeds = [[(float(row[name]) / unit, float(row["test_rmse"])) for row in all_rows(run)] for run in self.runs_of("base")]
+            seeds = [[(float(row[name]) / unit, float(row["test_rmse"])) for row in run.metrics_from_step_0] for run in self.runs_of("base")]
             line, (upper, lower) = read_curve(chart, 0), read_band(chart, 0)
             self.assertEqual((line[0][0], len(line)), (0, len(seeds[0])))
             for (x, mean), (_, high), (_, low) in zip(line, upper, lower):

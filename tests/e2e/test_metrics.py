@@ -114,7 +114,7 @@ class Columns(Scored):
         self.assertClose(column(run.metrics, "test_perplexity")[-1:], [perplexity(run)])
         self.assertIn(f"test       perplexity {perplexity(run):.4g}, accuracy", run.stderr)
         curve = read_curve(read_page(run.folder / "report.html").chart("Test perplexity"), 0)
-        self.assertClose([value for _, value in curve], column(run.metrics, "test_perplexity"), 0.02)
+        self.assertClose([value for _, value in curve], column(run.metrics_from_step_0, "test_perplexity"), 0.02)
 
     def test_no_further_score_without_test_rows_or_with_three_classes(self):
         self.assertEqual(list(self.train(self.regression(executor="sim")).metrics[0]), [*RELEASED, "bytes_sent"])
@@ -290,13 +290,13 @@ class Reports(Scored):
         for name, title in ("rmse", "RMSE"), ("mae", "mae"), ("close", "close"):
             self.assertIn(f"test {title}", [tile.text for tile in page.all("dt")])
             curve = read_curve(page.chart(f"Test {title}"), 0)
-            self.assertClose([value for _, value in curve], column(run.metrics, f"test_{name}"), 0.02)
+            self.assertClose([value for _, value in curve], column(run.metrics_from_step_0, f"test_{name}"), 0.02)
 
     def test_early_stopping_adds_the_validation_curve(self):
         run = self.train(self.rare(train={"early_stopping": {"metric": "auc", "fraction": 0.3}}))
         chart = read_page(run.folder / "report.html").chart("AUC")
         for series, name in (0, "test_auc"), (2, "validation_auc"):  # styled as in the chart of the losses
-            self.assertClose([value for _, value in read_curve(chart, series)], column(run.metrics, name), 0.005)
+            self.assertClose([value for _, value in read_curve(chart, series)], column(run.metrics_from_step_0, name), 0.005)
 
     def test_a_comparison_has_a_column_for_each_score(self):
         runs = [self.train(self.rare()), self.train(self.own())]

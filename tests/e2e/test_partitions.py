@@ -97,6 +97,7 @@ class FromFile(Shares):
             self.refused(self.with_file(f"client\r\n0\r\n\r\n{line}\r\n"), f"owners.txt:4: {message}")
         self.refused(self.with_file(self.OWNERS[:5]), "owners.txt:6: the file has 5 numbers, and there are 8 training rows")
         self.refused(self.with_file(self.OWNERS * 2), "owners.txt:9: the file has 16 numbers")
+        self.refused(self.with_file(["client", "NaN", *self.OWNERS[1:]]), "Line 2, `NaN`, was taken for a heading")
         self.refused(self.with_file(""), "owners.txt:1: the file has 0 numbers")
         self.refused(self.with_file(b"\x93NUMPY\x01\x00v\x00"), "owners.txt:1:", "not a text file")
         self.refused(self.with_file(self.OWNERS, workers=4), "worker 3 gets no rows: the file must have every number")

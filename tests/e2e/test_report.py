@@ -227,7 +227,7 @@ class RealRun(Case):
                           "eval": {"every": 10}, "dataset": {"plugin": "synthetic", "test_fraction": 0.2, "noise": 1}})
         page = read_page(run.folder / "report.html")
         self.assertClose([y for _, y in read_curve(page.chart("Loss against virtual time"), 0)],
-                         [float(row["test_loss"]) for row in run.metrics], 0.03)
+                         [float(row["test_loss"]) for row in run.metrics_from_step_0], 0.03)
         self.assertEqual([int(row["steps"]) for row in page.table()],
                          [worker["steps"] for worker in run.summary["staleness"]["per_worker"]])
         self.assertEqual(sum(path.attributes["d"].count("h") for path in page.chart("Timeline").all("path")), 90)

@@ -96,8 +96,8 @@ class Reports(Roles, ReportCase):
     def test_the_most_metrics_make_a_small_page(self):
         names = [f"metric_{index:057}" for index in range(1024)]
         page = self.report(self.with_metrics("wide", names, [[row + 0.123456] * 1024 for row in range(5)]))
-        self.assertEqual(headings(page)[:13], [*names[:12], "Staleness and workers"])
-        self.assertIn("Only the first 12 of the workers' metrics", page.text)
+        self.assertEqual(headings(page)[:13], [*names[:12], "Metrics"])
+        self.assertIn("Only the first 12 metrics", page.text)
 
     def test_many_long_runs_make_a_small_page(self):
         run = self.train(self.everything(executor=SLOW_SIM, train={"steps": 4000}, eval={"every": 5}))
@@ -138,7 +138,7 @@ class Sweeps(Roles, SweepCase):
         self.assertNotRegex(done.stdout, "loss|norm|nan")
         page = read_page(self.out / "report.html")
         self.assertEqual([len(page.chart(name).all("line", "guide")) for name in ("seen_version", "error")], [1, 0])
-        self.assertEqual(headings(page)[2], "seen_version")
+        self.assertEqual(headings(page)[3], "seen_version")
         self.sspfw("report", self.out)
         self.assertEqual(read_page(self.out / "report.html").text, page.text)
 

@@ -11,7 +11,7 @@ enum {
     ROWS = 2 * WORKERS + 50000
 };
 
-static int32_t read_row(void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
+static int32_t read_row(const void *self, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
     (void)self;
     (void)split;
     batch->y[0] = indices[0] < 20000 ? 2 : 0;

@@ -81,11 +81,11 @@ class Launch(Cluster):
     @slow
     def test_force_removes_nothing_until_the_run_is_accepted(self):
         run = self.train(self.regression())
-        before = {path.name: path.read_bytes() for path in run.folder.iterdir()}
+        before = {path.name: path.read_bytes() for path in run.folder.rglob("*") if path.is_file()}
         for change, fragment in (f"train.init={run.folder}/model.safetensors", "would replace"), ("optimizer.rl=1", "`rl`"):
             self.finish(self.start_launch(2, self.regression(), "--force", "--set", change, run=run), 2)
             self.assertIn(fragment, run.stderr)
-            self.assertEqual({path.name: path.read_bytes() for path in run.folder.iterdir()}, before)
+            self.assertEqual({path.name: path.read_bytes() for path in run.folder.rglob("*") if path.is_file()}, before)
 
     @slow
     def test_an_attempt_that_died_before_its_first_checkpoint_starts_again(self):

@@ -65,7 +65,7 @@ class Resuming(Training):
         self.assertEqual(len(moments), len(set(moments)))
 
     def contents(self, run):
-        return {path.name: path.read_bytes() for path in run.folder.iterdir()}
+        return {path.name: path.read_bytes() for path in run.folder.rglob("*") if path.is_file()}
 
 
 class SameResult(Resuming):

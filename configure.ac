@@ -41,6 +41,14 @@ AS_IF([test "$have_mpi" != no], [PKG_CHECK_MODULES([MPI], [$have_mpi])],
       [test "$with_mpi" != no && test "$with_mpi" != check],
       [AC_MSG_ERROR([pkg-config finds no MPI (it tried: $mpi_packages); install one, or add the folder of its .pc file to PKG_CONFIG_PATH])])
 AM_CONDITIONAL([MPI], [test "$have_mpi" != no])
+AC_ARG_WITH([zeromq],
+            [AS_HELP_STRING([--without-zeromq], [leave out the ZeroMQ module, even if libzmq is found])],
+            [], [with_zeromq=check])
+AS_CASE([$with_zeromq],
+        [no], [ZEROMQ_LIBS=],
+        [check], [PKG_CHECK_MODULES([ZEROMQ], [libzmq >= 4.3.3], [], [ZEROMQ_LIBS=])],
+        [PKG_CHECK_MODULES([ZEROMQ], [libzmq >= 4.3.3])])
+AM_CONDITIONAL([ZEROMQ], [test -n "$ZEROMQ_LIBS"])
 AC_ARG_WITH([duckdb],
             [AS_HELP_STRING([--with-duckdb=DIR], [read Parquet with DIR/include/duckdb.h and DIR/lib/libduckdb.so; by default DIR is build-duckdb in the source folder, if that has them])],
             [], [with_duckdb=check])

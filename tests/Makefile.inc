@@ -9,6 +9,7 @@ include tests/unit/datasets/Makefile.inc
 include tests/unit/engine/Makefile.inc
 include tests/unit/graph/Makefile.inc
 include tests/unit/models/Makefile.inc
+include tests/unit/net/Makefile.inc
 include tests/unit/report/Makefile.inc
 include tests/unit/rl/Makefile.inc
 

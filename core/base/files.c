@@ -75,8 +75,8 @@ bool folder_make(const char *path, struct error *error) {
     return true;
 }
 
-static FILE *open_stream(int folder, const char *name, int flags, const char *mode) {
-    const int descriptor = openat(folder, name, flags | O_CLOEXEC, 0666);
+static FILE *open_stream(int folder, const char *name, int flags, mode_t permissions, const char *mode) {
+    const int descriptor = openat(folder, name, flags | O_CLOEXEC, permissions);
     FILE *stream = descriptor < 0 ? NULL : fdopen(descriptor, mode);
     if (descriptor >= 0 && !stream)
         memory_exhausted();
@@ -90,7 +90,7 @@ char *file_read(struct arena *arena, const char *path, size_t limit, size_t *siz
 char *file_read_at(struct arena *arena, struct file_location location, size_t limit, size_t *size,
                    struct error *error) {
     const char *path = location.path;
-    FILE *stream = open_stream(location.folder, location.name, O_RDONLY, "rb");
+    FILE *stream = open_stream(location.folder, location.name, O_RDONLY, 0, "rb");
     if (!stream) {
         refuse(error, "cannot read %s: %s", path, strerror(errno));
         return NULL;
@@ -136,7 +136,7 @@ bool output_open(struct output_file *file, const char *path, bool atomic, struct
 
 /* `suffix` makes the temporary name of an atomic file, and is NULL for any other. */
 static bool open_with_suffix(struct output_file *file, struct file_location location, const char *suffix,
-                             struct error *error) {
+                             bool is_private, struct error *error) {
     const bool atomic = suffix != NULL;
     output_locate(file, location);
     char *temporary = NULL;
@@ -146,7 +146,8 @@ static bool open_with_suffix(struct output_file *file, struct file_location loca
     if (atomic) /* or a link under the temporary name would be written through */
         unlinkat(file->folder, file->temporary, 0);
     file->stream =
-        open_stream(file->folder, atomic ? file->temporary : file->name, O_WRONLY | O_CREAT | O_TRUNC, "wb");
+        open_stream(file->folder, atomic ? file->temporary : file->name,
+                    O_WRONLY | O_CREAT | (is_private ? O_EXCL : O_TRUNC), is_private ? 0600 : 0666, "wb");
     if (file->stream)
         return true;
     fail(error, "cannot write %s: %s", file->path, strerror(errno));
@@ -156,13 +157,17 @@ static bool open_with_suffix(struct output_file *file, struct file_location loca
 
 bool output_open_at(struct output_file *file, struct file_location location, bool atomic,
                     struct error *error) {
-    return open_with_suffix(file, location, atomic ? PARTIAL_SUFFIX : NULL, error);
+    return open_with_suffix(file, location, atomic ? PARTIAL_SUFFIX : NULL, false, error);
+}
+
+bool output_open_private(struct output_file *file, struct file_location location, struct error *error) {
+    return open_with_suffix(file, location, PARTIAL_SUFFIX, true, error);
 }
 
 bool output_open_shared(struct output_file *file, const char *path, struct error *error) {
     char suffix[32];
     snprintf(suffix, sizeof suffix, ".%d" PARTIAL_SUFFIX, (int)getpid());
-    return open_with_suffix(file, file_at(path), suffix, error);
+    return open_with_suffix(file, file_at(path), suffix, false, error);
 }
 
 static bool flush_stream(FILE *stream, const char *name, struct error *error) {
@@ -178,7 +183,7 @@ bool output_flush(struct output_file *file, struct error *error) {
 bool output_continue(struct output_file *file, struct file_location location, uint64_t size,
                      struct error *error) {
     output_locate(file, location);
-    file->stream = open_stream(file->folder, file->name, O_WRONLY, "wb");
+    file->stream = open_stream(file->folder, file->name, O_WRONLY, 0, "wb");
     if (file->stream && ftruncate(fileno(file->stream), (off_t)size) == 0 &&
         fseeko(file->stream, 0, SEEK_END) == 0)
         return true;

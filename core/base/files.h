@@ -64,6 +64,9 @@ bool output_open_at(struct output_file *file, struct file_location location, boo
  */
 bool output_open_shared(struct output_file *file, const char *path, struct error *error);
 
+/* Opens an atomic file that only its owner can read, from the moment that it is made. */
+bool output_open_private(struct output_file *file, struct file_location location, struct error *error);
+
 /* Goes on with a file that grows, after cutting it to `size` bytes. */
 bool output_continue(struct output_file *file, struct file_location location, uint64_t size,
                      struct error *error);

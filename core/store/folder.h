@@ -20,6 +20,8 @@
 #define REPORT_FILE "report.html"
 #define CHECKPOINT_FILE "checkpoint.safetensors"
 #define PREVIOUS_CHECKPOINT_FILE "checkpoint.previous.safetensors"
+#define JOIN_FILE "join.key"
+#define SERVER_KEY_FILE "server.key"
 
 /* Zero-initialize it. */
 struct run_folder {

@@ -10,8 +10,16 @@ tests_bench_ping_pong_CPPFLAGS = $(AM_CPPFLAGS) $(MPI_CFLAGS)
 tests_bench_ping_pong_LDADD = $(MPI_LIBS)
 endif
 
+if ZEROMQ
+ZEROMQ_PING_PONG = tests/bench/zeromq_ping_pong
+check_PROGRAMS += tests/bench/zeromq_ping_pong
+tests_bench_zeromq_ping_pong_SOURCES = tests/bench/zeromq_ping_pong.c
+tests_bench_zeromq_ping_pong_CPPFLAGS = $(AM_CPPFLAGS) $(ZEROMQ_CFLAGS)
+tests_bench_zeromq_ping_pong_LDADD = $(ZEROMQ_LIBS)
+endif
+
 # make bench BENCH="linear mlp --repeats 5 --seconds 10"
 # make bench BASELINE=/path/to/another/sspfw
 .PHONY: bench
-bench: all tests/plugins/idle_model.so $(PING_PONG)
+bench: all tests/plugins/idle_model.so $(PING_PONG) $(ZEROMQ_PING_PONG)
 	@$(PYTHON) -B $(srcdir)/tests/bench/bench.py --program ./sspfw $(if $(BASELINE),--baseline "$(BASELINE)") $(BENCH)

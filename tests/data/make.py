@@ -47,3 +47,22 @@ IMAGES = struct.pack(">4I", 0x803, 3, 2, 3) + bytes(range(0, 256, 15))
 (HERE / "idx/labels").write_bytes(struct.pack(">2I", 0x801, 3) + bytes([2, 0, 1]))
 (HERE / "cifar/batch.bin").write_bytes(b"".join(bytes([label]) + bytes((label + i) % 251 for i in range(3072))
                                                 for label in (9, 4)))
+
+
+def frame(start, size=None):
+    """As tests/fuzz/network.c reads them."""
+    size = len(start) if size is None else size
+    return size.to_bytes(3, "little") + start.ljust(min(size, 255), b"x")
+
+
+def header(*sizes):
+    return struct.pack("<2I7Q", 5, 1, len(sizes), *sizes, *[0] * (6 - len(sizes)))
+
+
+(HERE / "frames/small").write_bytes(frame(header()) + frame(header(3, 0, 2) + b"abcde"))
+(HERE / "frames/large").write_bytes(frame(header(8193, 1, 2**18 + 5) + b"a") + frame(b"", 8193) + frame(b"", 2**18) +
+                                    frame(b"", 5))
+for name, address, end in ("unix", "head:5555", "\n"), ("windows", "[::1]:80", "\r\n"):
+    (HERE / "join_file" / name).write_bytes(end.join([
+        "sspfw-join-file 1", f"address {address}", f"server_public_key {'01' * 32}", f"process_secret_key {'ef' * 32}",
+        ""]).encode())

@@ -62,6 +62,13 @@ class Bootstrap(Case):
         self.fake_command("pkg-config", '[ "$2" = ompi-c ] && echo 4.1.4')
         self.assertIn("configure", self.bootstrap()[1])
 
+    def test_zeromq_is_installed_only_on_request_and_noticed_when_it_arrives(self):
+        self.fake_system(user=0, missing="libzmq3-dev")
+        self.assertNotIn("apt-get", self.bootstrap("demo")[1])
+        self.assertIn("Installing: libzmq3-dev\n", self.bootstrap("zeromq")[0])
+        self.fake_command("pkg-config", '[ "$2" = libzmq ] && echo 4.3.4')
+        self.assertIn("configure", self.bootstrap()[1])
+
     def test_duckdb_is_installed_only_on_request_and_once(self):
         self.assertIn("no micromamba", self.bootstrap("parquet", status=1)[0])
         self.fake_command("micromamba", "echo nothing provides it; exit 1")

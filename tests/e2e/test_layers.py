@@ -19,6 +19,7 @@ RESERVED = {
     "time": (("core/os/", "core/run/", "core/exec/", "core/sweep/", "core/probe/", "core/cli/"),
              r"core/os/(clock|interrupt|sync)\.h", r"clock_(now|roughly|sleep)"),
     "MPI": (("core/exec/net/",), r"mpi\.h", r"MPI_\w+"),
+    "ZeroMQ": (("core/exec/net/zeromq.c",), r"zmq\.h", r"zmq_\w+"),
 }
 
 # OpenBLAS is loaded only by a model that asks for it. Dates in a table need strptime, and read no clock.

@@ -23,7 +23,7 @@ static const double pause_between_attempts = 0.25;
 /* A socket, and what its monitor has said. */
 struct dealer {
     void *socket, *monitor;
-    bool is_connected, is_refused, has_protocol_error, is_disconnected;
+    bool is_connected, is_refused, is_disconnected;
 };
 
 struct connection {
@@ -55,12 +55,11 @@ static bool watch(const struct connection *connection, int descriptor) {
                      &(struct epoll_event){.events = EPOLLIN}) == 0;
 }
 
-/* Replaces the connection's dealer. The security is that of `options`. */
+/* Replaces the connection's dealer. The type and the security are those of `options`. */
 static bool dealer_open(struct connection *connection, struct socket_options options, uint16_t port,
                         struct error *error) {
     const struct zeromq *zeromq = connection->zeromq;
     struct dealer *dealer = &connection->dealer;
-    options.type = SOCKET_DEALER;
     options.timeout = connection->options.timeout;
     options.heartbeat_interval = heartbeat_interval_for(options.timeout);
     options.is_ipv6 = address_is_ipv6(&connection->keys.address);
@@ -78,7 +77,6 @@ static void read_monitor(struct connection *connection) {
     for (enum socket_event event; (event = connection->zeromq->next_event(dealer->monitor, &(int){0}));) {
         dealer->is_connected |= event == SOCKET_HANDSHAKE_DONE;
         dealer->is_refused |= event == SOCKET_REFUSED;
-        dealer->has_protocol_error |= event == SOCKET_PROTOCOL_ERROR;
         dealer->is_disconnected |= event == SOCKET_DISCONNECTED;
     }
 }
@@ -117,17 +115,22 @@ static bool greet(struct connection *connection, double deadline, struct welcome
 }
 
 /* A CURVE server with other keys closes the connection without a word, and so does a proxy or a tunnel whose
- * server is down. Only the first objects to a handshake with no security. */
+ * server is down. Only the first starts by sending ZeroMQ's signature. */
 static bool finds_zeromq(struct connection *connection, double deadline, struct error *error) {
-    const struct dealer *dealer = &connection->dealer;
-    if (!dealer_open(connection, (struct socket_options){0}, connection->keys.address.port, error))
+    const size_t signature_bytes = 10;
+    if (!dealer_open(connection, (struct socket_options){.type = SOCKET_STREAM},
+                     connection->keys.address.port, error))
         return false;
     for (;; sleep_for_news(connection, pause_between_attempts)) {
-        connection->zeromq->has_frame(dealer->socket); /* or its descriptor would stay readable */
         read_monitor(connection);
-        if (dealer->has_protocol_error || dealer->is_connected)
-            return true;
-        if (dealer->is_disconnected || clock_now() >= deadline || interrupt_signal())
+        for (struct frame *frame; (frame = connection->zeromq->receive(connection->dealer.socket));) {
+            const bool is_data = !frame->has_more && frame->size > 0;
+            const bool is_signature = frame->size == signature_bytes && frame->bytes[0] == '\xff';
+            frame->release(frame);
+            if (is_data)
+                return is_signature;
+        }
+        if (connection->dealer.is_disconnected || clock_now() >= deadline || interrupt_signal())
             return false;
     }
 }
@@ -141,9 +144,10 @@ static bool move_to_plain_port(struct connection *connection, const struct welco
     epoll_ctl(connection->readiness, EPOLL_CTL_DEL, connection->zeromq->descriptor(curve.socket), NULL);
     epoll_ctl(connection->readiness, EPOLL_CTL_DEL, connection->zeromq->descriptor(curve.monitor), NULL);
     connection->dealer = (struct dealer){0};
-    const bool is_welcomed = dealer_open(connection, (struct socket_options){.password = first->password},
-                                         first->plain_port, error) &&
-                             greet(connection, clock_now() + connection->options.timeout, &second);
+    const bool is_welcomed =
+        dealer_open(connection, (struct socket_options){.type = SOCKET_DEALER, .password = first->password},
+                    first->plain_port, error) &&
+        greet(connection, clock_now() + connection->options.timeout, &second);
     dealer_close(connection, &curve);
     if (!is_welcomed)
         return refuse(error,
@@ -165,8 +169,10 @@ static bool try_to_join(struct connection *connection, double deadline, struct e
         return !path_exists(path) && errno == ENOENT ? fail(error, "there is no join file %s", path)
                                                      : error_propagate(error, &unreadable);
     const uint16_t port = keys->address.port;
-    const struct socket_options curve = {
-        .secret_key = keys->process_key, .server_key = keys->server_key, .reconnects = true};
+    const struct socket_options curve = {.type = SOCKET_DEALER,
+                                         .secret_key = keys->process_key,
+                                         .server_key = keys->server_key,
+                                         .reconnects = true};
     struct welcome welcome = {0};
     if (!dealer_open(connection, curve, port, error))
         return false;
@@ -182,8 +188,7 @@ static bool try_to_join(struct connection *connection, double deadline, struct e
         return fault ? fail(error, "cannot find the host %s that %s names: %s", host, path, fault)
                      : fail(error, "no server answers at %s:%u, the address in %s", host, port, path);
     }
-    if (dealer->has_protocol_error ||
-        finds_zeromq(connection, fmin(deadline, clock_now() + connection->options.timeout), error))
+    if (finds_zeromq(connection, fmin(deadline, clock_now() + connection->options.timeout), error))
         return refuse(error,
                       "the server at %s:%u is not the one that wrote %s: it does not have that run's key. If "
                       "the run was started afresh, copy its new join.key",

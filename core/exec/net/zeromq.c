@@ -113,8 +113,10 @@ static bool set_security(void *socket, const struct socket_options *options) {
 }
 
 static void *open_socket(void *context, const struct socket_options *options) {
+    static const int types[] = {
+        [SOCKET_ROUTER] = ZMQ_ROUTER, [SOCKET_DEALER] = ZMQ_DEALER, [SOCKET_STREAM] = ZMQ_STREAM};
     const int64_t largest = MAX_FRAME_BYTES + FRAME_OVERHEAD_BYTES;
-    void *socket = open_unlimited(context, options->type == SOCKET_ROUTER ? ZMQ_ROUTER : ZMQ_DEALER);
+    void *socket = open_unlimited(context, types[options->type]);
     return keep_if(socket && zmq_setsockopt(socket, ZMQ_MAXMSGSIZE, &largest, sizeof largest) == 0 &&
                        set_option(socket, ZMQ_IPV6, options->is_ipv6) &&
                        set_option(socket, ZMQ_BACKLOG, BACKLOG_CONNECTIONS) && set_times(socket, options) &&
@@ -219,7 +221,7 @@ static int receive_parts(void *socket, struct frame **parts, int capacity) {
 static void *open_monitor(void *context, void *socket) {
     static atomic_uint opened;
     const int events = ZMQ_EVENT_ACCEPTED | ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_HANDSHAKE_FAILED_AUTH |
-                       ZMQ_EVENT_HANDSHAKE_FAILED_PROTOCOL | ZMQ_EVENT_DISCONNECTED;
+                       ZMQ_EVENT_DISCONNECTED;
     char endpoint[ENDPOINT_BYTES];
     snprintf(endpoint, sizeof endpoint, "inproc://monitor-%u", opened++);
     void *monitor = open_unlimited(context, ZMQ_PAIR);
@@ -239,8 +241,7 @@ static enum socket_event next_event(void *monitor, int *descriptor) {
     return event == ZMQ_EVENT_ACCEPTED                ? SOCKET_ACCEPTED
            : event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED   ? SOCKET_HANDSHAKE_DONE
            : event == ZMQ_EVENT_HANDSHAKE_FAILED_AUTH ? SOCKET_REFUSED
-           : event == ZMQ_EVENT_DISCONNECTED          ? SOCKET_DISCONNECTED
-                                                      : SOCKET_PROTOCOL_ERROR;
+                                                      : SOCKET_DISCONNECTED;
 }
 
 static void *open_authenticator(void *context) {

@@ -24,7 +24,8 @@ struct frame {
 
 enum socket_type {
     SOCKET_ROUTER,
-    SOCKET_DEALER
+    SOCKET_DEALER,
+    SOCKET_STREAM /* bare TCP: its frames are a route, then whatever bytes have come, and so on */
 };
 
 /* Queues have no high-water mark: a socket that stopped reading at one would miss heartbeats too. */
@@ -43,9 +44,8 @@ enum socket_event {
     SOCKET_NO_EVENT,
     SOCKET_ACCEPTED,
     SOCKET_HANDSHAKE_DONE,
-    SOCKET_REFUSED,        /* by the authenticator */
-    SOCKET_PROTOCOL_ERROR, /* the other end speaks ZeroMQ, and broke off or failed the handshake */
-    SOCKET_DISCONNECTED    /* this is queued before the connection's descriptor is closed */
+    SOCKET_REFUSED,     /* by the authenticator */
+    SOCKET_DISCONNECTED /* this is queued before the connection's descriptor is closed */
 };
 
 /* Whether to admit a connection, given its public key under CURVE or its password under PLAIN. Returns the

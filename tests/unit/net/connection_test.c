@@ -94,14 +94,14 @@ static void last_messages_come_before_the_end(void) {
         fixture_listen(&fixture);
         struct connection *connection = expect_joining(&fixture, &peer);
         connection_send(connection, &last);
-        connection_close(connection, 0.5);
+        connection_close(connection, short_timeout);
         struct received_message message = expect_event(&fixture, PEER_MESSAGE).message;
         expect_same(&message, &last);
         expect_gone(&fixture, peer, "it left");
 
         connection = expect_joining(&fixture, &peer);
         listener_send(fixture.listener, peer, &last);
-        listener_close(fixture.listener, 0.5);
+        listener_close(fixture.listener, short_timeout);
         fixture.listener = NULL;
         CU_ASSERT_FATAL(connection_wait(connection, PATIENCE, &message));
         CU_ASSERT(is_lost(connection, "the server closed"));
@@ -436,7 +436,7 @@ static void send_endless_parts(struct fixture *fixture, void *socket, uint64_t p
     listener_send(fixture->listener, peer, &(struct outgoing_message){0});
     zmq_msg_init(&message);
     CU_ASSERT_FATAL(zmq_msg_recv(&message, socket, 0) > 0);
-    struct pollfd bare = {.fd = dup(zmq_msg_get(&message, ZMQ_SRCFD)), .events = POLLOUT};
+    struct pollfd bare = {.fd = dup(zmq_msg_get(&message, ZMQ_SRCFD)), .events = POLLOUT | POLLRDHUP};
     zmq_msg_close(&message);
     for (size_t i = 0; i < MESSAGE_LIMIT; i += part_bytes)
         memcpy(pattern + i, (char[]){1, (char)(part_bytes - 2)}, 2);

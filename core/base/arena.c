@@ -47,14 +47,16 @@ static struct arena_block *new_small_block(size_t bytes) {
     return block;
 }
 
-static struct arena_block *new_block(size_t bytes) {
+static struct arena_block *new_block(size_t bytes, bool only_reserves) {
     if (bytes < MIN_MAPPED_BYTES)
         return new_small_block(bytes);
-    if (bytes > memory_installed())
+    if (!only_reserves && bytes > memory_installed())
         return NULL;
-    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | (only_reserves ? MAP_NORESERVE : 0), -1, 0);
     if (start == MAP_FAILED)
         return NULL;
+    if (only_reserves)
+        madvise(start, bytes, MADV_NOHUGEPAGE);
     ((struct arena_block *)start)->mapped = bytes;
     return start;
 }
@@ -66,11 +68,11 @@ static void free_block(struct arena_block *block) {
         free(block->start);
 }
 
-void *arena_try_alloc(struct arena *arena, uint64_t count, uint64_t size) {
+static void *allocate(struct arena *arena, uint64_t count, uint64_t size, bool only_reserves) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || __builtin_add_overflow(bytes, ALIGNMENT, &bytes))
         return NULL;
-    struct arena_block *block = new_block(bytes);
+    struct arena_block *block = new_block(bytes, only_reserves);
     if (!block)
         return NULL;
     block->next = arena->blocks;
@@ -78,6 +80,20 @@ void *arena_try_alloc(struct arena *arena, uint64_t count, uint64_t size) {
         block->next->link = &block->next;
     arena->blocks = block;
     return (char *)block + ALIGNMENT;
+}
+
+void *arena_try_alloc(struct arena *arena, uint64_t count, uint64_t size) {
+    return allocate(arena, count, size, false);
+}
+
+void *arena_try_reserve(struct arena *arena, uint64_t count, uint64_t size) {
+    return allocate(arena, count, size, true);
+}
+
+void memory_discard(void *bytes, uint64_t size) {
+    const uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), before = -(uintptr_t)bytes % page;
+    if (size > before)
+        madvise((char *)bytes + before, (size - before) / page * page, MADV_DONTNEED);
 }
 
 void *arena_try_alloc_huge(struct arena *arena, uint64_t count, uint64_t size) {

@@ -17,6 +17,13 @@ void *arena_try_alloc(struct arena *arena, uint64_t count, uint64_t size);
 /* As arena_try_alloc, on huge pages: slower to get, and faster for large arrays that are in constant use. */
 void *arena_try_alloc_huge(struct arena *arena, uint64_t count, uint64_t size);
 
+/* As arena_try_alloc, for an array of which only a little is used: it may be larger than the machine's memory.
+ */
+void *arena_try_reserve(struct arena *arena, uint64_t count, uint64_t size);
+
+/* Gives back the whole pages within some bytes of a large array. Those then read as zeros. */
+void memory_discard(void *bytes, uint64_t size);
+
 /* As arena_try_alloc, for small sizes. Without memory the program ends with a message. */
 void *arena_alloc(struct arena *arena, uint64_t count, uint64_t size) __attribute__((returns_nonnull));
 

@@ -108,7 +108,7 @@ static bool score_test_rows(struct trained_model *trained, struct dataset *datas
                       "the data has changed since the run; name a file to score: sspfw eval RUN INPUT");
     const struct evaluation_request request = {.split = SSPFW_TEST,
                                                .rows = {.stride = 1, .count = rows},
-                                               .values = &trained->values,
+                                               .reader = &(struct values_reader){.values = trained->values},
                                                .with_auc = true};
     const uint32_t allowed = trained->model.setup.max_threads, cores = trained->environment.cores;
     struct evaluator evaluator = {0};

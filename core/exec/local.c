@@ -19,8 +19,9 @@ static int train(struct session *session, struct error *error) {
         !session_open(session, job->settings.name, error))
         return error->status;
     session_announce(session);
+    session_evaluate_first(session);
     const struct resumption *resumption = &session->resumption;
-    const bool unchanged = session->checkpoint_file.bytes && !resumption->workers_changed &&
+    const bool unchanged = session->checkpoint.loading && !resumption->workers_changed &&
                            !resumption->workers_lost && !resumption->budget_changed;
     if (simulated)
         sim_execute(session->run, session->contexts, unchanged ? &session->checkpoint : NULL);
@@ -31,7 +32,7 @@ static int train(struct session *session, struct error *error) {
 
 int train_locally(const struct session_request *request, struct error *error) {
     struct session session = {.request = request};
-    const int status = session_create_job(&session, 0, session_peek_checkpoint(&session), error)
+    const int status = session_create_job(&session, 0, 0, session_peek_checkpoint(&session), error)
                            ? train(&session, error)
                            : error->status;
     session_destroy(&session);

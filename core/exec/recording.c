@@ -119,7 +119,8 @@ static bool start_segment(struct session *session, struct recording *recording, 
         return false;
     }
     if (!session_fingerprint(session, error) || !compare_inputs(recording, session->fingerprints, error) ||
-        !session_use_checkpoint(session, checkpoint_file, error) ||
+        (checkpoint_file.bytes && checkpoint_decode(&session->checkpoint, checkpoint_file.bytes, checkpoint_file.size) &&
+         !fail(error, "the state at a resume cannot be carried over")) ||
         !session_build(session, rank_role_single(job, 1), error) ||
         !session_open(session, arena_printf(&session->arena, "%s-replay", job->settings.name), error))
         return false;
@@ -133,21 +134,27 @@ static bool start_segment(struct session *session, struct recording *recording, 
     run->keep_last = recording->until != NO_LIMIT;
     run->evaluations.limit = recording->complete ? recording->end.evaluations : NO_LIMIT;
     run->replayed_end = recording->complete ? (enum run_status)recording->end.status : RUN_INTERRUPTED;
+    session_evaluate_first(session);
     return true;
 }
 
 /* `between` holds the checkpoint from one segment to the next. False if a segment could not start. */
-static bool replay_segments(struct session *session, struct recording *recording, struct checkpoint *between,
+static bool replay_segments(struct session *session, struct recording *recording, struct arena *between,
                             struct error *error) {
     for (struct span checkpoint_file = {0}; start_segment(session, recording, checkpoint_file, error);) {
         bool resumed = false;
         if (!replay_execute(session->run, session->contexts, &recording->log, recording->until, &resumed) ||
             !resumed)
             return true;
-        checkpoint_free(between);
-        if (!run_save(session->run, between, json_is_true(json_object_get(recording->log.header, "lost"))))
+        struct checkpoint saved = {0};
+        arena_free(between);
+        const bool lost = json_is_true(json_object_get(recording->log.header, "lost"));
+        checkpoint_file.bytes = run_save(session->run, &saved, lost)
+                                    ? checkpoint_encode(&saved, between, &checkpoint_file.size)
+                                    : NULL;
+        checkpoint_free(&saved);
+        if (!checkpoint_file.bytes)
             return true;
-        checkpoint_file.bytes = checkpoint_encode(between, &checkpoint_file.size);
         session_reset(session);
     }
     return false;
@@ -155,7 +162,7 @@ static bool replay_segments(struct session *session, struct recording *recording
 
 static int replay(struct recording *recording, const struct session_request *request, struct error *error) {
     struct session session = {.request = request};
-    struct checkpoint between = {0};
+    struct arena between = {0};
     int status = STATUS_FAILED;
     if (replay_segments(&session, recording, &between, error)) {
         /* Of two errors, a replay that differs from the run matters more than a divergence that both had. */
@@ -166,7 +173,7 @@ static int replay(struct recording *recording, const struct session_request *req
         error_propagate(error, &run_error);
     }
     session_destroy(&session);
-    checkpoint_free(&between);
+    arena_free(&between);
     return status;
 }
 

@@ -7,6 +7,7 @@
 
 struct accumulator {
     sspfw_vector abi; /* first, so that it can be cast to the accumulator. An empty sum has a count of 0 */
+    struct storage storage;
     uint64_t size;    /* the number of weights */
     float *values;
     uint64_t *indices;
@@ -68,25 +69,48 @@ void accumulator_clear(sspfw_vector *total) {
 
 static const uint32_t absent = 0x7fc0ab5e; /* a NaN that no computation gives */
 
-void accumulator_export(const sspfw_vector *total, float *row) {
-    for (uint64_t i = 0; i < ((const struct accumulator *)total)->size; i++)
-        memcpy(&row[i], &absent, sizeof absent);
-    if (total->indices)
-        floats_scatter(row, total->values, total->indices, total->count);
-    else
-        memcpy(row, total->values, total->count * sizeof(float));
+static struct accumulator *owner_of(struct storage *storage) {
+    return (struct accumulator *)(void *)((char *)storage - offsetof(struct accumulator, storage));
 }
 
-void accumulator_import(sspfw_vector *total, const float *row) {
-    struct accumulator *accumulator = (struct accumulator *)total;
-    accumulator_clear(total);
-    for (uint64_t i = 0; i < accumulator->size; i++) {
+/* A read may start and end within a float. */
+static bool read_floats(struct storage *storage, uint64_t offset, void *into, uint64_t size) {
+    const struct accumulator *accumulator = owner_of(storage);
+    if (!accumulator->indices && accumulator->abi.count > 0) {
+        memcpy(into, (const char *)accumulator->values + offset, size);
+        return true;
+    }
+    for (uint64_t done = 0, length = 0; done < size; done += length) {
+        const uint64_t within = (offset + done) % sizeof(float),
+                       position =
+                           accumulator->abi.count ? accumulator->positions[(offset + done) / sizeof(float)] : 0;
+        const uint32_t bits = position ? float_bits(accumulator->values[position - 1]) : absent;
+        length = min_u64(size - done, sizeof(float) - within);
+        if (length == sizeof bits)
+            memcpy((char *)into + done, &bits, sizeof bits);
+        else
+            memcpy((char *)into + done, (const char *)&bits + within, length);
+    }
+    return true;
+}
+
+static bool write_floats(struct storage *storage, uint64_t offset, const void *from, uint64_t size) {
+    struct accumulator *accumulator = owner_of(storage);
+    const float *row = from;
+    for (uint64_t i = 0, index = offset / sizeof(float); i < size / sizeof(float); i++, index++) {
         if (float_bits(row[i]) == absent)
             continue;
-        accumulator->values[total->count++] = row[i];
+        accumulator->values[accumulator->abi.count++] = row[i];
         if (accumulator->indices) {
-            accumulator->indices[total->count - 1] = i;
-            accumulator->positions[i] = total->count;
+            accumulator->indices[accumulator->abi.count - 1] = index;
+            accumulator->positions[index] = accumulator->abi.count;
         }
     }
+    return true;
+}
+
+struct storage *accumulator_storage(sspfw_vector *total) {
+    struct accumulator *accumulator = (struct accumulator *)total;
+    accumulator->storage = (struct storage){.read = read_floats, .write = write_floats};
+    return &accumulator->storage;
 }

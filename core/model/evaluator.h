@@ -3,6 +3,7 @@
 
 #include "core/data/dataset.h"
 #include "core/data/row_set.h"
+#include "core/model/elements.h"
 #include "core/model/scores.h"
 
 enum {
@@ -15,11 +16,13 @@ uint64_t evaluation_rows(const sspfw_data *row_format);
 /* Zero-initialize it. */
 struct evaluator {
     bool beside_training; /* set it before evaluator_create if this process has training threads too */
+    bool pulls_rows;      /* set it then too if the model is sparse, and its weights are to be fetched */
     const struct dataset *dataset;
     struct arena arena;
     uint64_t batch_rows;
     uint32_t threads;
     struct model *models;              /* one for each thread */
+    struct row_puller *pullers;        /* with `pulls_rows`, one for each thread */
     struct error *errors;              /* one for each thread */
     struct score_totals *batch_totals; /* one for each batch */
     struct scored_row *scored_rows;    /* NULL unless the model has an AUC */
@@ -33,13 +36,13 @@ bool evaluator_create(struct evaluator *evaluator, const struct dataset *dataset
 struct evaluation_request {
     uint32_t split;
     struct row_set rows;
-    const struct parameters *values;
+    const struct values_reader *reader;
     bool with_auc;
     bool (*cancelled)(const void *context); /* may be NULL; called from any thread, between batches */
     const void *context;
 };
 
-/* If it was cancelled, the result is scores_none(). */
+/* If it was cancelled, the result is scores_none(). So it is if the reader fails. */
 bool evaluate(struct evaluator *evaluator, const struct evaluation_request *request, struct scores *result,
               struct error *error);
 

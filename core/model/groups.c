@@ -146,6 +146,17 @@ bool groups_read(struct groups *groups, struct arena *arena, const struct layout
                             : "the model declares all its weights frozen");
 }
 
+struct group_map group_map_of_slice(const struct group_map *map, const struct slice *slice,
+                                    struct arena *arena) {
+    struct group_map part = *map;
+    part.ranges = arena_alloc(arena, map->count, sizeof *part.ranges);
+    for (uint64_t i = 0; i < map->count; i++)
+        part.ranges[i] = (struct group_range){
+            map->ranges[i].end == UINT64_MAX ? UINT64_MAX : slice_position(slice, map->ranges[i].end),
+            map->ranges[i].group};
+    return part;
+}
+
 bool group_span_next(struct group_span *span) {
     span->start += span->length;
     span->length = span->count - span->start;

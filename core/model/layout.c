@@ -1,4 +1,4 @@
-/* Placing tensors, and moving their elements between a file's order and memory's. */
+/* Placing tensors. */
 #include "core/model/layout.h"
 
 #include <math.h>
@@ -124,55 +124,4 @@ void parameters_copy(const struct parameters *to, const struct parameters *from,
 
 bool parameters_finite(const struct parameters *values, const struct layout *layout) {
     return floats_finite(values->weights, layout->weights) && floats_finite(values->buffers, layout->buffers);
-}
-
-uint64_t parameters_hash(const struct parameters *values, const struct layout *layout) {
-    const uint64_t hash = hash_bytes(values->weights, layout->weights * sizeof(float), 0);
-    return hash_bytes(values->buffers, layout->buffers * sizeof(float), hash);
-}
-
-/* Copies a tensor between a file's order and memory, one run along its last axis at a time. One of `from` and
- * `to` is NULL. */
-static void transfer(const struct tensor *tensor, const struct parameters *values, const float *from,
-                     float *to) {
-    const sspfw_tensor *view = &tensor->declared;
-    float *memory = (view->flags & SSPFW_TENSOR_BUFFER ? values->buffers : values->weights) + tensor->offset;
-    const uint32_t last = view->view_rank - 1;
-    const uint64_t length = view->view_shape[last], stride = view->view_strides[last];
-    uint64_t index[SSPFW_MAX_RANK] = {0};
-    for (uint64_t done = 0; done < tensor->count; done += length) {
-        float *run = memory;
-        for (uint32_t axis = 0; axis < last; axis++)
-            run += index[axis] * view->view_strides[axis];
-        for (uint64_t i = 0; from && i < length; i++)
-            run[i * stride] = from[done + i];
-        for (uint64_t i = 0; to && i < length; i++)
-            to[done + i] = run[i * stride];
-        for (uint32_t axis = last; axis-- > 0 && ++index[axis] == view->view_shape[axis];)
-            index[axis] = 0;
-    }
-}
-
-void tensor_scatter(const struct tensor *tensor, const float *elements, const struct parameters *values) {
-    transfer(tensor, values, elements, NULL);
-}
-
-void tensor_gather(const struct tensor *tensor, const struct parameters *values, float *elements) {
-    transfer(tensor, values, NULL, elements);
-}
-
-double weights_norm(const struct layout *layout, const struct parameters *values) {
-    double squares = 0;
-    for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
-         tensor++) {
-        if (tensor->declared.flags & SSPFW_TENSOR_BUFFER)
-            continue;
-        struct arena scratch = {0};
-        float *elements = values->weights + tensor->offset;
-        if (tensor->extent > tensor->count)
-            tensor_gather(tensor, values, elements = arena_alloc(&scratch, tensor->count, sizeof(float)));
-        squares += pow(floats_norm(elements, tensor->count), 2);
-        arena_free(&scratch);
-    }
-    return sqrt(squares);
 }

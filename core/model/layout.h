@@ -4,6 +4,7 @@
 #include <sspfw/model.h>
 
 #include "core/base/arena.h"
+#include "core/base/slice.h"
 
 /* Another name of a tensor. */
 struct alias {
@@ -62,6 +63,10 @@ const char *layout_add_alias(struct layout *layout, struct arena *arena, const c
 /* Zeroes the sparse tensors' part of a whole gradient, which a model only adds to. */
 void layout_clear_sparse(const struct layout *layout, float *gradient);
 
+static inline struct slice layout_whole(const struct layout *layout) {
+    return (struct slice){.count = layout->weights, .buffers = layout->buffers};
+}
+
 /* A model's two vectors. The optimizer trains the weights. The buffers are state that the model itself
  * updates, such as the running means of batch normalization. */
 struct parameters {
@@ -72,11 +77,3 @@ bool parameters_allocate(struct parameters *values, struct arena *arena, const s
                          struct error *error);
 void parameters_copy(const struct parameters *to, const struct parameters *from, const struct layout *layout);
 bool parameters_finite(const struct parameters *values, const struct layout *layout);
-uint64_t parameters_hash(const struct parameters *values, const struct layout *layout);
-
-/* These copy between a tensor's floats in `values` and its `count` elements in a file's order. */
-void tensor_scatter(const struct tensor *tensor, const float *elements, const struct parameters *values);
-void tensor_gather(const struct tensor *tensor, const struct parameters *values, float *elements);
-
-/* The Euclidean norm of the trained weights, without their padding. */
-double weights_norm(const struct layout *layout, const struct parameters *values);

@@ -36,14 +36,6 @@ static const struct stored_tensor *find_mappable(const struct safetensors *file,
                : NULL;
 }
 
-static bool is_in_file_order(const sspfw_tensor *view) {
-    uint64_t stride = 1;
-    for (uint32_t axis = view->view_rank; axis-- > 0; stride *= view->view_shape[axis])
-        if (view->view_shape[axis] > 1 && view->view_strides[axis] != stride)
-            return false;
-    return true;
-}
-
 /* The number in the file of the element at `position` in memory, for a tensor with no padding. */
 static uint64_t element_at(const sspfw_tensor *view, uint64_t position) {
     uint64_t element = 0;
@@ -160,13 +152,13 @@ bool mapped_tables_open(struct mapped_tables *mapped, struct model *model, const
             mapped->tables[mapped->count++] = (struct mapped_table){
                 .tensor = tensor,
                 .file_offset = stored->offset,
-                .in_file_order = is_in_file_order(&tensor->declared),
+                .in_file_order = tensor_in_file_order(tensor),
                 .first_block = tensor->offset / BLOCK_FLOATS,
                 .fetched = arena_alloc(&mapped->arena, tensor->extent / BLOCK_FLOATS + 2, sizeof(bool))};
     }
     if (mapped->count == 0)
         return parameters_allocate(values, &mapped->arena, layout, error) &&
-               weights_load(layout, file, NULL, NULL, values, error);
+               weights_load(&(struct weights_target){layout, layout_whole(layout), *values, 0}, file, NULL, NULL, error);
     if (!map_file_and_weights(mapped, error))
         return false;
     *values = (struct parameters){mapped->weights, floats_allocate(&mapped->arena, layout->buffers, error)};

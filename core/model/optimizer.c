@@ -41,13 +41,12 @@ bool optimizer_create(struct optimizer *optimizer, const struct plugin *plugin, 
 
 /* Every group of the map gets an instance, even one outside this shard, so that all shards have the same
  * slots. */
-bool optimizer_use_groups(struct optimizer *optimizer, const struct group_map *map, uint64_t first,
+bool optimizer_use_groups(struct optimizer *optimizer, const struct group_map *map,
                           struct error *error) {
     struct instance *base = &optimizer->instance;
     if (map->count == 0)
         return true;
     optimizer->map = map;
-    optimizer->first = first;
     optimizer->groups = arena_alloc(&base->arena, map->group_count, sizeof *optimizer->groups);
     optimizer->setup.skips_zeros = 1;
     for (const struct group_range *range = map->ranges; range < map->ranges + map->count; range++) {
@@ -115,14 +114,14 @@ static void update_sparse(const struct optimizer *optimizer, const struct instan
 static bool update_groups(const struct optimizer *optimizer, float *weights, const sspfw_vector *gradient,
                           const float *dense, double rate, struct error *error) {
     const struct group_map *map = optimizer->map;
-    struct group_span span = {map, optimizer->first, .count = optimizer->count};
+    struct group_span span = {map, .count = optimizer->count};
     while (dense && group_span_next(&span)) {
         const struct group_optimizer *group = &optimizer->groups[span.group];
         if (span.group != GROUP_FROZEN && !(gradient->indices && group->setup.skips_zeros))
             update_dense(optimizer, &group->instance, group->setup.slots, weights, dense + span.start,
                          span.start, span.length, rate * map->groups[span.group].lr_factor);
     }
-    span = (struct group_span){map, optimizer->first, gradient->count, .indices = gradient->indices};
+    span = (struct group_span){map, .count = gradient->count, .indices = gradient->indices};
     while (gradient->indices && group_span_next(&span)) {
         const struct group_optimizer *group = &optimizer->groups[span.group];
         if (span.group != GROUP_FROZEN && group->setup.skips_zeros)

@@ -18,7 +18,6 @@ struct optimizer {
     float *slots[SSPFW_MAX_SLOTS];  /* its state, such as momentum: in each slot, a float for each weight */
     float *dense_gradient;          /* to scatter a sparse gradient into; all zeros between steps */
     const struct group_map *map;    /* NULL if all weights are treated alike */
-    uint64_t first;                 /* where its weights start in `map` */
     struct group_optimizer *groups; /* by group number. Those of no weight, and the frozen one, are unused */
     _Alignas(64) uint64_t steps;    /* on its own cache line, since the other members are only read */
 };
@@ -27,8 +26,8 @@ struct optimizer {
 bool optimizer_create(struct optimizer *optimizer, const struct plugin *plugin, const sspfw_value *section,
                       uint64_t count, const struct environment *environment, struct error *error);
 
-/* After optimizer_create: treats each weight as its group says. The weights start at `first` in the map. */
-bool optimizer_use_groups(struct optimizer *optimizer, const struct group_map *map, uint64_t first,
+/* After optimizer_create: treats each weight as its group says. */
+bool optimizer_use_groups(struct optimizer *optimizer, const struct group_map *map,
                           struct error *error);
 
 void optimizer_destroy(struct optimizer *optimizer);

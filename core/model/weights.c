@@ -12,72 +12,82 @@
 #include "core/model/vector.h"
 #include "core/os/parallel.h"
 #include "core/settings/settings.h"
-#include "core/store/checkpoint.h"
+#include "core/store/checkpoint_file.h"
 #include "core/store/json.h"
 #include "core/store/weights_file.h"
 
-/* `left_out` may be NULL, or says of each tensor whether it does not count. */
-static float *allocate_for_largest(struct arena *arena, const struct layout *layout, const bool *left_out,
-                                   struct error *error) {
-    uint64_t largest = 0;
-    for (uint64_t i = 0; i < layout->tensor_count; i++)
-        if (layout->tensors[i].count > largest && !(left_out && left_out[i]))
-            largest = layout->tensors[i].count;
-    return floats_allocate(arena, largest, error);
-}
-
 enum {
-    DRAWN_AT_ONCE = 1 << 16
+    DRAWN_BY_TASK = 1 << 16,
+    DRAWN_AT_ONCE = 1024
 };
 
 struct drawing {
+    const struct weights_target *target;
     const struct tensor *tensor;
     uint64_t stream;
-    float *elements;
 };
 
-/* A stream advances by a constant with each number, so a part can start at its own place in the tensor's
- * stream. */
-static void draw_part(void *context, uint64_t part) {
-    const struct drawing *drawing = context;
+/* A stream advances by a constant with each number, so any element can be drawn without those before it. */
+static void draw_elements(const struct drawing *drawing, uint64_t first, uint64_t count, float *elements) {
     const sspfw_tensor *declared = &drawing->tensor->declared;
-    const uint64_t first = part * DRAWN_AT_ONCE,
-                   numbers_each = (declared->init_uniform != 0) + 2U * (declared->init_normal != 0);
+    const uint64_t numbers_each = (declared->init_uniform != 0) + 2U * (declared->init_normal != 0);
     uint64_t increment = 0;
     sspfw_random_bits(&increment);
     uint64_t stream = drawing->stream + first * numbers_each * increment;
-    for (uint64_t i = first; i < min_u64(first + DRAWN_AT_ONCE, drawing->tensor->count); i++) {
+    for (uint64_t i = 0; i < count; i++) {
         double value = declared->init_mean;
         if (declared->init_uniform != 0)
             value += declared->init_uniform * (2 * sspfw_random_open(&stream) - 1);
         if (declared->init_normal != 0)
             value += declared->init_normal * sspfw_random_normal(&stream);
-        drawing->elements[i] = (float)value;
+        elements[i] = (float)value;
     }
 }
 
-bool weights_draw(const struct model *model, uint64_t seed, const struct parameters *values,
-                  struct error *error) {
-    struct arena scratch = {0};
-    float *elements = allocate_for_largest(&scratch, &model->layout, NULL, error);
-    for (uint64_t i = 0; elements && i < model->layout.tensor_count; i++) {
-        const struct tensor *tensor = &model->layout.tensors[i];
-        if (tensor->declared.init_mean == 0 && tensor->declared.init_uniform == 0 &&
-            tensor->declared.init_normal == 0)
-            continue;
-        parallel_run(
-            model->instance.host.cores, (tensor->count - 1) / DRAWN_AT_ONCE + 1, draw_part,
-            &(struct drawing){tensor, sspfw_random_key(sspfw_random_key(seed, STREAM_WEIGHTS), i), elements});
-        tensor_scatter(tensor, elements, values);
+/* Of a table in a file's order, a shard draws only its own elements. */
+static void draw_task(void *context, uint64_t task) {
+    const struct drawing *drawing = context;
+    const struct tensor *tensor = drawing->tensor;
+    const struct slice *slice = &drawing->target->slice;
+    const uint64_t first = task * DRAWN_BY_TASK, end = min_u64(first + DRAWN_BY_TASK, tensor->count);
+    if (tensor_in_file_order(tensor) && !tensor_is_buffer(tensor)) {
+        const uint64_t last = slice_position(slice, tensor->offset + end);
+        for (uint64_t at = slice_position(slice, tensor->offset + first); at < last;
+             at += slice_run(slice, at, last))
+            draw_elements(drawing, slice_index(slice, at) - tensor->offset, slice_run(slice, at, last),
+                          drawing->target->values.weights + at);
+        return;
     }
-    const bool drawn = elements != NULL;
-    arena_free(&scratch);
-    const struct plugin *plugin = model->instance.plugin;
-    if (drawn && model->callbacks.initialize)
-        model->callbacks.initialize(model->self, values->weights, values->buffers);
-    return drawn && instance_check_setup(&model->instance, error) &&
-           (parameters_finite(values, &model->layout) ||
-            refuse(error, "model `%s` starts with weights that are not finite", plugin->name));
+    float elements[DRAWN_AT_ONCE];
+    for (uint64_t at = first; at < end; at += DRAWN_AT_ONCE) {
+        draw_elements(drawing, at, min_u64(DRAWN_AT_ONCE, end - at), elements);
+        tensor_write(tensor, at, min_u64(DRAWN_AT_ONCE, end - at), elements, slice, &drawing->target->values);
+    }
+}
+
+static bool is_finite(const struct weights_target *target) {
+    return floats_finite(target->values.weights, target->slice.count) &&
+           floats_finite(target->values.buffers, target->slice.buffers);
+}
+
+bool weights_draw(struct weights_target *target, const struct model *model, uint64_t seed,
+                  struct error *error) {
+    target->hash = hash_bytes(&seed, sizeof seed, model->layout.hash);
+    for (uint64_t i = 0; i < model->layout.tensor_count; i++) {
+        const struct tensor *tensor = &model->layout.tensors[i];
+        const double distribution[] = {tensor->declared.init_mean, tensor->declared.init_uniform,
+                                       tensor->declared.init_normal};
+        target->hash = hash_bytes(distribution, sizeof distribution, target->hash);
+        if (distribution[0] != 0 || distribution[1] != 0 || distribution[2] != 0)
+            parallel_run(
+                model->instance.host.cores, (tensor->count - 1) / DRAWN_BY_TASK + 1, draw_task,
+                &(struct drawing){target, tensor, sspfw_random_key(sspfw_random_key(seed, STREAM_WEIGHTS), i)});
+    }
+    if (model->callbacks.initialize)
+        model->callbacks.initialize(model->self, target->values.weights, target->values.buffers);
+    return instance_check_setup(&model->instance, error) &&
+           (is_finite(target) ||
+            refuse(error, "model `%s` starts with weights that are not finite", model->instance.plugin->name));
 }
 
 /* DataParallel and DistributedDataParallel put `module.` before a name. torch.compile puts `_orig_mod.`
@@ -102,42 +112,58 @@ static const struct stored_tensor *find_tensor(const struct safetensors *file, c
     return found;
 }
 
-static bool read_tensor(const struct tensor *tensor, const struct safetensors *file,
-                        const struct stored_tensor *found, float *elements, const char *advice,
-                        struct arena *scratch, struct error *error) {
+/* One file on its way into a target. */
+struct loading {
+    struct weights_target *target;
+    const struct safetensors *file;
+    const char *advice; /* ends the message about a tensor that does not fit */
+    struct arena scratch;
+    float *elements; /* STREAM_FLOATS */
+    struct error *error;
+};
+
+static bool read_tensor(struct loading *loading, const struct tensor *tensor, const struct stored_tensor *found,
+                        uint64_t *hash) {
     const sspfw_tensor *wanted = &tensor->declared;
-    const char *shape = shape_text(scratch, wanted->rank, wanted->shape);
+    const char *path = loading->file->path, *shape = shape_text(&loading->scratch, wanted->rank, wanted->shape);
     if (!found)
-        return refuse(error, "%s has no tensor `%s`, which the model needs with shape %s%s", file->path,
-                      wanted->name, shape, advice);
-    const char *found_shape = shape_text(scratch, found->rank, found->shape);
+        return refuse(loading->error, "%s has no tensor `%s`, which the model needs with shape %s%s", path,
+                      wanted->name, shape, loading->advice);
+    const char *found_shape = shape_text(&loading->scratch, found->rank, found->shape);
     if (strcmp(shape, found_shape) != 0)
-        return refuse(error, "%s: `%s` has shape %s, and the model needs %s%s", file->path, wanted->name,
-                      found_shape, shape, advice);
-    return safetensors_read(file, found, elements, error) &&
-           (floats_finite(elements, tensor->count) ||
-            refuse(error, "%s: `%s` holds a NaN or an infinity", file->path, wanted->name));
+        return refuse(loading->error, "%s: `%s` has shape %s, and the model needs %s%s", path, wanted->name,
+                      found_shape, shape, loading->advice);
+    for (uint64_t first = 0; first < tensor->count; first += STREAM_FLOATS) {
+        const uint64_t count = min_u64(STREAM_FLOATS, tensor->count - first);
+        if (!safetensors_read(loading->file, found, first, count, loading->elements, loading->error))
+            return false;
+        if (!floats_finite(loading->elements, count))
+            return refuse(loading->error, "%s: `%s` holds a NaN or an infinity", path, wanted->name);
+        *hash = hash_bytes(loading->elements, count * sizeof(float), *hash);
+        tensor_write(tensor, first, count, loading->elements, &loading->target->slice, &loading->target->values);
+    }
+    return true;
 }
 
 /* A file may have a tensor under any of its names, but under each with the same values. */
-static bool load_tensor(const struct tensor *tensor, const struct safetensors *file, float *elements,
-                        const char *advice, struct arena *scratch, struct error *error) {
+static bool load_tensor(struct loading *loading, const struct tensor *tensor) {
     const char *first = NULL;
     uint64_t first_hash = 0;
     EACH_NAME(entry, tensor) {
-        const struct stored_tensor *found = find_tensor(file, entry->name);
+        const struct stored_tensor *found = find_tensor(loading->file, entry->name);
+        uint64_t hash = 0;
         if (!found)
             continue;
-        if (!read_tensor(tensor, file, found, elements, advice, scratch, error))
+        if (!read_tensor(loading, tensor, found, &hash))
             return false;
-        const uint64_t hash = tensor->aliases ? hash_bytes(elements, tensor->count * sizeof(float), 0) : 0;
         if (first && hash != first_hash)
-            return refuse(error, "%s: `%s` and `%s` differ, and the model ties them", file->path, first,
-                          entry->name);
+            return refuse(loading->error, "%s: `%s` and `%s` differ, and the model ties them",
+                          loading->file->path, first, entry->name);
         first = entry->name;
         first_hash = hash;
     }
-    return first || read_tensor(tensor, file, NULL, elements, advice, scratch, error);
+    loading->target->hash = hash_bytes(&first_hash, sizeof first_hash, loading->target->hash);
+    return first || read_tensor(loading, tensor, NULL, &first_hash);
 }
 
 /* A tensor left over means that the file is of another model. PyTorch's batch-norm counters and a schema do
@@ -165,13 +191,26 @@ static bool check_skip(const sspfw_value *skip, const struct layout *layout, con
     return true;
 }
 
+/* Copies a tensor's floats, padding and all, from the flat vector that starts at `start` in a part. */
+static void load_floats(struct weights_target *target, const struct tensor *tensor, struct archive *part,
+                        uint64_t start, float *buffer) {
+    const struct tensor flat = {.declared = {.flags = tensor->declared.flags}, .offset = tensor->offset};
+    part->position = start + tensor->offset * sizeof(float);
+    for (uint64_t first = 0; first < tensor->extent; first += STREAM_FLOATS) {
+        const uint64_t count = min_u64(STREAM_FLOATS, tensor->extent - first);
+        archive_bytes(part, buffer, count * sizeof(float));
+        target->hash = hash_bytes(buffer, count * sizeof(float), target->hash);
+        tensor_write(&flat, first, count, buffer, &target->slice, &target->values);
+    }
+}
+
 /* A checkpoint has the flat vectors: the weights in a part of their own, and the buffers at the end of the
  * server's part. */
-static bool load_from_checkpoint(const struct layout *layout, const struct safetensors *file,
-                                 const char *server, const sspfw_value *skip, const struct parameters *values,
-                                 struct checkpoint *checkpoint, struct error *error) {
-    const void *bytes = safetensors_read_whole(file, &checkpoint->arena, error);
-    const char *fault = bytes ? checkpoint_decode(checkpoint, bytes, file->size) : "";
+static bool load_from_checkpoint(struct weights_target *target, const struct safetensors *file,
+                                 const char *server, const sspfw_value *skip, struct checkpoint *checkpoint,
+                                 struct error *error) {
+    const struct layout *layout = target->layout;
+    const char *fault = checkpoint_open_file(checkpoint, fileno(file->stream));
     if (fault)
         return refuse(error, "cannot use the checkpoint %s: %s", file->path, fault);
     const char *main_server = json_string_value(json_object_get(file->metadata, "server"));
@@ -184,75 +223,81 @@ static bool load_from_checkpoint(const struct layout *layout, const struct safet
             same_layout || json_hash_is(json_object_get(json_array_get(servers, i), "layout"), layout->hash);
     struct archive *weights = checkpoint_part(checkpoint, "server.%s.weights", server),
                    *rest = checkpoint_part(checkpoint, "server.%s", server);
-    rest->position = rest->size - layout->buffers * sizeof(float);
-    struct parameters stored = *values;
-    if (skip && !parameters_allocate(&stored, &checkpoint->arena, layout, error))
-        return false;
-    archive_bytes(weights, stored.weights, layout->weights * sizeof(float));
-    archive_bytes(rest, stored.buffers, layout->buffers * sizeof(float));
-    if (!same_layout || checkpoint->damaged || weights->position != weights->size)
+    same_layout = same_layout && weights->size == layout->weights * sizeof(float) &&
+                  rest->size >= layout->buffers * sizeof(float);
+    float *buffer = arena_alloc(&checkpoint->arena, STREAM_FLOATS, sizeof(float));
+    for (const struct tensor *tensor = layout->tensors;
+         same_layout && tensor < layout->tensors + layout->tensor_count; tensor++)
+        if (!patterns_match(skip, tensor->declared.name))
+            load_floats(target, tensor, tensor_is_buffer(tensor) ? rest : weights,
+                        tensor_is_buffer(tensor) ? rest->size - layout->buffers * sizeof(float) : 0, buffer);
+    if (!same_layout || checkpoint->damaged)
         return refuse(error, "the checkpoint %s is of a model with other tensors%s", file->path,
                       skip ? "; a checkpoint has no tensors by name for `init_skip` to leave out, so give "
                              "its run's weights file instead, which resuming that run writes"
                            : "");
-    for (const struct tensor *tensor = layout->tensors;
-         skip && tensor < layout->tensors + layout->tensor_count; tensor++) {
-        const bool is_buffer = tensor->declared.flags & SSPFW_TENSOR_BUFFER;
-        if (!patterns_match(skip, tensor->declared.name))
-            memcpy((is_buffer ? values->buffers : values->weights) + tensor->offset,
-                   (is_buffer ? stored.buffers : stored.weights) + tensor->offset,
-                   tensor->extent * sizeof(float));
-    }
-    return parameters_finite(values, layout) ||
-           refuse(error, "the checkpoint %s holds a NaN or an infinity", file->path);
+    return is_finite(target) || refuse(error, "the checkpoint %s holds a NaN or an infinity", file->path);
 }
 
-static bool load_by_name(const struct layout *layout, const struct safetensors *file, const char *advice,
-                         const sspfw_value *skip, const bool *left_out, const struct parameters *values,
-                         struct error *error) {
-    struct arena scratch = {0};
-    float *elements = allocate_for_largest(&scratch, layout, left_out, error);
-    bool *used = arena_alloc(&scratch, file->count, sizeof *used);
-    bool ok = elements != NULL;
+static bool load_by_name(struct weights_target *target, const struct safetensors *file, const char *advice,
+                         const sspfw_value *skip, const bool *left_out, struct error *error) {
+    const struct layout *layout = target->layout;
+    struct loading loading = {target, file, advice, .error = error};
+    loading.elements = arena_alloc(&loading.scratch, STREAM_FLOATS, sizeof(float));
+    bool *used = arena_alloc(&loading.scratch, file->count, sizeof *used);
+    bool ok = true;
     for (uint64_t i = 0; ok && i < layout->tensor_count; i++) {
         EACH_NAME(entry, &layout->tensors[i]) {
             const struct stored_tensor *found = find_tensor(file, entry->name);
             if (found)
                 used[found - file->tensors] = true;
         }
-        if (patterns_match(skip, layout->tensors[i].declared.name) || (left_out && left_out[i]))
-            continue;
-        ok = load_tensor(&layout->tensors[i], file, elements, advice, &scratch, error);
-        if (ok)
-            tensor_scatter(&layout->tensors[i], elements, values);
+        if (!patterns_match(skip, layout->tensors[i].declared.name) && !(left_out && left_out[i]))
+            ok = load_tensor(&loading, &layout->tensors[i]);
     }
     ok = ok && check_all_used(file, used, skip, advice, error);
-    arena_free(&scratch);
+    arena_free(&loading.scratch);
     return ok;
 }
 
-bool weights_load(const struct layout *layout, const struct safetensors *file, const char *server,
-                  const sspfw_value *skip, const struct parameters *values, struct error *error) {
-    if (!check_skip(skip, layout, file, error))
+bool weights_load(struct weights_target *target, const struct safetensors *file, const char *server,
+                  const sspfw_value *skip, struct error *error) {
+    if (!check_skip(skip, target->layout, file, error))
         return false;
     weights_file_warn_if_diverged(file);
     if (weights_file_is_checkpoint(file)) {
         struct checkpoint checkpoint = {0};
-        const bool loaded = load_from_checkpoint(layout, file, server, skip, values, &checkpoint, error);
+        const bool loaded = load_from_checkpoint(target, file, server, skip, &checkpoint, error);
         checkpoint_free(&checkpoint);
         return loaded;
     }
-    return load_by_name(layout, file, server ? "; to do without it, list it in `init_skip`" : "", skip, NULL,
-                        values, error);
+    return load_by_name(target, file, server ? "; to do without it, list it in `init_skip`" : "", skip, NULL,
+                        error);
 }
 
 bool weights_load_except(const struct layout *layout, const struct safetensors *file, const bool *left_out,
                          const struct parameters *values, struct error *error) {
     weights_file_warn_if_diverged(file);
-    return load_by_name(layout, file, "", NULL, left_out, values, error);
+    return load_by_name(&(struct weights_target){layout, layout_whole(layout), *values, 0}, file, "", NULL,
+                        left_out, error);
 }
 
-bool weights_save(const struct layout *layout, const struct parameters *values, json_t *metadata,
+static bool write_tensors(const struct layout *layout, const struct values_reader *reader, float *elements,
+                          FILE *stream) {
+    for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
+         tensor++)
+        EACH_NAME(entry, tensor) {
+            for (uint64_t first = 0; first < tensor->count; first += STREAM_FLOATS) {
+                const uint64_t count = min_u64(STREAM_FLOATS, tensor->count - first);
+                if (!tensor_read(tensor, reader, first, count, elements))
+                    return false;
+                fwrite(elements, sizeof(float), count, stream);
+            }
+        }
+    return true;
+}
+
+bool weights_save(const struct layout *layout, const struct values_reader *reader, json_t *metadata,
                   const char *long_schema, struct file_location location, struct error *error) {
     struct arena scratch = {0};
     struct stored_tensor *entries = NULL;
@@ -270,20 +315,17 @@ bool weights_save(const struct layout *layout, const struct parameters *values, 
     if (long_schema)
         entries[count++] = (struct stored_tensor){
             .name = SCHEMA_TENSOR, .dtype = "U8", .rank = 1, .shape = {schema_bytes}, .count = schema_bytes};
-    float *elements = allocate_for_largest(&scratch, layout, NULL, error);
     struct output_file file;
-    bool saved = elements && output_open_at(&file, location, true, error);
+    bool saved = output_open_at(&file, location, true, error);
     if (saved) {
         safetensors_write_header(file.stream, entries, count, metadata);
-        for (uint64_t i = 0; i < layout->tensor_count; i++) {
-            tensor_gather(&layout->tensors[i], values, elements);
-            EACH_NAME(entry, &layout->tensors[i]) {
-                fwrite(elements, sizeof(float), layout->tensors[i].count, file.stream);
-            }
-        }
+        saved = write_tensors(layout, reader, arena_alloc(&scratch, STREAM_FLOATS, sizeof(float)), file.stream);
         if (long_schema)
             fwrite(long_schema, 1, schema_bytes, file.stream);
-        saved = output_close(&file, error);
+        if (saved)
+            saved = output_close(&file, error);
+        else
+            output_discard(&file);
     }
     arena_free(&scratch);
     return saved;

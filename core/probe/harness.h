@@ -1,8 +1,9 @@
 /* A harness: one instance of a model, with weights of its own and with redzones around all its arrays. */
 #pragma once
 
+#include "core/model/elements.h"
 #include "core/engine/job/job.h"
-#include "core/engine/worker/working_set.h"
+#include "core/model/working_set.h"
 #include "core/probe/checks.h"
 
 /* Start it as {0}, and do not move it once created. Harnesses of one server start with the same weights. */

@@ -84,7 +84,7 @@ bool shard_replicas_finish(struct shard_replicas *replicas, const struct dispatc
             return false;
         for (uint64_t i = 0; i < part->abi.count; i++) {
             const float in_part = part->values.weights[i],
-                        expected = whole->main_server->values.weights[part->slice.first + i];
+                        expected = whole->main_server->values.weights[slice_index(&part->slice, i)];
             if (!(fabsf(in_part - expected) <= 1e-4F * fmaxf(1, fabsf(expected))))
                 return fail(error,
                             "a weight ends as %g on one rank, and as %g on a rank with a part of them; %s",

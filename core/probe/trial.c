@@ -2,6 +2,7 @@
 #include "core/probe/trial.h"
 
 #include "core/base/hash.h"
+#include "core/model/elements.h"
 #include "core/probe/checks.h"
 #include "core/run/exchange.h"
 #include "core/run/snapshot.h"
@@ -73,7 +74,7 @@ static bool resume(struct trial_state *trial) {
     bool ok = check_redzones(trial) && run_save(&trial->run, &saved, false);
     if (ok) {
         uint64_t size = 0;
-        const void *bytes = checkpoint_encode(&saved, &size);
+        const void *bytes = checkpoint_encode(&saved, &saved.arena, &size);
         const char *problem = checkpoint_decode(&loaded, bytes, size);
         const struct resumption resumption = {.old_workers = trial->job->settings.workers};
         struct recorder_positions positions;

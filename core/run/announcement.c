@@ -87,10 +87,10 @@ void session_announce(struct session *session) {
             log_note("%s: %s, %u worker%s %s", settings->name, what, settings->workers,
                      plural(settings->workers), where);
     }
-    if (session->checkpoint_file.bytes)
+    if (session->checkpoint.loading)
         log_note("resuming at version %" PRIu64 ", after %" PRIu64 " steps",
                  run->dispatcher.main_server->abi.version, run->dispatcher.steps);
-    if (session->checkpoint_file.bytes)
+    if (session->checkpoint.loading)
         warn_of_changes(session);
     for (uint32_t i = 0; session->resumption.budget_changed && i < job->server_count; i++)
         warn_of_ended_schedule(session, &job->servers[i]);

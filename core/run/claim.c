@@ -135,16 +135,16 @@ static bool require_empty(const struct claim *claim, const struct run_folder *fo
 }
 
 bool claim_inspect(struct claim *claim, struct run_folder *folder, struct checkpoint *checkpoint,
-                   struct span *checkpoint_file, struct error *error) {
+                   struct error *error) {
     if (!folder_lock(folder, error))
         return false;
     list_names(claim, folder);
     if (!spares_inputs(claim, folder, error) ||
         (claim->mode == CLAIM_RESUME &&
-         !checkpoint_read(checkpoint, folder, &checkpoint_file->bytes, &checkpoint_file->size,
+         !checkpoint_read(checkpoint, folder, 
                           &claim->newest_fault, error)))
         return false;
-    claim->resumes = checkpoint_file->bytes != NULL;
+    claim->resumes = checkpoint->loading;
     const bool restarts = claim->mode == CLAIM_RESUME && !claim->resumes &&
                           finished_steps(folder) == NO_LIMIT && has_attempt(claim, folder);
     /* A run may go on from its own config.yaml, which it writes again with the same meaning. */

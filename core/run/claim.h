@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/engine/job/wire.h"
-#include "core/store/checkpoint.h"
+#include "core/store/checkpoint_file.h"
 
 enum claim_mode {
     CLAIM_EMPTY,  /* the folder must have no results */
@@ -23,10 +23,10 @@ struct claim {
     const char *newest_fault; /* why the newest checkpoint is passed over for the one before, or NULL */
 };
 
-/* Locks the open folder, and checks that the run may take it. Changes nothing. Under CLAIM_RESUME it reads
- * the checkpoint, if there is one, and `checkpoint_file` gets its bytes. */
+/* Locks the open folder, and checks that the run may take it. Changes nothing. Under CLAIM_RESUME it opens
+ * the checkpoint, if there is one. */
 bool claim_inspect(struct claim *claim, struct run_folder *folder, struct checkpoint *checkpoint,
-                   struct span *checkpoint_file, struct error *error);
+                   struct error *error);
 
 /* Refuses a resume that would replace finished results with earlier ones. `steps` is the checkpoint's. */
 bool claim_check_progress(const struct claim *claim, struct run_folder *folder, uint64_t steps,

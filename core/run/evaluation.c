@@ -5,24 +5,16 @@
 
 #include "core/os/clock.h"
 #include "core/os/interrupt.h"
+#include "core/run/shards.h"
 #include "core/store/json.h"
 
 /* How long the last evaluation may take once the user has asked to stop. */
 static const double grace_seconds = 0.3;
 
-bool run_check_server(struct run *run, struct server *server) {
-    struct divergence *divergence = &server->divergence;
-    if (run->remote && divergence->last_finite_version != server->abi.version &&
-        !run->remote->gather(run->remote, server, false))
-        return false;
-    divergence_check(divergence, &server->values, server->abi.version, server->spec->layout);
-    return true;
-}
-
 bool run_check_finite(struct run *run) {
     bool ok = true;
     for (uint32_t i = 0; i < run->job->server_count; i++)
-        ok = run_check_server(run, &run->dispatcher.servers[i]) && ok;
+        ok = shards_check(run, &run->dispatcher.servers[i]) && ok;
     return ok;
 }
 
@@ -35,19 +27,21 @@ static bool score(struct run *run, struct evaluation_request request, bool final
     request.with_auc = request.split == SSPFW_TEST || monitor_stops_on_metric(&run->monitor);
     request.cancelled = is_cancelled;
     request.context = &deadline;
-    return evaluate(&run->evaluations.evaluator, &request, result, &run->error);
+    const struct shards_reader shards = shards_reader(run, run->dispatcher.main_server);
+    request.reader = &shards.reader;
+    return evaluate(&run->evaluations.evaluator, &request, result, &run->error) &&
+           run->error.status == STATUS_DONE;
 }
 
-bool run_test(struct run *run, const struct parameters *values, bool final, struct scores *result) {
+bool run_test(struct run *run, bool final, struct scores *result) {
     const struct row_set rows = {.stride = 1, .count = job_test_rows(run->job)};
-    return score(run, (struct evaluation_request){.split = SSPFW_TEST, .rows = rows, .values = values}, final,
+    return score(run, (struct evaluation_request){.split = SSPFW_TEST, .rows = rows}, final,
                  result);
 }
 
 bool run_validate(struct run *run, struct scores *result) {
     const struct evaluation_request held_out = {.split = SSPFW_TRAIN,
-                                                .rows = run->job->partition.held_out,
-                                                .values = &run->dispatcher.main_server->values};
+                                                .rows = run->job->partition.held_out};
     return score(run, held_out, false, result);
 }
 
@@ -93,14 +87,16 @@ bool run_record_metrics(struct run *run, double now, const struct scores *test, 
         .test_loss = test->loss,
         .test_accuracy = test->accuracy,
         .validation_loss = validation.loss,
-        .weight_norm = weights_norm(server->spec->layout, &server->values)};
+        .weight_norm = shards_norm(run, server)};
     trend_add(&run->evaluations.trend, &run->evaluations.last_row, run_share_done(run, now));
     run->evaluations.last_test = score_list(&server->spec->model, test);
     const struct score_list validation_list = score_list(&server->spec->model, &validation);
     if (counts) {
         run->evaluations.count++;
-        monitor_record(&run->monitor, &run->dispatcher, &run->evaluations.last_row,
-                       &run->evaluations.last_test, &validation_list);
+        if (monitor_record(&run->monitor, &run->dispatcher, &run->evaluations.last_row,
+                           &run->evaluations.last_test, &validation_list) &&
+            !shards_command(run, server, SHARD_CHOOSE, NULL))
+            return false;
     }
     fill_extra_columns(run);
     uint64_t bytes_sent = 0;
@@ -116,7 +112,7 @@ bool run_evaluate(struct run *run, double now) {
     struct scores test;
     if (!run_check_finite(run) ||
         (run->evaluations.count < run->evaluations.limit && !dispatcher_diverged_server(&run->dispatcher) &&
-         !(run_test(run, &run->dispatcher.main_server->values, false, &test) &&
+         !(run_test(run, false, &test) &&
            run_record_metrics(run, now, &test, true))))
         return false;
     if (run->evaluations.count > before ||

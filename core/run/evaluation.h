@@ -3,11 +3,7 @@
 
 #include "core/run/run.h"
 
-/* Checks that a server's weights are finite, after gathering them from all shards. False only if the run has
- * failed. */
-bool run_check_server(struct run *run, struct server *server);
-
-/* Calls run_check_server on every server. */
+/* Calls shards_check on every server. False only if the run has failed. */
 bool run_check_finite(struct run *run);
 
 static inline bool run_evaluation_due(const struct run *run) {
@@ -17,8 +13,8 @@ static inline bool run_evaluation_due(const struct run *run) {
 /* Makes the evaluation that is due, and sets run->stopping if its result ends the training. */
 bool run_evaluate(struct run *run, double now);
 
-/* Scores `values` on the test rows. After Ctrl-C it gives up soon, and the result then has no rows. */
-bool run_test(struct run *run, const struct parameters *values, bool final, struct scores *result);
+/* Scores the present weights on the test rows. After Ctrl-C it gives up soon, and the result then has no rows. */
+bool run_test(struct run *run, bool final, struct scores *result);
 
 /* Scores the present weights on the held-out rows. */
 bool run_validate(struct run *run, struct scores *result);

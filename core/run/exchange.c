@@ -5,6 +5,7 @@
 
 #include "core/os/clock.h"
 #include "core/run/evaluation.h"
+#include "core/run/shards.h"
 
 static const uint64_t first_pushes = 4; /* their loss is the baseline for the warning that it has grown */
 
@@ -63,7 +64,7 @@ static bool record(struct run *run, const struct request_header *header, uint64_
 static bool check_for_end(struct run *run, struct server *first, const struct server *last) {
     bool ends = run->dispatcher.stopped || dispatcher_built_in_finished(&run->dispatcher);
     for (struct server *server = first; server <= last; server++) {
-        if (server->divergence.check_due && !run_check_server(run, server))
+        if (server->divergence.check_due && !shards_check(run, server))
             return false;
         ends = ends || server->divergence.cause;
     }

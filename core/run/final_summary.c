@@ -222,7 +222,7 @@ static void show_server(const struct results *results, const struct run *run, co
     if (run->job->has_named_servers)
         log_note("server     %s, at version %" PRIu64, server->spec->name, server->abi.version);
     char reason[160];
-    if (own->values == &server->chosen)
+    if (own->is_chosen)
         log_note("kept       version %" PRIu64 " of %" PRIu64 ", %s", own->version, server->abi.version,
                  reason_kept(reason, sizeof reason, run, server));
     if (total == 0)

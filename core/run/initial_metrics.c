@@ -4,14 +4,15 @@
 #include "core/base/log.h"
 #include "core/os/interrupt.h"
 #include "core/run/evaluation.h"
+#include "core/run/shards.h"
 
 bool initial_metrics_write(struct run *run, struct run_folder *folder, struct error *error) {
-    const struct server *server = run->dispatcher.main_server;
+    struct server *server = run->dispatcher.main_server;
     if (run->monitor.period == EVERY_END || job_test_rows(run->job) + run->job->partition.held_out.count == 0)
         return true;
     struct scores test, validation;
     log_progress("evaluating the first weights");
-    const bool scored = run_test(run, &server->values, false, &test) && run_validate(run, &validation);
+    const bool scored = run_test(run, false, &test) && run_validate(run, &validation);
     log_progress(NULL);
     /* A model that fails ends the run as it does at any other evaluation: with run->error and a summary. */
     run->stopping = !scored;
@@ -22,7 +23,7 @@ bool initial_metrics_write(struct run *run, struct run_folder *folder, struct er
                                     .test_loss = test.loss,
                                     .test_accuracy = test.accuracy,
                                     .validation_loss = validation.loss,
-                                    .weight_norm = weights_norm(server->spec->layout, &server->values)};
+                                    .weight_norm = shards_norm(run, server)};
     struct recorder *recorder = &run->recorder;
     const struct score_list test_list = score_list(&server->spec->model, &test),
                             validation_list = score_list(&server->spec->model, &validation);

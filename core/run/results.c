@@ -10,13 +10,17 @@
 #include "core/engine/checkpoint/trained.h"
 #include "core/os/interrupt.h"
 #include "core/run/evaluation.h"
+#include "core/run/shards.h"
 #include "core/store/json.h"
 
 static void add_up(struct results *results, const struct run *run, struct arena *arena) {
     results->servers = arena_alloc(arena, run->job->server_count, sizeof(struct server_results));
     results->server_count = run->job->server_count;
     for (uint32_t i = 0; i < results->server_count; i++)
-        results->servers[i].total = server_statistics(&run->dispatcher.servers[i]);
+        results->servers[i] = (struct server_results){.version = run->dispatcher.servers[i].abi.version,
+                                                      .weight_norm = NAN,
+                                                      .shape = {NAN, NAN},
+                                                      .total = server_statistics(&run->dispatcher.servers[i])};
     double waiting = 0, computing = 0;
     for (uint32_t index = 0; index < run->job->settings.workers; index++) {
         waiting += run->workers[index].times.wait_seconds;
@@ -63,43 +67,39 @@ static void evaluate_last(struct results *results, struct run *run) {
     if (results->status == RUN_INTERRUPTED && run->evaluations.count < run->evaluations.limit)
         run->evaluations.limit = run->evaluations.count;
     if (run->error.status == STATUS_DONE &&
-        run_test(run, &server->divergence.last_finite, true, &results->test) && last_is_finite && new_row)
+        run_test(run, true, &results->test) && last_is_finite && new_row)
         run_record_metrics(run, run->seconds, &results->test,
                            run->evaluations.count < run->evaluations.limit &&
                                !dispatcher_diverged_server(&run->dispatcher));
 }
 
-/* A worker plugin may have changed frozen tensors in the copy that it chose to save. */
-static void restore_frozen(const struct server_spec *spec, const struct parameters *chosen,
-                           const struct parameters *own) {
-    copy_frozen((struct group_span){&spec->groups.frozen_weights, .count = spec->layout->weights},
-                chosen->weights, own->weights);
-    copy_frozen((struct group_span){&spec->groups.frozen_buffers, .count = spec->layout->buffers},
-                chosen->buffers, own->buffers);
+/* Leaves the server with its last finite values. False if some of them are on a rank that has been lost. */
+static bool go_back_to_finite(struct run *run, struct server *server) {
+    const bool checked = shards_check(run, server);
+    return (checked && !server->changed && server->divergence.last_finite_version == server->abi.version) ||
+           shards_command(run, server, SHARD_RESTORE_FINITE, NULL);
 }
 
-static bool save_weights(struct results *results, struct run *run, const struct server *server,
+static bool save_weights(struct results *results, struct run *run, struct server *server,
                          struct run_folder *folder) {
     const struct server_spec *spec = server->spec;
-    if (server->has_chosen)
-        restore_frozen(spec, &server->chosen, &server->divergence.last_finite);
-    const bool chosen = server->has_chosen && !run->keep_last &&
-                        parameters_hash(&server->chosen, spec->layout) !=
-                            parameters_hash(&server->divergence.last_finite, spec->layout);
-    struct server_results *server_results = &results->servers[spec->index];
-    server_results->values = chosen ? &server->chosen : &server->divergence.last_finite;
-    server_results->version = chosen ? server->chosen_version : server->divergence.last_finite_version;
-    server_results->weight_norm = weights_norm(spec->layout, server_results->values);
-    server_results->shape = weight_shape_of(spec->layout, server_results->values);
-    if (chosen && server == run->dispatcher.main_server) {
+    struct shard_report report = {0};
+    if (server->has_chosen && !run->keep_last && !shards_command(run, server, SHARD_RESTORE_CHOSEN, &report))
+        return false;
+    const struct shards_reader shards = shards_reader(run, server);
+    struct server_results *own = &results->servers[spec->index];
+    own->is_chosen = report.changed > 0;
+    own->version = own->is_chosen ? server->chosen_version : server->divergence.last_finite_version;
+    own->weight_norm = shards_norm(run, server);
+    own->shape = weight_shape_of(spec->layout, &shards.reader);
+    if (own->is_chosen && server == run->dispatcher.main_server) {
         results->test = scores_none();
         if (run->error.status == STATUS_DONE)
-            run_test(run, server_results->values, true, &results->test);
+            run_test(run, true, &results->test);
     }
-    const uint64_t hash = parameters_hash(server_results->values, spec->layout);
+    const uint64_t hash = values_hash(&shards.reader, spec->layout);
     results->weights_hash = hash_bytes(&hash, sizeof hash, results->weights_hash);
-    return trained_save(spec, server_results->values, server_results->version,
-                        results->status == RUN_DIVERGED,
+    return trained_save(spec, &shards.reader, own->version, results->status == RUN_DIVERGED,
                         folder_file(folder, folder_weights_name(folder, spec->name)), &run->error);
 }
 
@@ -107,16 +107,17 @@ void results_write(struct results *results, struct run *run, struct run_folder *
     struct error *error = &run->error;
     struct server *const servers = run->dispatcher.servers, *const after = servers + run->job->server_count;
     log_progress(NULL);
-    for (struct server *server = servers; server < after; server++)
-        if (error->status == STATUS_DONE && run->dispatcher.remaining == 0 && server_finish(server, error) &&
-            run->remote)
-            run->remote->gather(run->remote, server, true);
-    run_check_finite(run);
+    bool *at_hand = arena_alloc(&run->arena, run->job->server_count, sizeof *at_hand);
+    for (struct server *server = servers; server < after; server++) {
+        if (error->status == STATUS_DONE && run->dispatcher.remaining == 0)
+            shards_command(run, server, SHARD_FINISH, NULL);
+        at_hand[server - servers] = go_back_to_finite(run, server);
+    }
     *results = (struct results){.status = final_status(run), .test = scores_none(), .saved = true};
     add_up(results, run, &run->arena);
     evaluate_last(results, run);
-    for (const struct server *server = servers; server < after; server++)
-        results->saved = save_weights(results, run, server, folder) && results->saved;
+    for (struct server *server = servers; server < after; server++)
+        results->saved = at_hand[server - servers] && save_weights(results, run, server, folder) && results->saved;
     if (interrupt_signal() && results->status < RUN_INTERRUPTED)
         results->status = RUN_INTERRUPTED;
     const struct event end = {.kind = EVENT_END,
@@ -149,8 +150,6 @@ json_t *results_so_far(struct run *run, double now) {
         const struct server *server = &run->dispatcher.servers[i];
         const bool evaluated =
             server == run->dispatcher.main_server && evaluations->last_row.steps != NO_LIMIT;
-        results.servers[i].version = server->abi.version;
-        results.servers[i].shape = (struct weight_shape){NAN, NAN};
         results.servers[i].weight_norm = evaluated ? evaluations->last_row.weight_norm : (double)NAN;
     }
     json_t *summary = summary_describe(&results, run, now);

@@ -5,7 +5,7 @@
 #include "core/run/weight_shape.h"
 
 struct server_results {
-    const struct parameters *values; /* the ones that are saved */
+    bool is_chosen; /* the saved values are the chosen ones, and not the last */
     uint64_t version;
     double weight_norm;
     struct weight_shape shape;    /* NaN until the run ends */

@@ -26,6 +26,7 @@ static bool create_evaluation(struct run *run, uint32_t threads, struct error *e
         recorder_add_score(&run->recorder, job, "validation", stopping->name);
     recorder_add_score(&run->recorder, job, "bytes", "sent");
     run->evaluations.evaluator.beside_training = run->threads > 0;
+    run->evaluations.evaluator.pulls_rows = server_is_spread(spec);
     return evaluator_create(&run->evaluations.evaluator, &job->dataset, &spec->model_spec, spec->layout,
                             max_u64(job_test_rows(job), job->partition.held_out.count), threads, error);
 }

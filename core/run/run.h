@@ -13,7 +13,7 @@
 #include "core/run/recorder.h"
 #include "core/run/timing.h"
 #include "core/run/trend.h"
-#include "core/store/checkpoint.h"
+#include "core/store/checkpoint_file.h"
 
 /* The event log stores these numbers. */
 enum run_status {
@@ -45,12 +45,22 @@ struct rank_role {
     uint32_t rank;                  /* or SINGLE_PROCESS */
 };
 
-/* How the leader reaches the other ranks. */
+/* How the leader reaches the other ranks. A call that returns false has set the run's error. */
 struct remote_ranks {
-    /* Copies their slices of a server's weights to the leader. With `finish`, the policy finishes first. */
-    bool (*gather)(struct remote_ranks *remote, struct server *server, bool finish);
-    /* Adds their state to a checkpoint. */
+    /* Copies their slices of a server's weights to the leader. */
+    bool (*gather)(struct remote_ranks *remote, struct server *server);
+
+    /* The first starts a command on the other shards of a server, and the second waits for its end. */
+    void (*send_command)(struct remote_ranks *remote, struct server *server, enum shard_command command);
+    bool (*add_reports)(struct remote_ranks *remote, struct server *server, struct shard_report *total);
+
+    /* As in a values_reader, from all shards. */
+    bool (*fetch)(struct remote_ranks *remote, struct server *server, uint64_t first, const uint64_t *indices,
+                  uint64_t count, float *into);
+
+    /* The first adds their state to a checkpoint. They then stand still until the second. */
     bool (*collect)(struct remote_ranks *remote, struct checkpoint *checkpoint);
+    bool (*release)(struct remote_ranks *remote);
 };
 
 /* The sum of some steps' losses, and their number. */
@@ -76,7 +86,10 @@ struct evaluations {
 
 struct checkpoint_timer {
     struct run_folder *folder; /* NULL if the run writes no checkpoints */
+    struct checkpoint *loaded; /* the one that the run was resumed from, or NULL */
     double period, due_at;     /* in real time */
+    double seconds;            /* that all checkpoints so far have taken */
+    uint64_t count, bytes;     /* of the checkpoints so far, and of their bodies */
 };
 
 /* Zero-initialize it, in aligned memory. Must not move once created. One thread at a time may use a run,

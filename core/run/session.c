@@ -16,9 +16,9 @@ json_t *session_peek_checkpoint(const struct session *session) {
     return session->request->resume ? checkpoint_peek(session->request->out) : NULL;
 }
 
-bool session_create_job(struct session *session, uint32_t ranks, json_t *metadata, struct error *error) {
+bool session_create_job(struct session *session, uint32_t rank, uint32_t ranks, json_t *metadata, struct error *error) {
     const struct session_request *request = session->request;
-    const struct environment environment = {.cores = cores_available(), .ranks = ranks};
+    const struct environment environment = {.cores = cores_available(), .ranks = ranks, .rank = rank};
     const sspfw_value *config = settings_load(&session->arena, request->config_path, request->assignments,
                                               request->assignment_count, error);
     /* A resumed run reads its data as it did before, whatever has become of its first weights. */
@@ -41,7 +41,7 @@ static bool claim_folder(struct session *session, const char *name, enum claim_m
                                     .config_path = session->request->config_path,
                                     .mode = session->request->force ? CLAIM_FORCE : mode};
     return folder_open(&session->folder, session->request->out, name, error) &&
-           claim_inspect(&session->claim, &session->folder, &session->checkpoint, &session->checkpoint_file,
+           claim_inspect(&session->claim, &session->folder, &session->checkpoint,
                          error);
 }
 
@@ -51,23 +51,28 @@ bool session_inspect_folder(struct session *session, struct error *error) {
            claim_folder(session, NULL, request->resume ? CLAIM_RESUME : CLAIM_EMPTY, error);
 }
 
-bool session_use_checkpoint(struct session *session, struct span checkpoint_file, struct error *error) {
-    if (checkpoint_file.size == 0)
-        return true;
-    session->checkpoint_file = checkpoint_file;
-    const char *fault = checkpoint_decode(&session->checkpoint, checkpoint_file.bytes, checkpoint_file.size);
-    return !fault || fail(error, "cannot use the checkpoint: %s", fault);
+/* Version 0 is the first that is known to be finite. */
+static bool keep_first_weights(struct run *run, struct error *error) {
+    for (uint32_t i = 0; run->role.serves && i < run->job->server_count; i++) {
+        struct server *server = &run->dispatcher.servers[i];
+        if (server->spec && server_keeps_copies(server) && !server_command(server, SHARD_KEEP_FINITE, NULL, error))
+            return false;
+    }
+    return true;
 }
 
 bool session_build(struct session *session, struct rank_role role, struct error *error) {
     struct job *job = &session->job;
-    const bool resumes = session->checkpoint_file.bytes != NULL;
+    const bool resumes = session->checkpoint.loading;
     if (resumes &&
         !resumption_plan(&session->resumption, job, &session->checkpoint, session->fingerprints, error))
         return false;
     struct run *run = session->run = arena_alloc(&session->arena, 1, sizeof *session->run);
     run->fingerprints = session->fingerprints;
     if (!run_create(run, job, role, error))
+        return false;
+    job_free_initial_weights(job);
+    if (!keep_first_weights(run, error))
         return false;
     session->contexts = arena_alloc(&session->arena, run->threads, sizeof *session->contexts);
     for (uint32_t i = 0; i < run->threads; i++)
@@ -80,7 +85,7 @@ bool session_build(struct session *session, struct rank_role role, struct error 
 
 bool session_open(struct session *session, const char *name, struct error *error) {
     struct run_folder *folder = &session->folder;
-    const bool resumes = session->checkpoint_file.bytes != NULL;
+    const bool resumes = session->checkpoint.loading;
     if ((!folder->path && !claim_folder(session, name, CLAIM_EMPTY, error)) ||
         (session->claim.resumes &&
          !claim_check_progress(&session->claim, folder, session->run->dispatcher.steps,
@@ -94,8 +99,12 @@ bool session_open(struct session *session, const char *name, struct error *error
     interim_report_start(&session->run->interim_report, folder, session->request->write_report);
     return recorder_start(&session->run->recorder, session->run->job, folder, session->fingerprints,
                           resumes ? &session->positions : NULL, error) &&
-           worker_rows_write(&session->job, folder, error) &&
-           (resumes || initial_metrics_write(session->run, folder, error));
+           worker_rows_write(&session->job, folder, error);
+}
+
+void session_evaluate_first(struct session *session) {
+    if (!session->checkpoint.loading && !initial_metrics_write(session->run, &session->folder, &session->run->error))
+        session->run->stopping = true;
 }
 
 int session_finish(struct session *session, struct error *error) {

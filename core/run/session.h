@@ -28,8 +28,7 @@ struct session {
     struct thread_context *contexts; /* run->threads of them */
     struct results results;
 
-    /* These are set only if the session resumes, which is when `checkpoint_file` has bytes. */
-    struct span checkpoint_file; /* the bytes that `checkpoint` was decoded from */
+    /* These are set only if the session resumes, which is when `checkpoint` is open for loading. */
     struct checkpoint checkpoint;
     struct resumption resumption;
     struct recorder_positions positions;
@@ -43,7 +42,7 @@ json_t *session_peek_checkpoint(const struct session *session);
 
 /* Reads the request's config, and creates the job. `ranks` is 0 outside MPI. It frees `metadata`, which is
  * from session_peek_checkpoint on the process that writes the run folder. */
-bool session_create_job(struct session *session, uint32_t ranks, json_t *metadata, struct error *error);
+bool session_create_job(struct session *session, uint32_t rank, uint32_t ranks, json_t *metadata, struct error *error);
 
 /* Takes the job's fingerprints. */
 bool session_fingerprint(struct session *session, struct error *error);
@@ -52,14 +51,14 @@ bool session_fingerprint(struct session *session, struct error *error);
  * it also reads the checkpoint. */
 bool session_inspect_folder(struct session *session, struct error *error);
 
-/* Resumes from `checkpoint_file`, unless it is empty. Its bytes must last as long as the session. */
-bool session_use_checkpoint(struct session *session, struct span checkpoint_file, struct error *error);
-
 /* Creates the run, and loads the checkpoint into it. */
 bool session_build(struct session *session, struct rank_role role, struct error *error);
 
 /* Removes the old results, and starts the files of the run folder. `name` is for a new folder under runs/. */
 bool session_open(struct session *session, const char *name, struct error *error);
+
+/* Evaluates the first weights, unless the run is resumed. A failure is the run's. */
+void session_evaluate_first(struct session *session);
 
 /* Says what is being trained, and starts the checkpoints. A replay leaves this out. */
 void session_announce(struct session *session);

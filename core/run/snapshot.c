@@ -60,6 +60,7 @@ bool run_save(struct run *run, struct checkpoint *checkpoint, bool workers_lost)
 bool run_load(struct run *run, struct checkpoint *checkpoint, const struct resumption *resumption,
               struct recorder_positions *positions, struct error *error) {
     const struct rank_role *role = &run->role;
+    run->checkpoints.loaded = checkpoint;
     if (rank_role_is_leader(role)) {
         archive_leader(run, checkpoint, positions, !resumption->workers_changed);
         run_restore_last_scores(run, json_object_get(checkpoint->metadata, "last_scores"));
@@ -105,12 +106,20 @@ bool run_checkpoint(struct run *run, void (*extra)(void *context, struct checkpo
         run->checkpoints.due_at = INFINITY;
         return run->error.status == STATUS_DONE;
     }
+    const double start = clock_now();
+    if (run->checkpoints.loaded)
+        checkpoint_close(run->checkpoints.loaded);
     struct checkpoint checkpoint = {0};
     bool written =
         run_save(run, &checkpoint, false) && (!run->remote || run->remote->collect(run->remote, &checkpoint));
     if (extra)
         extra(context, &checkpoint);
     written = written && checkpoint_write(&checkpoint, run->checkpoints.folder, &run->error);
+    if (run->remote)
+        written = run->remote->release(run->remote) && written;
+    run->checkpoints.count++;
+    run->checkpoints.bytes += checkpoint.body_size;
+    run->checkpoints.seconds += clock_now() - start;
     checkpoint_free(&checkpoint);
     run->checkpoints.due_at = clock_roughly() + run->checkpoints.period;
     return written;

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#include "core/base/storage.h"
+
 static const float negligible = 1e-3F;
 
 /* Sums of the powers of the weights' distances from `origin`. That is one of the weights, so that little is
@@ -27,19 +29,19 @@ static struct moments add_weights(struct moments sums, const float *weights, uin
     return sums;
 }
 
-struct weight_shape weight_shape_of(const struct layout *layout, const struct parameters *values) {
+struct weight_shape weight_shape_of(const struct layout *layout, const struct values_reader *reader) {
     struct moments sums = {0};
+    struct arena scratch = {0};
+    float *elements = arena_alloc(&scratch, min_u64(layout->weights, STREAM_FLOATS), sizeof(float));
     for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
          tensor++) {
-        if (tensor->declared.flags & SSPFW_TENSOR_BUFFER)
-            continue;
-        struct arena scratch = {0};
-        float *elements = values->weights + tensor->offset;
-        if (tensor->extent > tensor->count)
-            tensor_gather(tensor, values, elements = arena_alloc(&scratch, tensor->count, sizeof(float)));
-        sums = add_weights(sums, elements, tensor->count);
-        arena_free(&scratch);
+        for (uint64_t first = 0; !tensor_is_buffer(tensor) && first < tensor->count; first += STREAM_FLOATS) {
+            const uint64_t count = min_u64(STREAM_FLOATS, tensor->count - first);
+            if (tensor_read(tensor, reader, first, count, elements))
+                sums = add_weights(sums, elements, count);
+        }
     }
+    arena_free(&scratch);
     const double count = (double)sums.count, mean = sums.first / count;
     const double variance = sums.second / count - mean * mean;
     const double fourth =

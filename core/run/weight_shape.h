@@ -1,7 +1,7 @@
 /* The shape of the distribution of a model's trained weights. */
 #pragma once
 
-#include "core/model/layout.h"
+#include "core/model/elements.h"
 
 struct weight_shape {
     double sparsity; /* the share of the weights that are within 0.001 of zero */
@@ -9,4 +9,4 @@ struct weight_shape {
 };
 
 /* Leaves out buffers and padding. */
-struct weight_shape weight_shape_of(const struct layout *layout, const struct parameters *values);
+struct weight_shape weight_shape_of(const struct layout *layout, const struct values_reader *reader);

@@ -1,20 +1,23 @@
-/* Checkpoints in memory and on disk. */
+/* A checkpoint's parts, and the header that lists them. */
 #include "core/store/checkpoint.h"
 
-#include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <unistd.h>
 
-#include "core/base/hash.h"
-#include "core/base/log.h"
-#include "core/store/safetensors.h"
-
 enum {
-    WORD = sizeof(uint64_t)
+    WINDOW_BYTES = 64 << 10,
+    MIN_REFERRED_BYTES = 256 /* a smaller array is copied */
 };
 
-static const char too_new[] = "it has a newer format than this sspfw reads";
+const char checkpoint_too_new[] = "it has a newer format than this sspfw reads";
+
+/* Some of a part's bytes: at `offset` in `storage`, in `bytes` or, with neither, in the part's `copies`. */
+struct extent {
+    struct storage *storage;
+    const char *bytes;
+    uint64_t offset, size;
+};
 
 static struct archive *add_part(struct checkpoint *checkpoint, const char *name) {
     if (!checkpoint->index)
@@ -40,20 +43,237 @@ struct archive *checkpoint_part(struct checkpoint *checkpoint, const char *forma
     return part;
 }
 
+static float *stream_buffer(struct checkpoint *checkpoint) {
+    if (!checkpoint->stream_buffer)
+        checkpoint->stream_buffer = arena_alloc(&checkpoint->arena, STREAM_FLOATS, sizeof(float));
+    return checkpoint->stream_buffer;
+}
+
+/* ---- Saving ---- */
+
+static void add_extent(struct archive *part, struct extent extent) {
+    struct extent *last = part->extent_count ? &part->extents[part->extent_count - 1] : NULL;
+    part->size += extent.size;
+    if (last && !last->storage && !last->bytes && !extent.storage && !extent.bytes) {
+        last->size += extent.size;
+    } else if (extent.size > 0) {
+        part->extents = arena_grow(&part->owner->arena, part->extents, &part->extent_capacity,
+                                   part->extent_count + 1, sizeof extent);
+        part->extents[part->extent_count++] = extent;
+    }
+}
+
+static void add_copy(struct archive *part, const void *bytes, uint64_t size) {
+    part->copies = arena_grow(&part->owner->arena, part->copies, &part->copy_capacity, part->copied + size, 1);
+    memcpy(part->copies + part->copied, bytes, size);
+    add_extent(part, (struct extent){.offset = part->copied, .size = size});
+    part->copied += size;
+}
+
+void checkpoint_merge(struct checkpoint *into, struct checkpoint *checkpoint) {
+    for (uint64_t i = 0; i < checkpoint->count; i++) {
+        const struct archive *part = checkpoint->parts[i];
+        add_extent(checkpoint_part(into, "%s", part->name),
+                   (struct extent){&checkpoint->reader, .offset = part->offset, .size = part->size});
+    }
+}
+
+static bool read_extents(const struct archive *part, uint64_t offset, char *into, uint64_t size) {
+    for (const struct extent *extent = part->extents; size > 0; extent++) {
+        const uint64_t skipped = min_u64(offset, extent->size), length = min_u64(size, extent->size - skipped);
+        offset -= skipped;
+        if (length == 0)
+            continue;
+        if (!extent->storage)
+            memcpy(into, (extent->bytes ? extent->bytes : part->copies) + extent->offset + skipped, length);
+        else if (!extent->storage->read(extent->storage, extent->offset + skipped, into, length))
+            return false;
+        into += length;
+        size -= length;
+    }
+    return true;
+}
+
+/* With stripes, `offset` and `size` must be of whole floats, and at most STREAM_FLOATS. */
+bool archive_read(struct archive *part, uint64_t offset, void *into, uint64_t size) {
+    if (!part->shards)
+        return read_extents(part, offset, into, size);
+    const uint64_t first = offset / sizeof(float), count = size / sizeof(float);
+    float *stripes = stream_buffer(part->owner);
+    for (uint64_t shard = 0, before = 0; shard < part->shards; shard++) {
+        const struct slice slice = slice_stripes((uint32_t)shard, part->shards, part->size / sizeof(float));
+        const uint64_t start = slice_position(&slice, first), end = slice_position(&slice, first + count);
+        if (!read_extents(part, (before + start) * sizeof(float), (char *)stripes,
+                          (end - start) * sizeof(float)))
+            return false;
+        slice_place(&slice, first, count, stripes, into);
+        before += slice.count;
+    }
+    return true;
+}
+
+bool checkpoint_read_body(struct checkpoint *checkpoint, uint64_t offset, void *into, uint64_t size) {
+    if (offset > checkpoint->body_size || size > checkpoint->body_size - offset)
+        return false;
+    if (checkpoint->loading)
+        return checkpoint->reader.read(&checkpoint->reader, offset, into, size);
+    uint64_t low = 0;
+    for (uint64_t high = checkpoint->count; low + 1 < high;)
+        *(checkpoint->parts[(low + high) / 2]->offset <= offset ? &low : &high) = (low + high) / 2;
+    for (uint64_t done = 0, length = 0; done < size; done += length) {
+        const struct archive *part = checkpoint->parts[low++];
+        length = min_u64(size - done, part->offset + part->size - (offset + done));
+        if (!read_extents(part, offset + done - part->offset, (char *)into + done, length))
+            return false;
+    }
+    return true;
+}
+
+static void describe_part(json_t *header, const char *name, uint64_t offset, uint64_t size) {
+    json_object_set_new(header, name,
+                        json_pack("{s:s, s:[I], s:[II]}", "dtype", "U8", "shape", (json_int_t)size,
+                                  "data_offsets", (json_int_t)offset, (json_int_t)(offset + size)));
+}
+
+const char *checkpoint_header(struct checkpoint *checkpoint) {
+    char *facts = checkpoint->metadata ? json_dumps(checkpoint->metadata, JSON_COMPACT) : NULL;
+    json_t *header = json_pack("{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint",
+                               checkpoint->needs_format_2 ? "2" : "1", "facts", facts ? facts : "{}");
+    free(facts);
+    json_object_update(json_object_get(header, "__metadata__"), checkpoint->weights_metadata);
+    checkpoint->body_size = 0;
+    for (uint64_t i = 0; i < checkpoint->count; i++) {
+        struct archive *part = checkpoint->parts[i];
+        describe_part(header, part->name, part->offset = checkpoint->body_size, part->size);
+        checkpoint->body_size += part->size;
+    }
+    describe_part(header, "checksum", checkpoint->body_size, sizeof(uint64_t));
+    char *text = json_dumps(header, JSON_COMPACT);
+    json_decref(header);
+    if (!text)
+        memory_exhausted();
+    checkpoint->header = arena_strdup(&checkpoint->arena, text);
+    free(text);
+    return checkpoint->header;
+}
+
+/* ---- Loading ---- */
+
+static bool read_through_windows(struct storage *reader, uint64_t offset, void *into, uint64_t size) {
+    struct checkpoint *checkpoint = (struct checkpoint *)reader;
+    if (!checkpoint->body)
+        return false;
+    if (size > WINDOW_BYTES / 4)
+        return checkpoint->body->read(checkpoint->body, offset, into, size);
+    struct checkpoint_window *window = checkpoint->windows, *oldest = window;
+    for (; window < checkpoint->windows + CHECKPOINT_WINDOWS; window++) {
+        if (offset >= window->offset && offset + size <= window->offset + window->size)
+            break;
+        oldest = window->last_use < oldest->last_use ? window : oldest;
+    }
+    if (window == checkpoint->windows + CHECKPOINT_WINDOWS) {
+        window = oldest;
+        window->bytes = window->bytes ? window->bytes : arena_alloc(&checkpoint->arena, WINDOW_BYTES, 1);
+        window->offset = offset;
+        window->size = min_u64(WINDOW_BYTES, checkpoint->body_size - offset);
+        if (!checkpoint->body->read(checkpoint->body, offset, window->bytes, window->size)) {
+            window->size = 0;
+            return false;
+        }
+    }
+    window->last_use = ++checkpoint->reads;
+    if (size > 0)
+        memcpy(into, window->bytes + (offset - window->offset), size);
+    return true;
+}
+
+/* `part` must have room for `count` floats, though fewer are picked. */
+static bool pick_from_body(struct storage *reader, uint64_t offset, const struct slice *slice, uint64_t first,
+                           uint64_t count, float *part) {
+    struct checkpoint *checkpoint = (struct checkpoint *)reader;
+    if (checkpoint->body && checkpoint->body->pick)
+        return checkpoint->body->pick(checkpoint->body, offset, slice, first, count, part);
+    if (!checkpoint_read_body(checkpoint, offset + first * sizeof(float), part, count * sizeof(float)))
+        return false;
+    slice_pick(slice, first, count, part, part);
+    return true;
+}
+
+static void load_slice(struct archive *part, const struct slice *slice, float *values,
+                       struct storage *storage) {
+    struct checkpoint *checkpoint = part->owner;
+    const uint64_t end = slice->count ? slice_index(slice, slice->count - 1) + 1 : slice->first;
+    checkpoint->damaged |= slice->count > 0 && end > part->size / sizeof(float);
+    float *buffer = stream_buffer(checkpoint);
+    for (uint64_t first = slice->first; first < end && !checkpoint->damaged; first += STREAM_FLOATS) {
+        const uint64_t count = min_u64(STREAM_FLOATS, end - first), start = slice_position(slice, first),
+                       size = (slice_position(slice, first + count) - start) * sizeof(float);
+        checkpoint->damaged = !pick_from_body(&checkpoint->reader, part->offset, slice, first, count, buffer);
+        if (values)
+            memcpy(values + start, buffer, size);
+        else if (!checkpoint->damaged)
+            checkpoint->damaged = !storage->write(storage, start * sizeof(float), buffer, size);
+    }
+    part->position = end * sizeof(float);
+}
+
+static const char *read_header(struct checkpoint *checkpoint, json_t *header) {
+    const char *format = NULL, *facts = NULL, *name = NULL;
+    if (json_unpack(header, "{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint", &format, "facts", &facts) !=
+        0)
+        return "it is no checkpoint";
+    if (strcmp(format, "1") != 0 && strcmp(format, "2") != 0)
+        return checkpoint_too_new;
+    checkpoint->metadata = json_loads(facts, 0, NULL);
+    json_t *entry = NULL;
+    json_object_foreach(header, name, entry) {
+        json_int_t first = 0, end = 0;
+        if (strcmp(name, "__metadata__") == 0 || strcmp(name, "checksum") == 0)
+            continue;
+        if (json_unpack(entry, "{s:[II]}", "data_offsets", &first, &end) != 0 || first < 0 || end < first ||
+            (uint64_t)end > checkpoint->body_size)
+            return "its header is wrong";
+        struct archive *part = add_part(checkpoint, name);
+        part->offset = (uint64_t)first;
+        part->size = (uint64_t)(end - first);
+    }
+    return NULL;
+}
+
+const char *checkpoint_open(struct checkpoint *checkpoint, const char *header, struct storage *body,
+                            uint64_t body_size) {
+    checkpoint->reader = (struct storage){.read = read_through_windows, .pick = pick_from_body};
+    checkpoint->loading = true;
+    checkpoint->header = header;
+    checkpoint->body = body;
+    checkpoint->body_size = body_size;
+    json_t *parsed = json_loads(header, 0, NULL);
+    const char *fault = read_header(checkpoint, parsed);
+    json_decref(parsed);
+    return fault;
+}
+
+/* ---- Both directions ---- */
+
 void archive_bytes(struct archive *part, void *bytes, uint64_t size) {
     if (size == 0)
         return;
     if (!part->owner->loading) {
-        part->bytes = arena_grow(&part->owner->arena, part->bytes, &part->capacity, part->size + size, 1);
-        memcpy(part->bytes + part->size, bytes, size);
-        part->size += size;
-    } else if (part->position > part->size || size > part->size - part->position) {
+        add_copy(part, bytes, size);
+    } else if (part->position > part->size || size > part->size - part->position ||
+               !checkpoint_read_body(part->owner, part->offset + part->position, bytes, size)) {
         memset(bytes, 0, size);
         part->owner->damaged = true;
     } else {
-        memcpy(bytes, part->bytes + part->position, size);
         part->position += size;
     }
+}
+
+void archive_array(struct archive *part, void *bytes, uint64_t size) {
+    if (part->owner->loading || size < MIN_REFERRED_BYTES)
+        archive_bytes(part, bytes, size);
+    else
+        add_extent(part, (struct extent){.bytes = bytes, .size = size});
 }
 
 void archive_count(struct archive *part, uint64_t *count, uint64_t limit) {
@@ -64,186 +284,27 @@ void archive_count(struct archive *part, uint64_t *count, uint64_t limit) {
     }
 }
 
-void checkpoint_merge(struct checkpoint *into, const struct checkpoint *checkpoint) {
-    for (uint64_t i = 0; i < checkpoint->count; i++)
-        archive_bytes(checkpoint_part(into, "%s", checkpoint->parts[i]->name), checkpoint->parts[i]->bytes,
-                      checkpoint->parts[i]->size);
-}
-
-static void describe_part(json_t *header, const char *name, uint64_t *offset, uint64_t size) {
-    const uint64_t first = *offset;
-    *offset += size;
-    json_object_set_new(header, name,
-                        json_pack("{s:s, s:[I], s:[II]}", "dtype", "U8", "shape", (json_int_t)size,
-                                  "data_offsets", (json_int_t)first, (json_int_t)*offset));
-}
-
-/* The file's start: the header's length, and the header. `size` gets that of the whole file. */
-static struct archive encode_header(struct checkpoint *checkpoint, uint64_t *size) {
-    char *facts = checkpoint->metadata ? json_dumps(checkpoint->metadata, JSON_COMPACT) : NULL;
-    json_t *header = json_pack("{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint",
-                               checkpoint->needs_format_2 ? "2" : "1", "facts", facts ? facts : "{}");
-    free(facts);
-    json_object_update(json_object_get(header, "__metadata__"), checkpoint->weights_metadata);
-    uint64_t body = 0;
-    for (uint64_t i = 0; i < checkpoint->count; i++)
-        describe_part(header, checkpoint->parts[i]->name, &body, checkpoint->parts[i]->size);
-    describe_part(header, "checksum", &body, WORD);
-    char *text = json_dumps(header, JSON_COMPACT);
-    json_decref(header);
-    if (!text)
-        memory_exhausted();
-    const uint64_t length = strlen(text);
-    struct archive start = {.bytes = arena_alloc(&checkpoint->arena, WORD + length, 1),
-                            .size = WORD + length};
-    memcpy(mempcpy(start.bytes, &length, WORD), text, length);
-    free(text);
-    *size = start.size + body;
-    return start;
-}
-
-/* Writes to `bytes` or, if that is NULL, to `stream`. */
-static void emit(const struct checkpoint *checkpoint, const struct archive *start, FILE *stream,
-                 char *bytes) {
-    XXH3_state_t *hash = XXH3_createState();
-    if (!hash)
-        memory_exhausted();
-    XXH3_64bits_reset(hash);
-    uint64_t checksum = 0;
-    const struct archive end = {.bytes = (unsigned char *)&checksum, .size = WORD};
-    for (uint64_t i = 0; i < checkpoint->count + 2; i++) {
-        const struct archive *part = i == 0                   ? start
-                                     : i <= checkpoint->count ? checkpoint->parts[i - 1]
-                                                              : &end;
-        if (part->size == 0)
-            continue;
-        if (part == &end)
-            checksum = XXH3_64bits_digest(hash);
-        XXH3_64bits_update(hash, part->bytes, part->size);
-        if (bytes)
-            bytes = mempcpy(bytes, part->bytes, part->size);
-        else
-            fwrite(part->bytes, 1, part->size, stream);
+void archive_slice(struct archive *part, const struct slice *slice, float *values, struct storage *storage) {
+    if (part->owner->loading) {
+        load_slice(part, slice, values, storage);
+        return;
     }
-    XXH3_freeState(hash);
+    part->shards = slice->shards;
+    if (values)
+        archive_array(part, values, slice->count * sizeof(float));
+    else
+        add_extent(part, (struct extent){storage, .size = slice->count * sizeof(float)});
 }
 
-const void *checkpoint_encode(struct checkpoint *checkpoint, uint64_t *size) {
-    const struct archive start = encode_header(checkpoint, size);
-    char *bytes = arena_alloc(&checkpoint->arena, *size, 1);
-    emit(checkpoint, &start, NULL, bytes);
-    return bytes;
-}
-
-static const char *read_header(struct checkpoint *checkpoint, json_t *header, const unsigned char *body,
-                               uint64_t size) {
-    const char *format = NULL, *facts = NULL, *name = NULL;
-    if (json_unpack(header, "{s:{s:s, s:s}}", "__metadata__", "sspfw_checkpoint", &format, "facts", &facts) !=
-        0)
-        return "it is no checkpoint";
-    if (strcmp(format, "1") != 0 && strcmp(format, "2") != 0)
-        return too_new;
-    checkpoint->metadata = json_loads(facts, 0, NULL);
-    json_t *entry = NULL;
-    json_object_foreach(header, name, entry) {
-        json_int_t first = 0, end = 0;
-        if (strcmp(name, "__metadata__") == 0 || strcmp(name, "checksum") == 0)
-            continue;
-        if (json_unpack(entry, "{s:[II]}", "data_offsets", &first, &end) != 0 || first < 0 || end < first ||
-            (uint64_t)end > size)
-            return "its header is wrong";
-        struct archive *part = add_part(checkpoint, name);
-        part->bytes = (unsigned char *)body + first;
-        part->size = (uint64_t)(end - first);
-    }
-    return NULL;
-}
-
-const char *checkpoint_decode(struct checkpoint *checkpoint, const void *bytes, uint64_t size) {
-    const unsigned char *file = bytes;
-    uint64_t length = 0, checksum = 0;
-    if (size < 2 * WORD)
-        return "it is cut short";
-    memcpy(&length, file, WORD);
-    memcpy(&checksum, file + size - WORD, WORD);
-    if (length > size - 2 * WORD || checksum != hash_bytes(file, size - WORD, 0))
-        return "it is damaged or cut short";
-    checkpoint->loading = true;
-    json_t *header = json_loadb((const char *)file + WORD, length, 0, NULL);
-    const char *fault = read_header(checkpoint, header, file + WORD + length, size - WORD - length);
-    json_decref(header);
-    return fault;
-}
-
-static void keep_as(const struct run_folder *folder, const char *name, const char *new_name) {
-    if (renameat(folder->descriptor, name, folder->descriptor, new_name) != 0 && errno != ENOENT)
-        log_warning("cannot keep %s/%s: %s", folder->path, new_name, strerror(errno));
-}
-
-bool checkpoint_write(struct checkpoint *checkpoint, struct run_folder *folder, struct error *error) {
-
-    uint64_t size = 0;
-    const struct archive start = encode_header(checkpoint, &size);
-    struct output_file file;
-    if (!output_open_at(&file, folder_file(folder, CHECKPOINT_FILE), true, error))
-        return false;
-    emit(checkpoint, &start, file.stream, NULL);
-    if (!output_sync(&file, error)) {
-        output_discard(&file);
-        return false;
-    }
-    keep_as(folder, CHECKPOINT_FILE, PREVIOUS_CHECKPOINT_FILE);
-    if (!output_close(&file, error))
-        return false;
-    keep_as(folder, SUMMARY_FILE, PREVIOUS_SUMMARY_FILE); /* a resumed run has now gone past it */
-    fsync(folder->descriptor);                            /* the new names too, where the file system can */
-    return true;
-}
-
-bool checkpoint_read(struct checkpoint *checkpoint, struct run_folder *folder, const void **bytes,
-                     uint64_t *size, const char **newest_fault, struct error *error) {
-    const struct file_location files[] = {folder_file(folder, CHECKPOINT_FILE),
-                                          folder_file(folder, PREVIOUS_CHECKPOINT_FILE)};
-    const char *faults[] = {NULL, NULL};
-    for (size_t i = 0; i < 2; i++) {
-        if (!folder_has(folder, files[i].name))
-            continue;
-        size_t length = 0;
-        *bytes = file_read_at(&checkpoint->arena, files[i], memory_installed(), &length, error);
-        if (!*bytes)
-            return false;
-        *size = length;
-        faults[i] = checkpoint_decode(checkpoint, *bytes, *size);
-        if (faults[i] == too_new)
-            return refuse(error, "cannot resume from %s: %s", files[i].path, too_new);
-        *newest_fault = faults[0];
-        if (!faults[i])
-            return true;
-        checkpoint_free(checkpoint);
-    }
-    *bytes = NULL;
-    return (!faults[0] && !faults[1]) ||
-           refuse(error,
-                  "cannot resume from %s: %s, and there is no other to fall back on. --force starts again",
-                  files[!faults[0]].path, faults[!faults[0]]);
-}
-
-json_t *checkpoint_peek(const char *folder) {
-    const char *const names[] = {CHECKPOINT_FILE, PREVIOUS_CHECKPOINT_FILE};
-    struct arena scratch = {0};
-    json_t *metadata = NULL;
-    for (size_t i = 0; i < 2 && !metadata; i++) {
-        struct safetensors file;
-        if (safetensors_open(&file, arena_printf(&scratch, "%s/%s", folder, names[i]), &(struct error){0}))
-            metadata = json_loads(json_string_value(json_object_get(file.metadata, "facts")), 0, NULL);
-        safetensors_fill_schema(&file, json_object_get(metadata, "initial_data"));
-        safetensors_close(&file);
-    }
-    arena_free(&scratch);
-    return metadata;
+void checkpoint_close(struct checkpoint *checkpoint) {
+    if (checkpoint->file)
+        close(checkpoint->file->descriptor);
+    checkpoint->file = NULL;
+    checkpoint->body = NULL;
 }
 
 void checkpoint_free(struct checkpoint *checkpoint) {
+    checkpoint_close(checkpoint);
     json_decref(checkpoint->metadata);
     json_decref(checkpoint->weights_metadata);
     json_decref(checkpoint->index);

@@ -127,33 +127,21 @@ static float to_float(const unsigned char *bytes, size_t width, bool brain) {
     return value;
 }
 
-bool safetensors_read(const struct safetensors *file, const struct stored_tensor *tensor, float *values,
+bool safetensors_read(const struct safetensors *file, const struct stored_tensor *tensor, uint64_t first, uint64_t count, float *values,
                       struct error *error) {
     const size_t width = float_bytes(tensor->dtype);
     if (width == 0)
         return refuse(error, "%s: `%s` has type %s; it must be F32, F64, F16 or BF16", file->path,
                       tensor->name, tensor->dtype);
     unsigned char bytes[CHUNK * sizeof(double)];
-    bool ok = fseeko(file->stream, (off_t)tensor->offset, SEEK_SET) == 0;
-    for (uint64_t done = 0; ok && done < tensor->count; done += CHUNK) {
-        const size_t count = tensor->count - done < CHUNK ? tensor->count - done : CHUNK;
-        ok = fread(bytes, width, count, file->stream) == count;
-        for (size_t i = 0; ok && i < count; i++)
+    bool ok = fseeko(file->stream, (off_t)(tensor->offset + first * width), SEEK_SET) == 0;
+    for (uint64_t done = 0; ok && done < count; done += CHUNK) {
+        const size_t length = count - done < CHUNK ? count - done : CHUNK;
+        ok = fread(width == sizeof(float) ? (void *)(values + done) : bytes, width, length, file->stream) == length;
+        for (size_t i = 0; ok && width != sizeof(float) && i < length; i++)
             values[done + i] = to_float(bytes + i * width, width, tensor->dtype[0] == 'B');
     }
     return ok || refuse(error, "%s: cannot read `%s`", file->path, tensor->name);
-}
-
-const void *safetensors_read_whole(const struct safetensors *file, struct arena *arena, struct error *error) {
-    if (file->size > memory_installed()) {
-        refuse(error, "%s is larger than this machine's memory", file->path);
-        return NULL;
-    }
-    void *bytes = arena_alloc(arena, file->size, 1);
-    if (fseeko(file->stream, 0, SEEK_SET) == 0 && fread(bytes, 1, file->size, file->stream) == file->size)
-        return bytes;
-    refuse(error, "cannot read %s: %s", file->path, feof(file->stream) ? "it is cut short" : strerror(errno));
-    return NULL;
 }
 
 void safetensors_fill_schema(const struct safetensors *file, json_t *object) {

@@ -1,5 +1,5 @@
 /* The fuzz target for a checkpoint's container. What the parts hold is guarded by the checksum alone. */
-#include "core/store/checkpoint.h"
+#include "core/store/checkpoint_file.h"
 #include "core/base/hash.h"
 #include "tests/fuzz/targets.h"
 
@@ -11,9 +11,11 @@ static bool decodes(const uint8_t *bytes, size_t size) {
     struct checkpoint state = {0};
     const bool accepted = checkpoint_decode(&state, bytes, size) == NULL;
     for (uint64_t i = 0; accepted && i < state.count; i++) {
-        const struct archive *part = state.parts[i];
-        if (part->bytes < bytes || part->bytes > bytes + size ||
-            part->size > (uint64_t)(bytes + size - part->bytes))
+        struct archive *part = state.parts[i];
+        uint8_t last = 0;
+        part->position = part->size - 1;
+        archive_bytes(part, &last, part->size > 0);
+        if (state.damaged || part->offset > size || part->size > size - part->offset)
             abort();
     }
     checkpoint_free(&state);

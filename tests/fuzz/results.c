@@ -23,7 +23,7 @@ static bool read_tensors(size_t size) {
     const bool opened = check_refusal(safetensors_open(&file, scratch_path("input"), &error), &error);
     for (size_t i = 0; opened && i < file.count; i++) {
         struct error problem = {0};
-        if (!safetensors_read(&file, &file.tensors[i], values, &problem) &&
+        if (!safetensors_read(&file, &file.tensors[i], 0, file.tensors[i].count, values, &problem) &&
             !strstr(problem.message, "has type"))
             abort();
     }

@@ -35,7 +35,7 @@ void saved_memory_archive(const struct instance *instance, struct archive *part)
         while (saved && (name_hash(saved) != name || saved->size != size))
             saved = saved->next;
         if (saved)
-            archive_bytes(part, saved->bytes, size);
+            archive_array(part, saved->bytes, size);
         part->owner->damaged |= !saved;
     }
 }

@@ -89,7 +89,7 @@ static void archive_queue(struct dispatcher *dispatcher, struct queue *queue, st
     ARCHIVE(part, queue->dropped);
     archive_count(part, &queue->count, queue->spec->capacity);
     for (uint64_t i = 0; i < queue->count; i++)
-        archive_bytes(part, queue_record(queue, i), queue->spec->record_size);
+        archive_array(part, queue_record(queue, i), queue->spec->record_size);
     archive_wait_list(dispatcher, &queue->putters, part, discard);
     archive_wait_list(dispatcher, &queue->takers, part, discard);
 }

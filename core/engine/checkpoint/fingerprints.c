@@ -48,7 +48,7 @@ static json_t *describe_extent(const struct job *job) {
 json_t *job_fingerprints(const struct job *job, struct error *error) {
     uint64_t data = 0, first = 0;
     for (const struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++)
-        first = with_name(first, spec->name, parameters_hash(&spec->initial, spec->layout));
+        first = with_name(first, spec->name, spec->initial_hash);
     if (job->has_dataset && !dataset_fingerprint(&job->dataset, &job->environment, &data, error))
         return NULL;
     data += job->partition.file_hash;
@@ -63,6 +63,9 @@ json_t *job_fingerprints(const struct job *job, struct error *error) {
         json_pack("{s:s, s:o, s:o, s:o, s:o, s:o}", "release", PACKAGE_VERSION, "config",
                   json_hash(hash_bytes(config, strlen(config), 0)), "data", json_hash(data), "first_weights",
                   json_hash(first), "plugins", plugins, "extent", describe_extent(job));
+    for (uint32_t i = 0; i < job->server_count; i++)
+        if (!job->servers[i].initial_hash) /* this rank has made none */
+            json_object_del(fingerprints, "first_weights");
     json_object_set_new(fingerprints, "data_revision", json_integer(job->reading.revision));
     arena_free(&scratch);
     return fingerprints;

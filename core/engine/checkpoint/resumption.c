@@ -7,6 +7,7 @@
 #include "core/engine/checkpoint/fingerprints.h"
 #include "core/engine/checkpoint/state.h"
 #include "core/engine/job/budget.h"
+#include "core/store/folder.h"
 #include "core/store/json.h"
 #include "core/store/safetensors.h"
 
@@ -23,7 +24,7 @@ static void save_reading(struct checkpoint *checkpoint, const struct job *job) {
     const char *schema = dataset_long_schema(&job->dataset);
     reading_save(&job->reading, checkpoint->metadata);
     if (schema)
-        archive_bytes(checkpoint_part(checkpoint, SCHEMA_TENSOR), (void *)schema, strlen(schema));
+        archive_array(checkpoint_part(checkpoint, SCHEMA_TENSOR), (void *)schema, strlen(schema));
     if (schema && job->reading.initial)
         json_object_set_new(checkpoint->metadata, "initial_data",
                             json_pack("{s:o}", "data", row_format_to_json(&job->dataset.row_format)));
@@ -51,7 +52,7 @@ void resumption_save(struct checkpoint *checkpoint, const struct job *job, const
     json_object_set_new(checkpoint->metadata, "first_epoch",
                         json_integer((json_int_t)job->partition.first_epoch));
     if (job->partition.unseen)
-        archive_bytes(checkpoint_part(checkpoint, "unseen"), job->partition.unseen,
+        archive_array(checkpoint_part(checkpoint, "unseen"), job->partition.unseen,
                       job->dataset.setup.train_rows);
 }
 

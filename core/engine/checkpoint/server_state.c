@@ -2,22 +2,35 @@
 #include "core/engine/checkpoint/state.h"
 #include "core/model/accumulator.h"
 
-/* Archives this server's slice of a vector that has a float for every weight. */
-static void archive_slice(const struct server *server, struct archive *part, float *slice) {
-    part->position = server->slice.first * sizeof(float);
-    archive_bytes(part, slice, server->slice.count * sizeof(float));
+static void archive_weights(const struct server *server, struct archive *part, float *slice) {
+    archive_slice(part, &server->slice, slice, NULL);
 }
 
 static void archive_accumulators(struct server *server, struct checkpoint *checkpoint) {
-    struct arena scratch = {0};
-    float *slice = arena_alloc(&scratch, server->accumulator_count ? server->slice.count : 0, sizeof(float));
     for (unsigned i = 0; i < server->accumulator_count; i++) {
-        accumulator_export(server->accumulators[i], slice);
-        archive_slice(server, checkpoint_part(checkpoint, "server.%s.sum.%u", server->spec->name, i), slice);
         if (checkpoint->loading)
-            accumulator_import(server->accumulators[i], slice);
+            accumulator_clear(server->accumulators[i]);
+        archive_slice(checkpoint_part(checkpoint, "server.%s.sum.%u", server->spec->name, i), &server->slice,
+                      NULL, accumulator_storage(server->accumulators[i]));
     }
-    arena_free(&scratch);
+}
+
+/* The buffers follow the weights, but for a sparse model, whose shards add to the part after the leader. */
+static void archive_copy(struct server *server, struct spare_copy *copy, struct checkpoint *checkpoint,
+                         const char *what) {
+    const struct server_spec *spec = server->spec;
+    struct archive *part = checkpoint_part(checkpoint, "server.%s.%s", spec->name, what);
+    if (!server_create_copy(server, copy, &server->error)) {
+        checkpoint->damaged = true;
+        return;
+    }
+    archive_slice(part, &server->held, copy->values.weights, &copy->file.storage);
+    if (server->held.buffers == 0)
+        return;
+    part->position = spec->layout->weights * sizeof(float);
+    if (checkpoint->loading ? part->size == part->position : spec->sparse)
+        part = checkpoint_part(checkpoint, "server.%s.%s.buffers", spec->name, what);
+    floats_archive(copy->values.buffers, server->held.buffers, part);
 }
 
 /* Scalars are the same on every shard, so only the leader saves them. */
@@ -30,10 +43,10 @@ static void archive_policy(struct server *server, struct checkpoint *checkpoint,
             continue;
         const bool per_weight = saved->flags & SSPFW_PER_WEIGHT;
         for (unsigned i = 0; per_weight && count > 0 && i < saved->size / sizeof(float) / count; i++)
-            archive_slice(server, checkpoint_part(checkpoint, "policy.%s.%s.%u", name, saved->name, i),
+            archive_weights(server, checkpoint_part(checkpoint, "policy.%s.%s.%u", name, saved->name, i),
                           (float *)saved->bytes + i * count);
         if (!per_weight && with_scalars)
-            archive_bytes(checkpoint_part(checkpoint, "policy.%s.%s", name, saved->name), saved->bytes,
+            archive_array(checkpoint_part(checkpoint, "policy.%s.%s", name, saved->name), saved->bytes,
                           saved->size);
     }
 }
@@ -113,41 +126,37 @@ static void archive_counters(struct server *server, struct archive *part) {
     ARCHIVE(part, server->stopped);
     ARCHIVE(part, server->divergence.unchecked_floats);
     ARCHIVE(part, server->divergence.last_finite_version);
-    if (!server->is_leader)
-        return;
-    const struct layout *layout = server->spec->layout;
     ARCHIVE(part, server->pulls);
     ARCHIVE(part, server->pulls_with_weights);
     ARCHIVE(part, server->bytes_pulled);
     ARCHIVE(part, server->has_chosen);
     ARCHIVE(part, server->chosen_version);
+    if (!server->is_leader)
+        return;
     ARCHIVE(part, server->buffer_pushes);
     archive_bytes(part, server->buffer_sums, server->slice.buffers * sizeof *server->buffer_sums);
     floats_archive(server->values.buffers, server->slice.buffers, part);
-    if (server->has_chosen)
-        parameters_archive(&server->chosen, layout,
-                           checkpoint_part(part->owner, "server.%s.kept", server->spec->name));
-    if (server->divergence.last_finite_version > 0) {
-        server->divergence.last_finite = server->divergence.copy;
-        parameters_archive(&server->divergence.last_finite, layout,
-                           checkpoint_part(part->owner, "server.%s.last_finite", server->spec->name));
-    }
 }
 
 void server_archive(struct server *server, struct checkpoint *checkpoint,
                     const struct resumption *resumption) {
     const char *name = server->spec->name;
     const bool with_scalars = resumption || server->is_leader;
-    archive_slice(server, checkpoint_part(checkpoint, "server.%s.weights", name), server->values.weights);
+    archive_weights(server, checkpoint_part(checkpoint, "server.%s.weights", name), server->values.weights);
     for (uint32_t slot = 0; slot < server->optimizer.setup.slots; slot++)
-        archive_slice(server, checkpoint_part(checkpoint, "server.%s.optimizer.%u", name, slot),
+        archive_weights(server, checkpoint_part(checkpoint, "server.%s.optimizer.%u", name, slot),
                       server->optimizer.slots[slot]);
     archive_accumulators(server, checkpoint);
     archive_policy(server, checkpoint,
                    !resumption || !(resumption->workers_changed || resumption->workers_lost), with_scalars);
+    if (with_scalars)
+        archive_counters(server, checkpoint_part(checkpoint, "server.%s", name));
+    if (server->has_chosen && server_keeps_copies(server))
+        archive_copy(server, &server->chosen, checkpoint, "kept");
+    if (server->divergence.last_finite_version > 0 && server_keeps_copies(server))
+        archive_copy(server, &server->last_finite, checkpoint, "last_finite");
     if (!with_scalars)
         return;
-    archive_counters(server, checkpoint_part(checkpoint, "server.%s", name));
     archive_workers(server, checkpoint_part(checkpoint, "server.%s.seats", name), resumption);
     if (!resumption)
         return;

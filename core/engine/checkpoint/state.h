@@ -62,7 +62,7 @@ void client_archive_push(struct client *client, struct archive *part);
 void plugin_worker_archive(struct plugin_worker *worker, struct archive *part);
 
 static inline void floats_archive(float *values, uint64_t count, struct archive *part) {
-    archive_bytes(part, values, count * sizeof(float));
+    archive_array(part, values, count * sizeof(float));
 }
 
 static inline void parameters_archive(const struct parameters *values, const struct layout *layout,

@@ -60,7 +60,7 @@ json_t *trained_metadata(const struct server_spec *spec, uint64_t version) {
     return metadata;
 }
 
-bool trained_save(const struct server_spec *spec, const struct parameters *values, uint64_t version,
+bool trained_save(const struct server_spec *spec, const struct values_reader *reader, uint64_t version,
                   bool diverged, struct file_location location, struct error *error) {
     /* Other tools read `format` to learn whose names and layouts the tensors have. */
     json_t *metadata = json_pack("{s:s, s:s*}", "format", "pt", "status", diverged ? "diverged" : NULL);
@@ -68,7 +68,7 @@ bool trained_save(const struct server_spec *spec, const struct parameters *value
     if (!json_object_get(metadata, "sspfw"))
         log_warning(
             "a label or the dataset's schema is not UTF-8, so `sspfw predict` cannot use these weights");
-    const bool saved = weights_save(spec->layout, values, metadata, long_schema(spec), location, error);
+    const bool saved = weights_save(spec->layout, reader, metadata, long_schema(spec), location, error);
     json_decref(metadata);
     return saved;
 }
@@ -298,7 +298,7 @@ bool trained_open(struct trained_model *trained, const char *path, struct traine
     if (use.maps_tables)
         return mapped_tables_open(&trained->tables, &trained->model, &trained->file, &trained->values, error);
     return parameters_allocate(&trained->values, &trained->arena, &trained->model.layout, error) &&
-           weights_load(&trained->model.layout, &trained->file, NULL, NULL, &trained->values, error);
+           weights_load(&(struct weights_target){&trained->model.layout, layout_whole(&trained->model.layout), trained->values, 0}, &trained->file, NULL, NULL, error);
 }
 
 void trained_close(struct trained_model *trained) {

@@ -5,13 +5,14 @@
 #include "core/base/files.h"
 #include "core/data/reading.h"
 #include "core/engine/job/specs.h"
+#include "core/model/elements.h"
 #include "core/model/mapped_tables.h"
 #include "core/store/safetensors.h"
 
 /* An object of strings: `version` and `sspfw`. */
 json_t *trained_metadata(const struct server_spec *spec, uint64_t version);
 
-bool trained_save(const struct server_spec *spec, const struct parameters *values, uint64_t version,
+bool trained_save(const struct server_spec *spec, const struct values_reader *reader, uint64_t version,
                   bool diverged, struct file_location location, struct error *error);
 
 /* Zero-initialize it. Must not move once opened. */

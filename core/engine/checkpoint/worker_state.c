@@ -27,16 +27,15 @@ void worker_save(struct worker *worker, struct checkpoint *checkpoint) {
     archive_progress(worker, checkpoint);
     if (!has_open_request(worker))
         return;
-    struct arena scratch = {0};
     struct packed_request packed = {0};
-    request_pack(&packed, &scratch, &worker->request, worker->job, SINGLE_PROCESS);
+    request_pack(&packed, &checkpoint->arena, &worker->request, worker->job, SINGLE_PROCESS);
     const bool has_rows =
         is_for_server(&worker->request.header) && worker->job->servers[worker->request.header.target].sparse;
     struct archive *part =
         checkpoint_part(checkpoint, has_rows ? "sparse_request.%u" : "request.%u", worker->index);
-    for (size_t i = 0; i < REQUEST_SPANS; i++)
-        archive_bytes(part, (void *)packed.spans[i].bytes, packed.spans[i].size);
-    arena_free(&scratch);
+    ARCHIVE(part, packed.frame);
+    for (size_t i = 1; i < REQUEST_SPANS; i++)
+        archive_array(part, (void *)packed.spans[i].bytes, packed.spans[i].size);
 }
 
 void request_load(struct received_request *received, struct arena *arena, struct checkpoint *checkpoint,
@@ -54,8 +53,8 @@ void request_load(struct received_request *received, struct arena *arena, struct
 }
 
 static void load_request(struct worker *worker, struct checkpoint *checkpoint) {
-    struct received_request received = {0}; /* its memory is in the client's arena */
-    request_load(&received, &worker->client.arena, checkpoint, worker->job, worker->index);
+    struct received_request received = {0};
+    request_load(&received, &worker->loaded_request, checkpoint, worker->job, worker->index);
     const struct request_header *header = &received.request.header;
     const struct plugin_worker *plugin_worker = worker->plugin_worker;
     if (plugin_worker && !checkpoint->damaged)

@@ -7,11 +7,6 @@
 /* In place of a rank: the run is in one process, which has everything. */
 #define SINGLE_PROCESS UINT32_MAX
 
-/* A rank's part of a server: `count` weights from index `first`, and `buffers` floats of the buffers. */
-struct slice {
-    uint64_t first, count, buffers;
-};
-
 static inline bool rank_is_leader(uint32_t rank) {
     return rank == 0 || rank == SINGLE_PROCESS;
 }
@@ -22,12 +17,23 @@ static inline bool rank_hosts(uint32_t rank, const struct server_spec *spec) {
            (spec->rank == NONE ? rank < spec->job->settings.shards : rank == spec->rank);
 }
 
-/* `rank` must host the server. */
+/* `rank` must host the server. A sparse model is dealt out in stripes, so that its popular rows are too. */
 static inline struct slice rank_slice(uint32_t rank, const struct server_spec *spec) {
     const uint64_t weights = spec->layout->weights,
                    buffers = rank_is_leader(rank) ? spec->layout->buffers : 0;
     if (rank == SINGLE_PROCESS || spec->rank != NONE)
-        return (struct slice){0, rank == SINGLE_PROCESS || rank == spec->rank ? weights : 0, buffers};
-    const uint64_t shards = spec->job->settings.shards, first = weights * rank / shards;
-    return (struct slice){first, weights * (rank + 1) / shards - first, buffers};
+        return (struct slice){.count = rank == SINGLE_PROCESS || rank == spec->rank ? weights : 0, .buffers = buffers};
+    const uint32_t shards = spec->job->settings.shards;
+    const uint64_t first = weights * rank / shards;
+    struct slice slice = spec->sparse && shards > 1
+                             ? slice_stripes(rank, shards, weights)
+                             : (struct slice){.first = first, .count = weights * (rank + 1) / shards - first};
+    slice.buffers = buffers;
+    return slice;
+}
+
+/* Whether no rank has all the server's weights at hand for the leader, which then asks the shards for them. */
+static inline bool server_is_spread(const struct server_spec *spec) {
+    return spec->sparse && spec->job->environment.ranks > 0 &&
+           (spec->rank == NONE ? spec->job->settings.shards > 1 : spec->rank > 0);
 }

@@ -69,8 +69,7 @@ uint64_t row_list_pack(uint8_t *list, const struct layout *layout, const uint64_
         uint8_t *numbers = list + size + sizeof header;
         end = segment_end(rows, indices, first, count);
         for (uint64_t at = first; at < end; at += rows.width) {
-            if (indices[at] + rows.width <= slice.first || indices[at] >= slice.first + slice.count ||
-                slice.count == 0)
+            if (slice_position(&slice, indices[at]) == slice_position(&slice, indices[at] + rows.width))
                 continue;
             const uint64_t row =
                 rows.width == 1 ? indices[at] - rows.offset : (indices[at] - rows.offset) / rows.width;
@@ -107,12 +106,12 @@ bool row_list_unpack(const uint8_t **at, const uint8_t *end, const struct layout
             uint64_t row = 0;
             for (uint32_t byte = 0; byte < rows.number_bytes; byte++)
                 row |= (uint64_t)*next++ << 8 * byte;
-            const uint64_t start = rows.offset + row * rows.width, first = max_u64(start, slice.first);
-            const uint64_t last = min_u64(start + rows.width, slice.first + slice.count);
+            const uint64_t start = rows.offset + row * rows.width, first = slice_position(&slice, start);
+            const uint64_t last = slice_position(&slice, start + rows.width);
             if (start - rows.offset >= rows.extent || first >= last || last - first > count)
                 return false;
             for (uint64_t index = first; index < last; index++)
-                *indices++ = index - slice.first;
+                *indices++ = index;
             count -= last - first;
         }
     }

@@ -34,7 +34,14 @@ struct server_spec {
     sspfw_data own_row_format; /* from the model's `inputs` and `outputs`, unless `uses_dataset` */
     struct model_spec model_spec;
     struct model model;        /* an instance that gives the layout, and never computes */
-    struct parameters initial; /* the values of version 0 */
+
+    /* The values of version 0. Under MPI a rank makes only its own slice of a sparse model's. They are freed
+     * once the servers and the workers have theirs. */
+    struct parameters initial;
+    struct slice initial_slice;
+    struct arena initial_arena;
+    uint64_t initial_hash;
+
     uint64_t max_plugin_rows;  /* the largest batch that a worker plugin passes to `forward` */
 };
 

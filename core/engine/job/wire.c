@@ -44,18 +44,17 @@ uint64_t request_bytes(const struct request *request, const struct job *job) {
     return size;
 }
 
-static bool inside(struct slice slice, uint64_t index) {
-    return index - slice.first < slice.count;
-}
-
 /* The values of a sparse vector that lie in the slice. */
 static sspfw_vector select_in_slice(sspfw_vector whole, struct slice slice, struct buffer *buffer,
                                     struct arena *arena) {
     float *values = buffer_reserve(buffer, arena, whole.count * sizeof(float));
     uint64_t count = 0;
-    for (uint64_t i = 0; i < whole.count; i++) {
-        values[count] = whole.values[i];
-        count += inside(slice, whole.indices[i]);
+    for (uint64_t i = 0, length = 0; i < whole.count; i += length) {
+        length = slice_alike(&slice, whole.indices + i, whole.count - i);
+        if (!slice_holds(&slice, whole.indices[i]))
+            continue;
+        memcpy(values + count, whole.values + i, length * sizeof(float));
+        count += length;
     }
     return (sspfw_vector){.count = count, .values = values};
 }
@@ -288,15 +287,23 @@ void answer_pack(struct span spans[static ANSWER_SPANS], const struct received_r
 }
 
 uint64_t wanted_in_slice(const struct request *request, const struct server_spec *spec, struct slice slice) {
+    if (!spec->sparse || slice.count == spec->layout->weights)
+        return spec->sparse ? request->wanted_count : slice.count;
     uint64_t count = 0;
-    for (uint64_t i = 0; spec->sparse && i < request->wanted_count; i++)
-        count += inside(slice, request->wanted_indices[i]);
-    return spec->sparse ? count : slice.count;
+    for (uint64_t i = 0, length = 0; i < request->wanted_count; i += length) {
+        length = slice_alike(&slice, request->wanted_indices + i, request->wanted_count - i);
+        count += slice_holds(&slice, request->wanted_indices[i]) ? length : 0;
+    }
+    return count;
 }
 
-void answer_merge(const struct answer *answer, const struct request *request, struct slice slice,
-                  const float *weights) {
-    for (uint64_t i = 0; i < request->wanted_count; i++)
-        if (inside(slice, request->wanted_indices[i]))
-            answer->values.weights[i] = *weights++;
+void slice_merge(const struct slice *slice, const uint64_t *indices, uint64_t count, const float *part,
+                 float *whole) {
+    for (uint64_t i = 0, length = 0; i < count; i += length) {
+        length = slice_alike(slice, indices + i, count - i);
+        if (!slice_holds(slice, indices[i]))
+            continue;
+        memcpy(whole + i, part, length * sizeof(float));
+        part += length;
+    }
 }

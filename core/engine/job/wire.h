@@ -93,6 +93,6 @@ void answer_pack(struct span spans[static ANSWER_SPANS], const struct received_r
 /* How many of the weights that a request wants lie in this slice. */
 uint64_t wanted_in_slice(const struct request *request, const struct server_spec *spec, struct slice slice);
 
-/* Copies one shard's answer to a sparse request into its places in the whole answer. */
-void answer_merge(const struct answer *answer, const struct request *request, struct slice slice,
-                  const float *weights);
+/* `whole` has a place for each of the indices. This fills in those that the slice holds, from `part`. */
+void slice_merge(const struct slice *slice, const uint64_t *indices, uint64_t count, const float *part,
+                 float *whole);

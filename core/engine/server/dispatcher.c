@@ -101,21 +101,23 @@ static void add_metric_reports(struct dispatcher *dispatcher, const struct reque
 }
 
 /* Handles a report, a save or a stop, which are answered at once. */
-static void handle_immediate(struct dispatcher *dispatcher, const struct request *request) {
+static bool handle_immediate(struct dispatcher *dispatcher, const struct request *request, struct error *error) {
     const struct request_header *header = &request->header;
     if (header->kind == REQUEST_REPORT)
         add_metric_reports(dispatcher, request);
     if (header->kind == REQUEST_SAVE && (!dispatcher->stopped || dispatcher->stopped_by == header->worker)) {
         struct server *server = &dispatcher->servers[header->target];
         float *values = (float *)request->payload;
-        server_choose(server, &(struct parameters){values, values + server->spec->layout->weights},
-                      header->base_version);
+        if (!server_choose(server, &(struct parameters){values, values + server->spec->layout->weights},
+                      header->base_version, error))
+            return false;
     }
     if (header->kind == REQUEST_STOP && !dispatcher->stopped) {
         dispatcher->stopped = true;
         dispatcher->stopped_by = header->worker;
     }
     ready_list_add(&dispatcher->ready, header->worker);
+    return true;
 }
 
 bool dispatcher_handle(struct dispatcher *dispatcher, const struct request *request, struct answer *answer,
@@ -140,7 +142,7 @@ bool dispatcher_handle(struct dispatcher *dispatcher, const struct request *requ
     else if (is_for_queue(header))
         queue_receive(&dispatcher->queues[header->target], request, answer);
     else
-        handle_immediate(dispatcher, request);
+        ok = handle_immediate(dispatcher, request, error);
     /* If all remaining workers wait, and some have left or the run has been stopped, the queues release
      * theirs so that the run can end. With all workers present, it is a deadlock. */
     if (dispatcher->ready.count == 0 && dispatcher->is_leader &&

@@ -1,4 +1,4 @@
-/* Noticing that a server's training has diverged, and keeping the last weights that were finite. */
+/* Noticing that a server's training has diverged. */
 #pragma once
 
 #include "core/engine/job/message.h"
@@ -21,11 +21,9 @@ enum divergence_cause {
 
 struct divergence {
     uint64_t unchecked_floats; /* pushed since the last check */
-    bool check_due;            /* divergence_check should be called, once all shards' weights are at hand */
+    bool check_due;            /* the leader should check the weights of all shards */
     enum divergence_cause cause;
     uint64_t last_finite_version;
-    struct parameters last_finite; /* the job's initial values, or `copy` */
-    struct parameters copy;
 };
 
 /* Call it after each request to the server. */
@@ -42,10 +40,6 @@ static inline void divergence_note_version(struct divergence *divergence, const 
     if (divergence->unchecked_floats >= CHECK_PERIOD * layout->weights)
         divergence->check_due = true;
 }
-
-/* If `values` are finite they become `last_finite`. Otherwise the server has diverged. */
-void divergence_check(struct divergence *divergence, const struct parameters *values, uint64_t version,
-                      const struct layout *layout);
 
 /* The cause as a clause for a message. */
 const char *divergence_text(const struct divergence *divergence, struct arena *arena);

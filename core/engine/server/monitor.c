@@ -86,18 +86,16 @@ static bool track_best(struct monitor *monitor, double value, const struct metri
     return better;
 }
 
-void monitor_record(struct monitor *monitor, const struct dispatcher *dispatcher,
+bool monitor_record(struct monitor *monitor, const struct dispatcher *dispatcher,
                     const struct metrics_row *row, const struct score_list *test,
                     const struct score_list *validation) {
     if (monitor->target_reached || monitor_out_of_patience(monitor))
-        return;
+        return false;
     monitor->target_reached =
         monitor->target.name &&
         target_is_met(&monitor->target, value_of(&monitor->target_criterion, dispatcher, test));
     const bool better =
         monitor->patience > 0 &&
         track_best(monitor, value_of(&monitor->stopping_criterion, dispatcher, validation), row);
-    struct server *server = dispatcher->main_server;
-    if (better || monitor->target_reached)
-        server_choose(server, &server->values, server->abi.version);
+    return better || monitor->target_reached;
 }

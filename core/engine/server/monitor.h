@@ -33,9 +33,9 @@ static inline bool monitor_due(const struct monitor *monitor, const struct dispa
 /* Schedules the evaluation after the one that is due. */
 void monitor_advance(struct monitor *monitor, const struct dispatcher *dispatcher);
 
-/* Records an evaluation of the server's present weights, and chooses them if they are the best or reach the
- * target. Call it before the workers' recent metrics are reset. */
-void monitor_record(struct monitor *monitor, const struct dispatcher *dispatcher,
+/* Records an evaluation of the server's present weights, and returns whether to choose them: they are
+ * the best, or reach the target. Call it before the workers' recent metrics are reset. */
+bool monitor_record(struct monitor *monitor, const struct dispatcher *dispatcher,
                     const struct metrics_row *row, const struct score_list *test,
                     const struct score_list *validation);
 

@@ -35,7 +35,7 @@ static bool start_policy(struct server *server, struct error *error) {
                                                 spec->policy->name);
     return optimizer_create(&server->optimizer, spec->optimizer, spec->optimizer_section, server->slice.count,
                             environment, error) &&
-           optimizer_use_groups(&server->optimizer, &spec->groups.weights, server->slice.first, error);
+           optimizer_use_groups(&server->optimizer, &server->groups, error);
 }
 
 static void note_sparse_costs(const struct server *server) {
@@ -61,18 +61,17 @@ static bool allocate_values(struct server *server, struct error *error) {
     if (spec->groups.frozen_parameters > 0 &&
         !(server->unedited = floats_allocate(&server->arena, server->slice.count, error)))
         return false;
-    if (!server->is_leader) {
-        float *weights = server->values.weights = floats_allocate(&server->arena, server->slice.count, error);
-        if (weights)
-            memcpy(weights, spec->initial.weights + server->slice.first, server->slice.count * sizeof(float));
-        return weights != NULL;
-    }
-    if (!parameters_allocate(&server->values, &server->arena, spec->layout, error) ||
-        !parameters_allocate(&server->divergence.copy, &server->arena, spec->layout, error) ||
-        !parameters_allocate(&server->chosen, &server->arena, spec->layout, error))
+    const struct slice *held = &server->held;
+    server->held = server->is_leader && !spec->sparse ? layout_whole(spec->layout) : server->slice;
+    server->values = (struct parameters){floats_allocate(&server->arena, held->count, error),
+                                         floats_allocate(&server->arena, held->buffers, error)};
+    if (!server->values.weights || !server->values.buffers)
         return false;
-    parameters_copy(&server->values, &spec->initial, spec->layout);
-    server->divergence.last_finite = spec->initial;
+    memcpy(server->values.buffers, spec->initial.buffers, held->buffers * sizeof(float));
+    if (spec->initial_slice.count == held->count)
+        memcpy(server->values.weights, spec->initial.weights, held->count * sizeof(float));
+    else
+        slice_pick(held, 0, spec->layout->weights, spec->initial.weights, server->values.weights);
     return true;
 }
 
@@ -91,8 +90,9 @@ bool server_create(struct server *server, const struct server_spec *spec, uint32
     server->spec = spec;
     server->ready = ready;
     server->slice = rank_slice(rank, spec);
-    server->frozen =
-        (struct group_span){&spec->groups.frozen_weights, server->slice.first, .count = server->slice.count};
+    server->groups = group_map_of_slice(&spec->groups.weights, &server->slice, &server->arena);
+    server->frozen_weights = group_map_of_slice(&spec->groups.frozen_weights, &server->slice, &server->arena);
+    server->frozen = (struct group_span){&server->frozen_weights, .count = server->slice.count};
     server->is_leader = rank_is_leader(rank);
     server->own_rate = -1;
     server->rate = schedule_rate(&spec->schedule, 0);
@@ -266,12 +266,6 @@ void server_answer(struct server *server, uint32_t pusher, const struct request 
     server->bytes_sent += bytes;
 }
 
-void server_choose(struct server *server, const struct parameters *values, uint64_t version) {
-    server->has_chosen = true;
-    server->chosen_version = version;
-    parameters_copy(&server->chosen, values, server->spec->layout);
-}
-
 struct push_statistics server_statistics(const struct server *server) {
     struct push_statistics total = {.bytes_pulled = server->bytes_pulled};
     statistics_merge(&total, &server->former_workers);
@@ -298,5 +292,7 @@ void server_destroy(struct server *server) {
     histogram_free(&server->former_workers.staleness);
     optimizer_destroy(&server->optimizer);
     instance_stop(&server->policy);
+    spare_copy_destroy(&server->last_finite);
+    spare_copy_destroy(&server->chosen);
     arena_free(&server->arena);
 }

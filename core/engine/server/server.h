@@ -8,6 +8,7 @@
 #include "core/engine/server/divergence.h"
 #include "core/engine/server/statistics.h"
 #include "core/model/optimizer.h"
+#include "core/model/spare_copy.h"
 
 /* A worker, as a server that it pushes to knows it. */
 struct server_worker {
@@ -32,7 +33,10 @@ struct server {
     double own_rate;    /* of an optimizer from `use_optimizer`; negative if the schedule sets the rate */
     struct slice slice; /* the weights that this process updates */
     bool is_leader;
-    struct parameters values;      /* the slice. The leader has space to gather the other slices too */
+    struct slice held; /* those in `values`: `slice` or, on the leader, all of a model that it gathers */
+    struct parameters values;
+    struct group_map groups, frozen_weights; /* of the slice */
+    struct spare_copy last_finite;
     struct server_worker *workers; /* by pusher number */
     sspfw_vector **accumulators;   /* those that the policy has made, for checkpoints */
     uint64_t accumulator_count, accumulator_capacity;
@@ -43,7 +47,7 @@ struct server {
 
     /* Values to save in place of the last: the best, those that met the target, or a plugin's choice. */
     bool has_chosen;
-    struct parameters chosen;
+    struct spare_copy chosen;
     uint64_t chosen_version;
 
     struct push_statistics former_workers; /* from before a resume with another number of workers */
@@ -77,8 +81,34 @@ bool server_handle(struct server *server, uint32_t pusher, const struct request 
 void server_answer(struct server *server, uint32_t pusher, const struct request *request,
                    struct answer *answer);
 
-/* Makes a copy of `values` the chosen ones. */
-void server_choose(struct server *server, const struct parameters *values, uint64_t version);
+/* What the leader has the shards do between two requests, each to the weights that it holds. */
+enum shard_command {
+    SHARD_FINISH,  /* server_finish */
+    SHARD_CHECK,   /* report `not_finite` */
+    SHARD_MEASURE, /* report `squares` */
+    SHARD_KEEP_FINITE,
+    SHARD_CHOOSE,
+    SHARD_RESTORE_FINITE, /* these two overwrite the weights, at the end of the run */
+    SHARD_RESTORE_CHOSEN  /* report `changed` */
+};
+
+/* Each shard adds to it. */
+struct shard_report {
+    double squares; /* of the trained weights */
+    uint32_t not_finite, changed;
+};
+
+/* From shard.c. server_choose makes a copy of `values` the chosen ones. */
+bool server_command(struct server *server, enum shard_command command, struct shard_report *report,
+                    struct error *error);
+bool server_choose(struct server *server, const struct parameters *values, uint64_t version,
+                   struct error *error);
+bool server_create_copy(struct server *server, struct spare_copy *copy, struct error *error);
+
+/* Whether this shard has its part of the last finite and of the chosen values. */
+static inline bool server_keeps_copies(const struct server *server) {
+    return server->is_leader || server_is_spread(server->spec);
+}
 
 /* The sum over all workers. Free its histogram. */
 struct push_statistics server_statistics(const struct server *server);

@@ -133,8 +133,7 @@ static int32_t use_optimizer(sspfw_server *abi, const sspfw_value *section) {
     server->own_rate = config_find(section, "lr")->number;
     const bool ok = optimizer_create(&server->optimizer, plugin, section, abi->count,
                                      &server->spec->job->environment, &server->error) &&
-                    optimizer_use_groups(&server->optimizer, &server->spec->groups.frozen_weights,
-                                         server->slice.first, &server->error);
+                    optimizer_use_groups(&server->optimizer, &server->frozen_weights, &server->error);
     return ok ? SSPFW_OK : SSPFW_FAILED;
 }
 

@@ -5,7 +5,9 @@
 #include "core/base/hash.h"
 #include "core/data/row_format.h"
 #include "core/engine/job/budget.h"
+#include "core/engine/job/placement.h"
 #include "core/engine/setup/stages.h"
+#include "core/model/vector.h"
 #include "core/model/weights.h"
 #include "core/store/weights_file.h"
 
@@ -126,7 +128,7 @@ static bool check_memory(const struct job *job, const struct server_spec *spec, 
     const bool spread =
         job->environment.ranks > 0 || setting(&job->settings, "executor")->integer == EXECUTOR_MPI;
     const double copies = pushes_sparsely(spec) || spread ? 4 : 3 + 2.0 * spec->copies;
-    const double needed = copies * (double)spec->layout->weights * sizeof(float);
+    const double needed = copies * (double)spec->layout->weights * sizeof(float) / (server_is_spread(spec) ? job->settings.shards : 1);
     const double available = (double)memory_available();
     return needed <= available ||
            refuse_at(error, spec->model_spec.section,
@@ -141,29 +143,53 @@ static uint64_t seed_of(const struct job *job, const struct server_spec *spec) {
     return plain ? job->settings.seed : hash_bytes(spec->name, strlen(spec->name), job->settings.seed);
 }
 
-static bool make_initial_weights(struct job *job, struct server_spec *spec, struct error *error) {
-    if (!parameters_allocate(&spec->initial, &job->arena, spec->layout, error))
-        return false;
+/* Whether any part of the first weights can be made without the rest. Their hash is then of what they follow
+ * from, and not of the vector, which release 0.1.0 recorded. */
+static bool is_made_by_slices(const struct job *job, const struct server_spec *spec) {
+    return spec->sparse && job->built_in_role && job->role_count == 1 && !spec->model.callbacks.initialize &&
+           !job->environment.replays_revision_1;
+}
+
+static bool fill_initial_weights(const struct job *job, const struct server_spec *spec,
+                                 struct weights_target *target, struct error *error) {
     const sspfw_value *skip = section_value(spec->tuning, "init_skip");
-    if ((!spec->init || skip) && !weights_draw(&spec->model, seed_of(job, spec), &spec->initial, error))
+    if ((!spec->init || skip) && !weights_draw(target, &spec->model, seed_of(job, spec), error))
         return false;
     if (!spec->init) /* A resumed run may leave out `init`, whose tensors the patterns may have matched. */
         return job->reading.restored || patterns_check(skip, spec->layout, true, error);
     struct safetensors file;
-    const bool loaded = weights_file_open(&file, spec->init->text, error) &&
-                        weights_load(spec->layout, &file, spec->name, skip, &spec->initial, error);
+    const bool loaded =
+        weights_file_open(&file, spec->init->text, error) && weights_load(target, &file, spec->name, skip, error);
     safetensors_close(&file);
     return loaded;
 }
 
+static bool make_initial_weights(struct job *job, struct server_spec *spec, struct error *error) {
+    const uint32_t rank = job->environment.rank;
+    const bool only_own = is_made_by_slices(job, spec) && job->environment.ranks > 0;
+    if (only_own && !rank_hosts(rank, spec))
+        return true;
+    const struct slice slice = spec->initial_slice = only_own ? rank_slice(rank, spec) : layout_whole(spec->layout);
+    spec->initial = (struct parameters){floats_allocate(&spec->initial_arena, slice.count, error),
+                                        floats_allocate(&spec->initial_arena, slice.buffers, error)};
+    struct weights_target target = {spec->layout, slice, spec->initial, 0};
+    if (!spec->initial.weights || !spec->initial.buffers || !fill_initial_weights(job, spec, &target, error))
+        return false;
+    spec->initial_hash = is_made_by_slices(job, spec) ? target.hash : parameters_hash(&spec->initial, spec->layout);
+    return true;
+}
+
 bool servers_create_models(struct job *job, struct error *error) {
-    for (struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++)
+    for (struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++) {
         if (!choose_row_format(job, spec, error) ||
             !model_create(&spec->model, &spec->model_spec, (struct model_use){.max_rows = 1}, NULL, error) ||
             !groups_read(&spec->groups, &job->arena, spec->layout, spec->tuning, spec->optimizer_section,
-                         &job->loader, error) ||
-            !check_memory(job, spec, error) || !make_initial_weights(job, spec, error))
+                         &job->loader, error))
             return false;
+        spec->sparse = pushes_sparsely(spec); /* unless a worker plugin turns out to open the server */
+        if (!check_memory(job, spec, error) || !make_initial_weights(job, spec, error))
+            return false;
+    }
     return true;
 }
 

@@ -92,9 +92,19 @@ bool job_create(struct job *job, const sspfw_value *unchecked, const char *name,
            servers_finish_setup(job, error);
 }
 
+void job_free_initial_weights(struct job *job) {
+    for (struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++)
+        if (!spec->opened_by_plugin) {
+            arena_free(&spec->initial_arena);
+            spec->initial = (struct parameters){0};
+        }
+}
+
 void job_destroy(struct job *job) {
-    for (uint32_t i = 0; i < job->server_count; i++)
+    for (uint32_t i = 0; i < job->server_count; i++) {
         model_destroy(&job->servers[i].model);
+        arena_free(&job->servers[i].initial_arena);
+    }
     dataset_destroy(&job->dataset);
     json_decref(job->reading.initial);
     loader_close(&job->loader);

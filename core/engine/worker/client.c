@@ -110,7 +110,7 @@ bool client_start_policy(struct client *client, uint32_t pusher, struct error *e
         client->optimizer = arena_alloc(&client->arena, 1, sizeof *client->optimizer);
     if ((client->optimizer && !(optimizer_create(client->optimizer, spec->optimizer, spec->optimizer_section,
                                                  spec->layout->weights, environment, error) &&
-                                optimizer_use_groups(client->optimizer, &spec->groups.weights, 0, error))) ||
+                                optimizer_use_groups(client->optimizer, &spec->groups.weights, error))) ||
         !compressor_create(&client->compressor, &client->arena, spec, error))
         return false;
     if (!spec->sparse && client->abi.steps_per_push > 1)

@@ -4,7 +4,7 @@
 
 #include "core/engine/job/message.h"
 #include "core/engine/worker/compression.h"
-#include "core/engine/worker/working_set.h"
+#include "core/model/working_set.h"
 #include "core/model/optimizer.h"
 
 /* Zero-initialize it. Must not move once created. */

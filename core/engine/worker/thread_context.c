@@ -20,10 +20,9 @@ static bool prepare_built_in(struct thread_context *context, const struct server
         context->model.batch.weights = arena_alloc(&context->arena, context->job->batch_rows, sizeof(float));
     if (!spec->sparse)
         return true;
-    context->weights = floats_allocate(&context->arena, spec->layout->weights, error);
-    context->gradient = floats_allocate(&context->arena, spec->layout->weights, error);
     index_collector_create(&context->collector, &context->model);
-    return context->weights && context->gradient;
+    return sparse_view_create(&context->view, &context->arena, &context->model,
+                              context->job->environment.ranks > 0, error);
 }
 
 bool thread_context_create(struct thread_context *context, const struct job *job, uint32_t threads,
@@ -54,45 +53,14 @@ static bool dense_gradient(struct thread_context *context, const struct paramete
     return model_gradient(&context->model, values, random, gradient, loss, error);
 }
 
-/* Puts a working set's weights where the model reads them, and zeroes their gradient. */
-static void scatter_weights(const struct thread_context *context, const struct working_set *working_set,
-                            const float *weights) {
-    if (!model_is_renumbered(&context->model)) {
-        floats_scatter(context->weights, weights, working_set->indices, working_set->count);
-        for (uint64_t i = 0; i < working_set->count; i++)
-            context->gradient[working_set->indices[i]] = 0;
-        return;
-    }
-    const struct layout *layout = &context->model.layout;
-    for (uint64_t i = 0; i < layout->tensor_count; i++) {
-        const struct tensor *tensor = &layout->tensors[i];
-        const uint64_t count = working_set_floats(working_set, tensor);
-        memcpy(context->weights + tensor->offset, weights, count * sizeof(float));
-        memset(context->gradient + tensor->offset, 0, count * sizeof(float));
-        weights += count;
-    }
-}
-
-static void gather_gradient(const struct thread_context *context, const struct working_set *working_set,
-                            float *gradient) {
-    if (!model_is_renumbered(&context->model)) {
-        floats_gather(gradient, context->gradient, working_set->indices, working_set->count);
-        return;
-    }
-    const struct layout *layout = &context->model.layout;
-    for (uint64_t i = 0; i < layout->tensor_count; i++)
-        gradient = mempcpy(gradient, context->gradient + layout->tensors[i].offset,
-                           working_set_floats(working_set, &layout->tensors[i]) * sizeof(float));
-}
-
 static bool sparse_gradient(struct thread_context *context, const struct parameters *values,
                             const struct working_set *working_set, uint64_t random, float *gradient,
                             double *loss, struct error *error) {
-    scatter_weights(context, working_set, values->weights);
-    if (!model_gradient(&context->model, &(struct parameters){context->weights, values->buffers}, random,
-                        context->gradient, loss, error))
+    sparse_view_fill(&context->view, working_set, values->weights);
+    if (!model_gradient(&context->model, &(struct parameters){context->view.weights, values->buffers}, random,
+                        context->view.gradient, loss, error))
         return false;
-    gather_gradient(context, working_set, gradient);
+    sparse_view_gradient(&context->view, working_set, gradient);
     return true;
 }
 

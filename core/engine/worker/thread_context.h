@@ -3,7 +3,7 @@
 #pragma once
 
 #include "core/engine/job/job.h"
-#include "core/engine/worker/working_set.h"
+#include "core/model/sparse_view.h"
 
 /* Zero-initialize it. Must not move once created. */
 struct thread_context {
@@ -17,8 +17,8 @@ struct thread_context {
     float *aligned;
     uint64_t aligned_capacity;
 
-    /* For sparse pushes. The model always sees vectors of full size; a step fills in only what it touches. */
-    float *weights, *gradient;
+    /* For sparse pushes. */
+    struct sparse_view view;
     struct index_collector collector;
 };
 

@@ -86,9 +86,12 @@ void worker_receive(struct worker *worker) {
     worker->allowance = worker->answer->header.allowance;
     if (worker->plugin_worker)
         plugin_worker_receive(worker->plugin_worker, &worker->request.header);
+    if (worker->loaded_request.blocks)
+        arena_free(&worker->loaded_request);
 }
 
 void worker_destroy(struct worker *worker) {
+    arena_free(&worker->loaded_request);
     if (worker->plugin_worker)
         plugin_worker_destroy(worker->plugin_worker);
     client_destroy(&worker->client);

@@ -33,6 +33,7 @@ struct worker {
     /* The open request, and where its answer goes. The worker must not touch them while it is `waiting`. */
     struct answer *answer;
     struct request request;
+    struct arena loaded_request; /* its arrays, if it is from a checkpoint */
 
     /* Only a built-in worker uses these, except for the client's arena. */
     struct sampler sampler;

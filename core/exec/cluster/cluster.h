@@ -31,10 +31,48 @@ bool handshake_share_metadata(struct network *network, json_t **metadata, struct
 /* The leader compares each rank's fingerprints with its own. Another rank only sends them. */
 bool handshake_compare_jobs(struct network *network, const json_t *fingerprints, struct error *error);
 
-/* The leader sends `payload`, a checkpoint or its metadata, which may be empty; another rank waits for it.
- * False, perhaps with no error, if the job has ended. */
-bool handshake_start(struct network *network, uint32_t serving, struct span *payload, struct arena *arena,
-                     struct error *error);
+/* The leader offers each rank the checkpoint to resume from, if it is open, and lets them read it until all
+ * are ready. It then lets the worker ranks begin. Another rank calls the second before it builds its run, and
+ * the third after. They are false, perhaps with no error, if the job has ended. */
+struct remote_state;
+bool handshake_start_ranks(struct network *network, uint32_t serving, struct checkpoint *checkpoint,
+                           struct error *error);
+bool handshake_open_checkpoint(struct network *network, struct remote_state *state,
+                               struct checkpoint *checkpoint, struct error *error);
+bool handshake_begin(struct network *network, bool serves, struct error *error);
+
+/* The body of a checkpoint that another rank has. Zero-initialize it. */
+struct remote_state {
+    struct storage storage; /* first, so that its calls can cast it */
+    struct network *network;
+    int rank;
+    struct serving_rank *leader; /* this rank, if it is the leader, to which requests may come meanwhile */
+};
+
+/* The first sends a checkpoint's header, or says that there is none. The second opens `checkpoint` from that
+ * message, and the third answers a MESSAGE_READ of it. */
+void state_offer(struct network *network, int rank, enum message_kind kind, const struct checkpoint *checkpoint);
+bool state_open(struct remote_state *state, struct network *network, struct message *message,
+                struct checkpoint *checkpoint);
+bool state_answer_read(struct network *network, struct message *message, struct checkpoint *checkpoint);
+
+/* The first saves this rank's part of the run, and offers it to the leader. The run must then stand still until
+ * MESSAGE_RELEASE, to which the second replies. */
+bool state_save(struct run *run, struct network *network, struct checkpoint *checkpoint);
+void state_release(struct network *network, struct checkpoint *checkpoint);
+
+/* Positions in a shard's slice. */
+struct weights_range {
+    uint64_t first, count;
+};
+
+/* Another rank, as the leader knows it while it waits for replies. */
+struct peer_rank {
+    struct remote_state state;
+    struct checkpoint checkpoint;
+    struct shard_report report;
+    uint64_t fetched; /* weights that it has been asked for */
+};
 
 /* A request's times, in seconds after its worker's last answer, because the clocks of two hosts cannot be
  * compared. */
@@ -50,22 +88,32 @@ struct serving_rank {
     uint64_t max_span; /* bytes in a span of a request: more than the machine's memory is damage */
     struct received_request *requests;
     struct request_times *times;
+    uint64_t *incoming; /* the size of the worker's request while it is on its way in, and otherwise 0 */
     bool *arrived;     /* the worker's request is in `requests`, and has not been handled */
     struct fifo order; /* the workers whose requests are to be handled, in the leader's order */
+    struct buffer positions, fetched; /* for MESSAGE_FETCH */
+    uint32_t joined_ranks;            /* on the leader: those that have sent MESSAGE_JOINED */
+    struct peer_rank *peers;          /* on the leader, by rank */
 };
 
 /* `checkpoint` is the one that the run was loaded from, or NULL. */
 bool serving_rank_create(struct serving_rank *serving, struct run *run, struct network *network,
                          struct checkpoint *checkpoint);
 
-/* Unpacks a MESSAGE_REQUEST into its worker's entry of `requests`. */
+/* Takes a MESSAGE_REQUEST or a MESSAGE_ARRIVED. Once a request is whole, it is in `requests` and `arrived`. */
 bool serving_rank_receive(struct serving_rank *serving, struct message *message);
 
 /* Handles the request of worker `index`, and sends the answers that follow. */
 bool serving_rank_handle(struct serving_rank *serving, uint32_t index, double now);
 
-/* Sends the leader this rank's part of a checkpoint. */
-bool send_state(struct run *run, struct network *network);
+/* The leader waits for a message of one kind. Requests that come meanwhile are queued. */
+bool leader_wait_for(struct serving_rank *serving, enum message_kind kind, struct message *message);
+
+/* Copies the network's failure to run->error. Always false. */
+bool leader_fail(struct serving_rank *serving);
+
+/* Gives the leader's run its `remote`. */
+void remote_ranks_attach(struct serving_rank *leader);
 
 /* The main loops of the three kinds of rank. Each returns when the job ends, or fails with run->error set.
  * The leader's `serving` must last until its results are written. */

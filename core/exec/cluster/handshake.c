@@ -1,4 +1,4 @@
-/* How the ranks start: the leader checks that all have the same job, and sends each the checkpoint. */
+/* How the ranks start: the leader checks that all have the same job, and lets each read the checkpoint. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -38,12 +38,8 @@ static const char *difference(const json_t *ours, const json_t *theirs, struct a
     }
     if (!json_same_member(ours, theirs, "data"))
         return "other data";
-    return json_same_member(ours, theirs, "first_weights") ? NULL : "other first weights";
-}
-
-static bool expect(struct network *network, enum message_kind kind, struct message *message) {
-    return network_wait(network, message) &&
-           (message->header.kind == kind || network_reject(network, message));
+    const bool both_have = json_object_get(ours, "first_weights") && json_object_get(theirs, "first_weights");
+    return !both_have || json_same_member(ours, theirs, "first_weights") ? NULL : "other first weights";
 }
 
 static bool receive_hellos(struct network *network, const json_t *ours, struct error *error) {
@@ -52,7 +48,7 @@ static bool receive_hellos(struct network *network, const json_t *ours, struct e
     for (int awaited = network->communicator.size - 1; awaited > 0; awaited--) {
         struct message message;
         uint64_t size = 0;
-        const bool came = expect(network, MESSAGE_HELLO, &message);
+        const bool came = network_expect(network, MESSAGE_HELLO, &message);
         const char *text = came ? network_read_any(network, &message, arena, &size) : NULL;
         const char *host = text ? network_read_any(network, &message, arena, &size) : NULL;
         if (!host) {
@@ -84,23 +80,49 @@ bool handshake_compare_jobs(struct network *network, const json_t *fingerprints,
     return true;
 }
 
-/* Each follower is ready before any worker rank starts, so that no request overtakes a follower's start. */
-bool handshake_start(struct network *network, uint32_t serving, struct span *payload, struct arena *arena,
-                     struct error *error) {
+bool handshake_start_ranks(struct network *network, uint32_t serving, struct checkpoint *checkpoint,
+                           struct error *error) {
+    const int ranks = network->communicator.size;
+    for (int rank = 1; rank < ranks; rank++)
+        state_offer(network, rank, MESSAGE_START, checkpoint);
+    bool ok = true;
+    for (int awaited = ranks - 1; ok && awaited > 0;) {
+        struct message message;
+        ok = network_wait(network, &message);
+        if (ok && message.header.kind == MESSAGE_READY)
+            awaited--;
+        else if (ok)
+            ok = message.header.kind == MESSAGE_READ ? state_answer_read(network, &message, checkpoint)
+                                                     : network_reject(network, &message);
+    }
+    if (ok)
+        network_notify(network, serving, (uint32_t)ranks, MESSAGE_START);
+    return error_propagate(error, &network->error) && ok;
+}
+
+bool handshake_open_checkpoint(struct network *network, struct remote_state *state,
+                               struct checkpoint *checkpoint, struct error *error) {
+    struct message message;
+    const bool ok =
+        network_expect(network, MESSAGE_START, &message) && state_open(state, network, &message, checkpoint);
+    return error_propagate(error, &network->error) && ok;
+}
+
+bool handshake_begin(struct network *network, bool serves, struct error *error) {
+    network_send(network, LEADER, MESSAGE_READY, 0, NULL, 0);
+    const bool ok = serves || network_expect(network, MESSAGE_START, &(struct message){0});
+    return error_propagate(error, &network->error) && ok;
+}
+
+static bool broadcast(struct network *network, struct span *text, struct error *error) {
     const struct communicator *communicator = &network->communicator;
     struct message message;
-    bool ok = true;
-    for (int rank = 1; communicator->rank == LEADER && ok && rank < communicator->size; rank++) {
-        network_send(network, rank, MESSAGE_START, 0, payload, 1);
-        ok =
-            network_flush(network) && ((uint32_t)rank >= serving || expect(network, MESSAGE_READY, &message));
-    }
-    if (communicator->rank != LEADER) {
-        ok = expect(network, MESSAGE_START, &message) &&
-             (payload->bytes = network_read_any(network, &message, arena, &payload->size));
-        if (ok && (uint32_t)communicator->rank < serving)
-            network_send(network, LEADER, MESSAGE_READY, 0, NULL, 0);
-    }
+    for (int rank = 1; communicator->rank == LEADER && rank < communicator->size; rank++)
+        network_send(network, rank, MESSAGE_START, 0, text, 1);
+    const bool ok = communicator->rank == LEADER
+                        ? network_flush(network)
+                        : network_expect(network, MESSAGE_START, &message) &&
+                              (text->bytes = network_read_any(network, &message, &network->arena, &text->size));
     return error_propagate(error, &network->error) && ok;
 }
 
@@ -111,7 +133,7 @@ bool handshake_share_metadata(struct network *network, json_t **metadata, struct
     char *bytes = arena_alloc(&network->arena, size, 1);
     struct span text = {bytes, json_dumpb(*metadata, bytes, size, JSON_COMPACT)};
     const bool shared = handshake_compare_jobs(network, release, error) &&
-                        handshake_start(network, 0, &text, &network->arena, error);
+                        broadcast(network, &text, error);
     json_decref(release);
     json_decref(*metadata);
     *metadata = shared ? json_loadb(text.bytes, text.size, 0, NULL) : NULL;

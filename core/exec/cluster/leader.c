@@ -14,6 +14,8 @@ static bool enqueue(struct serving_rank *serving, struct message *message) {
     if (!serving_rank_receive(serving, message))
         return false;
     const uint32_t index = message->header.number;
+    if (!serving->arrived[index])
+        return true;
     const bool joins = serving->requests[index].request.header.kind == REQUEST_JOIN;
     if (joins != serving->run->dispatcher.workers[index].joining)
         return network_reject(serving->network, message);
@@ -22,16 +24,20 @@ static bool enqueue(struct serving_rank *serving, struct message *message) {
     return true;
 }
 
-/* Waits for a message of one kind. Requests that come meanwhile are queued. */
-static bool wait_for(struct serving_rank *serving, enum message_kind kind, struct message *message) {
-    while (network_wait(serving->network, message))
-        if (message->header.kind == kind || !enqueue(serving, message))
-            return message->header.kind == kind;
+bool leader_wait_for(struct serving_rank *serving, enum message_kind kind, struct message *message) {
+    while (network_wait(serving->network, message)) {
+        if (message->header.kind == kind)
+            return true;
+        /* A worker rank may finish its start while the first weights are being evaluated. */
+        if (message->header.kind == MESSAGE_JOINED)
+            serving->joined_ranks++;
+        else if (!enqueue(serving, message))
+            return false;
+    }
     return false;
 }
 
-/* Copies the network's failure to run->error. Always false. */
-static bool fail_from_network(struct serving_rank *serving) {
+bool leader_fail(struct serving_rank *serving) {
     const struct job *job = serving->run->job;
     const uint32_t rank = (uint32_t)serving->network->heartbeat.silent_rank;
     struct id_list hosted = {0};
@@ -46,58 +52,6 @@ static bool fail_from_network(struct serving_rank *serving) {
              serving->network->hosts[rank], serving->network->heartbeat.timeout);
     error_propagate(&serving->run->error, &serving->network->error);
     return false;
-}
-
-static bool gather(struct remote_ranks *remote, struct server *server, bool finish) {
-    struct serving_rank *serving = (struct serving_rank *)remote;
-    const struct server_spec *spec = server->spec;
-    const enum message_kind command = finish ? MESSAGE_FINISH : MESSAGE_GATHER;
-    uint32_t awaited = 0;
-    for (uint32_t rank = 1; rank < spec->job->serving_ranks; rank++) {
-        if (!rank_hosts(rank, spec))
-            continue;
-        if (serving->run->error.status != STATUS_DONE)
-            return false;
-        network_send(serving->network, (int)rank, command, spec->index, NULL, 0);
-        awaited++;
-    }
-    for (; awaited > 0; awaited--) {
-        struct message message;
-        if (!wait_for(serving, MESSAGE_WEIGHTS, &message) ||
-            (!rank_hosts((uint32_t)message.from, spec) && !network_reject(serving->network, &message)))
-            return fail_from_network(serving);
-        const struct slice slice = rank_slice((uint32_t)message.from, spec);
-        if (!network_read(serving->network, &message, server->values.weights + slice.first,
-                          slice.count * sizeof(float)))
-            return fail_from_network(serving);
-    }
-    return true;
-}
-
-/* The slices of a vector must be merged in the order of the ranks, whatever order they arrive in. */
-static bool collect(struct remote_ranks *remote, struct checkpoint *checkpoint) {
-    struct serving_rank *serving = (struct serving_rank *)remote;
-    const struct job *job = serving->run->job;
-    const uint32_t ranks = job->environment.ranks;
-    network_notify(serving->network, 1, job->serving_ranks, MESSAGE_SAVE);
-    network_notify(serving->network, job->serving_ranks, ranks, MESSAGE_MARKER);
-    struct arena scratch = {0};
-    struct span *states = arena_alloc(&scratch, ranks, sizeof *states);
-    bool ok = true;
-    for (uint32_t awaited = ranks - 1; ok && awaited > 0; awaited--) {
-        struct message message;
-        struct span *state = wait_for(serving, MESSAGE_STATE, &message) ? &states[message.from] : NULL;
-        ok = state && (state->bytes = network_read_any(serving->network, &message, &scratch, &state->size));
-    }
-    for (uint32_t rank = 1; ok && rank < ranks; rank++) {
-        struct checkpoint part = {0};
-        ok = !checkpoint_decode(&part, states[rank].bytes, states[rank].size) ||
-             fail(&serving->run->error, "the state that rank %u sent is damaged", rank);
-        checkpoint_merge(checkpoint, &part);
-        checkpoint_free(&part);
-    }
-    arena_free(&scratch);
-    return ok || fail_from_network(serving);
 }
 
 /* Tells the followers that this worker's request is next, and handles the leader's slice of it. */
@@ -122,12 +76,16 @@ static void broadcast_stop(struct serving_rank *serving, bool *stop_sent) {
 static bool handle_joins(struct serving_rank *serving) {
     struct run *run = serving->run;
     struct message message;
-    for (uint32_t awaited = run->job->environment.ranks - run->job->serving_ranks; awaited > 0; awaited--)
-        if (!wait_for(serving, MESSAGE_READY, &message))
+    for (; serving->joined_ranks < run->job->environment.ranks - run->job->serving_ranks; serving->joined_ranks++)
+        if (!leader_wait_for(serving, MESSAGE_JOINED, &message))
             return false;
-    for (uint32_t index = 0; index < run->job->settings.workers; index++)
+    for (uint32_t index = 0; index < run->job->settings.workers; index++) {
+        while (run->dispatcher.workers[index].joining && serving->incoming[index])
+            if (!network_wait(serving->network, &message) || !enqueue(serving, &message))
+                return false;
         if (run->dispatcher.workers[index].joining && !order_and_handle(serving, index, run->seconds))
             return false;
+    }
     return true;
 }
 
@@ -150,7 +108,7 @@ static bool serve_once(struct serving_rank *serving, double *origin, double *act
     } else if (network_poll(serving->network, &message)) {
         ok = enqueue(serving, &message);
     } else {
-        pause_between_polls(now - *active_at,
+        network_pause(serving->network, now - *active_at,
                             run->stopping ? (double)INFINITY : run->job->settings.seconds - now);
         return true;
     }
@@ -172,8 +130,6 @@ static void save_without_workers(struct serving_rank *serving) {
 
 void leader_execute(struct serving_rank *serving) {
     struct run *run = serving->run;
-    serving->remote = (struct remote_ranks){.gather = gather, .collect = collect};
-    run->remote = &serving->remote;
     bool stop_sent = false;
     broadcast_stop(serving, &stop_sent);
     const bool joined = handle_joins(serving);
@@ -192,7 +148,7 @@ void leader_execute(struct serving_rank *serving) {
         ok = run_evaluate(run, run->seconds);
     if (ok && run_checkpoint(run, NULL, NULL))
         return;
-    fail_from_network(serving);
+    leader_fail(serving);
     if (serving->network->heartbeat.silent_rank && joined)
         save_without_workers(serving);
 }

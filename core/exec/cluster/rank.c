@@ -10,7 +10,7 @@ static bool create_job(struct session *session, struct rank_role *role, struct n
                        struct error *error) {
     json_t *metadata = network->communicator.rank == LEADER ? session_peek_checkpoint(session) : NULL;
     if (!handshake_share_metadata(network, &metadata, error) ||
-        !session_create_job(session, (uint32_t)network->communicator.size, metadata, error))
+        !session_create_job(session, (uint32_t)network->communicator.rank, (uint32_t)network->communicator.size, metadata, error))
         return false;
     const struct settings *settings = &session->job.settings;
     const sspfw_value *executor = setting(settings, "executor");
@@ -29,29 +29,35 @@ static int run_leader(struct session *session, struct rank_role role, struct net
     if (!session_inspect_folder(session, error) ||
         !handshake_compare_jobs(network, session->fingerprints, error) ||
         !session_build(session, role, error) || !session_open(session, session->job.settings.name, error) ||
-        !handshake_start(network, session->job.serving_ranks, &session->checkpoint_file, &session->arena,
-                         error))
+        !handshake_start_ranks(network, session->job.serving_ranks, &session->checkpoint, error))
         return error->status;
     session_announce(session);
     struct serving_rank serving;
-    if (serving_rank_create(&serving, session->run, network, &session->checkpoint))
+    const bool created = serving_rank_create(&serving, session->run, network, &session->checkpoint);
+    remote_ranks_attach(&serving);
+    if (created) {
+        session_evaluate_first(session);
         leader_execute(&serving);
+    }
     return session_finish(session, error);
 }
 
 static void run_other_rank(struct session *session, struct rank_role role, struct network *network,
                            struct error *error) {
-    struct span checkpoint_file = {0};
+    struct remote_state state = {0};
     interrupt_catch();
     if (!handshake_compare_jobs(network, session->fingerprints, error) ||
-        !handshake_start(network, session->job.serving_ranks, &checkpoint_file, &session->arena, error) ||
-        !session_use_checkpoint(session, checkpoint_file, error) || !session_build(session, role, error))
+        !handshake_open_checkpoint(network, &state, &session->checkpoint, error) ||
+        !session_build(session, role, error))
         return;
     struct serving_rank serving;
-    if (!role.serves)
-        worker_rank_execute(session->run, network, session->contexts);
-    else if (serving_rank_create(&serving, session->run, network, &session->checkpoint))
-        follower_execute(&serving);
+    if ((!role.serves || serving_rank_create(&serving, session->run, network, &session->checkpoint)) &&
+        handshake_begin(network, role.serves, error)) {
+        if (role.serves)
+            follower_execute(&serving);
+        else
+            worker_rank_execute(session->run, network, session->contexts);
+    }
     error_propagate(error, &session->run->error);
 }
 

@@ -5,7 +5,6 @@
 #include "core/engine/checkpoint/state.h"
 #include "core/exec/cluster/cluster.h"
 #include "core/run/exchange.h"
-#include "core/run/snapshot.h"
 
 bool serving_rank_create(struct serving_rank *serving, struct run *run, struct network *network,
                          struct checkpoint *checkpoint) {
@@ -17,6 +16,7 @@ bool serving_rank_create(struct serving_rank *serving, struct run *run, struct n
                               .max_span = memory_installed(),
                               .requests = arena_alloc(&run->arena, workers, sizeof(struct received_request)),
                               .times = arena_alloc(&run->arena, workers, sizeof(struct request_times)),
+                              .incoming = arena_alloc(&run->arena, workers, sizeof(uint64_t)),
                               .arrived = arena_alloc(&run->arena, workers, sizeof(bool)),
                               .order = fifo_create(&run->arena, workers)};
     run->executor = "mpi";
@@ -43,13 +43,27 @@ bool serving_rank_create(struct serving_rank *serving, struct run *run, struct n
     return true;
 }
 
+static bool unpack(struct serving_rank *serving, const struct message *message) {
+    struct run *run = serving->run;
+    const uint32_t index = message->header.number;
+    struct received_request *received = &serving->requests[index];
+    const uint64_t size = serving->incoming[index];
+    serving->incoming[index] = 0;
+    serving->arrived[index] = true;
+    return (request_unpack(received, &run->arena, size, run->job, run->role.rank) &&
+            received->request.header.worker == index) ||
+           network_reject(serving->network, message);
+}
+
 bool serving_rank_receive(struct serving_rank *serving, struct message *message) {
+    if (message->header.kind == MESSAGE_ARRIVED)
+        return unpack(serving, message);
     struct run *run = serving->run;
     const struct message_header *header = &message->header;
     const uint32_t index = header->number;
     if (header->kind != MESSAGE_REQUEST || header->count != 1 + REQUEST_SPANS ||
         index >= run->job->settings.workers || message->from != rank_of_worker(run->job, index) ||
-        serving->arrived[index] || run->dispatcher.workers[index].waiting)
+        serving->incoming[index] || serving->arrived[index] || run->dispatcher.workers[index].waiting)
         return network_reject(serving->network, message);
     uint64_t size = 0;
     for (size_t i = 1; i <= REQUEST_SPANS; i++) {
@@ -57,17 +71,22 @@ bool serving_rank_receive(struct serving_rank *serving, struct message *message)
             return network_reject(serving->network, message);
         size += header->sizes[i];
     }
-    struct received_request *received = &serving->requests[index];
-    char *at = buffer_reserve(&received->bytes, &run->arena, size);
-    if (!network_read(serving->network, message, &serving->times[index], sizeof(struct request_times)))
-        return false;
-    for (size_t i = 1; i <= REQUEST_SPANS; at += header->sizes[i++])
-        if (!network_read(serving->network, message, at, header->sizes[i]))
-            return false;
-    serving->arrived[index] = true;
-    return (request_unpack(received, &run->arena, size, run->job, run->role.rank) &&
-            received->request.header.worker == index) ||
-           network_reject(serving->network, message);
+    serving->incoming[index] = size;
+    void *bytes = buffer_reserve(&serving->requests[index].bytes, &run->arena, size);
+    return network_read(serving->network, message, &serving->times[index], sizeof(struct request_times)) &&
+           (network_read_later(serving->network, message, bytes) || unpack(serving, message));
+}
+
+/* An answer that borrows the server's weights would have to be through before the next request is handled, so
+ * one slow link would stall all workers. It gets a copy, in the memory of its request, which has been used. */
+static void stop_borrowing(struct run *run, struct received_request *received) {
+    const struct request_header *header = &received->request.header;
+    const struct server *server = is_for_server(header) ? &run->dispatcher.servers[header->target] : NULL;
+    if (!server || received->answer.weights != server->values.weights)
+        return;
+    const uint64_t size = server->slice.count * sizeof(float);
+    received->answer.weights =
+        memcpy(buffer_reserve(&received->bytes, &run->arena, size), server->values.weights, size);
 }
 
 bool serving_rank_handle(struct serving_rank *serving, uint32_t index, double now) {
@@ -83,27 +102,16 @@ bool serving_rank_handle(struct serving_rank *serving, uint32_t index, double no
     serving->arrived[index] = false;
     if (!run_exchange(run, &received->request, &received->answer, now))
         return false;
+    const bool answers_all = run->dispatcher.ready.count == run->dispatcher.remaining;
     for (uint32_t i = 0; i < run->dispatcher.ready.count; i++) {
         const uint32_t answered = run->dispatcher.ready.workers[i];
         struct span spans[ANSWER_SPANS];
+        if (!answers_all)
+            stop_borrowing(run, &serving->requests[answered]);
         answer_pack(spans, &serving->requests[answered], run->job, run->role.rank);
         network_send(serving->network, rank_of_worker(run->job, answered), MESSAGE_ANSWER, answered, spans,
                      ANSWER_SPANS);
         times_note_answer(&run->workers[answered].times, run->workers[answered].overlap, now);
     }
-    /* The answers point into the weights, which the next request changes. */
-    return network_flush(serving->network);
-}
-
-bool send_state(struct run *run, struct network *network) {
-    struct checkpoint checkpoint = {0};
-    bool sent = run_save(run, &checkpoint, false);
-    if (sent) {
-        struct span whole = {0};
-        whole.bytes = checkpoint_encode(&checkpoint, &whole.size);
-        network_send(network, LEADER, MESSAGE_STATE, 0, &whole, 1);
-        sent = network_flush(network);
-    }
-    checkpoint_free(&checkpoint);
-    return sent;
+    return !answers_all || network_flush(serving->network);
 }

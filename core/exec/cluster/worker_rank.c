@@ -54,7 +54,7 @@ static bool read_weights(struct worker_rank *rank, struct message *message, cons
         !network_read(rank->network, message, into, size))
         return false;
     if (scattered)
-        answer_merge(answer, &worker->request, slice, into);
+        slice_merge(&slice, worker->request.wanted_indices, worker->request.wanted_count, into, answer->values.weights);
     return true;
 }
 
@@ -148,6 +148,19 @@ static bool join(struct worker_rank *rank, struct thread_context *context) {
     return true;
 }
 
+static bool take_part_in_checkpoint(struct run *run, struct network *network) {
+    struct checkpoint checkpoint = {0};
+    struct message message;
+    bool ok = state_save(run, network, &checkpoint);
+    while (ok && (ok = network_wait(network, &message)) && message.header.kind != MESSAGE_RELEASE)
+        ok = message.header.kind == MESSAGE_READ ? state_answer_read(network, &message, &checkpoint)
+                                                 : network_reject(network, &message);
+    if (ok)
+        state_release(network, &checkpoint);
+    checkpoint_free(&checkpoint);
+    return ok;
+}
+
 void worker_rank_execute(struct run *run, struct network *network, struct thread_context *contexts) {
     struct worker_rank rank = {
         .pool = {.run = run, .submit = send_request, .poll = poll_network},
@@ -156,14 +169,14 @@ void worker_rank_execute(struct run *run, struct network *network, struct thread
         .answers_awaited = arena_alloc(&run->arena, run->role.workers, sizeof(uint32_t))};
     bool ok = join(&rank, contexts);
     if (ok)
-        network_send(network, LEADER, MESSAGE_READY, 0, NULL, 0);
+        network_send(network, LEADER, MESSAGE_JOINED, 0, NULL, 0);
     pool_create(&rank.pool, contexts);
     while (ok) { /* once for each checkpoint, until the leader ends the job */
         pool_start(&rank.pool);
         listen_until_halted(&rank);
         pool_join(&rank.pool);
         rank.markers = 0;
-        ok = run->error.status == STATUS_DONE && network_ok(network) && send_state(run, network);
+        ok = run->error.status == STATUS_DONE && network_ok(network) && take_part_in_checkpoint(run, network);
     }
     error_propagate(&run->error, &network->error);
 }

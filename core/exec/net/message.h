@@ -15,20 +15,29 @@ enum message_kind {
     MESSAGE_END,
 
     MESSAGE_HELLO, /* to the leader: a rank's fingerprints, and its host's name */
-    MESSAGE_START, /* from the leader: the checkpoint to resume from, or no bytes */
-    MESSAGE_READY, /* to the leader, in reply to MESSAGE_START */
+    MESSAGE_START, /* from the leader: a checkpoint's metadata, then its header, and then leave to begin */
+    MESSAGE_READY, /* to the leader, in reply to MESSAGE_START and MESSAGE_RELEASE */
+    MESSAGE_JOINED, /* to the leader: a worker rank has sent its workers' requests to join */
 
     /* The number of these three is the worker's. */
     MESSAGE_REQUEST, /* from a worker rank to a serving rank: its times, and that rank's slice of it */
     MESSAGE_ORDER,   /* from the leader to a follower: handle this worker's request next */
     MESSAGE_ANSWER,  /* from a serving rank to the worker rank: its slice of the answer */
 
+    /* Not sent: network_poll gives it when a message's spans have all come. See network_read_later. */
+    MESSAGE_ARRIVED,
+
     /* Commands from the leader to a follower, and the replies. The number is the server's. */
-    MESSAGE_GATHER,  /* reply with MESSAGE_WEIGHTS */
-    MESSAGE_FINISH,  /* call the policy's `finish`, and reply with MESSAGE_WEIGHTS */
-    MESSAGE_SAVE,    /* reply with MESSAGE_STATE */
-    MESSAGE_WEIGHTS, /* the follower's slice of the weights */
-    MESSAGE_STATE,   /* a rank's part of a checkpoint. A worker rank sends it once it has all markers */
+    MESSAGE_FETCH,   /* a weights_range of the follower's slice, and a list of positions in it: one is empty */
+    MESSAGE_WEIGHTS, /* those weights */
+    MESSAGE_COMMAND, /* a shard_command */
+    MESSAGE_REPORT,  /* its shard_report */
+
+    MESSAGE_SAVE,    /* from the leader to a follower: reply with MESSAGE_STATE */
+    MESSAGE_STATE,   /* the header of a rank's checkpoint. A worker rank sends it once it has all markers */
+    MESSAGE_READ,    /* asks for a piece of a checkpoint's body */
+    MESSAGE_BYTES,   /* that piece */
+    MESSAGE_RELEASE, /* from the leader: the checkpoint is written, so go on */
 
     MESSAGE_MARKER, /* from a serving rank to a worker rank, after its last answer before a checkpoint */
     MESSAGE_STOP    /* from the leader to a worker rank: take no more steps */

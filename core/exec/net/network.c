@@ -21,6 +21,12 @@ struct pending_send {
     bool is_bulk;       /* it is a chunk of a large span, which is sent from the caller's memory */
 };
 
+struct pending_read {
+    struct transfer receiving;
+    uint32_t number; /* of its message */
+    int size;
+};
+
 uint32_t launcher_ranks(void) {
     static const char *const names[] = {"OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"};
     for (size_t i = 0; i < sizeof names / sizeof *names; i++) {
@@ -172,14 +178,33 @@ static bool parse_header(struct network *network, struct message *message) {
     *message = (struct message){.from = network->arrival.source,
                                 .unread = network->receive_buffer + sizeof(struct message_header)};
     memcpy(&message->header, network->receive_buffer, sizeof(struct message_header));
-    return (message->header.count <= MAX_SPANS &&
+    return (message->header.count <= MAX_SPANS && message->header.kind != MESSAGE_ARRIVED &&
             head_bytes(&message->header) == (uint64_t)network->arrival.size) ||
            network_reject(network, message);
+}
+
+/* Whether the last chunk of some message has come. */
+static bool reap_reads(struct network *network, struct message *message) {
+    for (uint64_t i = network->read_count; i-- > 0;) {
+        if (!is_done(network, &network->reads[i].receiving))
+            continue;
+        const struct pending_read read = network->reads[i];
+        network->reads[i] = network->reads[--network->read_count];
+        *message = (struct message){{.kind = MESSAGE_ARRIVED, .number = read.number}, .from = read.receiving.source};
+        bool is_last = read.receiving.size == read.size || network_reject(network, message);
+        for (uint64_t other = 0; other < network->read_count; other++)
+            is_last = is_last && network->reads[other].number != read.number;
+        if (is_last)
+            return true;
+    }
+    return false;
 }
 
 bool network_poll(struct network *network, struct message *message) {
     if (network_is_sending(network))
         reap_sends(network);
+    if (reap_reads(network, message))
+        return true;
     if (!network->listening)
         start_receive(network, &network->arrival, network->receive_buffer, RECEIVE_BUFFER_BYTES, ANY_RANK,
                       TAG_MESSAGE);
@@ -195,14 +220,44 @@ bool network_poll(struct network *network, struct message *message) {
     return message->header.kind > MESSAGE_END;
 }
 
+void network_pause(const struct network *network, double idle, double longest) {
+    if (network->read_count > 0 || network_is_sending(network))
+        pause_between_polls(idle - TRANSFER_BUSY_SECONDS, fmin(longest, 1e-4));
+    else
+        pause_between_polls(idle, longest);
+}
+
 bool network_wait(struct network *network, struct message *message) {
     for (const double since = clock_now(); network_ok(network);) {
         if (network_poll(network, message))
             return true;
-        const double busy = network_is_sending(network) ? TRANSFER_BUSY_SECONDS : 0;
-        pause_between_polls(clock_now() - since - busy, INFINITY);
+        network_pause(network, clock_now() - since, INFINITY);
     }
     return false;
+}
+
+bool network_expect(struct network *network, enum message_kind kind, struct message *message) {
+    return network_wait(network, message) && (message->header.kind == kind || network_reject(network, message));
+}
+
+bool network_read_later(struct network *network, struct message *message, void *into) {
+    const uint64_t before = network->read_count;
+    for (char *at = into; message->taken < message->header.count;) {
+        const uint64_t size = message->header.sizes[message->taken];
+        if (size <= SMALL_SPAN)
+            network_read(network, message, at, size);
+        else
+            message->taken++;
+        for (uint64_t done = 0; size > SMALL_SPAN && done < size; done += CHUNK_BYTES) {
+            network->reads = arena_grow(&network->arena, network->reads, &network->read_capacity,
+                                        network->read_count + 1, sizeof *network->reads);
+            struct pending_read *read = &network->reads[network->read_count++];
+            *read = (struct pending_read){.number = message->header.number, .size = (int)min_u64(size - done, CHUNK_BYTES)};
+            start_receive(network, &read->receiving, at + done, (uint64_t)read->size, message->from, TAG_BULK);
+        }
+        at += size;
+    }
+    return network->read_count > before;
 }
 
 bool network_read(struct network *network, struct message *message, void *into, uint64_t size) {
@@ -256,7 +311,7 @@ bool network_close(struct network *network, const struct error *error) {
         network_send(network, LEADER, MESSAGE_FAILED, (uint32_t)error->status,
                      &(struct span){error->message, strlen(error->message)}, 1);
     const double since = clock_now();
-    for (; (communicator->rank != LEADER && !network->ended) || network->send_count > 0 ||
+    for (; (communicator->rank != LEADER && !network->ended) || network->send_count > 0 || network->read_count > 0 ||
            network->heartbeat.silent_rank;
          reap_sends(network))
         if (!drain(network, since))

@@ -25,6 +25,9 @@ struct network {
     struct arena arena;
     struct pending_send *sends; /* sends that may be under way */
     uint64_t send_count, send_capacity;
+    struct pending_read *reads; /* chunks that network_read_later awaits */
+    uint64_t read_count, read_capacity;
+    struct buffer reply;     /* for a MESSAGE_BYTES */
     struct transfer arrival; /* the receive of the next message, into `receive_buffer` */
     bool listening;          /* `arrival` is under way */
     char *receive_buffer;
@@ -56,6 +59,17 @@ bool network_poll(struct network *network, struct message *message);
 
 /* Waits for a message. False once the job has ended or failed. */
 bool network_wait(struct network *network, struct message *message);
+
+/* Waits for a message, which must be of that kind. */
+bool network_expect(struct network *network, enum message_kind kind, struct message *message);
+
+/* Pauses a loop that polls, and has found nothing for `idle` seconds, by at most `longest`. */
+void network_pause(const struct network *network, double idle, double longest);
+
+/* Reads all further spans, one after another, without waiting. False if they have all come. Otherwise
+ * network_poll gives a MESSAGE_ARRIVED with this message's number when they have. No other such read with that
+ * number may be under way. */
+bool network_read_later(struct network *network, struct message *message, void *into);
 
 /* Reads the next span, which must have `size` bytes. */
 bool network_read(struct network *network, struct message *message, void *into, uint64_t size);

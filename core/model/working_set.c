@@ -1,5 +1,5 @@
 /* Marking rows, and renumbering columns. */
-#include "core/engine/worker/working_set.h"
+#include "core/model/working_set.h"
 
 #include <string.h>
 

@@ -88,8 +88,6 @@ struct checkpoint_timer {
     struct run_folder *folder; /* NULL if the run writes no checkpoints */
     struct checkpoint *loaded; /* the one that the run was resumed from, or NULL */
     double period, due_at;     /* in real time */
-    double seconds;            /* that all checkpoints so far have taken */
-    uint64_t count, bytes;     /* of the checkpoints so far, and of their bodies */
 };
 
 /* Zero-initialize it, in aligned memory. Must not move once created. One thread at a time may use a run,

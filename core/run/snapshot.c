@@ -106,7 +106,6 @@ bool run_checkpoint(struct run *run, void (*extra)(void *context, struct checkpo
         run->checkpoints.due_at = INFINITY;
         return run->error.status == STATUS_DONE;
     }
-    const double start = clock_now();
     if (run->checkpoints.loaded)
         checkpoint_close(run->checkpoints.loaded);
     struct checkpoint checkpoint = {0};
@@ -117,9 +116,6 @@ bool run_checkpoint(struct run *run, void (*extra)(void *context, struct checkpo
     written = written && checkpoint_write(&checkpoint, run->checkpoints.folder, &run->error);
     if (run->remote)
         written = run->remote->release(run->remote) && written;
-    run->checkpoints.count++;
-    run->checkpoints.bytes += checkpoint.body_size;
-    run->checkpoints.seconds += clock_now() - start;
     checkpoint_free(&checkpoint);
     run->checkpoints.due_at = clock_roughly() + run->checkpoints.period;
     return written;

@@ -195,9 +195,6 @@ json_t *summary_describe(const struct results *results, const struct run *run, d
     put_figure(object, "train_loss", run->evaluations.last_row.train_loss);
     put(object, "test", scores_json(&results->test, &job->main_server->model));
     put(object, "classes", describe_classes(&job->dataset.row_format));
-    put(object, "checkpoints",
-        json_pack("{s:I, s:I, s:o}", "count", (json_int_t)run->checkpoints.count, "bytes",
-                  (json_int_t)run->checkpoints.bytes, "seconds", json_figure(run->checkpoints.seconds)));
     put(object, "early_stopping", describe_best(&run->monitor));
     if (setting(&job->settings, "roles")) {
         put(object, "metrics", describe_metrics(run));

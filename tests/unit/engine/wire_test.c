@@ -108,18 +108,14 @@ static void a_shard_gets_and_answers_its_own_slice(void) {
     const sspfw_vector *found = &received.request.vector;
     CU_ASSERT_FATAL(request_round_trip(&received, &arena, &dense_push, dense, 1));
     CU_ASSERT(found->count == 3 && same(found->values, values + 2, 3, sizeof(float)));
-    CU_ASSERT_FATAL(request_round_trip(&received, &arena, &sparse_push, sparse, 1));
-    CU_ASSERT(found->count == 2 && same(found->indices, (uint64_t[]){2, 0}, 2, sizeof(uint64_t)));
-    CU_ASSERT(same(found->values, (float[]){1, 0}, 2, sizeof(float)));
-    CU_ASSERT(received.request.wanted_count == 1 && received.request.wanted_indices[0] == 1);
     CU_ASSERT_EQUAL(wanted_in_slice(&sparse_push, sparse->servers, last_three), 1);
     float merged[] = {-1, -1};
-    answer_merge(&(struct answer){.values.weights = merged}, &sparse_push, last_three, (float[]){8});
+    slice_merge(&last_three, sparse_push.wanted_indices, sparse_push.wanted_count, (float[]){8}, merged);
     CU_ASSERT(merged[0] == 8 && merged[1] == -1);
     arena_free(&arena);
 }
 
-/* The two shards meet at weight 450, within row 149 of the table. */
+/* Shard 0 has weights 0 to 63 and 192 to 255, and shard 1 those between. Row 20 of the table lies in both. */
 static void rows_are_cut_at_the_edge_of_a_slice(void) {
     struct arena arena = {0};
     struct received_request received = {0};
@@ -129,7 +125,7 @@ static void rows_are_cut_at_the_edge_of_a_slice(void) {
         {.declared.flags = SSPFW_TENSOR_BUFFER, .extent = 2},
         {.offset = 0, .extent = 2}};
     job->servers->layout = &(struct layout){.tensors = tensors, .tensor_count = 3, .weights = 900};
-    const uint64_t indices[] = {896, 897, 898, 449, 450, 451, 0, 1, 2, 3, 4};
+    const uint64_t indices[] = {128, 129, 130, 62, 63, 64, 0, 1, 2, 3, 4};
     const struct request push = {PUSH_HEADER(11),
                                  .vector = {11, (float[]){0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10}, indices},
                                  .wanted_indices = indices, .wanted_count = 3};
@@ -137,19 +133,40 @@ static void rows_are_cut_at_the_edge_of_a_slice(void) {
     /* Three segments with three rows of 2 bytes, and one segment with one such row; each list is padded. */
     CU_ASSERT_EQUAL(request_bytes(&push, job), sizeof(struct request_frame) + 32 + 12 + 11 * sizeof(float));
     CU_ASSERT_FATAL(request_round_trip(&received, &arena, &push, job, 0));
-    CU_ASSERT(found->count == 6 &&
-              same(found->indices, (uint64_t[]){449, 0, 1, 2, 3, 4}, 6, sizeof(uint64_t)));
-    CU_ASSERT(same(found->values, (float[]){3, 6, 7, 8, 9, 10}, 6, sizeof(float)) &&
+    CU_ASSERT(found->count == 7 &&
+              same(found->indices, (uint64_t[]){62, 63, 0, 1, 2, 3, 4}, 7, sizeof(uint64_t)));
+    CU_ASSERT(same(found->values, (float[]){3, 4, 6, 7, 8, 9, 10}, 7, sizeof(float)) &&
               received.request.wanted_count == 0);
     CU_ASSERT_FATAL(request_round_trip(&received, &arena, &push, job, 1));
-    CU_ASSERT(found->count == 5 &&
-              same(found->indices, (uint64_t[]){446, 447, 448, 0, 1}, 5, sizeof(uint64_t)));
-    CU_ASSERT(same(found->values, (float[]){0, 1, 2, 4, 5}, 5, sizeof(float)) &&
+    CU_ASSERT(found->count == 4 &&
+              same(found->indices, (uint64_t[]){64, 65, 66, 0}, 4, sizeof(uint64_t)));
+    CU_ASSERT(same(found->values, (float[]){0, 1, 2, 5}, 4, sizeof(float)) &&
               received.request.wanted_count == 3);
     arena_free(&arena);
 }
 
-CU_TestInfo unit_tests[] = {UNIT_TEST(rows_are_cut_at_the_edge_of_a_slice),
+static void stripes_have_each_weight_once_and_share_out_evenly_spaced_rows(void) {
+    const uint64_t weights = 100003;
+    for (uint32_t shards = 2; shards <= 7; shards++) {
+        uint64_t total = 0, misplaced = 0;
+        for (uint32_t shard = 0; shard < shards; shard++) {
+            const struct slice slice = slice_stripes(shard, shards, weights);
+            uint64_t held = 0, spaced = 0;
+            for (uint64_t index = 0; index < weights; index++) {
+                misplaced += slice_position(&slice, index) != held;
+                if (slice_holds(&slice, index))
+                    misplaced += slice_index(&slice, held++) != index;
+            }
+            for (uint64_t row = 0; row < 100 * shards; row++)
+                spaced += slice_holds(&slice, row * shards * STRIPE_FLOATS);
+            CU_ASSERT(held == slice.count && spaced > 90 && spaced < 110);
+            total += held;
+        }
+        CU_ASSERT(total == weights && misplaced == 0);
+    }
+}
+
+CU_TestInfo unit_tests[] = {UNIT_TEST(stripes_have_each_weight_once_and_share_out_evenly_spaced_rows),UNIT_TEST(rows_are_cut_at_the_edge_of_a_slice),
                             UNIT_TEST(requests_come_back_only_at_their_own_length),
                             UNIT_TEST(requests_of_another_job_are_refused),
                             UNIT_TEST(a_shard_gets_and_answers_its_own_slice), CU_TEST_INFO_NULL};

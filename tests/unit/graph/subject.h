@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "core/model/elements.h"
 #include "core/model/model.h"
 #include "tests/unit/models/harness.h"
 #include "tests/unit/unit.h"

@@ -52,7 +52,8 @@ static struct arena_block *new_block(size_t bytes, bool only_reserves) {
         return new_small_block(bytes);
     if (!only_reserves && bytes > memory_installed())
         return NULL;
-    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | (only_reserves ? MAP_NORESERVE : 0), -1, 0);
+    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | (only_reserves ? MAP_NORESERVE : 0), -1, 0);
     if (start == MAP_FAILED)
         return NULL;
     if (only_reserves)

@@ -17,7 +17,8 @@ void *arena_try_alloc(struct arena *arena, uint64_t count, uint64_t size);
 /* As arena_try_alloc, on huge pages: slower to get, and faster for large arrays that are in constant use. */
 void *arena_try_alloc_huge(struct arena *arena, uint64_t count, uint64_t size);
 
-/* As arena_try_alloc, for an array of which only a little is used: it may be larger than the machine's memory.
+/* As arena_try_alloc, for an array of which only a little is used: it may be larger than the machine's
+ * memory.
  */
 void *arena_try_reserve(struct arena *arena, uint64_t count, uint64_t size);
 

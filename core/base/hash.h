@@ -12,7 +12,8 @@ static inline uint64_t hash_bytes(const void *bytes, size_t size, uint64_t seed)
     return XXH3_64bits_withSeed(bytes, size, seed);
 }
 
-/* With XXH3_64bits_update between them, these give hash_bytes of all the pieces together, with a seed of 0. */
+/* With XXH3_64bits_update between them, these give hash_bytes of all the pieces together, with a seed of 0.
+ */
 static inline XXH3_state_t *hash_start(void) {
     XXH3_state_t *state = XXH3_createState();
     if (!state)

@@ -119,7 +119,8 @@ static bool start_segment(struct session *session, struct recording *recording, 
         return false;
     }
     if (!session_fingerprint(session, error) || !compare_inputs(recording, session->fingerprints, error) ||
-        (checkpoint_file.bytes && checkpoint_decode(&session->checkpoint, checkpoint_file.bytes, checkpoint_file.size) &&
+        (checkpoint_file.bytes &&
+         checkpoint_decode(&session->checkpoint, checkpoint_file.bytes, checkpoint_file.size) &&
          !fail(error, "the state at a resume cannot be carried over")) ||
         !session_build(session, rank_role_single(job, 1), error) ||
         !session_open(session, arena_printf(&session->arena, "%s-replay", job->settings.name), error))

@@ -8,7 +8,7 @@
 struct accumulator {
     sspfw_vector abi; /* first, so that it can be cast to the accumulator. An empty sum has a count of 0 */
     struct storage storage;
-    uint64_t size;    /* the number of weights */
+    uint64_t size; /* the number of weights */
     float *values;
     uint64_t *indices;
     uint64_t *positions; /* if sparse: for each weight, 1 + its position in `values`, or 0 if it has none */
@@ -82,8 +82,9 @@ static bool read_floats(struct storage *storage, uint64_t offset, void *into, ui
     }
     for (uint64_t done = 0, length = 0; done < size; done += length) {
         const uint64_t within = (offset + done) % sizeof(float),
-                       position =
-                           accumulator->abi.count ? accumulator->positions[(offset + done) / sizeof(float)] : 0;
+                       position = accumulator->abi.count
+                                      ? accumulator->positions[(offset + done) / sizeof(float)]
+                                      : 0;
         const uint32_t bits = position ? float_bits(accumulator->values[position - 1]) : absent;
         length = min_u64(size - done, sizeof(float) - within);
         if (length == sizeof bits)

@@ -7,8 +7,8 @@
 struct values_reader {
     struct parameters values; /* with `fetch`, only its buffers count */
 
-    /* NULL if `values` has all. Gets the `count` weights from `first` on or, if given, those of `indices`. It
-     * is not for two threads at once, and reports its own failure. */
+    /* NULL if `values` has all. Gets the `count` weights from `first` on or, if given, those of `indices`.
+     * Any thread may call it, and it reports its own failure. */
     bool (*fetch)(const struct values_reader *reader, uint64_t first, const uint64_t *indices, uint64_t count,
                   float *into);
 };

@@ -1,11 +1,12 @@
 /* A parallel evaluation. Threads take batches as they become free; the batches' totals are added in order. */
 #include "core/model/evaluator.h"
 
+#include <stdatomic.h>
+
 #include "core/base/minmax.h"
 #include "core/data/row_format.h"
 #include "core/model/sparse_view.h"
 #include "core/os/parallel.h"
-#include "core/os/sync.h"
 
 /* Below this many positions times weights, starting a thread takes longer than the work. */
 static const double min_parallel_work = 2e6;
@@ -63,7 +64,8 @@ bool evaluator_create(struct evaluator *evaluator, const struct dataset *dataset
         evaluator->pullers = arena_alloc(&evaluator->arena, evaluator->threads, sizeof *evaluator->pullers);
     for (uint32_t i = 0; evaluator->pullers && i < evaluator->threads; i++) {
         index_collector_create(&evaluator->pullers[i].collector, &evaluator->models[i]);
-        if (!sparse_view_create(&evaluator->pullers[i].view, &evaluator->arena, &evaluator->models[i], true, error))
+        if (!sparse_view_create(&evaluator->pullers[i].view, &evaluator->arena, &evaluator->models[i], true,
+                                error))
             return false;
     }
     if (evaluator->threads > 0 && model_has_auc(evaluator->models))
@@ -78,7 +80,6 @@ struct evaluation {
     struct scored_row *scored_rows;
     atomic_uint_fast64_t next; /* the first batch that no thread has taken */
     atomic_bool abandoned;
-    struct lock fetching;
 };
 
 static bool read_batch(const struct evaluation *evaluation, struct model *model, uint64_t index,
@@ -104,9 +105,7 @@ static bool pull_rows(struct evaluation *evaluation, struct row_puller *puller, 
     working_set_end(&puller->collector);
     puller->pulled =
         arena_grow(&model->instance.arena, puller->pulled, &puller->capacity, rows->count, sizeof(float));
-    lock_acquire(&evaluation->fetching);
     const bool fetched = reader->fetch(reader, 0, rows->indices, rows->count, puller->pulled);
-    lock_release(&evaluation->fetching);
     if (fetched)
         sparse_view_fill(&puller->view, rows, puller->pulled);
     return fetched;
@@ -143,7 +142,8 @@ static void take_batches(void *context, uint64_t thread) {
     const struct evaluation_request *request = evaluation->request;
     const uint64_t batches = batches_in(evaluation->evaluator, request->rows.count),
                    at_once = evaluation->evaluator->pullers ? BATCHES_PER_PULL : 1;
-    for (uint64_t first; (first = atomic_fetch_add(&evaluation->next, at_once)) < batches && !evaluation->abandoned;)
+    for (uint64_t first;
+         (first = atomic_fetch_add(&evaluation->next, at_once)) < batches && !evaluation->abandoned;)
         if ((request->cancelled && request->cancelled(request->context)) ||
             !score_batches(evaluation, thread, first, min_u64(first + at_once, batches)))
             evaluation->abandoned = true;

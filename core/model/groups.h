@@ -54,7 +54,8 @@ bool groups_read(struct groups *groups, struct arena *arena, const struct layout
                  struct error *error);
 
 /* The map of just a slice's floats. */
-struct group_map group_map_of_slice(const struct group_map *map, const struct slice *slice, struct arena *arena);
+struct group_map group_map_of_slice(const struct group_map *map, const struct slice *slice,
+                                    struct arena *arena);
 
 /* A walk over a vector that has some of a map's floats, a span of one group at a time. Element i of the
  * vector is float `first` + i, or `first` + indices[i]. Set the first four members, and leave the rest zero.

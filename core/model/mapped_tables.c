@@ -158,7 +158,8 @@ bool mapped_tables_open(struct mapped_tables *mapped, struct model *model, const
     }
     if (mapped->count == 0)
         return parameters_allocate(values, &mapped->arena, layout, error) &&
-               weights_load(&(struct weights_target){layout, layout_whole(layout), *values, 0}, file, NULL, NULL, error);
+               weights_load(&(struct weights_target){layout, layout_whole(layout), *values, 0}, file, NULL,
+                            NULL, error);
     if (!map_file_and_weights(mapped, error))
         return false;
     *values = (struct parameters){mapped->weights, floats_allocate(&mapped->arena, layout->buffers, error)};

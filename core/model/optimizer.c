@@ -41,8 +41,7 @@ bool optimizer_create(struct optimizer *optimizer, const struct plugin *plugin, 
 
 /* Every group of the map gets an instance, even one outside this shard, so that all shards have the same
  * slots. */
-bool optimizer_use_groups(struct optimizer *optimizer, const struct group_map *map,
-                          struct error *error) {
+bool optimizer_use_groups(struct optimizer *optimizer, const struct group_map *map, struct error *error) {
     struct instance *base = &optimizer->instance;
     if (map->count == 0)
         return true;

@@ -27,8 +27,7 @@ bool optimizer_create(struct optimizer *optimizer, const struct plugin *plugin, 
                       uint64_t count, const struct environment *environment, struct error *error);
 
 /* After optimizer_create: treats each weight as its group says. */
-bool optimizer_use_groups(struct optimizer *optimizer, const struct group_map *map,
-                          struct error *error);
+bool optimizer_use_groups(struct optimizer *optimizer, const struct group_map *map, struct error *error);
 
 void optimizer_destroy(struct optimizer *optimizer);
 

@@ -67,11 +67,11 @@ bool spare_copy_restore(struct spare_copy *copy, const struct parameters *values
     bool ok = true;
     for (uint64_t first = 0; ok && first < copy->slice.count; first += STREAM_FLOATS) {
         const uint64_t count = min_u64(STREAM_FLOATS, copy->slice.count - first);
-        ok = !buffer ||
-             copy->file.storage.read(&copy->file.storage, first * sizeof(float), buffer, count * sizeof(float));
+        ok = !buffer || copy->file.storage.read(&copy->file.storage, first * sizeof(float), buffer,
+                                                count * sizeof(float));
         if (ok)
-            restore_floats((struct group_span){frozen_weights, first, .count = count}, values->weights + first,
-                           buffer ? buffer : copy->values.weights + first, changed);
+            restore_floats((struct group_span){frozen_weights, first, .count = count},
+                           values->weights + first, buffer ? buffer : copy->values.weights + first, changed);
     }
     restore_floats((struct group_span){frozen_buffers, .count = copy->slice.buffers}, values->buffers,
                    copy->values.buffers, changed);

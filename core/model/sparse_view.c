@@ -10,10 +10,11 @@ enum {
 
 static float *allocate(const struct sparse_view *view, struct arena *arena, struct error *error) {
     const uint64_t count = view->model->layout.weights;
-    float *vector =
-        view->is_bounded ? arena_try_reserve(arena, count, sizeof(float)) : floats_allocate(arena, count, error);
+    float *vector = view->is_bounded ? arena_try_reserve(arena, count, sizeof(float))
+                                     : floats_allocate(arena, count, error);
     if (!vector)
-        refuse(error, "there are no addresses left for a view of the weights, of %.3g GB", (double)count * 4e-9);
+        refuse(error, "there are no addresses left for a view of the weights, of %.3g GB",
+               (double)count * 4e-9);
     return vector;
 }
 

@@ -79,15 +79,15 @@ bool weights_draw(struct weights_target *target, const struct model *model, uint
                                        tensor->declared.init_normal};
         target->hash = hash_bytes(distribution, sizeof distribution, target->hash);
         if (distribution[0] != 0 || distribution[1] != 0 || distribution[2] != 0)
-            parallel_run(
-                model->instance.host.cores, (tensor->count - 1) / DRAWN_BY_TASK + 1, draw_task,
-                &(struct drawing){target, tensor, sspfw_random_key(sspfw_random_key(seed, STREAM_WEIGHTS), i)});
+            parallel_run(model->instance.host.cores, (tensor->count - 1) / DRAWN_BY_TASK + 1, draw_task,
+                         &(struct drawing){target, tensor,
+                                           sspfw_random_key(sspfw_random_key(seed, STREAM_WEIGHTS), i)});
     }
     if (model->callbacks.initialize)
         model->callbacks.initialize(model->self, target->values.weights, target->values.buffers);
     return instance_check_setup(&model->instance, error) &&
-           (is_finite(target) ||
-            refuse(error, "model `%s` starts with weights that are not finite", model->instance.plugin->name));
+           (is_finite(target) || refuse(error, "model `%s` starts with weights that are not finite",
+                                        model->instance.plugin->name));
 }
 
 /* DataParallel and DistributedDataParallel put `module.` before a name. torch.compile puts `_orig_mod.`
@@ -122,10 +122,11 @@ struct loading {
     struct error *error;
 };
 
-static bool read_tensor(struct loading *loading, const struct tensor *tensor, const struct stored_tensor *found,
-                        uint64_t *hash) {
+static bool read_tensor(struct loading *loading, const struct tensor *tensor,
+                        const struct stored_tensor *found, uint64_t *hash) {
     const sspfw_tensor *wanted = &tensor->declared;
-    const char *path = loading->file->path, *shape = shape_text(&loading->scratch, wanted->rank, wanted->shape);
+    const char *path = loading->file->path,
+               *shape = shape_text(&loading->scratch, wanted->rank, wanted->shape);
     if (!found)
         return refuse(loading->error, "%s has no tensor `%s`, which the model needs with shape %s%s", path,
                       wanted->name, shape, loading->advice);
@@ -140,7 +141,8 @@ static bool read_tensor(struct loading *loading, const struct tensor *tensor, co
         if (!floats_finite(loading->elements, count))
             return refuse(loading->error, "%s: `%s` holds a NaN or an infinity", path, wanted->name);
         *hash = hash_bytes(loading->elements, count * sizeof(float), *hash);
-        tensor_write(tensor, first, count, loading->elements, &loading->target->slice, &loading->target->values);
+        tensor_write(tensor, first, count, loading->elements, &loading->target->slice,
+                     &loading->target->values);
     }
     return true;
 }
@@ -319,7 +321,8 @@ bool weights_save(const struct layout *layout, const struct values_reader *reade
     bool saved = output_open_at(&file, location, true, error);
     if (saved) {
         safetensors_write_header(file.stream, entries, count, metadata);
-        saved = write_tensors(layout, reader, arena_alloc(&scratch, STREAM_FLOATS, sizeof(float)), file.stream);
+        saved =
+            write_tensors(layout, reader, arena_alloc(&scratch, STREAM_FLOATS, sizeof(float)), file.stream);
         if (long_schema)
             fwrite(long_schema, 1, schema_bytes, file.stream);
         if (saved)

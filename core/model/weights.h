@@ -15,7 +15,8 @@ struct weights_target {
 };
 
 /* A model with `initialize` needs the whole of the values. */
-bool weights_draw(struct weights_target *target, const struct model *model, uint64_t seed, struct error *error);
+bool weights_draw(struct weights_target *target, const struct model *model, uint64_t seed,
+                  struct error *error);
 
 /* The file must have exactly the model's tensors, in their shapes, and all finite. Their names may have the
  * prefixes that PyTorch's wrappers add. From a checkpoint it takes the weights of `server` if that has them,

@@ -1,8 +1,8 @@
 /* A harness: one instance of a model, with weights of its own and with redzones around all its arrays. */
 #pragma once
 
-#include "core/model/elements.h"
 #include "core/engine/job/job.h"
+#include "core/model/elements.h"
 #include "core/model/working_set.h"
 #include "core/probe/checks.h"
 

@@ -140,9 +140,7 @@ bool claim_inspect(struct claim *claim, struct run_folder *folder, struct checkp
         return false;
     list_names(claim, folder);
     if (!spares_inputs(claim, folder, error) ||
-        (claim->mode == CLAIM_RESUME &&
-         !checkpoint_read(checkpoint, folder, 
-                          &claim->newest_fault, error)))
+        (claim->mode == CLAIM_RESUME && !checkpoint_read(checkpoint, folder, &claim->newest_fault, error)))
         return false;
     claim->resumes = checkpoint->loading;
     const bool restarts = claim->mode == CLAIM_RESUME && !claim->resumes &&

@@ -35,13 +35,11 @@ static bool score(struct run *run, struct evaluation_request request, bool final
 
 bool run_test(struct run *run, bool final, struct scores *result) {
     const struct row_set rows = {.stride = 1, .count = job_test_rows(run->job)};
-    return score(run, (struct evaluation_request){.split = SSPFW_TEST, .rows = rows}, final,
-                 result);
+    return score(run, (struct evaluation_request){.split = SSPFW_TEST, .rows = rows}, final, result);
 }
 
 bool run_validate(struct run *run, struct scores *result) {
-    const struct evaluation_request held_out = {.split = SSPFW_TRAIN,
-                                                .rows = run->job->partition.held_out};
+    const struct evaluation_request held_out = {.split = SSPFW_TRAIN, .rows = run->job->partition.held_out};
     return score(run, held_out, false, result);
 }
 
@@ -112,8 +110,7 @@ bool run_evaluate(struct run *run, double now) {
     struct scores test;
     if (!run_check_finite(run) ||
         (run->evaluations.count < run->evaluations.limit && !dispatcher_diverged_server(&run->dispatcher) &&
-         !(run_test(run, false, &test) &&
-           run_record_metrics(run, now, &test, true))))
+         !(run_test(run, false, &test) && run_record_metrics(run, now, &test, true))))
         return false;
     if (run->evaluations.count > before ||
         !interrupt_signal()) /* otherwise it is still due when the run resumes */

@@ -13,7 +13,8 @@ static inline bool run_evaluation_due(const struct run *run) {
 /* Makes the evaluation that is due, and sets run->stopping if its result ends the training. */
 bool run_evaluate(struct run *run, double now);
 
-/* Scores the present weights on the test rows. After Ctrl-C it gives up soon, and the result then has no rows. */
+/* Scores the present weights on the test rows. After Ctrl-C it gives up soon, and the result then has no
+ * rows. */
 bool run_test(struct run *run, bool final, struct scores *result);
 
 /* Scores the present weights on the held-out rows. */

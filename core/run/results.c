@@ -17,10 +17,11 @@ static void add_up(struct results *results, const struct run *run, struct arena 
     results->servers = arena_alloc(arena, run->job->server_count, sizeof(struct server_results));
     results->server_count = run->job->server_count;
     for (uint32_t i = 0; i < results->server_count; i++)
-        results->servers[i] = (struct server_results){.version = run->dispatcher.servers[i].abi.version,
-                                                      .weight_norm = NAN,
-                                                      .shape = {NAN, NAN},
-                                                      .total = server_statistics(&run->dispatcher.servers[i])};
+        results->servers[i] =
+            (struct server_results){.version = run->dispatcher.servers[i].abi.version,
+                                    .weight_norm = NAN,
+                                    .shape = {NAN, NAN},
+                                    .total = server_statistics(&run->dispatcher.servers[i])};
     double waiting = 0, computing = 0;
     for (uint32_t index = 0; index < run->job->settings.workers; index++) {
         waiting += run->workers[index].times.wait_seconds;
@@ -66,8 +67,7 @@ static void evaluate_last(struct results *results, struct run *run) {
                          run->evaluations.last_row.version != server->abi.version;
     if (results->status == RUN_INTERRUPTED && run->evaluations.count < run->evaluations.limit)
         run->evaluations.limit = run->evaluations.count;
-    if (run->error.status == STATUS_DONE &&
-        run_test(run, true, &results->test) && last_is_finite && new_row)
+    if (run->error.status == STATUS_DONE && run_test(run, true, &results->test) && last_is_finite && new_row)
         run_record_metrics(run, run->seconds, &results->test,
                            run->evaluations.count < run->evaluations.limit &&
                                !dispatcher_diverged_server(&run->dispatcher));
@@ -117,7 +117,8 @@ void results_write(struct results *results, struct run *run, struct run_folder *
     add_up(results, run, &run->arena);
     evaluate_last(results, run);
     for (struct server *server = servers; server < after; server++)
-        results->saved = at_hand[server - servers] && save_weights(results, run, server, folder) && results->saved;
+        results->saved =
+            at_hand[server - servers] && save_weights(results, run, server, folder) && results->saved;
     if (interrupt_signal() && results->status < RUN_INTERRUPTED)
         results->status = RUN_INTERRUPTED;
     const struct event end = {.kind = EVENT_END,

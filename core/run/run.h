@@ -9,6 +9,7 @@
 #include "core/engine/server/monitor.h"
 #include "core/engine/worker/worker.h"
 #include "core/model/evaluator.h"
+#include "core/os/sync.h"
 #include "core/run/interim_report.h"
 #include "core/run/recorder.h"
 #include "core/run/timing.h"
@@ -61,6 +62,8 @@ struct remote_ranks {
     /* The first adds their state to a checkpoint. They then stand still until the second. */
     bool (*collect)(struct remote_ranks *remote, struct checkpoint *checkpoint);
     bool (*release)(struct remote_ranks *remote);
+
+    struct lock fetching; /* the threads of an evaluation take turns at `fetch` */
 };
 
 /* The sum of some steps' losses, and their number. */

@@ -16,7 +16,8 @@ json_t *session_peek_checkpoint(const struct session *session) {
     return session->request->resume ? checkpoint_peek(session->request->out) : NULL;
 }
 
-bool session_create_job(struct session *session, uint32_t rank, uint32_t ranks, json_t *metadata, struct error *error) {
+bool session_create_job(struct session *session, uint32_t rank, uint32_t ranks, json_t *metadata,
+                        struct error *error) {
     const struct session_request *request = session->request;
     const struct environment environment = {.cores = cores_available(), .ranks = ranks, .rank = rank};
     const sspfw_value *config = settings_load(&session->arena, request->config_path, request->assignments,
@@ -41,8 +42,7 @@ static bool claim_folder(struct session *session, const char *name, enum claim_m
                                     .config_path = session->request->config_path,
                                     .mode = session->request->force ? CLAIM_FORCE : mode};
     return folder_open(&session->folder, session->request->out, name, error) &&
-           claim_inspect(&session->claim, &session->folder, &session->checkpoint,
-                         error);
+           claim_inspect(&session->claim, &session->folder, &session->checkpoint, error);
 }
 
 bool session_inspect_folder(struct session *session, struct error *error) {
@@ -55,7 +55,8 @@ bool session_inspect_folder(struct session *session, struct error *error) {
 static bool keep_first_weights(struct run *run, struct error *error) {
     for (uint32_t i = 0; run->role.serves && i < run->job->server_count; i++) {
         struct server *server = &run->dispatcher.servers[i];
-        if (server->spec && server_keeps_copies(server) && !server_command(server, SHARD_KEEP_FINITE, NULL, error))
+        if (server->spec && server_keeps_copies(server) &&
+            !server_command(server, SHARD_KEEP_FINITE, NULL, error))
             return false;
     }
     return true;
@@ -103,7 +104,8 @@ bool session_open(struct session *session, const char *name, struct error *error
 }
 
 void session_evaluate_first(struct session *session) {
-    if (!session->checkpoint.loading && !initial_metrics_write(session->run, &session->folder, &session->run->error))
+    if (!session->checkpoint.loading &&
+        !initial_metrics_write(session->run, &session->folder, &session->run->error))
         session->run->stopping = true;
 }
 

@@ -42,7 +42,8 @@ json_t *session_peek_checkpoint(const struct session *session);
 
 /* Reads the request's config, and creates the job. `ranks` is 0 outside MPI. It frees `metadata`, which is
  * from session_peek_checkpoint on the process that writes the run folder. */
-bool session_create_job(struct session *session, uint32_t rank, uint32_t ranks, json_t *metadata, struct error *error);
+bool session_create_job(struct session *session, uint32_t rank, uint32_t ranks, json_t *metadata,
+                        struct error *error);
 
 /* Takes the job's fingerprints. */
 bool session_fingerprint(struct session *session, struct error *error);

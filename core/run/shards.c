@@ -23,7 +23,8 @@ bool shards_check(struct run *run, struct server *server) {
     divergence->check_due = false;
     if (divergence->last_finite_version == server->abi.version)
         return true;
-    if (server_is_spread(server->spec) && run->error.status != STATUS_DONE) /* the shards may be out of step */
+    if (server_is_spread(server->spec) &&
+        run->error.status != STATUS_DONE) /* the shards may be out of step */
         return false;
     if ((run->remote && !server_is_spread(server->spec) && !run->remote->gather(run->remote, server)) ||
         !shards_command(run, server, SHARD_CHECK, &report))
@@ -42,9 +43,13 @@ static bool fetch(const struct values_reader *reader, uint64_t first, const uint
                   float *into) {
     const struct shards_reader *shards = (const struct shards_reader *)reader;
     struct remote_ranks *remote = shards->run->remote;
-    return remote->fetch(remote, shards->server, first, indices, count, into);
+    lock_acquire(&remote->fetching);
+    const bool fetched = remote->fetch(remote, shards->server, first, indices, count, into);
+    lock_release(&remote->fetching);
+    return fetched;
 }
 
 struct shards_reader shards_reader(struct run *run, struct server *server) {
-    return (struct shards_reader){{server->values, server_is_spread(server->spec) ? fetch : NULL}, run, server};
+    return (struct shards_reader){
+        {server->values, server_is_spread(server->spec) ? fetch : NULL}, run, server};
 }

@@ -64,7 +64,8 @@ static void add_extent(struct archive *part, struct extent extent) {
 }
 
 static void add_copy(struct archive *part, const void *bytes, uint64_t size) {
-    part->copies = arena_grow(&part->owner->arena, part->copies, &part->copy_capacity, part->copied + size, 1);
+    part->copies =
+        arena_grow(&part->owner->arena, part->copies, &part->copy_capacity, part->copied + size, 1);
     memcpy(part->copies + part->copied, bytes, size);
     add_extent(part, (struct extent){.offset = part->copied, .size = size});
     part->copied += size;
@@ -80,7 +81,8 @@ void checkpoint_merge(struct checkpoint *into, struct checkpoint *checkpoint) {
 
 static bool read_extents(const struct archive *part, uint64_t offset, char *into, uint64_t size) {
     for (const struct extent *extent = part->extents; size > 0; extent++) {
-        const uint64_t skipped = min_u64(offset, extent->size), length = min_u64(size, extent->size - skipped);
+        const uint64_t skipped = min_u64(offset, extent->size),
+                       length = min_u64(size, extent->size - skipped);
         offset -= skipped;
         if (length == 0)
             continue;

@@ -37,8 +37,8 @@ struct checkpoint {
     /* When loading. The body is the parts' bytes, one after another. */
     struct storage *body;
     uint64_t body_size, reads;
-    const char *header; /* the JSON text that says where the parts are */
-    uint64_t checksum;  /* of its file */
+    const char *header;        /* the JSON text that says where the parts are */
+    uint64_t checksum;         /* of its file */
     struct file_storage *file; /* the body, if that is in a file which this checkpoint must close */
     struct checkpoint_window windows[CHECKPOINT_WINDOWS];
     float *stream_buffer; /* STREAM_FLOATS, or NULL until needed */
@@ -66,7 +66,8 @@ struct archive *checkpoint_part(struct checkpoint *checkpoint, const char *forma
 void archive_bytes(struct archive *part, void *bytes, uint64_t size);
 #define ARCHIVE(part, field) archive_bytes(part, &(field), sizeof(field))
 
-/* As archive_bytes, for an array that may be large. It must stay unchanged until the checkpoint is written. */
+/* As archive_bytes, for an array that may be large. It must stay unchanged until the checkpoint is written.
+ */
 void archive_array(struct archive *part, void *bytes, uint64_t size);
 
 /* Saves or loads the length of an array that follows. One that is over `limit` loads as 0, and is damage. */
@@ -80,7 +81,8 @@ void archive_slice(struct archive *part, const struct slice *slice, float *value
  * open until `into` is written. */
 void checkpoint_merge(struct checkpoint *into, struct checkpoint *checkpoint);
 
-/* The JSON text that lists the parts, in the checkpoint's memory. It ends the saving, and sets `body_size`. */
+/* The JSON text that lists the parts, in the checkpoint's memory. It ends the saving, and sets `body_size`.
+ */
 const char *checkpoint_header(struct checkpoint *checkpoint);
 
 /* After checkpoint_header: reads `size` bytes of a part, or of the body, as the file is to have them. The

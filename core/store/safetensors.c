@@ -127,8 +127,8 @@ static float to_float(const unsigned char *bytes, size_t width, bool brain) {
     return value;
 }
 
-bool safetensors_read(const struct safetensors *file, const struct stored_tensor *tensor, uint64_t first, uint64_t count, float *values,
-                      struct error *error) {
+bool safetensors_read(const struct safetensors *file, const struct stored_tensor *tensor, uint64_t first,
+                      uint64_t count, float *values, struct error *error) {
     const size_t width = float_bytes(tensor->dtype);
     if (width == 0)
         return refuse(error, "%s: `%s` has type %s; it must be F32, F64, F16 or BF16", file->path,
@@ -137,7 +137,8 @@ bool safetensors_read(const struct safetensors *file, const struct stored_tensor
     bool ok = fseeko(file->stream, (off_t)(tensor->offset + first * width), SEEK_SET) == 0;
     for (uint64_t done = 0; ok && done < count; done += CHUNK) {
         const size_t length = count - done < CHUNK ? count - done : CHUNK;
-        ok = fread(width == sizeof(float) ? (void *)(values + done) : bytes, width, length, file->stream) == length;
+        ok = fread(width == sizeof(float) ? (void *)(values + done) : bytes, width, length, file->stream) ==
+             length;
         for (size_t i = 0; ok && width != sizeof(float) && i < length; i++)
             values[done + i] = to_float(bytes + i * width, width, tensor->dtype[0] == 'B');
     }

@@ -36,8 +36,8 @@ bool safetensors_open(struct safetensors *file, const char *path, struct error *
 const struct stored_tensor *safetensors_find(const struct safetensors *file, const char *name);
 
 /* Reads the `count` values from `first` on as floats, from F32, F64, F16 or BF16. */
-bool safetensors_read(const struct safetensors *file, const struct stored_tensor *tensor, uint64_t first, uint64_t count, float *values,
-                      struct error *error);
+bool safetensors_read(const struct safetensors *file, const struct stored_tensor *tensor, uint64_t first,
+                      uint64_t count, float *values, struct error *error);
 
 /* If `object` lacks the member `schema`, adds the text of SCHEMA_TENSOR as that, if the file has it. */
 void safetensors_fill_schema(const struct safetensors *file, json_t *object);

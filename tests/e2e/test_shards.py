@@ -36,7 +36,9 @@ class Spread(Cluster):
         for key in "test", "version", "early_stopping":
             self.assertEqual(spread.summary[key], whole.summary[key])
         for column in "test_loss", "weight_norm":
-            self.assertEqual([row[column] for row in spread.metrics], [row[column] for row in whole.metrics])
+            # The order to stop early takes time to reach the workers, so the cluster may have one more row.
+            self.assertEqual([row[column] for row in spread.metrics][:len(whole.metrics)],
+                             [row[column] for row in whole.metrics])
         return spread
 
     def test_a_table_that_is_not_in_the_order_of_its_file(self):

@@ -1,6 +1,6 @@
 /* The fuzz target for a checkpoint's container. What the parts hold is guarded by the checksum alone. */
-#include "core/store/checkpoint_file.h"
 #include "core/base/hash.h"
+#include "core/store/checkpoint_file.h"
 #include "tests/fuzz/targets.h"
 
 #include <stdlib.h>

@@ -44,7 +44,7 @@ static void archive_policy(struct server *server, struct checkpoint *checkpoint,
         const bool per_weight = saved->flags & SSPFW_PER_WEIGHT;
         for (unsigned i = 0; per_weight && count > 0 && i < saved->size / sizeof(float) / count; i++)
             archive_weights(server, checkpoint_part(checkpoint, "policy.%s.%s.%u", name, saved->name, i),
-                          (float *)saved->bytes + i * count);
+                            (float *)saved->bytes + i * count);
         if (!per_weight && with_scalars)
             archive_array(checkpoint_part(checkpoint, "policy.%s.%s", name, saved->name), saved->bytes,
                           saved->size);
@@ -145,7 +145,7 @@ void server_archive(struct server *server, struct checkpoint *checkpoint,
     archive_weights(server, checkpoint_part(checkpoint, "server.%s.weights", name), server->values.weights);
     for (uint32_t slot = 0; slot < server->optimizer.setup.slots; slot++)
         archive_weights(server, checkpoint_part(checkpoint, "server.%s.optimizer.%u", name, slot),
-                      server->optimizer.slots[slot]);
+                        server->optimizer.slots[slot]);
     archive_accumulators(server, checkpoint);
     archive_policy(server, checkpoint,
                    !resumption || !(resumption->workers_changed || resumption->workers_lost), with_scalars);

@@ -298,7 +298,9 @@ bool trained_open(struct trained_model *trained, const char *path, struct traine
     if (use.maps_tables)
         return mapped_tables_open(&trained->tables, &trained->model, &trained->file, &trained->values, error);
     return parameters_allocate(&trained->values, &trained->arena, &trained->model.layout, error) &&
-           weights_load(&(struct weights_target){&trained->model.layout, layout_whole(&trained->model.layout), trained->values, 0}, &trained->file, NULL, NULL, error);
+           weights_load(&(struct weights_target){&trained->model.layout, layout_whole(&trained->model.layout),
+                                                 trained->values, 0},
+                        &trained->file, NULL, NULL, error);
 }
 
 void trained_close(struct trained_model *trained) {

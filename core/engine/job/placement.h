@@ -22,7 +22,8 @@ static inline struct slice rank_slice(uint32_t rank, const struct server_spec *s
     const uint64_t weights = spec->layout->weights,
                    buffers = rank_is_leader(rank) ? spec->layout->buffers : 0;
     if (rank == SINGLE_PROCESS || spec->rank != NONE)
-        return (struct slice){.count = rank == SINGLE_PROCESS || rank == spec->rank ? weights : 0, .buffers = buffers};
+        return (struct slice){.count = rank == SINGLE_PROCESS || rank == spec->rank ? weights : 0,
+                              .buffers = buffers};
     const uint32_t shards = spec->job->settings.shards;
     const uint64_t first = weights * rank / shards;
     struct slice slice = spec->sparse && shards > 1
@@ -32,7 +33,8 @@ static inline struct slice rank_slice(uint32_t rank, const struct server_spec *s
     return slice;
 }
 
-/* Whether no rank has all the server's weights at hand for the leader, which then asks the shards for them. */
+/* Whether no rank has all the server's weights at hand for the leader, which then asks the shards for them.
+ */
 static inline bool server_is_spread(const struct server_spec *spec) {
     return spec->sparse && spec->job->environment.ranks > 0 &&
            (spec->rank == NONE ? spec->job->settings.shards > 1 : spec->rank > 0);

@@ -33,7 +33,7 @@ struct server_spec {
     const sspfw_value *init;   /* the path of the initial weights, or NULL */
     sspfw_data own_row_format; /* from the model's `inputs` and `outputs`, unless `uses_dataset` */
     struct model_spec model_spec;
-    struct model model;        /* an instance that gives the layout, and never computes */
+    struct model model; /* an instance that gives the layout, and never computes */
 
     /* The values of version 0. Under MPI a rank makes only its own slice of a sparse model's. They are freed
      * once the servers and the workers have theirs. */
@@ -42,7 +42,7 @@ struct server_spec {
     struct arena initial_arena;
     uint64_t initial_hash;
 
-    uint64_t max_plugin_rows;  /* the largest batch that a worker plugin passes to `forward` */
+    uint64_t max_plugin_rows; /* the largest batch that a worker plugin passes to `forward` */
 };
 
 /* A role is a range of workers that all do the same thing. */

@@ -101,7 +101,8 @@ static void add_metric_reports(struct dispatcher *dispatcher, const struct reque
 }
 
 /* Handles a report, a save or a stop, which are answered at once. */
-static bool handle_immediate(struct dispatcher *dispatcher, const struct request *request, struct error *error) {
+static bool handle_immediate(struct dispatcher *dispatcher, const struct request *request,
+                             struct error *error) {
     const struct request_header *header = &request->header;
     if (header->kind == REQUEST_REPORT)
         add_metric_reports(dispatcher, request);
@@ -109,7 +110,7 @@ static bool handle_immediate(struct dispatcher *dispatcher, const struct request
         struct server *server = &dispatcher->servers[header->target];
         float *values = (float *)request->payload;
         if (!server_choose(server, &(struct parameters){values, values + server->spec->layout->weights},
-                      header->base_version, error))
+                           header->base_version, error))
             return false;
     }
     if (header->kind == REQUEST_STOP && !dispatcher->stopped) {

@@ -128,7 +128,8 @@ static bool check_memory(const struct job *job, const struct server_spec *spec, 
     const bool spread =
         job->environment.ranks > 0 || setting(&job->settings, "executor")->integer == EXECUTOR_MPI;
     const double copies = pushes_sparsely(spec) || spread ? 4 : 3 + 2.0 * spec->copies;
-    const double needed = copies * (double)spec->layout->weights * sizeof(float) / (server_is_spread(spec) ? job->settings.shards : 1);
+    const double needed = copies * (double)spec->layout->weights * sizeof(float) /
+                          (server_is_spread(spec) ? job->settings.shards : 1);
     const double available = (double)memory_available();
     return needed <= available ||
            refuse_at(error, spec->model_spec.section,
@@ -158,8 +159,8 @@ static bool fill_initial_weights(const struct job *job, const struct server_spec
     if (!spec->init) /* A resumed run may leave out `init`, whose tensors the patterns may have matched. */
         return job->reading.restored || patterns_check(skip, spec->layout, true, error);
     struct safetensors file;
-    const bool loaded =
-        weights_file_open(&file, spec->init->text, error) && weights_load(target, &file, spec->name, skip, error);
+    const bool loaded = weights_file_open(&file, spec->init->text, error) &&
+                        weights_load(target, &file, spec->name, skip, error);
     safetensors_close(&file);
     return loaded;
 }
@@ -169,13 +170,15 @@ static bool make_initial_weights(struct job *job, struct server_spec *spec, stru
     const bool only_own = is_made_by_slices(job, spec) && job->environment.ranks > 0;
     if (only_own && !rank_hosts(rank, spec))
         return true;
-    const struct slice slice = spec->initial_slice = only_own ? rank_slice(rank, spec) : layout_whole(spec->layout);
+    const struct slice slice = spec->initial_slice =
+        only_own ? rank_slice(rank, spec) : layout_whole(spec->layout);
     spec->initial = (struct parameters){floats_allocate(&spec->initial_arena, slice.count, error),
                                         floats_allocate(&spec->initial_arena, slice.buffers, error)};
     struct weights_target target = {spec->layout, slice, spec->initial, 0};
     if (!spec->initial.weights || !spec->initial.buffers || !fill_initial_weights(job, spec, &target, error))
         return false;
-    spec->initial_hash = is_made_by_slices(job, spec) ? target.hash : parameters_hash(&spec->initial, spec->layout);
+    spec->initial_hash =
+        is_made_by_slices(job, spec) ? target.hash : parameters_hash(&spec->initial, spec->layout);
     return true;
 }
 

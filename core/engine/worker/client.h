@@ -4,8 +4,8 @@
 
 #include "core/engine/job/message.h"
 #include "core/engine/worker/compression.h"
-#include "core/model/working_set.h"
 #include "core/model/optimizer.h"
+#include "core/model/working_set.h"
 
 /* Zero-initialize it. Must not move once created. */
 struct client {

@@ -51,13 +51,14 @@ struct remote_state {
 
 /* The first sends a checkpoint's header, or says that there is none. The second opens `checkpoint` from that
  * message, and the third answers a MESSAGE_READ of it. */
-void state_offer(struct network *network, int rank, enum message_kind kind, const struct checkpoint *checkpoint);
+void state_offer(struct network *network, int rank, enum message_kind kind,
+                 const struct checkpoint *checkpoint);
 bool state_open(struct remote_state *state, struct network *network, struct message *message,
                 struct checkpoint *checkpoint);
 bool state_answer_read(struct network *network, struct message *message, struct checkpoint *checkpoint);
 
-/* The first saves this rank's part of the run, and offers it to the leader. The run must then stand still until
- * MESSAGE_RELEASE, to which the second replies. */
+/* The first saves this rank's part of the run, and offers it to the leader. The run must then stand still
+ * until MESSAGE_RELEASE, to which the second replies. */
 bool state_save(struct run *run, struct network *network, struct checkpoint *checkpoint);
 void state_release(struct network *network, struct checkpoint *checkpoint);
 
@@ -89,8 +90,8 @@ struct serving_rank {
     struct received_request *requests;
     struct request_times *times;
     uint64_t *incoming; /* the size of the worker's request while it is on its way in, and otherwise 0 */
-    bool *arrived;     /* the worker's request is in `requests`, and has not been handled */
-    struct fifo order; /* the workers whose requests are to be handled, in the leader's order */
+    bool *arrived;      /* the worker's request is in `requests`, and has not been handled */
+    struct fifo order;  /* the workers whose requests are to be handled, in the leader's order */
     struct buffer positions, fetched; /* for MESSAGE_FETCH */
     uint32_t joined_ranks;            /* on the leader: those that have sent MESSAGE_JOINED */
     struct peer_rank *peers;          /* on the leader, by rank */
@@ -100,7 +101,8 @@ struct serving_rank {
 bool serving_rank_create(struct serving_rank *serving, struct run *run, struct network *network,
                          struct checkpoint *checkpoint);
 
-/* Takes a MESSAGE_REQUEST or a MESSAGE_ARRIVED. Once a request is whole, it is in `requests` and `arrived`. */
+/* Takes a MESSAGE_REQUEST or a MESSAGE_ARRIVED. Once a request is whole, it is in `requests` and `arrived`.
+ */
 bool serving_rank_receive(struct serving_rank *serving, struct message *message);
 
 /* Handles the request of worker `index`, and sends the answers that follow. */

@@ -2,8 +2,8 @@
 #include "core/exec/cluster/cluster.h"
 #include "core/model/vector.h"
 
-/* A MESSAGE_SAVE, MESSAGE_COMMAND or MESSAGE_FETCH, which waits for all orders before it. There is at most one,
- * since the leader waits for its reply. */
+/* A MESSAGE_SAVE, MESSAGE_COMMAND or MESSAGE_FETCH, which waits for all orders before it. There is at most
+ * one, since the leader waits for its reply. */
 struct command {
     bool is_pending;
     struct message message;
@@ -26,7 +26,8 @@ static bool read_command(struct serving_rank *serving, struct message *message, 
         return network_read(serving->network, message, &command->shard_command, sizeof(uint32_t));
     const uint64_t held = command->server->slice.count;
     command->listed = min_u64(header->sizes[1] / sizeof(uint64_t), held);
-    uint64_t *positions = buffer_reserve(&serving->positions, &run->arena, command->listed * sizeof *positions);
+    uint64_t *positions =
+        buffer_reserve(&serving->positions, &run->arena, command->listed * sizeof *positions);
     if (!network_read(serving->network, message, &command->range, sizeof command->range) ||
         !network_read(serving->network, message, positions, command->listed * sizeof *positions))
         return false;
@@ -49,7 +50,8 @@ static bool send_weights(struct serving_rank *serving, const struct command *com
     return network_flush(serving->network);
 }
 
-static bool run_command(struct serving_rank *serving, struct command *command, struct checkpoint *checkpoint) {
+static bool run_command(struct serving_rank *serving, struct command *command,
+                        struct checkpoint *checkpoint) {
     struct run *run = serving->run;
     command->is_pending = false;
     if (command->message.header.kind == MESSAGE_FETCH)

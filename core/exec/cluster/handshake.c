@@ -119,10 +119,11 @@ static bool broadcast(struct network *network, struct span *text, struct error *
     struct message message;
     for (int rank = 1; communicator->rank == LEADER && rank < communicator->size; rank++)
         network_send(network, rank, MESSAGE_START, 0, text, 1);
-    const bool ok = communicator->rank == LEADER
-                        ? network_flush(network)
-                        : network_expect(network, MESSAGE_START, &message) &&
-                              (text->bytes = network_read_any(network, &message, &network->arena, &text->size));
+    const bool ok =
+        communicator->rank == LEADER
+            ? network_flush(network)
+            : network_expect(network, MESSAGE_START, &message) &&
+                  (text->bytes = network_read_any(network, &message, &network->arena, &text->size));
     return error_propagate(error, &network->error) && ok;
 }
 
@@ -132,8 +133,7 @@ bool handshake_share_metadata(struct network *network, json_t **metadata, struct
     const size_t size = json_dumpb(*metadata, NULL, 0, JSON_COMPACT);
     char *bytes = arena_alloc(&network->arena, size, 1);
     struct span text = {bytes, json_dumpb(*metadata, bytes, size, JSON_COMPACT)};
-    const bool shared = handshake_compare_jobs(network, release, error) &&
-                        broadcast(network, &text, error);
+    const bool shared = handshake_compare_jobs(network, release, error) && broadcast(network, &text, error);
     json_decref(release);
     json_decref(*metadata);
     *metadata = shared ? json_loadb(text.bytes, text.size, 0, NULL) : NULL;

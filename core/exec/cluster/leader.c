@@ -76,7 +76,8 @@ static void broadcast_stop(struct serving_rank *serving, bool *stop_sent) {
 static bool handle_joins(struct serving_rank *serving) {
     struct run *run = serving->run;
     struct message message;
-    for (; serving->joined_ranks < run->job->environment.ranks - run->job->serving_ranks; serving->joined_ranks++)
+    for (; serving->joined_ranks < run->job->environment.ranks - run->job->serving_ranks;
+         serving->joined_ranks++)
         if (!leader_wait_for(serving, MESSAGE_JOINED, &message))
             return false;
     for (uint32_t index = 0; index < run->job->settings.workers; index++) {
@@ -109,7 +110,7 @@ static bool serve_once(struct serving_rank *serving, double *origin, double *act
         ok = enqueue(serving, &message);
     } else {
         network_pause(serving->network, now - *active_at,
-                            run->stopping ? (double)INFINITY : run->job->settings.seconds - now);
+                      run->stopping ? (double)INFINITY : run->job->settings.seconds - now);
         return true;
     }
     *active_at = clock_now() - *origin;

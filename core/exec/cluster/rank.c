@@ -10,7 +10,8 @@ static bool create_job(struct session *session, struct rank_role *role, struct n
                        struct error *error) {
     json_t *metadata = network->communicator.rank == LEADER ? session_peek_checkpoint(session) : NULL;
     if (!handshake_share_metadata(network, &metadata, error) ||
-        !session_create_job(session, (uint32_t)network->communicator.rank, (uint32_t)network->communicator.size, metadata, error))
+        !session_create_job(session, (uint32_t)network->communicator.rank,
+                            (uint32_t)network->communicator.size, metadata, error))
         return false;
     const struct settings *settings = &session->job.settings;
     const sspfw_value *executor = setting(settings, "executor");

@@ -14,10 +14,11 @@ static uint32_t next_shard(const struct server_spec *spec, uint32_t rank) {
     return 0;
 }
 
-#define EACH_SHARD(rank, spec) for (uint32_t rank = next_shard(spec, 0); (rank) > 0; (rank) = next_shard(spec, rank))
+#define EACH_SHARD(rank, spec)                                                                               \
+    for (uint32_t rank = next_shard(spec, 0); (rank) > 0; (rank) = next_shard(spec, rank))
 
-static bool wait_for_shard(struct serving_rank *leader, const struct server_spec *spec, enum message_kind kind,
-                           struct message *message) {
+static bool wait_for_shard(struct serving_rank *leader, const struct server_spec *spec,
+                           enum message_kind kind, struct message *message) {
     return leader_wait_for(leader, kind, message) &&
            (rank_hosts((uint32_t)message->from, spec) || network_reject(leader->network, message));
 }
@@ -104,8 +105,10 @@ static bool fetch(struct remote_ranks *remote, struct server *server, uint64_t f
         return leader_fail(leader);
     EACH_SHARD(rank, spec) {
         const struct slice slice = rank_slice(rank, spec);
-        const uint64_t start = slice_position(&slice, first), listed = indices ? find_positions(&slice, indices, count, positions) : 0;
-        const struct weights_range range = {start, indices ? 0 : slice_position(&slice, first + count) - start};
+        const uint64_t start = slice_position(&slice, first),
+                       listed = indices ? find_positions(&slice, indices, count, positions) : 0;
+        const struct weights_range range = {start,
+                                            indices ? 0 : slice_position(&slice, first + count) - start};
         network_send(leader->network, (int)rank, MESSAGE_FETCH, spec->index,
                      (struct span[]){{&range, sizeof range}, {positions, listed * sizeof *positions}}, 2);
         leader->peers[rank].fetched = range.count + listed;
@@ -119,7 +122,8 @@ static bool fetch(struct remote_ranks *remote, struct server *server, uint64_t f
     EACH_SHARD(awaited, spec) {
         struct message message;
         if (!wait_for_shard(leader, spec, MESSAGE_WEIGHTS, &message) ||
-            !network_read(leader->network, &message, part, leader->peers[message.from].fetched * sizeof(float)))
+            !network_read(leader->network, &message, part,
+                          leader->peers[message.from].fetched * sizeof(float)))
             return leader_fail(leader);
         const struct slice slice = rank_slice((uint32_t)message.from, spec);
         place(&slice, first, indices, count, part, into);
@@ -167,7 +171,7 @@ static bool release(struct remote_ranks *remote) {
 
 void remote_ranks_attach(struct serving_rank *leader) {
     struct run *run = leader->run;
-    leader->remote = (struct remote_ranks){gather, send_command, add_reports, fetch, collect, release};
+    leader->remote = (struct remote_ranks){gather, send_command, add_reports, fetch, collect, release, {0}};
     leader->peers = arena_alloc(&run->arena, run->job->environment.ranks, sizeof *leader->peers);
     run->remote = &leader->remote;
 }

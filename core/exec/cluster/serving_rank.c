@@ -78,7 +78,8 @@ bool serving_rank_receive(struct serving_rank *serving, struct message *message)
 }
 
 /* An answer that borrows the server's weights would have to be through before the next request is handled, so
- * one slow link would stall all workers. It gets a copy, in the memory of its request, which has been used. */
+ * one slow link would stall all workers. It gets a copy, in the memory of its request, which has been used.
+ */
 static void stop_borrowing(struct run *run, struct received_request *received) {
     const struct request_header *header = &received->request.header;
     const struct server *server = is_for_server(header) ? &run->dispatcher.servers[header->target] : NULL;

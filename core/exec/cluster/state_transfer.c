@@ -1,5 +1,5 @@
-/* A checkpoint between ranks. The rank that has it sends only its header. The other reads what it needs of the
- * body, a bounded piece at a time, so no rank holds another's state and none needs the run folder. */
+/* A checkpoint between ranks. The rank that has it sends only its header. The other reads what it needs of
+ * the body, a bounded piece at a time, so no rank holds another's state and none needs the run folder. */
 #include "core/exec/cluster/cluster.h"
 #include "core/run/snapshot.h"
 
@@ -30,17 +30,19 @@ static bool read_body(struct storage *storage, uint64_t offset, void *into, uint
 }
 
 static uint64_t picked_bytes(const struct body_read *read) {
-    return (slice_position(&read->slice, read->first + read->size) - slice_position(&read->slice, read->first)) *
+    return (slice_position(&read->slice, read->first + read->size) -
+            slice_position(&read->slice, read->first)) *
            sizeof(float);
 }
 
-static bool pick_from_body(struct storage *storage, uint64_t offset, const struct slice *slice, uint64_t first,
-                           uint64_t count, float *part) {
+static bool pick_from_body(struct storage *storage, uint64_t offset, const struct slice *slice,
+                           uint64_t first, uint64_t count, float *part) {
     const struct body_read read = {offset, count, first, true, *slice};
     return ask((struct remote_state *)storage, &read, part, picked_bytes(&read));
 }
 
-void state_offer(struct network *network, int rank, enum message_kind kind, const struct checkpoint *checkpoint) {
+void state_offer(struct network *network, int rank, enum message_kind kind,
+                 const struct checkpoint *checkpoint) {
     const struct span spans[] = {{&checkpoint->body_size, sizeof checkpoint->body_size},
                                  {checkpoint->header, checkpoint->header ? strlen(checkpoint->header) : 0}};
     network_send(network, rank, kind, 0, spans, 2);

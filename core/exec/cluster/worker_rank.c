@@ -54,7 +54,8 @@ static bool read_weights(struct worker_rank *rank, struct message *message, cons
         !network_read(rank->network, message, into, size))
         return false;
     if (scattered)
-        slice_merge(&slice, worker->request.wanted_indices, worker->request.wanted_count, into, answer->values.weights);
+        slice_merge(&slice, worker->request.wanted_indices, worker->request.wanted_count, into,
+                    answer->values.weights);
     return true;
 }
 

@@ -14,9 +14,9 @@ enum message_kind {
     /* From the leader: the job is over. network_poll handles it. */
     MESSAGE_END,
 
-    MESSAGE_HELLO, /* to the leader: a rank's fingerprints, and its host's name */
-    MESSAGE_START, /* from the leader: a checkpoint's metadata, then its header, and then leave to begin */
-    MESSAGE_READY, /* to the leader, in reply to MESSAGE_START and MESSAGE_RELEASE */
+    MESSAGE_HELLO,  /* to the leader: a rank's fingerprints, and its host's name */
+    MESSAGE_START,  /* from the leader: a checkpoint's metadata, then its header, and then leave to begin */
+    MESSAGE_READY,  /* to the leader, in reply to MESSAGE_START and MESSAGE_RELEASE */
     MESSAGE_JOINED, /* to the leader: a worker rank has sent its workers' requests to join */
 
     /* The number of these three is the worker's. */
@@ -28,7 +28,7 @@ enum message_kind {
     MESSAGE_ARRIVED,
 
     /* Commands from the leader to a follower, and the replies. The number is the server's. */
-    MESSAGE_FETCH,   /* a weights_range of the follower's slice, and a list of positions in it: one is empty */
+    MESSAGE_FETCH, /* a weights_range of the follower's slice, and a list of positions in it: one is empty */
     MESSAGE_WEIGHTS, /* those weights */
     MESSAGE_COMMAND, /* a shard_command */
     MESSAGE_REPORT,  /* its shard_report */

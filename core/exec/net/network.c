@@ -190,7 +190,8 @@ static bool reap_reads(struct network *network, struct message *message) {
             continue;
         const struct pending_read read = network->reads[i];
         network->reads[i] = network->reads[--network->read_count];
-        *message = (struct message){{.kind = MESSAGE_ARRIVED, .number = read.number}, .from = read.receiving.source};
+        *message =
+            (struct message){{.kind = MESSAGE_ARRIVED, .number = read.number}, .from = read.receiving.source};
         bool is_last = read.receiving.size == read.size || network_reject(network, message);
         for (uint64_t other = 0; other < network->read_count; other++)
             is_last = is_last && network->reads[other].number != read.number;
@@ -237,7 +238,8 @@ bool network_wait(struct network *network, struct message *message) {
 }
 
 bool network_expect(struct network *network, enum message_kind kind, struct message *message) {
-    return network_wait(network, message) && (message->header.kind == kind || network_reject(network, message));
+    return network_wait(network, message) &&
+           (message->header.kind == kind || network_reject(network, message));
 }
 
 bool network_read_later(struct network *network, struct message *message, void *into) {
@@ -252,8 +254,10 @@ bool network_read_later(struct network *network, struct message *message, void *
             network->reads = arena_grow(&network->arena, network->reads, &network->read_capacity,
                                         network->read_count + 1, sizeof *network->reads);
             struct pending_read *read = &network->reads[network->read_count++];
-            *read = (struct pending_read){.number = message->header.number, .size = (int)min_u64(size - done, CHUNK_BYTES)};
-            start_receive(network, &read->receiving, at + done, (uint64_t)read->size, message->from, TAG_BULK);
+            *read = (struct pending_read){.number = message->header.number,
+                                          .size = (int)min_u64(size - done, CHUNK_BYTES)};
+            start_receive(network, &read->receiving, at + done, (uint64_t)read->size, message->from,
+                          TAG_BULK);
         }
         at += size;
     }
@@ -311,8 +315,8 @@ bool network_close(struct network *network, const struct error *error) {
         network_send(network, LEADER, MESSAGE_FAILED, (uint32_t)error->status,
                      &(struct span){error->message, strlen(error->message)}, 1);
     const double since = clock_now();
-    for (; (communicator->rank != LEADER && !network->ended) || network->send_count > 0 || network->read_count > 0 ||
-           network->heartbeat.silent_rank;
+    for (; (communicator->rank != LEADER && !network->ended) || network->send_count > 0 ||
+           network->read_count > 0 || network->heartbeat.silent_rank;
          reap_sends(network))
         if (!drain(network, since))
             return false;

@@ -67,8 +67,8 @@ bool network_expect(struct network *network, enum message_kind kind, struct mess
 void network_pause(const struct network *network, double idle, double longest);
 
 /* Reads all further spans, one after another, without waiting. False if they have all come. Otherwise
- * network_poll gives a MESSAGE_ARRIVED with this message's number when they have. No other such read with that
- * number may be under way. */
+ * network_poll gives a MESSAGE_ARRIVED with this message's number when they have. No other such read with
+ * that number may be under way. */
 bool network_read_later(struct network *network, struct message *message, void *into);
 
 /* Reads the next span, which must have `size` bytes. */

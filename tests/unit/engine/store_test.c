@@ -128,7 +128,8 @@ static void tensors_come_back_aligned_and_whole(void) {
     CU_ASSERT_FATAL(safetensors_open(&file, scratch_path("weights"), &error));
     CU_ASSERT(json_equal(file.metadata, metadata) && file.count == 2 && !safetensors_find(&file, "absent"));
     CU_ASSERT_EQUAL(safetensors_find(&file, tensors[0].name)->count, 1);
-    CU_ASSERT(safetensors_read(&file, safetensors_find(&file, "long"), 0, safetensors_find(&file, "long")->count, found, &error));
+    CU_ASSERT(safetensors_read(&file, safetensors_find(&file, "long"), 0,
+                               safetensors_find(&file, "long")->count, found, &error));
     for (int i = 0; i < LONG; i++)
         CU_ASSERT_EQUAL(found[i], values[1 + i]);
     safetensors_close(&file);

@@ -138,8 +138,7 @@ static void rows_are_cut_at_the_edge_of_a_slice(void) {
     CU_ASSERT(same(found->values, (float[]){3, 4, 6, 7, 8, 9, 10}, 7, sizeof(float)) &&
               received.request.wanted_count == 0);
     CU_ASSERT_FATAL(request_round_trip(&received, &arena, &push, job, 1));
-    CU_ASSERT(found->count == 4 &&
-              same(found->indices, (uint64_t[]){64, 65, 66, 0}, 4, sizeof(uint64_t)));
+    CU_ASSERT(found->count == 4 && same(found->indices, (uint64_t[]){64, 65, 66, 0}, 4, sizeof(uint64_t)));
     CU_ASSERT(same(found->values, (float[]){0, 1, 2, 5}, 4, sizeof(float)) &&
               received.request.wanted_count == 3);
     arena_free(&arena);
@@ -166,7 +165,9 @@ static void stripes_have_each_weight_once_and_share_out_evenly_spaced_rows(void)
     }
 }
 
-CU_TestInfo unit_tests[] = {UNIT_TEST(stripes_have_each_weight_once_and_share_out_evenly_spaced_rows),UNIT_TEST(rows_are_cut_at_the_edge_of_a_slice),
+CU_TestInfo unit_tests[] = {UNIT_TEST(stripes_have_each_weight_once_and_share_out_evenly_spaced_rows),
+                            UNIT_TEST(rows_are_cut_at_the_edge_of_a_slice),
                             UNIT_TEST(requests_come_back_only_at_their_own_length),
                             UNIT_TEST(requests_of_another_job_are_refused),
-                            UNIT_TEST(a_shard_gets_and_answers_its_own_slice), CU_TEST_INFO_NULL};
+                            UNIT_TEST(a_shard_gets_and_answers_its_own_slice),
+                            CU_TEST_INFO_NULL};

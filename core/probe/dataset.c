@@ -99,6 +99,11 @@ static const char *find_row_fault(struct reader *reader, uint64_t row) {
     const char *problem = find_bad_float(reader, "y", y, target_width(format));
     if (problem)
         return problem;
+    const float *targets = reader->dataset->setup.targets;
+    if (targets && reader->split == SSPFW_TRAIN && target_width(format) == 1 &&
+        targets[reader->indices[row]] != *y)
+        return arena_printf(&reader->arena, "its `y` is %g, and `setup->targets` has %g", (double)*y,
+                            (double)targets[reader->indices[row]]);
     for (uint64_t i = 0; format->task == SSPFW_CLASSIFICATION && i < target_width(format); i++)
         if (!is_ignored(format, y[i]) && (!is_class(format, y[i]) || y[i] != floorf(y[i])))
             return arena_printf(&reader->arena,

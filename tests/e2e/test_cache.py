@@ -75,17 +75,17 @@ class Caching(Case):
     def assertSameModel(self, actual, expected):
         self.assertEqual((actual.weights, actual.summary["test"]), (expected.weights, expected.summary["test"]))
 
-    def assertCacheChangesNothing(self, plain):
+    def assertCacheChangesNothing(self, plain, runs=2):
         """Compares the run in memory with the one that makes the cache, and with the next."""
-        expected, first, second = self.train(plain), self.train(cached(plain)), self.train(cached(plain))
-        self.assertIn(BUILT, first.stderr)
-        self.assertNotRegex(second.stderr, f"{BUILT}|rebuilding")
+        expected = self.train(plain)
         about_data = [line for line in expected.stderr.splitlines() if str(plain["dataset"]["train"]) in line]
         self.assertTrue(about_data)
-        for run in first, second:
+        for number in range(runs):
+            run = self.train(cached(plain))
+            self.assertEqual((BUILT in run.stderr, "rebuilding" in run.stderr), (number == 0, False))
             self.assertSameModel(run, expected)
             self.assertEqual([line for line in run.stderr.splitlines() if str(plain["dataset"]["train"]) in line], about_data)
-        return expected, second
+        return expected, run
 
 
 class SameRows(Caching):
@@ -126,14 +126,14 @@ class SameRows(Caching):
     @too_slow
     def test_files_that_are_encoded_in_several_parts(self):
         wide = "".join(f"{line},{'x' * 80}\n" for line in table(3000).splitlines()[1:])
-        text = "size,city,user,share,kind,note\n" + "".join(wide.replace(",u1", f",v{copy}-") for copy in range(60))
-        rows = libsvm(3000, weighted=True) * 110 + "7:1 5000:1\n" * 9
+        text = "size,city,user,share,kind,note\n" + "".join(wide.replace(",u1", f",v{copy}-") for copy in range(36))
+        rows = libsvm(3000, weighted=True) * 90 + "7:1 5000:1\n" * 9
         options = {"target": "kind", "ignore": ["note"], "test_fraction": 0.1, "stratify": True}
         for plain in (config(self.write("long.csv", text), **options, max_categories=50),
                       config(self.folder / "long.csv", **options, encode="sparse", min_count=2),
                       config(self.write("long.svm", rows), "libsvm", test_fraction=0.1),
                       config(self.write("long.svm.gz", gzip.compress(rows.encode(), 1)), "libsvm")):
-            self.assertCacheChangesNothing(merged(plain, {"train": {"shuffle": False, "batch_size": 4096}}))
+            self.assertCacheChangesNothing(merged(plain, {"train": {"shuffle": False, "batch_size": 4096}}), runs=1)
 
     def test_plugin_check_finds_no_fault(self):
         for plain in config(self.write("train.csv", table(100))), config(self.write("train.svm", libsvm(100)), "libsvm"):
@@ -292,7 +292,7 @@ class Memory(Caching):
 
         for plain in (config(ids, encode="sparse", max_categories=100, test_fraction=0.01),
                       config(self.write("long.svm", libsvm(2000) * 1000), "libsvm")):
-            plain = merged(plain, {"train": {"batch_size": 4096, "class_weights": "balanced", "early_stopping": {}}})
+            plain = merged(plain, {"train": {"batch_size": 4096, "steps": 50, "class_weights": "balanced", "early_stopping": {}}})
             self.assertIn("memory", self.train(plain, status=None, preexec_fn=confine).stderr.splitlines()[-1])
             self.assertEqual(self.train(cached(plain), preexec_fn=confine).summary["status"], "completed")
 

@@ -173,6 +173,7 @@ class Mistakes(Probe):
 
     def test_in_a_dataset(self):
         self.assertFinds("dataset", {
+            "targets": "training row 1: its `y` is 1, and `setup->targets` has 0",
             "unwritten": r"training row 0: x\[1\] is left unwritten",
             "infinite": r"training row 50: x\[1\] is inf",
             "class": "test row 99: its class is 3",

@@ -7,15 +7,16 @@ static uint64_t entry_bytes(const struct sparse_row *row) {
     return (uint64_t)row->length * (sizeof(uint32_t) + (row->valued ? sizeof(float) : 0));
 }
 
-/* Returns the most entries in a row. */
+/* Returns the most entries in a row. Each row may lie among `spread` loaded ones, of either split. */
 static uint32_t write_records(struct cache_writer *writer, uint32_t split, const struct sparse_row *rows,
-                              const float *weights, uint64_t count) {
+                              const float *weights, uint64_t count, uint64_t spread) {
     uint32_t longest = 0;
     for (uint64_t index = 0; index < count; index++) {
         const struct sparse_row *row = &rows[index];
         const struct cached_row record = {row->y, weights ? weights[index] : 1, row->length};
         cache_write(writer, CACHE_ROWS + split, &record, sizeof record);
         cache_write(writer, CACHE_ROWS + split, row->columns, entry_bytes(row));
+        spill_touch(&writer->spill->host, spread * entry_bytes(row));
         longest = MAX(longest, record.length);
     }
     return longest;
@@ -37,7 +38,8 @@ void cached_rows_write(struct cache_writer *writer, struct sparse_row *const row
     const uint64_t counts[2] = {setup->train_rows, setup->test_rows};
     uint32_t longest[2];
     for (uint32_t split = 0; split < 2; split++)
-        longest[split] = write_records(writer, split, rows[split], weights[split], counts[split]);
+        longest[split] = write_records(writer, split, rows[split], weights[split], counts[split],
+                                       (setup->train_rows + setup->test_rows) / MAX(1, counts[split]));
     for (uint32_t split = 0; split < 2; split++)
         write_offsets(writer, split, rows[split], counts[split]);
     for (uint32_t entry = 0; entry < MAX(longest[SSPFW_TRAIN], longest[SSPFW_TEST]); entry++)

@@ -96,9 +96,10 @@ static bool read_class_keys(void *loaded_file, uint64_t *keys) {
     const struct loaded_file *file = loaded_file;
     for (const struct file_part *part = file->parts; part < file->parts + file->part_count; part++) {
         const struct loaded_row *rows = part->rows.start;
-        for (size_t row = 0; row < part->rows.used / sizeof *rows; row++)
+        for (size_t row = 0; row < part->rows.used / sizeof *rows; row++) {
             *keys++ = class_key_of_number(rows[row].label);
-        spill_touch(file->host, part->rows.used);
+            row_touch(file->host, rows[row].entries.length);
+        }
     }
     return true;
 }

@@ -39,6 +39,8 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_dataset_setup *s
     *setup->data = (sspfw_data){
         .task = SSPFW_CLASSIFICATION, .sparse = data->sparse, .features = FEATURES, .outputs = CLASSES};
     setup->train_rows = setup->test_rows = ROWS;
+    if (has_flaw(data, "targets"))
+        setup->targets = host->allocate(host, ROWS, sizeof(float));
     return SSPFW_OK;
 }
 

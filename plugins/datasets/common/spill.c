@@ -76,7 +76,8 @@ static int add_segment(struct spill *spill, uint64_t bytes) {
     const struct spill_segment last =
         spill->segment_count ? spill->segments[spill->segment_count - 1] : (struct spill_segment){0};
     struct spill_segment segment = {.offset = last.offset + last.bytes,
-                                    .bytes = MAX(2 * last.bytes, roundup(bytes, SEGMENT_UNIT))};
+                                    .bytes =
+                                        MAX(2 * last.bytes, howmany(bytes, SEGMENT_UNIT) * SEGMENT_UNIT)};
     segment.start = map_segment(spill, &segment);
     if (segment.start == MAP_FAILED)
         return errno;

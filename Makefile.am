@@ -68,4 +68,5 @@ include plugins/optimizers/Makefile.inc
 include plugins/policies/Makefile.inc
 include tests/Makefile.inc
 include tests/bench/Makefile.inc
+include tests/slurm/Makefile.inc
 include tests/soak/Makefile.inc

@@ -20,9 +20,10 @@ void fixture_init(struct fixture *fixture, bool encrypt, double timeout) {
                     .max_backlog_bytes = BACKLOG_LIMIT},
         .joining = {.give_up_after = PATIENCE, .timeout = timeout, .max_message_bytes = MESSAGE_LIMIT}};
     log_set_quiet(true);
-    char *path = arena_printf(&fixture->folder.arena, "%s/sspfw-net-XXXXXX",
-                              getenv("TMPDIR") ? getenv("TMPDIR") : "/tmp");
-    CU_ASSERT_FATAL(mkdtemp(path) && folder_open(&fixture->folder, path, "", &(struct error){0}));
+    const char *temporary = getenv("TMPDIR");
+    snprintf(fixture->path, sizeof fixture->path, "%s/sspfw-net-XXXXXX", temporary ? temporary : "/tmp");
+    CU_ASSERT_FATAL(mkdtemp(fixture->path) &&
+                    folder_open(&fixture->folder, fixture->path, "", &(struct error){0}));
     fixture->joining.join_file = folder_file(&fixture->folder, JOIN_FILE).path;
 }
 

@@ -20,6 +20,7 @@ enum {
 #define IN_BOTH_MODES(encrypt) for (int encrypt = 1; encrypt >= 0; encrypt--)
 
 struct fixture {
+    char path[1024];
     struct run_folder folder;
     struct listener_options options;
     struct connection_options joining;

@@ -2,11 +2,20 @@
 #include "core/exec/net/protocol.h"
 
 #include <limits.h>
+#include <malloc.h>
 #include <math.h>
 
 #include "core/loader/loader.h"
 
+/* Frames come from malloc. By default it would hand those of a large message back to the system, and the next
+ * message would take a page fault for every page. */
+static void keep_freed_memory(void) {
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 1 << 30);
+}
+
 const struct zeromq *zeromq_load(struct error *error) {
+    keep_freed_memory();
     struct error problem = {0};
     const struct zeromq *zeromq = module_open("zeromq", "sspfw_zeromq", &problem);
     if (!zeromq)

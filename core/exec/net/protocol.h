@@ -22,7 +22,7 @@ struct welcome {
     char password[TOKEN_BYTES], proof[TOKEN_BYTES];
 };
 
-/* Loads the module. NULL if this build has none. */
+/* Loads the module, and tunes malloc for its frames. NULL if this build has none. */
 const struct zeromq *zeromq_load(struct error *error);
 
 /* The seconds between heartbeats, for a timeout in seconds. */

@@ -31,7 +31,6 @@ class MpiJob(Slurm):
     def completed(self, job):
         description = self.ended(job, "COMPLETED")
         run = Run(self.out, self.output(job))
-        print(run.stderr)
         self.assertEqual((run.summary["status"], run.summary["steps"]), ("completed", 2 * self.steps))
         self.assertRegex(run.stderr, "resuming at version [1-9]")
         self.assertSameFile(run, self.undisturbed(self.config))
@@ -41,7 +40,7 @@ class MpiJob(Slurm):
         # The limit is two minutes, so the warning comes whenever Slurm next looks. No timed checkpoint is due.
         job = self.start(70, "--time=2", checkpoint={"every_seconds": 3600})
         self.assertGreaterEqual(self.completed(job), 2)
-        self.assertNotRegex(self.output(job), "error: (?!\\*\\*\\*)|restart 1")
+        self.assertNotRegex(self.output(job), r"error: (?!\*\*\*)|restart 1")
 
     def test_it_goes_on_after_slurm_has_requeued_it(self):
         job = self.start_until_checkpoint()
@@ -56,6 +55,17 @@ class MpiJob(Slurm):
         self.assertEqual([re.search(r"SLURMD_NODENAME=(\w+)", environments[ranks[rank]])[1] for rank in range(3)], NODES)
         os.kill(ranks[2], signal.SIGKILL)
         self.assertEqual(self.completed(job), 0)
+
+    def test_a_run_that_ends_just_as_the_warning_comes_is_not_queued_again(self):
+        self.write("bin/sspfw", "#!/bin/bash\ntrap 'exit $STATUS' USR1\necho training\nwhile sleep 0.1; do :; done\n").chmod(0o755)
+        for status, state in ("0", "COMPLETED"), ("1", "FAILED"):
+            job = self.submit(documented_script("sspfw launch"), "--nodes=1", STATUS=status,
+                              PATH=f"{self.folder}/bin:{os.environ['PATH']}")
+            self.while_running(job, lambda: "training" in self.output(job))
+            self.slurm("scancel", "--batch", "--signal=USR1", job)
+            self.wait_for(lambda: self.has_ended(job) or self.describe(job)["Restarts"] != "0")
+            self.assertEqual(self.describe(job)["Restarts"], "0")
+            self.ended(job, state)
 
     def test_a_refused_config_fails_the_job(self):
         job = self.start(1, policy="no_such_policy")

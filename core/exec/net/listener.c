@@ -301,10 +301,11 @@ static bool next_event(struct listener *listener, struct peer_event *event) {
         listener->first_event = queued->next;
         *event = queued->event;
         free(queued);
-        if (event->type == PEER_GONE)
-            free_peer(listener, peer);
-        if (event->type != PEER_MESSAGE)
+        if (event->type != PEER_MESSAGE) {
+            if (event->type == PEER_GONE)
+                free_peer(listener, peer);
             return true;
+        }
         guard_count_read(&listener->guard, peer->link, event->message.wire_bytes);
         if (!peer->is_dropped)
             return true;

@@ -128,7 +128,7 @@ static void expect_refusal(struct fixture *fixture, const struct key_file *keys,
 }
 
 static void a_wrong_key_and_a_false_server_are_named(void) {
-    IN_BOTH_MODES(encrypt) {
+    for (int encrypt = 1; encrypt >= 0; encrypt--) {
         struct fixture fixture, other_run;
         fixture_init(&other_run, encrypt, PATIENCE);
         fixture_listen(&other_run);
@@ -193,7 +193,7 @@ static void expect_strangers_out(struct fixture *fixture, uint16_t port, const c
 }
 
 static void nobody_gets_in_without_the_key(void) {
-    IN_BOTH_MODES(encrypt) {
+    for (int encrypt = 1; encrypt >= 0; encrypt--) {
         struct fixture fixture;
         struct welcome first = {0}, second = {0};
         uint64_t peer = 0;

@@ -57,7 +57,7 @@ static void messages_of_every_size_arrive_whole(void) {
         {MESSAGE_REQUEST, 2, spans, MAX_SPANS, SPANS_COPIED},
         {MESSAGE_ANSWER, UINT32_MAX, spans, MAX_SPANS, SPANS_BORROWED},
         {MESSAGE_STATE, 4, spans + MAX_SPANS, 1, SPANS_BORROWED}};
-    IN_BOTH_MODES(encrypt) {
+    for (int encrypt = 1; encrypt >= 0; encrypt--) {
         struct fixture fixture;
         uint64_t peer = 0;
         fixture_init(&fixture, encrypt, PATIENCE);
@@ -87,7 +87,7 @@ static void messages_of_every_size_arrive_whole(void) {
 static void last_messages_come_before_the_end(void) {
     const struct span span = {pattern, MESSAGE_LIMIT};
     const struct outgoing_message last = message_of(&span);
-    IN_BOTH_MODES(encrypt) {
+    for (int encrypt = 1; encrypt >= 0; encrypt--) {
         struct fixture fixture;
         uint64_t peer = 0;
         fixture_init(&fixture, encrypt, PATIENCE);
@@ -114,7 +114,7 @@ static void last_messages_come_before_the_end(void) {
 static void a_dropped_peer_gets_the_reason_and_is_heard_no_more(void) {
     const struct span span = {"another config", 14};
     const struct outgoing_message reason = message_of(&span);
-    IN_BOTH_MODES(encrypt) {
+    for (int encrypt = 1; encrypt >= 0; encrypt--) {
         struct fixture fixture;
         uint64_t peer = 0, later = 0;
         fixture_init(&fixture, encrypt, PATIENCE);
@@ -213,7 +213,7 @@ static void end_child(struct fixture *fixture, uint64_t peer, pid_t child) {
 }
 
 static void a_killed_peer_is_gone_without_the_timeout(void) {
-    IN_BOTH_MODES(encrypt) {
+    for (int encrypt = 1; encrypt >= 0; encrypt--) {
         struct fixture fixture;
         fixture_init(&fixture, encrypt, 100 * PATIENCE);
         const pid_t child = start_child(&fixture, keep_joining);
@@ -228,7 +228,7 @@ static void a_killed_peer_is_gone_without_the_timeout(void) {
 /* The peer is stopped with a message on its way, to which it replies when it wakes. The large one fills TCP's
  * buffers, so that no heartbeat can be sent. */
 static void a_stopped_peer_is_gone_and_comes_back_as_another(void) {
-    IN_BOTH_MODES(encrypt) {
+    for (int encrypt = 1; encrypt >= 0; encrypt--) {
         struct fixture fixture;
         fixture_init(&fixture, encrypt, short_timeout);
         fixture.options.max_backlog_bytes = 1 << 30;
@@ -258,7 +258,7 @@ static void being_busy_is_not_silence(void) {
     struct fixture fixtures[2];
     struct connection *connections[2];
     uint64_t peers[2];
-    IN_BOTH_MODES(i) {
+    for (int i = 0; i < 2; i++) {
         fixture_init(&fixtures[i], i, short_timeout);
         fixture_listen(&fixtures[i]);
         connections[i] = expect_joining(&fixtures[i], &peers[i]);
@@ -268,7 +268,7 @@ static void being_busy_is_not_silence(void) {
         }
     }
     clock_sleep(2.5 * short_timeout);
-    IN_BOTH_MODES(i) {
+    for (int i = 0; i < 2; i++) {
         for (uint32_t number = 0; number < MESSAGES; number++) {
             struct received_message message = expect_event(&fixtures[i], PEER_MESSAGE).message;
             CU_ASSERT_EQUAL(message.header.number, number);
@@ -294,20 +294,21 @@ static void a_process_outwaits_a_busy_server(void) {
     fixture_free(&fixture);
 }
 
-static bool serve_for_ever(struct fixture *fixture) {
+static bool serve_until_idle(struct fixture *fixture) {
     struct listener *listener = listener_open(&fixture->folder, &fixture->options, &(struct error){0});
-    for (struct peer_event event; listener;)
-        listener_wait(listener, PATIENCE, &event);
+    struct peer_event event;
+    while (listener && listener_wait(listener, PATIENCE, &event))
+        continue;
     return false;
 }
 
 /* The process has a copy of the first join file. The server comes back in the other mode. */
 static void a_process_finds_a_restarted_server(void) {
-    IN_BOTH_MODES(encrypt) {
+    for (int encrypt = 1; encrypt >= 0; encrypt--) {
         struct fixture fixture;
         uint64_t peer = 0;
         fixture_init(&fixture, encrypt, encrypt ? PATIENCE : short_timeout);
-        const pid_t server = start_child(&fixture, serve_for_ever);
+        const pid_t server = start_child(&fixture, serve_until_idle);
         struct connection *connection = connection_open(&fixture.joining, &(struct error){0});
         CU_ASSERT_PTR_NOT_NULL_FATAL(connection);
         const struct key_file keys = fixture_keys(&fixture, KEYS_TO_JOIN);
@@ -408,7 +409,7 @@ static void send_malformed(struct fixture *fixture, void *socket, uint64_t peer)
 }
 
 static void a_malformed_message_costs_only_its_sender(void) {
-    IN_BOTH_MODES(encrypt) {
+    for (int encrypt = 1; encrypt >= 0; encrypt--) {
         struct fixture fixture;
         fixture_init(&fixture, encrypt, PATIENCE);
         fixture_listen(&fixture);
@@ -451,7 +452,7 @@ static void send_endless_parts(struct fixture *fixture, void *socket, uint64_t p
 }
 
 static void what_waits_for_a_peer_or_from_it_is_bounded(void) {
-    IN_BOTH_MODES(encrypt) {
+    for (int encrypt = 1; encrypt >= 0; encrypt--) {
         struct fixture fixture;
         uint64_t peer = 0;
         fixture_init(&fixture, encrypt, 100 * PATIENCE);

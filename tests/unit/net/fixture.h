@@ -17,8 +17,6 @@ enum {
     BACKLOG_LIMIT = 4 << 20
 };
 
-#define IN_BOTH_MODES(encrypt) for (int encrypt = 1; encrypt >= 0; encrypt--)
-
 struct fixture {
     char path[1024];
     struct run_folder folder;

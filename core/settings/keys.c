@@ -229,6 +229,14 @@ static const sspfw_option threads[] = {
     {0},
 };
 
+static const sspfw_option churn[] = {
+    {"online", SSPFW_NUMBER, SSPFW_REQUIRED, .min = 1e-6, .max = 1e9,
+     .help = "the mean seconds that a worker stays online"},
+    {"offline", SSPFW_NUMBER, SSPFW_REQUIRED, .min = 1e-6, .max = 1e9,
+     .help = "the mean seconds that it stays offline"},
+    {0},
+};
+
 static const sspfw_option sim[] = {
     {"step_time", SSPFW_NUMBER, .fallback = "1e-3", .min = 1e-9, .max = 1e9,
      .help = "seconds that a step takes, before `train.delay`"},
@@ -237,6 +245,10 @@ static const sspfw_option sim[] = {
     {"bandwidth", SSPFW_NUMBER, .fallback = "1.25e9", .min = 1, .max = SSPFW_UNLIMITED,
      .help = "bytes a second each way on the server's link, which all workers share"},
     SHARDS,
+    {"conditions", SSPFW_PATH,
+     .help = "a CSV file of changes to each worker's speed, link and presence over time"},
+    {"churn", SSPFW_SECTION, .fields = churn,
+     .help = "each worker is online and offline in turn, for exponentially distributed spells"},
     {"serialize", SSPFW_BOOL, .fallback = "false",
      .help = "pass every message as bytes, between two copies of the policy that share no memory"},
     {0},

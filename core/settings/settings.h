@@ -62,7 +62,8 @@ enum {
     STREAM_DELAY,
     STREAM_MODEL,
     STREAM_WORKER,
-    STREAM_UNSEEN
+    STREAM_UNSEEN,
+    STREAM_CHURN
 };
 
 struct settings {

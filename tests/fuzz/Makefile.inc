@@ -1,5 +1,5 @@
 FUZZ_TARGETS = tests/fuzz/checkpoint.c tests/fuzz/csv_pieces.c tests/fuzz/datasets.c tests/fuzz/results.c \
-	tests/fuzz/network.c tests/fuzz/targets.c tests/fuzz/targets.h $(DATASET_HARNESS)
+	tests/fuzz/conditions.c tests/fuzz/network.c tests/fuzz/targets.c tests/fuzz/targets.h $(DATASET_HARNESS)
 
 UNIT_TESTS += tests/fuzz/mutation_test
 tests_fuzz_mutation_test_SOURCES = $(UNIT_MAIN) tests/fuzz/mutation_test.c $(FUZZ_TARGETS)

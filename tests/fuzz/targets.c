@@ -4,6 +4,7 @@
 const struct fuzz_target fuzz_targets[] = {
     {"checkpoint", .run = fuzz_checkpoint},
     {"cifar", .run = fuzz_cifar},
+    {"conditions", .run = fuzz_conditions},
     {"csv", .run = fuzz_csv},
     {"csv_pieces", .run = fuzz_csv_pieces, .is_slow = true},
     {"events", .run = fuzz_events},

@@ -2,6 +2,11 @@ UNIT_TESTS += tests/unit/base_test
 tests_unit_base_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/base_test.c
 tests_unit_base_test_LDADD = $(UNIT_LIBS)
 
+UNIT_TESTS += tests/unit/conditions_test
+tests_unit_conditions_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/conditions_test.c \
+	tests/unit/engine/conditions_harness.h $(DATASET_HARNESS)
+tests_unit_conditions_test_LDADD = $(UNIT_LIBS) $(ZLIB_LIBS)
+
 UNIT_TESTS += tests/unit/disk_order_test
 tests_unit_disk_order_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/disk_order_test.c
 tests_unit_disk_order_test_LDADD = $(UNIT_LIBS)

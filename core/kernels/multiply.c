@@ -6,7 +6,7 @@
  *                 for each tile of rows
  */
 #include "core/kernels/kernels.h"
-#include "core/kernels/vector.h"
+#include "core/kernels/tile.h"
 
 /* The block sizes, tuned for each width of vector. */
 enum {
@@ -26,8 +26,7 @@ enum {
     PANEL_FLOATS = 4096,
     MIN_ROWS_TO_PACK = 24,
 #endif
-    MAX_HEIGHT = 9, /* each row of a tile takes a general register */
-    BLOCK_ROWS = 216
+    MAX_HEIGHT = 9 /* each row of a tile takes a general register */
 };
 
 /* The width of a tile for the last columns, which do not fill a vector. */
@@ -45,15 +44,8 @@ INLINE int max_tile_height(int width) {
     return width * MAX_HEIGHT <= ACCUMULATORS ? MAX_HEIGHT : ACCUMULATORS / width;
 }
 
-/* From here to compute_tile, `height` and `width` are compile-time constants, so that their loops unroll. */
-#define FOR_EACH_I_AND_J UNROLLED for (int i = 0; i < height; i++) UNROLLED for (int j = 0; j < width; j++)
-
-/* Hides a value's origin from GCC, which would rewrite the addresses into a form that needs more registers.
- */
-#define OPAQUE(value) __asm__("" : "+r"(value))
-
-INLINE void accumulate(vector sums[MAX_HEIGHT][MAX_WIDTH], const struct panel *panel,
-                       const int64_t *a_offsets, int height, int width, int64_t lanes) {
+INLINE void accumulate(vector *sums, const struct panel *panel, const int64_t *a_offsets, int height,
+                       int width, int64_t lanes) {
     const struct axis *depth = panel->part->depth;
     const int64_t terms = depth[INNER].count, a_step = depth[INNER].a, b_step = panel->b_steps[INNER];
     const float *rows[MAX_HEIGHT];
@@ -72,37 +64,10 @@ INLINE void accumulate(vector sums[MAX_HEIGHT][MAX_WIDTH], const struct panel *p
                 OPAQUE(at);
                 OPAQUE(b);
                 FOR_EACH_I_AND_J {
-                    sums[i][j] += rows[i][at] * load(b + j * LANES, lanes);
+                    sums[i * width + j] += rows[i][at] * load(b + j * LANES, lanes);
                 }
             }
         }
-}
-
-INLINE void apply_epilogue(vector sums[MAX_HEIGHT][MAX_WIDTH], const struct panel *panel,
-                           const int64_t *c_offsets, int height, int width, int64_t lanes) {
-    const struct product *part = panel->part;
-    const int64_t column = panel->column;
-    if (part->bias)
-        FOR_EACH_I_AND_J {
-            sums[i][j] += load(part->bias + column + j * LANES, lanes);
-        }
-    if (part->addend)
-        FOR_EACH_I_AND_J {
-            sums[i][j] += load(part->addend + column + c_offsets[i] + j * LANES, lanes);
-        }
-    if (part->relu)
-        FOR_EACH_I_AND_J {
-            sums[i][j] = relu(sums[i][j]);
-        }
-    if (part->relu_output)
-        FOR_EACH_I_AND_J {
-            sums[i][j] =
-                relu_backward(sums[i][j], load(part->relu_output + column + c_offsets[i] + j * LANES, lanes));
-        }
-    float *c = part->c + column;
-    FOR_EACH_I_AND_J {
-        store(c + c_offsets[i] + j * LANES, sums[i][j], lanes);
-    }
 }
 
 INLINE void compute_tile(const struct panel *panel, const int64_t *a_offsets, const int64_t *c_offsets,
@@ -111,12 +76,12 @@ INLINE void compute_tile(const struct panel *panel, const int64_t *a_offsets, co
         return;
     const int width = vectors == PARTIAL_VECTOR ? 1 : vectors;
     const int64_t lanes = vectors == PARTIAL_VECTOR ? panel->part->columns & (LANES - 1) : LANES;
-    vector sums[MAX_HEIGHT][MAX_WIDTH];
+    vector sums[MAX_HEIGHT * MAX_WIDTH];
     FOR_EACH_I_AND_J {
-        sums[i][j] = splat(0);
+        sums[i * width + j] = splat(0);
     }
     accumulate(sums, panel, a_offsets, height, width, lanes);
-    apply_epilogue(sums, panel, c_offsets, height, width, lanes);
+    apply_epilogue(sums, panel->part, panel->column, c_offsets, height, width, lanes);
 }
 
 typedef void tile_function(const struct panel *panel, const int64_t *a_offsets, const int64_t *c_offsets);
@@ -158,7 +123,8 @@ static void multiply_block(const struct product *part, int64_t rows, const int64
                            const int64_t *c_offsets) {
     vector packed[PANEL_FLOATS / LANES];
     const struct axis *depth = part->depth;
-    for (int64_t column = 0; column < part->columns;) {
+    int64_t column = FOR_THIS_WIDTH(multiply_skipping_zeros)(part, rows, a_offsets, c_offsets);
+    while (column < part->columns) {
         const int width = (int)next_block_size((part->columns - column) / LANES, MAX_WIDTH);
         struct panel panel = {part, column, part->b + column, {depth[0].b, depth[1].b, depth[2].b}};
         if (width != PARTIAL_VECTOR && rows >= MIN_ROWS_TO_PACK && part->columns >= 2 * width * LANES)

@@ -193,7 +193,9 @@ static void input_gradient_across_rows(const struct convolution *layer, const st
 static void backward(const void *state, const struct call *call) {
     const struct convolution *layer = state;
     const int64_t images = call->rows * layer->images, channels = layer->groups * layer->outputs;
-    const bool weights_are_larger = images * (layer->in.row + layer->out.row) < layer->taps.row;
+
+    /* Only input_gradient can skip the zeros in the output's gradient, so it is worth a larger transpose. */
+    const bool weights_are_larger = 2 * images * (layer->in.row + layer->out.row) < layer->taps.row;
     const bool across_rows =
         weights_are_larger && layer->groups == 1 && (images >= ROWS_TO_FILL_A_VECTOR || layer->pixels == 1);
     const bool by_blocks = call->in[INPUT].gradient && !across_rows;

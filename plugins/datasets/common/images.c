@@ -4,6 +4,13 @@
 #include "plugins/datasets/common/schema.h"
 
 #include <sspfw/random.h>
+#include <sys/param.h>
+
+enum {
+    CACHE_LINE = 64,
+    PREFETCH_ROWS = 6,
+    PREFETCH_BYTES = 1024 /* of each row */
+};
 
 static bool per_channel(const struct images *images, const char *name, double *values) {
     const sspfw_value *list = sspfw_get(images->host, name);
@@ -158,12 +165,22 @@ float images_target(const struct images *images, uint8_t label) {
     return label < images->classes ? (float)label : NAN;
 }
 
+/* Asks for the start of an image, since shuffled ones are not in the cache. The processor follows on. */
+static void prefetch_image(const struct images *images, const struct image_split *rows, uint64_t index) {
+    const uint8_t *pixels = rows->pixels + index * rows->pixel_stride;
+    for (uint64_t at = 0; at < MIN(image_bytes(images), PREFETCH_BYTES); at += CACHE_LINE)
+        __builtin_prefetch(pixels + at);
+    __builtin_prefetch(rows->labels + index * rows->label_stride);
+}
+
 int32_t images_read(const void *instance, uint32_t split, const uint64_t *indices, sspfw_batch *batch) {
     const struct images *images = instance;
     const struct image_split *rows = &images->splits[split];
     const uint64_t bytes = image_bytes(images);
     const bool augmented = batch->training && (images->crop || images->flip);
-    for (uint64_t row = 0; row < batch->rows; row++) {
+    for (uint64_t row = 0, prefetched = 0; row < batch->rows; row++) {
+        while (prefetched < MIN(row + PREFETCH_ROWS, batch->rows))
+            prefetch_image(images, rows, indices[prefetched++]);
         const uint8_t *pixels = rows->pixels + indices[row] * rows->pixel_stride;
         if (augmented)
             convert_augmented(images, sspfw_random_key(batch->random, row), pixels, batch->x + row * bytes);

@@ -93,6 +93,62 @@ static void test_blocked_products_match_the_reference(void) {
             check_product(cases[i], cases[i] + AXES, cases[i][6], variants[j]);
 }
 
+/* Fractions, whose sums depend on their order. About `zero_percent` of them are 0. */
+static float *fractions(int64_t count, uint64_t zero_percent, uint64_t stream) {
+    float *values = whole_numbers(count, stream);
+    for (int64_t i = 0; i < count; i++)
+        values[i] = sspfw_random_below(&stream, 100) < zero_percent ? 0 : (float)sspfw_random_normal(&stream);
+    return values;
+}
+
+/* Zeros are skipped only in products of many rows, so each row on its own shows the result of skipping none.
+ * The bits of `variant` choose a transposed a, the epilogue, an infinity in b and a NaN in a. */
+static void check_skipping(const struct kernels *kernels, int64_t rows, int64_t terms, int64_t columns,
+                           uint64_t variant) {
+    float *a = fractions(rows * terms, 75, 1), *b = fractions(terms * columns, 0, 2),
+          *bias = fractions(columns, 0, 3), *outputs = fractions(rows * columns, 0, 4),
+          *together = fractions(rows * columns, 0, 5), *alone = fractions(rows * columns, 0, 5);
+    if (variant & 8)
+        b[terms * columns - columns / 3] = INFINITY;
+    if (variant & 16)
+        a[rows * terms / 2] = NAN;
+    struct product product = {.a = a,
+                              .b = b,
+                              .c = together,
+                              .rows = {NO_AXIS, NO_AXIS, {rows, .a = variant & 1 ? 1 : terms, .c = columns}},
+                              .depth = {NO_AXIS, NO_AXIS, {terms, .a = variant & 1 ? rows : 1, .b = columns}},
+                              .columns = columns,
+                              .bias = variant & 2 ? bias : NULL,
+                              .relu = variant & 2,
+                              .addend = variant & 4 ? together : NULL,
+                              .relu_output = variant & 4 ? outputs : NULL};
+    kernels->multiply(kernels, &product);
+    product.c = alone;
+    product.addend = variant & 4 ? alone : NULL;
+    product.repeats = (struct axis){rows - 1, .a = product.rows[INNER].a, .c = columns};
+    product.rows[INNER].count = 1;
+    kernels->multiply(kernels, &product);
+    int64_t same = 0, nans = 0;
+    for (int64_t i = 0; i < rows * columns; i++) {
+        same += together[i] == alone[i] || (isnan(together[i]) && isnan(alone[i]));
+        nans += isnan(together[i]) != 0;
+    }
+    CU_ASSERT_EQUAL(same, rows * columns);
+    CU_ASSERT_EQUAL(nans > 0, variant >= 8);
+    free(a), free(b), free(bias), free(outputs), free(together), free(alone);
+}
+
+static void test_skipping_zeros_changes_no_result(void) {
+    static const int64_t cases[][3] = {
+        {16, 16, 128}, {37, 33, 131}, {23, 64, 270}, {19, 301, 129}, {221, 67, 128}};
+    static const uint64_t variants[] = {0, 1, 2 + 1, 4, 8, 8 + 4 + 1, 16 + 2, 16 + 1};
+    EACH_TABLE(kernels) {
+        for (size_t i = 0; i < sizeof cases / sizeof *cases && kernels->multiply != multiply_reference; i++)
+            for (size_t j = 0; j < sizeof variants / sizeof *variants; j++)
+                check_skipping(kernels, cases[i][0], cases[i][1], cases[i][2], variants[j]);
+    }
+}
+
 /* Walks the bands as bands.h describes them. Each member must come once, with exactly its terms. */
 static bool bands_are_exact(const struct conv_axis *side, enum conv_pass pass) {
     const int64_t stride = side->stride;
@@ -182,7 +238,10 @@ static void test_tanh_and_sigmoid_match_libm(void) {
     }
 }
 
-CU_TestInfo unit_tests[] = {
-    UNIT_TEST(test_every_tile_matches_the_reference),    UNIT_TEST(test_blocked_products_match_the_reference),
-    UNIT_TEST(test_bands_cover_every_small_convolution), UNIT_TEST(test_transposes_and_dot_products),
-    UNIT_TEST(test_tanh_and_sigmoid_match_libm),         CU_TEST_INFO_NULL};
+CU_TestInfo unit_tests[] = {UNIT_TEST(test_every_tile_matches_the_reference),
+                            UNIT_TEST(test_blocked_products_match_the_reference),
+                            UNIT_TEST(test_bands_cover_every_small_convolution),
+                            UNIT_TEST(test_transposes_and_dot_products),
+                            UNIT_TEST(test_tanh_and_sigmoid_match_libm),
+                            UNIT_TEST(test_skipping_zeros_changes_no_result),
+                            CU_TEST_INFO_NULL};

@@ -94,17 +94,17 @@ static bool count_holders(struct deck *deck, const sspfw_value *each, uint32_t w
 }
 
 /* The same cards are dealt twice, first to count each class's workers, so nothing is stored for a worker. */
-bool few_classes_owners(uint32_t *owners, struct rows_by_class *by_class, const struct settings *settings,
-                        struct arena *scratch, struct error *error) {
+bool few_classes_owners(uint32_t *owners, struct rows_by_class *by_class, uint32_t workers,
+                        const struct settings *settings, struct arena *scratch, struct error *error) {
     const sspfw_value *each = setting(settings, "train.partition.each");
     const uint64_t key = sspfw_random_key(settings->seed, STREAM_PARTITION);
     struct deck counted = new_deck(by_class, key, scratch), deck = new_deck(by_class, key, scratch);
-    if (!count_holders(&counted, each, settings->built_in_workers, error))
+    if (!count_holders(&counted, each, workers, error))
         return false;
     for (uint64_t label = 0; label < by_class->classes; label++)
         rows_shuffle(by_class->positions + by_class->starts[label], class_rows(by_class, label),
                      sspfw_random_key(key, label));
-    for (uint32_t worker = 0; worker < settings->built_in_workers; worker++)
+    for (uint32_t worker = 0; worker < workers; worker++)
         for (uint64_t i = 0, label = 0; i < (uint64_t)each->integer && deal(&deck, worker, &label); i++)
             for (uint64_t row = deck.holders[label] - 1; row < class_rows(by_class, label);
                  row += counted.holders[label])

@@ -16,5 +16,5 @@ bool rows_by_class_read(struct rows_by_class *by_class, const struct dataset *da
 
 /* For `{type: classes, each: N}`: writes the worker of each row to `owners`. Each worker gets N classes, and
  * the workers that have a class get equal parts of it. It shuffles the positions within each class. */
-bool few_classes_owners(uint32_t *owners, struct rows_by_class *by_class, const struct settings *settings,
-                        struct arena *scratch, struct error *error);
+bool few_classes_owners(uint32_t *owners, struct rows_by_class *by_class, uint32_t workers,
+                        const struct settings *settings, struct arena *scratch, struct error *error);

@@ -3,6 +3,11 @@
 
 #include <math.h>
 
+/* The most workers that release 0.1.0 allowed. Its runs must get the same rows when they are resumed. */
+enum {
+    MAX_WORKERS_WITH_PROPORTIONS = 100000
+};
+
 /* The logarithm of a gamma variate (Marsaglia and Tsang 2000). For a small alpha the variate itself
  * underflows. */
 static double log_gamma_variate(uint64_t *stream, double alpha) {
@@ -55,15 +60,36 @@ static void fill_empty_shares(uint32_t *owners, uint64_t rows, uint32_t workers,
     }
 }
 
-void dirichlet_owners(uint32_t *owners, const struct rows_by_class *by_class, const struct settings *settings,
-                      struct arena *scratch) {
-    const uint32_t workers = settings->built_in_workers;
+static void draw_by_proportions(uint32_t *owners, const struct rows_by_class *by_class, uint32_t workers,
+                                double alpha, uint64_t stream, struct arena *scratch) {
     double *totals = arena_alloc(scratch, workers, sizeof *totals);
-    uint64_t stream = sspfw_random_key(settings->seed, STREAM_PARTITION);
     for (uint64_t label = 0; label < by_class->classes; label++) {
-        draw_proportions(totals, workers, &stream, setting(settings, "train.partition.alpha")->number);
+        draw_proportions(totals, workers, &stream, alpha);
         for (uint64_t i = by_class->starts[label + 1]; i-- > by_class->starts[label];)
             owners[by_class->positions[i]] = draw_worker(totals, workers, &stream);
     }
+}
+
+/* Polya's urn gives the same distribution in a time that does not depend on the workers. After n rows of a
+ * class, the next joins a random one of those with the chance n / (n + alpha * workers), and otherwise goes
+ * to a random worker. */
+static void draw_from_urn(uint32_t *owners, const struct rows_by_class *by_class, uint32_t workers,
+                          double alpha, uint64_t stream) {
+    for (uint64_t label = 0; label < by_class->classes; label++) {
+        const uint64_t *positions = by_class->positions + by_class->starts[label];
+        for (uint64_t n = 0; n < by_class->starts[label + 1] - by_class->starts[label]; n++) {
+            const double drawn = sspfw_random_open(&stream) * ((double)n + alpha * workers);
+            owners[positions[n]] = drawn < (double)n ? owners[positions[(uint64_t)drawn]]
+                                                     : (uint32_t)sspfw_random_below(&stream, workers);
+        }
+    }
+}
+
+void dirichlet_owners(uint32_t *owners, const struct rows_by_class *by_class, uint32_t workers, double alpha,
+                      uint64_t key, struct arena *scratch) {
+    if (workers <= MAX_WORKERS_WITH_PROPORTIONS)
+        draw_by_proportions(owners, by_class, workers, alpha, key, scratch);
+    else
+        draw_from_urn(owners, by_class, workers, alpha, key);
     fill_empty_shares(owners, by_class->starts[by_class->classes], workers, scratch);
 }

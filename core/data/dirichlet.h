@@ -3,8 +3,7 @@
 #pragma once
 
 #include "core/data/by_class.h"
-#include "core/settings/settings.h"
 
 /* Writes the worker of each row to `owners`. There must be a row for each worker. Each gets at least one. */
-void dirichlet_owners(uint32_t *owners, const struct rows_by_class *by_class, const struct settings *settings,
-                      struct arena *scratch);
+void dirichlet_owners(uint32_t *owners, const struct rows_by_class *by_class, uint32_t workers, double alpha,
+                      uint64_t key, struct arena *scratch);

@@ -88,9 +88,9 @@ static bool use_dataset_partition(struct partition *partition, struct arena *are
     struct listed_rows *listed = &partition->listed;
     listed->starts = arena_alloc(arena, (uint64_t)partition->workers + 1, sizeof *listed->starts);
     uint64_t capacity = 0, total = 0;
-    for (uint32_t worker = 0; worker < settings->built_in_workers; worker++) {
+    for (uint32_t worker = 0; worker < partition->workers; worker++) {
         const uint64_t count =
-            plugin->as.dataset.partition(dataset->instance.self, worker, settings->built_in_workers, offered);
+            plugin->as.dataset.partition(dataset->instance.self, worker, partition->workers, offered);
         if (!instance_check_setup(&dataset->instance, error))
             return false;
         if (count > dataset->setup.train_rows)
@@ -140,8 +140,10 @@ static bool draw_owners(uint32_t *owners, const struct partition *partition, con
     if (!rows_by_class_read(&by_class, dataset, &partition->dealt, scratch, error))
         return false;
     if (partition->type == PARTITION_CLASSES)
-        return few_classes_owners(owners, &by_class, settings, scratch, error);
-    dirichlet_owners(owners, &by_class, settings, scratch);
+        return few_classes_owners(owners, &by_class, partition->workers, settings, scratch, error);
+    dirichlet_owners(owners, &by_class, partition->workers,
+                     setting(settings, "train.partition.alpha")->number,
+                     sspfw_random_key(settings->seed, STREAM_PARTITION), scratch);
     return true;
 }
 
@@ -150,9 +152,12 @@ static bool list_by_owner(struct partition *partition, struct arena *arena, cons
                           const struct dataset *dataset, struct arena *scratch, struct error *error) {
     const uint64_t rows = partition->dealt.count;
     uint32_t *owners = arena_alloc(scratch, rows, sizeof *owners);
-    if (!(partition->type == PARTITION_FILE
-              ? read_owners(owners, partition, settings, dataset, scratch, error)
-              : draw_owners(owners, partition, settings, dataset, scratch, error)))
+    struct arena choosing = {0}; /* it is as large as the lists, so it is freed before they are made */
+    const bool chosen = partition->type == PARTITION_FILE
+                            ? read_owners(owners, partition, settings, dataset, &choosing, error)
+                            : draw_owners(owners, partition, settings, dataset, &choosing, error);
+    arena_free(&choosing);
+    if (!chosen)
         return false;
     struct listed_rows *listed = &partition->listed;
     listed->list = arena_alloc(arena, rows, sizeof *listed->list);

@@ -7,6 +7,10 @@ tests_unit_conditions_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/conditions_t
 	tests/unit/engine/conditions_harness.h $(DATASET_HARNESS)
 tests_unit_conditions_test_LDADD = $(UNIT_LIBS) $(ZLIB_LIBS)
 
+UNIT_TESTS += tests/unit/dirichlet_test
+tests_unit_dirichlet_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/dirichlet_test.c
+tests_unit_dirichlet_test_LDADD = $(UNIT_LIBS)
+
 UNIT_TESTS += tests/unit/disk_order_test
 tests_unit_disk_order_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/disk_order_test.c
 tests_unit_disk_order_test_LDADD = $(UNIT_LIBS)

@@ -8,28 +8,37 @@
 #include <inttypes.h>
 #include <math.h>
 
+/* How a statistic is shown to people. The CSV files have it as it is. */
+enum unit {
+    UNIT_PLAIN,
+    UNIT_PERCENT,
+    UNIT_MEGABYTES
+};
+
+static const double unit_scales[] = {[UNIT_PLAIN] = 1, [UNIT_PERCENT] = 100, [UNIT_MEGABYTES] = 1e-6};
+
 static const struct {
     const char *column, *title;
-    bool is_share;
+    enum unit unit;
 } stats[STAT_COUNT] = {
-    [STAT_TIME_TO_TARGET] = {"time_to_target", "time to target (s)", false},
-    [STAT_STEPS_TO_TARGET] = {"steps_to_target", "steps to target", false},
-    [STAT_METRIC] = {"final_metric", "final metric", false},
-    [STAT_TRAIN_LOSS] = {"train_loss", "training loss", false},
-    [STAT_TEST_LOSS] = {"test_loss", "test loss", false},
-    [STAT_ACCURACY] = {"test_accuracy", "accuracy (%)", true},
-    [STAT_NORM] = {"weight_norm", "weight norm", false},
-    [STAT_SECONDS] = {"train_seconds", "time (s)", false},
-    [STAT_STALENESS] = {"staleness", "staleness", false},
-    [STAT_WAITING] = {"waiting_share", "waiting (%)", true},
-    [STAT_REJECTED] = {"rejected_share", "rejected (%)", true},
-    [STAT_ROUNDS_TO_TARGET] = {"rounds_to_target", "rounds to target", false},
-    [STAT_BYTES_TO_TARGET] = {"bytes_to_target", "bytes to target", false},
-    [STAT_ROUNDS] = {"rounds", "rounds", false},
-    [STAT_BYTES_SENT] = {"bytes_sent", "bytes sent", false},
-    [STAT_BYTES_PUSHED] = {"bytes_pushed", "bytes pushed", false},
-    [STAT_SPARSITY] = {"weight_sparsity", "sparsity (%)", true},
-    [STAT_KURTOSIS] = {"weight_kurtosis", "kurtosis", false},
+    [STAT_TIME_TO_TARGET] = {"time_to_target", "time to target (s)", UNIT_PLAIN},
+    [STAT_STEPS_TO_TARGET] = {"steps_to_target", "steps to target", UNIT_PLAIN},
+    [STAT_METRIC] = {"final_metric", "final metric", UNIT_PLAIN},
+    [STAT_TRAIN_LOSS] = {"train_loss", "training loss", UNIT_PLAIN},
+    [STAT_TEST_LOSS] = {"test_loss", "test loss", UNIT_PLAIN},
+    [STAT_ACCURACY] = {"test_accuracy", "accuracy (%)", UNIT_PERCENT},
+    [STAT_NORM] = {"weight_norm", "weight norm", UNIT_PLAIN},
+    [STAT_SECONDS] = {"train_seconds", "time (s)", UNIT_PLAIN},
+    [STAT_STALENESS] = {"staleness", "staleness", UNIT_PLAIN},
+    [STAT_WAITING] = {"waiting_share", "waiting (%)", UNIT_PERCENT},
+    [STAT_REJECTED] = {"rejected_share", "rejected (%)", UNIT_PERCENT},
+    [STAT_ROUNDS_TO_TARGET] = {"rounds_to_target", "rounds to target", UNIT_PLAIN},
+    [STAT_BYTES_TO_TARGET] = {"bytes_to_target", "MB to target", UNIT_MEGABYTES},
+    [STAT_ROUNDS] = {"rounds", "rounds", UNIT_PLAIN},
+    [STAT_BYTES_SENT] = {"bytes_sent", "MB sent", UNIT_MEGABYTES},
+    [STAT_BYTES_PUSHED] = {"bytes_pushed", "MB pushed", UNIT_MEGABYTES},
+    [STAT_SPARSITY] = {"weight_sparsity", "sparsity (%)", UNIT_PERCENT},
+    [STAT_KURTOSIS] = {"weight_kurtosis", "kurtosis", UNIT_PLAIN},
 };
 
 static const char *column_of(struct arena *arena, const struct figure *figure) {
@@ -53,16 +62,18 @@ static const char *title_of(struct arena *arena, const struct ranking *ranking, 
 const char *interval_text(struct arena *arena, struct interval interval, enum statistic stat) {
     if (!isfinite(interval.mean))
         return NULL;
-    const double scale = stats[stat].is_share ? 100 : 1, mean = scale * interval.mean;
+    const bool is_share = stats[stat].unit == UNIT_PERCENT;
+    const double scale = unit_scales[stats[stat].unit], mean = scale * interval.mean;
     const double margin = scale * interval.margin, size = fmax(fabs(mean), margin);
     const bool no_margin = !isfinite(margin) || size == 0;
-    if (!stats[stat].is_share && size > 0 && (size < 1e-3 || size >= 1e7))
+    if (!is_share && size > 0 && (size < 1e-3 || size >= 1e7))
         return arena_printf(arena, no_margin ? "%.2e" : "%.2e ± %.1e", mean, margin);
-    if (stat == STAT_STEPS_TO_TARGET || size >= 1000)
+    const bool whole_rounds = (stat == STAT_ROUNDS || stat == STAT_ROUNDS_TO_TARGET) && !(margin > 0);
+    if (stat == STAT_STEPS_TO_TARGET || whole_rounds || size >= 1000)
         return arena_printf(arena, no_margin ? "%s" : "%s ± %s", text_count(arena, mean),
                             text_count(arena, margin));
     /* The mean gets three significant digits, and the margin the same decimal places. */
-    const int places = stats[stat].is_share ? 1 : size == 0 ? 0 : 2 - (int)floor(log10(size));
+    const int places = is_share ? 1 : size == 0 ? 0 : 2 - (int)floor(log10(size));
     return arena_printf(arena, no_margin ? "%.*f" : "%.*f ± %.*f", places, mean, places, margin);
 }
 
@@ -181,13 +192,14 @@ static void add_difference(struct table *table, const struct ranking *ranking,
     struct arena *arena = table->arena;
     const struct interval difference = ranking_difference(ranking, aggregate, figure);
     /* A difference of shares is in points, and may be far below the tenth to which a share is shown. */
-    const double scale = stats[figure->stat].is_share ? 100 : 1;
+    const double scale = unit_scales[stats[figure->stat].unit];
     const char *text =
         interval_text(arena, (struct interval){scale * difference.mean, scale * difference.margin, NAN},
-                      stats[figure->stat].is_share ? STAT_METRIC : figure->stat);
+                      stats[figure->stat].unit == UNIT_PLAIN ? figure->stat : STAT_METRIC);
     table_number(table, title_of(arena, ranking, figure),
                  text && difference.mean > 0 ? arena_printf(arena, "+%s", text) : text);
-    table_number(table, "p", isnan(difference.p) ? NULL : arena_printf(arena, "%.2g", difference.p));
+    /* Differences that are all equal, as steps to a target often are, would give a p of 0 from two seeds. */
+    table_number(table, "p", difference.margin > 0 ? arena_printf(arena, "%.2g", difference.p) : NULL);
 }
 
 struct table differences_table(struct arena *arena, const struct ranking *ranking, size_t limit) {

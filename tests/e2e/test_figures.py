@@ -51,6 +51,15 @@ class Baseline(SweepCase):
         self.assertEqual(read_page(self.out / "report.html").table(1),
                          [{"combination": "rounds", "minus": "plain", "test loss": "+0.520 ± 0.269", "p": "0.0058"}])
 
+    def test_equal_differences_are_shown_with_no_p(self):
+        section = {"cases": CASES, "seeds": 2, "baseline": "plain"}
+        self.sweep(section)
+        for label, losses in ("plain", [3, 5]), ("rounds", [4, 6]):
+            for run, loss in zip(self.runs_of(label), losses):
+                edit_summary(run, test={"loss": loss})
+        self.assertRegex(self.sweep(section).stdout, r"\nrounds +plain +\+1.00 ± 0.00\n")
+        self.assertEqual(self.results()["rounds"]["test_loss_p"], "0")
+
     def test_each_combination_meets_the_baseline_with_its_grid_values_at_its_best(self):
         self.sweep({"cases": CASES, "grid": {"workers": [2, 3], "optimizer.lr": [1e-4, 0.02]}, "best_of": ["optimizer.lr"],
                     "baseline": "plain"})
@@ -87,6 +96,9 @@ class Sweeps(SweepCase):
                   **{name: [run.summary[name] for run in runs] for name in ("weight_sparsity", "weight_kurtosis")}}
         self.assertClose([float(row[name]) for name in wanted], list(map(statistics.mean, wanted.values())), 1e-8)
         self.assertEqual(self.results()["plain"]["mean_m39"], "")
+        shown = next(row for row in read_page(self.out / "report.html").table(1) if row["combination"] == "rounds")
+        self.assertEqual(shown["rounds"], "50 ± 0")
+        self.assertClose([float(shown["MB sent"].split()[0]) * 1e6 / wanted["bytes_sent"][0]], [1], 0.01)
         self.assertIn("rejected_share,folder,message,test_rmse,test_r2,rounds_to_target", (self.out / "runs.csv").read_text())
 
     def test_a_curve_is_the_mean_of_the_seeds_within_their_deviation(self):

@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #include "core/base/files.h"
+#include "core/base/log.h"
 #include "core/base/minmax.h"
 #include "core/base/spelling.h"
 #include "core/config/node.h"
@@ -40,7 +41,7 @@ struct reader {
     char separator; /* NUL until the header is found */
     char *cells[MAX_CELLS];
     size_t cell_count, header_count;
-    int column_of[MAX_CELLS]; /* by cell; -1 if the header has no name there, as above a table's index */
+    int column_of[MAX_CELLS];        /* by cell; -1 for one that is not read, such as a table's index */
     uint32_t comma_line, point_line; /* the last lines with a decimal comma and with a decimal point, or 0 */
     struct arena *scratch;
     struct error *error;
@@ -104,6 +105,8 @@ static bool split_header(struct reader *reader, const char *line) {
         if (named >= 2) {
             reader->separator = *separator;
             reader->header_count = reader->cell_count;
+            while (!*reader->cells[reader->header_count - 1])
+                reader->header_count--;
             return true;
         }
     }
@@ -112,15 +115,17 @@ static bool split_header(struct reader *reader, const char *line) {
 
 #define HEADER_FORM "`time`, `worker`, and any of `slowdown`, `up`, `down`, `latency` and `online`"
 
-static bool refuse_column(struct reader *reader, const char *name) {
+/* A name that is close to a column's is taken for a mistake, and any other for a column of remarks. */
+static bool skip_column(struct reader *reader, const char *name) {
     struct spelling search = {.word = name};
     for (int column = 0; column < COLUMN_COUNT; column++)
         spelling_offer(&search, columns[column].name);
     if (spelling_is_close(&search))
         return refuse_line(reader, "there is no column `%s`; did you mean `%s`?",
                            excerpt(reader->scratch, name), search.nearest);
-    return refuse_line(reader, "there is no column `%s`; the columns are " HEADER_FORM,
-                       excerpt(reader->scratch, name));
+    log_warning("%s:%u: the column `%s` is not read; the columns are " HEADER_FORM, reader->path,
+                reader->line, excerpt(reader->scratch, name));
+    return true;
 }
 
 /* Skips titles and comments above the header, but no line that starts with a digit, which could be a row. */
@@ -133,11 +138,13 @@ static bool read_header(struct reader *reader) {
             return refuse(reader->error, "%s:%u: the rows need a header above them, with %s", reader->path,
                           line ? reader->line : 1, HEADER_FORM ", and commas between the names");
     }
+    if (reader->cell_count == MAX_CELLS && *reader->cells[MAX_CELLS - 1])
+        return refuse_line(reader, "the header has over %d columns; keep " HEADER_FORM, MAX_CELLS - 1);
     bool present[COLUMN_COUNT] = {0};
     for (size_t i = 0; i < reader->header_count; i++) {
         const int column = reader->column_of[i];
-        if (column < 0 && *reader->cells[i])
-            return refuse_column(reader, reader->cells[i]);
+        if (column < 0 && *reader->cells[i] && !skip_column(reader, reader->cells[i]))
+            return false;
         if (column >= 0 && present[column])
             return refuse_line(reader, "the header has `%s` twice", columns[column].name);
         if (column >= 0)
@@ -194,9 +201,7 @@ static bool read_value(struct reader *reader, char *cell, int index, double *val
 }
 
 static bool read_row(struct reader *reader, struct conditions_row *row) {
-    size_t needed = reader->header_count;
-    while (reader->column_of[needed - 1] < 0)
-        needed--;
+    const size_t needed = reader->header_count;
     while (reader->cell_count > needed && !*reader->cells[reader->cell_count - 1])
         reader->cell_count--;
     if (reader->cell_count != needed)

@@ -1,4 +1,5 @@
 /* The fuzz target for the file of `executor.conditions`. */
+#include "core/base/log.h"
 #include "tests/fuzz/targets.h"
 #include "tests/unit/engine/conditions_harness.h"
 
@@ -29,6 +30,7 @@ static void follow_worker(const struct conditions *conditions, uint32_t worker) 
 }
 
 bool fuzz_conditions(const uint8_t *bytes, size_t size) {
+    log_mute();
     scratch_write("input", bytes, size);
     struct arena arena = {0};
     struct error error = {0};

@@ -70,7 +70,7 @@ static void write_headline(struct page *page, const struct run_summary *run, con
     if (run->message)
         page_element(page, "p class=alert", run->message, MESSAGE_BYTES);
     fputs("<dl>", page->stream);
-    for (size_t i = 0; i < metrics->count; i++)
+    for (size_t i = 0; run->role_count > 0 && i < metrics->count; i++)
         page_tile(page, arena_printf(arena, "last %s", metrics->names[i]),
                   last_value(arena, run, metrics->names[i]));
     page_tile(page, "test accuracy", text_percent(arena, run->accuracy));

@@ -295,11 +295,24 @@ static void write_server_losses(struct page *page, const struct plot_data *data)
         page_note(page, "Only the first %zu servers have charts of their loss.", data->servers.count);
 }
 
+/* With roles, the metrics are what the run is for. Without, they are a policy's, and matter less than the
+ * loss. */
+static bool metrics_come_first(const struct run_set *set) {
+    for (const struct report_run *run = set->runs; run < set->runs + set->count; run++)
+        if (run->summary.role_count > 0)
+            return true;
+    return set->target_metric != NULL;
+}
+
 void sections_write(struct page *page, const struct run_set *set) {
     struct plot_data data = choose_series(&page->arena, set);
     read_curves(page, &data);
-    write_metrics(page, &data);
+    const bool metrics_first = metrics_come_first(set);
+    if (metrics_first)
+        write_metrics(page, &data);
     write_standard_charts(page, &data);
+    if (!metrics_first)
+        write_metrics(page, &data);
     if (set->count == 1) {
         run_details_write(page, set->runs, data.curves->columns + CURVE_KINDS + data.metrics.count);
     } else if (set->count > 1) {

@@ -8,7 +8,7 @@
 #include <math.h>
 
 enum {
-    MAX_COLUMNS = 64, /* of workers or percentiles */
+    MAX_COLUMNS = 101, /* of workers or percentiles */
     MAX_CLASSES = 20,
     NUMBERED_COLUMNS = 12, /* with no more than these, each cell shows its number */
     SHADES = 8,

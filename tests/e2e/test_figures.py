@@ -165,13 +165,21 @@ class Populations(ReportCase):
     def test_of_many_workers_and_classes_some_are_drawn_and_those_that_never_pushed_are_counted(self):
         workers = [{"worker": worker, "steps": int(worker == 4321)} for worker in range(6400)]
         folder = self.fake("a", pushes=[(4321, "accepted", 0, 1)], workers=6400, staleness={"per_worker": workers})
-        self.write("a/worker_rows.csv", "worker,class,rows\n" + "".join(f"{w},{w // 200},{1 + w // 100}\n" for w in range(6400)))
+        self.write("a/worker_rows.csv", "worker,class,rows\n" + "".join(f"{w},{w // 200},{1 + w // 64}\n" for w in range(6400)))
         page = self.report(folder)
-        self.assertEqual(self.bars(page.chart("Rows of each worker")), list(range(1, 65)))
-        for text in "one in 100 is shown", "The first 20 classes", "6,399 of the 6,400 workers pushed no step":
+        self.assertEqual(self.bars(page.chart("Rows of each worker")), list(range(1, 101)))
+        for text in "one in 64 is shown", "The first 20 classes", "6,399 of the 6,400 workers pushed no step":
             self.assertIn(text, page.text)
         self.assertEqual([row["worker"] for row in page.table()], ["4321"])
         self.assertIn("4321", page.chart("Timeline").text)
+
+    def test_a_policys_metric_is_drawn_after_the_loss(self):
+        folder = self.fake("a", version=2, metrics={"clients": {"count": 2, "mean": 8, "last": 9}})
+        self.write("a/metrics.csv", "time,steps,version,test_loss,clients,bytes_sent\n1,50,1,2,7,100\n2,100,2,1,9,200\n")
+        page = self.report(folder)
+        self.assertEqual([heading.text for heading in page.all("h2")][:3], ["Loss", "clients", "Metrics"])
+        self.assertEqual([(round(x), round(y)) for x, y in read_curve(page.chart("clients against rounds"), 0)], [(1, 7), (2, 9)])
+        self.assertEqual(page.all("dt")[0].text, "test accuracy")
 
     def test_quantiles_in_place_of_lists(self):
         doubled = [2 * percentile for percentile in range(101)]
@@ -182,5 +190,5 @@ class Populations(ReportCase):
                 f"{percentile},{label},{percentile + 10}\n" for label in ("", 0) for percentile in range(101)))
             page = self.report(folder)
             self.assertIn({"percentile of the workers": "50", **wanted}, page.table())
-            self.assertEqual(self.bars(page.chart("Rows of each worker")), list(range(10, 111, 2)))
+            self.assertEqual(self.bars(page.chart("Rows of each worker")), list(range(10, 111)))
             self.assertIn("the first 2 to push, of 10,000,000 workers", page.text)

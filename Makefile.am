@@ -50,6 +50,7 @@ include core/engine/setup/Makefile.inc
 include core/engine/checkpoint/Makefile.inc
 include core/run/Makefile.inc
 include core/exec/Makefile.inc
+include core/exec/sim/Makefile.inc
 include core/exec/net/Makefile.inc
 include core/exec/cluster/Makefile.inc
 include core/cli/Makefile.inc

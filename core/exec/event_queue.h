@@ -10,19 +10,16 @@ struct timed_entry {
     uint64_t tag; /* the worker's number in the low bits; above them, a counter that breaks ties */
 };
 
-enum {
-    WORKER_BITS = 20
-};
-
-static inline uint32_t entry_worker(struct timed_entry entry) {
-    return (uint32_t)(entry.tag & ((1 << WORKER_BITS) - 1));
-}
-
 /* First in, first out. */
 struct fifo {
     struct timed_entry *entries;
     uint32_t capacity, first, count;
+    uint32_t worker_bits; /* in a tag */
 };
+
+static inline uint32_t entry_worker(const struct fifo *fifo, struct timed_entry entry) {
+    return (uint32_t)(entry.tag & ((1U << fifo->worker_bits) - 1));
+}
 
 struct fifo fifo_create(struct arena *arena, uint32_t workers);
 
@@ -40,15 +37,24 @@ static inline double fifo_next_time(const struct fifo *fifo) {
 /* The worker with `ahead` others before it, which must be fewer than `count`. */
 static inline uint32_t fifo_peek(const struct fifo *fifo, uint32_t ahead) {
     const uint32_t position = fifo->first + ahead;
-    return entry_worker(fifo->entries[position < fifo->capacity ? position : position - fifo->capacity]);
+    return entry_worker(fifo,
+                        fifo->entries[position < fifo->capacity ? position : position - fifo->capacity]);
 }
 
 static inline uint32_t fifo_pop(struct fifo *fifo) {
-    const uint32_t index = entry_worker(fifo->entries[fifo->first]);
+    const uint32_t index = entry_worker(fifo, fifo->entries[fifo->first]);
     fifo->first = fifo->first + 1 < fifo->capacity ? fifo->first + 1 : 0;
     fifo->count--;
     return index;
 }
+
+/* Doubles the capacity. */
+void fifo_grow(struct fifo *fifo, struct arena *arena);
+
+/* Both return whether the worker was there, and take time in proportion to the number of entries. */
+struct event_queue;
+bool fifo_remove(struct fifo *fifo, uint32_t index);
+bool event_queue_remove(struct event_queue *queue, uint32_t index);
 
 /* Earliest first. Times that are pushed in rising order, as when all steps take equally long, go to a FIFO
  * and skip the heap. */

@@ -1,4 +1,4 @@
-/* The executors. Each takes a run that has been created, runs it until all workers have left or a signal
+/* The executors. Each takes a run that has been created, runs it until it is over or a signal
  * comes, and sets its `seconds`. False means that run->error says what went wrong. */
 #pragma once
 
@@ -7,7 +7,7 @@
 /* `contexts` has run->threads entries. */
 bool threads_execute(struct run *run, struct thread_context *contexts);
 
-/* `checkpoint` is the one that the run was loaded from; NULL if none, or if workers or budget differ. */
+/* `checkpoint` is the one that the run was loaded from; NULL if none, or if some workers must join. */
 bool sim_execute(struct run *run, struct thread_context *context, struct checkpoint *checkpoint);
 
 /* Follows the log until it ends, or until the server has version `until`. It also stops, and sets *resumed,

@@ -22,7 +22,8 @@ static int train(struct session *session, struct error *error) {
     session_evaluate_first(session);
     const struct resumption *resumption = &session->resumption;
     const bool unchanged = session->checkpoint.loading && !resumption->workers_changed &&
-                           !resumption->workers_lost && !resumption->budget_changed;
+                           !resumption->workers_lost &&
+                           (!resumption->budget_changed || job->main_server->chooses);
     if (simulated)
         sim_execute(session->run, session->contexts, unchanged ? &session->checkpoint : NULL);
     else

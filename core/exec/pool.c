@@ -43,7 +43,7 @@ static void compute_without_lock(struct pool *pool, struct run_worker *run_worke
         if (!worker_step(worker, context, &outcome->error))
             return;
         stepped = true;
-        outcome->delay = delay_seconds(&job->delay, worker->index, worker->steps);
+        outcome->delay = delay_seconds(&job->delay, worker->participant, worker->steps);
         if (outcome->delay > 0 || worker->overlap || is_set(&pool->halted))
             return;
     }
@@ -71,6 +71,15 @@ void pool_answered(struct pool *pool, uint32_t index, double now) {
     fifo_push(&pool->ready, now, index);
 }
 
+void pool_abandon(struct pool *pool, uint32_t index, uint64_t requests, double now) {
+    struct run_worker *run_worker = &pool->run->workers[index];
+    run_worker->worker.abandoned_at = requests;
+    if (!event_queue_remove(&pool->delayed, index))
+        return;
+    run_worker->times.finished = now;
+    fifo_push(&pool->ready, now, index);
+}
+
 static void receive_if_answered(struct run_worker *run_worker, double now) {
     if (run_worker->answered)
         run_worker_receive(run_worker, now);
@@ -86,10 +95,11 @@ static bool continue_under_lock(struct pool *pool, uint32_t index, const struct 
         return false;
     }
     if (outcome->last == ACTION_STEP) {
-        run_worker->times.finished = now + outcome->delay;
-        if (outcome->delay > 0)
+        const double delay = worker_is_abandoned(&run_worker->worker) ? 0 : outcome->delay;
+        run_worker->times.finished = now + delay;
+        if (delay > 0)
             event_queue_push(&pool->delayed, run_worker->times.finished, index);
-        return outcome->delay == 0;
+        return delay == 0;
     }
     if (outcome->last != ACTION_WAIT) {
         run_worker->worker.unsent = is_set(&pool->halted); /* a checkpoint then saves the request */
@@ -109,6 +119,8 @@ static void handle_timers(struct pool *pool, double now) {
     struct run *run = pool->run;
     if (!pool->poll && now >= run->job->settings.seconds && !run->stopping)
         run->stopping = true;
+    if (pool->notify)
+        pool->notify(pool, now);
     while (pool->delayed.count > 0 && (run->stopping || event_queue_next_time(&pool->delayed) <= now))
         fifo_push(&pool->ready, now, event_queue_pop(&pool->delayed));
 }
@@ -117,7 +129,8 @@ static void handle_timers(struct pool *pool, double now) {
  * idle thread polls and the others sleep. Without one, it is a deadlock if all threads are idle. */
 static void wait_for_work(struct pool *pool, double now, double since) {
     struct run *run = pool->run;
-    if (!pool->poll && pool->idle_threads + 1 == run->threads && pool->delayed.count == 0) {
+    const double timer = pool->notify ? dispatcher_next_timer(&run->dispatcher, NULL) : (double)INFINITY;
+    if (!pool->poll && pool->idle_threads + 1 == run->threads && pool->delayed.count == 0 && isinf(timer)) {
         run_deadlock(run);
         pool_halt(pool);
         return;
@@ -127,7 +140,7 @@ static void wait_for_work(struct pool *pool, double now, double since) {
         return;
     const unsigned sequence = condition_sequence(&pool->work_ready);
     const double limit = pool->poll || run->stopping ? (double)INFINITY : run->job->settings.seconds;
-    const double until = fmin(event_queue_next_time(&pool->delayed), limit);
+    const double until = fmin(event_queue_next_time(&pool->delayed), fmin(limit, timer));
     /* Spinning pays only if another thread is at work, and so may signal soon. */
     const bool spins = !pool->poll && pool->idle_threads + 1 < run->threads;
     pool->sending_at = pool->sending ? now : pool->sending_at;
@@ -183,6 +196,8 @@ static void *thread_main(void *argument) {
         compute_without_lock(pool, &pool->run->workers[index], thread->context, &outcome);
         lock_acquire(&pool->lock);
         const double now = pool_time(pool);
+        if (pool->notify)
+            pool->notify(pool, now);
         const bool still_ready = continue_under_lock(pool, (uint32_t)index, &outcome, now);
         index = next_worker(pool, still_ready ? index : no_worker, now);
     }

@@ -19,6 +19,9 @@ struct pool {
     void (*submit)(struct pool *pool, uint32_t index, double now);
     bool (*poll)(struct pool *pool);
 
+    /* Optional, and also called under the lock: gives the dispatcher the notices that are due. */
+    void (*notify)(struct pool *pool, double now);
+
     struct pool_thread *threads;
     uint32_t started;      /* threads that are running */
     _Atomic double origin; /* the real time at which the training clock read 0 */
@@ -53,6 +56,9 @@ void pool_join(struct pool *pool);
 
 /* Under the lock: tells the pool that a worker's answer is written. */
 void pool_answered(struct pool *pool, uint32_t index, double now);
+
+/* Under the lock: tells the pool that a slot's work is useless, if it has made that many requests. */
+void pool_abandon(struct pool *pool, uint32_t index, uint64_t requests, double now);
 
 /* The training clock. */
 static inline double pool_time(const struct pool *pool) {

@@ -92,6 +92,9 @@ static int compare_results(const struct recording *recording, const struct sessi
 static const sspfw_value *config_at(const struct recording *recording, struct arena *arena,
                                     struct error *error) {
     const sspfw_value *config = recording->config;
+    /* The log lists this key only while it is set. */
+    if (config_find(config, "train.rounds"))
+        config = config_assign(arena, config, "train.rounds=null", error);
     const json_t *extent = json_object_get(recording->log.header, "extent");
     for (size_t i = 0; config && i < json_array_size(extent); i++) {
         const char *assignment = json_string_value(json_array_get(extent, i));
@@ -105,6 +108,7 @@ static const sspfw_value *config_at(const struct recording *recording, struct ar
 static bool start_segment(struct session *session, struct recording *recording, struct span checkpoint_file,
                           struct error *error) {
     struct environment environment = environment_here();
+    environment.replays = true;
     environment.replays_revision_1 = !json_object_get(recording->log.header, "data_revision");
     const sspfw_value *config = config_at(recording, &session->arena, error);
     struct job *job = &session->job;
@@ -128,9 +132,11 @@ static bool start_segment(struct session *session, struct recording *recording, 
     /* config.yaml has only the last `schedule.steps`. */
     const json_t *servers =
         checkpoint_file.bytes ? json_object_get(recording->log.header, "servers") : recording->first_servers;
-    for (uint32_t i = 0; i < job->server_count && i < json_array_size(servers); i++)
-        job->servers[i].schedule.steps =
-            json_number_value(json_object_get(json_array_get(servers, i), "schedule_steps"));
+    for (uint32_t i = 0; i < job->server_count && i < json_array_size(servers); i++) {
+        const json_t *then = json_array_get(servers, i);
+        job->servers[i].schedule.steps = json_number_value(json_object_get(then, "schedule_steps"));
+        job->servers[i].schedule.counts_rounds = json_is_true(json_object_get(then, "counts_rounds"));
+    }
     struct run *run = session->run;
     run->keep_last = recording->until != NO_LIMIT;
     run->evaluations.limit = recording->complete ? recording->end.evaluations : NO_LIMIT;

@@ -26,22 +26,44 @@ static void prefetch_shared_state(const struct run *run, const struct run_worker
     server_prefetch(&run->dispatcher.servers[header->target]);
 }
 
-/* The pool's `submit`. The server reads the request in the worker's memory, and answers there too. */
-static void exchange(struct pool *pool, uint32_t index, double now) {
+/* Does what follows from a request or a notice, which has been handled if `ok`. */
+static void end_event(struct pool *pool, bool ok, double now) {
     struct run *run = pool->run;
-    struct worker *worker = &run->workers[index].worker;
-    prefetch_shared_state(run, &run->workers[index]);
-    bool ok = run_exchange(run, &worker->request, worker->answer, now);
-    run->workers[index].log_position = run->recorder.events.used;
-    for (uint32_t i = 0; ok && i < run->dispatcher.ready.count; i++)
-        pool_answered(pool, run->dispatcher.ready.workers[i], now);
+    const struct dispatcher *dispatcher = &run->dispatcher;
+    for (uint32_t i = 0; ok && i < dispatcher->ready.count; i++)
+        pool_answered(pool, dispatcher->ready.workers[i], now);
+    for (uint32_t i = 0; ok && i < dispatcher->abandoned.count; i++) {
+        const uint32_t slot = dispatcher->abandoned.workers[i];
+        pool_abandon(pool, slot, dispatcher->workers[slot].requests, now);
+    }
     if (ok && run_evaluation_due(run)) {
         const double paused = clock_now();
         ok = run_evaluate(run, now);
         pool->origin = pool->origin + (clock_now() - paused); /* the training clock leaves this out */
     }
-    if (!ok || run->dispatcher.remaining == 0 || interrupt_signal())
+    if (!ok || run_is_over(run) || interrupt_signal())
         pool_halt(pool);
+}
+
+/* The pool's `submit`. The server reads the request in the worker's memory, and answers there too. */
+static void exchange(struct pool *pool, uint32_t index, double now) {
+    struct run *run = pool->run;
+    struct worker *worker = &run->workers[index].worker;
+    prefetch_shared_state(run, &run->workers[index]);
+    const bool ok = run_exchange(run, &worker->request, worker->answer, now);
+    run->workers[index].log_position = run->recorder.events.used;
+    end_event(pool, ok, now);
+}
+
+/* The pool's `notify`. */
+static void run_timers(struct pool *pool, double now) {
+    struct run *run = pool->run;
+    if (now >= run->job->settings.seconds)
+        run->stopping = true;
+    if (!pool->halted && run_is_over(run))
+        pool_halt(pool);
+    for (struct notice notice; !pool->halted && dispatcher_next_timer(&run->dispatcher, &notice) <= now;)
+        end_event(pool, run_notify(run, notice, now), now);
 }
 
 /* Whether `train.seconds` has run out unnoticed, as when every thread is in a long push. The answer is
@@ -56,11 +78,16 @@ static void supervise(struct pool *pool, struct progress *progress) {
     while (!pool_wait(pool, fmin(supervise_period, pool->run->checkpoints.due_at - clock_roughly() + 1e-3))) {
         const bool halts = interrupt_signal() || run_checkpoint_due(pool->run);
         const bool shows = progress_due(progress);
-        if (!halts && !shows && !overdue(pool) && !interim_report_due(&pool->run->interim_report))
+        if (!halts && !shows && !pool->notify && !overdue(pool) &&
+            !interim_report_due(&pool->run->interim_report))
             continue;
         lock_acquire(&pool->lock);
         if (overdue(pool))
             pool->run->stopping = true;
+        if (pool->notify) {
+            run_timers(pool, pool_time(pool));
+            condition_signal(&pool->work_ready, true);
+        }
         if (!interim_report_poll(pool->run, pool_time(pool)) || halts)
             pool_halt(pool);
         if (shows)
@@ -72,14 +99,16 @@ static void supervise(struct pool *pool, struct progress *progress) {
 }
 
 static bool has_work(const struct run *run) {
-    return run->dispatcher.remaining > 0 && !interrupt_signal();
+    return !run_is_over(run) && !interrupt_signal();
 }
 
 bool threads_execute(struct run *run, struct thread_context *contexts) {
     run->executor = "threads";
-    if (!run_join(run, contexts))
+    if (!run_join(run, contexts) || !run_wake(run))
         return false;
-    struct pool pool = {.run = run, .submit = exchange};
+    struct pool pool = {.run = run,
+                        .submit = exchange,
+                        .notify = run->job->has_timers || run->job->main_server->chooses ? run_timers : NULL};
     pool_create(&pool, contexts);
     struct progress progress = progress_start(run);
     for (bool more = has_work(run);;) {

@@ -105,6 +105,21 @@ static bool has_rate(const sspfw_option *table) {
     return false;
 }
 
+static const char *missing_policy_member(const sspfw_policy *policy) {
+    const uint32_t max_vectors = 64;
+    if (policy->flags >= 2 * SSPFW_POLICY_WHOLE_VECTORS)
+        return "only SSPFW_POLICY_* in its `flags`";
+    if (policy->flags & (SSPFW_POLICY_SPARSE | SSPFW_POLICY_OVERLAP) &&
+        (policy->choose || policy->answer_extras || policy->push_extras))
+        return "neither SSPFW_POLICY_SPARSE nor SSPFW_POLICY_OVERLAP beside `choose` or extra vectors";
+    if (!policy->choose && (policy->max_active || policy->own_vectors))
+        return "`choose` beside `max_active` or `own_vectors`";
+    if (policy->answer_extras > max_vectors || policy->push_extras > max_vectors ||
+        policy->own_vectors > max_vectors)
+        return "at most 64 each of `answer_extras`, `push_extras` and `own_vectors`";
+    return policy->push ? NULL : "`push`";
+}
+
 /* What the plugin must have and lacks, or NULL. */
 static const char *missing_member(const struct plugin *plugin) {
     const sspfw_model *model = &plugin->as.model;
@@ -124,9 +139,7 @@ static const char *missing_member(const struct plugin *plugin) {
             return "both `open` and `next`, or neither";
         return dataset->create && dataset->read ? NULL : "`create` and `read`";
     case SSPFW_KIND_POLICY:
-        if (plugin->as.policy.flags >= 2 * SSPFW_POLICY_WHOLE_VECTORS)
-            return "only SSPFW_POLICY_* in its `flags`";
-        return plugin->as.policy.push ? NULL : "`push`";
+        return missing_policy_member(&plugin->as.policy);
     case SSPFW_KIND_OPTIMIZER:
         return optimizer->create && optimizer->update && has_rate(plugin->options)
                    ? NULL

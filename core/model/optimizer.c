@@ -63,6 +63,12 @@ bool optimizer_use_groups(struct optimizer *optimizer, const struct group_map *m
     return allocate_slots(optimizer, error);
 }
 
+void optimizer_reset(struct optimizer *optimizer) {
+    for (uint32_t slot = 0; optimizer->steps > 0 && slot < optimizer->setup.slots; slot++)
+        memset(optimizer->slots[slot], 0, optimizer->count * sizeof(float));
+    optimizer->steps = 0;
+}
+
 void optimizer_destroy(struct optimizer *optimizer) {
     for (uint32_t group = 0; optimizer->groups && group < optimizer->map->group_count; group++)
         instance_stop(&optimizer->groups[group].instance);

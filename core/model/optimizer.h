@@ -29,6 +29,9 @@ bool optimizer_create(struct optimizer *optimizer, const struct plugin *plugin, 
 /* After optimizer_create: treats each weight as its group says. */
 bool optimizer_use_groups(struct optimizer *optimizer, const struct group_map *map, struct error *error);
 
+/* Returns it to the state before its first step. */
+void optimizer_reset(struct optimizer *optimizer);
+
 void optimizer_destroy(struct optimizer *optimizer);
 
 bool optimizer_step(struct optimizer *optimizer, float *weights, const sspfw_vector *gradient, double rate,

@@ -73,9 +73,11 @@ static bool works_in_parts(struct job *job, struct trial_plan plan, struct error
     return ok;
 }
 
+static const char departures[] = "departures";
+
 static const struct policy_check policy_checks[] = {
     {"random orders", completes, 12, false, false},
-    {"departures", completes, 24, true, false},
+    {departures, completes, 24, true, false},
     {"invalid pushes", completes, 12, true, true},
     {"repeatable", repeats, 2, true, true},
     {"separate halves", works_in_separate_copies, 1, false, false},
@@ -90,8 +92,9 @@ static bool run_check(const struct policy_check *check, struct job *const *jobs,
             const struct trial_plan plan = {.seed = seed + i * check->seeds,
                                             .pushes = seed == 1 ? MANY_PUSHES : FEW_PUSHES,
                                             .departures = check->departures && seed != 1,
-                                            .invalid = check->invalid};
-            const uint32_t workers = jobs[i]->settings.workers;
+                                            .invalid = check->invalid,
+                                            .churn = check->departures};
+            const uint32_t workers = jobs[i]->settings.population;
             struct error trial_error = {0};
             if (!check->passes(jobs[i], plan, &trial_error))
                 return fail(fault, "with %u worker%s%s: %s", workers, workers == 1 ? "" : "s",
@@ -104,7 +107,8 @@ static bool run_check(const struct policy_check *check, struct job *const *jobs,
  * reason. */
 static size_t create_jobs(struct job **jobs, struct arena *arena, const struct server_spec *spec,
                           struct error *refusal) {
-    const uint32_t configured = spec->pushers < MAX_STUB_WORKERS ? spec->pushers : MAX_STUB_WORKERS;
+    const uint32_t workers = spec->chooses ? spec->job->settings.population : spec->pushers;
+    const uint32_t configured = workers < MAX_STUB_WORKERS ? workers : MAX_STUB_WORKERS;
     const uint32_t counts[MAX_JOBS / 2] = {configured, 1, 2, 3, 5, 8};
     const int variants = spec->policy->as.policy.flags & SSPFW_POLICY_SPARSE ? 2 : 1;
     size_t count = 0;
@@ -138,7 +142,8 @@ void probe_policy(struct findings *findings, const struct server_spec *spec) {
     for (const struct policy_check *check = policy_checks;
          count > 0 && check < policy_checks + sizeof policy_checks / sizeof *policy_checks; check++)
         if (!(whole && check->passes == works_in_parts) &&
-            !findings_record(findings, check->name, run_check(check, jobs, count, &findings->fault)))
+            !findings_record(findings, spec->chooses && check->name == departures ? "churn" : check->name,
+                             run_check(check, jobs, count, &findings->fault)))
             break;
     for (size_t i = 0; i < count; i++)
         job_destroy(jobs[i]);

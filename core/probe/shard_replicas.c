@@ -5,6 +5,8 @@
 #include <math.h>
 #include <string.h>
 
+#include "core/engine/server/population.h"
+
 static const char advice[] = "let nothing depend on other weights' values or on server->count, or set "
                              "SSPFW_POLICY_WHOLE_VECTORS";
 
@@ -24,7 +26,7 @@ bool shard_replicas_handle(struct shard_replicas *replicas, const struct request
         struct dispatcher *dispatcher = &replicas->dispatchers[rank];
         struct received_request *received = &replicas->received[rank][request->header.worker];
         enum verdict unused = VERDICT_INVALID;
-        dispatcher->ready.count = 0;
+        dispatcher_begin_event(dispatcher);
         if (!request_round_trip(received, &replicas->arena, request, dispatcher->job, rank))
             return fail(error, "worker %u made a request that does not decode", request->header.worker);
         if (!dispatcher_handle(dispatcher, &received->request, &received->answer, &unused, error))
@@ -34,14 +36,31 @@ bool shard_replicas_handle(struct shard_replicas *replicas, const struct request
     return true;
 }
 
+bool shard_replicas_notify(struct shard_replicas *replicas, struct notice notice, struct error *error) {
+    for (uint32_t rank = 0; rank < REPLICA_RANKS; rank++) {
+        dispatcher_begin_event(&replicas->dispatchers[rank]);
+        if (!dispatcher_notify(&replicas->dispatchers[rank], notice, error))
+            return false;
+        dispatcher_answer_ready(&replicas->dispatchers[rank]);
+    }
+    return true;
+}
+
 /* Says what the part has done differently from the whole, or returns NULL. */
 static const char *disagreement(const struct server *part, const struct server *whole) {
-    for (uint32_t i = 0; i < whole->abi.workers; i++) {
+    for (uint32_t i = 0; i < whole->spec->pushers; i++) {
         if (part->workers[i].accepted != whole->workers[i].accepted)
             return "gives a push another verdict";
         if (part->workers[i].peer.waiting != whole->workers[i].peer.waiting)
             return "answers other workers";
+        const struct participant *in_part = part->workers[i].participant,
+                                 *in_whole = whole->workers[i].participant;
+        if (!in_part != !in_whole ||
+            (in_part && (in_part->number != in_whole->number || in_part->steps != in_whole->steps)))
+            return "starts or abandons other workers";
     }
+    if (part->timer != whole->timer)
+        return "sets its timer to another time";
     if (part->abi.version != whole->abi.version)
         return "makes a version at another time";
     return part->stopped != whole->stopped ? "stops at another time" : NULL;

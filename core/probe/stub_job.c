@@ -103,9 +103,9 @@ bool stub_job_create(struct job *job, const struct server_spec *real, uint32_t w
     const char *text = arena_printf(
         arena,
         "{seed: %" PRIu64 ", workers: %u, dataset: stub_dataset, model: {plugin: stub_model, sparse: %d}, "
-        "train: {steps_per_worker: 1000000, batch_size: 1, partition: full}, executor: {type: "
+        "train: {%s: 1000000, batch_size: 1, partition: full}, executor: {type: "
         "sim, shards: %d}}",
-        real->job->settings.seed, workers, sparse, shards);
+        real->job->settings.seed, workers, sparse, real->chooses ? "rounds" : "steps_per_worker", shards);
     const sspfw_value *config = config_parse(arena, text, "the stub job", error);
     config = config ? config_with(arena, config, "policy", real->policy_section, error) : NULL;
     config = config ? config_with(arena, config, "optimizer", real->optimizer_section, error) : NULL;

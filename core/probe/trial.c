@@ -17,10 +17,15 @@ enum {
     FOR_ORDER,
     FOR_CHECKPOINTS,
     FOR_BUDGETS,
-    FOR_INVALID_STEPS
+    FOR_INVALID_STEPS,
+    FOR_PRESENCE
 };
 
+/* Under churn: the least mean number of moves in a spell, and the most spells in which nobody can move. */
+static const uint64_t moves_in_spell = 16, max_wakes = 1000;
+
 struct trial_state {
+    struct presence presence; /* first, so that its call can cast it */
     struct run run;
     struct thread_context context;
     struct shard_replicas replicas;
@@ -28,6 +33,9 @@ struct trial_state {
     const struct trial_plan *plan;
     struct error *error;
     uint64_t order_stream, checkpoint_stream; /* the states of two random streams */
+    uint64_t spell;                           /* the number of the present one, under churn */
+    uint64_t wakes;                           /* spells running in which nobody could move */
+    double now;
     bool stopping;
 };
 
@@ -35,10 +43,18 @@ static uint64_t trial_key(const struct trial_state *trial, uint64_t purpose, uin
     return sspfw_random_key(sspfw_random_key(trial->plan->seed, purpose), index);
 }
 
+/* In one spell of six, everyone is offline. */
+static bool is_online(struct presence *presence, uint32_t number) {
+    const struct trial_state *trial = (const struct trial_state *)presence;
+    const uint64_t key = trial_key(trial, FOR_PRESENCE, trial->spell);
+    return !trial->plan->churn || (key % 6 > 0 && sspfw_random_key(key, number) % 4 > 0);
+}
+
 static bool create_run(struct trial_state *trial) {
     const struct trial_plan *plan = trial->plan;
     if (!run_create(&trial->run, trial->job, rank_role_single(trial->job, 1), trial->error))
         return false;
+    run_use_presence(&trial->run, &trial->presence);
     for (uint32_t index = 0; plan->pushes > 0 && index < trial->job->settings.workers; index++) {
         struct worker *worker = &trial->run.workers[index].worker;
         const uint64_t steps = plan->pushes * worker->client.abi.steps_per_push;
@@ -89,15 +105,46 @@ static bool resume(struct trial_state *trial) {
     return ok;
 }
 
-static bool exchange(struct trial_state *trial, struct worker *worker) {
+static bool end_event(struct trial_state *trial) {
     struct run *run = &trial->run;
-    const bool replicated = trial->plan->replicated;
-    if ((replicated && !shard_replicas_handle(&trial->replicas, &worker->request, trial->error)) ||
-        !run_exchange(run, &worker->request, worker->answer, 0))
-        return false;
     for (uint32_t i = 0; i < run->dispatcher.ready.count; i++)
         run->workers[run->dispatcher.ready.workers[i]].answer_due = true;
-    return !replicated || shard_replicas_agree(&trial->replicas, &run->dispatcher, trial->error);
+    return !trial->plan->replicated || shard_replicas_agree(&trial->replicas, &run->dispatcher, trial->error);
+}
+
+/* Gives the replicas the time and the presence that the whole is about to see. */
+static bool has_replicas(struct trial_state *trial) {
+    for (uint32_t rank = 0; trial->plan->replicated && rank < REPLICA_RANKS; rank++) {
+        struct dispatcher *dispatcher = &trial->replicas.dispatchers[rank];
+        dispatcher_set_time(dispatcher, trial->now);
+        if (dispatcher->main_server->population)
+            dispatcher->main_server->population->presence = &trial->presence;
+    }
+    return trial->plan->replicated;
+}
+
+static bool exchange(struct trial_state *trial, struct worker *worker) {
+    return (!has_replicas(trial) ||
+            shard_replicas_handle(&trial->replicas, &worker->request, trial->error)) &&
+           run_exchange(&trial->run, &worker->request, worker->answer, trial->now) && end_event(trial);
+}
+
+static bool notify(struct trial_state *trial, struct notice notice) {
+    return (!has_replicas(trial) || shard_replicas_notify(&trial->replicas, notice, trial->error)) &&
+           run_notify(&trial->run, notice, trial->now) && end_event(trial);
+}
+
+/* Begins the next spell of churn: busy workers that are now offline are lost, and others may be started. */
+static bool change_presence(struct trial_state *trial) {
+    const struct server *server = trial->run.dispatcher.main_server;
+    trial->spell++;
+    for (uint32_t slot = 0; slot < server->spec->pushers; slot++) {
+        const struct participant *participant = server->workers[slot].participant;
+        if (participant && participant->peer.busy && !is_online(&trial->presence, participant->number) &&
+            !notify(trial, (struct notice){NOTICE_OFFLINE, participant->number}))
+            return false;
+    }
+    return notify(trial, (struct notice){.kind = NOTICE_WAKE});
 }
 
 static bool join(struct trial_state *trial) {
@@ -113,7 +160,7 @@ static bool join(struct trial_state *trial) {
         if (run_worker->answer_due)
             run_worker_receive(run_worker, 0);
     }
-    return true;
+    return !trial->job->main_server->chooses || notify(trial, (struct notice){.kind = NOTICE_WAKE});
 }
 
 static enum action next_action(const struct trial_state *trial, const struct run_worker *run_worker) {
@@ -149,6 +196,13 @@ static bool make_move(struct trial_state *trial, struct run_worker *run_worker) 
         run_worker_receive(run_worker, 0);
         return true;
     }
+    const struct server *server = trial->run.dispatcher.main_server;
+    if (worker->is_slot && !server->workers[worker->index].participant &&
+        sspfw_random_below(&trial->order_stream, 2)) {
+        run_abandon(&trial->run, worker->index); /* otherwise it finds out too late, as it may on a cluster */
+        return run_worker_make_request(run_worker, ACTION_REQUEST, &trial->context, trial->error) &&
+               exchange(trial, worker);
+    }
     if (next != ACTION_STEP)
         return run_worker_make_request(run_worker, next, &trial->context, trial->error) &&
                exchange(trial, worker);
@@ -166,6 +220,11 @@ static bool report_deadlock(struct trial_state *trial) {
     run_deadlock(run);
     if (!trial->job->built_in_role || trial->job->role_count > 1)
         return false;
+    if (trial->job->main_server->chooses)
+        return fail(trial->error,
+                    "%s; `turn` is also called for an invalid push and for a worker that has gone "
+                    "offline, and `choose` must start someone whenever nobody is busy",
+                    run->error.message);
     if (trial->plan->invalid)
         return fail(trial->error,
                     "%s; an invalid push never comes to `push`, but `turn` must still answer it",
@@ -178,17 +237,49 @@ static bool report_deadlock(struct trial_state *trial) {
     return fail(trial->error, "%s; `turn` must answer someone when all wait", run->error.message);
 }
 
+/* A policy that chooses has no workers that leave, so its trial ends after a number of pushes. */
+static bool is_over(const struct trial_state *trial) {
+    const struct run *run = &trial->run;
+    const struct server *server = run->dispatcher.main_server;
+    if (run_is_over(run) || !server->population)
+        return run_is_over(run);
+    uint64_t pushes = 0;
+    for (uint32_t i = 0; i < server->population->count; i++)
+        pushes += server->population->participants[i].peer.clock;
+    return trial->stopping ||
+           (trial->plan->pushes > 0 && pushes >= trial->plan->pushes * server->spec->pushers);
+}
+
+/* Time stands still until a timer runs out. That happens when nobody can move, and else at random: after a
+ * push has had time to come, with some seeds, and after a few moves with others. */
+static bool move_someone(struct trial_state *trial) {
+    const struct run *run = &trial->run;
+    const struct population *population = run->dispatcher.main_server->population;
+    struct run_worker *run_worker = choose_worker(trial);
+    struct notice timer = {0};
+    const double timer_at = dispatcher_next_timer(&run->dispatcher, &timer);
+    const uint64_t patience = (uint64_t)trial->job->settings.workers *
+                              (1 + worker_max_steps(&run->workers[0].worker)) * (1 + trial->plan->seed % 3);
+    if (isfinite(timer_at) && (!run_worker || sspfw_random_below(&trial->order_stream, patience) == 0)) {
+        trial->now = timer_at;
+        return notify(trial, timer);
+    }
+    if (population && trial->plan->churn &&
+        (run_worker ? sspfw_random_below(&trial->order_stream, moves_in_spell + patience) == 0
+                    : trial->wakes++ < max_wakes))
+        return change_presence(trial);
+    trial->wakes = 0;
+    return run_worker ? make_move(trial, run_worker) : report_deadlock(trial);
+}
+
 static bool run_moves(struct trial_state *trial, struct trial_result *result) {
     const struct trial_plan *plan = trial->plan;
 
-    while (trial->run.dispatcher.remaining > 0) {
+    while (!is_over(trial)) {
         /* Moves that are not counted share one time limit, so that a run which never ends is caught too. */
         if (plan->moves > 0 && !trial->stopping)
             watchdog_reset();
-        struct run_worker *run_worker = choose_worker(trial);
-        if (!run_worker)
-            return report_deadlock(trial);
-        if (!make_move(trial, run_worker))
+        if (!move_someone(trial))
             return false;
         result->moves += !trial->stopping;
         trial->stopping = trial->stopping || result->moves == plan->moves;
@@ -219,7 +310,7 @@ static bool finish(struct trial_state *trial, struct trial_result *result) {
 
 bool trial_run(const struct job *job, const struct trial_plan *plan, struct trial_result *result,
                struct error *error) {
-    struct trial_state trial = {.job = job, .plan = plan, .error = error};
+    struct trial_state trial = {.presence.is_online = is_online, .job = job, .plan = plan, .error = error};
     trial.order_stream = trial_key(&trial, FOR_ORDER, 0);
     trial.checkpoint_stream = trial_key(&trial, FOR_CHECKPOINTS, 0);
     *result = (struct trial_result){0};

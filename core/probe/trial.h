@@ -5,7 +5,7 @@
 #include "core/engine/server/dispatcher.h"
 #include "core/engine/worker/thread_context.h"
 
-/* A move is one worker's step, its request, or the arrival of its answer. */
+/* A move is one worker's step, its request, or the arrival of its answer; or a notice. */
 struct trial_plan {
     uint64_t seed;
     uint64_t moves;            /* workers are told to stop after this many moves; 0 for no limit */
@@ -15,6 +15,7 @@ struct trial_plan {
     uint64_t pushes; /* each worker's budget */
     bool departures; /* some workers leave early: at once, or in the middle of a push */
     bool invalid;    /* some steps and some whole pushes have a NaN */
+    bool churn;      /* under a policy that chooses, workers come and go */
     bool replicated; /* shard replicas get every request too, and must act the same */
 };
 
@@ -50,9 +51,10 @@ struct shard_replicas {
 /* The job must have one server. */
 bool shard_replicas_create(struct shard_replicas *replicas, const struct job *job, struct error *error);
 
-/* Call the first before the `whole` dispatcher handles a request, and the second after. */
+/* Call one of the first two before the `whole` dispatcher handles an event, and the third after. */
 bool shard_replicas_handle(struct shard_replicas *replicas, const struct request *request,
                            struct error *error);
+bool shard_replicas_notify(struct shard_replicas *replicas, struct notice notice, struct error *error);
 bool shard_replicas_agree(const struct shard_replicas *replicas, const struct dispatcher *whole,
                           struct error *error);
 

@@ -25,17 +25,18 @@ static void warn_of_changes(struct session *session) {
     for (uint32_t i = 0; i < job->server_count; i++)
         sources_warn_if_changed(job->servers[i].model.sources, hashes, "the checkpoint was made");
     if (session->resumption.budget_changed && (job->budget.planned_steps <= session->run->dispatcher.steps ||
-                                               job->settings.seconds <= session->run->seconds))
+                                               job->settings.seconds <= session->run->seconds ||
+                                               server_has_last_version(session->run->dispatcher.main_server)))
         log_warning(
             "the budget is not the checkpoint's, and is already spent; to go on, resume with a larger one");
 }
 
 static void warn_of_ended_schedule(const struct session *session, const struct server_spec *spec) {
     const struct schedule *schedule = &spec->schedule;
-    const uint64_t planned = session->job.budget.planned_steps;
+    const uint64_t planned = schedule->counts_rounds ? job_rounds(spec) : session->job.budget.planned_steps;
     if (spec->pushers == 0)
         return;
-    if (schedule->type == SCHEDULE_TABLE && schedule_rate(schedule, planned - 1) == 0)
+    if (schedule->type == SCHEDULE_TABLE && schedule_rate(schedule, planned - 1, planned - 1) == 0)
         log_warning(
             "`%sschedule.points` ends at a rate of 0, so the steps after its last point change nothing; "
             "to train further, start a new run from this one's weights with `train.init`",
@@ -46,10 +47,10 @@ static void warn_of_ended_schedule(const struct session *session, const struct s
     char wanted[32] = "STEPS";
     if (planned != NO_LIMIT && spec->pushers == session->job.settings.workers)
         snprintf(wanted, sizeof wanted, "%" PRIu64, planned);
-    log_warning("the `%s` schedule keeps its length, so from step %.0f on the rate is %g; to stretch it over "
+    log_warning("the `%s` schedule keeps its length, so from %s %.0f on the rate is %g; to stretch it over "
                 "the new budget, resume with --set %sschedule.steps=%s",
-                section_value(spec->section, "schedule")->text, schedule->steps, schedule->final,
-                spec->prefix, wanted);
+                section_value(spec->section, "schedule")->text, schedule->counts_rounds ? "round" : "step",
+                schedule->steps, schedule->final, spec->prefix, wanted);
 }
 
 static void warn_of_uneven_classes(const struct job *job) {
@@ -74,6 +75,8 @@ void session_announce(struct session *session) {
                              plural(job->serving_ranks), job->environment.ranks);
     else if (setting(settings, "executor")->integer == EXECUTOR_SIM)
         where = "in the simulator";
+    if (settings->workers < settings->population)
+        where = arena_printf(&session->arena, "(%u at a time) %s", settings->workers, where);
     if (job->has_named_servers)
         log_note("%s: %u worker%s %s", settings->name, settings->workers, plural(settings->workers), where);
     for (const struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++) {
@@ -84,8 +87,8 @@ void session_announce(struct session *session) {
         if (job->has_named_servers)
             log_note("  %s: %s", spec->name, what);
         else
-            log_note("%s: %s, %u worker%s %s", settings->name, what, settings->workers,
-                     plural(settings->workers), where);
+            log_note("%s: %s, %u worker%s %s", settings->name, what, settings->population,
+                     plural(settings->population), where);
     }
     if (session->checkpoint.loading)
         log_note("resuming at version %" PRIu64 ", after %" PRIu64 " steps",

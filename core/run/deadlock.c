@@ -33,6 +33,11 @@ static const char *describe_wait(struct run *run, const struct dispatcher_worker
 
 bool run_deadlock(struct run *run) {
     const uint32_t workers = run->job->settings.workers;
+    const struct server *server = run->dispatcher.main_server;
+    if (server->population)
+        return fail(&run->error, "deadlock at version %llu: no worker is busy, and policy `%s` starts none%s",
+                    (unsigned long long)server->abi.version, server->spec->policy->name,
+                    server->abi.waiting > 0 ? "; it has yet to dismiss some that wait" : "");
     bool *described = arena_alloc(&run->arena, workers, sizeof *described);
     const char *waits = "";
     for (uint32_t index = 0, count = 0; index < workers && count < max_groups; index++)

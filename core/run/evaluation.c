@@ -57,7 +57,7 @@ static void fill_extra_columns(struct run *run) {
         struct loss_totals *losses = &run->server_totals[i].since_evaluation;
         if (job->has_named_servers) {
             cell[COLUMN_VERSION] = (double)run->dispatcher.servers[i].abi.version;
-            cell[COLUMN_RATE] = run->dispatcher.servers[i].rate;
+            cell[COLUMN_RATE] = run->dispatcher.servers[i].abi.rate;
             cell[COLUMN_LOSS] = losses->sum / losses->steps;
             cell += SERVER_COLUMNS;
         }
@@ -80,7 +80,7 @@ bool run_record_metrics(struct run *run, double now, const struct scores *test, 
         .time = now,
         .steps = run->dispatcher.steps,
         .version = server->abi.version,
-        .rate = server->rate,
+        .rate = server->abi.rate,
         .train_loss = losses.steps > 0 ? losses.sum / losses.steps : run->evaluations.last_row.train_loss,
         .test_loss = test->loss,
         .test_accuracy = test->accuracy,

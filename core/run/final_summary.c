@@ -21,8 +21,8 @@ static const double hardly_any = 0.05;
 static void warn_of_waste(const struct results *results, const struct run *run, const struct server *server) {
     const struct push_statistics *total = &results->servers[server->spec->index].total;
     struct id_list shut_out = {0};
-    for (const struct server_worker *each = server->workers; each < server->workers + server->abi.workers;
-         each++) {
+    for (const struct server_worker *each = server->workers;
+         !server->population && each < server->workers + server->abi.workers; each++) {
         const uint64_t judged =
             each->statistics.pushes[VERDICT_ACCEPTED] + each->statistics.pushes[VERDICT_REJECTED];
         if (judged >= ENOUGH_PUSHES &&
@@ -98,7 +98,8 @@ static int compare_seconds(const void *a, const void *b) {
 static void warn_of_stragglers(const struct results *results, const struct run *run) {
     const double much_waiting = 0.2, much_slower = 2.2;
     const uint32_t workers = run->job->settings.workers;
-    if (run->job->settings.built_in_workers < workers || !(results->waiting_share > much_waiting))
+    if (run->job->settings.built_in_workers < workers || run->job->main_server->chooses ||
+        !(results->waiting_share > much_waiting))
         return;
     struct arena scratch = {0};
     double *sorted = arena_alloc(&scratch, workers, sizeof *sorted);
@@ -230,11 +231,16 @@ static void show_server(const struct results *results, const struct run *run, co
     char invalid[64] = "", waited[64] = "", pushed[FIGURE_BYTES], pulled[FIGURE_BYTES];
     if (pushes[VERDICT_INVALID] > 0)
         snprintf(invalid, sizeof invalid, ", %" PRIu64 " invalid", pushes[VERDICT_INVALID]);
-    if (isfinite(results->waiting_share) && run->job->server_count == 1)
+    if (isfinite(results->waiting_share) && run->job->server_count == 1 && !server->population)
         snprintf(waited, sizeof waited, "; workers waited %.0f%% of the time", 100 * results->waiting_share);
     log_note("pushes     %" PRIu64 " accepted, %" PRIu64 " rejected%s%s", pushes[VERDICT_ACCEPTED],
              pushes[VERDICT_REJECTED], invalid, waited);
-    if (run->job->settings.compression != COMPRESSION_NONE || run->remote)
+    if (server->population)
+        log_note("rounds     %" PRIu64 "; %u of %u workers were chosen, and %" PRIu64
+                 " times one was abandoned or went offline",
+                 server->abi.version, server->population->count, server->abi.workers,
+                 server->population->abandoned);
+    if (run->job->settings.compression != COMPRESSION_NONE || run->remote || server->population)
         log_note("bytes      %s pushed, %s pulled", count_text(pushed, (double)own->total.bytes_pushed),
                  count_text(pulled, (double)own->total.bytes_pulled));
     show_staleness(&own->total.staleness, server, total);

@@ -18,7 +18,7 @@ bool initial_metrics_write(struct run *run, struct run_folder *folder, struct er
     run->stopping = !scored;
     if (!scored || interrupt_signal())
         return true;
-    const struct metrics_row row = {.rate = server->rate,
+    const struct metrics_row row = {.rate = server->abi.rate,
                                     .train_loss = NAN,
                                     .test_loss = test.loss,
                                     .test_accuracy = test.accuracy,

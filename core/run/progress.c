@@ -1,6 +1,7 @@
 /* The progress line. */
 #include "core/run/progress.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
@@ -53,7 +54,8 @@ bool progress_due(const struct progress *progress) {
 
 static void watch_for_stall(struct progress *progress, const struct run *run, double now) {
     progress->blocking = (struct id_list){0};
-    if (run->dispatcher.steps != progress->steps || run->dispatcher.waiting == 0 || run->virtual_time) {
+    if (run->dispatcher.steps != progress->steps || run->dispatcher.waiting == 0 || run->virtual_time ||
+        run->job->main_server->chooses) {
         progress->quiet_since = now;
         progress->warned = false;
     }
@@ -118,6 +120,9 @@ void progress_read(struct progress *progress, struct run *run, double now) {
     char figure[FIGURE_BYTES];
     snprintf(progress->line, sizeof progress->line, "%3.0f%%  %s %s/s", floor(100 * share),
              count_text(figure, speed), run->job->built_in_role ? "samples" : "steps");
+    if (run->job->settings.rounds != NO_LIMIT)
+        APPEND(progress->line, "  round %" PRIu64 "/%" PRIu64, run->dispatcher.main_server->abi.version,
+               run->job->settings.rounds);
     if (isfinite(progress->loss))
         APPEND(progress->line, "  loss %#.4g", progress->loss);
     append_scores(progress, &run->evaluations);

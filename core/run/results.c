@@ -38,7 +38,7 @@ static enum run_status final_status(const struct run *run) {
         return RUN_FAILED;
     if (dispatcher_diverged_server(dispatcher))
         return RUN_DIVERGED;
-    if (interrupt_signal() || dispatcher->remaining > 0 || run->replayed_end == RUN_INTERRUPTED)
+    if (interrupt_signal() || !run_is_over(run) || run->replayed_end == RUN_INTERRUPTED)
         return RUN_INTERRUPTED;
     const bool converged =
         run_ended_early(run) ||
@@ -109,7 +109,7 @@ void results_write(struct results *results, struct run *run, struct run_folder *
     log_progress(NULL);
     bool *at_hand = arena_alloc(&run->arena, run->job->server_count, sizeof *at_hand);
     for (struct server *server = servers; server < after; server++) {
-        if (error->status == STATUS_DONE && run->dispatcher.remaining == 0)
+        if (error->status == STATUS_DONE && run_is_over(run))
             shards_command(run, server, SHARD_FINISH, NULL);
         at_hand[server - servers] = go_back_to_finite(run, server);
     }

@@ -7,6 +7,7 @@
 #include <stdatomic.h>
 
 #include "core/engine/server/monitor.h"
+#include "core/engine/server/population.h"
 #include "core/engine/worker/worker.h"
 #include "core/model/evaluator.h"
 #include "core/os/sync.h"
@@ -90,7 +91,22 @@ struct evaluations {
 struct checkpoint_timer {
     struct run_folder *folder; /* NULL if the run writes no checkpoints */
     struct checkpoint *loaded; /* the one that the run was resumed from, or NULL */
+    bool budget_changed;       /* since that one */
     double period, due_at;     /* in real time */
+};
+
+/* It passes on an executor's answers about who is online, and records them in the event log. */
+struct presence_log {
+    struct presence presence; /* first, so that its call can cast it */
+    struct run *run;
+    struct presence *source;
+    uint64_t online, offline; /* answers that are not recorded yet: so many of one, and then of the other */
+};
+
+/* Counts what happens between two pushes, to notice a run that gets nowhere. */
+struct futility {
+    uint64_t events;
+    double timer_at; /* the time of the latest timer */
 };
 
 /* Zero-initialize it, in aligned memory. Must not move once created. One thread at a time may use a run,
@@ -114,7 +130,10 @@ struct run {
     struct evaluations evaluations;
     double seconds;               /* the training clock, as the executor last set it */
     enum run_status replayed_end; /* in a replay, the status of the original run; otherwise RUN_STATUSES */
-    bool keep_last;               /* save the last weights, even where the server has chosen ones */
+    double logged_time;           /* in a replay, the time of the present event in the original run */
+    struct presence_log presence;
+    struct futility futility;
+    bool keep_last; /* save the last weights, even where the server has chosen ones */
     struct error error;
     struct interim_report interim_report;
     struct recorder recorder;
@@ -135,9 +154,18 @@ void run_destroy(struct run *run);
 /* For when all workers wait: sets run->error, naming them and what they wait for. Always false. */
 bool run_deadlock(struct run *run);
 
+/* Whether the executor is to hand the dispatcher nothing more. Any work that is still under way stays with
+ * its worker, so a checkpoint has it, and a resume with a larger budget goes on with it. */
+static inline bool run_is_over(const struct run *run) {
+    const struct server *server = run->dispatcher.main_server;
+    return run->dispatcher.remaining == 0 || server_has_last_version(server) ||
+           (server->population && (run->stopping || server->steps >= run->job->settings.steps));
+}
+
 /* The part of the budget that is spent at training time `now`, from 0 to 1. */
 static inline double run_share_done(const struct run *run, double now) {
     const struct job *job = run->job;
-    return fmin(1, fmax((double)run->dispatcher.steps / (double)job->budget.planned_steps,
+    const double of_rounds = (double)run->dispatcher.main_server->abi.version / (double)job->settings.rounds;
+    return fmin(1, fmax(fmax((double)run->dispatcher.steps / (double)job->budget.planned_steps, of_rounds),
                         now / job->settings.seconds));
 }

@@ -61,6 +61,7 @@ bool run_load(struct run *run, struct checkpoint *checkpoint, const struct resum
               struct recorder_positions *positions, struct error *error) {
     const struct rank_role *role = &run->role;
     run->checkpoints.loaded = checkpoint;
+    run->checkpoints.budget_changed = resumption->budget_changed;
     if (rank_role_is_leader(role)) {
         archive_leader(run, checkpoint, positions, !resumption->workers_changed);
         run_restore_last_scores(run, json_object_get(checkpoint->metadata, "last_scores"));

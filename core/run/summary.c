@@ -1,11 +1,12 @@
 /* summary.json. docs/output.md describes each field. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "core/run/results.h"
 #include "core/store/json.h"
 
 static const int summary_format = 1;
-static const uint64_t max_histogram_entries = 100000;
+static const uint64_t max_histogram_entries = 100000, max_listed_workers = 100000;
 
 static void put(json_t *object, const char *key, json_t *value) {
     json_object_set_new(object, key, value ? value : json_null());
@@ -36,14 +37,90 @@ static json_t *describe_histogram(const struct histogram *histogram, int64_t bou
     return object;
 }
 
-static json_t *describe_worker(const struct run *run, const struct server *server,
-                               const struct server_worker *worker) {
-    json_t *object = with_verdicts(describe_histogram(&worker->statistics.staleness, server->abi.bound),
-                                   worker->statistics.pushes);
-    put_count(object, "worker", worker->index);
-    put_count(object, "steps", worker->statistics.steps);
-    put_figure(object, "compute_seconds", run->workers[worker->index].times.compute_seconds);
-    put_figure(object, "wait_seconds", run->workers[worker->index].times.wait_seconds);
+/* One worker's pushes to a server, and its times. */
+struct worker_record {
+    uint32_t number;
+    const struct push_statistics *statistics;
+    double compute_seconds, wait_seconds;
+};
+
+static struct worker_record worker_record(const struct run *run, const struct server *server,
+                                          uint32_t number) {
+    static const struct push_statistics none = {0};
+    if (!server->population) {
+        const struct server_worker *worker = &server->workers[number];
+        const struct worker_times *times = &run->workers[worker->index].times;
+        return (struct worker_record){worker->index, &worker->statistics, times->compute_seconds,
+                                      times->wait_seconds};
+    }
+    const struct participant *participant = population_find(server->population, number);
+    return participant ? (struct worker_record){number, &participant->statistics,
+                                                participant->compute_seconds, participant->wait_seconds}
+                       : (struct worker_record){number, &none, 0, 0};
+}
+
+static json_t *describe_workers(const struct run *run, const struct server *server) {
+    json_t *workers = json_array();
+    for (uint32_t number = 0; number < server->abi.workers; number++) {
+        const struct worker_record record = worker_record(run, server, number);
+        json_t *object = with_verdicts(describe_histogram(&record.statistics->staleness, server->abi.bound),
+                                       record.statistics->pushes);
+        put_count(object, "worker", record.number);
+        put_count(object, "steps", record.statistics->steps);
+        put_figure(object, "compute_seconds", record.compute_seconds);
+        put_figure(object, "wait_seconds", record.wait_seconds);
+        json_array_append_new(workers, object);
+    }
+    return workers;
+}
+
+static int compare_doubles(const void *a, const void *b) {
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+/* For each of a worker's figures: its percentiles from 0 to 100, over the workers that have pushed. */
+static json_t *describe_quantiles(const struct run *run, const struct server *server) {
+    static const char *const names[] = {
+        "mean",  "median",          "std",         "max", "accepted", "rejected", "invalid",
+        "steps", "compute_seconds", "wait_seconds"};
+    enum {
+        FIGURES = sizeof names / sizeof *names
+    };
+    const uint64_t most = server->population ? server->population->count : server->abi.workers;
+    struct arena scratch = {0};
+    double *columns = arena_alloc(&scratch, FIGURES * most, sizeof *columns);
+    uint64_t count = 0;
+    for (uint32_t i = 0; i < most; i++) {
+        const struct worker_record record =
+            worker_record(run, server, server->population ? server->population->participants[i].number : i);
+        const struct push_statistics *statistics = record.statistics;
+        if (statistics->staleness.used == 0)
+            continue;
+        const struct staleness_summary staleness = histogram_summary(&statistics->staleness, -1);
+        const double figures[FIGURES] = {staleness.mean,
+                                         staleness.median,
+                                         staleness.deviation,
+                                         staleness.highest,
+                                         (double)statistics->pushes[VERDICT_ACCEPTED],
+                                         (double)statistics->pushes[VERDICT_REJECTED],
+                                         (double)statistics->pushes[VERDICT_INVALID],
+                                         (double)statistics->steps,
+                                         record.compute_seconds,
+                                         record.wait_seconds};
+        for (size_t figure = 0; figure < FIGURES; figure++)
+            columns[figure * most + count] = figures[figure];
+        count++;
+    }
+    json_t *object = json_object();
+    for (size_t figure = 0; count > 0 && figure < FIGURES; figure++) {
+        double *column = columns + figure * most;
+        qsort(column, count, sizeof *column, compare_doubles);
+        json_t *list = json_array();
+        for (uint64_t percent = 0; percent <= 100; percent++)
+            json_array_append_new(list, json_figure(column[((count - 1) * percent + 50) / 100]));
+        put(object, names[figure], list);
+    }
+    arena_free(&scratch);
     return object;
 }
 
@@ -52,7 +129,7 @@ static json_t *describe_staleness(const struct server_results *results, const st
     const int64_t bound = server->abi.bound;
     struct arena scratch = {0};
     const struct histogram_bin *bins = histogram_bins(&results->total.staleness, &scratch);
-    json_t *counts = json_array(), *workers = json_array(), *object = json_object();
+    json_t *counts = json_array(), *object = json_object();
     uint64_t overflow = 0;
     for (const struct histogram_bin *bin = bins; bin < bins + results->total.staleness.used; bin++) {
         if (bin->staleness >= max_histogram_entries) {
@@ -64,11 +141,12 @@ static json_t *describe_staleness(const struct server_results *results, const st
         json_array_append_new(counts, json_integer((json_int_t)bin->pushes));
     }
     arena_free(&scratch);
-    for (uint32_t index = 0; index < server->abi.workers; index++)
-        json_array_append_new(workers, describe_worker(run, server, &server->workers[index]));
     put(object, "bound", bound < 0 ? NULL : json_integer(bound));
     put(object, "combined", describe_histogram(&results->total.staleness, bound));
-    put(object, "per_worker", workers);
+    if (server->abi.workers <= max_listed_workers)
+        put(object, "per_worker", describe_workers(run, server));
+    else
+        put(object, "per_worker_quantiles", describe_quantiles(run, server));
     put(object, "histogram", counts);
     put_count(object, "histogram_overflow", overflow);
     return object;
@@ -184,7 +262,7 @@ json_t *summary_describe(const struct results *results, const struct run *run, d
     put(object, "name", json_readable(job->settings.name));
     put(object, "executor", json_string(run->executor));
     put(object, "virtual_time", json_boolean(run->virtual_time));
-    put_count(object, "workers", job->settings.workers);
+    put_count(object, "workers", job->settings.population);
     put_count(object, "seed", job->settings.seed);
     put_count(object, "steps", dispatcher->steps);
     put_count(object, "samples", dispatcher->samples);
@@ -196,8 +274,14 @@ json_t *summary_describe(const struct results *results, const struct run *run, d
     put(object, "test", scores_json(&results->test, &job->main_server->model));
     put(object, "classes", describe_classes(&job->dataset.row_format));
     put(object, "early_stopping", describe_best(&run->monitor));
-    if (setting(&job->settings, "roles")) {
+    const struct population *population = dispatcher->main_server->population;
+    if (population)
+        put(object, "participation",
+            json_pack("{s:I, s:I, s:I}", "max_active", (json_int_t)job->settings.workers, "chosen",
+                      (json_int_t)population->count, "abandoned", (json_int_t)population->abandoned));
+    if (setting(&job->settings, "roles") || job->metric_count > 0)
         put(object, "metrics", describe_metrics(run));
+    if (setting(&job->settings, "roles")) {
         put(object, "roles", describe_roles(run));
         put(object, "queues", describe_queues(run));
     }

@@ -11,13 +11,21 @@ static const sspfw_option no_options[] = {{0}};
 #define WARMUP                                                                                               \
     { "warmup", SSPFW_INT, .fallback = "0", .min = 0, .max = 1e15, .help = "steps over which the rate rises" }
 
-static const sspfw_option constant_schedule[] = {WARMUP, {0}};
+#define UNIT                                                                                                 \
+    {                                                                                                        \
+        "unit", SSPFW_CHOICE,                                                                                \
+            .choices = "steps|rounds",                                                                       \
+            .help = "what the other keys count; `steps`, unless the schedule is to span `train.rounds`"      \
+    }
+
+static const sspfw_option constant_schedule[] = {WARMUP, UNIT, {0}};
 
 static const sspfw_option decaying_schedule[] = {
     {"every", SSPFW_INT, SSPFW_REQUIRED, COUNT, .help = "steps in which the rate changes by `factor`"},
     {"factor", SSPFW_NUMBER, SSPFW_REQUIRED | SSPFW_ABOVE_MIN, POSITIVE,
      .help = "what the rate is multiplied by"},
     WARMUP,
+    UNIT,
     {0},
 };
 
@@ -25,6 +33,7 @@ static const sspfw_option ending_schedule[] = {
     {"steps", SSPFW_INT, COUNT, .help = "steps until `final`; by default those planned for all workers"},
     {"final", SSPFW_NUMBER, .fallback = "0", POSITIVE, .help = "the last rate"},
     WARMUP,
+    UNIT,
     {0},
 };
 
@@ -32,6 +41,7 @@ static const sspfw_option table_schedule[] = {
     {"points", SSPFW_NUMBER, SSPFW_REQUIRED | SSPFW_LIST | SSPFW_PAIR, POSITIVE,
      .help = "[steps, factor of the rate], in rising order of steps"},
     WARMUP,
+    UNIT,
     {0},
 };
 
@@ -148,6 +158,7 @@ static const sspfw_option train[] = {
     {"epochs", SSPFW_INT, .min = 1, .max = 1e9, .help = "a budget for each worker: passes over its rows"},
     {"steps_per_worker", SSPFW_INT, COUNT, .help = "a budget for each worker: batches"},
     {"steps", SSPFW_INT, COUNT, .help = "a budget for all workers together, so fast ones do more"},
+    {"rounds", SSPFW_INT, COUNT, .help = "a budget of the server's versions; work then under way is dropped"},
     {"seconds", SSPFW_NUMBER, SSPFW_ABOVE_MIN, DURATION, .help = "a budget of training time"},
     {"tolerance", SSPFW_NUMBER, POSITIVE, .help = "a worker whose batch loss falls below this leaves"},
     {"partition", SSPFW_VARIANT, .fallback = "split", .fields = partitions, .help = "who has which rows"},
@@ -244,6 +255,8 @@ static const sspfw_option sim[] = {
     {"latency", SSPFW_NUMBER, .fallback = "5e-5", DURATION, .help = "seconds that a message takes one way"},
     {"bandwidth", SSPFW_NUMBER, .fallback = "1.25e9", .min = 1, .max = SSPFW_UNLIMITED,
      .help = "bytes a second each way on the server's link, which all workers share"},
+    {"server_time", SSPFW_NUMBER, .fallback = "0", DURATION,
+     .help = "seconds that the server works on each push, one push at a time"},
     SHARDS,
     {"conditions", SSPFW_PATH,
      .help = "a CSV file of changes to each worker's speed, link and presence over time"},

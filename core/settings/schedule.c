@@ -12,18 +12,23 @@ static double point_factor(const sspfw_value *points, uint64_t index) {
 }
 
 bool schedule_read(struct schedule *schedule, const sspfw_value *server, uint64_t planned_steps,
-                   struct error *error) {
-    const sspfw_value *section = section_value(server, "schedule");
+                   uint64_t planned_rounds, struct error *error) {
+    const sspfw_value *section = section_value(server, "schedule"), *unit = section_value(section, "unit");
+    const bool spans_budget = (section->integer == SCHEDULE_LINEAR || section->integer == SCHEDULE_COSINE) &&
+                              !section_value(section, "steps");
+    const bool counts_rounds =
+        unit ? unit->integer : spans_budget && planned_steps == NO_LIMIT && planned_rounds != NO_LIMIT;
+    const uint64_t planned = counts_rounds ? planned_rounds : planned_steps;
     *schedule = (struct schedule){.type = (enum schedule_type)section->integer,
+                                  .counts_rounds = counts_rounds,
                                   .rate = section_number(server, "optimizer.lr", 0),
                                   .final = section_number(server, "schedule.final", 0),
                                   .factor = section_number(server, "schedule.factor", 1),
                                   .every = section_number(server, "schedule.every", 1),
-                                  .steps = section_number(server, "schedule.steps", (double)planned_steps),
+                                  .steps = section_number(server, "schedule.steps", (double)planned),
                                   .warmup = section_number(server, "schedule.warmup", 0),
                                   .points = section_value(server, "schedule.points")};
-    if ((schedule->type == SCHEDULE_LINEAR || schedule->type == SCHEDULE_COSINE) &&
-        planned_steps == NO_LIMIT && !section_value(server, "schedule.steps"))
+    if (spans_budget && planned == NO_LIMIT)
         return refuse_at(error, section,
                          "a `%s` schedule needs `steps` when the budget does not say how many will be "
                          "pushed, as with only `train.seconds`",
@@ -69,8 +74,8 @@ static double before_warmup(const struct schedule *schedule, double steps) {
     }
 }
 
-double schedule_rate(const struct schedule *schedule, uint64_t steps) {
-    const double done = (double)steps;
+double schedule_rate(const struct schedule *schedule, uint64_t steps, uint64_t version) {
+    const double done = (double)(schedule->counts_rounds ? version : steps);
     const double rate = before_warmup(schedule, done);
     return done + 1 < schedule->warmup ? rate * (done + 1) / schedule->warmup : rate;
 }

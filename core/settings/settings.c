@@ -138,6 +138,7 @@ static bool count_workers(struct settings *settings, struct error *error) {
         if (settings->workers > MAX_WORKERS)
             return refuse_at(error, count, "the roles have more workers than the limit of %d", MAX_WORKERS);
     }
+    settings->population = settings->workers;
     return true;
 }
 
@@ -149,9 +150,9 @@ static bool check_budget(const struct settings *settings, struct error *error) {
                              "`%s` is for the built-in worker, and every role here has a plugin",
                              for_trainers[i]);
     return settings->epochs != NO_LIMIT || settings->steps_per_worker != NO_LIMIT ||
-           settings->steps != NO_LIMIT || !isinf(settings->seconds) ||
+           settings->steps != NO_LIMIT || settings->rounds != NO_LIMIT || !isinf(settings->seconds) ||
            refuse_at(error, setting(settings, "train"),
-                     "`train` needs a budget: one of %s`steps_per_worker`, `steps` and `seconds`",
+                     "`train` needs a budget: one of %s`steps_per_worker`, `steps`, `rounds` and `seconds`",
                      settings->built_in_workers > 0 ? "`epochs`, " : "");
 }
 
@@ -176,6 +177,7 @@ bool settings_read(struct settings *settings, struct arena *arena, const sspfw_v
     settings->epochs = limit(settings, "train.epochs");
     settings->steps_per_worker = limit(settings, "train.steps_per_worker");
     settings->steps = limit(settings, "train.steps");
+    settings->rounds = limit(settings, "train.rounds");
     settings->seconds = setting_or(settings, "train.seconds", INFINITY);
     settings->tolerance = setting_or(settings, "train.tolerance", -INFINITY);
     settings->clip_norm = setting_or(settings, "train.clip_norm", 0);

@@ -6,7 +6,7 @@
 #define NO_LIMIT UINT64_MAX
 
 enum {
-    MAX_WORKERS = 100000
+    MAX_WORKERS = 10000000
 };
 
 /* In the order of their choices in the table. */
@@ -63,19 +63,21 @@ enum {
     STREAM_MODEL,
     STREAM_WORKER,
     STREAM_UNSEEN,
-    STREAM_CHURN
+    STREAM_CHURN,
+    STREAM_DRAWS
 };
 
 struct settings {
     const char *name;
     uint64_t seed;
-    uint32_t workers;
-    uint32_t built_in_workers; /* the workers whose role has no plugin */
+    uint32_t population;       /* the config's workers, of all roles */
+    uint32_t built_in_workers; /* those of them whose role has no plugin */
+    uint32_t workers;          /* the engine's: the population or, under a policy that chooses, its slots */
     uint64_t batch_size;
-    uint64_t epochs, steps_per_worker, steps; /* NO_LIMIT if not set */
-    double seconds;                           /* infinite if not set */
-    double tolerance;                         /* minus infinity if not set */
-    double clip_norm;                         /* 0 if not set */
+    uint64_t epochs, steps_per_worker, steps, rounds; /* NO_LIMIT if not set */
+    double seconds;                                   /* infinite if not set */
+    double tolerance;                                 /* minus infinity if not set */
+    double clip_norm;                                 /* 0 if not set */
     bool shuffle, drop_last;
     enum compression_type compression;
     uint32_t shards;

@@ -4,9 +4,10 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
-    FORMAT = 1,
+    FORMAT = 2,
     KIND_BITS = 3,
     LONGEST_EVENT = 32,
     MAX_HEADER_BYTES = 1 << 20
@@ -74,16 +75,26 @@ bool events_resume(struct event_writer *log, struct file_location location, uint
     log->used = 0;
     if (!output_continue(&log->file, location, size, error))
         return false;
+    /* A log of format 1 is also one of format 2, which is what follows. */
+    if (pwrite(fileno(log->file.stream), &(char){FORMAT}, 1, sizeof magic - 1) != 1)
+        return fail(error, "cannot write %s: %s", location.path, strerror(errno));
     put(log, EVENT_RESUME);
     return put_header(log, header, error);
 }
 
 static bool has_steps(const struct event *event) {
-    return event->kind == EVENT_SHORT_PUSH || event->kind == EVENT_STEP;
+    return event->kind == EVENT_SHORT_PUSH || event->kind == EVENT_STEP || event->kind == EVENT_ABSENT;
 }
 
 bool events_add(struct event_writer *log, const struct event *event, struct error *error) {
-    put(log, event->worker << KIND_BITS | event->kind);
+    put(log, event->worker << KIND_BITS | (event->kind < EVENT_TIME ? event->kind : EVENT_TIME));
+    if (event->kind >= EVENT_TIME)
+        put(log, event->kind - EVENT_TIME);
+    if (event->kind == EVENT_TIME) {
+        uint64_t bits = 0;
+        memcpy(&bits, &event->time, sizeof bits);
+        put(log, bits);
+    }
     if (has_steps(event))
         put(log, event->steps);
     if (event->kind == EVENT_END) {
@@ -109,8 +120,8 @@ bool events_open(struct event_reader *log, const char *path, struct error *error
     if (!fread(start, sizeof magic - 1, 1, log->stream) || strcmp(start, magic) != 0 ||
         !get(log->stream, &format))
         return refuse(error, "%s is not an event log, or is cut short at its very start", path);
-    if (format != FORMAT)
-        return refuse(error, "%s has format %" PRIu64 ", and this sspfw reads format %d", path, format,
+    if (format < 1 || format > FORMAT)
+        return refuse(error, "%s has format %" PRIu64 ", and this sspfw reads formats up to %d", path, format,
                       FORMAT);
     return get_header(log) || refuse(error, "%s is cut short or damaged in its header", path);
 }
@@ -122,6 +133,15 @@ bool events_next(struct event_reader *log, struct event *event) {
     log->count++;
     *event =
         (struct event){.kind = (enum event_kind)(code & ((1 << KIND_BITS) - 1)), .worker = code >> KIND_BITS};
+    uint64_t number = 0;
+    if (event->kind == EVENT_TIME && !get(log->stream, &number))
+        return false;
+    event->kind = number < EVENT_KINDS - EVENT_TIME ? (enum event_kind)(event->kind + number) : EVENT_KINDS;
+    if (event->kind == EVENT_TIME) {
+        const bool whole = get(log->stream, &number);
+        memcpy(&event->time, &number, sizeof number);
+        return whole;
+    }
     if (event->kind == EVENT_RESUME)
         return get_header(log);
     if (event->kind == EVENT_END)

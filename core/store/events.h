@@ -10,15 +10,26 @@ enum event_kind {
     EVENT_PUSH,       /* with as many steps as the policy allows */
     EVENT_SHORT_PUSH, /* with `steps` steps */
     EVENT_LEAVE,
-    EVENT_END,    /* the last: `status`, the `evaluations` that counted, and the saved `weights_hash` */
-    EVENT_RESUME, /* from a checkpoint; a new header follows */
-    EVENT_STEP,   /* a worker plugin takes `steps` steps, and makes the first request that follows */
-    EVENT_REQUEST /* a worker plugin makes a further request, with no step before it */
+    EVENT_END,     /* the last: `status`, the `evaluations` that counted, and the saved `weights_hash` */
+    EVENT_RESUME,  /* from a checkpoint; a new header follows */
+    EVENT_STEP,    /* a worker plugin takes `steps` steps, and makes the first request that follows */
+    EVENT_REQUEST, /* a worker plugin makes a further request, with no step before it */
+
+    /* Format 2. The first two describe the next event that is neither. */
+    EVENT_TIME,   /* its `time` */
+    EVENT_ABSENT, /* asked who is online, the executor said yes `worker` times, and then no `steps` times */
+    EVENT_TIMER,  /* these three are notices, in their order, about `worker` */
+    EVENT_WAKE,
+    EVENT_OFFLINE,
+    EVENT_RESTART, /* the worker has lost its state */
+    EVENT_REJOIN,  /* it asks for weights again */
+    EVENT_KINDS
 };
 
 struct event {
     enum event_kind kind;
     uint64_t worker, steps, status, evaluations, weights_hash;
+    double time;
 };
 
 enum {

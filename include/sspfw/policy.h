@@ -12,6 +12,9 @@
  *     }
  *     static const sspfw_policy policy = {.help = "ASGD", .push = push};
  *     SSPFW_POLICY(policy);
+ *
+ * A policy with `choose` also decides who computes, as in federated learning. Its workers are idle until it
+ * starts them, and an idle one costs a few bytes.
  */
 #ifndef SSPFW_POLICY_H
 #define SSPFW_POLICY_H
@@ -25,6 +28,15 @@ typedef struct sspfw_vector {
     const uint64_t *indices; /* NULL if dense; otherwise values[i] is for weight indices[i] */
 } sspfw_vector;
 
+/* Revision 2. Where a trained tensor lies among the weights. */
+typedef struct sspfw_bounds {
+    const char *name;
+    uint64_t first, count; /* with any padding. On a shard: the part that it has, which may be empty */
+} sspfw_bounds;
+
+/* Revision 2. In place of a worker's number. */
+#define SSPFW_NOBODY UINT32_MAX
+
 /* ---- The server half ---- */
 
 /* Good until its worker is answered, so read it and its vector before calling `answer`. */
@@ -35,6 +47,7 @@ typedef struct sspfw_push {
     uint64_t staleness;    /* the server's version on arrival, less base_version */
     double loss;           /* the mean over its steps */
     const sspfw_vector *vector;
+    const float *extras; /* revision 2: the policy's `push_extras` vectors, one after another */
 } sspfw_push;
 
 /* What the server knows of one worker. */
@@ -43,6 +56,10 @@ typedef struct sspfw_peer {
     uint32_t left;          /* it has finished, or has yet to join */
     uint32_t waiting;       /* it has pushed, and has had no answer */
     const sspfw_push *push; /* the push that it waits with, if that was accepted; otherwise NULL */
+
+    /* Revision 2, under `choose`. A worker that is neither busy nor waiting is idle. */
+    uint32_t busy;         /* it has been started, and has not pushed */
+    uint64_t base_version; /* while it is busy: the version that it started from */
 } sspfw_peer;
 
 /* The pointer is good for the life of the instance. However often the weights change while one push or
@@ -68,7 +85,8 @@ struct sspfw_server {
      * or, if `weights` is not NULL, those in their place. */
     void (*answer)(sspfw_server *server, uint32_t worker, const float *weights);
 
-    /* Lets a waiting worker go on with the weights that it has. Not under SSPFW_POLICY_SPARSE. */
+    /* Lets a waiting worker go on with the weights that it has. Not under SSPFW_POLICY_SPARSE. Under `choose`
+     * it makes the worker idle, and takes the place of `answer`. */
     void (*dismiss)(sspfw_server *server, uint32_t worker);
 
     /* Ends the run as converged. Workers push what they have, and leave. */
@@ -88,6 +106,51 @@ struct sspfw_server {
     /* `create` may set this to the highest staleness that the policy accepts, for the statistics. -1 for
      * none. */
     int64_t bound;
+
+    /* ---- Revision 2 ---- */
+
+    double rate; /* the scheduled learning rate of this version */
+    const sspfw_bounds *tensors;
+    uint64_t tensor_count;
+
+    /* A worker's training rows, and its batches in one pass over them. Both are 0 for a worker plugin. */
+    uint64_t (*rows)(const sspfw_server *server, uint32_t worker);
+    uint64_t (*batches)(const sspfw_server *server, uint32_t worker);
+
+    /* The policy's `answer_extras` vectors, one after another. They start as zeros, checkpoints save them,
+     * and every answer carries them. */
+    float *extras;
+
+    /* `push` may set this to the weight of its push in the mean of the buffers. It is 1 before each call. */
+    double buffer_weight;
+
+    /* Adds a value to the metric at that position in the policy's `metrics`. Of several shards, only the
+     * first one's reports count. */
+    void (*report)(sspfw_server *server, uint32_t metric, double value);
+
+    /* For a policy with `timer`: the seconds of training at the present event, and when to call `timer`.
+     * There is one timer. Setting it replaces the time that it had, and INFINITY cancels it. */
+    double time;
+    void (*set_timer)(sspfw_server *server, double time);
+
+    /* The rest is for a policy with `choose`. */
+    uint32_t busy; /* workers that are busy */
+
+    /* Draws uniformly, by the run's seed, one of the workers that `start` would start; or SSPFW_NOBODY. */
+    uint32_t (*draw)(sspfw_server *server);
+
+    /* Has an idle worker take `steps` steps, or as many as are left of `train.steps`, and push. It gets the
+     * weights as they are when the present call returns, or a little later if it must wait for abandoned
+     * work to end. Returns 0, and does nothing, if the worker is SSPFW_NOBODY or offline, or no steps are
+     * left. */
+    uint32_t (*start)(sspfw_server *server, uint32_t worker, uint64_t steps);
+
+    /* Makes a busy worker idle. Its work is dropped and not counted, and its batches are not repeated. */
+    void (*abandon)(sspfw_server *server, uint32_t worker);
+
+    /* The workers that are busy or waiting, in rising order and ending with SSPFW_NOBODY. The list stays as
+     * it is until the next call of `active`. */
+    const uint32_t *(*active)(sspfw_server *server);
 };
 
 /* ---- The worker half ---- */
@@ -119,6 +182,25 @@ struct sspfw_local {
     /* Revision 2. A plain SGD step: weights -= rate * gradient, with each tensor's `lr_factor` from
      * `train.groups`. A policy that takes steps on `weights` by itself cannot be used with such factors. */
     void (*descend)(sspfw_local *local, const float *gradient, double rate);
+
+    /* Revision 2, from here on. */
+
+    /* For `step`: the latest gradient, to be changed before `optimize` or `accumulate`. */
+    float *(*edit_gradient)(sspfw_local *local);
+
+    /* Under SSPFW_POLICY_LOCAL_OPTIMIZER: makes this worker's optimizer forget its steps so far. */
+    void (*reset_optimizer)(sspfw_local *local);
+
+    /* As in sspfw_server. There are no tensors under SSPFW_POLICY_SPARSE. */
+    void (*report)(sspfw_local *local, uint32_t metric, double value);
+    uint64_t rows, batches;
+    const sspfw_bounds *tensors;
+    uint64_t tensor_count;
+
+    /* Each has the policy's number of vectors, one after another. */
+    const float *answer_extras; /* from the newest answer */
+    float *push_extras;         /* for `pack` to fill in */
+    float *own_vectors;         /* as this worker left them at its last push, and zeros at first */
 };
 
 /* sspfw_policy.flags */
@@ -189,6 +271,37 @@ typedef struct sspfw_policy {
     /* Asked when this push has at least one step and room for another. Returns 1 if it is to have no more: it
      * is then sent, as soon as the worker is not `waiting` for an answer. Without it, a push is filled. */
     uint32_t (*ready)(const void *self, const sspfw_local *local, uint32_t waiting);
+
+    /* ---- Revision 2. Each is optional. ---- */
+
+    /* The names of up to 16 metrics that either half reports, ending with NULL. metrics.csv has their means.
+     */
+    const char *const *metrics;
+
+    /* Vectors of `count` floats that travel with each answer and with each push, and count as bytes. They are
+     * never compressed. Not with SSPFW_POLICY_SPARSE, SSPFW_POLICY_OVERLAP or worker plugins. */
+    uint32_t answer_extras, push_extras;
+
+    /* The time given to `set_timer` has come. */
+    void (*timer)(void *self, sspfw_server *server);
+
+    /* Starts workers. It is called at the start, after each call of `turn` or `timer` once any new version is
+     * made, when a worker may have come online, and at other times. With it:
+     *  - `turn` is called when a worker has pushed, and when a busy one has gone offline and so is idle.
+     *    Without `turn`, each push is dismissed at once. `join` and `pull` are not called.
+     *  - An instance of the worker half serves another worker in each push. Its optimizer and its memory from
+     *    host->keep are zeroed in between, and the host sets `steps_per_push`.
+     *  - `finish` is called only if the run ends by `train.steps`.
+     *  - SSPFW_POLICY_SPARSE and SSPFW_POLICY_OVERLAP are refused. */
+    void (*choose)(void *self, sspfw_server *server);
+
+    /* With `choose`: the most workers that are busy or waiting at once; by default, all. Memory follows it.
+     */
+    uint32_t (*max_active)(const sspfw_host *host, uint32_t workers);
+
+    /* With `choose`: vectors of `count` floats that each worker has for itself, once it has pushed. They do
+     * not count as bytes. */
+    uint32_t own_vectors;
 } sspfw_policy;
 
 #define SSPFW_POLICY(table) SSPFW_DEFINE_PLUGIN(SSPFW_KIND_POLICY, sspfw_policy, table)

@@ -104,7 +104,7 @@ class Layers(unittest.TestCase):
     def test_each_folder_lists_only_its_own_files(self):
         for folder in read_layers():
             text = (SOURCE / folder / "Makefile.inc").read_text(encoding="utf-8").replace("%D%", folder)
-            lists = re.findall(r"^(?!nodist_)(?:\w+_SOURCES|VECTOR_OPS) \+?=((?:.*\\\n)*.*)", text, re.M)
+            lists = re.findall(r"^(?!nodist_)(?:\w+_SOURCES|VECTOR_OPS|TUNED_PRODUCT) \+?=((?:.*\\\n)*.*)", text, re.M)
             self.assertEqual({name for name in " ".join(lists).split() if "/" in name and "/templates/" not in name},
                              {f"{folder}/{path.name}" for path in (SOURCE / folder).glob("*.[ch]")})
 

@@ -47,7 +47,8 @@ class Plugins(Training):
         result = self.sspfw("plugin", "list", env={"SSPFW_PLUGIN_PATH": str(BROKEN)})
         listed = {tuple(line.split()[:2]) for line in result.stdout.splitlines()}
         self.assertLessEqual({("model", "mlp"), ("dataset", "csv"), ("optimizer", "adam")}, listed)
-        self.assertEqual({name for kind, name in listed if kind == "policy"}, POLICIES.keys())
+        self.assertEqual({name for kind, name in listed if kind == "policy"},
+                         POLICIES.keys() | {"fedavg", "scaffold", "fedbuff", "fedasync"})
         self.assertEqual(result.stderr.count("warning: "), 3)
 
     def test_show_gives_options_and_defaults(self):

@@ -55,7 +55,14 @@ void client_archive_persistent(struct client *client, struct archive *part) {
     ARCHIVE(part, client->push_header);
     ARCHIVE(part, client->invalid_streak);
     saved_memory_archive(&client->policy, part);
-    if (client->compressor.residual)
+    if (client->reports)
+        archive_bytes(part, client->reports, client->spec->metric_count * sizeof *client->reports);
+    if (client->answer.extras)
+        floats_archive(
+            client->answer.extras,
+            (answer_vectors(client->spec) + client->spec->push_extras) * client->spec->layout->weights, part);
+    part->owner->needs_format_2 |= client->reports || client->answer.extras;
+    if (client->compressor.residual && !client->spec->chooses)
         floats_archive(client->compressor.residual, client->spec->layout->weights, part);
     if (client->optimizer)
         optimizer_archive(client->optimizer, part);

@@ -18,6 +18,7 @@ static const char *const harmless_keys[] = {"name",
                                             "train.steps",
                                             "train.steps_per_worker",
                                             "train.seconds",
+                                            "train.rounds",
                                             "train.delay",
                                             "train.partition.path",
                                             "train.init",
@@ -29,8 +30,10 @@ static const char *const harmless_keys[] = {"name",
                                             "servers.*.init_skip",
                                             NULL};
 
-/* Keys of `train` and of a server that release 0.1.0 lacks, and that change results once set. */
-static const char *const keys_added[] = {"freeze", "groups", "class_weights", NULL};
+/* Keys that release 0.1.0 lacks, and that change results once set: a pattern of their section, and a name. */
+static const char *const keys_added[][2] = {
+    {"train", "freeze"},     {"train", "groups"},     {"train", "class_weights"},    {"schedule", "unit"},
+    {"servers.*", "freeze"}, {"servers.*", "groups"}, {"servers.*.schedule", "unit"}};
 
 struct comparison {
     struct arena arena;
@@ -47,9 +50,13 @@ static size_t count_dots(const char *key) {
 
 /* Dots are counted because `*` would also match several keys, such as `NAME.worker` in
  * `roles.NAME.worker.count`. */
+static bool matches(const char *pattern, const char *key) {
+    return fnmatch(pattern, key, 0) == 0 && count_dots(pattern) == count_dots(key);
+}
+
 static bool is_harmless(const struct comparison *comparison, const char *key) {
     for (const char *const *pattern = harmless_keys; *pattern; pattern++)
-        if (fnmatch(*pattern, key, 0) == 0 && count_dots(*pattern) == count_dots(key))
+        if (matches(*pattern, key))
             return true;
     for (const sspfw_option *option = comparison->dataset_options; option && option->name; option++)
         if (option->type == SSPFW_PATH && fnmatch("dataset.*", key, 0) == 0 &&
@@ -103,13 +110,12 @@ static bool compare(struct comparison *comparison, const char *key, const sspfw_
                          "cannot resume: `%s` is %.300s, and the checkpoint was made with %.300s. Change it "
                          "back, or start a new run from this one's weights with `train.init`",
                          key, config_inline(arena, now), config_inline(arena, then));
-    for (const char *const *name = keys_added; *name; name++) {
-        const sspfw_value *added = is_list || config_find(then, *name) ? NULL : section_value(now, *name);
-        if (added &&
-            (strcmp(key, "train") == 0 || (fnmatch("servers.*", key, 0) == 0 && count_dots(key) == 1)))
-            return refuse_at(comparison->error, added,
+    for (size_t i = 0; !is_list && i < sizeof keys_added / sizeof *keys_added; i++) {
+        const char *name = keys_added[i][1];
+        if (matches(keys_added[i][0], key) && !config_find(then, name) && section_value(now, name))
+            return refuse_at(comparison->error, section_value(now, name),
                              "cannot resume: `%s.%s` is set, and the checkpoint was made without it", key,
-                             *name);
+                             name);
     }
     for (uint64_t i = 0; i < then->count; i++) {
         const char *name = is_list ? arena_printf(arena, "%u", (unsigned)i) : then->items[i]->name;

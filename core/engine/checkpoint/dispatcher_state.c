@@ -124,13 +124,15 @@ bool dispatcher_restore_request(struct dispatcher *dispatcher, const struct requ
     struct dispatcher_worker *worker = &dispatcher->workers[header->worker];
     worker->request = request;
     worker->answer = answer;
-    if (header->kind != REQUEST_PUSH)
+    if (header->kind != REQUEST_PUSH &&
+        !(header->kind == REQUEST_JOIN && dispatcher->main_server->population))
         return is_for_queue(header);
     const uint32_t number = role_pusher_number(worker->role, header->target, header->worker);
-    struct server_worker *pusher = &dispatcher->servers[header->target].workers[number];
+    const struct server *server = &dispatcher->servers[header->target];
+    struct server_worker *pusher = &server->workers[number];
     pusher->request = request;
     pusher->answer = answer;
-    pusher->push.vector = &request->vector;
+    server_attach_request(server, pusher);
     return pusher->peer.waiting;
 }
 

@@ -7,12 +7,12 @@
 #include "core/base/hash.h"
 #include "core/store/json.h"
 
-const char *const budget_keys[] = {"train.epochs", "train.steps_per_worker", "train.steps", "train.seconds",
-                                   NULL};
+const char *const budget_keys[] = {"train.epochs",  "train.steps_per_worker", "train.steps",
+                                   "train.seconds", "train.rounds",           NULL};
 
 json_t *job_worker_counts(const struct job *job) {
     if (!setting(&job->settings, "roles"))
-        return json_pack("[o]", json_sprintf("workers=%u", job->settings.workers));
+        return json_pack("[o]", json_sprintf("workers=%u", job->settings.population));
     json_t *counts = json_array();
     for (const struct role_spec *role = job->roles; role < job->roles + job->role_count; role++)
         json_array_append_new(counts, json_sprintf("roles.%s.count=%u", role->name, role->count));
@@ -38,9 +38,10 @@ static json_t *describe_extent(const struct job *job) {
     struct arena scratch = {0};
     json_t *assignments = job_worker_counts(job);
     for (const char *const *key = budget_keys; *key; key++)
-        json_array_append_new(
-            assignments,
-            json_sprintf("%s=%s", *key, config_inline(&scratch, config_find(job->settings.config, *key))));
+        if (strcmp(*key, "train.rounds") != 0 || job->settings.rounds != NO_LIMIT) /* 0.1.0 lacks this key */
+            json_array_append_new(
+                assignments, json_sprintf("%s=%s", *key,
+                                          config_inline(&scratch, config_find(job->settings.config, *key))));
     arena_free(&scratch);
     return assignments;
 }

@@ -14,8 +14,9 @@
 static json_t *describe_servers(const struct job *job) {
     json_t *servers = json_array();
     for (const struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++)
-        json_array_append_new(servers, json_pack("{s:o, s:f}", "layout", json_hash(spec->layout->hash),
-                                                 "schedule_steps", spec->schedule.steps));
+        json_array_append_new(servers, json_pack("{s:o, s:f, s:b}", "layout", json_hash(spec->layout->hash),
+                                                 "schedule_steps", spec->schedule.steps, "counts_rounds",
+                                                 spec->schedule.counts_rounds));
     return servers;
 }
 
@@ -39,7 +40,7 @@ void resumption_save(struct checkpoint *checkpoint, const struct job *job, const
         "{s:o, s:O, s:O, s:o, s:I, s:I, s:I, s:I, s:o, s:o, s:b, s:I}", "config",
         json_string_nocheck(config_inline(&scratch, job->settings.config)), "data",
         json_object_get(fingerprints, "data"), "plugins", json_object_get(fingerprints, "plugins"),
-        "structure", json_hash(job_structure_hash(job)), "workers", (json_int_t)job->settings.workers,
+        "structure", json_hash(job_structure_hash(job)), "workers", (json_int_t)job->settings.population,
         "first_workers", (json_int_t)job->budget.first_workers, "epoch_steps", (json_int_t)epoch_steps,
         "steps_before", (json_int_t)job->budget.steps_before, "servers", describe_servers(job), "counts",
         job_worker_counts(job), "lost", workers_lost, "steps", (json_int_t)steps);
@@ -83,6 +84,7 @@ static bool adopt_servers(struct resumption *resumption, struct job *job, const 
                              spec->model_spec.plugin->name);
         const sspfw_value *section =
             job->has_named_servers ? config_find(config_find(config, "servers"), spec->name) : config;
+        spec->schedule.counts_rounds = json_is_true(json_object_get(then, "counts_rounds"));
         if (config_key_changed(section, spec->section, "schedule.steps"))
             resumption->schedule_changed = true;
         else
@@ -149,6 +151,12 @@ static bool plan(struct resumption *resumption, struct job *job, struct checkpoi
                          job->partition.file_hash ? ", or the file of `train.partition` other numbers," : "");
     if (!adopt_servers(resumption, job, metadata, config, error))
         return false;
+    if (resumption->workers_changed && job->main_server->chooses)
+        return refuse_at(
+            error, setting(&job->settings, "workers"),
+            "cannot resume with other `workers` than %u: under policy `%s` they are the clients, each "
+            "with rows and state of its own",
+            resumption->old_workers, job->main_server->policy->name);
     if (resumption->workers_changed && job->built_in_role && job->role_count > 1)
         return refuse_at(error, setting(&job->settings, "roles"),
                          "cannot resume with other counts: built-in workers and plugins have unlike budgets");

@@ -65,6 +65,16 @@ static void archive_histogram(struct histogram *histogram, struct archive *part)
     arena_free(&scratch);
 }
 
+void statistics_archive(struct push_statistics *statistics, struct archive *part) {
+    ARCHIVE(part, statistics->steps);
+    ARCHIVE(part, statistics->invalid_steps);
+    ARCHIVE(part, statistics->rejected_steps);
+    ARCHIVE(part, statistics->pushes);
+    ARCHIVE(part, statistics->bytes_pushed);
+    ARCHIVE(part, statistics->bytes_pulled);
+    archive_histogram(&statistics->staleness, part);
+}
+
 static void archive_worker(struct server_worker *worker, struct archive *part) {
     ARCHIVE(part, worker->peer.clock);
     ARCHIVE(part, worker->peer.left);
@@ -74,13 +84,7 @@ static void archive_worker(struct server_worker *worker, struct archive *part) {
     ARCHIVE(part, worker->push.base_version);
     ARCHIVE(part, worker->push.staleness);
     ARCHIVE(part, worker->push.loss);
-    ARCHIVE(part, worker->statistics.steps);
-    ARCHIVE(part, worker->statistics.invalid_steps);
-    ARCHIVE(part, worker->statistics.rejected_steps);
-    ARCHIVE(part, worker->statistics.pushes);
-    ARCHIVE(part, worker->statistics.bytes_pushed);
-    ARCHIVE(part, worker->statistics.bytes_pulled);
-    archive_histogram(&worker->statistics.staleness, part);
+    statistics_archive(&worker->statistics, part);
 }
 
 static void restore_worker(struct server *server, uint32_t pusher, const struct resumption *resumption) {
@@ -97,7 +101,7 @@ static void restore_worker(struct server *server, uint32_t pusher, const struct 
 static void archive_workers(struct server *server, struct archive *part,
                             const struct resumption *resumption) {
     const bool workers_changed = resumption && resumption->workers_changed;
-    uint64_t count = server->abi.workers;
+    uint64_t count = server->spec->pushers;
     archive_count(part, &count, workers_changed ? MAX_WORKERS : count);
     for (uint32_t pusher = 0; pusher < count && !workers_changed; pusher++) {
         archive_worker(&server->workers[pusher], part);
@@ -121,7 +125,7 @@ static void archive_counters(struct server *server, struct archive *part) {
     ARCHIVE(part, server->abi.version);
     ARCHIVE(part, server->steps);
     ARCHIVE(part, server->samples);
-    ARCHIVE(part, server->rate);
+    ARCHIVE(part, server->abi.rate);
     ARCHIVE(part, server->optimizer.steps);
     ARCHIVE(part, server->stopped);
     ARCHIVE(part, server->divergence.unchecked_floats);
@@ -138,6 +142,24 @@ static void archive_counters(struct server *server, struct archive *part) {
     floats_archive(server->values.buffers, server->slice.buffers, part);
 }
 
+/* These have a part of their own, which is left out where format 1 would do. */
+static void archive_revision_2(struct server *server, struct checkpoint *checkpoint) {
+    if (!checkpoint->loading && !server_policy(server)->timer &&
+        server->buffer_weight == server->buffer_pushes)
+        return;
+    struct archive *part = checkpoint_part(checkpoint, "server.%s.time", server->spec->name);
+    if (checkpoint->loading && part->size == 0) {
+        server->buffer_weight = server->buffer_pushes;
+        return;
+    }
+    checkpoint->needs_format_2 = true;
+    ARCHIVE(part, server->abi.time);
+    ARCHIVE(part, server->timer);
+    ARCHIVE(part, server->buffer_weight);
+    if (!server_policy(server)->timer)
+        server->timer = INFINITY;
+}
+
 void server_archive(struct server *server, struct checkpoint *checkpoint,
                     const struct resumption *resumption) {
     const char *name = server->spec->name;
@@ -146,18 +168,23 @@ void server_archive(struct server *server, struct checkpoint *checkpoint,
     for (uint32_t slot = 0; slot < server->optimizer.setup.slots; slot++)
         archive_weights(server, checkpoint_part(checkpoint, "server.%s.optimizer.%u", name, slot),
                         server->optimizer.slots[slot]);
+    for (uint32_t i = 0; i < server->spec->answer_extras; i++)
+        archive_weights(server, checkpoint_part(checkpoint, "server.%s.extras.%u", name, i),
+                        server->abi.extras + i * server->slice.count);
     archive_accumulators(server, checkpoint);
     archive_policy(server, checkpoint,
                    !resumption || !(resumption->workers_changed || resumption->workers_lost), with_scalars);
-    if (with_scalars)
+    if (with_scalars) {
         archive_counters(server, checkpoint_part(checkpoint, "server.%s", name));
+        archive_revision_2(server, checkpoint);
+        archive_workers(server, checkpoint_part(checkpoint, "server.%s.seats", name), resumption);
+    }
+    if (server->population)
+        population_archive(server, checkpoint, resumption);
     if (server->has_chosen && server_keeps_copies(server))
         archive_copy(server, &server->chosen, checkpoint, "kept");
     if (server->divergence.last_finite_version > 0 && server_keeps_copies(server))
         archive_copy(server, &server->last_finite, checkpoint, "last_finite");
-    if (!with_scalars)
-        return;
-    archive_workers(server, checkpoint_part(checkpoint, "server.%s.seats", name), resumption);
     if (!resumption)
         return;
     struct push_statistics total = server_statistics(server);

@@ -55,6 +55,11 @@ void monitor_archive(struct monitor *monitor, struct checkpoint *checkpoint);
 void server_archive(struct server *server, struct checkpoint *checkpoint,
                     const struct resumption *resumption);
 
+/* Call it after the server's workers have been archived. */
+void population_archive(struct server *server, struct checkpoint *checkpoint,
+                        const struct resumption *resumption);
+void statistics_archive(struct push_statistics *statistics, struct archive *part);
+
 /* What a client keeps if its worker joins again, and the state of the push under way. */
 void client_archive_persistent(struct client *client, struct archive *part);
 void client_archive_push(struct client *client, struct archive *part);

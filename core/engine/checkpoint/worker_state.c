@@ -5,6 +5,18 @@ static bool has_open_request(const struct worker *worker) {
     return worker->waiting || (worker->left && !worker->leave_handled);
 }
 
+/* The assignment that a slot is working on, and that of an answer which it has yet to receive. */
+static void archive_assignments(struct worker *worker, struct archive *part) {
+    const uint32_t population = worker->job->settings.population;
+    struct assignment present = {worker->participant, worker->client.abi.steps_per_push, worker->steps};
+    ARCHIVE(part, present);
+    ARCHIVE(part, worker->client.answer.assignment);
+    part->owner->damaged |=
+        present.participant >= population || worker->client.answer.assignment.participant >= population;
+    if (part->owner->loading && !part->owner->damaged)
+        trainer_assign(worker, present);
+}
+
 static void archive_progress(struct worker *worker, struct checkpoint *checkpoint) {
     struct archive *part = checkpoint_part(checkpoint, "worker.%u", worker->index);
     ARCHIVE(part, worker->steps);
@@ -14,13 +26,18 @@ static void archive_progress(struct worker *worker, struct checkpoint *checkpoin
     ARCHIVE(part, worker->left);
     ARCHIVE(part, worker->leave_handled);
     ARCHIVE(part, worker->waiting);
-    if (worker->plugin_worker) {
+    if (worker->is_slot)
+        archive_assignments(worker, part);
+    if (worker->plugin_worker)
         plugin_worker_archive(worker->plugin_worker, part);
-        return;
-    }
-    client_archive_persistent(&worker->client, part);
-    if (!worker->leave_handled)
+    else
+        client_archive_persistent(&worker->client, part);
+    if (!worker->plugin_worker && !worker->leave_handled)
         client_archive_push(&worker->client, part);
+    if (checkpoint->loading ? part->position < part->size : worker->restarting) {
+        ARCHIVE(part, worker->restarting);
+        checkpoint->needs_format_2 = true;
+    }
 }
 
 void worker_save(struct worker *worker, struct checkpoint *checkpoint) {
@@ -33,7 +50,7 @@ void worker_save(struct worker *worker, struct checkpoint *checkpoint) {
         is_for_server(&worker->request.header) && worker->job->servers[worker->request.header.target].sparse;
     struct archive *part =
         checkpoint_part(checkpoint, has_rows ? "sparse_request.%u" : "request.%u", worker->index);
-    ARCHIVE(part, packed.frame);
+    archive_bytes(part, (void *)packed.spans[0].bytes, packed.spans[0].size);
     for (size_t i = 1; i < REQUEST_SPANS; i++)
         archive_array(part, (void *)packed.spans[i].bytes, packed.spans[i].size);
 }
@@ -64,8 +81,7 @@ static void load_request(struct worker *worker, struct checkpoint *checkpoint) {
     if (checkpoint->damaged)
         return;
     worker->request = received.request;
-    if (plugin_worker)
-        worker->answer = plugin_worker_answer_for(worker->plugin_worker, header);
+    worker_prepare_answer(worker);
 }
 
 /* A built-in worker joins with a request of its own. A plugin worker only needs its first pulls queued. */

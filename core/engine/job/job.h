@@ -2,8 +2,10 @@
  * `roles` has one server, `model`, and one role, with the built-in worker. core/engine/setup makes jobs. */
 #pragma once
 
+#include <sspfw/random.h>
 #include <string.h>
 
+#include "core/data/conditions.h"
 #include "core/data/partition.h"
 #include "core/engine/job/specs.h"
 #include "core/settings/delay.h"
@@ -34,6 +36,7 @@ struct job {
     const struct role_spec *built_in_role; /* NULL if every role has a plugin */
     const struct server_spec *main_server; /* the evaluated one: the built-in worker's, or else the first */
     bool has_named_servers;                /* the config has `servers` */
+    bool has_timers;                       /* some policy has `timer`, so every event has a time */
     uint32_t serving_ranks; /* MPI ranks that host servers; the ranks after them run the workers */
 
     bool has_dataset;
@@ -42,6 +45,7 @@ struct job {
     struct partition partition;
     uint64_t batch_rows; /* rows in the built-in worker's largest batch */
     struct delay delay;
+    const struct conditions *conditions; /* of the simulated workers, or NULL */
     struct budget budget;
 };
 
@@ -58,6 +62,16 @@ static inline uint32_t job_metric(const struct job *job, const char *name) {
         if (strcmp(job->metrics[i].name, name) == 0)
             return i;
     return NONE;
+}
+
+/* The seed from which a worker's steps get their random numbers. */
+static inline uint64_t job_step_key(const struct job *job, uint32_t worker) {
+    return sspfw_random_key(sspfw_random_key(job->settings.seed, STREAM_STEPS), worker);
+}
+
+/* The version of this server that ends the run, or NO_LIMIT. */
+static inline uint64_t job_rounds(const struct server_spec *spec) {
+    return spec == spec->job->main_server ? spec->job->settings.rounds : NO_LIMIT;
 }
 
 static inline uint64_t job_test_rows(const struct job *job) {

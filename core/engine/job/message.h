@@ -10,7 +10,7 @@
 /* Checkpoints store the numbers. */
 enum request_kind {
     /* These three are for the server `target`. */
-    REQUEST_JOIN, /* a built-in worker's first request, for the weights to start from */
+    REQUEST_JOIN, /* for the weights to start from: a built-in worker's first request, also after a restart */
     REQUEST_PUSH,
     REQUEST_PULL,
 
@@ -65,6 +65,8 @@ struct request {
     const float *buffers;           /* the worker's values of the model's buffers */
     const uint64_t *wanted_indices; /* with sparse pushes: the weights to answer with; NULL for all */
     uint64_t wanted_count;
+    const float *extras;                 /* with a vector: the worker's own vectors, then the push's extras */
+    const struct metric_report *reports; /* of a push: one for each of the policy's metrics */
     const void *payload; /* the records, reports or weights of a request that is not for a server */
 };
 
@@ -76,13 +78,32 @@ struct answer_header {
     uint32_t outcome;   /* for a push, 1 if it was accepted; for a take, the number of records */
 };
 
+/* The work that a policy which chooses has given to a slot. Checkpoints store this struct as it is. */
+struct assignment {
+    uint32_t participant, steps;
+    uint64_t first_step; /* the participant's position in its data */
+};
+
 /* The sender of the request supplies the answer's memory. */
 struct answer {
     struct answer_header header;
-    struct parameters values; /* where the weights and the buffers are copied to */
-    bool may_borrow;          /* it is sent before the server's weights next change, so they need no copy */
-    const float *weights;     /* the weights to send: values.weights or, if borrowed, the server's own */
-    void *records;            /* where the records of a take are copied to */
+    struct assignment assignment; /* under a policy that chooses. It is sent in one span with the header */
+    float *extras;                /* where the answer's extras, and then the worker's own vectors, go */
+    struct parameters values;     /* where the weights and the buffers are copied to */
+    bool may_borrow;      /* it is sent before the server's weights next change, so they need no copy */
+    const float *weights; /* the weights to send: values.weights or, if borrowed, the server's own */
+    void *records;        /* where the records of a take are copied to */
+};
+
+enum notice_kind {
+    NOTICE_TIMER,  /* the timer of the server `subject` has run out */
+    NOTICE_WAKE,   /* a policy that chooses may be able to start someone */
+    NOTICE_OFFLINE /* the busy participant `subject` has gone offline */
+};
+
+/* An event that comes from the executor, and not from a worker. */
+struct notice {
+    uint32_t kind, subject;
 };
 
 /* The workers whose requests are ready to be answered. */

@@ -10,11 +10,17 @@ struct job;
 /* In place of an index: there is none. */
 #define NONE UINT32_MAX
 
+enum {
+    MAX_METRICS = 1024,
+    MAX_POLICY_METRICS = 16
+};
+
 struct server_spec {
     const struct job *job;
     const struct layout *layout;
     bool sparse;           /* pushes and answers carry only the weights that the batches touch */
     bool overlap;          /* workers compute while they wait for an answer */
+    bool chooses;          /* the policy chooses who computes; see server/population.h */
     bool uses_dataset;     /* the model takes the dataset's rows */
     bool opened_by_plugin; /* a worker plugin has a replica of the model */
     uint32_t index;
@@ -22,7 +28,14 @@ struct server_spec {
     uint32_t pushers; /* workers that push to the server. Its policy knows only these, numbered from 0 */
     uint32_t copies;  /* workers that hold a copy of the model */
     const struct plugin *policy, *optimizer;
-    const struct plugin *worker_policy; /* `policy`, or a second copy of it under `executor.serialize` */
+    const struct plugin *worker_policy;  /* `policy`, or a second copy of it under `executor.serialize` */
+    uint32_t first_metric, metric_count; /* the policy's, among the job's */
+
+    /* Vectors beside the weights. A worker's own are the policy's and then, under `topk`, the residual. */
+    uint32_t answer_extras, push_extras, own_vectors;
+
+    const sspfw_bounds *tensors; /* the trained ones */
+    uint64_t tensor_count;
     struct schedule schedule;
     struct groups groups;
 
@@ -44,6 +57,15 @@ struct server_spec {
 
     uint64_t max_plugin_rows; /* the largest batch that a worker plugin passes to `forward` */
 };
+
+/* The vectors in an answer's `extras`, and in a push's. */
+static inline uint32_t answer_vectors(const struct server_spec *spec) {
+    return spec->answer_extras + spec->own_vectors;
+}
+
+static inline uint32_t push_vectors(const struct server_spec *spec) {
+    return spec->own_vectors + spec->push_extras;
+}
 
 /* A role is a range of workers that all do the same thing. */
 struct role_spec {

@@ -1,11 +1,17 @@
-/* A request to a server is packed as its frame, the rows of its vector and those that it wants (row_lists.h),
- * the buffers, and the vector's values. Values are floats; or their upper halves, for bf16; or, for topk,
- * pairs of a 32-bit index and a float. Any other request is its frame and its payload. */
+/* A request to a server is packed as its frame; a push's metric reports; the rows of a sparse vector and
+ * those that it wants (row_lists.h), or a dense one's extras; the buffers; and the vector's values. Values
+ * are floats; or their upper halves, for bf16; or, for topk, pairs of a 32-bit index and a float. Any other
+ * request is its frame and its payload. */
 #include "core/engine/job/wire.h"
 
 #include <string.h>
 
 #include "core/engine/job/row_lists.h"
+
+_Static_assert(offsetof(struct answer, assignment) == sizeof(struct answer_header) &&
+                   offsetof(struct packed_request, reports) ==
+                       offsetof(struct packed_request, frame) + sizeof(struct request_frame),
+               "each pair is one span");
 
 struct topk_entry {
     uint32_t index;
@@ -23,6 +29,10 @@ static uint64_t float_bytes(const struct request_header *header, uint64_t values
            values * value_bytes[spec->job->settings.compression];
 }
 
+static uint64_t report_bytes(const struct request_header *header, const struct server_spec *spec) {
+    return header->kind == REQUEST_PUSH ? spec->metric_count * sizeof(struct metric_report) : 0;
+}
+
 /* The size of each of the `value_count` items in a request's payload. */
 static uint64_t payload_item_bytes(const struct request_header *header, const struct job *job) {
     return header->kind == REQUEST_PUT      ? job->queues[header->target].record_size
@@ -38,6 +48,8 @@ uint64_t request_bytes(const struct request *request, const struct job *job) {
     const struct server_spec *spec = &job->servers[header->target];
     uint64_t size =
         sizeof(struct request_frame) + float_bytes(header, header->value_count, spec->layout->buffers, spec);
+    if (header->has_vector)
+        size += spec->push_extras * spec->layout->weights * sizeof(float);
     if (spec->sparse)
         size += row_list_bytes(spec->layout, request->vector.indices, header->value_count) +
                 row_list_bytes(spec->layout, request->wanted_indices, request->wanted_count);
@@ -82,12 +94,30 @@ static uint64_t encode(struct packed_request *packed, struct arena *arena, sspfw
     return count;
 }
 
+static struct span pack_extras(struct buffer *buffer, struct arena *arena, const float *extras,
+                               const struct server_spec *spec, struct slice slice) {
+    const uint64_t size = push_vectors(spec) * slice.count * sizeof(float);
+    if (slice.count == spec->layout->weights)
+        return (struct span){extras, size};
+    float *parts = buffer_reserve(buffer, arena, size);
+    for (uint64_t i = 0; i < push_vectors(spec); i++)
+        memcpy(parts + i * slice.count, extras + i * spec->layout->weights + slice.first,
+               slice.count * sizeof(float));
+    return (struct span){parts, size};
+}
+
 static void pack_for_server(struct packed_request *packed, struct arena *arena, const struct request *request,
                             const struct server_spec *spec, struct slice slice) {
     const enum compression_type compression = spec->job->settings.compression;
     const bool has_vector = request->header.has_vector;
     sspfw_vector vector = has_vector ? request->vector : (sspfw_vector){0};
     uint64_t wanted = request->wanted_count;
+    const uint64_t reports = report_bytes(&request->header, spec);
+    if (reports > 0)
+        memcpy(packed->reports, request->reports, reports);
+    packed->spans[0].size += reports;
+    if (has_vector && push_vectors(spec) > 0)
+        packed->spans[1] = pack_extras(&packed->values, arena, request->extras, spec, slice);
     if (spec->sparse) {
         packed->spans[1] =
             pack_rows(&packed->indices, arena, spec->layout, vector.indices, vector.count, slice);
@@ -152,9 +182,11 @@ static bool frame_fits(const struct request_frame *frame, const struct server_sp
 static bool unpack_for_server(struct received_request *received, struct arena *arena, uint64_t size,
                               const struct server_spec *spec, struct slice slice) {
     const struct request_frame *frame = received->bytes.bytes;
-    if (!frame_fits(frame, spec, slice))
+    const uint64_t reports = report_bytes(&frame->header, spec);
+    const uint64_t extras = frame->header.has_vector ? push_vectors(spec) * slice.count * sizeof(float) : 0;
+    if (!frame_fits(frame, spec, slice) || size < sizeof *frame + reports + extras)
         return false;
-    const uint8_t *at = (const uint8_t *)(frame + 1), *end = (const uint8_t *)frame + size;
+    const uint8_t *at = (const uint8_t *)(frame + 1) + reports + extras, *end = (const uint8_t *)frame + size;
     const uint64_t index_count = spec->sparse ? frame->value_count + frame->wanted_count : 0;
     uint64_t *indices = buffer_reserve(&received->indices, arena, index_count * sizeof *indices);
     if (spec->sparse &&
@@ -164,8 +196,11 @@ static bool unpack_for_server(struct received_request *received, struct arena *a
     if ((uint64_t)(end - at) != float_bytes(&frame->header, frame->value_count, slice.buffers, spec))
         return false;
     struct request *request = &received->request;
-    *request = (struct request){
-        .header = frame->header, .buffers = (const void *)at, .wanted_count = frame->wanted_count};
+    *request = (struct request){.header = frame->header,
+                                .buffers = (const void *)at,
+                                .wanted_count = frame->wanted_count,
+                                .extras = (const void *)((const uint8_t *)(frame + 1) + reports),
+                                .reports = (const void *)(frame + 1)};
     if (spec->sparse) {
         request->vector.indices = indices;
         request->wanted_indices = indices + frame->value_count;
@@ -174,6 +209,9 @@ static bool unpack_for_server(struct received_request *received, struct arena *a
         &received->weights, arena, (spec->sparse ? frame->wanted_count : slice.count) * sizeof(float));
     received->answer.values.buffers =
         buffer_reserve(&received->buffers, arena, slice.buffers * sizeof(float));
+    if (answer_vectors(spec) > 0)
+        received->answer.extras =
+            buffer_reserve(&received->extras, arena, answer_vectors(spec) * slice.count * sizeof(float));
     if (!frame->header.has_vector)
         return true;
     request->vector.count = spec->sparse ? frame->value_count : slice.count;
@@ -274,16 +312,29 @@ void answer_pack(struct span spans[static ANSWER_SPANS], const struct received_r
                  const struct job *job, uint32_t rank) {
     const struct answer *answer = &received->answer;
     const struct request *request = &received->request;
-    spans[0] = (struct span){&answer->header, sizeof answer->header};
+    spans[0] = (struct span){answer, answer_header_bytes(job)};
     if (!is_for_server(&request->header)) {
-        spans[1] = (struct span){0};
+        spans[1] = spans[3] = (struct span){0};
         spans[2] = (struct span){answer->records, answer_bytes(answer, request, job) - sizeof answer->header};
         return;
     }
-    const struct slice slice = rank_slice(rank, &job->servers[request->header.target]);
+    const struct server_spec *spec = &job->servers[request->header.target];
+    const struct slice slice = rank_slice(rank, spec);
     const uint64_t wanted = request->wanted_indices ? request->wanted_count : slice.count;
     spans[1] = (struct span){answer->values.buffers, slice.buffers * sizeof(float)};
     spans[2] = (struct span){answer->weights, answer->header.unchanged ? 0 : wanted * sizeof(float)};
+    spans[3] = (struct span){answer->extras, answer_vectors(spec) * slice.count * sizeof(float)};
+}
+
+void answer_copy(struct answer *to, const struct received_request *received, const struct job *job) {
+    void *const destinations[ANSWER_SPANS] = {
+        to, to->values.buffers, is_for_server(&received->request.header) ? to->values.weights : to->records,
+        to->extras};
+    struct span spans[ANSWER_SPANS];
+    answer_pack(spans, received, job, SINGLE_PROCESS);
+    for (size_t i = 0; i < ANSWER_SPANS; i++)
+        if (spans[i].size > 0)
+            memcpy(destinations[i], spans[i].bytes, spans[i].size);
 }
 
 uint64_t wanted_in_slice(const struct request *request, const struct server_spec *spec, struct slice slice) {

@@ -28,7 +28,7 @@ struct request_frame {
 
 enum {
     REQUEST_SPANS = 5,
-    ANSWER_SPANS = 3
+    ANSWER_SPANS = 4
 };
 
 /* Whether a serving rank gets a slice of the request, and so answers it. */
@@ -43,6 +43,7 @@ static inline bool request_reaches(const struct request_header *header, const st
 struct packed_request {
     struct span spans[REQUEST_SPANS];
     struct request_frame frame;
+    struct metric_report reports[MAX_POLICY_METRICS]; /* they follow the frame in its span */
     struct buffer indices, wanted, values, encoded;
 };
 
@@ -53,9 +54,9 @@ void request_pack(struct packed_request *packed, struct arena *arena, const stru
 struct received_request {
     struct request request;
     struct answer answer;
-    struct buffer bytes, decoded;   /* the request as it came, and its values once decompressed */
-    struct buffer indices;          /* of a sparse request, from the start of the slice */
-    struct buffer weights, buffers; /* for the answer; the records of a take go in `weights` */
+    struct buffer bytes, decoded;           /* the request as it came, and its values once decompressed */
+    struct buffer indices;                  /* of a sparse request, from the start of the slice */
+    struct buffer weights, buffers, extras; /* for the answer; the records of a take go in `weights` */
 };
 
 /* Unpacks the `size` bytes in received->bytes. False if they are not a valid request for this rank of this
@@ -72,7 +73,8 @@ bool request_upgrade(struct received_request *received, struct arena *arena, uin
 bool request_round_trip(struct received_request *received, struct arena *arena, const struct request *request,
                         const struct job *job, uint32_t rank);
 
-/* The size of a whole request, and of a whole answer. */
+/* The size of a whole request, and of a whole answer. A worker's own vectors are left out, since a real
+ * device would keep them, and so are a policy's metrics. */
 uint64_t request_bytes(const struct request *request, const struct job *job);
 
 static inline uint64_t answer_bytes(const struct answer *answer, const struct request *request,
@@ -82,13 +84,23 @@ static inline uint64_t answer_bytes(const struct answer *answer, const struct re
         return sizeof answer->header + answer->header.outcome * job->queues[header->target].record_size;
     if (!is_for_server(header))
         return sizeof answer->header;
+    const struct server_spec *spec = &job->servers[header->target];
     const uint64_t weights = answer->header.unchanged ? 0 : header->wanted_count;
-    return sizeof answer->header + (weights + job->servers[header->target].layout->buffers) * sizeof(float);
+    return sizeof answer->header +
+           (weights + spec->layout->buffers + spec->answer_extras * spec->layout->weights) * sizeof(float);
 }
 
-/* Makes the three spans of an answer: its header, the buffers, and the weights or the records. */
+/* The size of an answer's first span. */
+static inline uint64_t answer_header_bytes(const struct job *job) {
+    return sizeof(struct answer_header) + (job->main_server->chooses ? sizeof(struct assignment) : 0);
+}
+
+/* Makes the spans of an answer: its header, the buffers, the weights or the records, and the extras. */
 void answer_pack(struct span spans[static ANSWER_SPANS], const struct received_request *received,
                  const struct job *job, uint32_t rank);
+
+/* Copies the answer to a whole request into its worker's memory. */
+void answer_copy(struct answer *to, const struct received_request *received, const struct job *job);
 
 /* How many of the weights that a request wants lie in this slice. */
 uint64_t wanted_in_slice(const struct request *request, const struct server_spec *spec, struct slice slice);

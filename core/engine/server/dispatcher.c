@@ -11,6 +11,8 @@ bool dispatcher_create(struct dispatcher *dispatcher, const struct job *job, uin
     dispatcher->stopped_by = NONE;
     dispatcher->is_leader = rank_is_leader(rank);
     dispatcher->ready.workers = arena_alloc(arena, workers, sizeof(uint32_t));
+    dispatcher->abandoned.workers =
+        arena_alloc(arena, job->main_server->chooses ? workers : 0, sizeof(uint32_t));
     dispatcher->workers = arena_alloc(arena, workers, sizeof(struct dispatcher_worker));
     for (uint32_t index = 0; index < workers; index++)
         dispatcher->workers[index] = (struct dispatcher_worker){
@@ -20,10 +22,14 @@ bool dispatcher_create(struct dispatcher *dispatcher, const struct job *job, uin
     dispatcher->queues = arena_alloc(arena, job->queue_count, sizeof(struct queue));
     dispatcher->servers = arena_alloc(arena, job->server_count, sizeof(struct server));
     dispatcher->main_server = &dispatcher->servers[job->main_server->index];
-    for (uint32_t i = 0; i < job->server_count; i++)
-        if (rank_hosts(rank, &job->servers[i]) &&
-            !server_create(&dispatcher->servers[i], &job->servers[i], rank, &dispatcher->ready, error))
+    for (uint32_t i = 0; i < job->server_count; i++) {
+        struct server *server = &dispatcher->servers[i];
+        server->ready = &dispatcher->ready;
+        server->abandoned = &dispatcher->abandoned;
+        server->metrics = dispatcher->metrics + job->servers[i].first_metric;
+        if (rank_hosts(rank, &job->servers[i]) && !server_create(server, &job->servers[i], rank, error))
             return false;
+    }
     for (uint32_t i = 0; dispatcher->is_leader && i < job->queue_count; i++)
         if (!queue_create(&dispatcher->queues[i], arena, &job->queues[i], dispatcher->workers,
                           &dispatcher->ready, error))
@@ -52,6 +58,13 @@ bool dispatcher_admit_plugin_workers(struct dispatcher *dispatcher, struct error
     return true;
 }
 
+/* Call it after a server has acted. `version` is the one that it had before. */
+static void note_changes(struct dispatcher *dispatcher, const struct server *server, uint64_t version) {
+    dispatcher->updates += server->abi.version - version;
+    if (server->stopped)
+        dispatcher->stopped = true;
+}
+
 static bool forward_to_server(struct dispatcher *dispatcher, struct server *server,
                               const struct dispatcher_worker *worker, enum verdict *verdict,
                               struct error *error) {
@@ -59,10 +72,35 @@ static bool forward_to_server(struct dispatcher *dispatcher, struct server *serv
     const uint32_t pusher =
         role_pusher_number(worker->role, server->spec->index, worker->request->header.worker);
     const bool ok = server_handle(server, pusher, worker->request, worker->answer, verdict, error);
-    dispatcher->updates += server->abi.version - version;
-    if (server->stopped)
-        dispatcher->stopped = true;
+    note_changes(dispatcher, server, version);
     return ok;
+}
+
+bool dispatcher_notify(struct dispatcher *dispatcher, struct notice notice, struct error *error) {
+    struct server *server =
+        notice.kind == NOTICE_TIMER ? &dispatcher->servers[notice.subject] : dispatcher->main_server;
+    const uint64_t version = server->abi.version;
+    const bool ok = server_notify(server, notice, error);
+    note_changes(dispatcher, server, version);
+    return ok;
+}
+
+void dispatcher_set_time(struct dispatcher *dispatcher, double time) {
+    for (uint32_t i = 0; i < dispatcher->job->server_count; i++)
+        if (dispatcher->job->servers[i].policy->as.policy.timer)
+            dispatcher->servers[i].abi.time = fmax(dispatcher->servers[i].abi.time, time);
+}
+
+double dispatcher_next_timer(const struct dispatcher *dispatcher, struct notice *notice) {
+    double first = INFINITY;
+    for (uint32_t i = 0; dispatcher->job->has_timers && i < dispatcher->job->server_count; i++) {
+        if (!dispatcher->servers[i].spec || dispatcher->servers[i].timer >= first)
+            continue;
+        first = dispatcher->servers[i].timer;
+        if (notice)
+            *notice = (struct notice){NOTICE_TIMER, i};
+    }
+    return first;
 }
 
 static bool handle_leave(struct dispatcher *dispatcher, struct dispatcher_worker *worker,
@@ -88,16 +126,9 @@ static bool handle_leave(struct dispatcher *dispatcher, struct dispatcher_worker
 static void add_metric_reports(struct dispatcher *dispatcher, const struct request *request) {
     const struct metric_report *reports = request->payload;
     for (const struct metric_report *report = reports; report < reports + request->header.value_count;
-         report++) {
-        struct metric_totals *totals = &dispatcher->metrics[report->metric];
-        const bool latest = dispatcher->job->metrics[report->metric].latest;
-        totals->count += report->count;
-        totals->recent_count += report->count;
-        totals->sum += report->sum;
-        totals->recent_sum += report->sum;
-        totals->last = report->last;
-        totals->shown = latest ? totals->last : totals->recent_sum / (double)totals->recent_count;
-    }
+         report++)
+        metric_add(&dispatcher->metrics[report->metric], report,
+                   dispatcher->job->metrics[report->metric].latest);
 }
 
 /* Handles a report, a save or a stop, which are answered at once. */
@@ -128,12 +159,14 @@ bool dispatcher_handle(struct dispatcher *dispatcher, const struct request *requ
     worker->request = request;
     worker->answer = answer;
     worker->requests++;
-    worker->steps += header->worker_steps;
     worker->waiting = header->kind != REQUEST_LEAVE;
     dispatcher->waiting += worker->waiting;
-    dispatcher->steps += header->worker_steps;
-    dispatcher->samples += header->samples;
-    if (header->kind == REQUEST_JOIN)
+    if (!dispatcher_drops(dispatcher, header)) {
+        worker->steps += header->worker_steps;
+        dispatcher->steps += header->worker_steps;
+        dispatcher->samples += header->samples;
+    }
+    if (header->kind == REQUEST_JOIN && worker->left)
         add_worker(dispatcher, worker);
     bool ok = true;
     if (is_for_server(header))
@@ -172,7 +205,7 @@ static uint64_t fair_limit(struct dispatcher *dispatcher, struct dispatcher_work
  * time, so the total is exact although no worker knows what the others do. */
 static uint64_t grant(struct dispatcher *dispatcher, struct dispatcher_worker *worker) {
     const uint64_t total = dispatcher->job->settings.steps;
-    if (total == NO_LIMIT)
+    if (total == NO_LIMIT || dispatcher->main_server->population)
         return NO_LIMIT;
     const struct request_header *header = &worker->request->header;
     const uint64_t ahead = (uint64_t)header->steps_per_push * (worker->role->overlap ? 2 : 1);

@@ -3,22 +3,8 @@
  * clock, so the order of requests decides all that it does. */
 #pragma once
 
-#include <math.h>
-
 #include "core/engine/server/queue.h"
 #include "core/engine/server/server.h"
-
-/* What all workers have reported of one metric. Checkpoints store this struct as it is. */
-struct metric_totals {
-    uint64_t count, recent_count; /* "recent" is since the last row of metrics.csv */
-    double sum, recent_sum, last;
-    double shown; /* the recent mean, or the last value under SSPFW_LATEST */
-};
-
-/* The metric's cell in the next row of metrics.csv. */
-static inline double metric_recent(const struct metric_totals *totals) {
-    return totals->recent_count > 0 ? totals->shown : (double)NAN;
-}
 
 /* Zero-initialize it. Must not move once created. */
 struct dispatcher {
@@ -43,7 +29,8 @@ struct dispatcher {
     uint64_t updates;            /* new versions, of all servers together */
     uint32_t remaining;          /* workers that have joined and not left */
     uint32_t waiting;            /* workers that wait for an answer */
-    struct ready_list ready;     /* the caller empties it before each request */
+    struct ready_list ready;     /* those to be answered after this event */
+    struct ready_list abandoned; /* slots whose work has become useless in this event, and should end soon */
 };
 
 /* `rank` is a serving rank, or SINGLE_PROCESS. */
@@ -57,6 +44,27 @@ bool dispatcher_admit_plugin_workers(struct dispatcher *dispatcher, struct error
  * `request` and `answer` must stay valid until it is ready. A push sets *verdict. */
 bool dispatcher_handle(struct dispatcher *dispatcher, const struct request *request, struct answer *answer,
                        enum verdict *verdict, struct error *error);
+
+/* Passes a notice to its server. Workers may then be ready, as after a request. */
+bool dispatcher_notify(struct dispatcher *dispatcher, struct notice notice, struct error *error);
+
+/* If the job has timers, call it before each request and notice. The time never goes back. */
+void dispatcher_set_time(struct dispatcher *dispatcher, double time);
+
+/* When the first timer runs out, or infinity. `notice`, unless it is NULL, gets the notice for that. */
+double dispatcher_next_timer(const struct dispatcher *dispatcher, struct notice *notice);
+
+/* Whether this is the push of an abandoned slot, which counts for nothing. Ask before it is handled. */
+static inline bool dispatcher_drops(const struct dispatcher *dispatcher,
+                                    const struct request_header *header) {
+    const struct server *server = dispatcher->main_server;
+    return server->population && header->kind == REQUEST_PUSH && !server->workers[header->worker].participant;
+}
+
+/* Empties the lists of ready and of abandoned workers. Call it before each request and notice. */
+static inline void dispatcher_begin_event(struct dispatcher *dispatcher) {
+    dispatcher->ready.count = dispatcher->abandoned.count = 0;
+}
 
 /* Writes the answers of the workers in `ready`. Call it before the next request is handled. */
 void dispatcher_answer_ready(struct dispatcher *dispatcher);
@@ -74,7 +82,7 @@ static inline bool dispatcher_built_in_finished(const struct dispatcher *dispatc
  * workers push to the main server. */
 static inline void dispatcher_prefetch(const struct dispatcher *dispatcher, uint32_t soon, uint32_t later) {
     const struct server *server = dispatcher->main_server;
-    if (server->abi.workers < dispatcher->job->settings.workers)
+    if (server->spec->pushers < dispatcher->job->settings.workers)
         return;
     const struct histogram *histogram = &server->workers[soon].statistics.staleness;
     prefetch(histogram->cells, histogram->capacity <= 64 ? histogram->capacity * sizeof(uint64_t) : 0);

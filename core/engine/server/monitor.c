@@ -20,7 +20,12 @@ static void plan_evaluations(struct monitor *monitor, const struct job *job) {
     const bool for_plugins = !job->built_in_role && job_test_rows(job) == 0;
     monitor->growth_divisor = for_plugins ? 32 : 4;
     monitor->min_interval = for_plugins ? job->settings.workers : max_u64(1, rows / job->batch_rows);
-    if (monitor->period == EVERY_STEPS)
+    monitor->update_interval = 1;
+    if (monitor->period == EVERY_AUTO && job->settings.rounds != NO_LIMIT &&
+        job->budget.planned_steps == NO_LIMIT) {
+        monitor->period = EVERY_UPDATE;
+        monitor->update_interval = even_interval(job->settings.rounds, 1);
+    } else if (monitor->period == EVERY_STEPS)
         monitor->interval = (uint64_t)every->integer;
     else if (monitor->period == EVERY_EPOCH ||
              (monitor->period == EVERY_AUTO && monitor->patience > 0 && job->built_in_role))

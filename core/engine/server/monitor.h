@@ -6,11 +6,12 @@
 
 struct monitor {
     enum evaluation_period period;
-    uint64_t interval;       /* steps between evaluations; 0 if the interval grows as the run goes on */
-    uint64_t min_interval;   /* the least that a growing interval can be */
-    uint64_t growth_divisor; /* a growing interval is the steps so far, divided by this */
-    uint64_t next_steps;     /* the count of steps at which the next evaluation is due */
-    uint64_t last_update;    /* dispatcher->updates at the latest evaluation */
+    uint64_t interval;        /* steps between evaluations; 0 if the interval grows as the run goes on */
+    uint64_t update_interval; /* under EVERY_UPDATE: versions between evaluations */
+    uint64_t min_interval;    /* the least that a growing interval can be */
+    uint64_t growth_divisor;  /* a growing interval is the steps so far, divided by this */
+    uint64_t next_steps;      /* the count of steps at which the next evaluation is due */
+    uint64_t last_update;     /* dispatcher->updates at the latest evaluation */
     struct target target;
     struct criterion target_criterion;
     bool target_reached;
@@ -26,8 +27,10 @@ struct monitor {
 bool monitor_create(struct monitor *monitor, const struct job *job, struct error *error);
 
 static inline bool monitor_due(const struct monitor *monitor, const struct dispatcher *dispatcher) {
-    return monitor->period == EVERY_UPDATE ? dispatcher->updates != monitor->last_update
-                                           : dispatcher->steps >= monitor->next_steps;
+    return monitor->period == EVERY_UPDATE
+               ? dispatcher->updates >=
+                     (monitor->last_update / monitor->update_interval + 1) * monitor->update_interval
+               : dispatcher->steps >= monitor->next_steps;
 }
 
 /* Schedules the evaluation after the one that is due. */

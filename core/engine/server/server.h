@@ -6,19 +6,21 @@
 #include "core/base/prefetch.h"
 #include "core/engine/job/placement.h"
 #include "core/engine/server/divergence.h"
+#include "core/engine/server/metrics.h"
 #include "core/engine/server/statistics.h"
 #include "core/model/optimizer.h"
 #include "core/model/spare_copy.h"
 
 /* A worker, as a server that it pushes to knows it. */
 struct server_worker {
-    _Alignas(64) sspfw_peer peer;  /* what the policy sees of the worker */
-    sspfw_push push;               /* what the policy sees of the latest push */
-    const struct request *request; /* the open request */
-    struct answer *answer;         /* where the answer to it goes */
-    uint32_t index;                /* the worker's number in the job */
-    bool policy_chose_weights;     /* the policy has answered with weights of its choice, or with none */
-    bool accepted;                 /* the policy accepted the latest push */
+    _Alignas(64) sspfw_peer peer;    /* what the policy sees of the worker */
+    sspfw_push push;                 /* what the policy sees of the latest push */
+    const struct request *request;   /* the open request */
+    struct answer *answer;           /* where the answer to it goes */
+    struct participant *participant; /* under a policy that chooses: whose work this slot has, or NULL */
+    uint32_t index;                  /* the worker's number in the job */
+    bool policy_chose_weights;       /* the policy has answered with weights of its choice, or with none */
+    bool accepted;                   /* the policy accepted the latest push */
     struct push_statistics statistics;
 };
 
@@ -26,7 +28,10 @@ struct server_worker {
 struct server {
     sspfw_server abi; /* first, so that the policy's calls can cast it to the server */
     const struct server_spec *spec;
-    struct ready_list *ready; /* the dispatcher's */
+    struct ready_list *ready, *abandoned; /* the dispatcher's */
+    struct metric_totals *metrics;        /* the policy's, among the dispatcher's */
+    struct population *population;        /* NULL unless the policy chooses */
+    double timer;                         /* when the policy's timer runs out, or infinity */
     struct arena arena;
     struct instance policy;
     struct optimizer optimizer;
@@ -59,15 +64,14 @@ struct server {
     /* The members that change with every push share one cache line. */
     _Alignas(64) uint64_t steps; /* in all pushes so far, whatever their verdict */
     uint64_t samples;            /* rows in the batches of those steps */
-    double rate;                 /* the schedule's, for the present version */
+    double buffer_weight;        /* of the pushes in `buffer_sums` together */
     uint32_t buffer_pushes;      /* pushes in `buffer_sums` */
     bool changed;                /* the weights have changed during this request, so a new version follows */
     struct divergence divergence;
 };
 
-/* `rank` hosts the server, or is SINGLE_PROCESS. */
-bool server_create(struct server *server, const struct server_spec *spec, uint32_t rank,
-                   struct ready_list *ready, struct error *error);
+/* `rank` hosts the server, or is SINGLE_PROCESS. Set the members that are the dispatcher's first. */
+bool server_create(struct server *server, const struct server_spec *spec, uint32_t rank, struct error *error);
 
 /* Lets a worker join without a request. */
 bool server_admit(struct server *server, uint32_t pusher, struct error *error);
@@ -76,6 +80,14 @@ bool server_admit(struct server *server, uint32_t pusher, struct error *error);
  * added to `ready`. `pusher` is NONE for a worker that only pulls. */
 bool server_handle(struct server *server, uint32_t pusher, const struct request *request,
                    struct answer *answer, enum verdict *verdict, struct error *error);
+
+/* As server_handle, for a notice. */
+bool server_notify(struct server *server, struct notice notice, struct error *error);
+
+/* Whether the server has the version at which `train.rounds` ends the run. */
+static inline bool server_has_last_version(const struct server *server) {
+    return server->abi.version >= job_rounds(server->spec);
+}
 
 /* Writes the answer of a worker in `ready`. This is a second call so that the answer has the new version. */
 void server_answer(struct server *server, uint32_t pusher, const struct request *request,
@@ -113,7 +125,7 @@ static inline bool server_keeps_copies(const struct server *server) {
 /* The sum over all workers. Free its histogram. */
 struct push_statistics server_statistics(const struct server *server);
 
-/* Calls the policy's `finish`, when all workers have left. */
+/* For when the run is over: calls the policy's `finish`, unless work under way is being dropped. */
 bool server_finish(struct server *server, struct error *error);
 
 /* Prefetches what a push writes. */
@@ -127,6 +139,26 @@ static inline void server_prefetch(const struct server *server) {
 }
 
 void server_destroy(struct server *server);
+
+static inline const sspfw_policy *server_policy(const struct server *server) {
+    return &server->spec->policy->as.policy;
+}
+
+/* Fails the policy unless it has a worker of that number. */
+static inline bool server_has_worker(const struct server *server, uint32_t number) {
+    if (number >= server->abi.workers)
+        instance_fail(&server->policy, "it asked about worker %u, and there are %u", number,
+                      server->abi.workers);
+    return number < server->abi.workers;
+}
+
+/* Points what the policy sees of a worker's push at the arrays of its open request. */
+static inline void server_attach_request(const struct server *server, struct server_worker *worker) {
+    const struct request *request = worker->request;
+    worker->push.vector = &request->vector;
+    worker->push.extras =
+        server->spec->push_extras ? request->extras + server->spec->own_vectors * server->slice.count : NULL;
+}
 
 /* From services.c. The first fills in the calls of server->abi. The second copies the weights that the
  * request wants, of the `count` in `weights`. */

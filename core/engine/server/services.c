@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "core/data/sampler.h"
 #include "core/engine/server/server.h"
 #include "core/model/accumulator.h"
 #include "core/model/vector.h"
@@ -15,10 +16,7 @@ static struct server *server_of(sspfw_server *abi) {
 static const sspfw_peer *peer(const sspfw_server *abi, uint32_t pusher) {
     static const sspfw_peer nobody = {.left = 1};
     const struct server *server = (const struct server *)abi;
-    if (pusher < abi->workers)
-        return &server->workers[pusher].peer;
-    instance_fail(&server->policy, "it asked about worker %u, and there are %u", pusher, abi->workers);
-    return &nobody;
+    return server_has_worker(server, pusher) ? &server->workers[pusher].peer : &nobody;
 }
 
 static void optimize(sspfw_server *abi, const sspfw_vector *gradient, double factor) {
@@ -29,7 +27,7 @@ static void optimize(sspfw_server *abi, const sspfw_vector *gradient, double fac
         instance_fail(&server->policy, "it gave `optimize` %" PRIu64 " values for %" PRIu64 " weights",
                       gradient->count, abi->count);
     } else {
-        const double rate = server->own_rate < 0 ? server->rate : server->own_rate;
+        const double rate = server->own_rate < 0 ? abi->rate : server->own_rate;
         optimizer_step(&server->optimizer, server->values.weights, gradient, factor * rate, &server->error);
         server->changed = true;
     }
@@ -137,6 +135,71 @@ static int32_t use_optimizer(sspfw_server *abi, const sspfw_value *section) {
     return ok ? SSPFW_OK : SSPFW_FAILED;
 }
 
+/* The rows of a built-in worker, and none for any other. */
+static struct row_set rows_of(const sspfw_server *abi, uint32_t number) {
+    const struct server *server = (const struct server *)abi;
+    const struct job *job = server->spec->job;
+    if (!server_has_worker(server, number) || !job->built_in_role || server->spec != job->main_server)
+        return (struct row_set){0};
+    const uint32_t index = number - job->built_in_role->first_pusher[server->spec->index];
+    return index < job->partition.workers ? partition_rows(&job->partition, index) : (struct row_set){0};
+}
+
+static uint64_t count_rows(const sspfw_server *abi, uint32_t number) {
+    return rows_of(abi, number).count;
+}
+
+static uint64_t count_batches(const sspfw_server *abi, uint32_t number) {
+    const struct row_set rows = rows_of(abi, number);
+    return batches_per_pass(&((const struct server *)abi)->spec->job->settings, &rows);
+}
+
+static void report(sspfw_server *abi, uint32_t metric, double value) {
+    struct server *server = server_of(abi);
+    if (metric < server->spec->metric_count)
+        metric_add(&server->metrics[metric], &(struct metric_report){.count = 1, .sum = value, .last = value},
+                   false);
+    else
+        instance_fail(&server->policy, "it reported metric %u, which its `metrics` lack", metric);
+}
+
+static void set_timer(sspfw_server *abi, double time) {
+    struct server *server = server_of(abi);
+    if (!server_policy(server)->timer || isnan(time))
+        instance_fail(&server->policy, "it called `set_timer` %s",
+                      isnan(time) ? "with a NaN" : "and has no `timer`");
+    else
+        server->timer = fmax(time, abi->time);
+}
+
+/* population.c replaces the next four calls for a policy that chooses. */
+static void fail_without_choose(sspfw_server *abi) {
+    instance_fail(&server_of(abi)->policy,
+                  "`draw`, `start`, `abandon` and `active` are for a policy with `choose`");
+}
+
+static uint32_t draw(sspfw_server *abi) {
+    fail_without_choose(abi);
+    return SSPFW_NOBODY;
+}
+
+static uint32_t start(sspfw_server *abi, uint32_t number, uint64_t steps) {
+    (void)number, (void)steps;
+    fail_without_choose(abi);
+    return 0;
+}
+
+static void abandon(sspfw_server *abi, uint32_t number) {
+    (void)number;
+    fail_without_choose(abi);
+}
+
+static const uint32_t *active(sspfw_server *abi) {
+    static const uint32_t nobody = SSPFW_NOBODY;
+    fail_without_choose(abi);
+    return &nobody;
+}
+
 void services_attach(struct server *server) {
     sspfw_server *abi = &server->abi;
     abi->peer = peer;
@@ -150,4 +213,12 @@ void services_attach(struct server *server) {
     abi->scale = accumulator_scale;
     abi->clear = accumulator_clear;
     abi->use_optimizer = use_optimizer;
+    abi->rows = count_rows;
+    abi->batches = count_batches;
+    abi->report = report;
+    abi->set_timer = set_timer;
+    abi->draw = draw;
+    abi->start = start;
+    abi->abandon = abandon;
+    abi->active = active;
 }

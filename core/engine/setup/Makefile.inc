@@ -1,2 +1,2 @@
 libcore_a_SOURCES += \
-	%D%/dry_run.c %D%/roles.c %D%/servers.c %D%/setup.c %D%/setup.h %D%/stages.h
+	%D%/dry_run.c %D%/policies.c %D%/roles.c %D%/servers.c %D%/setup.c %D%/setup.h %D%/stages.h

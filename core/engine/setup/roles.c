@@ -7,8 +7,6 @@
 #include "core/engine/setup/stages.h"
 #include "core/engine/worker/plugin_worker.h"
 
-static const unsigned max_metrics = 1024;
-
 /* Gives the role's workers the server's next pusher numbers. */
 static void number_pushers(struct role_spec *role, struct server_spec *spec) {
     role->first_pusher[spec->index] = spec->pushers;
@@ -112,9 +110,9 @@ static bool record_metrics(struct job *job, const struct role_spec *role, const 
     for (const struct metric_handle *metric = worker->metrics; metric; metric = metric->next) {
         if (job_metric(job, metric->name) != NONE)
             continue;
-        if (job->metric_count == max_metrics)
-            return refuse_at(error, role->section, "the workers have more metrics than the limit of %u",
-                             max_metrics);
+        if (job->metric_count == MAX_METRICS)
+            return refuse_at(error, role->section, "the workers have more metrics than the limit of %d",
+                             MAX_METRICS);
         job->metrics[job->metric_count++] =
             (struct metric_spec){arena_strdup(&job->arena, metric->name), metric->latest};
     }
@@ -134,7 +132,7 @@ static void warn_of_unused(struct job *job) {
 }
 
 bool roles_inspect_plugins(struct job *job, struct error *error) {
-    job->metrics = arena_alloc(&job->arena, max_metrics, sizeof *job->metrics);
+    job->metrics = arena_alloc(&job->arena, MAX_METRICS, sizeof *job->metrics);
     for (struct role_spec *role = job->roles; role < job->roles + job->role_count; role++) {
         if (!role->plugin)
             continue;

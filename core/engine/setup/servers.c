@@ -233,7 +233,8 @@ static uint64_t planned_steps(const struct job *job, const struct server_spec *s
 bool servers_finish_setup(struct job *job, struct error *error) {
     for (struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++) {
         spec->sparse = pushes_sparsely(spec);
-        if (!schedule_read(&spec->schedule, spec->section, planned_steps(job, spec), error) ||
+        if (!schedule_read(&spec->schedule, spec->section, planned_steps(job, spec), job_rounds(spec),
+                           error) ||
             !check_transport(job, spec, error) || !check_memory(job, spec, error))
             return false;
     }

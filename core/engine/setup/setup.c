@@ -80,16 +80,19 @@ bool job_read_config(struct job *job, const sspfw_value *unchecked, const char *
     job->environment = *environment;
     job->environment.seed = job->settings.seed;
     job->delay = delay_read(&job->settings);
-    return servers_read(job, error) && roles_read(job, error);
+    return servers_read(job, error) && policies_read(job, error) && roles_read(job, error);
 }
 
 bool job_create(struct job *job, const sspfw_value *unchecked, const char *name,
                 const struct environment *environment, struct error *error) {
-    if (!job_read_config(job, unchecked, name, environment, error) || !load_data(job, error))
+    if (!job_read_config(job, unchecked, name, environment, error) ||
+        (!environment->replays &&
+         !conditions_read(&job->conditions, &job->arena, &job->settings, job->settings.population, error)) ||
+        !load_data(job, error))
         return false;
     job_count_steps(job);
     return servers_create_models(job, error) && roles_inspect_plugins(job, error) &&
-           servers_finish_setup(job, error);
+           policies_finish_setup(job, error) && servers_finish_setup(job, error);
 }
 
 void job_free_initial_weights(struct job *job) {

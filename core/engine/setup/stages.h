@@ -15,3 +15,7 @@ bool roles_inspect_plugins(struct job *job, struct error *error);
 
 /* Sets what depends on who pushes: the schedules, and whether pushes are sparse. */
 bool servers_finish_setup(struct job *job, struct error *error);
+
+/* The first comes between servers_read and roles_read, and the second after roles_inspect_plugins. */
+bool policies_read(struct job *job, struct error *error);
+bool policies_finish_setup(struct job *job, struct error *error);

@@ -17,7 +17,7 @@ static struct group_span span_of(const struct client *client) {
                                .indices = client->working_set.indices};
 }
 
-/* This function and the next two are the calls of sspfw_local. */
+/* This function and the next five are the calls of sspfw_local. */
 static void accumulate(sspfw_local *abi) {
     struct client *client = (struct client *)abi;
     if (abi->steps_per_push == 1)
@@ -50,6 +50,29 @@ static void descend(sspfw_local *abi, const float *gradient, double rate) {
                              (float)(-rate * span.map->groups[span.group].lr_factor), span.length);
 }
 
+static float *edit_gradient(sspfw_local *abi) {
+    return ((struct client *)abi)->gradient;
+}
+
+static void reset_optimizer(sspfw_local *abi) {
+    struct client *client = (struct client *)abi;
+    if (client->optimizer)
+        optimizer_reset(client->optimizer);
+    else
+        instance_fail(&client->policy, "`reset_optimizer` needs SSPFW_POLICY_LOCAL_OPTIMIZER");
+}
+
+static void report(sspfw_local *abi, uint32_t metric, double value) {
+    struct client *client = (struct client *)abi;
+    if (metric >= client->spec->metric_count) {
+        instance_fail(&client->policy, "it reported metric %u, which its `metrics` lack", metric);
+        return;
+    }
+    client->reports[metric].count++;
+    client->reports[metric].sum += value;
+    client->reports[metric].last = value;
+}
+
 /* Calls `begin` or `step` of a policy that may write to the weights. It undoes changes to frozen ones, and
  * refuses a step that ignores `lr_factor`. */
 static void call_guarded(struct client *client, void (*call)(void *self, sspfw_local *local), bool is_step) {
@@ -76,21 +99,48 @@ static void call_policy(struct client *client, void (*call)(void *self, sspfw_lo
         call(client->policy.self, &client->abi);
 }
 
+/* The three kinds of vector lie in one array, in an order that makes an answer's and a push's contiguous. */
+static bool allocate_extras(struct client *client, struct error *error) {
+    const struct server_spec *spec = client->spec;
+    const uint64_t count = spec->layout->weights, vectors = answer_vectors(spec) + spec->push_extras;
+    if (vectors == 0)
+        return true;
+    client->abi.answer_extras = client->answer.extras =
+        floats_allocate(&client->arena, vectors * count, error);
+    if (!client->answer.extras)
+        return false;
+    client->abi.own_vectors = client->answer.extras + spec->answer_extras * count;
+    client->abi.push_extras = client->answer.extras + answer_vectors(spec) * count;
+    return true;
+}
+
 bool client_create(struct client *client, const struct server_spec *spec, struct error *error) {
     client->spec = spec;
-    client->abi = (sspfw_local){.workers = spec->pushers,
+    client->abi = (sspfw_local){.workers = spec->chooses ? spec->job->settings.population : spec->pushers,
                                 .steps_per_push = 1,
                                 .count = spec->layout->weights,
                                 .base_rate = spec->schedule.rate,
                                 .accumulate = accumulate,
                                 .optimize = optimize,
-                                .descend = descend};
+                                .descend = descend,
+                                .edit_gradient = edit_gradient,
+                                .reset_optimizer = reset_optimizer,
+                                .report = report};
+    if (!(policy_of(client)->flags & SSPFW_POLICY_SPARSE)) {
+        client->abi.tensors = spec->tensors;
+        client->abi.tensor_count = spec->tensor_count;
+    }
+    if (spec->metric_count > 0) {
+        client->reports =
+            arena_alloc(&client->arena, 2 * (uint64_t)spec->metric_count, sizeof *client->reports);
+        client->sent_reports = client->reports + spec->metric_count;
+    }
     if (spec->sparse)
         client->values.buffers = arena_alloc(&client->arena, spec->layout->buffers, sizeof(float));
     else if (parameters_allocate(&client->values, &client->arena, spec->layout, error))
         client->gradient = floats_allocate(&client->arena, spec->layout->weights, error);
     client->answer.values = client->values;
-    return spec->sparse || client->gradient;
+    return (spec->sparse || client->gradient) && allocate_extras(client, error);
 }
 
 bool client_start_policy(struct client *client, uint32_t pusher, struct error *error) {
@@ -111,17 +161,29 @@ bool client_start_policy(struct client *client, uint32_t pusher, struct error *e
     if ((client->optimizer && !(optimizer_create(client->optimizer, spec->optimizer, spec->optimizer_section,
                                                  spec->layout->weights, environment, error) &&
                                 optimizer_use_groups(client->optimizer, &spec->groups.weights, error))) ||
-        !compressor_create(&client->compressor, &client->arena, spec, error))
+        !compressor_create(&client->compressor, &client->arena, spec, client->abi.own_vectors, error))
         return false;
-    if (!spec->sparse && client->abi.steps_per_push > 1)
+    if (!spec->sparse && (client->abi.steps_per_push > 1 || spec->chooses))
         client->total = floats_allocate(&client->arena, spec->layout->weights, error);
     if (spec->overlap && parameters_allocate(&client->sent_copy, &client->arena, spec->layout, error))
         parameters_allocate(&client->answer.values, &client->arena, spec->layout, error);
     return error->status == STATUS_DONE;
 }
 
+/* A slot starts each push with nothing from the participant before. */
+static void forget_participant(struct client *client) {
+    for (const struct saved_memory *saved = client->policy.saved; saved; saved = saved->next)
+        memset(saved->bytes, 0, saved->size);
+    if (client->optimizer)
+        optimizer_reset(client->optimizer);
+    client->invalid_streak = 0;
+    client->abi.total = NULL;
+}
+
 void client_begin(struct client *client) {
     const struct server_spec *spec = client->spec;
+    if (spec->chooses)
+        forget_participant(client);
     if (spec->overlap) { /* otherwise the answer was written straight into `values` */
         if (!client->answer.header.unchanged)
             memcpy(client->values.weights, client->answer.values.weights,
@@ -145,6 +207,14 @@ void client_begin(struct client *client) {
     if (policy_of(client)->begin && client->policy.self)
         call_policy(client, policy_of(client)->begin, false);
     client->abi.total = NULL; /* only now, since `begin` may read the last push's total */
+}
+
+void client_discard_push(struct client *client) {
+    client->push_header = (struct request_header){0};
+    client->begun = client->last_finite = false;
+    client->abi.total = NULL;
+    if (client->reports)
+        memset(client->reports, 0, client->spec->metric_count * sizeof *client->reports);
 }
 
 void client_count(struct client *client, bool finite, double loss, uint64_t rows) {
@@ -203,7 +273,13 @@ void client_push(struct client *client, struct request *request, bool of_weights
     *request =
         (struct request){.header = client->push_header,
                          .vector = {client->abi.count, pack(client, of_weights), client->working_set.indices},
-                         .buffers = client->values.buffers};
+                         .buffers = client->values.buffers,
+                         .extras = client->abi.own_vectors,
+                         .reports = client->sent_reports};
+    if (client->reports) {
+        memcpy(client->sent_reports, client->reports, spec->metric_count * sizeof *client->reports);
+        memset(client->reports, 0, spec->metric_count * sizeof *client->reports);
+    }
     request->header.kind = REQUEST_PUSH;
     client->push_header = (struct request_header){0};
     client->begun = false;

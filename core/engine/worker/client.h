@@ -29,6 +29,7 @@ struct client {
     struct working_set next_working_set; /* those of the next push, which the answer is to bring */
     uint64_t capacity;                   /* with sparse pushes: floats in each vector */
     struct compressor compressor;
+    struct metric_report *reports, *sent_reports; /* of the policy's metrics: in this push, and in the last */
     float *unedited; /* the weights before a call to a user's policy, if some are frozen or have a factor */
     uint64_t unedited_capacity;
     bool host_stepped; /* the policy has called `optimize` or `descend` during that call */
@@ -49,6 +50,9 @@ static inline bool client_wants_step(const struct client *client, bool waiting) 
 
 /* Starts the steps of a push from the newest answer. Its `base_version` is that answer's version. */
 void client_begin(struct client *client);
+
+/* Forgets the push under way. */
+void client_discard_push(struct client *client);
 
 /* Counts a step in this push. */
 void client_count(struct client *client, bool finite, double loss, uint64_t rows);

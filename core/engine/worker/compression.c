@@ -8,7 +8,7 @@
 #include "core/model/vector.h"
 
 bool compressor_create(struct compressor *compressor, struct arena *arena, const struct server_spec *spec,
-                       struct error *error) {
+                       float *own_vectors, struct error *error) {
     const struct settings *settings = &spec->job->settings;
     *compressor = (struct compressor){.type = settings->compression};
     if (compressor->type != COMPRESSION_TOPK)
@@ -16,7 +16,8 @@ bool compressor_create(struct compressor *compressor, struct arena *arena, const
     const double exact = setting(settings, "compression.fraction")->number *
                          (double)(spec->layout->parameters - spec->groups.frozen_parameters);
     compressor->keep = (uint64_t)ceil(exact * (1 - 1e-12)); /* 0.07 * 100 comes out just above 7 */
-    compressor->residual = floats_allocate(arena, spec->layout->weights, error);
+    compressor->residual = spec->chooses ? own_vectors + (spec->own_vectors - 1) * spec->layout->weights
+                                         : floats_allocate(arena, spec->layout->weights, error);
     return compressor->residual != NULL;
 }
 

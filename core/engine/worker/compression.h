@@ -12,8 +12,9 @@ struct compressor {
     uint64_t capacity;
 };
 
+/* Under a policy that chooses, the residual is the last of the worker's `own_vectors`. */
 bool compressor_create(struct compressor *compressor, struct arena *arena, const struct server_spec *spec,
-                       struct error *error);
+                       float *own_vectors, struct error *error);
 
 /* Points the vector at its compressed values. `sent` gets how many of them must travel. */
 void compress_push(struct compressor *compressor, struct arena *arena, sspfw_vector *vector, uint64_t *sent);

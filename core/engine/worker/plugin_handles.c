@@ -82,7 +82,7 @@ static sspfw_replica *open_server(sspfw_worker_setup *setup, const char *name, u
     replica->abi.count = spec->layout->weights;
     replica->abi.weights = replica->client.values.weights;
     replica->abi.gradient = replica->client.gradient;
-    replica->abi.rate = schedule_rate(&spec->schedule, 0);
+    replica->abi.rate = schedule_rate(&spec->schedule, 0, 0);
     return &replica->abi;
 }
 

@@ -2,14 +2,32 @@
 #include "core/data/class_weights.h"
 #include "core/engine/worker/worker.h"
 
+/* `share` is the worker's number among the built-in ones. */
+static void take_rows(struct worker *worker, uint32_t share) {
+    arena_free(&worker->sampler_arena);
+    sampler_start(&worker->sampler, &worker->sampler_arena, &worker->job->settings, &worker->job->partition,
+                  share);
+    worker->client.abi.rows = worker->sampler.rows.count;
+    worker->client.abi.batches = worker->sampler.batches;
+}
+
 bool trainer_create(struct worker *worker, struct error *error) {
     const struct job *job = worker->job;
     const struct role_spec *role = job->built_in_role;
-    sampler_start(&worker->sampler, &worker->client.arena, &job->settings, &job->partition,
-                  worker->index - role->first);
-    return client_create(&worker->client, job->main_server, error) &&
-           client_start_policy(&worker->client,
+    if (!client_create(&worker->client, job->main_server, error))
+        return false;
+    take_rows(worker, worker->index - role->first);
+    return client_start_policy(&worker->client,
                                role_pusher_number(role, job->main_server->index, worker->index), error);
+}
+
+void trainer_assign(struct worker *worker, struct assignment assignment) {
+    if (assignment.participant != worker->participant)
+        take_rows(worker, assignment.participant);
+    worker->client.abi.worker = worker->participant = assignment.participant;
+    worker->client.abi.steps_per_push = assignment.steps;
+    worker->key = job_step_key(worker->job, assignment.participant);
+    worker->steps = assignment.first_step;
 }
 
 static bool read_batch(struct worker *worker, struct model *model, uint64_t step, struct error *error) {
@@ -85,14 +103,10 @@ bool trainer_make_request(struct worker *worker, enum request_kind kind, struct 
     struct client *client = &worker->client;
     struct request *request = &worker->request;
     const struct server_spec *spec = client->spec;
-    if (kind == REQUEST_PUSH) {
+    if (kind == REQUEST_PUSH)
         client_push(client, request, false);
-    } else {
+    else
         *request = (struct request){.header.kind = REQUEST_JOIN};
-        client->push_header = (struct request_header){0};
-        client->begun = false;
-        client->abi.total = NULL;
-    }
     if (spec->sparse && !ask_for_next_working_set(worker, context, error))
         return false;
     request->header.target = spec->index;

@@ -91,7 +91,7 @@ struct serving_rank {
     struct request_times *times;
     uint64_t *incoming; /* the size of the worker's request while it is on its way in, and otherwise 0 */
     bool *arrived;      /* the worker's request is in `requests`, and has not been handled */
-    struct fifo order;  /* the workers whose requests are to be handled, in the leader's order */
+    struct fifo order;  /* the orders that are yet to be handled, each with its time */
     struct buffer positions, fetched; /* for MESSAGE_FETCH */
     uint32_t joined_ranks;            /* on the leader: those that have sent MESSAGE_JOINED */
     struct peer_rank *peers;          /* on the leader, by rank */
@@ -105,8 +105,14 @@ bool serving_rank_create(struct serving_rank *serving, struct run *run, struct n
  */
 bool serving_rank_receive(struct serving_rank *serving, struct message *message);
 
-/* Handles the request of worker `index`, and sends the answers that follow. */
-bool serving_rank_handle(struct serving_rank *serving, uint32_t index, double now);
+/* An order is a worker's number, for its request; or one past those, for a NOTICE_WAKE; or a later number,
+ * for a server's NOTICE_TIMER. If the job has timers, its message has a span with the time. */
+static inline uint32_t order_of_notice(const struct job *job, struct notice notice) {
+    return job->settings.workers + (notice.kind == NOTICE_TIMER ? 1 + notice.subject : 0);
+}
+
+/* Handles what the order names, and sends the answers that follow. */
+bool serving_rank_handle(struct serving_rank *serving, uint32_t order, double now);
 
 /* The leader waits for a message of one kind. Requests that come meanwhile are queued. */
 bool leader_wait_for(struct serving_rank *serving, enum message_kind kind, struct message *message);

@@ -68,6 +68,21 @@ static bool run_command(struct serving_rank *serving, struct command *command,
     return true;
 }
 
+static bool read_order(struct serving_rank *serving, struct message *message) {
+    const struct job *job = serving->run->job;
+    const uint32_t order = message->header.number, workers = job->settings.workers;
+    double time = 0;
+    if (order > workers + job->server_count ||
+        (order > workers && !serving->run->dispatcher.servers[order - workers - 1].spec))
+        return network_reject(serving->network, message);
+    if (job->has_timers && !network_read(serving->network, message, &time, sizeof time))
+        return false;
+    if (serving->order.count == serving->order.capacity)
+        fifo_grow(&serving->order, &serving->run->arena);
+    fifo_push(&serving->order, time, order);
+    return true;
+}
+
 /* A request and its MESSAGE_ORDER come from different ranks, so either may have to wait for the other. */
 void follower_execute(struct serving_rank *serving) {
     const uint32_t workers = serving->run->job->settings.workers;
@@ -77,8 +92,8 @@ void follower_execute(struct serving_rank *serving) {
     bool ok = true;
     for (struct message message; ok && network_wait(serving->network, &message);) {
         const uint32_t kind = message.header.kind;
-        if (kind == MESSAGE_ORDER && message.header.number < workers && order->count < workers)
-            fifo_push(order, 0, message.header.number);
+        if (kind == MESSAGE_ORDER)
+            ok = read_order(serving, &message);
         else if (kind == MESSAGE_SAVE || kind == MESSAGE_COMMAND || kind == MESSAGE_FETCH)
             ok = read_command(serving, &message, &command);
         else if (kind == MESSAGE_READ)
@@ -87,8 +102,11 @@ void follower_execute(struct serving_rank *serving) {
             state_release(serving->network, &checkpoint);
         else
             ok = serving_rank_receive(serving, &message);
-        while (ok && order->count > 0 && serving->arrived[fifo_peek(order, 0)])
-            ok = serving_rank_handle(serving, fifo_pop(order), 0); /* only the leader keeps time */
+        while (ok && order->count > 0 &&
+               (fifo_peek(order, 0) >= workers || serving->arrived[fifo_peek(order, 0)])) {
+            const double time = fifo_next_time(order);
+            ok = serving_rank_handle(serving, fifo_pop(order), time);
+        }
         if (ok && command.is_pending && order->count == 0)
             ok = run_command(serving, &command, &checkpoint);
     }

@@ -6,21 +6,21 @@
 #include "core/os/clock.h"
 #include "core/os/interrupt.h"
 #include "core/run/evaluation.h"
+#include "core/run/exchange.h"
 #include "core/run/progress.h"
 #include "core/run/snapshot.h"
 
-/* Receives a request, and queues it. A join is left for handle_joins. */
+/* Receives a request, and queues it. A first join is left for handle_joins. */
 static bool enqueue(struct serving_rank *serving, struct message *message) {
     if (!serving_rank_receive(serving, message))
         return false;
     const uint32_t index = message->header.number;
     if (!serving->arrived[index])
         return true;
-    const bool joins = serving->requests[index].request.header.kind == REQUEST_JOIN;
-    if (joins != serving->run->dispatcher.workers[index].joining)
-        return network_reject(serving->network, message);
-    if (!joins)
+    if (!serving->run->dispatcher.workers[index].joining)
         fifo_push(&serving->order, 0, index);
+    else if (serving->requests[index].request.header.kind != REQUEST_JOIN)
+        return network_reject(serving->network, message);
     return true;
 }
 
@@ -54,13 +54,22 @@ bool leader_fail(struct serving_rank *serving) {
     return false;
 }
 
-/* Tells the followers that this worker's request is next, and handles the leader's slice of it. */
-static bool order_and_handle(struct serving_rank *serving, uint32_t index, double now) {
+static bool order_reaches(const struct serving_rank *serving, uint32_t order, uint32_t rank) {
+    const struct job *job = serving->run->job;
+    const uint32_t workers = job->settings.workers;
+    return order < workers
+               ? request_reaches(&serving->requests[order].request.header, job, rank)
+               : rank_hosts(rank, order == workers ? job->main_server : &job->servers[order - workers - 1]);
+}
+
+/* Tells the followers what is next, and handles the leader's slice of it. */
+static bool order_and_handle(struct serving_rank *serving, uint32_t order, double now) {
     const struct job *job = serving->run->job;
     for (uint32_t rank = 1; rank < job->serving_ranks; rank++)
-        if (request_reaches(&serving->requests[index].request.header, job, rank))
-            network_send(serving->network, (int)rank, MESSAGE_ORDER, index, NULL, 0);
-    return serving_rank_handle(serving, index, now);
+        if (order_reaches(serving, order, rank))
+            network_send(serving->network, (int)rank, MESSAGE_ORDER, order, &(struct span){&now, sizeof now},
+                         job->has_timers);
+    return serving_rank_handle(serving, order, now);
 }
 
 static void broadcast_stop(struct serving_rank *serving, bool *stop_sent) {
@@ -87,11 +96,13 @@ static bool handle_joins(struct serving_rank *serving) {
         if (run->dispatcher.workers[index].joining && !order_and_handle(serving, index, run->seconds))
             return false;
     }
-    return true;
+    return !run_needs_waking(run) ||
+           order_and_handle(serving, order_of_notice(run->job, (struct notice){.kind = NOTICE_WAKE}),
+                            run->seconds);
 }
 
-/* Evaluates, takes a checkpoint, handles a request, receives one, or pauses. `origin` is the real time at
- * which the training clock read 0, and `active_at` is when there was last a request. */
+/* Evaluates, takes a checkpoint, handles a request or a timer, receives a request, or pauses. `origin` is the
+ * real time at which the training clock read 0, and `active_at` is when there was last a request. */
 static bool serve_once(struct serving_rank *serving, double *origin, double *active_at) {
     struct run *run = serving->run;
     const double now = run->seconds = clock_now() - *origin;
@@ -102,15 +113,19 @@ static bool serve_once(struct serving_rank *serving, double *origin, double *act
         *origin = clock_now() - now;
         return ok;
     }
+    struct notice timer = {0};
+    const double timer_at = dispatcher_next_timer(&run->dispatcher, &timer);
     if (serving->order.count > 0) {
         ok = order_and_handle(serving, fifo_pop(&serving->order), now);
-    } else if (run->dispatcher.waiting == run->dispatcher.remaining) {
+    } else if (timer_at <= now) {
+        ok = order_and_handle(serving, order_of_notice(run->job, timer), now);
+    } else if (run->dispatcher.waiting == run->dispatcher.remaining && isinf(timer_at)) {
         return run_deadlock(run);
     } else if (network_poll(serving->network, &message)) {
         ok = enqueue(serving, &message);
     } else {
         network_pause(serving->network, now - *active_at,
-                      run->stopping ? (double)INFINITY : run->job->settings.seconds - now);
+                      fmin(timer_at, run->stopping ? (double)INFINITY : run->job->settings.seconds) - now);
         return true;
     }
     *active_at = clock_now() - *origin;
@@ -137,7 +152,9 @@ void leader_execute(struct serving_rank *serving) {
     struct progress progress = progress_start(run);
     double origin = clock_now() - run->seconds, active_at = run->seconds;
     bool ok = joined;
-    while (ok && run->dispatcher.remaining > 0 && !interrupt_signal()) {
+    if (run->seconds >= run->job->settings.seconds)
+        run->stopping = true;
+    while (ok && !run_is_over(run) && !interrupt_signal()) {
         ok = serve_once(serving, &origin, &active_at) && network_ok(serving->network) &&
              interim_report_poll(run, run->seconds);
         if (run->seconds >= run->job->settings.seconds)

@@ -90,7 +90,7 @@ static void stop_borrowing(struct run *run, struct received_request *received) {
         memcpy(buffer_reserve(&received->bytes, &run->arena, size), server->values.weights, size);
 }
 
-bool serving_rank_handle(struct serving_rank *serving, uint32_t index, double now) {
+static bool handle_request(struct serving_rank *serving, uint32_t index, double now) {
     struct run *run = serving->run;
     struct worker_times *times = &run->workers[index].times;
     struct received_request *received = &serving->requests[index];
@@ -101,8 +101,21 @@ bool serving_rank_handle(struct serving_rank *serving, uint32_t index, double no
     if (received->request.header.kind == REQUEST_JOIN)
         times->finished = now;
     serving->arrived[index] = false;
-    if (!run_exchange(run, &received->request, &received->answer, now))
+    return run_exchange(run, &received->request, &received->answer, now);
+}
+
+bool serving_rank_handle(struct serving_rank *serving, uint32_t order, double now) {
+    struct run *run = serving->run;
+    const uint32_t workers = run->job->settings.workers;
+    if (!(order < workers    ? handle_request(serving, order, now)
+          : order == workers ? run_notify(run, (struct notice){.kind = NOTICE_WAKE}, now)
+                             : run_notify(run, (struct notice){NOTICE_TIMER, order - workers - 1}, now)))
         return false;
+    for (uint32_t i = 0; run->dispatcher.is_leader && i < run->dispatcher.abandoned.count; i++) {
+        const uint32_t slot = run->dispatcher.abandoned.workers[i];
+        network_send(serving->network, rank_of_worker(run->job, slot), MESSAGE_ABANDON, slot,
+                     &(struct span){&run->dispatcher.workers[slot].requests, sizeof(uint64_t)}, 1);
+    }
     const bool answers_all = run->dispatcher.ready.count == run->dispatcher.remaining;
     for (uint32_t i = 0; i < run->dispatcher.ready.count; i++) {
         const uint32_t answered = run->dispatcher.ready.workers[i];

@@ -11,7 +11,7 @@ struct worker_rank {
     struct packed_request **packed; /* by local worker (from 0 on this rank), then by serving rank */
     uint32_t *answers_awaited;      /* by local worker: the serving ranks that have yet to answer */
     uint32_t markers;               /* MESSAGE_MARKERs since the last checkpoint */
-    struct buffer weights;          /* one shard's answer to a sparse request */
+    struct buffer weights;          /* one shard's answer to a sparse request, or its extras */
 };
 
 /* The pool's `submit`. */
@@ -59,6 +59,22 @@ static bool read_weights(struct worker_rank *rank, struct message *message, cons
     return true;
 }
 
+static bool read_extras(struct worker_rank *rank, struct message *message, const struct worker *worker) {
+    struct run *run = rank->pool.run;
+    const struct server_spec *spec = &run->job->servers[worker->request.header.target];
+    const struct slice slice = rank_slice((uint32_t)message->from, spec);
+    const uint64_t size = answer_vectors(spec) * slice.count * sizeof(float);
+    if (size == 0 || slice.count == spec->layout->weights)
+        return network_read(rank->network, message, worker->answer->extras, size);
+    float *parts = buffer_reserve(&rank->weights, &run->arena, size);
+    if (!network_read(rank->network, message, parts, size))
+        return false;
+    for (uint64_t i = 0; i < answer_vectors(spec); i++)
+        memcpy(worker->answer->extras + i * spec->layout->weights + slice.first, parts + i * slice.count,
+               slice.count * sizeof(float));
+    return true;
+}
+
 static bool read_records(struct worker_rank *rank, struct message *message, const struct worker *worker) {
     const struct answer *answer = worker->answer;
     if (worker->request.header.kind == REQUEST_TAKE &&
@@ -66,7 +82,8 @@ static bool read_records(struct worker_rank *rank, struct message *message, cons
         return network_reject(rank->network, message);
     return network_read(rank->network, message, NULL, 0) &&
            network_read(rank->network, message, answer->records,
-                        answer_bytes(answer, &worker->request, worker->job) - sizeof answer->header);
+                        answer_bytes(answer, &worker->request, worker->job) - sizeof answer->header) &&
+           network_read(rank->network, message, NULL, 0);
 }
 
 /* Only the leader knows a worker's allowance, so its header is the one that counts. */
@@ -77,17 +94,30 @@ static bool read_answer(struct worker_rank *rank, struct message *message) {
     if (!worker || rank->answers_awaited[local] == 0 ||
         !request_reaches(&worker->request.header, run->job, (uint32_t)message->from))
         return network_reject(rank->network, message);
-    struct answer_header header;
-    if (!network_read(rank->network, message, &header, sizeof header))
+    struct answer first_span = {0};
+    if (!network_read(rank->network, message, &first_span, answer_header_bytes(run->job)))
         return false;
-    if (message->from == LEADER)
-        worker->answer->header = header;
-    if (!(is_for_server(&worker->request.header) ? read_weights(rank, message, worker, header.unchanged)
-                                                 : read_records(rank, message, worker)))
+    if (message->from == LEADER) {
+        worker->answer->header = first_span.header;
+        worker->answer->assignment = first_span.assignment;
+    }
+    if (!(is_for_server(&worker->request.header)
+              ? read_weights(rank, message, worker, first_span.header.unchanged) &&
+                    read_extras(rank, message, worker)
+              : read_records(rank, message, worker)))
         return false;
     if (--rank->answers_awaited[local] == 0)
         pool_answered(&rank->pool, index, pool_time(&rank->pool));
     return true;
+}
+
+static void read_abandonment(struct worker_rank *rank, struct message *message) {
+    const struct rank_role *role = &rank->pool.run->role;
+    uint64_t requests = 0;
+    if (message->header.number - role->first_worker >= role->workers)
+        network_reject(rank->network, message);
+    else if (network_read(rank->network, message, &requests, sizeof requests))
+        pool_abandon(&rank->pool, message->header.number, requests, pool_time(&rank->pool));
 }
 
 /* The pool's `poll`. Once every serving rank has sent its marker, it halts the pool for the checkpoint. */
@@ -98,6 +128,8 @@ static bool poll_network(struct pool *pool) {
     const bool came = network_poll(rank->network, &message);
     if (came && message.header.kind == MESSAGE_ANSWER)
         read_answer(rank, &message);
+    else if (came && message.header.kind == MESSAGE_ABANDON)
+        read_abandonment(rank, &message);
     else if (came && message.header.kind == MESSAGE_STOP)
         pool->run->stopping = true;
     else if (came && message.header.kind == MESSAGE_MARKER)
@@ -114,7 +146,9 @@ static bool poll_network(struct pool *pool) {
  * sends to this one waits until it is read. A lone worker's own thread polls whenever an answer is due. */
 static void listen_until_halted(struct worker_rank *rank) {
     struct pool *pool = &rank->pool;
-    const bool lone_worker = pool->run->role.workers <= (pool->run->job->main_server->overlap ? 0 : 1);
+    const bool lone_worker =
+        pool->run->role.workers <=
+        (pool->run->job->main_server->overlap || pool->run->job->main_server->chooses ? 0 : 1);
     const double period = lone_worker ? 0.02 : 1e-3, while_sending = lone_worker ? period : 5e-5;
     for (bool sending = false; !pool_wait(pool, sending ? while_sending : period);) {
         lock_acquire(&pool->lock);

@@ -21,7 +21,7 @@ enum message_kind {
 
     /* The number of these three is the worker's. */
     MESSAGE_REQUEST, /* from a worker rank to a serving rank: its times, and that rank's slice of it */
-    MESSAGE_ORDER,   /* from the leader to a follower: handle this worker's request next */
+    MESSAGE_ORDER,   /* from the leader to a follower: handle this worker's request next. See cluster.h */
     MESSAGE_ANSWER,  /* from a serving rank to the worker rank: its slice of the answer */
 
     /* Not sent: network_poll gives it when a message's spans have all come. See network_read_later. */
@@ -40,7 +40,9 @@ enum message_kind {
     MESSAGE_RELEASE, /* from the leader: the checkpoint is written, so go on */
 
     MESSAGE_MARKER, /* from a serving rank to a worker rank, after its last answer before a checkpoint */
-    MESSAGE_STOP    /* from the leader to a worker rank: take no more steps */
+    MESSAGE_STOP,   /* from the leader to a worker rank: take no more steps */
+    MESSAGE_ABANDON /* from the leader to a worker rank: a slot's work is useless; and its count of requests
+                     */
 };
 
 struct message_header {

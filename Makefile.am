@@ -53,6 +53,7 @@ include core/exec/Makefile.inc
 include core/exec/sim/Makefile.inc
 include core/exec/net/Makefile.inc
 include core/exec/cluster/Makefile.inc
+include core/exec/serve/Makefile.inc
 include core/cli/Makefile.inc
 include core/config/Makefile.inc
 include core/install/Makefile.inc

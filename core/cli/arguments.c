@@ -20,6 +20,12 @@ static const struct flag flags[] = {
     {FLAG_SET, "--set", "KEY=VALUE",
      "change a key, as in optimizer.lr=0.1 or, once trained, model.device=cpu; may be repeated"},
     {FLAG_OUT, "--out", "PATH", "where the results go"},
+    {FLAG_LISTEN, "--listen", "HOST:PORT", "where to listen; by default a free port of 127.0.0.1"},
+    {FLAG_ADVERTISE, "--advertise", "HOST:PORT",
+     "the address that processes reach this one by, if it is not that of --listen"},
+    {FLAG_JOIN, "--join", "FILE", "the join.key that `sspfw serve` writes to its run folder, or a copy"},
+    {FLAG_THREADS, "--threads", "N", "how many workers compute at once; by default, one for each core"},
+    {FLAG_GIVE_UP, "--give-up", "SECONDS", "how long to wait for a server that is not there; by default 300"},
     {FLAG_UNTIL, "--until", "VERSION", "stop once the server has this version"},
     {FLAG_JOBS, "--jobs", "N", "how many runs go at once"},
     {FLAG_TIMEOUT, "--timeout", "SECONDS", "how long `check` waits for a call to a plugin; by default 20"},
@@ -107,8 +113,18 @@ static bool take_value(struct arguments *arguments, const struct flag *flag, con
         return read_count(flag, value, 0, &arguments->seed, error);
     if (flag->bit == FLAG_TEMPERATURE)
         return read_number(flag, value, &arguments->temperature, error);
+    if (flag->bit == FLAG_THREADS)
+        return read_count(flag, value, 1, &arguments->threads, error);
+    if (flag->bit == FLAG_GIVE_UP)
+        return read_number(flag, value, &arguments->give_up, error);
     if (flag->bit == FLAG_OUT)
         arguments->out = value;
+    else if (flag->bit == FLAG_LISTEN)
+        arguments->listen = value;
+    else if (flag->bit == FLAG_ADVERTISE)
+        arguments->advertise = value;
+    else if (flag->bit == FLAG_JOIN)
+        arguments->join = value;
     else if (flag->bit == FLAG_PROMPT)
         arguments->prompt = value;
     else if (flag->bit == FLAG_KEEP)
@@ -127,6 +143,7 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
     arguments->prompt = "";
     arguments->length = 500;
     arguments->temperature = 1;
+    arguments->give_up = 300;
     bool only_operands = false;
     for (int i = 0; i < count; i++) {
         const char *word = words[i];

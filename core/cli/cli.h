@@ -22,7 +22,12 @@ enum {
     FLAG_TEMPERATURE = 1 << 14,
     FLAG_SEED = 1 << 15,
     FLAG_HAND_WRITTEN = 1 << 16,
-    FLAG_KEEP = 1 << 20
+    FLAG_KEEP = 1 << 20,
+    FLAG_LISTEN = 1 << 21,
+    FLAG_ADVERTISE = 1 << 22,
+    FLAG_JOIN = 1 << 23,
+    FLAG_THREADS = 1 << 24,
+    FLAG_GIVE_UP = 1 << 25
 };
 
 /* A command line, taken apart. */
@@ -37,6 +42,9 @@ struct arguments {
     uint64_t until; /* UINT64_MAX if not given */
     uint64_t jobs;  /* 0 if not given */
     uint64_t ranks, restarts, timeout;
+    const char *listen, *advertise, *join;
+    uint64_t threads; /* 0 if not given */
+    double give_up;
     const char *prompt;
     uint64_t length, seed;
     double temperature;
@@ -69,6 +77,8 @@ const sspfw_value *arguments_config(struct arguments *arguments, struct error *e
 void plugins_open_all(struct loader *loader, struct arena *arena);
 
 int command_run(struct arguments *arguments, struct error *error);
+int command_serve(struct arguments *arguments, struct error *error);
+int command_work(struct arguments *arguments, struct error *error);
 int command_launch(struct arguments *arguments, struct error *error);
 int command_check(struct arguments *arguments, struct error *error);
 int command_prepare(struct arguments *arguments, struct error *error);

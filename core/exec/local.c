@@ -11,6 +11,12 @@ static int train(struct session *session, struct error *error) {
                   "the `mpi` executor needs two ranks or more: start it with `sspfw launch` or `mpirun`");
         return error->status;
     }
+    if (executor->integer == EXECUTOR_SERVE) {
+        refuse_at(error, executor,
+                  "the `serve` executor is started with `sspfw serve` and `sspfw work`; to train in this "
+                  "process alone, add --set executor=threads");
+        return error->status;
+    }
     const bool simulated = executor->integer == EXECUTOR_SIM;
     const uint32_t threads =
         simulated ? 1 : (uint32_t)setting_or(&job->settings, "executor.threads", job->environment.cores);

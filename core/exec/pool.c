@@ -2,10 +2,13 @@
 #include "core/exec/pool.h"
 
 #include <math.h>
+#include <poll.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 
+#include "core/base/minmax.h"
 #include "core/os/signal_stack.h"
 #include "core/run/exchange.h"
 
@@ -54,9 +57,19 @@ static void compute_without_lock(struct pool *pool, struct run_worker *run_worke
     run_worker_make_request(run_worker, outcome->last, context, &outcome->error);
 }
 
+static void wake_polling_thread(const struct pool *pool) {
+    if (pool->descriptors && pool->polling)
+        eventfd_write(pool->descriptors[1], 1);
+}
+
+void pool_wake(struct pool *pool) {
+    condition_signal(&pool->work_ready, true);
+    wake_polling_thread(pool);
+}
+
 void pool_halt(struct pool *pool) {
     pool->halted = true;
-    condition_signal(&pool->work_ready, true);
+    pool_wake(pool);
     condition_signal(&pool->halt_signal, true);
 }
 
@@ -80,7 +93,8 @@ void pool_abandon(struct pool *pool, uint32_t index, uint64_t requests, double n
     fifo_push(&pool->ready, now, index);
 }
 
-static void receive_if_answered(struct run_worker *run_worker, double now) {
+void pool_receive_if_answered(struct pool *pool, uint32_t index, double now) {
+    struct run_worker *run_worker = &pool->run->workers[index];
     if (run_worker->answered)
         run_worker_receive(run_worker, now);
     run_worker->answered = false;
@@ -110,7 +124,7 @@ static bool continue_under_lock(struct pool *pool, uint32_t index, const struct 
             return outcome->last != ACTION_LEAVE;
     }
     run_worker->blocked = !run_worker->answered;
-    receive_if_answered(run_worker, now);
+    pool_receive_if_answered(pool, index, now);
     return !run_worker->blocked;
 }
 
@@ -125,6 +139,15 @@ static void handle_timers(struct pool *pool, double now) {
         fifo_push(&pool->ready, now, event_queue_pop(&pool->delayed));
 }
 
+static void sleep_on_descriptors(const struct pool *pool, double seconds) {
+    struct pollfd watched[] = {{.fd = pool->descriptors[0], .events = POLLIN},
+                               {.fd = pool->descriptors[1], .events = POLLIN}};
+    const double bounded = fmax(0, fmin(seconds, 1));
+    const struct timespec timeout = {(time_t)bounded, (long)(fmod(bounded, 1) * 1e9)};
+    if (ppoll(watched, 2, &timeout, NULL) > 0 && watched[1].revents)
+        eventfd_read(pool->descriptors[1], &(eventfd_t){0});
+}
+
 /* Releases the lock until there may be work. `since` is when this thread last had any. With a network, one
  * idle thread polls and the others sleep. Without one, it is a deadlock if all threads are idle. */
 static void wait_for_work(struct pool *pool, double now, double since) {
@@ -136,7 +159,7 @@ static void wait_for_work(struct pool *pool, double now, double since) {
         return;
     }
     const bool polls = pool->poll && !pool->polling;
-    if (polls && pool->poll(pool))
+    if (polls && (pool->poll(pool) || is_set(&pool->halted)))
         return;
     const unsigned sequence = condition_sequence(&pool->work_ready);
     const double limit = pool->poll || run->stopping ? (double)INFINITY : run->job->settings.seconds;
@@ -149,7 +172,9 @@ static void wait_for_work(struct pool *pool, double now, double since) {
     pool->polling = pool->polling || polls;
     pool->idle_threads++;
     lock_release(&pool->lock);
-    if (polls)
+    if (polls && pool->descriptors)
+        sleep_on_descriptors(pool, until - now);
+    else if (polls)
         pause_between_polls(idle, until - now);
     else
         condition_wait(&pool->work_ready, sequence, until - now, spins);
@@ -176,10 +201,12 @@ static int64_t next_worker(struct pool *pool, int64_t previous, double now) {
     if (is_set(&pool->halted))
         return no_worker;
     const uint32_t index = previous != no_worker ? (uint32_t)previous : fifo_pop(&pool->ready);
-    receive_if_answered(&pool->run->workers[index], now);
+    pool_receive_if_answered(pool, index, now);
     if (pool->idle_threads > 0 &&
         (pool->ready.count > 0 || pool->delayed.count > 0 || (pool->poll && !pool->polling)))
         condition_signal(&pool->work_ready, false);
+    if (pool->idle_threads == 1 && (pool->ready.count > 0 || pool->delayed.count > 0))
+        wake_polling_thread(pool);
     return index;
 }
 
@@ -215,15 +242,30 @@ void pool_create(struct pool *pool, struct thread_context *contexts) {
     for (uint32_t i = 0; i < run->threads; i++)
         pool->threads[i] = (struct pool_thread){.pool = pool, .context = &contexts[i]};
     for (uint32_t index = role->first_worker; index < role->first_worker + role->workers; index++)
-        if (!run->workers[index].worker.left || run->workers[index].worker.unsent)
-            fifo_push(&pool->ready, 0, index);
+        if (run->workers[index].worker.job)
+            pool_add(pool, index);
+}
+
+void pool_add(struct pool *pool, uint32_t index) {
+    const struct worker *worker = &pool->run->workers[index].worker;
+    pool->workers++;
+    if (!worker->left || worker->unsent)
+        fifo_push(&pool->ready, 0, index);
+}
+
+void pool_remove(struct pool *pool, uint32_t index) {
+    struct run_worker *run_worker = &pool->run->workers[index];
+    pool->workers--;
+    if (!run_worker->blocked && !fifo_remove(&pool->ready, index))
+        event_queue_remove(&pool->delayed, index);
+    run_worker->blocked = run_worker->answered = false;
 }
 
 void pool_start(struct pool *pool) {
     struct run *run = pool->run;
     lock_acquire(&pool->lock);
     pool->halted = false;
-    for (; pool->started < run->threads; pool->started++) {
+    for (; pool->started < min_u64(run->threads, pool->workers); pool->started++) {
         struct pool_thread *thread = &pool->threads[pool->started];
         const int problem = pthread_create(&thread->id, NULL, thread_main, thread);
         if (problem) {

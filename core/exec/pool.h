@@ -1,6 +1,6 @@
 /* A thread pool for any number of workers. A thread takes a ready worker, computes without the lock, and then
  * under the lock submits its request: to the dispatcher (threads.c), or to the network
- * (cluster/worker_rank.c).
+ * (cluster/worker_rank.c, serve/host.c).
  * Ready workers alternate, so ten workers on two cores see the staleness that they would see on ten. A
  * `train.delay` is a timer, and holds no thread. */
 #pragma once
@@ -22,7 +22,12 @@ struct pool {
     /* Optional, and also called under the lock: gives the dispatcher the notices that are due. */
     void (*notify)(struct pool *pool, double now);
 
+    /* Optional, with `poll`: two descriptors on which the polling thread sleeps. The first is readable when
+     * `poll` would find a message, and the second is an eventfd for the pool's own use. */
+    const int *descriptors;
+
     struct pool_thread *threads;
+    uint32_t workers;      /* that the pool has, with those that have left */
     uint32_t started;      /* threads that are running */
     _Atomic double origin; /* the real time at which the training clock read 0 */
     atomic_bool halted;
@@ -42,11 +47,20 @@ struct pool {
 /* Sets up a pool whose `run`, `submit` and `poll` are filled in. `contexts` has run->threads entries. */
 void pool_create(struct pool *pool, struct thread_context *contexts);
 
+/* While the threads are not running: add a worker, or take one out. The third has a worker receive an answer
+ * that has come for it. */
+void pool_add(struct pool *pool, uint32_t index);
+void pool_remove(struct pool *pool, uint32_t index);
+void pool_receive_if_answered(struct pool *pool, uint32_t index, double now);
+
 /* Starts the threads, and the training clock from run->seconds. */
 void pool_start(struct pool *pool);
 
 /* Under the lock: makes each thread end after its present step. Requests made by then stay unsent. */
 void pool_halt(struct pool *pool);
+
+/* Under the lock, outside the pool's threads: has the idle ones look for work. */
+void pool_wake(struct pool *pool);
 
 /* Waits up to `seconds` for pool_halt, and returns whether it has been called. */
 bool pool_wait(struct pool *pool, double seconds);

@@ -52,12 +52,13 @@ static bool is_possible_notice(const struct run *run, const struct event *event)
 static bool is_possible(const struct run *run, const struct event *event) {
     if (is_notice(event))
         return is_possible_notice(run, event);
-    if (event->worker >= run->job->settings.workers || run->dispatcher.workers[event->worker].left)
+    if (event->worker >= run->job->settings.workers)
         return false;
     const struct worker *worker = &run->workers[event->worker].worker;
     if (event->kind == EVENT_RESTART)
         return true;
-    if (worker->waiting || worker->restarting != (event->kind == EVENT_REJOIN))
+    if (run->dispatcher.workers[event->worker].left || worker->waiting ||
+        worker->restarting != (event->kind == EVENT_REJOIN))
         return false;
     if (event->kind == EVENT_REJOIN || event->kind == EVENT_LEAVE)
         return event->kind == EVENT_REJOIN || !worker->is_slot;

@@ -86,7 +86,7 @@ static void supervise(struct pool *pool, struct progress *progress) {
             pool->run->stopping = true;
         if (pool->notify) {
             run_timers(pool, pool_time(pool));
-            condition_signal(&pool->work_ready, true);
+            pool_wake(pool);
         }
         if (!interim_report_poll(pool->run, pool_time(pool)) || halts)
             pool_halt(pool);

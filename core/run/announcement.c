@@ -75,6 +75,8 @@ void session_announce(struct session *session) {
                              plural(job->serving_ranks), job->environment.ranks);
     else if (setting(settings, "executor")->integer == EXECUTOR_SIM)
         where = "in the simulator";
+    else if (run->executor && strcmp(run->executor, "serve") == 0)
+        where = "on the processes that join";
     if (settings->workers < settings->population)
         where = arena_printf(&session->arena, "(%u at a time) %s", settings->workers, where);
     if (job->has_named_servers)

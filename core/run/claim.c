@@ -19,8 +19,8 @@ static const char *const removed_first[] = {SUMMARY_FILE,
                                             CHECKPOINT_FILE,
                                             WEIGHTS_FILE,
                                             NULL};
-static const char *const removed_last[] = {WORKER_ROWS_FILE, INITIAL_METRICS_FILE, TRACE_FILE, EVENTS_FILE,
-                                           METRICS_FILE,     CONFIG_FILE,          NULL};
+static const char *const removed_last[] = {PROCESSES_FILE, WORKER_ROWS_FILE, INITIAL_METRICS_FILE, TRACE_FILE,
+                                           EVENTS_FILE,    METRICS_FILE,     CONFIG_FILE,          NULL};
 
 static void add_name(struct claim *claim, struct run_folder *folder, uint64_t *capacity, const char *name) {
     claim->names =

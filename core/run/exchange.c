@@ -194,6 +194,9 @@ bool run_restart_worker(struct run *run, uint32_t index) {
     if (!worker_restart(worker, run->job, index, known->steps, known->requests,
                         known->waiting ? known->request : NULL, &run->error))
         return false;
+    worker->left = worker->leave_handled = known->left;
+    worker->restarting = worker->restarting && !known->left;
+    worker->converged = known->left && known->converged;
     if (known->waiting)
         dispatcher_restore_request(&run->dispatcher, &worker->request, worker->answer);
     return recorder_event(&run->recorder, &(struct event){.kind = EVENT_RESTART, .worker = index},

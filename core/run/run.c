@@ -57,7 +57,8 @@ bool run_create(struct run *run, const struct job *job, struct rank_role role, s
     if ((role.serves && !dispatcher_create(&run->dispatcher, job, role.rank, error)) ||
         (rank_role_is_leader(&role) && !create_evaluation(run, evaluation_threads, error)))
         return false;
-    for (uint32_t index = role.first_worker; index < role.first_worker + role.workers; index++)
+    for (uint32_t index = role.first_worker; !role.starts_empty && index < role.first_worker + role.workers;
+         index++)
         if (!worker_create(&run->workers[index].worker, job, index, error))
             return false;
     return true;
@@ -66,7 +67,8 @@ bool run_create(struct run *run, const struct job *job, struct rank_role role, s
 void run_destroy(struct run *run) {
     recorder_finish(&run->recorder, &(struct error){0});
     for (uint32_t index = 0; run->workers && index < run->job->settings.workers; index++)
-        worker_destroy(&run->workers[index].worker);
+        if (run->workers[index].worker.job)
+            worker_destroy(&run->workers[index].worker);
     evaluator_destroy(&run->evaluations.evaluator);
     dispatcher_destroy(&run->dispatcher);
     arena_free(&run->arena);

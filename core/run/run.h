@@ -44,6 +44,7 @@ struct rank_role {
     uint32_t threads;               /* the most threads that may take steps */
     uint32_t first_worker, workers; /* the range of workers that it runs */
     bool serves;                    /* it has a dispatcher */
+    bool starts_empty;              /* it creates a worker only when a server assigns that to it */
     uint32_t rank;                  /* or SINGLE_PROCESS */
 };
 
@@ -109,6 +110,13 @@ struct futility {
     double timer_at; /* the time of the latest timer */
 };
 
+/* Of the processes that have hosted a run's workers under `sspfw serve`. Checkpoints store it as it is. */
+struct process_totals {
+    uint64_t joined, left, lost;
+    uint64_t steps_repeated; /* in the pushes that began again because their process was lost */
+    uint64_t log_bytes;      /* the length of processes.csv; 0 if the run has never been served */
+};
+
 /* Zero-initialize it, in aligned memory. Must not move once created. One thread at a time may use a run,
  * while others take the steps of its workers. */
 struct run {
@@ -133,6 +141,7 @@ struct run {
     double logged_time;           /* in a replay, the time of the present event in the original run */
     struct presence_log presence;
     struct futility futility;
+    struct process_totals processes;
     bool keep_last; /* save the last weights, even where the server has chosen ones */
     struct error error;
     struct interim_report interim_report;

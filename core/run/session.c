@@ -84,10 +84,14 @@ bool session_build(struct session *session, struct rank_role role, struct error 
            (!role.serves || dispatcher_admit_plugin_workers(&run->dispatcher, error));
 }
 
+bool session_claim_folder(struct session *session, const char *name, struct error *error) {
+    return session->folder.path || claim_folder(session, name, CLAIM_EMPTY, error);
+}
+
 bool session_open(struct session *session, const char *name, struct error *error) {
     struct run_folder *folder = &session->folder;
     const bool resumes = session->checkpoint.loading;
-    if ((!folder->path && !claim_folder(session, name, CLAIM_EMPTY, error)) ||
+    if (!session_claim_folder(session, name, error) ||
         (session->claim.resumes &&
          !claim_check_progress(&session->claim, folder, session->run->dispatcher.steps,
                                session->resumption.budget_changed, error)))

@@ -26,6 +26,9 @@ static void archive_leader(struct run *run, struct checkpoint *checkpoint,
     for (uint32_t index = 0; same_workers && index < run->job->settings.workers; index++)
         ARCHIVE(part, run->workers[index].times);
     monitor_archive(&run->monitor, checkpoint);
+    if (checkpoint->loading ? checkpoint_part(checkpoint, "processes")->size > 0
+                            : run->processes.log_bytes > 0)
+        ARCHIVE(checkpoint_part(checkpoint, "processes"), run->processes);
 }
 
 static bool save(struct run *run, struct checkpoint *checkpoint, bool workers_lost, struct error *error) {

@@ -279,6 +279,11 @@ json_t *summary_describe(const struct results *results, const struct run *run, d
         put(object, "participation",
             json_pack("{s:I, s:I, s:I}", "max_active", (json_int_t)job->settings.workers, "chosen",
                       (json_int_t)population->count, "abandoned", (json_int_t)population->abandoned));
+    if (run->processes.log_bytes > 0)
+        put(object, "processes",
+            json_pack("{s:I, s:I, s:I, s:I}", "joined", (json_int_t)run->processes.joined, "left",
+                      (json_int_t)run->processes.left, "lost", (json_int_t)run->processes.lost,
+                      "steps_repeated", (json_int_t)run->processes.steps_repeated));
     if (setting(&job->settings, "roles") || job->metric_count > 0)
         put(object, "metrics", describe_metrics(run));
     if (setting(&job->settings, "roles")) {

@@ -35,6 +35,27 @@ static inline void times_note_answer(struct worker_times *times, bool overlap, d
     times->started = times->finished = now;
 }
 
+/* A request's times, in seconds after its worker's last answer, because the clocks of two hosts cannot be
+ * compared. */
+struct request_times {
+    double started, finished, sent;
+};
+
+/* The first is for the process that sends the request, and the second for the one that handles it. */
+static inline struct request_times times_export(struct worker_times *times, bool overlap) {
+    if (overlap)
+        times->started = times->sent;
+    return (struct request_times){times->sent_started - times->answered_at,
+                                  times->sent_finished - times->answered_at,
+                                  times->sent - times->answered_at};
+}
+
+static inline void times_import(struct worker_times *times, const struct request_times *relative) {
+    times->sent = fmax(0, times->answered_at + relative->sent);
+    times->sent_started = fmax(0, times->answered_at + relative->started);
+    times->sent_finished = fmax(0, times->answered_at + relative->finished);
+}
+
 /* With fewer weights than MIN_TIMED_WEIGHTS, reading the clock takes as long as a push, so only one request
  * in TIMING_PERIOD is timed. That is a prime, so that it does not follow a policy's rounds. */
 enum {

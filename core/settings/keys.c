@@ -235,6 +235,16 @@ static const sspfw_option mpi[] = {
     {0},
 };
 
+static const sspfw_option serve[] = {
+    {"wait_for", SSPFW_INT, .fallback = "1", .min = 1, .max = 1e6,
+     .help = "processes that must have joined before the first step"},
+    {"timeout", SSPFW_NUMBER, .fallback = "10", .min = 0.2, .max = 1e6,
+     .help = "seconds of silence after which a process, or the server, counts as dead"},
+    {"encrypt", SSPFW_BOOL, .fallback = "true",
+     .help = "encrypt every message. The key is needed to join either way"},
+    {0},
+};
+
 static const sspfw_option threads[] = {
     {"threads", SSPFW_INT, .min = 1, .max = 4096, .help = "by default, the cores that the process may use"},
     {0},
@@ -269,10 +279,12 @@ static const sspfw_option sim[] = {
 
 static const sspfw_option executors[] = {
     {"auto", SSPFW_SECTION, .fields = no_options,
-     .help = "`mpi` under an MPI launcher, and otherwise `threads`"},
+     .help = "`mpi` under an MPI launcher, `serve` under `sspfw serve`, and otherwise `threads`"},
     {"threads", SSPFW_SECTION, .fields = threads, .help = "all workers in this process, in real time"},
     {"sim", SSPFW_SECTION, .fields = sim, .help = "real gradients in virtual time"},
     {"mpi", SSPFW_SECTION, .fields = mpi, .help = "the first ranks serve, and the others run the workers"},
+    {"serve", SSPFW_SECTION, .fields = serve,
+     .help = "`sspfw serve` has the server, and processes of `sspfw work` come and go"},
     {0},
 };
 

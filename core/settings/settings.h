@@ -36,7 +36,8 @@ enum executor_type {
     EXECUTOR_AUTO,
     EXECUTOR_THREADS,
     EXECUTOR_SIM,
-    EXECUTOR_MPI
+    EXECUTOR_MPI,
+    EXECUTOR_SERVE
 };
 enum compression_type {
     COMPRESSION_NONE,

@@ -11,6 +11,7 @@
 #define METRICS_FILE "metrics.csv"
 #define INITIAL_METRICS_FILE "metrics.initial.csv"
 #define WORKER_ROWS_FILE "worker_rows.csv"
+#define PROCESSES_FILE "processes.csv"
 #define TRACE_FILE "trace.csv"
 #define EVENTS_FILE "events.bin"
 #define SUMMARY_FILE "summary.json"

@@ -6,29 +6,32 @@
 
 #include "core/base/files.h"
 
-/* Shell patterns. These keys change no result, or the event log records their change for a replay. */
-static const char *const harmless_keys[] = {"name",
-                                            "sweep",
-                                            "executor",
-                                            "checkpoint",
-                                            "output.trace_limit",
-                                            "workers",
-                                            "roles.*.count",
-                                            "train.epochs",
-                                            "train.steps",
-                                            "train.steps_per_worker",
-                                            "train.seconds",
-                                            "train.rounds",
-                                            "train.delay",
-                                            "train.partition.path",
-                                            "train.init",
-                                            "train.init_skip",
-                                            "schedule.steps",
-                                            "servers.*.schedule.steps",
-                                            "servers.*.rank",
-                                            "servers.*.init",
-                                            "servers.*.init_skip",
-                                            NULL};
+/* Shell patterns. These keys change no result, or name a file whose contents have a fingerprint. */
+static const char *const local_keys[] = {"name",
+                                         "sweep",
+                                         "executor",
+                                         "checkpoint",
+                                         "output.trace_limit",
+                                         "train.delay",
+                                         "train.partition.path",
+                                         "train.init",
+                                         "train.init_skip",
+                                         "servers.*.rank",
+                                         "servers.*.init",
+                                         "servers.*.init_skip",
+                                         NULL};
+
+/* These may change at a resume too, since the event log records their change for a replay. */
+static const char *const extent_keys[] = {"workers",
+                                          "roles.*.count",
+                                          "train.epochs",
+                                          "train.steps",
+                                          "train.seconds",
+                                          "train.steps_per_worker",
+                                          "train.rounds",
+                                          "schedule.steps",
+                                          "servers.*.schedule.steps",
+                                          NULL};
 
 /* Keys that release 0.1.0 lacks, and that change results once set: a pattern of their section, and a name. */
 static const char *const keys_added[][2] = {
@@ -38,6 +41,7 @@ static const char *const keys_added[][2] = {
 struct comparison {
     struct arena arena;
     const sspfw_option *dataset_options; /* paths among them may change; NULL if none may */
+    bool of_processes;                   /* the configs are a server's and a process's, in one attempt */
     struct error *error;
 };
 
@@ -54,10 +58,15 @@ static bool matches(const char *pattern, const char *key) {
     return fnmatch(pattern, key, 0) == 0 && count_dots(pattern) == count_dots(key);
 }
 
+static bool matches_any(const char *const *patterns, const char *key) {
+    while (*patterns && !matches(*patterns, key))
+        patterns++;
+    return *patterns != NULL;
+}
+
 static bool is_harmless(const struct comparison *comparison, const char *key) {
-    for (const char *const *pattern = harmless_keys; *pattern; pattern++)
-        if (matches(*pattern, key))
-            return true;
+    if (matches_any(local_keys, key) || (!comparison->of_processes && matches_any(extent_keys, key)))
+        return true;
     for (const sspfw_option *option = comparison->dataset_options; option && option->name; option++)
         if (option->type == SSPFW_PATH && fnmatch("dataset.*", key, 0) == 0 &&
             strcmp(key + strlen("dataset."), option->name) == 0)
@@ -96,6 +105,19 @@ static bool toggles_cache(const char *key, const sspfw_value *then, const sspfw_
     return strcmp(key, "dataset.cache") == 0 && then->type != now->type;
 }
 
+static bool refuse_difference(struct comparison *comparison, const char *key, const sspfw_value *then,
+                              const sspfw_value *now) {
+    const char *old_text = config_inline(&comparison->arena, then),
+               *new_text = config_inline(&comparison->arena, now);
+    if (comparison->of_processes)
+        return refuse(comparison->error, "`%s` is %.300s in the process's config, and %.300s in the server's",
+                      key, old_text, new_text);
+    return refuse_at(comparison->error, now,
+                     "cannot resume: `%s` is %.300s, and the checkpoint was made with %.300s. Change it "
+                     "back, or start a new run from this one's weights with `train.init`",
+                     key, new_text, old_text);
+}
+
 /* Goes by the keys of `then`, since a later release may have more. */
 static bool compare(struct comparison *comparison, const char *key, const sspfw_value *then,
                     const sspfw_value *now) {
@@ -105,11 +127,7 @@ static bool compare(struct comparison *comparison, const char *key, const sspfw_
         return true;
     const bool is_list = then->type == SSPFW_VALUE_LIST;
     if (then->type != now->type || !(is_list ? then->count == now->count : then->type == SSPFW_VALUE_SECTION))
-        return is_equal(arena, then, now) ||
-               refuse_at(comparison->error, now,
-                         "cannot resume: `%s` is %.300s, and the checkpoint was made with %.300s. Change it "
-                         "back, or start a new run from this one's weights with `train.init`",
-                         key, config_inline(arena, now), config_inline(arena, then));
+        return is_equal(arena, then, now) || refuse_difference(comparison, key, then, now);
     for (size_t i = 0; !is_list && i < sizeof keys_added / sizeof *keys_added; i++) {
         const char *name = keys_added[i][1];
         if (matches(keys_added[i][0], key) && !config_find(then, name) && section_value(now, name))
@@ -126,12 +144,23 @@ static bool compare(struct comparison *comparison, const char *key, const sspfw_
     return true;
 }
 
-bool refuse_config_changes(const sspfw_value *then, const struct job *job, struct error *error) {
-    struct comparison comparison = {
-        .dataset_options = job->has_dataset ? job->dataset.instance.plugin->options : NULL, .error = error};
+static bool compare_with_job(const sspfw_value *then, const struct job *job, bool of_processes,
+                             struct error *error) {
+    struct comparison comparison = {.dataset_options =
+                                        job->has_dataset ? job->dataset.instance.plugin->options : NULL,
+                                    .of_processes = of_processes,
+                                    .error = error};
     const bool same = compare(&comparison, "", then, job->settings.config);
     arena_free(&comparison.arena);
     return same;
+}
+
+bool refuse_config_changes(const sspfw_value *then, const struct job *job, struct error *error) {
+    return compare_with_job(then, job, false, error);
+}
+
+bool refuse_other_config(const sspfw_value *theirs, const struct job *job, struct error *error) {
+    return compare_with_job(theirs, job, true, error);
 }
 
 /* sspfw writes every key, so a config without `checkpoint.enabled` is a user's own. */

@@ -71,3 +71,20 @@ json_t *job_fingerprints(const struct job *job, struct error *error) {
     arena_free(&scratch);
     return fingerprints;
 }
+
+const char *fingerprints_difference(const json_t *ours, const json_t *theirs, struct arena *arena) {
+    if (json_equal(ours, theirs))
+        return NULL;
+    if (!json_same_member(ours, theirs, "release"))
+        return "another release of sspfw";
+    json_t *plugins = json_object_get(ours, "plugins"), *hash = NULL;
+    const char *name = NULL;
+    json_object_foreach(plugins, name, hash) {
+        if (!json_equal(hash, json_object_get(json_object_get(theirs, "plugins"), name)))
+            return arena_printf(arena, "another build of the plugin `%s`", name);
+    }
+    if (!json_same_member(ours, theirs, "data"))
+        return "other data";
+    const bool both_have = json_object_get(ours, "first_weights") && json_object_get(theirs, "first_weights");
+    return !both_have || json_same_member(ours, theirs, "first_weights") ? NULL : "other first weights";
+}

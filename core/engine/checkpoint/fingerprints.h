@@ -9,6 +9,9 @@
  * the budget as arguments for --set. NULL with an error. */
 json_t *job_fingerprints(const struct job *job, struct error *error);
 
+/* What another process has that is not as here, such as "other data"; or NULL. It leaves out the config. */
+const char *fingerprints_difference(const json_t *ours, const json_t *theirs, struct arena *arena);
+
 /* The number of workers of each role, as arguments for --set. */
 json_t *job_worker_counts(const struct job *job);
 

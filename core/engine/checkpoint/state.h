@@ -44,6 +44,13 @@ void worker_save(struct worker *worker, struct checkpoint *checkpoint);
 /* Returns whether the worker's answer was written and not yet received. */
 bool worker_load(struct worker *worker, struct checkpoint *checkpoint, const struct resumption *resumption);
 
+/* A worker on its way between two processes: the bytes of a checkpoint that has only it, in `arena`. */
+struct span worker_encode(struct worker *worker, struct arena *arena);
+
+/* Loads those bytes into a newly created worker. False if they are damaged, or are not of a worker that has
+ * made the `handled` requests and perhaps one more, which is then unsent. */
+bool worker_decode(struct worker *worker, struct span bytes, uint64_t handled);
+
 /* Loads a worker's open request, with the slices of all ranks. */
 void request_load(struct received_request *received, struct arena *arena, struct checkpoint *checkpoint,
                   const struct job *job, uint32_t index);

@@ -1,5 +1,6 @@
 /* A worker in a checkpoint, with its open request. */
 #include "core/engine/checkpoint/state.h"
+#include "core/store/checkpoint_file.h"
 
 static bool has_open_request(const struct worker *worker) {
     return worker->waiting || (worker->left && !worker->leave_handled);
@@ -118,4 +119,28 @@ bool worker_load(struct worker *worker, struct checkpoint *checkpoint, const str
     }
     prepare_to_join(worker, stored_worker_joins(&stored, resumption));
     return worker->waiting && !worker->unsent && !stored.waiting;
+}
+
+struct span worker_encode(struct worker *worker, struct arena *arena) {
+    struct checkpoint checkpoint = {.metadata = json_object()};
+    struct span encoded = {0};
+    worker_save(worker, &checkpoint);
+    encoded.bytes = checkpoint_encode(&checkpoint, arena, &encoded.size);
+    checkpoint_free(&checkpoint);
+    return encoded;
+}
+
+bool worker_decode(struct worker *worker, struct span bytes, uint64_t handled) {
+    struct checkpoint checkpoint = {0};
+    bool whole = !checkpoint_decode(&checkpoint, bytes.bytes, bytes.size);
+    if (whole) {
+        archive_progress(worker, &checkpoint);
+        if (has_open_request(worker))
+            load_request(worker, &checkpoint);
+        whole = !checkpoint.damaged;
+    }
+    checkpoint_free(&checkpoint);
+    worker->joining = false;
+    worker->unsent = worker->requests == handled + 1 && has_open_request(worker);
+    return whole && (worker->unsent || worker->requests == handled);
 }

@@ -140,4 +140,5 @@ void worker_destroy(struct worker *worker) {
     if (worker->plugin_worker)
         plugin_worker_destroy(worker->plugin_worker);
     client_destroy(&worker->client);
+    *worker = (struct worker){0};
 }

@@ -98,6 +98,7 @@ static inline void worker_prefetch_vectors(const struct worker *worker, bool for
         prefetch(sampler->order + worker->steps % sampler->batches * sampler->batch_size, 2 * CACHE_LINE);
 }
 
+/* Leaves the worker zeroed. */
 void worker_destroy(struct worker *worker);
 
 /* The built-in worker's part of the calls above, in trainer.c. `kind` is REQUEST_JOIN or REQUEST_PUSH. */

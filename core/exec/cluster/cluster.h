@@ -75,12 +75,6 @@ struct peer_rank {
     uint64_t fetched; /* weights that it has been asked for */
 };
 
-/* A request's times, in seconds after its worker's last answer, because the clocks of two hosts cannot be
- * compared. */
-struct request_times {
-    double started, finished, sent;
-};
-
 /* What the leader and the followers have in common. The arrays have an entry for each worker. */
 struct serving_rank {
     struct remote_ranks remote; /* first, so that the leader can cast it to the serving rank */

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "core/engine/checkpoint/fingerprints.h"
 #include "core/exec/cluster/cluster.h"
 #include "core/store/json.h"
 
@@ -22,26 +23,6 @@ bool cluster_role(struct rank_role *role, const struct job *job, int rank, struc
     return true;
 }
 
-/* What another rank has that is not as here, or NULL. */
-static const char *difference(const json_t *ours, const json_t *theirs, struct arena *arena) {
-    if (json_equal(ours, theirs))
-        return NULL;
-    if (!json_same_member(ours, theirs, "release"))
-        return "another release of sspfw";
-    if (!json_same_member(ours, theirs, "config"))
-        return "another config, or the same in another folder,";
-    json_t *plugins = json_object_get(ours, "plugins"), *hash = NULL;
-    const char *name = NULL;
-    json_object_foreach(plugins, name, hash) {
-        if (!json_equal(hash, json_object_get(json_object_get(theirs, "plugins"), name)))
-            return arena_printf(arena, "another build of the plugin `%s`", name);
-    }
-    if (!json_same_member(ours, theirs, "data"))
-        return "other data";
-    const bool both_have = json_object_get(ours, "first_weights") && json_object_get(theirs, "first_weights");
-    return !both_have || json_same_member(ours, theirs, "first_weights") ? NULL : "other first weights";
-}
-
 static bool receive_hellos(struct network *network, const json_t *ours, struct error *error) {
     struct arena *arena = &network->arena;
     network->hosts = arena_alloc(arena, (uint64_t)network->communicator.size, sizeof *network->hosts);
@@ -57,7 +38,9 @@ static bool receive_hellos(struct network *network, const json_t *ours, struct e
         }
         network->hosts[message.from] = host;
         json_t *theirs = json_loads(text, 0, NULL);
-        const char *other = difference(ours, theirs, arena);
+        const char *other = json_object_get(ours, "config") && !json_same_member(ours, theirs, "config")
+                                ? "another config, or the same in another folder,"
+                                : fingerprints_difference(ours, theirs, arena);
         json_decref(theirs);
         if (other)
             return refuse(error, "rank %d, on %s, has %s than rank 0; all ranks must run the same job",

@@ -94,10 +94,7 @@ static bool handle_request(struct serving_rank *serving, uint32_t index, double 
     struct run *run = serving->run;
     struct worker_times *times = &run->workers[index].times;
     struct received_request *received = &serving->requests[index];
-    const struct request_times *relative = &serving->times[index];
-    times->sent = fmax(0, times->answered_at + relative->sent);
-    times->sent_started = fmax(0, times->answered_at + relative->started);
-    times->sent_finished = fmax(0, times->answered_at + relative->finished);
+    times_import(times, &serving->times[index]);
     if (received->request.header.kind == REQUEST_JOIN)
         times->finished = now;
     serving->arrived[index] = false;

@@ -20,11 +20,8 @@ static void send_request(struct pool *pool, uint32_t index, double now) {
     struct worker_rank *rank = (struct worker_rank *)pool;
     struct run *run = pool->run;
     const struct worker *worker = &run->workers[index].worker;
-    struct worker_times *times = &run->workers[index].times;
     const uint32_t local = index - run->role.first_worker;
-    const struct request_times relative = {times->sent_started - times->answered_at,
-                                           times->sent_finished - times->answered_at,
-                                           times->sent - times->answered_at};
+    const struct request_times relative = times_export(&run->workers[index].times, worker->overlap);
     for (uint32_t server_rank = 0; server_rank < run->job->serving_ranks; server_rank++) {
         if (!request_reaches(&worker->request.header, run->job, server_rank))
             continue;
@@ -35,8 +32,6 @@ static void send_request(struct pool *pool, uint32_t index, double now) {
         memcpy(spans + 1, packed->spans, sizeof packed->spans);
         network_send(rank->network, (int)server_rank, MESSAGE_REQUEST, index, spans, 1 + REQUEST_SPANS);
     }
-    if (worker->overlap)
-        times->started = times->sent;
 }
 
 /* Reads the buffers and the weights of one shard's answer into their part of the worker's. */
@@ -156,7 +151,7 @@ static void listen_until_halted(struct worker_rank *rank) {
         while (poll_network(pool))
             came = true;
         if (came)
-            condition_signal(&pool->work_ready, true);
+            pool_wake(pool);
         sending = pool->sending;
         lock_release(&pool->lock);
     }

@@ -208,7 +208,7 @@ static bool join(struct connection *connection, struct error *error) {
             return true;
         dealer_close(connection, &connection->dealer);
         if (interrupt_signal())
-            return fail(error, "interrupted while waiting for the server");
+            return false;
         faults = problem.status == STATUS_BAD_INPUT ? faults + 1 : 0;
         const bool is_late = clock_now() + pause_between_attempts >= deadline;
         if (faults == attempts_per_fault || (faults > 0 && is_late))

@@ -16,8 +16,8 @@ struct connection;
 
 /* Returns once the server has admitted this process. It reads the join file again while it waits, and a
  * server that is there but busy does not count against `give_up_after`. The server decides on encryption.
- * NULL if it fails, or if interrupt_signal() has a signal. The status is STATUS_BAD_INPUT if waiting would
- * not help, as with a wrong key. */
+ * NULL if it fails or, with no error, if interrupt_signal() has a signal. The status is STATUS_BAD_INPUT if
+ * waiting would not help, as with a wrong key. */
 struct connection *connection_open(const struct connection_options *options, struct error *error);
 
 /* Never waits. It does nothing if the connection is lost. */

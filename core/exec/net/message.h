@@ -39,10 +39,15 @@ enum message_kind {
     MESSAGE_BYTES,   /* that piece */
     MESSAGE_RELEASE, /* from the leader: the checkpoint is written, so go on */
 
-    MESSAGE_MARKER, /* from a serving rank to a worker rank, after its last answer before a checkpoint */
-    MESSAGE_STOP,   /* from the leader to a worker rank: take no more steps */
-    MESSAGE_ABANDON /* from the leader to a worker rank: a slot's work is useless; and its count of requests
-                     */
+    MESSAGE_MARKER,  /* from a serving rank to a worker rank, after its last answer before a checkpoint */
+    MESSAGE_STOP,    /* from the leader to a worker rank: take no more steps */
+    MESSAGE_ABANDON, /* from the leader to a worker rank: a slot's work is useless; and its count of requests
+                      */
+
+    /* Only under `sspfw serve`. core/exec/serve/serve.h says what its messages hold. */
+    MESSAGE_WELCOME,
+    MESSAGE_ASSIGN,
+    MESSAGE_LEAVING
 };
 
 struct message_header {

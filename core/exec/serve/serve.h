@@ -1,0 +1,44 @@
+/* The serve executor. One process has the server. It also has the state of each worker that no other process
+ * hosts, but takes no steps. The messages between the server (S) and a process (P), with their spans:
+ *
+ *   S WELCOME  a `greeting`; a checkpoint with only what resumption_save writes
+ *   P HELLO    JSON with its fingerprints, its config and its name
+ *   S START    it has the same job
+ *   P READY    the number is its threads
+ *
+ *   S ASSIGN   the number is a worker's: how many of its requests are handled; its state
+ *   P REQUEST, S ANSWER, S ABANDON, S STOP, as on MPI
+ *   S SAVE     a list of workers. The process sends a STATE for each, and stands still until RELEASE
+ *   S RELEASE  a list of those workers that it no longer hosts
+ *
+ *   P LEAVING  it wants to hand back its workers
+ *   P FAILED   why it cannot go on
+ *   S END      the number is the process's exit status; why
+ *
+ * A worker has one host at a time, and each connection is a new process. So whatever a process sends after it
+ * was given up for lost is never handled. */
+#pragma once
+
+#include "core/run/session.h"
+
+/* No release may move `release`, so that any two can tell that they differ. */
+struct greeting {
+    char release[32];
+    uint32_t workers;
+    uint32_t resumed; /* 1 if the server has loaded a checkpoint */
+};
+
+struct work_options {
+    const char *join_file;
+    uint64_t threads; /* 0 for one on each core */
+    double give_up_after;
+};
+
+/* Both return the exit status. `listen` and `advertise` are as in listener_options. */
+int train_as_server(const struct session_request *request, const char *listen, const char *advertise,
+                    struct error *error);
+int work_for_server(const struct session_request *request, const struct work_options *options,
+                    struct error *error);
+
+/* For a config that does not name the executor. */
+#define DEFAULT_SERVE_TIMEOUT 10.0

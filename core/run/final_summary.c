@@ -236,8 +236,7 @@ static void show_server(const struct results *results, const struct run *run, co
     log_note("pushes     %" PRIu64 " accepted, %" PRIu64 " rejected%s%s", pushes[VERDICT_ACCEPTED],
              pushes[VERDICT_REJECTED], invalid, waited);
     if (server->population)
-        log_note("rounds     %" PRIu64 "; %u of %u workers were chosen, and %" PRIu64
-                 " times one was abandoned or went offline",
+        log_note("rounds     %" PRIu64 ", with %u of %u workers; turns abandoned or lost offline: %" PRIu64,
                  server->abi.version, server->population->count, server->abi.workers,
                  server->population->abandoned);
     if (run->job->settings.compression != COMPRESSION_NONE || run->remote || server->population)

@@ -171,10 +171,14 @@ static inline bool run_is_over(const struct run *run) {
            (server->population && (run->stopping || server->steps >= run->job->settings.steps));
 }
 
+static inline double share_of_budget(uint64_t done, uint64_t budget) {
+    return budget == NO_LIMIT ? 0 : (double)done / (double)budget;
+}
+
 /* The part of the budget that is spent at training time `now`, from 0 to 1. */
 static inline double run_share_done(const struct run *run, double now) {
     const struct job *job = run->job;
-    const double of_rounds = (double)run->dispatcher.main_server->abi.version / (double)job->settings.rounds;
-    return fmin(1, fmax(fmax((double)run->dispatcher.steps / (double)job->budget.planned_steps, of_rounds),
+    return fmin(1, fmax(fmax(share_of_budget(run->dispatcher.steps, job->budget.planned_steps),
+                             share_of_budget(run->dispatcher.main_server->abi.version, job->settings.rounds)),
                         now / job->settings.seconds));
 }

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "core/base/minmax.h"
+#include "core/engine/server/arguments.h"
 #include "core/model/vector.h"
 
 static const uint64_t max_assigned_steps = UINT32_MAX;

@@ -5,6 +5,7 @@
 
 #include "core/engine/job/wire.h"
 #include "core/engine/server/population.h"
+#include "core/model/vector.h"
 
 /* Checks the `result` of a call to the policy, and the calls that the policy made during it. */
 static bool policy_ok(const struct server *server, int32_t result, struct error *error) {
@@ -224,6 +225,14 @@ bool server_notify(struct server *server, struct notice notice, struct error *er
     if (server->population)
         choose(server);
     return end_event(server, error);
+}
+
+void copy_weights_to_answer(const struct request *request, const struct answer *answer, const float *weights,
+                            uint64_t count) {
+    if (request->wanted_indices)
+        floats_gather(answer->values.weights, weights, request->wanted_indices, request->wanted_count);
+    else
+        memmove(answer->values.weights, weights, count * sizeof(float));
 }
 
 void server_answer(struct server *server, uint32_t pusher, const struct request *request,

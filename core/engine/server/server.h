@@ -144,14 +144,6 @@ static inline const sspfw_policy *server_policy(const struct server *server) {
     return &server->spec->policy->as.policy;
 }
 
-/* Fails the policy unless it has a worker of that number. */
-static inline bool server_has_worker(const struct server *server, uint32_t number) {
-    if (number >= server->abi.workers)
-        instance_fail(&server->policy, "it asked about worker %u, and there are %u", number,
-                      server->abi.workers);
-    return number < server->abi.workers;
-}
-
 /* Points what the policy sees of a worker's push at the arrays of its open request. */
 static inline void server_attach_request(const struct server *server, struct server_worker *worker) {
     const struct request *request = worker->request;
@@ -160,8 +152,9 @@ static inline void server_attach_request(const struct server *server, struct ser
         server->spec->push_extras ? request->extras + server->spec->own_vectors * server->slice.count : NULL;
 }
 
-/* From services.c. The first fills in the calls of server->abi. The second copies the weights that the
- * request wants, of the `count` in `weights`. */
+/* From services.c: fills in the calls of server->abi. */
 void services_attach(struct server *server);
+
+/* Copies the weights that the request wants, of the `count` in `weights`. */
 void copy_weights_to_answer(const struct request *request, const struct answer *answer, const float *weights,
                             uint64_t count);

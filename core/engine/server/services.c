@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "core/data/sampler.h"
-#include "core/engine/server/server.h"
+#include "core/engine/server/arguments.h"
 #include "core/model/accumulator.h"
 #include "core/model/vector.h"
 
@@ -39,14 +39,6 @@ static float *edit(sspfw_server *abi) {
         copy_frozen(server->frozen, server->unedited, server->values.weights);
     server->changed = server->edited = true;
     return server->values.weights;
-}
-
-void copy_weights_to_answer(const struct request *request, const struct answer *answer, const float *weights,
-                            uint64_t count) {
-    if (request->wanted_indices)
-        floats_gather(answer->values.weights, weights, request->wanted_indices, request->wanted_count);
-    else
-        memmove(answer->values.weights, weights, count * sizeof(float));
 }
 
 /* A synchronous policy goes through the workers in order, adding each one's push and answering it. With

@@ -22,6 +22,13 @@ POLICIES = {policy["plugin"]: policy for policy in [
     {"plugin": "diloco", "local_steps": 3},
 ]}
 
+FEDERATED = {policy["plugin"]: policy for policy in [
+    {"plugin": "fedavg", "clients": 3, "local_steps": 3, "mu": 0.5},
+    {"plugin": "scaffold", "clients": 3, "local_steps": 3},
+    {"plugin": "fedbuff", "concurrency": 3, "buffer": 2, "local_steps": 3},
+    {"plugin": "fedasync", "concurrency": 3, "local_steps": 3},
+]}
+
 START = [0.5, -0.25, 1.0, 0.125]  # three weights and a bias
 TRIGGER = 777  # a first input on which `faulty_model` goes wrong
 FOREVER = {"steps": 10**12}

@@ -37,10 +37,11 @@ class ExampleCase(Case):
 
 class Configs(ExampleCase):
     def test_every_example_passes_check(self):
-        write_images(self)
+        write_images(self, train_rows=500)
         # Those left out need building, made data or PyTorch, and have tests of their own.
         paths = sorted(path for path in EXAMPLES.rglob("*.yaml")
-                       if path.parent.name not in ("clicks", "custom", "networks", "torch"))
+                       if path.parent.name not in ("clicks", "custom", "networks", "torch")
+                       and "plugin: ./" not in path.read_text(encoding="utf-8"))
         self.assertIn(EXAMPLES / "fashion-ssp.yaml", paths)
         for path in paths:
             with self.subTest(path.name):

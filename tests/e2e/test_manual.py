@@ -80,12 +80,12 @@ class Pages(Case):
         return config
 
     def prepare(self):
-        write_images(self)
+        write_images(self, train_rows=500)
         shutil.copytree(SOURCE / "examples", self.folder / "examples", copy_function=shutil.copyfile)
         for path in [self.folder / "examples", *self.folder.glob("examples/*/")]:
             path.chmod(0o755)
         for path in [*self.folder.glob("examples/*.yaml"), *self.folder.glob("examples/rl/*.yaml"),
-                     *self.folder.glob("examples/networks/*.yaml")]:
+                     *self.folder.glob("examples/networks/*.yaml"), *self.folder.glob("examples/federated/*.yaml")]:
             path.write_text(yaml.safe_dump(self.shorten(yaml.load(path.read_text(encoding="utf-8"), Loader)), sort_keys=False))
         self.write("config.yaml", SMALL)
         self.write("sspfw.pc", f"Name: sspfw\nDescription: unbuilt\nVersion: 0\nCflags: -I{SOURCE}/include\n")

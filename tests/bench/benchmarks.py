@@ -138,6 +138,20 @@ def sim_scale(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"{name}: peak RSS, MB", median(results["many"], "megabytes"), "the limit", 500, most=1)
 
 
+def population(bench: Bench) -> Iterator[Figure]:
+    """A quarter of the clients are online. A push has a single step, so that the population's cost shows."""
+    config = {**dense_config(WORKLOADS["mlp"], bench.scratch, batch_size=16, partition="full",
+                             steps=max(200, int(2000 * bench.seconds))),
+              "model": {"plugin": "mlp", "hidden": [256]},
+              "executor": {"type": "sim", "step_time": 1, "churn": {"online": 60, "offline": 180}}}
+    for name, active in ("fedavg", "clients"), ("fedbuff", "concurrency"):
+        config["policy"] = {"plugin": name, active: 100, "local_steps": 1}
+        results = compare_configs(bench, many={**config, "workers": 1_000_000}, few={**config, "workers": 1000})
+        many, few = (1e6 / median(results[side], "pushes_per_second") for side in ("many", "few"))
+        yield Figure(f"{name}: µs a push, 1,000,000 clients", many, "1,000 clients", few, most=1.5)
+        yield Figure(f"{name}: peak RSS, MB", median(results["many"], "megabytes"), "the limit", 700, most=1)
+
+
 def sim_speed_config(bench: Bench) -> Config:
     return {**linear_config(bench, steps=max(1000, int(400_000 * bench.seconds))), "workers": 10, **NO_TRACE}
 
@@ -273,6 +287,7 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "sim-accuracy": sim_accuracy,
     "sim-scale": sim_scale,
     "sim-speed": sim_speed,
+    "population": population,
     "sparse": sparse,
     "sparse-scale": sparse_scale,
     "clicks": clicks,

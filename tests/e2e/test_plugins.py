@@ -1,6 +1,6 @@
 """Finding plugins, and saying what is wrong with a file that is none."""
 from harness import BUILD, TEST_PLUGINS
-from problems import POLICIES, Training
+from problems import FEDERATED, POLICIES, Training
 
 ASGD = BUILD / "plugins/asgd.so"
 BROKEN = TEST_PLUGINS / "broken"
@@ -48,7 +48,7 @@ class Plugins(Training):
         listed = {tuple(line.split()[:2]) for line in result.stdout.splitlines()}
         self.assertLessEqual({("model", "mlp"), ("dataset", "csv"), ("optimizer", "adam")}, listed)
         self.assertEqual({name for kind, name in listed if kind == "policy"},
-                         POLICIES.keys() | {"fedavg", "scaffold", "fedbuff", "fedasync"})
+                         POLICIES.keys() | FEDERATED.keys())
         self.assertEqual(result.stderr.count("warning: "), 3)
 
     def test_show_gives_options_and_defaults(self):

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness import SANITIZED, SOURCE, SSPFW, TEST_PLUGINS
 from images import write_images
-from problems import POLICIES, linear_rows
+from problems import FEDERATED, POLICIES, linear_rows
 from roles import Roles, server
 
 DATA = SOURCE / "tests/data"
@@ -171,6 +171,13 @@ class Mistakes(Probe):
                                 ({"plugin": "faulty_policy", "act": "poison"}, "no longer finite")]:
             self.assertRegex(self.fault(self.small(policy=policy)), pattern)
 
+    def test_in_a_policy_that_chooses(self):
+        for flaw, pattern in [("counts_pushes", "churn: .*deadlock.* gone offline"),
+                              ("timer_ignores_busy", "it dismissed worker .*, which was not waiting"),
+                              ("starts_twice", "it started worker 0, which was not idle")]:
+            with self.subTest(flaw):
+                self.assertRegex(self.fault(self.small(policy=flawed("cohort", flaw), train={"steps": 100})), pattern)
+
     def test_in_a_dataset(self):
         self.assertFinds("dataset", {
             "targets": "training row 1: its `y` is 1, and `setup->targets` has 0",
@@ -221,7 +228,14 @@ class Correct(Probe):
     def test_every_policy(self):
         for name in some(sorted(self.bundled("policy"))):
             with self.subTest(name):
-                self.assertIn(f"`{name}`: parts of the weights", self.assertPasses(self.small(policy=POLICIES[name])))
+                config = self.small(policy={**POLICIES, **FEDERATED}[name], workers=4 if name in FEDERATED else 2,
+                                    train={"steps": 100})
+                self.assertIn(f"`{name}`: parts of the weights", self.assertPasses(config))
+
+    def test_policies_with_timers(self):
+        for policy in {**FEDERATED["fedavg"], "deadline": 1}, "periodic":
+            with self.subTest(policy):
+                self.assertIn("parts of the weights", self.assertPasses(self.small(policy=policy, workers=4, train={"steps": 100})))
 
     def test_every_optimizer(self):
         for name in some(sorted(self.bundled("optimizer"))):

@@ -34,6 +34,9 @@ tests_plugins_tagged_so_SOURCES = tests/plugins/tagged.c
 tests_plugins_two_tokens_so_SOURCES = tests/plugins/two_tokens.c
 tests_plugins_unit_steps_so_SOURCES = tests/plugins/unit_steps.c
 
+check_PROGRAMS += tests/plugins/periodic.so
+tests_plugins_periodic_so_SOURCES = tests/plugins/periodic.c
+
 check_PROGRAMS += tests/plugins/embedding_bag.so
 tests_plugins_embedding_bag_so_SOURCES = tests/plugins/embedding_bag.c
 

@@ -1,5 +1,9 @@
 # Plugins with mistakes, for `sspfw plugin check` to find.
 
+check_PROGRAMS += tests/plugins/flawed/cohort.so
+tests_plugins_flawed_cohort_so_SOURCES = tests/plugins/flawed/cohort.c
+tests_plugins_flawed_cohort_so_LDFLAGS = $(AS_PLUGIN)
+
 check_PROGRAMS += tests/plugins/flawed/crashing.so
 tests_plugins_flawed_crashing_so_SOURCES = tests/plugins/flawed/crashing.c
 tests_plugins_flawed_crashing_so_LDFLAGS = $(AS_PLUGIN)

@@ -35,10 +35,12 @@ static void archive_progress(struct worker *worker, struct checkpoint *checkpoin
         client_archive_persistent(&worker->client, part);
     if (!worker->plugin_worker && !worker->leave_handled)
         client_archive_push(&worker->client, part);
-    if (checkpoint->loading ? part->position < part->size : worker->restarting) {
+    if (!checkpoint->loading && !worker->restarting)
+        return;
+    part = checkpoint_part(checkpoint, "restarting.%u", worker->index);
+    if (!checkpoint->loading || part->size > 0)
         ARCHIVE(part, worker->restarting);
-        checkpoint->needs_format_2 = true;
-    }
+    checkpoint->needs_format_2 |= worker->restarting;
 }
 
 void worker_save(struct worker *worker, struct checkpoint *checkpoint) {

@@ -83,5 +83,9 @@ void worker_rows_draw(struct page *page, const char *folder, const struct run_su
 void timeline_write(struct page *page, const char *folder, const struct run_summary *summary, size_t workers,
                     size_t pushes);
 
+/* Writes a section on the processes of a served run: when each came and went, and whom it hosted. A damaged
+ * processes.csv gets a note. */
+void processes_draw(struct page *page, const char *folder, const struct run_summary *run);
+
 /* The flags say which kinds of run the timelines below the legend show. */
 void timeline_legend(struct page *page, bool without_roles, bool with_roles);

@@ -189,6 +189,7 @@ void run_details_write(struct page *page, const struct report_run *run, const st
     fputs("<h2>Timeline</h2>", page->stream);
     timeline_legend(page, summary->role_count == 0, summary->role_count > 0);
     timeline_write(page, run->folder, summary, TIMELINE_WORKERS, 36);
+    processes_draw(page, run->folder, summary);
 }
 
 static size_t compared_servers(const struct run_summary *run) {

@@ -33,7 +33,7 @@ char *read_regular_file(struct arena *arena, const char *path, size_t *size, str
     return require_regular_file(path, NULL, error) ? file_read(arena, path, FILE_BYTES, size, error) : NULL;
 }
 
-PRINTF_LIKE(2, 3) static bool refuse_row(struct row_reader *reader, const char *format, ...) {
+bool rows_refuse(struct row_reader *reader, const char *format, ...) {
     char message[256];
     va_list arguments;
     va_start(arguments, format);
@@ -46,18 +46,38 @@ PRINTF_LIKE(2, 3) static bool refuse_row(struct row_reader *reader, const char *
     return refuse(reader->error, "%s:%" PRIu64 ": %s", reader->path, reader->line, message);
 }
 
+static bool ends_within_quotes(const char *text) {
+    bool within = false;
+    for (; *text; text++)
+        within ^= *text == '"';
+    return within;
+}
+
 static bool read_line(struct row_reader *reader) {
-    if (!fgets_unlocked(reader->buffer, (int)reader->line_limit, reader->file))
-        return ferror(reader->file) && refuse_row(reader, "%s", strerror(errno));
-    if (reader->offset > 0 && reader->line > 0)
-        reader->line++;
-    const size_t length = strlen(reader->buffer);
-    reader->offset += length;
-    if (length == 0 || reader->buffer[length - 1] != '\n')
-        return !feof(reader->file) &&
-               refuse_row(reader, "this is not text, or is over %zu bytes", reader->line_limit);
+    size_t length = 0;
+    do {
+        if (!fgets_unlocked(reader->buffer + length, (int)(reader->line_limit - length), reader->file))
+            return ferror(reader->file) && rows_refuse(reader, "%s", strerror(errno));
+        if (reader->offset > 0 && reader->line > 0)
+            reader->line++;
+        const size_t added = strlen(reader->buffer + length);
+        reader->offset += added;
+        length += added;
+        if (added == 0 || reader->buffer[length - 1] != '\n')
+            return !feof(reader->file) &&
+                   rows_refuse(reader, "this is not text, or is over %zu bytes", reader->line_limit);
+    } while (reader->has_quotes && ends_within_quotes(reader->buffer));
     reader->buffer[length - (length > 1 && reader->buffer[length - 2] == '\r' ? 2 : 1)] = '\0';
     return true;
+}
+
+/* Removes a field's quotes in place. Returns where its closing quote ended. */
+static char *unquote(char *field) {
+    char *from = field + 1;
+    while (*from && (*from != '"' || *++from == '"'))
+        *field++ = *from++;
+    *field = '\0';
+    return from;
 }
 
 static size_t split_line(struct row_reader *reader) {
@@ -65,7 +85,7 @@ static size_t split_line(struct row_reader *reader) {
     for (char *field = reader->buffer; field; count++) {
         if (count < reader->field_count)
             reader->fields[count] = field;
-        field = strchr(field, ',');
+        field = strchr(reader->has_quotes && *field == '"' ? unquote(field) : field, ',');
         if (field)
             *field++ = '\0';
     }
@@ -97,7 +117,7 @@ bool rows_open(struct row_reader *reader, const char *path, const char *const *n
     reader->line_limit = HEADER_BYTES;
     reader->buffer = arena_alloc(&reader->arena, HEADER_BYTES, 1);
     if (!read_line(reader))
-        return reader->size == 0 || refuse_row(reader, "the header is missing");
+        return reader->size == 0 || rows_refuse(reader, "the header is missing");
     size_for_header(reader);
     size_t column_count = 0;
     while (names[column_count])
@@ -109,7 +129,7 @@ bool rows_open(struct row_reader *reader, const char *path, const char *const *n
             if (strcmp(reader->fields[field], names[column]) == 0)
                 reader->field_of_column[column] = (int)field;
         if (column < required && reader->field_of_column[column] < 0)
-            return refuse_row(reader, "there is no column `%s`; did sspfw write this file?", names[column]);
+            return rows_refuse(reader, "there is no column `%s`; did sspfw write this file?", names[column]);
     }
     return true;
 }
@@ -134,7 +154,7 @@ static bool seek_next_block(struct row_reader *reader) {
     reader->offset = reader->block_end - block;
     reader->line = 0;
     if (fseeko(reader->file, (off_t)reader->offset, SEEK_SET) != 0)
-        return refuse_row(reader, "%s", strerror(errno));
+        return rows_refuse(reader, "%s", strerror(errno));
     return read_line(reader);
 }
 
@@ -145,7 +165,7 @@ bool rows_next(struct row_reader *reader) {
         return false;
     const size_t count = split_line(reader);
     return count == reader->field_count ||
-           refuse_row(reader, "the header has %zu fields, but this row has %zu", reader->field_count, count);
+           rows_refuse(reader, "the header has %zu fields, but this row has %zu", reader->field_count, count);
 }
 
 const char *rows_text(const struct row_reader *reader, size_t column) {
@@ -160,7 +180,7 @@ double rows_number(struct row_reader *reader, size_t column) {
     const double value = strtod(text, &end);
     if (!*end)
         return value;
-    refuse_row(reader, "column `%s`: `%.40s` is not a number", reader->names[column], text);
+    rows_refuse(reader, "column `%s`: `%.40s` is not a number", reader->names[column], text);
     return NAN;
 }
 

@@ -1,4 +1,4 @@
-/* A reader for the CSV files of a run folder, which have a header and no quoted fields. */
+/* A reader for the CSV files of a run folder, which have a header. */
 #pragma once
 
 #include "core/base/arena.h"
@@ -13,6 +13,7 @@ struct row_reader {
     FILE *file;
     struct error *error;
     bool failed;
+    bool has_quotes; /* set it after rows_open if fields may be quoted, and so have commas and line ends */
     uint64_t size, offset;      /* the file's size and the next row's offset, in bytes */
     uint64_t line;              /* the current line's number, or 0 once rows have been skipped */
     uint64_t stride, block_end; /* when sampling: the bytes between blocks, and where this one ends */
@@ -44,6 +45,9 @@ const char *rows_text(const struct row_reader *reader, size_t column);
 
 /* Returns NaN for an empty field. A field that is not a number is an error. */
 double rows_number(struct row_reader *reader, size_t column);
+
+/* Records a fault of the current row, with its place. No more rows are then read. Returns false. */
+bool rows_refuse(struct row_reader *reader, const char *format, ...) PRINTF_LIKE(2, 3);
 
 /* Returns false if there has been an error. */
 bool rows_close(struct row_reader *reader);

@@ -212,6 +212,7 @@ static void read_servers(struct arena *arena, const json_t *root, struct run_sum
 
 static struct run_summary read_totals(struct arena *arena, const json_t *root) {
     const json_t *test = json_object_get(root, "test"), *seed = json_object_get(root, "seed");
+    const json_t *processes = json_object_get(root, "processes");
     return (struct run_summary){
         .name = member_text(arena, root, "name", "run"),
         .policy = member_text(arena, root, "policy", "unknown"),
@@ -229,6 +230,8 @@ static struct run_summary read_totals(struct arena *arena, const json_t *root) {
         .accuracy = member_number(test, "accuracy"),
         .stopping_metric = member_text(arena, json_object_get(root, "early_stopping"), "metric", NULL),
         .weight_norm = member_number(root, "weight_norm"),
+        .processes = {member_number(processes, "joined"), member_number(processes, "left"),
+                      member_number(processes, "lost"), member_number(processes, "steps_repeated")},
         .waiting_share = member_number(root, "waiting_share"),
         .rejected_share = member_number(root, "rejected_share")};
 }

@@ -53,6 +53,11 @@ struct score_summary {
     double value;
 };
 
+/* All are NaN unless the run was served. */
+struct process_summary {
+    double joined, left, lost, steps_repeated;
+};
+
 struct run_summary {
     const char *name, *executor, *status; /* never NULL */
     const char *policy;                   /* the servers' distinct policies, joined by commas; never NULL */
@@ -70,6 +75,7 @@ struct run_summary {
     struct score_summary *scores; /* all of them, with the loss and the accuracy */
     const char *stopping_metric;  /* what early stopping went by; NULL for the loss */
     double weight_norm;           /* NaN with several servers */
+    struct process_summary processes;
     double waiting_share;
     double rejected_share, staleness;     /* over all servers */
     const struct server_summary *servers; /* at least one */

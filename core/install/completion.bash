@@ -26,7 +26,7 @@ _sspfw() {
         previous=${COMP_WORDS[COMP_CWORD - 2]}
         [[ $previous == -* ]] || previous=--out # the value in --set KEY=VALUE may be a path
     fi
-    if [[ $previous == --out ]]; then
+    if [[ $previous == --out || $previous == --join ]]; then
         _sspfw_paths '*' "$word"
     elif [[ $previous == -* && $usage == *[[\ ]"$previous "[[:upper:]]* ]]; then
         return # a number, or a key

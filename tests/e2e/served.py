@@ -9,9 +9,13 @@ from harness import BUILD, SSPFW, TEST_PLUGINS, Run, read_csv
 from problems import TIMEOUT, Training, wait_until
 
 
+def zeromq_missing():
+    return None if (BUILD / "plugins/modules/zeromq.so").exists() else "this build has no ZeroMQ module"
+
+
 def needs_zeromq(test):
     """CI leaves such tests out under TSan, which cannot see how libzmq hands memory between its threads."""
-    return unittest.skipUnless((BUILD / "plugins/modules/zeromq.so").exists(), "this build has no ZeroMQ module")(test)
+    return unittest.skipIf(zeromq_missing(), zeromq_missing())(test)
 
 
 class Program(subprocess.Popen):

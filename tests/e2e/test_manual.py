@@ -16,6 +16,7 @@ import yaml
 from cluster import mpi_missing
 from harness import BUILD, SOURCE, Case
 from images import write_images
+from served import zeromq_missing
 
 PAGES = [SOURCE / "README.md", *sorted(SOURCE.glob("docs/*.md")), *sorted(SOURCE.glob("examples/*/*.md"))]
 BLOCK = re.compile(r"^(<!-- not run: .+ -->\n)?```(\w*)\n((?s:.*?))^```", re.M)
@@ -95,7 +96,10 @@ class Pages(Case):
     def run_commands(self, body):
         if re.search(r"\b(mpirun|launch)\b", body) and mpi_missing():
             self.skipTest(mpi_missing())
+        if "sspfw serve" in body and zeromq_missing():
+            self.skipTest(zeromq_missing())
         script = re.sub(r"^(.*?) +# exits with (\d+)$", r"code=0; \1 || code=$?; [ $code = \2 ]", body, flags=re.M)
+        script = f"trap 'jobs -pr | xargs -r kill' EXIT\n{script}"
         result = subprocess.run(["bash", "-o", "pipefail", "-ec", f"{script}\npwd >{self.folder}/here"], cwd=self.cwd, timeout=600,
                               stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8",
                               env={**os.environ, **MPI_SETTINGS, "PATH": f"{BUILD}:{os.environ['PATH']}", "MAKEFLAGS": "",

@@ -83,6 +83,8 @@ class Shell(Case):
             ("run", "--set", ""): set(),
             ("run", "--set", "dataset.train", "=", "ro"): {"rows.csv"},
             ("launch", "-n", ""): set(),
+            ("work", "--join", ""): everything,
+            ("work", "--threads", ""): set(),
             ("predict", "runs/"): {"runs/first"},
             ("predict", "runs/first", "ro"): {"rows.csv"},
             ("plugin", "show", "ssp"): {"ssp", "ssp_reject"},

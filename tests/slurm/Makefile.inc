@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/slurm/slurm.py tests/slurm/test_mpi_job.py
+EXTRA_DIST += tests/slurm/slurm.py tests/slurm/test_job_array.py tests/slurm/test_mpi_job.py
 
 # Every daemon and job lives in these namespaces, which have only loopback and end with the tests.
 # make slurm ONLY=requeued runs the tests with that in their names.

@@ -9,6 +9,7 @@ import secrets
 import shutil
 import socket
 import subprocess
+import tempfile
 import time
 
 from cluster import Cluster, kill_job
@@ -54,6 +55,11 @@ class Slurm(Cluster):
         subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
         # Slurm resolves no address on a host whose only one is 127.0.0.1.
         subprocess.run(["ip", "address", "replace", "127.0.0.2/8", "dev", "lo"], check=True)
+        # A server writes its node's name in join.key. The mount is seen only in this mount namespace.
+        with tempfile.NamedTemporaryFile("w") as hosts:
+            print("127.0.0.1 localhost head", *NODES, file=hosts, flush=True)
+            subprocess.run(["mount", "--no-mtab", "--bind", hosts.name, "/etc/hosts"], check=True)
+            cls.addClassCleanup(subprocess.run, ["umount", "--no-mtab", "--lazy", "/etc/hosts"], check=True)
 
     def environment(self):
         return {**super().environment(), "SLURM_CONF": str(self.folder / "slurm/slurm.conf"),

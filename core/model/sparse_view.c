@@ -33,8 +33,9 @@ static void bound_memory(struct sparse_view *view, const struct working_set *wor
             memory_discard(view->gradient, view->model->layout.weights * sizeof(float));
         view->pages = 0;
     }
-    for (uint64_t i = 1; i < working_set->count; i++)
-        view->pages += working_set->indices[i] / PAGE_FLOATS != working_set->indices[i - 1] / PAGE_FLOATS;
+    for (uint64_t i = 0; i < working_set->count; i++)
+        view->pages +=
+            i == 0 || working_set->indices[i] / PAGE_FLOATS != working_set->indices[i - 1] / PAGE_FLOATS;
 }
 
 void sparse_view_fill(struct sparse_view *view, const struct working_set *working_set, const float *weights) {

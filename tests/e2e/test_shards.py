@@ -69,6 +69,13 @@ class Spread(Cluster):
         self.assertAsOnOneServer(
             merged(self.config, {"dataset": dataset, "model": {"plugin": "deepfm", "factors": 3, "hidden": [8]}}), 3)
 
+    def test_a_model_that_says_which_rows_it_touches(self):
+        rng = random.Random(7)
+        self.write("ratings.csv", "user,item,y\n" + "".join(
+            f"{rng.randrange(50)},{rng.randrange(50)},{rng.random()}\n" for _ in range(900)))
+        dataset = {"plugin": "csv", "train": "ratings.csv", "standardize": False, "test_fraction": 0.7}
+        self.assertAsOnOneServer({**self.config, "dataset": dataset, "model": "ratings"}, 3)
+
     def test_a_run_that_diverges_saves_the_last_finite_weights(self):
         config = self.with_two_classes(model={"plugin": "fm"}, optimizer={"plugin": "sgd", "lr": 1e25})
         run = self.assertAsOnOneServer(config, 2, status=1)

@@ -23,6 +23,10 @@ UNIT_TESTS += tests/unit/limits_test
 tests_unit_limits_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/limits_test.c $(DATASET_HARNESS)
 tests_unit_limits_test_LDADD = $(UNIT_LIBS) $(ZLIB_LIBS)
 
+UNIT_TESTS += tests/unit/sparse_memory_test
+tests_unit_sparse_memory_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/sparse_memory_test.c
+tests_unit_sparse_memory_test_LDADD = $(UNIT_LIBS)
+
 UNIT_TESTS += tests/unit/store_test
 tests_unit_store_test_SOURCES = $(UNIT_MAIN) tests/unit/engine/store_test.c $(DATASET_HARNESS)
 tests_unit_store_test_LDADD = $(UNIT_LIBS) $(ZLIB_LIBS)

@@ -17,6 +17,7 @@ enum {
 struct arena_block {
     struct arena_block *next, **link; /* `link` is the previous block's `next` */
     void *start;                      /* as it came from malloc */
+    size_t bytes;                     /* that were asked for, and this header's */
     size_t mapped;                    /* bytes from mmap, or 0 if it came from malloc */
 };
 
@@ -76,6 +77,7 @@ static void *allocate(struct arena *arena, uint64_t count, uint64_t size, bool o
     struct arena_block *block = new_block(bytes, only_reserves);
     if (!block)
         return NULL;
+    block->bytes = bytes;
     block->next = arena->blocks;
     if (block->next)
         block->next->link = &block->next;
@@ -145,6 +147,13 @@ char *arena_printf(struct arena *arena, const char *format, ...) {
     vsnprintf(text, bytes, format, arguments);
     va_end(arguments);
     return text;
+}
+
+uint64_t arena_bytes(const struct arena *arena) {
+    uint64_t bytes = 0;
+    for (const struct arena_block *block = arena->blocks; block; block = block->next)
+        bytes += block->bytes;
+    return bytes;
 }
 
 void arena_free(struct arena *arena) {

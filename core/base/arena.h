@@ -17,9 +17,7 @@ void *arena_try_alloc(struct arena *arena, uint64_t count, uint64_t size);
 /* As arena_try_alloc, on huge pages: slower to get, and faster for large arrays that are in constant use. */
 void *arena_try_alloc_huge(struct arena *arena, uint64_t count, uint64_t size);
 
-/* As arena_try_alloc, for an array of which only a little is used: it may be larger than the machine's
- * memory.
- */
+/* As arena_try_alloc, for an array of which little is used: it may be larger than the machine's memory. */
 void *arena_try_reserve(struct arena *arena, uint64_t count, uint64_t size);
 
 /* Gives back the whole pages within some bytes of a large array. Those then read as zeros. */
@@ -35,6 +33,9 @@ void *arena_grow(struct arena *arena, void *array, uint64_t *capacity, uint64_t 
 char *arena_strdup(struct arena *arena, const char *text) __attribute__((returns_nonnull));
 char *arena_printf(struct arena *arena, const char *format, ...) PRINTF_LIKE(2, 3)
     __attribute__((returns_nonnull));
+
+/* The size of all that it holds, whether or not that has been touched. */
+uint64_t arena_bytes(const struct arena *arena);
 
 /* Frees everything. The arena can then be used again. */
 void arena_free(struct arena *arena);

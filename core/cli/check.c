@@ -2,7 +2,10 @@
 #include <inttypes.h>
 
 #include "core/base/files.h"
+#include "core/base/log.h"
 #include "core/cli/cli.h"
+#include "core/engine/job/placement.h"
+#include "core/engine/setup/memory_estimate.h"
 #include "core/engine/setup/setup.h"
 #include "core/store/safetensors.h"
 #include "core/sweep/sweep.h"
@@ -41,8 +44,44 @@ static void describe_model(const struct server_spec *spec, struct arena *arena) 
                "trained", layout->parameters - spec->groups.frozen_parameters);
 }
 
+/* Leaves out the parts that would show as 0 MB. */
+static void describe_process(const struct job *job, const char *name, struct process_share share,
+                             struct arena *arena) {
+    const struct memory_estimate estimate = memory_estimate(job, share);
+    const double total = memory_total(&estimate), available = (double)memory_available();
+    printf("#\n# %-45s %12s\n", arena_printf(arena, "memory of %s", name), memory_text(arena, total));
+    for (int part = 0; part < MEMORY_PARTS; part++)
+        if (estimate.bytes[part] > 0.5e6)
+            printf("#   %-43s %12s\n", memory_part_name((enum memory_part)part),
+                   memory_text(arena, estimate.bytes[part]));
+    if (total > available)
+        log_warning("%s would not fit in the %s that a process may use here", name,
+                    memory_text(arena, available));
+}
+
+/* Followers that host only shards are alike, so the first stands for all. */
+static void describe_memory(const struct job *job, struct arena *arena) {
+    if (!job_checks_for_mpi(job)) {
+        describe_process(job, "the run", (struct process_share){SINGLE_PROCESS, 0, job->settings.workers},
+                         arena);
+        return;
+    }
+    const uint32_t serving = job->serving_ranks;
+    for (uint32_t rank = 0; rank < serving && (rank < 2 || job->has_named_servers); rank++)
+        describe_process(job,
+                         rank == 1 && serving > 2 && !job->has_named_servers
+                             ? arena_printf(arena, "each of ranks 1 to %u", serving - 1)
+                             : arena_printf(arena, "rank %u", rank),
+                         (struct process_share){.rank = rank}, arena);
+    for (const struct role_spec *role = job->roles; role < job->roles + job->role_count; role++)
+        describe_process(job,
+                         job->role_count == 1 ? "a rank with one worker"
+                                              : arena_printf(arena, "a rank with one `%s`", role->name),
+                         (struct process_share){serving, role->first, 1}, arena);
+}
+
 int command_check(struct arguments *arguments, struct error *error) {
-    const struct environment environment = environment_here();
+    const struct environment environment = {.cores = cores_available(), .only_checks = true};
     const sspfw_value *config = arguments_config(arguments, error);
     struct job job = {0};
     if (config &&
@@ -56,6 +95,7 @@ int command_check(struct arguments *arguments, struct error *error) {
             describe_data(&job, &arguments->arena);
         for (uint32_t i = 0; i < job.server_count; i++)
             describe_model(&job.servers[i], &arguments->arena);
+        describe_memory(&job, &arguments->arena);
     }
     job_destroy(&job);
     return error->status;

@@ -69,3 +69,12 @@ uint32_t cores_available(void) {
 uint64_t memory_available(void) {
     return (uint64_t)fmin((double)memory_installed(), own_limits().bytes);
 }
+
+/* In statm, field 1 counts the resident pages, and field 2 those of them that belong to files. */
+uint64_t memory_in_use(void) {
+    struct arena scratch = {0};
+    const double pages =
+        read_number(&scratch, "/proc/self", "statm", 1) - read_number(&scratch, "/proc/self", "statm", 2);
+    arena_free(&scratch);
+    return (uint64_t)fmax(0, pages) * (uint64_t)sysconf(_SC_PAGESIZE);
+}

@@ -6,7 +6,7 @@
 #include "core/store/json.h"
 
 static const int summary_format = 1;
-static const uint64_t max_histogram_entries = 100000, max_listed_workers = 100000;
+static const uint64_t max_histogram_entries = 100000;
 
 static void put(json_t *object, const char *key, json_t *value) {
     json_object_set_new(object, key, value ? value : json_null());
@@ -143,7 +143,7 @@ static json_t *describe_staleness(const struct server_results *results, const st
     arena_free(&scratch);
     put(object, "bound", bound < 0 ? NULL : json_integer(bound));
     put(object, "combined", describe_histogram(&results->total.staleness, bound));
-    if (server->abi.workers <= max_listed_workers)
+    if (server->abi.workers <= MAX_LISTED_WORKERS)
         put(object, "per_worker", describe_workers(run, server));
     else
         put(object, "per_worker_quantiles", describe_quantiles(run, server));

@@ -7,8 +7,7 @@
 #include "core/data/survey.h"
 
 enum {
-    LISTED_WORKERS = 100000, /* with more workers, the file has percentiles */
-    MAX_SPLIT_ROWS = 100000  /* `split`, the default, does not delay a run by reading more rows than this */
+    MAX_SPLIT_ROWS = 100000 /* `split`, the default, does not delay a run by reading more rows than this */
 };
 
 /* One worker's rows by class. */
@@ -108,7 +107,7 @@ bool worker_rows_write(const struct job *job, struct run_folder *folder, struct 
     const uint64_t classes = counts.classes ? job->dataset.row_format.outputs : 0;
     counts.rows = arena_alloc(&arena, classes, sizeof *counts.rows);
     counts.held = arena_alloc(&arena, classes, sizeof *counts.held);
-    if (job->partition.workers <= LISTED_WORKERS)
+    if (job->partition.workers <= MAX_LISTED_WORKERS)
         write_workers(file.stream, &counts, job->built_in_role->first);
     else
         write_percentiles(file.stream, &counts, classes, &arena);

@@ -6,7 +6,8 @@
 #define NO_LIMIT UINT64_MAX
 
 enum {
-    MAX_WORKERS = 10000000
+    MAX_WORKERS = 10000000,
+    MAX_LISTED_WORKERS = 100000 /* with more, the run folder has percentiles in place of lists */
 };
 
 /* In the order of their choices in the table. */

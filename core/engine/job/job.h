@@ -37,12 +37,14 @@ struct job {
     const struct server_spec *main_server; /* the evaluated one: the built-in worker's, or else the first */
     bool has_named_servers;                /* the config has `servers` */
     bool has_timers;                       /* some policy has `timer`, so every event has a time */
+    bool has_no_values;     /* it is only checked, for MPI, and its weights do not fit here, so it has none */
     uint32_t serving_ranks; /* MPI ranks that host servers; the ranks after them run the workers */
 
     bool has_dataset;
     struct data_reading reading; /* set it before job_create to resume or replay a run */
     struct dataset dataset;
     struct partition partition;
+    uint64_t data_bytes; /* the process's private memory once it had loaded the data */
     uint64_t batch_rows; /* rows in the built-in worker's largest batch */
     struct delay delay;
     const struct conditions *conditions; /* of the simulated workers, or NULL */
@@ -76,4 +78,9 @@ static inline uint64_t job_rounds(const struct server_spec *spec) {
 
 static inline uint64_t job_test_rows(const struct job *job) {
     return job->main_server->uses_dataset ? job->dataset.setup.test_rows : 0;
+}
+
+/* Whether this process only checks a job that is to run on MPI, and so perhaps on larger machines. */
+static inline bool job_checks_for_mpi(const struct job *job) {
+    return job->environment.only_checks && setting(&job->settings, "executor")->integer == EXECUTOR_MPI;
 }

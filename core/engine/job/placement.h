@@ -33,9 +33,26 @@ static inline struct slice rank_slice(uint32_t rank, const struct server_spec *s
     return slice;
 }
 
-/* Whether no rank has all the server's weights at hand for the leader, which then asks the shards for them.
- */
+/* Whether, on MPI, the leader lacks some of the server's weights, and asks the shards for them. */
+static inline bool server_spreads_on_mpi(const struct server_spec *spec) {
+    return spec->sparse && (spec->rank == NONE ? spec->job->settings.shards > 1 : spec->rank > 0);
+}
+
 static inline bool server_is_spread(const struct server_spec *spec) {
-    return spec->sparse && spec->job->environment.ranks > 0 &&
-           (spec->rank == NONE ? spec->job->settings.shards > 1 : spec->rank > 0);
+    return spec->job->environment.ranks > 0 && server_spreads_on_mpi(spec);
+}
+
+/* Whether any part of the first weights can be made without the rest. Their hash is then of what they follow
+ * from, and not of the vector, which release 0.1.0 recorded. */
+static inline bool server_starts_by_slices(const struct server_spec *spec) {
+    const struct job *job = spec->job;
+    return spec->sparse && job->built_in_role && job->role_count == 1 && !spec->model.callbacks.initialize &&
+           !job->environment.replays_revision_1;
+}
+
+/* Each worker rank has a contiguous range of workers. */
+static inline uint32_t first_worker_of(const struct job *job, uint32_t rank) {
+    const uint32_t serving = job->serving_ranks;
+    return (uint32_t)((uint64_t)job->settings.workers * (rank - serving) /
+                      (job->environment.ranks - serving));
 }

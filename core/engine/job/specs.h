@@ -76,6 +76,7 @@ struct role_spec {
     const struct plugin *plugin; /* NULL for the built-in worker */
     const sspfw_value *section;
     uint64_t handles_hash; /* of the servers, queues and metrics that its workers open */
+    uint64_t plugin_bytes; /* that each of its workers asks for, with its replicas that do not push */
 };
 
 struct queue_spec {

@@ -84,7 +84,10 @@ static void record_servers(struct job *job, struct role_spec *role, const struct
         spec->max_plugin_rows = max_u64(spec->max_plugin_rows, replica->max_rows);
         if (replica->uses)
             number_pushers(role, spec);
+        else
+            role->plugin_bytes += (spec->layout->weights + spec->layout->buffers) * sizeof(float);
     }
+    role->plugin_bytes += arena_bytes(&worker->instance.arena);
 }
 
 static bool record_queues(struct job *job, const struct role_spec *role, const struct plugin_worker *worker,

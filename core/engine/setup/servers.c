@@ -123,38 +123,17 @@ static bool pushes_sparsely(const struct server_spec *spec) {
            spec->job->settings.compression != COMPRESSION_TOPK && !was_dense(spec);
 }
 
-/* Linux grants memory before it is touched, so without this check it would kill the run later. */
-static bool check_memory(const struct job *job, const struct server_spec *spec, struct error *error) {
-    const bool spread =
-        job->environment.ranks > 0 || setting(&job->settings, "executor")->integer == EXECUTOR_MPI;
-    const double copies = pushes_sparsely(spec) || spread ? 4 : 3 + 2.0 * spec->copies;
-    const double needed = copies * (double)spec->layout->weights * sizeof(float) /
-                          (server_is_spread(spec) ? job->settings.shards : 1);
-    const double available = (double)memory_available();
-    return needed <= available ||
-           refuse_at(error, spec->model_spec.section,
-                     "%u workers with %.3g weights need at least %.3g GB of memory, and this process may use "
-                     "%.3g GB",
-                     spec->copies, (double)spec->layout->weights, needed / 1e9, available / 1e9);
-}
-
 /* Two servers with the same model must not start alike. The key comes from the name, not from the order. */
 static uint64_t seed_of(const struct job *job, const struct server_spec *spec) {
     const bool plain = strcmp(spec->name, "model") == 0;
     return plain ? job->settings.seed : hash_bytes(spec->name, strlen(spec->name), job->settings.seed);
 }
 
-/* Whether any part of the first weights can be made without the rest. Their hash is then of what they follow
- * from, and not of the vector, which release 0.1.0 recorded. */
-static bool is_made_by_slices(const struct job *job, const struct server_spec *spec) {
-    return spec->sparse && job->built_in_role && job->role_count == 1 && !spec->model.callbacks.initialize &&
-           !job->environment.replays_revision_1;
-}
-
 static bool fill_initial_weights(const struct job *job, const struct server_spec *spec,
                                  struct weights_target *target, struct error *error) {
     const sspfw_value *skip = section_value(spec->tuning, "init_skip");
-    if ((!spec->init || skip) && !weights_draw(target, &spec->model, seed_of(job, spec), error))
+    if ((!spec->init || skip) && !job->has_no_values &&
+        !weights_draw(target, &spec->model, seed_of(job, spec), error))
         return false;
     if (!spec->init) /* A resumed run may leave out `init`, whose tensors the patterns may have matched. */
         return job->reading.restored || patterns_check(skip, spec->layout, true, error);
@@ -167,18 +146,20 @@ static bool fill_initial_weights(const struct job *job, const struct server_spec
 
 static bool make_initial_weights(struct job *job, struct server_spec *spec, struct error *error) {
     const uint32_t rank = job->environment.rank;
-    const bool only_own = is_made_by_slices(job, spec) && job->environment.ranks > 0;
+    const bool only_own = server_starts_by_slices(spec) && job->environment.ranks > 0;
     if (only_own && !rank_hosts(rank, spec))
         return true;
-    const struct slice slice = spec->initial_slice =
-        only_own ? rank_slice(rank, spec) : layout_whole(spec->layout);
+    const struct slice slice = spec->initial_slice = job->has_no_values ? (struct slice){0}
+                                                     : only_own         ? rank_slice(rank, spec)
+                                                                        : layout_whole(spec->layout);
     spec->initial = (struct parameters){floats_allocate(&spec->initial_arena, slice.count, error),
                                         floats_allocate(&spec->initial_arena, slice.buffers, error)};
     struct weights_target target = {spec->layout, slice, spec->initial, 0};
     if (!spec->initial.weights || !spec->initial.buffers || !fill_initial_weights(job, spec, &target, error))
         return false;
-    spec->initial_hash =
-        is_made_by_slices(job, spec) ? target.hash : parameters_hash(&spec->initial, spec->layout);
+    spec->initial_hash = server_starts_by_slices(spec) || job->has_no_values
+                             ? target.hash
+                             : parameters_hash(&spec->initial, spec->layout);
     return true;
 }
 
@@ -190,9 +171,14 @@ bool servers_create_models(struct job *job, struct error *error) {
                          &job->loader, error))
             return false;
         spec->sparse = pushes_sparsely(spec); /* unless a worker plugin turns out to open the server */
-        if (!check_memory(job, spec, error) || !make_initial_weights(job, spec, error))
-            return false;
     }
+    return true;
+}
+
+bool servers_make_initial_weights(struct job *job, struct error *error) {
+    for (struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++)
+        if (!make_initial_weights(job, spec, error))
+            return false;
     return true;
 }
 
@@ -235,7 +221,7 @@ bool servers_finish_setup(struct job *job, struct error *error) {
         spec->sparse = pushes_sparsely(spec);
         if (!schedule_read(&spec->schedule, spec->section, planned_steps(job, spec), job_rounds(spec),
                            error) ||
-            !check_transport(job, spec, error) || !check_memory(job, spec, error))
+            !check_transport(job, spec, error))
             return false;
     }
     return true;

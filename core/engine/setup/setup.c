@@ -5,6 +5,7 @@
 #include "core/data/class_weights.h"
 #include "core/data/sampler.h"
 #include "core/engine/job/budget.h"
+#include "core/engine/setup/memory_estimate.h"
 #include "core/engine/setup/stages.h"
 
 /* The rows are read by the schema of the main server's first weights, or else of another server's. */
@@ -83,6 +84,17 @@ bool job_read_config(struct job *job, const sspfw_value *unchecked, const char *
     return servers_read(job, error) && policies_read(job, error) && roles_read(job, error);
 }
 
+static bool has_worker_plugins(const struct job *job) {
+    return !job->built_in_role || job->role_count > 1;
+}
+
+/* A job for MPI may be checked on a smaller machine than it needs, unless worker plugins want its weights. */
+static bool make_weights_if_they_fit(struct job *job, struct error *error) {
+    job->has_no_values =
+        job_checks_for_mpi(job) && !has_worker_plugins(job) && !memory_check(job, &(struct error){0});
+    return (job->has_no_values || memory_check(job, error)) && servers_make_initial_weights(job, error);
+}
+
 bool job_create(struct job *job, const sspfw_value *unchecked, const char *name,
                 const struct environment *environment, struct error *error) {
     if (!job_read_config(job, unchecked, name, environment, error) ||
@@ -91,8 +103,13 @@ bool job_create(struct job *job, const sspfw_value *unchecked, const char *name,
         !load_data(job, error))
         return false;
     job_count_steps(job);
-    return servers_create_models(job, error) && roles_inspect_plugins(job, error) &&
-           policies_finish_setup(job, error) && servers_finish_setup(job, error);
+    job->data_bytes = memory_in_use();
+    /* What worker plugins need is known only once they have been given the first weights. */
+    const bool has_plugins = has_worker_plugins(job);
+    return servers_create_models(job, error) && (!has_plugins || make_weights_if_they_fit(job, error)) &&
+           roles_inspect_plugins(job, error) && policies_finish_setup(job, error) &&
+           servers_finish_setup(job, error) &&
+           (has_plugins ? memory_check(job, error) : make_weights_if_they_fit(job, error));
 }
 
 void job_free_initial_weights(struct job *job) {

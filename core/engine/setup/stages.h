@@ -7,8 +7,11 @@
 bool servers_read(struct job *job, struct error *error);
 bool roles_read(struct job *job, struct error *error);
 
-/* Needs the dataset. Finds each model's tensors, and makes its initial values. */
+/* Needs the dataset. Finds each model's tensors. */
 bool servers_create_models(struct job *job, struct error *error);
+
+/* The first stage whose memory grows with the models. Without worker plugins it comes last. */
+bool servers_make_initial_weights(struct job *job, struct error *error);
 
 /* Creates one worker of each role to learn what it opens, and numbers each server's pushers. */
 bool roles_inspect_plugins(struct job *job, struct error *error);

@@ -9,13 +9,6 @@
 #include "core/exec/net/network.h"
 #include "core/run/run.h"
 
-/* Each worker rank has a contiguous range of workers. */
-static inline uint32_t first_worker_of(const struct job *job, uint32_t rank) {
-    const uint32_t serving = job->serving_ranks;
-    return (uint32_t)((uint64_t)job->settings.workers * (rank - serving) /
-                      (job->environment.ranks - serving));
-}
-
 static inline int rank_of_worker(const struct job *job, uint32_t index) {
     const uint64_t ranks = job->environment.ranks - job->serving_ranks;
     return (int)(job->serving_ranks + ((index + 1) * ranks - 1) / job->settings.workers);

@@ -10,7 +10,10 @@ from typing import Any
 
 from cache import evict, linear_log_config, memory_limit, run_config, starts, write_logs
 from measure import HERE, MEGABYTE, Bench, Result, median
+from memory import (EVERY_POLICY, checkpoint_costs, estimates, fm_config, mlp_config, on_shards, peaks, take_weights_hash,
+                    write_wide_rows)
 from mpi import EXCHANGE_FLOATS, compare_with_ping_pong, print_forecast
+from slow_link import push_rates
 from tables import log_config, ratings_configs, write_log, write_ratings, write_scaled_logs
 from workloads import (SPARSE_VALUES, WORKERS, WORKLOADS, Config, dense_config, flops_per_sample, sparse_config,
                        write_clicks)
@@ -261,6 +264,61 @@ def cache(bench: Bench) -> Iterator[Figure]:
     yield Figure("MB of data in a run that completes", size / MEGABYTE, f"its limit, by {kind}", limit / MEGABYTE, least=4)
 
 
+def shards(bench: Bench) -> Iterator[Figure]:
+    """A shard's share is a quarter of the weights and of adagrad's sums. A worker rank has none."""
+    features, factors, count = 1 << 23, 16, 4
+    folder = data_folder(bench, write_wide_rows, features)
+    share = 2 * 4 * features * (factors + 1) / count / MEGABYTE
+    for name, steps, flag in ("fresh", 4, "--force"), ("resumed", 8, "--resume"):
+        megabytes = peaks(bench, on_shards(fm_config(folder, factors, steps), count), flag)
+        yield Figure(f"{name}: peak RSS of a shard, MB", max(megabytes[:count]), "1.5 times its share, plus 100",
+                     1.5 * share + 100, most=1)
+        yield Figure(f"{name}: of a worker rank, MB", max(megabytes[count:]), "the limit", 100, most=1)
+    sharded = take_weights_hash(bench)
+    peaks(bench, {**fm_config(folder, factors, 8), "checkpoint": {"enabled": False}})
+    yield Figure("weights files that are the same", sharded == take_weights_hash(bench), "as one server's", 1, least=1)
+
+
+def dense_memory(bench: Bench) -> Iterator[Figure]:
+    width = 10_000
+    megabytes, = peaks(bench, mlp_config(width, "sgd"))
+    shutil.rmtree(bench.scratch / "large")
+    yield Figure("peak RSS, bytes a weight", megabytes * MEGABYTE / width ** 2, "the limit", 24, most=1)
+
+
+def checkpoints(bench: Bench) -> Iterator[Figure]:
+    for name, count in ("threads", 0), ("2 shards", 2):
+        results = [checkpoint_costs(bench, count) for _ in range(bench.repeats)]
+        for key in "saving", "resuming":
+            yield Figure(f"{name}: MB added by {key}", max(0, median(results, key)), "the limit", 64, most=1)
+        yield Figure(f"{name}: seconds of a pause", median(results, "pause"),
+                     f"writing and syncing {median(results, 'megabytes'):.0f} MB", median(results, "writing"), most=1.5)
+
+
+def estimate(bench: Bench, count: int = 0) -> Iterator[Figure]:
+    """With `count` shards, the figures are those of rank 0, the last shard and the last worker rank."""
+    fm = fm_config(data_folder(bench, write_wide_rows, 1 << 22), 12, 8)
+    models = {"mlp": mlp_config(7200, "adam"), "fm": {**fm, "train": {"batch_size": 512, "steps": 16}}}
+    processes = [(", rank 0", 0), (", shard", count - 1), (", worker", -1)] if count else [("", 0)]
+    for name, model in models.items():
+        for policy in EVERY_POLICY:
+            config = on_shards({**model, "policy": policy, "checkpoint": {"enabled": False}}, count)
+            measured = peaks(bench, config)
+            shutil.rmtree(bench.scratch / "large")
+            for (process, rank), megabytes in zip(processes, estimates(bench, config), strict=True):
+                yield Figure(f"{name}, {policy['plugin']}{process}: MB", megabytes, "peak RSS", measured[rank],
+                             least=0.75, most=1.25)
+
+
+def slow_link(bench: Bench) -> Iterator[Figure]:
+    """The second row shows that the link was slow: a push and its answer need at least one round trip."""
+    delay = 0.05
+    results = bench.alternate({"slow": partial(push_rates, bench, delay), "fast": partial(push_rates, bench, 0)})
+    yield Figure("pushes/s of each other worker", median(results["slow"], "others"), "with no delay",
+                 median(results["fast"], "others"), least=0.8)
+    yield Figure("pushes/s of the delayed worker", median(results["slow"], "last"), "round trips/s", 0.5 / delay, most=1)
+
+
 def exchange(bench: Bench) -> Iterator[Figure]:
     for floats, least in zip(EXCHANGE_FLOATS, [0.6, 0.7, 0.7]):
         results = compare_with_ping_pong(bench, floats)
@@ -294,6 +352,12 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "clicks-scale": clicks_scale,
     "ratings": ratings,
     "cache": cache,
+    "shards": shards,
+    "dense-memory": dense_memory,
+    "checkpoints": checkpoints,
+    "estimate": estimate,
+    "estimate-mpi": partial(estimate, count=2),
+    "slow-link": slow_link,
     "exchange": exchange,
     "forecast": forecast,
 }

@@ -1,11 +1,12 @@
 """Benchmarks of many machines: exchanges over MPI, and the simulator's forecast for a cluster."""
 import shutil
 from functools import partial
+from typing import Any
 
 from measure import Bench, Result, RunFailed
 from workloads import Config
 
-MPIRUN = ("mpirun -n 2 --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,tcp "
+MPIRUN = ("mpirun --allow-run-as-root --oversubscribe --bind-to none --mca pml ob1 --mca btl self,tcp "
           "--mca btl_tcp_if_include lo --mca oob_tcp_if_include lo").split()
 
 MLP_WEIGHTS = 235_146
@@ -15,25 +16,25 @@ FORECAST_WORKERS = [8, 16, 32, 64, 128, 256, 512, 1024]
 FORECAST_SHARDS = [1, 2, 4, 8, 16]
 
 
-def idle_config(bench: Bench, weights: int, workers: int, **train: float) -> Config:
+def idle_config(bench: Bench, weights: int, workers: int, **train: Any) -> Config:
     return {"workers": workers, "policy": "asgd", "optimizer": {"plugin": "sgd", "lr": 0.01},
             "model": {"plugin": str(bench.program.parent / "tests/plugins/idle_model.so"), "weights": weights},
             "dataset": {"plugin": "synthetic", "rows": 100_000, "features": 1},
             "train": {"batch_size": 1, **train}, "checkpoint": {"enabled": False}}
 
 
-def mpirun(bench: Bench) -> list[str]:
-    """Returns the command that starts two ranks, which talk TCP on loopback."""
+def mpirun(bench: Bench, ranks: int = 2) -> list[str]:
+    """Returns the command that starts the ranks, which talk TCP on loopback."""
     if not (bench.program.parent / "plugins/modules/mpi.so").exists() or not shutil.which("mpirun"):
         raise RunFailed("it needs Open MPI: run `./bootstrap mpi`, and then `make bench`")
-    return MPIRUN
+    return [*MPIRUN, "-n", str(ranks)]
 
 
 def compare_with_ping_pong(bench: Bench, floats: int) -> dict[str, list[Result]]:
     ping_pong = bench.program.parent / "tests/bench/ping_pong"
     config = idle_config(bench, floats, 1, seconds=bench.seconds)
     return bench.alternate({"sspfw": partial(bench.sspfw, config, mpirun(bench)),
-                            "bare": partial(bench.run_for_json, [*MPIRUN, ping_pong, floats, bench.seconds])})
+                            "bare": partial(bench.run_for_json, [*mpirun(bench), ping_pong, floats, bench.seconds])})
 
 
 def forecast_rate(bench: Bench, workers: int, shards: int) -> float:

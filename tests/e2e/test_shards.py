@@ -96,7 +96,13 @@ class Spread(Cluster):
         self.assertSameFile(run, self.undisturbed(config))
 
 
-class LargeDense(Cluster):
+class Dense(Cluster):
+    @slow
+    def test_a_resume_that_makes_no_version_keeps_the_weights_of_all_shards(self):
+        config = self.network(policy="sync_avg")
+        calm, run = self.train(config), self.train(config)
+        self.assertSameFile(self.on_ranks(3, {**config, "executor": on_shards(2)}, resume=run), calm)
+
     @slow
     def test_the_last_finite_weights_of_a_large_model_come_back_from_the_disk(self):
         config = {"workers": 1, "dataset": {"plugin": "synthetic", "features": 5800, "rows": 8, "test_fraction": 0},

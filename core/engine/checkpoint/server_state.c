@@ -140,7 +140,9 @@ void server_archive(struct server *server, struct checkpoint *checkpoint,
                     const struct resumption *resumption) {
     const char *name = server->spec->name;
     const bool with_scalars = resumption || server->is_leader;
-    archive_weights(server, checkpoint_part(checkpoint, "server.%s.weights", name), server->values.weights);
+    /* The leader gathers the other shards' weights only once they change, so it loads all that it holds. */
+    archive_slice(checkpoint_part(checkpoint, "server.%s.weights", name),
+                  resumption ? &server->held : &server->slice, server->values.weights, NULL);
     for (uint32_t slot = 0; slot < server->optimizer.setup.slots; slot++)
         archive_weights(server, checkpoint_part(checkpoint, "server.%s.optimizer.%u", name, slot),
                         server->optimizer.slots[slot]);

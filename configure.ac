@@ -1,4 +1,4 @@
-AC_INIT([sspfw], [0.1.0])
+AC_INIT([sspfw], [0.2.0])
 AC_CONFIG_SRCDIR([include/sspfw/plugin.h])
 AC_CONFIG_AUX_DIR([.autotools])
 AM_INIT_AUTOMAKE([1.16 foreign subdir-objects tar-pax -Wall -Wno-portability])

@@ -28,7 +28,7 @@ typedef struct sspfw_vector {
     const uint64_t *indices; /* NULL if dense; otherwise values[i] is for weight indices[i] */
 } sspfw_vector;
 
-/* Revision 2. Where a trained tensor lies among the weights. */
+/* Revision 2. Where a trained tensor lies among the weights. It comes in arrays, so it never grows. */
 typedef struct sspfw_bounds {
     const char *name;
     uint64_t first, count; /* with any padding. On a shard: the part that it has, which may be empty */

@@ -1,13 +1,16 @@
 """What was built against a release, or stored by one, still works. tests/compat has a folder for each."""
 import csv
 import io
+import json
 import re
 import shutil
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
 
 from harness import SOURCE, Case, Run, read_csv, read_tensors
+from served import ServedRun, needs_zeromq
 
 RELEASES = sorted(path.parent for path in SOURCE.glob("tests/compat/*/include"))
 
@@ -104,7 +107,7 @@ class Releases(Case):
 
     def test_stored_weights_predict_as_they_did(self):
         for stored, run in self.stored_runs():
-            if not (stored.folder / "model.safetensors").exists():  # its named servers have no dataset
+            if not (self.expected / "predictions.csv").exists():
                 continue
             rows = "train.svm" if stored.folder.name == "sparse" else "train.csv"
             output = self.sspfw("predict", run.folder, rows, "--probabilities", env=self.env).stdout
@@ -115,7 +118,7 @@ class Releases(Case):
 
     def test_a_stored_checkpoint_serves_as_weights_or_says_what_it_needs(self):
         for stored, run in self.stored_runs():
-            if stored.folder.name != "bundled":
+            if stored.folder != RELEASES[0] / "stored/bundled":
                 continue
             predict = "predict", run.folder / "checkpoint.safetensors", "train.csv"
             self.sspfw(*predict)
@@ -139,6 +142,22 @@ class Releases(Case):
                 self.assertEqual(run.metrics[0], stored.metrics[0])
                 self.assertEqual({line.count(",") for line in (run.folder / "metrics.csv").read_text().splitlines()}, {len(stored.metrics[0]) - 1})
                 self.assertLessEqual(paths_in(stored.summary), paths_in(run.summary))
+
+    @needs_zeromq
+    def test_a_stored_server_keeps_its_keys(self):
+        for stored, run in self.stored_runs():
+            if not (stored.folder / "join.key").exists():
+                continue
+            with socket.create_server(("127.0.0.1", 0)) as free:
+                address = f"127.0.0.1:{free.getsockname()[1]}"
+            old_key = self.write("old.key", re.sub(r"127.0.0.1:\d+", address, (stored.folder / "join.key").read_text()))
+            budget = "--set", f"train.steps={stored.summary['steps'] + 100}"
+            with ServedRun(run.folder, json.loads((self.folder / "served.yaml").read_text())) as served:
+                served.key = old_key
+                served.serve("--resume", "--listen", address, *budget)
+                served.work(*budget).end()
+                self.assertEqual(served.finish().summary["processes"]["joined"], 3)
+            self.assertCloseWeights(run.folder, self.expected)
 
     def test_stored_folders_make_reports(self):
         for stored, run in self.stored_runs():

@@ -1,0 +1,38 @@
+{
+ "seed": 1,
+ "executor": {
+  "type": "sim",
+  "latency": 0.0007,
+  "bandwidth": 1000000.0,
+  "slowdown": [
+   1,
+   1,
+   2
+  ]
+ },
+ "train": {
+  "steps": 1000000000
+ },
+ "eval": {
+  "every": 2000
+ },
+ "output": {
+  "trace_limit": 40
+ },
+ "workers": 6,
+ "dataset": {
+  "plugin": "csv",
+  "train": "train.csv",
+  "target": "kind",
+  "test_fraction": 0.2
+ },
+ "model": "old_hand_written",
+ "optimizer": {
+  "plugin": "sgd",
+  "lr": 0.01
+ },
+ "policy": {
+  "plugin": "old_ringmaster",
+  "threshold": 5
+ }
+}

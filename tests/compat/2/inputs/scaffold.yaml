@@ -1,0 +1,58 @@
+{
+ "seed": 1,
+ "executor": {
+  "type": "sim",
+  "latency": 0.0007,
+  "bandwidth": 1000000.0,
+  "slowdown": [
+   1,
+   1,
+   2
+  ],
+  "churn": {
+   "online": 0.05,
+   "offline": 0.02
+  }
+ },
+ "train": {
+  "steps": 1000000000,
+  "partition": {
+   "type": "dirichlet",
+   "alpha": 9
+  }
+ },
+ "eval": {
+  "every": 2000
+ },
+ "output": {
+  "trace_limit": 40
+ },
+ "workers": 6,
+ "dataset": {
+  "plugin": "csv",
+  "train": "train.csv",
+  "target": "kind",
+  "test_fraction": 0.2
+ },
+ "model": {
+  "plugin": "net",
+  "layers": [
+   {
+    "type": "linear",
+    "out": 4
+   },
+   "batch_norm",
+   "tanh",
+   "linear"
+  ]
+ },
+ "optimizer": {
+  "plugin": "sgd",
+  "lr": 0.01
+ },
+ "policy": {
+  "plugin": "scaffold",
+  "clients": 3,
+  "local_steps": 2
+ }
+}

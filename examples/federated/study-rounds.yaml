@@ -15,7 +15,7 @@ train:
   batch_size: 16
   seconds: 3600
   partition: {type: dirichlet, alpha: 0.5}
-eval: {every: 500, target: &target {accuracy: 0.8}}
+eval: {every: 200, target: &target {accuracy: 0.8}}
 checkpoint: {enabled: false}
 
 sweep:

@@ -49,6 +49,14 @@ class Times(Federated):
         self.push_times(TWO_STEPS, {**executor, "shards": 3}, rounds=2)
         self.assertClose(column(self.last.trace, "time"), [2.25, 2.5, 4.75, 5])
 
+    def test_a_deadline_clears_the_servers_link(self):
+        """Six answers would take 12 s. The first client's push is through after 2 + 2 + 5 s, and the second's never."""
+        executor = {**INSTANT_LINK, "bandwidth": ANSWER_BYTES / 2}
+        for more in {}, self.conditions("online", (0, 0, 1), **executor):
+            self.push_times({**TWO_STEPS, "deadline": 10}, {**executor, **more}, 6, rounds=4)
+            self.assertClose(column(self.last.trace, "time"), [9, 19, 29, 39])
+            self.assertClose([self.last.summary["server"]["pull_seconds"]], [40])
+
     def test_a_worker_that_is_not_chosen_does_its_lost_work_again(self):
         executor = self.conditions("online", (3.5, 0, 0), (10, 0, 1))
         self.assertTimes(self.push_times({"plugin": "sync_avg", "local_steps": 2}, executor, steps_per_worker=6),

@@ -25,10 +25,9 @@ static inline struct slice rank_slice(uint32_t rank, const struct server_spec *s
         return (struct slice){.count = rank == SINGLE_PROCESS || rank == spec->rank ? weights : 0,
                               .buffers = buffers};
     const uint32_t shards = spec->job->settings.shards;
-    const uint64_t first = weights * rank / shards;
-    struct slice slice = spec->sparse && shards > 1
-                             ? slice_stripes(rank, shards, weights)
-                             : (struct slice){.first = first, .count = weights * (rank + 1) / shards - first};
+    const uint64_t first = weights * rank / shards, end = weights * (rank + 1) / shards;
+    struct slice slice = spec->sparse && shards > 1 ? slice_stripes(rank, shards, weights)
+                                                    : (struct slice){.first = first, .count = end - first};
     slice.buffers = buffers;
     return slice;
 }

@@ -70,3 +70,21 @@ bool links_send_answer(struct simulator *sim, uint32_t index) {
     return use_own_link(sim, index, is_slot ? worker->answer->assignment.participant : index, bytes,
                         through_at, true);
 }
+
+/* Returns the seconds of work that the channel is spared. */
+static double clear_channel(struct channel *channel, double now) {
+    const double spared = later_of(0, channel->free_at - now);
+    channel->free_at = fmin(channel->free_at, now);
+    channel->through_at = fmin(channel->through_at, now);
+    return spared;
+}
+
+void links_cancel_if_all_abandoned(struct simulator *sim) {
+    const struct dispatcher *dispatcher = &sim->run->dispatcher;
+    if (dispatcher->abandoned.count + dispatcher->ready.count + dispatcher->waiting < dispatcher->remaining)
+        return;
+    struct server_timer *timer = &sim->run->server_totals[0].timer;
+    timer->pull_seconds = later_of(0, timer->pull_seconds - clear_channel(&sim->outbound, sim->now));
+    timer->push_seconds = later_of(0, timer->push_seconds - clear_channel(&sim->inbound, sim->now));
+    sim->server_free_at = fmin(sim->server_free_at, sim->now);
+}

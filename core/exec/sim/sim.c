@@ -111,8 +111,7 @@ static bool handle_request(struct simulator *sim, uint32_t index) {
     struct received_request *received = sim->requests ? &sim->requests[index] : NULL;
     return (!received || serialize_request(sim, index)) &&
            run_exchange(sim->run, received ? &received->request : &worker->request,
-                        received ? &received->answer : worker->answer, sim->now) &&
-           send_answers(sim);
+                        received ? &received->answer : worker->answer, sim->now);
 }
 
 /* A slot is not a real device, so it is free at once, wherever its participant's work has got to. */
@@ -132,13 +131,17 @@ static bool free_abandoned_slot(struct simulator *sim, uint32_t index) {
         if (!run_worker_make_request(slot, ACTION_REQUEST, sim->context, &run->error))
             return false;
     }
-    return handle_request(sim, index);
+    return handle_request(sim, index) && send_answers(sim);
 }
 
-/* Does what follows from a request or a notice, once its answers are sent. Freeing a slot empties the
+/* Does what follows from a request or a notice, and sends its answers. Freeing a slot empties the
  * dispatcher's list of abandoned ones, but neither adds to it nor overwrites it. */
 static bool end_event(struct simulator *sim) {
     struct run *run = sim->run;
+    if (run->dispatcher.abandoned.count > 0)
+        links_cancel_if_all_abandoned(sim);
+    if (!send_answers(sim))
+        return false;
     for (uint32_t i = 0, count = run->dispatcher.abandoned.count; i < count; i++)
         if (!free_abandoned_slot(sim, run->dispatcher.abandoned.workers[i]))
             return false;
@@ -148,7 +151,7 @@ static bool end_event(struct simulator *sim) {
 }
 
 static bool notify(struct simulator *sim, struct notice notice) {
-    return run_notify(sim->run, notice, sim->now) && send_answers(sim) && end_event(sim);
+    return run_notify(sim->run, notice, sim->now) && end_event(sim);
 }
 
 static bool deliver_answer(struct simulator *sim, uint32_t index) {

@@ -44,6 +44,10 @@ bool links_send_request(struct simulator *sim, uint32_t index);
 bool links_send_answer(struct simulator *sim, uint32_t index);
 void links_reach_server(struct simulator *sim, uint32_t index, double time);
 
+/* For an event whose answers have yet to be sent. If it has abandoned all work under way, as a deadline does,
+ * the server's link drops the messages of that work, which would otherwise delay every later round. */
+void links_cancel_if_all_abandoned(struct simulator *sim);
+
 /* From outages.c. A worker that is not a slot does again what it loses by going offline, which comes to the
  * same as waiting for a spell online that is long enough. */
 struct spell {

@@ -31,6 +31,7 @@ SlurmdPidFile={folder}/%n.pid
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
+SelectTypeParameters=CR_Core
 SlurmdParameters=config_overrides
 SchedulerParameters=sched_interval=1,batch_sched_delay=0
 NodeName=node[1-3] NodeAddr=127.0.0.1 Port=[7001-7003] CPUs=2

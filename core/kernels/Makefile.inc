@@ -1,5 +1,6 @@
-# The tuned kernels are compiled once for each width of vector.
-TUNED_FLAGS = $(AM_CFLAGS) -ffp-contract=fast
+# The tuned kernels are compiled once for each width of vector. A short loop is fetched faster from the start
+# of a cache line.
+TUNED_FLAGS = $(AM_CFLAGS) -ffp-contract=fast -falign-loops=64
 KERNEL_LIBS =
 if X86_64
 KERNEL_LIBS += %D%/libavx512.a %D%/libavx2.a

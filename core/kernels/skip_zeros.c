@@ -129,7 +129,7 @@ static bool pack(vector *packed, const float *b, int64_t step, int64_t terms) {
 
 INLINE void accumulate(vector *sums, const float *a, int64_t step, const vector *packed, uint64_t mask) {
     for (; mask != 0; mask &= mask - 1) {
-        const int64_t term = __builtin_ctzll(mask);
+        const int64_t term = (uint32_t)__builtin_ctzll(mask);
         const vector *b = packed + term * WIDTH;
         OPAQUE(b);
         UNROLLED for (int j = 0; j < WIDTH; j++) {

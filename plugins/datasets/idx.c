@@ -173,6 +173,8 @@ static bool prepare_split(struct idx *idx, uint32_t split, const char *prefix) {
                              .pixel_stride = image_bytes(images),
                              .label_stride = 1,
                              .rows = pair->rows};
+    if (images->splits[split].pixels)
+        prefer_huge_pages(images->splits[split].pixels, pair->rows * image_bytes(images));
     return images->splits[split].pixels && images->splits[split].labels;
 }
 

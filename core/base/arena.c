@@ -53,10 +53,16 @@ static struct arena_block *new_block(size_t bytes, bool only_reserves) {
         return new_small_block(bytes);
     if (!only_reserves && bytes > memory_installed())
         return NULL;
-    void *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+
+    /* Linux aligns a mapping of whole huge pages to them, so one is made and then cut to size. */
+    const size_t pages_bytes = bytes + -bytes % (size_t)sysconf(_SC_PAGESIZE);
+    const size_t surplus = bytes > HUGE_PAGE && !only_reserves ? -pages_bytes % HUGE_PAGE : 0;
+    void *start = mmap(NULL, bytes + surplus, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | (only_reserves ? MAP_NORESERVE : 0), -1, 0);
     if (start == MAP_FAILED)
         return NULL;
+    if (surplus > 0)
+        munmap((char *)start + pages_bytes, surplus);
     if (only_reserves)
         madvise(start, bytes, MADV_NOHUGEPAGE);
     ((struct arena_block *)start)->mapped = bytes;

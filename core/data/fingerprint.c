@@ -26,10 +26,13 @@ static uint64_t hash_batch(const sspfw_data *row_format, const sspfw_batch *batc
     if (!row_format->sparse)
         return hash_bytes(dense_row(batch, row_format, 0), batch->rows * row_format->features * sizeof(float),
                           hash);
-    for (uint64_t row = 0; row < batch->rows; row++) {
+    for (uint64_t row = 0, values_hash = 0; row < batch->rows; row++) {
         const size_t bytes = batch->lengths[row] * sizeof(float);
-        hash = hash * 3 + hash_bytes(batch->columns[row], bytes, 0) +
-               hash_bytes(batch->values[row], bytes, 0) * 5;
+        /* Rows whose values are all 1 often share them. */
+        if (row == 0 || batch->values[row] != batch->values[row - 1] ||
+            batch->lengths[row] != batch->lengths[row - 1])
+            values_hash = hash_bytes(batch->values[row], bytes, 0);
+        hash = hash * 3 + hash_bytes(batch->columns[row], bytes, 0) + values_hash * 5;
     }
     return hash;
 }

@@ -55,6 +55,8 @@ static void compute_without_lock(struct pool *pool, struct run_worker *run_worke
     run_worker->times.sent = pool_time(pool);
     run_worker->times.finished = stepped ? run_worker->times.sent : run_worker->times.finished;
     run_worker_make_request(run_worker, outcome->last, context, &outcome->error);
+    if (pool->prepare && outcome->error.status == STATUS_DONE)
+        pool->prepare(pool->run, &worker->request);
 }
 
 static void wake_polling_thread(const struct pool *pool) {

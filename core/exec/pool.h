@@ -26,6 +26,9 @@ struct pool {
      * `poll` would find a message, and the second is an eventfd for the pool's own use. */
     const int *descriptors;
 
+    /* If not NULL, this is called before the lock is taken to submit a request. */
+    void (*prepare)(const struct run *run, const struct request *request);
+
     struct pool_thread *threads;
     uint32_t workers;      /* that the pool has, with those that have left */
     uint32_t started;      /* threads that are running */

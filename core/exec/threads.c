@@ -26,6 +26,13 @@ static void prefetch_shared_state(const struct run *run, const struct run_worker
     server_prefetch(&run->dispatcher.servers[header->target]);
 }
 
+/* The pool's `prepare`. It takes the cache misses of a sparse push while other threads can still use the
+ * server. */
+static void prefetch_sparse_state(const struct run *run, const struct request *request) {
+    if (is_for_server(&request->header))
+        server_prefetch_sparse(&run->dispatcher.servers[request->header.target], request);
+}
+
 /* Does what follows from a request or a notice, which has been handled if `ok`. */
 static void end_event(struct pool *pool, bool ok, double now) {
     struct run *run = pool->run;
@@ -108,6 +115,7 @@ bool threads_execute(struct run *run, struct thread_context *contexts) {
         return false;
     struct pool pool = {.run = run,
                         .submit = exchange,
+                        .prepare = run->threads > 1 ? prefetch_sparse_state : NULL,
                         .notify = run->job->has_timers || run->job->main_server->chooses ? run_timers : NULL};
     pool_create(&pool, contexts);
     struct progress progress = progress_start(run);

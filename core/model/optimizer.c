@@ -6,10 +6,6 @@
 #include "core/base/minmax.h"
 #include "core/model/vector.h"
 
-enum {
-    CHUNK = 256 /* weights that a sparse update gathers at a time */
-};
-
 static bool start_instance(struct instance *instance, sspfw_optimizer_setup *setup,
                            const struct plugin *plugin, const sspfw_value *section,
                            const struct environment *environment, struct error *error) {
@@ -91,23 +87,30 @@ static void update_dense(const struct optimizer *optimizer, const struct instanc
 
 static void update_sparse(const struct optimizer *optimizer, const struct instance *instance, uint32_t slots,
                           float *weights, const sspfw_vector *gradient, double rate) {
-    _Alignas(64) float gathered[1 + SSPFW_MAX_SLOTS][CHUNK];
+    _Alignas(64) float gathered[1 + SSPFW_MAX_SLOTS][MAX_GATHER];
     sspfw_update update = {.step = optimizer->steps, .rate = rate, .weights = gathered[SSPFW_MAX_SLOTS]};
     for (uint32_t slot = 0; slot < slots; slot++)
         update.slots[slot] = gathered[slot];
-    for (uint64_t done = 0; done < gradient->count; done += update.count) {
+    for (uint64_t done = 0, prefetched = 0; done < gradient->count; done += update.count) {
         const uint64_t *indices = gradient->indices + done;
         update.count = run_length(indices, gradient->count - done);
-        if (update.count >= CHUNK) { /* part of a dense tensor, which is updated where it lies */
+        if (update.count >= MAX_GATHER) { /* part of a dense tensor, which is updated where it lies */
             update_dense(optimizer, instance, slots, weights, gradient->values + done, indices[0],
                          update.count, rate);
             continue;
         }
-        update.count = min_u64(gradient->count - done, CHUNK);
+        update.count = gather_length(indices, gradient->count - done);
         update.gradient = gradient->values + done;
-        floats_gather(update.weights, weights, indices, update.count);
+
+        /* The next piece is prefetched while this one is updated. */
+        const uint64_t first = max_u64(prefetched, done);
+        prefetched = max_u64(first, min_u64(done + 2 * update.count, gradient->count));
+        floats_prefetch_to_write(weights, gradient->indices + first, prefetched - first);
         for (uint32_t slot = 0; slot < slots; slot++)
-            floats_gather(update.slots[slot], optimizer->slots[slot], indices, update.count);
+            floats_prefetch_to_write(optimizer->slots[slot], gradient->indices + first, prefetched - first);
+        floats_gather_prefetched(update.weights, weights, indices, update.count);
+        for (uint32_t slot = 0; slot < slots; slot++)
+            floats_gather_prefetched(update.slots[slot], optimizer->slots[slot], indices, update.count);
         instance->plugin->as.optimizer.update(instance->self, &update);
         floats_scatter(weights, update.weights, indices, update.count);
         for (uint32_t slot = 0; slot < slots; slot++)

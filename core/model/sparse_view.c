@@ -10,7 +10,8 @@ enum {
 
 static float *allocate(const struct sparse_view *view, struct arena *arena, struct error *error) {
     const uint64_t count = view->model->layout.weights;
-    float *vector = view->is_bounded ? arena_try_reserve(arena, count, sizeof(float))
+    const bool is_mostly_unused = view->is_bounded || model_is_renumbered(view->model);
+    float *vector = is_mostly_unused ? arena_try_reserve(arena, count, sizeof(float))
                                      : floats_allocate(arena, count, error);
     if (!vector)
         refuse(error, "there are no addresses left for a view of the weights, of %.3g GB",

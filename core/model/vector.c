@@ -5,11 +5,13 @@
 #include <sspfw/plugin.h>
 
 #include "core/base/minmax.h"
+#include "core/base/prefetch.h"
 
 enum {
     LANES = 32,    /* partial sums, which the compiler keeps in SIMD lanes */
     RUN_BLOCK = 8, /* indices that are compared at once */
-    LONE_INDICES = 128
+    LONE_INDICES = 128,
+    MAX_LONE_GATHER = 64 /* indices that each have a cache line of their own */
 };
 
 float *floats_allocate(struct arena *arena, uint64_t count, struct error *error) {
@@ -94,18 +96,57 @@ static uint64_t count_lone(const uint64_t *indices, uint64_t count) {
                : 1;
 }
 
-/* Prefetching all first keeps more cache misses in flight than the copy alone does. */
-void floats_gather(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count) {
-    for (uint64_t done = 0; done < count; done += LONE_INDICES) {
-        const uint64_t step = count_lone(indices + done, count - done) > 1 ? 1 : RUN_BLOCK;
-        for (uint64_t i = done; i < min_u64(done + LONE_INDICES, count); i += step)
-            __builtin_prefetch(&from[indices[i]]);
+uint64_t gather_length(const uint64_t *indices, uint64_t count) {
+    const bool has_rows = count > 2 && (indices[1] == indices[0] + 1 || indices[2] == indices[1] + 1);
+    return min_u64(count, has_rows ? MAX_GATHER : MAX_LONE_GATHER);
+}
+
+static inline void prefetch_float(const float *value, bool to_write) {
+    if (to_write)
+        prefetch(value, 1);
+    else
+        __builtin_prefetch(value, 0, 2);
+}
+
+/* A block of indices that ends 7 above its start is taken to count up by 1. */
+static inline void prefetch_floats(const float *values, const uint64_t *indices, uint64_t count,
+                                   bool to_write) {
+    for (; count >= RUN_BLOCK; count -= RUN_BLOCK, indices += RUN_BLOCK) {
+        prefetch_float(&values[indices[0]], to_write);
+        if (indices[RUN_BLOCK - 1] != indices[0] + RUN_BLOCK - 1)
+            for (uint64_t i = 1; i < RUN_BLOCK - 1; i++)
+                prefetch_float(&values[indices[i]], to_write);
+        prefetch_float(&values[indices[RUN_BLOCK - 1]], to_write);
     }
+    for (uint64_t i = 0; i < count; i++)
+        prefetch_float(&values[indices[i]], to_write);
+}
+
+void floats_prefetch(const float *values, const uint64_t *indices, uint64_t count) {
+    prefetch_floats(values, indices, count, false);
+}
+
+void floats_prefetch_to_write(const float *values, const uint64_t *indices, uint64_t count) {
+    prefetch_floats(values, indices, count, true);
+}
+
+void floats_gather_prefetched(float *restrict to, const float *restrict from, const uint64_t *indices,
+                              uint64_t count) {
     for (uint64_t i = 0; i < count;) {
         for (; starts_block(indices + i, count - i); i += RUN_BLOCK)
             memcpy(to + i, from + indices[i], RUN_BLOCK * sizeof(float));
         for (const uint64_t end = min_u64(count, i + count_lone(indices + i, count - i)); i < end; i++)
             to[i] = from[indices[i]];
+    }
+}
+
+void floats_gather(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count) {
+    for (uint64_t done = 0, prefetched = 0, length = 0; done < count; done += length) {
+        length = gather_length(indices + done, count - done);
+        const uint64_t first = prefetched;
+        prefetched = max_u64(first, min_u64(done + 2 * length, count));
+        floats_prefetch(from, indices + first, prefetched - first);
+        floats_gather_prefetched(to + done, from, indices + done, length);
     }
 }
 

@@ -27,5 +27,17 @@ void floats_scale(float *values, uint64_t count, float factor);
 void floats_gather(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count);
 void floats_scatter(float *restrict to, const float *restrict from, const uint64_t *indices, uint64_t count);
 
+/* The parts of floats_gather, which prefetches the next piece while it copies one: that keeps more cache
+ * misses in flight than the copy alone does. gather_length gives the size of the next piece, at most
+ * MAX_GATHER, so that two pieces stay in the first-level cache. */
+enum {
+    MAX_GATHER = 256
+};
+uint64_t gather_length(const uint64_t *indices, uint64_t count);
+void floats_prefetch(const float *values, const uint64_t *indices, uint64_t count);
+void floats_prefetch_to_write(const float *values, const uint64_t *indices, uint64_t count);
+void floats_gather_prefetched(float *restrict to, const float *restrict from, const uint64_t *indices,
+                              uint64_t count);
+
 /* How many of the indices count up by 1 from the first. `count` is at least 1. */
 uint64_t run_length(const uint64_t *indices, uint64_t count);

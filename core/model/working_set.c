@@ -58,8 +58,8 @@ static void mark(sspfw_rows *marker, uint64_t offset, const uint32_t *rows, uint
     collector->working_set->count += new_rows * width;
 }
 
-static void add_tensor_rows(struct index_collector *collector, const struct tensor *tensor,
-                            const uint32_t *rows, uint64_t count, uint64_t width) {
+SSPFW_VECTORIZED static void add_tensor_rows(struct index_collector *collector, const struct tensor *tensor,
+                                             const uint32_t *rows, uint64_t count, uint64_t width) {
     reserve(collector, count * width);
     uint64_t *restrict added = collector->working_set->indices + collector->working_set->count;
     const uint64_t offset = tensor->offset;
@@ -95,19 +95,19 @@ static uint32_t renumber(const struct index_collector *collector, uint32_t known
     return known;
 }
 
-/* Makes the table large enough for `more` columns, at most half full. */
+/* Makes the table large enough for `more` columns, at most a quarter full. */
 static void grow_table(struct index_collector *collector, uint64_t more) {
     const uint64_t known = collector->working_set->rows, features = collector->model->setup.data->features;
     const uint64_t max_columns = known + more < features ? known + more : features;
-    if (collector->working_set->steps > 0 && 2 * max_columns <= (uint64_t)1 << collector->table_bits)
+    if (collector->working_set->steps > 0 && 4 * max_columns <= (uint64_t)1 << collector->table_bits)
         return;
-    collector->table_bits = 64 - __builtin_clzll((2 * max_columns - (max_columns > 0)) | 15);
+    collector->table_bits = 64 - __builtin_clzll((4 * max_columns - (max_columns > 0)) | 15);
     const uint64_t cells = (uint64_t)1 << collector->table_bits;
     struct arena *arena = &collector->model->instance.arena;
     collector->table =
         arena_grow(arena, collector->table, &collector->table_capacity, cells, sizeof(struct column_entry));
     collector->columns =
-        arena_grow(arena, collector->columns, &collector->column_capacity, cells / 2 + 1, sizeof(uint32_t));
+        arena_grow(arena, collector->columns, &collector->column_capacity, cells / 4 + 1, sizeof(uint32_t));
     memset(collector->table, 0xff, cells * sizeof(struct column_entry));
     for (uint32_t number = 0, unused = 0; number < known; number++)
         renumber(collector, number, &(uint32_t){collector->columns[number]}, &unused, 1);

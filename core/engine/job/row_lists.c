@@ -5,6 +5,10 @@
 
 #include "core/base/minmax.h"
 
+enum {
+    SCAN_BLOCK = 32 /* indices that are compared at once */
+};
+
 struct segment_header {
     uint32_t tensor, rows;
 };
@@ -33,9 +37,20 @@ static uint32_t tensor_at(const struct layout *layout, uint64_t index) {
     return number;
 }
 
+/* Whether SCAN_BLOCK indices are all in the tensor. A difference below 0 has its top bit set. */
+static bool has_block(struct tensor_rows rows, const uint64_t *indices) {
+    const uint64_t last = rows.offset + rows.extent - 1;
+    uint64_t differences = 0;
+    for (uint64_t i = 0; i < SCAN_BLOCK; i++)
+        differences |= (indices[i] - rows.offset) | (last - indices[i]);
+    return differences >> 63 == 0;
+}
+
 /* Where the rows of one tensor that start at position `first` end. */
 static uint64_t segment_end(struct tensor_rows rows, const uint64_t *indices, uint64_t first,
                             uint64_t count) {
+    while (rows.width == 1 && first + SCAN_BLOCK <= count && has_block(rows, indices + first))
+        first += SCAN_BLOCK;
     while (first < count && indices[first] - rows.offset < rows.extent)
         first += rows.width;
     return first;

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "core/base/minmax.h"
 #include "core/engine/job/wire.h"
 #include "core/engine/server/population.h"
 #include "core/model/vector.h"
@@ -256,6 +257,16 @@ void server_answer(struct server *server, uint32_t pusher, const struct request 
     const uint64_t bytes = answer_bytes(answer, request, server->spec->job);
     *(worker ? &worker->statistics.bytes_pulled : &server->bytes_pulled) += bytes;
     server->bytes_sent += bytes;
+}
+
+void server_prefetch_sparse(const struct server *server, const struct request *request) {
+    const uint64_t most = 2048; /* floats of each vector; more would not stay in the second-level cache */
+    if (request->wanted_indices)
+        floats_prefetch(server->values.weights, request->wanted_indices,
+                        min_u64(request->wanted_count, most));
+    for (uint32_t slot = 0; request->vector.indices && slot < server->optimizer.setup.slots; slot++)
+        floats_prefetch(server->optimizer.slots[slot], request->vector.indices,
+                        min_u64(request->vector.count, most));
 }
 
 struct push_statistics server_statistics(const struct server *server) {

@@ -138,6 +138,10 @@ static inline void server_prefetch(const struct server *server) {
         prefetch(server->optimizer.slots[slot], server->slice.count * sizeof(float));
 }
 
+/* Prefetches the sparse weights that a request's answer will have, and the optimizer's state for its push. It
+ * reads nothing that handling a request writes, so it may run while another thread handles one. */
+void server_prefetch_sparse(const struct server *server, const struct request *request);
+
 void server_destroy(struct server *server);
 
 static inline const sspfw_policy *server_policy(const struct server *server) {

@@ -190,6 +190,8 @@ static bool allocate_split(struct libsvm *libsvm, uint32_t split, uint64_t rows,
     const sspfw_host *host = libsvm->host;
     libsvm->splits[split] = host->allocate(host, rows, sizeof(struct sparse_row));
     libsvm->weights[split] = weighted ? host->allocate(host, rows, sizeof(float)) : NULL;
+    if (libsvm->splits[split] && !is_spilling(host))
+        prefer_huge_pages(libsvm->splits[split], rows * sizeof(struct sparse_row));
     return libsvm->splits[split] && (libsvm->weights[split] || !weighted);
 }
 

@@ -133,10 +133,17 @@ static bool parse_lines(const struct loaded_file *file, const char *cursor, cons
     return true;
 }
 
+/* Asks for huge pages for as many entries as the part will have, if its text goes on like its first block. */
+static void advise_space(const struct file_part *part, uint32_t *space) {
+    const uint64_t words = (uint64_t)(part->space - space) * (part->end - part->start) / BLOCK_BYTES;
+    prefer_huge_pages(space, MIN(words, (part->end - part->start) / 2) * sizeof *space);
+}
+
 static bool parse_part(const struct parallel_load *load, struct file_part *part,
                        struct workspace *workspace) {
     const sspfw_host *host = load->file->host;
     struct buffer *text = &workspace->text;
+    uint32_t *space = part->space;
     text->used = 0;
     for (uint64_t offset = part->start; offset < part->end;) {
         const size_t wanted = MIN(part->end - offset, BLOCK_BYTES);
@@ -154,6 +161,8 @@ static bool parse_part(const struct parallel_load *load, struct file_part *part,
         if (!line_reserve(&workspace->line, host, text->used) ||
             !parse_lines(load->file, text->start, last + 1, part, workspace))
             return false;
+        if (offset == part->start + BLOCK_BYTES)
+            advise_space(part, space);
         text->used = (size_t)(buffer_end(text) - (last + 1));
         memmove(text->start, last + 1, text->used);
     }
@@ -193,23 +202,22 @@ static bool find_line_start(const struct source *source, uint64_t *offset) {
     return true;
 }
 
-/* Each part gets room for the most entries that its text could hold. Only what is used costs memory. */
+/* The parts shrink towards the end of the file, so that all cores finish together. Each gets room for the
+ * most entries that its text could hold. Only what is used costs memory. */
 static bool divide_into_parts(struct loaded_file *file, const struct source *source) {
     const sspfw_host *host = file->host;
     const uint64_t largest = is_spilling(host) ? SPILLED_PART_BYTES : MAX_PART_BYTES;
-    const uint64_t size = MAX(MIN_PART_BYTES, MIN(source->size / host->cores / PARTS_PER_CORE, largest));
-    file->parts = host->allocate(host, source->size / size + 1, sizeof *file->parts);
-    for (uint64_t start = 0; file->parts && start < source->size;) {
-        struct file_part *part = &file->parts[file->part_count++];
-        *part = (struct file_part){.start = start, .end = start + size, .labels = labels_create(host)};
-        if (!find_line_start(source, &part->end))
+    for (uint64_t start = 0; start < source->size;) {
+        const uint64_t size = MAX(MIN_PART_BYTES, MIN((source->size - start) / host->cores / 2, largest));
+        struct file_part part = {.start = start, .end = start + size, .labels = labels_create(host)};
+        if (!find_line_start(source, &part.end))
             return false;
-        part->space = host->allocate(host, (part->end - start) / 2 + 2, sizeof *part->space);
-        if (!part->space)
+        part.space = host->allocate(host, (part.end - start) / 2 + 2, sizeof *part.space);
+        if (!part.space || !append_part(file, &part))
             return false;
-        start = part->end;
+        start = part.end;
     }
-    return file->parts != NULL;
+    return true;
 }
 
 /* With a spill, a few parts are parsed at a time and then moved there. */

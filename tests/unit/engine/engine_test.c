@@ -193,6 +193,33 @@ static void every_element_of_a_vector_counts(void) {
     }
 }
 
+/* Stretches of lone indices alternate with rows, which are narrower and wider than the pieces of a gather. */
+static void a_gather_copies_any_mix_of_rows_and_lone_indices(void) {
+    enum {
+        COUNT = 1200,
+        VALUES = 5000
+    };
+    static const uint64_t widths[] = {1, 2, 3, 8, 17, MAX_GATHER + 1};
+    static float values[VALUES], gathered[COUNT + 1];
+    static uint64_t indices[COUNT];
+    for (uint64_t i = 0; i < VALUES; i++)
+        values[i] = (float)i;
+    uint64_t stream = 1, wrong = 0;
+    for (uint64_t count = 0; count <= COUNT; count++) {
+        const uint64_t width = widths[count % (sizeof widths / sizeof *widths)];
+        for (uint64_t i = 0; i < count; i++) {
+            const bool starts_row = i % width == 0 || i / 300 % 2 == 1;
+            indices[i] = starts_row ? sspfw_random_below(&stream, VALUES - width) : indices[i - 1] + 1;
+        }
+        gathered[count] = -1;
+        floats_gather(gathered, values, indices, count);
+        for (uint64_t i = 0; i < count; i++)
+            wrong += gathered[i] != (float)indices[i];
+        wrong += gathered[count] != -1;
+    }
+    CU_ASSERT_EQUAL(wrong, 0);
+}
+
 CU_TestInfo unit_tests[] = {UNIT_TEST(a_histogram_of_many_distant_values),
                             UNIT_TEST(a_histogram_at_its_limits),
                             UNIT_TEST(both_shuffles_are_permutations_that_depend_only_on_the_pass),
@@ -201,4 +228,5 @@ CU_TestInfo unit_tests[] = {UNIT_TEST(a_histogram_of_many_distant_values),
                             UNIT_TEST(a_fifo_keeps_its_order_when_it_wraps),
                             UNIT_TEST(dense_and_sparse_sums_agree),
                             UNIT_TEST(every_element_of_a_vector_counts),
+                            UNIT_TEST(a_gather_copies_any_mix_of_rows_and_lone_indices),
                             CU_TEST_INFO_NULL};

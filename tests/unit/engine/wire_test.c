@@ -1,4 +1,5 @@
 /* Requests come back from their bytes, and bytes that are no whole request are refused. */
+#include "core/engine/job/row_lists.h"
 #include "core/engine/job/wire.h"
 #include "tests/unit/unit.h"
 
@@ -144,6 +145,22 @@ static void rows_are_cut_at_the_edge_of_a_slice(void) {
     arena_free(&arena);
 }
 
+/* The intruder is the weight just below or just above the middle tensor, and cuts its rows into two segments.
+ */
+static void a_long_list_starts_a_segment_at_each_change_of_tensor(void) {
+    struct tensor tensors[3];
+    for (uint64_t i = 0; i < 3; i++)
+        tensors[i] = (struct tensor){.declared = table.declared, .offset = 100 * i, .extent = 100};
+    const struct layout three = {.tensors = tensors, .tensor_count = 3, .weights = 300};
+    for (uint64_t position = 1; position < 99; position++)
+        for (uint64_t intruder = 99; intruder <= 200; intruder += 101) {
+            uint64_t indices[100];
+            for (uint64_t i = 0; i < 100; i++)
+                indices[i] = i == position ? intruder : 100 + i;
+            CU_ASSERT_EQUAL(row_list_bytes(&three, indices, 100), 3 * 8 + 100);
+        }
+}
+
 static void stripes_have_each_weight_once_and_share_out_evenly_spaced_rows(void) {
     const uint64_t weights = 100003;
     for (uint32_t shards = 2; shards <= 7; shards++) {
@@ -170,4 +187,5 @@ CU_TestInfo unit_tests[] = {UNIT_TEST(stripes_have_each_weight_once_and_share_ou
                             UNIT_TEST(requests_come_back_only_at_their_own_length),
                             UNIT_TEST(requests_of_another_job_are_refused),
                             UNIT_TEST(a_shard_gets_and_answers_its_own_slice),
+                            UNIT_TEST(a_long_list_starts_a_segment_at_each_change_of_tensor),
                             CU_TEST_INFO_NULL};

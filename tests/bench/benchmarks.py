@@ -191,7 +191,7 @@ def sparse(bench: Bench) -> Iterator[Figure]:
     results = bench.alternate(sides)
     seconds = median_or_none(results, "wabbit", "seconds")
     yield Figure("rows/s, whole process", bench.sparse_rows / median(results["sspfw"], "process_seconds"),
-                 "Vowpal Wabbit", seconds and bench.sparse_rows / seconds, least=3)
+                 "Vowpal Wabbit", seconds and bench.sparse_rows / seconds, least=4)
     yield Figure("test loss", median(results["sspfw"], "test_loss"), "Vowpal Wabbit",
                  median_or_none(results, "wabbit", "test_loss"), most=1.01)
 
@@ -334,7 +334,7 @@ def forecast(bench: Bench) -> Iterator[Figure]:
 
 BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "linear": linear,
-    "mlp": partial(network, "mlp", 1.6, {"hogwild": 1.2, "rpc": 2.5}),
+    "mlp": partial(network, "mlp", 1.8, {"hogwild": 1.2, "rpc": 2.5}),
     "cnn": partial(network, "cnn", 1.5, {}),
     "resnet": partial(network, "resnet", 1.25, {}),
     "gpt": partial(network, "gpt", 1.2, {}),

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "core/base/log.h"
+#include "core/engine/checkpoint/fingerprints.h"
 #include "core/engine/setup/setup.h"
 #include "core/exec/executors.h"
 #include "core/os/interrupt.h"
@@ -88,21 +89,6 @@ static int compare_results(const struct recording *recording, const struct sessi
     return error->status;
 }
 
-/* The config, with the workers and the budget that the log says the run then had. */
-static const sspfw_value *config_at(const struct recording *recording, struct arena *arena,
-                                    struct error *error) {
-    const sspfw_value *config = recording->config;
-    /* The log lists this key only while it is set. */
-    if (config_find(config, "train.rounds"))
-        config = config_assign(arena, config, "train.rounds=null", error);
-    const json_t *extent = json_object_get(recording->log.header, "extent");
-    for (size_t i = 0; config && i < json_array_size(extent); i++) {
-        const char *assignment = json_string_value(json_array_get(extent, i));
-        config = config_assign(arena, config, assignment ? assignment : "", error);
-    }
-    return config;
-}
-
 /* A segment of the log lasts from one resume with other workers, another budget or another release to the
  * next. Each but the first starts from `checkpoint_file`. */
 static bool start_segment(struct session *session, struct recording *recording, struct span checkpoint_file,
@@ -110,7 +96,8 @@ static bool start_segment(struct session *session, struct recording *recording, 
     struct environment environment = environment_here();
     environment.replays = true;
     environment.replays_revision_1 = !json_object_get(recording->log.header, "data_revision");
-    const sspfw_value *config = config_at(recording, &session->arena, error);
+    const sspfw_value *config = config_with_extent(&session->arena, recording->config,
+                                                   json_object_get(recording->log.header, "extent"), error);
     struct job *job = &session->job;
     job->loader.relocate = true;
     session->resumption.restarts_epoch = !json_object_get(recording->log.header, "continues_epoch");

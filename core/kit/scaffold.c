@@ -2,6 +2,7 @@
 #include "core/kit/scaffold.h"
 
 #include "core/base/files.h"
+#include "core/base/shell.h"
 #include "core/loader/loader.h"
 
 #include <errno.h>
@@ -20,13 +21,8 @@ static const char *replace(struct arena *arena, const char *text, const char *be
                         replace(arena, found + strlen(before), before, after));
 }
 
-static const char *quote_for_shell(struct arena *arena, const char *word) {
-    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./";
-    return word[strspn(word, plain)] ? arena_printf(arena, "'%s'", replace(arena, word, "'", "'\\''")) : word;
-}
-
 static const char *quote_for_make(struct arena *arena, const char *word) {
-    return replace(arena, replace(arena, quote_for_shell(arena, word), "$", "$$"), "#", "\\#");
+    return replace(arena, replace(arena, shell_word(arena, word), "$", "$$"), "#", "\\#");
 }
 
 /* Finds the public headers: in the source tree for a program in its build tree, or else beside the program's
@@ -125,7 +121,7 @@ static const char *program_command(struct arena *arena) {
             return "sspfw";
         break;
     }
-    return *program ? quote_for_shell(arena, program) : "sspfw";
+    return *program ? shell_word(arena, program) : "sspfw";
 }
 
 void scaffold_advise(FILE *stream, struct arena *arena, const struct scaffold *scaffold) {

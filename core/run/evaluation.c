@@ -11,7 +11,8 @@
 /* How long the last evaluation may take once the user has asked to stop. */
 static const double grace_seconds = 0.3;
 
-bool run_check_finite(struct run *run) {
+/* False only if the run has failed. */
+static bool check_finite(struct run *run) {
     bool ok = true;
     for (uint32_t i = 0; i < run->job->server_count; i++)
         ok = shards_check(run, &run->dispatcher.servers[i]) && ok;
@@ -108,7 +109,7 @@ bool run_record_metrics(struct run *run, double now, const struct scores *test, 
 bool run_evaluate(struct run *run, double now) {
     const uint64_t before = run->evaluations.count;
     struct scores test;
-    if (!run_check_finite(run) ||
+    if (!check_finite(run) ||
         (run->evaluations.count < run->evaluations.limit && !dispatcher_diverged_server(&run->dispatcher) &&
          !(run_test(run, false, &test) && run_record_metrics(run, now, &test, true))))
         return false;

@@ -3,9 +3,6 @@
 
 #include "core/run/run.h"
 
-/* Calls shards_check on every server. False only if the run has failed. */
-bool run_check_finite(struct run *run);
-
 static inline bool run_evaluation_due(const struct run *run) {
     return monitor_due(&run->monitor, &run->dispatcher);
 }

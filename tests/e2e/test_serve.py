@@ -1,5 +1,7 @@
 """`sspfw serve` and `sspfw work`: workers move between processes, and the result is that of a calm run."""
 import random
+import re
+import shlex
 import shutil
 import signal
 import sys
@@ -113,6 +115,29 @@ class Moves(Serving):
         self.assertTrue(all("lost the server" in process.messages for process in processes))
         self.assertReplays(run)
 
+    def test_a_waiting_process_follows_a_change_of_budget(self):
+        config = self.long_network(policy="sync_avg")
+        run = self.served(config)
+        run.serve()
+        process = run.join(*SLOWLY)
+        wait_for_evaluation(run)
+        run.server.terminate()
+        run.server.end(128 + signal.SIGTERM)
+        budget = "--set", f"train.steps={run.summary['steps'] // 4 * 4 + 40}"
+        run.serve("--resume", *budget)
+        process.end()
+        self.assertSameFile(run.finish(), self.train(config, *budget))
+
+    def test_the_command_that_the_server_shows_can_be_pasted(self):
+        run = self.served(self.regression())
+        flags = ["--set", "name=it's $(mine)", "--set", "optimizer={plugin: sgd, lr: 0.01}"]
+        run.serve(*flags)
+        run.wait_for("sspfw work")
+        words = shlex.split(re.search("sspfw work .*", run.server.messages)[0])
+        self.assertEqual(words, ["sspfw", "work", str(run.config), "--join", str(run.key), *flags])
+        run.start(*words[1:]).end()
+        run.finish()
+
     def test_a_run_goes_on_under_another_executor_with_other_workers(self):
         config = self.network(policy="sync_avg", train={"epochs": None, "steps": 44})
         stages = [("--set", "workers=3", "--set", "train.steps=101"), ("--set", "workers=3", "--set", "train.steps=150")]
@@ -183,6 +208,7 @@ class Refusals(Serving):
             self.assertFalse(run.folder.exists())
         self.refused(self.regression(executor="serve"), "`sspfw serve`")
         self.assertIn("needs --join", self.sspfw("work", run.config, status=2).stderr)
+        self.assertIn("`polcy`", run.work("--set", "polcy=asgd").end(2))
 
     def test_a_plugin_that_fails_in_every_process_fails_the_run(self):
         rows = [*linear_rows(24), [TRIGGER, 0, 0, 0]]

@@ -46,6 +46,17 @@ static json_t *describe_extent(const struct job *job) {
     return assignments;
 }
 
+const sspfw_value *config_with_extent(struct arena *arena, const sspfw_value *config, const json_t *extent,
+                                      struct error *error) {
+    if (config_find(config, "train.rounds")) /* an extent has this key only while it is set */
+        config = config_assign(arena, config, "train.rounds=null", error);
+    for (size_t i = 0; config && i < json_array_size(extent); i++) {
+        const char *assignment = json_string_value(json_array_get(extent, i));
+        config = config_assign(arena, config, assignment ? assignment : "", error);
+    }
+    return config;
+}
+
 json_t *job_fingerprints(const struct job *job, struct error *error) {
     uint64_t data = 0, first = 0;
     for (const struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++)

@@ -12,6 +12,10 @@ json_t *job_fingerprints(const struct job *job, struct error *error);
 /* What another process has that is not as here, such as "other data"; or NULL. It leaves out the config. */
 const char *fingerprints_difference(const json_t *ours, const json_t *theirs, struct arena *arena);
 
+/* The config with the workers and the budget of a fingerprint's `extent`. NULL with an error. */
+const sspfw_value *config_with_extent(struct arena *arena, const sspfw_value *config, const json_t *extent,
+                                      struct error *error);
+
 /* The number of workers of each role, as arguments for --set. */
 json_t *job_worker_counts(const struct job *job);
 

@@ -114,6 +114,9 @@ static bool greet(struct connection *connection, double deadline, struct welcome
     }
 }
 
+/* The wait is short, since the server may just have ended, and its successor should be found soon. */
+static const double signature_seconds = 1.5;
+
 /* A CURVE server with other keys closes the connection without a word, and so does a proxy or a tunnel whose
  * server is down. Only the first starts by sending ZeroMQ's signature. */
 static bool finds_zeromq(struct connection *connection, double deadline, struct error *error) {
@@ -188,7 +191,7 @@ static bool try_to_join(struct connection *connection, double deadline, struct e
         return fault ? fail(error, "cannot find the host %s that %s names: %s", host, path, fault)
                      : fail(error, "no server answers at %s:%u, the address in %s", host, port, path);
     }
-    if (finds_zeromq(connection, fmin(deadline, clock_now() + connection->options.timeout), error))
+    if (finds_zeromq(connection, fmin(deadline, clock_now() + signature_seconds), error))
         return refuse(error,
                       "the server at %s:%u is not the one that wrote %s: it does not have that run's key. If "
                       "the run was started afresh, copy its new join.key",

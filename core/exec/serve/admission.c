@@ -17,6 +17,7 @@ void admission_prepare(struct serving *serving, bool resumed) {
     serving->greeting = (struct greeting){PACKAGE_VERSION, run->job->settings.population, resumed};
     struct checkpoint plan = {0};
     resumption_save(&plan, run->job, run->fingerprints, 0, false);
+    json_object_set(plan.metadata, "extent", json_object_get(run->fingerprints, "extent"));
     serving->plan.bytes = checkpoint_encode(&plan, &run->arena, &serving->plan.size);
     checkpoint_free(&plan);
 }
@@ -78,7 +79,7 @@ void process_lose(struct serving *serving, struct process *process, const char *
     char loss[sizeof(struct error)];
     if (process->number == 0) {
         if (has_failed)
-            log_warning("%s did not join: %s", process->name, reason);
+            log_warning("a process did not join: %s", reason);
         forget(serving, process);
         return;
     }
@@ -149,6 +150,8 @@ static void join(struct serving *serving, struct process *process, uint32_t thre
         arena_printf(arena, "%s, with %u thread%s", process->name, threads, threads == 1 ? "" : "s");
     log_note("process %" PRIu64 " has joined: %s", process->number, detail);
     process_log_add(serving, "joined", process, NONE, detail);
+    if (serving->ready == serving->run->job->settings.workers + 1)
+        log_once(false, "there are now more processes than `workers`, so some are spares");
     if (serving->run->stopping)
         serving_send(serving, process, MESSAGE_STOP, 0, NULL, 0);
     note_change(serving);

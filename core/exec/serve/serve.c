@@ -1,6 +1,7 @@
 /* `sspfw serve`: its start, its loop and its end. */
 #include "core/base/log.h"
 #include "core/base/minmax.h"
+#include "core/base/shell.h"
 #include "core/exec/serve/serving.h"
 #include "core/os/clock.h"
 #include "core/os/interrupt.h"
@@ -210,9 +211,13 @@ static void announce(const struct serving *serving, struct session *session) {
         return;
     log_note("listening on %s:%u, and waiting for %u process%s. Start each with:", address->host,
              address->port, serving->needed, serving->needed == 1 ? "" : "es");
-    log_note("  sspfw work %s --join %s%s", session->request->config_path,
-             folder_file(&session->folder, JOIN_FILE).path,
-             session->request->assignment_count > 0 ? ", and the same --set" : "");
+    const struct session_request *request = session->request;
+    struct arena *arena = &session->arena;
+    const char *flags = "";
+    for (size_t i = 0; i < request->assignment_count; i++)
+        flags = arena_printf(arena, "%s --set %s", flags, shell_word(arena, request->assignments[i]));
+    log_note("  sspfw work %s --join %s%s", shell_word(arena, request->config_path),
+             shell_word(arena, folder_file(&session->folder, JOIN_FILE).path), flags);
 }
 
 static void train(struct serving *serving, struct session *session) {

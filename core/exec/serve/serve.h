@@ -1,7 +1,7 @@
 /* The serve executor. One process has the server. It also has the state of each worker that no other process
  * hosts, but takes no steps. The messages between the server (S) and a process (P), with their spans:
  *
- *   S WELCOME  a `greeting`; a checkpoint with only what resumption_save writes
+ *   S WELCOME  a `greeting`; a checkpoint with only what resumption_save writes, and the job's `extent`
  *   P HELLO    JSON with its fingerprints, its config and its name
  *   S START    it has the same job
  *   P READY    the number is its threads

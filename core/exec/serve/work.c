@@ -8,6 +8,7 @@
 #include "core/base/hash.h"
 #include "core/base/log.h"
 #include "core/base/minmax.h"
+#include "core/engine/checkpoint/fingerprints.h"
 #include "core/engine/setup/setup.h"
 #include "core/exec/serve/host.h"
 #include "core/exec/serve/serve.h"
@@ -20,10 +21,12 @@ struct work {
     struct host host;
     const struct work_options *options;
     const sspfw_value *config; /* as the user gave it */
+    double timeout;
     struct connection *connection;
     struct session session;
     int plan_file;         /* in memory, with the checkpoint of the welcome; or -1 */
     uint64_t welcome_hash; /* of the welcome that the session was built for */
+    bool has_joined;       /* at some time */
     bool ended;            /* by MESSAGE_END */
 };
 
@@ -75,13 +78,17 @@ static bool open_plan(struct work *work, struct span plan, struct error *error) 
     return !fault || fail(error, "cannot use the server's plan, as %s", fault);
 }
 
-/* A config without `workers` gets the server's number, since this machine may have other cores. */
+/* A config without `workers` gets the server's number, since this machine may have other cores. A process
+ * that has been part of the run follows a resume with other workers or another budget. */
 static bool create_job(struct work *work, const struct greeting *greeting, struct error *error) {
     struct session *session = &work->session;
     struct arena *arena = &session->arena;
     const struct environment environment = {.cores = cores_available()};
     const sspfw_value *config = work->config;
-    if (!section_value(config, "workers") && !section_value(config, "roles"))
+    if (work->has_joined && greeting->resumed)
+        config =
+            config_with_extent(arena, config, json_object_get(session->checkpoint.metadata, "extent"), error);
+    else if (!section_value(config, "workers") && !section_value(config, "roles"))
         config = config_assign(arena, config, arena_printf(arena, "workers=%u", greeting->workers), error);
     if (greeting->resumed)
         reading_restore(&session->job.reading, session->checkpoint.metadata,
@@ -115,13 +122,16 @@ static bool take_welcome(struct work *work, struct received_message *message, st
     return open_plan(work, plan, error) && create_job(work, &greeting, error);
 }
 
-static void send_hello(struct work *work, struct arena *scratch) {
+static const char *own_name(struct arena *arena) {
     char machine[65] = "";
     gethostname(machine, sizeof machine - 1);
-    json_t *hello =
-        json_pack("{s:O, s:o, s:o}", "fingerprints", work->session.fingerprints, "config",
-                  json_string_nocheck(config_inline(scratch, work->session.job.settings.config)), "name",
-                  json_readable(arena_printf(scratch, "pid %d on %s", (int)getpid(), machine)));
+    return arena_printf(arena, "pid %d on %s", (int)getpid(), machine);
+}
+
+static void send_hello(struct work *work, struct arena *scratch) {
+    json_t *hello = json_pack("{s:O, s:o, s:o}", "fingerprints", work->session.fingerprints, "config",
+                              json_string_nocheck(config_inline(scratch, work->session.job.settings.config)),
+                              "name", json_readable(own_name(scratch)));
     char *text = json_dumps(hello, JSON_COMPACT);
     json_decref(hello);
     send_text(work, MESSAGE_HELLO, text ? text : "");
@@ -160,8 +170,11 @@ static bool join(struct work *work, struct error *error) {
 
 /* Returns whether the server was lost, so that another connection should be tried. */
 static bool use_connection(struct work *work, struct error *error) {
-    if (join(work, error)) {
+    struct arena *arena = &work->session.arena;
+    const bool joined = join(work, error);
+    if (joined) {
         const struct run *run = work->session.run;
+        work->has_joined = true;
         log_note("%s: hosting workers on %u thread%s", run->job->settings.name, run->threads,
                  run->threads == 1 ? "" : "s");
         host_execute(&work->host, work->connection);
@@ -169,7 +182,8 @@ static bool use_connection(struct work *work, struct error *error) {
             take_end(work, &work->host.deferred, error);
     }
     if (error->status != STATUS_DONE && !work->ended)
-        send_text(work, MESSAGE_FAILED, error->message);
+        send_text(work, MESSAGE_FAILED,
+                  joined ? error->message : arena_printf(arena, "%s (%s)", error->message, own_name(arena)));
     const bool retries = error->status == STATUS_DONE && !work->ended && !interrupt_signal();
     if (retries)
         log_warning("lost the server: %s. Waiting up to %g s for it", connection_loss(work->connection),
@@ -178,6 +192,18 @@ static bool use_connection(struct work *work, struct error *error) {
     if (work->host.pool.run)
         host_clear(&work->host);
     return retries;
+}
+
+/* Finds the mistakes that need neither the server nor the data, before the process waits for either. */
+static bool check_config(struct work *work, struct error *error) {
+    struct job *job = &work->session.job;
+    const struct environment environment = environment_here();
+    const bool ok = job_read_config(job, work->config, "run", &environment, error);
+    work->timeout = ok && setting(&job->settings, "executor")->integer == EXECUTOR_SERVE
+                        ? setting(&job->settings, "executor.timeout")->number
+                        : DEFAULT_SERVE_TIMEOUT;
+    discard_job(work);
+    return ok;
 }
 
 int work_for_server(const struct session_request *request, const struct work_options *options,
@@ -189,15 +215,14 @@ int work_for_server(const struct session_request *request, const struct work_opt
     work->plan_file = -1;
     work->config =
         settings_load(&arena, request->config_path, request->assignments, request->assignment_count, error);
-    const sspfw_value *timeout = work->config ? config_find(work->config, "executor.timeout") : NULL;
-    const struct connection_options connecting = {
-        .join_file = options->join_file,
-        .give_up_after = options->give_up_after,
-        .timeout = timeout && timeout->number >= 0.2 ? fmin(timeout->number, 1e6) : DEFAULT_SERVE_TIMEOUT,
-        .max_message_bytes = memory_installed()};
+    const bool is_valid = work->config && check_config(work, error);
+    const struct connection_options connecting = {.join_file = options->join_file,
+                                                  .give_up_after = options->give_up_after,
+                                                  .timeout = work->timeout,
+                                                  .max_message_bytes = memory_installed()};
     interrupt_catch();
     signal(SIGPIPE, SIG_IGN);
-    while (work->config && (work->connection = connection_open(&connecting, error)) &&
+    while (is_valid && (work->connection = connection_open(&connecting, error)) &&
            use_connection(work, error))
         continue;
     discard_job(work);

@@ -12,7 +12,8 @@ enum {
     CLASSES_SHOWN = 8
 };
 
-bool split_check_options(const sspfw_host *host, sspfw_dataset_setup *setup) {
+/* Refuses `test` together with `test_fraction`, and sets setup->test_path. */
+static bool check_options(const sspfw_host *host, sspfw_dataset_setup *setup) {
     setup->test_path = sspfw_text(host, "test");
     return !files_name(host, "test") || sspfw_number(host, "test_fraction") == 0 ||
            refuse_option(host, "test_fraction", "give either `test` or `test_fraction`, not both");
@@ -33,7 +34,7 @@ static void warn_of_shared_file(const sspfw_host *host, const struct file_list f
 }
 
 bool split_find_files(const sspfw_host *host, sspfw_dataset_setup *setup, struct file_list files[2]) {
-    if (!split_check_options(host, setup) || !files_find(&files[SSPFW_TRAIN], host, "train") ||
+    if (!check_options(host, setup) || !files_find(&files[SSPFW_TRAIN], host, "train") ||
         !files_find(&files[SSPFW_TEST], host, "test"))
         return false;
     warn_of_shared_file(host, files);

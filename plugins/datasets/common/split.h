@@ -28,9 +28,6 @@
      .help = "guessed from the targets if left out"}
 /* clang-format on */
 
-/* Refuses `test` together with `test_fraction`, and sets setup->test_path. */
-bool split_check_options(const sspfw_host *host, sspfw_dataset_setup *setup);
-
 /* In its place under FILE_LIST_OPTIONS. It also finds each split's files, and sets setup->test_path only if
  * there is a single test file. */
 bool split_find_files(const sspfw_host *host, sspfw_dataset_setup *setup, struct file_list files[2]);

@@ -38,6 +38,17 @@ static inline uint64_t row_set_at(const struct row_set *rows, uint64_t index) {
     return rows->list ? rows->list[position] : rows->runs ? row_runs_at(rows->runs, position) : position;
 }
 
+/* The members at `count` indices. */
+static inline void row_set_gather(const struct row_set *rows, const uint32_t *indices, uint64_t count,
+                                  uint64_t *members) {
+    if (rows->list || rows->runs || rows->turns)
+        for (uint64_t i = 0; i < count; i++)
+            members[i] = row_set_at(rows, indices[i]);
+    else
+        for (uint64_t i = 0; i < count; i++)
+            members[i] = rows->first + indices[i] * rows->stride;
+}
+
 static inline void rows_shuffle(uint64_t *rows, uint64_t count, uint64_t stream) {
     for (uint64_t i = 1; i < count; i++) {
         const uint64_t other = sspfw_random_below(&stream, i + 1), row = rows[i];

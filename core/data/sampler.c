@@ -93,8 +93,7 @@ uint64_t sampler_rows(struct sampler *sampler, uint64_t step, uint64_t *indices)
         if (sampler->pass != pass)
             shuffle(sampler->order, rows.count, sspfw_random_key(sampler->key, pass));
         sampler->pass = pass;
-        for (uint64_t i = 0; i < count; i++)
-            indices[i] = row_set_at(&rows, sampler->order[first + i]);
+        row_set_gather(&rows, sampler->order + first, count, indices);
         return count;
     }
     const uint64_t key = sspfw_random_key(sampler->key, pass);

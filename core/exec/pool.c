@@ -131,7 +131,7 @@ static bool continue_under_lock(struct pool *pool, uint32_t index, const struct 
 }
 
 /* Ends the delays that are over. In a single process it also enforces `train.seconds`. */
-static void handle_timers(struct pool *pool, double now) {
+static inline void handle_timers(struct pool *pool, double now) {
     struct run *run = pool->run;
     if (!pool->poll && now >= run->job->settings.seconds && !run->stopping)
         run->stopping = true;

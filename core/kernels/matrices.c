@@ -41,16 +41,33 @@ void FOR_THIS_WIDTH(transpose)(float *out, int64_t out_step, const float *x, int
             }
 }
 
-void FOR_THIS_WIDTH(matvec)(float *out, int64_t step, float start, const float *x, const float *factors,
-                            int64_t rows, int64_t columns) {
+/* `height` is a compile-time constant of at most 4. The rows share their loads of `factors`. */
+INLINE void matvec_rows(float *out, int64_t step, float start, const float *x, const float *factors,
+                        int height, int64_t columns) {
     const int64_t tail = columns & (LANES - 1), whole = columns - tail;
     const vector last_factors = load(factors + whole, tail);
-    for (int64_t i = 0; i < rows; i++, x += columns) {
-        vector sum = load(x + whole, tail) * last_factors;
-        for (int64_t j = 0; j < whole; j += LANES)
-            sum += load(x + j, LANES) * load(factors + j, LANES);
-        out[i * step] = start + sum_lanes(sum);
+    vector sums[4];
+    UNROLLED for (int i = 0; i < height; i++) {
+        sums[i] = load(x + i * columns + whole, tail) * last_factors;
     }
+    for (int64_t j = 0; j < whole; j += LANES) {
+        const vector factor = load(factors + j, LANES);
+        UNROLLED for (int i = 0; i < height; i++) {
+            sums[i] += load(x + i * columns + j, LANES) * factor;
+        }
+    }
+    UNROLLED for (int i = 0; i < height; i++) {
+        out[i * step] = start + sum_lanes(sums[i]);
+    }
+}
+
+void FOR_THIS_WIDTH(matvec)(float *out, int64_t step, float start, const float *x, const float *factors,
+                            int64_t rows, int64_t columns) {
+    int64_t i = 0;
+    for (; i + 4 <= rows; i += 4)
+        matvec_rows(out + i * step, step, start, x + i * columns, factors, 4, columns);
+    for (; i < rows; i++)
+        matvec_rows(out + i * step, step, start, x + i * columns, factors, 1, columns);
 }
 
 /* Computes `vectors` vectors of the output, of `lanes` floats each. `vectors` is a compile-time constant. */

@@ -59,11 +59,21 @@ INLINE vector square_root(vector x) {
     return x;
 }
 
+/* Adds the upper half to the lower until one lane is left. Narrow vectors spare it slow wide shuffles. */
 INLINE float sum_lanes(vector x) {
-    UNROLLED for (int round = 0; round < __builtin_ctz(LANES); round++) {
-        x = SHUFFLE(x, x, LOW_HALVES) + SHUFFLE(x, x, HIGH_HALVES);
-    }
-    return x[0];
+    typedef float four_lanes __attribute__((vector_size(16)));
+    const union {
+        vector whole;
+        four_lanes parts[LANES / 4];
+    } split = {x};
+#if VECTOR_BYTES == 64
+    const four_lanes sums = (split.parts[0] + split.parts[2]) + (split.parts[1] + split.parts[3]);
+#elif VECTOR_BYTES == 32
+    const four_lanes sums = split.parts[0] + split.parts[1];
+#else
+    const four_lanes sums = split.parts[0];
+#endif
+    return (sums[0] + sums[2]) + (sums[1] + sums[3]);
 }
 
 /* Zeroes the lanes from `remaining` on. */

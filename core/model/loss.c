@@ -32,6 +32,19 @@ uint64_t counted_positions(const sspfw_data *row_format, const sspfw_batch *batc
     return counted;
 }
 
+/* What squared_error comes to for a regression with no positions and no weights, in training. */
+static double plain_squared_error(const sspfw_pass *pass, uint64_t count) {
+    const float *output = pass->output, *y = pass->batch->y, slope = 2 / (float)count;
+    float *gradient = pass->output_gradient;
+    double total = 0;
+    for (uint64_t i = 0; i < count; i++) {
+        const float miss = output[i] - y[i];
+        total += (double)miss * (double)miss;
+        gradient[i] = slope * miss;
+    }
+    return total / (double)count;
+}
+
 /* In this and the losses below, `counted` is the number of positions that the mean is taken over. */
 static double squared_error(const sspfw_data *row_format, const sspfw_pass *pass, uint64_t counted) {
     const float *y = pass->batch->y;
@@ -130,6 +143,9 @@ static double logistic(const sspfw_data *row_format, const sspfw_pass *pass, uin
 }
 
 double loss_compute(uint32_t loss, const sspfw_data *row_format, const sspfw_pass *pass) {
+    if (loss == SSPFW_LOSS_MSE && row_format->task == SSPFW_REGRESSION && !row_format->positions &&
+        !pass->batch->weights && pass->output_gradient)
+        return plain_squared_error(pass, pass->batch->rows * row_format->outputs);
     const uint64_t counted = max_u64(1, counted_positions(row_format, pass->batch));
     if (loss == SSPFW_LOSS_MSE)
         return squared_error(row_format, pass, counted);

@@ -132,9 +132,10 @@ bool checkpoint_read_body(struct checkpoint *checkpoint, uint64_t offset, void *
 }
 
 static void describe_part(json_t *header, const char *name, uint64_t offset, uint64_t size) {
+    const uint64_t end = offset + size;
     json_object_set_new(header, name,
                         json_pack("{s:s, s:[I], s:[II]}", "dtype", "U8", "shape", (json_int_t)size,
-                                  "data_offsets", (json_int_t)offset, (json_int_t)(offset + size)));
+                                  "data_offsets", (json_int_t)offset, (json_int_t)end));
 }
 
 const char *checkpoint_header(struct checkpoint *checkpoint) {

@@ -28,9 +28,10 @@ struct accumulator {
     uint64_t block_count;
 };
 
-double accumulator_bytes(double weights, double entries) {
+double accumulator_bytes(double weights, double entries, double runs) {
     const double blocks = weights / BLOCK_WEIGHTS;
-    return blocks * sizeof(struct position_block *) + fmin(blocks, entries) * sizeof(struct position_block) +
+    return blocks * sizeof(struct position_block *) +
+           fmin(blocks, runs + (entries - runs) / BLOCK_WEIGHTS) * sizeof(struct position_block) +
            fmin(weights, entries) * (sizeof(float) + sizeof(uint64_t));
 }
 

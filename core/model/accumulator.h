@@ -12,8 +12,9 @@ void accumulator_add(sspfw_vector *total, const sspfw_vector *vector, float fact
 void accumulator_scale(sspfw_vector *total, float factor);
 void accumulator_clear(sspfw_vector *total);
 
-/* The most memory that a sparse sum over that many weights takes, with that many entries added to it. */
-double accumulator_bytes(double weights, double entries);
+/* The memory of a sparse sum over that many weights, whose entries form that many runs of consecutive
+ * indices. */
+double accumulator_bytes(double weights, double entries, double runs);
 
 /* The sum as a float for every weight, in which one particular NaN marks those that it lacks. It is written
  * only when empty, and in order. */

@@ -12,7 +12,7 @@
 #include "core/model/evaluator.h"
 
 /* The program's code and its buffers for streaming; and MPI's own, as measured with Open MPI. */
-static const double program_bytes = 12e6, mpi_bytes = 12e6;
+static const double program_bytes = 6e6, mpi_bytes = 12e6;
 
 /* As measured: the times and statistics of a worker and of a participant, what a checkpoint needs to describe
  * each, and an entry in the summary's list of workers. */
@@ -95,11 +95,8 @@ static uint32_t workers_here(struct process_share share, const struct role_spec 
 
 static void count_pushes(const struct tally *tally, uint64_t slice) {
     const struct server_spec *spec = tally->spec;
-    /* A dense answer borrows the memory of its push, unless the policy answers with weights of its own. That
-     * cannot be known beforehand, but the policies that do so push the weights of a local optimizer. */
-    const uint32_t own_answers = SSPFW_POLICY_PUSHES_WEIGHTS | SSPFW_POLICY_LOCAL_OPTIMIZER;
-    const double copies = 1 + (spec->job->settings.compression != COMPRESSION_NONE) +
-                          (!spec->chooses && (spec->policy->as.policy.flags & own_answers) == own_answers) +
+    /* A dense answer's weights take the place of its push. */
+    const double copies = (spec->job->settings.compression == COMPRESSION_NONE ? 1.0 : 2.0) +
                           push_vectors(spec) + answer_vectors(spec);
     const double share = (double)slice / (double)spec->layout->weights;
     tally->bytes[MEMORY_PUSHES] +=
@@ -151,8 +148,10 @@ static double count_server(const struct tally *tally) {
     tally->bytes[MEMORY_WEIGHTS] += float_bytes(held) * (copies_in_memory ? 2 + keeps_best : 1);
     tally->bytes[MEMORY_SERVER_OPTIMIZER] += bytes_for(needs->server.optimizer, (double)slice) +
                                              (spec->sparse && needs->scatters ? float_bytes(slice) : 0);
-    const double entries = (double)slice * spec->pushers * needs->working_set / (double)spec->layout->weights;
-    const double sum = spec->sparse ? accumulator_bytes((double)slice, entries) : float_bytes(slice);
+    const double pushes = (double)slice * spec->pushers / (double)spec->layout->weights; /* in a sum */
+    const double sum =
+        spec->sparse ? accumulator_bytes((double)slice, pushes * needs->working_set, pushes * needs->runs)
+                     : float_bytes(slice);
     tally->bytes[MEMORY_SERVER_POLICY] += bytes_for(needs->server.policy, (double)slice) +
                                           (double)needs->sums * sum +
                                           spec->answer_extras * float_bytes(slice);
@@ -173,8 +172,7 @@ static void count_pushers(const struct tally *tally) {
         workers += role->first_pusher[spec->index] == NONE ? 0 : workers_here(tally->share, role);
     double extra = spec->sparse ? (1 + is_rank(tally)) * sparse_entry_bytes : 0; /* for each weight */
     if (job->settings.compression != COMPRESSION_NONE)
-        extra += sizeof(float) +
-                 (is_rank(tally) && job->settings.compression == COMPRESSION_BF16 ? sizeof(uint16_t) : 0);
+        extra += float_bytes(1) * (is_rank(tally) && job->settings.compression == COMPRESSION_BF16 ? 1.5 : 1);
     if (is_rank(tally) && job->settings.shards > 1) /* each shard's parts of the extras are copied together */
         extra += float_bytes(push_vectors(spec));
     tally->bytes[MEMORY_WORKER_WEIGHTS] +=

@@ -130,8 +130,8 @@ struct round_size memory_sample_round(const struct server_spec *real) {
     return round;
 }
 
-/* The weights that the first rows touch, in a batch of the built-in worker. */
-static uint64_t sample_working_set(const struct server_spec *spec) {
+/* Each step of a push counts as touching as much as a batch of the first rows does. */
+static void sample_working_set(struct memory_needs *needs, const struct server_spec *spec) {
     const struct job *job = spec->job;
     struct error ignored = {0};
     struct model model = {0};
@@ -148,8 +148,12 @@ static uint64_t sample_working_set(const struct server_spec *spec) {
             working_set_add_batch(&collector, &ignored))
             working_set_end(&collector);
     }
+    uint64_t runs = 0;
+    for (uint64_t i = 0; i < working_set.count; i++)
+        runs += i == 0 || working_set.indices[i] != working_set.indices[i - 1] + 1;
+    needs->working_set = fmin(needs->working_set, (double)working_set.count * needs->steps_per_push);
+    needs->runs = fmin(needs->working_set, (double)runs * needs->steps_per_push);
     model_destroy(&model);
-    return working_set.count;
 }
 
 /* The line through two samples, of which the second has twice the weights or, for a small model, the same. */
@@ -177,7 +181,7 @@ bool memory_needs_find(struct memory_needs *needs, const struct server_spec *spe
     const bool ok = sample_plugins(needs, spec, FEW_WEIGHTS, &(struct error){0}) ||
                     sample_plugins(needs, spec, MANY_WEIGHTS, error);
     if (spec->sparse && spec->copies > 0 && weights >= MIN_SAMPLED_WEIGHTS)
-        needs->working_set = fmin((double)weights, (double)sample_working_set(spec) * needs->steps_per_push);
+        sample_working_set(needs, spec);
     return ok;
 }
 

@@ -23,6 +23,7 @@ struct memory_needs {
     uint64_t sums;      /* that the policy has from `new_sum` */
     bool scatters;      /* the optimizer takes a sparse gradient as a dense one */
     double working_set; /* the weights in one push */
+    double runs;        /* of consecutive indices among those */
     uint32_t steps_per_push;
 };
 

@@ -43,6 +43,16 @@ bool serving_rank_create(struct serving_rank *serving, struct run *run, struct n
     return true;
 }
 
+/* If the policy answers a push of weights with weights of its own, those take the push's place. */
+static void answer_in_place(const struct job *job, struct received_request *received) {
+    const struct request *request = &received->request;
+    if (request->header.kind != REQUEST_PUSH || !request->header.has_vector)
+        return;
+    const struct server_spec *spec = &job->servers[request->header.target];
+    if (!spec->sparse && (spec->policy->as.policy.flags & SSPFW_POLICY_PUSHES_WEIGHTS))
+        received->answer.values.weights = (float *)request->vector.values;
+}
+
 static bool unpack(struct serving_rank *serving, const struct message *message) {
     struct run *run = serving->run;
     const uint32_t index = message->header.number;
@@ -50,9 +60,11 @@ static bool unpack(struct serving_rank *serving, const struct message *message) 
     const uint64_t size = serving->incoming[index];
     serving->incoming[index] = 0;
     serving->arrived[index] = true;
-    return (request_unpack(received, &run->arena, size, run->job, run->role.rank) &&
-            received->request.header.worker == index) ||
-           network_reject(serving->network, message);
+    if (!request_unpack(received, &run->arena, size, run->job, run->role.rank) ||
+        received->request.header.worker != index)
+        return network_reject(serving->network, message);
+    answer_in_place(run->job, received);
+    return true;
 }
 
 bool serving_rank_receive(struct serving_rank *serving, struct message *message) {

@@ -4,6 +4,7 @@ import json
 import queue
 import shutil
 import socket
+import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -75,11 +76,12 @@ def push_rates(bench: Bench, delay: float) -> Result:
     path, folder = bench.scratch / "config.yaml", bench.scratch / "run"
     path.write_text(json.dumps(idle_config(bench, MLP_WEIGHTS, WORKERS, seconds=bench.seconds,
                                            delay={"type": "constant", "mean": STEP_SECONDS})))
-    command = [bench.program, "run", path, "--out", folder, "--quiet"]
-    with relay(delay) as port:
-        bench.run([*mpirun(bench, WORKERS), "--timeout", int(bench.seconds) + 60, *command,
-                   ":", "-n", 1, "env", "HWLOC_COMPONENTS=-gl", f"RELAY_PORT={port}",  # or hwloc looks for X servers
-                   f"LD_PRELOAD={bench.program.parent}/tests/bench/through_relay.so", *command])
+    with relay(delay) as port, tempfile.TemporaryDirectory(dir=bench.scratch) as ports:
+        command = ["HWLOC_COMPONENTS=-gl",  # or hwloc looks for X servers
+                   f"LD_PRELOAD={bench.program.parent}/tests/bench/through_relay.so", f"RELAY_PORT={port}",
+                   f"RELAY_FOLDER={ports}", bench.program, "run", path, "--out", folder, "--quiet"]
+        bench.run([*mpirun(bench, WORKERS), "--timeout", int(bench.seconds) + 60, "env", *command,
+                   ":", "-n", 1, "env", "RELAYED=1", *command])
     summary = json.loads((folder / "summary.json").read_text())
     *others, last = (worker["accepted"] / bench.seconds for worker in summary["staleness"]["per_worker"])
     shutil.rmtree(folder)

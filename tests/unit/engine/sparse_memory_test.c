@@ -65,7 +65,8 @@ static void a_bounded_view_gives_its_pages_back(void) {
 static void a_cleared_sum_keeps_nothing_of_its_entries(void) {
     struct arena arena = {0};
     sspfw_vector *sum = accumulator_create(&arena, WEIGHTS + 1, true);
-    CU_ASSERT_PTR_NOT_NULL_FATAL(sum);
+    if (!sum)
+        memory_exhausted();
     accumulator_add(sum, &(sspfw_vector){3, (float[]){1, 2, 3}, (uint64_t[]){WEIGHTS, 17, 16}}, 1);
     accumulator_add(sum, &(sspfw_vector){2, (float[]){4, 5}, (uint64_t[]){15, 17}}, 2);
     CU_ASSERT(sum->count == 4 && memcmp(sum->indices, (uint64_t[]){WEIGHTS, 17, 16, 15}, 32) == 0);

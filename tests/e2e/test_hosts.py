@@ -1,13 +1,9 @@
 """Three hosts, which are network namespaces on a bridge, talking TCP. A rank or a link fails, and the run completes."""
-import secrets
-import shutil
 import signal
 import subprocess
 
 from cluster import FAST_EXIT, Cluster, descendants, is_alive, on_shards, signal_rank, slow
-
-# This subnet exists only inside the namespaces, which have no way out.
-SUBNET = "10.77.0"
+from namespaces import SUBNET, connect_hosts, inside, set_link
 
 # This script replaces ssh. It sets the host name, by which Open MPI tells hosts apart.
 AGENT = """#!/bin/sh
@@ -17,37 +13,17 @@ exec ip netns exec "$host" unshare --uts sh -c "echo $host >/proc/sys/kernel/hos
 """
 
 
-def ip(command):
-    subprocess.run(["ip", *command.split()], check=True, capture_output=True, text=True)
-
-
 @slow
 class Hosts(Cluster):
     def setUp(self):
         super().setUp()
-        if not shutil.which("ip"):
-            self.skipTest("iproute2 is not installed")
-        self.switch = f"sspfw{secrets.token_hex(4)}"
-        self.hosts = [self.switch + letter for letter in "abc"]
+        self.switch, self.hosts = connect_hosts(self, 3)
         self.agent = self.write("agent", AGENT)
         self.agent.chmod(0o755)
         try:
-            self.connect_hosts()
+            named = subprocess.run([self.agent, self.hosts[0], "uname -n"], check=True, capture_output=True, text=True)
         except subprocess.CalledProcessError as error:
             self.skipTest(f"cannot make network namespaces: {error.stderr.strip()}")
-
-    def connect_hosts(self):
-        for name in self.switch, *self.hosts:
-            ip(f"netns add {name}")
-            self.addCleanup(ip, f"netns delete {name}")
-            ip(f"-n {name} link set lo up")
-        ip(f"-n {self.switch} link add switch up type bridge")
-        ip(f"-n {self.switch} address add {SUBNET}.100/24 dev switch")
-        for index, name in enumerate(self.hosts):
-            ip(f"-n {self.switch} link add port{index} up master switch type veth peer name cable netns {name}")
-            ip(f"-n {name} address add {SUBNET}.{index + 1}/24 dev cable")
-            ip(f"-n {name} link set cable up")
-        named = subprocess.run([self.agent, self.hosts[0], "uname -n"], check=True, capture_output=True, text=True)
         if named.stdout.strip() != self.hosts[0]:
             self.skipTest(f"cannot name a host: {named.stderr.strip()}")
 
@@ -57,7 +33,7 @@ class Hosts(Cluster):
         settings = {"plm_rsh_agent": self.agent, "plm_rsh_no_tree_spawn": 1, "btl": "self,tcp", "if_base_do_not_resolve": 1,
                     "oob_tcp_if_include": f"{SUBNET}.0/24", "btl_tcp_if_include": f"{SUBNET}.0/24"}
         flags = [word for setting in settings.items() for word in ("--mca", *setting)]
-        job = self.until_checkpoint(self.start_launch(3, self.config, through=["ip", "netns", "exec", self.switch],
+        job = self.until_checkpoint(self.start_launch(3, self.config, through=inside(self.switch),
                                                       mpirun=[*FAST_EXIT, *flags, "-H", ",".join(self.hosts)]))
         self.processes = descendants(job.pid)
         return job
@@ -88,7 +64,7 @@ class Hosts(Cluster):
 
     def test_a_link_that_is_cut_for_a_while(self):
         job = self.launched()
-        ip(f"-n {self.switch} link set port2 down")
+        set_link(self.switch, 2, "down")
         self.until(job, lambda: "restart 1" in job.messages())
-        ip(f"-n {self.switch} link set port2 up")
+        set_link(self.switch, 2, "up")
         self.assertIn(f"rank 2 (worker 1, on {self.hosts[2]}) has been silent", self.completed(job).stderr)

@@ -225,10 +225,11 @@ static bool join(struct connection *connection, struct error *error) {
     }
 }
 
-/* Any call on a socket may use up the readiness of its descriptor, so each public function ends with this. */
-static void update_pending(struct connection *connection) {
+/* Any call on a socket may use up the readiness of its descriptor, so each public function ends with this.
+ * `is_drained` is whether the last call on the socket found no frame. */
+static void update_pending(struct connection *connection, bool is_drained) {
     const bool is_pending = connection->loss[0] || connection->dealer.is_disconnected ||
-                            connection->zeromq->has_frame(connection->dealer.socket);
+                            (!is_drained && connection->zeromq->has_frame(connection->dealer.socket));
     if (is_pending && !connection->is_pending)
         eventfd_write(connection->pending, 1);
     if (!is_pending && connection->is_pending)
@@ -252,7 +253,7 @@ struct connection *connection_open(const struct connection_options *options, str
     if (!connection->context || !watch(connection, connection->pending)) {
         fail(error, "cannot start ZeroMQ: %s", strerror(errno));
     } else if (join(connection, error)) {
-        update_pending(connection);
+        update_pending(connection, false);
         return connection;
     }
     connection_close(connection, 0);
@@ -263,7 +264,7 @@ void connection_send(struct connection *connection, const struct outgoing_messag
     if (connection->loss[0])
         return;
     frames_send(connection->zeromq, connection->dealer.socket, NULL, connection->backlog, message);
-    update_pending(connection);
+    update_pending(connection, false);
 }
 
 static void lose(struct connection *connection, const char *reason, const char *detail) {
@@ -302,7 +303,7 @@ bool connection_poll(struct connection *connection, struct received_message *mes
         *message = connection->arriving;
         connection->arriving = (struct received_message){0};
     }
-    update_pending(connection);
+    update_pending(connection, !is_whole);
     return is_whole;
 }
 

@@ -279,6 +279,15 @@ void archive_array(struct archive *part, void *bytes, uint64_t size) {
         add_extent(part, (struct extent){.bytes = bytes, .size = size});
 }
 
+void archive_bool(struct archive *part, void *flag, uint64_t size) {
+    uint8_t *byte = flag;
+    archive_bytes(part, byte, size);
+    if (*byte > 1) {
+        *byte = 0;
+        part->owner->damaged = true;
+    }
+}
+
 void archive_count(struct archive *part, uint64_t *count, uint64_t limit) {
     ARCHIVE(part, *count);
     if (part->owner->loading && *count > limit) {

@@ -64,7 +64,12 @@ struct archive *checkpoint_part(struct checkpoint *checkpoint, const char *forma
 
 /* Saves or loads `size` bytes. What is not there loads as zeros, and marks the checkpoint as damaged. */
 void archive_bytes(struct archive *part, void *bytes, uint64_t size);
-#define ARCHIVE(part, field) archive_bytes(part, &(field), sizeof(field))
+
+/* As archive_bytes, for a bool. A byte that is neither 0 nor 1 loads as false, and is damage. */
+void archive_bool(struct archive *part, void *flag, uint64_t size);
+
+#define ARCHIVE(part, field)                                                                                 \
+    _Generic(&(field), bool * : archive_bool, default : archive_bytes)(part, &(field), sizeof(field))
 
 /* As archive_bytes, for an array that may be large. It must stay unchanged until the checkpoint is written.
  */

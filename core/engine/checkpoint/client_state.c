@@ -53,6 +53,8 @@ static void archive_working_set(struct client *client, struct archive *part,
 
 void client_archive_persistent(struct client *client, struct archive *part) {
     ARCHIVE(part, client->push_header);
+    part->owner->damaged |= client->push_header.has_vector || client->push_header.value_count > 0 ||
+                            client->push_header.finite_steps > client->push_header.steps;
     ARCHIVE(part, client->invalid_streak);
     saved_memory_archive(&client->policy, part);
     if (client->reports)

@@ -45,14 +45,18 @@ static bool is_possible(const struct plugin_worker *worker, const struct pending
                                                .target = pending->target,
                                                .value_count = pending->value_count}};
     const bool for_queue = is_for_queue(&request.header);
-    if (pending->kind >= REQUEST_KINDS ||
+    if (pending->kind >= REQUEST_KINDS || pending->payload_offset > worker->payload_bytes ||
         pending->target >= (for_queue ? job->queue_count : job->server_count))
         return false;
+    const struct replica *replica = for_queue ? NULL : worker->replicas[pending->target];
     if (is_for_server(&request.header))
-        return worker->replicas[pending->target] != NULL;
+        return replica && (pending->kind == REQUEST_PULL || (pending->kind == REQUEST_PUSH && replica->uses));
+    if (pending->kind == REQUEST_LEAVE || (for_queue && !worker->queues[pending->target]))
+        return false;
+    if (pending->kind == REQUEST_TAKE)
+        return pending->wanted_count <= job->queues[pending->target].capacity;
     const uint64_t size = request_bytes(&request, job) - sizeof(struct request_frame);
-    return (!for_queue || worker->queues[pending->target]) &&
-           pending->payload_offset <= worker->payload_bytes &&
+    return (pending->kind != REQUEST_SAVE || replica) && pending->value_count <= worker->payload_bytes &&
            size <= worker->payload_bytes - pending->payload_offset;
 }
 

@@ -132,6 +132,14 @@ struct span worker_encode(struct worker *worker, struct arena *arena) {
     return encoded;
 }
 
+/* Whether a built-in worker's push under way is one that it could have begun. */
+static bool has_possible_push(const struct worker *worker) {
+    const struct client *client = &worker->client;
+    return worker->plugin_worker ||
+           (client->abi.steps_per_push > 0 && client->push_header.steps <= client->abi.steps_per_push &&
+            (client->begun || client->push_header.steps == 0));
+}
+
 bool worker_decode(struct worker *worker, struct span bytes, uint64_t handled) {
     struct checkpoint checkpoint = {0};
     bool whole = !checkpoint_decode(&checkpoint, bytes.bytes, bytes.size);
@@ -139,7 +147,7 @@ bool worker_decode(struct worker *worker, struct span bytes, uint64_t handled) {
         archive_progress(worker, &checkpoint);
         if (has_open_request(worker))
             load_request(worker, &checkpoint);
-        whole = !checkpoint.damaged;
+        whole = !checkpoint.damaged && has_possible_push(worker);
     }
     checkpoint_free(&checkpoint);
     worker->joining = false;

@@ -71,6 +71,7 @@ static inline uint32_t push_vectors(const struct server_spec *spec) {
 struct role_spec {
     uint32_t first, count;  /* the role has workers first to first + count - 1 */
     uint32_t *first_pusher; /* by server: the pusher number of worker `first`; NONE if it does not push */
+    uint32_t *queue_uses;   /* by queue: SSPFW_WILL_PUT and SSPFW_WILL_TAKE */
     bool overlap;           /* its workers compute while they wait for an answer */
     const char *name;
     const struct plugin *plugin; /* NULL for the built-in worker */

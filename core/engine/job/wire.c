@@ -6,6 +6,7 @@
 
 #include <string.h>
 
+#include "core/base/minmax.h"
 #include "core/engine/job/row_lists.h"
 
 _Static_assert(offsetof(struct answer, assignment) == sizeof(struct answer_header) &&
@@ -86,7 +87,8 @@ static uint64_t encode(struct packed_request *packed, struct arena *arena, sspfw
             memcpy(&halves[i], (const char *)&vector.values[i] + sizeof *halves, sizeof *halves);
         return vector.count;
     }
-    struct topk_entry *entries = buffer_reserve(&packed->encoded, arena, limit * sizeof *entries);
+    struct topk_entry *entries =
+        buffer_reserve(&packed->encoded, arena, min_u64(limit, vector.count) * sizeof *entries);
     uint64_t count = 0;
     for (uint64_t i = 0; i < vector.count && count < limit; i++)
         if (vector.values[i] != 0)

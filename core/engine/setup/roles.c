@@ -60,6 +60,7 @@ bool roles_read(struct job *job, struct error *error) {
             (struct role_spec){.first = first,
                                .count = (uint32_t)section_number(section, "count", job->settings.workers),
                                .first_pusher = arena_alloc(&job->arena, job->server_count, sizeof(uint32_t)),
+                               .queue_uses = arena_alloc(&job->arena, job->queue_count, sizeof(uint32_t)),
                                .name = section ? section->name : "worker",
                                .section = section_value(section, "worker")};
         for (uint32_t server = 0; server < job->server_count; server++)
@@ -102,6 +103,7 @@ static bool record_queues(struct job *job, const struct role_spec *role, const s
                              "role `%s` has records of %" PRIu64 " bytes in queue `%s`, and a role before it "
                              "has %" PRIu64,
                              role->name, handle->record_size, spec->name, spec->record_size);
+        role->queue_uses[i] = handle->uses;
         spec->uses |= handle->uses;
         spec->record_size = handle->record_size;
     }

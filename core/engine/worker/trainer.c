@@ -58,6 +58,8 @@ static bool prepare_batch(struct worker *worker, struct thread_context *context,
     if (just_resumed &&
         !find_working_set(worker, context, &client->working_set, step - client->push_header.steps, error))
         return false;
+    if (just_resumed && client->working_set.count != client->abi.count)
+        return fail(error, "the saved state of worker %u does not match its next rows", worker->index);
     if (!read_batch(worker, &context->model, step, error))
         return false;
     if (client->spec->model_spec.class_weights)

@@ -78,8 +78,7 @@ static void decide_on_going_on(struct serving *serving, const char *last_loss, b
 void process_lose(struct serving *serving, struct process *process, const char *reason, bool has_failed) {
     char loss[sizeof(struct error)];
     if (process->number == 0) {
-        if (has_failed)
-            log_warning("a process did not join: %s", reason);
+        log_warning("a process did not join: %s", reason);
         forget(serving, process);
         return;
     }

@@ -97,7 +97,8 @@ static bool agrees_with_server(const struct serving *serving, const struct worke
     const struct served_worker *served = &serving->workers[worker->index];
     const struct request *ours = &served->received.request, *theirs = &worker->request;
     if (!known->waiting && !served->answer_held)
-        return worker->unsent ? !known->left : !worker->waiting && worker->left == known->left;
+        return worker->unsent ? !known->left && request_is_possible(serving, theirs)
+                              : !worker->waiting && worker->left == known->left;
     return worker->waiting && !worker->unsent && !worker->left && ours->header.kind == theirs->header.kind &&
            ours->header.target == theirs->header.target &&
            ours->header.wanted_count == theirs->header.wanted_count &&

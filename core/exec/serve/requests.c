@@ -69,14 +69,21 @@ static bool counts_fit(const struct job *job, const struct request *request, con
            header->finite_steps <= header->steps && header->base_version <= server->abi.version;
 }
 
-/* Whether the worker could have made this request now. The dispatcher takes that for granted. */
-static bool is_possible(const struct serving *serving, const struct request *request) {
+static bool may_use_queue(const struct role_spec *role, const struct request_header *header) {
+    const uint32_t uses = role->queue_uses[header->target];
+    return header->kind == REQUEST_PUT
+               ? uses & SSPFW_WILL_PUT
+               : uses & SSPFW_WILL_TAKE && header->value_count <= header->wanted_count;
+}
+
+bool request_is_possible(const struct serving *serving, const struct request *request) {
     const struct request_header *header = &request->header;
     const struct dispatcher *dispatcher = &serving->run->dispatcher;
     const struct dispatcher_worker *known = &dispatcher->workers[header->worker];
     const struct served_worker *served = &serving->workers[header->worker];
     const struct server *server = dispatcher->main_server;
     if ((header->kind == REQUEST_JOIN) != served->must_rejoin ||
+        (is_for_queue(header) && !may_use_queue(known->role, header)) ||
         (is_for_server(header) &&
          !counts_fit(dispatcher->job, request, &dispatcher->servers[header->target])))
         return false;
@@ -122,7 +129,7 @@ const char *requests_take(struct serving *serving, struct process *process,
         return NULL;
     struct request_times relative;
     if (message->header.count != 1 + REQUEST_SPANS || !received_read(message, &relative, sizeof relative) ||
-        !unpack(run, &served->received, message) || !is_possible(serving, &served->received.request))
+        !unpack(run, &served->received, message) || !request_is_possible(serving, &served->received.request))
         return "it sent a malformed request";
     served->heard = true;
     if (served->received.request.header.worker_steps > 0)

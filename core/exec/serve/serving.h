@@ -111,6 +111,9 @@ void hosting_recover(struct serving *serving, struct process *process);
 /* Call it once the workers have joined at the server. */
 bool requests_prepare(struct serving *serving);
 
+/* Whether the worker could have made this request now. The dispatcher takes that for granted. */
+bool request_is_possible(const struct serving *serving, const struct request *request);
+
 const char *requests_take(struct serving *serving, struct process *process, struct received_message *message);
 
 /* After a request or a notice: sends or holds the answers, and tells the slots that are abandoned. */

@@ -1,5 +1,6 @@
 """Writes the binary samples in this folder. It needs NumPy and SciPy: python3 tests/data/make.py"""
 import gzip
+import random
 import struct
 import zipfile
 from pathlib import Path
@@ -66,3 +67,10 @@ for name, address, end in ("unix", "head:5555", "\n"), ("windows", "[::1]:80", "
     (HERE / "join_file" / name).write_bytes(end.join([
         "sspfw-join-file 1", f"address {address}", f"server_public_key {'01' * 32}", f"process_secret_key {'ef' * 32}",
         ""]).encode())
+
+# For each job of tests/fuzz/served.c, edits that set small values.
+(HERE / "served").mkdir(exist_ok=True)
+for job in range(10):
+    rng = random.Random(job)
+    edits = [struct.pack("<4BIQ", *(rng.randrange(n) for n in (5, 4, 11, 6, 256, 5))) for _ in range(12)]
+    (HERE / "served" / f"job{job}").write_bytes(bytes([job, job]) + b"".join(edits))

@@ -56,6 +56,8 @@ static uint32_t run_mutations(const struct fuzz_target *target, const glob_t *sa
         const char *name = strrchr(samples->gl_pathv[run % samples->gl_pathc], '/');
         const char *sample = sample_read(&arena, arena_printf(&arena, "%s%s", target->name, name), &size);
         uint8_t *bytes = memcpy(arena_alloc(&arena, size + MOST_CHANGES * LONGEST_PIECE, 1), sample, size);
+        if (run < samples->gl_pathc) /* a sample may be an input that once caused a crash */
+            target->run(bytes, size);
         for (uint64_t changes = 1 + sspfw_random_below(&stream, MOST_CHANGES); changes > 0; changes--)
             size = mutate(bytes, size, &stream);
         accepted += target->run(bytes, size);

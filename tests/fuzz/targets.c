@@ -13,6 +13,7 @@ const struct fuzz_target fuzz_targets[] = {
     {"join_file", .run = fuzz_join_file},
     {"libsvm", .run = fuzz_libsvm},
     {"npz", .run = fuzz_npz},
+    {"served", .run = fuzz_served, .is_slow = true},
     {"text", .run = fuzz_text},
     {"tokens", .run = fuzz_tokens},
     {"weights", .run = fuzz_weights},

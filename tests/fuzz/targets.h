@@ -19,6 +19,7 @@ struct fuzz_target {
 extern const struct fuzz_target fuzz_targets[];
 
 fuzz_function fuzz_checkpoint, fuzz_cifar, fuzz_conditions, fuzz_csv, fuzz_csv_pieces, fuzz_events,
-    fuzz_frames, fuzz_idx, fuzz_join_file, fuzz_libsvm, fuzz_npz, fuzz_text, fuzz_tokens, fuzz_weights;
+    fuzz_frames, fuzz_idx, fuzz_join_file, fuzz_libsvm, fuzz_npz, fuzz_served, fuzz_text, fuzz_tokens,
+    fuzz_weights;
 
 #endif

@@ -21,10 +21,10 @@ def needs_zeromq(test):
 class Program(subprocess.Popen):
     """A command of sspfw whose messages go to a file. `prefix` is a command that runs it."""
 
-    def __init__(self, log, *arguments, prefix=(), env=None):
+    def __init__(self, log, *arguments, prefix=(), env=None, program=SSPFW):
         self.log = Path(log)
         with open(log, "w") as messages:
-            super().__init__([*prefix, SSPFW, *map(str, arguments)], cwd=self.log.parent, stderr=messages,
+            super().__init__([*prefix, program, *map(str, arguments)], cwd=self.log.parent, stderr=messages,
                              env={**os.environ, "SSPFW_PLUGIN_PATH": str(TEST_PLUGINS), **(env or {})})
 
     @property

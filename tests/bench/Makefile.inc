@@ -1,6 +1,6 @@
 EXTRA_DIST += tests/bench/baseline.py tests/bench/bench.py tests/bench/benchmarks.py tests/bench/measure.py \
 	tests/bench/cache.py tests/bench/mpi.py tests/bench/tables.py tests/bench/workloads.py \
-	tests/bench/memory.py tests/bench/rank_peak.py tests/bench/slow_link.py \
+	tests/bench/memory.py tests/bench/rank_peak.py tests/bench/serve.py tests/bench/slow_link.py \
 	tests/bench/peer_deepfm.py tests/bench/peer_sgemm.py tests/bench/peer_torch.py tests/bench/peer_wabbit.py
 
 if MPI

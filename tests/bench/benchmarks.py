@@ -13,6 +13,7 @@ from measure import HERE, MEGABYTE, Bench, Result, median
 from memory import (EVERY_POLICY, checkpoint_costs, estimates, fm_config, mlp_config, on_shards, peaks, take_weights_hash,
                     write_wide_rows)
 from mpi import EXCHANGE_FLOATS, compare_with_ping_pong, print_forecast
+from serve import MANY_PROCESSES, compare_with_zeromq, hold_many, kill_one_of_three
 from slow_link import push_rates
 from tables import log_config, ratings_configs, write_log, write_ratings, write_scaled_logs
 from workloads import (SPARSE_VALUES, WORKERS, WORKLOADS, Config, dense_config, flops_per_sample, sparse_config,
@@ -326,6 +327,28 @@ def exchange(bench: Bench) -> Iterator[Figure]:
                      "MPI ping-pong, loopback TCP", median(results["bare"], "steps_per_second"), least=least)
 
 
+def serve_exchange(bench: Bench) -> Iterator[Figure]:
+    for encrypt in False, True:
+        for floats in EXCHANGE_FLOATS:
+            results = compare_with_zeromq(bench, floats, encrypt)
+            yield Figure(f"exchanges/s, {floats:,} floats", median(results["sspfw"], "steps_per_second"),
+                         f"ZeroMQ ping-pong, {'CURVE' if encrypt else 'plain'}", median(results["bare"], "steps_per_second"),
+                         least=0.7)
+
+
+def serve_kill(bench: Bench) -> Iterator[Figure]:
+    pauses = [kill_one_of_three(bench)["pause_seconds"] for _ in range(bench.repeats)]
+    yield Figure("longest round at a kill -9, seconds", max(pauses), "the limit", 1, most=1)
+
+
+def serve_many(bench: Bench) -> Iterator[Figure]:
+    results = bench.alternate({"many": partial(hold_many, bench, MANY_PROCESSES), "few": partial(hold_many, bench, 2)})
+    yield Figure("processes at work to the end", min(result["hosts"] for result in results["many"]), "those started",
+                 MANY_PROCESSES, least=1)
+    yield Figure(f"pushes/s from {MANY_PROCESSES} processes", median(results["many"], "steps_per_second"),
+                 "the same workers in 2", median(results["few"], "steps_per_second"))
+
+
 def forecast(bench: Bench) -> Iterator[Figure]:
     """Prints a table of its own, and yields no row."""
     print_forecast(bench)
@@ -359,5 +382,8 @@ BENCHMARKS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "estimate-mpi": partial(estimate, count=2),
     "slow-link": slow_link,
     "exchange": exchange,
+    "serve-exchange": serve_exchange,
+    "serve-kill": serve_kill,
+    "serve-many": serve_many,
     "forecast": forecast,
 }

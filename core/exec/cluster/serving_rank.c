@@ -84,7 +84,10 @@ bool serving_rank_receive(struct serving_rank *serving, struct message *message)
         size += header->sizes[i];
     }
     serving->incoming[index] = size;
-    void *bytes = buffer_reserve(&serving->requests[index].bytes, &run->arena, size);
+    struct buffer *buffer = &serving->requests[index].bytes;
+    if (size > buffer->capacity) /* or the old and the new memory would both be resident as it grows */
+        memory_discard(buffer->bytes, buffer->capacity);
+    void *bytes = buffer_reserve(buffer, &run->arena, size);
     return network_read(serving->network, message, &serving->times[index], sizeof(struct request_times)) &&
            (network_read_later(serving->network, message, bytes) || unpack(serving, message));
 }

@@ -1,5 +1,5 @@
 /* The event log: the order in which requests were handled, which is all that a replay needs.
- * docs/replay.md has the format. */
+ * docs/formats.md has the format. */
 #pragma once
 
 #include <jansson.h>

@@ -1,4 +1,4 @@
-/* The metadata of model.safetensors: `version`, and `sspfw`, a JSON object that docs/output.md describes. */
+/* The metadata of model.safetensors: `version`, and `sspfw`, a JSON object that docs/formats.md describes. */
 #include "core/engine/checkpoint/trained.h"
 
 #include <inttypes.h>

@@ -1,4 +1,4 @@
-/* The file of a cache: a header, and then its sections in order. docs/cache.md describes it. */
+/* The file of a cache: a header, and then its sections in order. docs/formats.md describes it. */
 #pragma once
 
 #include <stdint.h>

@@ -103,6 +103,16 @@ policy: {plugin: every_option, inner: {plugin: every_option, level: 3}}
 """
 
 
+def described_keys(schema):
+    """Returns (key, description) for each property in a schema, at any depth."""
+    if isinstance(schema, list):
+        return set().union(*map(described_keys, schema))
+    if not isinstance(schema, dict):
+        return set()
+    own = {(key, value.get("description")) for key, value in schema.get("properties", {}).items() if isinstance(value, dict)}
+    return own | described_keys(list(schema.values()))
+
+
 class Schema(Case):
     def setUp(self):
         super().setUp()
@@ -128,6 +138,12 @@ class Schema(Case):
         self.assertEqual((batch["default"], batch["minimum"]), (32, 1))
         self.assertIn("rows", batch["description"])
         self.assertEqual(self.schema["definitions"]["optimizer.adam"]["properties"]["betas"]["default"], [0.9, 0.999])
+
+    def test_it_has_every_key_of_the_page_of_options(self):
+        page = (SOURCE / "docs/options.md").read_text(encoding="utf-8").replace("\\", "")
+        listed = set(re.findall(r"^(?:\| )?\| \[?`(\w+)`\S* \| (?!as for |key \||\|)(.+?) \|", page, re.M))
+        self.assertLessEqual({"batch_size", "wait_for", "offline", "shortcut_kernel", "deadline"}, {key for key, _ in listed})
+        self.assertEqual(listed - described_keys(self.schema), set())
 
     def test_every_example_and_template_is_valid(self):
         paths = [*(SOURCE / "examples").rglob("*.yaml"), *(SOURCE / "core/kit/templates").rglob("*.yaml")]

@@ -1,4 +1,4 @@
-"""The man page and the bash completion have every command and flag that the program's help has."""
+"""The man page, the manual and the bash completion have every command and flag that the program's help has."""
 import os
 import re
 import subprocess
@@ -53,14 +53,22 @@ class Shell(Case):
     def test_the_man_page_has_every_command_and_flag(self):
         sections = dict(re.findall(r"^([A-Z ]+)\n((?: .*\n|\n)+)", self.page(), re.M))
         explained = flags_in(" ".join(re.findall(r"^ {1,7}(-\S+)", sections["OPTIONS"], re.M)))
-        self.assertLessEqual({"--help", "--version"}, explained)
+        commands = self.commands()
+        self.assertEqual(explained, {"--help", "--version"}.union(*(flags for _, flags in commands.values())))
+        self.assertEqual(set(re.findall(r"^ {1,7}sspfw ([a-z]+)", sections["COMMANDS"], re.M)), set(commands))
+        for name, (subcommands, flags) in commands.items():
+            with self.subTest(name):
+                usages = re.findall(rf"^ {{1,7}}sspfw {name}\b(.*)", sections["COMMANDS"], re.M)
+                self.assertLessEqual(subcommands, {word for usage in usages for word in usage.split()[:1]})
+                self.assertEqual(flags, flags_in(" ".join(usages)))
+
+    def test_the_manual_has_every_command_and_flag(self):
+        manual = "".join(page.read_text(encoding="utf-8") for page in SOURCE.glob("docs/*.md"))
         for name, (subcommands, flags) in self.commands().items():
             with self.subTest(name):
-                usages = re.findall(rf"^ +sspfw {name}\b(.*)", sections["COMMANDS"], re.M)
-                self.assertTrue(usages)
-                self.assertLessEqual(subcommands, {word for usage in usages for word in usage.split()[:1]})
-                self.assertLessEqual(flags, flags_in(" ".join(usages)))
-                self.assertLessEqual(flags, explained)
+                phrases = {f"sspfw {name} {subcommand}" for subcommand in subcommands} or {f"sspfw {name}"}
+                self.assertEqual({phrase for phrase in phrases if phrase not in manual}, set())
+                self.assertEqual(flags - flags_in(manual), set())
 
     def test_every_command_and_flag_is_offered(self):
         commands = self.commands()

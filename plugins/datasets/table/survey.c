@@ -37,6 +37,8 @@ static void count_cell(struct tally *tally, const char *text, struct cell_readin
     if (cell.kind == CELL_NUMBER) {
         uint64_t bits = 0;
         memcpy(&bits, &cell.with_point, sizeof bits);
+        if (cell.with_point >= 0x1p53) /* Different IDs of this length round to one double. */
+            bits = word_hash(text, strlen(text));
         const uint64_t bit = (bits ^ bits >> 32) * GOLDEN_RATIO >> (64 - SKETCH_BITS);
         tally->sketch[bit / 64] |= UINT64_C(1) << bit % 64;
         tally->has_negative |= cell.with_point < 0;

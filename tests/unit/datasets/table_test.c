@@ -97,6 +97,8 @@ static void notes_name_the_option(void) {
     CU_ASSERT(!notes(RAW, ids));
     write_users("account", 3000, 1500, "");
     CU_ASSERT(notes(RAW, ids));
+    write_users("impression_id", 3000, 300, "7000000000000000000");
+    CU_ASSERT(notes(RAW, ids));
     write_users("user", 3000, 10, "u");
     CU_ASSERT(!notes(RAW, "encode"));
 }

@@ -20,8 +20,12 @@ json_t *weights_file_description(const struct safetensors *file) {
 
 /* A checkpoint of release 0.1.0 does not describe its model, but the weights file of its run does. */
 bool weights_file_open(struct safetensors *file, const char *path, struct error *error) {
-    if (!safetensors_open(file, path, error))
-        return false;
+    struct error problem = {0};
+    if (!safetensors_open(file, path, &problem)) {
+        const char *inside = arena_printf(&file->arena, "%s/%s", path, WEIGHTS_FILE);
+        return path_exists(inside) ? refuse(error, "%s is a folder; name its weights, %s", path, inside)
+                                   : error_propagate(error, &problem);
+    }
     if (!weights_file_is_checkpoint(file) || json_object_get(file->metadata, "sspfw"))
         return true;
     struct safetensors final;

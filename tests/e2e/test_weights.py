@@ -74,3 +74,5 @@ class Weights(Training):
     def test_what_is_no_file(self):
         self.refused(self.regression(train={"init": "absent.safetensors"}), "absent.safetensors", "No such file")
         self.refused(self.regression(train={"init": "."}), "not a plain file")
+        earlier = self.train(self.regression()).folder
+        self.refused(self.regression(train={"init": str(earlier)}), f"name its weights, {earlier}/model.safetensors")

@@ -21,7 +21,7 @@ static const struct command commands[] = {
     {"eval", "RUN [INPUT]", 1, 2, FLAG_SET | FLAG_QUIET,
      "score a trained model on a file, or on its test rows, as JSON", command_eval},
     {"predict", "RUN INPUT", 2, 2, FLAG_SET | FLAG_PROBABILITIES | FLAG_KEEP | FLAG_QUIET,
-     "print a prediction for each row of a file, as CSV", command_predict},
+     "print a prediction for each row of a file, or of a folder of tables, as CSV", command_predict},
     {"generate", "RUN", 1, 1,
      FLAG_SET | FLAG_PROMPT | FLAG_LENGTH | FLAG_TEMPERATURE | FLAG_SEED | FLAG_QUIET,
      "continue a text with a model that predicts the next token", command_generate},
@@ -53,7 +53,8 @@ static void describe_all(FILE *stream) {
         command_describe(stream, command, false);
     fputs("sspfw --version\n\n"
           "Exit status: 0 done, 1 the run failed or diverged, 2 bad usage, config or data,\n"
-          "128 + the signal if interrupted. SSPFW_PLUGIN_PATH lists more folders of plugins.\n",
+          "128 + the signal if interrupted. SSPFW_PLUGIN_PATH lists more folders of plugins.\n"
+          "The manual starts at README.md, which is installed in PREFIX/share/doc/sspfw.\n",
           stream);
 }
 

@@ -127,6 +127,36 @@ class KeptColumns(Serving):
             self.assertEqual(result.stdout, "")
 
 
+class ManyFiles(Serving):
+    def test_each_file_is_matched_by_its_own_header(self):
+        model = self.table_model()
+        (self.folder / "logs").mkdir()
+        self.table("logs/1.csv", [[row, 0, 0, row, row + 2.125] for row in range(700)], "id,a,b,c,y")
+        self.write("logs/2.csv", "id,a,b,c,y\n")
+        (self.folder / "logs/3.csv.gz").write_bytes(gzip.compress(b""))
+        self.write("logs/4.csv", "y;c;b;a;id\n702,1250;700;0;0;700\n")
+        self.write("logs/_SUCCESS", "done")
+        for path in "logs", "logs/*":
+            output = self.sspfw("predict", model, path, "--keep", "id").stdout
+            self.assertEqual(output.split(), ["id,prediction", *(f"{row},{row + 0.125}" for row in range(701))])
+        scores = json.loads(self.sspfw("eval", model, "logs").stdout)
+        self.assertEqual(scores["rows"], 701)
+        self.assertClose([scores["rmse"]], [2])
+
+    def test_messages_name_the_file(self):
+        model = self.table_model()
+        (self.folder / "logs").mkdir()
+        self.assertIn("error: logs: this folder has no files", self.sspfw("predict", model, "logs", status=2).stderr)
+        (self.folder / "logs/0.gz").write_bytes(gzip.compress(b""))
+        (self.folder / "logs/1.gz").write_bytes(gzip.compress(b""))
+        self.assertIn("logs: every file is empty", self.sspfw("predict", model, "logs", status=2).stderr)
+        self.write("logs/2.csv", "id,a,b,c\n1,1,1,1\n2,,1,1\n")
+        self.write("logs/3.csv", "a,b,c\n1,,1\n")
+        self.assertIn("logs: filled 2 missing cells from the training rows, the first on line 3 of logs/2.csv",
+                      self.sspfw("predict", model, "logs").stderr)
+        self.assertIn("logs/3.csv has no column `id`", self.sspfw("predict", model, "logs", "--keep", "id", status=2).stderr)
+
+
 class LargeModels(Serving):
     FEATURES = 270001  # so that every table has more than 1 MiB, and ends within a block
     ROWS = [{0: 1, 1023: 2}, {1024: -1, 341: 1, 100000: 0.5}, {}, {FEATURES - 1: 3, 0: 1}, {200000: 1, 1: 1}, {5: 1}]

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #define WILDCARDS "*?["
+#define NOT_COUNTED "; empty files, and names that start with `.` or `_`, do not count"
 
 /* `paths` is an array of strings. */
 static bool add_path(struct buffer *paths, const sspfw_host *host, const char *path) {
@@ -100,8 +101,9 @@ static bool add_matches(struct buffer *paths, const sspfw_host *host, const char
     return added;
 }
 
-static bool add_item(struct buffer *paths, const sspfw_host *host, const sspfw_value *item) {
-    const char *path = item->text;
+/* `item` is the place of the path in the config, or NULL. */
+static bool add_item(struct buffer *paths, const sspfw_host *host, const char *path,
+                     const sspfw_value *item) {
     const size_t used = paths->used;
     struct stat status;
     const bool exists = stat(path, &status) == 0;
@@ -112,10 +114,14 @@ static bool add_item(struct buffer *paths, const sspfw_host *host, const sspfw_v
     if (!(exists ? add_trees(paths, host, (char *const[]){(char *)path, NULL})
                  : add_matches(paths, host, path, literal)))
         return false;
-    if (paths->used == used)
-        host->fail_at(host, item, "%s: %s; empty files, and names that start with `.` or `_`, do not count",
-                      path, exists ? "this folder has no files" : "no file matches this pattern");
-    return paths->used > used;
+    if (paths->used > used)
+        return true;
+    const char *problem = exists ? "this folder has no files" : "no file matches this pattern";
+    if (item)
+        host->fail_at(host, item, "%s: %s" NOT_COUNTED, path, problem);
+    else
+        host->fail(host, "%s: %s" NOT_COUNTED, path, problem);
+    return false;
 }
 
 const char *files_name(const sspfw_host *host, const char *option) {
@@ -126,6 +132,16 @@ const char *files_name(const sspfw_host *host, const char *option) {
     return name ? name : value->items[0]->text;
 }
 
+/* Frees `paths`, and copies them to the list if all were `found`. */
+static bool finish_list(struct file_list *files, const sspfw_host *host, struct buffer *paths, bool found) {
+    files->count = paths->used / sizeof *files->paths;
+    files->paths = found ? host->allocate(host, files->count, sizeof *files->paths) : NULL;
+    if (files->paths && paths->start)
+        memcpy(files->paths, paths->start, paths->used);
+    buffer_free(paths);
+    return files->paths != NULL;
+}
+
 bool files_find(struct file_list *files, const sspfw_host *host, const char *option) {
     const sspfw_value *value = sspfw_get(host, option);
     *files = (struct file_list){.name = files_name(host, option)};
@@ -133,13 +149,14 @@ bool files_find(struct file_list *files, const sspfw_host *host, const char *opt
         return value->type == SSPFW_VALUE_NULL ||
                refuse_option(host, option, "`%s` is an empty list; name a file in it", option);
     struct buffer paths = {0};
-    bool found = value->count || add_item(&paths, host, value);
+    bool found = value->count || add_item(&paths, host, value->text, value);
     for (uint64_t index = 0; found && index < value->count; index++)
-        found = add_item(&paths, host, value->items[index]);
-    files->count = paths.used / sizeof *files->paths;
-    files->paths = found ? host->allocate(host, files->count, sizeof *files->paths) : NULL;
-    if (files->paths && paths.start)
-        memcpy(files->paths, paths.start, paths.used);
-    buffer_free(&paths);
-    return files->paths != NULL;
+        found = add_item(&paths, host, value->items[index]->text, value->items[index]);
+    return finish_list(files, host, &paths, found);
+}
+
+bool files_expand(struct file_list *files, const sspfw_host *host, const char *path) {
+    *files = (struct file_list){.name = path};
+    struct buffer paths = {0};
+    return finish_list(files, host, &paths, add_item(&paths, host, path, NULL));
 }

@@ -15,6 +15,9 @@ struct file_list {
  * of their names' bytes, without empty files and names that start with `.` or `_`. */
 bool files_find(struct file_list *files, const sspfw_host *host, const char *option);
 
+/* As files_find, for one path that is not in the config. */
+bool files_expand(struct file_list *files, const sspfw_host *host, const char *path);
+
 /* A list of one file, for `open`. It lasts until the end of the enclosing block. */
 #define SINGLE_FILE(path) (&(struct file_list){.name = (path), .paths = (const char *[]){path}, .count = 1})
 

@@ -204,19 +204,17 @@ int32_t table_dataset_open(void *instance, const sspfw_host *host, const sspfw_i
                            const struct table_format *format) {
     struct table_dataset *dataset = instance;
     dataset->layout = (struct layout){.host = host, .format = format};
-    return status_of(
-        layout_restore(&dataset->layout, input) &&
-        input_open(&dataset->input, &dataset->layout, input->path, input->targets) &&
-        kept_start(&dataset->kept, input, &dataset->input.encoder, &dataset->input.file.heading));
+    return status_of(layout_restore(&dataset->layout, input) &&
+                     input_open(&dataset->input, &dataset->layout, input));
 }
 
 int32_t table_dataset_next(void *instance, sspfw_batch *batch) {
     struct table_dataset *dataset = instance;
     const struct layout *layout = &dataset->layout;
-    struct input_file *input = &dataset->input;
+    struct table_input *input = &dataset->input;
     if (!buffer_reserve(&dataset->input_rows, layout->host, batch->rows * layout->row_size * sizeof(float)))
         return SSPFW_FAILED;
-    kept_clear(&dataset->kept);
+    kept_clear(&input->kept);
     uint64_t row = 0;
     for (; row < batch->rows && !input->ended; row++) {
         union packed_cell *packed = (union packed_cell *)dataset->input_rows.start + row * layout->row_size;
@@ -225,8 +223,6 @@ int32_t table_dataset_next(void *instance, sspfw_batch *batch) {
             return SSPFW_FAILED;
         if (input->ended || input->file.timed_out)
             break;
-        if (!kept_add_row(&dataset->kept, input->file.cells))
-            return SSPFW_FAILED;
         layout_unpack(layout, packed, batch, row);
     }
     batch->rows = row;
@@ -235,14 +231,13 @@ int32_t table_dataset_next(void *instance, sspfw_batch *batch) {
 
 const char *table_dataset_kept_cell(void *instance, uint64_t row, uint32_t index) {
     const struct table_dataset *dataset = instance;
-    return kept_text(&dataset->kept, row, index);
+    return kept_text(&dataset->input.kept, row, index);
 }
 
 void table_dataset_destroy(void *instance) {
     struct table_dataset *dataset = instance;
     input_close(&dataset->input);
     buffer_free(&dataset->input_rows);
-    kept_free(&dataset->kept);
     layout_free(&dataset->layout);
     cache_close(&dataset->cache);
 }

@@ -4,7 +4,6 @@
 #include "plugins/datasets/cache/cache.h"
 #include "plugins/datasets/common/split.h"
 #include "plugins/datasets/table/input.h"
-#include "plugins/datasets/table/kept.h"
 
 /* clang-format off */
 #define TABLE_OPTIONS \
@@ -36,9 +35,8 @@ struct table_dataset {
     struct layout layout;
     union packed_cell *rows[2]; /* by split: [rows, layout.row_size] */
     struct cache cache;         /* that has the rows, if there is one */
-    struct input_file input;    /* the file to predict */
-    struct buffer input_rows;   /* the packed rows of the latest batch of that file */
-    struct kept_cells kept;
+    struct table_input input;   /* the files to predict */
+    struct buffer input_rows;   /* the packed rows of the latest batch of those files */
 };
 
 /* These are the functions of sspfw_dataset, the first two with a format added. */

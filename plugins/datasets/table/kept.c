@@ -28,14 +28,14 @@ static bool find_column(const sspfw_host *host, const char *path, const char *co
                   known.count ? ", or " : "", width);
 }
 
-bool kept_start(struct kept_cells *kept, const sspfw_input *input, const struct encoder *encoder,
-                const struct heading *heading) {
+bool kept_bind(struct kept_cells *kept, const sspfw_input *input, const struct encoder *encoder,
+               const struct heading *heading) {
     const uint32_t width = heading->width;
     const struct layout *layout = encoder->layout;
     const sspfw_host *host = layout->host;
-    *kept = (struct kept_cells){.host = host,
-                                .count = input->keep_count,
-                                .positions = host->allocate(host, input->keep_count, sizeof(uint32_t))};
+    kept->host = host;
+    kept->count = input->keep_count;
+    kept->positions = host->allocate(host, input->keep_count, sizeof(uint32_t));
     const char **names = host->allocate(host, width, sizeof *names);
     if (!kept->positions || !names)
         return false;
@@ -47,7 +47,7 @@ bool kept_start(struct kept_cells *kept, const sspfw_input *input, const struct 
             names[position] = layout->columns[index].name;
     }
     for (uint32_t index = 0; index < kept->count; index++)
-        if (!find_column(host, input->path, names, width, input->keep[index], &kept->positions[index]))
+        if (!find_column(host, heading->path, names, width, input->keep[index], &kept->positions[index]))
             return false;
     return true;
 }

@@ -12,9 +12,9 @@ struct kept_cells {
     struct buffer offsets; /* size_t [rows, count]: where each starts in `text` */
 };
 
-/* Finds the columns input->keep in a file that the encoder is bound to. */
-bool kept_start(struct kept_cells *kept, const sspfw_input *input, const struct encoder *encoder,
-                const struct heading *heading);
+/* Finds the columns input->keep in a file that the encoder is bound to. The cells of earlier rows stay. */
+bool kept_bind(struct kept_cells *kept, const sspfw_input *input, const struct encoder *encoder,
+               const struct heading *heading);
 
 /* Starts a new batch. */
 void kept_clear(struct kept_cells *kept);

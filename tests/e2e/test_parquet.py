@@ -55,6 +55,9 @@ class Parquet(Case):
         self.write("parts/_SUCCESS", "")
         whole, parts = (self.train(config(path, test=path, ignore=["id"])) for path in (FILES / "table.parquet", "parts"))
         self.assertEqual((parts.weights, parts.summary["test"]), (whole.weights, whole.summary["test"]))
+        kept = "--keep", "id"
+        self.assertEqual(self.sspfw("predict", whole.folder, "parts", *kept).stdout,
+                         self.sspfw("predict", whole.folder, FILES / "table.parquet", *kept).stdout)
         self.assertIn("left out `__index_level_0__`", self.train(config(FILES / "part-2.parquet", ignore=["id"])).stderr)
         self.write("parts/other.parquet", (FILES / "long.parquet").read_bytes())
         self.refused(config("parts"), "other.parquet: this file has 3 columns")

@@ -166,7 +166,7 @@ static bool check_progress(struct run *run, const struct server *server, struct 
            fail(
                &run->error,
                "the run gets nowhere at version %" PRIu64 ": %" PRIu64
-               " times running, a worker went offline or was "
+               " times in a row, a worker went offline or was "
                "abandoned before it pushed, or the timer of policy `%s` achieved nothing. Allow more time or "
                "fewer steps for a push, or set `train.seconds` to go on regardless",
                server->abi.version, futility->events, server->spec->policy->name);

@@ -53,7 +53,7 @@ struct remote_ranks {
     /* Copies their slices of a server's weights to the leader. */
     bool (*gather)(struct remote_ranks *remote, struct server *server);
 
-    /* The first starts a command on the other shards of a server, and the second waits for its end. */
+    /* send_command starts a command on the other shards of a server, and add_reports waits for its end. */
     void (*send_command)(struct remote_ranks *remote, struct server *server, enum shard_command command);
     bool (*add_reports)(struct remote_ranks *remote, struct server *server, struct shard_report *total);
 
@@ -61,7 +61,7 @@ struct remote_ranks {
     bool (*fetch)(struct remote_ranks *remote, struct server *server, uint64_t first, const uint64_t *indices,
                   uint64_t count, float *into);
 
-    /* The first adds their state to a checkpoint. They then stand still until the second. */
+    /* `collect` adds the other ranks' state to a checkpoint. They then pause until `release`. */
     bool (*collect)(struct remote_ranks *remote, struct checkpoint *checkpoint);
     bool (*release)(struct remote_ranks *remote);
 
@@ -92,25 +92,25 @@ struct evaluations {
 struct checkpoint_timer {
     struct run_folder *folder; /* NULL if the run writes no checkpoints */
     struct checkpoint *loaded; /* the one that the run was resumed from, or NULL */
-    bool budget_changed;       /* since that one */
+    bool budget_changed;       /* the budget differs from that of `loaded` */
     double period, due_at;     /* in real time */
 };
 
-/* It passes on an executor's answers about who is online, and records them in the event log. */
+/* Passes on an executor's answers about who is online, and records them in the event log. */
 struct presence_log {
-    struct presence presence; /* first, so that its call can cast it */
+    struct presence presence; /* first, so that `is_online` can cast it to the log */
     struct run *run;
     struct presence *source;
-    uint64_t online, offline; /* answers that are not recorded yet: so many of one, and then of the other */
+    uint64_t online, offline; /* answers not yet recorded: so many said online, and then so many offline */
 };
 
-/* Counts what happens between two pushes, to notice a run that gets nowhere. */
+/* Notices a livelock: a run in which timers and outages go on, and no worker ever pushes. */
 struct futility {
-    uint64_t events;
+    uint64_t events; /* outages, abandoned turns and timers without effect, since the last request */
     double timer_at; /* the time of the latest timer */
 };
 
-/* Of the processes that have hosted a run's workers under `sspfw serve`. Checkpoints store it as it is. */
+/* Counts of the processes that have hosted workers under `sspfw serve`. Checkpoints store this as it is. */
 struct process_totals {
     uint64_t joined, left, lost;
     uint64_t steps_repeated; /* in the pushes that began again because their process was lost */

@@ -58,7 +58,7 @@ bool session_build(struct session *session, struct rank_role role, struct error 
 /* Opens the run folder, unless session_inspect_folder has. `name` is for a new folder under runs/. */
 bool session_claim_folder(struct session *session, const char *name, struct error *error);
 
-/* Does that too, removes the old results, and starts the files of the run folder. */
+/* Calls session_claim_folder, removes the old results, and starts the files of the run folder. */
 bool session_open(struct session *session, const char *name, struct error *error);
 
 /* Evaluates the first weights, unless the run is resumed. A failure is the run's. */

@@ -1,5 +1,6 @@
-/* A server's weights as the leader sees them, wherever they are. The leader gathers a dense model's whole. A
- * sparse model's stay on their shards, which it asks. All return false only if the run has failed. */
+/* A server's weights as the leader sees them, wherever they are. The leader gathers all of a dense model. A
+ * sparse model stays on its shards, and the leader asks them for what it needs. All return false only if the
+ * run has failed. */
 #pragma once
 
 #include "core/model/elements.h"

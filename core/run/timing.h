@@ -41,7 +41,7 @@ struct request_times {
     double started, finished, sent;
 };
 
-/* The first is for the process that sends the request, and the second for the one that handles it. */
+/* The process that sends a request calls times_export, and the one that handles it times_import. */
 static inline struct request_times times_export(struct worker_times *times, bool overlap) {
     if (overlap)
         times->started = times->sent;

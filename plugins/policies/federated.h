@@ -32,7 +32,7 @@ struct cohort {
     uint64_t epochs, steps; /* `steps` is 0 unless it is given */
 };
 
-/* The value of the option `name`, which is at most all `workers`, and that by default. */
+/* The value of the option `name`. `workers` is its default and its limit. */
 static inline uint32_t cohort_size(const sspfw_host *host, const char *name, uint32_t workers) {
     const double size = sspfw_number_or(host, name, workers);
     if (size > workers)

@@ -15,7 +15,7 @@ static void archive_accumulators(struct server *server, struct checkpoint *check
     }
 }
 
-/* The buffers follow the weights, but for a sparse model, whose shards add to the part after the leader. */
+/* The buffers follow the weights, except in a sparse model, whose shards add to the part after the leader. */
 static void archive_copy(struct server *server, struct spare_copy *copy, struct checkpoint *checkpoint,
                          const char *what) {
     const struct server_spec *spec = server->spec;
@@ -118,7 +118,8 @@ static void archive_counters(struct server *server, struct archive *part) {
     floats_archive(server->values.buffers, server->slice.buffers, part);
 }
 
-/* These have a part of their own, which is left out where format 1 would do. */
+/* The time, the timer and the buffers' weight have a part of their own, which is left out where checkpoint
+ * format 1 would do. */
 static void archive_revision_2(struct server *server, struct checkpoint *checkpoint) {
     if (!checkpoint->loading && !server_policy(server)->timer &&
         server->buffer_weight == server->buffer_pushes)

@@ -41,8 +41,8 @@ struct trained_use {
     const char *const *assignments;
     size_t assignment_count;
 
-    bool maps_tables; /* if true, `values` is complete only for a batch that went through mapped_tables_fetch
-                       */
+    /* If true, `values` is complete only for a batch that went through mapped_tables_fetch. */
+    bool maps_tables;
 };
 
 /* `path` is a run folder, its weights file or its checkpoint. Close it whatever the result. */

@@ -83,7 +83,8 @@ bool criterion_of_target(struct criterion *criterion, const struct job *job, con
                                    ? "test rows, and no server is scored on any; aim at a `metric`"
                                : job_test_rows(job) == 0 ? "test rows, and the dataset has none"
                                                          : NULL;
-    /* Configs of 0.1 may aim at an accuracy that their model's outputs do not give. They never reach it. */
+    /* Configs of release 0.1.0 may aim at an accuracy that their model's outputs do not give. They never
+     * reach it. */
     if (target->is_score && strcmp(target->name, "accuracy") == 0 && !missing_rows &&
         job->dataset.row_format.task == SSPFW_CLASSIFICATION && !model_classifies(&job->main_server->model)) {
         *criterion = (struct criterion){target->name, .score = NONE, .metric = NONE};

@@ -37,7 +37,7 @@ struct job {
     const struct server_spec *main_server; /* the evaluated one: the built-in worker's, or else the first */
     bool has_named_servers;                /* the config has `servers` */
     bool has_timers;                       /* some policy has `timer`, so every event has a time */
-    bool has_no_values;     /* it is only checked, for MPI, and its weights do not fit here, so it has none */
+    bool has_no_values; /* no weights are made, since this only checks an MPI job that does not fit here */
     uint32_t serving_ranks; /* MPI ranks that host servers; the ranks after them run the workers */
 
     bool has_dataset;

@@ -41,8 +41,8 @@ static inline bool server_is_spread(const struct server_spec *spec) {
     return spec->job->environment.ranks > 0 && server_spreads_on_mpi(spec);
 }
 
-/* Whether any part of the first weights can be made without the rest. Their hash is then of what they follow
- * from, and not of the vector, which release 0.1.0 recorded. */
+/* Whether any part of the first weights can be made without the rest. Their hash is then of the inputs that
+ * decide them, and not of the weights themselves as in release 0.1.0. */
 static inline bool server_starts_by_slices(const struct server_spec *spec) {
     const struct job *job = spec->job;
     return spec->sparse && job->built_in_role && job->role_count == 1 && !spec->model.callbacks.initialize &&

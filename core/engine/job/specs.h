@@ -29,12 +29,12 @@ struct server_spec {
     uint32_t copies;  /* workers that hold a copy of the model */
     const struct plugin *policy, *optimizer;
     const struct plugin *worker_policy;  /* `policy`, or a second copy of it under `executor.serialize` */
-    uint32_t first_metric, metric_count; /* the policy's, among the job's */
+    uint32_t first_metric, metric_count; /* the range of the policy's metrics in job->metrics */
 
     /* Vectors beside the weights. A worker's own are the policy's and then, under `topk`, the residual. */
     uint32_t answer_extras, push_extras, own_vectors;
 
-    const sspfw_bounds *tensors; /* the trained ones */
+    const sspfw_bounds *tensors; /* of the trained tensors, for the policy */
     uint64_t tensor_count;
     struct schedule schedule;
     struct groups groups;

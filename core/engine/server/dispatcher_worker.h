@@ -4,7 +4,7 @@
 #include "core/engine/job/message.h"
 #include "core/engine/job/specs.h"
 
-/* One cache line. */
+/* It fits in one cache line. */
 struct dispatcher_worker {
     _Alignas(64) const struct request *request; /* the open request */
     struct answer *answer;                      /* where the answer to it goes */

@@ -6,11 +6,11 @@
 
 #include "core/engine/server/server.h"
 
-/* It exists from when it is first started. */
+/* A participant has this record only once it has been started. */
 struct participant {
     sspfw_peer peer;
     uint32_t number;
-    uint32_t slot;      /* NONE unless it has one */
+    uint32_t slot;      /* the slot that does its work, or NONE */
     uint32_t steps;     /* of its latest assignment */
     uint64_t next_step; /* the first step of its next assignment */
     float *own_vectors; /* this shard's slice of each; NULL until it has pushed */
@@ -30,18 +30,18 @@ struct population {
     uint32_t count;
     uint32_t *free_slots, free_count; /* a stack */
     uint32_t *queued, queued_count;   /* busy participants that have no slot yet, in order of their start */
-    uint32_t *listed;                 /* for `active` */
-    uint64_t draws;                   /* that have found someone */
+    uint32_t *listed;                 /* the list that sspfw_server.active returns */
+    uint64_t draws;                   /* calls of `draw` that have found someone */
     uint64_t steps_under_way;         /* in the assignments of busy participants */
-    uint64_t abandoned;               /* participants so far, by the policy or by going offline */
-    uint64_t invalid_steps;           /* since the last finite one, of anyone */
-    bool starved;                     /* in the latest `choose`, someone was not started for being offline */
+    uint64_t abandoned;     /* assignments so far that the policy abandoned, or that were lost offline */
+    uint64_t invalid_steps; /* steps of all participants since the last finite gradient */
+    bool starved;           /* in the latest `choose`, someone was not started for being offline */
 };
 
 /* Also gives server->abi the calls that differ under `choose`. */
 bool population_create(struct server *server, struct error *error);
 
-/* NULL if it has never been started. */
+/* The participant of that number, or NULL if it has never been started. */
 static inline struct participant *population_find(const struct population *population, uint32_t number) {
     return population->places[number] ? &population->participants[population->places[number] - 1] : NULL;
 }
@@ -53,12 +53,14 @@ bool population_take_push(struct server *server, struct server_worker *slot, str
 
 void population_free_slot(struct server *server, struct server_worker *slot);
 
-/* The first gives queued participants the free slots. Both add those slots to `ready`. */
+/* Gives queued participants the free slots, and answers those slots. */
 void population_fill_slots(struct server *server);
+
+/* Adds a slot that has a participant to `ready`. */
 void population_answer_slot(struct server *server, struct server_worker *slot);
 
 /* Writes the assignment, and the participant's own vectors. */
 void population_write_answer(struct server *server, const struct server_worker *slot, struct answer *answer);
 
-/* It accepts NULL. */
+/* `population` may be NULL. */
 void population_destroy(struct population *population);

@@ -28,8 +28,8 @@ struct server_worker {
 struct server {
     sspfw_server abi; /* first, so that the policy's calls can cast it to the server */
     const struct server_spec *spec;
-    struct ready_list *ready, *abandoned; /* the dispatcher's */
-    struct metric_totals *metrics;        /* the policy's, among the dispatcher's */
+    struct ready_list *ready, *abandoned; /* the dispatcher's lists */
+    struct metric_totals *metrics;        /* the policy's part of dispatcher.metrics */
     struct population *population;        /* NULL unless the policy chooses */
     double timer;                         /* when the policy's timer runs out, or infinity */
     struct arena arena;
@@ -95,16 +95,16 @@ void server_answer(struct server *server, uint32_t pusher, const struct request 
 
 /* What the leader has the shards do between two requests, each to the weights that it holds. */
 enum shard_command {
-    SHARD_FINISH,  /* server_finish */
-    SHARD_CHECK,   /* report `not_finite` */
-    SHARD_MEASURE, /* report `squares` */
-    SHARD_KEEP_FINITE,
-    SHARD_CHOOSE,
-    SHARD_RESTORE_FINITE, /* these two overwrite the weights, at the end of the run */
-    SHARD_RESTORE_CHOSEN  /* report `changed` */
+    SHARD_FINISH,         /* server_finish */
+    SHARD_CHECK,          /* report `not_finite` */
+    SHARD_MEASURE,        /* report `squares` */
+    SHARD_KEEP_FINITE,    /* copy the weights to `last_finite` */
+    SHARD_CHOOSE,         /* copy the weights to `chosen` */
+    SHARD_RESTORE_FINITE, /* at the end of the run: overwrite the weights with `last_finite` */
+    SHARD_RESTORE_CHOSEN  /* the same with `chosen`, and report `changed` */
 };
 
-/* Each shard adds to it. */
+/* The result of a shard_command, summed over the shards. */
 struct shard_report {
     double squares; /* of the trained weights */
     uint32_t not_finite, changed;

@@ -127,7 +127,7 @@ static void count_workers_at_server(const struct tally *tally, uint64_t slice) {
     const double saving = setting(settings, "checkpoint.enabled")->integer
                               ? spec->pushers * saved_worker_bytes + participants * saved_participant_bytes
                               : 0;
-    if (rank_is_leader(tally->share.rank)) /* it never saves and lists at once */
+    if (rank_is_leader(tally->share.rank)) /* a checkpoint and a summary are never made at once */
         tally->bytes[MEMORY_RECORDS] +=
             fmax(saving, population <= MAX_LISTED_WORKERS ? population * listed_bytes : 0);
 }

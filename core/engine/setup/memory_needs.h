@@ -20,10 +20,10 @@ struct half_needs {
 
 struct memory_needs {
     struct half_needs server, worker;
-    uint64_t sums;      /* that the policy has from `new_sum` */
+    uint64_t sums;      /* the number of vectors that the policy has from `new_sum` */
     bool scatters;      /* the optimizer takes a sparse gradient as a dense one */
     double working_set; /* the weights in one push */
-    double runs;        /* of consecutive indices among those */
+    double runs;        /* the number of runs of consecutive indices in one push */
     uint32_t steps_per_push;
 };
 
@@ -36,7 +36,7 @@ struct round_size {
     double pushes, steps;
 };
 
-/* That of the first version under a policy that chooses, from a dry run on one weight. */
+/* The work in the first version under a policy that chooses, from a dry run on one weight. */
 struct round_size memory_sample_round(const struct server_spec *real);
 
 /* The bytes of one instance of the model, which are mostly its activations. 0 if it cannot be created. */

@@ -16,7 +16,7 @@ bool job_create_dataset(struct job *job, struct error *error);
  * can report. */
 bool job_dry_run(const struct job *job, struct error *error);
 
-/* For when no more dispatchers will be created. Worker plugins still find theirs. */
+/* For when no more dispatchers will be created. It keeps the initial weights that worker plugins need. */
 void job_free_initial_weights(struct job *job);
 
 void job_destroy(struct job *job);

@@ -19,6 +19,8 @@ bool roles_inspect_plugins(struct job *job, struct error *error);
 /* Sets what depends on who pushes: the schedules, and whether pushes are sparse. */
 bool servers_finish_setup(struct job *job, struct error *error);
 
-/* The first comes between servers_read and roles_read, and the second after roles_inspect_plugins. */
+/* Finds what each policy asks of the job. It comes between servers_read and roles_read. */
 bool policies_read(struct job *job, struct error *error);
+
+/* It comes after roles_inspect_plugins. */
 bool policies_finish_setup(struct job *job, struct error *error);

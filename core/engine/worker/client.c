@@ -90,7 +90,8 @@ static void call_guarded(struct client *client, void (*call)(void *self, sspfw_l
                                        "apply; remove that, or have the policy call `descend`");
 }
 
-/* The bundled policies change a worker's weights only through the host, so they need no guard. */
+/* The bundled policies need no guard. They change a worker's weights through the host, except for scaffold's
+ * correction, which comes from earlier changes and so is zero for a frozen weight. */
 static void call_policy(struct client *client, void (*call)(void *self, sspfw_local *local), bool is_step) {
     const struct server_spec *spec = client->spec;
     if ((spec->groups.frozen_parameters > 0 || spec->groups.has_factors) && !spec->policy->bundled)

@@ -15,7 +15,7 @@ enum message_kind {
     MESSAGE_END,
 
     MESSAGE_HELLO,  /* to the leader: a rank's fingerprints, and its host's name */
-    MESSAGE_START,  /* from the leader: a checkpoint's metadata, then its header, and then leave to begin */
+    MESSAGE_START,  /* from the leader, three times: a checkpoint's metadata; its header; begin */
     MESSAGE_READY,  /* to the leader, in reply to MESSAGE_START and MESSAGE_RELEASE */
     MESSAGE_JOINED, /* to the leader: a worker rank has sent its workers' requests to join */
 
@@ -41,8 +41,7 @@ enum message_kind {
 
     MESSAGE_MARKER,  /* from a serving rank to a worker rank, after its last answer before a checkpoint */
     MESSAGE_STOP,    /* from the leader to a worker rank: take no more steps */
-    MESSAGE_ABANDON, /* from the leader to a worker rank: a slot's work is useless; and its count of requests
-                      */
+    MESSAGE_ABANDON, /* from the leader to a worker rank: drop a slot's work, at this count of requests */
 
     /* Only under `sspfw serve`. core/exec/serve/serve.h says what its messages hold. */
     MESSAGE_WELCOME,

@@ -9,7 +9,7 @@
 #include "core/run/id_list.h"
 #include "core/store/json.h"
 
-/* A worker fails the run once it has lost so many hosts in a row. The first holds if no process is left. */
+/* The run fails once a worker loses `many_losses` hosts in a row, or `few_losses` if no process is left. */
 static const uint32_t few_losses = 3, many_losses = 6;
 
 void admission_prepare(struct serving *serving, bool resumed) {
@@ -59,7 +59,8 @@ void process_dismiss(struct serving *serving, struct process *process, int statu
     forget(serving, process);
 }
 
-/* A process that reports a failure would most likely do so again, so the server does not wait for another. */
+/* After a process is lost: fails the run if some worker keeps losing its hosts, or if the last process has
+ * reported a failure, since the next would most likely fail in the same way. */
 static void decide_on_going_on(struct serving *serving, const char *last_loss, bool has_failed) {
     struct id_list suspects = {0};
     const uint32_t limit = serving->ready > 0 ? many_losses : few_losses;

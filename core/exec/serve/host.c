@@ -37,7 +37,7 @@ static struct worker *find_worker(const struct host *host, uint32_t index) {
                                                                                 : NULL;
 }
 
-/* The spans that would send the answer say where its parts go. */
+/* Reads an answer into its worker's memory. answer_pack gives the address and the size of each part. */
 static bool read_answer(struct host *host, struct received_message *message) {
     const struct job *job = host->pool.run->job;
     const struct worker *worker = find_worker(host, message->header.number);

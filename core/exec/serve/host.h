@@ -8,9 +8,9 @@
 struct host {
     struct pool pool; /* first, so that the pool's callbacks can cast it to the host */
     struct connection *connection;
-    int descriptors[2];            /* for the pool */
-    struct packed_request *packed; /* by worker */
-    bool paused;                   /* from MESSAGE_SAVE to MESSAGE_RELEASE */
+    int descriptors[2];            /* the connection's, and an eventfd: see pool.descriptors */
+    struct packed_request *packed; /* each worker's open request, as it is sent */
+    bool paused;                   /* the pool is halted, from MESSAGE_SAVE to MESSAGE_RELEASE */
 
     /* A message that waits for the threads to halt. No later one is read before it. */
     struct received_message deferred;

@@ -34,6 +34,8 @@ static void take_from_host(struct served_worker *served) {
     served->state = STATE_AT_SERVER;
 }
 
+/* Lets a paused process go on. It drops the workers that are to move, and the server drops its copies of the
+ * others. */
 static void release(struct serving *serving, struct process *process) {
     const uint32_t workers = serving->run->job->settings.workers;
     uint32_t count = 0;

@@ -16,7 +16,8 @@ bool requests_prepare(struct serving *serving) {
     return true;
 }
 
-/* A dense answer to a built-in worker has memory that never moves, and is next written after its reply. */
+/* A dense answer to a built-in worker is sent without a copy: its memory never moves, and is not written
+ * again before that worker's next request. */
 static void send_answer(struct serving *serving, uint32_t index) {
     struct run *run = serving->run;
     struct served_worker *served = &serving->workers[index];

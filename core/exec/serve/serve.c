@@ -10,16 +10,20 @@
 #include "core/run/progress.h"
 #include "core/run/snapshot.h"
 
-static const double longest_wait = 0.1, closing_seconds = 2;
+static const double longest_wait = 0.1;  /* seconds between two looks at signals and the checkpoint timer */
+static const double closing_seconds = 2; /* that the processes get to receive their last messages */
 
-/* The training clock stands still while no worker can compute, and during evaluations and checkpoints. */
+/* The state of the server's main loop. */
 struct loop {
     struct serving *serving;
     struct progress progress;
-    double read_at; /* the real time at which run->seconds was last set */
-    bool stop_sent, said_waiting, training;
+    double read_at;    /* the real time at which run->seconds was last set */
+    bool stop_sent;    /* the processes have had MESSAGE_STOP */
+    bool said_waiting; /* the user has been told that no process is left */
+    bool training;     /* `progress` has been started */
 };
 
+/* The training clock stands still while no worker can compute, and during evaluations and checkpoints. */
 static bool clock_runs(const struct serving *serving) {
     return serving->started && serving->ready > 0 && !serving->collecting;
 }
@@ -57,7 +61,7 @@ static bool has_all_states(const struct serving *serving) {
     return true;
 }
 
-/* A checkpoint has a held answer in its worker, as one that is written and not yet received. */
+/* A held answer is first copied to its worker, so it is saved as written and not yet received. */
 static void write_checkpoint(struct serving *serving) {
     struct run *run = serving->run;
     for (uint32_t index = 0; run->checkpoints.folder && index < run->job->settings.workers; index++)
@@ -163,7 +167,7 @@ static void dismiss_all(struct serving *serving) {
         process_dismiss(serving, serving->processes, has_failed ? STATUS_FAILED : STATUS_DONE, reason);
 }
 
-/* It is several times the largest worker's state, which is larger than any request. */
+/* The most bytes in a process's message: several times the largest worker's state or request. */
 static uint64_t message_limit(const struct job *job) {
     uint64_t limit = job->settings.built_in_workers < job->settings.population ? 1 << 30 : 16 << 20;
     for (const struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++)

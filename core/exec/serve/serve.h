@@ -3,17 +3,18 @@
  *
  *   S WELCOME  a `greeting`; a checkpoint with only what resumption_save writes, and the job's `extent`
  *   P HELLO    JSON with its fingerprints, its config and its name
- *   S START    it has the same job
- *   P READY    the number is its threads
+ *   S START    the process has the same job as the server
+ *   P READY    the number is the process's count of threads
  *
- *   S ASSIGN   the number is a worker's: how many of its requests are handled; its state
+ *   S ASSIGN   the number is a worker's; the count of its requests that are handled; its state
  *   P REQUEST, S ANSWER, S ABANDON, S STOP, as on MPI
  *   S SAVE     a list of workers. The process sends a STATE for each, and stands still until RELEASE
- *   S RELEASE  a list of those workers that it no longer hosts
+ *   P STATE    the number is a worker's; its state
+ *   S RELEASE  a list of those workers that the process no longer hosts
  *
- *   P LEAVING  it wants to hand back its workers
- *   P FAILED   why it cannot go on
- *   S END      the number is the process's exit status; why
+ *   P LEAVING  the process wants to hand back its workers
+ *   P FAILED   the reason that the process cannot go on
+ *   S END      the number is the process's exit status; the reason, as text
  *
  * A worker has one host at a time, and each connection is a new process. So whatever a process sends after it
  * was given up for lost is never handled. */
@@ -21,7 +22,7 @@
 
 #include "core/run/session.h"
 
-/* No release may move `release`, so that any two can tell that they differ. */
+/* `release` must stay first and keep its size, so that any two releases can tell that they differ. */
 struct greeting {
     char release[32];
     uint32_t workers;
@@ -40,5 +41,5 @@ int train_as_server(const struct session_request *request, const char *listen, c
 int work_for_server(const struct session_request *request, const struct work_options *options,
                     struct error *error);
 
-/* For a config that does not name the executor. */
+/* The `executor.timeout`, in seconds, of a config that does not name the executor. */
 #define DEFAULT_SERVE_TIMEOUT 10.0

@@ -5,21 +5,21 @@
 #include "core/exec/serve/serve.h"
 
 enum process_stage {
-    PROCESS_WELCOMED,
-    PROCESS_STARTED,
-    PROCESS_READY, /* it has joined the run */
-    PROCESS_LEAVING
+    PROCESS_WELCOMED, /* it has been sent MESSAGE_WELCOME */
+    PROCESS_STARTED,  /* its job is accepted, and it has been sent MESSAGE_START */
+    PROCESS_READY,    /* it has joined the run */
+    PROCESS_LEAVING   /* it has asked to hand back its workers */
 };
 
 struct process {
     struct process *next;
-    uint64_t peer;
-    uint64_t number; /* from 1, in the order of joining */
+    uint64_t peer;   /* the listener's number for its connection */
+    uint64_t number; /* from 1, in the order of joining; 0 until it has joined */
     enum process_stage stage;
     uint32_t threads;
-    uint32_t hosted;         /* workers */
-    uint32_t awaited_states; /* that MESSAGE_SAVE has asked for */
-    bool paused;             /* from MESSAGE_SAVE to MESSAGE_RELEASE */
+    uint32_t hosted;         /* the number of workers that it hosts */
+    uint32_t awaited_states; /* workers' states that MESSAGE_SAVE has asked for, and that have yet to come */
+    bool paused;             /* it takes no steps, from MESSAGE_SAVE to MESSAGE_RELEASE */
     uint32_t share, given;   /* for shares_assign: the workers that it should have, and those that it has */
     char name[128];
 };
@@ -28,14 +28,14 @@ struct process {
 enum whereabouts {
     STATE_AT_SERVER,
     STATE_AT_HOST,
-    STATE_ASKED_FOR,
-    STATE_AT_BOTH
+    STATE_ASKED_FOR, /* at the host, which has been sent MESSAGE_SAVE */
+    STATE_AT_BOTH    /* the server has a copy, and the host is paused */
 };
 
 struct served_worker {
-    struct process *host, *wanted_host; /* either may be NULL */
+    struct process *host, *wanted_host; /* the process that has it, and the one that should; or NULL */
     enum whereabouts state;
-    uint32_t steps_per_push; /* as of its last assignment */
+    uint32_t steps_per_push; /* worker_max_steps, as of its last MESSAGE_ASSIGN */
     bool answer_held;        /* its answer is written, and has not been sent */
     bool must_rejoin;        /* its next request is REQUEST_JOIN */
     bool heard;              /* its present host has sent a request of it */
@@ -56,7 +56,7 @@ struct serving {
     struct output_file log;
     uint32_t *list;         /* room for every worker's number */
     uint32_t ready, needed; /* processes at PROCESS_READY, and how many it takes to start */
-    bool started;           /* that many have been there */
+    bool started;           /* `needed` processes have been ready at once */
     bool shares_stale;      /* a process has come or gone since shares_assign */
     bool unsettled;         /* hosting_settle has something to do */
     bool collecting;        /* the server wants every worker's state, for a checkpoint */
@@ -71,7 +71,7 @@ static inline void serving_send(struct serving *serving, const struct process *p
                   &(struct outgoing_message){kind, number, spans, count, SPANS_COPIED});
 }
 
-/* A function that takes a process's message returns what is wrong with that, or NULL. */
+/* Each function below that takes a process's message returns what is wrong with the message, or NULL. */
 
 /* ---- admission.c: processes that come and go ---- */
 
@@ -82,8 +82,11 @@ void admission_welcome(struct serving *serving, uint64_t peer);
 const char *admission_take(struct serving *serving, struct process *process,
                            struct received_message *message);
 
-/* The first sends MESSAGE_END. Both free the process. `has_failed` is whether it gave the reason itself. */
+/* Sends MESSAGE_END, unless `reason` is NULL, and frees the process. */
 void process_dismiss(struct serving *serving, struct process *process, int status, const char *reason);
+
+/* Gives a process up for lost, recovers its workers, and frees it. `has_failed` is whether it reported the
+ * reason itself. */
 void process_lose(struct serving *serving, struct process *process, const char *reason, bool has_failed);
 
 /* Dismisses the processes that are leaving, and have handed back all their workers. */
@@ -108,7 +111,8 @@ void hosting_recover(struct serving *serving, struct process *process);
 
 /* ---- requests.c ---- */
 
-/* Call it once the workers have joined at the server. */
+/* Copies each waiting worker's open request to its `received`. Call it once the workers have joined at the
+ * server. */
 bool requests_prepare(struct serving *serving);
 
 /* Whether the worker could have made this request now. The dispatcher takes that for granted. */
@@ -119,7 +123,7 @@ const char *requests_take(struct serving *serving, struct process *process, stru
 /* After a request or a notice: sends or holds the answers, and tells the slots that are abandoned. */
 void requests_answer_ready(struct serving *serving);
 
-/* Tells a worker's host what it has missed while the worker was elsewhere, or stood still. */
+/* Tells a worker's host what it has missed while the worker was elsewhere, or paused. */
 void requests_catch_up(struct serving *serving, uint32_t index);
 
 /* ---- process_log.c: processes.csv ---- */

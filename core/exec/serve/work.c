@@ -15,19 +15,19 @@
 #include "core/os/interrupt.h"
 #include "core/store/json.h"
 
-static const double closing_seconds = 2;
+static const double closing_seconds = 2; /* that the server gets to receive the last messages */
 
 struct work {
     struct host host;
     const struct work_options *options;
     const sspfw_value *config; /* as the user gave it */
-    double timeout;
+    double timeout;            /* seconds of silence after which the server counts as lost */
     struct connection *connection;
     struct session session;
-    int plan_file;         /* in memory, with the checkpoint of the welcome; or -1 */
+    int plan_file;         /* a memfd with the plan, which is the checkpoint in MESSAGE_WELCOME; or -1 */
     uint64_t welcome_hash; /* of the welcome that the session was built for */
-    bool has_joined;       /* at some time */
-    bool ended;            /* by MESSAGE_END */
+    bool has_joined;       /* the process has been part of the run, on any connection */
+    bool ended;            /* MESSAGE_END has come */
 };
 
 static void send_text(struct work *work, enum message_kind kind, const char *text) {

@@ -1,7 +1,8 @@
 /* What going offline does to a simulated worker. */
 #include "core/exec/sim/simulator.h"
 
-static const uint32_t max_spells = 1000000; /* that are too short, one after another */
+/* The run fails after this many spells online in a row that are too short for a worker's next push. */
+static const uint32_t max_spells = 1000000;
 
 bool outages_find_spell(struct simulator *sim, uint32_t index, double seconds, double step_seconds,
                         struct spell *spell) {
@@ -18,7 +19,7 @@ bool outages_find_spell(struct simulator *sim, uint32_t index, double seconds, d
             return true;
     }
     return fail(&sim->run->error,
-                "worker %u must stay online for %g s to get on, and %u spells running were shorter; lengthen "
+                "worker %u must stay online for %g s to go on, and %u spells in a row were shorter; lengthen "
                 "them, or take fewer steps in a push",
                 index, needed, max_spells);
 }

@@ -49,6 +49,7 @@ static bool find_spell_for_steps(struct simulator *sim, const struct worker *wor
     return outages_find_spell(sim, worker->index, 0, seconds, spell);
 }
 
+/* Without `conditions` the times are added in the order of release 0.1.0, so that they round as they did. */
 static bool take_step(struct simulator *sim, struct run_worker *run_worker) {
     struct worker *worker = &run_worker->worker;
     run_worker->times.finished =
@@ -181,8 +182,8 @@ static bool end_transfer(struct simulator *sim) {
     return true;
 }
 
-/* Thousands of workers do not fit in the cache, but the queues say which come next. A worker's struct is
- * prefetched first, and a little later what it points to. */
+/* Thousands of workers do not fit in the CPU's cache, but the queues say which come next. A worker's struct
+ * is prefetched first, and a little later what it points to. */
 enum {
     MANY_WORKERS = 256,
     SOON = 3
@@ -234,8 +235,8 @@ static bool end_without_event(struct simulator *sim, double time) {
     return true;
 }
 
-/* Of events at one time, answers come first, then requests, the ends of steps, transfers, timers and wakes.
- */
+/* Handles the earliest event. Of those at one time, answers come first, then requests, the ends of steps,
+ * transfers, timers and wakes. */
 static bool next_event(struct simulator *sim) {
     struct run *run = sim->run;
     struct notice timer = {0};

@@ -19,7 +19,7 @@ struct channel {
 };
 
 struct simulator {
-    struct presence presence; /* first, so that its call can cast it */
+    struct presence presence; /* first, so that `is_online` can cast it to the simulator */
     struct run *run;
     struct thread_context *context;
     double now;
@@ -38,10 +38,11 @@ struct simulator {
     double wake_at;     /* when someone whom the policy may be waiting for comes online, or infinity */
 };
 
-/* From links.c. The first two start a worker's request and its answer on their way. The third passes a
- * request from the worker's own link to the server's. */
+/* From links.c. These start a worker's request, and its answer, on their way. */
 bool links_send_request(struct simulator *sim, uint32_t index);
 bool links_send_answer(struct simulator *sim, uint32_t index);
+
+/* Passes a request from the worker's own link to the server's. */
 void links_reach_server(struct simulator *sim, uint32_t index, double time);
 
 /* For an event whose answers have yet to be sent. If it has abandoned all work under way, as a deadline does,
@@ -52,7 +53,7 @@ void links_cancel_if_all_abandoned(struct simulator *sim);
  * same as waiting for a spell online that is long enough. */
 struct spell {
     double start;  /* no later than the end of `train.seconds`, unless that has passed */
-    bool is_never; /* there is none, and `start` is when the worker goes offline for good */
+    bool is_never; /* no spell will come, and `start` is when the worker goes offline for good */
 };
 
 /* The first spell from now on with room for a transfer of `seconds`, and for `step_seconds` of steps before
@@ -63,7 +64,7 @@ bool outages_find_spell(struct simulator *sim, uint32_t index, double seconds, d
 /* Sets offline_at[index], for a slot that has just been given work. */
 void outages_watch_slot(struct simulator *sim, uint32_t index);
 
-/* Sets wake_at. */
+/* Sets wake_at, to when the next offline participant comes online if the policy found too few. */
 void outages_plan_wake(struct simulator *sim);
 
 /* Adds a worker to a queue, at `time` or, if it is a slot that goes offline first, then. */

@@ -22,7 +22,7 @@ static void archive_event_queue(struct event_queue *queue, struct archive *part)
     archive_bytes(part, queue->heap, queue->rising.capacity * sizeof(struct timed_entry));
 }
 
-/* Format 1 lacks this part. It is left out unless something in it matters. */
+/* This part needs checkpoint format 2, so it is left out unless something in it matters. */
 static void archive_links(struct simulator *sim, struct checkpoint *checkpoint) {
     const uint32_t workers = sim->run->job->settings.workers;
     if (!checkpoint->loading && !sim->conditions && sim->transfers.count == 0 && !sim->offline_at &&

@@ -12,7 +12,7 @@ enum cache_state {
     CACHE_DAMAGED
 };
 
-/* A mapped file. Start it as {0}. */
+/* A mapped file. Zero-initialize it. */
 struct cache {
     const struct cache_header *header; /* the start of the mapping; NULL if there is none */
     size_t bytes;

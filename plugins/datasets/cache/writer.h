@@ -7,15 +7,15 @@
 #include <xxhash.h>
 
 enum {
-    CACHE_BLOCK_BYTES = 64 << 10 /* that are written at a time, and shuffled as one block */
+    CACHE_BLOCK_BYTES = 64 << 10 /* bytes that are written at a time, and shuffled as one block */
 };
 
 struct cache_writer {
-    struct spill *spill; /* that the rows were loaded with */
+    struct spill *spill; /* the temporary file into which the rows were loaded */
     int descriptor;
-    int error; /* the number of the first; after it, nothing is written */
+    int error; /* the errno of the first failure, after which nothing is written; or 0 */
     struct cache_header header;
-    uint32_t section; /* the present one */
+    uint32_t section; /* the one that is being written */
     uint64_t offset;  /* in the file, of the next byte */
     XXH3_state_t *checksum;
     size_t buffered;
@@ -31,5 +31,5 @@ void cache_write(struct cache_writer *writer, uint32_t section, const void *byte
 /* Once the sections before CACHE_CLASSES are written, this adds the others and the header. */
 void cache_writer_finish(struct cache_writer *writer, const sspfw_dataset_setup *setup);
 
-/* Returns the number of the first error, or 0. */
+/* Returns the errno of the first failure, or 0. */
 int cache_writer_stop(struct cache_writer *writer);

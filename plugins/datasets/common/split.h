@@ -9,18 +9,12 @@
     {.name = "test_fraction", .type = SSPFW_NUMBER, .flags = SSPFW_BELOW_MAX, .fallback = "0", .min = 0, \
      .max = 1, .help = "share of the rows to hold out for testing"}
 
-/* The options of every dataset that reads the user's own files: one for each split, or many. */
-#define FILE_OPTIONS \
-    {.name = "train", .type = SSPFW_PATH, .flags = SSPFW_REQUIRED, .help = "file of training rows"}, \
-    {.name = "test", .type = SSPFW_PATH, .help = "file of test rows"}, \
-    SPLIT_OPTIONS
+/* The options of every dataset that reads rows from the user's own files. */
 #define FILE_LIST_OPTIONS \
     {.name = "train", .type = SSPFW_PATH, .flags = SSPFW_REQUIRED | SSPFW_MAY_BE_LIST, \
      .help = "the training rows: a file, a shell pattern or a folder"}, \
     {.name = "test", .type = SSPFW_PATH, .flags = SSPFW_MAY_BE_LIST, \
      .help = "the test rows: a file, a shell pattern or a folder"}, \
-    SPLIT_OPTIONS
-#define SPLIT_OPTIONS \
     TEST_FRACTION_OPTION, \
     {.name = "stratify", .type = SSPFW_BOOL, .fallback = "false", \
      .help = "`test_fraction` and early stopping take their share of each class"}, \
@@ -28,7 +22,7 @@
      .help = "guessed from the targets if left out"}
 /* clang-format on */
 
-/* In its place under FILE_LIST_OPTIONS. It also finds each split's files, and sets setup->test_path only if
+/* Checks the options of FILE_LIST_OPTIONS, and finds each split's files. It sets setup->test_path only if
  * there is a single test file. */
 bool split_find_files(const sspfw_host *host, sspfw_dataset_setup *setup, struct file_list files[2]);
 

@@ -14,7 +14,7 @@ AC_CANONICAL_HOST
 AM_CONDITIONAL([X86_64], [test "$host_cpu" = x86_64])
 
 AC_SEARCH_LIBS([dlopen], [dl])
-AC_SEARCH_LIBS([sqrt], [m])
+LIBS="-lm $LIBS"
 AC_SEARCH_LIBS([__b64_pton], [resolv])
 PKG_CHECK_MODULES([YAML], [yaml-0.1])
 PKG_CHECK_MODULES([JANSSON], [jansson])

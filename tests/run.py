@@ -94,7 +94,7 @@ def main():
     if not jobs:
         sys.exit("EXCEPT leaves no test file to run")
     jobs.sort(key=lambda job: Path(job[0]).stem not in SLOWEST)
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 2) as pool:  # many tests wait more than they compute
         passed, failed, skipped = map(sum, zip(*pool.map(partial(run, read_allowed_skips()), jobs)))
     print(f"{passed} passed, {failed} failed, {skipped} skipped")
     return 1 if failed else 0

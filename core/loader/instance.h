@@ -15,6 +15,7 @@ struct environment {
     uint32_t rank;           /* this process's, in an MPI job */
     bool redzones;           /* memory from host->allocate and host->keep has redzones around it */
     bool only_checks;        /* the job will not be run, so it needs no more than its checks do */
+    bool only_hosts;         /* this process hosts workers for a server in another */
     bool replays;            /* the run follows an event log */
     bool replays_revision_1; /* the events being replayed were recorded by release 0.1.0 */
 };

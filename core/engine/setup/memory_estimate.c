@@ -251,6 +251,7 @@ static double initial_bytes(const struct tally *tally) {
 struct memory_estimate memory_estimate(const struct job *job, struct process_share share) {
     struct memory_estimate estimate = {0};
     double *bytes = estimate.bytes;
+    const bool serves = !job->environment.only_hosts;
     bytes[MEMORY_DATA] =
         program_bytes + (share.rank == SINGLE_PROCESS ? 0 : mpi_bytes) + (double)job->data_bytes;
     double at_start = bytes[MEMORY_DATA]; /* when the servers have copied the first weights */
@@ -259,18 +260,19 @@ struct memory_estimate memory_estimate(const struct job *job, struct process_sha
             .share = share, .threads = training_threads(job, share), .bytes = bytes, .spec = spec};
         memory_needs_find(&tally.needs, spec,
                           &(struct error){0}); /* the real instances will report a failure */
-        at_start += initial_bytes(&tally) + (rank_hosts(share.rank, spec) ? count_server(&tally) : 0);
+        at_start +=
+            initial_bytes(&tally) + (serves && rank_hosts(share.rank, spec) ? count_server(&tally) : 0);
         if (spec->opened_by_plugin)
             bytes[MEMORY_INITIAL_WEIGHTS] += initial_bytes(&tally);
         count_pushers(&tally);
         if (tally.threads > 0)
             count_threads(&tally);
-        if (rank_is_leader(share.rank))
+        if (serves && rank_is_leader(share.rank))
             count_evaluation(&tally);
     }
     for (const struct role_spec *role = job->roles; role < job->roles + job->role_count; role++)
         bytes[MEMORY_WORKER_PLUGINS] += workers_here(share, role) * (double)role->plugin_bytes;
-    for (uint32_t i = 0; rank_is_leader(share.rank) && i < job->queue_count; i++)
+    for (uint32_t i = 0; serves && rank_is_leader(share.rank) && i < job->queue_count; i++)
         bytes[MEMORY_QUEUES] += (double)job->queues[i].capacity * (double)job->queues[i].record_size;
     bytes[MEMORY_INITIAL_WEIGHTS] += fmax(0, at_start - memory_total(&estimate));
     return estimate;
@@ -285,6 +287,8 @@ const char *memory_text(struct arena *arena, double bytes) {
 
 static struct process_share own_share(const struct job *job) {
     const uint32_t rank = job->environment.rank;
+    if (job->environment.only_hosts) /* its share is not known yet, so this is the least */
+        return (struct process_share){SINGLE_PROCESS, 0, 1};
     if (job->environment.ranks == 0)
         return (struct process_share){SINGLE_PROCESS, 0, job_checks_for_mpi(job) ? 1 : job->settings.workers};
     if (rank < job->serving_ranks)
@@ -305,7 +309,10 @@ bool memory_check(const struct job *job, struct error *error) {
     struct arena scratch = {0};
     refuse_at(error, job->main_server->model_spec.section,
               "%s needs about %s of memory, and %s %s. The largest part, %s, is for %s: %s",
-              share.rank == SINGLE_PROCESS ? "the run" : "this rank", memory_text(&scratch, needed),
+              job->environment.only_hosts    ? "a process with one worker"
+              : share.rank == SINGLE_PROCESS ? "the run"
+                                             : "this rank",
+              memory_text(&scratch, needed),
               available < (double)memory_installed() ? "its cgroup allows" : "the machine has",
               memory_text(&scratch, available), memory_text(&scratch, estimate.bytes[largest]),
               parts[largest].name, parts[largest].advice);

@@ -83,7 +83,7 @@ static bool open_plan(struct work *work, struct span plan, struct error *error) 
 static bool create_job(struct work *work, const struct greeting *greeting, struct error *error) {
     struct session *session = &work->session;
     struct arena *arena = &session->arena;
-    const struct environment environment = {.cores = cores_available()};
+    const struct environment environment = {.cores = cores_available(), .only_hosts = true};
     const sspfw_value *config = work->config;
     if (work->has_joined && greeting->resumed)
         config =

@@ -141,8 +141,8 @@ bool run_exchange(struct run *run, const struct request *request, struct answer 
     dispatcher_answer_ready(dispatcher);
     if (timed)
         server_timer_add(&totals->timer, handled - start, clock_now() - handled, dispatcher->steps);
-    if (run->futility.events > 0 && !arrival.is_dropped)
-        run->futility.events = 0;
+    if (run->stall.events > 0 && !arrival.is_dropped)
+        run->stall.events = 0;
     const struct server *last = header->kind == REQUEST_LEAVE ? server + run->job->server_count - 1 : server;
     return !dispatcher->is_leader ||
            ((!run->presence.source || record_absences(&run->presence)) &&
@@ -151,17 +151,17 @@ bool run_exchange(struct run *run, const struct request *request, struct answer 
 
 /* Without `train.seconds`, a run would never end if nobody got as far as a push. */
 static bool check_progress(struct run *run, const struct server *server, struct notice notice, double now) {
-    struct futility *futility = &run->futility;
+    struct stall *stall = &run->stall;
     const bool is_endless = isinf(run->job->settings.seconds);
     const bool all_wait = run->dispatcher.waiting == run->dispatcher.remaining;
-    futility->events += notice.kind == NOTICE_OFFLINE ? is_endless
-                        : notice.kind == NOTICE_TIMER ? now == futility->timer_at || (is_endless && all_wait)
-                                                      : 0;
+    stall->events += notice.kind == NOTICE_OFFLINE ? is_endless
+                     : notice.kind == NOTICE_TIMER ? now == stall->timer_at || (is_endless && all_wait)
+                                                   : 0;
     if (notice.kind == NOTICE_TIMER) {
-        futility->events += is_endless ? run->dispatcher.abandoned.count : 0;
-        futility->timer_at = now;
+        stall->events += is_endless ? run->dispatcher.abandoned.count : 0;
+        stall->timer_at = now;
     }
-    return futility->events < 2000 + 200 * (uint64_t)run->job->settings.workers ||
+    return stall->events < 2000 + 200 * (uint64_t)run->job->settings.workers ||
            run->replayed_end != RUN_STATUSES ||
            fail(
                &run->error,
@@ -169,7 +169,7 @@ static bool check_progress(struct run *run, const struct server *server, struct 
                " times in a row, a worker went offline or was "
                "abandoned before it pushed, or the timer of policy `%s` achieved nothing. Allow more time or "
                "fewer steps for a push, or set `train.seconds` to go on regardless",
-               server->abi.version, futility->events, server->spec->policy->name);
+               server->abi.version, stall->events, server->spec->policy->name);
 }
 
 bool run_notify(struct run *run, struct notice notice, double now) {

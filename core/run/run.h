@@ -105,7 +105,7 @@ struct presence_log {
 };
 
 /* Notices a livelock: a run in which timers and outages go on, and no worker ever pushes. */
-struct futility {
+struct stall {
     uint64_t events; /* outages, abandoned turns and timers without effect, since the last request */
     double timer_at; /* the time of the latest timer */
 };
@@ -140,7 +140,7 @@ struct run {
     enum run_status replayed_end; /* in a replay, the status of the original run; otherwise RUN_STATUSES */
     double logged_time;           /* in a replay, the time of the present event in the original run */
     struct presence_log presence;
-    struct futility futility;
+    struct stall stall;
     struct process_totals processes;
     bool keep_last; /* save the last weights, even where the server has chosen ones */
     struct error error;

@@ -68,12 +68,12 @@ static void decide_on_going_on(struct serving *serving, const char *last_loss, b
         if (serving->workers[index].losses >= limit)
             id_list_add(&suspects, index);
     if (suspects.count > 0)
-        fail(&serving->doom,
+        fail(&serving->pending_failure,
              "%u processes in a row have ended while they hosted %s, before %s next push; see what they "
              "printed. The last was %s",
              limit, id_list_text(&suspects), suspects.count == 1 ? "its" : "their", last_loss);
     else if (has_failed && serving->ready == 0)
-        fail(&serving->doom, "no process is left. The last was %s", last_loss);
+        fail(&serving->pending_failure, "no process is left. The last was %s", last_loss);
 }
 
 void process_lose(struct serving *serving, struct process *process, const char *reason, bool has_failed) {

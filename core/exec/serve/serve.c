@@ -81,7 +81,8 @@ static void supervise(struct loop *loop) {
         if (process->stage >= PROCESS_READY)
             serving_send(serving, process, MESSAGE_STOP, 0, NULL, 0);
     loop->stop_sent = run->stopping;
-    serving->ending = run_is_over(run) || interrupt_signal() || serving->doom.status != STATUS_DONE;
+    serving->ending =
+        run_is_over(run) || interrupt_signal() || serving->pending_failure.status != STATUS_DONE;
     if (!serving->collecting && (serving->ending || (clock_runs(serving) && run_checkpoint_due(run))))
         serving->collecting = serving->unsettled = true;
     if (!serving->unsettled)
@@ -152,7 +153,7 @@ static void serve_until_over(struct serving *serving) {
         if (interim_report_poll(run, run->seconds))
             handle_next(&loop);
     }
-    error_propagate(&run->error, &serving->doom);
+    error_propagate(&run->error, &serving->pending_failure);
 }
 
 /* After a signal the processes are told nothing, so that they wait for `sspfw serve --resume`. */

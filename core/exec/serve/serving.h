@@ -25,7 +25,7 @@ struct process {
 };
 
 /* Where a worker's state is. The server's own worker object is zeroed unless it has that state. */
-enum whereabouts {
+enum state_location {
     STATE_AT_SERVER,
     STATE_AT_HOST,
     STATE_ASKED_FOR, /* at the host, which has been sent MESSAGE_SAVE */
@@ -34,7 +34,7 @@ enum whereabouts {
 
 struct served_worker {
     struct process *host, *wanted_host; /* the process that has it, and the one that should; or NULL */
-    enum whereabouts state;
+    enum state_location state;
     uint32_t steps_per_push; /* worker_max_steps, as of its last MESSAGE_ASSIGN */
     bool answer_held;        /* its answer is written, and has not been sent */
     bool must_rejoin;        /* its next request is REQUEST_JOIN */
@@ -54,14 +54,14 @@ struct serving {
     struct greeting greeting;
     struct span plan; /* the second span of MESSAGE_WELCOME */
     struct output_file log;
-    uint32_t *list;         /* room for every worker's number */
-    uint32_t ready, needed; /* processes at PROCESS_READY, and how many it takes to start */
-    bool started;           /* `needed` processes have been ready at once */
-    bool shares_stale;      /* a process has come or gone since shares_assign */
-    bool unsettled;         /* hosting_settle has something to do */
-    bool collecting;        /* the server wants every worker's state, for a checkpoint */
-    bool ending;            /* no more requests are handled */
-    struct error doom;      /* why the run is to fail, once its checkpoint is written */
+    uint32_t *list;               /* room for every worker's number */
+    uint32_t ready, needed;       /* processes at PROCESS_READY, and how many it takes to start */
+    bool started;                 /* `needed` processes have been ready at once */
+    bool shares_stale;            /* a process has come or gone since shares_assign */
+    bool unsettled;               /* hosting_settle has something to do */
+    bool collecting;              /* the server wants every worker's state, for a checkpoint */
+    bool ending;                  /* no more requests are handled */
+    struct error pending_failure; /* why the run is to fail, once its checkpoint is written */
 };
 
 static inline void serving_send(struct serving *serving, const struct process *process,

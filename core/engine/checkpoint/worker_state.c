@@ -140,6 +140,11 @@ static bool has_possible_push(const struct worker *worker) {
             (client->begun || client->push_header.steps == 0));
 }
 
+static bool flags_agree(const struct worker *worker) {
+    return !(worker->left && worker->waiting) && (worker->left || !worker->leave_handled) &&
+           (!has_open_request(worker) || worker->left == (worker->request.header.kind == REQUEST_LEAVE));
+}
+
 bool worker_decode(struct worker *worker, struct span bytes, uint64_t handled) {
     struct checkpoint checkpoint = {0};
     bool whole = !checkpoint_decode(&checkpoint, bytes.bytes, bytes.size);
@@ -147,7 +152,7 @@ bool worker_decode(struct worker *worker, struct span bytes, uint64_t handled) {
         archive_progress(worker, &checkpoint);
         if (has_open_request(worker))
             load_request(worker, &checkpoint);
-        whole = !checkpoint.damaged && has_possible_push(worker);
+        whole = !checkpoint.damaged && flags_agree(worker) && has_possible_push(worker);
     }
     checkpoint_free(&checkpoint);
     worker->joining = false;

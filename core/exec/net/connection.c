@@ -118,8 +118,9 @@ static bool greet(struct connection *connection, double deadline, struct welcome
 static const double signature_seconds = 1.5;
 
 /* A CURVE server with other keys closes the connection without a word, and so does a proxy or a tunnel whose
- * server is down. Only the first starts by sending ZeroMQ's signature. */
-static bool finds_zeromq(struct connection *connection, double deadline, struct error *error) {
+ * server is down. Only the first starts by sending ZeroMQ's signature. `is_open` gets whether the port took
+ * the connection. */
+static bool finds_zeromq(struct connection *connection, double deadline, bool *is_open, struct error *error) {
     const size_t signature_bytes = 10;
     if (!dealer_open(connection, (struct socket_options){.type = SOCKET_STREAM},
                      connection->keys.address.port, error))
@@ -127,6 +128,7 @@ static bool finds_zeromq(struct connection *connection, double deadline, struct 
     for (;; sleep_for_news(connection, pause_between_attempts)) {
         read_monitor(connection);
         for (struct frame *frame; (frame = connection->zeromq->receive(connection->dealer.socket));) {
+            *is_open = true; /* a stream socket reports a new connection with an empty message */
             const bool is_data = !frame->has_more && frame->size > 0;
             const bool is_signature = frame->size == signature_bytes && frame->bytes[0] == '\xff';
             frame->release(frame);
@@ -185,17 +187,19 @@ static bool try_to_join(struct connection *connection, double deadline, struct e
         return refuse(error,
                       "the server at %s:%u refuses the key in %s; copy join.key from its run folder again",
                       host, port, path);
-    if (dealer->is_connected || !dealer->is_disconnected) {
+    bool is_open = false;
+    if (!dealer->is_connected && dealer->is_disconnected &&
+        finds_zeromq(connection, fmin(deadline, clock_now() + signature_seconds), &is_open, error))
+        return refuse(error,
+                      "the server at %s:%u is not the one that wrote %s: it does not have that run's key. If "
+                      "the run was started afresh, copy its new join.key",
+                      host, port, path);
+    if (!is_open) {
         struct address numeric = keys->address;
         const char *fault = address_resolve(&numeric);
         return fault ? fail(error, "cannot find the host %s that %s names: %s", host, path, fault)
                      : fail(error, "no server answers at %s:%u, the address in %s", host, port, path);
     }
-    if (finds_zeromq(connection, fmin(deadline, clock_now() + signature_seconds), error))
-        return refuse(error,
-                      "the server at %s:%u is not the one that wrote %s: it does not have that run's key. If "
-                      "the run was started afresh, copy its new join.key",
-                      host, port, path);
     return fail(error,
                 "something at %s:%u, the address in %s, takes connections but does not answer as a server",
                 host, port, path);

@@ -73,7 +73,7 @@ class Mistakes(Case):
 
 class OrdinaryYaml(Case):
     def checked(self, content):
-        return self.sspfw("check", self.write("config.yaml", content)).stdout
+        return self.sspfw("check", self.write("config.yaml", content)).stdout.partition("# memory of ")[0]
 
     def test_an_exponent_makes_a_number(self):
         self.assertEqual(float(self.train(CONFIG).metrics[-1]["lr"]), 0.001)

@@ -9,8 +9,8 @@
 
 enum {
     KEY_BYTES = 32,
-    MAX_FRAME_BYTES = 256 << 10, /* ZeroMQ closes a connection on which a larger frame is announced */
-    FRAME_OVERHEAD_BYTES = 42    /* the most that ZeroMQ's framing and CURVE add to a frame */
+    MAX_FRAME_BYTES = 1 << 20, /* ZeroMQ closes a connection on which a larger frame is announced */
+    FRAME_OVERHEAD_BYTES = 42  /* the most that ZeroMQ's framing and CURVE add to a frame */
 };
 
 /* A frame that has been received. */

@@ -13,8 +13,8 @@
 
 enum {
     PATIENCE = 20, /* seconds that no test should come near */
-    MESSAGE_LIMIT = 2 << 20,
-    BACKLOG_LIMIT = 4 << 20
+    MESSAGE_LIMIT = 4 * MAX_FRAME_BYTES,
+    BACKLOG_LIMIT = 2 * MESSAGE_LIMIT
 };
 
 struct fixture {

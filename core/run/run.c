@@ -65,6 +65,7 @@ bool run_create(struct run *run, const struct job *job, struct rank_role role, s
 }
 
 void run_destroy(struct run *run) {
+    background_wait(&run->checkpoints.closer);
     recorder_finish(&run->recorder, &(struct error){0});
     for (uint32_t index = 0; run->workers && index < run->job->settings.workers; index++)
         if (run->workers[index].worker.job)

@@ -90,10 +90,12 @@ struct evaluations {
 };
 
 struct checkpoint_timer {
-    struct run_folder *folder; /* NULL if the run writes no checkpoints */
-    struct checkpoint *loaded; /* the one that the run was resumed from, or NULL */
-    bool budget_changed;       /* the budget differs from that of `loaded` */
-    double period, due_at;     /* in real time */
+    struct run_folder *folder;     /* NULL if the run writes no checkpoints */
+    struct checkpoint *loaded;     /* the one that the run was resumed from, or NULL */
+    bool budget_changed;           /* the budget differs from that of `loaded` */
+    double period, due_at;         /* in real time */
+    struct background_task closer; /* it closes `replaced` */
+    int replaced;                  /* the last descriptor of a checkpoint that no longer has a name */
 };
 
 /* Passes on an executor's answers about who is online, and records them in the event log. */

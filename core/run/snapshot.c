@@ -2,6 +2,7 @@
 #include "core/run/snapshot.h"
 
 #include <math.h>
+#include <unistd.h>
 
 #include "core/engine/checkpoint/state.h"
 #include "core/engine/checkpoint/trained.h"
@@ -103,6 +104,23 @@ bool run_checkpoint_due(const struct run *run) {
     return clock_roughly() >= run->checkpoints.due_at;
 }
 
+static void close_descriptor(void *descriptor) {
+    close(*(int *)descriptor);
+}
+
+/* Freeing a large file takes half as long as writing it. So the checkpoint that is replaced is held open, and
+ * closed while training goes on. */
+static bool write_and_replace(struct run *run, struct checkpoint *checkpoint) {
+    struct checkpoint_timer *timer = &run->checkpoints;
+    const int oldest = openat(timer->folder->descriptor, PREVIOUS_CHECKPOINT_FILE, O_PATH | O_CLOEXEC);
+    const bool written = checkpoint_write(checkpoint, timer->folder, &run->error);
+    background_wait(&timer->closer);
+    timer->replaced = oldest;
+    if (oldest >= 0 && !background_start(&timer->closer, close_descriptor, &timer->replaced))
+        close(oldest);
+    return written;
+}
+
 bool run_checkpoint(struct run *run, void (*extra)(void *context, struct checkpoint *checkpoint),
                     void *context) {
     if (run->error.status != STATUS_DONE || !run->checkpoints.folder ||
@@ -117,7 +135,7 @@ bool run_checkpoint(struct run *run, void (*extra)(void *context, struct checkpo
         run_save(run, &checkpoint, false) && (!run->remote || run->remote->collect(run->remote, &checkpoint));
     if (extra)
         extra(context, &checkpoint);
-    written = written && checkpoint_write(&checkpoint, run->checkpoints.folder, &run->error);
+    written = written && write_and_replace(run, &checkpoint);
     if (run->remote)
         written = run->remote->release(run->remote) && written;
     checkpoint_free(&checkpoint);

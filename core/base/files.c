@@ -180,6 +180,12 @@ bool output_flush(struct output_file *file, struct error *error) {
     return flush_stream(file->stream, file->path, error);
 }
 
+bool file_reaches(struct file_location location, uint64_t size) {
+    struct stat status;
+    return size > 0 && fstatat(location.folder, location.name, &status, 0) == 0 &&
+           (uint64_t)status.st_size >= size;
+}
+
 bool output_continue(struct output_file *file, struct file_location location, uint64_t size,
                      struct error *error) {
     output_locate(file, location);

@@ -67,6 +67,9 @@ bool output_open_shared(struct output_file *file, const char *path, struct error
 /* Opens an atomic file that only its owner can read, from the moment that it is made. */
 bool output_open_private(struct output_file *file, struct file_location location, struct error *error);
 
+/* Whether a file has at least `size` bytes, so that output_continue can go on with it. False for 0. */
+bool file_reaches(struct file_location location, uint64_t size);
+
 /* Goes on with a file that grows, after cutting it to `size` bytes. */
 bool output_continue(struct output_file *file, struct file_location location, uint64_t size,
                      struct error *error);

@@ -2,7 +2,6 @@
 #include "core/run/recorder.h"
 
 #include <math.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/base/log.h"
@@ -13,12 +12,6 @@ static bool write_config(const struct job *job, struct run_folder *folder, struc
         return false;
     config_write(file.stream, job->settings.config);
     return output_close(&file, error);
-}
-
-static bool reaches(struct file_location location, uint64_t size) {
-    struct stat status;
-    return size > 0 && fstatat(location.folder, location.name, &status, 0) == 0 &&
-           (uint64_t)status.st_size >= size;
 }
 
 void recorder_create(struct recorder *recorder, const struct job *job, struct arena *arena) {
@@ -84,7 +77,7 @@ static bool adopt_score_columns(struct recorder *recorder, struct file_location 
 
 static bool open_table(struct recorder *recorder, struct output_file *file, struct file_location location,
                        const uint64_t *size, struct error *error) {
-    if (size && reaches(location, *size))
+    if (size && file_reaches(location, *size))
         return output_continue(file, location, *size, error) &&
                (file == &recorder->trace || adopt_score_columns(recorder, location, error));
     if (size)
@@ -97,7 +90,7 @@ static bool open_events(struct recorder *recorder, struct file_location location
                         const struct recorder_positions *positions, struct error *error) {
     if (!positions)
         return events_create(&recorder->events, location, header, error);
-    if (reaches(location, positions->event_bytes))
+    if (file_reaches(location, positions->event_bytes))
         return events_resume(&recorder->events, location, positions->event_bytes, header, error);
     log_warning("%s is shorter than at the checkpoint, so this run cannot be replayed", location.path);
     unlinkat(location.folder, location.name, 0);

@@ -1,6 +1,5 @@
 /* Writing processes.csv: which process hosted which worker, and when each came and went. */
 #include <inttypes.h>
-#include <sys/stat.h>
 
 #include "core/base/csv.h"
 #include "core/exec/serve/serving.h"
@@ -8,9 +7,7 @@
 bool process_log_open(struct serving *serving, struct run_folder *folder, struct error *error) {
     const struct file_location location = folder_file(folder, PROCESSES_FILE);
     const uint64_t size = serving->run->processes.log_bytes;
-    struct stat status;
-    const bool continues = size > 0 && fstatat(location.folder, location.name, &status, 0) == 0 &&
-                           (uint64_t)status.st_size >= size;
+    const bool continues = file_reaches(location, size);
     if (!(continues ? output_continue(&serving->log, location, size, error)
                     : output_open_at(&serving->log, location, false, error)))
         return false;

@@ -30,6 +30,13 @@ void memory_exhausted(void) {
     _exit(STATUS_FAILED);
 }
 
+/* What a large block is mapped for. */
+enum use {
+    USE_PLAIN,
+    USE_HUGE_PAGES,
+    USE_LITTLE /* only the addresses are reserved */
+};
+
 /* Blocks are aligned by hand, because posix_memalign leaves a small free chunk beside each, and ten thousand
  * workers' worth of those slow malloc down. But the slack would hide a write past the end from a sanitizer,
  * so builds with ASan, and clang's (for the fuzzers), use posix_memalign. */
@@ -48,7 +55,8 @@ static struct arena_block *new_small_block(size_t bytes) {
     return block;
 }
 
-static struct arena_block *new_block(size_t bytes, bool only_reserves) {
+static struct arena_block *new_block(size_t bytes, enum use use) {
+    const bool only_reserves = use == USE_LITTLE;
     if (bytes < MIN_MAPPED_BYTES)
         return new_small_block(bytes);
     if (!only_reserves && bytes > memory_installed())
@@ -63,8 +71,8 @@ static struct arena_block *new_block(size_t bytes, bool only_reserves) {
         return NULL;
     if (surplus > 0)
         munmap((char *)start + pages_bytes, surplus);
-    if (only_reserves)
-        madvise(start, bytes, MADV_NOHUGEPAGE);
+    if (use != USE_PLAIN) /* before the header is written, which would bring in a small page */
+        madvise(start, bytes, only_reserves ? MADV_NOHUGEPAGE : MADV_HUGEPAGE);
     ((struct arena_block *)start)->mapped = bytes;
     return start;
 }
@@ -76,11 +84,11 @@ static void free_block(struct arena_block *block) {
         free(block->start);
 }
 
-static void *allocate(struct arena *arena, uint64_t count, uint64_t size, bool only_reserves) {
+static void *allocate(struct arena *arena, uint64_t count, uint64_t size, enum use use) {
     size_t bytes = 0;
     if (__builtin_mul_overflow(count, size, &bytes) || __builtin_add_overflow(bytes, ALIGNMENT, &bytes))
         return NULL;
-    struct arena_block *block = new_block(bytes, only_reserves);
+    struct arena_block *block = new_block(bytes, use);
     if (!block)
         return NULL;
     block->bytes = bytes;
@@ -92,11 +100,11 @@ static void *allocate(struct arena *arena, uint64_t count, uint64_t size, bool o
 }
 
 void *arena_try_alloc(struct arena *arena, uint64_t count, uint64_t size) {
-    return allocate(arena, count, size, false);
+    return allocate(arena, count, size, USE_PLAIN);
 }
 
 void *arena_try_reserve(struct arena *arena, uint64_t count, uint64_t size) {
-    return allocate(arena, count, size, true);
+    return allocate(arena, count, size, USE_LITTLE);
 }
 
 void memory_discard(void *bytes, uint64_t size) {
@@ -106,10 +114,7 @@ void memory_discard(void *bytes, uint64_t size) {
 }
 
 void *arena_try_alloc_huge(struct arena *arena, uint64_t count, uint64_t size) {
-    void *result = arena_try_alloc(arena, count, size);
-    if (result && arena->blocks->mapped >= HUGE_PAGE)
-        madvise(arena->blocks, arena->blocks->mapped, MADV_HUGEPAGE);
-    return result;
+    return allocate(arena, count, size, USE_HUGE_PAGES);
 }
 
 void *arena_alloc(struct arena *arena, uint64_t count, uint64_t size) {

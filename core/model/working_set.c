@@ -3,10 +3,7 @@
 
 #include <string.h>
 
-/* A column and its new number. An empty cell has all bits set. */
-struct column_entry {
-    uint32_t column, number;
-};
+#include "core/base/minmax.h"
 
 static void reserve(struct index_collector *collector, uint64_t more) {
     struct working_set *working_set = collector->working_set;
@@ -73,23 +70,19 @@ SSPFW_VECTORIZED static void add_tensor_rows(struct index_collector *collector, 
                 *added++ = offset + rows[row] * width + i;
 }
 
-/* Returns how many columns have now been seen. As in add_new, only a collision takes a branch. */
-static uint32_t renumber(const struct index_collector *collector, uint32_t known,
+/* Returns how many columns have now been seen. Each column is listed as the next new one before it is looked
+ * up, and an empty cell stands for that place. So, as in add_new, only a collision takes a branch. */
+static uint64_t renumber(const struct index_collector *collector, uint64_t known,
                          const uint32_t *restrict columns, uint32_t *restrict numbers, uint64_t count) {
-    struct column_entry *restrict table = collector->table;
-    uint32_t *restrict seen = collector->columns;
+    uint32_t *restrict table = collector->table, *restrict seen = collector->columns;
     const int shift = 64 - collector->table_bits;
     const uint64_t mask = ((uint64_t)1 << collector->table_bits) - 1;
     for (uint64_t i = 0; i < count; i++) {
-        const uint32_t column = columns[i];
-        uint64_t cell = column * UINT64_C(0x9e3779b97f4a7c15) >> shift;
-        /* The product is 0 if the cell is this column's, or is empty. */
-        while ((uint64_t)(table[cell].column ^ column) * (uint32_t)~table[cell].number != 0)
+        const uint32_t column = seen[known] = columns[i];
+        uint64_t cell = column * UINT64_C(0x9e3779b97f4a7c15) >> shift, number = 0;
+        while (__builtin_expect(seen[number = min_u64(table[cell], known)] != column, 0))
             cell = (cell + 1) & mask;
-        const uint32_t number = table[cell].number < known ? table[cell].number : known;
-        table[cell] = (struct column_entry){column, number};
-        numbers[i] = number;
-        seen[known] = column;
+        numbers[i] = table[cell] = (uint32_t)number;
         known += number == known;
     }
     return known;
@@ -105,10 +98,10 @@ static void grow_table(struct index_collector *collector, uint64_t more) {
     const uint64_t cells = (uint64_t)1 << collector->table_bits;
     struct arena *arena = &collector->model->instance.arena;
     collector->table =
-        arena_grow(arena, collector->table, &collector->table_capacity, cells, sizeof(struct column_entry));
+        arena_grow(arena, collector->table, &collector->table_capacity, cells, sizeof(uint32_t));
     collector->columns =
         arena_grow(arena, collector->columns, &collector->column_capacity, cells / 4 + 1, sizeof(uint32_t));
-    memset(collector->table, 0xff, cells * sizeof(struct column_entry));
+    memset(collector->table, 0xff, cells * sizeof(uint32_t));
     for (uint32_t number = 0, unused = 0; number < known; number++)
         renumber(collector, number, &(uint32_t){collector->columns[number]}, &unused, 1);
 }
@@ -130,7 +123,7 @@ static bool add_columns(struct index_collector *collector, struct error *error) 
                                      working_set->steps + 1, sizeof(uint64_t));
     working_set->starts[working_set->steps++] = working_set->entries;
     for (uint64_t row = 0; row < batch->rows; working_set->entries += batch->lengths[row++])
-        working_set->rows = renumber(collector, (uint32_t)working_set->rows, batch->columns[row],
+        working_set->rows = renumber(collector, working_set->rows, batch->columns[row],
                                      working_set->columns + working_set->entries, batch->lengths[row]);
     return true;
 }

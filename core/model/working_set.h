@@ -29,10 +29,9 @@ struct index_collector {
     struct arena *set_arena;         /* the memory of that set */
     uint8_t *marked;                 /* with `touch`: a bit for each weight */
 
-    /* With renumbering: a hash table from a column to its new number, and the columns in the order of their
-     * new numbers. */
-    struct column_entry *table;
-    uint32_t *columns;
+    /* With renumbering: a hash table of the columns' new numbers, in which an empty cell has all bits set,
+     * and the columns in the order of those numbers. */
+    uint32_t *table, *columns;
     uint64_t table_capacity, column_capacity;
     int table_bits;
 };

@@ -47,8 +47,8 @@ static bool has_block(struct tensor_rows rows, const uint64_t *indices) {
 }
 
 /* Where the rows of one tensor that start at position `first` end. */
-static uint64_t segment_end(struct tensor_rows rows, const uint64_t *indices, uint64_t first,
-                            uint64_t count) {
+SSPFW_VECTORIZED static uint64_t segment_end(struct tensor_rows rows, const uint64_t *indices, uint64_t first,
+                                             uint64_t count) {
     while (rows.width == 1 && first + SCAN_BLOCK <= count && has_block(rows, indices + first))
         first += SCAN_BLOCK;
     while (first < count && indices[first] - rows.offset < rows.extent)

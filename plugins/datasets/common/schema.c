@@ -1,6 +1,7 @@
 /* Writing schemas, and reading them back. */
 #include "plugins/datasets/common/schema.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -9,14 +10,13 @@ enum {
 
 bool schema_store(const sspfw_host *host, const char *dataset, json_t *fields, sspfw_dataset_setup *setup) {
     json_t *schema = json_pack("{si ss}", "format", SCHEMA_FORMAT, "dataset", dataset);
-    const size_t bytes =
-        json_object_update(schema, fields) == 0 ? json_dumpb(schema, NULL, 0, JSON_COMPACT) : 0;
-    char *text = bytes ? host->allocate(host, bytes + 1, 1) : NULL;
-    const bool written = text && json_dumpb(schema, text, bytes, JSON_COMPACT) == bytes;
+    char *text = json_object_update(schema, fields) == 0 ? json_dumps(schema, JSON_COMPACT) : NULL;
     json_decref(schema);
     json_decref(fields);
-    setup->schema = text;
-    return written || refuse(host, "there is not enough memory to describe the data");
+    char *kept = text ? host->allocate(host, strlen(text) + 1, 1) : NULL;
+    setup->schema = kept ? memcpy(kept, text, strlen(text)) : NULL;
+    free(text);
+    return kept || refuse(host, "there is not enough memory to describe the data");
 }
 
 static bool check_origin(const sspfw_host *host, const char *dataset, json_t *schema) {

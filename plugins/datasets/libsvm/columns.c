@@ -18,18 +18,19 @@ static size_t word_count(const struct column_set *set) {
 }
 
 bool columns_cover(struct column_set *set, const sspfw_host *host, uint64_t limit) {
-    const size_t bytes = (limit + 63) / 64 * sizeof(uint64_t);
-    if (bytes <= set->words.used)
+    if (limit <= set->covered)
         return true;
+    const size_t bytes = (word_of(limit - 1) + 1) * sizeof(uint64_t);
     if (!buffer_reserve(&set->words, host, bytes - set->words.used))
         return false;
     memset(buffer_end(&set->words), 0, bytes - set->words.used);
     set->words.used = bytes;
+    set->covered = (limit + 63) / 64 * 64;
     return true;
 }
 
 bool columns_merge(struct column_set *set, const sspfw_host *host, const struct column_set *other) {
-    if (!columns_cover(set, host, word_count(other) * 64))
+    if (!columns_cover(set, host, other->covered))
         return false;
     uint64_t *words = set->words.start;
     const uint64_t *others = other->words.start;
@@ -38,25 +39,30 @@ bool columns_merge(struct column_set *set, const sspfw_host *host, const struct 
     return true;
 }
 
+void columns_free(struct column_set *set) {
+    buffer_free(&set->words);
+    set->covered = 0;
+}
+
 uint32_t columns_limit(const struct column_set *set) {
     const uint64_t *words = set->words.start;
-    for (size_t count = word_count(set); count > 0; count--)
-        if (words[count - 1])
-            return (uint32_t)(count * 64) - (uint32_t)__builtin_clzll(words[count - 1]);
+    for (uint64_t end = set->covered; end > 0; end -= 64)
+        if (words[word_of(end - 1)])
+            return (uint32_t)end - (uint32_t)__builtin_clzll(words[word_of(end - 1)]);
     return 0;
 }
 
 uint32_t columns_filter(const struct column_set *set, uint32_t *columns, float *values, uint32_t count,
                         uint64_t *ignored) {
     const uint64_t *words = set->words.start;
-    const size_t covered = word_count(set);
+    const uint64_t covered = set->covered;
     uint32_t retained = 0;
     for (uint32_t entry = 0; entry < count; entry++) {
         const uint32_t column = columns[entry];
         columns[retained] = column;
         if (values)
             values[retained] = values[entry];
-        const bool present = column / 64 < covered && columns_has(words, column);
+        const bool present = column < covered && columns_has(words, column);
         *ignored += !present && (!values || values[entry] != 0);
         retained += present;
     }
@@ -69,8 +75,9 @@ json_t *columns_to_json(const struct column_set *set, const sspfw_host *host) {
     if (!buffer_reserve(&text, host, word_count(set) * LETTERS_PER_WORD))
         return NULL;
     char *end = text.start;
-    for (size_t word = 0, empty = 0; word < word_count(set); word++) {
-        if (words[word] == 0) {
+    for (size_t column = 0, empty = 0; column < set->covered; column += 64) {
+        const uint64_t word = words[word_of(column)];
+        if (word == 0) {
             empty++;
             continue;
         }
@@ -78,7 +85,7 @@ json_t *columns_to_json(const struct column_set *set, const sspfw_host *host) {
             end += snprintf(end, LETTERS_PER_WORD, "(%zu)", empty);
         empty = 0;
         for (uint32_t shift = 0; shift < 64; shift += 6)
-            *end++ = letters[words[word] >> shift & 63];
+            *end++ = letters[word >> shift & 63];
     }
     json_t *string = json_stringn_nocheck(text.start, (size_t)(end - (char *)text.start));
     buffer_free(&text);
@@ -97,14 +104,14 @@ bool columns_restore(struct column_set *set, const sspfw_host *host, const char 
             text = scan_digits(text + 1, &empty);
             text += *text == ')';
         }
-        if (empty >= word_count(set) - word)
+        if (empty >= set->covered / 64 - word)
             return schema_damaged(host, "`seen` has more features than the model");
         word += empty;
         for (uint32_t shift = 0; shift < 64; shift += 6, text++) {
             const char *letter = memchr(letters, *text, sizeof letters - 1);
             if (!letter)
                 return schema_damaged(host, "`seen` is not a set of features");
-            words[word] |= (uint64_t)(letter - letters) << shift;
+            words[word_of(64 * word)] |= (uint64_t)(letter - letters) << shift;
         }
     }
     return columns_limit(set) <= features || schema_damaged(host, "`seen` has more features than the model");

@@ -20,22 +20,30 @@ static inline uint32_t column_of(uint64_t index, uint32_t hash_bits) {
 /* A bit for each column. Start it as {0}. */
 struct column_set {
     struct buffer words;
+    uint64_t covered; /* it has room for the columns below this, which is a multiple of 64 */
 };
+
+/* Where a set keeps a column's bit. A word is left empty after every 64. Otherwise, in data whose fields each
+ * have a power of two of columns, the most used words would all compete for one set of the cache. */
+static inline size_t word_of(uint64_t column) {
+    return column / 64 + column / 64 / 64;
+}
 
 /* Makes room for the columns below `limit`. */
 bool columns_cover(struct column_set *set, const sspfw_host *host, uint64_t limit);
 
 static inline void columns_add(uint64_t *words, uint32_t column) {
-    words[column / 64] |= UINT64_C(1) << (column % 64);
+    words[word_of(column)] |= UINT64_C(1) << (column % 64);
 }
 
 bool columns_merge(struct column_set *set, const sspfw_host *host, const struct column_set *other);
+void columns_free(struct column_set *set);
 
 /* Gives one more than the highest column, or 0 if there is none. */
 uint32_t columns_limit(const struct column_set *set);
 
 static inline bool columns_has(const uint64_t *words, uint32_t column) {
-    return words[column / 64] >> (column % 64) & 1;
+    return words[word_of(column)] >> (column % 64) & 1;
 }
 
 /* Moves the entries whose columns are in the set to the front, and counts them. `values` may be NULL for all

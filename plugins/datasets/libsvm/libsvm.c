@@ -10,7 +10,6 @@
 #include <sys/param.h>
 
 enum {
-    PREFETCH_ROWS = 8, /* how far `read` looks ahead, since shuffled rows are not in the cache */
     COLUMNS_PER_CACHE_LINE = 16
 };
 
@@ -258,7 +257,7 @@ static bool restore_initial(struct libsvm *libsvm, sspfw_dataset_setup *setup) {
 
 static void destroy(void *instance) {
     struct libsvm *libsvm = instance;
-    buffer_free(&libsvm->seen.words);
+    columns_free(&libsvm->seen);
     labels_free(&libsvm->labels);
     lines_close(&libsvm->reader);
     line_free(&libsvm->line);
@@ -356,9 +355,9 @@ static void read_cached(const struct libsvm *libsvm, uint32_t split, const uint6
 static void read_loaded(const struct libsvm *libsvm, uint32_t split, const uint64_t *indices,
                         sspfw_batch *batch) {
     const struct sparse_row *rows = libsvm->splits[split];
+    for (uint64_t row = 0; row < batch->rows; row++) /* shuffled rows are not in the cache */
+        __builtin_prefetch(&rows[indices[row]]);
     for (uint64_t row = 0; row < batch->rows; row++) {
-        if (row + PREFETCH_ROWS < batch->rows)
-            __builtin_prefetch(&rows[indices[row + PREFETCH_ROWS]]);
         const struct sparse_row *sparse = &rows[indices[row]];
         __builtin_prefetch(sparse->columns);
         if (sparse->length > COLUMNS_PER_CACHE_LINE)

@@ -15,11 +15,12 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 
 enum {
     MIN_ENTRY_BYTES = sizeof "1:1",
-    SLOTS_PER_ENTRY = 4 /* at most, in `index_table` */
+    SLOTS_PER_ENTRY = 4, /* at most, in `index_table` */
+    BLOCK_ENTRIES = 4    /* in one vector of convert_ones */
 };
 
 bool line_reserve(struct parsed_line *line, const sspfw_host *host, size_t length) {
-    const size_t most = length / MIN_ENTRY_BYTES + 1;
+    const size_t most = length / MIN_ENTRY_BYTES + 1 + BLOCK_ENTRIES;
     if (!buffer_reserve(&line->index_memory, host, most * sizeof *line->indices) ||
         !buffer_reserve(&line->value_memory, host, most * sizeof *line->values) ||
         !buffer_reserve(&line->index_table, host, most * SLOTS_PER_ENTRY * sizeof(uint32_t)))
@@ -65,6 +66,12 @@ static inline uint64_t load_digits(const char *cursor) {
 /* Sets the top bit of each byte that is no digit. Only bytes after such a one can be spoilt by a carry. */
 static inline uint64_t non_digits(uint64_t word) {
     return ((word + EVERY_BYTE(0x76)) | word) & EVERY_BYTE(0x80);
+}
+
+/* Counts up to eight. */
+static inline uint32_t count_digits(const char *cursor) {
+    const uint64_t others = non_digits(load_digits(cursor));
+    return others ? (uint32_t)__builtin_ctzll(others) / 8 : 8;
 }
 
 static inline uint64_t value_of_digits(uint64_t word, uint32_t digits) {
@@ -114,50 +121,68 @@ scan_rest(struct parsed_line *line, const char *entry, uint32_t digits, uint64_t
     return cursor + (*cursor == ' ');
 }
 
-/* Stops at the end of the line or at a comment. *sorted says whether the indices rise throughout. */
-static const char *scan_entries(struct parsed_line *line, const char *cursor, bool *sorted) {
-    uint64_t *restrict indices = line->indices;
-    float *restrict values = line->values;
-    size_t count = 0, rises = 0;
-    uint64_t previous = 0;
-    for (;;) {
-        const uint64_t word = load_digits(cursor), others = non_digits(word);
-        const uint32_t digits = others ? (uint32_t)__builtin_ctzll(others) / 8 : 8;
-        uint64_t index = value_of_digits(word, digits);
-        float value = 1;
-        if (digits > 0 && one_follows(cursor + digits)) {
-            /* Rising indices come in runs of one length. Stepping by that length, the processor need not wait
-             * for one entry to find the next. */
-            const uint64_t digit_mask = EVERY_BYTE(0x80) >> (64 - 8 * digits);
-            const size_t stride = digits + strlen(":1 ");
-            for (cursor += stride;
-                 LIKELY(!(non_digits(load_digits(cursor)) & digit_mask) && one_follows(cursor + digits));
-                 cursor += stride) {
-                rises += index > previous;
-                previous = indices[count] = index;
-                values[count++] = 1;
-                index = value_of_digits(load_digits(cursor), digits);
-            }
-        } else if (digits > 0) {
-            cursor = scan_rest(line, cursor, digits, &index, &value);
+/* Takes the entries with a value of 1 and an index of so many `digits`, which come in runs where the indices
+ * rise. Stepping by their length, the processor need not wait for one entry to find the next. It stores each
+ * index as its digits, for convert_ones. */
+static inline const char *scan_ones(const char *cursor, uint32_t digits, uint64_t *restrict indices,
+                                    size_t *count) {
+    const uint32_t shift = 64 - 8 * digits;
+    for (uint64_t word;
+         LIKELY(!non_digits(word = load_digits(cursor) << shift) && one_follows(cursor + digits));
+         cursor += digits + strlen(":1 "))
+        indices[(*count)++] = word;
+    return cursor;
+}
+
+/* As value_of_digits, for the entries that scan_ones stored. It also writes to the few after them. */
+SSPFW_VECTORIZED static void convert_ones(uint64_t *restrict indices, float *restrict values, size_t count) {
+    typedef uint64_t words __attribute__((vector_size(BLOCK_ENTRIES * sizeof(uint64_t))));
+    typedef uint32_t halves __attribute__((vector_size(sizeof(words))));
+    for (size_t first = 0; first < count; first += BLOCK_ENTRIES) {
+        halves digits;
+        memcpy(&digits, indices + first, sizeof digits);
+        const halves pairs = (digits * 10 + (digits >> 8)) & 0x00ff00ff;
+        const halves fours = (pairs * (100 << 16 | 1)) >> 16;
+        const words eights = ((words)(fours * 10000) & UINT32_MAX) + ((words)fours >> 32);
+        memcpy(indices + first, &eights, sizeof eights);
+        for (size_t entry = 0; entry < BLOCK_ENTRIES; entry++)
+            values[first + entry] = 1;
+    }
+}
+
+/* Stops at the end of the line or at a comment. */
+static const char *scan_entries(struct parsed_line *line, const char *cursor) {
+    uint64_t *indices = line->indices;
+    float *values = line->values;
+    size_t count = 0;
+    for (size_t converted = 0;; converted = count) {
+        uint32_t digits = 0;
+        while ((digits = count_digits(cursor)) > 0 && one_follows(cursor + digits))
+            cursor = scan_ones(cursor, digits, indices, &count);
+        if (converted < count)
+            convert_ones(indices + converted, values + converted, count - converted);
+        if (digits > 0) {
+            uint64_t index = value_of_digits(load_digits(cursor), digits);
+            cursor = scan_rest(line, cursor, digits, &index, &values[count]);
             if (!cursor)
                 return NULL;
+            indices[count++] = index;
         } else if (ends_entries(*cursor)) {
-            break;
+            line->count = (uint32_t)count;
+            return cursor;
         } else if (is_blank(*cursor) || strncmp(cursor, "qid:", strlen("qid:")) == 0) {
             cursor = skip_blanks(end_of_word(cursor));
-            continue;
         } else {
             return set_error(line, cursor, "is not `index:value` with a whole index from 0 up");
         }
-        rises += index > previous;
-        previous = indices[count] = index;
-        values[count++] = value;
     }
-    line->count = (uint32_t)count;
-    line->highest = previous;
-    *sorted = count == 0 || rises + (indices[0] == 0) == count;
-    return cursor;
+}
+
+SSPFW_VECTORIZED static bool rise_throughout(const uint64_t *indices, size_t count) {
+    uint64_t falls = 0;
+    for (size_t entry = 1; entry < count; entry++)
+        falls += indices[entry] <= indices[entry - 1];
+    return falls == 0;
 }
 
 /* For a line that is not sorted, sets the highest index. Gives the first entry that repeats an index, or
@@ -216,12 +241,13 @@ const char *line_parse(struct parsed_line *line, const char *text) {
     line->is_row = !ends_entries(*cursor);
     if (line->is_row) {
         const char *entries = scan_label(line, cursor);
-        bool sorted = false;
         line->all_ones = true;
         line->with_field = 0;
-        cursor = scan_entries(line, entries, &sorted);
+        cursor = scan_entries(line, entries);
         if (!cursor)
             return NULL;
+        const bool sorted = rise_throughout(line->indices, line->count);
+        line->highest = line->count > 0 ? line->indices[line->count - 1] : 0;
         if (line->with_field && line->with_field != line->count)
             return set_error(
                 line, skip_blanks(entries),

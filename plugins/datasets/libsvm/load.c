@@ -27,16 +27,14 @@ static void store_columns(const struct loaded_file *file, const struct parsed_li
                           uint32_t *columns) {
     const uint64_t *indices = line->indices;
     const uint32_t count = line->count, hash_bits = file->hash_bits;
-    if (file->training && !hash_bits) {
-        for (uint32_t entry = 0; entry < count; entry++)
-            columns_add(seen, columns[entry] = (uint32_t)indices[entry]);
-        return;
-    }
-    for (uint32_t entry = 0; entry < count; entry++) {
-        columns[entry] = column_of(indices[entry], hash_bits);
-        if (file->training)
-            columns_add(seen, columns[entry]);
-    }
+    if (file->training && !hash_bits)
+        for (size_t entry = 0; entry < count; entry++)
+            columns[entry] = (uint32_t)indices[entry];
+    else
+        for (size_t entry = 0; entry < count; entry++)
+            columns[entry] = column_of(indices[entry], hash_bits);
+    for (size_t entry = 0; file->training && entry < count; entry++)
+        columns_add(seen, columns[entry]);
 }
 
 static void widen_range(struct value_range *range, float value, uint64_t index) {
@@ -114,6 +112,7 @@ struct workspace {
     struct buffer text;
     struct parsed_line line;
     struct column_set seen;
+    uint32_t *space, *space_end; /* what the entries of its earlier parts have left unused */
 };
 
 /* Parses the lines up to `end`, which must follow an LF. */
@@ -133,17 +132,35 @@ static bool parse_lines(const struct loaded_file *file, const char *cursor, cons
     return true;
 }
 
-/* Asks for huge pages for as many entries as the part will have, if its text goes on like its first block. */
-static void advise_space(const struct file_part *part, uint32_t *space) {
-    const uint64_t words = (uint64_t)(part->space - space) * (part->end - part->start) / BLOCK_BYTES;
-    prefer_huge_pages(space, MIN(words, (part->end - part->start) / 2) * sizeof *space);
+/* The most words that the entries in a part's text could take. */
+static uint64_t space_for(const struct file_part *part) {
+    return (part->end - part->start) / 2 + 2;
+}
+
+/* Most text needs far less than its part's space. A task puts its next parts in the rest, so that it fills
+ * whole huge pages. */
+static void choose_space(const sspfw_host *host, struct file_part *part, struct workspace *workspace) {
+    if (is_spilling(host))
+        return;
+    if (workspace->space_end && (uint64_t)(workspace->space_end - workspace->space) >= space_for(part)) {
+        part->space = workspace->space;
+        return;
+    }
+    workspace->space_end = part->space + space_for(part);
+    prefer_huge_pages(part->space, space_for(part) * sizeof *part->space);
+}
+
+/* Makes room for a few more rows than the part will have, if its text goes on like its first block. */
+static bool reserve_rows(const sspfw_host *host, struct file_part *part) {
+    const uint64_t bytes = part->rows.used * ((part->end - part->start) / BLOCK_BYTES);
+    return buffer_reserve(&part->rows, host, bytes + bytes / 8);
 }
 
 static bool parse_part(const struct parallel_load *load, struct file_part *part,
                        struct workspace *workspace) {
     const sspfw_host *host = load->file->host;
     struct buffer *text = &workspace->text;
-    uint32_t *space = part->space;
+    choose_space(host, part, workspace);
     text->used = 0;
     for (uint64_t offset = part->start; offset < part->end;) {
         const size_t wanted = MIN(part->end - offset, BLOCK_BYTES);
@@ -161,11 +178,12 @@ static bool parse_part(const struct parallel_load *load, struct file_part *part,
         if (!line_reserve(&workspace->line, host, text->used) ||
             !parse_lines(load->file, text->start, last + 1, part, workspace))
             return false;
-        if (offset == part->start + BLOCK_BYTES)
-            advise_space(part, space);
+        if (offset == part->start + BLOCK_BYTES && !reserve_rows(host, part))
+            return false;
         text->used = (size_t)(buffer_end(text) - (last + 1));
         memmove(text->start, last + 1, text->used);
     }
+    workspace->space = part->space;
     return true;
 }
 
@@ -212,7 +230,7 @@ static bool divide_into_parts(struct loaded_file *file, const struct source *sou
         struct file_part part = {.start = start, .end = start + size, .labels = labels_create(host)};
         if (!find_line_start(source, &part.end))
             return false;
-        part.space = host->allocate(host, (part.end - start) / 2 + 2, sizeof *part.space);
+        part.space = host->allocate(host, space_for(&part), sizeof *part.space);
         if (!part.space || !append_part(file, &part))
             return false;
         start = part.end;
@@ -250,7 +268,7 @@ static bool load_in_parallel(struct loaded_file *file, const struct source *sour
     bool merged = parse_in_rounds(&load);
     for (uint64_t task = 0; task < host->cores; task++) {
         merged = merged && columns_merge(&file->seen, host, &load.seen[task]);
-        buffer_free(&load.seen[task].words);
+        columns_free(&load.seen[task]);
     }
     *parsed = true;
     uint32_t row_kinds = file->row_kinds;
@@ -368,5 +386,5 @@ void file_free(struct loaded_file *file) {
         labels_free(&file->parts[index].labels);
     }
     file->part_count = 0;
-    buffer_free(&file->seen.words);
+    columns_free(&file->seen);
 }

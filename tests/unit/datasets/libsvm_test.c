@@ -70,6 +70,8 @@ static void labels_and_features(void) {
         {"1 3:2 0:1 1:4\n0 0:1\n", .rows = "3:2 0:1 1:4 > 1; 0:1 > 0"},
         {"1 0:4:0.5 1:1:1 2:3:1\n0 1:2:1 0:2:2\n", "dense: true", .rows = "0 1 0 1 0.5 > 1; 0 0 3 0 0 > 0"},
         {"1 0:4:0.5\n0 1:2:1\n", .input = "0:2:7 1:4:1\n", .rows = "2:7 4:1 > nan"},
+        {"1 12345:1 5:1 6:1 7:1\n0 4095:1 4096:1\n", .input = "4095:1 4096:1 4097:1 12345:1 12346:1\n",
+         .rows = "4095:1 4096:1 12345:1 > nan"},
         {"1 3:2 0:1\n0 1:1\n", "dense: true", .rows = "1 0 0 2 > 1; 0 1 0 0 > 0"},
         {"1 3:2 0:1\n0 1:1\n", "dense: true", .input = "3:5 2:1\n", .rows = "0 0 0 5 > nan"},
         {PLAIN, .test = "1 0:9 1:2 5:9 3:4 71:9 99999999999:9\n7 1:1\n", .rows = "1:2 3:4 > 1",
@@ -103,6 +105,8 @@ static void errors_name_the_line(void) {
     static const struct example examples[] = {
         {"1 1:1\n\n0 2:1 2:3\n", .error = "train:3: `2:3` has a duplicate index"},
         {"1 1:1\n0 qid:1 5: 1 0:1 9:1 5:7 1:1\n", .error = "train:2: `5:7` has a duplicate index"},
+        {"1 11:1 12:1 13:1 14:1 15:1 15:1 16:1 \n", .error = "train:1: `15:1` has a duplicate index"},
+        {"1 11:1 1x:1 13:1 \n", .error = "train:1: `1x:1` is not `index:value`"},
         {"1 0:1 0:1 \n", .error = "train:1: `0:1` has a duplicate index"},
         {"1 1:1\n0 268435456:1 3:1\n", .error = "train:2: the index 268435456 is beyond the limit"},
         {"1 18446744073709551616:1\n", "hash_bits: 8", .error = "does not fit in 64 bits"},
@@ -183,18 +187,19 @@ enum {
     LONG_ROW = 30000 /* entries: more than one block and one part */
 };
 
-/* Indices of 1 to 8 digits, and values in every notation. */
+/* Indices of 1 to 8 digits, and values in every notation. None, half or all of a row's values are 1. */
 static char *write_random_row(char *end, uint32_t entries, uint64_t *stream) {
     end += sprintf(end, "%d", (int)sspfw_random_below(stream, 3));
-    const bool ones = sspfw_random_below(stream, 2);
+    const uint64_t halves_of_ones = sspfw_random_below(stream, 3);
     for (uint32_t entry = 0, index = 0; entry < entries; entry++) {
         index += 1 + (uint32_t)sspfw_random_below(
                          stream, entries == LONG_ROW ? 9 : UINT64_C(1) << sspfw_random_below(stream, 24));
         const double value =
             sspfw_random_normal(stream) * pow(10, (double)sspfw_random_below(stream, 55) - 30);
         const int digits = (int)sspfw_random_below(stream, 25);
-        end += ones ? sprintf(end, " %u:1", index)
-                    : sprintf(end, digits % 2 ? " %u:%.*e" : " %u:%.*f", index, digits, value);
+        end += sspfw_random_below(stream, 2) < halves_of_ones
+                   ? sprintf(end, " %u:1", index)
+                   : sprintf(end, digits % 2 ? " %u:%.*e" : " %u:%.*f", index, digits, value);
     }
     return stpcpy(end, "\n");
 }

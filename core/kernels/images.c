@@ -92,6 +92,13 @@ void FOR_THIS_WIDTH(multiply_channels)(const struct product *product) {
     }
 }
 
+/* It also prefetches the same place in the window below. */
+INLINE vector load_in_window(const struct pooling *args, const float *window, int64_t i, int64_t j,
+                             int64_t remaining) {
+    prefetch_ahead(window, ((i + args->stride) * args->width + j) * args->channels);
+    return load(window + (i * args->width + j) * args->channels, remaining);
+}
+
 /* As in PyTorch, the first of equal values wins, and a NaN beats any number. */
 INLINE vector window_maximum(const struct pooling *args, const float *x, int64_t remaining,
                              int_vector *argmax) {
@@ -100,7 +107,7 @@ INLINE vector window_maximum(const struct pooling *args, const float *x, int64_t
     *argmax = position;
     for (int64_t i = 0; i < args->window_height; i++)
         for (int64_t j = 0; j < args->window_width; j++, position += 1) {
-            const vector value = load(x + (i * args->width + j) * args->channels, remaining);
+            const vector value = load_in_window(args, x, i, j, remaining);
             const int_vector is_larger =
                 (value > best) | (value != value); /* NOLINT(misc-redundant-expression) */
             best = blend(is_larger, value, best);
@@ -115,7 +122,7 @@ INLINE vector window_mean(const struct pooling *args, const float *x, int64_t re
     vector sum = splat(0);
     for (int64_t i = 0; i < args->window_height; i++)
         for (int64_t j = 0; j < args->window_width; j++)
-            sum += load(x + (i * args->width + j) * args->channels, remaining);
+            sum += load_in_window(args, x, i, j, remaining);
     return sum / (float)(args->window_height * args->window_width);
 }
 

@@ -138,10 +138,10 @@ INLINE void accumulate(vector *sums, const float *a, int64_t step, const vector 
     }
 }
 
-/* Asks for one term's row of a panel to be brought to the second-level cache. */
-INLINE void prefetch_term(const float *b) {
+/* Prefetches one term's row of a panel. */
+INLINE void prefetch_term(const float *b, int64_t offset) {
     UNROLLED for (int j = 0; j < WIDTH * LANES; j += LINE_FLOATS) {
-        __builtin_prefetch(b + j, 0, 2);
+        prefetch_ahead(b, offset + j);
     }
 }
 
@@ -157,7 +157,7 @@ static bool multiply_columns(const struct block *block, int64_t column) {
             return false;
         for (int64_t row = 0; row < block->rows; row++) {
             if (row < terms) /* the terms that follow are those of the next panel or the next part */
-                prefetch_term(b + (terms + row) * depth.b);
+                prefetch_term(b, (terms + row) * depth.b);
             vector sums[WIDTH];
             UNROLLED for (int j = 0; j < WIDTH; j++) {
                 sums[j] = panel > 0 ? carried[row][j] : splat(0);

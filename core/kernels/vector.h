@@ -87,6 +87,12 @@ INLINE void store(void *to, vector value, int64_t remaining) {
 #endif
 }
 
+/* Asks for a float to be brought to the second-level cache. `offset` may lie outside the array. */
+INLINE void prefetch_ahead(const float *array, int64_t offset) {
+    const uintptr_t address = (uintptr_t)array + (uintptr_t)offset * sizeof(float);
+    __builtin_prefetch((const void *)address, 0, 2); /* NOLINT(performance-no-int-to-ptr) */
+}
+
 INLINE vector blend(int_vector condition, vector yes, vector no) {
     return (vector)((condition & (int_vector)yes) | (~condition & (int_vector)no));
 }

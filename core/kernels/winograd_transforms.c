@@ -74,6 +74,17 @@ INLINE uint32_t inside_mask(int64_t start, int64_t size) {
     return (1U << end) - (1U << first);
 }
 
+/* Prefetches the pixels that the window below has and this one lacks. The processor does not foresee them. */
+INLINE void prefetch_below(const struct tiling *tiling, enum tile_kind kind, const float *images,
+                           int64_t offset) {
+    const int64_t line = tiling->width * tiling->channels;
+    UNROLLED for (int y = 0; y < TILE_SIDE; y++) {
+        UNROLLED for (int x = 0; x < TILE_SIDE; x++) {
+            prefetch_ahead(images, offset + (window_side(kind) + y) * line + x * tiling->channels);
+        }
+    }
+}
+
 INLINE void window_to_winograd(const struct tiling *tiling, enum tile_kind kind, struct window window,
                                float *points, const float *images) {
     const int side = window_side(kind);
@@ -137,12 +148,15 @@ INLINE void transform_tiles(const struct tiling *given_tiling, enum tile_kind ki
         const int64_t top = down * TILE_SIDE - tiling.padding, left = across * TILE_SIDE - tiling.padding;
         struct window window = {((row * tiling.height + top) * tiling.width + left) * tiling.channels,
                                 inside_mask(top, tiling.height), inside_mask(left, tiling.width)};
-        for (int64_t c = 0; c < tiling.channels; c += LANES, window.offset += LANES)
+        for (int64_t c = 0; c < tiling.channels; c += LANES, window.offset += LANES) {
+            if (kind != WEIGHT_TILE && c % TILE_CHANNELS == 0)
+                prefetch_below(&tiling, kind, forward ? in : out, window.offset);
             if (forward)
                 window_to_winograd(&tiling, kind, window, out + tile * tiling.channels + c, in);
             else
                 window_from_winograd(&tiling, kind, window, out, in + tile * tiling.channels + c,
                                      tiling.bias ? load(tiling.bias + c, LANES) : splat(0));
+        }
         if (++across < tiling.tiles_across)
             continue;
         across = 0;

@@ -14,7 +14,7 @@ bool schema_store(const sspfw_host *host, const char *dataset, json_t *fields, s
     json_decref(schema);
     json_decref(fields);
     char *kept = text ? host->allocate(host, strlen(text) + 1, 1) : NULL;
-    setup->schema = kept ? memcpy(kept, text, strlen(text)) : NULL;
+    setup->schema = kept ? memcpy(kept, text, strlen(text) + 1) : NULL;
     free(text);
     return kept || refuse(host, "there is not enough memory to describe the data");
 }

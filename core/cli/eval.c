@@ -1,4 +1,4 @@
-/* sspfw eval: a trained model's scores on a file, or on the test rows of its dataset. */
+/* sspfw eval: a trained model's scores on files, or on the test rows of its dataset. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -45,35 +45,57 @@ static uint64_t keep_labelled(sspfw_batch *batch, const sspfw_data *row_format) 
     return rows - batch->rows;
 }
 
-static bool score_file(struct trained_model *trained, struct dataset *dataset, const char *path,
-                       struct scores *result, uint64_t *skipped, struct error *error) {
-    const sspfw_input input = {
-        .path = path, .data = &trained->row_format, .schema = trained->schema, .targets = 1};
-    if (!dataset_open(dataset, &trained->loader, trained->dataset_section, &input, &trained->environment,
-                      error))
-        return false;
+/* What the rows of the files add up to. */
+struct tally {
+    struct score_totals totals;
+    struct scored_row *scored_rows; /* for the AUC, if the model has one */
+    uint64_t capacity, skipped;
+};
+
+static bool add_rows(struct tally *tally, struct trained_model *trained, struct dataset *input,
+                     struct error *error) {
     struct model *model = &trained->model;
-    struct score_totals totals = {0};
-    struct scored_row *scored_rows = NULL;
-    for (uint64_t capacity = 0;;) {
+    for (;;) {
         model->batch.rows = model->setup.max_rows;
-        if (!dataset_next(dataset, &model->batch, error))
+        if (!dataset_next(input, &model->batch, error))
             return false;
         if (model->batch.rows == 0)
-            break;
-        *skipped += keep_labelled(&model->batch, &trained->row_format);
+            return true;
+        tally->skipped += keep_labelled(&model->batch, &trained->row_format);
         if (model->batch.rows == 0)
             continue;
         double loss = 0;
         if (!model_infer(model, &trained->values, &loss, error))
             return false;
+        const uint64_t earlier = tally->totals.rows;
         if (model_has_auc(model))
-            scored_rows = arena_grow(&trained->arena, scored_rows, &capacity, totals.rows + model->batch.rows,
-                                     sizeof *scored_rows);
-        score_totals_add_batch(&totals, model, loss, scored_rows ? scored_rows + totals.rows : NULL);
+            tally->scored_rows = arena_grow(&trained->arena, tally->scored_rows, &tally->capacity,
+                                            earlier + model->batch.rows, sizeof *tally->scored_rows);
+        score_totals_add_batch(&tally->totals, model, loss,
+                               tally->scored_rows ? tally->scored_rows + earlier : NULL);
     }
-    *result = scores_from_totals(&totals, model, scored_rows);
-    return totals.positions > 0 || refuse(error, "%s has no row with a target that the model knows", path);
+}
+
+static bool score_files(struct trained_model *trained, const char *const *paths, size_t count,
+                        struct scores *result, uint64_t *skipped, struct error *error) {
+    struct tally tally = {0};
+    for (size_t i = 0; i < count; i++) {
+        struct dataset input = {0};
+        const bool added = dataset_open(&input, &trained->loader, trained->dataset_section,
+                                        &(sspfw_input){.path = paths[i],
+                                                       .data = &trained->row_format,
+                                                       .schema = trained->schema,
+                                                       .targets = 1},
+                                        &trained->environment, error) &&
+                           add_rows(&tally, trained, &input, error);
+        dataset_destroy(&input);
+        if (!added)
+            return false;
+    }
+    *result = scores_from_totals(&tally.totals, &trained->model, tally.scored_rows);
+    *skipped = tally.skipped;
+    return tally.totals.positions > 0 || refuse(error, "%s%s no row with a target that the model knows",
+                                                paths[0], count > 1 ? " and the other inputs have" : " has");
 }
 
 /* Both must have the same number of outputs. */
@@ -119,12 +141,14 @@ static bool score_test_rows(struct trained_model *trained, struct dataset *datas
     return scored;
 }
 
-static void print_scores(struct trained_model *trained, struct dataset *dataset, const char *path,
-                         struct error *error) {
+static void print_scores(struct trained_model *trained, struct dataset *dataset,
+                         const struct arguments *arguments, struct error *error) {
+    const size_t inputs = arguments->operand_count - 1;
     struct scores result;
     uint64_t skipped = 0;
-    if (!(path ? score_file(trained, dataset, path, &result, &skipped, error)
-               : score_test_rows(trained, dataset, &result, error)))
+    if (!(inputs > 0 ? score_files(trained, arguments->operands + 1, inputs, &result, &skipped, error)
+          : trained->test_path ? score_files(trained, &trained->test_path, 1, &result, &skipped, error)
+                               : score_test_rows(trained, dataset, &result, error)))
         return;
     if (skipped > 0)
         log_warning("skipped %" PRIu64 " row%s with no target, or with a class that training never saw",
@@ -144,8 +168,7 @@ int command_eval(struct arguments *arguments, struct error *error) {
                                     .assignments = arguments->assignments,
                                     .assignment_count = arguments->assignment_count};
     if (trained_open(&trained, arguments->operands[0], use, &environment, error))
-        print_scores(&trained, &dataset,
-                     arguments->operand_count > 1 ? arguments->operands[1] : trained.test_path, error);
+        print_scores(&trained, &dataset, arguments, error);
     dataset_destroy(&dataset);
     trained_close(&trained);
     return error->status;

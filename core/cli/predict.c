@@ -22,15 +22,20 @@ static bool predicts_positions(const struct model *model) {
     return model->setup.data->positions && model_classifies(model);
 }
 
-static void write_header(const struct model *model, bool probabilities, struct arena *arena) {
+static void write_header(const struct model *model, struct arguments *arguments) {
     const sspfw_data *row_format = model->setup.data;
     char digits[24];
+    for (uint32_t index = 0; index < arguments->keep_count; index++) {
+        csv_write_text(stdout, arguments->keep[index]);
+        putchar(',');
+    }
     fputs(predicts_positions(model) ? "row,position,prediction" : "prediction", stdout);
     for (uint64_t i = 1; !model_classifies(model) && i < model->setup.outputs; i++)
         printf(",prediction_%" PRIu64, i + 1);
-    for (uint64_t kind = 0; probabilities && kind < row_format->outputs; kind++) {
+    for (uint64_t kind = 0; arguments->given & FLAG_PROBABILITIES && kind < row_format->outputs; kind++) {
         putchar(',');
-        csv_write_text(stdout, arena_printf(arena, "probability_%s", label(row_format, kind, digits)));
+        csv_write_text(stdout,
+                       arena_printf(&arguments->arena, "probability_%s", label(row_format, kind, digits)));
     }
     putchar('\n');
 }
@@ -76,32 +81,12 @@ static void write_positions(const struct model *model, const struct dataset *inp
     }
 }
 
-static bool predict(struct trained_model *trained, struct dataset *input, struct arguments *arguments,
-                    struct error *error) {
+static bool predict_rows(struct trained_model *trained, struct dataset *input, uint64_t *earlier_rows,
+                         double *probabilities, struct error *error) {
     struct model *model = &trained->model;
-    double *probabilities = NULL;
-    if (arguments->given & FLAG_PROBABILITIES) {
-        if (!model_classifies(model) || model->setup.loss == SSPFW_LOSS_MSE)
-            return refuse(
-                error,
-                "--probabilities needs a model of classes, with the cross_entropy or the logistic loss");
-        probabilities = arena_alloc(&arguments->arena, trained->row_format.outputs, sizeof *probabilities);
-    }
-    if (!dataset_open(input, &trained->loader, trained->dataset_section,
-                      &(sspfw_input){.path = arguments->operands[1],
-                                     .data = &trained->row_format,
-                                     .schema = trained->schema,
-                                     .keep = arguments->keep,
-                                     .keep_count = arguments->keep_count},
-                      &trained->environment, error))
-        return false;
-    for (uint32_t index = 0; index < arguments->keep_count; index++) {
-        csv_write_text(stdout, arguments->keep[index]);
-        putchar(',');
-    }
-    write_header(model, probabilities, &arguments->arena);
     /* Each batch is flushed, since the input's writer may send no more until it has these answers. */
-    for (uint64_t done = 0; stdout_flush(error); done += model->batch.rows) {
+    for (uint64_t done = 0; stdout_flush(error);
+         done += model->batch.rows, *earlier_rows += model->batch.rows) {
         model->batch.rows = model->setup.max_rows;
         if (!dataset_next(input, &model->batch, error) || model->batch.rows == 0 ||
             !mapped_tables_fetch(&trained->tables, error) ||
@@ -111,9 +96,9 @@ static bool predict(struct trained_model *trained, struct dataset *input, struct
             const float *values = model->output + row * model->setup.outputs;
             if (!floats_finite(values, model->setup.outputs))
                 return fail(error, "%s: the model's output for data row %" PRIu64 " is not finite",
-                            arguments->operands[1], done + row + 1);
+                            input->input.path, done + row + 1);
             if (predicts_positions(model)) {
-                write_positions(model, input, done, row, probabilities);
+                write_positions(model, input, *earlier_rows, row, probabilities);
             } else {
                 write_kept_cells(input, row);
                 write_row(model, values, probabilities);
@@ -123,17 +108,43 @@ static bool predict(struct trained_model *trained, struct dataset *input, struct
     return error->status == STATUS_DONE;
 }
 
+static bool predict(struct trained_model *trained, struct arguments *arguments, struct error *error) {
+    const struct model *model = &trained->model;
+    double *probabilities = NULL;
+    if (arguments->given & FLAG_PROBABILITIES) {
+        if (!model_classifies(model) || model->setup.loss == SSPFW_LOSS_MSE)
+            return refuse(
+                error,
+                "--probabilities needs a model of classes, with the cross_entropy or the logistic loss");
+        probabilities = arena_alloc(&arguments->arena, trained->row_format.outputs, sizeof *probabilities);
+    }
+    bool ok = true;
+    for (uint64_t operand = 1, rows = 0; ok && operand < arguments->operand_count; operand++) {
+        struct dataset input = {0};
+        ok = dataset_open(&input, &trained->loader, trained->dataset_section,
+                          &(sspfw_input){.path = arguments->operands[operand],
+                                         .data = &trained->row_format,
+                                         .schema = trained->schema,
+                                         .keep = arguments->keep,
+                                         .keep_count = arguments->keep_count},
+                          &trained->environment, error);
+        if (ok && operand == 1)
+            write_header(model, arguments);
+        ok = ok && predict_rows(trained, &input, &rows, probabilities, error);
+        dataset_destroy(&input);
+    }
+    return ok;
+}
+
 int command_predict(struct arguments *arguments, struct error *error) {
     const struct environment environment = environment_here();
     struct trained_model trained = {0};
-    struct dataset input = {0};
     const struct trained_use use = {.max_rows = EVALUATION_ROWS,
                                     .assignments = arguments->assignments,
                                     .assignment_count = arguments->assignment_count,
                                     .maps_tables = true};
     if (trained_open(&trained, arguments->operands[0], use, &environment, error))
-        predict(&trained, &input, arguments, error);
-    dataset_destroy(&input);
+        predict(&trained, arguments, error);
     trained_close(&trained);
     return error->status;
 }

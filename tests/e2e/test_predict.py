@@ -54,6 +54,21 @@ class Prediction(Training):
         self.assertEqual((actual["rows"], actual["skipped"]), (700, 2))
         self.assertEqual(len(self.predict(run.folder, gaps)), 702)
 
+    def test_several_inputs_count_as_one(self):
+        test = linear_rows(700, seed=1)
+        run = self.train(self.regression())
+        inputs = [self.table("one.csv", [*test[:300], [1, 1, 1, ""]]), self.table("none.csv", [[2, 2, 2, ""]]),
+                  self.table("two.csv", [row[::-1] for row in test[300:]], "y,c,b,a")]
+        scores = self.scores(run.folder, *inputs)
+        self.assertEqual((scores["rows"], scores["skipped"]), (700, 2))
+        self.assertClose([scores["loss"]], [mean_squared_error(run.weights, test)])
+        rows = [*test[:300], [1, 1, 1, 0], [2, 2, 2, 0], *test[300:]]
+        actual = self.predict(run.folder, *inputs, "--keep", "a")
+        self.assertClose(column(actual, "a"), [row[0] for row in rows])
+        self.assertClose(column(actual, "prediction"), [predict(run.weights, row) for row in rows])
+        self.assertIn("absent.csv", self.sspfw("predict", run.folder, inputs[0], "absent.csv", status=2).stderr)
+        self.assertIn("no row with a target", self.sspfw("eval", run.folder, inputs[1], inputs[1], status=2).stderr)
+
     def test_eval_finds_the_rows_that_were_split_off(self):
         config = self.regression(seed=3)
         config["dataset"]["test_fraction"] = 0.2

@@ -96,10 +96,20 @@ static bool read_extents(const struct archive *part, uint64_t offset, char *into
     return true;
 }
 
+/* The bytes, if they all lie in one array that the part refers to, or else NULL. */
+static const char *find_in_array(const struct archive *part, uint64_t offset, uint64_t size) {
+    const struct extent *extent = part->extents;
+    for (; offset >= extent->size; extent++)
+        offset -= extent->size;
+    return extent->bytes && size <= extent->size - offset ? extent->bytes + offset : NULL;
+}
+
 /* With stripes, `offset` and `size` must be of whole floats, and at most STREAM_FLOATS. */
-bool archive_read(struct archive *part, uint64_t offset, void *into, uint64_t size) {
-    if (!part->shards)
-        return read_extents(part, offset, into, size);
+const void *archive_read(struct archive *part, uint64_t offset, void *into, uint64_t size) {
+    if (!part->shards) {
+        const char *in_place = find_in_array(part, offset, size);
+        return in_place ? in_place : read_extents(part, offset, into, size) ? into : NULL;
+    }
     const uint64_t first = offset / sizeof(float), count = size / sizeof(float);
     float *stripes = stream_buffer(part->owner);
     for (uint64_t shard = 0, before = 0; shard < part->shards; shard++) {
@@ -107,11 +117,11 @@ bool archive_read(struct archive *part, uint64_t offset, void *into, uint64_t si
         const uint64_t start = slice_position(&slice, first), end = slice_position(&slice, first + count);
         if (!read_extents(part, (before + start) * sizeof(float), (char *)stripes,
                           (end - start) * sizeof(float)))
-            return false;
+            return NULL;
         slice_place(&slice, first, count, stripes, into);
         before += slice.count;
     }
-    return true;
+    return into;
 }
 
 bool checkpoint_read_body(struct checkpoint *checkpoint, uint64_t offset, void *into, uint64_t size) {

@@ -90,9 +90,11 @@ void checkpoint_merge(struct checkpoint *into, struct checkpoint *checkpoint);
  */
 const char *checkpoint_header(struct checkpoint *checkpoint);
 
-/* After checkpoint_header: reads `size` bytes of a part, or of the body, as the file is to have them. The
- * body has a shard's stripes as they are. */
-bool archive_read(struct archive *part, uint64_t offset, void *into, uint64_t size);
+/* After checkpoint_header: gives `size` bytes of a part as the file is to have them, where they lie or else
+ * in `into`. NULL on failure. `size` is not 0. */
+const void *archive_read(struct archive *part, uint64_t offset, void *into, uint64_t size);
+
+/* Reads from the body. When saving, that has a shard's stripes as they are. */
 bool checkpoint_read_body(struct checkpoint *checkpoint, uint64_t offset, void *into, uint64_t size);
 
 /* Makes it ready for loading. `header` and `body` must last as long as it does. Returns the header's fault,

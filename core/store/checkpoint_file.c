@@ -10,7 +10,8 @@
 #include "core/store/safetensors.h"
 
 enum {
-    WORD = sizeof(uint64_t)
+    WORD = sizeof(uint64_t),
+    CACHED_BYTES = 8 << 20 /* at the end of a file that is being written, and perhaps not yet on the disk */
 };
 
 /* Where a file's bytes go: to `bytes` or, if that is NULL, to `stream`. */
@@ -20,14 +21,23 @@ struct sink {
     XXH3_state_t *hash;
 };
 
+/* Has the disk work while the rest is gathered, and drops what it has finished from the page cache. The next
+ * bytes then reuse those pages, and a large checkpoint does not evict a cached dataset. */
+static void write_behind(FILE *stream) {
+    const off_t end = ftello(stream) - CACHED_BYTES;
+    sync_file_range(fileno(stream), 0, 0, SYNC_FILE_RANGE_WRITE);
+    if (end >= CACHED_BYTES)
+        posix_fadvise(fileno(stream), end - CACHED_BYTES, CACHED_BYTES, POSIX_FADV_DONTNEED);
+}
+
 static void emit_bytes(struct sink *sink, const void *bytes, uint64_t size) {
     XXH3_64bits_update(sink->hash, bytes, size);
     if (sink->bytes)
         sink->bytes = mempcpy(sink->bytes, bytes, size);
     else
         fwrite(bytes, 1, size, sink->stream);
-    if (sink->stream && size == STREAM_BYTES) /* so that the disk works while the rest is gathered */
-        sync_file_range(fileno(sink->stream), 0, 0, SYNC_FILE_RANGE_WRITE);
+    if (sink->stream && size == STREAM_BYTES)
+        write_behind(sink->stream);
 }
 
 static bool emit(struct checkpoint *checkpoint, struct sink sink) {
@@ -40,8 +50,10 @@ static bool emit(struct checkpoint *checkpoint, struct sink sink) {
     for (uint64_t i = 0; ok && i < checkpoint->count; i++)
         for (uint64_t done = 0; ok && done < checkpoint->parts[i]->size; done += STREAM_BYTES) {
             const uint64_t size = min_u64(STREAM_BYTES, checkpoint->parts[i]->size - done);
-            ok = archive_read(checkpoint->parts[i], done, buffer, size);
-            emit_bytes(&sink, buffer, size);
+            const void *bytes = archive_read(checkpoint->parts[i], done, buffer, size);
+            ok = bytes != NULL;
+            if (ok)
+                emit_bytes(&sink, bytes, size);
         }
     const uint64_t checksum = XXH3_64bits_digest(sink.hash);
     emit_bytes(&sink, &checksum, WORD);

@@ -65,7 +65,7 @@ static bool learn_values(const struct learning *learning, struct task *task, str
     for (uint64_t item = learning->range.first; item < learning->range.end; item++) {
         const struct row_block *block = &table->store.blocks[item];
         const char *cell = block_column(block, index);
-        for (uint32_t row = 0; row < block->rows; row++, cell += strlen(cell) + 1) {
+        for (uint32_t row = 0; row < block->rows; row++, cell += block_cell_length(cell) + 1) {
             if (table->splits[block->first_row + row] != SSPFW_TRAIN)
                 continue;
             encoder_move(&encoder, block, row);
@@ -107,7 +107,7 @@ static bool gather_categories(const struct learning *learning, struct task *task
         const char *next = block_column(block, (uint32_t)task->index);
         for (uint64_t row = block->first_row; row < block->first_row + block->rows; row++) {
             const char *cell = next;
-            const size_t length = strlen(cell);
+            const size_t length = block_cell_length(cell);
             next += length + 1;
             if (table->splits[row] != SSPFW_TRAIN)
                 continue;

@@ -36,7 +36,7 @@ static void find_categories(const struct table *table, const struct row_block *b
     uint64_t rows[WORD_GROUP_SIZE] = {0};
     for (uint64_t row = block->first_row; row < end; group.count = 0) {
         for (size_t length = 0; row < end && group.count < WORD_GROUP_SIZE; row++, cell += length + 1) {
-            length = strlen(cell);
+            length = block_cell_length(cell);
             rows[group.count] = row;
             if (!is_learnt(table, row))
                 group_add_cell(&group, cell, length, cell_is_missing(cell, &table->layout->missing));
@@ -78,7 +78,7 @@ static bool encode_block(const struct packing *packing, struct task *task, const
                 result->first_unknown[split] = labels.last_unknown;
         }
         for (uint32_t item = 0; item < packing->position_count; item++)
-            cells[packing->positions[item]] += strlen(cells[packing->positions[item]]) + 1;
+            cells[packing->positions[item]] += block_cell_length(cells[packing->positions[item]]) + 1;
     }
     result->reports = encoder.reports;
     result->respellings = labels.respellings;

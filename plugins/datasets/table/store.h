@@ -5,6 +5,7 @@
 #include "plugins/datasets/common/spill.h"
 
 #include <stdatomic.h>
+#include <string.h>
 
 struct row_block {
     const char *path;
@@ -13,7 +14,7 @@ struct row_block {
     uint32_t extent;  /* the width without any last columns that are empty in all these rows */
     uint64_t *lines;  /* [rows] */
     uint32_t *starts; /* [width]: where each column starts in `text` */
-    char *text;       /* each cell is ended by a zero byte, and 16 bytes may be read from its start */
+    char *text;       /* each cell is ended by a zero byte, and 16 bytes may be read from any of its bytes */
 };
 
 /* Rows that are to become a block. Start it as {.width = width}. */
@@ -50,6 +51,20 @@ static inline size_t block_bytes(uint32_t width) {
 
 static inline const char *block_column(const struct row_block *block, uint32_t position) {
     return block->text + block->starts[position];
+}
+
+/* As strlen, for a cell of a block. Most are shorter than a machine word, and a call would cost more than
+ * this does. */
+static inline size_t block_cell_length(const char *cell) {
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    for (size_t length = 0;; length += sizeof ones) {
+        uint64_t word;
+        memcpy(&word, cell + length, sizeof word);
+        const uint64_t zeros =
+            (word - ones) & ~word & ones << 7; /* its lowest bit is in the first zero byte */
+        if (zeros)
+            return length + (size_t)__builtin_ctzll(zeros) / 8;
+    }
 }
 
 /* Gives a block to a loop over them all. It is not for a task, which works on a range. */

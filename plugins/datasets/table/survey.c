@@ -71,7 +71,7 @@ static bool survey_column(void *context, struct task *task) {
         if (tally.survey.depth == SURVEY_UNTIL_NUMBER && count_numeric(&tally.counts))
             break;
         const char *cell = block_column(&store->blocks[index], binding->position);
-        for (uint32_t row = 0; row < store->blocks[index].rows; row++, cell += strlen(cell) + 1)
+        for (uint32_t row = 0; row < store->blocks[index].rows; row++, cell += block_cell_length(cell) + 1)
             count_cell(&tally, cell, cell_read(cell, &layout->missing));
     }
     if (tasks->range.end < store->block_count) {

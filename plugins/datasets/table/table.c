@@ -152,7 +152,7 @@ bool table_find_targets(struct table *table, uint8_t split, bool may_lack) {
         if (!may_lack)
             continue;
         const char *cell = block_column(block, table->encoder.bindings[layout->target].position);
-        for (uint32_t row = 0; row < block->rows; row++, cell += strlen(cell) + 1) {
+        for (uint32_t row = 0; row < block->rows; row++, cell += block_cell_length(cell) + 1) {
             const enum cell_kind kind = cell_read(cell, &layout->missing).kind;
             if (kind == CELL_MISSING || (kind == CELL_PLACEHOLDER && !layout->labels.is_text)) {
                 table->splits[block->first_row + row] = SPLIT_NONE;
@@ -170,7 +170,7 @@ static bool read_class_keys(void *context, uint64_t *keys) {
     for (uint64_t index = 0; index < table->store.block_count; index++) {
         const struct row_block *block = store_visit(&table->store, index);
         const char *cell = block_column(block, encoder.bindings[layout->target].position);
-        for (uint32_t row = 0; row < block->rows; row++, cell += strlen(cell) + 1) {
+        for (uint32_t row = 0; row < block->rows; row++, cell += block_cell_length(cell) + 1) {
             if (table->splits[block->first_row + row] == SPLIT_NONE)
                 continue;
             double value = 0;

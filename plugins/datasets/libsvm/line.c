@@ -3,7 +3,9 @@
 
 #include "plugins/datasets/common/number.h"
 
+#include <errno.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -12,6 +14,7 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__,
 
 #define EVERY_BYTE(value) (UINT64_C(0x0101010101010101) * (value))
 #define LIKELY(condition) __builtin_expect(condition, 1)
+#define INDEX_OVERFLOWS "has an index that does not fit in 64 bits"
 
 enum {
     MIN_ENTRY_BYTES = sizeof "1:1",
@@ -88,13 +91,21 @@ static inline bool one_follows(const char *cursor) {
     return (word & 0xffffff) == (':' | '1' << 8 | ' ' << 16);
 }
 
+/* Whether `text` starts with `index:`, and the index needs more than 64 bits. */
+__attribute__((cold)) static bool index_overflows(const char *text) {
+    char *end = NULL;
+    errno = 0;
+    return is_digit(*text) && strtoull(text, &end, 10) == UINT64_MAX && errno == ERANGE && *end == ':';
+}
+
 /* Parses the `index:value` after libffm's field. */
 static const char *scan_after_field(struct parsed_line *line, const char *start, uint64_t *index,
                                     double *value) {
     *index = 0;
     const char *end = scan_digits(start, index);
     line->with_field++;
-    return *end == ':' && end - start <= DIGITS_IN_64_BITS ? number_scan(end + 1, value) : NULL;
+    const bool fits = end - start <= DIGITS_IN_64_BITS || !index_overflows(start);
+    return *end == ':' && fits ? number_scan(end + 1, value) : NULL;
 }
 
 /* Parses an entry whose value is not `1`, or whose index is long, after the first `digits` of its index. */
@@ -103,7 +114,7 @@ scan_rest(struct parsed_line *line, const char *entry, uint32_t digits, uint64_t
     const char *cursor = entry + digits;
     for (; is_digit(*cursor); cursor++)
         if (__builtin_mul_overflow(*index, 10, index) || __builtin_add_overflow(*index, *cursor - '0', index))
-            return set_error(line, entry, "has an index that does not fit in 64 bits");
+            return set_error(line, entry, INDEX_OVERFLOWS);
     cursor = skip_blanks(cursor);
     if (*cursor != ':')
         return set_error(line, entry, "is not `index:value`");
@@ -113,7 +124,9 @@ scan_rest(struct parsed_line *line, const char *entry, uint32_t digits, uint64_t
     if (cursor && *cursor == ':')
         cursor = scan_after_field(line, second, index, &number);
     if (!cursor || !(is_blank(*cursor) || ends_entries(*cursor)))
-        return set_error(line, entry, "has a value that is not a number such as 0.5 or 1e-3");
+        return set_error(line, entry,
+                         index_overflows(second) ? INDEX_OVERFLOWS
+                                                 : "has a value that is not a number such as 0.5 or 1e-3");
     if (fabs(number) > MAX_VALUE)
         return set_error(line, entry, "has a value beyond the limit of 1e30");
     *value = (float)number;
@@ -294,6 +307,9 @@ bool line_check_label(const struct parsed_line *line, const struct line_reader *
     if (line->label_length == 0)
         return refuse_word(reader, line->label,
                            "starts the line, where a number or `label:weight` is needed; add the label");
+    double label = 0;
+    if (is_number(line->label, line->label + line->label_length, &label))
+        return refuse_word(reader, line->label, "is a label beyond the limit of 1e30");
     if (strspn(line->label, "0123456789,+-") == line->label_length &&
         memchr(line->label, ',', line->label_length) && strchr(reader->line, ':'))
         return refuse_word(reader, line->label,

@@ -110,6 +110,9 @@ static void errors_name_the_line(void) {
         {"1 0:1 0:1 \n", .error = "train:1: `0:1` has a duplicate index"},
         {"1 1:1\n0 268435456:1 3:1\n", .error = "train:2: the index 268435456 is beyond the limit"},
         {"1 18446744073709551616:1\n", "hash_bits: 8", .error = "does not fit in 64 bits"},
+        {"1 0:18446744073709551616:1\n", "hash_bits: 8", .error = "does not fit in 64 bits"},
+        {"1 0:18446744073709551615:1\n", .error = "the index 18446744073709551615 is beyond the limit"},
+        {"1e35 1:1\n", .error = "train:1: `1e35` is a label beyond the limit of 1e30"},
         {"1 -3:1\n", .error = "train:1: `-3:1` is not `index:value`"},
         {"1 3\n", .error = "train:1: `3` is not `index:value`"},
         {"1 3: 4:1\n", .error = "train:1: `3:` has a value that is not a number"},
@@ -166,6 +169,15 @@ static void hashing_is_the_same_in_every_file(void) {
     CU_ASSERT_NOT_EQUAL(harness.batch.columns[0][1],
                         harness.batch.columns[1][0]); /* equal in their low 32 bits */
     harness_stop(&predicting);
+    harness_stop(&harness);
+}
+
+static void libffm_indices_have_64_bits_too(void) {
+    struct harness harness = {0};
+    scratch_text("train", "1 18446744073709551615:1 10000000000000000000:2\n0 7:3\n");
+    scratch_text("test", "1 0:18446744073709551615:1 1:10000000000000000000:2\n0 0:7:3\n");
+    CU_ASSERT_FATAL(harness_create(&harness, "libsvm", "train: train, test: test, hash_bits: 12", 1));
+    CU_ASSERT(same_text(harness_rows(&harness, SSPFW_TEST), harness_rows(&harness, SSPFW_TRAIN)));
     harness_stop(&harness);
 }
 
@@ -245,6 +257,7 @@ CU_TestInfo unit_tests[] = {UNIT_TEST(every_form_reads_the_same),
                             UNIT_TEST(errors_name_the_line),
                             UNIT_TEST(labels_may_have_weights),
                             UNIT_TEST(hashing_is_the_same_in_every_file),
+                            UNIT_TEST(libffm_indices_have_64_bits_too),
                             UNIT_TEST(held_out_rows_leave_no_trace),
                             UNIT_TEST(a_long_file_is_read_in_parts),
                             CU_TEST_INFO_NULL};

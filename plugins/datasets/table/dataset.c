@@ -9,6 +9,27 @@ enum {
     HASH_TASKS = 16 /* fixed, so that the fingerprint does not depend on the number of cores */
 };
 
+/* Programs rewrite `-999` as `-999.0` or `-999,0`. As in categories, one of these forms stands for all. */
+static bool add_missing_word(struct layout *layout, const char *word) {
+    static const char *const endings[] = {"", ".0", ",0"};
+    const sspfw_host *host = layout->host;
+    size_t length = strlen(word);
+    bool added = vocabulary_add(&layout->missing.words, host, word, length) != NO_WORD;
+    category_key(word, &length);
+    const size_t sign = *word == '-';
+    if (length == sign || sign + strspn(word + sign, "0123456789") != length || reads_as_revision_1(host))
+        return added;
+    struct buffer form = {0};
+    for (size_t index = 0; added && index < sizeof endings / sizeof *endings; index++) {
+        form.used = 0;
+        added = buffer_append(&form, host, word, length) &&
+                buffer_append(&form, host, endings[index], strlen(endings[index])) &&
+                vocabulary_add(&layout->missing.words, host, form.start, form.used) != NO_WORD;
+    }
+    buffer_free(&form);
+    return added;
+}
+
 static bool apply_options(struct layout *layout) {
     const sspfw_host *host = layout->host;
     const sspfw_value *missing = sspfw_get(host, "missing");
@@ -22,8 +43,7 @@ static bool apply_options(struct layout *layout) {
                              MAX_DENSE_CATEGORIES);
     layout->missing.custom = missing->type != SSPFW_VALUE_NULL;
     for (uint64_t index = 0; index < missing->count; index++)
-        if (vocabulary_add(&layout->missing.words, host, missing->items[index]->text,
-                           strlen(missing->items[index]->text)) == NO_WORD)
+        if (!add_missing_word(layout, missing->items[index]->text))
             return false;
     return true;
 }

@@ -3,6 +3,7 @@
 
 #include "plugins/datasets/common/number.h"
 #include "plugins/datasets/table/binding.h"
+#include "plugins/datasets/table/dates.h"
 #include "plugins/datasets/table/survey.h"
 
 #include <string.h>
@@ -74,6 +75,15 @@ static bool apply_list(struct column_analysis *analysis, const char *option, boo
     return true;
 }
 
+static void warn_of_ignored_code(const sspfw_host *host, const sspfw_value *format) {
+    const char code = date_ignored_code(format->text);
+    if (code)
+        log_warning(host, "`dates`: `%%%c` has no effect on the dates of `%s`; %s", code,
+                    excerpt_of(format->name).text,
+                    code == 'Z' ? "if their time zones differ, write each as an offset, and use `%z`"
+                                : "write the day of each, or list the column in `categorical` instead");
+}
+
 static bool apply_dates(struct column_analysis *analysis) {
     struct layout *layout = analysis->layout;
     const sspfw_value *dates = sspfw_get(layout->host, "dates");
@@ -87,6 +97,7 @@ static bool apply_dates(struct column_analysis *analysis) {
         const sspfw_value *format = dates->items[item];
         if (!select_columns(analysis, format, format->name))
             return false;
+        warn_of_ignored_code(layout->host, format);
         for (uint32_t index = 0; index < layout->width; index++) {
             if (!analysis->traits[index].selected)
                 continue;

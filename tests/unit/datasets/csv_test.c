@@ -97,6 +97,13 @@ static void dates_become_numbers(void) {
          .rows = "2 > nan"},
         {"t,y\n1970-01-02T08:00:00.5+02:00,p\n1970-01-01T00:00:00.864Z,q\n",
          "dates: {t: '%Y-%m-%dT%H:%M:%S.%f%z'}", .rows = "1.25001 > 0; 1e-05 > 1"},
+        {"t,y\n1970-01-02 06:00:00.864 AM,p\n1970-01-02 06:00:00.864 PM,q\n1970-01-02 12:00:00.0 AM,q\n",
+         "dates: {t: '%Y-%m-%d %I:%M:%S.%f %p'}", .rows = "1.25001 > 0; 1.75001 > 1; 1 > 1"},
+        {"day,y\n2024-366,p\n2023-365,q\n", "dates: {day: '%Y-%j'}", .rows = "20088 > 0; 19722 > 1"},
+        {"day,y\n2024-366,p\n2023-366,q\n", "dates: {day: '%Y-%j'}", .error = "`2023-366` is not a date"},
+        {"day,y\n2023-W01,p\n2024-W20,q\n", "dates: {day: '%Y-W%V'}", .log = "`%V` has no effect"},
+        {"day,y\n2023-01,p\n2024-20,q\n", "dates: {day: '%Y-%W'}", .log = "`%W` has no effect"},
+        {"t,y\n10:00 UTC,p\n11:00 PST,q\n", "dates: {t: '%H:%M %Z'}", .log = "`%Z` has no effect"},
         {"x,due\n1,02.01.1970\n2,04.01.1970\n", "dates: {due: '%d.%m.%Y'}", .rows = "1 > 1; 2 > 3",
          .classes = "regression"},
         {"day,y\n2023-01-01,p\n2023-02-30,q\n", "dates: {day: '%Y-%m-%d'}",
@@ -110,6 +117,18 @@ static void dates_become_numbers(void) {
          .log = "`dates: {COLUMN: \"FORMAT\"}` with the format `%Y-%m-%d`\n"},
         {"day,y\n01/02/2024,p\n03/04/2024,q\n", .log = "the right one of `%d/%m/%Y`, `%m/%d/%Y`\n"},
         {"day,y\n01/02/24 10:30,p\n13/04/24 11:00,q\n", .log = "the format `%d/%m/%y %H:%M`\n"},
+    };
+    CHECK_EXAMPLES("csv", RAW, examples);
+}
+
+/* pandas writes a column of floats with `.0`. A missing cell gets the mean of the others. */
+static void a_missing_number_may_end_in_a_zero_decimal(void) {
+    static const struct example examples[] = {
+        {"x,y\n1.5,p\n-999.0,q\n2.5,q\n", "missing: [-999]", .rows = "1.5 > 0; 2 > 1; 2.5 > 1"},
+        {"x;y\n1,5;p\n-999,0;q\n2,5;q\n", "missing: [-999]", .rows = "1.5 > 0; 2 > 1; 2.5 > 1"},
+        {"x,y\n1,p\n-999,q\n3,q\n", "missing: [-999.0]", .input = "x\n-999\n-999.0\n-999.5\n",
+         .rows = "2 > nan; 2 > nan; -999.5 > nan"},
+        {"x,y\n1,p\n-999.0,q\n", "missing: [-999]", .revision = 1, .rows = "1 > 0; -999 > 1"},
     };
     CHECK_EXAMPLES("csv", RAW, examples);
 }
@@ -302,6 +321,7 @@ static void a_stored_schema_is_checked(void) {
 CU_TestInfo unit_tests[] = {UNIT_TEST(columns_of_numbers_and_text),
                             UNIT_TEST(targets),
                             UNIT_TEST(dates_become_numbers),
+                            UNIT_TEST(a_missing_number_may_end_in_a_zero_decimal),
                             UNIT_TEST(doubtful_columns_get_one_warning_of_each_kind),
                             UNIT_TEST(stratify_takes_a_share_of_each_class),
                             UNIT_TEST(first_weights_bring_their_schema),

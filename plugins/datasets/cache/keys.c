@@ -55,9 +55,8 @@ uint64_t file_stamp(const struct stat *status) {
 
 static bool add_source(uint64_t *hash, const sspfw_host *host, const char *path) {
     struct stat status;
-    char reason[128];
     if (stat(path, &status) != 0)
-        return refuse(host, "%s: cannot read it: %s", path, strerror_r(errno, reason, sizeof reason));
+        return refuse_unreadable(host, path, errno);
     *hash = with_number(with_text(*hash, path), file_stamp(&status));
     return S_ISREG(status.st_mode) ||
            refuse_option(host, "cache",

@@ -31,24 +31,19 @@ static int compare_entries(const FTSENT **left, const FTSENT **right) {
     return strcmp((*left)->fts_name, (*right)->fts_name);
 }
 
-static bool unreadable(const sspfw_host *host, const char *path, int code) {
-    char text[128];
-    return refuse(host, "%s: cannot read it: %s", path, strerror_r(code, text, sizeof text));
-}
-
 /* Adds the files at or below `roots`, which end with NULL. */
 static bool add_trees(struct buffer *paths, const sspfw_host *host, char *const *roots) {
     FTS *walk = *roots ? fts_open(roots, FTS_LOGICAL | FTS_NOCHDIR, compare_entries) : NULL;
     if (!walk)
-        return !*roots || unreadable(host, *roots, errno);
+        return !*roots || refuse_unreadable(host, *roots, errno);
     bool ok = true;
     for (FTSENT *entry; ok && (entry = fts_read(walk));)
         if (entry->fts_level > FTS_ROOTLEVEL && is_hidden(entry->fts_name))
             fts_set(walk, entry, FTS_SKIP);
         else if (entry->fts_info == FTS_DNR || entry->fts_info == FTS_ERR || entry->fts_info == FTS_NS)
-            ok = unreadable(host, entry->fts_path, entry->fts_errno);
+            ok = refuse_unreadable(host, entry->fts_path, entry->fts_errno);
         else if (entry->fts_info == FTS_SLNONE)
-            ok = unreadable(host, entry->fts_path, ENOENT);
+            ok = refuse_unreadable(host, entry->fts_path, ENOENT);
         else if (entry->fts_info == FTS_F && entry->fts_statp->st_size > 0)
             ok = add_path(paths, host, entry->fts_path);
     fts_close(walk);
@@ -95,8 +90,8 @@ static bool add_matches(struct buffer *paths, const sspfw_host *host, const char
     for (size_t index = 0, count = 0; roots && index < matches.gl_pathc; index++)
         if (!is_hidden_match(matches.gl_pathv[index], pattern))
             roots[count++] = matches.gl_pathv[index];
-    const bool added =
-        roots && (result != GLOB_NOSPACE || unreadable(host, path, ENOMEM)) && add_trees(paths, host, roots);
+    const bool added = roots && (result != GLOB_NOSPACE || refuse_unreadable(host, path, ENOMEM)) &&
+                       add_trees(paths, host, roots);
     globfree(&matches);
     return added;
 }

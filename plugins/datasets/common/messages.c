@@ -9,6 +9,11 @@ enum {
     EXCERPT_BYTES = 48
 };
 
+bool refuse_unreadable(const sspfw_host *host, const char *path, int code) {
+    char reason[128];
+    return refuse(host, "%s: cannot read it: %s", path, strerror_r(code, reason, sizeof reason));
+}
+
 struct phrase excerpt_of_bytes(const char *text, size_t length) {
     struct phrase excerpt = {{0}};
     size_t used = 0;

@@ -22,6 +22,9 @@ static inline int32_t status_of(bool succeeded) {
     return succeeded ? SSPFW_OK : SSPFW_FAILED;
 }
 
+/* Fails because a file or a folder cannot be read. `code` is an errno. */
+bool refuse_unreadable(const sspfw_host *host, const char *path, int code);
+
 /* Whether the rows must be as in the first release, because it began this run. */
 static inline bool reads_as_revision_1(const sspfw_host *host) {
     return host->revision < 2;

@@ -16,8 +16,7 @@ enum {
 };
 
 static bool unreadable(const struct source *source, int code) {
-    char text[128];
-    return refuse(source->host, "%s: cannot read it: %s", source->path, strerror_r(code, text, sizeof text));
+    return refuse_unreadable(source->host, source->path, code);
 }
 
 static bool damaged(const struct source *source, const char *format, const char *problem) {

@@ -7,14 +7,6 @@
 #include <string.h>
 #include <utf8proc.h>
 
-/* The ways in which a column is matched, in the order in which they are tried. */
-enum match_rule {
-    EXACT_NAME,
-    FOLDED_NAME,
-    POSITION,
-    MATCH_RULES
-};
-
 static bool fold(struct name_set *names, const char *name) {
     const char *end = name + strlen(name);
     struct buffer *folded = &names->scratch;

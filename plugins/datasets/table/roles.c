@@ -52,12 +52,12 @@ static uint32_t select_columns(struct column_analysis *analysis, const sspfw_val
     if (!number_parse(wanted, &position))
         position = 0;
     uint32_t count = 0;
-    for (uint32_t rule = 0; rule < 3 && count == 0; rule++)
+    for (enum match_rule rule = EXACT_NAME; rule < MATCH_RULES && count == 0; rule++)
         for (uint32_t index = 0; index < analysis->layout->width; index++) {
             struct column_traits *traits = &analysis->traits[index];
-            traits->selected = rule == 0   ? strcmp(analysis->layout->columns[index].name, wanted) == 0
-                               : rule == 1 ? traits->name == name
-                                           : position == index + 1;
+            traits->selected = rule == EXACT_NAME ? strcmp(analysis->layout->columns[index].name, wanted) == 0
+                               : rule == FOLDED_NAME ? traits->name == name
+                                                     : position == index + 1;
             count += traits->selected;
         }
     return count || refuse_unknown(analysis, option, wanted) ? count : 0;

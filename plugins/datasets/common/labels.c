@@ -7,7 +7,6 @@
 #include <string.h>
 
 enum {
-
     MIN_ROWS_PER_CLASS = 5 /* for more than FEW_CLASSES whole numbers to count as classes */
 };
 

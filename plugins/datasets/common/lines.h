@@ -33,7 +33,7 @@ struct line_reader {
     struct encoding encoding;
     iconv_t converter; /* NULL as long as no text has needed converting */
     bool ended;
-    bool is_utf8;          /* all of `text` is known to be */
+    bool is_utf8;          /* all of `text` is known to be valid UTF-8 */
     struct buffer text;    /* what has been read */
     size_t next;           /* where the next line starts in `text` */
     uint64_t discarded;    /* the bytes that came before `text` */

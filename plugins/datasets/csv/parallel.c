@@ -8,7 +8,7 @@
 #include <sys/param.h>
 
 enum {
-    PIECES = 64, /* that are read ahead at a time */
+    PIECES = 64, /* so many pieces of text are read ahead at a time */
     MAX_WINDOW_BYTES = 64 << 20,
     MAX_SEARCH_BYTES = 64 << 10 /* for a line end outside quotes */
 };

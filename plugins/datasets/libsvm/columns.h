@@ -24,7 +24,8 @@ struct column_set {
 };
 
 /* Where a set keeps a column's bit. A word is left empty after every 64. Otherwise, in data whose fields each
- * have a power of two of columns, the most used words would all compete for one set of the cache. */
+ * have a power of two of columns, the most used words would all compete for one set of the processor's cache.
+ */
 static inline size_t word_of(uint64_t column) {
     return column / 64 + column / 64 / 64;
 }

@@ -355,7 +355,7 @@ static void read_cached(const struct libsvm *libsvm, uint32_t split, const uint6
 static void read_loaded(const struct libsvm *libsvm, uint32_t split, const uint64_t *indices,
                         sspfw_batch *batch) {
     const struct sparse_row *rows = libsvm->splits[split];
-    for (uint64_t row = 0; row < batch->rows; row++) /* shuffled rows are not in the cache */
+    for (uint64_t row = 0; row < batch->rows; row++) /* shuffled rows are not in the processor's cache */
         __builtin_prefetch(&rows[indices[row]]);
     for (uint64_t row = 0; row < batch->rows; row++) {
         const struct sparse_row *sparse = &rows[indices[row]];

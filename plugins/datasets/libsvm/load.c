@@ -10,7 +10,7 @@
 #include <sys/param.h>
 
 enum {
-    BLOCK_BYTES = 128 << 10, /* read at a time; it stays in the cache until it is parsed */
+    BLOCK_BYTES = 128 << 10, /* read at a time; so much stays in the processor's cache until parsed */
     MIN_PART_BYTES = 64 << 10,
     MAX_PART_BYTES = 64 << 20,
     PARTS_PER_CORE = 4,

@@ -63,8 +63,8 @@ struct loaded_file {
     struct column_set seen; /* the columns that occur in a training file */
 };
 
-/* Fills in the rest of a `joined` whose first four fields are set. Its `path` only names the files in
- * messages. */
+/* Fills in the rest of `joined`, once its `host`, `path`, `hash_bits` and `training` are set. Its `path` only
+ * names the files in messages. */
 bool files_load(struct loaded_file *joined, const struct file_list *files);
 
 /* Frees a part's `rows` and `weights`. */

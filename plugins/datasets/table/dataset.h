@@ -34,7 +34,7 @@
 struct table_dataset {
     struct layout layout;
     union packed_cell *rows[2]; /* by split: [rows, layout.row_size] */
-    struct cache cache;         /* that has the rows, if there is one */
+    struct cache cache;         /* holds the rows under the option `cache` */
     struct table_input input;   /* the files to predict */
     struct buffer input_rows;   /* the packed rows of the latest batch of those files */
 };

@@ -41,7 +41,7 @@ struct encoder {
     uint64_t line;
     uint64_t row;           /* its number in a store */
     uint32_t *const *slots; /* NULL, or as in struct table */
-    bool is_learnt;         /* the categories were learnt from it */
+    bool is_learnt;         /* it is one of the rows that the categories were learnt from */
 
     struct cell_reports reports;
 };

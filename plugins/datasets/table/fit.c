@@ -10,7 +10,7 @@
 #include <sys/param.h>
 
 enum {
-    MAX_SPILLED_VALUES = 100000, /* that a spill gathers of a column that will be hashed */
+    MAX_SPILLED_VALUES = 100000, /* with a spill, a column that will be hashed gathers about so many */
     MANY_VALUES = 20,
     MANY_FEATURES = 200,
     FEATURES_PER_INPUT = 20 /* dense rows with more than both of these are mostly zeros */

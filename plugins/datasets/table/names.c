@@ -5,6 +5,7 @@
 #include "plugins/datasets/table/cells.h"
 
 #include <string.h>
+#include <sys/param.h>
 #include <utf8proc.h>
 
 static bool fold(struct name_set *names, const char *name) {
@@ -13,7 +14,7 @@ static bool fold(struct name_set *names, const char *name) {
     folded->used = 0;
     if (!buffer_reserve(folded, names->host, 2 * (size_t)(end - name)))
         return false;
-    for (ssize_t length = 0; name<end; name += length> 0 ? length : 1) {
+    for (ssize_t length = 0; name < end; name += MAX(length, 1)) {
         int32_t character = 0;
         length = utf8proc_iterate((const uint8_t *)name, end - name, &character);
         if (length > 0 && !blank_length(name) && character != '_')

@@ -18,7 +18,7 @@ struct packing {
     struct table *table;
     union packed_cell *packed[2];
     struct block_result *results; /* by block */
-    struct block_range range;     /* that the tasks are working on */
+    struct block_range range;     /* the blocks that the tasks are working on */
     uint32_t *positions;          /* of the columns whose text is needed */
     uint32_t position_count;
     bool all_learnt; /* the categories were learnt from all of the rows */

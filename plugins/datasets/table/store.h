@@ -60,8 +60,8 @@ static inline size_t block_cell_length(const char *cell) {
     for (size_t length = 0;; length += sizeof ones) {
         uint64_t word;
         memcpy(&word, cell + length, sizeof word);
-        const uint64_t zeros =
-            (word - ones) & ~word & ones << 7; /* its lowest bit is in the first zero byte */
+        /* The lowest bit of `zeros` is in the first zero byte, since the processor is little-endian. */
+        const uint64_t zeros = (word - ones) & ~word & ones << 7;
         if (zeros)
             return length + (size_t)__builtin_ctzll(zeros) / 8;
     }

@@ -18,7 +18,7 @@ enum {
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 
 /* The state of one column's survey. */
-struct tally {
+struct column_statistics {
     struct column_survey survey;
     struct cell_counts counts;
     uint64_t sketch[SKETCH_WORDS];
@@ -29,23 +29,23 @@ struct survey_tasks {
     struct table *table;
     struct column_survey *surveys;
     struct block_range range;
-    struct tally *tallies; /* [width]: the state between two ranges */
+    struct column_statistics *statistics; /* [width]: the state between two ranges */
 };
 
-static void count_cell(struct tally *tally, const char *text, struct cell_reading cell) {
-    tally->counts.by_kind[cell.kind]++;
+static void count_cell(struct column_statistics *statistics, const char *text, struct cell_reading cell) {
+    statistics->counts.by_kind[cell.kind]++;
     if (cell.kind == CELL_NUMBER) {
         uint64_t bits = 0;
         memcpy(&bits, &cell.with_point, sizeof bits);
         if (cell.with_point >= 0x1p53) /* Different IDs of this length round to one double. */
             bits = word_hash(text, strlen(text));
         const uint64_t bit = (bits ^ bits >> 32) * GOLDEN_RATIO >> (64 - SKETCH_BITS);
-        tally->sketch[bit / 64] |= UINT64_C(1) << bit % 64;
-        tally->has_negative |= cell.with_point < 0;
-    } else if (cell.kind == CELL_WORD && !tally->survey.first_word) {
-        tally->survey.first_word = text;
-    } else if (cell.kind == CELL_WORD && !tally->survey.words_differ) {
-        tally->survey.words_differ = strcmp(tally->survey.first_word, text) != 0;
+        statistics->sketch[bit / 64] |= UINT64_C(1) << bit % 64;
+        statistics->has_negative |= cell.with_point < 0;
+    } else if (cell.kind == CELL_WORD && !statistics->survey.first_word) {
+        statistics->survey.first_word = text;
+    } else if (cell.kind == CELL_WORD && !statistics->survey.words_differ) {
+        statistics->survey.words_differ = strcmp(statistics->survey.first_word, text) != 0;
     }
 }
 
@@ -65,36 +65,38 @@ static bool survey_column(void *context, struct task *task) {
     struct binding *binding = &tasks->table->encoder.bindings[task->index];
     if (tasks->surveys[task->index].depth == SURVEY_NOTHING || layout->columns[task->index].date_format)
         return true;
-    struct tally tally = tasks->range.first ? tasks->tallies[task->index]
-                                            : (struct tally){.survey = tasks->surveys[task->index]};
+    struct column_statistics statistics =
+        tasks->range.first ? tasks->statistics[task->index]
+                           : (struct column_statistics){.survey = tasks->surveys[task->index]};
     for (uint64_t index = tasks->range.first; index < tasks->range.end; index++) {
-        if (tally.survey.depth == SURVEY_UNTIL_NUMBER && count_numeric(&tally.counts))
+        if (statistics.survey.depth == SURVEY_UNTIL_NUMBER && count_numeric(&statistics.counts))
             break;
         const char *cell = block_column(&store->blocks[index], binding->position);
         for (uint32_t row = 0; row < store->blocks[index].rows; row++, cell += block_cell_length(cell) + 1)
-            count_cell(&tally, cell, cell_read(cell, &layout->missing));
+            count_cell(&statistics, cell, cell_read(cell, &layout->missing));
     }
     if (tasks->range.end < store->block_count) {
-        tasks->tallies[task->index] = tally;
+        tasks->statistics[task->index] = statistics;
         return true;
     }
-    if (!tally.has_negative && count_numeric(&tally.counts) == tally.counts.by_kind[CELL_NUMBER])
-        tally.survey.whole_numbers = count_distinct(tally.sketch);
-    binding->counts = tally.counts;
-    tasks->surveys[task->index] = tally.survey;
+    if (!statistics.has_negative &&
+        count_numeric(&statistics.counts) == statistics.counts.by_kind[CELL_NUMBER])
+        statistics.survey.whole_numbers = count_distinct(statistics.sketch);
+    binding->counts = statistics.counts;
+    tasks->surveys[task->index] = statistics.survey;
     return true;
 }
 
 bool survey_columns(struct table *table, struct column_survey *surveys) {
     const struct layout *layout = table->layout;
-    struct survey_tasks tasks = {.table = table,
-                                 .surveys = surveys,
-                                 .tallies =
-                                     spill_allocate(layout->host, layout->width * sizeof(struct tally))};
-    bool ok = tasks.tallies != NULL;
+    struct survey_tasks tasks = {
+        .table = table,
+        .surveys = surveys,
+        .statistics = spill_allocate(layout->host, layout->width * sizeof(struct column_statistics))};
+    bool ok = tasks.statistics != NULL;
     while (ok && store_next_range(&table->store, &tasks.range))
         ok = tasks_run(layout->host, layout->width, survey_column, &tasks);
-    spill_free(layout->host, tasks.tallies);
+    spill_free(layout->host, tasks.statistics);
     return ok;
 }
 

@@ -13,8 +13,10 @@ struct column_survey {
     enum survey_depth depth; /* set by the caller */
     const char *first_word;
     bool words_differ;
-    uint32_t
-        whole_numbers; /* roughly how many differ, up to some thousands; 0 if any number is of another kind */
+
+    /* An estimate of the distinct whole numbers, up to some thousands. 0 if any number is negative or has a
+     * decimal mark. */
+    uint32_t whole_numbers;
 };
 
 /* Fills in the survey of each column of the layout, and counts the kinds of its cells in its binding. */

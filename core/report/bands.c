@@ -5,7 +5,14 @@
 
 /* The values of the seeds at one point on one axis, summed by Welford's method. */
 struct seed_values {
-    double count, mean, squares, lowest, highest;
+    double x, count, mean, squares, lowest, highest;
+};
+
+/* The mean on one axis: the points of the first seed, and then a tail from the seeds that went further. */
+struct mean_curve {
+    struct seed_values *points;
+    uint64_t count, capacity;
+    size_t tail_limit; /* the most points of the tail that are drawn */
 };
 
 static void add_value(struct seed_values *values, double value) {
@@ -27,28 +34,66 @@ static double interpolate(const struct curve *curve, enum x_axis axis, double x,
     return before->value + fmin(fmax(share, 0), 1) * (after->value - before->value);
 }
 
-void curve_add_seed(struct arena *arena, struct curve *curve, const struct curve *other) {
+static void append_point(struct arena *arena, struct mean_curve *mean, struct seed_values point) {
+    mean->points = arena_grow(arena, mean->points, &mean->capacity, mean->count + 1, sizeof point);
+    mean->points[mean->count++] = point;
+}
+
+static struct seed_values single_seed(const struct curve_point *point, enum x_axis axis) {
+    return (struct seed_values){point->x[axis], 1, point->value, 0, point->value, point->value};
+}
+
+/* The seeds counted so far have all ended by the mean's last point, so later points start as copies of it. */
+static void add_seed(struct arena *arena, struct mean_curve *mean, const struct curve *other,
+                     enum x_axis axis) {
+    struct seed_values last = mean->points[mean->count - 1];
+    for (size_t i = 0; i < other->count; i++)
+        if (other->points[i].x[axis] > last.x) {
+            last.x = other->points[i].x[axis];
+            append_point(arena, mean, last);
+        }
+    for (size_t i = 0, next = 0; i < mean->count; i++)
+        add_value(&mean->points[i], interpolate(other, axis, mean->points[i].x, &next));
+}
+
+void curve_add_seed(struct arena *arena, struct curve *curve, const struct curve *other, size_t limit) {
     if (curve->count == 0 || other->count == 0)
         return;
-    if (!curve->seeds) {
-        curve->seeds = arena_alloc(arena, curve->count * X_AXES, sizeof *curve->seeds);
-        for (size_t i = 0; i < curve->count * X_AXES; i++) {
-            const double value = curve->points[i / X_AXES].value;
-            curve->seeds[i] = (struct seed_values){1, value, 0, value, value};
+    if (!curve->means) {
+        curve->means = arena_alloc(arena, X_AXES, sizeof *curve->means);
+        for (enum x_axis axis = 0; axis < X_AXES; axis++) {
+            curve->means[axis].tail_limit =
+                curve->count + limit / 4 < limit ? limit - curve->count : limit / 4;
+            for (size_t i = 0; i < curve->count; i++)
+                append_point(arena, &curve->means[axis], single_seed(&curve->points[i], axis));
         }
     }
     for (enum x_axis axis = 0; axis < X_AXES; axis++)
-        for (size_t i = 0, next = 0; curve_has_axis(other, axis) && i < curve->count; i++)
-            add_value(&curve->seeds[i * X_AXES + axis],
-                      interpolate(other, axis, curve->points[i].x[axis], &next));
+        if (curve_has_axis(other, axis))
+            add_seed(arena, &curve->means[axis], other, axis);
+}
+
+size_t curve_band_length(const struct curve *curve, enum x_axis axis) {
+    if (!curve->means || curve->count == 0)
+        return curve->count;
+    const struct mean_curve *mean = &curve->means[axis];
+    return mean->count - curve->count < mean->tail_limit ? mean->count : curve->count + mean->tail_limit;
+}
+
+/* A tail with too many points is sampled evenly, up to its last one. */
+static struct seed_values drawn_point(const struct curve *curve, size_t point, enum x_axis axis) {
+    if (!curve->means)
+        return single_seed(&curve->points[point], axis);
+    const struct mean_curve *mean = &curve->means[axis];
+    if (point < curve->count)
+        return mean->points[point];
+    const size_t tail = mean->count - curve->count, drawn = curve_band_length(curve, axis) - curve->count;
+    return mean->points[curve->count - 1 + (point - curve->count + 1) * tail / drawn];
 }
 
 struct band_point curve_band(const struct curve *curve, size_t point, enum x_axis axis) {
-    const double value = curve->points[point].value;
-    const struct seed_values *seeds = curve->seeds ? &curve->seeds[point * X_AXES + axis] : NULL;
-    if (!seeds || seeds->count < 2)
-        return (struct band_point){value, value, value, value, value};
-    const double deviation = sqrt(seeds->squares / (seeds->count - 1));
-    return (struct band_point){seeds->mean, seeds->mean - deviation, seeds->mean + deviation, seeds->lowest,
-                               seeds->highest};
+    const struct seed_values seeds = drawn_point(curve, point, axis);
+    const double deviation = seeds.count < 2 ? 0 : sqrt(seeds.squares / (seeds.count - 1));
+    return (struct band_point){seeds.x,      seeds.mean,   seeds.mean - deviation, seeds.mean + deviation,
+                               seeds.lowest, seeds.highest};
 }

@@ -42,7 +42,7 @@ struct curve_point {
 struct curve {
     struct curve_point *points;
     size_t count;
-    struct seed_values *seeds; /* see bands.h; NULL for the curve of one run */
+    struct mean_curve *means; /* over seeds, on each axis (bands.h); NULL for the curve of one run */
 };
 
 /* False for an empty curve too. */

@@ -22,7 +22,7 @@ struct line_chart {
 };
 
 static double last_value(const struct curve *curve) {
-    return curve_band(curve, curve->count - 1, X_STEPS).mean;
+    return curve_band(curve, curve_band_length(curve, X_STEPS) - 1, X_STEPS).mean;
 }
 
 static int ascending(const void *left, const void *right) {
@@ -41,7 +41,7 @@ static double worst_shown(const struct line_charts *charts) {
         if (charts->series[i].diverged || curve->count == 0)
             continue;
         worst[count] = last[count] = charts->worse * last_value(curve);
-        for (size_t k = 0; k < curve->count; k++)
+        for (size_t k = 0; k < curve_band_length(curve, X_STEPS); k++)
             worst[count] = fmax(worst[count], charts->worse * curve_band(curve, k, X_STEPS).mean);
         count++;
     }
@@ -58,15 +58,15 @@ static struct axis fit_y(const struct line_charts *charts) {
     const double limit = worst_shown(charts);
     struct extent in_view = {0}, every_value = {0};
     for (size_t i = 0; i < charts->count; i++)
-        for (size_t k = 0; k < charts->series[i].curve.count * X_AXES; k++) {
-            const struct band_point band =
-                curve_band(&charts->series[i].curve, k / X_AXES, (enum x_axis)(k % X_AXES));
-            const double ends[] = {fmax(band.low, band.lowest), band.mean, fmin(band.high, band.highest)};
-            extent_add(&every_value, band.mean);
-            for (size_t end = 0; end < 3; end++)
-                if (!charts->series[i].diverged && charts->worse * ends[end] <= limit)
-                    extent_add(&in_view, ends[end]);
-        }
+        for (enum x_axis axis = 0; axis < X_AXES; axis++)
+            for (size_t k = 0; k < curve_band_length(&charts->series[i].curve, axis); k++) {
+                const struct band_point band = curve_band(&charts->series[i].curve, k, axis);
+                const double ends[] = {fmax(band.low, band.lowest), band.mean, fmin(band.high, band.highest)};
+                extent_add(&every_value, band.mean);
+                for (size_t end = 0; end < 3; end++)
+                    if (!charts->series[i].diverged && charts->worse * ends[end] <= limit)
+                        extent_add(&in_view, ends[end]);
+            }
     struct extent extent = in_view.count ? in_view : every_value;
     extent_add(&extent, charts->target);
     return axis_fit(charts->y_title, extent, charts->y_flags);
@@ -78,8 +78,9 @@ static bool fit_x(struct line_chart *line_chart, const struct line_charts *chart
     const enum x_axis axis = line_chart->axis;
     struct extent extent = {0};
     for (const struct line_series *series = charts->series; series < charts->series + charts->count; series++)
-        for (size_t k = curve_has_axis(&series->curve, axis) ? series->curve.count : 0; k-- > 0;)
-            extent_add(&extent, series->curve.points[k].x[axis]);
+        for (size_t k = curve_has_axis(&series->curve, axis) ? curve_band_length(&series->curve, axis) : 0;
+             k-- > 0;)
+            extent_add(&extent, curve_band(&series->curve, k, axis).x);
     const double thousands = axis == X_BYTES ? fmin(floor(log10(fmax(extent.max, 1)) / 3), 4) : 0;
     const char *const titles[X_AXES] = {charts->time_title, "steps", "rounds (versions)",
                                         arena_printf(&line_chart->chart.page->arena,
@@ -94,19 +95,16 @@ static bool fit_x(struct line_chart *line_chart, const struct line_charts *chart
     return extent.count > 0;
 }
 
-static double x_of(const struct line_chart *line_chart, const struct curve *curve, size_t point) {
-    return curve->points[point].x[line_chart->axis] / line_chart->unit;
-}
-
 /* Draws the mean or, as a `band`, a closed path along the upper edge and back along the lower. */
 static void draw_path(const struct line_chart *line_chart, const struct curve *curve, bool band) {
     const struct chart *chart = &line_chart->chart;
     fprintf(chart->page->stream, "<path class=\"%s\" d=\"", band ? "band" : "line");
+    const size_t points = curve_band_length(curve, line_chart->axis);
     long last_x = 0, last_y = 0;
-    for (size_t i = 0; i < (band ? 2 : 1) * curve->count; i++) {
-        const size_t k = i < curve->count ? i : 2 * curve->count - 1 - i;
+    for (size_t i = 0; i < (band ? 2 : 1) * points; i++) {
+        const size_t k = i < points ? i : 2 * points - 1 - i;
         const struct band_point point = curve_band(curve, k, line_chart->axis);
-        const long x = canvas_x(chart, x_of(line_chart, curve, k));
+        const long x = canvas_x(chart, point.x / line_chart->unit);
         const long y = lround(LINE_UNITS_PER_PIXEL * chart_y(chart, !band    ? point.mean
                                                                     : i == k ? point.high
                                                                              : point.low));
@@ -129,13 +127,14 @@ static void draw_markers(const struct line_chart *line_chart, const struct line_
                          size_t index) {
     const struct chart *chart = &line_chart->chart;
     const struct line_series *series = &charts->series[index];
-    for (size_t k = 0; k < series->curve.count; k++) {
-        const double x = chart_percent(chart, x_of(line_chart, &series->curve, k));
-        const double y = chart_y(chart, curve_band(&series->curve, k, line_chart->axis).mean);
+    const size_t points = curve_band_length(&series->curve, line_chart->axis);
+    for (size_t k = 0; k < points; k++) {
+        const struct band_point point = curve_band(&series->curve, k, line_chart->axis);
+        const double x = chart_percent(chart, point.x / line_chart->unit), y = chart_y(chart, point.mean);
         const double inside = fmin(fmax(y, 0), chart->height);
-        if (series->diverged && k + 1 == series->curve.count)
+        if (series->diverged && k + 1 == points)
             fprintf(chart->page->stream, "<use href=\"#end\" x=\"%.4g%%\" y=\"%.4g\"/>", x, inside);
-        else if (y == inside && has_marker(k, series->curve.count, index, charts->count))
+        else if (y == inside && has_marker(k, points, index, charts->count))
             fprintf(chart->page->stream, "<use href=\"#m%zu\" x=\"%.4g%%\" y=\"%.4g\"/>",
                     index % SERIES_MARKERS, x, y);
     }
@@ -147,7 +146,7 @@ static void draw_series(const struct line_chart *line_chart, const struct line_c
     fprintf(chart->page->stream, "\n<g class=\"series s%zu\">", index);
     canvas_open(chart, LINE_UNITS_PER_PIXEL);
     draw_path(line_chart, curve, false);
-    if (curve->seeds)
+    if (curve->means)
         draw_path(line_chart, curve, true);
     canvas_close(chart);
     draw_markers(line_chart, charts, index);
@@ -187,7 +186,7 @@ static void write_legend(struct page *page, const struct line_charts *charts) {
         if (curve->count == 0)
             continue;
         diverged = diverged || charts->series[i].diverged;
-        has_band = has_band || curve->seeds;
+        has_band = has_band || curve->means;
         const double end = axis_position(&axis, last_value(curve));
         const char *suffix = end < -1e-6      ? " (ends below the chart)"
                              : end > 1 + 1e-6 ? " (ends above the chart)"

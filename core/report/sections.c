@@ -120,13 +120,13 @@ static void drop_misleading(struct plot_data *data, size_t index) {
 }
 
 static void add_other_seeds(struct page *page, const struct report_run *run, const struct name_list *extra,
-                            struct run_curves *curves) {
+                            size_t limit, struct run_curves *curves) {
     for (size_t seed = 0; seed < run->other_seed_count; seed++) {
         struct arena scratch = {0};
         struct run_curves other;
         curves_read(&scratch, run->other_seeds[seed], extra, SEED_POINTS, UINT64_MAX, &other, page->error);
         for (size_t kind = 0; kind < CURVE_KINDS + extra->count; kind++)
-            curve_add_seed(&page->arena, &curves->columns[kind], &other.columns[kind]);
+            curve_add_seed(&page->arena, &curves->columns[kind], &other.columns[kind], limit);
         arena_free(&scratch);
     }
 }
@@ -148,7 +148,7 @@ static void read_curves(struct page *page, struct plot_data *data) {
         const size_t limit =
             chart_points / data->count < CURVE_POINTS ? chart_points / data->count : CURVE_POINTS;
         curves_read(&page->arena, set->runs[i].folder, &extra, limit, set->budget, curves, page->error);
-        add_other_seeds(page, &set->runs[i], &extra, curves);
+        add_other_seeds(page, &set->runs[i], &extra, limit, curves);
         for (size_t kind = 0; kind < CURVE_KINDS + extra.count; kind++)
             points += curves->columns[kind].count;
         drop_misleading(data, i);

@@ -90,9 +90,11 @@ bool sweep_report_write(const struct ranking *ranking, const char *path, struct 
         page_open(&page, destination, ranking->plan->name)) {
         write_overview(&page, ranking, !path);
         if (ranking->plan->seed_count > 1)
-            page_note(&page,
-                      "A curve is the mean of the seeds that did not diverge, and goes as far as the median "
-                      "seed does. After the curves, each combination is shown by the run of that seed.");
+            page_note(&page, "A curve is the mean of the seeds that did not diverge, in which one that has "
+                             "ended keeps its last value. "
+                             "If the median seed diverged, it is drawn alone. With early stopping, the table "
+                             "has the scores of the best weights, and a curve ends at those of the last. "
+                             "After the curves, each combination is shown by the run of its median seed.");
         sections_write(&page, &set);
         fputs("<h2>Config</h2>", page.stream);
         page_element(&page, "pre", config_as_text(&page.arena, ranking->plan->config), CONFIG_BYTES);

@@ -108,11 +108,31 @@ class Sweeps(SweepCase):
             chart = page.chart(f"Test RMSE against {title}")
             seeds = [[(float(row[name]) / unit, float(row["test_rmse"])) for row in run.metrics_from_step_0] for run in self.runs_of("base")]
             line, (upper, lower) = read_curve(chart, 0), read_band(chart, 0)
-            self.assertEqual((line[0][0], len(line)), (0, len(seeds[0])))
+            self.assertEqual(line[0][0], 0)
+            self.assertGreaterEqual(len(line), len(seeds[0]))
             for (x, mean), (_, high), (_, low) in zip(line, upper, lower):
                 values = [interpolate(x, seed) for seed in seeds]
                 middle, deviation = statistics.mean(values), statistics.stdev(values)
                 self.assertClose([mean, high, low], [middle, middle + deviation, middle - deviation], 0.01)
+
+    def test_a_curve_ends_with_the_slowest_seed_at_the_mean_of_the_table(self):
+        """The seeds fall from 9 to 1, 2 and 6 in straight lines. With many rows, the mean's tail is sampled."""
+        self.sweep({"seeds": 3})
+        for rows in 4, 3000:
+            for run, seconds, last in zip(self.runs_of("base"), (4, 1, 2), (1, 2, 6)):
+                edit_summary(run, test={"loss": last, "rmse": last})
+                (run.folder / "metrics.initial.csv").unlink(missing_ok=True)
+                (run.folder / "metrics.csv").write_text("time,steps,test_rmse\n" + "".join(
+                    f"{seconds * i / rows},{seconds * i * 3000 // rows},{9 + (last - 9) * i / rows}\n" for i in range(rows + 1)))
+            self.sspfw("report", self.out)
+            page = read_page(self.out / "report.html")
+            self.assertRegex(page.table()[0]["RMSE"], r"^3.00 ±")
+            for title, unit in ("virtual time", 1), ("steps", 3000):
+                line = read_curve(page.chart(f"Test RMSE against {title}"), 0)
+                self.assertClose(line[-1], [4 * unit, 3], 0.01)
+                self.assertLess(len(line), 750)
+                self.assertClose([y for _, y in line],
+                                 [interpolate(x / unit, [(0, 9), (1, 5.5), (2, 13 / 3), (4, 3)]) for x, _ in line], 0.01)
 
     def test_many_long_curves_with_bands_make_a_small_page(self):
         self.sweep({"grid": {"optimizer.lr": [0.001 * i for i in range(1, 22)]}, "seeds": 2}, policy="sync_avg",

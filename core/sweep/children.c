@@ -59,6 +59,11 @@ static bool watch_signals(struct children *children, struct error *error) {
         if (!under_nohup)
             sigaction(watched[i], &action, NULL);
     }
+    /* A program inherits its blocked signals, and without SIGCHLD the wait for a child would never end. */
+    sigset_t child_ended;
+    sigemptyset(&child_ended);
+    sigaddset(&child_ended, SIGCHLD);
+    pthread_sigmask(SIG_UNBLOCK, &child_ended, NULL);
     return true;
 }
 

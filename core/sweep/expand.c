@@ -83,10 +83,11 @@ static const char *describe_case(const struct expansion *expansion) {
     if (name && name->text)
         return name->text;
     const char *label = "";
-    for (uint64_t i = 0; i < expansion->settings->count; i++)
-        label = join(
-            expansion->arena, label,
-            describe_setting(expansion, expansion->settings->items[i]->name, expansion->settings->items[i]));
+    for (uint64_t i = 0; i < expansion->settings->count; i++) {
+        const sspfw_value *setting = expansion->settings->items[i];
+        if (setting != name)
+            label = join(expansion->arena, label, describe_setting(expansion, setting->name, setting));
+    }
     return label;
 }
 
@@ -138,7 +139,8 @@ static bool make_combination(const struct expansion *expansion, struct combinati
         const char *name = plan->grid->items[key]->name;
         const sspfw_value *value = current_value(expansion, key);
         combination->values[key] = describe_value(expansion->arena, value);
-        /* A group's number is the index of its first combination. */
+        /* Groups are numbered from the case's first combination, by the values of the keys that are not
+         * tuned. */
         combination->group = combination->group * count_values(expansion, key) +
                              (plan->tuned[key] ? 0 : expansion->choices[key]);
         if (count_values(expansion, key) > 1)

@@ -139,6 +139,7 @@ static struct outcome from_summary(struct arena *arena, const struct run_summary
         outcome_without_files(kind, summary->message ? arena_strdup(arena, summary->message) : NULL);
     outcome.status = arena_strdup(arena, summary->status);
     outcome.virtual_time = summary->virtual_time;
+    outcome.has_test_loss = run_score(summary, "loss") != NULL;
     if (outcome_is_finished(&outcome)) {
         outcome.stats[STAT_STALENESS] = summary->staleness;
         outcome.stats[STAT_WAITING] = summary->waiting_share;

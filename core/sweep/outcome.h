@@ -54,7 +54,8 @@ struct outcome {
     const char *status;
     const char *message; /* NULL if there is none */
     bool virtual_time;
-    bool has_value; /* some evaluation had a value to compare with the target */
+    bool has_test_loss; /* the run had test rows, even if it diverged */
+    bool has_value;     /* some evaluation had a value to compare with the target */
     bool reached;
     bool needs_check;     /* the run's files do not show that the target applies to it */
     bool target_is_score; /* the name of a TARGET_METRIC is not one of the workers' metrics */

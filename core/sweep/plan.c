@@ -77,11 +77,19 @@ static bool check_cases(const sspfw_value *cases, struct error *error) {
     return true;
 }
 
+/* The config is not checked yet, so its seed may be a whole number written as 1e3. One that is not valid is
+ * refused later, with the rest of the config. */
+static int64_t first_seed(const sspfw_value *config) {
+    const sspfw_value *seed = config_find(config, "seed");
+    if (seed && seed->type == SSPFW_VALUE_NUMBER)
+        return seed->number >= 0 && seed->number < 0x1p63 ? (int64_t)seed->number : 0;
+    return seed && seed->type == SSPFW_VALUE_INT ? seed->integer : 0;
+}
+
 static bool read_seeds(struct arena *arena, const sspfw_value *checked, struct sweep_plan *plan,
                        struct error *error) {
     const sspfw_value *written = find_non_null(plan->config, "sweep.seeds"),
                       *list = find_non_null(checked, "seeds");
-    const sspfw_value *first = find_non_null(plan->config, "seed");
     const bool is_list = written && written->type == SSPFW_VALUE_LIST;
     const uint64_t count = !written ? 1 : is_list ? written->count : (uint64_t)list->items[0]->integer;
     if (count < 1 || count > MAX_SEEDS)
@@ -89,10 +97,14 @@ static bool read_seeds(struct arena *arena, const sspfw_value *checked, struct s
                          MAX_SEEDS, count);
     plan->seed_count = count;
     plan->seeds = arena_alloc(arena, count, sizeof *plan->seeds);
-    /* A `seed` that is out of range is refused with the rest of the config. */
-    const uint64_t start = first ? (uint64_t)first->integer : 0;
+    const int64_t start = first_seed(plan->config);
+    if (!is_list && start > INT64_MAX - (int64_t)(count - 1))
+        return refuse_at(error, written,
+                         "%" PRIu64 " seeds from %" PRId64
+                         " on go past the largest seed; lower `seed`, or list them",
+                         count, start);
     for (uint64_t i = 0; i < count; i++) {
-        plan->seeds[i] = is_list ? list->items[i]->integer : (int64_t)(start + i);
+        plan->seeds[i] = is_list ? list->items[i]->integer : start + (int64_t)i;
         for (uint64_t earlier = 0; is_list && earlier < i; earlier++)
             if (plan->seeds[earlier] == plan->seeds[i])
                 return refuse_at(error, written->items[i], "seed %" PRId64 " is listed twice",

@@ -137,7 +137,7 @@ struct ranking ranking_make(struct arena *arena, const struct sweep_plan *plan, 
     for (size_t run = 0; run < plan_runs(plan); run++) {
         finished += outcome_is_finished(&outcomes[run]);
         virtual_runs += outcome_is_finished(&outcomes[run]) && outcomes[run].virtual_time;
-        if (isfinite(outcomes[run].stats[STAT_TEST_LOSS]))
+        if (outcomes[run].has_test_loss)
             ranking.final_loss = STAT_TEST_LOSS;
         ranking.target_is_score = ranking.target_is_score || outcomes[run].target_is_score;
     }

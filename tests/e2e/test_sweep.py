@@ -167,6 +167,24 @@ class Results(SweepCase):
         self.sspfw("run", "sweep.yaml", "--set", "optimizer.lr=0.02", "--set", "seed=9", "--out", "by-hand")
         self.assertEqual(self.runs_of("base")[0].weights, Run(self.folder / "by-hand").weights)
 
+    def test_seeds_count_from_a_seed_in_any_notation(self):
+        for seed, first in ("1e3", 1000), ("5.0", 5), ("0x10", 16):
+            self.sweep({"seeds": 2}, "--set", f"seed={seed}")
+            self.assertEqual([run.summary["seed"] for run in self.runs_of("base")], [first, first + 1])
+        self.assertIn("past the largest seed", self.sweep({"seeds": 2}, seed=2 ** 63 - 1, status=2).stderr)
+
+    def test_a_null_name_is_no_name(self):
+        self.sweep({"cases": [{"name": None, "workers": 1}]})
+        self.assertEqual(list(self.results()), ["workers=1"])
+
+    def test_the_target_is_on_the_test_loss_even_if_every_run_diverges(self):
+        done = self.sweep({"target": {"loss": 0.5}}, optimizer={"plugin": "sgd", "lr": 100})
+        self.assertRegex(done.stdout, r"(?s)^Virtual time to a test loss of 0.5.*1 diverged")
+
+    def test_it_ends_though_its_parent_had_blocked_sigchld(self):
+        subprocess.run([SSPFW, "sweep", self.config({})], cwd=self.folder, capture_output=True, check=True, timeout=60,
+                       preexec_fn=lambda: signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD]))
+
     def test_a_runs_log_has_its_notes_and_warnings(self):
         rows = "".join(f"{x},{2 * x}\n" for x in range(20))
         data = {"plugin": "csv", "train": self.write("data.csv", "x,y\n" + rows).name}

@@ -1,5 +1,6 @@
 """The Python package, apart from what needs PyTorch: `run`, `load`, stopping a run, and installing."""
 import contextlib
+import enum
 import importlib
 import io
 import os
@@ -74,6 +75,7 @@ class Running(Package):
             ({**CONFIG, "optimizer": {"plugin": "sgd", "lr": float("inf")}}, {}, "`optimizer.lr` must be"),
             ({**CONFIG, "optimizer": {"plugin": object()}}, {}, "`optimizer.plugin` is of type object"),
             ({**CONFIG, "dataset": {"plugin": "csv", "train": "a: b" * 50, "targt": 1}}, {}, "did you mean `target`?"),
+            ({**CONFIG, "x-long": list(range(500_000))}, {}, "too long for a command line"),
             ("absent.yaml", {}, "absent.yaml"),
             (CONFIG, {"resume": True}, "`resume` needs `out`"),
         ]:
@@ -88,6 +90,16 @@ class Running(Package):
         self.assertRaisesRegex(sspfw.Error, "is not a run folder", sspfw.load, "runs")
         self.write("runs/run/summary.json", "{")
         self.assertRaisesRegex(sspfw.Error, "is damaged", sspfw.load, "runs/run")
+
+    def test_an_exit_status_of_255_is_no_signal(self):
+        program = self.write("program", "#!/bin/sh\necho the last words\nexit 255\n")
+        program.chmod(0o755)
+        with mock.patch.dict(os.environ, SSPFW_PROGRAM=str(program)):
+            self.assertRaisesRegex(sspfw.Error, "exited with status 255: the last words", sspfw.run, CONFIG)
+
+    def test_a_member_of_an_enum_stands_for_its_value(self):
+        rate = enum.Enum("Rate", {"LOW": 0.25}, type=float).LOW
+        self.assertEqual(sspfw.run(CONFIG, {"optimizer.lr": rate, "train.steps": 2}).metrics[-1]["lr"], 0.25)
 
     def test_the_callback_gets_only_this_runs_rows(self):
         first, rows = sspfw.run(CONFIG, out="run"), []

@@ -2,6 +2,7 @@
 from __future__ import annotations
 
 import base64
+import enum
 import math
 import os
 import re
@@ -19,6 +20,8 @@ def quote(text: str) -> str:
 
 def to_yaml(value: object, key: str) -> str:
     """`key` is the value's dotted key, for an error."""
+    if isinstance(value, enum.Enum):
+        value = value.value
     if hasattr(value, "tolist"):  # NumPy's and PyTorch's numbers and arrays
         value = value.tolist()
     if value is None:

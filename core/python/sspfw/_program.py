@@ -3,6 +3,7 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import errno
 import fcntl
 import importlib.metadata
 import itertools
@@ -66,7 +67,12 @@ def start(command: list[str], log: IO[bytes]) -> Iterator[subprocess.Popen[bytes
     """Starts a process that gets SIGTERM if this one dies: the kernel sends it when the pipe's write end closes."""
     read_end, write_end = os.pipe()
     with open(read_end, "rb"), open(write_end, "wb"):
-        process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[read_end])
+        try:
+            process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=[read_end])
+        except OSError as problem:
+            if problem.errno == errno.E2BIG:
+                raise Error("the settings are too long for a command line; put the long ones in a YAML file, and run that") from None
+            raise Error(f"cannot start {command[0]}: {problem.strerror}") from None
         try:
             fcntl.fcntl(read_end, fcntl.F_SETOWN, process.pid)
             fcntl.fcntl(read_end, fcntl.F_SETSIG, signal.SIGTERM)
@@ -75,6 +81,12 @@ def start(command: list[str], log: IO[bytes]) -> Iterator[subprocess.Popen[bytes
         finally:
             process.kill()
             process.wait()
+
+
+def stopping_signal(status: int) -> int | None:
+    """The signal that an exit status stands for. A plugin that calls exit(-1) gives 255, which stands for none."""
+    number = -status if status < 0 else status - STOPPED
+    return number if 0 < number < signal.NSIG else None
 
 
 def without_origin(error: str, assignments: list[str]) -> str:
@@ -98,8 +110,7 @@ class Messages:
             print(text, end="", file=sys.stderr, flush=True)
 
     def explain(self, status: int, assignments: list[str]) -> str:
-        if status < 0 or status > STOPPED:
-            number = -status if status < 0 else status - STOPPED
+        if number := stopping_signal(status):
             return f"sspfw was stopped by signal {number} ({signal.strsignal(number)})"
         errors = re.findall(r"^error: (.*(?:\n[ \t].*)*)", self.latest, re.M)
         return "\n".join(dict.fromkeys(without_origin(error, assignments) for error in errors)) or f"sspfw exited with status {status}: {self.latest[-1000:]}"
@@ -167,4 +178,5 @@ class Attempt:
             raise
         finally:
             status = process.returncode
-            self.saved_weights = status == 0 or (status or 0) > STOPPED and (self.folder / "model.safetensors").exists()
+            stopped = status is not None and status > 0 and stopping_signal(status) is not None
+            self.saved_weights = status == 0 or stopped and (self.folder / "model.safetensors").exists()

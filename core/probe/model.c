@@ -330,7 +330,6 @@ static bool create_harnesses(struct model_check *check, const struct server_spec
 /* Each check relies on those before it. */
 static bool check_calls(struct findings *findings, struct model_check *check,
                         const struct server_spec *spec) {
-
     return findings_record(findings, "bounds",
                            create_harnesses(check, spec) && check_bounds(check, check->rows)) &&
            findings_record(findings, "repeatable", check_repeatable(check)) &&

@@ -34,7 +34,7 @@ struct trial_state {
     struct error *error;
     uint64_t order_stream, checkpoint_stream; /* the states of two random streams */
     uint64_t spell;                           /* the number of the present one, under churn */
-    uint64_t wakes;                           /* spells running in which nobody could move */
+    uint64_t wakes;                           /* consecutive spells in which nobody could move */
     double now;
     bool stopping;
 };
@@ -112,8 +112,8 @@ static bool end_event(struct trial_state *trial) {
     return !trial->plan->replicated || shard_replicas_agree(&trial->replicas, &run->dispatcher, trial->error);
 }
 
-/* Gives the replicas the time and the presence that the whole is about to see. */
-static bool has_replicas(struct trial_state *trial) {
+/* Gives the replicas the time and the presence that the whole is about to see. False if there are none. */
+static bool prepare_replicas(struct trial_state *trial) {
     for (uint32_t rank = 0; trial->plan->replicated && rank < REPLICA_RANKS; rank++) {
         struct dispatcher *dispatcher = &trial->replicas.dispatchers[rank];
         dispatcher_set_time(dispatcher, trial->now);
@@ -124,13 +124,13 @@ static bool has_replicas(struct trial_state *trial) {
 }
 
 static bool exchange(struct trial_state *trial, struct worker *worker) {
-    return (!has_replicas(trial) ||
+    return (!prepare_replicas(trial) ||
             shard_replicas_handle(&trial->replicas, &worker->request, trial->error)) &&
            run_exchange(&trial->run, &worker->request, worker->answer, trial->now) && end_event(trial);
 }
 
 static bool notify(struct trial_state *trial, struct notice notice) {
-    return (!has_replicas(trial) || shard_replicas_notify(&trial->replicas, notice, trial->error)) &&
+    return (!prepare_replicas(trial) || shard_replicas_notify(&trial->replicas, notice, trial->error)) &&
            run_notify(&trial->run, notice, trial->now) && end_event(trial);
 }
 
@@ -274,7 +274,6 @@ static bool move_someone(struct trial_state *trial) {
 
 static bool run_moves(struct trial_state *trial, struct trial_result *result) {
     const struct trial_plan *plan = trial->plan;
-
     while (!is_over(trial)) {
         /* Moves that are not counted share one time limit, so that a run which never ends is caught too. */
         if (plan->moves > 0 && !trial->stopping)

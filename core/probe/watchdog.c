@@ -60,7 +60,6 @@ void watchdog_start(const struct findings *findings, uint64_t seconds) {
 }
 
 void watchdog_reset(void) {
-
     alarm(limit_seconds);
 }
 

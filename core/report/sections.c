@@ -12,7 +12,7 @@
 enum {
     CHART_POINTS = 1400, /* the most points in all the curves of a chart together */
     CURVE_POINTS = 600,
-    SEED_POINTS = 2000, /* in the curves of other seeds, which are only interpolated */
+    SEED_POINTS = 2000, /* the most points read of each curve that is averaged into another */
     FEW_RUNS = 6,
     FEW_EXTRA_CHARTS = 3 /* beyond this many charts of extra columns, they share that many charts' points */
 };

@@ -26,14 +26,14 @@ struct run_set {
     uint64_t budget;             /* the bytes to read of each metrics.csv */
     double target;               /* drawn as a horizontal line; NaN for none */
     const char *target_metric;   /* the workers' metric on whose chart the target is drawn, or NULL */
-    const char *target_score;    /* likewise a score other than the loss and the accuracy */
+    const char *target_score;    /* the further score on whose chart it is drawn, or NULL */
     enum curve_kind target_kind; /* the target's chart if both of those are NULL */
 };
 
 /* Up to `limit` of the metrics that some run reported, with the target's first. */
 struct name_list metrics_to_plot(const struct run_set *set, size_t limit);
 
-/* Likewise their test scores, other than the loss and the accuracy. */
+/* Up to `limit` of the runs' test scores other than the loss and the accuracy, with the target's first. */
 struct name_list scores_to_show(const struct run_set *set, size_t limit);
 
 /* Writes the runs' curves, and then their details. */

@@ -15,7 +15,7 @@ struct aggregate {
     double score;      /* the mean of `final_stat`, negated if need be so that lower is better */
     bool is_best;      /* no combination of its group ranks higher */
     bool has_median;   /* false if no seed finished */
-    size_t median_run; /* the run of the median seed, which plots show for the combination */
+    size_t median_run; /* the run of the median seed, whose timeline stands for the combination */
 };
 
 struct ranking {
@@ -30,6 +30,11 @@ struct ranking {
     bool target_is_score; /* the name of a TARGET_METRIC is a score, and not a workers' metric */
     const char *clock;    /* the runs' kind of time, from clock_name */
 };
+
+/* Whether the target is on a metric that workers report, and not on a loss or a score. */
+static inline bool target_is_on_workers(const struct ranking *ranking) {
+    return ranking->plan->target_kind == TARGET_METRIC && !ranking->target_is_score;
+}
 
 /* Ranks by the most seeds at the target, then by the most that neither diverged nor failed, then by the
  * shortest mean time to the target, and then by the best score. */

@@ -58,12 +58,11 @@ static bool choose_runs(struct arena *arena, const struct ranking *ranking, stru
     const struct sweep_plan *plan = ranking->plan;
     struct report_run *runs = arena_alloc(arena, SERIES_STYLES + 1, sizeof *runs);
     const struct target *target = &plan->target;
-    const bool on_workers = plan->target_kind == TARGET_METRIC && !ranking->target_is_score;
     *set = (struct run_set){
         .runs = runs,
         .budget = UINT64_MAX,
         .target = plan->target_kind == TARGET_NONE ? NAN : target->level,
-        .target_metric = on_workers ? target->name : NULL,
+        .target_metric = target_is_on_workers(ranking) ? target->name : NULL,
         .target_score = ranking->target_is_score && score_is_extra(target->name) ? target->name : NULL,
         .target_kind = target->rising                          ? CURVE_ACCURACY
                        : ranking->final_loss == STAT_TEST_LOSS ? CURVE_TEST_LOSS

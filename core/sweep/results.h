@@ -19,10 +19,10 @@ bool sweep_report_write(const struct ranking *ranking, const char *path, struct 
  * each label links to its median run's report, relative to the sweep's folder. */
 struct table ranking_table(struct arena *arena, const struct ranking *ranking, size_t limit, bool links);
 
-/* Likewise for rounds, bytes, the shape of the weights and metrics: FURTHER_FIGURES columns at most. */
+/* The table of rounds, bytes, the shape of the weights and metrics, with up to FURTHER_FIGURES of them. */
 struct table further_table(struct arena *arena, const struct ranking *ranking, size_t limit);
 
-/* Likewise for the differences from the baseline. It has no rows if there is none. */
+/* The table of differences from the baseline, and how to read it. With no baseline it has no rows. */
 struct table differences_table(struct arena *arena, const struct ranking *ranking, size_t limit);
 const char *differences_method(const struct ranking *ranking);
 

@@ -219,7 +219,6 @@ static bool finish(struct sweep *sweep, struct error *error) {
 }
 
 static bool run_sweep(struct sweep *sweep, struct error *error) {
-
     sweep->folder = sweep->request->folder ? sweep->request->folder
                                            : arena_printf(&sweep->arena, "runs/%s-sweep",
                                                           name_for_file(&sweep->arena, sweep->plan.name));

@@ -117,11 +117,10 @@ const char *ranking_method(struct arena *arena, const struct ranking *ranking) {
 
 /* Whether the ranking has a column for the statistic. */
 static bool is_ranked(const struct ranking *ranking, enum statistic stat) {
-    const enum target_kind target = ranking->plan->target_kind;
-    const bool on_workers = target == TARGET_METRIC && !ranking->target_is_score;
+    const bool on_workers = target_is_on_workers(ranking);
     return stat == STAT_TRAIN_LOSS ? ranking->final_loss == stat && !on_workers
            : stat == STAT_METRIC   ? on_workers
-           : stat == STAT_SECONDS  ? target == TARGET_NONE
+           : stat == STAT_SECONDS  ? ranking->plan->target_kind == TARGET_NONE
                                    : stat < STAT_ROUNDS_TO_TARGET;
 }
 

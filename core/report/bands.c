@@ -12,7 +12,7 @@ struct seed_values {
 struct mean_curve {
     struct seed_values *points;
     uint64_t count, capacity;
-    size_t tail_limit; /* the most points of the tail that are drawn */
+    size_t tail_limit; /* the most points of the tail that are drawn; at least 1 */
 };
 
 static void add_value(struct seed_values *values, double value) {
@@ -85,10 +85,10 @@ static struct seed_values drawn_point(const struct curve *curve, size_t point, e
     if (!curve->means)
         return single_seed(&curve->points[point], axis);
     const struct mean_curve *mean = &curve->means[axis];
-    if (point < curve->count)
+    const size_t tail = mean->count - curve->count;
+    if (point < curve->count || tail <= mean->tail_limit)
         return mean->points[point];
-    const size_t tail = mean->count - curve->count, drawn = curve_band_length(curve, axis) - curve->count;
-    return mean->points[curve->count - 1 + (point - curve->count + 1) * tail / drawn];
+    return mean->points[curve->count - 1 + (point - curve->count + 1) * tail / mean->tail_limit];
 }
 
 struct band_point curve_band(const struct curve *curve, size_t point, enum x_axis axis) {

@@ -63,7 +63,7 @@ static bool watch_signals(struct children *children, struct error *error) {
     sigset_t child_ended;
     sigemptyset(&child_ended);
     sigaddset(&child_ended, SIGCHLD);
-    pthread_sigmask(SIG_UNBLOCK, &child_ended, NULL);
+    sigprocmask(SIG_UNBLOCK, &child_ended, NULL);
     return true;
 }
 

@@ -211,6 +211,13 @@ class Finding(Keys):
         for value in "-1", "soon", "nan":
             self.assertIn("--give-up", run.work(f"--give-up={value}").end(2))
 
+    def test_a_process_that_will_not_wait_joins_a_server_that_is_there(self):
+        run = self.short()
+        run.serve()
+        run.work("--give-up", 0).end()
+        self.assertEqual(run.finish().summary["status"], "completed")
+        self.assertIn("gave up after 0 s", run.work("--give-up", 0).end(1))
+
     def test_a_port_in_use(self):
         holder = self.held_port()
         holder.listen()

@@ -19,6 +19,8 @@
  * final only once it has been met in this many attempts in a row. */
 static const int attempts_per_fault = 4;
 static const double pause_between_attempts = 0.25;
+/* The seconds that a server which is there gets for its handshake, however small `give_up_after` is. */
+static const double shortest_first_attempt = 1;
 
 /* A socket, and what its monitor has said. */
 struct dealer {
@@ -208,7 +210,8 @@ static bool try_to_join(struct connection *connection, double deadline, struct e
 static bool join(struct connection *connection, struct error *error) {
     const double seconds = connection->options.give_up_after, deadline = clock_now() + seconds;
     /* The first attempt is short, so that the user soon learns what the process waits for. */
-    double attempt_end = fmin(deadline, clock_now() + connection->options.timeout);
+    double attempt_end =
+        clock_now() + fmin(fmax(seconds, shortest_first_attempt), connection->options.timeout);
     for (int faults = 0;; attempt_end = deadline) {
         struct error problem = {0};
         if (try_to_join(connection, attempt_end, &problem))

@@ -115,11 +115,12 @@ static bool split_header(struct reader *reader, const char *line) {
 
 #define HEADER_FORM "`time`, `worker`, and any of `slowdown`, `up`, `down`, `latency` and `online`"
 
-/* A name that is close to a column's is taken for a mistake, and any other for a column of remarks. */
-static bool skip_column(struct reader *reader, const char *name) {
+/* A name that is close to that of a missing column is taken for a mistake, and any other for remarks. */
+static bool skip_column(struct reader *reader, const char *name, const bool present[COLUMN_COUNT]) {
     struct spelling search = {.word = name};
     for (int column = 0; column < COLUMN_COUNT; column++)
-        spelling_offer(&search, columns[column].name);
+        if (!present[column])
+            spelling_offer(&search, columns[column].name);
     if (spelling_is_close(&search))
         return refuse_line(reader, "there is no column `%s`; did you mean `%s`?",
                            excerpt(reader->scratch, name), search.nearest);
@@ -143,13 +144,14 @@ static bool read_header(struct reader *reader) {
     bool present[COLUMN_COUNT] = {0};
     for (size_t i = 0; i < reader->header_count; i++) {
         const int column = reader->column_of[i];
-        if (column < 0 && *reader->cells[i] && !skip_column(reader, reader->cells[i]))
-            return false;
         if (column >= 0 && present[column])
             return refuse_line(reader, "the header has `%s` twice", columns[column].name);
         if (column >= 0)
             present[column] = true;
     }
+    for (size_t i = 0; i < reader->header_count; i++)
+        if (reader->column_of[i] < 0 && *reader->cells[i] && !skip_column(reader, reader->cells[i], present))
+            return false;
     return (present[COLUMN_TIME] && present[COLUMN_WORKER]) ||
            refuse_line(reader, "the header lacks `%s`; it needs " HEADER_FORM,
                        present[COLUMN_TIME] ? "worker" : "time");

@@ -159,6 +159,7 @@ static void a_file_reads_as_people_save_it(void) {
         "\xef\xbb\xbftime,worker,slowdown,online\r\n1.5,3,2.5,0",
         "Devices\r\rTime\tWorker\tSlowdown\tOnline\t\r1.5\t3\t2.5\tFALSE\t\r\t\t\t\t\r",
         "time,device,worker,slowdown,online,remarks\n1.5,\"old, cracked\",3,2.5,0,\n",
+        "name,site,time,worker,slowdown,online\nphone,home,1.5,3,2.5,0\n",
         "sep=;\ntime;worker;slowdown;online\n1,5;3;2,50;0\n",
         "\"\",\"time\",\"worker\",\"up\",\"slowdown\",\"online\"\n\"1\",1.5,3,NA,2.5,0\n",
         "# time,worker,slowdown,up,online\n1.500e+00,3.000e+00,2.500e+00,nan,0.000e+00\n# end\n",

@@ -22,23 +22,42 @@ const char *plugin_kind_name(uint32_t kind) {
     return kind > 0 && kind < sizeof names / sizeof *names ? names[kind] : "plugin";
 }
 
-static const char *locate(struct arena *arena, uint32_t kind, const char *name, struct error *error) {
-    const char *searched = "";
+/* The path of NAME.so in the first search folder that has it, or NULL. */
+static const char *locate(struct arena *arena, const char *name) {
     for (const char *const *folder = search_folders(arena); *folder; folder++) {
         const char *path = arena_printf(arena, "%s/%s.so", *folder, name);
         if (path_exists(path))
             return path;
-        searched = arena_printf(arena, "%s%s%s", searched, *searched ? ", " : "", *folder);
     }
+    return NULL;
+}
+
+static bool opens_as(struct arena *arena, uint32_t kind, const char *name) {
+    struct loader trial = {0};
+    const char *path = locate(arena, name);
+    const bool opens = path && loader_open(&trial, kind, path, &(struct error){0});
+    loader_close(&trial);
+    return opens;
+}
+
+/* Suggests only a plugin that could take the missing one's place. Only those with close names are opened. */
+static void report_missing(struct arena *arena, uint32_t kind, const char *name, struct error *error) {
+    const char *searched = "";
+    for (const char *const *folder = search_folders(arena); *folder; folder++)
+        searched = arena_printf(arena, "%s%s%s", searched, *searched ? ", " : "", *folder);
+
     struct spelling search = {.word = name};
-    for (const char *const *known = search_names(arena); *known; known++)
-        spelling_offer(&search, *known);
+    for (const char *const *known = search_names(arena); *known; known++) {
+        struct spelling candidate = {.word = name};
+        spelling_offer(&candidate, *known);
+        if (spelling_is_close(&candidate) && opens_as(arena, kind, *known))
+            spelling_offer(&search, *known);
+    }
     const char *hint = "Add its folder to SSPFW_PLUGIN_PATH, or give a path with a `/` in it";
-    if (spelling_is_close(&search))
+    if (search.nearest)
         hint = arena_printf(arena, "Did you mean `%s`?", search.nearest);
     refuse(error, "no %s named `%s`: there is no %s.so in %s. %s", plugin_kind_name(kind), name, name,
            searched, hint);
-    return NULL;
 }
 
 /* dlopen maps a file that is cut short without complaint, and the process dies when it reads the gap. */
@@ -209,7 +228,7 @@ static const char *relocate(struct loader *loader, uint32_t kind, const char *pa
             (moved.hash == loader->known_hashes[0] || moved.hash == loader->known_hashes[1]))
             return path_absolute(arena, NULL, moved.path);
     }
-    const char *name = path_stem(arena, path), *found = locate(arena, kind, name, &unfound);
+    const char *name = path_stem(arena, path), *found = locate(arena, name);
     if (!found)
         refuse(error, "the %s %s is gone; set SSPFW_PLUGIN_PATH to a folder that has %s.so",
                plugin_kind_name(kind), path, name);
@@ -221,12 +240,15 @@ static const struct plugin *open_new(struct loader *loader, uint32_t kind, const
     struct arena *arena = &loader->arena;
     struct plugin *plugin = arena_alloc(arena, 1, sizeof *plugin);
     plugin->name = arena_strdup(arena, name);
-    if (!strchr(name, '/'))
-        plugin->path = locate(arena, kind, name, error);
-    else if (loader->relocate && !path_exists(name))
+    if (!strchr(name, '/')) {
+        plugin->path = locate(arena, name);
+        if (!plugin->path)
+            report_missing(arena, kind, name, error);
+    } else if (loader->relocate && !path_exists(name)) {
         plugin->path = relocate(loader, kind, name, error);
-    else
+    } else {
         plugin->path = path_absolute(arena, NULL, name);
+    }
     plugin->bundled = plugin->path && strcmp(path_parent(arena, plugin->path), bundled_folder(arena)) == 0;
     return plugin->path && inspect_file(plugin, error) ? load(loader, plugin, plugin->path, error) : NULL;
 }

@@ -13,6 +13,11 @@ class Plugins(Training):
         self.refused(self.regression(policy="agsd"), "Did you mean `asgd`?")
         self.refused(self.regression(policy="./absent.so"), "absent.so", "No such file")
 
+    def test_only_a_plugin_of_the_right_kind_is_suggested(self):
+        self.refused(self.regression(optimizer="agd"), "Did you mean `sgd`?")
+        self.refused(self.regression(policy="agd"), "Did you mean `asgd`?")
+        self.assertNotIn("Did you mean", self.refused(self.regression(policy="adm")))
+
     def test_files_that_cannot_be_used_are_named_for_what_they_are(self):
         for path, problem in [(self.write("text.so", "some text\n" * 20), "no shared library"),
                               (self.write("empty.so", ""), "no shared library"),

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #include "core/base/arena.h"
+#include "core/base/shell.h"
 #include "core/os/signal_stack.h"
 
 enum {
@@ -27,6 +28,7 @@ struct plugin_code {
     uintptr_t base, first, end;
     const char *kind;
     char *name, *path;
+    char *quoted_path; /* for a shell */
     bool bundled;
     struct plugin_code *next;
 };
@@ -77,7 +79,10 @@ void crash_note_plugin(void *library, const char *kind, const char *name, const 
     struct plugin_code *code = malloc(sizeof *code);
     new_code.name = strdup(name);
     new_code.path = strdup(path);
-    if (!code || !new_code.name || !new_code.path)
+    struct arena scratch = {0};
+    new_code.quoted_path = strdup(shell_word(&scratch, path));
+    arena_free(&scratch);
+    if (!code || !new_code.name || !new_code.path || !new_code.quoted_path)
         memory_exhausted();
     *code = new_code;
     atomic_store(&loaded_code, code);
@@ -135,7 +140,7 @@ static void report_crash(const struct plugin_code *code, uintptr_t address, cons
                                  " with ",
                                  signal_name,
                                  "; for the line, run: addr2line -e ",
-                                 code->path,
+                                 code->quoted_path,
                                  " 0x",
                                  hexadecimal(address - code->base, digits)};
     char *end = line;

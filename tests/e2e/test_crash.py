@@ -47,10 +47,11 @@ class Crashes(Training):
         self.assertRegex(result.stderr, "crashing.so` crashed in `descend.*stack overflow")
 
     def test_the_advised_command_finds_the_place_of_a_crash_in_prediction(self):
-        run = self.train(crashing(self))
+        plugin = self.write("Ann's models/crashing.so", CRASHING.read_bytes())
+        run = self.train(crashing(self, model=str(plugin)))
         result = self.sspfw("predict", run.folder, "rows.csv", status=-signal.SIGSEGV, env={"CRASH": "memcpy"})
-        path, offset = re.search(r"addr2line -e (.*) (0x\w+)$", result.stderr, re.M).groups()
-        self.assertIn("forward", subprocess.check_output(["addr2line", "-fie", path, offset], text=True).split())
+        command = re.search(r"run: (addr2line .*)$", result.stderr, re.M)[1]
+        self.assertIn("forward", subprocess.check_output(f"{command} -fi", shell=True, text=True).split())
 
     def test_a_signal_from_outside_blames_nobody(self):
         process, _ = self.start(crashing(self, train=FOREVER))

@@ -193,11 +193,16 @@ static bool read_pair(struct reader *reader, struct section_builder *section, ui
     const struct node *key = read_value(reader, depth);
     if (key && !node_is_scalar(key))
         key = error_at_location(reader->error, key_location, "a key must be a name, not a list or a section");
+    /* A key is a name, so one that reads as null, such as the label `NULL`, keeps its spelling. */
+    const bool is_spelt = reader->event.type == YAML_SCALAR_EVENT && reader->event.data.scalar.length > 0;
+    const char *null_name = key && node_is_null(key) && is_spelt
+                                ? arena_strdup(reader->arena, (const char *)reader->event.data.scalar.value)
+                                : "null";
     const struct node *value = key && advance(reader) ? read_value(reader, depth) : NULL;
     if (!value)
         return false;
     struct node *item =
-        node_named(reader->arena, value, key->value.text ? key->value.text : "null", key_location);
+        node_named(reader->arena, value, key->value.text ? key->value.text : null_name, key_location);
     /* Errors about a section point to its name, and not to its first key on the next line. */
     if (item->value.type == SSPFW_VALUE_SECTION)
         item->location = key_location;

@@ -18,6 +18,7 @@ void scalars_resolve(void) {
     expect_value("flag: OFF", "flag", "false");
     expect_value("name: 1.10", "name", "\"1.10\"");
     expect_value("name: no", "name", "\"no\"");
+    expect_value("any: {NULL: 1, Null: 2}", "any", "{\"NULL\": 1, \"Null\": 2}");
     expect_value("name: 'null'", "name", "\"null\"");
     expect_value("name: >\n  two\n  lines\n", "name", "\"two lines\\n\"");
     expect_value("any: [~, 1_, 1e, 0x1p3, !!str 5, !!float 5]", "any",

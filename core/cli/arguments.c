@@ -163,6 +163,9 @@ bool arguments_parse(struct arguments *arguments, const struct command *command,
         const char *value = word[length] ? word + length + 1 : NULL;
         if (!value && flag->value && i + 1 < count && strncmp(words[i + 1], "--", 2) != 0)
             value = words[++i];
+        if (!value && flag->value && i + 1 < count)
+            return refuse(error, "%s needs a value: %s %s, or %s=%s if that starts with `--`", flag->name,
+                          flag->name, flag->value, flag->name, flag->value);
         if (!take_value(arguments, flag, value, error))
             return false;
         arguments->given |= flag->bit;

@@ -38,8 +38,16 @@ static const char *label_of(const sspfw_data *row_format, uint64_t label, struct
     return row_format->classes ? row_format->classes[label] : arena_printf(arena, "%" PRIu64, label);
 }
 
+static bool is_balanced(const sspfw_value *value) {
+    return value->type == SSPFW_VALUE_TEXT && strcmp(value->text, "balanced") == 0;
+}
+
 static bool assign(float *factors, const sspfw_value *entry, const sspfw_data *row_format,
                    struct arena *scratch, struct error *error) {
+    if (is_balanced(entry)) /* as when `--set` adds one label to a config that has `balanced` */
+        return refuse_at(error, entry,
+                         "`train.class_weights` is either `balanced` or factors for labels, not both; set "
+                         "all of it, as in {spam: 5}");
     if ((entry->type != SSPFW_VALUE_INT && entry->type != SSPFW_VALUE_NUMBER) ||
         !(entry->number >= 0 && entry->number <= FLT_MAX))
         return refuse_at(error, entry, "the weight of class `%.100s` must be a number of at least 0",
@@ -70,7 +78,7 @@ const float *class_weights_read(const sspfw_value *value, const struct dataset *
         ok = refuse_at(error, value,
                        "`train.class_weights` needs one class for each row, and this data has %s",
                        row_format->positions ? "one for each position" : "the targets of a regression");
-    else if (value->type == SSPFW_VALUE_TEXT && strcmp(value->text, "balanced") == 0)
+    else if (is_balanced(value))
         ok = balance(factors, dataset, &scratch, error);
     else if (value->type != SSPFW_VALUE_SECTION)
         ok = refuse_at(error, value,

@@ -28,6 +28,10 @@ bool schedule_read(struct schedule *schedule, const sspfw_value *server, uint64_
                                   .steps = section_number(server, "schedule.steps", (double)planned),
                                   .warmup = section_number(server, "schedule.warmup", 0),
                                   .points = section_value(server, "schedule.points")};
+    if (spans_budget && planned == NO_LIMIT && counts_rounds)
+        return refuse_at(error, section,
+                         "a `%s` schedule with `unit: rounds` needs `steps`, or `train.rounds` to span",
+                         section->text);
     if (spans_budget && planned == NO_LIMIT)
         return refuse_at(error, section,
                          "a `%s` schedule needs `steps` when the budget does not say how many will be "

@@ -25,6 +25,7 @@ class Usage(Training):
                                ("run a --out", "--out needs a value"), ("run a --out --force", "--out needs a value"),
                                ("run a --force=no", "--force takes no value"), ("check a --out b", "no flag `--out`"),
                                ("replay a --until -1", "needs a whole number"),
+                               ("generate a --prompt ---", "--prompt=TEXT if that starts with `--`"),
                                ("run -- --help", "--help: No such file")]:
             result = self.sspfw(*arguments.split(), status=2)
             self.assertIn(problem, result.stderr)

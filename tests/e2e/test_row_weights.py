@@ -57,5 +57,7 @@ class RowWeights(Training):
     def test_refusals(self):
         self.refused(self.fixture_config(class_weights={"spam": 2}), "no class `spam`", "`0`, `1`")
         self.refused(self.fixture_config(class_weights={1: -2}), "class `1` must be a number of at least 0")
+        mixed = self.train(self.fixture_config(class_weights="balanced"), "--set", "train.class_weights.1=2", status=2)
+        self.assertIn("either `balanced` or factors for labels", mixed.stderr)
         self.refused(self.fixture_config(class_weights=[1, 2]), "must be `balanced`, or map labels to factors")
         self.refused(self.regression(train={"class_weights": "balanced"}), "needs one class for each row")

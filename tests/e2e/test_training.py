@@ -127,6 +127,7 @@ class Schedules(Training):
 
     def test_impossible_schedules(self):
         self.refused(self.regression(schedule="cosine", train={"epochs": None, "seconds": 1}), "needs `steps`")
+        self.refused(self.regression(schedule={"type": "cosine", "unit": "rounds"}), "or `train.rounds`")
         self.refused(self.regression(schedule={"type": "table", "points": [[5, 1], [5, 2]]}), "rising order")
         self.refused(self.regression(schedule={"type": "table", "points": []}), "at least one entry")
 

@@ -1,4 +1,3 @@
 libcore_a_SOURCES += \
-	core/config/check.c core/config/check.h core/config/config.h core/config/convert.c \
-	core/config/decode.c core/config/describe.c core/config/node.c core/config/node.h \
-	core/config/override.c core/config/read.c core/config/scalar.c core/config/write.c
+	%D%/check.c %D%/check.h %D%/config.h %D%/convert.c %D%/describe.c %D%/node.c %D%/node.h %D%/override.c \
+	%D%/read.c %D%/scalar.c %D%/text.c %D%/text.h %D%/write.c

@@ -4,10 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    EXCERPT_BYTES = 120
-};
-
 struct node *node_new(struct arena *arena, uint32_t type, struct location location) {
     struct node *node = arena_alloc(arena, 1, sizeof *node);
     *node = (struct node){
@@ -104,13 +100,4 @@ void config_error_at(struct error *error, const sspfw_value *where, const char *
     else
         error_record_va(error, STATUS_BAD_INPUT, format, arguments);
     va_end(arguments);
-}
-
-const char *excerpt(struct arena *arena, const char *text) {
-    int length = (int)strnlen(text, EXCERPT_BYTES);
-    if (!text[length])
-        return text;
-    while (length > 0 && ((unsigned char)text[length] & 0xc0) == 0x80)
-        length--;
-    return arena_printf(arena, "%.*s...", length, text);
 }

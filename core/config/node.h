@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/config/config.h"
+#include "core/config/text.h"
 
 enum {
     CONFIG_MAX_BYTES = 1 << 20,
@@ -12,8 +13,6 @@ enum {
 
 /* The key under which config_with stores a bare word that it turns into a section, as in YAML 1.1. */
 #define BARE_WORD_KEY "="
-
-#define NO_BREAK_SPACE "\xc2\xa0"
 
 struct location {
     const char *origin;    /* a file as the user named it, or a `--set` */
@@ -72,16 +71,7 @@ uint64_t node_find_first_name(const struct node *parent, const char *key, const 
 struct node *error_at_location(struct error *error, struct location location, const char *format, ...)
     PRINTF_LIKE(3, 4);
 
-/* Shortens a user's text, so that it cannot crowd the rest out of a message. */
-const char *excerpt(struct arena *arena, const char *text);
-
-/* ---- decode.c ---- */
-
-/* Converts the bytes of a file to UTF-8 that libyaml accepts. */
-char *decode_text(struct arena *arena, const char *path, char *bytes, size_t size, struct error *error);
-
-/* Explains a syntax error on `line` (from 0) that comes from typing or pasting. NULL if it finds no cause. */
-const char *likely_syntax_cause(const char *text, size_t line);
+/* ---- text.c ---- */
 
 /* Returns `file` with the line and column of the byte at `offset`. */
 struct location location_in_text(struct location file, const char *text, size_t offset);

@@ -72,6 +72,24 @@ static struct location event_location(const struct reader *reader) {
     return location_of(reader, reader->event.start_mark);
 }
 
+/* Explains a syntax error on `line` (from 0) that comes from typing or pasting. NULL if it finds no cause. */
+static const char *likely_syntax_cause(const char *text, size_t line) {
+    const char *previous = text;
+    for (; line > 0 && strchr(text, '\n'); line--) {
+        previous = text;
+        text = strchr(text, '\n') + 1;
+    }
+    if (text[strspn(text, " ")] == '\t')
+        return "this line is indented with a tab, which YAML forbids; use spaces";
+    if (strncmp(text, "```", 3) == 0)
+        return "this line is Markdown's, not YAML; remove it";
+    const char *space = strstr(previous, NO_BREAK_SPACE);
+    if (space && space < strchrnul(text, '\n'))
+        return "this is not valid YAML, and here or on the line before is a no-break space; retype its "
+               "spaces";
+    return NULL;
+}
+
 static void report_syntax_error(const struct reader *reader) {
     const yaml_parser_t *parser = &reader->parser;
     if (parser->error == YAML_MEMORY_ERROR)
@@ -368,9 +386,7 @@ static const char *folder_of(struct arena *arena, const char *path) {
 const sspfw_value *config_read(struct arena *arena, const char *path, struct error *error) {
     const struct location source = {.origin = arena_strdup(arena, path), .folder = folder_of(arena, path)};
     struct arena scratch = {0};
-    size_t size = 0;
-    char *bytes = file_read(&scratch, path, CONFIG_MAX_BYTES, &size, error);
-    const char *text = bytes ? decode_text(&scratch, path, bytes, size, error) : NULL;
+    const char *text = text_read(&scratch, path, CONFIG_MAX_BYTES, NULL, error);
     const struct node *root = text ? read_text(arena, text, source, true, error) : NULL;
     arena_free(&scratch);
     if (root && root->value.type != SSPFW_VALUE_SECTION)

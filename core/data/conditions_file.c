@@ -5,11 +5,10 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#include "core/base/files.h"
 #include "core/base/log.h"
 #include "core/base/minmax.h"
 #include "core/base/spelling.h"
-#include "core/config/node.h"
+#include "core/config/text.h"
 
 enum {
     COLUMN_TIME = CONDITION_COUNT,
@@ -51,12 +50,10 @@ struct reader {
     refuse((reader)->error, "%s:%u: " format, (reader)->path, (reader)->line, __VA_ARGS__)
 
 static char *next_line(struct reader *reader) {
-    char *line = reader->rest, *end = line + strcspn(line, "\r\n");
-    if (!*line)
+    char *line = text_next_line(&reader->rest);
+    if (!line)
         return NULL;
-    reader->rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != '\0');
     reader->line++;
-    *end = '\0';
     for (char *space = strstr(line, NO_BREAK_SPACE); space; space = strstr(space, NO_BREAK_SPACE))
         memset(space, ' ', strlen(NO_BREAK_SPACE));
     return line;
@@ -261,14 +258,9 @@ static bool sort_and_merge(struct conditions_rows *table, const char *path, stru
 
 static bool read_rows(struct reader *reader, struct conditions_rows *table, const sspfw_value *path,
                       struct arena *arena) {
-    struct error unreadable = {0};
-    size_t size = 0;
     /* The limit leaves memory for decoding the text and for its rows, and lets 32 bits count the lines. */
-    char *bytes = file_read(reader->scratch, reader->path, min_u64(memory_installed() / 16, UINT32_MAX),
-                            &size, &unreadable);
-    if (!bytes)
-        return refuse_at(reader->error, path, "%s", unreadable.message);
-    reader->rest = decode_text(reader->scratch, reader->path, bytes, size, reader->error);
+    reader->rest = text_read(reader->scratch, reader->path, min_u64(memory_installed() / 16, UINT32_MAX),
+                             path, reader->error);
     if (!reader->rest || !read_header(reader))
         return false;
     uint64_t capacity = 0;

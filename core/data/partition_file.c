@@ -5,8 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "core/base/files.h"
-#include "core/config/node.h"
+#include "core/config/text.h"
 
 /* What may surround the number: spaces, quotes, and the separators of empty cells. */
 static const char padding[] = " \t\"',;";
@@ -20,13 +19,10 @@ struct column {
     const char *skipped; /* a sentence on the last line that was taken for a heading, or "" */
 };
 
-/* Cuts off the line at `*cursor`, which moves to the next. Returns it without its comment and padding. */
-static char *next_cell(char **cursor) {
-    char *line = *cursor, *end = line + strcspn(line, "\r\n");
-    *cursor = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != '\0');
-    *end = '\0';
+/* Returns the line without its comment and padding. */
+static char *cell_of(char *line) {
     line += strspn(line, padding);
-    end = strchrnul(line, '#');
+    char *end = strchrnul(line, '#');
     while (end > line && strchr(padding, end[-1]))
         end--;
     *end = '\0';
@@ -60,18 +56,13 @@ static bool read_cell(struct column *column, const char *cell, struct arena *are
 
 static bool read_column(struct column *column, const sspfw_value *path, struct arena *scratch,
                         struct error *error) {
-    struct error unreadable = {0};
-    size_t size = 0;
     /* Three quarters of the memory are left for decoding it. */
-    char *bytes = file_read(scratch, column->path, memory_installed() / 4, &size, &unreadable);
-    if (!bytes)
-        return refuse_at(error, path, "%s", unreadable.message);
-    char *cursor = decode_text(scratch, column->path, bytes, size, error);
-    if (!cursor)
+    char *rest = text_read(scratch, column->path, memory_installed() / 4, path, error);
+    if (!rest)
         return false;
-    while (*cursor) {
+    for (char *text = text_next_line(&rest); text; text = text_next_line(&rest)) {
         column->line++;
-        if (!read_cell(column, next_cell(&cursor), scratch, error))
+        if (!read_cell(column, cell_of(text), scratch, error))
             return false;
     }
     const uint64_t line = column->first_extra_line ? column->first_extra_line : column->line + 1;

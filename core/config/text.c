@@ -1,8 +1,15 @@
-/* Converts a config or another text file, as an editor saved it, to plain UTF-8. */
-#include "core/config/node.h"
+/* Converting a text file to plain UTF-8, and cutting text into lines and excerpts. */
+#include "core/config/text.h"
 
 #include <iconv.h>
 #include <string.h>
+
+#include "core/base/files.h"
+#include "core/config/node.h"
+
+enum {
+    EXCERPT_BYTES = 120
+};
 
 /* A config starts with a byte order mark or with ASCII, so its first bytes tell a wide encoding. */
 static const char *wide_encoding(const char *bytes, size_t size) {
@@ -41,23 +48,6 @@ static void replace_tabs_on_blank_lines(char *text) {
     }
 }
 
-const char *likely_syntax_cause(const char *text, size_t line) {
-    const char *previous = text;
-    for (; line > 0 && strchr(text, '\n'); line--) {
-        previous = text;
-        text = strchr(text, '\n') + 1;
-    }
-    if (text[strspn(text, " ")] == '\t')
-        return "this line is indented with a tab, which YAML forbids; use spaces";
-    if (strncmp(text, "```", 3) == 0)
-        return "this line is Markdown's, not YAML; remove it";
-    const char *space = strstr(previous, NO_BREAK_SPACE);
-    if (space && space < strchrnul(text, '\n'))
-        return "this is not valid YAML, and here or on the line before is a no-break space; retype its "
-               "spaces";
-    return NULL;
-}
-
 struct location location_in_text(struct location file, const char *text, size_t offset) {
     file.line = file.column = 1;
     for (size_t i = 0; i < offset && text[i]; i++) {
@@ -71,7 +61,8 @@ struct location location_in_text(struct location file, const char *text, size_t 
     return file;
 }
 
-char *decode_text(struct arena *arena, const char *path, char *bytes, size_t size, struct error *error) {
+static char *decode_text(struct arena *arena, const char *path, char *bytes, size_t size,
+                         struct error *error) {
     static const char order_mark[] = "\xef\xbb\xbf";
     const char *wide = wide_encoding(bytes, size);
     const bool has_order_mark = strncmp(bytes, order_mark, 3) == 0;
@@ -92,4 +83,32 @@ char *decode_text(struct arena *arena, const char *path, char *bytes, size_t siz
         text += 3;
     replace_tabs_on_blank_lines(text);
     return text;
+}
+
+char *text_read(struct arena *arena, const char *path, size_t limit, const sspfw_value *where,
+                struct error *error) {
+    struct error unreadable = {0};
+    size_t size = 0;
+    char *bytes = file_read(arena, path, limit, &size, &unreadable);
+    if (!bytes)
+        config_error_at(error, where, "%s", unreadable.message);
+    return bytes ? decode_text(arena, path, bytes, size, error) : NULL;
+}
+
+char *text_next_line(char **rest) {
+    char *line = *rest, *end = line + strcspn(line, "\r\n");
+    if (!*line)
+        return NULL;
+    *rest = end + (end[0] == '\r' && end[1] == '\n' ? 2 : *end != '\0');
+    *end = '\0';
+    return line;
+}
+
+const char *excerpt(struct arena *arena, const char *text) {
+    int length = (int)strnlen(text, EXCERPT_BYTES);
+    if (!text[length])
+        return text;
+    while (length > 0 && ((unsigned char)text[length] & 0xc0) == 0x80)
+        length--;
+    return arena_printf(arena, "%.*s...", length, text);
 }

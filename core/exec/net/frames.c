@@ -10,15 +10,6 @@ static bool is_small(uint64_t size) {
     return size <= MAX_SMALL_SPAN_BYTES;
 }
 
-/* Where the span `index` starts in the first frame if it is small. For the count of spans, the frame's size.
- */
-static uint64_t offset_in_first_frame(const struct message_header *header, uint64_t index) {
-    uint64_t offset = sizeof *header;
-    for (uint64_t i = 0; i < index; i++)
-        offset += is_small(header->sizes[i]) ? header->sizes[i] : 0;
-    return offset;
-}
-
 static const char *decode_header(struct received_message *message, const struct frame *frame,
                                  uint64_t limit) {
     struct message_header *header = &message->header;
@@ -36,7 +27,7 @@ static const char *decode_header(struct received_message *message, const struct 
         message->missing += is_small(header->sizes[i]) ? 0 : header->sizes[i];
     }
     message->span_end = message->missing;
-    return frame->size == offset_in_first_frame(header, header->count)
+    return frame->size == message_head_bytes(header, header->count)
                ? NULL
                : "a message whose size is not as its header says";
 }
@@ -65,7 +56,7 @@ bool received_read(struct received_message *message, void *into, uint64_t size) 
     if (message->taken >= message->header.count || message->header.sizes[message->taken] != size)
         return false;
     if (size > 0 && is_small(size))
-        memcpy(into, message->first->bytes + offset_in_first_frame(&message->header, message->taken), size);
+        memcpy(into, message->first->bytes + message_head_bytes(&message->header, message->taken), size);
     for (uint64_t done = 0; !is_small(size) && done < size;) {
         struct frame *frame = message->first->next;
         memcpy((char *)into + done, frame->bytes, frame->size);
@@ -152,7 +143,7 @@ void frames_send(const struct zeromq *zeromq, void *socket, const struct frame *
         .kind = message->kind, .number = message->number, .count = message->count};
     for (uint64_t i = 0; i < header.count; i++)
         header.sizes[i] = spans[i].size;
-    const uint64_t first_size = offset_in_first_frame(&header, header.count);
+    const uint64_t first_size = message_head_bytes(&header, header.count);
     struct queued_frame *first = allocate(sizeof *first + first_size);
     char *at = mempcpy(first->copy, &header, sizeof header);
     for (uint64_t i = 0; i < header.count; i++)

@@ -7,10 +7,6 @@
 #include "core/exec/net/message.h"
 #include "core/exec/net/zeromq.h"
 
-enum {
-    MAX_SMALL_SPAN_BYTES = 8192
-};
-
 /* How a send treats spans of over MAX_SMALL_SPAN_BYTES. Smaller ones are always copied. */
 enum span_handling {
     SPANS_COPIED,

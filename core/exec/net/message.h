@@ -5,7 +5,8 @@
 #include <stdint.h>
 
 enum {
-    MAX_SPANS = 6
+    MAX_SPANS = 6,
+    MAX_SMALL_SPAN_BYTES = 8192 /* a small span travels with the header, and a larger one after it */
 };
 
 enum message_kind {
@@ -19,7 +20,7 @@ enum message_kind {
     MESSAGE_READY,  /* to the leader, in reply to MESSAGE_START and MESSAGE_RELEASE */
     MESSAGE_JOINED, /* to the leader: a worker rank has sent its workers' requests to join */
 
-    /* The number of these three is the worker's. */
+    /* In the next three, the number is the worker's. */
     MESSAGE_REQUEST, /* from a worker rank to a serving rank: its times, and that rank's slice of it */
     MESSAGE_ORDER,   /* from the leader to a follower: handle this worker's request next. See cluster.h */
     MESSAGE_ANSWER,  /* from a serving rank to the worker rank: its slice of the answer */
@@ -53,3 +54,11 @@ struct message_header {
     uint32_t kind, number;
     uint64_t count, sizes[MAX_SPANS]; /* of the spans */
 };
+
+/* The bytes that the header takes together with the small ones among the first `spans` spans. */
+static inline uint64_t message_head_bytes(const struct message_header *header, uint64_t spans) {
+    uint64_t size = sizeof *header;
+    for (uint64_t i = 0; i < spans; i++)
+        size += header->sizes[i] <= MAX_SMALL_SPAN_BYTES ? header->sizes[i] : 0;
+    return size;
+}

@@ -10,8 +10,7 @@
 #include "core/os/clock.h"
 
 enum {
-    SMALL_SPAN = 8192,
-    RECEIVE_BUFFER_BYTES = sizeof(struct message_header) + MAX_SPANS * SMALL_SPAN,
+    RECEIVE_BUFFER_BYTES = sizeof(struct message_header) + MAX_SPANS * MAX_SMALL_SPAN_BYTES,
     CHUNK_BYTES = 1 << 30
 };
 
@@ -120,27 +119,21 @@ static void start_receive(struct network *network, struct transfer *transfer, vo
     lock_release(&network->communicator.lock);
 }
 
-/* The size of the first MPI message: the header and the small spans. */
-static uint64_t head_bytes(const struct message_header *header) {
-    uint64_t size = sizeof *header;
-    for (uint64_t i = 0; i < header->count; i++)
-        size += header->sizes[i] <= SMALL_SPAN ? header->sizes[i] : 0;
-    return size;
-}
-
 void network_send(struct network *network, int rank, enum message_kind kind, uint32_t number,
                   const struct span *spans, uint64_t count) {
     struct message_header header = {.kind = kind, .number = number, .count = count};
     for (uint64_t i = 0; i < count; i++)
         header.sizes[i] = spans[i].size;
-    char *head = buffer_reserve(&free_send(network)->copy, &network->arena, head_bytes(&header));
+    char *head =
+        buffer_reserve(&free_send(network)->copy, &network->arena, message_head_bytes(&header, count));
     char *at = mempcpy(head, &header, sizeof header);
     for (uint64_t i = 0; i < count; i++)
-        if (spans[i].size > 0 && spans[i].size <= SMALL_SPAN)
+        if (spans[i].size > 0 && spans[i].size <= MAX_SMALL_SPAN_BYTES)
             at = mempcpy(at, spans[i].bytes, spans[i].size);
     start_send(network, head, (uint64_t)(at - head), rank, TAG_MESSAGE);
     for (uint64_t i = 0; i < count; i++)
-        for (uint64_t done = 0; spans[i].size > SMALL_SPAN && done < spans[i].size; done += CHUNK_BYTES)
+        for (uint64_t done = 0; spans[i].size > MAX_SMALL_SPAN_BYTES && done < spans[i].size;
+             done += CHUNK_BYTES)
             start_send(network, (const char *)spans[i].bytes + done,
                        min_u64(spans[i].size - done, CHUNK_BYTES), rank, TAG_BULK);
 }
@@ -179,7 +172,7 @@ static bool parse_header(struct network *network, struct message *message) {
                                 .unread = network->receive_buffer + sizeof(struct message_header)};
     memcpy(&message->header, network->receive_buffer, sizeof(struct message_header));
     return (message->header.count <= MAX_SPANS && message->header.kind != MESSAGE_ARRIVED &&
-            head_bytes(&message->header) == (uint64_t)network->arrival.size) ||
+            message_head_bytes(&message->header, message->header.count) == (uint64_t)network->arrival.size) ||
            network_reject(network, message);
 }
 
@@ -246,11 +239,11 @@ bool network_read_later(struct network *network, struct message *message, void *
     const uint64_t before = network->read_count;
     for (char *at = into; message->taken < message->header.count;) {
         const uint64_t size = message->header.sizes[message->taken];
-        if (size <= SMALL_SPAN)
+        if (size <= MAX_SMALL_SPAN_BYTES)
             network_read(network, message, at, size);
         else
             message->taken++;
-        for (uint64_t done = 0; size > SMALL_SPAN && done < size; done += CHUNK_BYTES) {
+        for (uint64_t done = 0; size > MAX_SMALL_SPAN_BYTES && done < size; done += CHUNK_BYTES) {
             network->reads = arena_grow(&network->arena, network->reads, &network->read_capacity,
                                         network->read_count + 1, sizeof *network->reads);
             struct pending_read *read = &network->reads[network->read_count++];
@@ -268,11 +261,11 @@ bool network_read(struct network *network, struct message *message, void *into, 
     if (message->taken >= message->header.count || message->header.sizes[message->taken] != size)
         return network_reject(network, message);
     message->taken++;
-    if (size > 0 && size <= SMALL_SPAN) {
+    if (size > 0 && size <= MAX_SMALL_SPAN_BYTES) {
         memcpy(into, message->unread, size);
         message->unread += size;
     }
-    for (uint64_t done = 0; size > SMALL_SPAN && done < size; done += CHUNK_BYTES) {
+    for (uint64_t done = 0; size > MAX_SMALL_SPAN_BYTES && done < size; done += CHUNK_BYTES) {
         struct transfer chunk;
         const uint64_t bytes = min_u64(size - done, CHUNK_BYTES);
         start_receive(network, &chunk, (char *)into + done, bytes, message->from, TAG_BULK);

@@ -67,13 +67,13 @@ struct command {
 bool arguments_parse(struct arguments *arguments, const struct command *command, int count,
                      char *const *words, struct error *error);
 
-/* The command's usage line and, if `full`, what it and its flags do. */
+/* Writes the command's usage line and what it does, and if `full` what each of its flags does. */
 void command_describe(FILE *stream, const struct command *command, bool full);
 
 /* Reads the config that the first operand names, and applies each --set. */
 const sspfw_value *arguments_config(struct arguments *arguments, struct error *error);
 
-/* Opens every plugin that can be found by name, with a warning for each file that is none. */
+/* Opens every plugin that can be found by name, with a warning for each file that is no plugin. */
 void plugins_open_all(struct loader *loader, struct arena *arena);
 
 int command_run(struct arguments *arguments, struct error *error);

@@ -13,7 +13,7 @@
 
 enum {
     DEFAULT_RESTARTS = 3,
-    LONGEST_PAUSE = 30
+    LONGEST_PAUSE = 30 /* seconds before a restart */
 };
 
 static const char **command_line(struct arguments *arguments, const char *folder, bool force) {

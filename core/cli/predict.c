@@ -11,10 +11,10 @@
 #include "core/model/loss.h"
 #include "core/model/vector.h"
 
-static const char *label(const sspfw_data *row_format, uint64_t kind, char digits[static 24]) {
+static const char *label(const sspfw_data *row_format, uint64_t class_index, char digits[static 24]) {
     if (row_format->classes)
-        return row_format->classes[kind];
-    snprintf(digits, 24, "%" PRIu64, kind);
+        return row_format->classes[class_index];
+    snprintf(digits, 24, "%" PRIu64, class_index);
     return digits;
 }
 
@@ -32,10 +32,11 @@ static void write_header(const struct model *model, struct arguments *arguments)
     fputs(predicts_positions(model) ? "row,position,prediction" : "prediction", stdout);
     for (uint64_t i = 1; !model_classifies(model) && i < model->setup.outputs; i++)
         printf(",prediction_%" PRIu64, i + 1);
-    for (uint64_t kind = 0; arguments->given & FLAG_PROBABILITIES && kind < row_format->outputs; kind++) {
+    for (uint64_t class_index = 0; arguments->given & FLAG_PROBABILITIES && class_index < row_format->outputs;
+         class_index++) {
         putchar(',');
-        csv_write_text(stdout,
-                       arena_printf(&arguments->arena, "probability_%s", label(row_format, kind, digits)));
+        csv_write_text(stdout, arena_printf(&arguments->arena, "probability_%s",
+                                            label(row_format, class_index, digits)));
     }
     putchar('\n');
 }
@@ -58,8 +59,8 @@ static void write_row(const struct model *model, const float *values, double *pr
                    (double)values[i] * target_scale(row_format) + row_format->target_mean);
     if (probabilities)
         class_probabilities(row_format, values, outputs, probabilities);
-    for (uint64_t kind = 0; probabilities && kind < row_format->outputs; kind++)
-        printf(",%.7g", probabilities[kind]);
+    for (uint64_t class_index = 0; probabilities && class_index < row_format->outputs; class_index++)
+        printf(",%.7g", probabilities[class_index]);
     putchar('\n');
 }
 

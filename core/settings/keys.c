@@ -3,7 +3,7 @@
 #include "core/settings/target.h"
 
 #define COUNT .min = 1, .max = 1e15
-#define POSITIVE .min = 0, .max = SSPFW_UNLIMITED
+#define NOT_NEGATIVE .min = 0, .max = SSPFW_UNLIMITED
 #define DURATION .min = 0, .max = 1e9
 
 static const sspfw_option no_options[] = {{0}};
@@ -22,7 +22,7 @@ static const sspfw_option constant_schedule[] = {WARMUP, UNIT, {0}};
 
 static const sspfw_option decaying_schedule[] = {
     {"every", SSPFW_INT, SSPFW_REQUIRED, COUNT, .help = "steps in which the rate changes by `factor`"},
-    {"factor", SSPFW_NUMBER, SSPFW_REQUIRED | SSPFW_ABOVE_MIN, POSITIVE,
+    {"factor", SSPFW_NUMBER, SSPFW_REQUIRED | SSPFW_ABOVE_MIN, NOT_NEGATIVE,
      .help = "what the rate is multiplied by"},
     WARMUP,
     UNIT,
@@ -31,14 +31,14 @@ static const sspfw_option decaying_schedule[] = {
 
 static const sspfw_option ending_schedule[] = {
     {"steps", SSPFW_INT, COUNT, .help = "steps until `final`; by default those planned for all workers"},
-    {"final", SSPFW_NUMBER, .fallback = "0", POSITIVE, .help = "the last rate"},
+    {"final", SSPFW_NUMBER, .fallback = "0", NOT_NEGATIVE, .help = "the last rate"},
     WARMUP,
     UNIT,
     {0},
 };
 
 static const sspfw_option table_schedule[] = {
-    {"points", SSPFW_NUMBER, SSPFW_REQUIRED | SSPFW_LIST | SSPFW_PAIR, POSITIVE,
+    {"points", SSPFW_NUMBER, SSPFW_REQUIRED | SSPFW_LIST | SSPFW_PAIR, NOT_NEGATIVE,
      .help = "[steps, factor of the rate], in rising order of steps"},
     WARMUP,
     UNIT,
@@ -118,7 +118,7 @@ static const sspfw_option early_stopping[] = {
      .help = "evaluations without improvement that end the run"},
     {"fraction", SSPFW_NUMBER, SSPFW_ABOVE_MIN | SSPFW_BELOW_MAX, "0.1", .min = 0, .max = 1,
      .help = "the share of the training rows to hold out"},
-    {"min_delta", SSPFW_NUMBER, .fallback = "0", POSITIVE,
+    {"min_delta", SSPFW_NUMBER, .fallback = "0", NOT_NEGATIVE,
      .help = "the least change in the metric that is an improvement"},
     {"metric", SSPFW_TEXT,
      .help = "a score such as `auc`, or a metric of the model or the workers; the loss if unset"},
@@ -130,7 +130,7 @@ static const sspfw_option early_stopping[] = {
 static const sspfw_option group[] = {
     {"match", SSPFW_TEXT, SSPFW_REQUIRED | SSPFW_LIST, .help = "shell patterns of tensors' names"},
     {"lr_factor", SSPFW_NUMBER, .fallback = "1", .min = 0, .max = 1e9, .help = "multiplies their rate"},
-    {"weight_decay", SSPFW_NUMBER, POSITIVE, .help = "theirs, in place of the optimizer's"},
+    {"weight_decay", SSPFW_NUMBER, NOT_NEGATIVE, .help = "theirs, in place of the optimizer's"},
     {0},
 };
 
@@ -160,11 +160,12 @@ static const sspfw_option train[] = {
     {"steps", SSPFW_INT, COUNT, .help = "a budget for all workers together, so fast ones do more"},
     {"rounds", SSPFW_INT, COUNT, .help = "a budget of the server's versions; work then under way is dropped"},
     {"seconds", SSPFW_NUMBER, SSPFW_ABOVE_MIN, DURATION, .help = "a budget of training time"},
-    {"tolerance", SSPFW_NUMBER, POSITIVE, .help = "a worker whose batch loss falls below this leaves"},
+    {"tolerance", SSPFW_NUMBER, NOT_NEGATIVE, .help = "a worker whose batch loss falls below this leaves"},
     {"partition", SSPFW_VARIANT, .fallback = "split", .fields = partitions, .help = "who has which rows"},
     {"shuffle", SSPFW_BOOL, .fallback = "true", .help = "a new order of rows on each pass"},
     {"drop_last", SSPFW_BOOL, .fallback = "false", .help = "skip the shorter batch that ends a pass"},
-    {"clip_norm", SSPFW_NUMBER, SSPFW_ABOVE_MIN, POSITIVE, .help = "scale each gradient down to this norm"},
+    {"clip_norm", SSPFW_NUMBER, SSPFW_ABOVE_MIN, NOT_NEGATIVE,
+     .help = "scale each gradient down to this norm"},
     {"init", SSPFW_PATH, .help = "a safetensors file with the first weights"},
     INIT_SKIP,
     INIT_SCHEMA,

@@ -25,6 +25,6 @@ int32_t loss_set(const sspfw_host *host, sspfw_model_setup *setup, uint32_t loss
                              "loss `logistic` needs two classes, but the data has %" PRIu64
                              "; use `cross_entropy`",
                              setup->data->outputs);
-    setup->outputs = 1;
+    setup->outputs = setup->data->positions ? setup->data->positions : 1;
     return SSPFW_OK;
 }

@@ -151,6 +151,16 @@ class Positions(Sequences):
         rows = self.rows(30, 5, 5)
         self.check_training(self.tagged(rows, 5, positions=4), TwoTokens.random(5, 5), rows, rows)
 
+    def test_bundled_models_have_a_logistic_output_for_each_position(self):
+        rows = self.rows(30, 5, 2)
+        logits = [-1, 0.5, 2, 3]
+        write_tensors(self.folder / "first.safetensors", {"weight": ([4, 4], [0] * 16), "bias": ([4], logits)})
+        config = self.config(self.tagged(rows, 2, positions=4), "first.safetensors", lr=0)
+        run = self.train({**config, "model": {"plugin": "linear", "loss": "logistic"}})
+        losses = [position_loss([logit], target, "logistic")[0]
+                  for _, targets in rows for logit, target in zip(logits, targets) if target != IGNORE]
+        self.assertClose([run.summary["test"]["loss"]], [sum(losses) / len(losses)])
+
     def test_tokens_with_one_class_a_row(self):
         rows = [(inputs, [inputs[-1] % 2]) for inputs, _ in self.rows(30, 9, 2)]
         dataset = self.tagged(rows, 2, vocabulary=9)

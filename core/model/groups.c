@@ -22,6 +22,14 @@ bool patterns_match(const sspfw_value *patterns, const char *name) {
     return false;
 }
 
+bool patterns_match_tensor(const sspfw_value *patterns, const struct tensor *tensor) {
+    EACH_NAME(entry, tensor) {
+        if (patterns_match(patterns, entry->name))
+            return true;
+    }
+    return false;
+}
+
 static bool check_pattern(const sspfw_value *pattern, const struct layout *layout, bool with_buffers,
                           struct arena *scratch, struct error *error) {
     struct spelling search = {.word = pattern->text};
@@ -29,15 +37,17 @@ static bool check_pattern(const sspfw_value *pattern, const struct layout *layou
     uint64_t count = 0;
     for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
          tensor++) {
-        const char *name = tensor->declared.name;
         if (is_buffer(tensor) && !with_buffers)
             continue;
-        if (fnmatch(pattern->text, name, 0) == 0)
-            return true;
-        meant = fnmatch(layer, name, 0) == 0 ? layer : meant;
-        spelling_offer(&search, name);
-        if (count++ < max_listed_names)
-            names = arena_printf(scratch, "%s%s`%s`", names, *names ? ", " : "", name);
+        EACH_NAME(entry, tensor) {
+            const char *name = entry->name;
+            if (fnmatch(pattern->text, name, 0) == 0)
+                return true;
+            meant = fnmatch(layer, name, 0) == 0 ? layer : meant;
+            spelling_offer(&search, name);
+            if (count++ < max_listed_names)
+                names = arena_printf(scratch, "%s%s`%s`", names, *names ? ", " : "", name);
+        }
     }
     if (count > max_listed_names)
         names = arena_printf(scratch, "%s and %" PRIu64 " more", names, count - max_listed_names);
@@ -92,7 +102,7 @@ static uint32_t group_of(const struct tensor *tensor, const sspfw_value *given) 
     if (tensor->declared.flags & SSPFW_TENSOR_FROZEN)
         return GROUP_FROZEN;
     for (uint32_t i = 0; given && i < given->count; i++)
-        if (patterns_match(section_value(given->items[i], "match"), tensor->declared.name))
+        if (patterns_match_tensor(section_value(given->items[i], "match"), tensor))
             return GROUP_FIRST_GIVEN + i;
     return GROUP_DEFAULT;
 }

@@ -42,6 +42,9 @@ struct groups {
 /* Whether one of a list of shell patterns matches the name. `patterns` may be NULL. */
 bool patterns_match(const sspfw_value *patterns, const char *name);
 
+/* The same for any of a tensor's names, since a weights file has it under each. */
+bool patterns_match_tensor(const sspfw_value *patterns, const struct tensor *tensor);
+
 /* These refuse a pattern that matches no tensor of the layout, or no trained one unless `with_buffers`. */
 bool pattern_check(const sspfw_value *pattern, const struct layout *layout, bool with_buffers,
                    struct error *error);

@@ -31,6 +31,8 @@ static void add_alias(sspfw_model_setup *setup, const char *name) {
     if (fault)
         model->instance.host.fail_at(&model->instance.host, NULL, "model `%s`: the alias `%s` %s",
                                      model->instance.plugin->name, name ? name : "", fault);
+    else if (patterns_match(model->freeze, name))
+        model->layout.tensors[model->layout.tensor_count - 1].declared.flags |= SSPFW_TENSOR_FROZEN;
 }
 
 static void add_source(sspfw_model_setup *setup, const char *path) {

@@ -230,7 +230,7 @@ static bool load_from_checkpoint(struct weights_target *target, const struct saf
     float *buffer = arena_alloc(&checkpoint->arena, STREAM_FLOATS, sizeof(float));
     for (const struct tensor *tensor = layout->tensors;
          same_layout && tensor < layout->tensors + layout->tensor_count; tensor++)
-        if (!patterns_match(skip, tensor->declared.name))
+        if (!patterns_match_tensor(skip, tensor))
             load_floats(target, tensor, tensor_is_buffer(tensor) ? rest : weights,
                         tensor_is_buffer(tensor) ? rest->size - layout->buffers * sizeof(float) : 0, buffer);
     if (!same_layout || checkpoint->damaged)
@@ -249,12 +249,15 @@ static bool load_by_name(struct weights_target *target, const struct safetensors
     bool *used = arena_alloc(&loading.scratch, file->count, sizeof *used);
     bool ok = true;
     for (uint64_t i = 0; ok && i < layout->tensor_count; i++) {
+        bool is_skipped = patterns_match_tensor(skip, &layout->tensors[i]) || (left_out && left_out[i]);
         EACH_NAME(entry, &layout->tensors[i]) {
             const struct stored_tensor *found = find_tensor(file, entry->name);
-            if (found)
-                used[found - file->tensors] = true;
+            if (!found)
+                continue;
+            used[found - file->tensors] = true;
+            is_skipped = is_skipped || patterns_match(skip, found->name);
         }
-        if (!patterns_match(skip, layout->tensors[i].declared.name) && !(left_out && left_out[i]))
+        if (!is_skipped)
             ok = load_tensor(&loading, &layout->tensors[i]);
     }
     ok = ok && check_all_used(file, used, skip, advice, error);

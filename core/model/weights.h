@@ -22,7 +22,8 @@ bool weights_draw(struct weights_target *target, const struct model *model, uint
  * prefixes that PyTorch's wrappers add. From a checkpoint it takes the weights of `server` if that has them,
  * and else those of its main server. `server` may be NULL.
  *
- * Tensors that match a pattern in `skip`, which may be NULL, keep their values, whatever the file has. */
+ * Tensors that match a pattern in `skip`, which may be NULL, keep their values, whatever the file has. The
+ * pattern may have the file's prefix. */
 bool weights_load(struct weights_target *target, const struct safetensors *file, const char *server,
                   const sspfw_value *skip, struct error *error);
 

@@ -219,6 +219,15 @@ class Skipping(Tuning):
             tensors = self.first_tensors(merged(config, {"train": {"init_skip": skip}}))
             self.assertEqual([bits(tensor) for tensor in tensors.values()], [bits(tensor) for tensor in {**fresh, **body}.values()])
 
+    def test_a_pattern_may_have_the_prefix_that_the_file_has(self):
+        config = self.mlp(FIXTURE["plain"])
+        fresh = self.first_tensors(merged(config, {"train": {"init": None}}))
+        write_tensors(self.folder / "mlp.safetensors", {f"module.{name}": tensor for name, tensor in FIXTURE["start"].items()})
+        for skip in "2.*", "module.2.*":
+            tensors = self.first_tensors(merged(config, {"train": {"init_skip": skip}}))
+            self.assertEqual({name: bits(tensor) for name, tensor in tensors.items()},
+                             {name: bits((fresh if name.startswith("2") else FIXTURE["start"])[name]) for name in fresh})
+
     def test_a_new_head_learns_new_classes(self):
         def config(classes, **train):
             rows = "".join(f"{i % len(classes)},{i % 7},{classes[i % len(classes)]}\n" for i in range(60))
@@ -243,6 +252,27 @@ class Skipping(Tuning):
         deeper = merged(config, {"model": {"plugin": "mlp", "hidden": [5, 4]}, "train": {**keys, "init_skip": "[24].*"}})
         self.refused(deeper, "give its run's weights file instead")
         self.train(merged(deeper, {"train": {"init": earlier.folder / "model.safetensors"}}))
+
+
+class Aliases(Tuning):
+    def tied(self, **train):
+        """One step from `weight` = `head.weight` = [1, 2, 3] and `bias` = 4. The error is 4, so each gradient is 8."""
+        write_tensors(self.folder / "tied.safetensors",
+                      {"weight": ([1, 3], [1, 2, 3]), "head.weight": ([1, 3], [1, 2, 3]), "bias": ([1], [4])})
+        return self.regression([[1, 1, 1, 6]], workers=1, model={"plugin": "skipping_model", "alias": "head.weight"},
+                               optimizer={"plugin": "sgd", "lr": 0.125},
+                               train={"epochs": 1, "batch_size": 1, "init": "tied.safetensors", **train})
+
+    def test_a_pattern_may_match_any_name_of_a_tied_tensor(self):
+        for keys, weight, bias in [({}, [0, 1, 2], 3), ({"freeze": "head.*"}, [1, 2, 3], 3),
+                                   ({"groups": [{"match": "head.*", "lr_factor": 2}]}, [-1, 0, 1], 3),
+                                   ({"init_skip": "head.*"}, [0.5, 0.5, 0.5], 4.5)]:  # from zeros, the error is -2
+            with self.subTest(keys):
+                tensors = self.train(self.tied(**keys)).tensors
+                self.assertClose(tensors["weight"][1] + tensors["head.weight"][1] + tensors["bias"][1], [*weight, *weight, bias])
+
+    def test_a_mistaken_pattern_is_told_of_every_name(self):
+        self.refused(self.tied(freeze="head"), "did you mean `head.*`? It has `weight`, `head.weight`, `bias`")
 
 
 class Shards(Tuning, Cluster):

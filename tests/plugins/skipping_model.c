@@ -11,6 +11,7 @@ struct skipping_model {
 static const sspfw_option options[] = {
     {"frozen", SSPFW_INT, .fallback = "0", .help = "how many of `weight` and `bias` it declares frozen"},
     {"poison", SSPFW_BOOL, .fallback = "false", .help = "write NaNs in place of nothing"},
+    {"alias", SSPFW_TEXT, .help = "another name of `weight`"},
     {0},
 };
 
@@ -21,6 +22,8 @@ static int32_t create(void *self, const sspfw_host *host, sspfw_model_setup *set
                                                              .flags = declared > 0 ? SSPFW_TENSOR_FROZEN : 0,
                                                              .rank = 2,
                                                              .shape = {1, 3}});
+    if (sspfw_text(host, "alias"))
+        setup->add_alias(setup, sspfw_text(host, "alias"));
     model->bias = setup->add_tensor(
         setup, &(sspfw_tensor){
                    .name = "bias", .flags = declared > 1 ? SSPFW_TENSOR_FROZEN : 0, .rank = 1, .shape = {1}});

@@ -46,8 +46,11 @@ static struct placement declare_tensor(sspfw_model_setup *setup, const json_t *e
     }
     placement.offset = setup->add_tensor(setup, &tensor);
     placement.is_frozen = tensor.flags & SSPFW_TENSOR_FROZEN || setup->is_frozen(setup, tensor.name);
-    for (size_t i = 1; i < json_array_size(names); i++)
-        setup->add_alias(setup, json_string_value(json_array_get(names, i)));
+    for (size_t i = 1; i < json_array_size(names); i++) {
+        const char *alias = json_string_value(json_array_get(names, i));
+        setup->add_alias(setup, alias);
+        placement.is_frozen = placement.is_frozen || setup->is_frozen(setup, alias);
+    }
     return placement;
 }
 

@@ -13,10 +13,6 @@ struct values_reader {
                   float *into);
 };
 
-static inline bool tensor_is_buffer(const struct tensor *tensor) {
-    return tensor->declared.flags & SSPFW_TENSOR_BUFFER;
-}
-
 /* Whether element i is float i of the tensor in memory. */
 bool tensor_in_file_order(const struct tensor *tensor);
 

@@ -11,10 +11,6 @@
 
 static const uint64_t max_listed_names = 12;
 
-static bool is_buffer(const struct tensor *tensor) {
-    return tensor->declared.flags & SSPFW_TENSOR_BUFFER;
-}
-
 bool patterns_match(const sspfw_value *patterns, const char *name) {
     for (uint64_t i = 0; patterns && i < patterns->count; i++)
         if (fnmatch(patterns->items[i]->text, name, 0) == 0)
@@ -37,7 +33,7 @@ static bool check_pattern(const sspfw_value *pattern, const struct layout *layou
     uint64_t count = 0;
     for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
          tensor++) {
-        if (is_buffer(tensor) && !with_buffers)
+        if (tensor_is_buffer(tensor) && !with_buffers)
             continue;
         EACH_NAME(entry, tensor) {
             const char *name = entry->name;
@@ -114,7 +110,8 @@ static void make_ranges(struct group_map *map, struct arena *arena, const struct
     for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
          tensor++) {
         const uint32_t group = group_of(tensor, given);
-        if (is_buffer(tensor) != of_buffers || (map->count > 0 && map->ranges[map->count - 1].group == group))
+        if (tensor_is_buffer(tensor) != of_buffers ||
+            (map->count > 0 && map->ranges[map->count - 1].group == group))
             continue;
         if (map->count > 0)
             map->ranges[map->count - 1].end = tensor->offset;
@@ -146,7 +143,7 @@ bool groups_read(struct groups *groups, struct arena *arena, const struct layout
     make_ranges(&groups->frozen_buffers, arena, layout, true, NULL);
     for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
          tensor++) {
-        const uint32_t group = is_buffer(tensor) ? GROUP_DEFAULT : group_of(tensor, given);
+        const uint32_t group = tensor_is_buffer(tensor) ? GROUP_DEFAULT : group_of(tensor, given);
         groups->frozen_parameters += group == GROUP_FROZEN ? tensor->count : 0;
         groups->has_factors |= group != GROUP_FROZEN && table[group].lr_factor != 1;
     }

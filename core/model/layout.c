@@ -85,11 +85,11 @@ const char *layout_add_tensor(struct layout *layout, struct arena *arena, const 
     if (fault)
         return fault;
     tensor.declared.name = arena_strdup(arena, declared->name);
-    uint64_t *used = declared->flags & SSPFW_TENSOR_BUFFER ? &layout->buffers : &layout->weights;
+    uint64_t *used = tensor_is_buffer(&tensor) ? &layout->buffers : &layout->weights;
     tensor.offset =
         tensor.extent < line_floats ? *used : (*used + line_floats - 1) / line_floats * line_floats;
     *used = tensor.offset + tensor.extent;
-    layout->parameters += declared->flags & SSPFW_TENSOR_BUFFER ? 0 : tensor.count;
+    layout->parameters += tensor_is_buffer(&tensor) ? 0 : tensor.count;
     layout->has_sparse = layout->has_sparse || declared->flags & SSPFW_TENSOR_SPARSE;
     /* Freezing is not part of the hash, so that a checkpoint can start a run that freezes other tensors. */
     const uint64_t placement[] = {tensor.offset, tensor.extent,

@@ -19,6 +19,10 @@ struct tensor {
     const struct alias *aliases;
 };
 
+static inline bool tensor_is_buffer(const struct tensor *tensor) {
+    return tensor->declared.flags & SSPFW_TENSOR_BUFFER;
+}
+
 /* Visits the tensor's own name, and then its aliases. */
 #define EACH_NAME(entry, tensor)                                                                             \
     for (const struct alias *(entry) = &(struct alias){(tensor)->declared.name, (tensor)->aliases}; (entry); \

@@ -162,7 +162,7 @@ void working_set_end(struct index_collector *collector) {
         if (tensor->declared.flags & SSPFW_TENSOR_SPARSE)
             add_tensor_rows(collector, tensor, collector->columns, working_set.rows,
                             tensor->declared.row_width);
-        else if (!(tensor->declared.flags & SSPFW_TENSOR_BUFFER))
+        else if (!tensor_is_buffer(tensor))
             add_tensor_rows(collector, tensor, &(uint32_t){0}, 1, tensor->extent); /* as one wide row */
 }
 

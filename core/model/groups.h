@@ -3,6 +3,7 @@
 
 #include "core/loader/loader.h"
 #include "core/model/layout.h"
+#include "core/model/patterns.h"
 
 /* The numbers of groups. Entry i of the config's `groups` has the number GROUP_FIRST_GIVEN + i. */
 enum {
@@ -38,18 +39,6 @@ struct groups {
     const sspfw_value *given;                        /* the list `groups`, or NULL if it has no entry */
     bool has_factors;                                /* some weight has an `lr_factor` other than 1 */
 };
-
-/* Whether one of a list of shell patterns matches the name. `patterns` may be NULL. */
-bool patterns_match(const sspfw_value *patterns, const char *name);
-
-/* The same for any of a tensor's names, since a weights file has it under each. */
-bool patterns_match_tensor(const sspfw_value *patterns, const struct tensor *tensor);
-
-/* These refuse a pattern that matches no tensor of the layout, or no trained one unless `with_buffers`. */
-bool pattern_check(const sspfw_value *pattern, const struct layout *layout, bool with_buffers,
-                   struct error *error);
-bool patterns_check(const sspfw_value *patterns, const struct layout *layout, bool with_buffers,
-                    struct error *error);
 
 /* `section` is the checked one that has `freeze` and `groups`. */
 bool groups_read(struct groups *groups, struct arena *arena, const struct layout *layout,

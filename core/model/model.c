@@ -9,8 +9,8 @@
 
 #include "core/data/dataset.h"
 #include "core/data/row_format.h"
-#include "core/model/groups.h"
 #include "core/model/loss.h"
+#include "core/model/patterns.h"
 
 static uint64_t add_tensor(sspfw_model_setup *setup, const sspfw_tensor *declared) {
     struct model *model = (struct model *)setup;

@@ -8,7 +8,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/minmax.h"
-#include "core/model/groups.h"
+#include "core/model/patterns.h"
 #include "core/model/vector.h"
 #include "core/os/parallel.h"
 #include "core/settings/settings.h"

@@ -44,7 +44,7 @@ struct value {
     struct value *replacement;
     int readers, gradient_writers;
     int gradient_sources;          /* FROM_OUTPUT, FROM_LOSS or both */
-    bool is_kept;                  /* the backward pass reads it */
+    bool is_retained;              /* its buffer is not reused: the backward pass reads it */
     struct graph_buffer *gradient; /* the sum of its readers' parts so far */
 };
 

@@ -16,10 +16,11 @@ static struct graph_buffer *new_buffer(struct graph *graph) {
     return graph->buffers = buffer;
 }
 
-/* Takes the smallest free buffer that is large enough, or else enlarges the largest. */
-static struct graph_buffer *acquire(struct graph *graph, uint64_t floats, bool for_good) {
+/* Takes the smallest free buffer that is large enough, or else enlarges the largest. A dedicated buffer is
+ * always a new one. */
+static struct graph_buffer *acquire(struct graph *graph, uint64_t floats, bool is_dedicated) {
     struct graph_buffer *best = NULL;
-    for (struct graph_buffer *buffer = graph->buffers; buffer && !for_good; buffer = buffer->next)
+    for (struct graph_buffer *buffer = graph->buffers; buffer && !is_dedicated; buffer = buffer->next)
         if (buffer->users == 0 &&
             (!best || (best->floats < floats ? buffer->floats > best->floats
                                              : buffer->floats >= floats && buffer->floats < best->floats)))
@@ -76,7 +77,7 @@ static void plan_gradient(struct graph *graph, const struct operation *operation
         operation->kind->masks_gradient && operand == operation->inputs && !value->gradient;
     operand->addend_buffer = value->is_sparse ? NULL : value->gradient;
     operand->applies_relu = is_last && is_relu_output(value) && !masks_itself;
-    value->is_kept |= operand->applies_relu;
+    value->is_retained |= operand->applies_relu;
     if (value->is_sparse || (is_last && value->tensor_gradient)) {
         operand->gradient_buffer = value->tensor_gradient;
     } else if (passes_gradient(operation, operand) && !operand->addend_buffer && !operand->applies_relu) {
@@ -98,10 +99,11 @@ static void plan_backward(struct graph *graph) {
         operation->output_gradient = operation->output->gradient;
         if (!operation->output_gradient)
             continue;
-        operation->output->is_kept |= operation->kind->reads_output;
+        operation->output->is_retained |= operation->kind->reads_output;
         operation->inputs[0].is_completed = completes_first_gradient(operation);
         EACH_OPERAND(operand, operation) {
-            operand->value->is_kept |= operation->kind->reads_inputs && !passes_gradient(operation, operand);
+            operand->value->is_retained |=
+                operation->kind->reads_inputs && !passes_gradient(operation, operand);
             if (takes_gradient(operation, operand))
                 plan_gradient(graph, operation, operand);
         }
@@ -116,13 +118,14 @@ static void plan_forward(struct graph *graph) {
     /* The output is computed in its place, unless the backward pass needs it to stay as it is. */
     struct value *last = graph->output->inputs[0].value;
     graph->output->output->buffer = buffer_in(graph, &graph->vectors.output, 0);
-    if (last->producer && !last->is_kept && last->producer->phase == PHASE_OUTPUT)
+    if (last->producer && !last->is_retained && last->producer->phase == PHASE_OUTPUT)
         last->buffer = graph->output->output->buffer;
     for (struct operation *operation = graph->first; operation; operation = operation->next) {
         struct value *output = operation->output;
         if (!output->buffer && output->floats > 0) {
-            output->buffer = acquire(graph, floats_in_batch(graph, output, output->floats), output->is_kept);
-            output->buffer->users = output->readers + output->is_kept;
+            output->buffer =
+                acquire(graph, floats_in_batch(graph, output, output->floats), output->is_retained);
+            output->buffer->users = output->readers + output->is_retained;
         }
         if (operation->saved_floats > 0)
             operation->saved = acquire(graph, floats_in_batch(graph, output, operation->saved_floats),

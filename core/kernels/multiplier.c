@@ -4,7 +4,7 @@
 #include "core/kernels/kernels.h"
 
 enum {
-    BLOCK = 256 /* a b whose columns are not contiguous is copied in squares of this side */
+    BLOCK = 256 /* if the columns of b are not contiguous, b is copied in squares of this side */
 };
 
 struct multiplier {

@@ -20,17 +20,18 @@ bool tensor_in_file_order(const struct tensor *tensor);
 bool tensor_read(const struct tensor *tensor, const struct values_reader *reader, uint64_t first,
                  uint64_t count, float *elements);
 
-/* Writes them to `values`, which has just a slice. Those outside the slice are dropped. */
+/* Writes the `count` elements from `first` on to `values`, which has just a slice. Elements outside the slice
+ * are dropped. */
 void tensor_write(const struct tensor *tensor, uint64_t first, uint64_t count, const float *elements,
                   const struct slice *slice, const struct parameters *values);
 
-/* The same two for all elements, and whole values in this process. */
+/* These read and write all of a tensor's elements, where this process has the whole of the values. */
 void tensor_gather(const struct tensor *tensor, const struct parameters *values, float *elements);
 void tensor_scatter(const struct tensor *tensor, const float *elements, const struct parameters *values);
 
 /* The sum of the squares of a slice's weights, without their padding. */
 double weights_squares(const struct layout *layout, const struct slice *slice, const float *weights);
 
-/* A hash of the flat vectors. The first gives 0 if the reader fails. */
+/* A hash of the flat vectors. values_hash gives 0 if the reader fails. */
 uint64_t values_hash(const struct values_reader *reader, const struct layout *layout);
 uint64_t parameters_hash(const struct parameters *values, const struct layout *layout);

@@ -13,10 +13,10 @@ enum {
 /* The rows in a batch of evaluation or prediction: fewer if they are long sequences, to bound the memory. */
 uint64_t evaluation_rows(const sspfw_data *row_format);
 
-/* Zero-initialize it. */
+/* Zero-initialize it, and set the first two members before evaluator_create. */
 struct evaluator {
-    bool beside_training; /* set it before evaluator_create if this process has training threads too */
-    bool pulls_rows;      /* set it then too if the model is sparse, and its weights are to be fetched */
+    bool beside_training; /* this process has training threads too */
+    bool pulls_rows;      /* the model is sparse, and each batch's weights are fetched */
     const struct dataset *dataset;
     struct arena arena;
     uint64_t batch_rows;
@@ -42,7 +42,7 @@ struct evaluation_request {
     const void *context;
 };
 
-/* If it was cancelled, the result is scores_none(). So it is if the reader fails. */
+/* The result is scores_none() if the evaluation is cancelled or the reader fails. */
 bool evaluate(struct evaluator *evaluator, const struct evaluation_request *request, struct scores *result,
               struct error *error);
 

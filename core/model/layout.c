@@ -60,9 +60,10 @@ static const char *name_problem(const struct layout *layout, const char *name) {
     if (!name || !*name || strcmp(name, "__metadata__") == 0)
         return "needs a name";
     for (uint64_t i = 0; i < layout->tensor_count; i++)
-        EACH_NAME(known, &layout->tensors[i])
-    if (strcmp(known->name, name) == 0)
-        return "is declared twice";
+        EACH_NAME(known, &layout->tensors[i]) {
+            if (strcmp(known->name, name) == 0)
+                return "is declared twice";
+        }
     return NULL;
 }
 

@@ -104,7 +104,7 @@ static double cross_entropy(uint64_t classes, const sspfw_pass *pass) {
     return total / (double)pass->batch->rows;
 }
 
-/* It is apart from cross_entropy, whose last bits stored runs depend on, and several times as fast. */
+/* This is several times as fast as cross_entropy, which stays because stored runs depend on its last bits. */
 static double cross_entropy_of_positions(const sspfw_data *row_format, const sspfw_pass *pass,
                                          uint64_t counted) {
     const uint64_t classes = row_format->outputs;

@@ -10,7 +10,7 @@
 struct score_totals {
     uint64_t rows;
     uint64_t positions;     /* those not ignored; a plain row has one */
-    double weight, correct; /* the sum of their rows' weights, and of those of the right ones */
+    double weight, correct; /* summed row weights: of all counted positions, and of those predicted right */
     double loss, squared_error, target_sum, target_squares;
     double metrics[MAX_MODEL_METRICS];
 };

@@ -63,16 +63,16 @@ bool spare_copy_restore(struct spare_copy *copy, const struct parameters *values
                         const struct group_map *frozen_weights, const struct group_map *frozen_buffers,
                         bool *changed, struct error *error) {
     struct arena scratch = {0};
-    const float *kept = copy->values.weights;
-    float *buffer = arena_alloc(&scratch, kept ? 0 : STREAM_FLOATS, sizeof(float));
+    const float *in_memory = copy->values.weights;
+    float *buffer = arena_alloc(&scratch, in_memory ? 0 : STREAM_FLOATS, sizeof(float));
     bool ok = true;
     for (uint64_t first = 0; ok && first < copy->slice.count; first += STREAM_FLOATS) {
         const uint64_t count = min_u64(STREAM_FLOATS, copy->slice.count - first);
-        ok = kept || copy->file.storage.read(&copy->file.storage, first * sizeof(float), buffer,
-                                             count * sizeof(float));
+        ok = in_memory || copy->file.storage.read(&copy->file.storage, first * sizeof(float), buffer,
+                                                  count * sizeof(float));
         if (ok)
             restore_floats((struct group_span){frozen_weights, first, .count = count},
-                           values->weights + first, kept ? kept + first : buffer, changed);
+                           values->weights + first, in_memory ? in_memory + first : buffer, changed);
     }
     restore_floats((struct group_span){frozen_buffers, .count = copy->slice.buffers}, values->buffers,
                    copy->values.buffers, changed);

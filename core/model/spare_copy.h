@@ -16,14 +16,15 @@ struct spare_copy {
     bool exists;
 };
 
-/* Does nothing if it exists. */
+/* Does nothing if the copy exists already. */
 bool spare_copy_create(struct spare_copy *copy, struct arena *arena, struct slice slice, bool may_use_disk,
                        struct error *error);
 
+/* Overwrites the copy with `values`. */
 bool spare_copy_keep(struct spare_copy *copy, const struct parameters *values, struct error *error);
 
-/* Writes it back to `values`, but for the floats that `frozen_weights` and `frozen_buffers` freeze, and sets
- * *changed if that changes any. */
+/* Writes the copy back to `values`, but for the floats that `frozen_weights` and `frozen_buffers` freeze, and
+ * sets *changed if that changes any. */
 bool spare_copy_restore(struct spare_copy *copy, const struct parameters *values,
                         const struct group_map *frozen_weights, const struct group_map *frozen_buffers,
                         bool *changed, struct error *error);

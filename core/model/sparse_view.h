@@ -8,8 +8,8 @@
 struct sparse_view {
     const struct model *model;
     float *weights, *gradient; /* `gradient` is NULL unless the model trains */
-    bool is_bounded;           /* it gives its pages back from time to time */
-    uint64_t pages;            /* at most this many have been written since then */
+    bool is_bounded;           /* the view releases its pages from time to time */
+    uint64_t pages;            /* an upper bound on the pages written since the last release */
 };
 
 /* A model with `touch` has its rows at their own places, so in the end all its pages have been written. With

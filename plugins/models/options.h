@@ -24,5 +24,5 @@
 /* Sets setup->loss and setup->outputs from the option. */
 int32_t loss_choose(const sspfw_host *host, sspfw_model_setup *setup);
 
-/* The same, given the loss that the option names. */
+/* Sets setup->loss and setup->outputs for `loss`, one of SSPFW_LOSS_*. An error points to the option. */
 int32_t loss_set(const sspfw_host *host, sspfw_model_setup *setup, uint32_t loss);

@@ -53,8 +53,8 @@ static void update_weights(const void *self, const sspfw_update *update) {
     const float rate = (float)update->rate;
     float *restrict weights = update->weights;
     float *restrict z = update->slots[0];
-    float *restrict n =
-        update->slots[1]; /* its sign bit is set once an update has had a rate other than lr */
+    /* The sign bit of n is set once an update has had a rate other than lr. */
+    float *restrict n = update->slots[1];
     if (ftrl.as_revision_1 && rate <= 0)
         return;
     for (uint64_t i = 0; i < update->count; i++) {

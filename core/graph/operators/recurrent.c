@@ -136,7 +136,7 @@ static sspfw_node *add_direction(struct graph *graph, sspfw_node *x, struct recu
     struct operation *operation =
         operation_append(graph, &kind, shape, INPUTS(projected, tensors[1], tensors[3]));
     *(struct recurrence *)operation->state = layer;
-    tensors[1]->is_kept = true; /* `backward` reads it, and if it is shared it may be a copy */
+    tensors[1]->is_retained = true; /* `backward` reads it, and if it is shared it may be a copy */
     operation->saved_floats = layer.positions * (layer.gates + layer.width);
     operation->scratch_floats = layer.gates * (layer.width + 1);
     operation->scratch_per_row = operation->saved_floats + layer.width;

@@ -21,8 +21,7 @@ const sspfw_option torch_options[] = {
     {0},
 };
 
-/* NULL for text that is not UTF-8, or a number that JSON lacks.
- */
+/* NULL for text that is not UTF-8, or a number that JSON lacks. */
 static json_t *json_from_value(const sspfw_value *value) {
     switch (value->type) {
     case SSPFW_VALUE_BOOL:

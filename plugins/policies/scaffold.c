@@ -2,6 +2,8 @@
  * c - c_i: the server's estimate of the mean gradient, less its estimate of its own. */
 #include "federated.h"
 
+#include <float.h>
+
 static const sspfw_option options[] = {
     {"clients", SSPFW_INT, CLIENT_COUNT, .help = "clients drawn for each round; all by default"},
     LOCAL_WORK_OPTIONS,
@@ -62,11 +64,12 @@ static void step(void *self, sspfw_local *local) {
                    local->count);
 }
 
-/* c_i <- c_i - c + (theta - x) / (steps * rate). At a rate of 0, the steps say nothing of the gradient. */
+/* c_i <- c_i - c + (theta - x) / (steps * rate). At a rate of 0, or one so low that its inverse is no float,
+ * the steps say nothing of the gradient. */
 static const float *pack(void *self, sspfw_local *local) {
     const float *change = client_pack_change(self, local);
     memset(local->push_extras, 0, local->count * sizeof(float));
-    if (rate_of(local) > 0) {
+    if (local->steps * rate_of(local) * (double)FLT_MAX > 1) {
         sspfw_add_scaled(local->push_extras, change, (float)(1 / (local->steps * rate_of(local))),
                          local->count);
         sspfw_add_scaled(local->push_extras, local->answer_extras, -1, local->count);

@@ -8,7 +8,7 @@ from cluster import Cluster, on_shards, slow
 from federated_rules import Federation, rounds_of
 from federation import INSTANT_LINK, SIM, SIZES, THREADS, WHOLE_SHARES, Federated
 from harness import read_csv, simulated_only
-from problems import FEDERATED, TRIGGER, column, linear_rows, merged
+from problems import FEDERATED, START, TRIGGER, column, linear_rows, merged
 from test_compression import ANSWER_HEADER, REQUEST_HEADER, TopK, bf16
 from test_report import read_page
 
@@ -66,6 +66,11 @@ class Rules(Federated):
                 run = self.train(config)
                 self.assertFollowsItsRule(config, run)
                 self.assertEqual({push["worker"] for push in run.trace if push["verdict"] == "invalid"}, {"0"})
+
+    @simulated_only
+    def test_scaffold_stands_still_at_a_rate_that_has_decayed_to_almost_nothing(self):
+        run = self.train(self.federation({"plugin": "scaffold"}, optimizer={"plugin": "sgd", "lr": 1e-42}))
+        self.assertClose(run.weights, START)
 
     @simulated_only
     def test_buffers_have_the_weights_of_their_clients(self):

@@ -322,12 +322,17 @@ static const struct node *check_option(const struct checker *checker, const stru
     if (option->flags & SSPFW_MAY_BE_LIST && !is_single_item(given, shape))
         shape |= SSPFW_LIST;
     const struct node *checked = check_shape(checker, path, option, given, shape);
-    if (!checked || !(option->flags & (SSPFW_MAY_BE_PATH | SSPFW_MAY_CHANGE)))
+    if (!checked || !(option->flags & (SSPFW_MAY_BE_PATH | SSPFW_MAY_CHANGE) || option->type == SSPFW_ANY))
         return checked;
     struct node *flagged = arena_alloc(checker->arena, 1, sizeof *flagged);
     *flagged = *checked;
     flagged->option_flags = option->flags;
+    flagged->is_free_form = option->type == SSPFW_ANY;
     return flagged;
+}
+
+bool config_is_free_form(const sspfw_value *value) {
+    return node_of(value)->is_free_form;
 }
 
 bool config_has_flag(const sspfw_value *value, uint32_t flag) {

@@ -60,6 +60,9 @@ const sspfw_value *config_find(const sspfw_value *section, const char *key);
 /* Whether a checked value's option has SSPFW_MAY_BE_PATH or SSPFW_MAY_CHANGE, whichever `flag` is. */
 bool config_has_flag(const sspfw_value *value, uint32_t flag);
 
+/* Whether a checked value's option has the type SSPFW_ANY, so that its keys are the user's own. */
+bool config_is_free_form(const sspfw_value *value);
+
 /* Records an error that starts with the file, line and column of `where`. */
 void config_error_at(struct error *error, const sspfw_value *where, const char *format, ...)
     PRINTF_LIKE(3, 4);

@@ -27,6 +27,7 @@ struct node {
     sspfw_value value;
     struct location location, key_location;
     bool quoted;            /* the scalar is text, even if it looks like a number */
+    bool is_free_form;      /* its option has the type SSPFW_ANY */
     uint32_t option_flags;  /* for config_has_flag */
     uint64_t capacity;      /* of `value.items`, while node_append fills it */
     uint32_t height;        /* levels of lists and sections, this one included */

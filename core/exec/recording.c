@@ -66,9 +66,9 @@ static bool compare_inputs(const struct recording *recording, const json_t *now,
     return error->status == STATUS_DONE;
 }
 
-static int compare_results(const struct recording *recording, const struct session *session, uint64_t until,
+static int compare_results(const struct recording *recording, const struct session *session,
                            struct error *error) {
-    const uint64_t version = session->run->dispatcher.main_server->abi.version;
+    const uint64_t until = recording->until, version = session->run->dispatcher.main_server->abi.version;
     if (until != NO_LIMIT && version == until) {
         log_note("stopped at version %" PRIu64 ", as asked", until);
     } else if (!recording->complete) {
@@ -113,8 +113,13 @@ static bool start_segment(struct session *session, struct recording *recording, 
         (checkpoint_file.bytes &&
          checkpoint_decode(&session->checkpoint, checkpoint_file.bytes, checkpoint_file.size) &&
          !fail(error, "the state at a resume cannot be carried over")) ||
-        !session_build(session, rank_role_single(job, 1), error) ||
-        !session_open(session, arena_printf(&session->arena, "%s-replay", job->settings.name), error))
+        !session_build(session, rank_role_single(job, 1), error))
+        return false;
+    /* The replay's own log needs these too, so that it can be replayed in turn. */
+    json_object_set(session->fingerprints, "servers_before",
+                    json_object_get(recording->log.header, "servers_before"));
+    json_object_set(session->fingerprints, "servers", json_object_get(recording->log.header, "servers"));
+    if (!session_open(session, arena_printf(&session->arena, "%s-replay", job->settings.name), error))
         return false;
     /* config.yaml has only the last `schedule.steps`. */
     const json_t *servers =
@@ -163,7 +168,7 @@ static int replay(struct recording *recording, const struct session_request *req
         struct error run_error = {0};
         status = session_finish(&session, &run_error);
         if (session.run->error.status == STATUS_DONE && !interrupt_signal())
-            compare_results(recording, &session, recording->until, error);
+            compare_results(recording, &session, error);
         error_propagate(error, &run_error);
     }
     session_destroy(&session);

@@ -154,11 +154,25 @@ bool claim_inspect(struct claim *claim, struct run_folder *folder, struct checkp
     return claim->resumes || restarts || claim->mode == CLAIM_FORCE || require_empty(claim, folder, error);
 }
 
+/* Whether each of the job's budgets reaches past the results in the folder, which took `steps`. */
+static bool budget_goes_past(const struct job *job, struct run_folder *folder, uint64_t steps) {
+    json_t *summary = folder_read_json(folder, SUMMARY_FILE);
+    const json_t *server = job->has_named_servers
+                               ? json_object_get(json_object_get(summary, "servers"), job->main_server->name)
+                               : summary;
+    const bool goes_past =
+        job->budget.planned_steps > steps &&
+        job->settings.rounds > (uint64_t)json_integer_value(json_object_get(server, "version")) &&
+        job->settings.seconds > json_number_value(json_object_get(summary, "train_seconds"));
+    json_decref(summary);
+    return goes_past;
+}
+
 bool claim_check_progress(const struct claim *claim, struct run_folder *folder, uint64_t steps,
                           bool budget_changed, struct error *error) {
     const uint64_t finished = finished_steps(folder);
     if (finished == NO_LIMIT || finished <= steps ||
-        (budget_changed && claim->job->budget.planned_steps > finished))
+        (budget_changed && budget_goes_past(claim->job, folder, finished)))
         return true;
     return refuse(
         error,

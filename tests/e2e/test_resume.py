@@ -234,6 +234,16 @@ class Changes(Resuming):
         lengths = {steps: 32 if steps <= 32 else 64 if steps <= 64 else 128 for steps in range(16, 129, 16)}
         self.assertClose(column(run.metrics, "lr"), [0.002 * (1 - steps / length) for steps, length in lengths.items()], 1e-9)
         self.assertReplays(run, 128)
+        self.sspfw("replay", run.folder, "--out", "first replay", env=self.env)
+        self.assertIn("identical", self.sspfw("replay", "first replay", "--out", "second replay", env=self.env).stderr)
+
+    def test_a_budget_of_seconds_that_is_already_spent(self):
+        for policy, executor in itertools.product(["asgd", "fedavg", "fedbuff"], [SIM, THREADS]):
+            with self.subTest(policy=policy, executor=executor["type"]):
+                config = self.network(policy=policy, executor=executor, train={"epochs": None, "rounds": 3})
+                run = self.segment(config)
+                self.segment(merged(config, {"train": {"rounds": None, "seconds": 1e-9}}), 0, run)
+                self.assertEqual(run.summary["status"], "completed")
 
     def test_a_completed_run_stays_as_it_is(self):
         for executor in SIM, THREADS:

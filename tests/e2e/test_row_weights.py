@@ -54,6 +54,14 @@ class RowWeights(Training):
                              "--out", run.folder, "--resume", status=2)
         self.assertIn("`train.class_weights`", refusal.stderr)
 
+    def test_a_resume_notices_a_class_that_gains_or_loses_its_weight(self):
+        for first, then, status in ({1: 4}, {1: 4, 0: 2}, 2), ({1: 4, 0: 2}, {1: 4}, 2), ({1: 4, 0: 2}, {0: 2, 1: 4}, 0):
+            with self.subTest(first=first, then=then):
+                run = self.train(self.fixture_config(False, class_weights=first, epochs=1))
+                path = self.write("then.yaml", self.fixture_config(False, class_weights=then, epochs=2))
+                result = self.sspfw("run", path, "--out", run.folder, "--resume", status=status)
+                self.assertEqual("cannot resume: `train.class_weights`" in result.stderr, status == 2)
+
     def test_refusals(self):
         self.refused(self.fixture_config(class_weights={"spam": 2}), "no class `spam`", "`0`, `1`")
         self.refused(self.fixture_config(class_weights={1: -2}), "class `1` must be a number of at least 0")

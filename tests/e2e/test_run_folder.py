@@ -78,6 +78,17 @@ class Replacing(Training):
         self.run_into(run.folder, config, "--resume")
         self.assertEqual(run.summary["steps"], 28)
 
+    def test_a_budget_of_any_kind_must_go_past_finished_results(self):
+        for key, unit in ("rounds", 10), ("seconds", 0.01):
+            with self.subTest(key):
+                config = self.regression(executor="sim", train={"epochs": None, key: unit})
+                run = self.train(config)
+                self.run_into(run.folder, config, "--resume", "--set", f"train.{key}={4 * unit}", "--set", "checkpoint.enabled=false")
+                self.assertRefused(run.folder, config, ["--resume", "--set", f"train.{key}={2 * unit}"], "give a larger budget")
+                steps = run.summary["steps"]
+                self.run_into(run.folder, config, "--resume", "--set", f"train.{key}={8 * unit}")
+                self.assertGreater(run.summary["steps"], steps)
+
     def test_a_refused_resume_keeps_even_a_damaged_checkpoint(self):
         config = self.regression(executor="sim")
         run = self.train(config)

@@ -78,6 +78,21 @@ static bool is_equal(struct arena *arena, const sspfw_value *then, const sspfw_v
     return then && now && strcmp(config_inline(arena, then), config_inline(arena, now)) == 0;
 }
 
+/* As is_equal, but the keys of a section may be in any order. */
+static bool has_same_contents(struct arena *arena, const sspfw_value *then, const sspfw_value *now) {
+    if (then->type != now->type || then->count != now->count || then->count == 0)
+        return is_equal(arena, then, now);
+    for (uint64_t i = 0; i < then->count; i++) {
+        uint64_t place = then->type == SSPFW_VALUE_LIST ? i : 0;
+        while (then->type == SSPFW_VALUE_SECTION && place < now->count &&
+               strcmp(now->items[place]->name, then->items[i]->name) != 0)
+            place++;
+        if (place == now->count || !has_same_contents(arena, then->items[i], now->items[place]))
+            return false;
+    }
+    return true;
+}
+
 /* A plugin's file may move, as when a project is copied to another machine. */
 static bool is_moved_plugin(struct arena *arena, const char *key, const sspfw_value *then,
                             const sspfw_value *now) {
@@ -118,13 +133,15 @@ static bool refuse_difference(struct comparison *comparison, const char *key, co
                      key, new_text, old_text);
 }
 
-/* Goes by the keys of `then`, since a later release may have more. */
+/* Goes by the keys of `then`, since a later release may have more options. */
 static bool compare(struct comparison *comparison, const char *key, const sspfw_value *then,
                     const sspfw_value *now) {
     struct arena *arena = &comparison->arena;
     if (!now || (is_harmless(comparison, key) && !toggles_cache(key, then, now)) ||
         is_moved_plugin(arena, key, then, now) || may_change(then, now) || is_former_default(key, then, now))
         return true;
+    if (config_is_free_form(now))
+        return has_same_contents(arena, then, now) || refuse_difference(comparison, key, then, now);
     const bool is_list = then->type == SSPFW_VALUE_LIST;
     if (then->type != now->type || !(is_list ? then->count == now->count : then->type == SSPFW_VALUE_SECTION))
         return is_equal(arena, then, now) || refuse_difference(comparison, key, then, now);

@@ -218,9 +218,10 @@ static bool end_step(struct simulator *sim) {
 /* Ends a run of a policy that chooses, whose next event would be at `time`. */
 static bool end_without_event(struct simulator *sim, double time) {
     struct run *run = sim->run;
-    if (isinf(time) && !(sim->offline_at && sim->conditions))
+    const bool is_stuck = isinf(time) && !(sim->offline_at && sim->now >= run->job->settings.seconds);
+    if (is_stuck && !(sim->offline_at && sim->conditions))
         return run_deadlock(run);
-    if (isinf(time)) {
+    if (is_stuck) {
         for (uint32_t number = 0;
              !run->dispatcher.main_server->population->starved && number < run->job->settings.population;
              number++)

@@ -2,6 +2,7 @@
 #include "core/exec/local.h"
 
 #include "core/exec/executors.h"
+#include "core/run/snapshot.h"
 
 static int train(struct session *session, struct error *error) {
     const struct job *job = &session->job;
@@ -25,6 +26,7 @@ static int train(struct session *session, struct error *error) {
         !session_open(session, job->settings.name, error))
         return error->status;
     session_announce(session);
+    run_start_checkpoints(session->run, &session->folder);
     session_evaluate_first(session);
     const struct resumption *resumption = &session->resumption;
     const bool unchanged = session->checkpoint.loading && !resumption->workers_changed &&

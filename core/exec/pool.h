@@ -50,10 +50,11 @@ struct pool {
 /* Sets up a pool whose `run`, `submit` and `poll` are filled in. `contexts` has run->threads entries. */
 void pool_create(struct pool *pool, struct thread_context *contexts);
 
-/* While the threads are not running: add a worker, or take one out. The third has a worker receive an answer
- * that has come for it. */
+/* While the threads are not running: add a worker, or take one out. */
 void pool_add(struct pool *pool, uint32_t index);
 void pool_remove(struct pool *pool, uint32_t index);
+
+/* Under the lock, or while no thread runs: has a worker receive an answer that has come for it. */
 void pool_receive_if_answered(struct pool *pool, uint32_t index, double now);
 
 /* Starts the threads, and the training clock from run->seconds. */

@@ -5,7 +5,6 @@
 #include "core/data/survey.h"
 #include "core/run/progress.h"
 #include "core/run/session.h"
-#include "core/run/snapshot.h"
 #include "core/store/json.h"
 
 static const char *plural(uint64_t count) {
@@ -106,5 +105,4 @@ void session_announce(struct session *session) {
                     "workers start afresh, and the remaining budget is divided among them",
                     session->resumption.old_workers, plural(session->resumption.old_workers),
                     settings->workers);
-    run_start_checkpoints(run, &session->folder);
 }

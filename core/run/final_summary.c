@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/base/compare.h"
 #include "core/base/log.h"
 #include "core/data/row_format.h"
 #include "core/data/survey.h"
@@ -89,10 +90,6 @@ static double step_seconds(const struct run *run, uint32_t index) {
     return run->workers[index].times.compute_seconds / fmax(1, (double)run->dispatcher.workers[index].steps);
 }
 
-static int compare_seconds(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 /* Sharing a core can make the last worker of a round look twice as slow as the middle one, so it takes more
  * than that. */
 static void warn_of_stragglers(const struct results *results, const struct run *run) {
@@ -105,7 +102,7 @@ static void warn_of_stragglers(const struct results *results, const struct run *
     double *sorted = arena_alloc(&scratch, workers, sizeof *sorted);
     for (uint32_t index = 0; index < workers; index++)
         sorted[index] = step_seconds(run, index);
-    qsort(sorted, workers, sizeof *sorted, compare_seconds);
+    qsort(sorted, workers, sizeof *sorted, compare_doubles);
     const double usual = sorted[(workers - 1) / 2], slowest = sorted[workers - 1];
     arena_free(&scratch);
     struct id_list slow = {0};
@@ -188,7 +185,8 @@ static void show_staleness(const struct histogram *histogram, const struct serve
 }
 
 /* Why the server's chosen weights were saved, and not its last. */
-static const char *reason_kept(char *text, size_t size, const struct run *run, const struct server *server) {
+static const char *reason_chosen(char *text, size_t size, const struct run *run,
+                                 const struct server *server) {
     const struct monitor *monitor = &run->monitor;
     if (server != run->dispatcher.main_server || (!monitor->target_reached && monitor->patience == 0))
         return "as a worker saved it";
@@ -225,7 +223,7 @@ static void show_server(const struct results *results, const struct run *run, co
     char reason[160];
     if (own->is_chosen)
         log_note("kept       version %" PRIu64 " of %" PRIu64 ", %s", own->version, server->abi.version,
-                 reason_kept(reason, sizeof reason, run, server));
+                 reason_chosen(reason, sizeof reason, run, server));
     if (total == 0)
         return;
     char invalid[64] = "", waited[64] = "", pushed[FIGURE_BYTES], pulled[FIGURE_BYTES];

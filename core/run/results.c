@@ -107,18 +107,18 @@ void results_write(struct results *results, struct run *run, struct run_folder *
     struct error *error = &run->error;
     struct server *const servers = run->dispatcher.servers, *const after = servers + run->job->server_count;
     log_progress(NULL);
-    bool *at_hand = arena_alloc(&run->arena, run->job->server_count, sizeof *at_hand);
+    bool *has_weights = arena_alloc(&run->arena, run->job->server_count, sizeof *has_weights);
     for (struct server *server = servers; server < after; server++) {
         if (error->status == STATUS_DONE && run_is_over(run))
             shards_command(run, server, SHARD_FINISH, NULL);
-        at_hand[server - servers] = go_back_to_finite(run, server);
+        has_weights[server - servers] = go_back_to_finite(run, server);
     }
     *results = (struct results){.status = final_status(run), .test = scores_none(), .saved = true};
     add_up(results, run, &run->arena);
     evaluate_last(results, run);
     for (struct server *server = servers; server < after; server++)
         results->saved =
-            at_hand[server - servers] && save_weights(results, run, server, folder) && results->saved;
+            has_weights[server - servers] && save_weights(results, run, server, folder) && results->saved;
     if (interrupt_signal() && results->status < RUN_INTERRUPTED)
         results->status = RUN_INTERRUPTED;
     const struct event end = {.kind = EVENT_END,

@@ -32,12 +32,10 @@ static bool create_evaluation(struct run *run, uint32_t threads, struct error *e
 }
 
 bool run_create(struct run *run, const struct job *job, struct rank_role role, struct error *error) {
-    uint32_t max_threads = UINT32_MAX;
+    const uint32_t max_threads = job_max_threads(job);
     run->server_totals = arena_alloc(&run->arena, job->server_count, sizeof(struct server_totals));
     for (uint32_t i = 0; i < job->server_count; i++) {
         const struct server_spec *spec = &job->servers[i];
-        if (spec->model.setup.max_threads)
-            max_threads = (uint32_t)min_u64(max_threads, spec->model.setup.max_threads);
         run->server_totals[i].timer.period = spec->layout->weights < MIN_TIMED_WEIGHTS ? TIMING_PERIOD : 1;
     }
     run->job = job;

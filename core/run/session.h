@@ -64,7 +64,7 @@ bool session_open(struct session *session, const char *name, struct error *error
 /* Evaluates the first weights, unless the run is resumed. A failure is the run's. */
 void session_evaluate_first(struct session *session);
 
-/* Says what is being trained, and starts the checkpoints. A replay leaves this out. */
+/* Says what is being trained. A replay leaves this out. */
 void session_announce(struct session *session);
 
 /* After the executor: writes the results, and shows them. Returns the exit status. */

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "core/base/compare.h"
 #include "core/run/results.h"
 #include "core/store/json.h"
 
@@ -72,10 +73,6 @@ static json_t *describe_workers(const struct run *run, const struct server *serv
         json_array_append_new(workers, object);
     }
     return workers;
-}
-
-static int compare_doubles(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
 }
 
 /* For each of a worker's figures: its percentiles from 0 to 100, over the workers that have pushed. */

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "core/base/compare.h"
 #include "core/data/survey.h"
 
 enum {
@@ -45,15 +46,11 @@ static void count_classes(struct class_counts *counts, uint32_t worker) {
     }
 }
 
-static int compare_classes(const void *a, const void *b) {
-    return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
-}
-
 static void write_workers(FILE *stream, struct class_counts *counts, uint32_t first_worker) {
     fputs("worker,class,rows\n", stream);
     for (uint32_t worker = 0; worker < counts->partition->workers; worker++) {
         count_classes(counts, worker);
-        qsort(counts->held, counts->held_count, sizeof *counts->held, compare_classes);
+        qsort(counts->held, counts->held_count, sizeof *counts->held, compare_u32);
         for (const uint32_t *label = counts->held; label < counts->held + counts->held_count; label++)
             fprintf(stream, "%u,%u,%" PRIu64 "\n", first_worker + worker, *label, counts->rows[*label]);
         if (!counts->classes)

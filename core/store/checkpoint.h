@@ -38,7 +38,6 @@ struct checkpoint {
     struct storage *body;
     uint64_t body_size, reads;
     const char *header;        /* the JSON text that says where the parts are */
-    uint64_t checksum;         /* of its file */
     struct file_storage *file; /* the body, if that is in a file which this checkpoint must close */
     struct checkpoint_window windows[CHECKPOINT_WINDOWS];
     float *stream_buffer; /* STREAM_FLOATS, or NULL until needed */

@@ -83,11 +83,11 @@ static bool has_checksum(struct storage *file, uint64_t size, uint64_t checksum)
 /* `*start` is the place of offset 0 of `file`, and is moved to the body's. */
 static const char *verify_and_open(struct checkpoint *checkpoint, struct storage *file, uint64_t *start,
                                    uint64_t size) {
-    uint64_t length = 0;
+    uint64_t length = 0, checksum = 0;
     if (size < 2 * WORD)
         return "it is cut short";
-    if (!file->read(file, 0, &length, WORD) || !file->read(file, size - WORD, &checkpoint->checksum, WORD) ||
-        length > size - 2 * WORD || !has_checksum(file, size - WORD, checkpoint->checksum))
+    if (!file->read(file, 0, &length, WORD) || !file->read(file, size - WORD, &checksum, WORD) ||
+        length > size - 2 * WORD || !has_checksum(file, size - WORD, checksum))
         return "it is damaged or cut short";
     char *header = arena_alloc(&checkpoint->arena, length + 1, 1);
     if (!file->read(file, WORD, header, length))

@@ -84,3 +84,13 @@ static inline uint64_t job_test_rows(const struct job *job) {
 static inline bool job_checks_for_mpi(const struct job *job) {
     return job->environment.only_checks && setting(&job->settings, "executor")->integer == EXECUTOR_MPI;
 }
+
+/* The most threads that all of the job's models allow. */
+static inline uint32_t job_max_threads(const struct job *job) {
+    uint32_t most = UINT32_MAX;
+    for (uint32_t i = 0; i < job->server_count; i++) {
+        const uint32_t allowed = job->servers[i].model.setup.max_threads;
+        most = allowed > 0 && allowed < most ? allowed : most;
+    }
+    return most;
+}

@@ -32,7 +32,7 @@ static struct tensor_rows rows_of(const struct tensor *tensor) {
 static uint32_t tensor_at(const struct layout *layout, uint64_t index) {
     uint32_t number = 0;
     for (const struct tensor *tensor = layout->tensors; number < layout->tensor_count; number++, tensor++)
-        if (!(tensor->declared.flags & SSPFW_TENSOR_BUFFER) && index - tensor->offset < tensor->extent)
+        if (!tensor_is_buffer(tensor) && index - tensor->offset < tensor->extent)
             break;
     return number;
 }
@@ -111,8 +111,7 @@ bool row_list_unpack(const uint8_t **at, const uint8_t *end, const struct layout
             return false;
         memcpy(&header, next, sizeof header);
         next += sizeof header;
-        if (header.tensor >= layout->tensor_count ||
-            layout->tensors[header.tensor].declared.flags & SSPFW_TENSOR_BUFFER)
+        if (header.tensor >= layout->tensor_count || tensor_is_buffer(&layout->tensors[header.tensor]))
             return false;
         const struct tensor_rows rows = rows_of(&layout->tensors[header.tensor]);
         if ((uint64_t)(end - next) < (uint64_t)header.rows * rows.number_bytes)

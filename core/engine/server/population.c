@@ -4,6 +4,7 @@
 #include <sspfw/random.h>
 #include <stdlib.h>
 
+#include "core/base/compare.h"
 #include "core/base/minmax.h"
 #include "core/engine/server/arguments.h"
 #include "core/model/vector.h"
@@ -161,10 +162,6 @@ static void answer(sspfw_server *abi, uint32_t number, const float *weights) {
                   "it answered worker %u; a policy with `choose` calls `dismiss`, and later `start`", number);
 }
 
-static int compare_numbers(const void *a, const void *b) {
-    return (*(const uint32_t *)a > *(const uint32_t *)b) - (*(const uint32_t *)a < *(const uint32_t *)b);
-}
-
 static const uint32_t *active(sspfw_server *abi) {
     const struct server *server = server_of(abi);
     struct population *population = server->population;
@@ -173,7 +170,7 @@ static const uint32_t *active(sspfw_server *abi) {
     for (uint32_t slot = 0; slot < server->spec->pushers; slot++)
         if (server->workers[slot].participant)
             population->listed[count++] = server->workers[slot].participant->number;
-    qsort(population->listed, count, sizeof *population->listed, compare_numbers);
+    qsort(population->listed, count, sizeof *population->listed, compare_u32);
     population->listed[count] = SSPFW_NOBODY;
     return population->listed;
 }

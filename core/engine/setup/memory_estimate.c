@@ -67,7 +67,7 @@ double memory_total(const struct memory_estimate *estimate) {
 }
 
 /* One process, and one of the job's servers. */
-struct tally {
+struct server_estimate {
     struct process_share share;
     uint32_t threads; /* that train */
     double *bytes;    /* by part */
@@ -79,12 +79,12 @@ static double float_bytes(uint64_t count) {
     return (double)count * sizeof(float);
 }
 
-static bool is_rank(const struct tally *tally) {
-    return tally->share.rank != SINGLE_PROCESS;
+static bool is_rank(const struct server_estimate *estimate) {
+    return estimate->share.rank != SINGLE_PROCESS;
 }
 
-static bool is_spread(const struct tally *tally) {
-    return is_rank(tally) && server_spreads_on_mpi(tally->spec);
+static bool is_spread(const struct server_estimate *estimate) {
+    return is_rank(estimate) && server_spreads_on_mpi(estimate->spec);
 }
 
 static uint32_t workers_here(struct process_share share, const struct role_spec *role) {
@@ -93,15 +93,15 @@ static uint32_t workers_here(struct process_share share, const struct role_spec 
     return (uint32_t)(end > first ? end - first : 0);
 }
 
-static void count_pushes(const struct tally *tally, uint64_t slice) {
-    const struct server_spec *spec = tally->spec;
+static void count_pushes(const struct server_estimate *estimate, uint64_t slice) {
+    const struct server_spec *spec = estimate->spec;
     /* A dense answer's weights take the place of its push. */
     const double copies = (spec->job->settings.compression == COMPRESSION_NONE ? 1.0 : 2.0) +
                           push_vectors(spec) + answer_vectors(spec);
     const double share = (double)slice / (double)spec->layout->weights;
-    tally->bytes[MEMORY_PUSHES] +=
-        spec->copies *
-        (spec->sparse ? share * tally->needs.working_set * sparse_entry_bytes : copies * float_bytes(slice));
+    estimate->bytes[MEMORY_PUSHES] +=
+        spec->copies * (spec->sparse ? share * estimate->needs.working_set * sparse_entry_bytes
+                                     : copies * float_bytes(slice));
 }
 
 /* How many of the population a policy that chooses is expected to start, if it draws them uniformly. Only a
@@ -116,79 +116,81 @@ static double expected_participants(const struct server_spec *spec) {
     return population * (1 - pow(1 - fmin(1, round.pushes / population), rounds));
 }
 
-static void count_workers_at_server(const struct tally *tally, uint64_t slice) {
-    const struct server_spec *spec = tally->spec;
+static void count_workers_at_server(const struct server_estimate *estimate, uint64_t slice) {
+    const struct server_spec *spec = estimate->spec;
     const struct settings *settings = &spec->job->settings;
     const double population = spec->chooses ? settings->population : spec->pushers,
                  participants = spec->chooses ? expected_participants(spec) : 0;
-    tally->bytes[MEMORY_OWN_VECTORS] += participants * spec->own_vectors * float_bytes(slice);
-    tally->bytes[MEMORY_RECORDS] +=
+    estimate->bytes[MEMORY_OWN_VECTORS] += participants * spec->own_vectors * float_bytes(slice);
+    estimate->bytes[MEMORY_RECORDS] +=
         population * sizeof(uint32_t) + spec->pushers * worker_bytes + participants * participant_bytes;
     const double saving = setting(settings, "checkpoint.enabled")->integer
                               ? spec->pushers * saved_worker_bytes + participants * saved_participant_bytes
                               : 0;
-    if (rank_is_leader(tally->share.rank)) /* a checkpoint and a summary are never made at once */
-        tally->bytes[MEMORY_RECORDS] +=
+    if (rank_is_leader(estimate->share.rank)) /* a checkpoint and a summary are never made at once */
+        estimate->bytes[MEMORY_RECORDS] +=
             fmax(saving, population <= MAX_LISTED_WORKERS ? population * listed_bytes : 0);
 }
 
 /* Returns the bytes of the weights that the server holds. */
-static double count_server(const struct tally *tally) {
-    const struct server_spec *spec = tally->spec;
+static double count_server(const struct server_estimate *estimate) {
+    const struct server_spec *spec = estimate->spec;
     const struct settings *settings = &spec->job->settings;
-    const struct memory_needs *needs = &tally->needs;
-    const bool is_leader = rank_is_leader(tally->share.rank);
-    const uint64_t slice = rank_slice(tally->share.rank, spec).count,
+    const struct memory_needs *needs = &estimate->needs;
+    const bool is_leader = rank_is_leader(estimate->share.rank);
+    const uint64_t slice = rank_slice(estimate->share.rank, spec).count,
                    held = is_leader && !spec->sparse ? spec->layout->weights : slice;
     const bool keeps_best =
         spec == spec->job->main_server &&
         (setting(settings, "eval.target") || setting_or(settings, "train.early_stopping.patience", 0) > 0);
     const bool copies_in_memory =
-        (is_leader || is_spread(tally)) && (spec->sparse || held < MIN_WEIGHTS_ON_DISK);
-    tally->bytes[MEMORY_WEIGHTS] += float_bytes(held) * (copies_in_memory ? 2 + keeps_best : 1);
-    tally->bytes[MEMORY_SERVER_OPTIMIZER] += bytes_for(needs->server.optimizer, (double)slice) +
-                                             (spec->sparse && needs->scatters ? float_bytes(slice) : 0);
+        (is_leader || is_spread(estimate)) && (spec->sparse || held < MIN_WEIGHTS_ON_DISK);
+    estimate->bytes[MEMORY_WEIGHTS] += float_bytes(held) * (copies_in_memory ? 2 + keeps_best : 1);
+    estimate->bytes[MEMORY_SERVER_OPTIMIZER] += bytes_for(needs->server.optimizer, (double)slice) +
+                                                (spec->sparse && needs->scatters ? float_bytes(slice) : 0);
     const double pushes = (double)slice * spec->pushers / (double)spec->layout->weights; /* in a sum */
     const double sum =
         spec->sparse ? accumulator_bytes((double)slice, pushes * needs->working_set, pushes * needs->runs)
                      : float_bytes(slice);
-    tally->bytes[MEMORY_SERVER_POLICY] += bytes_for(needs->server.policy, (double)slice) +
-                                          (double)needs->sums * sum +
-                                          spec->answer_extras * float_bytes(slice);
-    count_workers_at_server(tally, slice);
-    if (is_rank(tally))
-        count_pushes(tally, slice);
+    estimate->bytes[MEMORY_SERVER_POLICY] += bytes_for(needs->server.policy, (double)slice) +
+                                             (double)needs->sums * sum +
+                                             spec->answer_extras * float_bytes(slice);
+    count_workers_at_server(estimate, slice);
+    if (is_rank(estimate))
+        count_pushes(estimate, slice);
     return float_bytes(held);
 }
 
 /* The workers that push. The replicas of any others are in their roles' `plugin_bytes`. */
-static void count_pushers(const struct tally *tally) {
-    const struct server_spec *spec = tally->spec;
+static void count_pushers(const struct server_estimate *estimate) {
+    const struct server_spec *spec = estimate->spec;
     const struct job *job = spec->job;
-    const struct half_needs *needs = &tally->needs.worker;
-    const double weights = tally->needs.working_set;
+    const struct half_needs *needs = &estimate->needs.worker;
+    const double weights = estimate->needs.working_set;
     double workers = 0;
     for (const struct role_spec *role = job->roles; role < job->roles + job->role_count; role++)
-        workers += role->first_pusher[spec->index] == NONE ? 0 : workers_here(tally->share, role);
-    double extra = spec->sparse ? (1 + is_rank(tally)) * sparse_entry_bytes : 0; /* for each weight */
+        workers += role->first_pusher[spec->index] == NONE ? 0 : workers_here(estimate->share, role);
+    double extra = spec->sparse ? (1 + is_rank(estimate)) * sparse_entry_bytes : 0; /* for each weight */
     if (job->settings.compression != COMPRESSION_NONE)
-        extra += float_bytes(1) * (is_rank(tally) && job->settings.compression == COMPRESSION_BF16 ? 1.5 : 1);
-    if (is_rank(tally) && job->settings.shards > 1) /* each shard's parts of the extras are copied together */
+        extra +=
+            float_bytes(1) * (is_rank(estimate) && job->settings.compression == COMPRESSION_BF16 ? 1.5 : 1);
+    if (is_rank(estimate) &&
+        job->settings.shards > 1) /* each shard's parts of the extras are copied together */
         extra += float_bytes(push_vectors(spec));
-    tally->bytes[MEMORY_WORKER_WEIGHTS] +=
+    estimate->bytes[MEMORY_WORKER_WEIGHTS] +=
         workers * (bytes_for(needs->vectors, weights) + extra * weights + float_bytes(spec->layout->buffers) +
                    sizeof(struct worker));
-    tally->bytes[MEMORY_WORKER_OPTIMIZERS] += workers * bytes_for(needs->optimizer, weights);
-    tally->bytes[MEMORY_WORKER_PLUGINS] += workers * bytes_for(needs->policy, weights);
+    estimate->bytes[MEMORY_WORKER_OPTIMIZERS] += workers * bytes_for(needs->optimizer, weights);
+    estimate->bytes[MEMORY_WORKER_PLUGINS] += workers * bytes_for(needs->policy, weights);
 }
 
 /* A thread's sparse_view with that many vectors, and its index_collector. */
-static double view_bytes(const struct tally *tally, double vectors) {
-    const double whole = vectors * float_bytes(tally->spec->layout->weights);
-    if (model_is_renumbered(&tally->spec->model))
-        return vectors * tally->needs.working_set * sizeof(float);
-    return (is_rank(tally) ? fmin(whole, vectors / 2 * SPARSE_VIEW_BYTES) : whole) +
-           (double)tally->spec->layout->weights / 8;
+static double view_bytes(const struct server_estimate *estimate, double vectors) {
+    const double whole = vectors * float_bytes(estimate->spec->layout->weights);
+    if (model_is_renumbered(&estimate->spec->model))
+        return vectors * estimate->needs.working_set * sizeof(float);
+    return (is_rank(estimate) ? fmin(whole, vectors / 2 * SPARSE_VIEW_BYTES) : whole) +
+           (double)estimate->spec->layout->weights / 8;
 }
 
 /* A model that sees renumbered columns uses little of the arrays that it has for each feature, whose size
@@ -199,32 +201,32 @@ static double instance_bytes(const struct server_spec *spec, uint64_t rows, bool
                                                          : bytes;
 }
 
-static void count_threads(const struct tally *tally) {
-    const struct server_spec *spec = tally->spec;
+static void count_threads(const struct server_estimate *estimate) {
+    const struct server_spec *spec = estimate->spec;
     const struct job *job = spec->job;
     if (spec->opened_by_plugin)
-        tally->bytes[MEMORY_ACTIVATIONS] +=
-            tally->threads *
+        estimate->bytes[MEMORY_ACTIVATIONS] +=
+            estimate->threads *
             memory_of_model(spec, max_u64(spec->max_plugin_rows, 1), spec->max_plugin_rows > 0);
     if (spec != job->main_server || !job->built_in_role)
         return;
-    tally->bytes[MEMORY_ACTIVATIONS] +=
-        tally->threads * instance_bytes(spec, job->batch_rows, true, spec->sparse);
+    estimate->bytes[MEMORY_ACTIVATIONS] +=
+        estimate->threads * instance_bytes(spec, job->batch_rows, true, spec->sparse);
     if (spec->sparse)
-        tally->bytes[MEMORY_WORKER_WEIGHTS] += tally->threads * view_bytes(tally, 2);
+        estimate->bytes[MEMORY_WORKER_WEIGHTS] += estimate->threads * view_bytes(estimate, 2);
 }
 
-static void count_evaluation(const struct tally *tally) {
-    const struct server_spec *spec = tally->spec;
+static void count_evaluation(const struct server_estimate *estimate) {
+    const struct server_spec *spec = estimate->spec;
     const struct job *job = spec->job;
     const uint64_t rows = max_u64(job_test_rows(job), job->partition.held_out.count);
     if (spec != job->main_server || rows == 0)
         return;
     const uint64_t batch_rows = min_u64(rows, evaluation_rows(spec->model_spec.row_format));
     const uint64_t threads = min_u64(job->environment.cores, (rows - 1) / batch_rows + 1);
-    tally->bytes[MEMORY_EVALUATION] +=
-        (double)threads * (instance_bytes(spec, batch_rows, false, is_spread(tally)) +
-                           (is_spread(tally) ? view_bytes(tally, 1) : 0)) +
+    estimate->bytes[MEMORY_EVALUATION] +=
+        (double)threads * (instance_bytes(spec, batch_rows, false, is_spread(estimate)) +
+                           (is_spread(estimate) ? view_bytes(estimate, 1) : 0)) +
         (model_has_auc(&spec->model) ? (double)rows * sizeof(struct scored_row) : 0);
 }
 
@@ -234,18 +236,16 @@ static uint32_t training_threads(const struct job *job, struct process_share sha
                            : job->environment.cores;
     if (setting(&job->settings, "executor")->integer == EXECUTOR_SIM)
         threads = 1;
-    for (uint32_t i = 0; i < job->server_count; i++)
-        if (job->servers[i].model.setup.max_threads)
-            threads = min_u64(threads, job->servers[i].model.setup.max_threads);
-    return (uint32_t)min_u64(threads, share.workers);
+    return (uint32_t)min_u64(min_u64(threads, job_max_threads(job)), share.workers);
 }
 
 /* The bytes of the first weights that the process makes. */
-static double initial_bytes(const struct tally *tally) {
-    const struct server_spec *spec = tally->spec;
-    if (!is_rank(tally) || !server_starts_by_slices(spec))
+static double initial_bytes(const struct server_estimate *estimate) {
+    const struct server_spec *spec = estimate->spec;
+    if (!is_rank(estimate) || !server_starts_by_slices(spec))
         return float_bytes(spec->layout->weights);
-    return rank_hosts(tally->share.rank, spec) ? float_bytes(rank_slice(tally->share.rank, spec).count) : 0;
+    return rank_hosts(estimate->share.rank, spec) ? float_bytes(rank_slice(estimate->share.rank, spec).count)
+                                                  : 0;
 }
 
 struct memory_estimate memory_estimate(const struct job *job, struct process_share share) {
@@ -256,19 +256,19 @@ struct memory_estimate memory_estimate(const struct job *job, struct process_sha
         program_bytes + (share.rank == SINGLE_PROCESS ? 0 : mpi_bytes) + (double)job->data_bytes;
     double at_start = bytes[MEMORY_DATA]; /* when the servers have copied the first weights */
     for (const struct server_spec *spec = job->servers; spec < job->servers + job->server_count; spec++) {
-        struct tally tally = {
+        struct server_estimate of_server = {
             .share = share, .threads = training_threads(job, share), .bytes = bytes, .spec = spec};
-        memory_needs_find(&tally.needs, spec,
+        memory_needs_find(&of_server.needs, spec,
                           &(struct error){0}); /* the real instances will report a failure */
-        at_start +=
-            initial_bytes(&tally) + (serves && rank_hosts(share.rank, spec) ? count_server(&tally) : 0);
+        at_start += initial_bytes(&of_server) +
+                    (serves && rank_hosts(share.rank, spec) ? count_server(&of_server) : 0);
         if (spec->opened_by_plugin)
-            bytes[MEMORY_INITIAL_WEIGHTS] += initial_bytes(&tally);
-        count_pushers(&tally);
-        if (tally.threads > 0)
-            count_threads(&tally);
+            bytes[MEMORY_INITIAL_WEIGHTS] += initial_bytes(&of_server);
+        count_pushers(&of_server);
+        if (of_server.threads > 0)
+            count_threads(&of_server);
         if (serves && rank_is_leader(share.rank))
-            count_evaluation(&tally);
+            count_evaluation(&of_server);
     }
     for (const struct role_spec *role = job->roles; role < job->roles + job->role_count; role++)
         bytes[MEMORY_WORKER_PLUGINS] += workers_here(share, role) * (double)role->plugin_bytes;

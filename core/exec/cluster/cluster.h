@@ -25,8 +25,8 @@ bool handshake_share_metadata(struct network *network, json_t **metadata, struct
 bool handshake_compare_jobs(struct network *network, const json_t *fingerprints, struct error *error);
 
 /* The leader offers each rank the checkpoint to resume from, if it is open, and lets them read it until all
- * are ready. It then lets the worker ranks begin. Another rank calls the second before it builds its run, and
- * the third after. They are false, perhaps with no error, if the job has ended. */
+ * are ready. It then lets the worker ranks begin. Another rank calls handshake_open_checkpoint before it
+ * builds its run, and handshake_begin after. They are false, perhaps with no error, if the job has ended. */
 struct remote_state;
 bool handshake_start_ranks(struct network *network, uint32_t serving, struct checkpoint *checkpoint,
                            struct error *error);
@@ -42,16 +42,16 @@ struct remote_state {
     struct serving_rank *leader; /* this rank, if it is the leader, to which requests may come meanwhile */
 };
 
-/* The first sends a checkpoint's header, or says that there is none. The second opens `checkpoint` from that
- * message, and the third answers a MESSAGE_READ of it. */
+/* state_offer sends a checkpoint's header, or says that there is none. state_open opens `checkpoint` from
+ * that message, and state_answer_read answers a MESSAGE_READ of it. */
 void state_offer(struct network *network, int rank, enum message_kind kind,
                  const struct checkpoint *checkpoint);
 bool state_open(struct remote_state *state, struct network *network, struct message *message,
                 struct checkpoint *checkpoint);
 bool state_answer_read(struct network *network, struct message *message, struct checkpoint *checkpoint);
 
-/* The first saves this rank's part of the run, and offers it to the leader. The run must then stand still
- * until MESSAGE_RELEASE, to which the second replies. */
+/* state_save saves this rank's part of the run, and offers it to the leader. The run must then stand still
+ * until MESSAGE_RELEASE, to which state_release replies. */
 bool state_save(struct run *run, struct network *network, struct checkpoint *checkpoint);
 void state_release(struct network *network, struct checkpoint *checkpoint);
 

@@ -5,6 +5,7 @@
 #include "core/base/log.h"
 #include "core/exec/cluster/cluster.h"
 #include "core/os/interrupt.h"
+#include "core/run/snapshot.h"
 
 static bool create_job(struct session *session, struct rank_role *role, struct network *network,
                        struct error *error) {
@@ -33,6 +34,7 @@ static int run_leader(struct session *session, struct rank_role role, struct net
         !handshake_start_ranks(network, session->job.serving_ranks, &session->checkpoint, error))
         return error->status;
     session_announce(session);
+    run_start_checkpoints(session->run, &session->folder);
     struct serving_rank serving;
     const bool created = serving_rank_create(&serving, session->run, network, &session->checkpoint);
     remote_ranks_attach(&serving);

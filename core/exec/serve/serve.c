@@ -237,6 +237,7 @@ static void train(struct serving *serving, struct session *session) {
     const bool joined = process_log_open(serving, &session->folder, &run->error) &&
                         run_join(run, session->contexts) && run_wake(run) && requests_prepare(serving);
     announce(serving, session);
+    run_start_checkpoints(run, &session->folder);
     if (joined)
         serve_until_over(serving);
     dismiss_all(serving);

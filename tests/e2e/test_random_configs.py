@@ -159,7 +159,8 @@ class Served(Mixes):
         served = self.served(config)
         served.folder, served.key = run.folder, run.folder / "join.key"
         server = served.serve("--resume", env=self.env)
-        if "listening on" in server.messages and served.work(env={**self.env, "STOPPING_PASS": str(stop)}).wait() != 0:
+        env = {**self.env, "STOPPING_PASS": str(stop), "STOPPING_PAUSES": "1"}
+        if "listening on" in server.messages and served.work(env=env).wait() != 0:
             server.terminate()
         status, run.stderr = server.wait(), server.messages
         self.assertNoSanitizerReport("".join(program.messages for program in served.programs))
@@ -172,7 +173,7 @@ class Served(Mixes):
 class OnRanks(Mixes, Cluster):
     def attempt_on_ranks(self, run, config, stop):
         command = [*MPIRUN, "-n", 4, SSPFW, "run", self.write("config.yaml", config), "--out", run.folder, "--resume"]
-        job = self.spawn(command, run, **self.env, STOPPING_PASS=str(stop))
+        job = self.spawn(command, run, **self.env, STOPPING_PASS=str(stop), STOPPING_PAUSES="1")
         return self.finish(job, job.wait()) and job.returncode
 
     def test_two_shards(self):

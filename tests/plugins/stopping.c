@@ -7,14 +7,18 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 static const sspfw_model *inner;
 static sspfw_model table;
 static atomic_long passes_left;
 
 static void count_pass(void) {
-    if (--passes_left == 0)
-        raise(SIGTERM);
+    if (--passes_left != 0)
+        return;
+    raise(SIGTERM);
+    if (getenv("STOPPING_PAUSES")) /* or a short run could end before another thread acts on the signal */
+        nanosleep(&(struct timespec){.tv_nsec = 200000000}, NULL);
 }
 
 static int32_t forward(void *self, const sspfw_pass *pass) {

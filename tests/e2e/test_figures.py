@@ -1,5 +1,6 @@
 """Results for a paper: paired tests, bands over seeds, further axes, SVG files, and reports on populations."""
 import bisect
+import itertools
 import json
 import re
 import statistics
@@ -108,8 +109,12 @@ class Sweeps(SweepCase):
             chart = page.chart(f"Test RMSE against {title}")
             seeds = [[(float(row[name]) / unit, float(row["test_rmse"])) for row in run.metrics_from_step_0] for run in self.runs_of("base")]
             line, (upper, lower) = read_curve(chart, 0), read_band(chart, 0)
+            # The median seed gives all of its points, and each other seed those beyond the ends of the seeds before it.
+            counts = {len(first) + sum(x > first[-1][0] for x, _ in second)
+                      + sum(x > max(first[-1][0], second[-1][0]) for x, _ in third)
+                      for first, second, third in itertools.permutations(seeds)}
             self.assertEqual(line[0][0], 0)
-            self.assertGreaterEqual(len(line), len(seeds[0]))
+            self.assertIn(len(line), counts if name == "time" else {len(seeds[0])})
             for (x, mean), (_, high), (_, low) in zip(line, upper, lower):
                 values = [interpolate(x, seed) for seed in seeds]
                 middle, deviation = statistics.mean(values), statistics.stdev(values)

@@ -46,13 +46,13 @@ static uint64_t keep_labelled(sspfw_batch *batch, const sspfw_data *row_format) 
 }
 
 /* What the rows of the files add up to. */
-struct tally {
-    struct score_totals totals;
+struct input_totals {
+    struct score_totals scores;
     struct scored_row *scored_rows; /* for the AUC, if the model has one */
     uint64_t capacity, skipped;
 };
 
-static bool add_rows(struct tally *tally, struct trained_model *trained, struct dataset *input,
+static bool add_rows(struct input_totals *totals, struct trained_model *trained, struct dataset *input,
                      struct error *error) {
     struct model *model = &trained->model;
     for (;;) {
@@ -61,24 +61,24 @@ static bool add_rows(struct tally *tally, struct trained_model *trained, struct 
             return false;
         if (model->batch.rows == 0)
             return true;
-        tally->skipped += keep_labelled(&model->batch, &trained->row_format);
+        totals->skipped += keep_labelled(&model->batch, &trained->row_format);
         if (model->batch.rows == 0)
             continue;
         double loss = 0;
         if (!model_infer(model, &trained->values, &loss, error))
             return false;
-        const uint64_t earlier = tally->totals.rows;
+        const uint64_t earlier = totals->scores.rows;
         if (model_has_auc(model))
-            tally->scored_rows = arena_grow(&trained->arena, tally->scored_rows, &tally->capacity,
-                                            earlier + model->batch.rows, sizeof *tally->scored_rows);
-        score_totals_add_batch(&tally->totals, model, loss,
-                               tally->scored_rows ? tally->scored_rows + earlier : NULL);
+            totals->scored_rows = arena_grow(&trained->arena, totals->scored_rows, &totals->capacity,
+                                             earlier + model->batch.rows, sizeof *totals->scored_rows);
+        score_totals_add_batch(&totals->scores, model, loss,
+                               totals->scored_rows ? totals->scored_rows + earlier : NULL);
     }
 }
 
 static bool score_files(struct trained_model *trained, const char *const *paths, size_t count,
                         struct scores *result, uint64_t *skipped, struct error *error) {
-    struct tally tally = {0};
+    struct input_totals totals = {0};
     for (size_t i = 0; i < count; i++) {
         struct dataset input = {0};
         const bool added = dataset_open(&input, &trained->loader, trained->dataset_section,
@@ -87,15 +87,15 @@ static bool score_files(struct trained_model *trained, const char *const *paths,
                                                        .schema = trained->schema,
                                                        .targets = 1},
                                         &trained->environment, error) &&
-                           add_rows(&tally, trained, &input, error);
+                           add_rows(&totals, trained, &input, error);
         dataset_destroy(&input);
         if (!added)
             return false;
     }
-    *result = scores_from_totals(&tally.totals, &trained->model, tally.scored_rows);
-    *skipped = tally.skipped;
-    return tally.totals.positions > 0 || refuse(error, "%s%s no row with a target that the model knows",
-                                                paths[0], count > 1 ? " and the other inputs have" : " has");
+    *result = scores_from_totals(&totals.scores, &trained->model, totals.scored_rows);
+    *skipped = totals.skipped;
+    return totals.scores.positions > 0 || refuse(error, "%s%s no row with a target that the model knows",
+                                                 paths[0], count > 1 ? " and the other inputs have" : " has");
 }
 
 /* Both must have the same number of outputs. */

@@ -140,7 +140,7 @@ static void list_elements(struct harness *harness, struct tensor_check *check) {
             if (harness->working_set.indices[i] - tensor->offset < tensor->extent)
                 offsets[check->count++] = harness->working_set.indices[i];
         check->offsets = offsets;
-    } else if (!(tensor->declared.flags & SSPFW_TENSOR_BUFFER)) {
+    } else if (!tensor_is_buffer(tensor)) {
         check->count = tensor->extent;
     }
     const float *gradient = harness->gradient;

@@ -65,7 +65,7 @@ void harness_perturb_weights(struct harness *harness, uint64_t key, bool enlarge
     const struct layout *layout = harness->spec->layout;
     for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
          tensor++) {
-        if (tensor->declared.flags & SSPFW_TENSOR_BUFFER)
+        if (tensor_is_buffer(tensor))
             continue;
         tensor_gather(tensor, &harness->spec->initial, harness->elements);
         const float width = enlarge ? enlarging_width(tensor, harness->elements) : 0;

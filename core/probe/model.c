@@ -134,7 +134,7 @@ static bool check_gaps(struct model_check *check) {
     float *gaps = memcpy(check->expected.gradient, harness->gradient, check->layout->weights * sizeof(float));
     for (const struct tensor *tensor = check->layout->tensors;
          tensor < check->layout->tensors + check->layout->tensor_count; tensor++)
-        if (!(tensor->declared.flags & SSPFW_TENSOR_BUFFER))
+        if (!tensor_is_buffer(tensor))
             tensor_scatter(tensor, memset(harness->elements, 0, tensor->count * sizeof(float)),
                            &(struct parameters){.weights = gaps});
     for (uint64_t i = 0; isfinite(harness->loss) && i < check->layout->weights; i++)

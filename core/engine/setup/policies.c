@@ -75,7 +75,7 @@ static void list_tensors(struct job *job, struct server_spec *spec) {
     sspfw_bounds *bounds = arena_alloc(&job->arena, layout->tensor_count, sizeof *bounds);
     for (const struct tensor *tensor = layout->tensors; tensor < layout->tensors + layout->tensor_count;
          tensor++)
-        if (!(tensor->declared.flags & SSPFW_TENSOR_BUFFER))
+        if (!tensor_is_buffer(tensor))
             bounds[spec->tensor_count++] =
                 (sspfw_bounds){tensor->declared.name, tensor->offset, tensor->extent};
     spec->tensors = bounds;

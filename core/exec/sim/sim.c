@@ -215,11 +215,12 @@ static bool end_step(struct simulator *sim) {
     return is_offline(sim, index) ? lose_participant(sim, index) : advance_worker(sim, index);
 }
 
-/* Ends a run of a policy that chooses, whose next event would be at `time`. */
+/* Ends a run whose next event would be at `time`. Only under a policy that chooses can that be no deadlock.
+ */
 static bool end_without_event(struct simulator *sim, double time) {
     struct run *run = sim->run;
-    const bool is_stuck = isinf(time) && !(sim->offline_at && sim->now >= run->job->settings.seconds);
-    if (is_stuck && !(sim->offline_at && sim->conditions))
+    const bool is_stuck = isinf(time) && sim->now < run->job->settings.seconds;
+    if (!run->job->main_server->chooses || (is_stuck && !sim->conditions))
         return run_deadlock(run);
     if (is_stuck) {
         for (uint32_t number = 0;
